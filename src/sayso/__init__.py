@@ -1,0 +1,77 @@
+"""Hold an AI agent's risky tool call until a person approves, edits or denies it."""
+
+from typing import TYPE_CHECKING, Any
+
+from ._core.errors import (
+    Blocked,
+    Cancelled,
+    Conflict,
+    Denied,
+    Error,
+    Expired,
+    Failed,
+    Forbidden,
+    InvalidInput,
+    LedgerError,
+    NotFound,
+    OutcomeUnknown,
+    Pending,
+    PolicyError,
+)
+
+if TYPE_CHECKING:
+    from ._core.model import Decision, Request
+    from ._gate.context import AsyncContext, Context
+    from ._gate.gate import Gate
+    from ._gate.guards import Guard, ToolCall
+    from ._gate.outcome import Outcome
+
+__all__ = [
+    "AsyncContext",
+    "Blocked",
+    "Cancelled",
+    "Conflict",
+    "Context",
+    "Decision",
+    "Denied",
+    "Error",
+    "Expired",
+    "Failed",
+    "Forbidden",
+    "Gate",
+    "Guard",
+    "InvalidInput",
+    "LedgerError",
+    "NotFound",
+    "Outcome",
+    "OutcomeUnknown",
+    "Pending",
+    "PolicyError",
+    "Request",
+    "ToolCall",
+]
+
+# Loaded on first use, so that a command which needs none of them starts quickly.
+_MODULES = {
+    "AsyncContext": "_gate.context",
+    "Context": "_gate.context",
+    "Decision": "_core.model",
+    "Gate": "_gate.gate",
+    "Guard": "_gate.guards",
+    "Outcome": "_gate.outcome",
+    "Request": "_core.model",
+    "ToolCall": "_gate.guards",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'sayso' has no attribute {name!r}")
+        import importlib
+
+        globals()[name] = getattr(importlib.import_module(f"sayso.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

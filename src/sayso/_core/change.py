@@ -1,0 +1,121 @@
+"""What one command does to one call, gathered so that one transaction can save it."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from .errors import Conflict
+from .model import Call, Event, Question, Request, RequestState, State
+from .summary import summarize
+from .transitions import ENDED, TRANSITIONS
+from .values import digest, hash_text
+
+
+class Change:
+    def __init__(self, call: Call, now: datetime) -> None:
+        self.before = call
+        self.call = call
+        self.now = now
+        self.requests: dict[str, Request] = {}
+        self.events: list[str] = []  # as the exact text that is hashed and stored
+
+    def update(self, **fields: Any) -> None:
+        self.call = replace(self.call, **fields)
+
+    def note(self, kind: str, **data: Any) -> None:
+        """Append an event to the call's hash chain."""
+        call = self.call
+        event = Event(
+            call_id=call.id,
+            number=call.version + 1,
+            type=kind,
+            state=call.state,
+            at=self.now,
+            previous=call.head,
+            data={name: value for name, value in data.items() if value is not None},
+        )
+        text = msgspec.json.encode(event).decode()
+        self.events.append(text)
+        self.update(version=event.number, head=hash_text(text))
+
+    def move(
+        self, kind: str, *, reason: str | None = None, by: str | None = None, **data: Any
+    ) -> None:
+        """Follow the transition table. Nothing else sets a call's state."""
+        state = TRANSITIONS[self.call.state].get(kind)
+        if state is None:
+            raise Conflict(f"Call {self.call.id} is {self.call.state}, so it can't be {kind}.")
+        self.update(state=state, reason=reason, by=by)
+        if state in ENDED:
+            self.update(ended_at=self.now, lease_until=None, rerunnable=False)
+            self.update(sealed={}, steps=())  # only a run needs these, and they may be secret
+        elif state is State.UNKNOWN:
+            self.update(lease_until=None)
+        if state is not State.PENDING:
+            self.close_request(
+                RequestState.EXPIRED if state is State.EXPIRED else RequestState.CANCELLED
+            )
+        self.note(kind, reason=reason, by=by, **data)
+
+    def save_request(self, request: Request) -> None:
+        self.requests[request.id] = request
+        self.update(request=request)
+
+    def close_request(self, state: RequestState) -> None:
+        request = self.call.request
+        if request and request.state is RequestState.PENDING:
+            self.save_request(replace(request, state=state))
+
+    def open_request(self, question: Question | None = None, **shown: Any) -> None:
+        """Ask people about the call as it now stands, in place of any open request."""
+        self.close_request(RequestState.SUPERSEDED)
+        call = self.call
+        if question:
+            shown |= msgspec.structs.asdict(question)
+        request = Request(
+            id=hash_text(call.id + call.head)[: len(call.id)],
+            call_id=call.id,
+            tool_call_id=call.key,
+            chat_id=call.chat_id,
+            agent=call.agent,
+            user=call.user,
+            name=call.name,
+            server=call.server,
+            origin=call.origin,
+            arguments=call.arguments,
+            input_hash=call.input_hash,
+            summary=summarize(call.definition.summary, call.name, call.arguments),
+            reason="the tool asks in mid-run" if question else call.ruling.reason,
+            requirements=call.ruling.requirements,
+            editable=call.definition.editable and question is None,
+            created_at=self.now,
+            expires_at=self.after(call.ruling.expires),
+            **shown,
+        )
+        self.save_request(request)
+        self.update(expires_at=request.expires_at)
+        self.move(
+            "requested",
+            reason=request.reason,
+            requestId=request.id,
+            inputHash=request.input_hash,
+            previewHash=None if question else call.preview_hash,
+            message=request.message,
+            questionHash=question_hash(question) if question else None,
+            changes=request.changes or None,
+        )
+
+    def after(self, seconds: float) -> datetime:
+        return self.now + timedelta(seconds=seconds)
+
+
+def question_of(request: Request | None) -> Question | None:
+    if request is None or request.message is None:
+        return None
+    return Question(**{name: getattr(request, name) for name in Question.__struct_fields__})
+
+
+def question_hash(question: Question) -> str:
+    return digest(msgspec.structs.astuple(question))

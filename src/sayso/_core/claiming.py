@@ -1,0 +1,172 @@
+"""Just before a tool runs: is this still the call that was approved?"""
+
+from datetime import datetime
+
+import msgspec
+
+from .change import Change, question_hash, question_of
+from .commands import Claim, Review, Run
+from .model import Answer, Call, Definition, GuardVersion, Revalidation, Ruling, State
+from .rulings import strictest, tightened
+from .values import changed_names, digest
+
+_BINDING_TRAITS = ("version", "secret", "idempotent", "resumable")
+
+
+def is_claimable(call: Call, run_id: str | None, now: datetime | None = None) -> bool:
+    if call.state is State.UNKNOWN:
+        in_time = now is None or (call.expires_at is not None and now < call.expires_at)
+        return call.rerunnable and in_time
+    # A tool that waits in place holds the lease, and only that run may go on.
+    return call.state is State.APPROVED and (call.lease_until is None or call.run_id == run_id)
+
+
+def is_current(change: Change, command: Claim) -> bool:
+    """Whether the claim is about the call as it now stands. A stale one does nothing."""
+    call = change.call
+    return (
+        command.version == call.version
+        and command.waiter in (None, call.waiter)
+        and is_claimable(call, command.run.id, change.now)
+    )
+
+
+def claim(change: Change, review: Review, run: Run, ruling: Ruling) -> None:
+    """Start the run, block the call, or ask again."""
+    call = change.call
+    if ruling.effect == "deny":
+        _refuse(change, review, ruling)
+    elif not (changes := differences(call, review, ruling)):
+        start(change, run, ruling.policy_version)
+    elif call.state is not State.UNKNOWN:
+        _ask_again(change, review, ruling, changes)
+
+
+def differences(call: Call, review: Review, ruling: Ruling) -> list[str]:
+    changes = []
+    if digest(review.arguments) != call.input_hash:
+        names = ", ".join(changed_names(call.arguments, review.arguments))
+        changes.append(f"the arguments changed: {names or 'they no longer match their hash'}")
+    if digest(review.input_schema) != call.schema_hash:
+        changes.append("the tool's schema changed")
+    changes += _definition_changes(call.definition, review.definition)
+    changes += _guard_changes(call.guards, review.guards)
+    # Once a tool has started, its own work changes what a preview would show.
+    if call.started_at is None and _preview_hash(review) != call.preview_hash:
+        changes.append("the preview changed")
+    return changes + tightened(call.ruling, ruling)
+
+
+def start(change: Change, run: Run, policy_version: str | None = None) -> None:
+    call = change.call
+    question = question_of(call.request)
+    if question and call.state is State.APPROVED:
+        answer = Answer(question=question_hash(question), decision=call.decisions[-1])
+        change.update(answers=(*call.answers, answer))
+    change.update(
+        run_id=run.id,
+        started_at=call.started_at or change.now,
+        lease_until=change.after(run.lease),
+        rerunnable=False,
+        revalidation=Revalidation(result="passed", checked_at=change.now),
+    )
+    kind = "rerun" if call.state is State.UNKNOWN else "forwarded" if run.forward else "claimed"
+    change.move(
+        kind,
+        inputHash=call.input_hash,
+        guards=msgspec.to_builtins(call.guards) or None,
+        policyVersion=policy_version or call.ruling.policy_version,
+    )
+
+
+def _refuse(change: Change, review: Review, ruling: Ruling) -> None:
+    call, request = change.call, change.call.request
+    if call.state is State.UNKNOWN:
+        return  # it may have run, so "blocked" would be a false account
+    by_the_tool = review.invalid or review.rejection
+    edited = [name for vote in request.decisions for name in vote.edited] if request else []
+    if edited and by_the_tool and call.started_at is None:
+        _undo_edit(change, review, f"the edit of {', '.join(edited)} was refused: {ruling.reason}")
+        return
+    change.update(
+        guards=review.guards,
+        revalidation=Revalidation(
+            result="blocked", checked_at=change.now, changes=(ruling.reason,)
+        ),
+    )
+    change.move("blocked", reason=ruling.reason, policyVersion=ruling.policy_version)
+
+
+def _undo_edit(change: Change, review: Review, why: str) -> None:
+    """A person's mistake is not the call's: ask again about the call as the agent made it."""
+    call, request = change.call, change.call.request
+    assert request
+    assert call.original_arguments is not None
+    original = call.original_arguments
+    edited = changed_names(original, call.arguments)
+    sent = {name: value for name, value in call.inputs.items() if name not in edited}
+    change.update(
+        arguments=original,
+        input_hash=digest(original),
+        sent=sent | {name: original[name] for name in edited if name in original},
+        original_arguments=None,
+        revalidation=Revalidation(result="changed", checked_at=change.now, changes=(why,)),
+    )
+    change.open_request(
+        description=review.description,
+        input_schema=review.input_schema,
+        details=request.details,
+        supersedes=request.id,
+        changes=(why,),
+        previous_arguments=call.arguments,
+    )
+
+
+def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str]) -> None:
+    call = change.call
+    input_hash = digest(review.arguments)
+    change.update(
+        arguments=review.arguments,
+        input_hash=input_hash,
+        sent=call.inputs,
+        definition=review.definition,
+        schema_hash=digest(review.input_schema),
+        guards=review.guards,
+        preview_hash=_preview_hash(review),
+        ruling=strictest(call.ruling, ruling),
+        revalidation=Revalidation(result="changed", checked_at=change.now, changes=tuple(changes)),
+    )
+    change.open_request(
+        question_of(call.request),
+        description=review.description,
+        input_schema=review.input_schema,
+        details=review.preview,
+        supersedes=call.request.id if call.request else None,
+        changes=tuple(changes),
+        previous_arguments=None if input_hash == call.input_hash else call.arguments,
+    )
+
+
+def _preview_hash(review: Review) -> str | None:
+    return digest(review.preview) if review.preview else None
+
+
+def _definition_changes(old: Definition, new: Definition) -> list[str]:
+    return [
+        f"the tool's {trait} changed from {getattr(old, trait)!r} to {getattr(new, trait)!r}"
+        for trait in _BINDING_TRAITS
+        if getattr(old, trait) != getattr(new, trait)
+    ]
+
+
+def _guard_changes(old: tuple[GuardVersion, ...], new: tuple[GuardVersion, ...]) -> list[str]:
+    if old == new:
+        return []
+    before, after = ({guard.name: guard.version for guard in each} for each in (old, new))
+    changes = [f"guard {name} was removed" for name in before if name not in after]
+    for name, version in after.items():
+        if name not in before:
+            changes.append(f"guard {name} was added")
+        elif before[name] != version:
+            changes.append(f"guard {name} changed from version {before[name]} to {version}")
+    return changes

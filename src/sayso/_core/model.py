@@ -1,0 +1,264 @@
+"""The records in the ledger. Their camelCase JSON is both what is stored and what is served."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+import msgspec
+
+from .values import Arguments
+
+Origin = Literal["python", "mcp", "browser", "provider", "hook", "shell"]
+Effect = Literal["allow", "ask", "deny"]
+Verdict = Literal["approve", "deny"]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class State(StrEnum):
+    """Where a call is in its life."""
+
+    PROPOSED = "proposed"  # only inside the transaction that creates it
+    BLOCKED = "blocked"
+    PENDING = "pending"
+    APPROVED = "approved"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    RUNNING = "running"
+    FORWARDED = "forwarded"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class RequestState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    SUPERSEDED = "superseded"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class GuardVersion(Record, frozen=True, kw_only=True):
+    name: str
+    version: str
+
+
+class Definition(Record, frozen=True, kw_only=True):
+    """A tool as its author declared it, apart from its schema."""
+
+    version: str | None = None
+    summary: str | None = None
+    secret: tuple[str, ...] = ()
+    expires: float | None = None
+    editable: bool = True
+    idempotent: bool = False
+    resumable: bool = False
+
+
+class Requirement(Record, frozen=True, kw_only=True):
+    """`quorum` different people must approve: any of `approvers`, or anyone if it is empty."""
+
+    approvers: tuple[str, ...] = ()
+    quorum: int = 1
+
+
+class Ruling(Record, frozen=True, kw_only=True):
+    """What the policy and the tool's own word say about one call."""
+
+    effect: Effect
+    reason: str
+    rules: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # rules or checks that could not be evaluated
+    requirements: tuple[Requirement, ...] = ()
+    expires: float
+    policy_version: str | None = None
+
+
+class Decision(Record, frozen=True, kw_only=True):
+    """One person's answer to a request."""
+
+    request_id: str
+    by: str
+    verdict: Verdict
+    decided_at: datetime
+    authentication: str
+    input_hash: str  # of the arguments that the answer is about, after any edit
+    reason: str | None = None
+    edited: tuple[str, ...] = ()
+    payload: Any = None
+
+
+class Question(Record, frozen=True, kw_only=True):
+    """What a running tool asks."""
+
+    message: str
+    metadata: Any = None
+    payload: Any = None
+    payload_schema: dict[str, Any] | None = None
+    has_default: bool = False
+
+
+class EarlierCall(Record, frozen=True, kw_only=True):
+    """An identical call that is pending, was denied, or has an unknown outcome."""
+
+    call_id: str
+    state: State
+    created_at: datetime
+    by: str | None = None
+    reason: str | None = None
+
+
+class Request(Record, frozen=True, kw_only=True):
+    """One question to people about a call. What it shows never changes."""
+
+    id: str
+    call_id: str
+    tool_call_id: str | None
+    chat_id: str | None
+    agent: str
+    user: str | None
+    name: str
+    server: str | None
+    origin: Origin
+    description: str | None
+    arguments: Arguments
+    input_hash: str
+    input_schema: dict[str, Any] | None
+    summary: str
+    details: dict[str, Any] | None  # the tool's preview
+    reason: str  # why a person is asked
+    requirements: tuple[Requirement, ...]
+    editable: bool
+    manual_approval: bool = True
+    message: str | None = None  # set when the tool asks in mid-run, as are the next four
+    metadata: Any = None
+    payload: Any = None
+    payload_schema: dict[str, Any] | None = None
+    has_default: bool = False
+    supersedes: str | None = None
+    changes: tuple[str, ...] = ()  # why an earlier answer no longer counts
+    previous_arguments: Arguments | None = None
+    earlier: tuple[EarlierCall, ...] = ()
+    state: RequestState = RequestState.PENDING
+    decisions: tuple[Decision, ...] = ()
+    created_at: datetime
+    expires_at: datetime
+
+
+class Revalidation(Record, frozen=True, kw_only=True):
+    result: Literal["passed", "changed", "blocked"]
+    checked_at: datetime
+    changes: tuple[str, ...] = ()
+
+
+class Answer(Record, frozen=True, kw_only=True):
+    """A yes to a question, kept so that a resumed tool is not asked it again."""
+
+    question: str  # its hash
+    decision: Decision
+
+
+class Step(Record, frozen=True, kw_only=True):
+    """A `ctx.once` step. With neither a result nor an error, it was begun and never ended."""
+
+    name: str
+    result: str | None = None
+    error: str | None = None
+
+
+class Settlement(Record, frozen=True, kw_only=True):
+    by: str
+    ran: bool
+    settled_at: datetime
+    authentication: str
+    reason: str | None = None
+
+
+class Call(Record, frozen=True, kw_only=True):
+    """One intended execution of a tool. Secret arguments are masked in every field."""
+
+    id: str
+    state: State = State.PROPOSED
+    version: int = 0  # how many events it has
+    head: str = ""  # the hash of the last
+    created_at: datetime
+    ended_at: datetime | None = None
+    reason: str | None = None  # why it is in this state
+    by: str | None = None  # who put it there
+
+    agent: str
+    user: str | None
+    chat_id: str | None
+    name: str
+    server: str | None
+    origin: Origin
+
+    # Which call is this?
+    key: str | None
+    fingerprint: str  # shared by identical calls
+    aliases: tuple[str, ...]  # hashes of the arguments under which its key finds it
+    place: str | None = None
+    waiter: str | None = None  # set when retries may join it
+    collected: bool = False
+
+    # What is approved, and checked again at the claim.
+    arguments: Arguments
+    input_hash: str
+    sent: Arguments | None = None  # before validation, where that differs
+    original_arguments: Arguments | None = None  # before a person's edit
+    definition: Definition
+    schema_hash: str
+    guards: tuple[GuardVersion, ...]
+    preview_hash: str | None = None
+    ruling: Ruling
+    sealed: dict[str, str] = {}  # from each mask to its encrypted value
+
+    request: Request | None = None  # the latest
+    decisions: tuple[Decision, ...] = ()
+    expires_at: datetime | None = None
+    revalidation: Revalidation | None = None
+
+    run_id: str | None = None
+    started_at: datetime | None = None
+    lease_until: datetime | None = None
+    answers: tuple[Answer, ...] = ()
+    steps: tuple[Step, ...] = ()
+    rerunnable: bool = False
+    result: str | None = None  # JSON text
+    result_hash: str | None = None
+    settlement: Settlement | None = None
+
+    @property
+    def deadline(self) -> datetime | None:
+        """When time alone next changes this call."""
+        if self.state in (State.PENDING, State.APPROVED):
+            return min(filter(None, (self.expires_at, self.lease_until)))
+        return self.lease_until
+
+    @property
+    def inputs(self) -> Arguments:
+        """What to validate to get `arguments` again."""
+        return self.arguments if self.sent is None else self.sent
+
+
+class Event(Record, frozen=True, kw_only=True):
+    """One link in a call's hash chain. It holds hashes of arguments and results, never values."""
+
+    call_id: str
+    number: int
+    type: str
+    state: State
+    at: datetime
+    previous: str
+    data: dict[str, Any]

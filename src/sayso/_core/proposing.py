@@ -1,0 +1,94 @@
+"""The start of a call: blocked, allowed, or held for a person."""
+
+from datetime import datetime
+
+from .change import Change
+from .claiming import start
+from .commands import Proposal
+from .ending import cancel
+from .errors import Conflict
+from .model import Call, EarlierCall, Ruling
+from .transitions import WAITING
+from .values import digest
+
+
+def propose(
+    call_id: str,
+    proposal: Proposal,
+    ruling: Ruling,
+    now: datetime,
+    *,
+    fingerprint: str,
+    aliases: tuple[str, ...],
+    sealed: dict[str, str],
+    earlier: tuple[EarlierCall, ...] = (),
+) -> Change:
+    review = proposal.review
+    input_hash = digest(review.arguments)
+    call = Call(
+        id=call_id,
+        created_at=now,
+        agent=proposal.agent,
+        user=proposal.user,
+        chat_id=proposal.chat_id,
+        name=proposal.name,
+        server=proposal.server,
+        origin=proposal.origin,
+        key=proposal.key,
+        fingerprint=fingerprint,
+        aliases=aliases,
+        place=proposal.place,
+        waiter=proposal.waiter,
+        arguments=review.arguments,
+        input_hash=input_hash,
+        sent=None if input_hash in aliases else proposal.sent,
+        definition=review.definition,
+        schema_hash=digest(review.input_schema),
+        guards=review.guards,
+        preview_hash=digest(review.preview) if review.preview else None,
+        ruling=ruling,
+        sealed=sealed,
+    )
+    change = Change(call, now)
+    change.note("proposed", name=call.name, agent=call.agent, inputHash=input_hash)
+    if ruling.effect == "deny":
+        change.move("blocked", reason=ruling.reason)
+    elif ruling.effect == "ask":
+        change.open_request(
+            description=review.description,
+            input_schema=review.input_schema,
+            details=review.preview,
+            earlier=earlier,
+        )
+    else:
+        change.update(expires_at=change.after(ruling.expires))
+        change.move("allowed", reason=ruling.reason)
+        if proposal.run:
+            start(change, proposal.run)
+    return change
+
+
+def replace_under_key(change: Change) -> None:
+    """Make way for a different call under this call's key."""
+    call = change.call
+    if call.started_at:
+        raise Conflict(
+            f"The key {call.key!r} belongs to call {call.id} ({call.name}), which has already "
+            "started with other arguments. Give each intended call its own key."
+        )
+    if call.state in WAITING:
+        cancel(change, "another call under the same key replaced it")
+
+
+def rejoin(change: Change, waiter: str) -> None:
+    """Hand the call to a retry. The waiter before it can no longer claim."""
+    if change.call.waiter != waiter:
+        change.update(waiter=waiter)
+        if change.call.ended_at is None:
+            change.note("retried")
+
+
+def collect(change: Change, waiter: str) -> None:
+    """The caller has its final outcome, so an identical call is now a new one."""
+    if change.call.waiter == waiter:
+        change.update(collected=True)

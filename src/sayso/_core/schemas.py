@@ -1,0 +1,132 @@
+"""Checking edits, payloads and arguments against JSON Schemas, without fetching anything."""
+
+import functools
+import json
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from msgspec import UNSET
+
+from .errors import InvalidInput, suggest
+from .model import Request
+from .values import Arguments, canonical, clip, normalize
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+MAX_PAYLOAD = 64 * 1024
+
+Schema = dict[str, Any]
+
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
+
+
+class UnusableSchema(InvalidInput):
+    """The schema itself is at fault."""
+
+
+def check(schema: Schema, value: Any, what: str, only: Collection[str] | None = None) -> None:
+    """Raise unless the value fits. With `only`, the other members are taken as they are."""
+    problems = []
+    for error in _validator(canonical(schema), only is not None).iter_errors(value):
+        path = error.instance_path
+        if only is None or not path or path[0] in only:
+            where = ".".join(map(str, path))
+            problems.append(clip(f"{where}: {error.message}" if where else error.message, 300))
+        if len(problems) == 5:
+            break
+    if problems:
+        raise InvalidInput(f"{what}: {'; '.join(problems)}.")
+
+
+def is_usable(schema: Schema) -> bool:
+    try:
+        _validator(canonical(schema), False)
+    except UnusableSchema:
+        return False
+    return True
+
+
+def check_edit(request: Request, arguments: Arguments, edited: Collection[str]) -> None:
+    if not request.editable:
+        why = "its tool has already started" if request.message else "its executor takes no edits"
+        raise InvalidInput(f"Request {request.id} can't be edited: {why}. Approve or deny it.")
+    schema = request.input_schema or {}
+    properties = schema.get("properties")
+    known = {*request.arguments, *(properties if isinstance(properties, dict) else ())}
+    if schema.get("additionalProperties", False) is False:
+        for name in edited:
+            if name not in known:
+                raise InvalidInput(
+                    f"{request.name} has no argument {clip(name, 60)!r}. {suggest(name, known)}"
+                )
+    check(schema, arguments, "That edit does not fit the tool's schema", only=edited)
+
+
+def answer_payload(request: Request, given: Any) -> Any:
+    """The payload that an approval carries: the one given, or else the tool's default."""
+    if request.payload_schema is None:
+        if given is not UNSET and given is not None:
+            raise InvalidInput(
+                f"Request {request.id} asks for no payload. To change arguments, edit them."
+            )
+        return None
+    if given is UNSET:
+        given = request.payload if request.has_default else {}
+    payload = normalize(given, "payload", MAX_PAYLOAD)
+    check(request.payload_schema, payload, "The payload is not of the shape that the tool asks for")
+    return payload
+
+
+def types_of(schema: Any, root: Schema, depth: int = 8) -> set[str]:
+    """The JSON types that a schema names, through unions and local references."""
+    if not isinstance(schema, dict) or not depth:
+        return set()
+    named = schema.get("type", [])
+    types = {each for each in (named if isinstance(named, list) else [named]) if type(each) is str}
+    options = [
+        each for key in ("anyOf", "oneOf") if type(schema.get(key)) is list for each in schema[key]
+    ]
+    if isinstance(reference := schema.get("$ref"), str):
+        target: Any = root
+        for step in reference.split("/")[1:]:
+            target = target.get(step) if isinstance(target, dict) else None
+        options.append(target)
+    return types.union(*(types_of(option, root, depth // 2) for option in options[:16]))
+
+
+def shape_of(default: Any) -> Schema:
+    """The schema of values that look like this one."""
+    if isinstance(default, dict):
+        if not default:
+            return {"type": "object"}
+        return {
+            "type": "object",
+            "properties": {name: shape_of(value) for name, value in default.items()},
+            "required": list(default),
+            "additionalProperties": False,
+        }
+    return {} if default is None else {"type": _JSON_TYPES[type(default)]}
+
+
+@functools.lru_cache(maxsize=256)
+def _validator(schema_text: str, formats: bool) -> "Validator":
+    import jsonschema_rs
+
+    options: dict[str, Any] = {
+        "offline": True,
+        "mask": "the value",  # it may be secret
+        "validate_formats": formats,
+        # Tools take these in more forms than RFC 3339 does, and check them at the claim.
+        "formats": dict.fromkeys(("date-time", "time", "duration"), lambda _: True),
+    }
+    # Linear-time patterns where possible; lookaround needs the other engine, within a budget.
+    engines = (jsonschema_rs.RegexOptions(), jsonschema_rs.FancyRegexOptions(backtrack_limit=10**5))
+    for engine in engines:
+        try:
+            return jsonschema_rs.validator_for(
+                json.loads(schema_text), pattern_options=engine, **options
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            problem = str(error).partition("\n")[0]
+    raise UnusableSchema(f"The tool's schema can't be used: {clip(problem, 300)}")

@@ -1,0 +1,204 @@
+"""JSON values: what Sayso accepts, their canonical text, and hashes of that text."""
+
+import hashlib
+import json
+import math
+from typing import Any, NoReturn
+
+from .errors import InvalidInput
+
+MAX_BYTES = 4 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_DIGITS = 4000  # Python refuses to print much longer integers
+MAX_LABEL = 512
+MAX_TEXT = 4000
+
+Arguments = dict[str, Any]
+
+_INTEGER_BOUND = 10**MAX_DIGITS
+_encoder = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
+)
+
+
+class NotJSON(InvalidInput):
+    """A Python object that has no JSON form of its own."""
+
+
+def canonical(value: Any) -> str:
+    """The one text of a value that `normalize` returned."""
+    return _encoder.encode(value)
+
+
+def hash_text(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def digest(value: Any) -> str:
+    return hash_text(canonical(value))
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality as JSON has it: unlike in Python, `true` is not `1`."""
+    return canonical(left) == canonical(right)
+
+
+def changed_names(before: Arguments, after: Arguments) -> list[str]:
+    return [
+        name
+        for name in sorted(before.keys() | after.keys())
+        if name not in before or name not in after or not same(before[name], after[name])
+    ]
+
+
+def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
+    """A checked copy of a JSON value, with `8.0` as `8`. `what` names it in errors."""
+    room = limit
+    path: list[object] = []
+
+    def refuse(problem: str, error: type[InvalidInput] = InvalidInput) -> NoReturn:
+        where = "".join(f"[{clip(repr(step), 40)}]" for step in path[:8])
+        raise error(f"{what}{where}: {problem}")
+
+    def too_large() -> NoReturn:
+        size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
+        raise InvalidInput(f"{what}: over the limit of {size}. Pass a reference to large data.")
+
+    def copy(item: Any) -> Any:
+        nonlocal room
+        kind = type(item)
+        # Counting on the way keeps a refusal quick, however large or tangled the value.
+        room -= len(item) + 1 if kind is str else 1
+        if room < 0:
+            too_large()
+        if kind is str:
+            if not _is_unicode(item):
+                refuse("holds half a surrogate pair. Send valid Unicode.")
+            return item
+        if item is None or kind is bool:
+            return item
+        if kind is int:
+            if abs(item) >= _INTEGER_BOUND:
+                refuse(f"has over {MAX_DIGITS} digits. Send it as a string.")
+            return item
+        if kind is float:
+            if not math.isfinite(item):
+                refuse(f"is {item}, which JSON can't hold. Send a finite number.")
+            return int(item) if item.is_integer() and abs(item) < 1e21 else item
+        if not isinstance(item, dict | list):
+            refuse(f"is a {kind.__name__}, which is not JSON.", NotJSON)
+        if len(path) >= MAX_DEPTH:
+            refuse(f"is nested deeper than {MAX_DEPTH} levels. Flatten it.")
+        if isinstance(item, list):
+            return [descend(index, member) for index, member in enumerate(item)]
+        if not all(type(key) is str for key in item):
+            refuse("has a key that is not a string.", NotJSON)
+        return {copy(key): descend(key, member) for key, member in item.items()}
+
+    def descend(step: object, item: Any) -> Any:
+        path.append(step)
+        copied = copy(item)
+        path.pop()
+        return copied
+
+    result = copy(value)
+    if len(canonical(result).encode()) > limit:
+        too_large()
+    return result
+
+
+def normalize_arguments(value: Any, what: str = "arguments") -> Arguments:
+    if not isinstance(value, dict):
+        raise InvalidInput(f"{what}: must be a JSON object, not {type(value).__name__}.")
+    arguments: Arguments = normalize(value, what)
+    return arguments
+
+
+def parse(text: str | bytes, what: str, *, exact: bool = True) -> Any:
+    """Read JSON, refusing what two parsers could read differently.
+
+    With `exact`, that includes decimals which a float would round.
+    """
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            seen: set[str] = set()
+            for key, _ in pairs:
+                if key in seen:
+                    raise InvalidInput(
+                        f"{what}: the key {clip(repr(key), 60)} appears twice. Send it once."
+                    )
+                seen.add(key)
+        return members
+
+    def constant(name: str) -> NoReturn:
+        raise InvalidInput(f"{what}: {name} is not JSON. Send a finite number.")
+
+    def decimal(literal: str) -> float:
+        number = float(literal)
+        if not _survives(literal, number):
+            raise InvalidInput(
+                f"{what}: the number {clip(literal, 40)} would be rounded. Send it as a string."
+            )
+        return number
+
+    try:
+        return json.loads(
+            text.decode() if isinstance(text, bytes) else text,
+            object_pairs_hook=unique,
+            parse_constant=constant,
+            parse_float=decimal if exact else float,
+        )
+    except InvalidInput:
+        raise
+    except RecursionError:
+        raise InvalidInput(f"{what}: nested deeper than {MAX_DEPTH} levels. Flatten it.") from None
+    except ValueError as error:
+        raise InvalidInput(f"{what}: not valid JSON ({error}).") from None
+
+
+def _survives(literal: str, number: float) -> bool:
+    from decimal import Decimal
+
+    if not math.isfinite(number):
+        return False
+    if number == 0:
+        return not literal.lower().partition("e")[0].strip("-0.")
+    # A float is printed either in its shortest form or with 17 digits.
+    return Decimal(literal) in (Decimal(repr(number)), Decimal(f"{number:.17g}"))
+
+
+def _is_unicode(text: str) -> bool:
+    if text.isascii():
+        return True
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def label(value: object, what: str) -> str:
+    """A checked name, key or id."""
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidInput(f"{what} must be a non-empty string, not {clip(repr(value), 60)}.")
+    if len(value) > MAX_LABEL or "\0" in value or not _is_unicode(value):
+        raise InvalidInput(f"{what} must be valid text of at most {MAX_LABEL} characters, no NUL.")
+    return value
+
+
+def remark(value: object, what: str) -> str | None:
+    """Checked free text that someone wrote, such as a reason."""
+    if value is None or value == "":
+        return None
+    if not isinstance(value, str) or len(value) > MAX_TEXT or not _is_unicode(value):
+        raise InvalidInput(f"{what} must be valid text of at most {MAX_TEXT} characters.")
+    return value
+
+
+def clip(text: str, limit: int = MAX_TEXT) -> str:
+    """Any text, made storable and short, with a mark where it was cut."""
+    if len(text) > limit:
+        text = f"{text[:limit]}… [{len(text) - limit:,} more characters]"
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""The agent's side: running guards and tools, waiting, and keeping leases."""

@@ -1,0 +1,203 @@
+"""Sync and async callers share one flow: a generator that yields what it needs done."""
+
+import contextlib
+import contextvars
+import functools
+import inspect
+import os
+import threading
+from collections.abc import Awaitable, Callable, Generator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+T = TypeVar("T")
+
+
+class Bell:
+    """Rung from any thread. A ring is kept until someone hears it."""
+
+    __slots__ = ("_listener", "_rung")
+
+    def __init__(self) -> None:
+        self._rung = False
+        self._listener: Callable[[], object] | None = None
+
+    def ring(self) -> None:
+        self._rung = True
+        if listener := self._listener:
+            with contextlib.suppress(RuntimeError):  # its event loop has closed
+                listener()
+
+    def wait(self, timeout: float | None) -> None:
+        heard = threading.Event()
+        self._listener = heard.set
+        if not self._rung:
+            heard.wait(timeout)
+        self._rung = False
+
+    async def await_(self, timeout: float | None) -> None:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        heard = loop.create_future()
+
+        def hear() -> None:
+            if not heard.done():
+                heard.set_result(None)
+
+        self._listener = functools.partial(loop.call_soon_threadsafe, hear)
+        if not self._rung:
+            timer = None if timeout is None else loop.call_later(timeout, hear)
+            try:
+                await heard
+            finally:
+                if timer:
+                    timer.cancel()
+        self._rung = False
+
+
+class Query(NamedTuple):
+    """A short command to the ledger. An async caller runs it on a thread."""
+
+    command: Callable[[], Any]
+    essential: bool = False  # must run even if the caller is cancelled
+    abandoned: Callable[[Any], object] | None = None  # gets a result that nobody waits for
+
+
+class Invoke(NamedTuple):
+    """The user's own code, sync or async."""
+
+    function: Callable[[], Any]
+
+
+class Sleep(NamedTuple):
+    bell: Bell
+    seconds: float | None
+
+
+class Enter(NamedTuple):
+    """Run a flow in the world of its tool: on the event loop, or off it."""
+
+    flow: "Flow[Any]"
+    is_async: bool
+
+
+Effect = Query | Invoke | Sleep | Enter
+Flow = Generator[Effect, Any, T]
+
+
+def query(command: Callable[..., T], *args: Any, **options: Any) -> Flow[T]:
+    result: T = yield Query(functools.partial(command, *args, **options))
+    return result
+
+
+def drive(flow: Flow[T]) -> T:
+    step: Callable[[Any], Effect] = flow.send
+    value: Any = None
+    while True:
+        try:
+            effect = step(value)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            step, value = flow.send, _perform(effect)
+        except BaseException as error:
+            step, value = flow.throw, error
+
+
+async def adrive(flow: Flow[T]) -> T:
+    step: Callable[[Any], Effect] = flow.send
+    value: Any = None
+    while True:
+        try:
+            effect = step(value)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            if isinstance(effect, Invoke):
+                value = effect.function()
+                if inspect.isawaitable(value):
+                    value = await value
+            else:
+                value = await _aperform(effect)
+            step = flow.send
+        except BaseException as error:
+            step, value = flow.throw, error
+
+
+def _perform(effect: Effect) -> Any:
+    if isinstance(effect, Query):
+        return effect.command()
+    if isinstance(effect, Invoke):
+        result = effect.function()
+        return _complete(result) if inspect.isawaitable(result) else result
+    if isinstance(effect, Sleep):
+        return effect.bell.wait(effect.seconds)
+    return _complete(adrive(effect.flow)) if effect.is_async else drive(effect.flow)
+
+
+async def _aperform(effect: Query | Sleep | Enter) -> Any:
+    import asyncio
+
+    if isinstance(effect, Sleep):
+        return await effect.bell.await_(effect.seconds)
+    if isinstance(effect, Enter):
+        if effect.is_async:
+            return await adrive(effect.flow)
+        # A thread can't be cancelled, so it goes on to record the tool's true outcome.
+        return await asyncio.wrap_future(_in_new_thread(functools.partial(drive, effect.flow)))
+    future = _query_threads(os.getpid()).submit(effect.command)
+    result = asyncio.wrap_future(future)
+    try:
+        return await (asyncio.shield(result) if effect.essential else result)
+    except asyncio.CancelledError:
+        if abandoned := effect.abandoned:
+            future.add_done_callback(
+                lambda done: done.cancelled() or done.exception() or abandoned(done.result())
+            )
+        raise
+
+
+def _complete(awaitable: Awaitable[T]) -> T:
+    """Finish async work for a sync caller, even one that is inside an event loop."""
+    import asyncio
+
+    async def work() -> T:
+        return await awaitable
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _in_new_thread(lambda: asyncio.run(work())).result()
+    return asyncio.run(work())
+
+
+def _in_new_thread(work: Callable[[], T]) -> "Future[T]":
+    """Not a pool: tools that wait hours for a person would use it up."""
+    from concurrent.futures import Future
+
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="sayso-tool").start()
+    return future
+
+
+@functools.cache
+def _query_threads(process: int) -> "ThreadPoolExecutor":
+    """One pool for each process, since a fork leaves its threads behind."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(8, thread_name_prefix="sayso-ledger")

@@ -1,0 +1,278 @@
+"""The gate: Sayso's Python API."""
+
+import functools
+import os
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
+
+from msgspec import UNSET
+
+from .._core.commands import Vote
+from .._core.durations import Duration, seconds
+from .._core.errors import InvalidInput, NotFound, suggest
+from .._core.model import Request
+from .._core.values import clip, label
+from .._service.protocol import all_pending
+from .attempt import Attempt
+from .context import AsyncContext, Context
+from .effects import Flow, adrive, drive, query
+from .functions import ToolOptions, function_tool
+from .notice import warn
+from .outcome import Outcome
+from .session import Scope, Session
+from .tool import Tool
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Given = dict[str, Any] | str | None
+
+
+class _Decorator(Protocol):
+    """Keeps a function's signature, less a leading context."""
+
+    @overload
+    def __call__(
+        self,
+        function: Callable[Concatenate[Context, P], R] | Callable[Concatenate[AsyncContext, P], R],
+        /,
+    ) -> Callable[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Callable[P, R]: ...
+
+
+def _async_twin(
+    method: Callable[Concatenate["Gate", P], R],
+) -> Callable[Concatenate["Gate", P], Coroutine[Any, Any, R]]:
+    """For a method that is one short query, and never waits."""
+
+    @functools.wraps(method)
+    async def twin(self: "Gate", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await adrive(query(method, self, *args, **kwargs))
+
+    twin.__name__ = f"a{method.__name__}"
+    twin.__qualname__ = f"Gate.{twin.__name__}"
+    return twin
+
+
+class Gate:
+    """Holds tool calls until they may run, and runs each at most once.
+
+    `url` is the ledger (default: `SAYSO_URL`, else a file of the user's own) and `policy` the
+    path of a policy file. `wait` is how long a direct call waits for a person; with `None` it
+    waits as long as the request lives. A run that is silent for `lease` counts as lost.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        policy: str | os.PathLike[str] | None = None,
+        agent: str | None = None,
+        token: str | None = None,
+        wait: Duration | None = None,
+        lease: Duration = 30,
+    ) -> None:
+        self._wait = _wait_seconds(wait)
+        self._session = Session(url, policy=policy, agent=agent, token=token, lease=lease)
+        self._service = self._session.service
+        self._tools: dict[str, Tool] = {}
+        self._sources: dict[str, object] = {}
+
+    @overload
+    def tool(
+        self,
+        function: Callable[Concatenate[Context, P], R] | Callable[Concatenate[AsyncContext, P], R],
+        /,
+        **options: Unpack[ToolOptions],
+    ) -> Callable[P, R]: ...
+    @overload
+    def tool(
+        self, function: Callable[P, R], /, **options: Unpack[ToolOptions]
+    ) -> Callable[P, R]: ...
+    @overload
+    def tool(self, /, **options: Unpack[ToolOptions]) -> _Decorator: ...
+    def tool(
+        self, function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]
+    ) -> Any:
+        """Gate a sync or async function. Calling the result goes through the gate, and waits.
+
+        `ask` is a bool, a CEL condition or a function of the call; unset, the policy decides.
+        `summary` is a template such as "Send {amount} to {to}". `secret` names arguments to mask.
+        An `idempotent` tool may run again after a crash. A `resumable` one is left while it
+        waits for an answer, and entered again later.
+        """
+        if function is None:
+            return functools.partial(self.tool, **options)
+        tool, signature, by_name = function_tool(function, options)
+        self._register(tool, function, named=bool(options.get("name")))
+
+        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome]:
+            attempt = Attempt(self._session, lambda _: tool, self._wait)
+            return attempt.run(tool.name, by_name(args, kwargs), None, self._session.scope.get())
+
+        def gated(*args: Any, **kwargs: Any) -> Any:
+            return drive(call(args, kwargs)).value
+
+        async def agated(*args: Any, **kwargs: Any) -> Any:
+            return (await adrive(call(args, kwargs))).value
+
+        wrapper: Any = functools.wraps(function)(agated if tool.is_async else gated)
+        wrapper.__signature__ = signature
+        wrapper.__annotations__ = {
+            name: annotation
+            for name, annotation in getattr(function, "__annotations__", {}).items()
+            if name in signature.parameters or name == "return"
+        }
+        return wrapper
+
+    @contextmanager
+    def scope(self, *, user: str | None = None, chat: str | None = None) -> Iterator[None]:
+        """Set the user and the chat of the calls made inside."""
+        token = self._session.scope.set(self._scope(user, chat))
+        try:
+            yield
+        finally:
+            self._session.scope.reset(token)
+
+    def run(
+        self,
+        name: str,
+        args: Given = None,
+        *,
+        key: str | None = None,
+        chat: str | None = None,
+        user: str | None = None,
+        wait: Duration | None = 0,
+        match_retry: bool = False,
+    ) -> Outcome:
+        """Propose a call, and run it if it may run within `wait`. `args` may be JSON text.
+
+        The same `key` with the same arguments is the same call. Without a key every call is new,
+        unless `match_retry` joins an identical held call whose outcome nobody has collected.
+        """
+        return drive(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
+
+    async def arun(
+        self,
+        name: str,
+        args: Given = None,
+        *,
+        key: str | None = None,
+        chat: str | None = None,
+        user: str | None = None,
+        wait: Duration | None = 0,
+        match_retry: bool = False,
+    ) -> Outcome:
+        """`run`, waiting on the event loop."""
+        return await adrive(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
+
+    def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
+        """Come back for a call, from any process that has its tool, and run it if it may run."""
+        return drive(self._resume(call_id, wait))
+
+    async def aresume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
+        """`resume`, waiting on the event loop."""
+        return await adrive(self._resume(call_id, wait))
+
+    def pending(self, *, chat: str | None = None) -> list[Request]:
+        """The requests that wait for a person, the oldest first."""
+        return all_pending(self._service, chat)
+
+    def approve(
+        self,
+        request_id: str,
+        /,
+        *,
+        by: str | None = None,
+        args: dict[str, Any] | None = None,
+        payload: Any = UNSET,
+        reason: str | None = None,
+    ) -> Request:
+        """Say yes. `args` replaces the arguments it names; `payload` answers a tool's question."""
+        vote = Vote(verdict="approve", by=by, reason=reason, arguments=args, payload=payload)
+        return self._service.decide(request_id, vote)
+
+    def deny(
+        self, request_id: str, /, *, by: str | None = None, reason: str | None = None
+    ) -> Request:
+        """Say no. The model is given the reason."""
+        return self._service.decide(request_id, Vote(verdict="deny", by=by, reason=reason))
+
+    def cancel(self, call_id: str, *, reason: str | None = None) -> Outcome:
+        """Withdraw a call. If its tool is running, the outcome is unknown until that reports."""
+        return Outcome(self._service.cancel(call_id, reason))
+
+    def settle(
+        self, call_id: str, *, ran: bool, by: str | None = None, reason: str | None = None
+    ) -> Outcome:
+        """Record what a person found out about a call whose outcome is unknown."""
+        return Outcome(self._service.settle(call_id, ran, by, reason))
+
+    def receipt(self, call_id: str) -> dict[str, Any]:
+        """The signed account of a call, as JSON data."""
+        return self._service.receipt(call_id)
+
+    apending = _async_twin(pending)
+    aapprove = _async_twin(approve)
+    adeny = _async_twin(deny)
+    acancel = _async_twin(cancel)
+    asettle = _async_twin(settle)
+    areceipt = _async_twin(receipt)
+
+    def close(self) -> None:
+        """Sign a checkpoint and let go of the ledger. Optional: nothing is lost without it."""
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(
+        self,
+        name: str,
+        args: Given,
+        key: str | None,
+        scope: Scope,
+        wait: Duration | None,
+        match_retry: bool,
+    ) -> Flow[Outcome]:
+        attempt = Attempt(self._session, self._find, _wait_seconds(wait), match_retry=match_retry)
+        given = {} if args is None else args
+        outcome = yield from attempt.run(label(name, "A tool's name"), given, key, scope)
+        yield from attempt.collect(outcome)
+        return outcome
+
+    def _resume(self, call_id: str, wait: Duration | None) -> Flow[Outcome]:
+        attempt = Attempt(self._session, self._find, _wait_seconds(wait))
+        return (yield from attempt.resume((yield from query(self._service.call, call_id))))
+
+    def _scope(self, user: str | None, chat: str | None) -> Scope:
+        return self._session.scope.get().narrowed(user, chat)
+
+    def _find(self, name: str) -> Tool:
+        if name not in self._tools:
+            raise NotFound(
+                f"this gate has no tool {clip(name, 80)!r}. {suggest(name, self._tools)}"
+            )
+        return self._tools[name]
+
+    def _register(self, tool: Tool, function: Any, *, named: bool) -> None:
+        """Defining a tool again replaces it. Taking another's name by accident is an error."""
+        source = (
+            function.__module__,
+            getattr(function, "__qualname__", None),
+            id(getattr(function, "__self__", None)),
+        )
+        if not named and self._sources.get(tool.name, source) != source:
+            raise InvalidInput(f"This gate has another tool called {tool.name!r}. Pass name=.")
+        self._tools[tool.name], self._sources[tool.name] = tool, source
+        for warning in self._service.rule_warnings(None, [tool.name], complete=False):
+            warn(warning)
+
+
+def _wait_seconds(wait: Duration | None) -> float | None:
+    return None if wait is None else seconds(wait, "wait", zero=True)

@@ -1,0 +1,90 @@
+"""One thread renews the leases of all running tools, and delivers reports that were held up."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from .._core.commands import Report
+from .._core.errors import Error, LedgerError
+from .._core.model import Call
+from .._core.values import hash_text
+from .._service.protocol import Service
+
+
+class LeaseKeeper:
+    def __init__(self, service: Service, lease: float) -> None:
+        self.lease = lease
+        self._service = service
+        self._reset()
+
+    def _reset(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.Lock()
+        self._running: dict[str, str] = {}  # call ids, by run
+        self._unreported: dict[str, Report] = {}  # by call
+        self._thread: threading.Thread | None = None
+
+    @contextlib.contextmanager
+    def keep(self, call_id: str, run_id: str) -> Iterator[None]:
+        if self._process != os.getpid():
+            self._reset()  # after a fork, the parent's runs are not ours to vouch for
+        with self._lock:
+            self._running[run_id] = call_id
+            self._start()
+        try:
+            yield
+        finally:
+            self._running.pop(run_id, None)
+
+    def report(self, call_id: str, report: Report) -> Call | None:
+        """Record how a run ended. If the ledger is out of reach, keep trying and return None."""
+        try:
+            return self._deliver(call_id, report)
+        except LedgerError as error:
+            import logging
+
+            message = "Call %s ended, but the ledger could not be told. Still trying. %s"
+            logging.getLogger("sayso").error(message, call_id, error)
+            with self._lock:
+                self._unreported[call_id] = report
+                self._start()
+            return None
+
+    def flush(self) -> None:
+        for call_id, report in list(self._unreported.items()):
+            with contextlib.suppress(Error):
+                self._deliver(call_id, report)
+                self._unreported.pop(call_id, None)
+
+    def _deliver(self, call_id: str, report: Report) -> Call:
+        try:
+            return self._service.finish(call_id, report)
+        except LedgerError:
+            if report.result is None or len(report.result) < 4096:
+                raise
+        # There may be room for the record, if not for the result.
+        reason = "the ledger had no room for it"
+        bare = replace(report, result=None, result_hash=hash_text(report.result), reason=reason)
+        return self._service.finish(call_id, bare)
+
+    def _start(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._work, name="sayso-leases", daemon=True)
+            self._thread.start()
+
+    def _work(self) -> None:
+        while True:
+            time.sleep(min(self.lease / 4, 1) if self._unreported else self.lease / 4)
+            with self._lock:
+                running = list(self._running.items())
+                if not running and not self._unreported:
+                    self._thread = None
+                    return
+            for run_id, call_id in running:
+                with contextlib.suppress(Error):  # there are two more tries before it lapses
+                    self._service.renew(call_id, run_id, self.lease)
+            self.flush()

@@ -1,0 +1,82 @@
+"""What a caller gets back, whatever became of its call."""
+
+import json
+from typing import Any
+
+from .._core import errors, messages
+from .._core.model import Call, Request, State
+from .._core.values import Arguments
+
+_ERRORS: dict[State, type[errors.CallError]] = {
+    State.BLOCKED: errors.Blocked,
+    State.DENIED: errors.Denied,
+    State.EXPIRED: errors.Expired,
+    State.CANCELLED: errors.Cancelled,
+    State.FAILED: errors.Failed,
+    State.UNKNOWN: errors.OutcomeUnknown,
+}
+_FROM_LEDGER: Any = object()
+
+
+class Outcome:
+    """Where a call stands. `value` is the tool's result, and raises unless it succeeded."""
+
+    __slots__ = ("_call", "_error", "_message", "_value")
+
+    def __init__(
+        self,
+        call: Call,
+        *,
+        value: Any = _FROM_LEDGER,
+        error: BaseException | None = None,
+        message: str | None = None,
+    ) -> None:
+        self._call = call
+        self._value = value
+        self._error = error
+        self._message = message
+
+    @property
+    def state(self) -> State:
+        return self._call.state
+
+    @property
+    def call_id(self) -> str:
+        return self._call.id
+
+    @property
+    def request(self) -> Request | None:
+        """The call's latest request, if anyone was asked."""
+        return self._call.request
+
+    @property
+    def arguments(self) -> Arguments:
+        """What ran or would run, after any edit, with secrets masked."""
+        return self._call.arguments
+
+    @property
+    def message(self) -> str:
+        """The text to give the model as the tool's output."""
+        return self._message or messages.for_model(self._call)
+
+    @property
+    def edit_notice(self) -> str | None:
+        """If a person changed the arguments, the part of `message` that says so."""
+        return messages.edit_notice(self._call)
+
+    @property
+    def value(self) -> Any:
+        call = self._call
+        if call.state is not State.SUCCEEDED:
+            raise self._error or self.as_error()
+        if self._value is not _FROM_LEDGER:
+            return self._value
+        return self.message if call.result is None else json.loads(call.result)
+
+    def as_error(self) -> errors.CallError:
+        call = self._call
+        kind = _ERRORS.get(call.state, errors.Pending)
+        return kind(self.message, call_id=call.id, reason=call.reason, by=call.by)
+
+    def __repr__(self) -> str:
+        return f"Outcome({self._call.name!r}, state={self.state!r}, call_id={self.call_id!r})"

@@ -1,0 +1,44 @@
+"""What all calls through one gate share: the ledger, the agent's name, leases and scope."""
+
+import os
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from .._core.durations import Duration, seconds
+from .._core.values import label
+from .._service import connect, ledger_url
+from .._settings import env
+from .leases import LeaseKeeper
+
+
+class Scope(NamedTuple):
+    user: str | None = None
+    chat: str | None = None
+
+    def narrowed(self, user: str | None, chat: str | None) -> "Scope":
+        return Scope(
+            self.user if user is None else label(user, "user"),
+            self.chat if chat is None else label(chat, "chat"),
+        )
+
+
+class Session:
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        policy: str | os.PathLike[str] | None = None,
+        agent: str | None = None,
+        token: str | None = None,
+        lease: Duration = 30,
+    ) -> None:
+        self.agent = label(agent or env("SAYSO_AGENT") or "default", "agent")
+        lease = seconds(lease, "lease")
+        self.url = ledger_url(url)
+        self.service = connect(self.url, policy=policy, token=token)
+        self.leases = LeaseKeeper(self.service, lease)
+        self.scope = ContextVar("sayso_scope", default=Scope())  # noqa: B039 (a tuple)
+
+    def close(self) -> None:
+        self.leases.flush()
+        self.service.close()

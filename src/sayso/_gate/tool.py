@@ -1,0 +1,172 @@
+"""A tool as the gate sees it, wherever it comes from, and the checks that run in its process."""
+
+import copy
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from .._core.commands import Proposal, Review
+from .._core.errors import InvalidInput, describe
+from .._core.model import Call, Definition, GuardVersion, Origin
+from .._core.schemas import Schema, check
+from .._core.values import Arguments, changed_names, clip, normalize, normalize_arguments
+from .._policy.conditions import Condition
+from .._policy.rules import variables_of
+from .effects import Flow, Invoke
+from .guards import Guard, ToolCall, versions_of
+
+
+class Bound(NamedTuple):
+    values: dict[str, Any]  # what the tool gets
+    arguments: Arguments  # the same as JSON: what people see, and what is hashed
+
+
+class Binder(Protocol):
+    """Turns what a caller sent into what a tool takes. It refuses with `InvalidInput`."""
+
+    @property
+    def schema(self) -> Schema | None: ...
+
+    def to_json(self, given: Any) -> Arguments: ...
+
+    def bind(self, sent: Arguments) -> Bound: ...
+
+
+class JSONBinder:
+    """For tools that take JSON as it is."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self.schema = schema
+
+    def to_json(self, given: Any) -> Arguments:
+        return normalize_arguments(given)
+
+    def bind(self, sent: Arguments) -> Bound:
+        if self.schema is not None:
+            check(self.schema, sent, "invalid arguments")
+        return Bound(copy.deepcopy(sent), sent)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    binder: Binder
+    body: Callable[[dict[str, Any], Any], Any]  # gets the values, and a context
+    is_async: bool = False
+    definition: Definition = Definition()  # noqa: RUF009 (frozen)
+    description: str | None = None
+    server: str | None = None
+    origin: Origin = "python"
+    ask: bool | Condition | Callable[[ToolCall], Any] | None = None
+    guards: tuple[Guard, ...] = ()
+    preview: Callable[[ToolCall], Any] | None = None
+    keeps_unheld_results: bool = True
+
+    @functools.cached_property
+    def guard_versions(self) -> tuple[GuardVersion, ...]:
+        return versions_of(self.guards)
+
+    @property
+    def runs_checks(self) -> bool:
+        return bool(self.guards or self.preview or callable(self.ask))
+
+    def blank_review(self, arguments: Arguments, invalid: str | None = None) -> Review:
+        return Review(
+            arguments=arguments,
+            definition=self.definition,
+            input_schema=self.binder.schema,
+            description=self.description,
+            guards=self.guard_versions,
+            invalid=invalid and clip(invalid),
+        )
+
+    def rebind(self, sent: Arguments, approved: Arguments) -> Bound:
+        """Validate afresh, so as to arrive at the approved arguments if they are still valid.
+
+        Starting from what was sent converts each value once. A default such as a new id comes
+        out different every time, so there the approved value goes in instead.
+        """
+        fresh = self.binder.bind(sent)
+        drifted = changed_names(fresh.arguments, approved)
+        if pins := {name: approved[name] for name in drifted if name in approved}:
+            try:
+                pinned = self.binder.bind(sent | pins)
+            except InvalidInput:
+                return fresh
+            if not changed_names(pinned.arguments, approved):
+                return pinned
+        return fresh
+
+    def review(self, subject: Call | Proposal, bound: Bound, *, early: bool) -> Flow[Review]:
+        """Run the tool's own checks: `early` is before asking, otherwise just before it runs."""
+        review = self.blank_review(bound.arguments)
+        for guard in self.guards:
+            if guard.before_asking or not early:
+                rejection = yield from _run_guard(guard, _view(subject, bound))
+                if rejection:
+                    return replace(review, rejection=clip(rejection))
+        ask, preview, doubt = None, None, None
+        try:
+            ask = yield from self._asks(subject, bound)
+        except Exception as error:
+            doubt = f"the tool's ask failed: {describe(error)}"
+        if self.preview:
+            try:
+                preview = _as_details((yield Invoke(_on(self.preview, _view(subject, bound)))))
+            except Exception as error:
+                doubt = f"the tool's preview failed: {describe(error)}"
+        return replace(review, ask=ask, preview=preview, doubt=doubt and clip(doubt, 500))
+
+    def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
+        if isinstance(self.ask, Condition):
+            return self.ask.holds(variables_of(subject, bound.arguments))
+        if not callable(self.ask):
+            return self.ask
+        answer = yield Invoke(_on(self.ask, _view(subject, bound)))
+        if not isinstance(answer, bool):  # a forgotten `return` must not mean "no need"
+            raise TypeError(f"it returned {type(answer).__name__}, not True or False")
+        return answer
+
+
+def _run_guard(guard: Guard, call: ToolCall) -> Flow[str | None]:
+    try:
+        verdict = yield Invoke(_on(guard.check, call))
+    except Exception as error:
+        return f"guard {guard.name} failed: {describe(error)}"
+    if verdict is None or verdict is True:
+        return None
+    if isinstance(verdict, str) and verdict:
+        return verdict
+    if verdict is False or verdict == "":
+        return f"guard {guard.name} rejected it"
+    return f"guard {guard.name} returned a {type(verdict).__name__}, not a message, None or a bool"
+
+
+def _on(function: Callable[[ToolCall], Any], call: ToolCall) -> Callable[[], Any]:
+    return functools.partial(function, call)
+
+
+def _view(subject: Call | Proposal, bound: Bound) -> ToolCall:
+    return ToolCall(
+        name=subject.name,
+        args=copy.deepcopy(bound.values),  # so that a check can't change what runs
+        agent=subject.agent,
+        user=subject.user,
+        chat=subject.chat_id,
+        key=subject.key,
+        server=subject.server,
+    )
+
+
+def _as_details(preview: Any) -> dict[str, Any] | None:
+    if preview is None:
+        return None
+    value = normalize(preview, "preview")
+    return (
+        {"type": "text", "text": value}
+        if isinstance(value, str)
+        else {"type": "json", "value": value}
+    )

@@ -1,0 +1,73 @@
+"""CEL conditions. The wrapper makes sure that an error is never taken for an answer."""
+
+import functools
+import re
+from typing import TYPE_CHECKING, Any
+
+from .._core.errors import InvalidInput, suggest
+from .._core.values import clip
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel
+
+_TEXT_VARIABLES = ("tool", "server", "agent", "user", "chat")
+
+
+class Unevaluable(Exception):
+    """A condition has no answer for this call."""
+
+
+class Condition:
+    def __init__(self, source: str) -> None:
+        from cel_expr_python import cel
+
+        if "\0" in source:
+            raise InvalidInput("the condition holds a NUL character")
+        try:
+            self._program = _environment().compile(source)
+        except RuntimeError as error:
+            raise InvalidInput(_explain(str(error))) from None
+        self._boolean = cel.Type.BOOL
+        if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+            raise InvalidInput("the condition must be true or false, as in args.amount > 1000")
+
+    def holds(self, variables: dict[str, Any]) -> bool:
+        # CEL cuts strings at NUL, so it would judge less than the tool gets.
+        if _has_nul(variables):
+            raise Unevaluable("an argument holds a NUL character")
+        try:
+            result = self._program.eval(data=variables)
+            if result.type() == self._boolean:
+                return result.value() is True
+            problem = str(result.value())
+        except Exception as error:
+            problem = str(error)
+        raise Unevaluable(clip(re.sub(r"^[A-Z_]+: ", "", problem), 200))
+
+
+@functools.cache
+def _environment() -> "cel.Env":
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
+
+    variables = dict.fromkeys(_TEXT_VARIABLES, cel.Type.STRING)
+    variables["args"] = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+def _explain(message: str) -> str:
+    found = re.search(r"<input>:\d+:(\d+): (.*)", message)
+    if not found:
+        return f"the condition is not valid CEL: {message}"
+    if unknown := re.match(r"undeclared reference to '(\w+)", found[2]):
+        hint = suggest(unknown[1], ("args", *_TEXT_VARIABLES))
+        return f"the condition uses {unknown[1]!r}, which is not known. {hint}"
+    return f"the condition is not valid CEL at column {found[1]}: {found[2]}"
+
+
+def _has_nul(value: Any) -> bool:
+    if isinstance(value, str):
+        return "\0" in value
+    if isinstance(value, dict):
+        return any("\0" in key or _has_nul(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_has_nul, value))

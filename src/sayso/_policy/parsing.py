@@ -1,0 +1,166 @@
+"""From the text of a policy file to rules, or to an error that names the line and the fix."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, get_args
+
+from .._core.durations import seconds
+from .._core.errors import InvalidInput, PolicyError, suggest
+from .._core.model import Effect, Requirement
+from .._core.values import hash_text, label
+from .commands import CommandPattern
+from .conditions import Condition
+from .rules import Policy, Rule
+
+_SELECTORS = ("tool", "server", "agent", "user")
+_ONLY_FOR_ASK = ("expires", "approvers", "quorum")
+_RULE_KEYS = ("name", "effect", "when", "command", *_SELECTORS, *_ONLY_FOR_ASK)
+_EFFECTS: tuple[Effect, ...] = get_args(Effect)
+
+Table = dict[str, Any]
+
+
+def parse_policy(text: str, source: str) -> Policy:
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise PolicyError(f"{source}: not valid TOML: {error}.{_syntax_hint(text)}") from None
+    reader = _Reader(text, source)
+    default, rules = reader.read(document)
+    if reader.problems:
+        raise PolicyError("\n".join(reader.problems))
+    return Policy(tuple(rules), default, text, hash_text(text)[:16])
+
+
+def _syntax_hint(text: str) -> str:
+    if re.search("[\u2018\u2019\u201c\u201d]", text):
+        return ' Replace curly quotes with straight ones (").'
+    if "\u00a0" in text:
+        return " Replace no-break spaces with plain ones."
+    return ""
+
+
+class _Reader:
+    """Gathers every problem, so that one run of `sayso policy check` shows them all."""
+
+    def __init__(self, text: str, source: str) -> None:
+        self._source = source
+        self._lines = _key_lines(text)
+        self.problems: list[str] = []
+
+    def read(self, document: Table) -> tuple[Effect | None, list[Rule]]:
+        self._known_keys(document, None, ("default", "rule"))
+        default = None
+        if "default" in document:
+            with self._at(None, "default"):
+                default = _effect(document["default"])
+        tables = document.get("rule", [])
+        if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+            self._report(None, "rule", "start each rule with [[rule]], in double brackets.")
+            return default, []
+        return default, [self._rule(index, table) for index, table in enumerate(tables)]
+
+    def _rule(self, index: int, table: Table) -> Rule:
+        all_known = self._known_keys(table, index, _RULE_KEYS)
+        if "effect" not in table and all_known:
+            self._report(index, None, 'this rule needs an effect: "allow", "ask" or "deny".')
+        values: Table = {}
+        for key in _RULE_KEYS:
+            if key in table:
+                with self._at(index, key):
+                    if key in _ONLY_FOR_ASK and values.get("effect", "ask") != "ask":
+                        raise InvalidInput(f'{key} applies only where effect = "ask".')
+                    values[key] = _value(key, table[key])
+        approvers, quorum = values.get("approvers", ()), values.get("quorum", 1)
+        if approvers and quorum > len(approvers):
+            problem = f"a quorum of {quorum} can't be met by {len(approvers)} approver(s)."
+            self._report(index, "quorum", problem)
+        return Rule(
+            name=values.get("name", f"#{index + 1}"),
+            effect=values.get("effect", "deny"),
+            line=self._line(index, None),
+            selectors={key: values[key] for key in _SELECTORS if key in values},
+            condition=values.get("when"),
+            commands=values.get("command", ()),
+            expires=values.get("expires"),
+            requirement=Requirement(approvers=approvers, quorum=quorum)
+            if approvers or quorum > 1
+            else None,
+        )
+
+    def _known_keys(self, table: Table, index: int | None, known: tuple[str, ...]) -> bool:
+        unknown = [key for key in table if key not in known]
+        for key in unknown:
+            if index is not None and key == "default":
+                hint = "Move it above the first [[rule]]."
+            elif index is None and key in _RULE_KEYS:
+                hint = "Put it under a [[rule]] line."
+            else:
+                hint = suggest(key.lower(), known)
+            self._report(index, key, f"unknown key {key!r}. {hint}")
+        return not unknown
+
+    @contextmanager
+    def _at(self, index: int | None, key: str) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as error:
+            self._report(index, key, str(error))
+
+    def _report(self, index: int | None, key: str | None, problem: str) -> None:
+        self.problems.append(f"{self._source}, line {self._line(index, key)}: {problem}")
+
+    def _line(self, index: int | None, key: str | None) -> int:
+        return self._lines.get((index, key)) or self._lines.get((index, None), 1)
+
+
+def _value(key: str, value: object) -> Any:
+    if key == "effect":
+        return _effect(value)
+    if key == "name":
+        return label(value, key)
+    if key == "expires":
+        return seconds(value, key)
+    if key == "when":
+        if not isinstance(value, str):
+            raise InvalidInput('when must be a condition in quotes, like "args.amount > 1000".')
+        return Condition(value)
+    if key == "quorum":
+        if type(value) is not int or value < 1:
+            raise InvalidInput(f"quorum must be a whole number from 1, not {value!r}.")
+        return value
+    items = value if isinstance(value, list) else [value]
+    if not items:
+        raise InvalidInput(f"{key} is an empty list, which matches nothing. Fill or remove it.")
+    texts = tuple(dict.fromkeys(label(item, key) for item in items))
+    if padded := [text for text in texts if text != text.strip()]:
+        raise InvalidInput(f"{key} {padded[0]!r} has a space at one end. Remove it.")
+    return tuple(map(CommandPattern, texts)) if key == "command" else texts
+
+
+def _effect(value: object) -> Effect:
+    for effect in _EFFECTS:
+        if value == effect:
+            return effect
+    raise InvalidInput(f"unknown effect {value!r}. {suggest(str(value).lower(), _EFFECTS)}")
+
+
+def _key_lines(text: str) -> dict[tuple[int | None, str | None], int]:
+    """The line of each key, by rule and name. `tomllib` keeps no positions."""
+    lines: dict[tuple[int | None, str | None], int] = {}
+    rule: int | None = None
+    open_quotes = None
+    for number, line in enumerate(text.split("\n"), 1):
+        if not open_quotes:
+            if header := re.match(r"""\s*\[(\[?)\s*["']?([^\]"'\s.]+)""", line):
+                lines.setdefault((None, header[2]), number)
+                if header[1] and header[2] == "rule":
+                    rule = 0 if rule is None else rule + 1
+                    lines[rule, None] = number
+            elif key := re.match(r"""\s*["']?([^=#"'.]+?)["']?\s*[=.]""", line):
+                lines.setdefault((rule, key[1]), number)
+        for quotes in re.findall("'''|\"\"\"", line):
+            open_quotes = None if quotes == open_quotes else open_quotes or quotes
+    return lines

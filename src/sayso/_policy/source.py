@@ -1,0 +1,72 @@
+"""The policy file, read again whenever it changes."""
+
+import codecs
+import os
+import threading
+import time
+from pathlib import Path
+
+from .._core.errors import PolicyError
+from .._settings import config_folder, env
+from .rules import Policy
+
+# File times are coarse, so a file this fresh may change again without a sign.
+_SETTLED_NS = 2_000_000_000
+_NO_POLICY = Policy()
+
+
+class PolicySource:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path if path is not None else env("SAYSO_POLICY")
+        self._required = chosen is not None
+        default = config_folder() / "policy.toml"
+        self.path = default if chosen is None else Path(chosen).expanduser().absolute()
+        self._lock = threading.Lock()
+        self._stamp: tuple[int, ...] | None = None
+        self._content: bytes | None = None
+        self._policy = _NO_POLICY
+
+    def current(self) -> Policy:
+        """The policy as the file now stands. Raises `PolicyError` rather than guess."""
+        with self._lock:
+            try:
+                return self._refresh()
+            except OSError as error:
+                if isinstance(error, FileNotFoundError) and not self._required:
+                    return _NO_POLICY
+                raise PolicyError(f"{self.path}: can't be read: {error.strerror}.") from None
+
+    def _refresh(self) -> Policy:
+        status = self.path.stat()
+        self._required = True  # once seen, its absence is a fault and not a choice
+        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if stamp == self._stamp:
+            return self._policy
+        settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
+        content = self._read()
+        if content != self._content:
+            from .parsing import parse_policy
+
+            self._policy = parse_policy(self._decode(content), str(self.path))
+            self._content = content
+        self._stamp = stamp if settled else None
+        return self._policy
+
+    def _read(self) -> bytes:
+        content = self.path.read_bytes()
+        # An editor empties a file before it writes it, and an empty policy forbids nothing.
+        for _ in range(25):
+            if content or not self._content:
+                break
+            time.sleep(0.01)
+            content = self.path.read_bytes()
+        return content
+
+    def _decode(self, content: bytes) -> str:
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            text = content.decode("utf-16" if wide else "utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise PolicyError(f"{self.path}, line {line}: not UTF-8. Save it as UTF-8.") from None
+        return text.replace("\r\n", "\n").replace("\r", "\n")

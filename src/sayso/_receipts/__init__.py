@@ -1,0 +1,1 @@
+"""Signed accounts of calls, and their verification."""

@@ -1,0 +1,87 @@
+"""What a receipt says.
+
+The signed claims hold hashes. The texts behind the hashes travel beside them, byte for byte, so
+a verifier needs SHA-256 and Ed25519 but no canonical JSON.
+"""
+
+import contextlib
+import json
+from typing import Any
+
+import msgspec
+
+from .._core.model import Call
+from .._core.values import canonical, digest
+from . import jws
+from .keys import Keys
+
+FORMAT = 1
+
+# Each text in `contents`, and the claim that holds its hash.
+CONTENT_HASHES = {
+    "arguments": "inputHash",
+    "originalArguments": "originalInputHash",
+    "result": "resultHash",
+}
+# Shown from the ledger as it is now, so that a change to it contradicts the signature.
+_READ_AFRESH = ("callId", "toolCallId", "name", "agent", "user", "chatId", "state", "inputHash")
+
+
+def sign_call(keys: Keys, call: Call) -> str:
+    return keys.sign(jws.RECEIPT, _claims(call))
+
+
+def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str]) -> dict[str, Any]:
+    """The receipt of an ended call, or an interim one, with `endedAt` null, for any other."""
+    if call.ended_at is None:
+        signature = sign_call(keys, call)
+    claims: dict[str, Any] = json.loads(msgspec.json.encode(_claims(call)))
+    with contextlib.suppress(LookupError, TypeError, ValueError):  # verifying reports the damage
+        claims = jws.unverified_payload(signature or "") | {k: claims[k] for k in _READ_AFRESH}
+    original = call.original_arguments
+    contents = {
+        "arguments": canonical(call.arguments),
+        "originalArguments": None if original is None else canonical(original),
+        "result": call.result,
+    }
+    return claims | {
+        "arguments": call.arguments,
+        "originalArguments": original,
+        "contents": {name: text for name, text in contents.items() if text is not None},
+        "events": events,
+        "jws": signature,
+    }
+
+
+def _claims(call: Call) -> dict[str, Any]:
+    original = call.original_arguments
+    return {
+        "format": FORMAT,
+        "callId": call.id,
+        "toolCallId": call.key,
+        "name": call.name,
+        "server": call.server,
+        "origin": call.origin,
+        "agent": call.agent,
+        "user": call.user,
+        "chatId": call.chat_id,
+        "state": call.state,
+        "reason": call.reason,
+        "inputHash": call.input_hash,
+        "originalInputHash": None if original is None else digest(original),
+        "toolVersion": call.definition.version,
+        "schemaHash": call.schema_hash,
+        "guards": call.guards,
+        "policyVersion": call.ruling.policy_version,
+        "rules": call.ruling.rules,
+        "decisions": call.decisions,
+        "revalidation": call.revalidation,
+        "settlement": call.settlement,
+        "resultHash": call.result_hash,
+        "resultKept": call.result is not None,
+        "createdAt": call.created_at,
+        "startedAt": call.started_at,
+        "endedAt": call.ended_at,
+        "eventCount": call.version,
+        "head": call.head,
+    }

@@ -1,0 +1,103 @@
+"""Taking in a proposal: is it a call that we already have, or a new one?"""
+
+from msgspec.structs import replace
+
+from .._core import identity, proposing
+from .._core.change import Change
+from .._core.commands import Proposal
+from .._core.errors import PolicyError
+from .._core.model import Call
+from .._core.values import digest, label
+from .._policy.rules import Policy
+from .._store.queries import Transaction
+from .ids import new_id
+from .ledger import Ledger, Writing
+from .policies import Policies
+from .secrets import Secrets, secret_names
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, proposal: Proposal) -> None:
+        for name in ("name", "agent", "user", "chat_id", "key", "server"):
+            if (value := getattr(proposal, name)) is not None or name == "name":
+                label(value, name.removesuffix("_id"))
+        self._ledger = ledger
+        self._unmasked = proposal.review
+        self._secrets = secrets = Secrets(ledger.keys)
+        declared = proposal.review.definition.secret
+        self._sent_hash = digest(secrets.mask(proposal.sent, declared))
+        self._proposal = replace(
+            proposal,
+            sent=secrets.mask(proposal.sent, secret_names(proposal.review)),
+            review=secrets.mask_review(proposal.review),
+        )
+        self._key_scope = identity.key_scope(proposal)
+
+    def find(self, transaction: Transaction) -> Call | None:
+        return self._match(transaction.calls_with_key(self._key_scope)) if self._key_scope else None
+
+    def admit(self, policies: Policies) -> Call:
+        proposal, review = self._proposal, self._unmasked
+        usable = not review.invalid
+        try:
+            ruling = policies.current().judge(proposal, review)
+        except PolicyError as error:
+            broken = replace(review, rejection=f"the policy file is broken: {error}")
+            ruling, usable = Policy().judge(proposal, broken), False
+        if self._secrets.sealed:
+            ruling = replace(ruling, reason=self._secrets.scrub(ruling.reason))
+        fingerprint = identity.fingerprint(proposal, self._sent_hash)
+
+        with self._ledger.writing() as writing:
+            if known := self._under_key(writing, replacing=usable):
+                return known.call
+            transaction = writing.transaction
+            if proposal.waiter:
+                transaction.lock(fingerprint)
+            identical = []
+            if proposal.waiter or ruling.effect == "ask":
+                identical = transaction.identical_calls(fingerprint)
+            if retried := self._retried(writing, identical):
+                return retried.call
+            change = proposing.propose(
+                new_id(),
+                proposal,
+                ruling,
+                transaction.now(),
+                fingerprint=fingerprint,
+                # A call that could not be judged must not answer for a retry that can be.
+                aliases=(self._sent_hash,) if usable else (),
+                sealed=self._secrets.sealed,
+                earlier=identity.earlier_calls(identical, transaction.now()),
+            )
+            writing.changes.append(change)
+        return change.call
+
+    def _match(self, calls: list[Call]) -> Call | None:
+        return next(
+            (c for c in calls if identity.is_same(c, self._proposal, self._sent_hash)), None
+        )
+
+    def _under_key(self, writing: Writing, *, replacing: bool) -> Change | None:
+        if self._key_scope is None:
+            return None
+        writing.transaction.lock(self._key_scope)
+        calls = writing.transaction.calls_with_key(self._key_scope)
+        if same := self._match(calls):
+            return writing.load(same.id)
+        if replacing:
+            for call in calls:
+                proposing.replace_under_key(writing.load(call.id))
+        return None
+
+    def _retried(self, writing: Writing, identical: list[Call]) -> Change | None:
+        proposal = self._proposal
+        if proposal.waiter is None or proposal.key is not None:
+            return None
+        for call in identical:
+            if identity.is_retried_by(call, proposal, writing.transaction.now()):
+                change = writing.load(call.id)
+                if identity.is_retried_by(change.call, proposal, change.now):
+                    proposing.rejoin(change, proposal.waiter)
+                    return change
+        return None

@@ -1,0 +1,117 @@
+"""Loading and saving calls: one transaction each, with its signature and its wake-up."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from .._core import ending
+from .._core.change import Change
+from .._core.errors import InvalidInput, NotFound
+from .._core.model import Call
+from .._core.values import clip
+from .._receipts.keys import Keys
+from .._receipts.receipt import sign_call
+from .._settings import env
+from .._store.base import Store
+from .._store.queries import Transaction
+from .checkpoints import Checkpointer
+from .ids import ID_LENGTH
+from .waiters import Waiters
+
+_HEX = re.compile("[0-9a-f]+")
+_SWEEP = 200
+
+
+class Writing:
+    """One transaction. Every change that it made or loaded is saved when it ends."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self.transaction = transaction
+        self.changes: list[Change] = []
+
+    def load(self, call_id: str) -> Change:
+        """Lock a call and bring it up to the present."""
+        self.transaction.lock(call_id)
+        change = Change(found(self.transaction.call(call_id), call_id), self.transaction.now())
+        ending.pass_time(change)
+        self.changes.append(change)
+        return change
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        key_file = env("SAYSO_KEY_FILE")
+        self.keys = Keys(Path(key_file).expanduser() if key_file else store.key_file)
+        self.waiters = Waiters(store.listen)
+        self.checkpoints = Checkpointer(store, self.keys)
+
+    @contextmanager
+    def writing(self) -> Iterator[Writing]:
+        with self.store.write() as transaction:
+            writing = Writing(transaction)
+            yield writing
+            for change in writing.changes:
+                if change.call is not change.before:
+                    ended = change.call.ended_at and change.events
+                    transaction.save(change, sign_call(self.keys, change.call) if ended else None)
+        if moved := [change.call.id for change in writing.changes if change.events]:
+            self.waiters.wake(moved)
+            self.checkpoints.schedule()
+
+    @contextmanager
+    def changing(self, call_id: str) -> Iterator[Change]:
+        with self.writing() as writing:
+            yield writing.load(resolve(writing.transaction, "calls", call_id))
+
+    def current(self, call_id: str) -> Call:
+        """A call as it stands now. A deadline takes effect here, with no daemon needed."""
+        with self.store.read() as reading:
+            call = found(reading.call(resolve(reading, "calls", call_id)), call_id)
+            if call.deadline is None or reading.now() < call.deadline:
+                return call
+        with self.changing(call.id) as change:
+            return change.call
+
+    def sweep(self) -> None:
+        """Apply every deadline that has passed, ahead of a read of many calls."""
+        while True:
+            with self.store.read() as reading:
+                overdue = reading.overdue(reading.now(), _SWEEP)
+            if not overdue:
+                return
+            with self.writing() as writing:
+                changes = [writing.load(call_id) for call_id in sorted(overdue)]
+            if len(overdue) < _SWEEP or not any(change.events for change in changes):
+                return
+
+    def close(self) -> None:
+        self.waiters.close()
+        self.checkpoints.flush()
+        self.store.close()
+
+
+def resolve(transaction: Transaction, table: Literal["calls", "requests"], prefix: object) -> str:
+    """The whole id that a prefix stands for."""
+    kind = table.removesuffix("s")
+    if not isinstance(prefix, str) or not prefix:
+        raise InvalidInput(f"A {kind}'s id is a non-empty string, not {clip(repr(prefix), 60)}.")
+    is_hex = _HEX.fullmatch(prefix)
+    if is_hex and len(prefix) == ID_LENGTH:
+        return prefix
+    matches = transaction.ids_starting(table, prefix) if is_hex else []
+    if not matches:
+        raise NotFound(f"There is no {kind} {clip(prefix, 60)!r} in this ledger.")
+    if len(matches) > 1:
+        raise InvalidInput(
+            f"Several {table} start with {prefix!r}: {', '.join(matches)}. Pick one."
+        )
+    return matches[0]
+
+
+def found(call: Call | None, call_id: str) -> Call:
+    if call is None:
+        raise NotFound(f"There is no call {call_id!r} in this ledger.")
+    return call

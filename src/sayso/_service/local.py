@@ -1,0 +1,259 @@
+"""The commands, on a database that this process opens itself."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from msgspec.structs import replace
+
+from .._core import claiming, deciding, ending, proposing, running, schemas
+from .._core.change import Change
+from .._core.commands import Claim, Proposal, Report, Vote
+from .._core.errors import InvalidInput, LedgerError, NotFound, PolicyError
+from .._core.model import Call, Question, Request, RequestState, Settlement, State, Step
+from .._core.values import Arguments, clip, label, normalize_arguments, remark, same
+from .._policy.source import PolicySource
+from .._receipts.receipt import receipt_of
+from .._settings import os_user
+from .._store.base import Store
+from .._store.queries import Transaction
+from .export import export
+from .intake import Intake
+from .ledger import Ledger, resolve
+from .policies import Policies
+from .protocol import Inputs
+from .secrets import Secrets
+
+
+class LocalService:
+    def __init__(self, store: Store, policy: PolicySource) -> None:
+        self.ledger = Ledger(store)
+        self.policies = Policies(store, policy)
+
+    # The agent's side
+
+    def find(self, proposal: Proposal) -> Call | None:
+        with self.ledger.store.read() as reading:
+            call = Intake(self.ledger, proposal).find(reading)
+        return self.call(call.id) if call and call.deadline else call
+
+    def allows(self, proposal: Proposal) -> bool:
+        try:
+            return self.policies.current().judge(proposal, proposal.review).effect == "allow"
+        except PolicyError:
+            return False
+
+    def rule_warnings(self, server: str | None, tools: list[str], *, complete: bool) -> list[str]:
+        try:
+            return list(self.policies.source.current().misnamed(server, tools, complete=complete))
+        except PolicyError:
+            return []
+
+    def propose(self, proposal: Proposal) -> Call:
+        return Intake(self.ledger, proposal).admit(self.policies)
+
+    def inputs(self, call: Call) -> Inputs:
+        secrets, names = self._secrets(call), call.definition.secret
+        return Inputs(
+            sent=secrets.reveal(call.inputs, names), arguments=secrets.reveal(call.arguments, names)
+        )
+
+    def claim(self, call_id: str, claim: Claim) -> Call:
+        policy = self.policies.current()
+        with self.ledger.changing(call_id) as change:
+            if claiming.is_current(change, claim):
+                ruling = policy.judge(change.call, claim.review)
+                secrets = self._secrets(change.call)
+                review = secrets.mask_review(claim.review)
+                if secrets.sealed:
+                    ruling = replace(ruling, reason=secrets.scrub(ruling.reason))
+                    change.update(sealed=secrets.sealed)
+                claiming.claim(change, review, claim.run, ruling)
+        return change.call
+
+    def renew(self, call_id: str, run_id: str, lease: float) -> Call:
+        with self.ledger.changing(call_id) as change:
+            running.renew(change, run_id, lease)
+        return change.call
+
+    def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call:
+        with self.ledger.changing(call_id) as change:
+            running.ask(change, run_id, question, refusal)
+        return change.call
+
+    def record_step(self, call_id: str, run_id: str, step: Step) -> Call:
+        with self.ledger.changing(call_id) as change:
+            error = self._secrets(change.call).scrub(step.error)
+            running.record_step(change, run_id, replace(step, error=error))
+        return change.call
+
+    def finish(self, call_id: str, report: Report) -> Call:
+        with self.ledger.changing(call_id) as change:
+            call = change.call
+            if call.sealed:
+                secrets = self._secrets(call)
+                result, reason = secrets.scrub_json(report.result), secrets.scrub(report.reason)
+                report = replace(report, result=result, reason=reason)
+            elif call.definition.secret and call.ended_at:
+                # The secrets are erased, so nothing can tell whether these repeat them.
+                report = replace(report, result=None, reason="it reported after it was settled")
+            ending.finish(change, replace(report, reason=report.reason and clip(report.reason)))
+        return change.call
+
+    def collect(self, call_id: str, waiter: str) -> Call:
+        with self.ledger.changing(call_id) as change:
+            proposing.collect(change, waiter)
+        return change.call
+
+    def cancel(self, call_id: str, reason: str | None = None) -> Call:
+        with self.ledger.changing(call_id) as change:
+            ending.cancel(change, remark(reason, "reason"))
+        return change.call
+
+    # A person's side
+
+    def decide(self, request_id: str, vote: Vote) -> Request:
+        verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
+        by, authentication = _identify(vote.by)
+        edit = {} if vote.arguments is None else normalize_arguments(vote.arguments, "the edit")
+        with self.ledger.writing() as writing:
+            transaction = writing.transaction
+            request_id = resolve(transaction, "requests", request_id)
+            change = writing.load(_call_id_of(transaction, request_id))
+            request = change.call.request
+            if request is None or request.id != request_id:
+                request = transaction.request(request_id)
+            assert request
+            deciding.check_open(request, by)
+            approves = verdict == "approve"
+            deciding.decide(
+                change,
+                request,
+                verdict,
+                by=by,
+                authentication=authentication,
+                reason=reason,
+                edit=self._edit(transaction, change, request, edit) if edit else None,
+                payload=schemas.answer_payload(request, vote.payload) if approves else None,
+            )
+        assert change.call.request
+        return change.call.request
+
+    def _edit(
+        self, transaction: Transaction, change: Change, request: Request, given: Arguments
+    ) -> deciding.Edit | None:
+        call = change.call
+        secrets, names = self._secrets(call), call.definition.secret
+        real = secrets.reveal(call.arguments, names)
+        # A form may send every field back, masks included. Only what differs is an edit.
+        values = {
+            name: value
+            for name, value in given.items()
+            if name not in real or not same(value, call.arguments[name])
+        }
+        if not values:
+            return None
+        edited = normalize_arguments(real | values, "the edited arguments")
+        schemas.check_edit(request, edited, values)
+        ruling = self.policies.judge_edit(transaction, call, edited)
+        masked = secrets.mask(values, names)
+        change.update(sealed=secrets.sealed)
+        return deciding.Edit(masked, replace(ruling, reason=secrets.scrub(ruling.reason)))
+
+    def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call:
+        if type(ran) is not bool:
+            raise InvalidInput(f"ran must be True or False, not {clip(repr(ran), 60)}.")
+        by, authentication = _identify(by)
+        with self.ledger.changing(call_id) as change:
+            settlement = Settlement(
+                by=by,
+                ran=ran,
+                settled_at=change.now,
+                authentication=authentication,
+                reason=remark(reason, "reason"),
+            )
+            ending.settle(change, settlement)
+        return change.call
+
+    # Reading
+
+    def call(self, call_id: str) -> Call:
+        return self.ledger.current(call_id)
+
+    def calls(
+        self,
+        *,
+        state: State | None = None,
+        chat: str | None = None,
+        before: str | None = None,
+        limit: int = 100,
+    ) -> list[Call]:
+        self.ledger.sweep()
+        with self.ledger.store.read() as reading:
+            return reading.calls(state=state, chat=_chat(chat), before=before, limit=limit)
+
+    def request(self, request_id: str) -> Request:
+        with self.ledger.store.read() as reading:
+            request_id = resolve(reading, "requests", request_id)
+            call_id = _call_id_of(reading, request_id)
+        request = self.call(call_id).request
+        if request is None or request.id != request_id:
+            with self.ledger.store.read() as reading:
+                request = reading.request(request_id)
+        assert request
+        return request
+
+    def requests(
+        self,
+        *,
+        state: RequestState | None = RequestState.PENDING,
+        chat: str | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> list[Request]:
+        self.ledger.sweep()
+        with self.ledger.store.read() as reading:
+            return reading.requests(state=state, chat=_chat(chat), after=after, limit=limit)
+
+    def receipt(self, call_id: str) -> dict[str, Any]:
+        call_id = self.call(call_id).id
+        with self.ledger.store.read() as reading:
+            account = reading.account(call_id)
+        if account is None or account.call is None:
+            raise LedgerError(f"The record of call {call_id} is damaged. Run: sayso verify")
+        return receipt_of(self.ledger.keys, account.call, account.signature, account.events)
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        return export(self.ledger)
+
+    def public_keys(self) -> dict[str, Any]:
+        return self.ledger.keys.public()
+
+    def subscribe(
+        self, call_id: str | None, wake: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        return self.ledger.waiters.subscribe(call_id, wake)
+
+    def close(self) -> None:
+        self.ledger.close()
+
+    def _secrets(self, call: Call) -> Secrets:
+        return Secrets(self.ledger.keys, call)
+
+
+def _identify(by: str | None) -> tuple[str, str]:
+    """Who acts, and how that is known."""
+    return (os_user(), "os-account") if by is None else (label(by, "by"), "asserted")
+
+
+def _chat(chat: str | None) -> str | None:
+    return None if chat is None else label(chat, "chat")
+
+
+def _call_id_of(transaction: Transaction, request_id: str) -> str:
+    if call_id := transaction.call_id_of(request_id):
+        return call_id
+    hint = (
+        " That is a call's id: people decide its request." if transaction.call(request_id) else ""
+    )
+    raise NotFound(f"There is no request {request_id!r} in this ledger.{hint}")

@@ -1,0 +1,101 @@
+"""What the gate, the gateway and the command line need from a ledger, wherever it is."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from .._core.commands import Claim, Proposal, Report, Vote
+from .._core.model import Call, Question, Record, Request, RequestState, State, Step
+from .._core.values import Arguments
+
+
+class Inputs(Record, frozen=True, kw_only=True):
+    """A call's arguments with their secrets revealed, for the process that runs it."""
+
+    sent: Arguments
+    arguments: Arguments
+
+
+class Service(Protocol):
+    """Every method that takes an id also takes a unique prefix of one."""
+
+    # The agent's side. Each command is safe to repeat, and returns the call as it then stands.
+
+    def find(self, proposal: Proposal) -> Call | None:
+        """The call that the proposal's key already names."""
+
+    def allows(self, proposal: Proposal) -> bool:
+        """Whether the proposal would now pass without a person. Nothing is recorded."""
+
+    def rule_warnings(self, server: str | None, tools: list[str], *, complete: bool) -> list[str]:
+        """Rules that seem meant for these tools, and match none."""
+
+    def propose(self, proposal: Proposal) -> Call: ...
+
+    def inputs(self, call: Call) -> Inputs: ...
+
+    def claim(self, call_id: str, claim: Claim) -> Call: ...
+
+    def renew(self, call_id: str, run_id: str, lease: float) -> Call: ...
+
+    def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call: ...
+
+    def record_step(self, call_id: str, run_id: str, step: Step) -> Call: ...
+
+    def finish(self, call_id: str, report: Report) -> Call: ...
+
+    def collect(self, call_id: str, waiter: str) -> Call: ...
+
+    def cancel(self, call_id: str, reason: str | None = None) -> Call: ...
+
+    # A person's side.
+
+    def decide(self, request_id: str, vote: Vote) -> Request: ...
+
+    def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call: ...
+
+    # Reading.
+
+    def call(self, call_id: str) -> Call: ...
+
+    def calls(
+        self,
+        *,
+        state: State | None = None,
+        chat: str | None = None,
+        before: str | None = None,
+        limit: int = 100,
+    ) -> list[Call]: ...
+
+    def request(self, request_id: str) -> Request: ...
+
+    def requests(
+        self,
+        *,
+        state: RequestState | None = RequestState.PENDING,
+        chat: str | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> list[Request]: ...
+
+    def receipt(self, call_id: str) -> dict[str, Any]: ...
+
+    def export(self) -> Iterator[dict[str, Any]]: ...
+
+    def public_keys(self) -> dict[str, Any]: ...
+
+    def subscribe(
+        self, call_id: str | None, wake: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        """Call `wake`, from any thread, when this call (with None, any) may have changed."""
+
+    def close(self) -> None: ...
+
+
+def all_pending(service: Service, chat: str | None = None) -> list[Request]:
+    pending: list[Request] = []
+    while True:
+        page = service.requests(chat=chat, after=pending[-1].id if pending else None, limit=500)
+        pending += page
+        if len(page) < 500:
+            return pending

@@ -1,0 +1,59 @@
+"""Keeping secret arguments out of everything that is stored or shown."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from .._core.commands import Review
+from .._core.model import Call
+from .._core.redaction import scrub
+from .._core.values import Arguments
+from .._receipts.keys import Keys
+
+
+class Secrets:
+    """The secret values of one call. `sealed` is the only form that may be stored."""
+
+    def __init__(self, keys: Keys, call: Call | None = None) -> None:
+        self._keys = keys
+        self.sealed = dict(call.sealed) if call else {}
+        self._values = {mask: keys.unseal(mask, text) for mask, text in self.sealed.items()}
+
+    def mask(self, arguments: Arguments, names: Collection[str]) -> Arguments:
+        masked = dict(arguments)
+        for name in names:
+            if (value := arguments.get(name)) is not None:
+                masked[name] = mask = self._keys.mask(value)
+                if mask not in self.sealed:
+                    self.sealed[mask] = self._keys.seal(mask, value)
+                    self._values[mask] = value
+        return masked
+
+    def reveal(self, arguments: Arguments, names: Collection[str]) -> Arguments:
+        return {
+            name: self._values.get(value, value) if name in names and type(value) is str else value
+            for name, value in arguments.items()
+        }
+
+    def mask_review(self, review: Review) -> Review:
+        names = secret_names(review)
+        if not names and not self._values:
+            return review
+        arguments = self.mask(review.arguments, names)
+        return replace(review, arguments=arguments, preview=self.scrub(review.preview))
+
+    def scrub(self, value: Any) -> Any:
+        return scrub(value, self._values.values())
+
+    def scrub_json(self, text: str | None) -> str | None:
+        if text is None or not self._values:
+            return text
+        return json.dumps(self.scrub(json.loads(text)))
+
+
+def secret_names(review: Review) -> Collection[str]:
+    if review.invalid and review.definition.secret:
+        return review.arguments.keys()  # a secret may have been sent under a misspelt name
+    return review.definition.secret

@@ -1,0 +1,82 @@
+"""One watcher thread wakes all of a process's waiters. They then read the ledger themselves."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from .._core.errors import Error
+from .._store.base import Listener
+
+_LINGER = 5.0  # so that a run of short waits shares one watcher
+_RETRY = 0.5
+
+Wake = Callable[[], None]
+
+
+class Waiters:
+    def __init__(self, listen: Callable[[], Listener]) -> None:
+        self._listen = listen
+        self._reset()
+
+    def _reset(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.Lock()
+        self._wakes: dict[str | None, list[Wake]] = {}
+        self._watcher: threading.Thread | None = None
+        self._idle_until = 0.0
+
+    @contextmanager
+    def subscribe(self, call_id: str | None, wake: Wake) -> Iterator[None]:
+        if self._process != os.getpid():
+            self._reset()  # a fork leaves the threads behind
+        with self._lock:
+            self._wakes.setdefault(call_id, []).append(wake)
+            if self._watcher is None:
+                self._watcher = threading.Thread(
+                    target=self._watch, name="sayso-watch", daemon=True
+                )
+                self._watcher.start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._wakes[call_id].remove(wake)
+                if not self._wakes[call_id]:
+                    del self._wakes[call_id]
+                self._idle_until = time.monotonic() + _LINGER
+
+    def wake(self, call_ids: Iterable[str | None]) -> None:
+        if self._wakes and self._process == os.getpid():
+            with self._lock:
+                wakes = [wake for key in {*call_ids, None} for wake in self._wakes.get(key, ())]
+            for wake in wakes:
+                wake()
+
+    def close(self) -> None:
+        """Stop the watcher, unless someone still waits."""
+        with self._lock:
+            self._idle_until = 0
+            watcher = None if self._wakes else self._watcher
+        if watcher:
+            watcher.join(timeout=2)
+
+    def _watch(self) -> None:
+        while self._needed():
+            try:
+                with closing(self._listen()) as listener:
+                    self.wake(list(self._wakes))  # for what happened while nobody listened
+                    while self._needed():
+                        if changed := listener.wait():
+                            self.wake(changed)
+                    return
+            except Error:
+                time.sleep(_RETRY)
+
+    def _needed(self) -> bool:
+        with self._lock:
+            if self._wakes or time.monotonic() < self._idle_until:
+                return True
+            self._watcher = None
+            return False

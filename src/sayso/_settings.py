@@ -1,0 +1,41 @@
+"""Where Sayso keeps its files when nobody says otherwise."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def env(name: str) -> str | None:
+    return os.environ.get(name) or None
+
+
+def default_url() -> str:
+    return f"sqlite:///{data_folder() / 'ledger.db'}"
+
+
+def data_folder() -> Path:
+    return _folder("XDG_DATA_HOME", ".local/share", "LOCALAPPDATA")
+
+
+def config_folder() -> Path:
+    return _folder("XDG_CONFIG_HOME", ".config", "APPDATA")
+
+
+def _folder(xdg: str, under_home: str, windows: str) -> Path:
+    for chosen in (env(xdg), env(windows) if sys.platform == "win32" else None):
+        # A relative one would lead into the working folder, where an agent can write.
+        if chosen and Path(chosen).is_absolute():
+            return Path(chosen, "sayso")
+    return Path.home() / under_home / "sayso"
+
+
+def os_user() -> str:
+    """The account that runs this process. Unlike `$USER`, the process can't choose it."""
+    if sys.platform == "win32":
+        return os.getlogin()
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"

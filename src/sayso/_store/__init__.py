@@ -1,0 +1,16 @@
+"""The ledger's storage: SQL that every database shares, and a thin seam for each."""
+
+from .._core.errors import InvalidInput
+from .base import Store
+
+
+def open_store(url: str) -> Store:
+    if url.startswith("sqlite:///"):
+        from .sqlite import SQLiteStore
+
+        return SQLiteStore(url)
+    scheme, is_url, _ = url.partition("://")
+    given = f"{scheme}://…" if is_url else url  # a URL may hold a password
+    raise InvalidInput(
+        f"{given!r} is not a ledger's URL. Use sqlite:///relative.db or sqlite:////absolute.db."
+    )

@@ -1,0 +1,254 @@
+"""The ledger in one SQLite file: WAL, and every commit synced to disk."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from .._core.durations import seconds
+from .._core.errors import InvalidInput, LedgerError
+from . import migrations
+from .queries import Transaction
+
+_APPLICATION_ID = int.from_bytes(b"Says")
+_LOCK_TIMEOUT = 10.0
+_POLL = 0.015
+_HINTS = {
+    "SQLITE_BUSY": "Another process keeps it locked; end that, or try again.",
+    "SQLITE_FULL": "Free some disk space.",
+    "SQLITE_IOERR": "Check the disk and its free space.",
+    "SQLITE_NOTADB": "Point SAYSO_URL at a Sayso ledger or a new file.",
+    "SQLITE_CORRUPT": "Restore it from a backup.",
+    "SQLITE_READONLY": "Check that you may write the file and its folder.",
+    "SQLITE_CANTOPEN": "Check that it is a file, and that you may write it and its folder.",
+}
+
+
+class _Transaction(Transaction):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def lock(self, name: str) -> None:
+        """SQLite has one writer at a time."""
+
+
+class SQLiteStore:
+    def __init__(self, url: str) -> None:
+        path, self._timeout = _parse(url)
+        self.path = path.resolve()  # so that a link to the ledger finds the same key
+        self.key_file = self.path.with_name(f"{self.path.name}.key")
+        self._idle: list[sqlite3.Connection] = []
+        self._in_use = 0
+        self._pool = threading.Condition()
+        # Threads queue here, because SQLite's own waiting is a loop of sleeps.
+        self._writer = threading.Lock()
+        weakref.finalize(self, _close_all, self._idle).atexit = False
+        with _stores_lock:
+            _stores.add(self)
+            self._create_file()
+        try:
+            self._migrate()
+        except LedgerError:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        connection = self._borrow()
+        try:
+            yield _Transaction(connection)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            self._give_back(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        connection = self._borrow()
+        try:
+            if not self._writer.acquire(timeout=self._timeout):
+                raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+                yield _Transaction(connection)
+                connection.execute("COMMIT")
+            finally:
+                try:
+                    connection.rollback()  # nothing to do after a commit
+                finally:
+                    self._writer.release()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            self._give_back(connection)
+
+    def listen(self) -> "_Listener":
+        return _Listener(self)
+
+    def close(self) -> None:
+        with self._pool:
+            _close_all(self._idle)
+
+    def _borrow(self) -> sqlite3.Connection:
+        with self._pool:
+            try:
+                connection = self._idle.pop() if self._idle else self._connect()
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+            self._in_use += 1
+            return connection
+
+    def _give_back(self, connection: sqlite3.Connection) -> None:
+        with self._pool:
+            self._idle.append(connection)
+            self._in_use -= 1
+            self._pool.notify()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            f"{self.path.as_uri()}?mode=rw",  # a ledger that vanished is an error, not a new one
+            uri=True,
+            timeout=self._timeout,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _create_file(self) -> None:
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Never open one that exists: closing it would drop this process's locks on it.
+            self.path.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            if not self.path.exists():
+                raise LedgerError(
+                    f"The ledger {self.path} can't be created: {error.strerror}."
+                ) from error
+
+    def _migrate(self) -> None:
+        with self.read() as reading:
+            if not self._outstanding_steps(reading):
+                return
+            if self.path.stat().st_size == 0:
+                self.path.chmod(0o600)
+            self._use_wal(reading)
+        with self.write() as writing:
+            for statement in self._outstanding_steps(writing):
+                writing.execute(statement)
+            writing.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            writing.execute(f"PRAGMA user_version = {migrations.LATEST}")
+
+    def _outstanding_steps(self, transaction: Transaction) -> list[str]:
+        [(application, version, tables)] = transaction.execute(
+            "SELECT application_id, user_version, (SELECT COUNT(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        )
+        if tables and application != _APPLICATION_ID:
+            raise LedgerError(f"{self.path} is another program's database. Choose a new file.")
+        return migrations.steps_from(version, str(self.path), serial="INTEGER PRIMARY KEY")
+
+    def _use_wal(self, transaction: Transaction) -> None:
+        # This switch does not wait for other processes by itself.
+        give_up = time.monotonic() + self._timeout
+        while True:
+            try:
+                transaction.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.01)
+
+    def _explain(self, error: sqlite3.Error) -> LedgerError:
+        kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        message = f"The ledger {self.path} can't be used: {error}. {_HINTS.get(kind, '')}"
+        return LedgerError(message.rstrip())
+
+
+class _Listener:
+    def __init__(self, store: SQLiteStore) -> None:
+        self._store = store
+        with store.read() as reading:
+            self._cursor = reading.last_event()
+
+    def wait(self) -> set[str]:
+        time.sleep(_POLL)
+        with self._store.read() as reading:
+            events = reading.events_after(self._cursor, 10_000)
+        if events:
+            self._cursor = events[-1].seq
+        return {event.call_id for event in events}
+
+    def close(self) -> None:
+        pass
+
+
+def absolute_url(url: str) -> str:
+    return "".join((f"sqlite:///{_parse(url)[0]}", *url.partition("?")[1:]))
+
+
+def _parse(url: str) -> tuple[Path, float]:
+    location, _, query = url.removeprefix("sqlite:///").partition("?")
+    if location in ("", ":memory:"):
+        raise InvalidInput("A ledger must be a file, or a crash would lose it: sqlite:///sayso.db")
+    if query and not query.startswith("timeout="):
+        raise InvalidInput(f"A SQLite URL takes only ?timeout=SECONDS, not {query!r}.")
+    timeout = seconds(query.removeprefix("timeout="), "timeout") if query else _LOCK_TIMEOUT
+    path = Path(location).expanduser()
+    if not path.is_absolute() and not path.parent.is_dir():
+        raise InvalidInput(
+            f"{url} is relative, and there is no folder {path.parent} here. Create it, or use "
+            f"four slashes for an absolute path: sqlite:////{location}"
+        )
+    return path.absolute(), timeout
+
+
+def _close_all(connections: list[sqlite3.Connection]) -> None:
+    while connections:
+        connections.pop().close()
+
+
+# A child that inherits an open connection believes it holds locks that it does not, which can
+# lose commits. So a fork waits until no connection is in use, and all are closed.
+_stores: "weakref.WeakSet[SQLiteStore]" = weakref.WeakSet()
+_stores_lock = threading.Lock()
+_held_for_fork: list[SQLiteStore] = []
+
+
+def _before_fork() -> None:
+    _stores_lock.acquire()
+    for store in list(_stores):
+        store._pool.acquire()
+        while store._in_use:
+            store._pool.wait()
+        _close_all(store._idle)
+        _held_for_fork.append(store)
+
+
+def _after_fork() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop()._pool.release()
+    _stores_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

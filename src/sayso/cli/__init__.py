@@ -1,0 +1,31 @@
+"""The `sayso` command. Each command's module is imported only when it runs."""
+
+import importlib
+import io
+import os
+import sys
+
+from .._core.errors import Error, InvalidInput
+from .parser import parse_arguments
+
+
+def main(argv: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    options = parse_arguments(sys.argv[1:] if argv is None else argv)
+    module, _, function = options.handler.partition(":")
+    try:
+        status = getattr(importlib.import_module(f"{__name__}.{module}"), function)(options)
+        sys.stdout.flush()
+    except Error as error:
+        from .output import report_error
+
+        report_error(error, as_json=getattr(options, "json", False))
+        return int(getattr(options, "error_status", 2 if isinstance(error, InvalidInput) else 1))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails too
+        return 141
+    return int(status or 0)

@@ -1,0 +1,170 @@
+"""A request or a call, in full, as lines for a terminal."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from .._core.model import Call, Decision, Request, RequestState, State
+from .._core.rulings import describe_requirement
+from .._core.values import Arguments, changed_names
+from .._core.views import summary_of
+from .._terminal import SHORT_ID, visible
+from .output import STATE_STYLES, clock, pad, paint, time_left, width
+
+
+def request_card(request: Request) -> Iterator[str]:
+    """What will run comes first, then why it is held."""
+    yield paint(request.summary, "bold")
+    for change in request.changes:
+        yield paint(f"! Asked again: {change}", "yellow")
+    for earlier in request.earlier:
+        what = {State.DENIED: f"was denied by {earlier.by}", State.PENDING: "is also pending"}.get(
+            earlier.state, "has an unknown outcome, and may have run"
+        )
+        reason = f": {earlier.reason}" if earlier.reason else ""
+        yield paint(f"! An identical call ({earlier.call_id[:SHORT_ID]}) {what}{reason}", "yellow")
+    if request.message:
+        yield from _section("The tool has started, and asks")
+        yield from _block(request.message, "  ")
+        yield from _labelled("About", request.metadata)
+        if request.payload_schema is not None:
+            yield from _section("The answer it wants (its payload)")
+            yield from _payload(request)
+    if request.details:
+        yield from _section("Preview")
+        yield from _value(request.details.get("text", request.details.get("value")), "  ")
+    yield from _section(f"Arguments of {tool_name(request)}")
+    yield from _members(request.arguments, request.previous_arguments)
+    yield ""
+    state = request.state.value
+    if request.state is RequestState.PENDING:
+        state += f", expires in {time_left(request.expires_at)}"
+    yield from _facts(
+        ("Request", f"{request.id} ({state})"),
+        ("Call", request.call_id),
+        ("From", _source(request)),
+        ("Held as", request.reason),
+        ("Needs", " and ".join(map(describe_requirement, request.requirements))),
+        *(("Decision", _decision(decision)) for decision in request.decisions),
+    )
+
+
+def call_card(call: Call, events: list[str]) -> Iterator[str]:
+    yield paint(summary_of(call), "bold")
+    yield from _section(f"Arguments of {tool_name(call)}")
+    yield from _members(call.arguments, call.original_arguments)
+    yield ""
+    yield from _facts(
+        ("Call", f"{call.id} ({call.state.value})"),
+        ("Request", call.request.id if call.request else ""),
+        ("From", _source(call)),
+        ("Guards", ", ".join(f"{guard.name} ({guard.version})" for guard in call.guards)),
+        ("Policy", call.ruling.policy_version or ""),
+    )
+    yield from _section("Timeline")
+    for event in map(json.loads, events):
+        data = event["data"]
+        notes = [f"by {data['by']}"] if "by" in data else []
+        if edited := data.get("decision", {}).get("edited"):
+            notes.append(f"who edited {', '.join(edited)}")
+        texts = data.get("changes") or [data.get("message") or data.get("reason")]
+        if event["type"].startswith("step"):
+            texts = [data["name"]]
+        notes += [f"({text})" for text in texts if text]
+        kind = paint(pad(event["type"].replace("_", " "), 10), STATE_STYLES.get(event["type"]))
+        at = paint(clock(datetime.fromisoformat(event["at"])), "dim")
+        yield f"  {at}  {kind} {visible(' '.join(notes))}".rstrip()
+
+
+def tool_name(subject: Request | Call) -> str:
+    return f"{subject.name} on {subject.server}" if subject.server else subject.name
+
+
+def as_json(value: Any) -> str:
+    return visible(json.dumps(value, ensure_ascii=False))
+
+
+def _source(subject: Request | Call) -> str:
+    user = f" for {subject.user}" if subject.user else ""
+    chat = f", in chat {subject.chat_id}" if subject.chat_id else ""
+    return f"agent {subject.agent}{user}{chat}"
+
+
+def _decision(decision: Decision) -> str:
+    verb = "approved" if decision.verdict == "approve" else "denied"
+    edited = f", who edited {', '.join(decision.edited)}" if decision.edited else ""
+    payload = "" if decision.payload is None else f", with {as_json(decision.payload)}"
+    reason = f": {decision.reason}" if decision.reason else ""
+    return f"{verb} by {decision.by}{edited}{payload} at {clock(decision.decided_at)}{reason}"
+
+
+def _section(title: str) -> Iterator[str]:
+    yield ""
+    yield paint(title, "dim")
+
+
+def _labelled(title: str, value: Any) -> Iterator[str]:
+    if value is not None:
+        yield from _section(title)
+        yield from _value(value, "  ")
+
+
+def _facts(*facts: tuple[str, str]) -> Iterator[str]:
+    for name, text in facts:
+        if text:
+            yield f"{paint(pad(name, 9), 'dim')}{visible(text)}"
+
+
+def _payload(request: Request) -> Iterator[str]:
+    properties = (request.payload_schema or {}).get("properties")
+    if not properties or not isinstance(request.payload, dict):
+        yield from _value(request.payload, "  ")
+        return
+    if request.payload:
+        yield from _members(request.payload)
+    for name, schema in properties.items():
+        if name not in request.payload:
+            yield f"  {paint(name, 'cyan')}  " + paint(f"<{schema.get('type', 'value')}>", "dim")
+
+
+def _members(members: Arguments, before: Arguments | None = None) -> Iterator[str]:
+    if not members:
+        yield paint("  (none)", "dim")
+    changed = [] if before is None else changed_names(before, members)
+    size = min(24, max((width(visible(name)) for name in members), default=0))
+    for name, value in members.items():
+        title = f"  {paint(pad(visible(name), size), 'cyan')}"
+        was = ""
+        if before is not None and name in changed:
+            was = paint(
+                f"  (was {as_json(before[name])})" if name in before else "  (new)", "yellow"
+            )
+        if _is_tall(value):
+            yield title + was
+            yield from _value(value, "    ")
+        else:
+            yield f"{title}  {as_json(value)}{was}"
+
+
+def _is_tall(value: Any) -> bool:
+    if isinstance(value, str):
+        return "\n" in value
+    return isinstance(value, dict | list) and len(json.dumps(value)) > 70
+
+
+def _value(value: Any, indent: str) -> Iterator[str]:
+    if isinstance(value, str) and value:
+        yield from _block(value, indent)
+    elif isinstance(value, dict) and value and indent == "  ":
+        yield from _members(value)
+    else:
+        for line in json.dumps(value, ensure_ascii=False, indent=2).split("\n"):
+            yield indent + visible(line)
+
+
+def _block(text: str, indent: str) -> Iterator[str]:
+    """The bar keeps a line of the text from passing for one of ours."""
+    bar = paint("│", "dim")
+    for line in text.split("\n"):
+        yield f"{indent}{bar} {visible(line)}"

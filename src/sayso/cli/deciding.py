@@ -1,0 +1,147 @@
+"""list, show, approve, deny and settle."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from msgspec import UNSET
+
+from .._core.commands import Vote
+from .._core.errors import InvalidInput, NotFound
+from .._core.model import Call, Request, RequestState, State
+from .._core.rulings import describe_requirement
+from .._core.values import parse
+from .._core.views import call_view
+from .._service import connect
+from .._service.protocol import Service, all_pending
+from .._terminal import SHORT_ID, visible
+from .cards import as_json, call_card, request_card
+from .edits import read_edits
+from .output import count, paint, print_json, print_table, time_left
+
+
+def open_ledger(options: Namespace) -> closing[Service]:
+    return closing(connect(options.url, judges=False))
+
+
+def list_pending(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        pending = all_pending(service, options.chat)
+        if options.json:
+            print_json(pending)
+            return
+        if pending:
+            print_table(
+                ("ID", "EXPIRES", "AGENT", "CALL"),
+                [(r.id[:SHORT_ID], time_left(r.expires_at), r.agent, headline(r)) for r in pending],
+            )
+        else:
+            print("Nothing is waiting for a decision.")
+        for state, what in (
+            (State.APPROVED, "approved, but not run yet"),
+            (State.UNKNOWN, "with an unknown outcome to settle"),
+        ):
+            if calls := service.calls(state=state, chat=options.chat):
+                many = count(len(calls), "call") if len(calls) < 100 else "100 or more calls"
+                print(paint(f"{many} {what}: sayso log --state {state}", "yellow"))
+
+
+def headline(request: Request) -> str:
+    return f"{request.name} asks: {request.message}" if request.message else request.summary
+
+
+def show(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        found = find(service, options.id)
+        if options.json:
+            print_json(found if isinstance(found, Request) else call_view(found))
+        elif isinstance(found, Call):
+            print(*call_card(found, service.receipt(found.id)["events"]), sep="\n")
+        else:
+            print(*request_card(found), sep="\n")
+            if next_step := _next_step(found, service.call(found.call_id)):
+                print(f"\n{next_step}")
+
+
+def _next_step(request: Request, call: Call) -> str:
+    short = request.id[:SHORT_ID]
+    if request.state is RequestState.PENDING:
+        change = " [--set NAME=VALUE]" if request.editable else ""
+        change += "" if request.payload_schema is None else " [--payload JSON]"
+        return f"sayso approve {short}{change}  |  sayso deny {short} [--reason TEXT]"
+    if call.request and call.request.id != request.id:
+        return f"The call has a newer request: sayso show {call.request.id[:SHORT_ID]}"
+    return f"The call is now {call.state}: sayso show {call.id[:SHORT_ID]}"
+
+
+def find(service: Service, prefix: str) -> Request | Call:
+    """The one request or call whose id starts like this."""
+    matches: list[Request | Call] = []
+    for look_up in (service.request, service.call):
+        try:
+            matches.append(look_up(prefix))
+        except NotFound:
+            continue
+    if not matches:
+        raise NotFound(f"There is no request or call {prefix!r} in this ledger. Try: sayso log")
+    if len(matches) > 1:
+        ids = " and ".join(match.id for match in matches)
+        raise InvalidInput(f"Both a request and a call start with {prefix!r}: {ids}. Pick one.")
+    return matches[0]
+
+
+def find_call_id(service: Service, prefix: str) -> str:
+    found = find(service, prefix)
+    return found.id if isinstance(found, Call) else found.call_id
+
+
+def approve(options: Namespace) -> None:
+    payload = UNSET if options.payload is None else parse(options.payload, "--payload")
+    with open_ledger(options) as service:
+        request = service.request(options.id)
+        edits = read_edits(request, options.set)
+        vote = Vote(
+            verdict="approve",
+            by=options.by,
+            reason=options.reason,
+            arguments=edits,
+            payload=payload,
+        )
+        _confirm(service, service.decide(request.id, vote), options)
+
+
+def deny(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        vote = Vote(verdict="deny", by=options.by, reason=options.reason)
+        _confirm(service, service.decide(options.id, vote), options)
+
+
+def _confirm(service: Service, request: Request, options: Namespace) -> None:
+    if options.json:
+        print_json(request)
+    else:
+        print(visible(confirmation(request, service.call(request.call_id))))
+
+
+def confirmation(request: Request, call: Call) -> str:
+    short, decision = request.id[:SHORT_ID], request.decisions[-1]
+    if request.state is RequestState.PENDING:
+        needs = " and ".join(map(describe_requirement, request.requirements))
+        return f"Your approval of {short} is counted. In all, it needs {needs}."
+    if request.state is RequestState.DENIED:
+        return f"Denied {short}: {headline(request)}"
+    if decision.edited:
+        edits = ", ".join(f"{name}={as_json(call.arguments.get(name))}" for name in decision.edited)
+        return f"Approved {short} with your edit: {request.name} with {edits}"
+    answer = "" if request.payload_schema is None else f" Answer: {as_json(decision.payload)}"
+    return f"Approved {short}: {headline(request)}{answer}"
+
+
+def settle(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        call_id = find_call_id(service, options.id)
+        call = service.settle(call_id, options.ran, options.by, options.reason)
+    if options.json:
+        print_json(call_view(call))
+    else:
+        finding = "took effect" if options.ran else "did not take effect"
+        print(visible(f"Settled {call.id[:SHORT_ID]}: {call.name} {finding}."))

@@ -1,0 +1,1 @@
+"""The MCP gateway behind `sayso mcp`. It has no public Python names."""
