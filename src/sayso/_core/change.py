@@ -12,6 +12,15 @@ from .summary import summarize
 from .transitions import ENDED, TRANSITIONS
 from .values import digest, hash_text
 
+_encode = msgspec.json.Encoder().encode
+# Dropped when a call ends. Steps go too, as their results may repeat a secret.
+_ONLY_FOR_RUNS: dict[str, Any] = {
+    "lease_until": None,
+    "rerunnable": False,
+    "sealed": {},
+    "steps": (),
+}
+
 
 class Change:
     def __init__(self, call: Call, now: datetime) -> None:
@@ -26,38 +35,43 @@ class Change:
 
     def note(self, kind: str, **data: Any) -> None:
         """Append an event to the call's hash chain."""
-        call = self.call
-        event = Event(
-            call_id=call.id,
-            number=call.version + 1,
-            type=kind,
-            state=call.state,
-            at=self.now,
-            previous=call.head,
-            data={name: value for name, value in data.items() if value is not None},
-        )
-        text = msgspec.json.encode(event).decode()
-        self.events.append(text)
-        self.update(version=event.number, head=hash_text(text))
+        self._append(kind, self.call.state, data, {})
 
     def move(
         self, kind: str, *, reason: str | None = None, by: str | None = None, **data: Any
     ) -> None:
         """Follow the transition table. Nothing else sets a call's state."""
-        state = TRANSITIONS[self.call.state].get(kind)
+        call = self.call
+        state = TRANSITIONS[call.state].get(kind)
         if state is None:
-            raise Conflict(f"Call {self.call.id} is {self.call.state}, so it can't be {kind}.")
-        self.update(state=state, reason=reason, by=by)
+            raise Conflict(f"Call {call.id} is {call.state}, so it can't be {kind}.")
+        fields: dict[str, Any] = {"state": state, "reason": reason, "by": by}
         if state in ENDED:
-            self.update(ended_at=self.now, lease_until=None, rerunnable=False)
-            self.update(sealed={}, steps=())  # only a run needs these, and they may be secret
+            fields.update(_ONLY_FOR_RUNS, ended_at=self.now)
         elif state is State.UNKNOWN:
-            self.update(lease_until=None)
-        if state is not State.PENDING:
+            fields["lease_until"] = None
+        if call.state is State.PENDING and state is not State.PENDING:
             self.close_request(
                 RequestState.EXPIRED if state is State.EXPIRED else RequestState.CANCELLED
             )
-        self.note(kind, reason=reason, by=by, **data)
+        self._append(kind, state, {"reason": reason, "by": by, **data}, fields)
+
+    def _append(
+        self, kind: str, state: State, data: dict[str, Any], fields: dict[str, Any]
+    ) -> None:
+        call = self.call
+        event = Event(
+            call_id=call.id,
+            number=call.version + 1,
+            type=kind,
+            state=state,
+            at=self.now,
+            previous=call.head,
+            data={name: value for name, value in data.items() if value is not None},
+        )
+        text = _encode(event).decode()
+        self.events.append(text)
+        self.call = replace(call, version=event.number, head=hash_text(text), **fields)
 
     def save_request(self, request: Request) -> None:
         self.requests[request.id] = request

@@ -2,8 +2,6 @@
 
 from datetime import datetime
 
-import msgspec
-
 from .change import Change, question_hash, question_of
 from .commands import Claim, Review, Run
 from .model import Answer, Call, Definition, GuardVersion, Revalidation, Ruling, State
@@ -31,30 +29,42 @@ def is_current(change: Change, command: Claim) -> bool:
     )
 
 
-def claim(change: Change, review: Review, run: Run, ruling: Ruling) -> None:
+def ruling_stands(call: Call, review: Review, input_hash: str, policy_version: str | None) -> bool:
+    """Whether the policy would be given just what it was given before, and so say the same."""
+    return (
+        (call.ruling.effect == "ask" or not review.ask)
+        and not (review.invalid or review.rejection or review.doubt)
+        and (call.ruling.policy_version, call.input_hash) == (policy_version, input_hash)
+        and call.definition == review.definition
+    )
+
+
+def claim(change: Change, review: Review, input_hash: str, run: Run, ruling: Ruling) -> None:
     """Start the run, block the call, or ask again."""
     call = change.call
     if ruling.effect == "deny":
         _refuse(change, review, ruling)
-    elif not (changes := differences(call, review, ruling)):
+    elif not (changes := _differences(call, review, input_hash, ruling)):
         start(change, run, ruling.policy_version)
     elif call.state is not State.UNKNOWN:
         _ask_again(change, review, ruling, changes)
 
 
-def differences(call: Call, review: Review, ruling: Ruling) -> list[str]:
+def _differences(call: Call, review: Review, input_hash: str, ruling: Ruling) -> list[str]:
     changes = []
-    if digest(review.arguments) != call.input_hash:
+    if input_hash != call.input_hash:
         names = ", ".join(changed_names(call.arguments, review.arguments))
         changes.append(f"the arguments changed: {names or 'they no longer match their hash'}")
-    if digest(review.input_schema) != call.schema_hash:
+    if review.schema_hash != call.schema_hash:
         changes.append("the tool's schema changed")
-    changes += _definition_changes(call.definition, review.definition)
-    changes += _guard_changes(call.guards, review.guards)
+    if review.definition != call.definition:
+        changes += _definition_changes(call.definition, review.definition)
+    if review.guards != call.guards:
+        changes += _guard_changes(call.guards, review.guards)
     # Once a tool has started, its own work changes what a preview would show.
     if call.started_at is None and _preview_hash(review) != call.preview_hash:
         changes.append("the preview changed")
-    return changes + tightened(call.ruling, ruling)
+    return changes if ruling is call.ruling else changes + tightened(call.ruling, ruling)
 
 
 def start(change: Change, run: Run, policy_version: str | None = None) -> None:
@@ -74,7 +84,7 @@ def start(change: Change, run: Run, policy_version: str | None = None) -> None:
     change.move(
         kind,
         inputHash=call.input_hash,
-        guards=msgspec.to_builtins(call.guards) or None,
+        guards=call.guards or None,
         policyVersion=policy_version or call.ruling.policy_version,
     )
 
@@ -130,7 +140,7 @@ def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str
         input_hash=input_hash,
         sent=call.inputs,
         definition=review.definition,
-        schema_hash=digest(review.input_schema),
+        schema_hash=review.schema_hash,
         guards=review.guards,
         preview_hash=_preview_hash(review),
         ruling=strictest(call.ruling, ruling),
@@ -160,8 +170,6 @@ def _definition_changes(old: Definition, new: Definition) -> list[str]:
 
 
 def _guard_changes(old: tuple[GuardVersion, ...], new: tuple[GuardVersion, ...]) -> list[str]:
-    if old == new:
-        return []
     before, after = ({guard.name: guard.version for guard in each} for each in (old, new))
     changes = [f"guard {name} was removed" for name in before if name not in after]
     for name, version in after.items():

@@ -14,6 +14,7 @@ class Review(Record, frozen=True, kw_only=True):
     arguments: Arguments  # validated, with defaults
     definition: Definition = Definition()
     input_schema: dict[str, Any] | None = None
+    schema_hash: str = ""
     description: str | None = None
     guards: tuple[GuardVersion, ...] = ()
     invalid: str | None = None  # why the arguments failed validation

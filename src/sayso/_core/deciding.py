@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -128,8 +127,7 @@ def _count(change: Change, request: Request, decision: Decision) -> None:
         state = RequestState.APPROVED
     change.save_request(replace(request, state=state, decisions=(*request.decisions, decision)))
     change.update(decisions=(*change.call.decisions, decision))
-    record = msgspec.to_builtins(decision)
     if state is RequestState.PENDING:
-        change.note("voted", by=decision.by, decision=record)
+        change.note("voted", by=decision.by, decision=decision)
     else:
-        change.move(state.value, by=decision.by, reason=decision.reason, decision=record)
+        change.move(state.value, by=decision.by, reason=decision.reason, decision=decision)

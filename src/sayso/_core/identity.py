@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from .commands import Proposal
 from .model import Call, EarlierCall, State
-from .values import digest
+from .values import hash_text
 
 # After this, an identical call is a new intention rather than a retry.
 _RETRY_WINDOW = timedelta(hours=24)
@@ -15,11 +15,16 @@ _WORTH_SHOWING = frozenset({State.PENDING, State.DENIED, State.UNKNOWN})
 def key_scope(call: Call | Proposal) -> str | None:
     if call.key is None:
         return None
-    return digest([call.agent, call.user, call.chat_id, call.key])[:32]
+    return _hash_of(call.agent, call.user, call.chat_id, call.key)
 
 
 def fingerprint(proposal: Proposal, sent_hash: str) -> str:
-    return digest([proposal.agent, proposal.user, proposal.server, proposal.name, sent_hash])[:32]
+    return _hash_of(proposal.agent, proposal.user, proposal.server, proposal.name, sent_hash)
+
+
+def _hash_of(*labels: str | None) -> str:
+    """A label is never empty and holds no NUL, so no two lists of them join into one text."""
+    return hash_text("\0".join([each or "" for each in labels]))[:32]
 
 
 def is_same(call: Call, proposal: Proposal, sent_hash: str) -> bool:

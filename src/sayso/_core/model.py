@@ -37,6 +37,9 @@ class State(StrEnum):
         return repr(self.value)
 
 
+_EXPIRING = (State.PENDING, State.APPROVED)
+
+
 class RequestState(StrEnum):
     PENDING = "pending"
     APPROVED = "approved"
@@ -54,7 +57,7 @@ class GuardVersion(Record, frozen=True, kw_only=True):
     version: str
 
 
-class Definition(Record, frozen=True, kw_only=True):
+class Definition(Record, frozen=True, kw_only=True, omit_defaults=True):
     """A tool as its author declared it, apart from its schema."""
 
     version: str | None = None
@@ -73,7 +76,7 @@ class Requirement(Record, frozen=True, kw_only=True):
     quorum: int = 1
 
 
-class Ruling(Record, frozen=True, kw_only=True):
+class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     """What the policy and the tool's own word say about one call."""
 
     effect: Effect
@@ -185,7 +188,7 @@ class Settlement(Record, frozen=True, kw_only=True):
     reason: str | None = None
 
 
-class Call(Record, frozen=True, kw_only=True):
+class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     """One intended execution of a tool. Secret arguments are masked in every field."""
 
     id: str
@@ -198,14 +201,14 @@ class Call(Record, frozen=True, kw_only=True):
     by: str | None = None  # who put it there
 
     agent: str
-    user: str | None
-    chat_id: str | None
+    user: str | None = None
+    chat_id: str | None = None
     name: str
-    server: str | None
+    server: str | None = None
     origin: Origin
 
     # Which call is this?
-    key: str | None
+    key: str | None = None
     fingerprint: str  # shared by identical calls
     aliases: tuple[str, ...]  # hashes of the arguments under which its key finds it
     place: str | None = None
@@ -219,7 +222,7 @@ class Call(Record, frozen=True, kw_only=True):
     original_arguments: Arguments | None = None  # before a person's edit
     definition: Definition
     schema_hash: str
-    guards: tuple[GuardVersion, ...]
+    guards: tuple[GuardVersion, ...] = ()
     preview_hash: str | None = None
     ruling: Ruling
     sealed: dict[str, str] = {}  # from each mask to its encrypted value
@@ -242,8 +245,8 @@ class Call(Record, frozen=True, kw_only=True):
     @property
     def deadline(self) -> datetime | None:
         """When time alone next changes this call."""
-        if self.state in (State.PENDING, State.APPROVED):
-            return min(filter(None, (self.expires_at, self.lease_until)))
+        if self.expires_at and self.state in _EXPIRING:
+            return min(self.expires_at, self.lease_until) if self.lease_until else self.expires_at
         return self.lease_until
 
     @property

@@ -43,7 +43,7 @@ def propose(
         input_hash=input_hash,
         sent=None if input_hash in aliases else proposal.sent,
         definition=review.definition,
-        schema_hash=digest(review.input_schema),
+        schema_hash=review.schema_hash,
         guards=review.guards,
         preview_hash=digest(review.preview) if review.preview else None,
         ruling=ruling,

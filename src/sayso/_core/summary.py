@@ -55,5 +55,5 @@ def _fill(field: str, form: str, arguments: Arguments) -> str:
 
 
 def _brief(value: Any) -> str:
-    text = canonical(value)
+    text = str(value) if type(value) is int else canonical(value)
     return text if len(text) <= 60 else f"{text[:59]}…"

@@ -15,6 +15,7 @@ MAX_TEXT = 4000
 
 Arguments = dict[str, Any]
 
+_MOST_BYTES_EACH = 13  # of canonical text, for each unit of room that `normalize` counts
 _INTEGER_BOUND = 10**MAX_DIGITS
 _encoder = json.JSONEncoder(
     ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
@@ -80,8 +81,10 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
         if kind is int:
             if abs(item) >= _INTEGER_BOUND:
                 refuse(f"has over {MAX_DIGITS} digits. Send it as a string.")
+            room -= item.bit_length() // 4
             return item
         if kind is float:
+            room -= 1
             if not math.isfinite(item):
                 refuse(f"is {item}, which JSON can't hold. Send a finite number.")
             return int(item) if item.is_integer() and abs(item) < 1e21 else item
@@ -102,7 +105,8 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
         return copied
 
     result = copy(value)
-    if len(canonical(result).encode()) > limit:
+    may_be_over = (limit - room) * _MOST_BYTES_EACH > limit
+    if may_be_over and len(canonical(result).encode()) > limit:
         too_large()
     return result
 

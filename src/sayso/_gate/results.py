@@ -11,7 +11,7 @@ from .._core.values import MAX_BYTES, clip, hash_text
 
 
 def to_text(value: Any) -> str:
-    text = json.dumps(value, default=_plain, allow_nan=False, ensure_ascii=False)
+    text = _encoder.encode(value)
     # Half a surrogate pair is storable only as an escape, and Python's is also JSON's.
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
@@ -28,6 +28,9 @@ def _nested(value: Any) -> Any:
     if hasattr(type(value), "model_dump") or hasattr(type(value), "__fspath__"):
         return _plain(value)
     raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+
+_encoder = json.JSONEncoder(default=_plain, allow_nan=False, ensure_ascii=False)
 
 
 def success(run_id: str, value: Any, *, keep: bool = True) -> Report:

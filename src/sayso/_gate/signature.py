@@ -34,6 +34,8 @@ class SignatureBinder:
             raise self._unusable(error) from None
         self.schema.pop("title", None)
         self._refuse_what_people_cannot_see()
+        nodes = _nodes(self._model.__pydantic_core_schema__)
+        self._is_plain = not any("serialization" in node for node in nodes)
         self.names = None if self._rest else list(self._fields.values())
         self.secret = tuple(sorted({*secret, *self._typed_as_secret()}))
 
@@ -49,7 +51,10 @@ class SignatureBinder:
 
     def bind(self, sent: Arguments) -> Bound:
         model = self._validate(self._model.model_validate_json, canonical(sent))
-        return Bound(self._values(model), self._dump(model))
+        values = self._values(model)
+        if self._is_plain and _same_scalars(values, sent):
+            return Bound(values, sent)
+        return Bound(values, self._dump(model))
 
     def call(self, values: dict[str, Any], context: Any) -> Any:
         named = values | {self._context_name: context} if self._context_name else dict(values)
@@ -199,6 +204,17 @@ class SignatureBinder:
         if isinstance(python, list | tuple) and len(python) == len(dumped):
             return [self._faithful(name, *pair) for pair in zip(python, dumped, strict=True)]
         return dumped
+
+
+def _same_scalars(values: dict[str, Any], sent: Arguments) -> bool:
+    """The common case: validation left simple arguments as they were, so they are their JSON."""
+    if len(values) != len(sent):
+        return False
+    for name, given in sent.items():
+        value = values.get(name)
+        if type(value) is not type(given) or isinstance(value, dict | list) or value != given:
+            return False
+    return True
 
 
 def _field(parameter: inspect.Parameter, annotation: Any) -> tuple[Any, Any]:

@@ -12,7 +12,7 @@ from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput, describe
 from .._core.model import Call, Definition, GuardVersion, Origin
 from .._core.schemas import Schema, check
-from .._core.values import Arguments, changed_names, clip, normalize, normalize_arguments
+from .._core.values import Arguments, changed_names, clip, digest, normalize, normalize_arguments
 from .._policy.conditions import Condition
 from .._policy.rules import variables_of
 from .effects import Flow, Invoke
@@ -69,6 +69,10 @@ class Tool:
     def guard_versions(self) -> tuple[GuardVersion, ...]:
         return versions_of(self.guards)
 
+    @functools.cached_property
+    def _schema_hash(self) -> str:
+        return digest(self.binder.schema)
+
     @property
     def runs_checks(self) -> bool:
         return bool(self.guards or self.preview or callable(self.ask))
@@ -78,6 +82,7 @@ class Tool:
             arguments=arguments,
             definition=self.definition,
             input_schema=self.binder.schema,
+            schema_hash=self._schema_hash,
             description=self.description,
             guards=self.guard_versions,
             invalid=invalid and clip(invalid),
@@ -90,6 +95,8 @@ class Tool:
         out different every time, so there the approved value goes in instead.
         """
         fresh = self.binder.bind(sent)
+        if fresh.arguments == approved:  # the claim compares exactly
+            return fresh
         drifted = changed_names(fresh.arguments, approved)
         if pins := {name: approved[name] for name in drifted if name in approved}:
             try:
@@ -108,6 +115,8 @@ class Tool:
                 rejection = yield from _run_guard(guard, _view(subject, bound))
                 if rejection:
                     return replace(review, rejection=clip(rejection))
+        if self.ask is None and self.preview is None:
+            return review
         ask, preview, doubt = None, None, None
         try:
             ask = yield from self._asks(subject, bound)

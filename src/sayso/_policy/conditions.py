@@ -69,5 +69,5 @@ def _has_nul(value: Any) -> bool:
     if isinstance(value, str):
         return "\0" in value
     if isinstance(value, dict):
-        return any("\0" in key or _has_nul(item) for key, item in value.items())
+        return "\0" in "".join(value) or any(map(_has_nul, value.values()))
     return isinstance(value, list) and any(map(_has_nul, value))

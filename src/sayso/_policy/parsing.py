@@ -1,5 +1,6 @@
 """From the text of a policy file to rules, or to an error that names the line and the fix."""
 
+import fnmatch
 import re
 import tomllib
 from collections.abc import Iterator
@@ -77,11 +78,16 @@ class _Reader:
         if approvers and quorum > len(approvers):
             problem = f"a quorum of {quorum} can't be met by {len(approvers)} approver(s)."
             self._report(index, "quorum", problem)
+        selectors = {key: values[key] for key in _SELECTORS if key in values}
         return Rule(
             name=values.get("name", f"#{index + 1}"),
             effect=values.get("effect", "deny"),
             line=self._line(index, None),
-            selectors={key: values[key] for key in _SELECTORS if key in values},
+            selectors=selectors,
+            patterns={
+                key: re.compile("|".join(map(fnmatch.translate, globs)))
+                for key, globs in selectors.items()
+            },
             condition=values.get("when"),
             commands=values.get("command", ()),
             expires=values.get("expires"),

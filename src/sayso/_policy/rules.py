@@ -1,5 +1,6 @@
 """Who says ask? The order of the rules never matters."""
 
+import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -20,18 +21,20 @@ class Rule(NamedTuple):
     effect: Effect
     line: int
     selectors: dict[str, tuple[str, ...]]  # globs, by variable
+    patterns: dict[str, re.Pattern[str]]  # the same, compiled
     condition: Condition | None = None
     commands: tuple[CommandPattern, ...] = ()
     expires: float | None = None
     requirement: Requirement | None = None
 
     def selects(self, variable: str, value: str) -> bool:
-        globs = self.selectors.get(variable)
-        return globs is None or any(fnmatchcase(value, glob) for glob in globs)
+        globs = self.patterns.get(variable)
+        return globs is None or globs.match(value) is not None
 
     def matches(self, variables: dict[str, Any]) -> bool:
-        if not all(self.selects(name, variables[name]) for name in self.selectors):
-            return False
+        for name, globs in self.patterns.items():
+            if not globs.match(variables[name]):
+                return False
         if self.commands:
             if "command" not in variables["args"] and "tool" not in self.selectors:
                 return False

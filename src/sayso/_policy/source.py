@@ -21,6 +21,7 @@ class PolicySource:
         self._required = chosen is not None
         default = config_folder() / "policy.toml"
         self.path = default if chosen is None else Path(chosen).expanduser().absolute()
+        self._name = str(self.path)
         self._lock = threading.Lock()
         self._stamp: tuple[int, ...] | None = None
         self._content: bytes | None = None
@@ -37,7 +38,7 @@ class PolicySource:
                 raise PolicyError(f"{self.path}: can't be read: {error.strerror}.") from None
 
     def _refresh(self) -> Policy:
-        status = self.path.stat()
+        status = os.stat(self._name)  # noqa: PTH116 (on every call)
         self._required = True  # once seen, its absence is a fault and not a choice
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if stamp == self._stamp:

@@ -1,6 +1,7 @@
 """Compact JWS with Ed25519 (RFC 7515, RFC 9864): the only algorithm, so none is negotiated."""
 
 import base64
+import functools
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ def decode(text: str) -> bytes:
     return data
 
 
+@functools.cache
 def header(kind: str, key_id: str) -> str:
     return encode(json.dumps({"alg": ALGORITHM, "kid": key_id, "typ": kind}).encode())
 

@@ -13,7 +13,7 @@ from .._store.base import Store
 from .._store.queries import Checkpoint
 
 _DELAY = 2.0
-_EVENTS_EACH = 1000
+_ENTRIES_EACH = 1000
 
 
 class Checkpointer:
@@ -50,11 +50,11 @@ class Checkpointer:
         with self._store.write() as writing:
             writing.lock("checkpoint")
             last = writing.last_checkpoint()
-            events = writing.events_after(last.last_event if last else 0, _EVENTS_EACH)
-            if not events:
+            entries = writing.entries_after(last.last_entry if last else 0, _ENTRIES_EACH)
+            if not entries:
                 return False
             number = last.number + 1 if last else 1
-            latest = {event.call_id: event.body for event in events}
+            latest = {entry.call_id: entry.events[-1] for entry in entries}
             statement = {
                 "number": number,
                 "previous": hash_text(last.signature) if last else "",
@@ -62,5 +62,5 @@ class Checkpointer:
                 "heads": {call_id: hash_text(body) for call_id, body in latest.items()},
             }
             signature = self._keys.sign(jws.CHECKPOINT, statement)
-            writing.add_checkpoint(Checkpoint(number, events[-1].seq, signature))
-        return len(events) == _EVENTS_EACH
+            writing.add_checkpoint(Checkpoint(number, entries[-1].seq, signature))
+        return len(entries) == _ENTRIES_EACH

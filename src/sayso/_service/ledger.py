@@ -1,10 +1,8 @@
 """Loading and saving calls: one transaction each, with its signature and its wake-up."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 from .._core import ending
 from .._core.change import Change
@@ -25,16 +23,43 @@ _SWEEP = 200
 
 
 class Writing:
-    """One transaction. Every change that it made or loaded is saved when it ends."""
+    """One transaction. Every change that it made or loaded is saved when its block ends."""
 
-    def __init__(self, transaction: Transaction) -> None:
-        self.transaction = transaction
+    def __init__(self, ledger: "Ledger") -> None:
+        self._ledger = ledger
+        self._block = ledger.store.write()
         self.changes: list[Change] = []
+
+    def __enter__(self) -> Self:
+        self.transaction = self._block.__enter__()
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        moved = []
+        try:
+            for change in self.changes if error is None else ():
+                call = change.call
+                if call is not change.before:
+                    ended = call.ended_at and change.events
+                    self.transaction.save(
+                        change, sign_call(self._ledger.keys, call) if ended else None
+                    )
+                if change.events:
+                    moved.append(call.id)
+        except BaseException as failure:
+            self._block.__exit__(type(failure), failure, failure.__traceback__)
+            raise
+        self._block.__exit__(kind, error, traceback)
+        if moved:
+            self._ledger.waiters.wake(moved)
+            self._ledger.checkpoints.schedule()
 
     def load(self, call_id: str) -> Change:
         """Lock a call and bring it up to the present."""
-        self.transaction.lock(call_id)
-        change = Change(found(self.transaction.call(call_id), call_id), self.transaction.now())
+        transaction = self.transaction
+        call_id = resolve(transaction, "calls", call_id)
+        transaction.lock(call_id)
+        change = Change(found(transaction.call(call_id), call_id), transaction.now())
         ending.pass_time(change)
         self.changes.append(change)
         return change
@@ -48,23 +73,8 @@ class Ledger:
         self.waiters = Waiters(store.listen)
         self.checkpoints = Checkpointer(store, self.keys)
 
-    @contextmanager
-    def writing(self) -> Iterator[Writing]:
-        with self.store.write() as transaction:
-            writing = Writing(transaction)
-            yield writing
-            for change in writing.changes:
-                if change.call is not change.before:
-                    ended = change.call.ended_at and change.events
-                    transaction.save(change, sign_call(self.keys, change.call) if ended else None)
-        if moved := [change.call.id for change in writing.changes if change.events]:
-            self.waiters.wake(moved)
-            self.checkpoints.schedule()
-
-    @contextmanager
-    def changing(self, call_id: str) -> Iterator[Change]:
-        with self.writing() as writing:
-            yield writing.load(resolve(writing.transaction, "calls", call_id))
+    def writing(self) -> Writing:
+        return Writing(self)
 
     def current(self, call_id: str) -> Call:
         """A call as it stands now. A deadline takes effect here, with no daemon needed."""
@@ -72,8 +82,8 @@ class Ledger:
             call = found(reading.call(resolve(reading, "calls", call_id)), call_id)
             if call.deadline is None or reading.now() < call.deadline:
                 return call
-        with self.changing(call.id) as change:
-            return change.call
+        with self.writing() as writing:
+            return writing.load(call.id).call
 
     def sweep(self) -> None:
         """Apply every deadline that has passed, ahead of a read of many calls."""

@@ -11,7 +11,8 @@ from .._core.change import Change
 from .._core.commands import Claim, Proposal, Report, Vote
 from .._core.errors import InvalidInput, LedgerError, NotFound, PolicyError
 from .._core.model import Call, Question, Request, RequestState, Settlement, State, Step
-from .._core.values import Arguments, clip, label, normalize_arguments, remark, same
+from .._core.values import Arguments, clip, digest, label, normalize_arguments, remark, same
+from .._policy.rules import Policy
 from .._policy.source import PolicySource
 from .._receipts.receipt import receipt_of
 from .._settings import os_user
@@ -60,35 +61,48 @@ class LocalService:
 
     def claim(self, call_id: str, claim: Claim) -> Call:
         policy = self.policies.current()
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             if claiming.is_current(change, claim):
-                ruling = policy.judge(change.call, claim.review)
-                secrets = self._secrets(change.call)
-                review = secrets.mask_review(claim.review)
-                if secrets.sealed:
-                    ruling = replace(ruling, reason=secrets.scrub(ruling.reason))
-                    change.update(sealed=secrets.sealed)
-                claiming.claim(change, review, claim.run, ruling)
+                self._revalidate(change, claim, policy)
         return change.call
 
+    def _revalidate(self, change: Change, claim: Claim, policy: Policy) -> None:
+        call, review = change.call, claim.review
+        secrets = self._secrets(call)
+        masked = secrets.mask_review(review)
+        input_hash = digest(masked.arguments)
+        if claiming.ruling_stands(call, review, input_hash, policy.version):
+            ruling = call.ruling
+        else:
+            ruling = policy.judge(call, review)
+            ruling = replace(ruling, reason=secrets.scrub(ruling.reason))
+        if secrets.sealed:
+            change.update(sealed=secrets.sealed)
+        claiming.claim(change, masked, input_hash, claim.run, ruling)
+
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             running.renew(change, run_id, lease)
         return change.call
 
     def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call:
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             running.ask(change, run_id, question, refusal)
         return change.call
 
     def record_step(self, call_id: str, run_id: str, step: Step) -> Call:
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             error = self._secrets(change.call).scrub(step.error)
             running.record_step(change, run_id, replace(step, error=error))
         return change.call
 
     def finish(self, call_id: str, report: Report) -> Call:
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             call = change.call
             if call.sealed:
                 secrets = self._secrets(call)
@@ -101,12 +115,14 @@ class LocalService:
         return change.call
 
     def collect(self, call_id: str, waiter: str) -> Call:
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             proposing.collect(change, waiter)
         return change.call
 
     def cancel(self, call_id: str, reason: str | None = None) -> Call:
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             ending.cancel(change, remark(reason, "reason"))
         return change.call
 
@@ -164,7 +180,8 @@ class LocalService:
         if type(ran) is not bool:
             raise InvalidInput(f"ran must be True or False, not {clip(repr(ran), 60)}.")
         by, authentication = _identify(by)
-        with self.ledger.changing(call_id) as change:
+        with self.ledger.writing() as writing:
+            change = writing.load(call_id)
             settlement = Settlement(
                 by=by,
                 ran=ran,

@@ -1,7 +1,9 @@
 """The ledger's schema, as numbered steps. A released step never changes: add another.
 
 Each row keeps its record as JSON. The other columns exist to be searched, and most indexes are
-partial, so that a finished call costs them nothing.
+partial, so that a finished call costs them nothing. The journal only grows: an entry holds the
+events of one commit, a line each, and the receipt's signature if they ended the call. A call
+lists its own entries, which spares every commit an index page.
 """
 
 from .._core.errors import LedgerError
@@ -18,8 +20,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             fingerprint TEXT,
             deadline DOUBLE PRECISION,
             request_id TEXT,
-            record TEXT NOT NULL,
-            signature TEXT
+            entries TEXT NOT NULL,
+            record TEXT NOT NULL
         )""",
         "CREATE INDEX calls_by_key ON calls (key_scope) WHERE key_scope IS NOT NULL",
         "CREATE INDEX calls_by_fingerprint ON calls (fingerprint, seq)"
@@ -36,16 +38,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             record TEXT NOT NULL
         )""",
         "CREATE INDEX requests_pending ON requests (seq) WHERE state = 'pending'",
-        """CREATE TABLE events (
+        """CREATE TABLE journal (
             seq {serial},
             call_id TEXT NOT NULL,
-            body TEXT NOT NULL
+            events TEXT NOT NULL,
+            signature TEXT
         )""",
-        "CREATE INDEX events_by_call ON events (call_id)",
         "CREATE TABLE policies (version TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE checkpoints (
             number BIGINT PRIMARY KEY,
-            last_event BIGINT NOT NULL,
+            last_entry BIGINT NOT NULL,
             signature TEXT NOT NULL
         )""",
     ),

@@ -20,18 +20,20 @@ _encode = msgspec.json.Encoder().encode
 _call_decoder = msgspec.json.Decoder(Call)
 _request_decoder = msgspec.json.Decoder(Request)
 
+_NEWLINE = "\n"
+_SEARCH_COLUMNS = ("state", "fingerprint", "deadline", "request_id")
 _CALLS = "SELECT c.record, r.record FROM calls c LEFT JOIN requests r ON r.id = c.request_id"
 
 
-class StoredEvent(NamedTuple):
+class Entry(NamedTuple):
     seq: int
     call_id: str
-    body: str
+    events: list[str]
 
 
 class Checkpoint(NamedTuple):
     number: int
-    last_event: int
+    last_entry: int
     signature: str
 
 
@@ -50,6 +52,10 @@ class Transaction(ABC):
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
 
     @abstractmethod
+    def insert(self, sql: str, values: Sequence[object]) -> int:
+        """Insert one row, and return its `seq`."""
+
+    @abstractmethod
     def now(self) -> datetime: ...
 
     @abstractmethod
@@ -59,7 +65,8 @@ class Transaction(ABC):
     # Calls
 
     def call(self, call_id: str) -> Call | None:
-        return next(iter(self._calls("WHERE c.id = ?", (call_id,))), None)
+        rows = self.execute(f"{_CALLS} WHERE c.id = ?", (call_id,))
+        return _call_of(*rows[0]) if rows else None
 
     def calls_with_key(self, key_scope: str) -> list[Call]:
         return self._calls("WHERE c.key_scope = ? ORDER BY c.seq DESC", (key_scope,))
@@ -90,56 +97,53 @@ class Transaction(ABC):
         return [found for (found,) in self.execute(sql, (prefix, prefix + "g"))]
 
     def _calls(self, condition: str, values: Sequence[object]) -> list[Call]:
-        return [
-            replace(_decode(_call_decoder, call), request=_decode(_request_decoder, request))
-            if request
-            else _decode(_call_decoder, call)
-            for call, request in self.execute(f"{_CALLS} {condition}", values)
-        ]
+        return [_call_of(*row) for row in self.execute(f"{_CALLS} {condition}", values)]
 
     def save(self, change: Change, signature: str | None) -> None:
-        call, deadline = change.call, change.call.deadline
-        changing = (
-            call.state.value,
-            call.fingerprint if identity.is_findable(call) else None,
-            deadline.timestamp() if deadline else None,
-            call.request.id if call.request else None,
-            _encode(replace(call, request=None)).decode(),
-            signature,
-            call.id,
-        )
-        if change.before.state is State.PROPOSED:
+        call, before = change.call, change.before
+        entry = ""
+        if change.events:
+            sql = "INSERT INTO journal (call_id, events, signature) VALUES (?, ?, ?)"
+            entry = f"{self.insert(sql, (call.id, _NEWLINE.join(change.events), signature))} "
+        record = _encode(replace(call, request=None) if call.request else call).decode()
+        columns = _search_columns(call)
+        if before.state is State.PROPOSED:
             self.execute(
-                "INSERT INTO calls (state, fingerprint, deadline, request_id, record, signature,"
+                f"INSERT INTO calls ({', '.join(_SEARCH_COLUMNS)}, entries, record,"
                 " id, agent, chat_id, key_scope) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*changing, call.agent, call.chat_id, identity.key_scope(call)),
-            )
-        else:
-            self.execute(
-                "UPDATE calls SET state = ?, fingerprint = ?, deadline = ?, request_id = ?,"
-                " record = ?, signature = COALESCE(?, signature) WHERE id = ?",
-                changing,
-            )
-        for request in change.requests.values():
-            self.execute(
-                "INSERT INTO requests (id, call_id, agent, chat_id, state, record)"
-                " VALUES (?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record",
                 (
-                    request.id,
+                    *columns,
+                    entry,
+                    record,
                     call.id,
                     call.agent,
                     call.chat_id,
-                    request.state.value,
-                    _encode(request).decode(),
+                    identity.key_scope(call),
                 ),
             )
-        if change.events:
+        else:
+            # Setting a column rewrites its index, even to the value that it had.
+            assignments, values = "", []
+            for name, old, new in zip(
+                _SEARCH_COLUMNS, _search_columns(before), columns, strict=True
+            ):
+                if old != new:
+                    assignments += f"{name} = ?, "
+                    values.append(new)
             self.execute(
-                "INSERT INTO events (call_id, body) VALUES "
-                + ", ".join(["(?, ?)"] * len(change.events)),
-                [value for body in change.events for value in (call.id, body)],
+                f"UPDATE calls SET {assignments}entries = entries || ?, record = ? WHERE id = ?",
+                (*values, entry, record, call.id),
             )
+        for request in change.requests.values():
+            row = (request.state, _encode(request).decode(), request.id)
+            if before.request and before.request.id == request.id:
+                self.execute("UPDATE requests SET state = ?, record = ? WHERE id = ?", row)
+            else:
+                self.execute(
+                    "INSERT INTO requests (state, record, id, call_id, agent, chat_id)"
+                    " VALUES (?, ?, ?, ?, ?, ?)",
+                    (*row, call.id, call.agent, call.chat_id),
+                )
 
     # Requests
 
@@ -164,14 +168,15 @@ class Transaction(ABC):
         rows = self.execute(sql, (*where.values, limit))
         return [_decode(_request_decoder, record) for (record,) in rows]
 
-    # Events, receipts and checkpoints
+    # The journal, receipts and checkpoints
 
-    def events_after(self, seq: int, limit: int) -> list[StoredEvent]:
-        sql = "SELECT seq, call_id, body FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [StoredEvent(*row) for row in self.execute(sql, (seq, limit))]
+    def entries_after(self, seq: int, limit: int) -> list[Entry]:
+        sql = "SELECT seq, call_id, events FROM journal WHERE seq > ? ORDER BY seq LIMIT ?"
+        rows = self.execute(sql, (seq, limit))
+        return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
 
-    def last_event(self) -> int:
-        return int(self.execute("SELECT COALESCE(MAX(seq), 0) FROM events")[0][0])
+    def last_entry(self) -> int:
+        return int(self.execute("SELECT COALESCE(MAX(seq), 0) FROM journal")[0][0])
 
     def account(self, call_id: str) -> Account | None:
         return next(iter(self._accounts("id = ?", (call_id,))), None)
@@ -180,37 +185,31 @@ class Transaction(ABC):
         return self._accounts("seq > ? ORDER BY seq LIMIT ?", (seq, limit))
 
     def _accounts(self, condition: str, values: Sequence[object]) -> list[Account]:
-        # One statement, so that a call and its events are from the same moment.
-        rows = self.execute(
-            "SELECT c.seq, c.id, c.signature, e.body, CASE WHEN e.seq IS NULL OR e.seq ="
-            " (SELECT MIN(seq) FROM events WHERE call_id = c.id) THEN c.record END"
-            f" FROM (SELECT seq, id, signature, record FROM calls WHERE {condition}) c"
-            " LEFT JOIN events e ON e.call_id = c.id ORDER BY c.seq, e.seq",
-            values,
-        )
-        accounts: list[Account] = []
-        for seq, call_id, signature, body, record in rows:
-            if record is not None:
-                try:
-                    call = _decode(_call_decoder, record)
-                except LedgerError:
-                    call = None
-                accounts.append(Account(seq, call_id, call, signature, []))
-            if body is not None:
-                accounts[-1].events.append(body)
-        return accounts
+        rows = self.execute(f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values)
+        return [self._account(*row) for row in rows]
+
+    def _account(self, seq: int, call_id: str, entries: str, record: str) -> Account:
+        try:
+            numbers = ", ".join(str(int(number)) for number in entries.split()) or "0"
+            call = _call_decoder.decode(record)
+        except ValueError:
+            return Account(seq, call_id, None, None, [])
+        sql = f"SELECT events, signature FROM journal WHERE seq IN ({numbers}) ORDER BY seq"
+        rows = self.execute(sql)
+        events = [event for text, _ in rows for event in text.split(_NEWLINE)]
+        return Account(seq, call_id, call, rows[-1][1] if rows else None, events)
 
     def last_checkpoint(self) -> Checkpoint | None:
-        sql = "SELECT number, last_event, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
+        sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
         return next((Checkpoint(*row) for row in self.execute(sql)), None)
 
     def checkpoints_after(self, number: int, limit: int) -> list[Checkpoint]:
-        sql = "SELECT number, last_event, signature FROM checkpoints WHERE number > ?"
+        sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
         rows = self.execute(f"{sql} ORDER BY number LIMIT ?", (number, limit))
         return [Checkpoint(*row) for row in rows]
 
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
-        sql = "INSERT INTO checkpoints (number, last_event, signature) VALUES (?, ?, ?)"
+        sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
         self.execute(sql, checkpoint)
 
     # Policies
@@ -239,6 +238,21 @@ class _Where:
 
     def __str__(self) -> str:
         return f"WHERE {' AND '.join(self._conditions)}" if self._conditions else ""
+
+
+def _search_columns(call: Call) -> tuple[object, ...]:
+    deadline = call.deadline
+    return (
+        call.state,
+        call.fingerprint if identity.is_findable(call) else None,
+        deadline.timestamp() if deadline else None,
+        call.request.id if call.request else None,
+    )
+
+
+def _call_of(record: str, request: str | None) -> Call:
+    call = _decode(_call_decoder, record)
+    return replace(call, request=_decode(_request_decoder, request)) if request else call
 
 
 def _decode(decoder: msgspec.json.Decoder[_T], record: str) -> _T:

@@ -5,11 +5,10 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .._core.durations import seconds
 from .._core.errors import InvalidInput, LedgerError
@@ -31,11 +30,39 @@ _HINTS = {
 
 
 class _Transaction(Transaction):
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    """Borrows a connection for the length of a `with` block."""
+
+    def __init__(self, store: "SQLiteStore", *, writes: bool) -> None:
+        self._store = store
+        self._writes = writes
+
+    def __enter__(self) -> Self:
+        self._cursor = self._store.borrow(writes=self._writes)
+        if self._writes:
+            try:
+                self._cursor.execute("BEGIN IMMEDIATE")
+            except BaseException as error:
+                self.__exit__(type(error), error, None)
+                raise
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            try:
+                if self._writes and error is None:
+                    self._cursor.execute("COMMIT")
+            finally:
+                self._store.give_back(self._cursor, writes=self._writes)
+        except sqlite3.Error as failure:
+            error = failure
+        if isinstance(error, sqlite3.Error):
+            raise self._store.explain(error) from error
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        return self._connection.execute(sql, values).fetchall()
+        return self._cursor.execute(sql, values).fetchall()
+
+    def insert(self, sql: str, values: Sequence[object]) -> int:
+        return self._cursor.execute(sql, values).lastrowid or 0
 
     def now(self) -> datetime:
         return datetime.now(UTC)
@@ -49,9 +76,9 @@ class SQLiteStore:
         path, self._timeout = _parse(url)
         self.path = path.resolve()  # so that a link to the ledger finds the same key
         self.key_file = self.path.with_name(f"{self.path.name}.key")
-        self._idle: list[sqlite3.Connection] = []
-        self._in_use = 0
-        self._pool = threading.Condition()
+        self._idle: list[sqlite3.Cursor] = []
+        self._in_use: set[sqlite3.Cursor] = set()
+        self._pool = threading.Lock()
         # Threads queue here, because SQLite's own waiting is a loop of sleeps.
         self._writer = threading.Lock()
         weakref.finalize(self, _close_all, self._idle).atexit = False
@@ -64,35 +91,11 @@ class SQLiteStore:
             self.close()
             raise
 
-    @contextmanager
-    def read(self) -> Iterator[Transaction]:
-        connection = self._borrow()
-        try:
-            yield _Transaction(connection)
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-        finally:
-            self._give_back(connection)
+    def read(self) -> _Transaction:
+        return _Transaction(self, writes=False)
 
-    @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        connection = self._borrow()
-        try:
-            if not self._writer.acquire(timeout=self._timeout):
-                raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
-            try:
-                connection.execute("BEGIN IMMEDIATE")
-                yield _Transaction(connection)
-                connection.execute("COMMIT")
-            finally:
-                try:
-                    connection.rollback()  # nothing to do after a commit
-                finally:
-                    self._writer.release()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-        finally:
-            self._give_back(connection)
+    def write(self) -> _Transaction:
+        return _Transaction(self, writes=True)
 
     def listen(self) -> "_Listener":
         return _Listener(self)
@@ -101,20 +104,30 @@ class SQLiteStore:
         with self._pool:
             _close_all(self._idle)
 
-    def _borrow(self) -> sqlite3.Connection:
+    def borrow(self, *, writes: bool) -> sqlite3.Cursor:
         with self._pool:
             try:
-                connection = self._idle.pop() if self._idle else self._connect()
+                cursor = self._idle.pop() if self._idle else self._connect().cursor()
             except sqlite3.Error as error:
-                raise self._explain(error) from error
-            self._in_use += 1
-            return connection
+                raise self.explain(error) from error
+            self._in_use.add(cursor)
+        try:
+            if writes and not self._writer.acquire(timeout=self._timeout):
+                raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
+        except BaseException:
+            self.give_back(cursor, writes=False)
+            raise
+        return cursor
 
-    def _give_back(self, connection: sqlite3.Connection) -> None:
-        with self._pool:
-            self._idle.append(connection)
-            self._in_use -= 1
-            self._pool.notify()
+    def give_back(self, cursor: sqlite3.Cursor, *, writes: bool) -> None:
+        try:
+            if cursor.connection.in_transaction:
+                cursor.connection.rollback()
+        finally:
+            if writes:
+                self._writer.release()
+            self._idle.append(cursor)
+            self._in_use.discard(cursor)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -176,7 +189,7 @@ class SQLiteStore:
                     raise
                 time.sleep(0.01)
 
-    def _explain(self, error: sqlite3.Error) -> LedgerError:
+    def explain(self, error: sqlite3.Error) -> LedgerError:
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         message = f"The ledger {self.path} can't be used: {error}. {_HINTS.get(kind, '')}"
         return LedgerError(message.rstrip())
@@ -186,15 +199,15 @@ class _Listener:
     def __init__(self, store: SQLiteStore) -> None:
         self._store = store
         with store.read() as reading:
-            self._cursor = reading.last_event()
+            self._cursor = reading.last_entry()
 
     def wait(self) -> set[str]:
         time.sleep(_POLL)
         with self._store.read() as reading:
-            events = reading.events_after(self._cursor, 10_000)
-        if events:
-            self._cursor = events[-1].seq
-        return {event.call_id for event in events}
+            entries = reading.entries_after(self._cursor, 10_000)
+        if entries:
+            self._cursor = entries[-1].seq
+        return {entry.call_id for entry in entries}
 
     def close(self) -> None:
         pass
@@ -220,9 +233,9 @@ def _parse(url: str) -> tuple[Path, float]:
     return path.absolute(), timeout
 
 
-def _close_all(connections: list[sqlite3.Connection]) -> None:
-    while connections:
-        connections.pop().close()
+def _close_all(cursors: list[sqlite3.Cursor]) -> None:
+    while cursors:
+        cursors.pop().connection.close()
 
 
 # A child that inherits an open connection believes it holds locks that it does not, which can
@@ -237,7 +250,7 @@ def _before_fork() -> None:
     for store in list(_stores):
         store._pool.acquire()
         while store._in_use:
-            store._pool.wait()
+            time.sleep(0.001)
         _close_all(store._idle)
         _held_for_fork.append(store)
 
