@@ -194,6 +194,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     state: State = State.PROPOSED
     version: int = 0  # how many events it has
+    revision: int = 0  # how often it was saved, with or without an event
     head: str = ""  # the hash of the last
     created_at: datetime
     ended_at: datetime | None = None

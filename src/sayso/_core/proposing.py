@@ -24,7 +24,8 @@ def propose(
     earlier: tuple[EarlierCall, ...] = (),
 ) -> Change:
     review = proposal.review
-    input_hash = digest(review.arguments)
+    is_as_sent = aliases and review.arguments is proposal.sent
+    input_hash = aliases[0] if is_as_sent else digest(review.arguments)
     call = Call(
         id=call_id,
         created_at=now,

@@ -114,8 +114,22 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
 def normalize_arguments(value: Any, what: str = "arguments") -> Arguments:
     if not isinstance(value, dict):
         raise InvalidInput(f"{what}: must be a JSON object, not {type(value).__name__}.")
+    if _is_short_and_flat(value):
+        return dict(value)
     arguments: Arguments = normalize(value, what)
     return arguments
+
+
+def _is_short_and_flat(arguments: dict[Any, Any]) -> bool:
+    """Most arguments are a few words and numbers, which need no walk."""
+    for name, value in arguments.items():
+        kind = type(value)
+        is_word = kind is str and value.isascii() and len(value) < 1000
+        if not (is_word or kind is bool or (kind is int and value.bit_length() < 1000)):
+            return False
+        if type(name) is not str or not name.isascii() or len(name) > 1000:
+            return False
+    return len(arguments) < 1000
 
 
 def parse(text: str | bytes, what: str, *, exact: bool = True) -> Any:

@@ -191,7 +191,7 @@ class Attempt:
             review = yield from tool.review(call, bound, early=False)
             self._ready = (tool, bound, inputs)
         claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
-        command = functools.partial(self._service.claim, call.id, claim)
+        command = functools.partial(self._service.claim, call, claim)
         if call.lease_until:  # the tool is already running, and waited in place
             return (yield from query(command))
         return (yield from self._claiming(command))
@@ -205,52 +205,61 @@ class Attempt:
         if call.run_id != self._run.id:
             return call
         report = Report(run_id=self._run.id, outcome="cancelled", reason=reason)
-        return self._session.leases.report(call.id, report) or call
+        return self._session.leases.report(call, report) or call
 
     def _execute(self, call: Call) -> Flow[Outcome | Call]:
-        """Enter the tool. A resumable one that was left to wait gives back its call."""
-        assert self._ready
-        (tool, bound, inputs), run = self._ready, self._run
-        secrets = [
-            arguments.get(name)
-            for name in call.definition.secret
-            for arguments in (inputs.sent, inputs.arguments)
-        ]
-        wait = functools.partial(self._follow, leave_at=None, reruns=False)
-        entry = Entry(self._service, call, run.id, secrets, wait)
-        context = (AsyncContext if tool.is_async else Context)(entry)
-        with self._session.leases.keep(call.id, run.id):
+        """Run the tool under its lease. A resumable one that was left gives back its call."""
+        leases, run = self._session.leases, self._run
+        leases.keep(call.id, run.id)
+        try:
             if time.monotonic() - self._claimed_at > run.lease / 2:
                 # This process stalled, and people may since have been told "unknown".
                 call = yield from query(self._service.renew, call.id, run.id, run.lease)
                 if not self._holds(call):
                     reason = "its process stalled before it could start"
                     return Outcome((yield from query(self._give_up, call, reason)))
-            value, error = None, None
-            outer = self._session.scope.get()
-            self._session.scope.set(Scope(call.user, call.chat_id))
-            try:
-                value = yield Invoke(functools.partial(tool.body, bound.values, context))
-            except GeneratorExit:
-                raise
-            except BaseException as raised:
-                error = raised
-            self._session.scope.set(outer)
+            return (yield from self._enter(call))
+        finally:
+            leases.drop(run.id)
 
-            if entry.leaving and not _is_interruption(error):
-                return (yield from query(self._service.ask, call.id, run.id, *entry.leaving))
-            keep = tool.keeps_unheld_results or call.request is not None
-            report = _report(run.id, value, entry.cut_off or error, keep)
-            record = functools.partial(self._session.leases.report, call.id, report)
-            recorded: Call | None = yield Query(record, essential=True)
-        if error is not None and _is_interruption(error):
-            raise error
-        entry.call = recorded or replace(
+    def _enter(self, call: Call) -> Flow[Outcome | Call]:
+        assert self._ready
+        (tool, bound, inputs), run_id, scope = self._ready, self._run.id, self._session.scope
+        entry = context = None
+        if tool.takes_context:
+            wait = functools.partial(self._follow, leave_at=None, reruns=False)
+            entry = Entry(self._service, call, inputs, wait)
+            context = (AsyncContext if tool.is_async else Context)(entry)
+
+        value = error = None
+        outer = scope.get()
+        scope.set(Scope(call.user, call.chat_id))  # for the calls that the tool itself makes
+        try:
+            value = yield Invoke(functools.partial(tool.body, bound.values, context))
+        except GeneratorExit:
+            raise
+        except BaseException as raised:
+            error = raised
+        scope.set(outer)
+
+        interruption = error if _is_interruption(error) else None
+        if entry and not interruption:
+            if entry.leaving:
+                return (yield from query(self._service.ask, call.id, run_id, *entry.leaving))
+            error = entry.cut_off or error
+        report = _report(run_id, value, error, tool.keeps_unheld_results or bool(call.request))
+        record = functools.partial(self._session.leases.report, call, report)
+        recorded: Call | None = yield Query(record, essential=True)
+        if interruption:
+            raise interruption
+        call = recorded or replace(
             call, state=State(report.outcome), result=report.result, reason=report.reason
         )
-        if entry.call.run_id != run.id or entry.call.state != report.outcome:
-            return Outcome(entry.call)
-        return Outcome(entry.call, value=value, error=error if report.outcome == "failed" else None)
+        if entry:
+            entry.call = call
+        if call.run_id != run_id or call.state != report.outcome:
+            return Outcome(call)
+        return Outcome(call, value=value, error=error if report.outcome == "failed" else None)
 
     def _holds(self, call: Call) -> bool:
         return call.state is State.RUNNING and call.run_id == self._run.id

@@ -14,7 +14,7 @@ from .._core.model import Call, Decision, Question, State, Step
 from .._core.redaction import scrub
 from .._core.schemas import MAX_PAYLOAD, shape_of
 from .._core.values import MAX_BYTES, clip, label, normalize, remark
-from .._service.protocol import Service
+from .._service.protocol import Inputs, Service
 from .effects import Flow, Invoke, Query, adrive, drive, query
 from .outcome import Outcome
 from .results import to_text
@@ -35,15 +35,18 @@ class Waiter(Protocol):
 class Entry:
     """One entry into a tool: the state behind its context."""
 
-    def __init__(
-        self, service: Service, call: Call, run_id: str, secrets: list[Any], wait: Waiter
-    ) -> None:
+    def __init__(self, service: Service, call: Call, inputs: Inputs, wait: Waiter) -> None:
+        assert call.run_id
         self.call = call
-        self.run_id = run_id
+        self.run_id = call.run_id
         self.leaving: tuple[Question, str | None] | None = None  # to ask once the tool is left
         self.cut_off: OutcomeUnknown | None = None
         self._service = service
-        self._secrets = secrets
+        self._secrets = [
+            arguments.get(name)
+            for name in call.definition.secret
+            for arguments in (inputs.sent, inputs.arguments)
+        ]
         self._wait = wait
         self._asked: Counter[str] = Counter()
         self._steps = {step.name: step for step in call.steps}

@@ -69,6 +69,7 @@ def function_tool(
         binder=binder,
         body=binder.call,
         is_async=is_async,
+        takes_context=binder.context_type is not None,
         definition=_definition(options, binder.names, binder.secret),
         description=clip(inspect.getdoc(function) or "", 1000) or None,
         ask=_ask(options.get("ask")),

@@ -242,8 +242,10 @@ class Gate:
     ) -> Flow[Outcome]:
         attempt = Attempt(self._session, self._find, _wait_seconds(wait), match_retry=match_retry)
         given = {} if args is None else args
+        key = None if key is None else label(key, "key")
         outcome = yield from attempt.run(label(name, "A tool's name"), given, key, scope)
-        yield from attempt.collect(outcome)
+        if match_retry:
+            yield from attempt.collect(outcome)
         return outcome
 
     def _resume(self, call_id: str, wait: Duration | None) -> Flow[Outcome]:

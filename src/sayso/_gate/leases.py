@@ -4,7 +4,6 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -25,51 +24,49 @@ class LeaseKeeper:
         self._process = os.getpid()
         self._lock = threading.Lock()
         self._running: dict[str, str] = {}  # call ids, by run
-        self._unreported: dict[str, Report] = {}  # by call
+        self._unreported: dict[str, tuple[Call, Report]] = {}  # by call
         self._thread: threading.Thread | None = None
 
-    @contextlib.contextmanager
-    def keep(self, call_id: str, run_id: str) -> Iterator[None]:
+    def keep(self, call_id: str, run_id: str) -> None:
         if self._process != os.getpid():
             self._reset()  # after a fork, the parent's runs are not ours to vouch for
         with self._lock:
             self._running[run_id] = call_id
             self._start()
-        try:
-            yield
-        finally:
-            self._running.pop(run_id, None)
 
-    def report(self, call_id: str, report: Report) -> Call | None:
+    def drop(self, run_id: str) -> None:
+        self._running.pop(run_id, None)
+
+    def report(self, call: Call, report: Report) -> Call | None:
         """Record how a run ended. If the ledger is out of reach, keep trying and return None."""
         try:
-            return self._deliver(call_id, report)
+            return self._deliver(call, report)
         except LedgerError as error:
             import logging
 
             message = "Call %s ended, but the ledger could not be told. Still trying. %s"
-            logging.getLogger("sayso").error(message, call_id, error)
+            logging.getLogger("sayso").error(message, call.id, error)
             with self._lock:
-                self._unreported[call_id] = report
+                self._unreported[call.id] = (call, report)
                 self._start()
             return None
 
     def flush(self) -> None:
-        for call_id, report in list(self._unreported.items()):
+        for call, report in list(self._unreported.values()):
             with contextlib.suppress(Error):
-                self._deliver(call_id, report)
-                self._unreported.pop(call_id, None)
+                self._deliver(call, report)
+                self._unreported.pop(call.id, None)
 
-    def _deliver(self, call_id: str, report: Report) -> Call:
+    def _deliver(self, call: Call, report: Report) -> Call:
         try:
-            return self._service.finish(call_id, report)
+            return self._service.finish(call, report)
         except LedgerError:
             if report.result is None or len(report.result) < 4096:
                 raise
         # There may be room for the record, if not for the result.
         reason = "the ledger had no room for it"
         bare = replace(report, result=None, result_hash=hash_text(report.result), reason=reason)
-        return self._service.finish(call_id, bare)
+        return self._service.finish(call, bare)
 
     def _start(self) -> None:
         if self._thread is None:

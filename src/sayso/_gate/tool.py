@@ -56,6 +56,7 @@ class Tool:
     binder: Binder
     body: Callable[[dict[str, Any], Any], Any]  # gets the values, and a context
     is_async: bool = False
+    takes_context: bool = False
     definition: Definition = Definition()  # noqa: RUF009 (frozen)
     description: str | None = None
     server: str | None = None

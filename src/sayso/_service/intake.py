@@ -7,7 +7,7 @@ from .._core.change import Change
 from .._core.commands import Proposal
 from .._core.errors import PolicyError
 from .._core.model import Call
-from .._core.values import digest, label
+from .._core.values import digest
 from .._policy.rules import Policy
 from .._store.queries import Transaction
 from .ids import new_id
@@ -18,20 +18,20 @@ from .secrets import Secrets, secret_names
 
 class Intake:
     def __init__(self, ledger: Ledger, proposal: Proposal) -> None:
-        for name in ("name", "agent", "user", "chat_id", "key", "server"):
-            if (value := getattr(proposal, name)) is not None or name == "name":
-                label(value, name.removesuffix("_id"))
         self._ledger = ledger
         self._unmasked = proposal.review
         self._secrets = secrets = Secrets(ledger.keys)
-        declared = proposal.review.definition.secret
-        self._sent_hash = digest(secrets.mask(proposal.sent, declared))
-        self._proposal = replace(
-            proposal,
-            sent=secrets.mask(proposal.sent, secret_names(proposal.review)),
-            review=secrets.mask_review(proposal.review),
-        )
         self._key_scope = identity.key_scope(proposal)
+        self._proposal = proposal
+        sent = proposal.sent
+        if declared := proposal.review.definition.secret:
+            sent = secrets.mask(sent, declared)
+            self._proposal = replace(
+                proposal,
+                sent=secrets.mask(proposal.sent, secret_names(proposal.review)),
+                review=secrets.mask_review(proposal.review),
+            )
+        self._sent_hash = digest(sent)
 
     def find(self, transaction: Transaction) -> Call | None:
         return self._match(transaction.calls_with_key(self._key_scope)) if self._key_scope else None

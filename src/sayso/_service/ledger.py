@@ -1,6 +1,7 @@
 """Loading and saving calls: one transaction each, with its signature and its wake-up."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,7 +14,7 @@ from .._receipts.keys import Keys
 from .._receipts.receipt import sign_call
 from .._settings import env
 from .._store.base import Store
-from .._store.queries import Transaction
+from .._store.queries import Stale, Transaction
 from .checkpoints import Checkpointer
 from .ids import ID_LENGTH
 from .waiters import Waiters
@@ -56,10 +57,19 @@ class Writing:
 
     def load(self, call_id: str) -> Change:
         """Lock a call and bring it up to the present."""
-        transaction = self.transaction
-        call_id = resolve(transaction, "calls", call_id)
-        transaction.lock(call_id)
-        change = Change(found(transaction.call(call_id), call_id), transaction.now())
+        call_id = resolve(self.transaction, "calls", call_id)
+        self.transaction.lock(call_id)
+        return self.begin(found(self.transaction.call(call_id), call_id))
+
+    def load_for_request(self, request_id: str) -> Change:
+        if self.transaction.is_exclusive and (
+            call := self.transaction.call_with_request(request_id)
+        ):
+            return self.begin(call)
+        return self.load(call_id_of(self.transaction, request_id))
+
+    def begin(self, call: Call) -> Change:
+        change = Change(call, self.transaction.now())
         ending.pass_time(change)
         self.changes.append(change)
         return change
@@ -76,6 +86,25 @@ class Ledger:
     def writing(self) -> Writing:
         return Writing(self)
 
+    def update(self, call: Call | str, command: Callable[[Change], None]) -> Call:
+        """Apply a command to a call.
+
+        A caller's own copy saves reading the call, but counts only if a write proves it current.
+        """
+        if isinstance(call, Call):
+            try:
+                with Writing(self) as writing:
+                    change = writing.begin(call)
+                    command(change)
+                if change.call is not call:
+                    return change.call
+            except Stale:
+                pass
+        with Writing(self) as writing:
+            change = writing.load(call if isinstance(call, str) else call.id)
+            command(change)
+        return change.call
+
     def current(self, call_id: str) -> Call:
         """A call as it stands now. A deadline takes effect here, with no daemon needed."""
         with self.store.read() as reading:
@@ -83,7 +112,8 @@ class Ledger:
             if call.deadline is None or reading.now() < call.deadline:
                 return call
         with self.writing() as writing:
-            return writing.load(call.id).call
+            change = writing.load(call.id)
+        return change.call
 
     def sweep(self) -> None:
         """Apply every deadline that has passed, ahead of a read of many calls."""
@@ -119,6 +149,14 @@ def resolve(transaction: Transaction, table: Literal["calls", "requests"], prefi
             f"Several {table} start with {prefix!r}: {', '.join(matches)}. Pick one."
         )
     return matches[0]
+
+
+def call_id_of(transaction: Transaction, request_id: str) -> str:
+    if call_id := transaction.call_id_of(request_id):
+        return call_id
+    is_call = transaction.call(request_id) is not None
+    hint = " That is a call's id: people decide its request." if is_call else ""
+    raise NotFound(f"There is no request {request_id!r} in this ledger.{hint}")
 
 
 def found(call: Call | None, call_id: str) -> Call:

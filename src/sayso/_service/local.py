@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .._core import claiming, deciding, ending, proposing, running, schemas
 from .._core.change import Change
 from .._core.commands import Claim, Proposal, Report, Vote
-from .._core.errors import InvalidInput, LedgerError, NotFound, PolicyError
+from .._core.errors import InvalidInput, LedgerError, PolicyError
 from .._core.model import Call, Question, Request, RequestState, Settlement, State, Step
 from .._core.values import Arguments, clip, digest, label, normalize_arguments, remark, same
 from .._policy.rules import Policy
@@ -20,7 +20,7 @@ from .._store.base import Store
 from .._store.queries import Transaction
 from .export import export
 from .intake import Intake
-from .ledger import Ledger, resolve
+from .ledger import Ledger, call_id_of, resolve
 from .policies import Policies
 from .protocol import Inputs
 from .secrets import Secrets
@@ -59,15 +59,13 @@ class LocalService:
             sent=secrets.reveal(call.inputs, names), arguments=secrets.reveal(call.arguments, names)
         )
 
-    def claim(self, call_id: str, claim: Claim) -> Call:
+    def claim(self, call: Call | str, claim: Claim) -> Call:
         policy = self.policies.current()
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            if claiming.is_current(change, claim):
-                self._revalidate(change, claim, policy)
-        return change.call
+        return self.ledger.update(call, lambda change: self._revalidate(change, claim, policy))
 
     def _revalidate(self, change: Change, claim: Claim, policy: Policy) -> None:
+        if not claiming.is_current(change, claim):
+            return
         call, review = change.call, claim.review
         secrets = self._secrets(call)
         masked = secrets.mask_review(review)
@@ -82,49 +80,41 @@ class LocalService:
         claiming.claim(change, masked, input_hash, claim.run, ruling)
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            running.renew(change, run_id, lease)
-        return change.call
+        return self.ledger.update(call_id, lambda change: running.renew(change, run_id, lease))
 
     def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            running.ask(change, run_id, question, refusal)
-        return change.call
+        return self.ledger.update(
+            call_id, lambda change: running.ask(change, run_id, question, refusal)
+        )
 
     def record_step(self, call_id: str, run_id: str, step: Step) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
+        def record(change: Change) -> None:
             error = self._secrets(change.call).scrub(step.error)
             running.record_step(change, run_id, replace(step, error=error))
-        return change.call
 
-    def finish(self, call_id: str, report: Report) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            call = change.call
-            if call.sealed:
-                secrets = self._secrets(call)
-                result, reason = secrets.scrub_json(report.result), secrets.scrub(report.reason)
-                report = replace(report, result=result, reason=reason)
-            elif call.definition.secret and call.ended_at:
-                # The secrets are erased, so nothing can tell whether these repeat them.
-                report = replace(report, result=None, reason="it reported after it was settled")
-            ending.finish(change, replace(report, reason=report.reason and clip(report.reason)))
-        return change.call
+        return self.ledger.update(call_id, record)
+
+    def finish(self, call: Call | str, report: Report) -> Call:
+        return self.ledger.update(
+            call, lambda change: ending.finish(change, self._without_secrets(change.call, report))
+        )
+
+    def _without_secrets(self, call: Call, report: Report) -> Report:
+        if call.sealed:
+            secrets = self._secrets(call)
+            result, reason = secrets.scrub_json(report.result), secrets.scrub(report.reason)
+            return replace(report, result=result, reason=reason)
+        if call.definition.secret and call.ended_at:
+            # The secrets are erased, so nothing can tell whether the report repeats them.
+            return replace(report, result=None, reason="it reported after it was settled")
+        return report
 
     def collect(self, call_id: str, waiter: str) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            proposing.collect(change, waiter)
-        return change.call
+        return self.ledger.update(call_id, lambda change: proposing.collect(change, waiter))
 
     def cancel(self, call_id: str, reason: str | None = None) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            ending.cancel(change, remark(reason, "reason"))
-        return change.call
+        reason = remark(reason, "reason")
+        return self.ledger.update(call_id, lambda change: ending.cancel(change, reason))
 
     # A person's side
 
@@ -135,7 +125,7 @@ class LocalService:
         with self.ledger.writing() as writing:
             transaction = writing.transaction
             request_id = resolve(transaction, "requests", request_id)
-            change = writing.load(_call_id_of(transaction, request_id))
+            change = writing.load_for_request(request_id)
             request = change.call.request
             if request is None or request.id != request_id:
                 request = transaction.request(request_id)
@@ -212,7 +202,7 @@ class LocalService:
     def request(self, request_id: str) -> Request:
         with self.ledger.store.read() as reading:
             request_id = resolve(reading, "requests", request_id)
-            call_id = _call_id_of(reading, request_id)
+            call_id = call_id_of(reading, request_id)
         request = self.call(call_id).request
         if request is None or request.id != request_id:
             with self.ledger.store.read() as reading:
@@ -265,12 +255,3 @@ def _identify(by: str | None) -> tuple[str, str]:
 
 def _chat(chat: str | None) -> str | None:
     return None if chat is None else label(chat, "chat")
-
-
-def _call_id_of(transaction: Transaction, request_id: str) -> str:
-    if call_id := transaction.call_id_of(request_id):
-        return call_id
-    hint = (
-        " That is a call's id: people decide its request." if transaction.call(request_id) else ""
-    )
-    raise NotFound(f"There is no request {request_id!r} in this ledger.{hint}")

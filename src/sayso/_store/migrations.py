@@ -20,6 +20,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             fingerprint TEXT,
             deadline DOUBLE PRECISION,
             request_id TEXT,
+            revision BIGINT NOT NULL,
             entries TEXT NOT NULL,
             record TEXT NOT NULL
         )""",

@@ -32,6 +32,8 @@ _HINTS = {
 class _Transaction(Transaction):
     """Borrows a connection for the length of a `with` block."""
 
+    is_exclusive = True
+
     def __init__(self, store: "SQLiteStore", *, writes: bool) -> None:
         self._store = store
         self._writes = writes
@@ -58,8 +60,11 @@ class _Transaction(Transaction):
         if isinstance(error, sqlite3.Error):
             raise self._store.explain(error) from error
 
-    def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+    def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self._cursor.execute(sql, values).fetchall()
+
+    def change(self, sql: str, values: Sequence[object] = ()) -> int:
+        return self._cursor.execute(sql, values).rowcount
 
     def insert(self, sql: str, values: Sequence[object]) -> int:
         return self._cursor.execute(sql, values).lastrowid or 0
@@ -139,6 +144,8 @@ class SQLiteStore:
         )
         try:
             connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA secure_delete = FAST")
+            connection.execute("PRAGMA wal_autocheckpoint = 2000")
         except sqlite3.Error:
             connection.close()
             raise
@@ -161,15 +168,16 @@ class SQLiteStore:
                 return
             if self.path.stat().st_size == 0:
                 self.path.chmod(0o600)
+            reading.change("PRAGMA page_size = 2048")  # a commit writes whole pages
             self._use_wal(reading)
         with self.write() as writing:
             for statement in self._outstanding_steps(writing):
-                writing.execute(statement)
-            writing.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            writing.execute(f"PRAGMA user_version = {migrations.LATEST}")
+                writing.change(statement)
+            writing.change(f"PRAGMA application_id = {_APPLICATION_ID}")
+            writing.change(f"PRAGMA user_version = {migrations.LATEST}")
 
     def _outstanding_steps(self, transaction: Transaction) -> list[str]:
-        [(application, version, tables)] = transaction.execute(
+        [(application, version, tables)] = transaction.select(
             "SELECT application_id, user_version, (SELECT COUNT(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         )
@@ -182,7 +190,7 @@ class SQLiteStore:
         give_up = time.monotonic() + self._timeout
         while True:
             try:
-                transaction.execute("PRAGMA journal_mode = WAL")
+                transaction.select("PRAGMA journal_mode = WAL")
                 return
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > give_up:

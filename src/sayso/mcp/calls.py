@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .._core.errors import Error, InvalidInput, OutcomeUnknown
 from .._core.model import State
-from .._core.values import clip, normalize_arguments, parse, same
+from .._core.values import clip, label, normalize_arguments, parse, same
 from .._gate.attempt import Attempt
 from .._gate.context import AsyncContext
 from .._gate.effects import adrive, query
@@ -63,7 +63,9 @@ class GatedCall:
         route = self._route
         try:
             outcome = await adrive(
-                self._attempt.run(self._name, self._sent, None, route.scope, route.place)
+                self._attempt.run(
+                    label(self._name, "A tool's name"), self._sent, None, route.scope, route.place
+                )
             )
         except Error as error:
             return self._did_not_run(str(error))

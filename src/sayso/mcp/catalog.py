@@ -80,6 +80,7 @@ class Catalog:
             binder=JSONBinder(schema if is_checked else None),
             body=body,
             is_async=True,
+            takes_context=True,
             definition=Definition(version=digest(entry)[:12], secret=self._secret),
             description=clip(description, 1000) if isinstance(description, str) else None,
             ask=False if read_only else None,
