@@ -94,6 +94,7 @@ class Change:
             tool_call_id=call.key,
             chat_id=call.chat_id,
             agent=call.agent,
+            agent_path=call.agent_path,
             user=call.user,
             name=call.name,
             server=call.server,

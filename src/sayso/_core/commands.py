@@ -37,6 +37,7 @@ class Proposal(Record, frozen=True, kw_only=True):
     sent: Arguments
     review: Review
     agent: str
+    agent_path: tuple[str, ...] = ()
     user: str | None = None
     chat_id: str | None = None
     key: str | None = None

@@ -3,7 +3,7 @@
 import json
 
 from .model import Call, State
-from .values import canonical, changed_names, clip
+from .values import canonical, changed_names, clip, storable
 
 
 def for_model(call: Call) -> str:
@@ -64,8 +64,7 @@ def _result_text(call: Call) -> str:
         return (
             f"{call.name} ran. Its result was not kept{f': {call.reason}' if call.reason else ''}."
         )
-    text: str = json.loads(call.result) if call.result.startswith('"') else call.result
-    return text
+    return storable(json.loads(call.result)) if call.result.startswith('"') else call.result
 
 
 def _joined(notice: str | None, text: str) -> str:

@@ -130,6 +130,7 @@ class Request(Record, frozen=True, kw_only=True):
     tool_call_id: str | None
     chat_id: str | None
     agent: str
+    agent_path: tuple[str, ...] = ()  # the nested agents that it came through, by their own word
     user: str | None
     name: str
     server: str | None
@@ -202,6 +203,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     by: str | None = None  # who put it there
 
     agent: str
+    agent_path: tuple[str, ...] = ()
     user: str | None = None
     chat_id: str | None = None
     name: str

@@ -30,6 +30,7 @@ def propose(
         id=call_id,
         created_at=now,
         agent=proposal.agent,
+        agent_path=proposal.agent_path,
         user=proposal.user,
         chat_id=proposal.chat_id,
         name=proposal.name,

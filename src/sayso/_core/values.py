@@ -219,4 +219,9 @@ def clip(text: str, limit: int = MAX_TEXT) -> str:
     """Any text, made storable and short, with a mark where it was cut."""
     if len(text) > limit:
         text = f"{text[:limit]}… [{len(text) - limit:,} more characters]"
+    return storable(text)
+
+
+def storable(text: str) -> str:
+    """Half a surrogate pair becomes an escape, which is also JSON's escape for it."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

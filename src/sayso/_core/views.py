@@ -20,6 +20,7 @@ def call_view(call: Call) -> dict[str, Any]:
         "toolCallId": call.key,
         "chatId": call.chat_id,
         "agent": call.agent,
+        "agentPath": call.agent_path,
         "user": call.user,
         "name": call.name,
         "server": call.server,

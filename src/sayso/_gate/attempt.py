@@ -35,7 +35,11 @@ _RETRY = 0.5
 
 
 class Attempt:
-    """`find_tool` gives the tool as it is now, by name. It may be async."""
+    """`find_tool` gives the tool as it is now, by name. It may be async.
+
+    With `forward`, someone else executes. The claim then spends the approval without entering
+    the tool, and the executor has that many seconds to report through `Service.finish`.
+    """
 
     def __init__(
         self,
@@ -44,13 +48,14 @@ class Attempt:
         wait: float | None,
         *,
         match_retry: bool = False,
+        forward: float | None = None,
     ) -> None:
         self._session = session
         self._service = session.service
         self._find_tool = find_tool
         self._leave_at = None if wait is None else time.monotonic() + wait
         self._waiter = new_id() if match_retry else None
-        self._run = Run(id=new_id(), lease=session.leases.lease)
+        self._run = Run(id=new_id(), lease=forward or session.leases.lease, forward=bool(forward))
         self._claimed_at = 0.0
         self._ready: tuple[Tool, Bound, Inputs] | None = None  # as last checked
         self._announced: str | None = None
@@ -101,6 +106,7 @@ class Attempt:
             sent={},
             review=Review(arguments={}),
             agent=self._session.agent,
+            agent_path=scope.agent_path,
             user=scope.user,
             chat_id=scope.chat,
             key=key,
@@ -151,7 +157,11 @@ class Attempt:
                     continue
                 except PolicyError as error:  # the approval keeps until the file is mended
                     self._obstacle = f"the policy file is broken: {error}"
-            if call.ended_at or call.state is State.UNKNOWN or _time_left(leave_at) == 0:
+            if (
+                call.ended_at
+                or call.state in (State.UNKNOWN, State.FORWARDED)
+                or _time_left(leave_at) == 0
+            ):
                 break
             call = yield from self._await_change(call, leave_at)
         return call
@@ -233,7 +243,7 @@ class Attempt:
 
         value = error = None
         outer = scope.get()
-        scope.set(Scope(call.user, call.chat_id))  # for the calls that the tool itself makes
+        scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
         try:
             value = yield Invoke(functools.partial(tool.body, bound.values, context))
         except GeneratorExit:

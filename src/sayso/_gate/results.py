@@ -7,13 +7,11 @@ import msgspec
 
 from .._core.commands import Report
 from .._core.errors import describe
-from .._core.values import MAX_BYTES, clip, hash_text
+from .._core.values import MAX_BYTES, clip, hash_text, storable
 
 
 def to_text(value: Any) -> str:
-    text = _encoder.encode(value)
-    # Half a surrogate pair is storable only as an escape, and Python's is also JSON's.
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return storable(_encoder.encode(value))
 
 
 def _plain(value: Any) -> Any:

@@ -14,11 +14,13 @@ from .leases import LeaseKeeper
 class Scope(NamedTuple):
     user: str | None = None
     chat: str | None = None
+    agent_path: tuple[str, ...] = ()
 
     def narrowed(self, user: str | None, chat: str | None) -> "Scope":
         return Scope(
             self.user if user is None else label(user, "user"),
             self.chat if chat is None else label(chat, "chat"),
+            self.agent_path,
         )
 
 

@@ -31,9 +31,17 @@ class Rule(NamedTuple):
         globs = self.patterns.get(variable)
         return globs is None or globs.match(value) is not None
 
+    def _names_nested_agent(self, selector: str, variables: dict[str, Any]) -> bool:
+        """The path is the agent's own word, so it can bring in more care but never less."""
+        return (
+            selector == "agent"
+            and self.effect != "allow"
+            and any(map(self.patterns["agent"].match, variables["agent_path"]))
+        )
+
     def matches(self, variables: dict[str, Any]) -> bool:
         for name, globs in self.patterns.items():
-            if not globs.match(variables[name]):
+            if not (globs.match(variables[name]) or self._names_nested_agent(name, variables)):
                 return False
         if self.commands:
             if "command" not in variables["args"] and "tool" not in self.selectors:
@@ -51,6 +59,7 @@ def variables_of(subject: Subject, arguments: Arguments) -> dict[str, Any]:
         "tool": subject.name,
         "server": subject.server or "",
         "agent": subject.agent,
+        "agent_path": subject.agent_path,
         "user": subject.user or "",
         "chat": subject.chat_id or "",
     }

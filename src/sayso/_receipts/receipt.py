@@ -63,6 +63,7 @@ def _claims(call: Call) -> dict[str, Any]:
         "server": call.server,
         "origin": call.origin,
         "agent": call.agent,
+        "agentPath": call.agent_path,
         "user": call.user,
         "chatId": call.chat_id,
         "state": call.state,
