@@ -20,6 +20,7 @@ from .._core.errors import (
     describe,
 )
 from .._core.model import Call, State
+from .._core.transitions import WAITING
 from .._core.values import clip, parse
 from .._service.ids import new_id
 from .._service.protocol import Inputs
@@ -34,11 +35,16 @@ from .tool import Bound, Tool
 _RETRY = 0.5
 
 
+class Paused(Suspended):
+    """Leaves a resumable tool that has no question of its own. The next claim enters it again."""
+
+
 class Attempt:
     """`find_tool` gives the tool as it is now, by name. It may be async.
 
     With `forward`, someone else executes. The claim then spends the approval without entering
     the tool, and the executor has that many seconds to report through `Service.finish`.
+    A caller that `withdraws` can't come back, so it leaves no request behind.
     """
 
     def __init__(
@@ -49,7 +55,9 @@ class Attempt:
         *,
         match_retry: bool = False,
         forward: float | None = None,
+        withdraws: bool = False,
     ) -> None:
+        self._withdraws = withdraws
         self._session = session
         self._service = session.service
         self._find_tool = find_tool
@@ -65,6 +73,10 @@ class Attempt:
     def is_held(self) -> bool:
         """Whether it has begun to wait for a person."""
         return self._announced is not None
+
+    @property
+    def run_id(self) -> str:
+        return self._run.id
 
     def run(
         self, name: str, given: Any, key: str | None, scope: Scope, place: str | None = None
@@ -82,6 +94,18 @@ class Attempt:
             if isinstance(ended, Outcome):
                 return ended
             call, self._run = ended, replace(self._run, id=new_id())
+
+    def outlast(self, call: Call) -> Flow[Call]:
+        """Wait for another caller's run of this call to end, whatever `wait` is."""
+        while call.lease_until and call.run_id != self._run.id:
+            call = yield from self._await_change(call, None)
+        return call
+
+    def withdraw(self, call: Call, reason: str = "its caller stopped waiting") -> Call:
+        if not self._withdraws:
+            return call
+        call = self._service.call(call.id)
+        return self._service.cancel(call.id, reason) if call.state in WAITING else call
 
     def collect(self, outcome: Outcome) -> Flow[None]:
         """Say that the caller has this outcome, so that its next identical call is a new one."""
@@ -213,7 +237,7 @@ class Attempt:
 
     def _give_up(self, call: Call, reason: str = "its caller left just as it was to start") -> Call:
         if call.run_id != self._run.id:
-            return call
+            return self.withdraw(call)
         report = Report(run_id=self._run.id, outcome="cancelled", reason=reason)
         return self._session.leases.report(call, report) or call
 
@@ -262,6 +286,8 @@ class Attempt:
         recorded: Call | None = yield Query(record, essential=True)
         if interruption:
             raise interruption
+        if report.outcome == "paused":
+            return Outcome(recorded or replace(call, state=State.APPROVED))
         call = recorded or replace(
             call, state=State(report.outcome), result=report.result, reason=report.reason
         )
@@ -291,6 +317,8 @@ class Attempt:
 def _report(run_id: str, value: Any, error: BaseException | None, keep: bool) -> Report:
     if error is None:
         return results.success(run_id, value, keep=keep)
+    if isinstance(error, Paused):
+        return Report(run_id=run_id, outcome="paused", reason=str(error))
     if isinstance(error, OutcomeUnknown):
         return Report(run_id=run_id, outcome="unknown", reason=clip(error.reason or str(error)))
     if _is_interruption(error):

@@ -36,33 +36,18 @@ def function_tool(
     """The tool, the signature that callers see, and a way to name their arguments."""
     from .signature import SignatureBinder
 
-    for option in options.keys() - ToolOptions.__annotations__.keys():
-        raise InvalidInput(
-            f"A tool has no option {option!r}. {suggest(option, ToolOptions.__annotations__)}"
-        )
+    check_option_names(options)
     _check_function(function)
     name = label(options.get("name") or getattr(function, "__name__", None), "A tool's name")
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
         type(function).__call__
     )
-    secret = options.get("secret") or ()
-    binder = SignatureBinder(
-        function, name, (secret,) if isinstance(secret, str) else tuple(secret)
-    )
+    binder = SignatureBinder(function, name, secret_of(options))
 
     wanted = AsyncContext if is_async else Context
     if binder.context_type not in (None, wanted):
         kind = "async" if is_async else "not async"
         raise InvalidInput(f"{name} is {kind}, so its context must be a sayso.{wanted.__name__}.")
-    for argument in binder.secret:
-        if binder.names is not None and argument not in binder.names:
-            hint = suggest(argument, binder.names)
-            raise InvalidInput(f"secret: {name} has no argument {argument!r}. {hint}")
-    if (preview := options.get("preview")) is not None and not callable(preview):
-        raise InvalidInput("preview must be a function of the call.")
-    guards = options.get("guards") or ()
-    if not isinstance(guards, Iterable):
-        raise InvalidInput("guards must be a list, as in guards=[check].")
 
     tool = Tool(
         name=name,
@@ -70,13 +55,43 @@ def function_tool(
         body=binder.call,
         is_async=is_async,
         takes_context=binder.context_type is not None,
-        definition=_definition(options, binder.names, binder.secret),
         description=clip(inspect.getdoc(function) or "", 1000) or None,
-        ask=_ask(options.get("ask")),
-        guards=tuple(each if isinstance(each, Guard) else Guard(each) for each in guards),
-        preview=preview,
+        **declared(name, options, binder.names, binder.secret),
     )
     return tool, binder.signature, binder.by_name
+
+
+def check_option_names(options: ToolOptions) -> None:
+    for option in options.keys() - ToolOptions.__annotations__.keys():
+        raise InvalidInput(
+            f"A tool has no option {option!r}. {suggest(option, ToolOptions.__annotations__)}"
+        )
+
+
+def secret_of(options: ToolOptions) -> tuple[str, ...]:
+    secret = options.get("secret") or ()
+    return (secret,) if isinstance(secret, str) else tuple(secret)
+
+
+def declared(
+    name: str, options: ToolOptions, names: list[str] | None, secret: tuple[str, ...]
+) -> dict[str, Any]:
+    """The fields of a `Tool` that its options set. `names` are its arguments, if known."""
+    for argument in secret:
+        if names is not None and argument not in names:
+            hint = suggest(argument, names)
+            raise InvalidInput(f"secret: {name} has no argument {argument!r}. {hint}")
+    if (preview := options.get("preview")) is not None and not callable(preview):
+        raise InvalidInput("preview must be a function of the call.")
+    guards = options.get("guards") or ()
+    if not isinstance(guards, Iterable):
+        raise InvalidInput("guards must be a list, as in guards=[check].")
+    return {
+        "definition": _definition(options, names, secret),
+        "ask": _ask(options.get("ask")),
+        "guards": tuple(each if isinstance(each, Guard) else Guard(each) for each in guards),
+        "preview": preview,
+    }
 
 
 def _check_function(function: Callable[..., Any]) -> None:

@@ -15,6 +15,7 @@ from .._core.model import Request
 from .._core.values import clip, label
 from .._service.protocol import all_pending
 from .attempt import Attempt
+from .chats import answered
 from .context import AsyncContext, Context
 from .effects import Flow, adrive, drive, query
 from .functions import ToolOptions, function_tool
@@ -179,6 +180,14 @@ class Gate:
     def pending(self, *, chat: str | None = None) -> list[Request]:
         """The requests that wait for a person, the oldest first."""
         return all_pending(self._service, chat)
+
+    def ready(self, chat: str, *, wait: Duration | None = 0) -> bool:
+        """Whether a paused chat can go on, as none of its requests is pending, within `wait`."""
+        return drive(answered(self._service, label(chat, "chat"), _wait_seconds(wait)))
+
+    async def aready(self, chat: str, *, wait: Duration | None = 0) -> bool:
+        """`ready`, waiting on the event loop."""
+        return await adrive(answered(self._service, label(chat, "chat"), _wait_seconds(wait)))
 
     def approve(
         self,

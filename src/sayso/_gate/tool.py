@@ -78,6 +78,11 @@ class Tool:
     def runs_checks(self) -> bool:
         return bool(self.guards or self.preview or callable(self.ask))
 
+    def differs_from(self, call: Call) -> bool:
+        """Whether a claim is sure to find that this is no longer the tool that was approved."""
+        now = (self.guard_versions, self._schema_hash, self.definition.version)
+        return now != (call.guards, call.schema_hash, call.definition.version)
+
     def blank_review(self, arguments: Arguments, invalid: str | None = None) -> Review:
         return Review(
             arguments=arguments,

@@ -1,0 +1,145 @@
+"""A framework's tools as the gate sees them, with what the developer declared about each."""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from msgspec.structs import replace
+
+from .._core.commands import Proposal
+from .._core.errors import InvalidInput
+from .._core.model import Call, Origin
+from .._core.schemas import Schema
+from .._core.values import clip, label
+from .._gate.effects import Flow
+from .._gate.functions import ToolOptions, check_option_names, declared, secret_of
+from .._gate.gate import Gate
+from .._gate.guards import Guard, ToolCall
+from .._gate.notice import warn
+from .._gate.tool import Bound, Tool
+from ._arguments import SchemaBinder
+
+Declarations = Mapping[str, ToolOptions]
+Flag = bool | Callable[[ToolCall], Any] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameworkTool(Tool):
+    flag: Flag = None  # the framework's own, where `ask` is declared as well
+
+    def but(self, **changes: Any) -> "FrameworkTool":
+        """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
+        tool = object.__new__(FrameworkTool)
+        vars(tool).update(vars(self), _schema_hash=self._schema_hash, **changes)
+        if "guards" in changes:
+            vars(tool).pop("guard_versions", None)
+        return tool
+
+    def for_call(
+        self,
+        body: Callable[[dict[str, Any], Any], Any],
+        *,
+        flag: Flag = None,
+        guards: Iterable[Guard] = (),
+        **changes: Any,
+    ) -> "FrameworkTool":
+        """Add what only a call in hand can give: its handler, and checks in its context."""
+        if own := tuple(guards):
+            changes["guards"] = (*own, *self.guards)
+        changes["ask" if self.ask is None else "flag"] = flag
+        return self.but(body=body, **changes)
+
+    def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
+        """Either word can add care, and neither can take the other's away."""
+        asks = yield from super()._asks(subject, bound)
+        if asks or self.flag is None:
+            return asks
+        return (yield from self.but(ask=self.flag, flag=None)._asks(subject, bound))
+
+
+class Catalog:
+    def __init__(self, gate: Gate, declarations: Declarations | None) -> None:
+        self._gate = gate
+        self._declarations = _checked(declarations or {})
+        self._tools: dict[tuple[str | None, str], tuple[object, FrameworkTool]] = {}
+        self._said: set[str] = set()
+
+    def tool(
+        self,
+        name: str,
+        schema: Schema | None,
+        description: str | None = None,
+        *,
+        origin: Origin = "python",
+        server: str | None = None,
+        closed: bool = False,
+        editable: bool = True,
+    ) -> FrameworkTool:
+        source = (schema, description, origin, closed, editable)
+        if (known := self._tools.get((server, name))) and known[0] == source:
+            return known[1]
+        binder, options = SchemaBinder(schema, closed=closed), self._declarations.get(name, {})
+        secret = tuple(sorted({*secret_of(options), *binder.secret}))
+        fields = declared(name, options, binder.names, secret)
+        # Frameworks leave a tool that asks, or whose nested agent does, and enter it again.
+        fields["definition"] = replace(fields["definition"], resumable=True, editable=editable)
+        tool = FrameworkTool(
+            name=label(name, "A tool's name"),
+            binder=binder,
+            body=_runs_elsewhere,
+            is_async=True,
+            description=clip(description or "", 1000) or None,
+            server=server,
+            origin=origin,
+            **fields,
+        )
+        self._tools[server, name] = (source, tool)
+        if not known:
+            self._check_name(name, server)
+        return tool
+
+    def cannot_gate(self, names: Iterable[str], why: str = "the model provider runs it") -> None:
+        for name in names:
+            self._say(f"Sayso can't gate {name}: {why}, with no approval step.")
+
+    def check_declarations(self, names: list[str]) -> None:
+        """A misspelt name would leave a guard or a secret without effect."""
+        for stray in self._declarations.keys() - names:
+            if near := difflib.get_close_matches(stray, set(names) - self._declarations.keys(), 1, 0.8):
+                self._say(f"tools= names {stray!r}, but the agent's tool is {near[0]!r}.")
+
+    def _check_name(self, name: str, server: str | None) -> None:
+        self.check_declarations([name, *(known for _, known in self._tools)])
+        if name in self._gate._tools:
+            self._say(
+                f"{name} is also a gate.tool, so it may ask twice. Give the agent the plain "
+                "function, and move its options to the adapter's tools=."
+            )
+        for warning in self._gate._service.rule_warnings(server, [name], complete=False):
+            self._say(warning)
+
+    def _say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            warn(text)
+
+
+def _checked(declarations: Declarations) -> dict[str, ToolOptions]:
+    if not isinstance(declarations, Mapping) or not all(
+        isinstance(options, Mapping) for options in declarations.values()
+    ):
+        raise InvalidInput('tools must map names to options, as in tools={"search": {"ask": False}}.')
+    checked: dict[str, ToolOptions] = {}
+    for name, options in declarations.items():
+        check_option_names(options)
+        for option in options.keys() & {"name", "resumable"}:
+            raise InvalidInput(f"{name}: the framework decides {option!r}. Remove that option.")
+        secret = secret_of(options)
+        guards = declared(name, options, None, secret)["guards"]
+        checked[name] = {**options, "secret": secret, "guards": guards}
+    return checked
+
+
+def _runs_elsewhere(values: dict[str, Any], context: Any) -> NoReturn:
+    raise AssertionError("a forwarded call is never entered here")

@@ -1,0 +1,45 @@
+"""Calls that someone else executes: a model provider, or a coding agent's own process."""
+
+from typing import Any, NamedTuple
+
+from .._core.commands import Report
+from .._core.model import Call, State
+from .._core.values import Arguments, clip
+from .._gate import results
+from .._gate.effects import Flow, Query, query
+from .._gate.outcome import Outcome
+from ._bridge import Bridge, Intent
+
+
+class Forwarded(NamedTuple):
+    """An approval that has been spent. Its executor may run exactly `arguments`, once."""
+
+    bridge: Bridge
+    call: Call
+    run_id: str
+    arguments: Arguments
+
+    def succeeded(self, value: Any) -> Flow[None]:
+        return self._report(results.success(self.run_id, value, keep=bool(self.call.request)))
+
+    def ended(self, outcome: Any, reason: str) -> Flow[None]:
+        return self._report(Report(run_id=self.run_id, outcome=outcome, reason=clip(reason)))
+
+    def _report(self, report: Report) -> Flow[None]:
+        leases = self.bridge.session.leases
+        leases.drop(self.run_id)
+        yield Query(lambda: leases.report(self.call, report), essential=True)
+
+
+def forward(
+    bridge: Bridge, intent: Intent, *, pause: bool, report_within: float
+) -> Flow[Forwarded | Outcome]:
+    attempt = bridge.attempt(intent.tool, pause=pause, forward=report_within)
+    outcome = yield from bridge.follow(attempt, intent, pause)
+    call = outcome._call
+    if call.state is not State.FORWARDED:
+        return outcome
+    arguments = call.arguments
+    if call.sealed:
+        arguments = (yield from query(bridge.session.service.inputs, call)).arguments
+    return Forwarded(bridge, call, attempt.run_id, arguments)

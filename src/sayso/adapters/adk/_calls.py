@@ -1,0 +1,206 @@
+"""One ADK tool call, on its way through the gate."""
+
+import inspect
+import weakref
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from google.adk.tools import AgentTool, BaseTool, FunctionTool, ToolContext
+from google.adk.tools.tool_confirmation import ToolConfirmation
+
+from ..._core.errors import Conflict, Error
+from ..._core.model import Decision
+from ..._core.schemas import Schema
+from ..._gate.attempt import Paused
+from ..._gate.context import AsyncContext
+from ..._gate.effects import Flow, adrive, query
+from ..._gate.guards import ToolCall
+from ..._gate.session import Scope
+from ..._service.ids import new_id
+from .._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
+from .._catalog import Flag
+from ._confirmations import hint_for, origin_of, request_answered, vote_of
+
+_OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_task")
+
+
+class Schemas:
+    def __init__(self) -> None:
+        self._known: weakref.WeakKeyDictionary[BaseTool, Schema | None] = weakref.WeakKeyDictionary()
+
+    def of(self, tool: BaseTool) -> Schema | None:
+        if tool not in self._known:
+            declaration, schema = tool._get_declaration(), None
+            if declaration and declaration.parameters_json_schema:
+                schema = declaration.parameters_json_schema
+            elif declaration and declaration.parameters:
+                converted = declaration.parameters.json_schema
+                schema = converted.model_dump(mode="json", by_alias=True, exclude_none=True)
+            elif declaration:
+                schema = {"type": "object", "properties": {}}
+            self._known[tool] = schema
+        return self._known[tool]
+
+
+class GatedCall:
+    def __init__(
+        self,
+        bridge: Bridge,
+        schemas: Schemas,
+        tool: BaseTool,
+        run: Callable[..., Awaitable[Any]],
+        context: ToolContext,
+        reply: ToolConfirmation | None,
+    ) -> None:
+        self.tool = tool
+        self._bridge = bridge
+        self._schemas = schemas
+        self._run = run
+        self._context = context
+        self._reply = reply
+        self._is_resumed = context.tool_confirmation is not None
+        self._call_id = context.function_call_id or new_id()
+        self._left: tuple[Any] | BaseException | None = None  # what it was left with
+        self._answered: dict[str, Any] | None = None  # an error that the tool returned
+
+    async def response(self, args: dict[str, Any]) -> Any:
+        # ADK throws away the session of an agent that runs as a tool, so that can't pause.
+        is_discarded = self._context._invocation_context._parent_invocation_id is not None
+        problem = await adrive(self._take_reply()) if self._reply else None
+        result = await self._through_gate(args, pause=self._bridge.pause and not is_discarded)
+        if isinstance(self._left, BaseException):
+            raise self._left
+        if self._left:
+            return self._left[0]
+        if request := result.held:
+            hint = hint_for(request, problem)
+            self._context.request_confirmation(hint=hint, payload=request.payload)
+            if not self._is_resumed:  # in a resume, the plugin ends the run by asking again
+                self._context.actions.skip_summarization = True
+            return {"error": f"{result.refusal} {problem}" if problem else result.refusal}
+        return self._output(result)
+
+    async def live_response(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Live mode may call a tool's function directly, so there the plugin runs the tool."""
+        if inspect.isasyncgenfunction(getattr(self.tool, "func", None)):
+            return {"error": f"{self.tool.name} did not run: Sayso can't gate a streaming tool."}
+        output = self._output(await self._through_gate(args, pause=False))
+        return output if isinstance(output, dict) else {"result": output}
+
+    def _output(self, result: Result) -> Any:
+        if result.refusal:
+            return {"error": result.refusal}
+        if result.error and not self._answered:
+            raise result.error
+        value = self._answered or result.value
+        return {"notice": result.notice, "result": value} if result.notice else value
+
+    async def _through_gate(self, args: dict[str, Any], *, pause: bool) -> Result:
+        tool, context = self.tool, self._context
+        is_mcp = hasattr(tool, "raw_mcp_tool")
+        described = self._bridge.catalog.tool(
+            tool.name,
+            self._schemas.of(tool),
+            tool.description,
+            origin="mcp" if is_mcp else "python",
+            closed=type(tool) is FunctionTool,
+        )
+        made = origin_of(context.session.events, self._call_id)
+        intent = Intent(
+            described.for_call(self._enter, flag=self._flag(), takes_context=True),
+            args,
+            key_of(self._call_id, made[0].id if made else context.invocation_id),
+            self._scope(),
+        )
+        return await adrive(self._bridge.run(intent, pause=pause))
+
+    def _scope(self) -> Scope:
+        context = self._context
+        above: list[str] = []
+        scope = self._bridge.scope(context.agent_name, context.session.id, context.user_id)
+        agent = getattr(context._invocation_context.agent, "parent_agent", None)
+        while agent is not None and agent.name not in scope.agent_path[:-1]:
+            above.insert(0, agent.name)
+            agent = agent.parent_agent
+        *outer, own = scope.agent_path
+        return scope._replace(agent_path=(*outer, *above, own))
+
+    def _flag(self) -> Flag:
+        tool = self.tool
+        setting = getattr(tool, "_require_confirmation", None)
+        if setting is True:
+            return True
+        if setting or not tool.check_require_confirmation.__module__.startswith("google.adk."):
+            return self._asks
+        hints = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
+        is_own = tool.name in _OWN_TOOLS and _module_of(tool).startswith("google.adk.")
+        delegates = isinstance(tool, AgentTool) and tool.include_plugins  # its tools are gated
+        is_read_only = getattr(hints, "read_only_hint", None) is True
+        return False if is_own or delegates or is_read_only else None
+
+    async def _asks(self, call: ToolCall) -> bool:
+        return bool(await self.tool.check_require_confirmation(call.args, self._context))
+
+    async def _enter(self, values: dict[str, Any], gated: AsyncContext) -> Any:
+        context, answer = self._context, last_answer(gated)
+        skips = context.actions.skip_summarization
+        while True:
+            context.tool_confirmation = await self._confirmation(values, gated, answer)
+            try:
+                value = await self._run(args=values, tool_context=context)
+            except BaseException as signal:
+                if type(signal).__name__ != "NodeInterruptedError":
+                    raise
+                self._left = signal
+                raise Paused("its agent waits for an answer") from None
+            asked = context.actions.requested_tool_confirmations.pop(self._call_id, None)
+            if asked is None:
+                break
+            context.actions.skip_summarization = skips
+            hint = asked.hint or f"Let {self.tool.name} go on?"
+            answer = await gated.request_approval(hint, payload=asked.payload)
+        if self._call_id in context.actions.requested_auth_configs:
+            self._left = (value,)
+            raise Paused("it waits for the user to sign in")
+        if isinstance(value, dict) and (value.get("error") or value.get("isError")):
+            self._answered = value
+            raise ToolError(value.get("error") or value.get("content"))
+        return value
+
+    async def _confirmation(
+        self, values: dict[str, Any], gated: AsyncContext, answer: Decision | None
+    ) -> ToolConfirmation | None:
+        """A yes to the call covers `require_confirmation`, but not what the tool goes on to ask."""
+        if answer:
+            return ToolConfirmation(confirmed=True, payload=answer.payload)
+        if was_approved(gated) and await self.tool.check_require_confirmation(values, self._context):
+            return ToolConfirmation(confirmed=True)
+        return None
+
+    def _take_reply(self) -> Flow[str | None]:
+        """Record the client's reply as a decision, or say why it is none."""
+        context, service = self._context, self._bridge.session.service
+        assert self._reply
+        events = context.session.events
+        if not (request_id := request_answered(events, self._call_id, self._reply)):
+            return None
+        made = origin_of(events, self._call_id)
+        try:
+            request = yield from query(service.request, request_id)
+            if not made or request.tool_call_id != key_of(self._call_id, made[0].id):
+                return "The reply was refused: it is to the request of another call."
+            vote = vote_of(self._reply, request, made[1].args or {}, context.user_id)
+            yield from query(service.decide, request.id, vote)
+        except Conflict:
+            return None  # the ledger has moved on, and what it says now is what counts
+        except Error as error:
+            return f"The reply was refused, and the request is still pending. {error}"
+        return None
+
+
+class ToolError(Exception):
+    """The tool answered with an error."""
+
+
+def _module_of(tool: BaseTool) -> str:
+    return str(getattr(tool, "func", type(tool)).__module__)

@@ -1,0 +1,110 @@
+"""ADK's confirmation events: how a held call is shown in them, and what a reply means."""
+
+import re
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from google.adk.events import Event
+from google.adk.models import LlmRequest, LlmResponse
+from google.adk.tools import BaseTool
+from google.adk.tools.tool_confirmation import ToolConfirmation
+from google.genai import types
+from msgspec import UNSET
+
+from ..._core.commands import Vote
+from ..._core.errors import InvalidInput
+from ..._core.model import Request
+
+CONFIRMATION = "adk_request_confirmation"
+
+_RESUME = "Sayso: go on from the ledger"
+_REQUEST = re.compile(r"\(Sayso request (\w+)\)\Z")
+
+
+def resume_message(events: Iterable[Event]) -> types.Content:
+    """The `new_message` that sends held calls back to the gate. It approves nothing.
+
+    `events` are the session's, or those of the run that paused.
+    """
+    waiting: dict[str | None, None] = {}
+    for event in events:
+        if event.author == "user" and not event.get_function_responses():
+            waiting.clear()  # the conversation moved on
+        for call in event.get_function_calls():
+            hint = (call.args or {}).get("toolConfirmation", {}).get("hint", "") if call.name == CONFIRMATION else ""
+            if _REQUEST.search(hint):
+                waiting[call.id] = None
+        for response in event.get_function_responses():
+            waiting.pop(response.id, None)
+    if not waiting:
+        raise InvalidInput("No call is paused in these events, so there is nothing to resume.")
+    reply = {"confirmed": False, "hint": _RESUME}
+    replies = (types.FunctionResponse(id=i, name=CONFIRMATION, response=reply) for i in waiting)
+    return types.Content(role="user", parts=[types.Part(function_response=r) for r in replies])
+
+
+def hint_for(request: Request, problem: str | None) -> str:
+    lines = (problem, request.message or f"Approve {request.summary}?", *request.changes)
+    return f"{' '.join(filter(None, lines))} (Sayso request {request.id})"
+
+
+def request_answered(events: Sequence[Event], call_id: str, reply: ToolConfirmation) -> str | None:
+    """The request that the client was shown. Its reply counts for that one and no newer one."""
+    if reply.hint == _RESUME:
+        return None
+    for event in reversed(events):
+        if event.author != "user" and call_id in event.actions.requested_tool_confirmations:
+            found = _REQUEST.search(event.actions.requested_tool_confirmations[call_id].hint)
+            return found[1] if found else None
+    return None
+
+
+def vote_of(reply: ToolConfirmation, request: Request, sent: dict[str, Any], by: str) -> Vote:
+    payload = reply.payload
+    if not reply.confirmed:
+        reason = payload.get("reason") if isinstance(payload, dict) and payload != sent else None
+        return Vote(verdict="deny", by=by, reason=reason if isinstance(reason, str) else None)
+    if request.payload_schema is not None:
+        return Vote(verdict="approve", by=by, payload=UNSET if payload is None else payload)
+    if not isinstance(payload, dict):
+        return Vote(verdict="approve", by=by, payload=payload)
+    # ADK's web UI offers the arguments for editing, and sends them all back as the payload.
+    edit = {name: value for name, value in payload.items() if (name, value) not in sent.items()}
+    return Vote(verdict="approve", by=by, arguments=edit or None)
+
+
+def ask_again(events: Sequence[Event], agent: str, request: LlmRequest) -> LlmResponse | None:
+    """ADK drops a confirmation that is requested during a resume. This stands in for the model
+    to send it, so that the run pauses as it did the first time."""
+    last = next((each for each in reversed(events) if each.author in (agent, "user")), None)
+    if last is None or last.author == "user":
+        return None
+    parts = []
+    for call_id, confirmation in last.actions.requested_tool_confirmations.items():
+        if _REQUEST.search(confirmation.hint) and (made := origin_of(events, call_id)):
+            arguments = {
+                "originalFunctionCall": made[1].model_dump(exclude_none=True, by_alias=True),
+                "toolConfirmation": confirmation.model_dump(exclude_none=True, by_alias=True),
+            }
+            call = types.FunctionCall(id=f"adk-{uuid.uuid4()}", name=CONFIRMATION, args=arguments)
+            parts.append(types.Part(function_call=call))
+    if not parts:
+        return None
+    request.tools_dict[CONFIRMATION] = AwaitedReply(
+        name=CONFIRMATION, description="", is_long_running=True
+    )
+    return LlmResponse(content=types.Content(role="model", parts=parts))
+
+
+def origin_of(events: Sequence[Event], call_id: str) -> tuple[Event, types.FunctionCall] | None:
+    for event in reversed(events):
+        for call in event.get_function_calls():
+            if call.id == call_id and call.name != CONFIRMATION:
+                return event, call
+    return None
+
+
+class AwaitedReply(BaseTool):
+    async def run_async(self, **_: Any) -> None:
+        return None  # from a long-running tool, this means that the client answers

@@ -1,0 +1,62 @@
+"""Putting the gate into the options of a query or a client."""
+
+import dataclasses
+from collections.abc import AsyncIterator
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions, HookMatcher
+
+from ..._core.errors import InvalidInput
+from ..._gate.gate import Gate
+from .._bridge import Bridge
+from .._catalog import Declarations
+from ._hooks import Hooks
+from ._tools import Tools, is_whole_tool
+
+_LONGEST_WAIT = 2_000_000  # seconds: 23 days, just short of where the command line's timers wrap
+
+
+def gate_options(
+    options: ClaudeAgentOptions,
+    gate: Gate,
+    *,
+    pause: bool = False,
+    tools: Declarations | None = None,
+) -> ClaudeAgentOptions:
+    """A copy of `options` in which every tool call goes through the gate.
+
+    With `pause`, a held call ends the run as `tool_deferred`. To go on, query `resume_prompt()`
+    with `resume=` the session's id. `tools` maps a tool's name to options of `gate.tool`.
+    """
+    if not isinstance(options, ClaudeAgentOptions):
+        raise InvalidInput(f"gate_options takes options and a gate, not {type(options).__name__}.")
+    if options.can_use_tool or options.permission_prompt_tool_name:
+        raise InvalidInput(
+            "Sayso answers permission prompts itself. Gate the options once, without can_use_tool "
+            "or permission_prompt_tool_name, and move any checks to guards or the policy."
+        )
+    bridge = Bridge(gate, pause, tools)
+    hooks = Hooks(bridge, Tools(bridge, options))
+    ours: dict[Any, HookMatcher] = {
+        # Without `on_failure`, a hook that raises or times out lets the tool run.
+        "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),
+        "PostToolUse": HookMatcher(hooks=[hooks.after]),
+        "PostToolUseFailure": HookMatcher(hooks=[hooks.after]),
+        "Stop": HookMatcher(hooks=[hooks.stopped]),
+        "SubagentStop": HookMatcher(hooks=[hooks.stopped]),
+    }
+    theirs = options.hooks or {}
+    return dataclasses.replace(
+        options,
+        hooks=theirs | {event: [*theirs.get(event, ()), ours[event]] for event in ours},
+        can_use_tool=hooks.can_use_tool,
+        # The gate now gives these their pass. Should it ever be silent, they must have none.
+        allowed_tools=[rule for rule in options.allowed_tools if not is_whole_tool(rule)],
+    )
+
+
+async def resume_prompt() -> AsyncIterator[dict[str, Any]]:
+    """A prompt with no message in it. Any text, even "", would start a new turn."""
+    nothing: tuple[dict[str, Any], ...] = ()
+    for message in nothing:
+        yield message

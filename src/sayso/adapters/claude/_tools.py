@@ -1,0 +1,67 @@
+"""Claude Code's tools as the gate sees them."""
+
+import fnmatch
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions
+from mcp import Client
+
+from ..._gate.tool import Tool
+from .._bridge import Bridge
+
+# They act only through other tools, which are gated, or only within the conversation.
+_HARMLESS = ("Agent", "Task", "ToolSearch", "TodoWrite", "StructuredOutput")
+
+
+class Tools:
+    def __init__(self, bridge: Bridge, options: ClaudeAgentOptions) -> None:
+        self._catalog = bridge.catalog
+        self._allowed = [rule for rule in options.allowed_tools if is_whole_tool(rule)]
+        self._servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
+        self._listings: dict[str, dict[str, Any]] = {}
+
+    async def named(self, full_name: str, server: str | None, *, prompted: bool) -> Tool:
+        name, listed = full_name, None
+        if full_name.startswith("mcp__"):
+            rest = full_name.removeprefix("mcp__")
+            server = server if rest.startswith(f"{server}__") else rest.partition("__")[0]
+            name = rest.removeprefix(f"{server}__")
+            listed = (await self._listing(server or "")).get(name)
+        tool = self._catalog.tool(
+            name,
+            listed and listed.input_schema,
+            listed and listed.description,
+            origin="hook",
+            server=server,
+        )
+        is_read_only = getattr(listed and listed.annotations, "read_only_hint", None) is True
+        is_free = is_read_only or full_name in _HARMLESS or self._is_allowed(full_name)
+        return tool.for_call(tool.body, flag=True if prompted else False if is_free else None)
+
+    def _is_allowed(self, name: str) -> bool:
+        return any(
+            name == rule or (rule.startswith("mcp__") and _is_on_server(name, rule))
+            for rule in self._allowed
+        )
+
+    async def _listing(self, server: str) -> dict[str, Any]:
+        """A hook is told no schemas. A server in this process can be asked for its own."""
+        if server not in self._listings:
+            config: Any = self._servers.get(server, {})
+            listed = []
+            if config.get("type") == "sdk":
+                async with Client(config["instance"]) as client:
+                    listed = (await client.list_tools()).tools
+            self._listings[server] = {tool.name: tool for tool in listed}
+        return self._listings[server]
+
+
+def is_whole_tool(rule: str) -> bool:
+    """As against a rule about some of its calls, such as `Bash(git *)`."""
+    return "(" not in rule
+
+
+def _is_on_server(name: str, rule: str) -> bool:
+    server, _, pattern = rule.removeprefix("mcp__").partition("__")
+    prefix = f"mcp__{server}__"
+    return name.startswith(prefix) and fnmatch.fnmatchcase(name[len(prefix) :], pattern or "*")

@@ -1,0 +1,166 @@
+"""LangGraph's tool calls, on their way through the gate."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import interrupt
+
+from ..._core.errors import InvalidInput
+from ..._core.schemas import Schema
+from ..._gate.attempt import Paused
+from ..._gate.effects import adrive, drive
+from ..._gate.guards import ToolCall
+from ..._service.ids import new_id
+from .._bridge import Bridge, Intent, Result, key_of, shown
+from .._catalog import Flag
+from ._replies import Reply, Stored, ToolError, refusal, restored, with_notice
+
+
+class Calls:
+    def __init__(
+        self, bridge: Bridge, interrupt_on: Mapping[str, Any] | None, messages_key: str = "messages"
+    ) -> None:
+        self._bridge = bridge
+        self._interrupt_on = dict(interrupt_on or {})
+        self._messages_key = messages_key
+        self._schemas: dict[str, tuple[BaseTool, Schema, bool]] = {}
+        for name, setting in self._interrupt_on.items():
+            if not isinstance(setting, bool | Mapping):
+                raise InvalidInput(f"interrupt_on[{name!r}] must be True, False or a dict.")
+
+    def run(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        entry = _Entry(request)
+
+        def body(values: dict[str, Any], context: None) -> Stored:
+            with entry.watching():
+                entry.reply = handler(_with_arguments(request, values))
+            return entry.stored()
+
+        intent = self._intent(request, body, is_async=False)
+        return entry.answer(drive(self._bridge.run(intent, pause=self._bridge.pause)))
+
+    async def arun(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        entry = _Entry(request)
+
+        async def body(values: dict[str, Any], context: None) -> Stored:
+            with entry.watching():
+                entry.reply = await handler(_with_arguments(request, values))
+            return entry.stored()
+
+        intent = self._intent(request, body, is_async=True)
+        return entry.answer(await adrive(self._bridge.run(intent, pause=self._bridge.pause)))
+
+    def _intent(self, request: ToolCallRequest, body: Any, *, is_async: bool) -> Intent:
+        call, config = request.tool_call, request.runtime.config
+        configurable = config.get("configurable", {})
+        if self._bridge.pause and not configurable.get("__pregel_checkpointer"):
+            raise InvalidInput("pause=True needs a checkpointer. Give the agent or graph one.")
+        setting = self._interrupt_on.get(call["name"])
+        decisions = setting.get("allowed_decisions") if isinstance(setting, Mapping) else None
+        schema, closed = self._schema_of(request.tool)
+        tool = self._bridge.catalog.tool(
+            call["name"] or "unnamed",
+            schema,
+            request.tool.description if request.tool else None,
+            closed=closed,
+            editable=decisions is None or "edit" in decisions,
+        ).for_call(body, flag=_flag(setting, request), is_async=is_async)
+        arguments: Any = call["args"]
+        if request.tool is None:
+            # A later middleware could still supply a tool, and run it unasked.
+            arguments = InvalidInput("there is no such tool.")
+        thread = configurable.get("thread_id")
+        agent = config.get("metadata", {}).get("lc_agent_name")
+        scope = self._bridge.scope(agent, None if thread is None else str(thread))
+        return Intent(tool, arguments, key_of(call["id"], *self._turn(request)), scope)
+
+    def _turn(self, request: ToolCallRequest) -> tuple[object, ...]:
+        """Unlike the task, the message is the same when a checkpoint is replayed or forked."""
+        state, task = request.state, request.runtime.execution_info
+        if isinstance(state, Mapping):
+            state = state.get(self._messages_key)
+        messages = state if isinstance(state, list) else getattr(state, self._messages_key, [])
+        for back, message in enumerate(reversed(messages)):
+            if isinstance(message, AIMessage) and message.id:
+                if request.tool_call in message.tool_calls:
+                    position = message.tool_calls.index(request.tool_call)
+                    return message.id, len(messages) - back, position
+                if request.tool_call["id"] in (each["id"] for each in message.tool_calls):
+                    return message.id, len(messages) - back
+                break
+        return (task.task_id if task else new_id(),)
+
+    def _schema_of(self, tool: BaseTool | None) -> tuple[Schema | None, bool]:
+        if tool is None:
+            return None, False
+        known = self._schemas.get(tool.name)
+        if known is None or known[0] is not tool:
+            model: Any = tool.tool_call_schema
+            if isinstance(model, dict):
+                known = (tool, model, False)
+            else:
+                schema = getattr(model, "model_json_schema", None) or model.schema
+                described = schema()
+                takes_any = tool.args_schema is None or "kwargs" in described.get("properties", {})
+                known = (tool, {} if takes_any else described, not takes_any)
+            self._schemas[tool.name] = known
+        return known[1:]
+
+
+class _Entry:
+    """What the tool did, if it was entered here."""
+
+    def __init__(self, request: ToolCallRequest) -> None:
+        self._call = request.tool_call
+        self._signal: GraphInterrupt | ParentCommand | None = None
+        self.reply: Reply | None = None
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        try:
+            yield
+        except GraphInterrupt as signal:
+            self._signal = signal
+            raise Paused("the graph was interrupted inside it") from None
+        except ParentCommand as signal:
+            self._signal, self.reply = signal, signal.args[0]
+
+    def stored(self) -> Stored:
+        if getattr(self.reply, "status", None) == "error":
+            raise ToolError(getattr(self.reply, "text", ""))
+        return Stored(self.reply)
+
+    def answer(self, result: Result) -> Reply:
+        if self._signal:
+            raise self._signal
+        while result.held:  # a resume value decides nothing: only the ledger does
+            interrupt({"sayso": shown(result.held)})
+        if result.refusal:
+            return refusal(self._call, result.refusal)
+        if result.error and self.reply is None:
+            raise result.error
+        reply = restored(self._call, result.value) if self.reply is None else self.reply
+        return with_notice(reply, self._call, result.notice) if result.notice else reply
+
+
+def _with_arguments(request: ToolCallRequest, values: dict[str, Any]) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": values})
+
+
+def _flag(setting: Any, request: ToolCallRequest) -> Flag:
+    if not isinstance(setting, Mapping):
+        return None if setting is None else bool(setting)
+    if (when := setting.get("when")) is None:
+        return True
+
+    def asks(call: ToolCall) -> Any:
+        return when(_with_arguments(request, call.args))
+
+    return asks

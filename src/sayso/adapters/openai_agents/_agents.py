@@ -1,0 +1,120 @@
+"""Putting the gate on an agent, and on every agent that it can reach."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+from agents import Agent, AgentBase, FunctionTool, Handoff, HostedMCPTool, RunContextWrapper, Tool
+from agents import tool as sdk
+
+from ..._core.errors import InvalidInput
+from ..._gate.gate import Gate
+from .._bridge import Bridge
+from .._catalog import Declarations
+from ._functions import GatedFunction
+from ._hooks import Hooks
+from ._hosted import HostedCalls, check_hosted
+
+AnyAgent = TypeVar("AnyAgent", bound=AgentBase[Any])
+
+_RUN_HERE = (sdk.ApplyPatchTool, sdk.ComputerTool, sdk.CustomTool, sdk.LocalShellTool)
+_ONLY_DISPATCH = (sdk.ToolSearchTool, sdk.ProgrammaticToolCallingTool)
+
+
+def gate_agent(
+    agent: AnyAgent,
+    gate: Gate,
+    *,
+    pause: bool = False,
+    tools: Declarations | None = None,
+    guardrails_before_asking: bool = True,
+) -> AnyAgent:
+    """Gate an `Agent` or a `RealtimeAgent` in place, with its handoffs and agents as tools.
+
+    With `pause`, a held call ends the run with an interruption. Running the saved state again
+    goes on from the ledger's answer. `tools` maps a tool's name to options of `gate.tool`.
+    """
+    if not isinstance(agent, AgentBase):
+        raise InvalidInput(f"gate_agent takes an agent and a gate, not {type(agent).__name__}.")
+    if isinstance(agent, _Gated):
+        raise InvalidInput(f"Agent {agent.name!r} is already gated. Gate each agent once.")
+    if pause is True and not isinstance(agent, Agent):
+        raise InvalidInput("A realtime session can't be saved, so it can't pause. Remove pause=.")
+    _Gating(Bridge(gate, pause, tools), guardrails_before_asking).cover(agent)
+    return agent
+
+
+class _Gated:
+    """Mixed into an agent's class, so that its clones and tools added later are gated too."""
+
+    _sayso: "_Gating"
+
+    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+        agent: Any = self
+        tools = await super().get_all_tools(run_context)  # type: ignore[misc]
+        self._sayso.cover(agent)
+        return [self._sayso.gated(agent, tool) for tool in tools]
+
+
+class _Gating:
+    def __init__(self, bridge: Bridge, guardrails_before_asking: bool) -> None:
+        self._bridge = bridge
+        self._early = guardrails_before_asking
+        self._hosted = HostedCalls(bridge)
+
+    def cover(self, agent: AgentBase[Any]) -> None:
+        if not isinstance(agent, _Gated):
+            kind = type(agent)
+            members = {"_sayso": self, "__module__": kind.__module__}
+            agent.__class__ = type(kind.__name__, (_Gated, kind), members)
+        if isinstance(agent, Agent) and not isinstance(agent.hooks, Hooks):
+            agent.hooks = Hooks(agent.hooks, self._hosted, self._bridge.pause)
+        for tool in agent.tools:
+            self._look_at(tool)
+        for handoff in getattr(agent, "handoffs", ()):
+            self._follow(handoff)
+
+    def gated(self, agent: AgentBase[Any], tool: Tool) -> Tool:
+        if isinstance(tool, FunctionTool):
+            return GatedFunction(self._bridge, agent, tool, self._early).stand_in()
+        if isinstance(tool, HostedMCPTool):
+            return dataclasses.replace(
+                tool,
+                tool_config={**tool.tool_config, "require_approval": "always"},
+                on_approval_request=self._hosted.approver(agent, tool),
+            )
+        return tool
+
+    def _look_at(self, tool: Tool) -> None:
+        catalog = self._bridge.catalog
+        if isinstance(tool, FunctionTool):
+            self._reach(tool._agent_instance)
+        elif isinstance(tool, HostedMCPTool):
+            check_hosted(tool)
+        elif isinstance(tool, _RUN_HERE) or getattr(tool, "executor", None):
+            catalog.cannot_gate([tool.name], "it is not a function tool, and passes the gate")
+        elif not isinstance(tool, _ONLY_DISPATCH):
+            catalog.cannot_gate([tool.name])
+
+    def _follow(self, handoff: Any) -> None:
+        if not isinstance(handoff, Handoff):
+            self._reach(handoff)
+        elif not isinstance(handoff.on_invoke_handoff, _Handover):
+            handoff.on_invoke_handoff = _Handover(self, handoff.on_invoke_handoff)
+            self._reach(handoff._agent_ref and handoff._agent_ref())
+
+    def _reach(self, agent: object) -> None:
+        if isinstance(agent, AgentBase) and not isinstance(agent, _Gated):
+            self.cover(agent)
+
+
+@dataclasses.dataclass
+class _Handover:
+    """A handoff may choose its agent only when it happens."""
+
+    gating: _Gating
+    invoke: Any
+
+    async def __call__(self, context: RunContextWrapper[Any], arguments: str) -> Any:
+        agent = await self.invoke(context, arguments)
+        self.gating._reach(agent)
+        return agent

@@ -1,0 +1,201 @@
+"""Function tools, which is also what local MCP tools and agents as tools are to the SDK."""
+
+import json
+from typing import Any
+
+from agents import (
+    Agent,
+    AgentBase,
+    FunctionTool,
+    RunContextWrapper,
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+    ToolTimeoutError,
+)
+from agents import tool as sdk
+from agents.tool_context import ToolContext
+from agents.util._approvals import evaluate_needs_approval_setting
+
+from ..._core.errors import Error, OutcomeUnknown
+from ..._core.model import State
+from ..._gate.attempt import Paused
+from ..._gate.effects import Flow, adrive
+from ..._gate.guards import ToolCall
+from .._bridge import Bridge, Intent, Result, key_of
+from .._catalog import Flag
+from . import _state
+from ._guardrails import Guardrails
+
+_CONTENT = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
+
+
+class GatedFunction:
+    def __init__(
+        self, bridge: Bridge, agent: AgentBase[Any], tool: FunctionTool, early: bool
+    ) -> None:
+        self._bridge = bridge
+        self._agent = agent
+        self._tool = tool
+        self._early = early
+
+    def stand_in(self) -> FunctionTool:
+        """The tool as the runner gets it. Its flag, guardrails and timeout move into the gate."""
+        pauses = self._bridge.pause and isinstance(self._agent, Agent)
+        return _changed(
+            self._tool,
+            on_invoke_tool=self._invoke,
+            needs_approval=self._is_held if pauses else False,
+            tool_input_guardrails=None,
+            timeout_seconds=None,
+            _mcp_tool_binding=self._tool._mcp_tool_binding and self._tool._mcp_tool_binding[:3],
+        )
+
+    async def _is_held(
+        self, run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
+    ) -> bool:
+        """The SDK asks this again at every resume, so the ledger's answer is what lets it go on."""
+        context = ToolContext.from_agent_context(
+            run,
+            call_id,
+            agent=self._agent,
+            tool_name=self._tool.name,
+            tool_arguments=json.dumps(arguments),
+            tool_namespace=self._tool._tool_namespace,
+        )
+        _state.mark_run(run, self._agent)
+        call = _Call(self._bridge, self._agent, self._tool, context, self._early)
+        try:
+            is_held = await adrive(call.hold())
+        except Error:
+            return False  # the call comes to the gate again, which refuses it in words
+        call.guardrails.raise_if_tripped()
+        return is_held
+
+    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+        context.tool_arguments = arguments
+        return await _Call(self._bridge, self._agent, self._tool, context, self._early).output()
+
+
+class _Call:
+    def __init__(
+        self,
+        bridge: Bridge,
+        agent: AgentBase[Any],
+        tool: FunctionTool,
+        context: ToolContext[Any],
+        early: bool,
+    ) -> None:
+        self._bridge = bridge
+        self._tool = tool
+        self._context = context
+        self._is_left = False
+        self._timeout: ToolTimeoutError | None = None
+        self.guardrails = Guardrails(tool, context, agent, early)
+        mcp = tool._mcp_tool_binding
+        described = bridge.catalog.tool(
+            mcp[1] if mcp else tool.qualified_name,
+            tool.params_json_schema,
+            tool.description,
+            origin="mcp" if mcp else "python",
+            server=mcp[0] if mcp else None,
+            closed=hasattr(tool, "__wrapped__"),
+        )
+        config = context.run_config
+        self._intent = Intent(
+            described.for_call(self._enter, flag=self._flag(), guards=self.guardrails.guards),
+            context.tool_arguments,
+            key_of(context.tool_call_id, _state.mark_of(context, agent)),
+            bridge.scope(agent.name, config.group_id if config and not bridge.pause else None),
+        )
+
+    def hold(self) -> Flow[bool]:
+        """Propose without running. Once the SDK has begun a call, it can no longer pause it."""
+        tool, arguments, key, scope = self._intent
+        attempt = self._bridge.attempt(tool, pause=True)
+        call = yield from attempt.propose(tool.name, arguments, key, scope, claims=False)
+        if call.state is State.APPROVED and tool.differs_from(call):
+            return (yield from attempt.resume(call)).state is State.PENDING
+        return call.state is State.PENDING
+
+    async def output(self) -> Any:
+        result = await adrive(self._bridge.run(self._intent, pause=False))
+        self.guardrails.raise_if_tripped()
+        if self._is_left:
+            return None  # the SDK takes up the nested run's interruptions
+        if self._timeout and self._tool.timeout_behavior == "raise_exception":
+            raise self._timeout
+        if result.error:
+            result = await self._handled(result, result.error)
+        if result.refusal or result.notice:
+            _state.skip_output_schema(self._context)
+        if result.refusal:
+            return result.refusal
+        return _with_notice(result.value, result.notice) if result.notice else result.value
+
+    def _flag(self) -> Flag:
+        tool, context = self._tool, self._context
+        if tool.needs_approval is False:
+            is_read_only = getattr(tool._mcp_annotations, "read_only_hint", None) is True
+            return False if is_read_only or tool._is_agent_tool else None  # its tools are gated
+        if not callable(tool.needs_approval):
+            return True
+
+        async def asks(call: ToolCall) -> bool:
+            setting, call_id = tool.needs_approval, context.tool_call_id
+            return await evaluate_needs_approval_setting(setting, context, call.args, call_id)
+
+        return asks
+
+    async def _enter(self, values: dict[str, Any], _: None) -> Any:
+        context = self._context
+        context.tool_arguments = arguments = json.dumps(values, ensure_ascii=False)
+        # Errors must reach the ledger as errors, before the SDK turns them into output.
+        tool = _changed(
+            self._tool,
+            timeout_behavior="raise_exception",
+            _failure_error_function=None,
+            _use_default_failure_error_function=False,
+        )
+        if bind := getattr(tool.on_invoke_tool, "__agents_bind_function_tool__", None):
+            tool.on_invoke_tool = bind(tool)
+        if tool._is_agent_tool:
+            _state.wake_nested_run(context)
+        try:
+            value = await sdk.invoke_function_tool(
+                function_tool=tool, context=context, arguments=arguments
+            )
+        except ToolTimeoutError as error:
+            self._timeout = error
+            raise OutcomeUnknown("it timed out while it ran") from error
+        if tool._is_agent_tool and _state.has_paused_run(context):
+            self._is_left = True
+            raise Paused("its agent waits for an approval")
+        return value
+
+    async def _handled(self, result: Result, error: BaseException) -> Result:
+        text = await sdk.maybe_invoke_function_tool_failure_error_function(
+            function_tool=self._tool, context=self._context, error=error
+        )
+        if text is None:
+            raise error
+        return result._replace(value=text)
+
+
+def _changed(tool: FunctionTool, **changes: Any) -> FunctionTool:
+    """`copy.copy` would make the schema strict all over again, at every turn."""
+    copied = object.__new__(type(tool))
+    vars(copied).update(vars(tool), **changes)
+    return copied
+
+
+def _with_notice(value: Any, notice: str) -> Any:
+    parts = value if isinstance(value, list) else [value]
+    if parts and all(map(_is_content, parts)):
+        return [ToolOutputText(text=notice), *parts]
+    return f"{notice}\n\n{value}"
+
+
+def _is_content(part: Any) -> bool:
+    is_dict = isinstance(part, dict) and part.get("type") in ("text", "image", "file")
+    return is_dict or isinstance(part, _CONTENT)

@@ -1,0 +1,58 @@
+"""A tool's input guardrails, as guards."""
+
+import copy
+import functools
+import json
+from typing import Any
+
+from agents import (
+    FunctionTool,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+    ToolInputGuardrailTripwireTriggered,
+)
+from agents.tool_context import ToolContext
+
+from ..._gate.guards import Guard, ToolCall
+
+
+class Guardrails:
+    def __init__(
+        self, tool: FunctionTool, context: ToolContext[Any], agent: Any, early: bool
+    ) -> None:
+        self._context = context
+        self._agent = agent
+        self._tripped: ToolInputGuardrailTripwireTriggered | None = None
+        self.guards = [
+            Guard(functools.partial(self._check, each), _version(each), early, name=each.get_name())
+            for each in tool.tool_input_guardrails or ()
+        ]
+
+    def raise_if_tripped(self) -> None:
+        """Ends the run as the SDK would, but only once the ledger has the call as blocked."""
+        if self._tripped:
+            raise self._tripped
+
+    async def _check(self, guardrail: ToolInputGuardrail[Any], call: ToolCall) -> str | None:
+        context = copy.copy(self._context)
+        context.tool_arguments = json.dumps(call.args, ensure_ascii=False)  # after any edit
+        if context.tool_call:
+            changes = {"arguments": context.tool_arguments}
+            context.tool_call = context.tool_call.model_copy(update=changes)
+        output = await guardrail.run(ToolInputGuardrailData(context=context, agent=self._agent))
+        if output.behavior["type"] == "allow":
+            return None
+        if output.behavior["type"] == "reject_content":
+            return output.behavior["message"]
+        self._tripped = ToolInputGuardrailTripwireTriggered(guardrail=guardrail, output=output)
+        return f"guardrail {guardrail.get_name()} stopped the run"
+
+
+def _version(guardrail: ToolInputGuardrail[Any]) -> str:
+    """Its `version` attribute if it has one, and otherwise its source."""
+    if (version := getattr(guardrail, "version", None)) is not None:
+        return str(version)
+    function, known = guardrail.guardrail_function, vars(guardrail).get("_sayso_source")
+    if known is None or known[0] is not function:
+        known = vars(guardrail)["_sayso_source"] = (function, Guard(function).version)  # type: ignore[arg-type]
+    return str(known[1])

@@ -1,0 +1,9 @@
+"""Sayso for Pydantic AI."""
+
+from .._extras import require
+
+require("pydantic-ai")
+
+from ._capability import SaysoCapability, resume_results  # noqa: E402
+
+__all__ = ["SaysoCapability", "resume_results"]

@@ -1,0 +1,95 @@
+"""The capability, and the toolset through which it sees every call."""
+
+import dataclasses
+import functools
+from typing import Any
+
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from ..._gate.gate import Gate
+from .._bridge import Bridge
+from .._catalog import Declarations
+from ._calls import GatedCall, validate_only
+
+
+class SaysoCapability(AbstractCapability[Any]):
+    """Gates every tool of an agent: `Agent(..., capabilities=[SaysoCapability(gate)])`.
+
+    With `pause`, a held call ends the run with `DeferredToolRequests`, which must be among the
+    agent's output types. `tools` maps a tool's name to options of `gate.tool`.
+    """
+
+    def __init__(
+        self, gate: Gate, *, pause: bool = False, tools: Declarations | None = None
+    ) -> None:
+        self._bridge = Bridge(gate, pause, tools)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None  # a gate can't be written into an agent's spec
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")  # nothing may change approved arguments
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _GatedToolset(toolset, self._bridge)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        native = request_context.model_request_parameters.native_tools
+        self._bridge.catalog.cannot_gate(tool.kind for tool in native)
+        return request_context
+
+
+def resume_results(requests: DeferredToolRequests) -> DeferredToolResults:
+    """The `deferred_tool_results` that send held calls back to the gate. They approve nothing."""
+    held = [call.tool_call_id for call in requests.approvals]
+    ours = [each for each in held if "sayso" in requests.metadata.get(each, {})]
+    return DeferredToolResults(approvals=dict.fromkeys(ours, True))
+
+
+@dataclasses.dataclass(kw_only=True)
+class _Unflagged(ToolsetTool[Any]):
+    """A tool without its approval flags, so that the framework leaves the asking to the gate."""
+
+    flagged: ToolsetTool[Any]
+
+
+@dataclasses.dataclass
+class _GatedToolset(WrapperToolset[Any]):
+    bridge: Bridge
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await super().get_tools(ctx)
+        external = (name for name, tool in tools.items() if tool.tool_def.kind == "external")
+        self.bridge.catalog.cannot_gate(external, "it runs outside the agent")
+        return {name: _unflagged(tool) for name, tool in tools.items()}
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        if isinstance(tool, _Unflagged):
+            tool = tool.flagged
+        if tool.tool_def.kind == "output":
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+        return await GatedCall(self.bridge, self.wrapped, name, tool_args, ctx, tool).result()
+
+
+def _unflagged(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    definition, validator = tool.tool_def, tool.args_validator_func
+    if definition.kind == "unapproved":
+        definition = dataclasses.replace(definition, kind="function")
+    elif validator is None or definition.kind != "function":
+        return tool
+    return _Unflagged(
+        toolset=tool.toolset,
+        tool_def=definition,
+        max_retries=tool.max_retries,
+        args_validator=tool.args_validator,
+        args_validator_func=validator and functools.partial(validate_only, validator),
+        flagged=tool,
+    )

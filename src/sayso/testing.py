@@ -1,0 +1,124 @@
+"""For your own tests: a gate that leaves nothing behind, and a person who follows a script."""
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from msgspec import UNSET
+
+from ._core.commands import Vote
+from ._core.durations import Duration
+from ._core.errors import Conflict, Error, InvalidInput
+from ._core.model import Request
+from ._gate.effects import Bell
+from ._gate.gate import Gate
+
+__all__ = ["Approver", "approve", "deny", "temporary_gate"]
+
+
+@contextlib.contextmanager
+def temporary_gate(
+    policy: str = "", *, agent: str = "default", wait: Duration | None = 30, lease: Duration = 30
+) -> Iterator[Gate]:
+    """A real gate on a ledger of its own. `policy` is the text of a policy file.
+
+    It reads neither your ledger nor your policy, and a call that nobody answers stops waiting.
+    """
+    with tempfile.TemporaryDirectory(prefix="sayso-", ignore_cleanup_errors=True) as folder:
+        rules = Path(folder, "policy.toml")
+        rules.write_text(policy or "# no rules", encoding="utf-8")
+        url = f"sqlite:///{Path(folder, 'ledger.db')}"
+        with Gate(url, policy=rules, agent=agent, wait=wait, lease=lease) as gate:
+            yield gate
+
+
+class _Answer(NamedTuple):
+    tool: str | None
+    vote: Vote
+
+    def __repr__(self) -> str:
+        return f"{self.vote.verdict}({repr(self.tool) if self.tool else ''})"
+
+
+def approve(
+    tool: str | None = None,
+    *,
+    args: dict[str, Any] | None = None,
+    payload: Any = UNSET,
+    by: str = "tester",
+) -> _Answer:
+    """A yes to one request, about `tool` or about any."""
+    return _Answer(tool, Vote(verdict="approve", by=by, arguments=args, payload=payload))
+
+
+def deny(tool: str | None = None, *, reason: str | None = None, by: str = "tester") -> _Answer:
+    """A no to one request, about `tool` or about any."""
+    return _Answer(tool, Vote(verdict="deny", by=by, reason=reason))
+
+
+class Approver:
+    """Inside `with`, gives each request the first unused answer that fits it, from a thread.
+
+    A request with no answer is cancelled, so the test ends. Leaving the block then fails, as it
+    does if an answer was refused or never used. `requests` lists all that was asked.
+    """
+
+    def __init__(self, gate: Gate, *answers: _Answer) -> None:
+        if not all(isinstance(answer, _Answer) for answer in answers):
+            raise InvalidInput("An Approver's answers come from approve() and deny().")
+        self.requests: list[Request] = []
+        self._gate = gate
+        self._unused = list(answers)
+        self._problems: list[str] = []
+        self._bell = Bell()
+        self._leaving = False
+        self._thread = threading.Thread(target=self._work, name="sayso-approver", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._leaving = True
+        self._bell.ring()
+        self._thread.join()
+        if self._unused:
+            self._problems.append(f"Nothing asked for {', '.join(map(repr, self._unused))}.")
+        if error:
+            for problem in self._problems:
+                error.add_note(problem)
+        elif self._problems:
+            raise AssertionError(" ".join(self._problems))
+
+    def _work(self) -> None:
+        try:
+            with self._gate._service.subscribe(None, self._bell.ring):
+                while True:
+                    is_last_look = self._leaving
+                    while pending := self._gate.pending():
+                        self._answer(pending[0])
+                    if is_last_look:
+                        return
+                    self._bell.wait(1)
+        except Error as error:
+            self._problems.append(f"The approver stopped: {error}")
+
+    def _answer(self, request: Request) -> None:
+        if request.id not in (each.id for each in self.requests):  # a quorum takes several answers
+            self.requests.append(request)
+        answer = next((each for each in self._unused if each.tool in (None, request.name)), None)
+        if answer is None:
+            problem = f"The script has no answer for {request.summary}."
+        else:
+            self._unused.remove(answer)
+            try:
+                self._gate._service.decide(request.id, answer.vote)
+                return
+            except Error as error:
+                problem = f"{answer!r} was refused: {error}"
+        self._problems.append(problem)
+        with contextlib.suppress(Conflict):
+            self._gate.cancel(request.call_id, reason=problem[:1000])

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.adapters.drivers import Job
+
+# Before any framework is imported, here and in the processes that tests start.
+os.environ.update(
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    LANGSMITH_TRACING="false",
+    LANGCHAIN_TRACING_V2="false",
+    OTEL_SDK_DISABLED="true",
+)
+
+THIRD_PARTY_WARNINGS = [
+    r"ignore:\[EXPERIMENTAL\]:UserWarning",  # ADK, of its own confirmations
+]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            for warning in THIRD_PARTY_WARNINGS:
+                item.add_marker(pytest.mark.filterwarnings(warning))
+
+
+@pytest.fixture(autouse=True)
+def receipts_verify(ledger):
+    """Whatever a test did, it must leave a ledger that verifies."""
+    yield
+    assert ledger.verify().problems == ()
+
+
+@pytest.fixture
+def job(framework, gate, tmp_path):
+    """Make an agent of `framework` whose model makes these turns of calls."""
+
+    def job(*turns, **options):
+        options.setdefault("gate", gate)
+        return Job(framework, folder=tmp_path, turns=turns, **options)
+
+    return job

@@ -1,0 +1,48 @@
+from pydantic import TypeAdapter
+from pydantic_ai import Agent, DeferredToolRequests, Tool
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+from sayso.adapters.pydantic_ai import SaysoCapability, resume_results
+
+REQUESTS = TypeAdapter(DeferredToolRequests)
+
+
+def model(job, nested=False):
+    async def respond(messages, _):
+        parts = [part for message in messages for part in message.parts]
+        results = [p.content for p in parts if p.part_kind in ("tool-return", "retry-prompt")]
+        uses = job.next_turn(sum(m.kind == "response" for m in messages), results, nested)
+        calls = [ToolCallPart(use.name, use.text, use.id) for use in uses]
+        return ModelResponse(calls or [TextPart(f"done: {results}")])
+
+    return FunctionModel(respond)
+
+
+def agent_of(job, nested=False):
+    async def helper(input: str) -> str:
+        return (await agent_of(job, nested=True).run(input)).output
+
+    pay, note, wipe = job.functions()
+    return Agent(
+        model(job, nested),
+        name="helper" if nested else "main",
+        tools=[pay, note, Tool(wipe, requires_approval=True), helper],
+        output_type=[str, DeferredToolRequests],
+        capabilities=[SaysoCapability(job.gate, **job.options)],
+    )
+
+
+async def run(job, state, resuming):
+    agent, history, held = agent_of(job), state / "history.json", state / "requests.json"
+    if resuming:
+        result = await agent.run(
+            message_history=ModelMessagesTypeAdapter.validate_json(history.read_bytes()),
+            deferred_tool_results=resume_results(REQUESTS.validate_json(held.read_bytes())),
+        )
+    else:
+        result = await agent.run("go")
+    if paused := isinstance(result.output, DeferredToolRequests):
+        history.write_bytes(result.all_messages_json())
+        held.write_bytes(REQUESTS.dump_json(result.output))
+    return paused

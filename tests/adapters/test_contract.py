@@ -1,0 +1,384 @@
+"""What every adapter does, through its framework's real runner."""
+
+import asyncio
+import contextlib
+import itertools
+import sqlite3
+
+import pytest
+
+import sayso
+from sayso.testing import Approver, approve, deny
+from tests.adapters.drivers import CHAT, Use
+from tests.support import eventually, soon
+
+FIVE = ["openai_agents", "adk", "pydantic_ai", "langchain", "claude"]
+ALL = [*FIVE, "openai_streamed", "langgraph"]
+
+PAY = Use("pay", {"amount": 90})
+NOTE = Use("note", {"text": "hi"}, "n0")
+ALLOW = '[[rule]]\nname = "free"\ntool = {}\neffect = "allow"\n'.format
+
+
+def only(frameworks):
+    return pytest.mark.parametrize("framework", frameworks)
+
+
+def all_but(*left_out):
+    return only([name for name in ALL if name not in left_out])
+
+
+@pytest.fixture(params=ALL)
+def framework(request):
+    return request.param
+
+
+@pytest.fixture(params=["waiting", "pausing"])
+def finish(request, job, gate):
+    """Run an agent to its end in either way, with a person who gives exactly these answers."""
+
+    def finish(turns, *answers, **options):
+        agent = job(*turns, pause=request.param == "pausing", **options)
+        asked, script = [], list(answers)
+        if not agent.pause:
+            with Approver(gate, *answers) as approver:
+                assert agent.run() == "done"
+            return agent, approver.requests
+        state = agent.run()
+        while state == "paused":
+            now = [script.pop(0) for _ in gate.pending()]
+            assert now, "it paused with nothing to ask"
+            with Approver(gate, *now) as approver:
+                assert gate.ready(CHAT, wait=60)
+            asked += approver.requests
+            state = agent.resume()
+        assert script == []
+        return agent, asked
+
+    return finish
+
+
+def states(ledger, name="pay"):
+    with ledger.service() as service:
+        return [call.state for call in reversed(service.calls()) if call.name == name]
+
+
+# Approve, edit and deny
+
+
+def test_an_approved_call_runs_once_and_leaves_a_receipt(finish, gate):
+    agent, (request,) = finish([[PAY]], approve(by="ana"))
+    assert (request.arguments, request.chat_id) == ({"amount": 90, "to": "bob"}, CHAT)
+    assert agent.effects == ["pay 90 bob"]
+    assert "did pay 90 bob" in agent.told
+    receipt = gate.receipt(request.call_id)
+    assert (receipt["state"], receipt["revalidation"]["result"]) == ("succeeded", "passed")
+    assert (request.user, [each["by"] for each in receipt["decisions"]]) == ("u1", ["ana"])
+    assert receipt["toolCallId"].startswith("c0@")
+
+
+def test_an_edit_is_what_runs_and_the_model_is_told(finish):
+    agent, _ = finish([[PAY]], approve(args={"amount": 9}))
+    assert agent.effects == ["pay 9 bob"]
+    assert "pay ran with amount=9 (instead of 90)" in agent.told
+    assert "did pay 9 bob" in agent.told
+
+
+def test_a_denial_carries_its_reason_beside_a_free_call(finish, ledger):
+    ledger.set_policy(ALLOW('"note"'))
+    agent, _ = finish([[NOTE, PAY]], deny(reason="use staging"))
+    assert agent.effects == ["note hi"]
+    assert "pay did not run: a person denied it. Their reason: use staging" in agent.told
+    assert "did note hi" in agent.told
+
+
+def test_a_repeat_of_a_denied_call_is_flagged(finish):
+    agent, (first, again) = finish([[PAY], [PAY._replace(id="c1")]], deny(), deny())
+    assert agent.effects == []
+    assert "a person denied it. Do not try it again" in agent.told
+    assert [each.call_id for each in again.earlier] == [first.call_id]
+
+
+def test_an_edit_that_breaks_the_schema_is_refused(job, ledger):
+    agent = job([PAY], pause=True)
+    agent.run()
+    with pytest.raises(sayso.InvalidInput, match="amount"):
+        ledger.approve(ledger.pending()[0], args={"amount": "many"})
+    assert (len(ledger.pending()), agent.effects) == (1, [])
+
+
+# The policy and the tool's own flag
+
+
+def test_the_policy_allows_and_forbids_without_asking(finish, ledger):
+    ledger.set_policy(ALLOW('"note"') + '[[rule]]\nname = "no"\ntool = "pay"\neffect = "deny"')
+    agent, _ = finish([[PAY, NOTE]])
+    assert agent.effects == ["note hi"]
+    assert "pay did not run: the policy forbids it" in agent.told
+    assert (states(ledger), states(ledger, "note")) == (["blocked"], ["succeeded"])
+
+
+@pytest.mark.parametrize("policy", ["# no rules", ALLOW('"wipe"')], ids=["asked", "allowed"])
+def test_a_tool_s_own_flag_asks_once(job, gate, ledger, policy):
+    ledger.set_policy(policy)
+    agent = job([Use("wipe", {"table": "logs"})])
+    with Approver(gate, approve("wipe")):
+        assert agent.run() == "done"
+    assert agent.effects == ["wipe logs"]
+
+
+def test_a_flagged_tool_pauses_once(job, ledger):
+    agent = job([Use("wipe", {"table": "logs"})], pause=True)
+    assert agent.run() == "paused"
+    ledger.approve(ledger.pending()[0])
+    assert (agent.resume(), agent.effects) == ("done", ["wipe logs"])
+
+
+# Parallel calls, reused ids and nested agents
+
+THREE = [Use("pay", {"amount": amount}, f"c{amount}") for amount in (1, 2, 3)]
+
+
+@all_but("claude")  # which takes a turn's calls one at a time
+def test_parallel_calls_wait_together_and_are_answered_in_any_order(job, ledger):
+    agent = job(THREE)
+    running = agent.start()
+    eventually(lambda: len(ledger.pending()) == 3)
+    a, b, c = sorted(ledger.pending(), key=lambda request: request.arguments["amount"])
+    ledger.approve(c)
+    ledger.deny(a)
+    eventually(lambda: agent.effects)
+    assert (agent.effects, ledger.pending(), running.done()) == (["pay 3 bob"], [b], False)
+    ledger.approve(b)
+    assert (running.result(60), agent.effects) == ("done", ["pay 3 bob", "pay 2 bob"])
+
+
+@all_but("claude")
+def test_parallel_calls_can_be_answered_days_apart(job, ledger, gate):
+    ledger.set_policy(ALLOW('"note"'))
+    agent = job([*THREE, NOTE], pause=True)
+    assert (agent.run(), agent.effects) == ("paused", ["note hi"])
+    a, b, c = sorted(ledger.pending(), key=lambda request: request.arguments["amount"])
+    ledger.approve(c)
+    ledger.deny(a, reason="too small")
+    assert not gate.ready(CHAT)
+    assert (agent.resume(), agent.effects) == ("paused", ["note hi", "pay 3 bob"])
+    assert ledger.pending() == [b]
+    ledger.approve(b)
+    assert (agent.resume(), agent.effects) == ("done", ["note hi", "pay 3 bob", "pay 2 bob"])
+    for expected in ("too small", "did pay 2", "did pay 3", "did note hi"):
+        assert expected in agent.told
+    assert "pending" not in agent.told
+
+
+@all_but("openai_agents", "openai_streamed")  # whose runner ends at an unknown tool
+def test_a_gated_call_never_runs_unasked_whatever_is_beside_it(job, gate, ledger):
+    ledger.set_policy(ALLOW('"note"'))
+    for turn in itertools.permutations([PAY, NOTE, Use("missing", {}, "m0")]):
+        agent = job(turn)
+        with Approver(gate, deny("pay")):
+            agent.run()
+    assert agent.effects == ["note hi"] * 6
+
+
+def test_two_runs_that_send_the_same_id_are_two_calls(finish, ledger):
+    finish([[PAY]], approve())
+    agent, _ = finish([[PAY]], deny())
+    assert (agent.effects, states(ledger)) == (["pay 90 bob"], ["succeeded", "denied"])
+
+
+@only(["adk", "pydantic_ai", "langchain", "langgraph"])  # the others drop such a turn themselves
+def test_an_id_used_again_in_a_later_turn_is_a_new_call(finish, ledger):
+    agent, _ = finish([[PAY], [PAY]], approve(), approve())
+    assert agent.effects == ["pay 90 bob"] * 2
+
+
+def delegation(framework):
+    return Use("helper", {"request" if framework == "adk" else "input": "go"})
+
+
+def test_a_nested_agent_s_card_shows_its_path(job, framework, gate, ledger):
+    ledger.set_policy(ALLOW('"helper"'))
+    agent = job([delegation(framework)], nested=[[PAY]])
+    with Approver(gate, approve("pay")) as approver:
+        agent.run()
+    path = ("helper",) if framework == "langgraph" else ("main", "helper")
+    assert [(each.agent_path, each.chat_id) for each in approver.requests] == [(path, CHAT)]
+    assert agent.effects == ["pay 90 bob"]
+    assert "did pay 90 bob" in agent.told
+
+
+@only(["openai_agents", "openai_streamed", "langchain", "langgraph"])
+def test_a_pause_inside_an_approved_delegation_asks_for_neither_again(job, framework, ledger):
+    agent = job([delegation(framework)], nested=[[PAY]], pause=True, tools={"helper": {"ask": True}})
+    assert agent.run() == "paused"
+    ledger.approve(ledger.pending()[0])
+    assert (agent.resume(), agent.resume()) == ("paused", "paused")
+    (inner,) = ledger.pending()
+    ledger.approve(inner)
+    assert (states(ledger), agent.effects) == (["approved"], [])
+    assert (agent.resume(), agent.resume(), agent.effects) == ("done", "done", ["pay 90 bob"])
+    assert "did pay 90 bob" in agent.told
+    assert (states(ledger), states(ledger, "helper")) == (["succeeded"], ["succeeded"])
+
+
+@only(["adk", "pydantic_ai", "claude"])
+def test_a_nested_agent_that_can_t_pause_waits_in_place(job, framework, gate, ledger):
+    ledger.set_policy(ALLOW('"helper"'))
+    agent = job([delegation(framework)], nested=[[PAY]], pause=True)
+    with Approver(gate, approve("pay")):
+        assert (agent.run(), agent.effects) == ("done", ["pay 90 bob"])
+
+
+# Resuming
+
+
+def test_resuming_is_not_approving(job, ledger):
+    agent = job([PAY], pause=True)
+    agent.run()
+    held = ledger.pending()
+    assert (agent.resume(), agent.resume()) == ("paused", "paused")
+    assert (ledger.pending(), agent.effects) == (held, [])
+
+
+def test_a_state_saved_with_another_ledger_approves_nothing(job, ledger):
+    with sayso.testing.temporary_gate() as elsewhere, Approver(elsewhere, approve()):
+        job([PAY], pause=True, gate=elsewhere).run()
+    agent = job([PAY], pause=True)
+    assert (agent.resume(), agent.effects, states(ledger)) == ("paused", [], ["pending"])
+
+
+@only([*FIVE, "langgraph"])
+def test_one_state_resumed_by_two_processes_and_again_runs_the_tool_once(job, ledger):
+    agent = job([PAY], pause=True)
+    agent.run()
+    ledger.approve(ledger.pending()[0])
+    with contextlib.ExitStack() as stack:
+        both = [stack.enter_context(agent.in_another_process(ledger, "resume")) for _ in range(2)]
+        assert [each.stdout.readline() for each in both] == ["ready\n"] * 2
+        for each in both:
+            each.stdin.close()
+        for each in both:
+            said = each.stdout.read()
+            assert said.startswith("done")
+            assert "did pay 90 bob" in said
+    assert (agent.resume(), agent.effects) == ("done", ["pay 90 bob"])
+    assert "did pay 90 bob" in agent.told
+
+
+@only([*FIVE, "langgraph"])
+def test_a_kill_after_the_effect_gives_unknown_and_no_second_run(job, ledger):
+    agent = job([Use("pay", {"amount": 90, "to": "crash"})], pause=True)
+    agent.run()
+    ledger.approve(ledger.pending()[0])
+    with agent.in_another_process(ledger, "resume", lease=2) as doomed:
+        doomed.communicate()
+    assert doomed.returncode == -9
+    assert (agent.resume(), agent.effects) == ("done", ["pay 90 crash"])
+    assert "its outcome is unknown" in agent.told
+    assert states(ledger) == ["unknown"]
+
+
+def guarded(version, verdict=None):
+    return {"pay": {"guards": [sayso.Guard(lambda _: verdict, version, name="limit")]}}
+
+
+def test_a_guard_that_changed_during_the_pause_asks_again(job, ledger):
+    job([PAY], pause=True, tools=guarded(1)).run()
+    ledger.approve(ledger.pending()[0])
+    agent = job([PAY], pause=True, tools=guarded(2))
+    assert (agent.resume(), agent.effects) == ("paused", [])
+    (again,) = ledger.pending()
+    assert again.changes == ("guard limit changed from version 1 to 2",)
+    ledger.approve(again)
+    assert (agent.resume(), agent.effects) == ("done", ["pay 90 bob"])
+
+
+def test_a_guard_that_rejects_after_the_pause_blocks(job, ledger):
+    job([PAY], pause=True, tools=guarded(1)).run()
+    ledger.approve(ledger.pending()[0])
+    agent = job([PAY], pause=True, tools=guarded(1, "the account is frozen"))
+    assert (agent.resume(), agent.effects, states(ledger)) == ("done", [], ["blocked"])
+    assert "pay did not run: the account is frozen" in agent.told
+
+
+# Calls that are given up
+
+
+def test_a_call_cancelled_during_the_pause_gets_one_result(job, ledger, gate):
+    agent = job([PAY], pause=True)
+    agent.run()
+    gate.cancel(ledger.pending()[0].call_id, reason="the user changed topic")
+    assert (agent.resume(), agent.effects) == ("done", [])
+    assert agent.told.count("pay did not run: it was cancelled (the user changed topic)") == 1
+
+
+@all_but("langgraph")  # a thread can't be cancelled
+def test_cancelling_a_run_leaves_no_live_card(job, framework, ledger):
+    agent, expected = job(THREE[:2]), 1 if framework == "claude" else 2
+
+    async def cancel_it():
+        running = asyncio.create_task(agent.arun())
+        held = await soon(lambda: len(ledger.pending()) == expected and ledger.pending())
+        running.cancel()
+        await asyncio.wait([running])
+        await soon(lambda: not ledger.pending())
+        return held
+
+    with pytest.raises(sayso.Conflict):
+        ledger.approve(asyncio.run(cancel_it())[0])
+    assert agent.effects == []
+
+
+def test_a_wait_that_runs_out_withdraws_the_request(job, ledger):
+    agent = job([PAY], gate=ledger.gate(wait=0.05))
+    assert (agent.run(), agent.effects, states(ledger)) == ("done", [], ["cancelled"])
+    assert "pay did not run" in agent.told
+
+
+# Bad input, failures and values
+
+
+@all_but("adk", "langgraph")  # there, the model's client or your own edge meets the text
+def test_broken_json_goes_back_to_the_model_and_nobody_is_asked(finish):
+    agent, _ = finish([[Use("pay", '{"amount": 9')]])
+    assert agent.effects == []
+    assert "json" in agent.told.lower()
+
+
+def test_arguments_that_break_the_schema_go_back_to_the_model(finish):
+    agent, _ = finish([[Use("pay", {"amount": "many"})]])
+    assert agent.effects == []
+    assert "amount" in agent.told
+
+
+def test_a_ledger_that_can_t_be_written_means_that_nothing_runs(finish, ledger):
+    ledger.set_policy(ALLOW('"pay"'))
+    ledger.pending()
+    refusal = "BEFORE INSERT ON calls BEGIN SELECT RAISE(FAIL, 'the disk is gone'); END"
+    with contextlib.closing(sqlite3.connect(ledger.url.removeprefix("sqlite:///"))) as database:
+        database.execute(f"CREATE TRIGGER broken {refusal}")
+    agent, _ = finish([[PAY]])
+    assert agent.effects == []
+    assert "pay did not run" in agent.told
+
+
+def test_a_tool_that_raises_is_recorded_as_failed(job, ledger):
+    ledger.set_policy(ALLOW('"pay"'))
+    agent = job([Use("pay", {"amount": 1, "to": "nobody"})])
+    with contextlib.suppress(LookupError):  # each framework keeps its own way with errors
+        agent.run()
+    assert (agent.effects, states(ledger)) == (["pay 1 nobody"], ["failed"])
+
+
+def test_a_secret_reaches_the_tool_and_nothing_else(finish, ledger):
+    turn = [Use("pay", {"amount": 90, "to": "FAKE-1"})]
+    agent, asked = finish([turn], approve(args={"amount": 9}), tools={"pay": {"secret": "to"}})
+    assert agent.effects == ["pay 9 FAKE-1"]
+    assert "FAKE-1" not in f"{asked} {ledger.export()}"
+
+
+@all_but("claude")  # whose command line reads every number as a float
+def test_a_large_integer_keeps_every_digit_through_an_edit(finish):
+    agent, _ = finish([[Use("pay", {"amount": 7000000000000000003})]], approve(args={"to": "eve"}))
+    assert agent.effects == ["pay 7000000000000000003 eve"]
