@@ -37,7 +37,13 @@ def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str])
         signature = sign_call(keys, call)
     claims: dict[str, Any] = json.loads(msgspec.json.encode(_claims(call)))
     with contextlib.suppress(LookupError, TypeError, ValueError):  # verifying reports the damage
-        claims = jws.unverified_payload(signature or "") | {k: claims[k] for k in _READ_AFRESH}
+        signed = jws.unverified_payload(signature or "")
+        # A later version may record more about a decision than was signed.
+        decisions = [
+            {name: now[name] for name in then}
+            for now, then in zip(claims["decisions"], signed["decisions"], strict=True)
+        ]
+        claims = signed | {name: claims[name] for name in _READ_AFRESH} | {"decisions": decisions}
     original = call.original_arguments
     contents = {
         "arguments": canonical(call.arguments),

@@ -1,0 +1,98 @@
+import socket
+import subprocess
+import sys
+from collections.abc import Iterable
+
+import pytest
+from pydantic import BaseModel, Field
+
+import sayso
+
+
+class Hidden(BaseModel):
+    admin: bool = Field(exclude=True)
+
+
+def plain(amount: int): ...
+def many(*amounts): ...
+def lazy(amounts: Iterable[int]): ...
+def hidden(request: Hidden): ...
+def opaque(connection: socket.socket): ...
+def method(self, amount): ...
+def wrong_context(ctx: sayso.AsyncContext): ...
+def unresolved(amount: "Money"): ...  # noqa: F821
+def generator():
+    yield
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        (plain, {"aks": True}, "Did you mean 'ask'"),
+        (plain, {"ask": 1}, "ask must be"),
+        (plain, {"ask": "arg.amount > 1"}, "Did you mean 'args'"),
+        (plain, {"secret": ["amont"]}, "Did you mean 'amount'"),
+        (plain, {"summary": "{amont}"}, "Did you mean 'amount'"),
+        (plain, {"summary": "{amount"}, "plain brace"),
+        (plain, {"guards": plain}, "must be a list"),
+        (plain, {"guards": ["no"]}, "must be a function"),
+        (plain, {"expires": -1}, "length of time"),
+        (plain, {"idempotent": "no"}, "True or False"),
+        ("plain", {}, "name='plain'"),
+        (many, {}, "Use a list"),
+        (lazy, {}, "Use list"),
+        (hidden, {}, "would not see"),
+        (opaque, {}, "can't be JSON"),
+        (method, {}, "once it has its object"),
+        (wrong_context, {}, "sayso.Context"),
+        (unresolved, {}, "top level"),
+        (generator, {}, "generator"),
+    ],
+)
+def test_a_mistake_is_caught_at_definition(gate, function, options, message):
+    with pytest.raises(sayso.InvalidInput, match=message):
+        gate.tool(function, **options)
+
+
+def test_two_tools_cannot_share_a_name_by_accident(gate):
+    class Files:
+        def delete(self): ...
+
+    first, second = Files(), Files()
+    gate.tool(first.delete)
+    with pytest.raises(sayso.InvalidInput, match="another tool called 'delete'"):
+        gate.tool(second.delete)
+
+
+def test_any_parameter_name_will_do(gate):
+    @gate.tool(ask=False)
+    def odd(_private: int, model_config: str, schema: "list[int]", n: int = Field(3, gt=0)):
+        return _private, model_config, schema, n
+
+    assert odd(1, "a", [2]) == (1, "a", [2], 3)
+    with pytest.raises(sayso.Blocked, match="n: Input should be greater than 0"):
+        odd(1, "a", [2], n=0)
+
+
+def test_a_guard_without_source_has_the_same_version_in_every_process():
+    code = "import sayso; print(sayso.Guard(lambda c: [x in {'a', 'b', 'c'} for x in c]).version)"
+    run = lambda code: subprocess.check_output([sys.executable, "-c", code])  # noqa: E731
+    assert run(code) == run(code) != run(code.replace("'c'", "'d'"))
+
+
+def test_the_public_names_resolve_and_import_loads_nothing_heavy():
+    assert all(getattr(sayso, name) for name in sayso.__all__)
+    errors = [each for name in sayso.__all__ if issubclass(each := getattr(sayso, name), Exception)]
+    assert all(issubclass(error, sayso.Error) for error in errors)
+    code = "import sys; from sayso import Gate; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = {
+        "pydantic",
+        "asyncio",
+        "cryptography",
+        "cel_expr_python",
+        "fastapi",
+        "httpx",
+        "psycopg",
+    }
+    assert not heavy & set(loaded)

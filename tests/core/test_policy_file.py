@@ -1,0 +1,143 @@
+import itertools
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import sayso
+from sayso._core.commands import Proposal, Review
+from sayso._policy.commands import plain_argv
+from sayso._policy.conditions import Unevaluable
+from sayso._policy.parsing import parse_policy
+from sayso._policy.source import PolicySource
+
+POLICY = """\
+default = "allow"
+
+[[rule]]
+name = "café"
+tool = ["transfer", "pay_*"]
+when = '''
+  args.amount > 1000
+'''
+effect = "ask"
+"""
+
+
+def judge(text, name="transfer", arguments=None, **subject):
+    review = Review(arguments=arguments or {})
+    proposal = Proposal(name=name, sent={}, review=review, **{"agent": "a"} | subject)
+    return parse_policy(text, "policy").judge(proposal, review)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_policy_is_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    file = tmp_path / "policy.toml"
+    file.write_bytes(POLICY.replace("\n", newline).encode(encoding))
+    assert PolicySource(file).current().version == parse_policy(POLICY, "policy").version
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("effect =", "efect =", "line 9: unknown key 'efect'. Did you mean 'effect'"),
+        ('"ask"', '"aks"', "line 9: unknown effect 'aks'. Did you mean 'ask'"),
+        ('"allow"', '"Allow"', "line 1: unknown effect 'Allow'. Did you mean 'allow'"),
+        ("[[rule]]", "[[rules]]", "line 3: unknown key 'rules'. Did you mean 'rule'"),
+        ("[[rule]]", "[rule]", "line 3: start each rule with"),
+        ('effect = "ask"', "", "line 3: this rule needs an effect"),
+        ("args.amount", "arg.amount", "line 6: .*Did you mean 'args'"),
+        ("> 1000", ">", "line 6: .*not valid CEL"),
+        ("args.amount > 1000", "1 + 1", "line 6: .*true or false"),
+        ('"ask"', '"ask"\ndefault = "deny"', "line 10: .*Move it above"),
+        ('"ask"', '"ask"\nexpires = "soon"', "line 10: expires must be"),
+        ('"ask"', '"ask"\napprovers = ["a", "a"]\nquorum = 2', "line 11: a quorum of 2"),
+        ('"ask"', '"allow"\nquorum = 2', "line 10: quorum applies only"),
+        ('["transfer", "pay_*"]', "[]", "line 5: tool is an empty list"),
+        ('"ask"', "\u201cask\u201d", "line 9.*curly quotes"),
+    ],
+)
+def test_a_mistake_names_its_line_and_its_fix(old, new, message):
+    with pytest.raises(sayso.PolicyError, match=message):
+        parse_policy(POLICY.replace(old, new), "policy")
+
+
+def test_the_order_of_rules_never_matters():
+    rules = [
+        '[[rule]]\nname = "all"\neffect = "allow"\n',
+        '[[rule]]\nname = "big"\neffect = "ask"\nwhen = "args.n > 1"\nexpires = "1h"\n',
+        '[[rule]]\nname = "two"\neffect = "ask"\nwhen = "args.n > 1"\nquorum = 2\n',
+        '[[rule]]\nname = "huge"\neffect = "deny"\nwhen = "args.n > 2"\n',
+    ]
+    for number, effect in enumerate(["allow", "ask", "deny"], 1):
+        rulings = [
+            judge("".join(order), arguments={"n": number})
+            for order in itertools.permutations(rules)
+        ]
+        assert len({(r.effect, r.reason, r.requirements, r.expires) for r in rulings}) == 1
+        assert rulings[0].effect == effect
+
+
+def test_a_nul_cannot_hide_the_end_of_a_string():
+    allow = "[[rule]]\neffect = 'allow'\nwhen = 'args.to.endsWith(\"@e.com\")'"
+    assert judge(allow, arguments={"to": "a@e.com"}).effect == "allow"
+    assert judge(allow, arguments={"to": "a@e.com\0@b.org"}).effect == "ask"
+
+
+def test_a_nested_agent_s_name_adds_care_and_never_removes_it():
+    for effect, expected in [("deny", "deny"), ("allow", "ask")]:
+        rule = f'[[rule]]\nagent = "child"\neffect = "{effect}"'
+        assert judge(rule, agent_path=("child",)).effect == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "effect"),
+    [
+        *[(each, "allow") for each in ("ls", "ls -l 'my files'", "kubectl  get pods")],
+        *[(f"ls a{glue}rm b", "ask") for glue in (" && ", "; ", " | ", "\n", " & ", " > ")],
+        *[(each, "ask") for each in ("ls $(rm b)", 'ls "`rm b`"', "X=1 ls", "lsof", "ls *", "", 7)],
+        *[(each, "ask") for each in ("kubectl delete ns x", "kubectl get pods -A")],
+    ],
+)
+def test_a_command_rule_allows_only_one_plain_command(command, effect):
+    rule = '[[rule]]\ncommand = ["ls *", "kubectl get pods"]\neffect = "allow"'
+    assert judge(rule, "Bash", {"command": command}).effect == effect
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from([*"a= '\"-%,$\\`*~#!{}(", "''", "' '", '"a b"']), max_size=8))
+def test_a_plain_command_s_words_are_the_ones_that_bash_sees(pieces):
+    command = f"printf '%s\\0' end {''.join(pieces)}"
+    try:
+        words = plain_argv(command)[2:]
+    except Unevaluable:
+        return
+    assert subprocess.check_output(["bash", "-c", command], text=True).split("\0")[:-1] == words
+
+
+def test_the_policy_never_comes_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", ".")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for place in ("policy.toml", "sayso/policy.toml", "home/.config/sayso/policy.toml"):
+        assert PolicySource().current().version is None
+        (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / place).write_text(POLICY)
+    assert PolicySource().current().default == "allow"
+
+
+def test_a_gate_does_not_start_on_a_broken_or_missing_policy(ledger):
+    ledger.set_policy("efect = 1")
+    with pytest.raises(sayso.PolicyError, match="efect"):
+        ledger.gate()
+    ledger.policy_file.unlink()
+    with pytest.raises(sayso.PolicyError, match="No such file"):
+        ledger.gate()
+
+
+def test_a_rule_that_nearly_names_a_tool_is_reported(ledger, caplog):
+    ledger.set_policy('[[rule]]\ntool = "db.drop"\neffect = "deny"')
+    ledger.gate().tool(lambda: None, name="db_drop")
+    assert "names the tool 'db.drop'" in caplog.text
