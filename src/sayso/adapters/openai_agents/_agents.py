@@ -35,24 +35,12 @@ def gate_agent(
     """
     if not isinstance(agent, AgentBase):
         raise InvalidInput(f"gate_agent takes an agent and a gate, not {type(agent).__name__}.")
-    if isinstance(agent, _Gated):
+    if _is_gated(agent):
         raise InvalidInput(f"Agent {agent.name!r} is already gated. Gate each agent once.")
     if pause is True and not isinstance(agent, Agent):
         raise InvalidInput("A realtime session can't be saved, so it can't pause. Remove pause=.")
     _Gating(Bridge(gate, pause, tools), guardrails_before_asking).cover(agent)
     return agent
-
-
-class _Gated:
-    """Mixed into an agent's class, so that its clones and tools added later are gated too."""
-
-    _sayso: "_Gating"
-
-    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
-        agent: Any = self
-        tools = await super().get_all_tools(run_context)  # type: ignore[misc]
-        self._sayso.cover(agent)
-        return [self._sayso.gated(agent, tool) for tool in tools]
 
 
 class _Gating:
@@ -62,10 +50,8 @@ class _Gating:
         self._hosted = HostedCalls(bridge)
 
     def cover(self, agent: AgentBase[Any]) -> None:
-        if not isinstance(agent, _Gated):
-            kind = type(agent)
-            members = {"_sayso": self, "__module__": kind.__module__}
-            agent.__class__ = type(kind.__name__, (_Gated, kind), members)
+        if not _is_gated(agent):
+            agent.__class__ = self._gated_class(type(agent))
         if isinstance(agent, Agent) and not isinstance(agent.hooks, Hooks):
             agent.hooks = Hooks(agent.hooks, self._hosted, self._bridge.pause)
         for tool in agent.tools:
@@ -73,7 +59,18 @@ class _Gating:
         for handoff in getattr(agent, "handoffs", ()):
             self._follow(handoff)
 
-    def gated(self, agent: AgentBase[Any], tool: Tool) -> Tool:
+    def _gated_class(self, kind: Any) -> Any:
+        """The gate goes into the agent's class, so that clones and later tools are gated too."""
+
+        async def get_all_tools(agent: Any, run_context: RunContextWrapper[Any]) -> list[Tool]:
+            tools = await kind.get_all_tools(agent, run_context)
+            self.cover(agent)
+            return [self._gated(agent, tool) for tool in tools]
+
+        members = {"get_all_tools": get_all_tools, "_sayso": True, "__module__": kind.__module__}
+        return type(kind.__name__, (kind,), members)
+
+    def _gated(self, agent: AgentBase[Any], tool: Tool) -> Tool:
         if isinstance(tool, FunctionTool):
             return GatedFunction(self._bridge, agent, tool, self._early).stand_in()
         if isinstance(tool, HostedMCPTool):
@@ -103,7 +100,7 @@ class _Gating:
             self._reach(handoff._agent_ref and handoff._agent_ref())
 
     def _reach(self, agent: object) -> None:
-        if isinstance(agent, AgentBase) and not isinstance(agent, _Gated):
+        if isinstance(agent, AgentBase) and not _is_gated(agent):
             self.cover(agent)
 
 
@@ -118,3 +115,7 @@ class _Handover:
         agent = await self.invoke(context, arguments)
         self.gating._reach(agent)
         return agent
+
+
+def _is_gated(agent: object) -> bool:
+    return hasattr(agent, "_sayso")
