@@ -27,6 +27,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX calls_by_key ON calls (key_scope) WHERE key_scope IS NOT NULL",
         "CREATE INDEX calls_by_fingerprint ON calls (fingerprint, seq)"
         " WHERE fingerprint IS NOT NULL",
+        "CREATE INDEX calls_by_chat ON calls (chat_id, seq) WHERE chat_id IS NOT NULL",
         "CREATE INDEX calls_by_deadline ON calls (deadline) WHERE deadline IS NOT NULL",
         "CREATE INDEX calls_unknown ON calls (seq) WHERE state = 'unknown'",
         """CREATE TABLE requests (
