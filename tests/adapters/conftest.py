@@ -15,6 +15,7 @@ os.environ.update(
 
 THIRD_PARTY_WARNINGS = [
     r"ignore:\[EXPERIMENTAL\]:UserWarning",  # ADK, of its own confirmations
+    "ignore:The `plugins` argument is deprecated:DeprecationWarning",  # ADK, of its own AgentTool
 ]
 
 

@@ -43,3 +43,10 @@ def forward(
     if call.sealed:
         arguments = (yield from query(bridge.session.service.inputs, call)).arguments
     return Forwarded(bridge, call, attempt.run_id, arguments)
+
+
+def refusal_of(outcome: Outcome) -> str:
+    """An executor can only be told yes or no, so even an earlier result travels as a no."""
+    if outcome.state is State.SUCCEEDED:
+        return f"This call already ran, and was not run again. Its result: {outcome.message}"
+    return outcome.message

@@ -1,7 +1,7 @@
 from agents import Agent, Runner, RunState, function_tool
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
-from sayso.adapters.openai_agents import gate_agent
+from sayso.adapters.openai_agents import gate_agent, resume_state
 
 
 def model(job, nested=False):
@@ -29,9 +29,8 @@ def agent_of(job):
 
 async def run(job, state, resuming, runner=Runner.run):
     agent, file = agent_of(job), state / "state.json"
-    result = await runner(
-        agent, await RunState.from_string(agent, file.read_text()) if resuming else "go"
-    )
+    saved = await RunState.from_string(agent, file.read_text()) if resuming else None
+    result = await runner(agent, await resume_state(saved) if saved else "go")
     if result.interruptions:
         file.write_text(result.to_state().to_string())
     return bool(result.interruptions)

@@ -13,7 +13,6 @@ from claude_agent_sdk import (
 
 from ..._core.errors import Error
 from ..._core.messages import edit_notice
-from ..._core.model import State
 from ..._core.transitions import WAITING
 from ..._core.values import normalize_arguments, same
 from ..._gate.effects import adrive, query
@@ -21,7 +20,7 @@ from ..._gate.outcome import Outcome
 from ..._gate.session import Scope
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, key_of, stopped_by
-from .._forwarding import Forwarded, forward
+from .._forwarding import Forwarded, forward, refusal_of
 from ._tools import Tools
 
 _LONGEST_RUN = 6 * 3600
@@ -121,10 +120,7 @@ class Hooks:
                 return _decision("defer")
             cancel = self._bridge.session.service.cancel
             sent = Outcome(await adrive(query(cancel, sent.call_id, _ONE_AT_A_TIME)))
-        if sent.state is State.SUCCEEDED:
-            reason = f"This call already ran, and was not run again. Its result: {sent.message}"
-            return _decision("deny", permissionDecisionReason=reason)
-        return _decision("deny", permissionDecisionReason=sent.message)
+        return _decision("deny", permissionDecisionReason=refusal_of(sent))
 
     async def _forward(
         self, event: Event, key: str, *, pause: bool = False, prompted: bool = False

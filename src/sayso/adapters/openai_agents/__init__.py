@@ -4,6 +4,6 @@ from .._extras import require
 
 require("openai-agents")
 
-from ._agents import gate_agent  # noqa: E402
+from ._agents import gate_agent, resume_state  # noqa: E402
 
-__all__ = ["gate_agent"]
+__all__ = ["gate_agent", "resume_state"]

@@ -1,9 +1,10 @@
 """Putting the gate on an agent, and on every agent that it can reach."""
 
 import dataclasses
+import json
 from typing import Any, TypeVar
 
-from agents import Agent, AgentBase, FunctionTool, Handoff, HostedMCPTool, RunContextWrapper, Tool
+from agents import Agent, AgentBase, FunctionTool, Handoff, HostedMCPTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
 from agents import tool as sdk
 
 from ..._core.errors import InvalidInput
@@ -13,6 +14,7 @@ from .._catalog import Declarations
 from ._functions import GatedFunction
 from ._hooks import Hooks
 from ._hosted import HostedCalls, check_hosted
+from ._state import run_of
 
 AnyAgent = TypeVar("AnyAgent", bound=AgentBase[Any])
 
@@ -30,8 +32,8 @@ def gate_agent(
 ) -> AnyAgent:
     """Gate an `Agent` or a `RealtimeAgent` in place, with its handoffs and agents as tools.
 
-    With `pause`, a held call ends the run with an interruption. Running the saved state again
-    goes on from the ledger's answer. `tools` maps a tool's name to options of `gate.tool`.
+    With `pause`, a held call ends the run with an interruption. Pass the saved state through
+    `resume_state` to go on. `tools` maps a tool's name to options of `gate.tool`.
     """
     if not isinstance(agent, AgentBase):
         raise InvalidInput(f"gate_agent takes an agent and a gate, not {type(agent).__name__}.")
@@ -41,6 +43,14 @@ def gate_agent(
         raise InvalidInput("A realtime session can't be saved, so it can't pause. Remove pause=.")
     _Gating(Bridge(gate, pause, tools), guardrails_before_asking).cover(agent)
     return agent
+
+
+async def resume_state(state: RunState[Any, Any]) -> RunState[Any, Any]:
+    """Release the interruptions that the ledger has an answer for. It approves nothing."""
+    for item in state.get_interruptions():
+        if gating := getattr(item.agent, "_sayso", None):
+            await gating.release(state, item)
+    return state
 
 
 class _Gating:
@@ -59,6 +69,23 @@ class _Gating:
         for handoff in getattr(agent, "handoffs", ()):
             self._follow(handoff)
 
+    async def release(self, state: RunState[Any, Any], item: ToolApprovalItem) -> None:
+        run, agent, call = run_of(state, item), item.agent, item.raw_item
+        if run.get_approval_status(item.name or "", item.call_id or "", existing_pending=item) is not None:
+            return
+        kind = call.get("type") if isinstance(call, dict) else call.type
+        if kind == "mcp_approval_request":
+            await self._hosted.answer_in(run, agent, item)
+        elif kind == "function_call":
+            tools = await agent.get_all_tools(run)
+            name = (item.name, item.tool_namespace)
+            for tool in tools:
+                if isinstance(tool, FunctionTool) and (tool.name, tool._tool_namespace) == name:
+                    is_held, arguments = tool.needs_approval, json.loads(item.arguments or "{}")
+                    if callable(is_held) and await is_held(run, arguments, item.call_id or ""):
+                        return
+            state.approve(item)  # as far as the gate, which runs it or says why not
+
     def _gated_class(self, kind: Any) -> Any:
         """The gate goes into the agent's class, so that clones and later tools are gated too."""
 
@@ -67,17 +94,18 @@ class _Gating:
             self.cover(agent)
             return [self._gated(agent, tool) for tool in tools]
 
-        members = {"get_all_tools": get_all_tools, "_sayso": True, "__module__": kind.__module__}
+        members = {"get_all_tools": get_all_tools, "_sayso": self, "__module__": kind.__module__}
         return type(kind.__name__, (kind,), members)
 
     def _gated(self, agent: AgentBase[Any], tool: Tool) -> Tool:
         if isinstance(tool, FunctionTool):
             return GatedFunction(self._bridge, agent, tool, self._early).stand_in()
         if isinstance(tool, HostedMCPTool):
+            pauses = self._bridge.pause and isinstance(agent, Agent)
             return dataclasses.replace(
                 tool,
                 tool_config={**tool.tool_config, "require_approval": "always"},
-                on_approval_request=self._hosted.approver(agent, tool),
+                on_approval_request=None if pauses else self._hosted.approver(agent),
             )
         return tool
 

@@ -54,7 +54,6 @@ class GatedFunction:
     async def _is_held(
         self, run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
     ) -> bool:
-        """The SDK asks this again at every resume, so the ledger's answer is what lets it go on."""
         context = ToolContext.from_agent_context(
             run,
             call_id,
@@ -63,7 +62,7 @@ class GatedFunction:
             tool_arguments=json.dumps(arguments),
             tool_namespace=self._tool._tool_namespace,
         )
-        _state.mark_run(run, self._agent)
+        _state.mark_run(run, self._agent, self._bridge.scope(None))
         call = _Call(self._bridge, self._agent, self._tool, context, self._early)
         try:
             is_held = await adrive(call.hold())
@@ -101,12 +100,13 @@ class _Call:
             server=mcp[0] if mcp else None,
             closed=hasattr(tool, "__wrapped__"),
         )
-        config = context.run_config
+        mark, config = _state.mark_of(context, agent), context.run_config
+        group = config.group_id if config and not bridge.pause else None
         self._intent = Intent(
             described.for_call(self._enter, flag=self._flag(), guards=self.guardrails.guards),
             context.tool_arguments,
-            key_of(context.tool_call_id, _state.mark_of(context, agent)),
-            bridge.scope(agent.name, config.group_id if config and not bridge.pause else None),
+            key_of(context.tool_call_id, mark.id),
+            bridge.scope(agent.name, mark.chat or group, mark.user),
         )
 
     def hold(self) -> Flow[bool]:
@@ -159,8 +159,6 @@ class _Call:
         )
         if bind := getattr(tool.on_invoke_tool, "__agents_bind_function_tool__", None):
             tool.on_invoke_tool = bind(tool)
-        if tool._is_agent_tool:
-            _state.wake_nested_run(context)
         try:
             value = await sdk.invoke_function_tool(
                 function_tool=tool, context=context, arguments=arguments

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from agents import AgentBase, HostedMCPTool, MCPToolApprovalFunctionResult, MCPToolApprovalRequest
+from agents import AgentBase, HostedMCPTool, MCPToolApprovalFunctionResult, MCPToolApprovalRequest, RunContextWrapper, ToolApprovalItem
 from agents.tool import MCPToolApprovalFunction
-from openai.types.responses.response_output_item import McpCall
+from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
 
 from ..._core.errors import Error, InvalidInput
+from ..._core.transitions import WAITING
 from ..._gate.effects import adrive
-from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, key_of, stopped_by
-from .._forwarding import Forwarded, forward
+from .._forwarding import Forwarded, forward, refusal_of
+from ._state import mark_of, mark_run
 
-_REPORT_WITHIN = 3600.0
+_REPORT_WITHIN = 900.0
 
 
 def check_hosted(tool: HostedMCPTool) -> None:
@@ -28,27 +29,52 @@ class HostedCalls:
         self._bridge = bridge
         self._forwarded: dict[str, Forwarded] = {}  # by the provider's approval id
 
-    def approver(self, agent: AgentBase[Any], hosted: HostedMCPTool) -> MCPToolApprovalFunction:
-        setting = hosted.tool_config.get("require_approval")
-
+    def approver(self, agent: AgentBase[Any]) -> MCPToolApprovalFunction:
         async def answer(request: MCPToolApprovalRequest) -> MCPToolApprovalFunctionResult:
-            bridge, asked = self._bridge, request.data
-            try:
-                tool = bridge.catalog.tool(
-                    asked.name, None, origin="provider", server=asked.server_label, editable=False
-                )
-                tool = tool.for_call(tool.body, flag=_flag(setting, asked.name))
-                key, scope = key_of(asked.id, new_id()), bridge.scope(agent.name)
-                intent = Intent(tool, asked.arguments, key, scope)
-                sent = await adrive(forward(bridge, intent, pause=False, report_within=_REPORT_WITHIN))
-            except Error as error:
-                return {"approve": False, "reason": stopped_by(asked.name, error)}
-            if not isinstance(sent, Forwarded):
-                return {"approve": False, "reason": sent.message}
-            self._forwarded[asked.id] = sent
-            return {"approve": True}
+            answered = await self._answer(request.ctx_wrapper, agent, request.data, pause=False)
+            assert answered
+            return answered
 
         return answer
+
+    async def answer_in(
+        self, run: RunContextWrapper[Any], agent: AgentBase[Any], item: ToolApprovalItem
+    ) -> None:
+        """Put the answer into the run's state. With none there, the SDK pauses."""
+        mark_run(run, agent, self._bridge.scope(None))
+        asked = McpApprovalRequest.model_validate(item.raw_item)
+        answered = await self._answer(run, agent, asked, pause=True)
+        if answered and answered["approve"]:
+            run.approve_tool(item)
+        elif answered:
+            run.reject_tool(item, rejection_message=answered["reason"])
+
+    async def _answer(
+        self,
+        run: RunContextWrapper[Any],
+        agent: AgentBase[Any],
+        asked: McpApprovalRequest,
+        *,
+        pause: bool,
+    ) -> MCPToolApprovalFunctionResult | None:
+        bridge, mark = self._bridge, mark_of(run, agent)
+        try:
+            tool = bridge.catalog.tool(
+                asked.name, None, origin="provider", server=asked.server_label, editable=False
+            )
+            intent = Intent(
+                tool.for_call(tool.body, flag=_flag(agent, asked)),
+                asked.arguments,
+                key_of(asked.id, mark.id),
+                bridge.scope(agent.name, mark.chat, mark.user),
+            )
+            sent = await adrive(forward(bridge, intent, pause=pause, report_within=_REPORT_WITHIN))
+        except Error as error:
+            return {"approve": False, "reason": stopped_by(asked.name, error)}
+        if isinstance(sent, Forwarded):
+            self._forwarded[asked.id] = sent
+            return {"approve": True}
+        return None if sent.state in WAITING else {"approve": False, "reason": refusal_of(sent)}
 
     async def record(self, item: McpCall) -> None:
         if sent := self._forwarded.pop(item.approval_request_id or "", None):
@@ -57,8 +83,11 @@ class HostedCalls:
             )
 
 
-def _flag(setting: Any, name: str) -> bool | None:
+def _flag(agent: AgentBase[Any], asked: McpApprovalRequest) -> bool | None:
     """Only the provider knows which tools are `read_only`, so that filter never spares one."""
+    configs = (tool.tool_config for tool in agent.tools if isinstance(tool, HostedMCPTool))
+    config: Any = next((c for c in configs if c["server_label"] == asked.server_label), {})
+    name, setting = asked.name, config.get("require_approval")
     if not isinstance(setting, dict):
         return {"always": True, "never": False}.get(setting)
     always, never = setting.get("always") or {}, setting.get("never") or {}

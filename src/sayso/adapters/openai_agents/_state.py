@@ -1,30 +1,39 @@
 """What the adapter keeps in, and reads from, the SDK's own state of a run."""
 
-from typing import Any
+import json
+from typing import Any, NamedTuple
 
-from agents import RunContextWrapper, ToolApprovalItem
+from agents import RunContextWrapper, RunState, ToolApprovalItem
 from agents import agent_tool_state as nested
 from agents import tool as sdk
 from agents.tool_context import ToolContext
 
+from ..._gate.session import Scope
 from ..._service.ids import new_id
 
 _MARK = "sayso_run"
 
 
-def mark_run(run: RunContextWrapper[Any], agent: Any) -> None:
-    """Give the run an id that its saved state keeps, since call ids are unique only within a run.
+class Mark(NamedTuple):
+    """Which run this is, and for whom. Call ids are unique only within a run."""
 
-    The state has no room for an extension's data, so the id rides as the rejection message of a
-    call that no model made.
-    """
+    id: str
+    user: str | None = None
+    chat: str | None = None
+
+
+def mark_run(run: RunContextWrapper[Any], agent: Any, scope: Scope) -> None:
+    """A saved state has no room for an extension's data, so the mark rides in it as the rejection
+    message of a call that no model made."""
     if _stored_mark(run, agent) is None:
-        run.reject_tool(_mark_item(agent), rejection_message=new_id())
+        mark = json.dumps(Mark(new_id(), scope.user, scope.chat))
+        run.reject_tool(_mark_item(agent), rejection_message=mark)
 
 
-def mark_of(run: RunContextWrapper[Any], agent: Any) -> str:
+def mark_of(run: RunContextWrapper[Any], agent: Any) -> Mark:
     """A run that was never marked is never saved with a call open, so its every call is new."""
-    return (run._approvals and _stored_mark(run, agent)) or new_id()
+    stored = run._approvals and _stored_mark(run, agent)
+    return Mark(*json.loads(stored)) if stored else Mark(new_id())
 
 
 def _stored_mark(run: RunContextWrapper[Any], agent: Any) -> str | None:
@@ -36,26 +45,20 @@ def _mark_item(agent: Any) -> ToolApprovalItem:
     return ToolApprovalItem(agent, call, _MARK)
 
 
+def run_of(state: RunState[Any, Any], item: ToolApprovalItem) -> RunContextWrapper[Any]:
+    """The run, perhaps a nested one, that an interruption belongs to."""
+    while found := state._find_nested_approval_state(item):
+        state, item = found
+    assert state._context
+    return state._context
+
+
 def has_paused_run(context: ToolContext[Any]) -> bool:
-    return bool(getattr(_nested_run(context), "interruptions", None))
-
-
-def wake_nested_run(context: ToolContext[Any]) -> None:
-    """The SDK resumes an agent tool's run only for a decision of its own, and ours is not one."""
-    paused = _nested_run(context)
-    if has_paused_run(context) and nested.get_agent_tool_resume_state(paused) is None:
-        assert context.tool_call
-        nested.record_agent_tool_resume_state(
-            context.tool_call,
-            paused.to_state(),
-            scope_id=nested.get_agent_tool_state_scope(context),
-            approval_items=paused.interruptions,
-        )
-
-
-def _nested_run(context: ToolContext[Any]) -> Any:
+    if context.tool_call is None:
+        return False
     scope = nested.get_agent_tool_state_scope(context)
-    return context.tool_call and nested.peek_agent_tool_run_result(context.tool_call, scope_id=scope)
+    run = nested.peek_agent_tool_run_result(context.tool_call, scope_id=scope)
+    return bool(getattr(run, "interruptions", None))
 
 
 def skip_output_schema(context: ToolContext[Any]) -> None:
