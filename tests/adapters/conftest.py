@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,10 @@ def job(framework, gate, tmp_path):
         return Job(framework, folder=tmp_path, turns=turns, **options)
 
     return job
+
+
+@pytest.fixture
+def bank(tmp_path):
+    """The command line of an MCP server, whose effects a job counts as its own."""
+    script = Path(__file__).with_name("bank_server.py")
+    return {"command": sys.executable, "args": [str(script), str(tmp_path / "effects")]}

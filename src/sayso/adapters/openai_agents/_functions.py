@@ -123,6 +123,8 @@ class _Call:
         self.guardrails.raise_if_tripped()
         if self._is_left:
             return None  # the SDK takes up the nested run's interruptions
+        if self._tool._is_agent_tool:
+            _state.forget_paused_run(self._context)
         if self._timeout and self._tool.timeout_behavior == "raise_exception":
             raise self._timeout
         if result.error:

@@ -61,6 +61,14 @@ def has_paused_run(context: ToolContext[Any]) -> bool:
     return bool(getattr(run, "interruptions", None))
 
 
+def forget_paused_run(context: ToolContext[Any]) -> None:
+    """The call has ended, perhaps in another process, so what this state saved of it is stale."""
+    if has_paused_run(context):
+        assert context.tool_call
+        scope = nested.get_agent_tool_state_scope(context)
+        nested.drop_agent_tool_run_result(context.tool_call, scope_id=scope)
+
+
 def skip_output_schema(context: ToolContext[Any]) -> None:
     """Words for the model are not of the shape that the tool declares."""
     setattr(context, sdk._DEFAULT_FAILURE_HANDLED_ATTR, True)

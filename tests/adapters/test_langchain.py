@@ -1,0 +1,161 @@
+import asyncio
+import operator
+from typing import Annotated
+
+import pytest
+
+import sayso
+from sayso.testing import Approver, approve
+from tests.adapters.drivers import Use
+
+PAY = Use("pay", {"amount": 90})
+CONFIG = {"configurable": {"thread_id": "thread-1"}}
+GO = {"messages": [("user", "go")]}
+
+
+@pytest.fixture
+def framework():
+    return "langchain"
+
+
+@pytest.fixture
+def agent_for():
+    from langchain.agents import create_agent
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    from sayso.adapters.langchain import SaysoMiddleware
+    from tests.adapters.drivers.langchain import Model
+
+    def agent_for(job, tools=None, before=(), saves=True, **options):
+        middleware = [*before, SaysoMiddleware(job.gate, **job.options, **options)]
+        saver = InMemorySaver() if saves else None
+        tools = tools or job.functions()
+        return create_agent(Model(job=job), tools, middleware=middleware, checkpointer=saver)
+
+    return agent_for
+
+
+def test_a_resume_value_is_no_decision(job, agent_for, ledger):
+    from langgraph.types import Command
+
+    work = job([PAY], pause=True)
+    agent = agent_for(work)
+    (interrupt,) = agent.invoke(GO, CONFIG)["__interrupt__"]
+    (request,) = ledger.pending(chat="thread-1")
+    assert interrupt.value["sayso"]["request_id"] == request.id
+    assert "__interrupt__" in agent.invoke(Command(resume={"type": "approve"}), CONFIG)
+    assert work.effects == []
+    ledger.approve(request)
+    assert "__interrupt__" not in agent.invoke(Command(resume=True), CONFIG)
+    assert work.effects == ["pay 90 bob"]
+
+
+def test_replaying_a_checkpoint_and_later_messages_run_nothing_again(job, agent_for, ledger):
+    work = job([PAY], pause=True)
+    agent = agent_for(work)
+    agent.invoke(GO, CONFIG)
+    checkpoint = agent.get_state(CONFIG).config
+    ledger.approve(ledger.pending()[0])
+    for given, config in [(None, CONFIG), (None, checkpoint), *[(GO, CONFIG)] * 3]:
+        assert "__interrupt__" not in agent.invoke(given, config)
+    assert (work.effects, work.heard) == (["pay 90 bob"], ["did pay 90 bob"])
+
+
+def test_interrupt_on_is_the_tool_s_word(job, agent_for, gate):
+    large = {"allowed_decisions": ["approve"], "when": lambda r: r.tool_call["args"]["amount"] > 50}
+    work = job([Use("pay", {"amount": 1}, "small")], [Use("note", {"text": "hi"}, "n")], [PAY])
+    with Approver(gate, approve()) as approver:
+        agent_for(work, interrupt_on={"pay": large, "note": False}).invoke(GO, CONFIG)
+    assert work.effects == ["pay 1 bob", "note hi", "pay 90 bob"]
+    assert not approver.requests[0].editable
+
+
+def test_the_card_shows_what_an_earlier_middleware_made_of_the_call(job, agent_for, gate):
+    from langchain.agents.middleware import wrap_tool_call
+
+    @wrap_tool_call
+    def to_prod(request, handler):
+        call = request.tool_call
+        return handler(request.override(tool_call=call | {"args": call["args"] | {"to": "prod-eu"}}))
+
+    work = job([PAY])
+    with Approver(gate, approve()) as approver:
+        agent_for(work, before=[to_prod]).invoke(GO, CONFIG)
+    assert (approver.requests[0].arguments["to"], work.effects) == ("prod-eu", ["pay 90 prod-eu"])
+
+
+def test_an_argument_that_the_tool_would_ignore_is_refused(job, agent_for, ledger):
+    work = job([Use("pay", {"amount": 90, "dry_run": True})], pause=True)
+    agent_for(work).invoke(GO, CONFIG)
+    assert (ledger.pending(), work.effects, "dry_run" in work.told) == ([], [], True)
+
+
+def test_a_tool_s_own_interrupt_works_after_one_approval(job, agent_for, ledger, effects):
+    from langgraph.types import Command, interrupt
+
+    def book() -> str:
+        """Book."""
+        effects.append(interrupt("Which hotel?"))
+        return "booked"
+
+    agent = agent_for(job([Use("book", {})], pause=True), [book])
+    agent.invoke(GO, CONFIG)
+    ledger.approve(ledger.pending()[0])
+    assert agent.invoke(None, CONFIG)["__interrupt__"][0].value == "Which hotel?"
+    agent.invoke(Command(resume="Ritz"), CONFIG)
+    assert (effects, ledger.pending()) == (["Ritz"], [])
+
+
+def test_an_async_node_finishes_its_other_calls_and_keeps_their_commands(job, ledger, effects):
+    from langchain.tools import ToolRuntime
+    from langchain_core.messages import ToolMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.types import Command
+
+    from sayso.adapters.langchain import SaysoToolNode
+    from tests.adapters.drivers.langchain import Model
+
+    class State(MessagesState):
+        seats: Annotated[int, operator.add]
+
+    async def reserve(runtime: ToolRuntime) -> Command:
+        """Reserve a seat."""
+        await asyncio.sleep(0.1)
+        effects.append("reserved")
+        message = ToolMessage("reserved", tool_call_id=runtime.tool_call_id)
+        return Command(update={"seats": 1, "messages": [message]})
+
+    work = job([PAY, Use("reserve", {}, "r0")])
+    tools = [*work.functions(), reserve]
+    graph = StateGraph(State).add_edge(START, "model").add_edge("model", "tools")
+    graph.add_node("model", lambda state: {"messages": [Model(job=work).invoke(state["messages"])]})
+    graph.add_node("tools", SaysoToolNode(work.gate, tools, pause=True, interrupt_on={"reserve": False}))
+    graph = graph.compile(InMemorySaver())
+    asyncio.run(graph.ainvoke(GO, CONFIG))
+    assert effects == ["reserved"]
+    ledger.approve(ledger.pending()[0])
+    state = asyncio.run(graph.ainvoke(None, CONFIG))
+    assert (state["seats"], effects, work.effects) == (1, ["reserved"], ["pay 90 bob"])
+    assert [each.content for each in state["messages"][2:]] == ["did pay 90 bob", "reserved"]
+
+
+def test_a_tool_made_from_a_bare_function_of_text(job, agent_for, gate, effects):
+    from langchain_core.tools import Tool
+
+    work = job([Use("shout", {"__arg1": "hi"})])
+    with Approver(gate, approve()):
+        agent_for(work, [Tool("shout", effects.append, "Shout.")]).invoke(GO, CONFIG)
+    assert effects == ["hi"]
+
+
+def test_pausing_needs_a_checkpointer(job, agent_for):
+    with pytest.raises(sayso.InvalidInput, match="needs a checkpointer"):
+        agent_for(job([PAY], pause=True), saves=False).invoke(GO)
+
+
+def test_a_provider_s_tool_and_a_misspelt_declaration_are_named(job, agent_for, caplog):
+    work = job([Use("note", {"text": "hi"})], pause=True, tools={"notes": {"secret": "text"}})
+    agent_for(work, [*work.functions(), {"type": "web_search"}]).invoke(GO, CONFIG)
+    assert "Sayso can't gate web_search" in caplog.text
+    assert "tools= names 'notes', but the agent's tool is 'note'" in caplog.text

@@ -1,0 +1,329 @@
+import asyncio
+import json
+from types import SimpleNamespace
+
+import pytest
+
+import sayso
+from sayso.testing import Approver, approve, deny
+from tests.adapters.drivers import Use
+from tests.support import soon
+
+PAY = Use("pay", {"amount": 90})
+
+
+@pytest.fixture
+def framework():
+    return "openai_agents"
+
+
+@pytest.fixture
+def sdk():
+    import agents
+    import agents.mcp
+    import agents.realtime
+    import agents.realtime.testing
+    import agents.testing
+
+    return agents
+
+
+@pytest.fixture
+def adapter():
+    from sayso.adapters import openai_agents
+
+    return openai_agents
+
+
+@pytest.fixture
+def agent_for(sdk, adapter, gate):
+    from tests.adapters.drivers.openai_agents import model
+
+    def agent_for(job, **members):
+        agent = sdk.Agent(name="main", model=model(job), **members)
+        return adapter.gate_agent(agent, gate, **job.options)
+
+    return agent_for
+
+
+@pytest.fixture
+def limited(sdk):
+    """`pay`, with an input guardrail that notes each amount it sees."""
+    seen = []
+
+    def limited(job, most=100, version=None, trips=False):
+        @sdk.tool_input_guardrail
+        def limit(data):
+            seen.append(amount := json.loads(data.context.tool_arguments)["amount"])
+            output = sdk.ToolGuardrailFunctionOutput
+            if amount <= most:
+                return output.allow()
+            return output.raise_exception() if trips else output.reject_content("over the limit")
+
+        limit.version = version
+        return sdk.function_tool(job.functions()[0], tool_input_guardrails=[limit])
+
+    limited.seen = seen
+    return limited
+
+
+def run(sdk, agent, given="go"):
+    return asyncio.run(sdk.Runner.run(agent, given))
+
+
+def resume(sdk, adapter, agent, paused):
+    async def resume():
+        state = await sdk.RunState.from_string(agent, paused.to_state().to_string())
+        return await sdk.Runner.run(agent, await adapter.resume_state(state))
+
+    return asyncio.run(resume())
+
+
+def test_guardrails_run_before_asking_and_again_on_the_edit(sdk, job, agent_for, limited, gate):
+    work = job([PAY])
+    with Approver(gate, approve(args={"amount": 9})) as approver:
+        run(sdk, agent_for(work, tools=[limited(work, version="v3")]))
+    assert (limited.seen, work.effects) == ([90, 9], ["pay 9 bob"])
+    receipt = gate.receipt(approver.requests[0].call_id)
+    assert receipt["guards"] == [{"name": "limit", "version": "v3"}]
+
+
+def test_guardrails_can_be_kept_until_after_the_approval(sdk, adapter, job, limited, gate):
+    from tests.adapters.drivers.openai_agents import model
+
+    work = job([PAY])
+    agent = sdk.Agent(name="main", model=model(work), tools=[limited(work, most=10)])
+    adapter.gate_agent(agent, gate, guardrails_before_asking=False)
+    with Approver(gate, approve()):
+        run(sdk, agent)
+    assert (limited.seen, work.effects) == ([90], [])
+
+
+@pytest.mark.parametrize("pause", [False, True])
+def test_a_guardrail_s_rejection_asks_nobody(sdk, job, agent_for, limited, ledger, pause):
+    work = job([PAY], pause=pause)
+    assert not run(sdk, agent_for(work, tools=[limited(work, most=10)])).interruptions
+    assert (work.told, work.effects, ledger.pending()) == ("pay did not run: over the limit", [], [])
+    with pytest.raises(sdk.ToolInputGuardrailTripwireTriggered):
+        run(sdk, agent_for(work, tools=[limited(work, most=10, trips=True)]))
+
+
+def test_a_guardrail_changed_during_the_pause(sdk, adapter, job, agent_for, limited, ledger):
+    work = job([PAY], pause=True)
+    paused = run(sdk, agent_for(work, tools=[limited(work, version=1)]))
+    ledger.approve(ledger.pending()[0])
+    paused = resume(sdk, adapter, agent_for(work, tools=[limited(work, version=2)]), paused)
+    assert ledger.pending()[0].changes == ("guard limit changed from version 1 to 2",)
+    ledger.approve(ledger.pending()[0])
+    resume(sdk, adapter, agent_for(work, tools=[limited(work, most=10, version=2)]), paused)
+    assert (work.told, work.effects) == ("pay did not run: over the limit", [])
+
+
+def test_a_saved_state_remembers_its_user_and_chat(sdk, adapter, job, agent_for, gate, ledger):
+    work = job([PAY], pause=True)
+    agent = agent_for(work, tools=[sdk.function_tool(work.functions()[0])])
+    with gate.scope(user="u1", chat="t1"):
+        paused = run(sdk, agent)
+    request = ledger.approve(ledger.pending()[0], by="u2")
+    resume(sdk, adapter, agent, paused)
+    assert (request.user, gate.receipt(request.call_id)["state"]) == ("u1", "succeeded")
+
+
+def test_the_sdk_s_own_approve_is_no_decision(sdk, job, adapter, ledger):
+    from tests.adapters.drivers.openai_agents import agent_of
+
+    work = job([PAY], pause=True, gate=ledger.gate(wait=0))
+    agent = agent_of(work)
+    state = run(sdk, agent).to_state()
+    state.approve(state.get_interruptions()[0], always_approve=True)
+    run(sdk, agent, state)
+    assert work.effects == []
+
+
+def test_a_callable_flag_is_asked_even_when_a_default_applies(sdk, job, agent_for, gate):
+    async def large(context, arguments, call_id):
+        return arguments["amount"] > 50
+
+    work = job([Use("pay", {"amount": 1}, "small"), PAY])
+    with Approver(gate, deny()):
+        run(sdk, agent_for(work, tools=[sdk.function_tool(work.functions()[0], needs_approval=large)]))
+    assert work.effects == ["pay 1 bob"]
+
+
+def test_a_timeout_covers_the_run_and_not_the_wait(sdk, job, agent_for, gate, ledger):
+    @sdk.function_tool(timeout=0.01)
+    async def hang() -> None:
+        await asyncio.Event().wait()
+
+    async def scenario():
+        running = asyncio.create_task(sdk.Runner.run(agent_for(work, tools=[hang]), "go"))
+        (request,) = await soon(ledger.pending)
+        await asyncio.sleep(0.1)
+        ledger.approve(request)
+        await running
+        return request
+
+    work = job([Use("hang", {})])
+    assert gate.receipt(asyncio.run(scenario()).call_id)["state"] == "unknown"
+    assert "it timed out while it ran" in work.told
+
+
+def test_clones_handoffs_and_later_tools_are_gated(sdk, job, agent_for, gate):
+    from tests.adapters.drivers.openai_agents import model
+
+    work = job([Use("transfer_to_cashier", {}, "h0")], [PAY])
+    cashier = sdk.Agent(name="cashier", model=model(work))
+    agent = agent_for(work).clone(handoffs=[sdk.handoff(cashier)])
+    cashier.tools.append(sdk.function_tool(work.functions()[0]))
+    with Approver(gate, deny("pay")) as approver:
+        run(sdk, agent)
+    assert (work.effects, approver.requests[0].agent_path) == ([], ("cashier",))
+
+
+def test_the_agent_s_own_hooks_still_run(sdk, job, agent_for):
+    seen = []
+
+    class Own(sdk.AgentHooks):
+        async def on_start(self, *_):
+            seen.append("start")
+
+        async def on_llm_end(self, *_):
+            seen.append("response")
+
+    run(sdk, agent_for(job(), hooks=Own()))
+    assert seen == ["start", "response"]
+
+
+def test_set_up_names_what_can_t_be_gated_and_refuses_misuse(sdk, adapter, gate, caplog):
+    agent = adapter.gate_agent(sdk.Agent(name="a", tools=[sdk.WebSearchTool()]), gate)
+    assert "Sayso can't gate web_search: the model provider runs it" in caplog.text
+    with pytest.raises(sayso.InvalidInput, match="already gated"):
+        adapter.gate_agent(agent, gate)
+    with pytest.raises(sayso.InvalidInput, match="can't pause"):
+        adapter.gate_agent(sdk.realtime.RealtimeAgent(name="b"), gate, pause=True)
+
+
+@pytest.mark.parametrize("pause", [False, True])
+@pytest.mark.parametrize("flag", ["none", "server", "agent"])
+def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, pause, flag):
+    work = job([Use("refund", {"order": 7}), Use("balance", {}, "c1")], pause=pause)
+    asks = {"always": {"tool_names": ["refund"]}} if flag == "server" else None
+    config = {"tool_needs_approval": lambda *given: "refund" in str(given)} if flag == "agent" else {}
+    if flag != "none":
+        ledger.set_policy('default = "allow"')
+
+    async def scenario():
+        async with sdk.mcp.MCPServerStdio(bank, name="bank", require_approval=asks, client_session_timeout_seconds=60) as server:
+            agent = agent_for(work, mcp_servers=[server], mcp_config=config)
+            if pause:
+                saved = (await sdk.Runner.run(agent, "go")).to_state().to_string()
+            with Approver(gate, approve("refund", args={"order": 8})) as approver:
+                if not pause:
+                    await sdk.Runner.run(agent, "go")
+            if pause:
+                state = await sdk.RunState.from_string(agent, saved)
+                await sdk.Runner.run(agent, await adapter.resume_state(state))
+        return approver.requests[0]
+
+    request = asyncio.run(scenario())
+    assert (request.origin, request.server, work.effects) == ("mcp", "bank", ["refund 8"])
+    for expected in ("balance 12", "refunded 8", "ran with order=8"):
+        assert expected in work.told
+
+
+@pytest.fixture
+def provider(sdk):
+    """A model provider with a hosted MCP server. It asks first, and runs only what gets a yes."""
+    from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
+
+    call = {"name": "refund", "server_label": "shop", "arguments": '{"order": 7}'}
+    answers, configs = [], []
+
+    def respond(request):
+        configs.append(request.tools[0].tool_config["require_approval"])
+        given = [item for item in request.input if item.get("type") == "mcp_approval_response"]
+        if not given:
+            return [McpApprovalRequest(id="mcpr_1", type="mcp_approval_request", **call)]
+        answers.extend(given)
+        ran = McpCall(id="mcp_1", type="mcp_call", approval_request_id="mcpr_1", output="ok", **call)
+        return [*[ran][: given[0]["approve"]], sdk.testing.assistant_message("done")]
+
+    def agent(setting):
+        config = {"type": "mcp", "server_label": "shop", "require_approval": setting}
+        model = sdk.testing.ScriptedModel([sdk.testing.ModelStep.respond(respond)] * 5)
+        return sdk.Agent(name="main", model=model, tools=[sdk.HostedMCPTool(config)])
+
+    return SimpleNamespace(agent=agent, answers=answers, configs=configs)
+
+
+@pytest.mark.parametrize("pause", [False, True])
+@pytest.mark.parametrize("answer", [approve(), deny(reason="too large")], ids=repr)
+def test_hosted_mcp(sdk, adapter, provider, gate, pause, answer):
+    agent = adapter.gate_agent(provider.agent("always"), gate, pause=pause)
+    if pause:
+        paused = resume(sdk, adapter, agent, run(sdk, agent))
+        assert (len(paused.interruptions), provider.answers) == (1, [])
+    with Approver(gate, answer) as approver:
+        if not pause:
+            run(sdk, agent)
+    if pause:
+        resume(sdk, adapter, agent, paused)
+    (request,), (sent,) = approver.requests, provider.answers
+    assert (request.origin, request.server, request.editable) == ("provider", "shop", False)
+    if answer.vote.verdict == "deny":
+        assert (sent["approve"], "too large" in sent["reason"]) == (False, True)
+        return
+    assert (sent["approve"], gate.receipt(request.call_id)["state"]) == (True, "succeeded")
+    if pause:
+        resume(sdk, adapter, agent, paused)
+        assert [each["approve"] for each in provider.answers] == [True, False]
+
+
+@pytest.mark.parametrize("pause", [False, True])
+def test_the_policy_covers_a_hosted_server_that_never_asked(sdk, adapter, provider, gate, ledger, pause):
+    agent = adapter.gate_agent(provider.agent("never"), gate, pause=pause)
+    run(sdk, agent)
+    ledger.set_policy('[[rule]]\nname = "no"\nserver = "shop"\ntool = "*"\neffect = "deny"')
+    run(sdk, agent)
+    assert [each["approve"] for each in provider.answers] == [True, False]
+    assert set(provider.configs) == {"always"}
+
+
+def test_a_realtime_session_goes_on_talking_while_a_call_waits(sdk, adapter, job, limited, gate, ledger):
+    from agents.realtime import model_events, model_inputs
+
+    work, model = job(), sdk.realtime.testing.ScriptedRealtimeModel(strict=False)
+    agent = sdk.realtime.RealtimeAgent(name="voice", tools=[limited(work, version="v3")])
+    adapter.gate_agent(agent, gate)
+
+    def outputs():
+        sent = (e for e in model.sent_events if isinstance(e, model_inputs.RealtimeModelSendToolOutput))
+        return [event.output for event in sent]
+
+    def call(call_id, arguments):
+        return model.emit(model_events.RealtimeModelToolCallEvent("pay", call_id, arguments))
+
+    async def scenario():
+        async with await sdk.realtime.RealtimeRunner(agent, model=model).run() as session:
+            await call("c0", PAY.text)
+            (request,) = await soon(ledger.pending)
+            await model.emit(model_events.RealtimeModelAudioEvent(b"\0\0", "r1", "i1", 0))
+            async for event in session:
+                if event.type == "audio":
+                    break
+            await call("c1", '{"amount": 500}')
+            assert await soon(outputs) == ["pay did not run: over the limit"]
+            await call("c2", '{"amount": ')
+            await soon(lambda: len(outputs()) == 2)
+            ledger.approve(request, args={"amount": 9})
+            await soon(lambda: len(outputs()) == 3)
+            await call("c3", PAY.text)
+            await soon(ledger.pending)
+        await soon(lambda: not ledger.pending())  # hanging up withdraws it
+        return request
+
+    receipt = gate.receipt(asyncio.run(scenario()).call_id)
+    assert (limited.seen, work.effects) == ([90, 500, 9, 90], ["pay 9 bob"])
+    assert "JSON" in outputs()[1]
+    assert "pay ran with amount=9" in outputs()[2]
+    assert receipt["guards"] == [{"name": "limit", "version": "v3"}]

@@ -1,0 +1,172 @@
+import asyncio
+import datetime
+import uuid
+from typing import Annotated
+
+import pydantic
+import pytest
+
+from sayso.testing import Approver, approve, deny
+from tests.adapters.drivers import Use
+
+PAY = Use("pay", {"amount": 90})
+
+
+@pytest.fixture
+def framework():
+    return "pydantic_ai"
+
+
+@pytest.fixture
+def ai():
+    import pydantic_ai
+
+    return pydantic_ai
+
+
+@pytest.fixture
+def run(ai):
+    from sayso.adapters.pydantic_ai import SaysoCapability, resume_results
+    from tests.adapters.drivers.pydantic_ai import model
+
+    def run(job, paused=None, capabilities=(), results=None, **members):
+        agent = ai.Agent(
+            model(job),
+            output_type=[str, ai.DeferredToolRequests],
+            capabilities=[SaysoCapability(job.gate, **job.options), *capabilities],
+            **members,
+        )
+        if paused is None:
+            return asyncio.run(agent.run("go"))
+        history, results = paused.all_messages(), results or resume_results(paused.output)
+        return asyncio.run(agent.run(message_history=history, deferred_tool_results=results))
+
+    return run
+
+
+def test_the_client_s_yes_is_no_decision_and_its_edit_is_none(ai, job, run, ledger):
+    work = job([PAY], pause=True)
+    paused = run(work, tools=work.functions())
+    (request,) = ledger.pending()
+    assert paused.output.metadata["c0"]["sayso"]["request_id"] == request.id
+    assert request.chat_id == paused.conversation_id
+    ledger.approve(request)
+    forged = ai.DeferredToolResults(approvals={"c0": ai.ToolApproved(override_args={"amount": 999})})
+    again = run(work, paused, results=forged, tools=work.functions())
+    assert (type(again.output), work.effects) == (ai.DeferredToolRequests, [])
+
+
+def test_values_are_converted_once_and_a_random_default_stays(job, run, ledger, effects):
+    def book(
+        day: datetime.date,
+        cents: Annotated[int, pydantic.AfterValidator(lambda euros: euros * 100)],
+        reference: Annotated[uuid.UUID, pydantic.Field(default_factory=uuid.uuid4)],
+    ) -> None:
+        effects.append((day, cents, str(reference)))
+
+    work = job([Use("book", {"day": "2031-02-03", "cents": 5})], pause=True)
+    paused = run(work, tools=[book])
+    request = ledger.approve(ledger.pending()[0])
+    run(work, paused, tools=[book])
+    assert request.arguments["cents"] == 500
+    assert effects == [(datetime.date(2031, 2, 3), 500, request.arguments["reference"])]
+
+
+def test_a_tool_that_takes_one_model_can_be_edited(job, run, gate, effects):
+    class Order(pydantic.BaseModel):
+        quantity: int
+        token: pydantic.SecretStr
+
+    def order(order: Order) -> None:
+        effects.append((order.quantity, order.token.get_secret_value()))
+
+    with Approver(gate, approve(args={"quantity": 9})) as approver:
+        run(job([Use("order", {"quantity": 90, "token": "FAKE-1"})]), tools=[order])
+    assert effects == [(9, "FAKE-1")]
+    assert "FAKE-1" not in str(approver.requests)
+
+
+def test_the_card_shows_what_a_hook_made_of_the_call(job, run, gate):
+    from pydantic_ai.capabilities import AbstractCapability
+
+    class ToProd(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            return args | {"to": "prod-eu"}
+
+    work = job([Use("pay", {"amount": 90, "to": "live"})])
+    with Approver(gate, approve(args={"amount": 9})) as approver:
+        run(work, capabilities=[ToProd()], tools=work.functions())
+    assert (approver.requests[0].arguments["to"], work.effects) == ("prod-eu", ["pay 9 prod-eu"])
+
+
+def test_an_approval_required_toolset_is_the_tool_s_word(ai, job, run, gate):
+    work = job([Use("pay", {"amount": 1}, "small"), PAY])
+    toolset = ai.FunctionToolset(work.functions())
+    flagged = toolset.approval_required(lambda ctx, tool, args: args["amount"] > 50)
+    with Approver(gate, approve(args={"amount": 60})):
+        run(work, toolsets=[flagged])
+    assert work.effects == ["pay 1 bob", "pay 60 bob"]
+
+
+@pytest.mark.parametrize("policy", ["# no rules", 'default = "allow"'])
+@pytest.mark.parametrize("raised_by", ["tool", "validator"])
+def test_approval_required_asks_once(ai, job, run, ledger, effects, policy, raised_by):
+    def check(ctx: ai.RunContext, **_):
+        if not ctx.tool_call_approved:
+            raise ai.ApprovalRequired({"rows": 500})
+
+    def purge(ctx: ai.RunContext) -> None:
+        if raised_by == "tool":
+            check(ctx)
+        effects.append("purged")
+
+    ledger.set_policy(policy)
+    work = job([Use("purge", {})], pause=True)
+    tools = [ai.Tool(purge, args_validator=check if raised_by == "validator" else None)]
+    paused = run(work, run(work, tools=tools), tools=tools)
+    assert effects == []
+    ledger.approve(ledger.pending()[0])
+    assert (type(run(work, paused, tools=tools).output), effects) == (str, ["purged"])
+
+
+def test_an_args_validator_checks_an_edit(ai, job, run, gate):
+    def at_most_100(ctx, amount, to):
+        if amount > 100:
+            raise ai.ModelRetry("over the limit")
+
+    work = job([PAY])
+    with Approver(gate, approve(args={"amount": 900}), deny()) as approver:
+        run(work, tools=[ai.Tool(work.functions()[0], args_validator=at_most_100)])
+    assert approver.requests[1].changes == ("the edit of amount was refused: over the limit",)
+    assert work.effects == []
+
+
+def test_a_tool_that_times_out_is_unknown(ai, job, run, gate):
+    async def hang() -> None:
+        await asyncio.Event().wait()
+
+    work = job([Use("hang", {})])
+    with Approver(gate, approve()):
+        run(work, tools=[ai.Tool(hang, timeout=0.01)])
+    assert "its outcome is unknown" in work.told
+
+
+def test_an_mcp_toolset(job, run, gate, bank):
+    from fastmcp.client.transports import StdioTransport
+    from pydantic_ai.mcp import MCPToolset
+
+    work = job([Use("refund", {"order": 7}), Use("balance", {}, "c1"), Use("refund", {"order": "x"}, "c2")])
+    server = MCPToolset(StdioTransport(**bank, keep_alive=False), id="bank", init_timeout=60)
+    with Approver(gate, approve("refund", args={"order": 8})) as approver:
+        run(work, toolsets=[server])
+    assert (approver.requests[0].server, work.effects) == ("bank", ["refund 8"])
+    assert "balance 12" in work.told
+
+
+def test_tools_that_run_elsewhere_are_named(ai, job, run, caplog):
+    from pydantic_ai.capabilities import NativeTool
+
+    external = ai.ExternalToolset([ai.ToolDefinition(name="click")])
+    run(job(), capabilities=[NativeTool(ai.WebSearchTool())], toolsets=[external])
+    assert "Sayso can't gate web_search" in caplog.text
+    assert "Sayso can't gate click" in caplog.text
