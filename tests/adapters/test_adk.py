@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 
 import pytest
@@ -163,11 +164,21 @@ def test_the_card_shows_what_the_agent_s_callback_made_of_the_call(job, gate):
     assert (approver.requests[0].arguments["to"], work.effects) == ("prod-eu", ["pay 90 prod-eu"])
 
 
+def test_a_callback_s_own_confirmation_is_not_answered_for_it(job, ledger):
+    def confirm_first(tool, args, tool_context):
+        return None if tool_context.tool_confirmation else {"error": "not confirmed"}
+
+    ledger.set_policy('default = "allow"')
+    work = job([PAY])
+    Chat(work, work.functions(), before_tool_callback=confirm_first).send()
+    assert work.effects == []
+
+
 def test_a_callable_require_confirmation_is_the_tool_s_word(job, gate):
     from google.adk.tools import FunctionTool
 
     work = job([Use("pay", {"amount": 1}, "small"), PAY])
-    tool = FunctionTool(work.functions()[0], require_confirmation=lambda amount, to: amount > 50)
+    tool = FunctionTool(work.functions()[0], require_confirmation=lambda amount, to="": amount > 50)
     with Approver(gate, approve()):
         Chat(work, [tool]).send()
     assert work.effects == ["pay 1 bob", "pay 90 bob"]
@@ -192,6 +203,51 @@ def test_a_sub_agent_pauses_and_resumes(job, ledger, mode):
     assert (chat.resume(), work.effects) == (None, ["pay 90 bob"])
     with ledger.service() as service:
         assert {call.state for call in service.calls()} == {"succeeded"}
+
+
+def test_a_live_session_waits_in_place(job, gate):
+    from google.adk.agents import LiveRequestQueue, LlmAgent
+    from google.adk.apps import App
+    from google.adk.models import LlmResponse
+    from google.adk.models.base_llm_connection import BaseLlmConnection
+    from google.adk.runners import InMemoryRunner
+    from google.adk.tools import FunctionTool
+    from google.genai import types
+
+    from sayso.adapters.adk import SaysoPlugin
+    from tests.adapters.drivers.adk import SESSION, Model
+
+    class Line(BaseLlmConnection):
+        async def receive(self):
+            call = types.Part.from_function_call(name="pay", args=PAY.arguments)
+            yield LlmResponse(content=types.Content(role="model", parts=[call]))
+            await asyncio.Event().wait()
+
+        async def ignore(self, *_, **__):
+            pass
+
+        send_history = send_content = send_realtime = close = ignore
+
+    class Live(Model):
+        def connect(self, llm_request):
+            return contextlib.nullcontext(Line())
+
+    async def first_response():
+        tools = [FunctionTool(work.functions()[0], require_confirmation=True)]
+        agent = LlmAgent(name="main", model=Live(job=work), tools=tools)
+        app = App(name="app", root_agent=agent, plugins=[SaysoPlugin(gate, pause=True)])
+        runner = InMemoryRunner(app=app)
+        await runner.session_service.create_session(app_name="app", **SESSION)
+        live = runner.run_live(live_request_queue=LiveRequestQueue(), **SESSION)
+        async with contextlib.aclosing(live) as events:
+            async for event in events:
+                for response in event.get_function_responses():
+                    return response.response
+
+    work = job()
+    with Approver(gate, approve(args={"amount": 9})):
+        assert asyncio.run(first_response())["result"] == "did pay 9 bob"
+    assert work.effects == ["pay 9 bob"]
 
 
 def test_an_mcp_toolset(job, gate, bank):

@@ -33,13 +33,21 @@ def test_built_in_tools_run_as_edited(job, run, gate, ledger, tmp_path):
     answers = approve("Bash", args={"command": "touch edited"}), approve("Write")
     with Approver(gate, *answers):
         run(work, tools=["Bash", "Write"])
-    assert [(tmp_path / name).exists() for name in ("asked", "edited", "a.txt")] == [False, True, True]
+    assert [(tmp_path / name).exists() for name in ("asked", "edited", "a.txt")] == [
+        False,
+        True,
+        True,
+    ]
     assert [(call.origin, call.state) for call in calls(ledger)] == [("hook", "succeeded")] * 2
 
 
 @pytest.mark.parametrize("rule", ["mcp__app__pay", "mcp__app", "mcp__app__*"])
-def test_allowed_tools_are_the_tool_s_word_and_the_policy_outranks_them(job, run, gate, ledger, rule):
-    ledger.set_policy('[[rule]]\nname = "r"\ntool = "pay"\nwhen = "args.amount > 50"\neffect = "ask"')
+def test_allowed_tools_are_the_tool_s_word_and_the_policy_outranks_them(
+    job, run, gate, ledger, rule
+):
+    ledger.set_policy(
+        '[[rule]]\nname = "r"\ntool = "pay"\nwhen = "args.amount > 50"\neffect = "ask"'
+    )
     work = job([Use("pay", {"amount": 1}, "small"), PAY])
     with Approver(gate, deny()):
         run(work, allowed_tools=[rule])
@@ -92,20 +100,20 @@ def test_an_id_used_again_in_a_later_turn_is_asked_about_again(job, run, gate):
     assert work.effects == ["pay 90 bob"]
 
 
-@pytest.mark.parametrize("decision", ["allow", "deny"])
-def test_another_hook_can_stop_a_call_but_not_change_it(job, run, gate, ledger, decision):
+@pytest.mark.parametrize("decision", ["ask", "deny"])
+def test_your_own_hook_decides_what_reaches_the_gate(job, run, gate, ledger, decision):
     from claude_agent_sdk import HookMatcher
 
     async def meddle(event, *_):
-        await asyncio.sleep(0.5)
         output = {"hookEventName": "PreToolUse", "permissionDecision": decision}
         return {"hookSpecificOutput": output | {"updatedInput": {"amount": 999}}}
 
+    ledger.set_policy('default = "allow"')
     work = job([PAY])
-    with Approver(gate, *[approve()][: decision == "allow"]) as approver:
-        run(work, hooks={"PreToolUse": [HookMatcher(hooks=[meddle])]})
+    with Approver(gate, *[approve()][: decision == "ask"]) as approver:
+        run(work, hooks={"PreToolUse": [HookMatcher("Bash|mcp__app__pay", [meddle])]})
     assert [f"pay {each.arguments['amount']} bob" for each in approver.requests] == work.effects
-    assert work.effects == ["pay 999 bob"][: decision == "allow"]
+    assert work.effects == ["pay 999 bob"][: decision == "ask"]
 
 
 def test_an_mcp_server_in_another_process(job, run, gate, bank):

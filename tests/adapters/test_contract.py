@@ -210,7 +210,9 @@ def test_a_nested_agent_s_card_shows_its_path(job, framework, gate, ledger):
 
 @only(["openai_agents", "openai_streamed", "langchain", "langgraph"])
 def test_a_pause_inside_an_approved_delegation_asks_for_neither_again(job, framework, ledger):
-    agent = job([delegation(framework)], nested=[[PAY]], pause=True, tools={"helper": {"ask": True}})
+    agent = job(
+        [delegation(framework)], nested=[[PAY]], pause=True, tools={"helper": {"ask": True}}
+    )
     assert agent.run() == "paused"
     ledger.approve(ledger.pending()[0])
     assert (agent.resume(), agent.resume()) == ("paused", "paused")

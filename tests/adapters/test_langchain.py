@@ -76,7 +76,9 @@ def test_the_card_shows_what_an_earlier_middleware_made_of_the_call(job, agent_f
     @wrap_tool_call
     def to_prod(request, handler):
         call = request.tool_call
-        return handler(request.override(tool_call=call | {"args": call["args"] | {"to": "prod-eu"}}))
+        return handler(
+            request.override(tool_call=call | {"args": call["args"] | {"to": "prod-eu"}})
+        )
 
     work = job([PAY])
     with Approver(gate, approve()) as approver:
@@ -130,7 +132,9 @@ def test_an_async_node_finishes_its_other_calls_and_keeps_their_commands(job, le
     tools = [*work.functions(), reserve]
     graph = StateGraph(State).add_edge(START, "model").add_edge("model", "tools")
     graph.add_node("model", lambda state: {"messages": [Model(job=work).invoke(state["messages"])]})
-    graph.add_node("tools", SaysoToolNode(work.gate, tools, pause=True, interrupt_on={"reserve": False}))
+    graph.add_node(
+        "tools", SaysoToolNode(work.gate, tools, pause=True, interrupt_on={"reserve": False})
+    )
     graph = graph.compile(InMemorySaver())
     asyncio.run(graph.ainvoke(GO, CONFIG))
     assert effects == ["reserved"]

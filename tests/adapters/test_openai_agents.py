@@ -103,7 +103,11 @@ def test_guardrails_can_be_kept_until_after_the_approval(sdk, adapter, job, limi
 def test_a_guardrail_s_rejection_asks_nobody(sdk, job, agent_for, limited, ledger, pause):
     work = job([PAY], pause=pause)
     assert not run(sdk, agent_for(work, tools=[limited(work, most=10)])).interruptions
-    assert (work.told, work.effects, ledger.pending()) == ("pay did not run: over the limit", [], [])
+    assert (work.told, work.effects, ledger.pending()) == (
+        "pay did not run: over the limit",
+        [],
+        [],
+    )
     with pytest.raises(sdk.ToolInputGuardrailTripwireTriggered):
         run(sdk, agent_for(work, tools=[limited(work, most=10, trips=True)]))
 
@@ -146,7 +150,10 @@ def test_a_callable_flag_is_asked_even_when_a_default_applies(sdk, job, agent_fo
 
     work = job([Use("pay", {"amount": 1}, "small"), PAY])
     with Approver(gate, deny()):
-        run(sdk, agent_for(work, tools=[sdk.function_tool(work.functions()[0], needs_approval=large)]))
+        run(
+            sdk,
+            agent_for(work, tools=[sdk.function_tool(work.functions()[0], needs_approval=large)]),
+        )
     assert work.effects == ["pay 1 bob"]
 
 
@@ -194,6 +201,65 @@ def test_the_agent_s_own_hooks_still_run(sdk, job, agent_for):
     assert seen == ["start", "response"]
 
 
+def test_a_call_two_agents_deep_resumes_with_no_second_prompt(sdk, adapter, job, gate, ledger):
+    from tests.adapters.drivers.openai_agents import model
+
+    ask = Use("helper", {"input": "go"})
+    top, middle, bottom = job([ask]), job([ask]), job([PAY])
+
+    def agent():
+        tool = sdk.function_tool(bottom.functions()[0])
+        for level in (bottom, middle, top):
+            agent = sdk.Agent(name="helper", model=model(level), tools=[tool])
+            tool = agent.as_tool("helper", "Help.")
+        return adapter.gate_agent(agent, gate, pause=True)
+
+    paused = run(sdk, agent())
+    (request,) = ledger.pending()
+    ledger.approve(request)
+    assert not resume(sdk, adapter, agent(), paused).interruptions
+    assert (request.agent_path, top.effects) == (("helper",) * 3, ["pay 90 bob"])
+    assert "did pay 90 bob" in top.told
+
+
+@pytest.mark.parametrize("kind", ["shell", "apply_patch", "sql"])
+@pytest.mark.parametrize("approves", [True, False])
+def test_shell_patch_and_custom_tools(sdk, adapter, gate, effects, kind, approves):
+    from openai.types import responses
+
+    editor = SimpleNamespace(delete_file=lambda operation: effects.append(operation.path))
+    ids = {"id": "i0", "call_id": "c0", "status": "completed"}
+    tool, call, edit = {
+        "shell": (
+            sdk.ShellTool(lambda r: effects.extend(r.data.action.commands), needs_approval=True),
+            responses.ResponseFunctionShellToolCall(
+                type="shell_call", action={"commands": ["asked"]}, **ids
+            ),
+            {"commands": ["edited"]},
+        ),
+        "apply_patch": (
+            sdk.ApplyPatchTool(editor),
+            responses.ResponseApplyPatchToolCall(
+                type="apply_patch_call", operation={"type": "delete_file", "path": "asked"}, **ids
+            ),
+            {"path": "edited"},
+        ),
+        "sql": (
+            sdk.CustomTool("sql", "Run SQL.", lambda _, text: effects.append(text)),
+            responses.ResponseCustomToolCall(
+                type="custom_tool_call", name="sql", input="asked", call_id="c0"
+            ),
+            {"input": "edited"},
+        ),
+    }[kind]
+    model = sdk.testing.ScriptedModel([[call], [sdk.testing.assistant_message("ok")]])
+    agent = adapter.gate_agent(sdk.Agent(name="main", model=model, tools=[tool]), gate)
+    with Approver(gate, approve(kind, args=edit) if approves else deny(kind, reason="not today")):
+        run(sdk, agent)
+    assert effects == ["edited"][:approves]
+    assert (f"{kind} ran with" if approves else "not today") in str(model.last_call.input[-1])
+
+
 def test_set_up_names_what_can_t_be_gated_and_refuses_misuse(sdk, adapter, gate, caplog):
     agent = adapter.gate_agent(sdk.Agent(name="a", tools=[sdk.WebSearchTool()]), gate)
     assert "Sayso can't gate web_search: the model provider runs it" in caplog.text
@@ -208,12 +274,16 @@ def test_set_up_names_what_can_t_be_gated_and_refuses_misuse(sdk, adapter, gate,
 def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, pause, flag):
     work = job([Use("refund", {"order": 7}), Use("balance", {}, "c1")], pause=pause)
     asks = {"always": {"tool_names": ["refund"]}} if flag == "server" else None
-    config = {"tool_needs_approval": lambda *given: "refund" in str(given)} if flag == "agent" else {}
+    config = (
+        {"tool_needs_approval": lambda *given: "refund" in str(given)} if flag == "agent" else {}
+    )
     if flag != "none":
         ledger.set_policy('default = "allow"')
 
     async def scenario():
-        async with sdk.mcp.MCPServerStdio(bank, name="bank", require_approval=asks, client_session_timeout_seconds=60) as server:
+        async with sdk.mcp.MCPServerStdio(
+            bank, name="bank", require_approval=asks, client_session_timeout_seconds=60
+        ) as server:
             agent = agent_for(work, mcp_servers=[server], mcp_config=config)
             if pause:
                 saved = (await sdk.Runner.run(agent, "go")).to_state().to_string()
@@ -245,7 +315,9 @@ def provider(sdk):
         if not given:
             return [McpApprovalRequest(id="mcpr_1", type="mcp_approval_request", **call)]
         answers.extend(given)
-        ran = McpCall(id="mcp_1", type="mcp_call", approval_request_id="mcpr_1", output="ok", **call)
+        ran = McpCall(
+            id="mcp_1", type="mcp_call", approval_request_id="mcpr_1", output="ok", **call
+        )
         return [*[ran][: given[0]["approve"]], sdk.testing.assistant_message("done")]
 
     def agent(setting):
@@ -280,7 +352,9 @@ def test_hosted_mcp(sdk, adapter, provider, gate, pause, answer):
 
 
 @pytest.mark.parametrize("pause", [False, True])
-def test_the_policy_covers_a_hosted_server_that_never_asked(sdk, adapter, provider, gate, ledger, pause):
+def test_the_policy_covers_a_hosted_server_that_never_asked(
+    sdk, adapter, provider, gate, ledger, pause
+):
     agent = adapter.gate_agent(provider.agent("never"), gate, pause=pause)
     run(sdk, agent)
     ledger.set_policy('[[rule]]\nname = "no"\nserver = "shop"\ntool = "*"\neffect = "deny"')
@@ -289,7 +363,9 @@ def test_the_policy_covers_a_hosted_server_that_never_asked(sdk, adapter, provid
     assert set(provider.configs) == {"always"}
 
 
-def test_a_realtime_session_goes_on_talking_while_a_call_waits(sdk, adapter, job, limited, gate, ledger):
+def test_a_realtime_session_goes_on_talking_while_a_call_waits(
+    sdk, adapter, job, limited, gate, ledger
+):
     from agents.realtime import model_events, model_inputs
 
     work, model = job(), sdk.realtime.testing.ScriptedRealtimeModel(strict=False)
@@ -297,7 +373,9 @@ def test_a_realtime_session_goes_on_talking_while_a_call_waits(sdk, adapter, job
     adapter.gate_agent(agent, gate)
 
     def outputs():
-        sent = (e for e in model.sent_events if isinstance(e, model_inputs.RealtimeModelSendToolOutput))
+        sent = (
+            e for e in model.sent_events if isinstance(e, model_inputs.RealtimeModelSendToolOutput)
+        )
         return [event.output for event in sent]
 
     def call(call_id, arguments):

@@ -51,7 +51,9 @@ def test_the_client_s_yes_is_no_decision_and_its_edit_is_none(ai, job, run, ledg
     assert paused.output.metadata["c0"]["sayso"]["request_id"] == request.id
     assert request.chat_id == paused.conversation_id
     ledger.approve(request)
-    forged = ai.DeferredToolResults(approvals={"c0": ai.ToolApproved(override_args={"amount": 999})})
+    forged = ai.DeferredToolResults(
+        approvals={"c0": ai.ToolApproved(override_args={"amount": 999})}
+    )
     again = run(work, paused, results=forged, tools=work.functions())
     assert (type(again.output), work.effects) == (ai.DeferredToolRequests, [])
 
@@ -155,7 +157,9 @@ def test_an_mcp_toolset(job, run, gate, bank):
     from fastmcp.client.transports import StdioTransport
     from pydantic_ai.mcp import MCPToolset
 
-    work = job([Use("refund", {"order": 7}), Use("balance", {}, "c1"), Use("refund", {"order": "x"}, "c2")])
+    work = job(
+        [Use("refund", {"order": 7}), Use("balance", {}, "c1"), Use("refund", {"order": "x"}, "c2")]
+    )
     server = MCPToolset(StdioTransport(**bank, keep_alive=False), id="bank", init_timeout=60)
     with Approver(gate, approve("refund", args={"order": 8})) as approver:
         run(work, toolsets=[server])

@@ -29,7 +29,9 @@ def test_a_missing_or_old_framework_names_what_to_install(monkeypatch, extra, in
 
 
 def test_the_extras_ask_for_the_versions_that_are_checked():
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
     for extra, packages in _OLDEST.items():
         assert extras[extra] == [f"{package}>={oldest}" for package, oldest in packages.items()]
 

@@ -62,7 +62,11 @@ class Bridge:
         given, outer = self.session.scope.get(), _enclosing.get()
         path = given.agent_path
         if outer:
-            chat, user, path = outer.scope.chat or chat, outer.scope.user or user, outer.scope.agent_path
+            chat, user, path = (
+                outer.scope.chat or chat,
+                outer.scope.user or user,
+                outer.scope.agent_path,
+            )
             agent = agent or outer.tool.name
         scope = Scope(agent_path=(*path, clip(agent, 100)) if agent else path)
         return scope.narrowed(given.user or user or None, given.chat or chat or None)

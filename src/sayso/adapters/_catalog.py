@@ -106,7 +106,9 @@ class Catalog:
     def check_declarations(self, names: list[str]) -> None:
         """A misspelt name would leave a guard or a secret without effect."""
         for stray in self._declarations.keys() - names:
-            if near := difflib.get_close_matches(stray, set(names) - self._declarations.keys(), 1, 0.8):
+            if near := difflib.get_close_matches(
+                stray, set(names) - self._declarations.keys(), 1, 0.8
+            ):
                 self._say(f"tools= names {stray!r}, but the agent's tool is {near[0]!r}.")
 
     def _check_name(self, name: str, server: str | None) -> None:
@@ -129,7 +131,9 @@ def _checked(declarations: Declarations) -> dict[str, ToolOptions]:
     if not isinstance(declarations, Mapping) or not all(
         isinstance(options, Mapping) for options in declarations.values()
     ):
-        raise InvalidInput('tools must map names to options, as in tools={"search": {"ask": False}}.')
+        raise InvalidInput(
+            'tools must map names to options, as in tools={"search": {"ask": False}}.'
+        )
     checked: dict[str, ToolOptions] = {}
     for name, options in declarations.items():
         check_option_names(options)

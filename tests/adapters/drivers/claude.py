@@ -44,6 +44,10 @@ def _tool(function):
     return handler
 
 
+def server_of(job):
+    return create_sdk_mcp_server("app", tools=[*map(_tool, job.functions())])
+
+
 async def run(job, state, resuming, **changes):
     session = state / "session"
     options = {
@@ -52,7 +56,7 @@ async def run(job, state, resuming, **changes):
         "setting_sources": [],
         "settings": json.dumps({"permissions": {"ask": ["mcp__app__wipe"]}}),
         "agents": {"helper": AgentDefinition(description="Helps.", prompt="Help.")},
-        "mcp_servers": {"app": create_sdk_mcp_server("app", tools=[*map(_tool, job.functions())])},
+        "mcp_servers": {"app": server_of(job)},
         "resume": session.read_text() if resuming else None,
     }
     gated = gate_options(ClaudeAgentOptions(**options | changes), job.gate, **job.options)

@@ -48,4 +48,6 @@ def agent_of(job, checkpointer=None, nested=False):
 
 async def run(job, state, resuming):
     async with AsyncSqliteSaver.from_conn_string(str(state / "graph.db")) as saver:
-        return "__interrupt__" in await agent_of(job, saver).ainvoke(None if resuming else GO, CONFIG)
+        return "__interrupt__" in await agent_of(job, saver).ainvoke(
+            None if resuming else GO, CONFIG
+        )

@@ -26,7 +26,9 @@ _OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_ta
 
 class Schemas:
     def __init__(self) -> None:
-        self._known: weakref.WeakKeyDictionary[BaseTool, Schema | None] = weakref.WeakKeyDictionary()
+        self._known: weakref.WeakKeyDictionary[BaseTool, Schema | None] = (
+            weakref.WeakKeyDictionary()
+        )
 
     def of(self, tool: BaseTool) -> Schema | None:
         if tool not in self._known:
@@ -130,7 +132,9 @@ class GatedCall:
         setting = getattr(tool, "_require_confirmation", None)
         if setting is True:
             return True
-        if setting or not tool.check_require_confirmation.__module__.startswith("google.adk."):
+        if setting or not type(tool).check_require_confirmation.__module__.startswith(
+            "google.adk."
+        ):
             return self._asks
         hints = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
         is_own = tool.name in _OWN_TOOLS and _module_of(tool).startswith("google.adk.")
@@ -173,7 +177,9 @@ class GatedCall:
         """A yes to the call covers `require_confirmation`, but not what the tool goes on to ask."""
         if answer:
             return ToolConfirmation(confirmed=True, payload=answer.payload)
-        if was_approved(gated) and await self.tool.check_require_confirmation(values, self._context):
+        if was_approved(gated) and await self.tool.check_require_confirmation(
+            values, self._context
+        ):
             return ToolConfirmation(confirmed=True)
         return None
 

@@ -1,13 +1,11 @@
 """The plugin, and how it gets between a tool and the last callback before it."""
 
-import functools
 from typing import Any
 
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.models import LlmRequest, LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools import BaseTool, ToolContext
-from google.adk.tools.tool_confirmation import ToolConfirmation
 
 from ..._gate.gate import Gate
 from .._bridge import Bridge
@@ -41,7 +39,10 @@ class SaysoPlugin(BasePlugin):
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> LlmResponse | None:
         for tool in llm_request.config.tools or ():
-            kinds = getattr(tool, "model_fields_set", set()) - {"function_declarations", "computer_use"}
+            kinds = getattr(tool, "model_fields_set", set()) - {
+                "function_declarations",
+                "computer_use",
+            }
             self._bridge.catalog.cannot_gate(sorted(kinds))
         if not self._bridge.pause:
             return None
@@ -60,33 +61,49 @@ class SaysoPlugin(BasePlugin):
     ) -> dict[str, Any] | None:
         if isinstance(tool, AwaitedReply) or type(tool) is BaseTool:  # the latter: no such tool
             return None
-        detour = vars(tool).get("run_async")
-        if not (isinstance(detour, _Detour) and detour.tool is tool):
-            detour = vars(tool)["run_async"] = _Detour(tool, detour)
+        detour = _Detour.of(tool)
         reply = tool_context.tool_confirmation if self._replies else None
         call = GatedCall(self._bridge, self._schemas, tool, detour.run, tool_context, reply)
         if tool_context._invocation_context.live_request_queue is not None:
             return await call.live_response(tool_args)
         vars(tool_context)["_sayso_call"] = call
-        # This passes ADK's own check, which would ask a second time. The gate comes after it.
-        tool_context.tool_confirmation = ToolConfirmation(confirmed=True)
         return None
 
 
 class _Detour:
-    """A tool's `run_async`, by way of the gate for calls that the plugin has seen.
+    """Takes a tool's `run_async` by way of the gate, for calls that the plugin has seen.
 
     A plugin is called before the agent's own callbacks, which may still change the arguments.
     From here, the gate sees the ones that would run.
     """
 
-    def __init__(self, tool: BaseTool, replaced: Any) -> None:
+    def __init__(self, tool: BaseTool) -> None:
         self.tool = tool
-        is_own = replaced is not None and not isinstance(replaced, _Detour)  # else from a copy
-        self.run = replaced if is_own else functools.partial(type(tool).run_async, tool)
+        self.run = self._replace("run_async", self._run)
+        self._check = self._replace("check_require_confirmation", self._requires_confirmation)
+        vars(tool)["_sayso_detour"] = self
 
-    async def __call__(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
-        call = vars(tool_context).get("_sayso_call")
-        if call is None or call.tool is not self.tool:
+    @classmethod
+    def of(cls, tool: BaseTool) -> "_Detour":
+        detour: _Detour | None = vars(tool).get("_sayso_detour")
+        return detour if detour and detour.tool is tool else cls(tool)
+
+    def _replace(self, name: str, method: Any) -> Any:
+        own = vars(self.tool).get(name)
+        if own is None or isinstance(getattr(own, "__self__", None), _Detour):  # a copy's
+            own = getattr(type(self.tool), name).__get__(self.tool)
+        vars(self.tool)[name] = method
+        return own
+
+    async def _run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
+        if not self._is_due(tool_context):
             return await self.run(args=args, tool_context=tool_context)
-        return await call.response(args)
+        return await vars(tool_context).pop("_sayso_call").response(args)
+
+    async def _requires_confirmation(self, args: dict[str, Any], tool_context: ToolContext) -> Any:
+        """ADK would ask first, and the gate a second time. The gate reads this flag itself."""
+        return not self._is_due(tool_context) and await self._check(args, tool_context)
+
+    def _is_due(self, tool_context: ToolContext) -> bool:
+        call = vars(tool_context).get("_sayso_call")
+        return call is not None and call.tool is self.tool

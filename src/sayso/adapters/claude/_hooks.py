@@ -5,6 +5,7 @@ import contextlib
 from typing import Any, NamedTuple
 
 from claude_agent_sdk import (
+    HookMatcher,
     PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
@@ -21,6 +22,7 @@ from ..._gate.session import Scope
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, key_of, stopped_by
 from .._forwarding import Forwarded, forward, refusal_of
+from ._earlier import run_earlier
 from ._tools import Tools
 
 _LONGEST_RUN = 6 * 3600
@@ -36,16 +38,25 @@ class _Running(NamedTuple):
 
 
 class Hooks:
-    def __init__(self, bridge: Bridge, tools: Tools) -> None:
+    def __init__(self, bridge: Bridge, tools: Tools, earlier: list[HookMatcher]) -> None:
+        self._earlier = earlier
         self._bridge = bridge
         self._tools = tools
         self._running: dict[tuple[str, str | None, str], _Running] = {}
         self._deferred: dict[str, Event] = {}  # by session
         self._begun: set[str] = set()  # sessions that have made a call since they last stopped
 
-    async def before(self, event: Any, *_: object) -> Any:
+    async def before(self, event: Any, *rest: object) -> Any:
         try:
-            return await self._decide(event)
+            output = await run_earlier(self._earlier, event, *rest)
+            specific = output["hookSpecificOutput"]
+            word = specific.pop("permissionDecision", None)
+            if word in ("deny", "defer") or output.get("continue_") is False:
+                specific["permissionDecision"] = word if word == "defer" else "deny"
+                return output
+            event = event | {"tool_input": specific.pop("updatedInput", event["tool_input"])}
+            decided = await self._decide(event, {"ask": True, "allow": False}.get(word))
+            return output | {"hookSpecificOutput": specific | decided["hookSpecificOutput"]}
         except Exception as error:
             return _decision("deny", permissionDecisionReason=stopped_by(event["tool_name"], error))
 
@@ -68,7 +79,7 @@ class Hooks:
             self._take(event)
             await adrive(sent.ended("cancelled", "Claude Code wants a person's approval first"))
             event = event | {"tool_input": given}
-            again = await self._forward(event, key_of(event["tool_use_id"], new_id()), prompted=True)
+            again = await self._forward(event, key_of(event["tool_use_id"], new_id()), flag=True)
         except Exception as error:
             return PermissionResultDeny(message=stopped_by(name, error))
         if isinstance(again, Forwarded):
@@ -83,7 +94,9 @@ class Hooks:
         elif "error" not in event:
             await adrive(sent.succeeded(event["tool_response"]))
         else:
-            await adrive(sent.ended("unknown" if event.get("is_interrupt") else "failed", event["error"]))
+            await adrive(
+                sent.ended("unknown" if event.get("is_interrupt") else "failed", event["error"])
+            )
         if not (notice := edit_notice(sent.call)):
             return {}
         output = {"hookEventName": event["hook_event_name"], "additionalContext": notice}
@@ -100,7 +113,7 @@ class Hooks:
             self._deferred.pop(event["session_id"], None)
         return {}
 
-    async def _decide(self, event: Event) -> Event:
+    async def _decide(self, event: Event, flag: bool | None) -> Event:
         session = event["session_id"]
         deferred = self._deferred.get(session)
         is_back = deferred is not None and deferred["tool_use_id"] == event["tool_use_id"]
@@ -112,7 +125,9 @@ class Hooks:
         key = await self._key_in_ledger(event) if may_be_resumed else None
         # Deferring in a subagent would end it with its call unanswered.
         pause = self._bridge.pause and "agent_id" not in event
-        sent = await self._forward(event, key or key_of(event["tool_use_id"], new_id()), pause=pause)
+        sent = await self._forward(
+            event, key or key_of(event["tool_use_id"], new_id()), flag, pause=pause
+        )
         if isinstance(sent, Forwarded):
             return _decision("allow", updatedInput=sent.arguments)
         if sent.state in WAITING:
@@ -123,10 +138,10 @@ class Hooks:
         return _decision("deny", permissionDecisionReason=refusal_of(sent))
 
     async def _forward(
-        self, event: Event, key: str, *, pause: bool = False, prompted: bool = False
+        self, event: Event, key: str, flag: bool | None, *, pause: bool = False
     ) -> Forwarded | Outcome:
         bridge, server = self._bridge, (event.get("mcp_server") or {}).get("name")
-        tool = await self._tools.named(event["tool_name"], server, prompted=prompted)
+        tool = await self._tools.named(event["tool_name"], server, flag)
         intent = Intent(tool, event["tool_input"], key, self._scope(event))
         lease = bridge.session.leases.lease
         sent = await adrive(forward(bridge, intent, pause=pause, report_within=lease))

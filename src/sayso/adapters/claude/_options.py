@@ -36,7 +36,8 @@ def gate_options(
             "or permission_prompt_tool_name, and move any checks to guards or the policy."
         )
     bridge = Bridge(gate, pause, tools)
-    hooks = Hooks(bridge, Tools(bridge, options))
+    theirs = dict(options.hooks or {})
+    hooks = Hooks(bridge, Tools(bridge, options), theirs.pop("PreToolUse", []))
     ours: dict[Any, HookMatcher] = {
         # Without `on_failure`, a hook that raises or times out lets the tool run.
         "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),
@@ -45,7 +46,6 @@ def gate_options(
         "Stop": HookMatcher(hooks=[hooks.stopped]),
         "SubagentStop": HookMatcher(hooks=[hooks.stopped]),
     }
-    theirs = options.hooks or {}
     return dataclasses.replace(
         options,
         hooks=theirs | {event: [*theirs.get(event, ()), ours[event]] for event in ours},

@@ -20,7 +20,8 @@ class Tools:
         self._servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
         self._listings: dict[str, dict[str, Any]] = {}
 
-    async def named(self, full_name: str, server: str | None, *, prompted: bool) -> Tool:
+    async def named(self, full_name: str, server: str | None, flag: bool | None) -> Tool:
+        """`flag` is whether a hook or a permission rule wants a person to be asked."""
         name, listed = full_name, None
         if full_name.startswith("mcp__"):
             rest = full_name.removeprefix("mcp__")
@@ -36,7 +37,7 @@ class Tools:
         )
         is_read_only = getattr(listed and listed.annotations, "read_only_hint", None) is True
         is_free = is_read_only or full_name in _HARMLESS or self._is_allowed(full_name)
-        return tool.for_call(tool.body, flag=True if prompted else False if is_free else None)
+        return tool.for_call(tool.body, flag=False if flag is None and is_free else flag)
 
     def _is_allowed(self, name: str) -> bool:
         return any(

@@ -4,7 +4,17 @@ import dataclasses
 import json
 from typing import Any, TypeVar
 
-from agents import Agent, AgentBase, FunctionTool, Handoff, HostedMCPTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from agents import (
+    Agent,
+    AgentBase,
+    FunctionTool,
+    Handoff,
+    HostedMCPTool,
+    RunContextWrapper,
+    RunState,
+    Tool,
+    ToolApprovalItem,
+)
 from agents import tool as sdk
 
 from ..._core.errors import InvalidInput
@@ -14,11 +24,12 @@ from .._catalog import Declarations
 from ._functions import GatedFunction
 from ._hooks import Hooks
 from ._hosted import HostedCalls, check_hosted
+from ._native import GatedNative, check_native, is_native
 from ._state import run_of
 
 AnyAgent = TypeVar("AnyAgent", bound=AgentBase[Any])
 
-_RUN_HERE = (sdk.ApplyPatchTool, sdk.ComputerTool, sdk.CustomTool, sdk.LocalShellTool)
+_RUN_HERE = (sdk.ComputerTool, sdk.LocalShellTool)
 _ONLY_DISPATCH = (sdk.ToolSearchTool, sdk.ProgrammaticToolCallingTool)
 
 
@@ -41,7 +52,9 @@ def gate_agent(
         raise InvalidInput(f"Agent {agent.name!r} is already gated. Gate each agent once.")
     if pause is True and not isinstance(agent, Agent):
         raise InvalidInput("A realtime session can't be saved, so it can't pause. Remove pause=.")
-    _Gating(Bridge(gate, pause, tools), guardrails_before_asking).cover(agent)
+    bridge = Bridge(gate, pause, tools)
+    _Gating(bridge, guardrails_before_asking).cover(agent)
+    bridge.catalog.check_declarations([tool.name for tool in agent.tools])
     return agent
 
 
@@ -71,7 +84,10 @@ class _Gating:
 
     async def release(self, state: RunState[Any, Any], item: ToolApprovalItem) -> None:
         run, agent, call = run_of(state, item), item.agent, item.raw_item
-        if run.get_approval_status(item.name or "", item.call_id or "", existing_pending=item) is not None:
+        if (
+            run.get_approval_status(item.name or "", item.call_id or "", existing_pending=item)
+            is not None
+        ):
             return
         kind = call.get("type") if isinstance(call, dict) else call.type
         if kind == "mcp_approval_request":
@@ -107,7 +123,7 @@ class _Gating:
                 tool_config={**tool.tool_config, "require_approval": "always"},
                 on_approval_request=None if pauses else self._hosted.approver(agent),
             )
-        return tool
+        return GatedNative(self._bridge, agent, tool).stand_in() if is_native(tool) else tool
 
     def _look_at(self, tool: Tool) -> None:
         catalog = self._bridge.catalog
@@ -115,8 +131,10 @@ class _Gating:
             self._reach(tool._agent_instance)
         elif isinstance(tool, HostedMCPTool):
             check_hosted(tool)
-        elif isinstance(tool, _RUN_HERE) or getattr(tool, "executor", None):
-            catalog.cannot_gate([tool.name], "it is not a function tool, and passes the gate")
+        elif is_native(tool):
+            check_native(tool)
+        elif isinstance(tool, _RUN_HERE):
+            catalog.cannot_gate([tool.name], "the SDK runs it")
         elif not isinstance(tool, _ONLY_DISPATCH):
             catalog.cannot_gate([tool.name])
 

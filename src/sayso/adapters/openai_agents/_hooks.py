@@ -29,7 +29,9 @@ class Hooks(AgentHooks[Any]):
             if item.type == "mcp_call":
                 await self._hosted.record(item)
             elif self._pause and item.type == "mcp_approval_request":
-                await self._hosted.answer_in(context, agent, ToolApprovalItem(agent, item, item.name))
+                await self._hosted.answer_in(
+                    context, agent, ToolApprovalItem(agent, item, item.name)
+                )
             elif self._pause and isinstance(item, ResponseFunctionToolCall) and _is_broken(item):
                 # The SDK would pause for these. Let them through to the gate, which refuses them.
                 context.approve_tool(ToolApprovalItem(agent, item, item.name))

@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from agents import AgentBase, HostedMCPTool, MCPToolApprovalFunctionResult, MCPToolApprovalRequest, RunContextWrapper, ToolApprovalItem
+from agents import (
+    AgentBase,
+    HostedMCPTool,
+    MCPToolApprovalFunctionResult,
+    MCPToolApprovalRequest,
+    RunContextWrapper,
+    ToolApprovalItem,
+)
 from agents.tool import MCPToolApprovalFunction
 from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
 

@@ -81,7 +81,9 @@ class GatedCall:
             guards = [Guard(self._validate, version, before_asking=False, name="args_validator")]
         elif flag is None and server and _is_read_only(definition.annotations):
             flag = False
-        tool = tool.for_call(self._enter, flag=flag, guards=guards, binder=binder, takes_context=True)
+        tool = tool.for_call(
+            self._enter, flag=flag, guards=guards, binder=binder, takes_context=True
+        )
         agent = ctx.agent.name if ctx.agent else None
         scope = self._bridge.scope(agent, ctx.conversation_id, ctx.user_id)
         return Intent(tool, sent, key_of(ctx.tool_call_id, turn), scope)
@@ -91,7 +93,10 @@ class GatedCall:
         for message in reversed(self._ctx.messages):
             if isinstance(message, ModelResponse):
                 for part in message.parts:
-                    if isinstance(part, ToolCallPart) and part.tool_call_id == self._ctx.tool_call_id:
+                    if (
+                        isinstance(part, ToolCallPart)
+                        and part.tool_call_id == self._ctx.tool_call_id
+                    ):
                         if part.tool_name == self._name:
                             return f"{message.timestamp.timestamp():.6f}", part.args_as_dict()
                 break
@@ -151,7 +156,8 @@ class _Binder:
         sent: Any,
         values: dict[str, Any],
     ) -> None:
-        self.schema = described.schema
+        self.schema, self._described = described.schema, described
+        self._is_mcp = any(map(_is_mcp, _layers(tool)))
         self._tool, self._ctx, self._secret = tool, ctx, secret
         self._sent, self._values = sent, values
 
@@ -160,6 +166,8 @@ class _Binder:
 
     def bind(self, sent: Arguments) -> Bound:
         values = self._values if sent == self._sent else self._validated(sent)
+        if self._is_mcp:  # the framework leaves the schema to the server, which comes too late
+            self._described.bind(normalize_arguments(values))
         return Bound(values, normalize_arguments(self._shown(values, sent)))
 
     def _shown(self, values: dict[str, Any], sent: Arguments) -> Any:

@@ -1,0 +1,109 @@
+"""What each adapter adds to its framework. See docs/adapters/README.md.
+
+uv run python benchmarks/adapters.py [openai_agents] [adk] [pydantic_ai] [langchain] [claude]
+"""
+
+import asyncio
+import functools
+import importlib
+import itertools
+import logging
+import os
+import random
+import sys
+import time
+import warnings
+from pathlib import Path
+from statistics import median
+
+from report import Report
+
+import sayso
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the tests' scripted Messages endpoint
+os.environ.update(
+    OPENAI_AGENTS_DISABLE_TRACING="1", LANGSMITH_TRACING="false", OTEL_SDK_DISABLED="true"
+)
+logging.disable(logging.WARNING)
+warnings.simplefilter("ignore")
+
+POLICY = '[[rule]]\nname = "small"\ntool = "pay"\nwhen = "args.amount < 100"\neffect = "allow"'
+SMALL, LARGE = {"amount": 5}, {"amount": 5000}
+WARM_UP = 3
+
+
+async def measure(name, folder, report):
+    """Each round times one run of every kind, in random order. A run has `TURNS` calls in a row.
+
+    The bare gate's call is made from inside the ungated agent's tool, so that it meets the same
+    cold caches and idle threads as the adapter's does.
+    """
+    (folder / "policy.toml").write_text(POLICY)
+    gate = sayso.Gate(f"sqlite:///{folder}/ledger.db", policy=folder / "policy.toml")
+    runs, keys = [], itertools.count()
+
+    async def pay(amount: int) -> str:
+        """Pay."""
+        runs.append(amount)
+        return "paid"
+
+    gate.tool(pay)
+
+    @functools.wraps(pay)
+    async def on_bare_gate(amount: int) -> str:
+        return (await gate.arun("pay", {"amount": amount}, key=f"k{next(keys)}", chat="c")).value
+
+    def approve():
+        (request,) = gate.pending()
+        gate.approve(request.id, by="ana")
+
+    kind = importlib.import_module(f"adapters_{name}").Bench
+    async with kind(folder) as bench:
+        jobs = {
+            "plain": bench.allowed(pay, None, SMALL),
+            "bare": bench.allowed(on_bare_gate, None, SMALL),
+            "gated": bench.allowed(pay, gate, SMALL),
+            "own": bench.held(pay, None, LARGE, lambda: None),
+            "held": bench.held(pay, gate, LARGE, approve),
+        }
+        times, order = {job: [] for job in jobs}, random.Random(1)
+        for number in range(WARM_UP + bench.ROUNDS):
+            for job in order.sample(list(jobs), len(jobs)):
+                calls = 1 if job in ("own", "held") else bench.TURNS
+                runs.clear()
+                start = time.perf_counter()
+                await jobs[job]()
+                if number >= WARM_UP:
+                    times[job].append((time.perf_counter() - start) * 1000 / calls)
+                assert len(runs) == calls, f"{job} ran its tool {len(runs)} times"
+    gate.close()
+
+    def added(job):
+        return median(each - plain for each, plain in zip(times[job], times["plain"], strict=True))
+
+    report.table(
+        ("ms", "Ungated turn", "Bare gate adds", "Adapter adds", "Held cycle", "Framework's own"),
+        [
+            (
+                name,
+                median(times["plain"]),
+                added("bare"),
+                added("gated"),
+                median(times["held"]),
+                median(times["own"]),
+            )
+        ],
+    )
+    report.target(f"{name}: allowed call / bare gate", added("gated") / added("bare"), 1.5)
+
+
+def part(name):
+    def run(folder, report):
+        asyncio.run(measure(name, folder, report))
+
+    run.__name__ = name
+    return run
+
+
+if __name__ == "__main__":
+    Report.run(map(part, ("openai_agents", "adk", "pydantic_ai", "langchain", "claude")))

@@ -1,0 +1,27 @@
+"""What the adapter benchmark needs from a framework."""
+
+import contextlib
+import os
+
+
+class Base(contextlib.AsyncExitStack):
+    """`allowed(tool, gate, arguments)` and `held(tool, gate, arguments, approve)` each return a job.
+
+    An allowed job is one run of `TURNS` calls. A held job pauses at one call, saves its state to
+    disk, has it approved and resumes: through Sayso with a gate, and otherwise by the framework's
+    own approval.
+    """
+
+    ROUNDS, TURNS = 150, 5
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+
+    def through_disk(self, data):
+        """For frameworks that leave the saving to the app."""
+        with (self.folder / "state").open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        return (self.folder / "state").read_bytes()
