@@ -70,7 +70,11 @@ def _differences(call: Call, review: Review, input_hash: str, ruling: Ruling) ->
 def start(change: Change, run: Run, policy_version: str | None = None) -> None:
     call = change.call
     question = question_of(call.request)
-    if question and call.state is State.APPROVED:
+    # A call that was paused is claimed again, and its last yes must not answer a second time.
+    is_spent = (
+        call.answers and call.answers[-1].decision.request_id == call.decisions[-1].request_id
+    )
+    if question and call.state is State.APPROVED and not is_spent:
         answer = Answer(question=question_hash(question), decision=call.decisions[-1])
         change.update(answers=(*call.answers, answer))
     change.update(

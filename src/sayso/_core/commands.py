@@ -64,10 +64,10 @@ class Vote(Record, frozen=True, kw_only=True):
 
 
 class Report(Record, frozen=True, kw_only=True):
-    """How a run ended. `cancelled` means that the tool was never entered."""
+    """How a run ended. `cancelled`: the tool was never entered. `paused`: it will be again."""
 
     run_id: str
-    outcome: Literal["succeeded", "failed", "unknown", "cancelled"]
+    outcome: Literal["succeeded", "failed", "unknown", "cancelled", "paused"]
     result: str | None = None  # JSON text
     result_hash: str | None = None  # alone, for a result that is not kept
     reason: str | None = None

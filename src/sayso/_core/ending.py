@@ -39,6 +39,11 @@ def finish(change: Change, report: Report) -> None:
         if call.state is not State.UNKNOWN:
             change.update(rerunnable=call.definition.idempotent)
             change.move("lost", reason=report.reason)
+    elif report.outcome == "paused":
+        if call.state is State.RUNNING and call.definition.resumable:
+            expires_at = change.after(call.ruling.expires)
+            change.update(run_id=None, lease_until=None, expires_at=expires_at)
+            change.move("paused", reason=report.reason)
     elif report.outcome == "cancelled":
         _never_entered(change, report)
     else:

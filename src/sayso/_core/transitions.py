@@ -35,7 +35,12 @@ TRANSITIONS: dict[State, dict[str, State]] = {
         **_WAIT_ENDS,
         **_RUN_ENDS,
     },
-    State.RUNNING: {"requested": State.PENDING, "cancelled": State.CANCELLED, **_RUN_ENDS},
+    State.RUNNING: {
+        "requested": State.PENDING,
+        "paused": State.APPROVED,  # a resumable tool was left, and is claimed again to go on
+        "cancelled": State.CANCELLED,
+        **_RUN_ENDS,
+    },
     State.FORWARDED: {"cancelled": State.CANCELLED, **_RUN_ENDS},
     State.UNKNOWN: {
         "succeeded": State.SUCCEEDED,
