@@ -243,6 +243,7 @@ def test_a_live_session_waits_in_place(job, gate):
             async for event in events:
                 for response in event.get_function_responses():
                     return response.response
+        return None
 
     work = job()
     with Approver(gate, approve(args={"amount": 9})):

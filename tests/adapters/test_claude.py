@@ -123,6 +123,27 @@ def test_an_mcp_server_in_another_process(job, run, gate, bank):
     assert (approver.requests[0].server, work.effects) == ("app", ["refund 8"])
 
 
+def test_a_client_session_is_gated_at_every_prompt(job, gate, tmp_path):
+    from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
+
+    from sayso.adapters.claude import gate_options
+    from tests.adapters.drivers import claude
+    from tests.adapters.messages_endpoint import messages_endpoint
+
+    async def chat():
+        options = ClaudeAgentOptions(cwd=tmp_path, mcp_servers={"app": claude.server_of(work)})
+        async with ClaudeSDKClient(gate_options(options, gate)) as client:
+            for prompt in ("pay", "thanks", "again"):
+                await client.query(prompt)
+                async for _ in client.receive_response():
+                    pass
+
+    work = job([PAY], [], [], [PAY._replace(id="c1")])
+    with messages_endpoint(claude.model(work), tmp_path), Approver(gate, approve(), deny()):
+        asyncio.run(chat())
+    assert work.effects == ["pay 90 bob"]
+
+
 def test_a_permission_callback_of_your_own_is_refused(gate):
     from claude_agent_sdk import ClaudeAgentOptions
 

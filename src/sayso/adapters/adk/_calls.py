@@ -5,8 +5,11 @@ import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from google.adk.tools import AgentTool, BaseTool, FunctionTool, ToolContext
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_confirmation import ToolConfirmation
+from google.adk.tools.tool_context import ToolContext
 
 from ..._core.errors import Conflict, Error
 from ..._core.model import Decision

@@ -3,9 +3,11 @@
 from typing import Any
 
 from google.adk.agents.callback_context import CallbackContext
-from google.adk.models import LlmRequest, LlmResponse
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
-from google.adk.tools import BaseTool, ToolContext
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.tool_context import ToolContext
 
 from ..._gate.gate import Gate
 from .._bridge import Bridge
@@ -39,7 +41,7 @@ class SaysoPlugin(BasePlugin):
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> LlmResponse | None:
         for tool in llm_request.config.tools or ():
-            kinds = getattr(tool, "model_fields_set", set()) - {
+            kinds: set[str] = getattr(tool, "model_fields_set", set()) - {
                 "function_declarations",
                 "computer_use",
             }

@@ -1,7 +1,6 @@
 """Putting the gate on an agent, and on every agent that it can reach."""
 
 import dataclasses
-import json
 from typing import Any, TypeVar
 
 from agents import (
@@ -16,6 +15,7 @@ from agents import (
     ToolApprovalItem,
 )
 from agents import tool as sdk
+from agents.util._approvals import parse_function_tool_arguments
 
 from ..._core.errors import InvalidInput
 from ..._gate.gate import Gate
@@ -92,14 +92,7 @@ class _Gating:
         kind = call.get("type") if isinstance(call, dict) else call.type
         if kind == "mcp_approval_request":
             await self._hosted.answer_in(run, agent, item)
-        elif kind == "function_call":
-            tools = await agent.get_all_tools(run)
-            name = (item.name, item.tool_namespace)
-            for tool in tools:
-                if isinstance(tool, FunctionTool) and (tool.name, tool._tool_namespace) == name:
-                    is_held, arguments = tool.needs_approval, json.loads(item.arguments or "{}")
-                    if callable(is_held) and await is_held(run, arguments, item.call_id or ""):
-                        return
+        elif kind == "function_call" and not await _is_held(run, item):
             state.approve(item)  # as far as the gate, which runs it or says why not
 
     def _gated_class(self, kind: Any) -> Any:
@@ -165,3 +158,15 @@ class _Handover:
 
 def _is_gated(agent: object) -> bool:
     return hasattr(agent, "_sayso")
+
+
+async def _is_held(run: RunContextWrapper[Any], item: ToolApprovalItem) -> bool:
+    arguments = parse_function_tool_arguments(item.arguments)
+    for tool in await item.agent.get_all_tools(run):
+        if not isinstance(tool, FunctionTool) or not callable(tool.needs_approval):
+            continue
+        if (tool.name, tool._tool_namespace) == (item.name, item.tool_namespace):
+            return arguments is not None and await tool.needs_approval(
+                run, arguments, item.call_id or ""
+            )
+    return False

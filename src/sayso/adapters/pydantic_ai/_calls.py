@@ -7,7 +7,7 @@ from typing import Any
 
 import pydantic
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
+from pydantic_ai.messages import ModelResponse, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, ToolsetTool
 from pydantic_core import to_jsonable_python
 
@@ -90,16 +90,11 @@ class GatedCall:
 
     def _as_the_model_made_it(self) -> tuple[str, Any]:
         """Its turn and its arguments. Unlike validated ones, they are the same at every resume."""
-        for message in reversed(self._ctx.messages):
-            if isinstance(message, ModelResponse):
-                for part in message.parts:
-                    if (
-                        isinstance(part, ToolCallPart)
-                        and part.tool_call_id == self._ctx.tool_call_id
-                    ):
-                        if part.tool_name == self._name:
-                            return f"{message.timestamp.timestamp():.6f}", part.args_as_dict()
-                break
+        messages, wanted = reversed(self._ctx.messages), (self._ctx.tool_call_id, self._name)
+        if response := next((each for each in messages if isinstance(each, ModelResponse)), None):
+            for part in response.tool_calls:
+                if (part.tool_call_id, part.tool_name) == wanted:
+                    return f"{response.timestamp.timestamp():.6f}", part.args_as_dict()
         return new_id(), _as_json(self._values)  # another tool made this call
 
     def _flag(self, call: ToolCall) -> bool:
