@@ -66,6 +66,8 @@ async def measure(name, folder, report):
             "own": bench.held(pay, None, LARGE, lambda: None),
             "held": bench.held(pay, gate, LARGE, approve),
         }
+        if hasattr(bench, "with_empty_hooks"):
+            jobs["hooks"] = bench.with_empty_hooks(pay, SMALL)
         times, order = {job: [] for job in jobs}, random.Random(1)
         for number in range(WARM_UP + bench.ROUNDS):
             for job in order.sample(list(jobs), len(jobs)):
@@ -76,24 +78,27 @@ async def measure(name, folder, report):
                 if number >= WARM_UP:
                     times[job].append((time.perf_counter() - start) * 1000 / calls)
                 assert len(runs) == calls, f"{job} ran its tool {len(runs)} times"
+    alone = []
+    for _ in range(500):
+        start = time.perf_counter()
+        await on_bare_gate(**SMALL)
+        alone.append((time.perf_counter() - start) * 1000)
     gate.close()
 
     def added(job):
         return median(each - plain for each, plain in zip(times[job], times["plain"], strict=True))
 
-    report.table(
-        ("ms", "Ungated turn", "Bare gate adds", "Adapter adds", "Held cycle", "Framework's own"),
-        [
-            (
-                name,
-                median(times["plain"]),
-                added("bare"),
-                added("gated"),
-                median(times["held"]),
-                median(times["own"]),
-            )
-        ],
-    )
+    figures = {
+        "Ungated turn": median(times["plain"]),
+        "Bare gate in a tight loop": median(alone),
+        "Bare gate adds": added("bare"),
+        "Adapter adds": added("gated"),
+        "Held cycle": median(times["held"]),
+        "Framework's own": median(times["own"]),
+    }
+    if "hooks" in times:
+        figures["Empty hooks add"] = added("hooks")
+    report.table(("ms", *figures), [(name, *figures.values())])
     report.target(f"{name}: allowed call / bare gate", added("gated") / added("bare"), 1.5)
 
 

@@ -5,7 +5,7 @@ import os
 
 
 class Base(contextlib.AsyncExitStack):
-    """`allowed(tool, gate, arguments)` and `held(tool, gate, arguments, approve)` each return a job.
+    """`allowed(tool, gate, arguments)` and `held(tool, gate, arguments, approve)` return jobs.
 
     An allowed job is one run of `TURNS` calls. A held job pauses at one call, saves its state to
     disk, has it approved and resumes: through Sayso with a gate, and otherwise by the framework's

@@ -2,7 +2,7 @@ import uuid
 
 from adapters_base import Base
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -31,6 +31,13 @@ class Scripted(BaseChatModel):
         return self._generate(messages)
 
 
+class Empty(AgentMiddleware):
+    async def awrap_tool_call(self, request, handler):
+        return await handler(request)
+
+    awrap_model_call = awrap_tool_call
+
+
 class Bench(Base):
     async def __aenter__(self):
         saver = AsyncSqliteSaver.from_conn_string(str(self.folder / "graph.db"))
@@ -40,6 +47,11 @@ class Bench(Base):
     def allowed(self, tool, gate, arguments):
         model = Scripted(arguments=arguments, turns=self.TURNS)
         agent = create_agent(model, [tool], middleware=[SaysoMiddleware(gate)] if gate else [])
+        return lambda: agent.ainvoke(GO)
+
+    def with_empty_hooks(self, tool, arguments):
+        model = Scripted(arguments=arguments, turns=self.TURNS)
+        agent = create_agent(model, [tool], middleware=[Empty()])
         return lambda: agent.ainvoke(GO)
 
     def held(self, tool, gate, arguments, approve):

@@ -153,6 +153,28 @@ def test_a_tool_made_from_a_bare_function_of_text(job, agent_for, gate, effects)
     assert effects == ["hi"]
 
 
+def test_a_child_with_its_own_gate_has_its_own_rules_and_its_parent_s_chat(job, agent_for, ledger):
+    rule = 'name = "no"\nagent = "child"\ntool = "pay"\neffect = "deny"'
+    ledger.set_policy(f'default = "allow"\n[[rule]]\n{rule}')
+    parent, child = job([PAY], [Use("helper", {}, "h0")]), job([PAY], gate=ledger.gate("child"))
+
+    def helper() -> str:
+        """Help."""
+        return agent_for(child, saves=False).invoke(GO)["messages"][-1].content
+
+    with parent.gate.scope(chat="t1", user="u1"):
+        agent_for(parent, [*parent.functions(), helper]).invoke(GO, CONFIG)
+    with ledger.service() as service:
+        last = service.calls()[0]
+    assert (last.state, last.chat_id, last.user, last.agent_path) == (
+        "blocked",
+        "t1",
+        "u1",
+        ("helper",),
+    )
+    assert parent.effects == ["pay 90 bob"]
+
+
 def test_pausing_needs_a_checkpointer(job, agent_for):
     with pytest.raises(sayso.InvalidInput, match="needs a checkpointer"):
         agent_for(job([PAY], pause=True), saves=False).invoke(GO)

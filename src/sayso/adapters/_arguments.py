@@ -36,7 +36,8 @@ class SchemaBinder:
         arguments = self._defaults | sent if self._defaults.keys() - sent.keys() else sent
         if self.schema is not None:
             check(self.schema, arguments, "invalid arguments")
-        return Bound(copy.deepcopy(arguments), arguments)
+        is_flat = not any(isinstance(value, dict | list) for value in arguments.values())
+        return Bound(dict(arguments) if is_flat else copy.deepcopy(arguments), arguments)
 
     def _fits(self, name: str, default: Any) -> bool:
         """`limit: int = None` is a common default that its own schema refuses."""
