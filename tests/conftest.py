@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
@@ -20,12 +21,9 @@ def private_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def ledger(tmp_path, monkeypatch):
+def ledger(open_ledger):
     """A SQLite ledger, which commands started by the test also use."""
-    ledger = Ledger(f"sqlite:///{tmp_path}/ledger.db", tmp_path)
-    monkeypatch.setenv("SAYSO_URL", ledger.url)
-    yield ledger
-    ledger.close()
+    return open_ledger("sqlite")
 
 
 @pytest.fixture
@@ -56,3 +54,32 @@ def define(effects):
 @pytest.fixture
 def transfer(gate, define):
     return define(gate, ask="args.amount > 1000", summary="Send {amount} to {to}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.servers import Postgres
+
+    with closing(Postgres()) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def open_ledger(request, tmp_path, monkeypatch):
+    """Open a ledger of any kind, for a fixture that overrides `ledger`."""
+
+    def open_ledger(kind, **options):
+        url = f"sqlite:///{tmp_path}/ledger.db"
+        if kind.endswith("postgres"):
+            url = request.getfixturevalue("postgres").new_ledger()
+        if kind.startswith("server"):
+            from tests.support.servers import ServedLedger
+
+            ledger = stack.enter_context(ServedLedger(url, tmp_path).in_process(**options))
+        else:
+            ledger = stack.enter_context(closing(Ledger(url, tmp_path)))
+        monkeypatch.setenv("SAYSO_URL", ledger.url)
+        return ledger
+
+    with ExitStack() as stack:
+        yield open_ledger

@@ -45,6 +45,7 @@ class Proposal(Record, frozen=True, kw_only=True):
     origin: Origin = "python"
     waiter: str | None = None  # join an identical held call, and take over from its waiter
     place: str | None = None  # a retry joins only calls made to the same place
+    call_id: str | None = None  # chosen beforehand, so that sending it again makes no second call
     run: Run | None = None  # claim at once if allowed: the review is complete
 
 
@@ -61,6 +62,7 @@ class Vote(Record, frozen=True, kw_only=True):
     reason: str | None = None
     arguments: Arguments | None = None
     payload: Any | UnsetType = UNSET
+    authentication: str | None = None  # how `by` is known, where a server checked it
 
 
 class Report(Record, frozen=True, kw_only=True):

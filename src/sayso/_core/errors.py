@@ -51,6 +51,12 @@ class Forbidden(Error):
     code = "forbidden"
 
 
+class TooManyPending(Forbidden):
+    """The agent has as many pending requests as the server lets one agent have."""
+
+    code = "too_many_pending"
+
+
 class PolicyError(Error):
     """The policy file can't be read or is not valid."""
 

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
@@ -78,21 +78,39 @@ def answer_payload(request: Request, given: Any) -> Any:
     return payload
 
 
-def types_of(schema: Any, root: Schema, depth: int = 8) -> set[str]:
-    """The JSON types that a schema names, through unions and local references."""
+def types_of(schema: Any, root: Schema) -> set[str]:
+    """The JSON types that a schema names."""
+    named = (option.get("type") for option in _options(schema, root))
+    listed = (each for entry in named for each in (entry if isinstance(entry, list) else [entry]))
+    return {each for each in listed if isinstance(each, str)}
+
+
+def choices_of(schema: Any, root: Schema) -> list[Any]:
+    """The values that a schema allows, if it lists them all."""
+    choices: list[Any] = []
+    for option in _options(schema, root):
+        if isinstance(option.get("enum"), list) or "const" in option:
+            choices += option["enum"] if isinstance(option.get("enum"), list) else [option["const"]]
+        elif option.get("type", "null") != "null":
+            return []
+    return choices
+
+
+def _options(schema: Any, root: Schema, depth: int = 4) -> Iterator[Schema]:
+    """A schema, and those behind its unions and local references."""
     if not isinstance(schema, dict) or not depth:
-        return set()
-    named = schema.get("type", [])
-    types = {each for each in (named if isinstance(named, list) else [named]) if type(each) is str}
-    options = [
+        return
+    yield schema
+    behind = [
         each for key in ("anyOf", "oneOf") if type(schema.get(key)) is list for each in schema[key]
     ]
     if isinstance(reference := schema.get("$ref"), str):
         target: Any = root
         for step in reference.split("/")[1:]:
             target = target.get(step) if isinstance(target, dict) else None
-        options.append(target)
-    return types.union(*(types_of(option, root, depth // 2) for option in options[:16]))
+        behind.append(target)
+    for option in behind[: 4 * depth]:
+        yield from _options(option, root, depth - 1)
 
 
 def shape_of(default: Any) -> Schema:

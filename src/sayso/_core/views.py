@@ -1,39 +1,55 @@
 """A call's public JSON shape. The rest of its record is Sayso's own business."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from .messages import for_model
-from .model import Call
+from .model import Call, Decision, Origin, Record, Request, State
 from .summary import summarize
+from .values import Arguments
+
+
+class CallView(Record, frozen=True, kw_only=True):
+    """One intended execution of a tool. `message` is the text to give the model."""
+
+    id: str
+    state: State
+    version: int
+    tool_call_id: str | None
+    chat_id: str | None
+    agent: str
+    agent_path: tuple[str, ...]
+    user: str | None
+    name: str
+    server: str | None
+    origin: Origin
+    arguments: Arguments
+    input_hash: str
+    summary: str
+    message: str
+    reason: str | None
+    request: Request | None
+    decisions: tuple[Decision, ...]
+    run_id: str | None
+    result: Any
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
 
 
 def summary_of(call: Call) -> str:
     return summarize(call.definition.summary, call.name, call.arguments)
 
 
-def call_view(call: Call) -> dict[str, Any]:
-    return {
-        "id": call.id,
-        "state": call.state,
-        "version": call.version,
-        "toolCallId": call.key,
-        "chatId": call.chat_id,
-        "agent": call.agent,
-        "agentPath": call.agent_path,
-        "user": call.user,
-        "name": call.name,
-        "server": call.server,
-        "origin": call.origin,
-        "arguments": call.arguments,
-        "inputHash": call.input_hash,
+def call_view(call: Call) -> CallView:
+    derived: dict[str, Any] = {
+        "tool_call_id": call.key,
         "summary": summary_of(call),
         "message": for_model(call),
-        "reason": call.reason,
-        "request": call.request,
-        "decisions": call.decisions,
         "result": None if call.result is None else json.loads(call.result),
-        "createdAt": call.created_at,
-        "startedAt": call.started_at,
-        "endedAt": call.ended_at,
     }
+    copied = {
+        name: getattr(call, name) for name in CallView.__struct_fields__ if name not in derived
+    }
+    return CallView(**copied, **derived)

@@ -20,6 +20,10 @@ def ledger_url(url: str | None) -> str:
     return chosen
 
 
+def is_server(url: str) -> bool:
+    return url.startswith(("https://", "http://"))
+
+
 def ledger_exists(url: str | None) -> bool:
     """False only where opening it would make a new, empty one."""
     location = ledger_url(url)
@@ -36,10 +40,16 @@ def connect(
 ) -> Service:
     """Open a ledger. A process that only decides or reads passes `judges=False`."""
     from .._policy.source import PolicySource
-    from .._store import open_store
-    from .local import LocalService
 
     source = PolicySource(policy)
     if judges:
         source.current()  # a broken policy stops the program now, and not at its first call
-    return LocalService(open_store(ledger_url(url)), source)
+    location = ledger_url(url)
+    if is_server(location):
+        from .remote import RemoteService
+
+        return RemoteService(location, token or env("SAYSO_TOKEN"), source)
+    from .._store import open_store
+    from .local import LocalService
+
+    return LocalService(open_store(location), source)

@@ -42,6 +42,7 @@ class Checkpointer:
                 self.catch_up()
 
     def catch_up(self) -> None:
+        self._store.order_journal()
         while self._add_one():
             pass
 
@@ -62,5 +63,5 @@ class Checkpointer:
                 "heads": {call_id: hash_text(body) for call_id, body in latest.items()},
             }
             signature = self._keys.sign(jws.CHECKPOINT, statement)
-            writing.add_checkpoint(Checkpoint(number, entries[-1].seq, signature))
+            writing.add_checkpoint(Checkpoint(number, entries[-1].position, signature))
         return len(entries) == _ENTRIES_EACH

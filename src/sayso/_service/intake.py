@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from .._core import identity, proposing
 from .._core.change import Change
 from .._core.commands import Proposal
-from .._core.errors import PolicyError
+from .._core.errors import Conflict, PolicyError
 from .._core.model import Call
 from .._core.values import digest
 from .._policy.rules import Policy
@@ -49,6 +49,8 @@ class Intake:
         fingerprint = identity.fingerprint(proposal, self._sent_hash)
 
         with self._ledger.writing() as writing:
+            if repeated := self._repeated(writing, fingerprint):
+                return repeated.call
             if known := self._under_key(writing, replacing=usable):
                 return known.call
             transaction = writing.transaction
@@ -60,7 +62,7 @@ class Intake:
             if retried := self._retried(writing, identical):
                 return retried.call
             change = proposing.propose(
-                new_id(),
+                proposal.call_id or new_id(),
                 proposal,
                 ruling,
                 transaction.now(),
@@ -77,6 +79,16 @@ class Intake:
         return next(
             (c for c in calls if identity.is_same(c, self._proposal, self._sent_hash)), None
         )
+
+    def _repeated(self, writing: Writing, fingerprint: str) -> Change | None:
+        call_id = self._proposal.call_id
+        if call_id is None:
+            return None
+        writing.transaction.lock(call_id)
+        call = writing.transaction.call(call_id)
+        if call and call.fingerprint != fingerprint:
+            raise Conflict("That Idempotency-Key was used for another call. Make a new one.")
+        return writing.begin(call) if call else None
 
     def _under_key(self, writing: Writing, *, replacing: bool) -> Change | None:
         if self._key_scope is None:

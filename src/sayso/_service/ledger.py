@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from .._core import ending
 from .._core.change import Change
-from .._core.errors import InvalidInput, NotFound
-from .._core.model import Call
+from .._core.errors import InvalidInput, NotFound, TooManyPending
+from .._core.model import Call, State
 from .._core.values import clip
 from .._receipts.keys import Keys
 from .._receipts.receipt import sign_call
@@ -40,6 +40,8 @@ class Writing:
         try:
             for change in self.changes if error is None else ():
                 call = change.call
+                if self._ledger.pending_limit:
+                    self._refuse_a_flood(change, self._ledger.pending_limit)
                 if call is not change.before:
                     ended = call.ended_at and change.events
                     self.transaction.save(
@@ -54,6 +56,17 @@ class Writing:
         if moved:
             self._ledger.waiters.wake(moved)
             self._ledger.checkpoints.schedule()
+
+    def _refuse_a_flood(self, change: Change, limit: int) -> None:
+        call = change.call
+        # A call that a person has answered may always ask again.
+        if call.state is State.PENDING is not change.before.state and not call.decisions:
+            self.transaction.lock(f"agent {call.agent}")
+            if self.transaction.count_pending(call.agent, limit) >= limit:
+                raise TooManyPending(
+                    f"The agent {call.agent} already has {limit:,} pending requests, which is the "
+                    "limit. Nothing ran. Wait for some to be decided, or cancel them."
+                )
 
     def load(self, call_id: str) -> Change:
         """Lock a call and bring it up to the present."""
@@ -78,6 +91,7 @@ class Writing:
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.pending_limit: int | None = None  # for each agent
         key_file = env("SAYSO_KEY_FILE")
         self.keys = Keys(Path(key_file).expanduser() if key_file else store.key_file)
         self.waiters = Waiters(store.listen)
@@ -94,6 +108,7 @@ class Ledger:
         if isinstance(call, Call):
             try:
                 with Writing(self) as writing:
+                    writing.transaction.lock(call.id)
                     change = writing.begin(call)
                     command(change)
                 if change.call is not call:
@@ -133,15 +148,20 @@ class Ledger:
         self.store.close()
 
 
-def resolve(transaction: Transaction, table: Literal["calls", "requests"], prefix: object) -> str:
-    """The whole id that a prefix stands for."""
+def resolve(
+    transaction: Transaction,
+    table: Literal["calls", "requests"],
+    prefix: object,
+    agent: str | None = None,
+) -> str:
+    """The whole id that a prefix stands for. With `agent`, among that agent's alone."""
     kind = table.removesuffix("s")
     if not isinstance(prefix, str) or not prefix:
         raise InvalidInput(f"A {kind}'s id is a non-empty string, not {clip(repr(prefix), 60)}.")
     is_hex = _HEX.fullmatch(prefix)
-    if is_hex and len(prefix) == ID_LENGTH:
+    if is_hex and len(prefix) == ID_LENGTH and agent is None:
         return prefix
-    matches = transaction.ids_starting(table, prefix) if is_hex else []
+    matches = transaction.ids_starting(table, prefix, agent) if is_hex else []
     if not matches:
         raise NotFound(f"There is no {kind} {clip(prefix, 60)!r} in this ledger.")
     if len(matches) > 1:

@@ -21,15 +21,17 @@ from .._store.queries import Transaction
 from .export import export
 from .intake import Intake
 from .ledger import Ledger, call_id_of, resolve
-from .policies import Policies
+from .policies import Policies, rule_warnings
 from .protocol import Inputs
 from .secrets import Secrets
+from .tokens import Kind, NewToken, Role, Token, Tokens
 
 
 class LocalService:
     def __init__(self, store: Store, policy: PolicySource) -> None:
         self.ledger = Ledger(store)
         self.policies = Policies(store, policy)
+        self.tokens = Tokens(store)
 
     # The agent's side
 
@@ -45,10 +47,7 @@ class LocalService:
             return False
 
     def rule_warnings(self, server: str | None, tools: list[str], *, complete: bool) -> list[str]:
-        try:
-            return list(self.policies.source.current().misnamed(server, tools, complete=complete))
-        except PolicyError:
-            return []
+        return rule_warnings(self.policies.source, server, tools, complete=complete)
 
     def propose(self, proposal: Proposal) -> Call:
         return Intake(self.ledger, proposal).admit(self.policies)
@@ -120,7 +119,7 @@ class LocalService:
 
     def decide(self, request_id: str, vote: Vote) -> Request:
         verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
-        by, authentication = _identify(vote.by)
+        by, authentication = _identify(vote.by, vote.authentication)
         edit = {} if vote.arguments is None else normalize_arguments(vote.arguments, "the edit")
         with self.ledger.writing() as writing:
             transaction = writing.transaction
@@ -166,10 +165,17 @@ class LocalService:
         change.update(sealed=secrets.sealed)
         return deciding.Edit(masked, replace(ruling, reason=secrets.scrub(ruling.reason)))
 
-    def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call:
+    def settle(
+        self,
+        call_id: str,
+        ran: bool,
+        by: str | None,
+        reason: str | None,
+        authentication: str | None = None,
+    ) -> Call:
         if type(ran) is not bool:
             raise InvalidInput(f"ran must be True or False, not {clip(repr(ran), 60)}.")
-        by, authentication = _identify(by)
+        by, authentication = _identify(by, authentication)
         with self.ledger.writing() as writing:
             change = writing.load(call_id)
             settlement = Settlement(
@@ -181,6 +187,15 @@ class LocalService:
             )
             ending.settle(change, settlement)
         return change.call
+
+    def create_token(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
+        return self.tokens.create(name, role, expires, kind)
+
+    def list_tokens(self) -> list[Token]:
+        return self.tokens.live()
+
+    def revoke_token(self, name_or_id: str) -> list[Token]:
+        return self.tokens.revoke(name_or_id)
 
     # Reading
 
@@ -194,10 +209,13 @@ class LocalService:
         chat: str | None = None,
         before: str | None = None,
         limit: int = 100,
+        agent: str | None = None,
     ) -> list[Call]:
         self.ledger.sweep()
         with self.ledger.store.read() as reading:
-            return reading.calls(state=state, chat=_chat(chat), before=before, limit=limit)
+            return reading.calls(
+                state=state, chat=_chat(chat), agent=agent, before=before, limit=limit
+            )
 
     def request(self, request_id: str) -> Request:
         with self.ledger.store.read() as reading:
@@ -217,10 +235,13 @@ class LocalService:
         chat: str | None = None,
         after: str | None = None,
         limit: int = 100,
+        agent: str | None = None,
     ) -> list[Request]:
         self.ledger.sweep()
         with self.ledger.store.read() as reading:
-            return reading.requests(state=state, chat=_chat(chat), after=after, limit=limit)
+            return reading.requests(
+                state=state, chat=_chat(chat), agent=agent, after=after, limit=limit
+            )
 
     def receipt(self, call_id: str) -> dict[str, Any]:
         call_id = self.call(call_id).id
@@ -248,9 +269,11 @@ class LocalService:
         return Secrets(self.ledger.keys, call)
 
 
-def _identify(by: str | None) -> tuple[str, str]:
+def _identify(by: str | None, authentication: str | None) -> tuple[str, str]:
     """Who acts, and how that is known."""
-    return (os_user(), "os-account") if by is None else (label(by, "by"), "asserted")
+    return (
+        (os_user(), "os-account") if by is None else (label(by, "by"), authentication or "asserted")
+    )
 
 
 def _chat(chat: str | None) -> str | None:

@@ -1,7 +1,7 @@
 """The policy in force, and the past versions that the ledger keeps."""
 
 from .._core.commands import Review
-from .._core.errors import LedgerError
+from .._core.errors import LedgerError, PolicyError
 from .._core.model import Call, Ruling
 from .._core.values import Arguments
 from .._policy.rules import Policy
@@ -40,3 +40,12 @@ class Policies:
             self._kept[version] = parse_policy(text, f"policy {version}")
         review = Review(arguments=arguments, definition=call.definition, ask=True)
         return self._kept[version].judge(call, review)
+
+
+def rule_warnings(
+    source: PolicySource, server: str | None, tools: list[str], *, complete: bool
+) -> list[str]:
+    try:
+        return list(source.current().misnamed(server, tools, complete=complete))
+    except PolicyError:
+        return []

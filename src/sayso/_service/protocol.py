@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from .._core.commands import Claim, Proposal, Report, Vote
 from .._core.model import Call, Question, Record, Request, RequestState, State, Step
 from .._core.values import Arguments
+from .tokens import Kind, NewToken, Role, Token
 
 
 class Inputs(Record, frozen=True, kw_only=True):
@@ -53,6 +54,14 @@ class Service(Protocol):
     def decide(self, request_id: str, vote: Vote) -> Request: ...
 
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call: ...
+
+    def create_token(
+        self, name: str, role: Role, expires: float | None, kind: Kind
+    ) -> NewToken: ...
+
+    def list_tokens(self) -> list[Token]: ...
+
+    def revoke_token(self, name_or_id: str) -> list[Token]: ...
 
     # Reading.
 

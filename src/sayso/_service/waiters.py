@@ -54,12 +54,15 @@ class Waiters:
             for wake in wakes:
                 wake()
 
-    def close(self) -> None:
+    def awaits(self, call_id: str) -> bool:
+        return call_id in self._wakes
+
+    def close(self, *, wait: bool = True) -> None:
         """Stop the watcher, unless someone still waits."""
         with self._lock:
             self._idle_until = 0
             watcher = None if self._wakes else self._watcher
-        if watcher:
+        if watcher and wait:
             watcher.join(timeout=2)
 
     def _watch(self) -> None:

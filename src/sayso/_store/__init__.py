@@ -9,8 +9,16 @@ def open_store(url: str) -> Store:
         from .sqlite import SQLiteStore
 
         return SQLiteStore(url)
+    if url.startswith(("postgresql://", "postgres://")):
+        try:
+            from .postgres import PostgresStore
+        except ImportError as error:
+            message = "PostgreSQL needs Sayso's postgres extra, as in: pip install '.[postgres]'"
+            raise InvalidInput(message) from error
+        return PostgresStore(url)
     scheme, is_url, _ = url.partition("://")
     given = f"{scheme}://…" if is_url else url  # a URL may hold a password
     raise InvalidInput(
-        f"{given!r} is not a ledger's URL. Use sqlite:///relative.db or sqlite:////absolute.db."
+        f"{given!r} is not a ledger's URL. Use sqlite:///relative.db, sqlite:////absolute.db, "
+        "postgresql://HOST/DB or a Sayso server's https://HOST."
     )

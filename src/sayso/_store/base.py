@@ -26,6 +26,9 @@ class Store(Protocol):
     def write(self) -> AbstractContextManager[Transaction]:
         """Durable once the block ends, and rolled back if it raises."""
 
+    def order_journal(self) -> None:
+        """Give each committed entry its position, after all that have one."""
+
     def listen(self) -> Listener: ...
 
     def close(self) -> None: ...

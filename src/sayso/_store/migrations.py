@@ -12,14 +12,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE calls (
             seq {serial},
-            id TEXT NOT NULL UNIQUE,
+            id {id} NOT NULL UNIQUE,
             agent TEXT NOT NULL,
             chat_id TEXT,
             key_scope TEXT,
             state TEXT NOT NULL,
             fingerprint TEXT,
             deadline DOUBLE PRECISION,
-            request_id TEXT,
+            request_id {id},
             revision BIGINT NOT NULL,
             entries TEXT NOT NULL,
             record TEXT NOT NULL
@@ -30,21 +30,40 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX calls_by_chat ON calls (chat_id, seq) WHERE chat_id IS NOT NULL",
         "CREATE INDEX calls_by_deadline ON calls (deadline) WHERE deadline IS NOT NULL",
         "CREATE INDEX calls_unknown ON calls (seq) WHERE state = 'unknown'",
+        "CREATE INDEX calls_approved ON calls (seq) WHERE state = 'approved'",
         """CREATE TABLE requests (
             seq {serial},
-            id TEXT NOT NULL UNIQUE,
-            call_id TEXT NOT NULL,
+            id {id} NOT NULL UNIQUE,
+            call_id {id} NOT NULL,
             agent TEXT NOT NULL,
             chat_id TEXT,
             state TEXT NOT NULL,
             record TEXT NOT NULL
         )""",
-        "CREATE INDEX requests_pending ON requests (seq) WHERE state = 'pending'",
+        "CREATE INDEX requests_pending ON requests (seq, agent, chat_id) WHERE state = 'pending'",
         """CREATE TABLE journal (
             seq {serial},
-            call_id TEXT NOT NULL,
+            call_id {id} NOT NULL,
             events TEXT NOT NULL,
             signature TEXT
+        )""",
+        "{journal_order}",
+        """CREATE TABLE chats (
+            agent TEXT NOT NULL,
+            id TEXT NOT NULL,
+            pending INTEGER NOT NULL,
+            is_waiting INTEGER NOT NULL,
+            created_at DOUBLE PRECISION NOT NULL,
+            updated_at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (agent, id)
+        )""",
+        "CREATE INDEX chats_in_order ON chats (agent, is_waiting, updated_at)",
+        """CREATE TABLE tokens (
+            hash TEXT PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            parent TEXT,
+            expires_at DOUBLE PRECISION,
+            record TEXT NOT NULL
         )""",
         "CREATE TABLE policies (version TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE checkpoints (
@@ -57,11 +76,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 LATEST = len(MIGRATIONS)
 
 
-def steps_from(version: int, ledger: str, **types: str) -> list[str]:
-    """The statements that bring a ledger up to date, in one database's types."""
+def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
+    """The statements that bring a ledger up to date, in one database's dialect."""
     if version > LATEST:
         raise LedgerError(
             f"The ledger {ledger} has format {version}, and this Sayso knows only up to {LATEST}. "
             "Upgrade Sayso. The ledger was not changed."
         )
-    return [statement.format(**types) for step in MIGRATIONS[version:] for statement in step]
+    statements = (each.format(**dialect) for step in MIGRATIONS[version:] for each in step)
+    return [statement for statement in statements if statement]

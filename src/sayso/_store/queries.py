@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,7 +16,8 @@ from .._core import identity
 from .._core.change import Change
 from .._core.errors import LedgerError
 from .._core.model import Call, Request, RequestState, State
-from .._core.transitions import ENDED
+from .._core.transitions import EXECUTING
+from . import chats
 
 _T = TypeVar("_T")
 
@@ -23,6 +25,7 @@ _encode = msgspec.json.Encoder().encode
 _call_decoder = msgspec.json.Decoder(Call)
 _request_decoder = msgspec.json.Decoder(Request)
 
+_OPEN = EXECUTING | {State.PENDING}
 _NEWLINE = "\n"
 _SEARCH_COLUMNS = ("state", "fingerprint", "deadline", "request_id")
 _INSERT_CALL = (
@@ -37,7 +40,7 @@ class Stale(Exception):
 
 
 class Entry(NamedTuple):
-    seq: int
+    position: int
     call_id: str
     events: list[str]
 
@@ -60,6 +63,7 @@ class Account(NamedTuple):
 
 class Transaction(ABC):
     is_exclusive = False  # whether a write keeps all other writers out, so that `lock` is moot
+    position = "seq"  # the journal's column that grows in the order of commits
 
     @abstractmethod
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
@@ -79,6 +83,10 @@ class Transaction(ABC):
     def lock(self, name: str) -> None:
         """Keep other writers that lock this name out until the transaction ends."""
 
+    @abstractmethod
+    def announce(self, call_id: str) -> None:
+        """Have listeners hear of this call once the transaction commits."""
+
     # Calls
 
     def call(self, call_id: str) -> Call | None:
@@ -92,26 +100,54 @@ class Transaction(ABC):
         return self._calls("WHERE c.fingerprint = ? ORDER BY c.seq DESC LIMIT 20", (fingerprint,))
 
     def calls(
-        self, *, state: State | None, chat: str | None, before: str | None, limit: int
+        self,
+        *,
+        state: State | None = None,
+        chat: str | None = None,
+        agent: str | None = None,
+        before: str | None = None,
+        limit: int,
     ) -> list[Call]:
         """The newest first."""
         where = _Where()
         if state:
             where.add(f"c.state = '{State(state)}'")  # a literal, to reach a partial index
-        is_open = state is not None and state not in ENDED and state is not State.UNKNOWN
-        if is_open:
-            where.add("c.id IN (SELECT id FROM calls WHERE deadline > 0)")
+        if state in _OPEN:  # few calls have a deadline, and no index has these states
+            where.add(f"c.seq IN (SELECT seq FROM calls WHERE deadline > 0 AND state = '{state}')")
         where.given("c.chat_id = ?", chat)
+        where.given("c.agent = ?", agent)
         where.given("c.seq < (SELECT seq FROM calls WHERE id = ?)", before)
         return self._calls(f"{where} ORDER BY c.seq DESC LIMIT ?", (*where.values, limit))
+
+    def calls_containing(
+        self, words: list[str], state: State | None, before: int | None, span: int, limit: int
+    ) -> tuple[list[Call], int]:
+        """Among `span` calls, those whose JSON holds all the words; and where to go on from."""
+        if before is None:
+            before = int(self.select("SELECT COALESCE(MAX(seq), 0) + 1 FROM calls")[0][0])
+        where = _Where()
+        where.add("seq < ? AND seq >= ?", before, before - span)
+        where.given("state = ?", state and state.value)
+        for word in words:
+            escaped = re.sub("[!%_]", r"!\g<0>", _encode(word).decode()[1:-1])
+            where.add("LOWER(record) LIKE LOWER(?) ESCAPE '!'", f"%{escaped}%")
+        sql = f"SELECT seq, record FROM calls {where} ORDER BY seq DESC LIMIT ?"
+        rows = self.select(sql, (*where.values, limit))
+        calls = [_call_of(record, None) for _, record in rows]
+        return calls, rows[-1][0] if len(rows) == limit else before - span
 
     def overdue(self, now: datetime, limit: int) -> list[str]:
         sql = "SELECT id FROM calls WHERE deadline <= ? ORDER BY deadline LIMIT ?"
         return [call_id for (call_id,) in self.select(sql, (now.timestamp(), limit))]
 
-    def ids_starting(self, table: Literal["calls", "requests"], prefix: str) -> list[str]:
-        sql = f"SELECT id FROM {table} WHERE id >= ? AND id < ? ORDER BY id LIMIT 5"
-        return [found for (found,) in self.select(sql, (prefix, prefix + "g"))]
+    def ids_starting(
+        self, table: Literal["calls", "requests"], prefix: str, agent: str | None
+    ) -> list[str]:
+        where = _Where()
+        where.add("id >= ? AND id < ?", prefix, prefix + "g")
+        where.given("agent = ?", agent)
+        rows = self.select(f"SELECT id FROM {table} {where} ORDER BY id LIMIT 5", where.values)
+        return [found for (found,) in rows]
 
     def _calls(self, condition: str, values: Sequence[object]) -> list[Call]:
         return [_call_of(*row) for row in self.select(f"{_CALLS} {condition}", values)]
@@ -135,6 +171,10 @@ class Transaction(ABC):
             values = (*compress(columns, differing), entry, record, call.id, before.revision)
             if not self.change(_update_call(differing), values):
                 raise Stale
+        if change.events:
+            self.announce(call.id)
+        if call.chat_id:
+            chats.count(self, change)
         for request in change.requests.values():
             row = (request.state, _encode(request).decode(), request.id)
             if before.request and before.request.id == request.id:
@@ -166,27 +206,45 @@ class Transaction(ABC):
         return rows[0][0] if rows else None
 
     def requests(
-        self, *, state: RequestState | None, chat: str | None, after: str | None, limit: int
+        self,
+        *,
+        state: RequestState | None = RequestState.PENDING,
+        chat: str | None = None,
+        agent: str | None = None,
+        after: str | None = None,
+        limit: int,
     ) -> list[Request]:
         """The oldest first."""
         where = _Where()
         if state:
             where.add(f"state = '{RequestState(state)}'")
         where.given("chat_id = ?", chat)
+        where.given("agent = ?", agent)
         where.given("seq > (SELECT seq FROM requests WHERE id = ?)", after)
         sql = f"SELECT record FROM requests {where} ORDER BY seq LIMIT ?"
         rows = self.select(sql, (*where.values, limit))
         return [_decode(_request_decoder, record) for (record,) in rows]
 
+    def count_pending(self, agent: str | None, at_most: int) -> int:
+        where = _Where()
+        where.add("state = 'pending'")
+        where.given("agent = ?", agent)
+        sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM requests {where} LIMIT ?) counted"
+        return int(self.select(sql, (*where.values, at_most))[0][0])
+
     # The journal, receipts and checkpoints
 
-    def entries_after(self, seq: int, limit: int) -> list[Entry]:
-        sql = "SELECT seq, call_id, events FROM journal WHERE seq > ? ORDER BY seq LIMIT ?"
-        rows = self.select(sql, (seq, limit))
+    def entries_after(self, position: int, limit: int) -> list[Entry]:
+        """By position, so that none can later turn up before the last one returned."""
+        rows = self.select(
+            f"SELECT {self.position}, call_id, events FROM journal"
+            f" WHERE {self.position} > ? ORDER BY {self.position} LIMIT ?",
+            (position, limit),
+        )
         return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
 
     def last_entry(self) -> int:
-        return int(self.select("SELECT COALESCE(MAX(seq), 0) FROM journal")[0][0])
+        return int(self.select(f"SELECT COALESCE(MAX({self.position}), 0) FROM journal")[0][0])
 
     def account(self, call_id: str) -> Account | None:
         return next(iter(self._accounts("id = ?", (call_id,))), None)

@@ -18,6 +18,7 @@ from .queries import Transaction
 _APPLICATION_ID = int.from_bytes(b"Says")
 _LOCK_TIMEOUT = 10.0
 _POLL = 0.015
+_DIALECT = {"serial": "INTEGER PRIMARY KEY", "id": "TEXT", "journal_order": ""}
 _HINTS = {
     "SQLITE_BUSY": "Another process keeps it locked; end that, or try again.",
     "SQLITE_FULL": "Free some disk space.",
@@ -75,6 +76,9 @@ class _Transaction(Transaction):
     def lock(self, name: str) -> None:
         """SQLite has one writer at a time."""
 
+    def announce(self, call_id: str) -> None:
+        """Listeners read the journal."""
+
 
 class SQLiteStore:
     def __init__(self, url: str) -> None:
@@ -101,6 +105,9 @@ class SQLiteStore:
 
     def write(self) -> _Transaction:
         return _Transaction(self, writes=True)
+
+    def order_journal(self) -> None:
+        """With one writer at a time, entries commit in order."""
 
     def listen(self) -> "_Listener":
         return _Listener(self)
@@ -183,7 +190,7 @@ class SQLiteStore:
         )
         if tables and application != _APPLICATION_ID:
             raise LedgerError(f"{self.path} is another program's database. Choose a new file.")
-        return migrations.steps_from(version, str(self.path), serial="INTEGER PRIMARY KEY")
+        return migrations.steps_from(version, str(self.path), **_DIALECT)
 
     def _use_wal(self, transaction: Transaction) -> None:
         # This switch does not wait for other processes by itself.
@@ -214,7 +221,7 @@ class _Listener:
         with self._store.read() as reading:
             entries = reading.entries_after(self._cursor, 10_000)
         if entries:
-            self._cursor = entries[-1].seq
+            self._cursor = entries[-1].position
         return {entry.call_id for entry in entries}
 
     def close(self) -> None:

@@ -49,8 +49,12 @@ class Bank:
         )
 
 
-def demo(_: Namespace) -> int:
+def demo(options: Namespace) -> int:
     os.environ.pop("SAYSO_KEY_FILE", None)  # a demo must not sign with a real key
+    if options.web:
+        from .demo_web import demo_web
+
+        return demo_web(options.port)
     with tempfile.TemporaryDirectory() as folder:
         policy, url = Path(folder, "policy.toml"), f"sqlite:///{folder}/demo.db"
         policy.write_text(_POLICY)

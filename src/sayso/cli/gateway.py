@@ -10,7 +10,9 @@ from ..mcp.stdio import serve
 
 def mcp(options: Namespace) -> int:
     scope = Scope().narrowed(options.user, options.chat)
-    with closing(Session(options.url, policy=options.policy, agent=options.agent)) as session:
+    with closing(
+        Session(options.url, policy=options.policy, agent=options.agent, token=options.token)
+    ) as session:
         return asyncio.run(
             serve(
                 session,

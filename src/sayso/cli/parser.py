@@ -53,8 +53,10 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
             command.add_argument("--json", action="store_true", help="print JSON")
         return command
 
-    add("demo", "demo:demo", "see a call held, decided and run once", ledger=False, json=False)
-    for group in (_deciding, _gating, _auditing, _policy):
+    demo = add("demo", "demo:demo", "see a call held, decided and run", ledger=False, json=False)
+    demo.add_argument("--web", action="store_true", help="in the inbox, with a scripted agent")
+    demo.add_argument("--port", type=_port, default=0, metavar="N", help="for --web")
+    for group in (_deciding, _gating, _auditing, _policy, _serving):
         group(add)
     if not argv:
         parser.print_help()
@@ -126,6 +128,7 @@ def _gating(add: AddCommand) -> None:
         command.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY")
         command.add_argument("--agent", help="the agent's name (default: $SAYSO_AGENT)")
         command.add_argument("--user", help="on whose behalf the agent acts")
+        command.add_argument("--token", help="for a server; $SAYSO_TOKEN keeps it out of `ps`")
         command.add_argument("--chat", help="the conversation or job")
         command.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND ...")
 
@@ -152,6 +155,51 @@ def _policy(add: AddCommand) -> None:
     check.set_defaults(handler="policy:check")
     check.add_argument("file", nargs="?", help="default: $SAYSO_POLICY, else your own")
     check.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _serving(add: AddCommand) -> None:
+    serve = add("serve", "serving:serve", "serve the inbox and the HTTP API", json=False)
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+    serve.add_argument("--port", type=_port, default=7297, metavar="N", help="default: 7297")
+    serve.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY")
+    serve.add_argument("--public-url", metavar="URL", help="where people reach it through a proxy")
+    serve.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="another name it has"
+    )
+    serve.add_argument(
+        "--max-pending", type=_count, default=1000, metavar="N", help="per agent (default: 1000)"
+    )
+
+    token = add("token", "", "manage a server's credentials", ledger=False, json=False)
+    actions = token.add_subparsers(required=True, metavar="ACTION")
+    create = actions.add_parser("create", help="print a new token")
+    link = actions.add_parser("link", help="print a one-time sign-in link")
+    listing = actions.add_parser("list", help="list tokens, links and sessions")
+    revoke = actions.add_parser("revoke", help="end one credential, or all that a name has")
+    for action in (create, link):
+        action.add_argument("name", metavar="NAME")
+        action.add_argument("--expires", type=_life, metavar="TIME", help="such as 15m or 90d")
+    create.add_argument("--role", required=True, choices=("agent", "approver", "admin"))
+    link.add_argument("--role", default="approver", choices=("approver", "admin"))
+    link.add_argument("--public-url", metavar="URL", help="where the inbox is")
+    revoke.add_argument("name", metavar="NAME_OR_ID")
+    handlers = {"create": create, "link": link, "list_all": listing, "revoke": revoke}
+    for name, action in handlers.items():
+        action.set_defaults(handler=f"tokens:{name}")
+        action.add_argument("--url", help="the ledger, or a server with an admin's token")
+        action.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"it must be a number up to 65535, not {text!r}.")
+    return int(text)
+
+
+def _life(text: str) -> float:
+    if length := _wait(text):
+        return length
+    raise argparse.ArgumentTypeError("it must be longer than nothing.")
 
 
 def _wait(text: str) -> float:

@@ -68,7 +68,9 @@ def run(options: Namespace) -> int:
     scope = Scope().narrowed(options.user, options.chat)
     place = hash_text(ascii(os.get_exec_path()))[:32]  # another PATH may find another program
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with closing(Session(options.url, policy=options.policy, agent=options.agent)) as session:
+    with closing(
+        Session(options.url, policy=options.policy, agent=options.agent, token=options.token)
+    ) as session:
         attempt = Attempt(session, lambda _: tool, options.wait, match_retry=True)
         outcome = drive(attempt.run(tool.name, arguments, None, scope, place))
         drive(attempt.collect(outcome))

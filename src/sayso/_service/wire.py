@@ -1,0 +1,129 @@
+"""The bodies of the HTTP API, which the server reads and Sayso's own client writes."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, UnsetType
+
+from .._core.model import GuardVersion, Origin, Record
+from .._core.values import MAX_LABEL, MAX_TEXT, Arguments
+from .tokens import Role
+
+API = "/api/v1"
+# Sayso's own client asks for a call's whole record. Its shape is not a promise to others.
+RECORD_TYPE = "application/vnd.sayso.record+json"
+
+Label = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL, pattern="^[^\x00]*$")]
+Text = Annotated[str, Meta(max_length=2 * MAX_TEXT)]
+Seconds = Annotated[float, Meta(gt=0, le=3650 * 86400)]
+Labels = Annotated[tuple[Label, ...], Meta(max_length=64)]
+
+
+class Body(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class ToolBody(Body, frozen=True, kw_only=True):
+    """A tool's definition. A change to it voids open approvals."""
+
+    version: Label | None = None
+    summary: Text | None = None
+    secret: Labels = ()
+    expires: Seconds | None = None
+    editable: bool = True
+    idempotent: bool = False
+    resumable: bool = False
+
+
+class Findings(Body, frozen=True, kw_only=True):
+    """What the agent's process found. At a claim, what is left out counts as unchanged."""
+
+    tool: ToolBody | UnsetType = UNSET
+    input_schema: dict[str, Any] | UnsetType | None = UNSET
+    description: Text | None = None
+    guards: Annotated[tuple[GuardVersion, ...], Meta(max_length=256)] | UnsetType = UNSET
+    preview: dict[str, Any] | UnsetType | None = UNSET
+    ask: bool | None = None
+    invalid: Text | None = None
+    rejection: Text | None = None
+    doubt: Text | None = None
+    run_id: Label | None = None
+    lease: Seconds = 30
+    forward: bool = False
+    waiter: Label | None = None
+
+
+class NewCall(Findings, frozen=True, kw_only=True):
+    """With `runId`, a call that needs no approval is claimed at once."""
+
+    name: Label
+    arguments: Arguments = {}  # noqa: RUF012 (msgspec copies it)
+    sent: Arguments | None = None
+    key: Label | None = None
+    chat_id: Label | None = None
+    user: Label | None = None
+    server: Label | None = None
+    origin: Origin = "python"
+    agent_path: Labels = ()
+    place: Label | None = None
+
+
+class ClaimBody(Findings, frozen=True, kw_only=True):
+    arguments: Arguments | UnsetType = UNSET
+    version: int | None = None
+
+
+class RunBody(Body, frozen=True, kw_only=True):
+    run_id: Label
+
+
+class RenewBody(RunBody, frozen=True, kw_only=True):
+    lease: Seconds = 30
+
+
+class AskBody(RunBody, frozen=True, kw_only=True):
+    question: dict[str, Any]
+    refusal: Text | None = None
+
+
+class StepBody(RunBody, frozen=True, kw_only=True):
+    name: Label
+    result: str | None = None
+    error: Text | None = None
+
+
+class FinishBody(RunBody, frozen=True, kw_only=True):
+    """Give the result as a value, as JSON text, or as a hash alone."""
+
+    outcome: Literal["succeeded", "failed", "unknown", "cancelled", "paused"] = "succeeded"
+    result: Any | UnsetType = UNSET
+    result_text: str | None = None
+    result_hash: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None = None
+    reason: Text | None = None
+
+
+class CollectBody(Body, frozen=True, kw_only=True):
+    waiter: Label
+
+
+class CancelBody(Body, frozen=True, kw_only=True):
+    reason: Text | None = None
+
+
+class DecisionBody(Body, frozen=True, kw_only=True):
+    verdict: Literal["approve", "deny"]
+    reason: Text | None = None
+    arguments: Arguments | None = None
+    payload: Any | UnsetType = UNSET
+    by: Annotated[Any, Meta(description="Ignored: the credential names the decider.")] = None
+
+
+class SettleBody(Body, frozen=True, kw_only=True):
+    ran: bool
+    reason: Text | None = None
+
+
+class TokenBody(Body, frozen=True, kw_only=True):
+    name: Label
+    role: Role
+    expires: Seconds | None = None
+    kind: Literal["token", "link"] = "token"

@@ -1,0 +1,69 @@
+"""token create, link, list and revoke."""
+
+import sys
+from argparse import Namespace
+
+from .._service import is_server, ledger_url
+from .._service.tokens import NewToken
+from .._terminal import SHORT_ID, visible
+from .deciding import open_ledger
+from .output import clock, print_json, print_table
+
+
+def create(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        token = service.create_token(options.name, options.role, options.expires, "token")
+    if options.json:
+        print_json(token)
+        return
+    print(token.token)
+    if sys.stderr.isatty():
+        print("It is shown only this once. Use it as SAYSO_TOKEN.", file=sys.stderr)
+
+
+def link(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        token = service.create_token(options.name, options.role, options.expires, "link")
+    ledger = ledger_url(options.url)
+    url = sign_in_link(
+        options.public_url or (ledger if is_server(ledger) else "http://127.0.0.1:7297"), token
+    )
+    if options.json:
+        print_json({"id": token.id, "url": url, "expiresAt": token.expires_at})
+    else:
+        print(visible(url))
+
+
+def sign_in_link(inbox: str, token: NewToken) -> str:
+    return f"{inbox.rstrip('/')}/signin?code={token.token}"
+
+
+def list_all(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        tokens = service.list_tokens()
+    if options.json:
+        print_json(tokens)
+    elif tokens:
+        rows = [
+            (
+                t.id[:SHORT_ID],
+                t.kind,
+                t.role,
+                clock(t.expires_at) if t.expires_at else "never",
+                t.name,
+            )
+            for t in tokens
+        ]
+        print_table(("ID", "KIND", "ROLE", "EXPIRES", "NAME"), rows)
+    else:
+        print("There are no tokens. Make one with: sayso token create NAME --role agent")
+
+
+def revoke(options: Namespace) -> None:
+    with open_ledger(options) as service:
+        revoked = service.revoke_token(options.name)
+    if options.json:
+        print_json(revoked)
+        return
+    for token in revoked:
+        print(visible(f"Revoked {token.kind} {token.id[:SHORT_ID]} of {token.name}."))

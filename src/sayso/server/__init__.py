@@ -1,0 +1,5 @@
+"""The HTTP API and the inbox, as an ASGI app."""
+
+from .app import create_app
+
+__all__ = ["create_app"]

@@ -1,0 +1,240 @@
+"""An agent's side of a call. Each command is safe to send again."""
+
+import json
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Header, Request
+from msgspec import UNSET
+from starlette.responses import Response
+
+from ..._core import schemas
+from ..._core.commands import Claim, Proposal, Report, Review, Run
+from ..._core.errors import Conflict, InvalidInput
+from ..._core.model import Call, Definition, Question, Step
+from ..._core.summary import check_template
+from ..._core.transitions import EXECUTING
+from ..._core.values import MAX_BYTES, clip, digest, label, normalize, remark, storable
+from ..._core.views import CallView
+from ..._gate import results
+from ..._service import wire
+from ..._service.ids import ID_LENGTH, new_id
+from ..._service.protocol import Inputs
+from ..context import Agent, Caller, body
+from ..replies import call_reply, json_reply, wants_records
+from .describing import documented
+
+router = APIRouter(tags=["Agents"])
+
+NewCall = Annotated[wire.NewCall, body(wire.NewCall)]
+
+
+@router.post("/calls", **documented(CallView, wire.NewCall))
+def propose(
+    request: Request,
+    caller: Agent,
+    given: NewCall,
+    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+) -> Response:
+    """Propose a call. With a `key` or an Idempotency-Key, sending it again finds the same call."""
+    call_id = digest([caller.name, idempotency_key])[:ID_LENGTH] if idempotency_key else None
+    proposal = _proposal(request, caller, given, call_id)
+    return call_reply(request, caller.service.propose(proposal))
+
+
+@router.post("/calls/find", **documented(list[CallView], wire.NewCall))
+def find(request: Request, caller: Agent, given: NewCall) -> Response:
+    """The call, if any, that this key and these arguments already name. Nothing is recorded."""
+    call = caller.service.find(_proposal(request, caller, given))
+    return call_reply(request, [call] if call else [])
+
+
+@router.post("/calls/judge", **documented(dict[str, bool], wire.NewCall))
+def judge(request: Request, caller: Agent, given: NewCall) -> Response:
+    """Whether this call would be `allowed` without a person. Nothing is recorded."""
+    return json_reply({"allowed": caller.service.allows(_proposal(request, caller, given))})
+
+
+@router.get("/calls/{call_id}/inputs", **documented(Inputs))
+def inputs(caller: Agent, call_id: str) -> Response:
+    """The call's arguments with their secrets revealed, until it ends."""
+    return json_reply(caller.service.inputs(caller.service.call(caller.id_of("calls", call_id))))
+
+
+@router.post("/calls/{call_id}/claim", **documented(CallView, wire.ClaimBody))
+def claim(
+    request: Request,
+    caller: Agent,
+    call_id: str,
+    given: Annotated[wire.ClaimBody, body(wire.ClaimBody)],
+) -> Response:
+    """Check an approved call again and take it. Run the tool only on a 200 with state `running`.
+
+    Send a `runId` of your own making, and the claim is safe to repeat.
+    """
+    service = caller.service
+    call = service.call(caller.id_of("calls", call_id))
+    run = Run(id=given.run_id or new_id(), lease=given.lease, forward=given.forward)
+    arguments = service.inputs(call).arguments if given.arguments is UNSET else given.arguments
+    review = _review(given, arguments, call)
+    version = call.version if given.version is None else given.version
+    after = service.claim(call, Claim(version=version, review=review, run=run, waiter=given.waiter))
+    if after.state in EXECUTING and after.run_id == run.id:
+        return call_reply(request, after)
+    if after.version == call.version or after.state in EXECUTING or after.result_hash:
+        raise Conflict(f"Call {call.id} is {after.state}, and this claim did not take it.")
+    return call_reply(request, after)
+
+
+@router.post("/calls/{call_id}/renew", **documented(CallView, wire.RenewBody))
+def renew(
+    request: Request,
+    caller: Agent,
+    call_id: str,
+    given: Annotated[wire.RenewBody, body(wire.RenewBody)],
+) -> Response:
+    """Extend a run's lease. If that lapses, the call's outcome is unknown."""
+    call = caller.service.renew(caller.id_of("calls", call_id), given.run_id, given.lease)
+    return call_reply(request, call)
+
+
+@router.post("/calls/{call_id}/ask", **documented(CallView, wire.AskBody))
+def ask(
+    request: Request,
+    caller: Agent,
+    call_id: str,
+    given: Annotated[wire.AskBody, body(wire.AskBody)],
+) -> Response:
+    """Ask in mid-run: `question` has a `message`, and perhaps `metadata` and a default `payload`.
+
+    Once it is approved, claim the call again with the same `runId`.
+    """
+    try:
+        question = msgspec.convert(given.question, Question)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"question: {clip(str(error), 300)}.") from None
+    if not remark(question.message, "The question's message"):
+        raise InvalidInput("A question needs a message that says what is asked.")
+    if question.payload is not None and question.payload_schema is None:
+        shape = schemas.shape_of(normalize(question.payload, "payload", schemas.MAX_PAYLOAD))
+        question = msgspec.structs.replace(question, payload_schema=shape, has_default=True)
+    call = caller.service.ask(caller.id_of("calls", call_id), given.run_id, question, given.refusal)
+    return call_reply(request, call)
+
+
+@router.post("/calls/{call_id}/steps", **documented(CallView, wire.StepBody))
+def record_step(
+    request: Request,
+    caller: Agent,
+    call_id: str,
+    given: Annotated[wire.StepBody, body(wire.StepBody)],
+) -> Response:
+    """Note that a step begins or, with a `result` (JSON text) or an `error`, that it ended."""
+    step = Step(name=given.name, result=_json_text(given.result), error=given.error)
+    call = caller.service.record_step(caller.id_of("calls", call_id), given.run_id, step)
+    return call_reply(request, call)
+
+
+@router.post("/calls/{call_id}/finish", **documented(CallView, wire.FinishBody))
+def finish(
+    request: Request,
+    caller: Agent,
+    call_id: str,
+    given: Annotated[wire.FinishBody, body(wire.FinishBody)],
+) -> Response:
+    """Report how a run ended."""
+    if given.result is not UNSET and given.outcome == "succeeded":
+        report = results.success(given.run_id, given.result)
+    else:
+        report = Report(
+            run_id=given.run_id,
+            outcome=given.outcome,
+            result=_json_text(given.result_text),
+            result_hash=given.result_hash,
+            reason=given.reason,
+        )
+    call = caller.service.finish(caller.id_of("calls", call_id), report)
+    if call.run_id != given.run_id and not wants_records(request):
+        raise Conflict(f"Call {call.id} is {call.state}, and that runId does not hold it.")
+    return call_reply(request, call)
+
+
+@router.post("/calls/{call_id}/collect", **documented(CallView, wire.CollectBody))
+def collect(
+    request: Request,
+    caller: Agent,
+    call_id: str,
+    given: Annotated[wire.CollectBody, body(wire.CollectBody)],
+) -> Response:
+    """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
+    return call_reply(request, caller.service.collect(caller.id_of("calls", call_id), given.waiter))
+
+
+def _proposal(
+    request: Request, caller: Caller, given: wire.NewCall, call_id: str | None = None
+) -> Proposal:
+    for name in filter(None, (given.name, given.key, given.chat_id, given.user, given.server)):
+        label(name, "Each name and key")
+    review = _review(given, given.arguments, None)
+    # Sayso's own client has validated them, and sends them in the form that the tool gives.
+    if review.input_schema and not review.invalid and not wants_records(request):
+        try:
+            schemas.check(review.input_schema, review.arguments, "invalid arguments")
+        except InvalidInput as error:
+            review = msgspec.structs.replace(review, invalid=str(error))
+    return Proposal(
+        name=given.name,
+        sent=given.arguments if given.sent is None else given.sent,
+        review=review,
+        agent=caller.name,
+        agent_path=given.agent_path,
+        user=given.user,
+        chat_id=given.chat_id,
+        key=given.key,
+        server=given.server,
+        origin=given.origin,
+        waiter=None if given.key else given.waiter,
+        place=given.place,
+        call_id=call_id,
+        run=Run(id=given.run_id, lease=given.lease, forward=given.forward)
+        if given.run_id
+        else None,
+    )
+
+
+def _review(given: wire.Findings, arguments: dict[str, Any], call: Call | None) -> Review:
+    """What the body leaves out is as the call has it."""
+    definition, shown = call.definition if call else Definition(), call and call.request
+    if given.tool is not UNSET:
+        definition = Definition(**msgspec.structs.asdict(given.tool))
+        check_template(definition.summary or "", None)
+    if given.input_schema is UNSET:
+        schema = shown.input_schema if shown else None
+        schema_hash = call.schema_hash if call else digest(None)
+    else:
+        schema, schema_hash = given.input_schema, digest(given.input_schema)
+    return Review(
+        arguments=arguments,
+        definition=definition,
+        input_schema=schema,
+        schema_hash=schema_hash,
+        description=given.description,
+        guards=(call.guards if call else ()) if given.guards is UNSET else given.guards,
+        invalid=given.invalid,
+        rejection=given.rejection,
+        ask=given.ask,
+        doubt=given.doubt,
+        preview=(shown.details if shown else None) if given.preview is UNSET else given.preview,
+    )
+
+
+def _json_text(text: str | None) -> str | None:
+    if text is None:
+        return None
+    try:
+        results.to_text(json.loads(text))
+    except (ValueError, RecursionError):
+        raise InvalidInput("A result's text must be JSON.") from None
+    if len(text) > MAX_BYTES:
+        raise InvalidInput(f"A result is kept only up to {MAX_BYTES >> 20} MB. Send its hash.")
+    return storable(text)

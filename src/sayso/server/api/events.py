@@ -1,0 +1,95 @@
+"""The stream of events."""
+
+import asyncio
+import contextlib
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from ..._core.errors import Error, InvalidInput
+from ..context import Anyone, Caller, site_of
+from ..feed import Feed
+from ..replies import wants_records
+from .describing import documented
+from .people import until_disconnected
+
+router = APIRouter(tags=["Events"])
+
+HEARTBEAT = 15.0
+SLOW_READER = 10.0
+_CURSOR = r"^[0-9]{0,18}$"
+
+
+class EventStream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(
+        self, request: Request, caller: Caller, position: int, status_code: int = 200
+    ) -> None:
+        self.status_code = status_code
+        self.background = None
+        self.init_headers({"X-Accel-Buffering": "no"})
+        self._request = request
+        self._feed: Feed = site_of(request).feed
+        self._caller = caller
+        self._position = position
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        tasks = [
+            asyncio.create_task(self._stream(send)),
+            asyncio.create_task(until_disconnected(self._request)),
+        ]
+        try:
+            for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+                ended.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _stream(self, send: Send) -> None:
+        async def write(text: bytes, *, more: bool = True) -> None:
+            async with asyncio.timeout(SLOW_READER):
+                await send({"type": "http.response.body", "body": text, "more_body": more})
+
+        agent, clock = self._caller.agent, asyncio.get_running_loop().time
+        records = wants_records(self._request)
+        # Whatever ends it, the reader comes back with its last id and misses nothing.
+        with contextlib.suppress(TimeoutError, Error), self._feed.following(agent) as bell:
+            await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
+            checked_at = clock()
+            while self._feed.is_open:
+                if clock() - checked_at >= HEARTBEAT:
+                    if not await run_in_threadpool(self._caller.is_still_valid):
+                        break
+                    checked_at = clock()
+                    await write(b": still here\n\n")
+                if frames := await self._feed.after(self._position):
+                    self._position = frames[-1].position
+                    for frame in frames:
+                        if agent in (None, frame.agent):
+                            await write(frame.wake_up if records else frame.events)
+                else:
+                    await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
+            await write(b"", more=False)
+
+
+@router.get("/events", response_class=EventStream, **documented())
+def events(
+    request: Request,
+    caller: Anyone,
+    cursor: Annotated[str, Query(pattern=_CURSOR)] = "",
+    last_event_id: Annotated[str, Header(pattern=_CURSOR)] = "",
+) -> Response:
+    """Server-sent events, from `Last-Event-ID`, else from a snapshot's `cursor`, else from now.
+
+    A `request` event holds a request as it now stands. A `call` event says what happened to a call.
+    """
+    latest = site_of(request).feed.cursor()
+    position = int(last_event_id or cursor or latest)
+    if position > latest:
+        raise InvalidInput("That cursor is ahead of this ledger. Take a new snapshot.")
+    return EventStream(request, caller, position)

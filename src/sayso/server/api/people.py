@@ -1,0 +1,203 @@
+"""Reading calls and requests, deciding them, and auditing."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query
+from fastapi import Request as HTTPRequest
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response, StreamingResponse
+
+from ..._core.commands import Vote
+from ..._core.model import Call, Request, RequestState, State
+from ..._core.views import CallView
+from ..._gate.effects import Bell
+from ..._service import wire
+from ..._service.tokens import NewToken, Token
+from ..context import Admin, Anyone, Caller, Person, body, site_of
+from ..replies import call_reply, json_reply
+from .describing import documented
+
+router = APIRouter(tags=["Calls and requests"])
+
+Limit = Annotated[int, Query(ge=1, le=500)]
+ChatId = Annotated[str | None, Query(alias="chatId")]
+CURSOR_HEADER = "Sayso-Cursor"
+
+
+@router.get("/health", **documented(dict[str, str], public=True))
+async def health() -> Response:
+    return json_reply({"status": "ok"})
+
+
+@router.get("/calls", **documented(list[CallView]))
+def list_calls(
+    request: HTTPRequest,
+    caller: Anyone,
+    state: State | None = None,
+    chat: ChatId = None,
+    before: str | None = None,
+    limit: Limit = 100,
+) -> Response:
+    """The newest first. For the next page, pass the last id as `before`."""
+    before = before and caller.id_of("calls", before)
+    calls = caller.service.calls(
+        state=state, chat=chat, before=before or None, limit=limit, agent=caller.agent
+    )
+    return call_reply(request, calls)
+
+
+@router.get("/calls/{call_id}", **documented(CallView))
+async def get_call(
+    request: HTTPRequest,
+    caller: Anyone,
+    call_id: str,
+    wait: Annotated[float, Query(ge=0, le=86400)] = 0,
+) -> Response:
+    """With `wait`, reply once the call is no longer pending, or after that long (at most 300)."""
+    call = await run_in_threadpool(lambda: caller.service.call(caller.id_of("calls", call_id)))
+    if wait and call.state is State.PENDING:
+        waiting = asyncio.create_task(_until_decided(caller, call, min(wait, 300)))
+        leaving = asyncio.create_task(until_disconnected(request))
+        try:
+            await asyncio.wait([waiting, leaving], return_when=asyncio.FIRST_COMPLETED)
+            call = waiting.result() if waiting.done() else call
+        finally:
+            waiting.cancel()
+            leaving.cancel()
+    return call_reply(request, call)
+
+
+async def _until_decided(caller: Caller, call: Call, wait: float) -> Call:
+    bell, loop = Bell(), asyncio.get_running_loop()
+    leave_at = loop.time() + wait
+    with caller.service.subscribe(call.id, bell.ring):
+        while True:
+            call = await run_in_threadpool(caller.service.call, call.id)
+            left = leave_at - loop.time()
+            if call.state is not State.PENDING or left <= 0:
+                return call
+            assert call.deadline
+            to_deadline = (call.deadline - datetime.now(UTC)).total_seconds()
+            await bell.await_(min(left, max(to_deadline, 0.1)))
+
+
+async def until_disconnected(request: HTTPRequest) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+@router.get("/calls/{call_id}/receipt", **documented(dict[str, Any]))
+def get_receipt(caller: Anyone, call_id: str) -> Response:
+    return json_reply(caller.service.receipt(caller.id_of("calls", call_id)))
+
+
+@router.post("/calls/{call_id}/cancel", **documented(CallView, wire.CancelBody))
+def cancel(
+    request: HTTPRequest,
+    caller: Anyone,
+    call_id: str,
+    given: Annotated[wire.CancelBody, body(wire.CancelBody)],
+) -> Response:
+    """Withdraw a call. If it is running, its outcome is unknown until the run reports."""
+    return call_reply(request, caller.service.cancel(caller.id_of("calls", call_id), given.reason))
+
+
+@router.post("/calls/{call_id}/settle", **documented(CallView, wire.SettleBody))
+def settle(
+    request: HTTPRequest,
+    caller: Person,
+    call_id: str,
+    given: Annotated[wire.SettleBody, body(wire.SettleBody)],
+) -> Response:
+    """Say whether a call with an unknown outcome took effect."""
+    call = caller.service.settle(call_id, given.ran, caller.name, given.reason, caller.token.kind)
+    return call_reply(request, call)
+
+
+@router.get("/requests", **documented(list[Request]))
+def list_requests(
+    request: HTTPRequest,
+    caller: Anyone,
+    state: RequestState | Literal["all"] = RequestState.PENDING,
+    chat: ChatId = None,
+    agent: Annotated[str | None, Query(pattern="^[^\x00]*$")] = None,
+    after: str | None = None,
+    limit: Limit = 100,
+) -> Response:
+    """The oldest first. For the next page, pass the last id as `after`.
+
+    The Sayso-Cursor header is where `/events` goes on from.
+    """
+    cursor = site_of(request).feed.cursor()
+    requests = caller.service.requests(
+        state=None if state == "all" else state,
+        chat=chat,
+        after=caller.id_of("requests", after) if after else None,
+        limit=limit,
+        agent=caller.agent or agent,
+    )
+    return json_reply(requests, headers={CURSOR_HEADER: str(cursor)})
+
+
+@router.get("/requests/{request_id}", **documented(Request))
+def get_request(caller: Anyone, request_id: str) -> Response:
+    return json_reply(caller.service.request(caller.id_of("requests", request_id)))
+
+
+@router.post("/requests/{request_id}/decision", **documented(Request, wire.DecisionBody))
+def decide(
+    caller: Person, request_id: str, given: Annotated[wire.DecisionBody, body(wire.DecisionBody)]
+) -> Response:
+    """Approve or deny. A 409 names who decided first."""
+    return json_reply(decide_as(caller, request_id, given))
+
+
+def decide_as(caller: Caller, request_id: str, given: wire.DecisionBody) -> Request:
+    vote = Vote(
+        verdict=given.verdict,
+        by=caller.name,
+        authentication=caller.token.kind,
+        reason=given.reason,
+        arguments=given.arguments,
+        payload=given.payload,
+    )
+    return caller.service.decide(request_id, vote)
+
+
+@router.get("/keys", **documented(dict[str, Any]))
+def public_keys(caller: Anyone) -> Response:
+    """The keys that verify receipts, as a JWKS."""
+    return json_reply(caller.service.public_keys())
+
+
+@router.get("/export", response_class=StreamingResponse, **documented())
+def export(caller: Person) -> Response:
+    """All checkpoints and receipts, as JSON Lines."""
+
+    def lines() -> Iterator[str]:
+        for entry in caller.service.export():
+            yield json.dumps(entry) + "\n"
+
+    return StreamingResponse(lines(), media_type="application/jsonl")
+
+
+@router.post("/tokens", **documented(NewToken, wire.TokenBody))
+def create_token(caller: Admin, given: Annotated[wire.TokenBody, body(wire.TokenBody)]) -> Response:
+    """The reply is the only place where the token itself appears."""
+    return json_reply(
+        caller.service.create_token(given.name, given.role, given.expires, given.kind)
+    )
+
+
+@router.get("/tokens", **documented(list[Token]))
+def list_tokens(caller: Admin) -> Response:
+    return json_reply(caller.service.list_tokens())
+
+
+@router.delete("/tokens/{name_or_id:path}", **documented(list[Token]))
+def revoke_token(caller: Admin, name_or_id: str) -> Response:
+    return json_reply(caller.service.revoke_token(name_or_id))

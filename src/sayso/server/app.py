@@ -1,0 +1,69 @@
+"""Putting the server together."""
+
+import os
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from starlette.staticfiles import StaticFiles
+
+from .._core.errors import InvalidInput
+from .._service import connect, is_server, ledger_url
+from .._service.local import LocalService
+from .._service.wire import API
+from . import errors
+from .api import agents, chats, events, people
+from .api.describing import describe_api
+from .context import Site
+from .feed import Feed
+from .inbox import actions, pages, signin
+from .perimeter import Perimeter, PublicURL
+
+
+def create_app(
+    url: str | None = None,
+    *,
+    policy: str | os.PathLike[str] | None = None,
+    public_url: str | None = None,
+    allowed_hosts: Iterable[str] = (),
+    max_pending: int = 1000,
+) -> FastAPI:
+    """The server for a ledger. Run it with any ASGI server, or mount it in another app.
+
+    It answers to IP addresses, `localhost`, the host of `public_url` and `allowed_hosts`.
+    `max_pending` is how many requests one agent may have waiting.
+    """
+    public = PublicURL.parse(public_url) if public_url else None
+    if is_server(ledger_url(url)):
+        raise InvalidInput("A server needs a database, not another server. Set --url or SAYSO_URL.")
+    service = connect(url, policy=policy)
+    assert isinstance(service, LocalService)
+    service.ledger.pending_limit = max_pending
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.close()
+
+    app = FastAPI(
+        title="Sayso",
+        version=version("sayso"),
+        openapi_url=f"{API}/openapi.json",
+        docs_url=None,  # these pages would load scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+    )
+    app.state.site = Site(service, Feed(service))
+    for module in (agents, people, chats, events):
+        app.include_router(module.router, prefix=API)
+    for module in (pages, actions, signin):
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "inbox" / "static"))
+    errors.install(app)
+    describe_api(app)
+    hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else list(allowed_hosts)
+    app.add_middleware(Perimeter, public=public, allowed_hosts=hosts)
+    return app

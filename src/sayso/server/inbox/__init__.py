@@ -1,0 +1,1 @@
+"""The inbox: pages rendered here, kept live by a few small scripts."""

@@ -1,0 +1,152 @@
+"""The pages: a list beside the item that is selected. Each view and filter has a URL."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query
+from fastapi import Request as HTTPRequest
+from starlette.responses import Response
+
+from ..._core.model import Call, Request, State
+from ..._receipts.jws import TrustedKeys
+from ..._receipts.verify import verify_receipt
+from ..api.chats import chats_of
+from ..context import Caller, Person, site_of
+from .forms import form_of
+from .rendering import render
+from .search import search
+
+router = APIRouter()
+
+View = Literal["queue", "attention", "history"]
+
+_PAGE = 100
+_MOST_COUNTED = 500
+
+
+class Place:
+    """Where in the inbox the reader is."""
+
+    def __init__(
+        self,
+        request: HTTPRequest,
+        caller: Person,
+        chat: str | None = None,
+        after: str | None = None,
+        q: Annotated[str, Query(max_length=200)] = "",
+        state: State | Literal[""] = "",
+        before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
+        part: Literal["lists", "detail"] | None = None,
+        full: bool = False,
+    ) -> None:
+        self.request, self.caller, self.part, self.full = request, caller, part, full
+        self.filters = {"chat": chat, "after": after, "q": q, "state": state, "before": before}
+        self.chat, self.after, self.query, self.before = chat or None, after, q, before
+        self.state = state or None
+
+
+Here = Annotated[Place, Depends()]
+
+
+@router.get("/")
+def queue(place: Here) -> Response:
+    return _page(place, "queue")
+
+
+@router.get("/attention")
+def attention(place: Here) -> Response:
+    return _page(place, "attention")
+
+
+@router.get("/history")
+def history(place: Here) -> Response:
+    return _page(place, "history")
+
+
+@router.get("/requests/{request_id}")
+def request_page(place: Here, request_id: str) -> Response:
+    return _page(place, "queue", place.caller.service.request(request_id))
+
+
+@router.get("/calls/{call_id}")
+def call_page(
+    place: Here, call_id: str, view: Literal["attention", "history"] = "history"
+) -> Response:
+    return _page(place, view, place.caller.service.call(call_id))
+
+
+@router.get("/calls/{call_id}/receipt.json")
+def receipt(caller: Person, call_id: str) -> Response:
+    signed = caller.service.receipt(call_id)
+    download = {"Content-Disposition": f'attachment; filename="receipt-{signed["callId"]}.json"'}
+    return Response(json.dumps(signed, indent=2), headers=download, media_type="application/json")
+
+
+@router.get("/review")
+def review(
+    request: HTTPRequest,
+    caller: Person,
+    ids: Annotated[list[str], Query(alias="id", max_length=_PAGE)],
+) -> Response:
+    """Spell out what a decision on several requests reaches."""
+    return render(request, "review.html", requests=[caller.service.request(each) for each in ids])
+
+
+def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
+    caller = place.caller
+    values: dict[str, Any] = {"view": view, "place": place, "caller": caller, "chosen": chosen}
+    values["is_chosen_by_url"] = chosen is not None
+    if place.part != "detail":
+        values["cursor"] = site_of(place.request).feed.cursor()
+        values |= _sidebar(caller)
+        values |= _list(place, view, values["unknown"], values["approved"])
+        values["chosen"] = chosen = chosen or next(iter(values["items"]), None)
+    if place.part != "lists" and chosen:
+        values |= _detail(caller, chosen)
+    return render(place.request, f"{place.part or 'page'}.html", **values)
+
+
+def _sidebar(caller: Caller) -> dict[str, Any]:
+    chats = [chat for chat in chats_of(caller, 0, 30) if chat.pending_approval_count]
+    with caller.service.ledger.store.read() as reading:
+        pending = reading.count_pending(None, _MOST_COUNTED + 1)
+        unknown = reading.calls(state=State.UNKNOWN, limit=_PAGE)
+        approved = reading.calls(state=State.APPROVED, limit=_PAGE)
+    return {
+        "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
+        "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
+        "unknown": unknown,
+        "approved": approved,
+    }
+
+
+def _list(place: Place, view: View, unknown: list[Call], approved: list[Call]) -> dict[str, Any]:
+    service = place.caller.service
+    if view == "attention":
+        return {"items": unknown + approved, "more": None}
+    if view == "history":
+        calls, older = search(service, place.query, place.state, place.before)
+        return {"items": calls, "more": older and {"before": older}}
+    after = place.caller.id_of("requests", place.after) if place.after else None
+    requests = service.requests(chat=place.chat, after=after, limit=_PAGE + 1)
+    more = {"after": requests[_PAGE - 1].id} if len(requests) > _PAGE else None
+    return {"items": requests[:_PAGE], "more": more}
+
+
+def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
+    service = caller.service
+    call = service.call(chosen.call_id if isinstance(chosen, Request) else chosen.id)
+    request = chosen if isinstance(chosen, Request) else None
+    if request and call.request and call.request.id == request.id:
+        request = call.request
+    receipt = service.receipt(call.id)
+    is_open = request is not None and request.state == "pending"
+    return {
+        "call": call,
+        "request": request,
+        "form": form_of(request) if request and is_open else None,
+        "events": [json.loads(event) for event in receipt["events"]],
+        "findings": None
+        if is_open
+        else verify_receipt(receipt, TrustedKeys(service.public_keys())),
+    }

@@ -1,0 +1,40 @@
+"""Searching the history."""
+
+from typing import NamedTuple
+
+from ..._core.model import Call, State
+from ..._service.local import LocalService
+from .rendering import as_json
+
+_PAGE = 50
+# There is no text index, so one page of results looks this far back, and offers to go on.
+_SPAN = 50_000
+
+
+class Results(NamedTuple):
+    calls: list[Call]
+    older: int | None
+
+
+def search(service: LocalService, query: str, state: State | None, before: int | None) -> Results:
+    words = query.replace("\0", " ").split()[:8]
+    service.ledger.sweep()
+    found: list[Call] = []
+    for _ in range(10):
+        with service.ledger.store.read() as reading:
+            calls, before = reading.calls_containing(words, state, before, _SPAN // 10, _PAGE)
+        # The database matched the whole record, its field names too.
+        found += [call for call in calls if _mentions(call, words)]
+        if before <= 1 or len(found) >= _PAGE:
+            break
+    return Results(found, None if before is None or before <= 1 else before)
+
+
+def _mentions(call: Call, words: list[str]) -> bool:
+    if not words:
+        return True
+    said = [part for each in call.decisions for part in (each.by, each.reason, each.request_id)]
+    names = (call.id, call.key, call.name, call.server, call.agent, call.user, call.chat_id)
+    texts = (call.state, call.reason, call.definition.summary, as_json(call.arguments, None))
+    text = " ".join(filter(None, (*names, *texts, *said))).lower()
+    return all(word.lower() in text or as_json(word)[1:-1].lower() in text for word in words)

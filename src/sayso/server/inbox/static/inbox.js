@@ -1,0 +1,187 @@
+// Wiring: buttons, keys, links and live updates.
+
+import * as item from "./detail.js";
+import { listUrl, pick, pickedIds, refreshList, rows } from "./list.js";
+import { say, updateTimes } from "./notices.js";
+import { fetchPart, follow, post, root, view } from "./server.js";
+
+const { detail, within } = item;
+const review = document.querySelector("#review");
+const report = (error) => say(error.message);
+const isReading = () => document.body.classList.contains("reading");
+let isSending = false;
+let wantedId = detail().dataset.id;
+
+async function select(row, options = {}) {
+  const href = row ? row.querySelector("a").href : listUrl();
+  wantedId = row?.dataset.id ?? "";
+  if (!options.quietly) {
+    history[options.push ? "pushState" : "replaceState"](null, "", href);
+    document.body.classList.toggle("reading", Boolean(row));
+  }
+  row?.scrollIntoView({ block: "nearest" });
+  await item.open(href, wantedId, options);
+}
+
+function move(step) {
+  const all = rows();
+  const row = all[all.findIndex((each) => each.dataset.id === wantedId) + step] ?? all.find((each) => each.dataset.id === wantedId) ?? all[0];
+  if (row && row.dataset.id !== wantedId) return select(row);
+}
+
+/** Send an answer. It shows as done only once the server confirms it. */
+async function answer(path, body, done) {
+  if (isSending || !item.isSettled()) return;
+  const answered = detail();
+  const position = rows().findIndex((row) => row.dataset.id === answered.dataset.id);
+  isSending = true;
+  try {
+    const reply = await post(path, body).catch((error) => {
+      if (detail() === answered) item.showProblem(error.message);
+      else report(error);
+    });
+    if (!reply) return;
+    say(reply.state === "pending" ? "Your approval is counted. It needs more." : done);
+    if (detail() === answered) item.discardDraft();
+    await refreshList();
+    if (detail() !== answered) return;
+    const others = rows().filter((row) => row.dataset.id !== answered.dataset.id);
+    const next = others[Math.max(0, Math.min(position, others.length - 1))];
+    if (view === "history") await item.refreshDetail();
+    else await select(next, { unasked: true });
+  } finally {
+    isSending = false;
+    changed();
+  }
+}
+
+const decide = (body, done) => answer(`/requests/${detail().dataset.id}/answer`, body, done);
+const settle = (ran) => answer(`/api/v1/calls/${detail().dataset.call}/settle`, { ran, reason: within("#reason").value }, "Settled.");
+
+async function decideSeveral(verdict) {
+  const ids = [...review.querySelectorAll("[data-id]")].map((each) => each.dataset.id);
+  const { decided, problems } = await post("/review", { verdict, ids, reason: review.querySelector("input").value });
+  review.close();
+  pick(pickedIds(), false);
+  say([`${verdict === "approve" ? "Approved" : "Denied"} ${decided} of ${ids.length}.`, ...problems].join(" "));
+  changed();
+}
+
+const actions = {
+  approve: () => decide({ verdict: "approve", fields: item.changedFields() }, "Approved."),
+  deny: () => decide({ verdict: "deny", reason: within("#reason").value }, "Denied."),
+  edit: item.toggleEditor,
+  refuse: () => item.toggleDenial(true),
+  keep: () => item.toggleDenial(false),
+  "reset-field": (button) => item.reset(button.closest("div").querySelector("[data-field]")),
+  "settle-ran": () => settle(true),
+  "settle-not": () => settle(false),
+  cancel: () => answer(`/api/v1/calls/${detail().dataset.call}/cancel`, { reason: "a person withdrew it" }, "Cancelled."),
+  "select-all": () => pick(rows().map((row) => row.dataset.id), true),
+  "select-none": () => pick(pickedIds(), false),
+  async review() {
+    review.replaceChildren(await fetchPart(`${root}/review?${new URLSearchParams(pickedIds().map((id) => ["id", id]))}`));
+    review.showModal();
+  },
+  "approve-several": () => decideSeveral("approve"),
+  "deny-several": () => decideSeveral("deny"),
+  help: () => document.querySelector("#help").showModal(),
+  "sign-out": () => post("/signout").then(() => location.assign(`${root}/signin`)),
+};
+
+/** A key does only what a button on the screen would. */
+function press(name) {
+  const button = document.querySelector(`[data-do="${name}"]`);
+  if (button?.checkVisibility()) button.click();
+}
+
+const keys = {
+  j: () => move(1),
+  k: () => move(-1),
+  a: () => press("approve"),
+  e: () => (within(".editor[hidden]") ? press("edit") : within("[data-field]")?.focus()),
+  d: () => press("refuse"),
+  r: () => press("review"),
+  x: () => rows().find((row) => row.dataset.id === wantedId)?.querySelector("input")?.click(),
+  "/": () => (view === "history" ? document.querySelector(".search input").focus() : location.assign(`${root}/history`)),
+  "?": actions.help,
+};
+
+const attempt = async (action) => {
+  try {
+    await action();
+  } catch (error) {
+    report(error);
+  }
+};
+
+document.addEventListener("keydown", (event) => {
+  if (document.querySelector("dialog[open]") || event.isComposing) return;
+  const isModified = event.ctrlKey || event.metaKey || event.altKey;
+  if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
+    if (event.key === "Escape") event.target.blur();
+    if (event.key === "Enter" && isModified && !event.repeat && detail().contains(event.target)) {
+      press(event.target.id === "reason" ? "deny" : "approve");
+    }
+  } else if (Object.hasOwn(keys, event.key) && !isModified && (!event.repeat || "jk".includes(event.key))) {
+    event.preventDefault();
+    attempt(keys[event.key]);
+  }
+});
+
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-do]");
+  const row = event.target.closest("#list li a")?.closest("li");
+  if (button) attempt(() => actions[button.dataset.do](button));
+  else if (event.target.matches(".show-all")) event.target.href = `${detail().dataset.href}?full=1`;
+  else if (event.target.matches(".back")) {
+    event.preventDefault();
+    history.pushState(null, "", listUrl());
+    document.body.classList.remove("reading");
+  } else if (row && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    if (row.dataset.id !== detail().dataset.id || !isReading()) attempt(() => select(row, { push: true }));
+  }
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-field]")) item.showChange(target);
+  if (target.matches(".pick input")) pick([target.closest("li").dataset.id], target.checked);
+});
+
+addEventListener("popstate", () => {
+  const id = location.pathname.match(/\/(?:requests|calls)\/(\w+)$/)?.[1];
+  document.body.classList.toggle("reading", Boolean(id));
+  if (id && id !== detail().dataset.id) attempt(() => item.open(location.href, (wantedId = id)));
+});
+
+let isDue = false;
+let isDetailStale = false;
+
+/** A burst of events is drawn once. Arrivals never move the selection; they only fill an empty one. */
+function changed(callId) {
+  isDetailStale ||= !callId || callId === detail().dataset.call;
+  if (isDue) return;
+  isDue = true;
+  setTimeout(async () => {
+    isDue = false;
+    if (isSending) return;
+    try {
+      const before = new Set(rows().map((row) => row.dataset.id));
+      await refreshList();
+      const arrivals = rows().filter((row) => !before.has(row.dataset.id));
+      if (view === "queue" && arrivals.length) say(`New: ${arrivals[0].querySelector("b").textContent}`);
+      if (!wantedId && rows().length) await select(rows()[0], { unasked: true, quietly: true });
+      if (isDetailStale && !isSending) {
+        isDetailStale = false;
+        await item.refreshDetail();
+      }
+    } catch {
+      setTimeout(changed, 2000);
+    }
+  }, 150);
+}
+
+follow(changed, (isConnected) => (document.querySelector("#offline").hidden = isConnected));
+updateTimes();
+setInterval(updateTimes, 10_000);

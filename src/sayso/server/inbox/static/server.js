@@ -1,0 +1,51 @@
+// Talking to the server. Pages arrive as HTML, so no argument ever passes through JSON.parse here.
+
+export const { root, view } = document.body.dataset;
+
+async function send(url, options) {
+  let response;
+  try {
+    response = await fetch(url, options);
+  } catch {
+    throw new Error("The server can't be reached, so nothing is confirmed. Try again.");
+  }
+  if (response.ok) return response;
+  const reply = await response.json().catch(() => null);
+  const message = response.status === 401 ? "You are signed out. Reload the page to sign in." : reply?.error?.message;
+  throw new Error(message ?? `The server answered ${response.status}.`);
+}
+
+export async function post(path, body = {}) {
+  const headers = { "Content-Type": "application/json", "X-Sayso-CSRF": document.body.dataset.csrf };
+  const response = await send(root + path, { method: "POST", headers, body: JSON.stringify(body) });
+  return response.status === 204 ? null : response.json();
+}
+
+export async function fetchPart(href, part) {
+  const url = new URL(href, location);
+  if (part) url.searchParams.set("part", part);
+  const template = document.createElement("template");
+  template.innerHTML = await (await send(url)).text();
+  return template.content;
+}
+
+/** Calls `onChange` with a call's id when it changes, and with none after any gap. */
+export function follow(onChange, onConnection) {
+  let cursor = document.body.dataset.cursor;
+  const open = () => {
+    const source = new EventSource(`${root}/api/v1/events?cursor=${cursor}`);
+    source.onopen = () => {
+      onConnection(true);
+      onChange();
+    };
+    source.addEventListener("call", (event) => onChange(JSON.parse(event.data).id));
+    source.onerror = () => {
+      onConnection(false);
+      // A browser gives up on a proxy's error page, so reconnecting is done here.
+      source.close();
+      cursor = "";
+      setTimeout(open, 1000 + Math.random() * 1000);
+    };
+  };
+  open();
+}

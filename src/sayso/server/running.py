@@ -1,0 +1,62 @@
+"""Running the app with uvicorn."""
+
+import ipaddress
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from .._core.errors import InvalidInput
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before anything is printed, so that a link works as soon as it is seen."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise InvalidInput(
+            f"Can't listen on {host}:{port}: {error.strerror}. Try --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> tuple[str, bool]:
+    """Its URL, and whether another device could reach that."""
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = _own_address()
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return url, not ipaddress.ip_address(host).is_loopback
+
+
+def _own_address() -> str:
+    """The machine's first address on a local network."""
+    import ifaddr
+
+    for adapter in ifaddr.get_adapters():
+        for found in adapter.ips:
+            if isinstance(found.ip, str) and not found.ip.startswith(("127.", "169.254.")):
+                return found.ip
+    return "127.0.0.1"
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        assert isinstance(self.config.app, FastAPI)
+        self.config.app.state.site.feed.close()
+        await super().shutdown(sockets)
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,  # a sign-in link is a URL
+        server_header=False,
+        timeout_keep_alive=30,
+        timeout_graceful_shutdown=2,
+        ws="none",
+    )
+    _Server(config).run([listener])
