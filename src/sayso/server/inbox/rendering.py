@@ -24,7 +24,7 @@ LONGEST_SHOWN = 20_000
 _UNUSUAL = re.compile(r"[^ -~\n\t]")
 
 
-def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     root = request.scope.get("root_path", "")
 
     def url(path: str, **query: object) -> str:
