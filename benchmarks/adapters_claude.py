@@ -54,6 +54,14 @@ class Bench(Base):
         options = gate_options(options, gate) if gate else options
         return lambda: run(f"pay {self.TURNS} {json.dumps(arguments)}", options)
 
+    def with_empty_hooks(self, tool, arguments):
+        async def nothing(*_):
+            return {}
+
+        hooks = {event: [HookMatcher(hooks=[nothing])] for event in ("PreToolUse", "PostToolUse")}
+        options = self.options(tool, allowed_tools=["mcp__app__pay"], hooks=hooks)
+        return lambda: run(f"pay {self.TURNS} {json.dumps(arguments)}", options)
+
     def held(self, tool, gate, arguments, approve):
         def options(decision, resume=None):
             async def hook(*_):
