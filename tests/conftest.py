@@ -68,14 +68,14 @@ def postgres():
 def open_ledger(request, tmp_path, monkeypatch):
     """Open a ledger of any kind, for a fixture that overrides `ledger`."""
 
-    def open_ledger(kind, **options):
+    def open_ledger(kind):
         url = f"sqlite:///{tmp_path}/ledger.db"
         if kind.endswith("postgres"):
             url = request.getfixturevalue("postgres").new_ledger()
         if kind.startswith("server"):
             from tests.support.servers import ServedLedger
 
-            ledger = stack.enter_context(ServedLedger(url, tmp_path).in_process(**options))
+            ledger = stack.enter_context(ServedLedger(url, tmp_path).in_process())
         else:
             ledger = stack.enter_context(closing(Ledger(url, tmp_path)))
         monkeypatch.setenv("SAYSO_URL", ledger.url)

@@ -27,7 +27,11 @@ def test_the_readme_s_first_example(ledger):
         assert agent.stdout.read() == b"Sent 900 to bob\n"
 
 
-@pytest.mark.parametrize("example", blocks("docs/python.md", "python"), ids=lambda text: text[-30:])
+@pytest.mark.parametrize(
+    "example",
+    blocks("docs/python.md", "python") + blocks("docs/server.md", "python"),
+    ids=lambda text: text[-30:],
+)
 def test_a_python_example(ledger, example):
     subprocess.run([sys.executable, "-c", example], check=True)
 

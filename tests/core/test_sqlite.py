@@ -142,3 +142,14 @@ def test_a_key_file_that_is_exposed_or_damaged_is_refused(ledger, gate, tmp_path
     key.write_text("{")
     with pytest.raises(sayso.LedgerError, match="damaged"):
         ledger.gate()
+
+
+def test_a_ledger_refuses_a_second_key_unless_told(ledger, gate, tmp_path, monkeypatch):
+    monkeypatch.setenv("SAYSO_KEY_FILE", str(tmp_path / "other.key"))
+    with pytest.raises(sayso.LedgerError, match="SAYSO_NEW_KEY=1"):
+        ledger.gate()
+    assert not (tmp_path / "other.key").exists()
+    monkeypatch.setenv("SAYSO_NEW_KEY", "1")
+    ledger.gate()
+    monkeypatch.delenv("SAYSO_NEW_KEY")
+    assert ledger.gate().pending() == []

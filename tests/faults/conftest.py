@@ -7,6 +7,11 @@ import pytest
 from tests.faults import agent
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def ledger(request, open_ledger):
+    return open_ledger(request.param)
+
+
 @pytest.fixture
 def effects(tmp_path):
     """What tools really did, in any process."""

@@ -11,6 +11,11 @@ from tests.support import ROOT, SAYSO, sayso_command, soon
 from tests.support.node import node_modules
 
 
+@pytest.fixture(params=["sqlite", "server on postgres"])
+def ledger(request, open_ledger):
+    return open_ledger(request.param)
+
+
 @pytest.fixture
 def files(tmp_path):
     folder = tmp_path / "files"
@@ -20,14 +25,19 @@ def files(tmp_path):
 
 
 @pytest.fixture
-def connect(ledger, files):
+def connect(ledger, files, monkeypatch):
     server = (
         node_modules(ROOT / "tests/node") / "@modelcontextprotocol/server-filesystem/dist/index.js"
     )
 
+    environment = dict(os.environ)
+    if token := ledger.agent_options("default").get("token"):
+        environment["SAYSO_TOKEN"] = token
+        monkeypatch.setenv("SAYSO_TOKEN", ledger.person_options("ana")["token"])
+
     def connect(*flags):
         arguments = [*SAYSO[1:], "mcp", *flags, "--", "node", str(server), str(files)]
-        return Client(StdioServerParameters(command=SAYSO[0], args=arguments, env=dict(os.environ)))
+        return Client(StdioServerParameters(command=SAYSO[0], args=arguments, env=environment))
 
     return connect
 

@@ -105,11 +105,9 @@ class ServedLedger(Ledger):
         self._tokens = {}
 
     @contextmanager
-    def in_process(self, **options):
-        with (
-            serving(create_app(self.database, policy=self.policy_file, **options)) as self.url,
-            closing(self),
-        ):
+    def in_process(self):
+        self.app = create_app(self.database, policy=self.policy_file)
+        with serving(self.app) as self.url, closing(self):
             yield self
 
     def token(self, name, role, kind="token", expires=None):

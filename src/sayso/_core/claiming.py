@@ -62,7 +62,7 @@ def _differences(call: Call, review: Review, input_hash: str, ruling: Ruling) ->
     if review.guards != call.guards:
         changes += _guard_changes(call.guards, review.guards)
     # Once a tool has started, its own work changes what a preview would show.
-    if call.started_at is None and _preview_hash(review) != call.preview_hash:
+    if call.started_at is None and _preview_hash(call, review) != call.preview_hash:
         changes.append("the preview changed")
     return changes if ruling is call.ruling else changes + tightened(call.ruling, ruling)
 
@@ -146,7 +146,7 @@ def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str
         definition=review.definition,
         schema_hash=review.schema_hash,
         guards=review.guards,
-        preview_hash=_preview_hash(review),
+        preview_hash=_preview_hash(call, review),
         ruling=strictest(call.ruling, ruling),
         revalidation=Revalidation(result="changed", checked_at=change.now, changes=tuple(changes)),
     )
@@ -161,7 +161,9 @@ def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str
     )
 
 
-def _preview_hash(review: Review) -> str | None:
+def _preview_hash(call: Call, review: Review) -> str | None:
+    if review.has_same_preview:
+        return call.preview_hash
     return digest(review.preview) if review.preview else None
 
 

@@ -22,6 +22,7 @@ class Review(Record, frozen=True, kw_only=True):
     ask: bool | None = None  # the tool's own word
     doubt: str | None = None  # `ask` or the preview raised
     preview: dict[str, Any] | None = None
+    has_same_preview: bool = False  # it was not computed again
 
 
 class Run(Record, frozen=True, kw_only=True):

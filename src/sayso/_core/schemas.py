@@ -1,6 +1,7 @@
 """Checking edits, payloads and arguments against JSON Schemas, without fetching anything."""
 
 import functools
+import itertools
 import json
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
@@ -25,18 +26,21 @@ class UnusableSchema(InvalidInput):
     """The schema itself is at fault."""
 
 
-def check(schema: Schema, value: Any, what: str, only: Collection[str] | None = None) -> None:
-    """Raise unless the value fits. With `only`, the other members are taken as they are."""
-    problems = []
-    for error in _validator(canonical(schema), only is not None).iter_errors(value):
-        path = error.instance_path
-        if only is None or not path or path[0] in only:
-            where = ".".join(map(str, path))
-            problems.append(clip(f"{where}: {error.message}" if where else error.message, 300))
-        if len(problems) == 5:
-            break
-    if problems:
-        raise InvalidInput(f"{what}: {'; '.join(problems)}.")
+def check(schema: Schema, value: Any, what: str) -> None:
+    _raise_any(what, _problems(schema, value, formats=False))
+
+
+def _problems(schema: Schema, value: Any, *, formats: bool) -> Iterator[tuple[object, str]]:
+    """Each with the member that it is in."""
+    for error in _validator(canonical(schema), formats).iter_errors(value):
+        where = ".".join(map(str, error.instance_path))
+        text = f"{where}: {error.message}" if where else error.message
+        yield next(iter(error.instance_path), None), clip(text, 300)
+
+
+def _raise_any(what: str, problems: Iterator[tuple[object, str]]) -> None:
+    if texts := [text for _, text in itertools.islice(problems, 5)]:
+        raise InvalidInput(f"{what}: {'; '.join(texts)}.")
 
 
 def is_usable(schema: Schema) -> bool:
@@ -47,7 +51,9 @@ def is_usable(schema: Schema) -> bool:
     return True
 
 
-def check_edit(request: Request, arguments: Arguments, edited: Collection[str]) -> None:
+def check_edit(
+    request: Request, before: Arguments, arguments: Arguments, edited: Collection[str]
+) -> None:
     if not request.editable:
         why = "its tool has already started" if request.message else "its executor takes no edits"
         raise InvalidInput(f"Request {request.id} can't be edited: {why}. Approve or deny it.")
@@ -60,7 +66,10 @@ def check_edit(request: Request, arguments: Arguments, edited: Collection[str]) 
                 raise InvalidInput(
                     f"{request.name} has no argument {clip(name, 60)!r}. {suggest(name, known)}"
                 )
-    check(schema, arguments, "That edit does not fit the tool's schema", only=edited)
+    # A tool may show a value in a form that its own schema would not take.
+    excused = {each for each in _problems(schema, before, formats=True) if each[0] not in edited}
+    found = _problems(schema, arguments, formats=True)
+    _raise_any("That edit does not fit the tool's schema", (p for p in found if p not in excused))
 
 
 def answer_payload(request: Request, given: Any) -> Any:

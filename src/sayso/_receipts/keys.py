@@ -23,10 +23,10 @@ _NONCE = 12
 
 
 class Keys:
-    def __init__(self, path: Path, *, create: bool = True) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            if create and not path.exists():
+            if not path.exists():
                 _create(path)
             if os.name == "posix" and path.stat().st_mode & 0o007:
                 raise LedgerError(f"Anyone can read the key file {path}. Run: chmod 600 {path}")
@@ -35,7 +35,7 @@ class Keys:
                 raise LedgerError(f"The key file {path} is from a newer Sayso. Upgrade Sayso.")
             self._signing: list[dict[str, str]] = stored["signing"]  # the last one signs
             self._seed = _key_bytes(self._signing[-1]["d"])
-            self._key_id = self._signing[-1]["kid"]
+            self.id = self._signing[-1]["kid"]
             self._secret = _key_bytes(stored["secret"])
         except OSError as error:
             raise LedgerError(f"The key file {path} can't be used: {error.strerror}.") from error
@@ -49,7 +49,7 @@ class Keys:
         return {"keys": [{k: v for k, v in key.items() if k != "d"} for key in self._signing]}
 
     def sign(self, kind: str, payload: object) -> str:
-        message = f"{jws.header(kind, self._key_id)}.{jws.encode(msgspec.json.encode(payload))}"
+        message = f"{jws.header(kind, self.id)}.{jws.encode(msgspec.json.encode(payload))}"
         return f"{message}.{jws.encode(self._signer.sign(message.encode()))}"
 
     def mask(self, value: Any) -> str:

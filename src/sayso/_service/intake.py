@@ -86,7 +86,8 @@ class Intake:
             return None
         writing.transaction.lock(call_id)
         call = writing.transaction.call(call_id)
-        if call and call.fingerprint != fingerprint:
+        same = (fingerprint, self._proposal.chat_id, self._proposal.key)
+        if call and (call.fingerprint, call.chat_id, call.key) != same:
             raise Conflict("That Idempotency-Key was used for another call. Make a new one.")
         return writing.begin(call) if call else None
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from .._core import ending
 from .._core.change import Change
-from .._core.errors import InvalidInput, NotFound, TooManyPending
+from .._core.errors import InvalidInput, LedgerError, NotFound, TooManyPending
 from .._core.model import Call, State
 from .._core.values import clip
 from .._receipts.keys import Keys
@@ -92,8 +92,11 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.pending_limit: int | None = None  # for each agent
-        key_file = env("SAYSO_KEY_FILE")
-        self.keys = Keys(Path(key_file).expanduser() if key_file else store.key_file)
+        try:
+            self.keys = _open_keys(store)
+        except LedgerError:
+            store.close()
+            raise
         self.waiters = Waiters(store.listen)
         self.checkpoints = Checkpointer(store, self.keys)
 
@@ -146,6 +149,28 @@ class Ledger:
         self.waiters.close()
         self.checkpoints.flush()
         self.store.close()
+
+
+def _open_keys(store: Store) -> Keys:
+    """A second key would leave receipts that the first can't verify, so it takes saying so."""
+    path = Path(env("SAYSO_KEY_FILE") or store.key_file).expanduser()
+    with store.read() as reading:
+        signers = reading.signers()
+    is_open_to_any = not signers or env("SAYSO_NEW_KEY") == "1"
+    if is_open_to_any or path.exists():
+        keys = Keys(path)
+        if is_open_to_any and keys.id not in signers:
+            with store.write() as writing:
+                writing.lock("signers")
+                if writing.signers() == signers:
+                    writing.add_signer(keys.id)
+                signers = writing.signers()
+        if keys.id in signers:
+            return keys
+    raise LedgerError(
+        f"This ledger's key is not at {path}. Copy its key file there, or set SAYSO_KEY_FILE. "
+        "If that is lost for good, run one command with SAYSO_NEW_KEY=1."
+    )
 
 
 def resolve(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .._core import claiming, deciding, ending, proposing, running, schemas
 from .._core.change import Change
 from .._core.commands import Claim, Proposal, Report, Vote
-from .._core.errors import InvalidInput, LedgerError, PolicyError
+from .._core.errors import InvalidInput, LedgerError, PolicyError, TooManyPending
 from .._core.model import Call, Question, Request, RequestState, Settlement, State, Step
 from .._core.values import Arguments, clip, digest, label, normalize_arguments, remark, same
 from .._policy.rules import Policy
@@ -50,7 +50,12 @@ class LocalService:
         return rule_warnings(self.policies.source, server, tools, complete=complete)
 
     def propose(self, proposal: Proposal) -> Call:
-        return Intake(self.ledger, proposal).admit(self.policies)
+        intake = Intake(self.ledger, proposal)
+        try:
+            return intake.admit(self.policies)
+        except TooManyPending:
+            self.ledger.sweep()  # some may have expired with nobody looking
+            return intake.admit(self.policies)
 
     def inputs(self, call: Call) -> Inputs:
         secrets, names = self._secrets(call), call.definition.secret
@@ -101,7 +106,10 @@ class LocalService:
     def _without_secrets(self, call: Call, report: Report) -> Report:
         if call.sealed:
             secrets = self._secrets(call)
-            result, reason = secrets.scrub_json(report.result), secrets.scrub(report.reason)
+            try:
+                result, reason = secrets.scrub_json(report.result), secrets.scrub(report.reason)
+            except RecursionError:
+                result, reason = None, "it is nested too deeply to be cleared of secrets"
             return replace(report, result=result, reason=reason)
         if call.definition.secret and call.ended_at:
             # The secrets are erased, so nothing can tell whether the report repeats them.
@@ -111,9 +119,9 @@ class LocalService:
     def collect(self, call_id: str, waiter: str) -> Call:
         return self.ledger.update(call_id, lambda change: proposing.collect(change, waiter))
 
-    def cancel(self, call_id: str, reason: str | None = None) -> Call:
+    def cancel(self, call_id: str, reason: str | None = None, by: str | None = None) -> Call:
         reason = remark(reason, "reason")
-        return self.ledger.update(call_id, lambda change: ending.cancel(change, reason))
+        return self.ledger.update(call_id, lambda change: ending.cancel(change, reason, by))
 
     # A person's side
 
@@ -159,7 +167,7 @@ class LocalService:
         if not values:
             return None
         edited = normalize_arguments(real | values, "the edited arguments")
-        schemas.check_edit(request, edited, values)
+        schemas.check_edit(request, real, edited, values)
         ruling = self.policies.judge_edit(transaction, call, edited)
         masked = secrets.mask(values, names)
         change.update(sealed=secrets.sealed)

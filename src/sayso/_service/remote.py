@@ -242,7 +242,7 @@ def _read(reply: bytes, kind: type[T]) -> T:
 def _findings(review: Review, run: Run | None, waiter: str | None) -> dict[str, Any]:
     body: dict[str, Any] = msgspec.to_builtins(review) | {"waiter": waiter}
     body["tool"] = body.pop("definition")
-    del body["schemaHash"]
+    del body["schemaHash"], body["hasSamePreview"]
     return body | {"runId": run.id, "lease": run.lease, "forward": run.forward} if run else body
 
 

@@ -65,6 +65,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             expires_at DOUBLE PRECISION,
             record TEXT NOT NULL
         )""",
+        "CREATE TABLE signers (key_id TEXT PRIMARY KEY)",
         "CREATE TABLE policies (version TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE checkpoints (
             number BIGINT PRIMARY KEY,

@@ -280,6 +280,12 @@ class Transaction(ABC):
         sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
         self.change(sql, checkpoint)
 
+    def signers(self) -> list[str]:
+        return [key_id for (key_id,) in self.select("SELECT key_id FROM signers")]
+
+    def add_signer(self, key_id: str) -> None:
+        self.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
+
     # Policies
 
     def keep_policy(self, version: str, text: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._core.model import Call, Decision, Request, RequestState, State
 from .._core.rulings import describe_requirement
+from .._core.schemas import types_of
 from .._core.values import Arguments, changed_names
 from .._core.views import summary_of
 from .._terminal import SHORT_ID, visible
@@ -117,15 +118,17 @@ def _facts(*facts: tuple[str, str]) -> Iterator[str]:
 
 
 def _payload(request: Request) -> Iterator[str]:
-    properties = (request.payload_schema or {}).get("properties")
-    if not properties or not isinstance(request.payload, dict):
+    root = request.payload_schema or {}
+    properties = root.get("properties")
+    if not isinstance(properties, dict) or not isinstance(request.payload, dict) or not properties:
         yield from _value(request.payload, "  ")
         return
     if request.payload:
         yield from _members(request.payload)
     for name, schema in properties.items():
         if name not in request.payload:
-            yield f"  {paint(name, 'cyan')}  " + paint(f"<{schema.get('type', 'value')}>", "dim")
+            wanted = " or ".join(sorted(types_of(schema, root))) or "value"
+            yield f"  {paint(name, 'cyan')}  {paint(f'<{wanted}>', 'dim')}"
 
 
 def _members(members: Arguments, before: Arguments | None = None) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What a route is given: the ledger, who is calling, and a checked body."""
 
 import hmac
+import json
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from .._core.values import MAX_BYTES, clip, normalize, parse
 from .._service.ledger import resolve
 from .._service.local import LocalService
 from .._service.tokens import Kind, Role, Token
+from .._service.wire import FinishBody
 
 if TYPE_CHECKING:
     from .feed import Feed
@@ -89,6 +91,7 @@ def caller_with(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
                 "Authorization: Bearer TOKEN"
             )
         caller = Caller(site.service, token, secret)
+        request.state.is_agent = token.role == "agent"
         if kind == "session" and request.method not in ("GET", "HEAD"):
             sent = request.headers.get(CSRF_HEADER, "")
             if not hmac.compare_digest(sent.encode(), caller.csrf.encode()):
@@ -122,7 +125,11 @@ class JSONBody:
         return await run_in_threadpool(self._convert, content)
 
     def _convert(self, content: bytes) -> Any:
-        document = parse(content or b"{}", "the body")
+        try:
+            document = parse(content or b"{}", "the body")
+        except InvalidInput:
+            if (document := _apart_from_result(content)) is None or self.kind is not FinishBody:
+                raise
         if not isinstance(document, dict) or len(document) > 100:
             raise InvalidInput("The body must be a JSON object with the documented fields.")
         # A result is kept as it came, and a fault in it must not lose the record of the run.
@@ -136,6 +143,16 @@ class JSONBody:
             return msgspec.convert(checked, self.kind)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise InvalidInput(f"The body is not valid: {clip(str(error), 300)}.") from None
+
+
+def _apart_from_result(content: bytes) -> dict[str, Any] | None:
+    """A report whose result can't be read exactly still says that the tool ran."""
+    try:
+        document = dict(json.loads(content))
+        del document["result"]
+    except (KeyError, RecursionError, TypeError, ValueError):
+        return None
+    return {"reason": "it is not JSON that can be kept exactly"} | document
 
 
 def body(kind: type) -> Any:

@@ -138,7 +138,9 @@ def _frame(reading: Transaction, entry: Entry) -> Frame:
         "events": [{"type": event["type"], "at": event["at"]} for event in events],
     }
     text += b"id: %d\n%s" % (entry.position, _event(b"call", change))
-    record = b" " + encode(record_of(call)) if call.state is State.APPROVED else b""
+    record = (
+        b" " + encode(record_of(call)) if call.state is State.APPROVED and not call.steps else b""
+    )
     return Frame(entry.position, call.agent, text, b"data: %s%s\n\n" % (call.id.encode(), record))
 
 

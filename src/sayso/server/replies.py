@@ -35,5 +35,10 @@ def record_of(call: Call) -> Call:
 
 
 def call_reply(request: Request, found: Call | list[Call]) -> Response:
-    shape = record_of if wants_records(request) else call_view
+    def shape(call: Call) -> object:
+        if not wants_records(request):
+            return call_view(call)
+        # A step's result may repeat a secret, and only the agent needs it.
+        return record_of(call if request.state.is_agent else replace(call, steps=()))
+
     return json_reply(shape(found) if isinstance(found, Call) else list(map(shape, found)))

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from ..._core import schemas
 from ..._core.commands import Claim, Proposal, Report, Review, Run
 from ..._core.errors import Conflict, InvalidInput
-from ..._core.model import Call, Definition, Question, Step
+from ..._core.model import Call, Definition, Question, State, Step
 from ..._core.summary import check_template
 from ..._core.transitions import EXECUTING
 from ..._core.values import MAX_BYTES, clip, digest, label, normalize, remark, storable
@@ -20,6 +20,7 @@ from ..._gate import results
 from ..._service import wire
 from ..._service.ids import ID_LENGTH, new_id
 from ..._service.protocol import Inputs
+from ..._service.secrets import Secrets
 from ..context import Agent, Caller, body
 from ..replies import call_reply, json_reply, wants_records
 from .describing import documented
@@ -39,7 +40,10 @@ def propose(
     """Propose a call. With a `key` or an Idempotency-Key, sending it again finds the same call."""
     call_id = digest([caller.name, idempotency_key])[:ID_LENGTH] if idempotency_key else None
     proposal = _proposal(request, caller, given, call_id)
-    return call_reply(request, caller.service.propose(proposal))
+    call = caller.service.propose(proposal)
+    if given.run_id and call.state in EXECUTING:
+        return _reply_to_run(request, call, given.run_id)
+    return call_reply(request, call)
 
 
 @router.post("/calls/find", **documented(list[CallView], wire.NewCall))
@@ -75,7 +79,8 @@ def claim(
     service = caller.service
     call = service.call(caller.id_of("calls", call_id))
     run = Run(id=given.run_id or new_id(), lease=given.lease, forward=given.forward)
-    arguments = service.inputs(call).arguments if given.arguments is UNSET else given.arguments
+    arguments = call.arguments if given.arguments is UNSET else given.arguments
+    arguments = Secrets(service.ledger.keys, call).reveal(arguments, call.definition.secret)
     review = _review(given, arguments, call)
     version = call.version if given.version is None else given.version
     after = service.claim(call, Claim(version=version, review=review, run=run, waiter=given.waiter))
@@ -95,7 +100,7 @@ def renew(
 ) -> Response:
     """Extend a run's lease. If that lapses, the call's outcome is unknown."""
     call = caller.service.renew(caller.id_of("calls", call_id), given.run_id, given.lease)
-    return call_reply(request, call)
+    return _reply_to_run(request, call, given.run_id)
 
 
 @router.post("/calls/{call_id}/ask", **documented(CallView, wire.AskBody))
@@ -118,8 +123,17 @@ def ask(
     if question.payload is not None and question.payload_schema is None:
         shape = schemas.shape_of(normalize(question.payload, "payload", schemas.MAX_PAYLOAD))
         question = msgspec.structs.replace(question, payload_schema=shape, has_default=True)
-    call = caller.service.ask(caller.id_of("calls", call_id), given.run_id, question, given.refusal)
-    return call_reply(request, call)
+    call = caller.service.call(caller.id_of("calls", call_id))
+    if not wants_records(request):  # Sayso's own client has done this before it hashed the question
+        scrub = Secrets(caller.service.ledger.keys, call).scrub
+        cleared = {
+            name: scrub(getattr(question, name)) for name in ("message", "metadata", "payload")
+        }
+        question = msgspec.structs.replace(question, **cleared)
+    after = caller.service.ask(call.id, given.run_id, question, given.refusal)
+    if after.state is State.PENDING:
+        return call_reply(request, after)
+    return _reply_to_run(request, after, given.run_id)
 
 
 @router.post("/calls/{call_id}/steps", **documented(CallView, wire.StepBody))
@@ -154,9 +168,7 @@ def finish(
             reason=given.reason,
         )
     call = caller.service.finish(caller.id_of("calls", call_id), report)
-    if call.run_id != given.run_id and not wants_records(request):
-        raise Conflict(f"Call {call.id} is {call.state}, and that runId does not hold it.")
-    return call_reply(request, call)
+    return _reply_to_run(request, call, given.run_id)
 
 
 @router.post("/calls/{call_id}/collect", **documented(CallView, wire.CollectBody))
@@ -168,6 +180,13 @@ def collect(
 ) -> Response:
     """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
     return call_reply(request, caller.service.collect(caller.id_of("calls", call_id), given.waiter))
+
+
+def _reply_to_run(request: Request, call: Call, run_id: str) -> Response:
+    """A 200 must not pass for "go on". Sayso's own client compares the run ids itself."""
+    if call.run_id != run_id and not wants_records(request):
+        raise Conflict(f"Call {call.id} is {call.state}, and that runId does not hold it.")
+    return call_reply(request, call)
 
 
 def _proposal(
@@ -224,6 +243,7 @@ def _review(given: wire.Findings, arguments: dict[str, Any], call: Call | None) 
         rejection=given.rejection,
         ask=given.ask,
         doubt=given.doubt,
+        has_same_preview=call is not None and given.preview is UNSET,
         preview=(shown.details if shown else None) if given.preview is UNSET else given.preview,
     )
 

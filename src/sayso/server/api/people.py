@@ -103,7 +103,9 @@ def cancel(
     given: Annotated[wire.CancelBody, body(wire.CancelBody)],
 ) -> Response:
     """Withdraw a call. If it is running, its outcome is unknown until the run reports."""
-    return call_reply(request, caller.service.cancel(caller.id_of("calls", call_id), given.reason))
+    return call_reply(
+        request, caller.service.cancel(caller.id_of("calls", call_id), given.reason, caller.name)
+    )
 
 
 @router.post("/calls/{call_id}/settle", **documented(CallView, wire.SettleBody))

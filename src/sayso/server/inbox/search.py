@@ -35,6 +35,7 @@ def _mentions(call: Call, words: list[str]) -> bool:
         return True
     said = [part for each in call.decisions for part in (each.by, each.reason, each.request_id)]
     names = (call.id, call.key, call.name, call.server, call.agent, call.user, call.chat_id)
-    texts = (call.state, call.reason, call.definition.summary, as_json(call.arguments, None))
+    arguments = [call.arguments, call.original_arguments or {}]
+    texts = (call.state, call.reason, call.definition.summary, as_json(arguments, None))
     text = " ".join(filter(None, (*names, *texts, *said))).lower()
     return all(word.lower() in text or as_json(word)[1:-1].lower() in text for word in words)

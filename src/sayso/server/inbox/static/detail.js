@@ -8,13 +8,17 @@ import { fetchPart, view } from "./server.js";
 const TOO_SOON = 400;
 
 const drafts = new Map();
-let shownAt = -TOO_SOON;
 let latest = 0;
-let isLoading = false;
 
 export const detail = () => document.querySelector("#detail");
 export const within = (selector) => detail().querySelector(selector);
-export const isSettled = () => !isLoading && performance.now() - shownAt > TOO_SOON;
+
+/** Switch the buttons off. Returns what switches them on again. */
+export function suspend() {
+  const buttons = [...detail().querySelectorAll(".actions button:enabled")];
+  for (const button of buttons) button.disabled = true;
+  return () => buttons.forEach((button) => (button.disabled = button.matches(".closed *")));
+}
 
 const fields = () => [...detail().querySelectorAll("[data-field]")];
 const original = (field) => field.defaultValue ?? field.querySelector("[selected]").value;
@@ -35,15 +39,15 @@ function show(next) {
 /** Select another item. `unasked` says that the reader did not choose it. */
 export async function open(href, id, { unasked = false } = {}) {
   const turn = ++latest;
-  isLoading = true;
+  const resume = suspend();
   mark(id);
   try {
     const next = drafts.get(id) ?? (await fetchPart(href, "detail")).querySelector("#detail");
     if (turn !== latest) return;
     show(next);
-    if (unasked) shownAt = performance.now();
+    if (unasked) setTimeout(suspend(), TOO_SOON);
   } finally {
-    if (turn === latest) isLoading = false;
+    resume();
   }
   if (drafts.delete(id)) await refreshDetail();
 }
@@ -68,7 +72,8 @@ export async function refreshDetail() {
     within(".standing").replaceChildren(...next.querySelector(".standing").children);
     within(".context").replaceWith(next.querySelector(".context"));
     if (!next.querySelector(".choices")) {
-      for (const button of current.querySelectorAll(".actions button")) button.disabled = true;
+      current.classList.add("closed");
+      suspend();
       within(".standing").scrollIntoView({ block: "nearest" });
     }
     return;
@@ -76,7 +81,7 @@ export async function refreshDetail() {
   const { scrollTop } = within(".scroller");
   show(next);
   within(".scroller").scrollTop = scrollTop;
-  shownAt = performance.now();
+  setTimeout(suspend(), TOO_SOON);
 }
 
 export function toggleEditor() {
@@ -86,6 +91,7 @@ export function toggleEditor() {
     within(".as-asked").hidden = editor.hidden;
     editor.hidden = !editor.hidden;
     within('[data-do="edit"] span').textContent = editor.hidden ? "Edit" : "Discard edits";
+    within('[data-do="edit"] kbd').hidden = !editor.hidden;
   }
   if (!editor?.hidden) fields()[0]?.focus();
 }

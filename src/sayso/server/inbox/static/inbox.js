@@ -31,8 +31,9 @@ function move(step) {
 
 /** Send an answer. It shows as done only once the server confirms it. */
 async function answer(path, body, done) {
-  if (isSending || !item.isSettled()) return;
   const answered = detail();
+  if (answered.dataset.id !== wantedId) return; // another is on its way to the screen
+  const resume = item.suspend();
   const position = rows().findIndex((row) => row.dataset.id === answered.dataset.id);
   isSending = true;
   try {
@@ -50,6 +51,7 @@ async function answer(path, body, done) {
     if (view === "history") await item.refreshDetail();
     else await select(next, { unasked: true });
   } finally {
+    resume();
     isSending = false;
     changed();
   }
