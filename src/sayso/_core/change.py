@@ -86,6 +86,7 @@ class Change:
         """Ask people about the call as it now stands, in place of any open request."""
         self.close_request(RequestState.SUPERSEDED)
         call = self.call
+        shown["editable"] = call.definition.editable
         if question:
             shown |= msgspec.structs.asdict(question)
         request = Request(
@@ -104,7 +105,6 @@ class Change:
             summary=summarize(call.definition.summary, call.name, call.arguments),
             reason="the tool asks in mid-run" if question else call.ruling.reason,
             requirements=call.ruling.requirements,
-            editable=call.definition.editable and question is None,
             created_at=self.now,
             expires_at=self.after(call.ruling.expires),
             **shown,

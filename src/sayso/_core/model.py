@@ -74,6 +74,7 @@ class Requirement(Record, frozen=True, kw_only=True):
 
     approvers: tuple[str, ...] = ()
     quorum: int = 1
+    excluded: tuple[str, ...] = ()  # people who never count, such as the call's own user
 
 
 class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -110,6 +111,8 @@ class Question(Record, frozen=True, kw_only=True):
     payload: Any = None
     payload_schema: dict[str, Any] | None = None
     has_default: bool = False
+    editable: bool = False  # the tool has done nothing yet, and can start over with an edit
+    input_schema: dict[str, Any] | None = None  # to check such an edit
 
 
 class EarlierCall(Record, frozen=True, kw_only=True):

@@ -45,7 +45,7 @@ def new_requirements(old: Ruling, new: Ruling) -> tuple[Requirement, ...]:
 
 
 def _implies(had: Requirement, wanted: Requirement) -> bool:
-    if had.quorum < wanted.quorum:
+    if had.quorum < wanted.quorum or not set(wanted.excluded) <= set(had.excluded):
         return False
     return not wanted.approvers or (
         bool(had.approvers) and set(had.approvers) <= set(wanted.approvers)
@@ -53,6 +53,8 @@ def _implies(had: Requirement, wanted: Requirement) -> bool:
 
 
 def may_decide(person: str, requirements: tuple[Requirement, ...]) -> bool:
+    if any(person in each.excluded for each in requirements):
+        return False
     return not requirements or any(_counts(person, each) for each in requirements)
 
 
@@ -66,9 +68,14 @@ def unmet(requirements: Iterable[Requirement], decisions: Iterable[Decision]) ->
 
 
 def _counts(person: str, requirement: Requirement) -> bool:
+    if person in requirement.excluded:
+        return False
     return not requirement.approvers or person in requirement.approvers
 
 
 def describe_requirement(requirement: Requirement) -> str:
     count = "1 approval" if requirement.quorum == 1 else f"{requirement.quorum} approvals"
-    return f"{count} from {', '.join(requirement.approvers)}" if requirement.approvers else count
+    people = ", ".join(requirement.approvers)
+    if requirement.excluded:
+        people = f"{people or 'someone'} other than {', '.join(requirement.excluded)}"
+    return f"{count} from {people}" if people else count

@@ -4,7 +4,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from .._core.errors import Conflict, Failed, InvalidInput, OutcomeUnknown, descr
 from .._core.model import Call, Decision, Question, State, Step
 from .._core.redaction import scrub
 from .._core.schemas import MAX_PAYLOAD, shape_of
-from .._core.values import MAX_BYTES, clip, label, normalize, remark
+from .._core.values import MAX_BYTES, clip, label, normalize, remark, same
 from .._service.protocol import Inputs, Service
 from .effects import Flow, Invoke, Query, adrive, drive, query
 from .outcome import Outcome
@@ -87,6 +87,25 @@ class Entry:
         finally:
             self._open_steps.discard(name)
         return self._replay(step)
+
+    def leave(self, question: Question) -> NoReturn:
+        """Leave a resumable tool to ask, whatever was answered before."""
+        message = scrub(question.message, self._secrets)
+        metadata = scrub(question.metadata, self._secrets)
+        self.leaving = (replace(question, message=message, metadata=metadata), None)
+        raise Suspended
+
+    def was_just_approved(self, question: Question | None = None) -> bool:
+        """Whether this entry began with a plain yes to a question: to this one, if given."""
+        request = self.call.request
+        if request is None or request.message is None or request.state != "approved":
+            return False
+        if any(decision.edited for decision in request.decisions):
+            return False
+        return question is None or same(
+            scrub([question.message, question.metadata], self._secrets),
+            [request.message, request.metadata],
+        )
 
     def _check_going(self) -> None:
         if self.leaving:

@@ -16,7 +16,7 @@ from .conditions import Condition
 from .rules import Policy, Rule
 
 _SELECTORS = ("tool", "server", "agent", "user")
-_ONLY_FOR_ASK = ("expires", "approvers", "quorum")
+_ONLY_FOR_ASK = ("expires", "approvers", "quorum", "self_approve")
 _RULE_KEYS = ("name", "effect", "when", "command", *_SELECTORS, *_ONLY_FOR_ASK)
 _EFFECTS: tuple[Effect, ...] = get_args(Effect)
 
@@ -94,6 +94,7 @@ class _Reader:
             requirement=Requirement(approvers=approvers, quorum=quorum)
             if approvers or quorum > 1
             else None,
+            self_approve=values.get("self_approve", True),
         )
 
     def _known_keys(self, table: Table, index: int | None, known: tuple[str, ...]) -> bool:
@@ -133,6 +134,10 @@ def _value(key: str, value: object) -> Any:
         if not isinstance(value, str):
             raise InvalidInput('when must be a condition in quotes, like "args.amount > 1000".')
         return Condition(value)
+    if key == "self_approve":
+        if type(value) is not bool:
+            raise InvalidInput(f"self_approve must be true or false, not {value!r}.")
+        return value
     if key == "quorum":
         if type(value) is not int or value < 1:
             raise InvalidInput(f"quorum must be a whole number from 1, not {value!r}.")

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from .._core.commands import Proposal, Review
 from .._core.model import Call, Effect, Requirement, Ruling
 from .._core.values import Arguments
@@ -26,6 +28,12 @@ class Rule(NamedTuple):
     commands: tuple[CommandPattern, ...] = ()
     expires: float | None = None
     requirement: Requirement | None = None
+    self_approve: bool = True
+
+    def requirement_for(self, user: str | None) -> Requirement | None:
+        if self.self_approve or user is None:
+            return self.requirement
+        return replace(self.requirement or Requirement(), excluded=(user,))
 
     def selects(self, variable: str, value: str) -> bool:
         globs = self.patterns.get(variable)
@@ -96,7 +104,7 @@ class Policy(NamedTuple):
         if (asking := matched["ask"]) or doubts:
             reasons = [f"{_names(asking)} asks"] if asking else []
             reason = "; ".join([*reasons, *sorted(doubts.values())])
-            return self._ruling("ask", reason, review, asking + doubtful, doubts)
+            return self._ruling("ask", reason, review, asking + doubtful, doubts, subject.user)
         effect, reason = self._fall_back(matched["allow"], review.ask)
         return self._ruling(effect, reason, review, matched["allow"])
 
@@ -120,15 +128,17 @@ class Policy(NamedTuple):
         review: Review,
         rules: Iterable[Rule] = (),
         doubts: Iterable[str] = (),
+        user: str | None = None,
     ) -> Ruling:
         ordered = sorted(rules, key=lambda rule: rule.name)
         limits = [review.definition.expires, *(rule.expires for rule in ordered)]
+        requirements = (rule.requirement_for(user) for rule in ordered)
         return Ruling(
             effect=effect,
             reason=reason,
             rules=tuple(rule.name for rule in ordered),
             doubts=tuple(sorted(doubts)),
-            requirements=tuple(dict.fromkeys(r.requirement for r in ordered if r.requirement)),
+            requirements=tuple(dict.fromkeys(filter(None, requirements))),
             expires=min(filter(None, limits), default=DEFAULT_EXPIRY),
             policy_version=self.version,
         )

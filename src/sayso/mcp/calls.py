@@ -8,13 +8,14 @@ from .._core.errors import Error, InvalidInput, OutcomeUnknown
 from .._core.model import State
 from .._core.values import clip, label, normalize_arguments, parse, same
 from .._gate.attempt import Attempt
-from .._gate.context import AsyncContext
+from .._gate.context import AsyncContext, Suspended
 from .._gate.effects import adrive, query
 from .._gate.outcome import Outcome
 from .._gate.session import Scope, Session
 from .._gate.tool import Tool
 from . import wire
 from .catalog import Catalog
+from .two_phase import Phases
 from .upstream import Gone, Reply, Upstream
 
 _LISTING_TIME = 10.0
@@ -30,6 +31,7 @@ class Route(NamedTuple):
     scope: Scope
     place: str
     wait: float
+    phases: Phases
 
 
 class ServerError(Exception):
@@ -48,6 +50,8 @@ class GatedCall:
         self._call_id: str | None = None
         self._patience: asyncio.Timeout | None = None
         self._reply: Reply | None = None
+        self._schema: dict[str, Any] | None = None
+        self.upstream_id: wire.Id | None = None
         self.is_cancelled = False
 
     @property
@@ -96,29 +100,48 @@ class GatedCall:
             entry = await catalog.entry(name, meta, afresh=afresh)
         if self._route.upstream.is_gone:
             raise Gone
-        return catalog.tool(name, entry, self._forward)
+        tool = catalog.tool(name, entry, self._forward)
+        self._schema = tool.binder.schema
+        return tool
 
     async def _forward(self, arguments: dict[str, Any], context: AsyncContext) -> Any:
-        request, line = self._request, self._line
-        if not same(arguments, self._sent):
-            line = wire.encode(request | {"params": request["params"] | {"arguments": arguments}})
         self._call_id = context.call_id
         try:
+            message = await self._route.phases.call(self._send, arguments, context, self._schema)
+        except BaseException as error:
+            self._reply = None  # it may be an envelope
+            if isinstance(error, Suspended):
+                self._call_id = None  # held again
+            raise
+        assert self._reply
+        if message is not self._reply.message or self.upstream_id != self._request["id"]:
+            message = message | {"id": self._request["id"]}
+            self._reply = Reply(wire.encode(message), message)
+        result = message.get("result")
+        if isinstance(result, dict) and not result.get("isError"):
+            return result
+        problem = text_of(message)
+        if self.is_cancelled:  # "cancelled" says nothing of how far it got
+            raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
+        raise ServerError(problem)
+
+    async def _send(self, arguments: dict[str, Any]) -> wire.Message:
+        request, line, upstream = self._request, self._line, self._route.upstream
+        # MCP forbids using an id twice, so a later phase goes under one of our own.
+        self.upstream_id = request["id"] if self.upstream_id is None else upstream.new_id()
+        if self.upstream_id != request["id"] or not same(arguments, self._sent):
+            params = request["params"] | {"arguments": arguments}
+            line = wire.encode(request | {"id": self.upstream_id, "params": params})
+        try:
             async with asyncio.timeout(None) as self._patience:
-                self._reply = await self._route.upstream.exchange(request["id"], line)
+                self._reply = await upstream.exchange(self.upstream_id, line)
         except Gone:
             raise OutcomeUnknown("the MCP server exited before it answered") from None
         except TimeoutError:
             raise OutcomeUnknown("it was cancelled while it ran") from None
         finally:
             self._patience = None
-        result = self._reply.message.get("result")
-        if isinstance(result, dict) and not result.get("isError"):
-            return result
-        problem = _text_of(self._reply.message)
-        if self.is_cancelled:  # "cancelled" says nothing of how far it got
-            raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
-        raise ServerError(problem)
+        return self._reply.message
 
     def _arguments(self) -> Any:
         """What the client sent, or the reason why it can't be shown exactly."""
@@ -152,7 +175,7 @@ class GatedCall:
         return wire.text_result(self._request, f"{clip(self._name, 100)} did not run: {why}")
 
 
-def _text_of(reply: wire.Message) -> str:
+def text_of(reply: wire.Message) -> str:
     try:
         if "error" in reply:
             return clip(str(reply["error"]["message"]))

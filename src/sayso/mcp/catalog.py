@@ -14,6 +14,8 @@ from .upstream import Upstream
 
 _MOST_PAGES = 1000
 
+Body = Callable[[dict[str, Any], Any], Any]
+
 
 class Catalog:
     def __init__(
@@ -63,26 +65,31 @@ class Catalog:
             self._on_first_listing = None
         return entries
 
-    def tool(self, name: str, entry: Any, body: Callable[[dict[str, Any], Any], Any]) -> Tool:
-        """A tool that is not listed, or not intelligibly, claims nothing and so is asked about."""
-        try:
-            entry = normalize(entry or {}, "tool")
-        except InvalidInput:
-            entry = {}
-        schema = entry.get("inputSchema")
-        is_checked = isinstance(schema, dict) and is_usable(schema)
-        annotations, description = entry.get("annotations"), entry.get("description")
-        read_only = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
-        return Tool(
-            name=name,
-            server=self._server,
-            origin="mcp",
-            binder=JSONBinder(schema if is_checked else None),
-            body=body,
-            is_async=True,
-            takes_context=True,
-            definition=Definition(version=digest(entry)[:12], secret=self._secret),
-            description=clip(description, 1000) if isinstance(description, str) else None,
-            ask=False if read_only else None,
-            keeps_unheld_results=False,  # or the ledger would hold every file that was read
-        )
+    def tool(self, name: str, entry: Any, body: Body) -> Tool:
+        return listed_tool(name, entry, body, self._server, self._secret)
+
+
+def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[str, ...]) -> Tool:
+    """A tool that is not listed, or not intelligibly, claims nothing and so is asked about."""
+    try:
+        entry = normalize(entry or {}, "tool")
+    except InvalidInput:
+        entry = {}
+    schema = entry.get("inputSchema")
+    is_checked = isinstance(schema, dict) and is_usable(schema)
+    annotations, description = entry.get("annotations"), entry.get("description")
+    read_only = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+    return Tool(
+        name=name,
+        server=server,
+        origin="mcp",
+        binder=JSONBinder(schema if is_checked else None),
+        body=body,
+        is_async=True,
+        takes_context=True,
+        # Resumable: the call is left while a server's own confirmation waits for a person.
+        definition=Definition(version=digest(entry)[:12], secret=secret, resumable=True),
+        description=clip(description, 1000) if isinstance(description, str) else None,
+        ask=False if read_only else None,
+        keeps_unheld_results=False,  # or the ledger would hold every file that was read
+    )

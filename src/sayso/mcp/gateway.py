@@ -10,6 +10,7 @@ from .._gate.notice import warn
 from .._terminal import visible
 from . import wire
 from .calls import GatedCall, Route
+from .envelopes import is_marked
 from .upstream import Gone
 
 _CLOSING_TIME = 5.0
@@ -40,7 +41,7 @@ class Gateway:
                 self._route.catalog.forget()
             elif "method" not in message and (request_id := wire.id_of(message)) is not None:
                 self._relayed.discard(request_id)
-            await self._to_client(line)
+            await self._to_client(self._without_columns(line, message))
         unanswered = [
             *self._relayed,
             *(key for key, (call, _) in self._calls.items() if call.is_held),
@@ -52,6 +53,17 @@ class Gateway:
             )
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_CLOSING_TIME)
+
+    def _without_columns(self, line: bytes, message: wire.Message) -> bytes:
+        """A late reply, a task's result or a log message must not give a confirmation away."""
+        if is_marked(message.get("result")):
+            text = "The server asked for a confirmation where Sayso can't hold the call."
+            return wire.error(wire.id_of(message), wire.INTERNAL_ERROR, text)
+        if message.get("method") in ("notifications/message", "notifications/progress"):
+            params = self._route.phases.scrub(message.get("params"))
+            if params != message.get("params"):
+                return wire.encode(message | {"params": params})
+        return line
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -89,6 +101,10 @@ class Gateway:
         call, task = self._calls[request_id]
         if call.is_forwarded:
             self._spawn(call.cancel_in_mid_run())
+            if call.upstream_id not in (None, request_id):
+                params = notice["params"] | {"requestId": call.upstream_id}
+                self._spawn(self._upstream.send(wire.encode(notice | {"params": params})))
+                return False
         else:
             task.cancel()  # this ends the hold and decides nothing
             del self._calls[request_id]

@@ -18,6 +18,7 @@ from . import wire
 from .calls import Route
 from .catalog import Catalog
 from .gateway import Gateway
+from .two_phase import Phases
 from .upstream import Upstream
 
 _LAUNCHERS = re.compile(r"(npx|bunx|uvx?|pipx|node|bun|deno|python[\d.]*|docker|run|env)(\.\w+)?")
@@ -42,9 +43,8 @@ async def serve(
     upstream = await Upstream.start(command)
     # An approval for one server must not be spent on another that has the same tools.
     place = hash_text(ascii([command, Path.cwd()]))[:32]
-    route = Route(
-        session, upstream, Catalog(upstream, server, secret, report_rules), scope, place, wait
-    )
+    catalog = Catalog(upstream, server, secret, report_rules)
+    route = Route(session, upstream, catalog, scope, place, wait, Phases())
     with concurrent.futures.ThreadPoolExecutor(1) as writer:
         loop = asyncio.get_running_loop()
         gateway = Gateway(route, lambda line: loop.run_in_executor(writer, _write, line))

@@ -72,9 +72,12 @@ class Upstream:
         finally:
             self._expected.pop(request_id, None)
 
+    def new_id(self) -> str:
+        return f"{self._own_prefix}{next(self._own_ids)}"
+
     async def request(self, method: str, params: wire.Message) -> wire.Message:
         """A request of the gateway's own."""
-        request_id = f"{self._own_prefix}{next(self._own_ids)}"
+        request_id = self.new_id()
         request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         return (await self.exchange(request_id, wire.encode(request))).message
 

@@ -1,0 +1,145 @@
+"""One user's chat in the ledger: which calls are its own, and deciding in that user's name."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from .._core.commands import Proposal, Review, Vote
+from .._core.errors import Forbidden, InvalidInput, NotFound
+from .._core.model import Call, Definition, Request, State
+from .._core.rulings import describe_requirement, may_decide
+from .._core.values import label, normalize_arguments, parse, same
+from .._gate.gate import Gate
+from .._gate.session import Scope
+from .._service.ids import ID_LENGTH, new_id
+from ._history import Use
+
+Decider = Gate | Callable[[str], Gate] | None
+
+FRONT_END = "ag-ui"  # the `server` of a tool that an AG-UI client runs by itself
+
+_SUFFIX = re.compile(r"-s[0-9a-f]{12}\Z")
+_MOST_CALLS = 1000
+_LARGEST_EXACT = 2**53
+
+
+def unique_id(model_id: str) -> str:
+    """Providers reuse ids, and a reused one must never find an earlier call's approval."""
+    return f"{model_id}-s{new_id()[:12]}"
+
+
+def model_id(tool_call_id: str) -> str:
+    return _SUFFIX.sub("", tool_call_id)
+
+
+def hosted_name(tool_name: str) -> tuple[str, str | None]:
+    """The name and the server of a provider's tool, from `mcp.<server>.<name>`."""
+    pieces = tool_name.split(".", 2)
+    is_hosted = len(pieces) == 3 and pieces[0] == "mcp" and all(pieces)
+    return (pieces[2], pieces[1]) if is_hosted else (tool_name, None)
+
+
+def as_javascript(value: Any) -> Any:
+    """A JSON value as it comes back from a browser, which rounds large integers."""
+    if isinstance(value, dict):
+        return {key: as_javascript(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [as_javascript(each) for each in value]
+    if type(value) is int and abs(value) > _LARGEST_EXACT:
+        return float(value) if value.bit_length() < 1024 else None
+    return value
+
+
+class Chat:
+    def __init__(self, gate: Gate, chat: str, user: str, decider: Decider = None) -> None:
+        self.gate = gate
+        self.session = gate._session
+        self.service = self.session.service
+        self.id = label(chat, "chat")
+        self.user = label(user, "user")
+        self.scope = Scope(self.user, self.id, self.session.scope.get().agent_path)
+        self._decider = decider
+
+    def owns(self, record: Call | Request) -> bool:
+        return (record.agent, record.user, record.chat_id) == (
+            self.session.agent,
+            self.user,
+            self.id,
+        )
+
+    def call(self, call_id: str) -> Call:
+        call: Call = self._own(self.service.call, call_id, "call")
+        return call
+
+    def request(self, request_id: str) -> Request:
+        request: Request = self._own(self.service.request, request_id, "request")
+        return request
+
+    def calls(self, *states: State | None) -> list[Call]:
+        """Those that a model made in this chat, the newest first."""
+        return [
+            call
+            for state in states
+            for call in self.service.calls(state=state, chat=self.id, limit=_MOST_CALLS)
+            if self.owns(call) and _SUFFIX.search(call.key or "")
+        ]
+
+    def decide(self, request: Request, vote: Vote) -> Request:
+        # A server knows only the decider's token, so the rule is held against the user here.
+        if not may_decide(self.user, request.requirements):
+            needs = " and ".join(map(describe_requirement, request.requirements))
+            raise Forbidden(f"{self.user} may not decide this: it needs {needs}.")
+        decider = self._decider(self.user) if callable(self._decider) else self._decider
+        service = (decider or self.gate)._session.service
+        return service.decide(request.id, replace(vote, by=self.user))
+
+    def locate(self, use: Use) -> None:
+        """Find the record of a call: the same id, tool and arguments, in this user's chat."""
+        if not _SUFFIX.search(use.id):
+            return
+        try:
+            given = use.part.get("input")
+            sent = normalize_arguments(parse(given or "{}", "") if type(given) is str else given)
+        except InvalidInput:
+            return
+        for probe in self._probes(use, sent):
+            if call := self.service.find(probe):
+                use.call = call
+                return
+        for approval_id in list(use.requests)[-1:]:
+            try:
+                call = self.call(self.request(approval_id).call_id)
+            except NotFound:
+                return
+            is_named = call.key == use.id and call.name in (use.name, hosted_name(use.name)[0])
+            known = (call.inputs, call.original_arguments)
+            if is_named and any(same(as_javascript(each), as_javascript(sent)) for each in known):
+                use.call, use.is_exact = call, any(same(each, sent) for each in known)
+
+    def _probes(self, use: Use, sent: dict[str, Any]) -> Iterator[Proposal]:
+        places: list[tuple[str, str | None, Definition]] = []
+        if tool := self.gate._tools.get(use.name):
+            places.append((tool.name, tool.server, Definition(secret=tool.definition.secret)))
+        places += [(*hosted_name(use.name), Definition()), (use.name, FRONT_END, Definition())]
+        for name, server, definition in dict.fromkeys(places):
+            yield Proposal(
+                name=name,
+                server=server,
+                sent=sent,
+                review=Review(arguments=sent, definition=definition),
+                agent=self.session.agent,
+                user=self.user,
+                chat_id=self.id,
+                key=use.id,
+            )
+
+    def _own(self, read: Callable[[str], Any], record_id: str, kind: str) -> Any:
+        """Another chat's record looks just like one that does not exist."""
+        try:
+            if len(record_id) == ID_LENGTH and self.owns(record := read(record_id)):
+                return record
+        except NotFound:
+            pass
+        raise NotFound(f"This chat has no such {kind}.")

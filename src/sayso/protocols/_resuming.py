@@ -1,0 +1,269 @@
+"""Bringing a history up to date with the ledger: decide, run, hand over, and write it down."""
+
+import contextlib
+import functools
+import json
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from msgspec import UNSET
+
+from .._core import messages
+from .._core.commands import Vote
+from .._core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from .._core.model import Call, State
+from .._core.transitions import EXECUTING, WAITING
+from .._gate.attempt import Attempt
+from .._gate.effects import Bell, Flow, Sleep, query
+from ._chat import Chat, model_id
+from ._history import History, Use, denied_output, error_output, request_part, value_output
+from ._recording import record_result
+from ._toolbox import Toolbox, provider_tool, runs_in_front_end, runs_in_page
+
+Runner = Callable[[Chat, Call], Flow[None]]
+
+_TIME_TO_REPORT = 600.0
+_MOST_OPEN_CALLS = 256
+_MOVED_ON = "the conversation moved on"
+
+
+def run_in_place(chat: Chat, call: Call) -> Flow[None]:
+    yield from Attempt(chat.session, chat.gate._find, 0).resume(call)
+
+
+class Resumption:
+    """`recorded` holds the calls that this process has just proposed, by id."""
+
+    def __init__(
+        self,
+        chat: Chat,
+        history: History,
+        toolbox: Toolbox,
+        wait: float,
+        runner: Runner,
+        recorded: dict[str, Call] | None = None,
+    ) -> None:
+        self.history = history
+        self._chat = chat
+        self._toolbox = toolbox
+        self._wait = wait
+        self._runner = runner
+        self._recorded = recorded or {}
+        steps = history.steps(history.turn_start)
+        self._last = steps[-1] if steps else None
+        # Only the model's last reply can still be acted on. All else costs no query of its own.
+        self.open = list(self._last.uses) if self._last else []
+        self.abandoned: list[Use] = []
+        if len(self.open) > _MOST_OPEN_CALLS:
+            raise InvalidInput(f"The last reply has over {_MOST_OPEN_CALLS} tool calls.")
+
+    @property
+    def waiting(self) -> list[Use]:
+        return [use for use in self.open if not use.is_finished]
+
+    @property
+    def needs_model(self) -> bool:
+        if self._last is None:
+            return self.history.turn_start > 0
+        return not self.waiting and any(
+            use.call or use.is_answered or not use.is_provider_run for use in self.open
+        )
+
+    def flow(self) -> Flow[None]:
+        yield from self._close_the_past()
+        for use in self.open:
+            use.call = self._recorded.get(use.id)
+            if use.call is None:
+                yield from query(self._chat.locate, use)
+        known = [use for use in self.open if use.call]
+        for use in known:
+            yield from self._hear(use)
+        yield from self._run(known)
+        yield from self._hand_over(known)
+        for use in self.open:
+            if use.call:
+                _write(use, use.call)
+            elif use.result is None or use.responses:
+                _write_unknown(use)
+
+    def _close_the_past(self) -> Flow[None]:
+        chat = self._chat
+        for step in self.history.steps():
+            for use in step.uses if step is not self._last else ():
+                if use.result:
+                    use.requests, use.responses = {}, {}
+                elif use.is_provider_run and _was_refused(use):  # a forged no is harmless
+                    use.answer(model_id(use.id), False, _first_response(use).get("reason"))
+                else:
+                    self.abandoned.append(use)
+        if self._last is None and self.history.turn_start:
+            # From the ledger, so that it covers a reply which never reached the client.
+            for call in (yield from query(chat.calls, *WAITING)):
+                yield from query(chat.service.cancel, call.id, _MOVED_ON)
+        if not self.abandoned:
+            return
+        calls = {call.key: call for call in (yield from query(chat.calls, None))}
+        still_open = {use.id for use in self.open}
+        for use in self.abandoned:
+            use.call = calls.get(use.id)
+            if use.call and use.call.state in WAITING and use.id not in still_open:
+                use.call = yield from query(chat.service.cancel, use.call.id, _MOVED_ON)
+            _write_abandoned(use)
+
+    def _hear(self, use: Use) -> Flow[None]:
+        """Take what the client says of a call: the user's answer, or a front end's result."""
+        assert use.call
+        call, request = use.call, use.call.request
+        if runs_in_front_end(call) and use.result:
+            yield from record_result(self._chat, use, use.result["output"])
+        response = use.responses.get(request.id) if request else None
+        if not (request and response and call.state is State.PENDING):
+            return
+        if response["approved"] and not use.is_exact:
+            use.refusal = "This page rounded a number in the arguments. Approve it on its card."
+            return
+        approves = response["approved"]
+        vote = Vote(
+            verdict="approve" if approves else "deny",
+            reason=response.get("reason"),
+            arguments=response.get("editedInput") if approves else None,
+            payload=response.get("payload", UNSET) if approves else UNSET,
+        )
+        try:
+            yield from query(self._chat.decide, request, vote)
+        except (Conflict, Forbidden, InvalidInput) as error:
+            use.refusal = str(error)
+        yield from self._reload(use)
+
+    def _run(self, uses: list[Use]) -> Flow[None]:
+        """Run what is ours, and stay a while for what runs in a page or in another request."""
+        leave_at, bell = time.monotonic() + self._wait, Bell()
+        tried: set[tuple[str, int]] = set()
+        while True:
+            for use in uses:
+                assert use.call
+                if _is_ours_to_run(use.call) and (use.id, use.call.version) not in tried:
+                    tried.add((use.id, use.call.version))
+                    try:
+                        yield from self._runner(self._chat, use.call)
+                    except NotFound:
+                        reason = "its tool is gone"
+                        yield from query(self._chat.service.cancel, use.call.id, reason)
+                    yield from self._reload(use)
+            busy = {use: use.call for use in uses if use.call and self._is_busy(use.call)}
+            if not busy or time.monotonic() >= leave_at:
+                return
+            with contextlib.ExitStack() as subscriptions:
+                for call in busy.values():
+                    subscriptions.enter_context(self._chat.service.subscribe(call.id, bell.ring))
+                for use in busy:
+                    yield from self._reload(use)
+                if all(use.call and use.call.version == was.version for use, was in busy.items()):
+                    yield Sleep(bell, min(1.0, max(0.0, leave_at - time.monotonic())))
+
+    def _is_busy(self, call: Call) -> bool:
+        if call.state is State.FORWARDED and call.origin == "provider" and call.started_at:
+            # Another tab may be talking to the provider now. Its result spares a second yes.
+            return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
+        if call.state is State.APPROVED:
+            return runs_in_page(call) or call.lease_until is not None
+        return call.state is State.RUNNING
+
+    def _hand_over(self, uses: list[Use]) -> Flow[None]:
+        """Spend an approval only when it can be delivered, which is once nothing else waits."""
+        for is_next in (runs_in_front_end, _runs_at_provider):
+            for use in uses:
+                assert use.call
+                if any(each.call and _holds_up(each.call, is_next) for each in uses):
+                    return
+                if is_next(use.call) and use.call.state is State.APPROVED:
+                    yield from self._forward(use, use.call)
+
+    def _forward(self, use: Use, call: Call) -> Flow[None]:
+        hosted = functools.partial(provider_tool, server=call.server)
+        find = hosted if _runs_at_provider(call) else self._toolbox.find
+        attempt = Attempt(self._chat.session, find, 0, forward=_TIME_TO_REPORT)
+        try:
+            yield from attempt.resume(call)
+        except NotFound:
+            yield from query(self._chat.service.cancel, call.id, "its tool is gone")
+        yield from self._reload(use)
+        use.is_handed_over = use.call is not None and use.call.run_id == attempt._run.id
+
+    def _reload(self, use: Use) -> Flow[None]:
+        assert use.call
+        use.call = yield from query(self._chat.service.call, use.call.id)
+
+
+def _runs_at_provider(call: Call) -> bool:
+    return call.origin == "provider"
+
+
+def _is_ours_to_run(call: Call) -> bool:
+    is_free = call.state is State.APPROVED and call.lease_until is None
+    return call.origin in ("python", "mcp") and (is_free or call.rerunnable)
+
+
+def _holds_up(call: Call, is_next: Callable[[Call], bool]) -> bool:
+    if call.state is State.PENDING:
+        return True
+    is_open = call.state in WAITING or call.state in EXECUTING
+    return is_open and not is_next(call) and not _runs_at_provider(call)
+
+
+def _first_response(use: Use) -> dict[str, str]:
+    return next(iter(use.responses.values()))
+
+
+def _was_refused(use: Use) -> bool:
+    return bool(use.responses) and not _first_response(use)["approved"]
+
+
+def _write(use: Use, call: Call) -> None:
+    """The record replaces whatever the client said."""
+    use.is_provider_run, use.result = _runs_at_provider(call), None
+    if use.is_provider_run and call.state is State.FORWARDED:
+        use.answer(model_id(use.id), True)
+    elif call.state is State.PENDING:
+        assert call.request
+        use.requests.setdefault(call.request.id, request_part(call.request.id, use.id))
+        use.responses.pop(call.request.id, None)  # it did not settle the matter
+    elif call.state not in WAITING and call.state not in EXECUTING:
+        _write_ended(use, call)
+
+
+def _write_ended(use: Use, call: Call) -> None:
+    text = messages.for_model(call)
+    if use.is_provider_run and call.started_at is None:
+        use.answer(model_id(use.id), False, call.reason if call.state is State.DENIED else text)
+    elif call.state is State.DENIED:
+        use.finish(denied_output(text))
+    elif call.state is not State.SUCCEEDED:
+        use.finish(error_output(text))
+    elif call.result is None or messages.edit_notice(call):
+        use.finish(value_output(text))
+    else:
+        use.finish(value_output(json.loads(call.result)))
+
+
+def _write_abandoned(use: Use) -> None:
+    call = use.call
+    if call is None:
+        _write_unknown(use)
+        return
+    use.is_provider_run = _runs_at_provider(call)
+    if call.state in EXECUTING:  # never a second yes, once the model has gone on
+        use.finish(error_output(f"{call.name} started, and has not reported. It may have run."))
+    else:
+        _write_ended(use, call)
+
+
+def _write_unknown(use: Use) -> None:
+    """Its approval parts match nothing, so they stay, and no provider hears of them."""
+    requests, responses = use.requests, use.responses
+    text = (
+        f"{use.name} was not run here: this chat has no record of that call with these arguments."
+    )
+    use.finish(error_output(text))
+    use.is_provider_run, use.requests, use.responses = False, requests, responses

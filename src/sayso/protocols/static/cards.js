@@ -1,0 +1,194 @@
+// <sayso-approvals>. Everything from a model or a tool is set as text, never as markup.
+
+import { CSS } from "./styles.js";
+
+const PLACES = { browser: "in this page", python: "on the server", mcp: "on an MCP server", provider: "at the model's provider" };
+
+function element(tag, properties = {}, ...children) {
+  const { part, ...rest } = properties;
+  const node = Object.assign(document.createElement(tag), rest);
+  if (part) node.setAttribute("part", part);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function table(fields, part) {
+  const rows = fields.flatMap(({ label, text }) => [element("dt", {}, label), element("dd", {}, text)]);
+  return rows.length > 0 && element("dl", { part }, ...rows);
+}
+
+// A plain one-line string is edited as it is. Anything else is JSON, which the server parses.
+function editor(field) {
+  const isPlain = field.json === JSON.stringify(field.text);
+  const initial = isPlain ? field.text : field.json;
+  const input = element(initial.includes("\n") ? "textarea" : "input", { part: "input", value: initial, spellcheck: false });
+  const edit = () => (input.value === initial ? [] : [[field.name, isPlain ? JSON.stringify(input.value) : input.value]]);
+  return { input, edit, node: element("label", {}, element("span", {}, field.label), input) };
+}
+
+function card(request, client) {
+  const editors = request.arguments.map(editor);
+  const shown = table(request.arguments, "arguments");
+  const form = element("div", { className: "fields", hidden: true }, ...editors.map(({ node }) => node));
+  const payload = request.payload !== null && element("textarea", { part: "input", value: request.payload, spellcheck: false });
+  const reason = element("input", { part: "input", placeholder: "Reason (optional)", ariaLabel: "Reason", maxLength: 4000 });
+  const problem = element("p", { part: "error", role: "alert" });
+  const approve = element("button", { part: "button approve", type: "button" }, "Approve");
+  const deny = element("button", { part: "button deny", type: "button" }, "Deny");
+  const edit = request.editable && editors.length > 0 && element("button", { part: "button edit", type: "button" }, "Edit");
+  const controls = element("fieldset", { part: "actions" }, reason, edit, deny, approve);
+
+  const edits = () => (form.hidden ? [] : editors.flatMap((each) => each.edit()));
+  const relabel = () => (approve.textContent = edits().length ? "Approve as edited" : "Approve");
+  form.oninput = relabel;
+  if (edit) {
+    edit.onclick = () => {
+      form.hidden = !form.hidden;
+      shown.hidden = !form.hidden;
+      edit.textContent = form.hidden ? "Edit" : "Undo edits";
+      if (!form.hidden) editors[0].input.focus();
+      relabel();
+    };
+  }
+  const decide = async (answer) => {
+    controls.disabled = true;
+    problem.textContent = "";
+    try {
+      // The card goes when the ledger says so, not before.
+      await client._decide(request.id, { ...answer, reason: reason.value });
+    } catch (error) {
+      problem.textContent = error.status ? error.message : "That did not reach the server. Try again.";
+      controls.disabled = false;
+    }
+  };
+  approve.onclick = () => decide({ verdict: "approve", arguments: Object.fromEntries(edits()), payload: payload ? payload.value : undefined });
+  deny.onclick = () => decide({ verdict: "deny" });
+
+  const expiry = new Date(request.expiresAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const tool = request.server ? `${request.server} · ${request.name}` : request.name;
+  const notes = element("ul", { part: "notes" });
+  const elsewhere = element("p", { part: "waiting" }, "Waiting for someone else to decide.");
+  const node = element(
+    "section",
+    { part: "card", ariaLabel: `Approval needed: ${request.summary}` },
+    element("header", {}, element("strong", { part: "badge" }, "Approval needed"), element("span", {}, `Expires ${expiry}`)),
+    element("h3", { part: "title" }, request.message ?? request.summary),
+    element("p", { part: "tool" }, element("code", {}, tool), ` runs ${PLACES[request.origin] ?? "elsewhere"}`),
+    shown,
+    form,
+    request.metadata.length > 0 && element("h4", {}, "The tool adds"),
+    table(request.metadata, "metadata"),
+    request.preview !== null && element("pre", { part: "preview", tabIndex: 0 }, request.preview),
+    payload && element("div", { className: "fields" }, element("label", {}, element("span", {}, "Your answer"), payload)),
+    notes,
+    problem,
+    controls,
+    elsewhere,
+  );
+  // Only votes change while a request is open, and they must not erase a draft.
+  const refresh = (current) => {
+    notes.replaceChildren(...current.notes.map((note) => element("li", {}, note)));
+    controls.hidden = !current.mayDecide;
+    elsewhere.hidden = current.mayDecide;
+  };
+  return { node, refresh };
+}
+
+export function defineCards(connect) {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(CSS);
+
+  class Approvals extends HTMLElement {
+    static observedAttributes = ["token"];
+    #given;
+    #own;
+    #listening;
+    #cards = new Map();
+    #list = element("div", { part: "list", ariaLive: "polite" });
+    #status = element("p", { part: "status", role: "status" });
+
+    constructor() {
+      super();
+      const root = this.attachShadow({ mode: "open" });
+      root.adoptedStyleSheets = [sheet];
+      root.append(this.#list, this.#status);
+      // A framework may have set the property before this module loaded.
+      if (Object.hasOwn(this, "client")) {
+        this.#given = this.client;
+        delete this.client;
+      }
+    }
+
+    get client() {
+      return this.#given ?? this.#own;
+    }
+
+    set client(client) {
+      this.#given = client;
+      this.#attach();
+    }
+
+    connectedCallback() {
+      this.#attach();
+    }
+
+    disconnectedCallback() {
+      this.#attach();
+    }
+
+    attributeChangedCallback() {
+      this.#attach();
+    }
+
+    #attach() {
+      this.#listening?.abort();
+      this.#own?.close();
+      this.#own = undefined;
+      this.#cards.clear();
+      this.#list.replaceChildren();
+      this.#status.textContent = "";
+      const token = this.getAttribute("token");
+      if (!this.isConnected || !(this.#given || token)) return;
+      if (!this.#given) this.#own = connect({ token });
+      const { signal } = (this.#listening = new AbortController());
+      const on = (type, listener) => this.client.addEventListener(type, listener, { signal });
+      on("change", () => this.#render());
+      on("closed", ({ detail }) => this.#tell(detail));
+      on("error", ({ detail }) => {
+        if (!this.client.connected) this.#say(detail.status < 500 ? detail.message : "Approvals are offline. Reconnecting…", true);
+      });
+      this.#render();
+    }
+
+    #render() {
+      const { requests, connected } = this.client;
+      if (connected && this.#status.className) this.#say("");
+      for (const [id, { node }] of this.#cards) {
+        if (requests.some((request) => request.id === id)) continue;
+        node.remove();
+        this.#cards.delete(id);
+      }
+      for (const request of requests) {
+        if (!this.#cards.has(request.id)) {
+          this.#cards.set(request.id, card(request, this.client));
+          this.#list.append(this.#cards.get(request.id).node);
+          this.#say("");
+        }
+        this.#cards.get(request.id).refresh(request);
+      }
+    }
+
+    #tell({ state, by }) {
+      const text = by ? `${state === "approved" ? "Approved" : "Denied"} by ${by}.` : `The request ${state === "expired" ? "" : "was "}${state}.`;
+      this.#say(text);
+      setTimeout(() => this.#status.textContent === text && this.#say(""), 6000);
+    }
+
+    #say(text, isProblem = false) {
+      this.#status.textContent = text;
+      this.#status.className = isProblem ? "problem" : "";
+    }
+  }
+
+  customElements.define("sayso-approvals", Approvals);
+}

@@ -1,0 +1,166 @@
+// One attempt to run one call in this page. The ledger picks the tab: only one claim can win.
+
+const TRIES = 12;
+const FOREVER = new Promise(() => {});
+
+export class SaysoError extends Error {
+  name = "SaysoError";
+
+  constructor(message, code = "error", status = undefined) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+const describe = (error) => (error instanceof Error ? `${error.name}: ${error.message}` : String(error));
+
+export class Run {
+  id = [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(36)).join("-");
+  #tool;
+  #post;
+  #steps;
+  #openSteps = new Set();
+  #used = []; // the numbers of the answers that this run was given
+  #asking = Promise.resolve();
+  #standing = { version: 0 };
+  #wake = () => {};
+  #isPaused = false;
+  #stopped; // why the function may not go on
+  #left;
+
+  constructor(callId, tool, post) {
+    this.callId = callId;
+    this.#tool = tool;
+    this.#post = post;
+  }
+
+  // Resolves to whether the call ended here.
+  async go() {
+    const asked = Date.now();
+    const claim = await this.#claim();
+    if (!claim.arguments) return claim.state === "blocked";
+    if (Date.now() - asked > claim.lease * 500 && !(await this.#claim()).arguments) {
+      await this.#send("finish", { outcome: "cancelled", reason: "its page stalled before it could start" });
+      return true;
+    }
+    this.#steps = new Map(Object.entries(claim.steps));
+    const left = new Promise((resolve) => (this.#left = resolve));
+    const report = await Promise.race([left, this.#enter(claim.arguments)]);
+    if (report) await this.#send("finish", report);
+    return Boolean(report);
+  }
+
+  hear(standing) {
+    if (standing.version < this.#standing.version) return;
+    this.#standing = standing;
+    this.#wake();
+  }
+
+  leave() {
+    if (!this.#isPaused) return;
+    this.#post(`calls/${this.callId}/leave`, { runId: this.id }, { keepalive: true }).catch(() => {});
+  }
+
+  async #enter(input) {
+    const context = {
+      callId: this.callId,
+      idempotencyKey: this.callId,
+      requestApproval: (question) => {
+        const answer = this.#asking.then(() => this.#ask(question));
+        this.#asking = answer.catch(() => {});
+        return answer;
+      },
+      once: (name, step) => this.#once(name, step),
+    };
+    let report;
+    try {
+      report = { outcome: "succeeded", result: storable(await this.#tool.execute(input, context)) };
+    } catch (error) {
+      report = { outcome: "failed", reason: describe(error) };
+    }
+    return this.#stopped?.code === "unknown" ? { outcome: "unknown", reason: this.#stopped.message } : report;
+  }
+
+  async #ask({ message, metadata, payload } = {}) {
+    const { resumable } = this.#tool.definition.metadata.sayso;
+    if (resumable && this.#openSteps.size) throw new SaysoError("A resumable tool can't ask while a ctx.once step runs.");
+    for (;;) {
+      if (this.#stopped) throw this.#stopped;
+      const reply = await this.#send("ask", { message, metadata, payload, used: this.#used });
+      if (reply.decision) {
+        this.#used.push(reply.answer);
+        return { approved: true, ...reply.decision };
+      }
+      if (resumable) {
+        // It never settles, so no catch block can carry on without the answer.
+        this.#left();
+        return FOREVER;
+      }
+      await this.#waitInPlace();
+    }
+  }
+
+  async #waitInPlace() {
+    this.#isPaused = true;
+    try {
+      while (this.#standing.state !== "running" || !this.#standing.held) {
+        const { state, held, message } = this.#standing;
+        if (!held) throw (this.#stopped = new SaysoError(message, state));
+        if (state === "approved") await this.#claim();
+        else await new Promise((resolve) => (this.#wake = resolve));
+      }
+    } finally {
+      this.#isPaused = false;
+    }
+  }
+
+  async #once(name, step) {
+    if (this.#stopped) throw this.#stopped;
+    if (this.#openSteps.has(name)) throw new SaysoError(`Step ${name} is already running. Give each step its own name.`);
+    if (!this.#steps.has(name)) {
+      this.#openSteps.add(name);
+      try {
+        await this.#send("step", { name });
+        const ended = await (async () => ({ result: storable(await step()) }))().catch((error) => ({ error: describe(error) || "it failed" }));
+        await this.#send("step", { name, ...ended });
+        this.#steps.set(name, { result: JSON.stringify(ended.result), error: ended.error });
+      } finally {
+        this.#openSteps.delete(name);
+      }
+    }
+    const { result, error } = this.#steps.get(name);
+    if (error) throw new SaysoError(`Step ${name} failed: ${error}`, "failed");
+    if (!result) throw (this.#stopped = new SaysoError(`step ${name} was cut off midway`, "unknown"));
+    return JSON.parse(result);
+  }
+
+  #claim() {
+    return this.#send("claim", { tool: this.#tool.definition });
+  }
+
+  // Each command is safe to repeat, so a dropped connection loses no result.
+  async #send(command, body) {
+    for (let tries = 1; ; tries++) {
+      try {
+        const standing = await this.#post(`calls/${this.callId}/${command}`, { runId: this.id, ...body });
+        this.hear(standing);
+        return standing;
+      } catch (error) {
+        if (error.status < 500 || tries === TRIES) throw error;
+        await pause(Math.min(10000, 200 * 2 ** tries));
+      }
+    }
+  }
+}
+
+// Whatever a tool returns, the record that it ran comes first.
+function storable(value) {
+  try {
+    return JSON.parse(JSON.stringify(value) ?? "null");
+  } catch (error) {
+    return `It ran, but its result is not JSON (${describe(error)}).`;
+  }
+}
