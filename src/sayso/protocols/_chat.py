@@ -92,8 +92,12 @@ class Chat:
             needs = " and ".join(map(describe_requirement, request.requirements))
             raise Forbidden(f"{self.user} may not decide this: it needs {needs}.")
         decider = self._decider(self.user) if callable(self._decider) else self._decider
-        service = (decider or self.gate)._session.service
-        return service.decide(request.id, replace(vote, by=self.user))
+        session = (decider or self.gate)._session
+        has_one_name = session.url.startswith("http") and not callable(self._decider)
+        if has_one_name and any(each.quorum > 1 for each in request.requirements):
+            # The user could vote twice: here under the app's name, and there under their own.
+            raise Forbidden("This needs several approvals, so decide it in the inbox.")
+        return session.service.decide(request.id, replace(vote, by=self.user))
 
     def locate(self, use: Use) -> None:
         """Find the record of a call: the same id, tool and arguments, in this user's chat."""

@@ -265,5 +265,5 @@ def _write_unknown(use: Use) -> None:
     text = (
         f"{use.name} was not run here: this chat has no record of that call with these arguments."
     )
-    use.finish(error_output(text))
+    use.finish(denied_output(text) if _was_refused(use) else error_output(text))
     use.is_provider_run, use.requests, use.responses = False, requests, responses

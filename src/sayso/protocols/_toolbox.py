@@ -63,16 +63,16 @@ def browser_tool(definition: Json, where: str) -> Tool:
         check_template(summary, None)
     asks = member(traits, "destructiveHint", bool, inside, optional=True)
     resumable = member(traits, "resumable", bool, inside, optional=True)
+    description = remark(definition.get("description"), f"{where}.description")
+    version = digest([description, summary, traits.get("version")])[:12]
     return Tool(
         name=identifier(definition, "name", where),
         origin="browser",
         server=FRONT_END if own is None else None,
         binder=_BrowserBinder(schema),
         body=_runs_elsewhere,
-        description=remark(definition.get("description"), f"{where}.description"),
-        definition=Definition(
-            version=digest(definition)[:12], summary=summary, resumable=bool(resumable)
-        ),
+        description=description,
+        definition=Definition(version=version, summary=summary, resumable=bool(resumable)),
         # A plain AG-UI tool has no way to say that it is harmless, so the policy must.
         ask=None if own is None else bool(asks),
     )

@@ -1,0 +1,163 @@
+"""The example app, started as its README says and used in a real browser."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+import sayso
+from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.verify import verify_export
+from tests.support import ROOT
+
+expect.set_options(timeout=30_000)
+
+PLACES = {"browser": "in the browser", "python": "", "mcp": "over MCP"}
+each_tool = pytest.mark.parametrize("origin", PLACES)
+
+
+@contextmanager
+def running_bank(**settings):
+    command = [sys.executable, ROOT / "examples/bank/app.py", "--port", "0"]
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("SAYSO_")}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=inherited | settings
+    ) as app:
+        try:
+            yield app.stdout.readline().split()[-1]
+        finally:
+            app.terminate()
+
+
+@pytest.fixture(scope="module")
+def inbox(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bank")
+    (folder / "policy.toml").touch()
+    with sayso.Gate(f"sqlite:///{folder}/ledger.db", policy=folder / "policy.toml") as gate:
+        gate.settings = {
+            "SAYSO_URL": gate._session.url,
+            "SAYSO_POLICY": str(folder / "policy.toml"),
+        }
+        yield gate
+        service = gate._session.service
+        assert verify_export(service.export(), TrustedKeys(service.public_keys())).problems == ()
+
+
+@pytest.fixture(scope="module")
+def bank(inbox):
+    with running_bank(**inbox.settings) as url:
+        yield url
+
+
+@pytest.fixture
+def page(browser, bank):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(bank)
+        page.before = balance(bank)
+        yield page
+        assert errors == []
+
+
+def balance(bank):
+    return httpx.get(f"{bank}/api/account", timeout=30).json()["balance"]
+
+
+def say(page, text):
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+
+
+def ask(page, origin):
+    say(page, f"Send $1,001 to Ben {PLACES[origin]}")
+    expect(page.get_by_role("heading", name="Send $1,001 to Ben?")).to_be_visible()
+    expect(page.locator(".tool")).to_contain_text("waiting for approval")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def check(page, bank, reply, spent):
+    expect(page.locator("#messages .assistant").last).to_contain_text(reply)
+    expect(page.locator("#balance")).to_have_text(f"${page.before - spent:,}")
+    expect(page.locator("sayso-approvals section")).to_have_count(0)
+    assert balance(bank) == page.before - spent
+
+
+@each_tool
+def test_approve(page, bank, inbox, origin):
+    ask(page, origin)
+    [request] = inbox.pending()
+    assert (request.origin, balance(bank)) == (origin, page.before)
+    press(page, "Approve")
+    check(page, bank, "Done. Sent $1,001 to Ben.", 1001)
+    receipt = inbox.receipt(request.call_id)
+    assert (receipt["state"], receipt["decisions"][0]["by"]) == ("succeeded", "ana")
+
+
+@each_tool
+def test_deny(page, bank, origin):
+    ask(page, origin)
+    press(page, "Deny")
+    check(page, bank, "denied", 0)
+
+
+@each_tool
+def test_a_small_transfer_asks_nobody(page, bank, inbox, origin):
+    say(page, f"Send $1,000 to Ben {PLACES[origin]}")
+    check(page, bank, "Done. Sent $1,000 to Ben.", 1000)
+    [call] = inbox._session.service.calls(limit=1)
+    assert (call.origin, call.state, call.request) == (origin, "succeeded", None)
+
+
+@each_tool
+def test_a_reload_in_mid_approval_loses_nothing(page, bank, origin):
+    ask(page, origin)
+    page.reload()
+    expect(page.locator(".user")).to_contain_text("Send $1,001")
+    press(page, "Approve")
+    check(page, bank, "Done.", 1001)
+    page.reload()
+    check(page, bank, "Done.", 1001)
+
+
+@each_tool
+def test_the_inbox_approves_while_the_page_is_away(page, bank, inbox, origin):
+    ask(page, origin)
+    page.goto("about:blank")
+    inbox.approve(inbox.pending()[0].id, by="ben")
+    page.goto(bank)
+    check(page, bank, "Done.", 1001)
+
+
+@each_tool
+def test_a_new_message_takes_the_card_away(page, bank, origin):
+    ask(page, origin)
+    say(page, "Never mind")
+    check(page, bank, "I can send money", 0)
+
+
+@pytest.mark.parametrize("origin", ["python", "mcp"])
+def test_an_edit_on_the_card(page, bank, origin):
+    ask(page, origin)
+    press(page, "Edit")
+    page.get_by_label("amount").fill("7")
+    press(page, "Approve as edited")
+    check(page, bank, "Sent $7 to Ben.", 7)
+
+
+def test_a_model_by_setting(inbox, provider):
+    function = {"name": "mcp_transfer", "arguments": '{"amount": 5, "to": "Ben"}'}
+    provider.replies = [[{"tool_calls": [{"index": 0, "id": "c", "function": function}]}]]
+    settings = {"BANK_MODEL": "mine", "OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "test"}
+    with running_bank(**inbox.settings, **settings) as url:
+        said = {"role": "user", "parts": [{"type": "text", "text": "Pay Ben"}]}
+        httpx.post(f"{url}/api/chat", json={"id": "t", "messages": [said]}, timeout=60)
+        assert balance(url) == 24_995
+    assert [request["model"] for request in provider.requests] == ["mine"] * 2
