@@ -10,7 +10,7 @@ import os
 import socket
 import sys
 import tempfile
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -105,7 +105,7 @@ def main():
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         sys.exit(f"Port {port} can't be used: {error.strerror}. Pass another with --port.")
-    with listener, tempfile.TemporaryDirectory() as folder:
+    with listener, tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
         app = build(Path(folder), listener.getsockname()[1])
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
         uvicorn.Server(config).run([listener])

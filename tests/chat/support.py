@@ -23,6 +23,7 @@ ANA = {"chat": "t1", "user": "ana"}
 def serving(build):
     """Serve `build(url)` on a free loopback port."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(build(url), log_config=None, ws="none", timeout_graceful_shutdown=2)
         server = uvicorn.Server(config)

@@ -147,7 +147,7 @@ def test_a_new_message_takes_the_card_away(page, bank, origin):
 def test_an_edit_on_the_card(page, bank, origin):
     ask(page, origin)
     press(page, "Edit")
-    page.get_by_label("amount").fill("7")
+    page.get_by_role("textbox", name="amount").fill("7")
     press(page, "Approve as edited")
     check(page, bank, "Sent $7 to Ben.", 7)
 

@@ -26,7 +26,8 @@ const act = (what) => fetch(`/effect/${what}`, { method: "POST" }).then(() => wh
 const asking = async (input, ctx) => {
   await ctx.once("reserve", () => act("reserved"));
   const first = await ctx.requestApproval({ message: "Sure?", metadata: { fee: 3 } });
-  const second = input.twice && (await ctx.requestApproval({ message: "Sure?", payload: { seats: 1 } }));
+  const again = { message: "Sure?", payload: { seats: 1 } };
+  const second = input.twice && (await ctx.requestApproval(again));
   await act("booked");
   return [first.by, second?.payload];
 };
@@ -40,7 +41,8 @@ window.sayso = connect({
     defineTool({ name: "fail", execute() { throw new Error("no canvas"); } }),
     defineTool({ name: "book", execute: asking }),
     defineTool({ name: "book_later", resumable: true, execute: asking }),
-    defineTool({ name: "stuck", resumable: true, execute: () => act("began").then(() => new Promise(() => {})) }),
+    defineTool({ name: "stuck", resumable: true,
+                 execute: () => act("began").then(() => new Promise(() => {})) }),
   ],
 });
 document.querySelector("sayso-approvals").client = sayso;

@@ -128,6 +128,39 @@ def test_a_provider_s_approval_is_spent_only_when_it_can_be_sent(gate, ledger):
     assert len(again.pending) == 1, "a reused approval id is a new request"
 
 
+def test_of_racing_resumes_only_one_tells_the_provider_yes(gate):
+    remote, asked = hosted("mcpr_2", order=8)
+    second = [part | {"toolCallId": "p1"} for part in (remote, asked)]
+    turn = propose(gate, [user()], hosted(order=7) + second, **ANA)
+    history, ran = [*turn.messages, *map(response, turn.pending)], []
+
+    def converse():
+        sent = resume(gate, history, **ANA, wait=120).messages
+        if yeses := forwarded(sent):
+            ran.extend(yeses)
+            results = [
+                {"type": "tool-result", "toolCallId": request.tool_call_id, "output": SENT}
+                for request in turn.pending
+            ]
+            sent = propose(gate, sent, results, **ANA).messages
+        return outputs(sent)
+
+    racers = [in_background(converse) for _ in range(6)]
+    assert [racer.result(120) for racer in racers] == [[SENT, SENT]] * 6
+    assert ran == [("mcpr_1", True), ("mcpr_2", True)]
+
+
+def test_a_second_gate_decides(gate, ledger, held, effects):
+    asked = []
+
+    def decider(name):
+        asked.append(name)
+        return ledger.person(name)
+
+    resume(gate, [*held.messages, response(held.pending[0])], **ANA, decider=decider)
+    assert (asked, effects) == (["ana"], [(5000, "bob")])
+
+
 def test_a_yes_is_not_sent_again_once_the_chat_has_moved_on(gate):
     turn = propose(gate, [user()], hosted(order=7), **ANA)
     turn = resume(gate, [*turn.messages, response(turn.pending[0])], **ANA)

@@ -30,7 +30,11 @@ const browserTransfer = defineTool({
   },
 });
 
-const chat = new Chat("/api/chat", { tools: () => sayso.tools(), onChange: render, onIdle: showAccount });
+const chat = new Chat("/api/chat", {
+  tools: () => sayso.tools(),
+  onChange: render,
+  onIdle: showAccount,
+});
 const sayso = connect({
   token: async () => (await fetch(`/api/chats/${chat.id}/token`, { method: "POST" })).json(),
   tools: [browserTransfer],
@@ -59,7 +63,12 @@ function render() {
     parts.flatMap((part) => {
       if (part.type === "text") return node("p", role, part.text);
       if (!part.toolCallId) return [];
-      return node("p", `tool ${part.state}`, node("code", "", part.type.slice(5)), STATES[part.state]);
+      return node(
+        "p",
+        `tool ${part.state}`,
+        node("code", "", part.type.slice(5)),
+        STATES[part.state],
+      );
     }),
   );
   if (chat.error) shown.push(node("p", "assistant problem", chat.error));

@@ -15,7 +15,11 @@ export class Chat {
 
   send(text) {
     this.#inTurn(() => {
-      this.messages.push({ id: crypto.randomUUID(), role: "user", parts: [{ type: "text", text }] });
+      this.messages.push({
+        id: crypto.randomUUID(),
+        role: "user",
+        parts: [{ type: "text", text }],
+      });
       return this.#post();
     });
   }
@@ -49,30 +53,35 @@ export class Chat {
     if (!response.ok) throw new Error((await response.json()).error.message);
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
-    for (let read; !(read = await reader.read()).done; ) {
+    for (let read; !(read = await reader.read()).done;) {
       const events = (rest + read.value).split("\n\n");
       rest = events.pop();
-      for (const event of events) if (event.startsWith("data: {")) this.#take(JSON.parse(event.slice(6)));
+      for (const event of events)
+        if (event.startsWith("data: {")) this.#take(JSON.parse(event.slice(6)));
       this.#changed();
     }
   }
 
   #take(chunk) {
     const { type, toolCallId } = chunk;
-    if (type === "start" && chunk.messageId) this.messages.push({ id: chunk.messageId, role: "assistant", parts: [] });
+    if (type === "start" && chunk.messageId)
+      this.messages.push({ id: chunk.messageId, role: "assistant", parts: [] });
     const { parts } = this.messages.at(-1);
     const call = parts.find((part) => toolCallId && part.toolCallId === toolCallId);
     const state = type.replace("tool-", "");
     if (type === "start-step") parts.push({ type: "step-start" });
     if (type === "text-start") parts.push({ type: "text", text: "" });
     if (type === "text-delta") parts.at(-1).text += chunk.delta;
-    if (type === "tool-input-available") parts.push({ type: `tool-${chunk.toolName}`, toolCallId, state, input: chunk.input });
-    if (type === "tool-approval-request") Object.assign(call, { state: "approval-requested", approval: { id: chunk.approvalId } });
+    if (type === "tool-input-available")
+      parts.push({ type: `tool-${chunk.toolName}`, toolCallId, state, input: chunk.input });
+    if (type === "tool-approval-request")
+      Object.assign(call, { state: "approval-requested", approval: { id: chunk.approvalId } });
     if (type === "tool-approval-response") {
       const { approval } = parts.find((part) => part.approval?.id === chunk.approvalId);
       Object.assign(approval, { approved: chunk.approved, reason: chunk.reason });
     }
-    if (ENDED.includes(state)) Object.assign(call, { state, output: chunk.output, errorText: chunk.errorText });
+    if (ENDED.includes(state))
+      Object.assign(call, { state, output: chunk.output, errorText: chunk.errorText });
     if (type === "error") this.error = chunk.errorText;
   }
 

@@ -42,15 +42,18 @@ class Use:
         return self.result is not None or self.is_answered
 
     @property
+    def no(self) -> Json | None:
+        """Its first response, if that is a denial."""
+        first = next(iter(self.responses.values()), None)
+        return first if first and not first["approved"] else None
+
+    @property
     def ending(self) -> Json | None:
         """What a client is shown: the result or, where a provider is told no, the denial."""
         if self.result:
             output: Json = self.result["output"]
             return output
-        for response in self.responses.values() if self.is_answered else ():
-            if not response["approved"]:
-                return denied_output(response.get("reason"))
-        return None
+        return denied_output(self.no.get("reason")) if self.is_answered and self.no else None
 
     def finish(self, output: Json) -> None:
         self.result = result_part(self.id, self.name, output)

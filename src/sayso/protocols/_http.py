@@ -30,7 +30,7 @@ async def read_json(request: Request) -> Json:
         body += chunk
         if len(body) > _LARGEST_BODY:
             raise Refused(413, "too_large", f"The body is over {_LARGEST_BODY >> 20} MB.")
-    value = parse(bytes(body), "The body", exact=False)
+    value = parse(bytes(body), "The body")
     if not isinstance(value, dict):
         raise InvalidInput("The body must be a JSON object.")
     return value

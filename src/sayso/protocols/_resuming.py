@@ -2,14 +2,12 @@
 
 import contextlib
 import functools
-import json
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
 from msgspec import UNSET
 
-from .._core import messages
 from .._core.commands import Vote
 from .._core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from .._core.model import Call, State
@@ -17,9 +15,10 @@ from .._core.transitions import EXECUTING, WAITING
 from .._gate.attempt import Attempt
 from .._gate.effects import Bell, Flow, Sleep, query
 from ._chat import Chat, model_id
-from ._history import History, Use, denied_output, error_output, request_part, value_output
+from ._endings import write, write_abandoned, write_unknown
+from ._history import History, Use
 from ._recording import record_result
-from ._toolbox import Toolbox, provider_tool, runs_in_front_end, runs_in_page
+from ._toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
 
 Runner = Callable[[Chat, Call], Flow[None]]
 
@@ -80,12 +79,13 @@ class Resumption:
         for use in known:
             yield from self._hear(use)
         yield from self._run(known)
-        yield from self._hand_over(known)
+        while not (yield from self._hand_over(known)):
+            yield from self._run(known)
         for use in self.open:
             if use.call:
-                _write(use, use.call)
+                write(use, use.call)
             elif use.result is None or use.responses:
-                _write_unknown(use)
+                write_unknown(use)
 
     def _close_the_past(self) -> Flow[None]:
         chat = self._chat
@@ -93,8 +93,8 @@ class Resumption:
             for use in step.uses if step is not self._last else ():
                 if use.result:
                     use.requests, use.responses = {}, {}
-                elif use.is_provider_run and _was_refused(use):  # a forged no is harmless
-                    use.answer(model_id(use.id), False, _first_response(use).get("reason"))
+                elif use.is_provider_run and use.no:  # a forged no is harmless
+                    use.answer(model_id(use.id), False, use.no.get("reason"))
                 else:
                     self.abandoned.append(use)
         if self._last is None and self.history.turn_start:
@@ -109,7 +109,7 @@ class Resumption:
             use.call = calls.get(use.id)
             if use.call and use.call.state in WAITING and use.id not in still_open:
                 use.call = yield from query(chat.service.cancel, use.call.id, _MOVED_ON)
-            _write_abandoned(use)
+            write_abandoned(use)
 
     def _hear(self, use: Use) -> Flow[None]:
         """Take what the client says of a call: the user's answer, or a front end's result."""
@@ -151,7 +151,7 @@ class Resumption:
                         reason = "its tool is gone"
                         yield from query(self._chat.service.cancel, use.call.id, reason)
                     yield from self._reload(use)
-            busy = {use: use.call for use in uses if use.call and self._is_busy(use.call)}
+            busy = {use: use.call for use in uses if use.call and self._is_busy(use, use.call)}
             if not busy or time.monotonic() >= leave_at:
                 return
             with contextlib.ExitStack() as subscriptions:
@@ -162,27 +162,33 @@ class Resumption:
                 if all(use.call and use.call.version == was.version for use, was in busy.items()):
                     yield Sleep(bell, min(1.0, max(0.0, leave_at - time.monotonic())))
 
-    def _is_busy(self, call: Call) -> bool:
-        if call.state is State.FORWARDED and call.origin == "provider" and call.started_at:
+    def _is_busy(self, use: Use, call: Call) -> bool:
+        if _is_with_another(use) and runs_at_provider(call) and call.started_at:
             # Another tab may be talking to the provider now. Its result spares a second yes.
             return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
         if call.state is State.APPROVED:
             return runs_in_page(call) or call.lease_until is not None
         return call.state is State.RUNNING
 
-    def _hand_over(self, uses: list[Use]) -> Flow[None]:
-        """Spend an approval only when it can be delivered, which is once nothing else waits."""
-        for is_next in (runs_in_front_end, _runs_at_provider):
+    def _hand_over(self, uses: list[Use]) -> Flow[bool]:
+        """Spend an approval only when it can be delivered, which is once nothing else waits.
+
+        False if another request got there first. That one then hands over the rest too.
+        """
+        for is_next in (runs_in_front_end, runs_at_provider):
             for use in uses:
                 assert use.call
                 if any(each.call and _holds_up(each.call, is_next) for each in uses):
-                    return
+                    return True
                 if is_next(use.call) and use.call.state is State.APPROVED:
                     yield from self._forward(use, use.call)
+                    if _is_with_another(use):
+                        return False
+        return True
 
     def _forward(self, use: Use, call: Call) -> Flow[None]:
         hosted = functools.partial(provider_tool, server=call.server)
-        find = hosted if _runs_at_provider(call) else self._toolbox.find
+        find = hosted if runs_at_provider(call) else self._toolbox.find
         attempt = Attempt(self._chat.session, find, 0, forward=_TIME_TO_REPORT)
         try:
             yield from attempt.resume(call)
@@ -196,8 +202,8 @@ class Resumption:
         use.call = yield from query(self._chat.service.call, use.call.id)
 
 
-def _runs_at_provider(call: Call) -> bool:
-    return call.origin == "provider"
+def _is_with_another(use: Use) -> bool:
+    return use.call is not None and use.call.state is State.FORWARDED and not use.is_handed_over
 
 
 def _is_ours_to_run(call: Call) -> bool:
@@ -209,61 +215,4 @@ def _holds_up(call: Call, is_next: Callable[[Call], bool]) -> bool:
     if call.state is State.PENDING:
         return True
     is_open = call.state in WAITING or call.state in EXECUTING
-    return is_open and not is_next(call) and not _runs_at_provider(call)
-
-
-def _first_response(use: Use) -> dict[str, str]:
-    return next(iter(use.responses.values()))
-
-
-def _was_refused(use: Use) -> bool:
-    return bool(use.responses) and not _first_response(use)["approved"]
-
-
-def _write(use: Use, call: Call) -> None:
-    """The record replaces whatever the client said."""
-    use.is_provider_run, use.result = _runs_at_provider(call), None
-    if use.is_provider_run and call.state is State.FORWARDED:
-        use.answer(model_id(use.id), True)
-    elif call.state is State.PENDING:
-        assert call.request
-        use.requests.setdefault(call.request.id, request_part(call.request.id, use.id))
-        use.responses.pop(call.request.id, None)  # it did not settle the matter
-    elif call.state not in WAITING and call.state not in EXECUTING:
-        _write_ended(use, call)
-
-
-def _write_ended(use: Use, call: Call) -> None:
-    text = messages.for_model(call)
-    if use.is_provider_run and call.started_at is None:
-        use.answer(model_id(use.id), False, call.reason if call.state is State.DENIED else text)
-    elif call.state is State.DENIED:
-        use.finish(denied_output(text))
-    elif call.state is not State.SUCCEEDED:
-        use.finish(error_output(text))
-    elif call.result is None or messages.edit_notice(call):
-        use.finish(value_output(text))
-    else:
-        use.finish(value_output(json.loads(call.result)))
-
-
-def _write_abandoned(use: Use) -> None:
-    call = use.call
-    if call is None:
-        _write_unknown(use)
-        return
-    use.is_provider_run = _runs_at_provider(call)
-    if call.state in EXECUTING:  # never a second yes, once the model has gone on
-        use.finish(error_output(f"{call.name} started, and has not reported. It may have run."))
-    else:
-        _write_ended(use, call)
-
-
-def _write_unknown(use: Use) -> None:
-    """Its approval parts match nothing, so they stay, and no provider hears of them."""
-    requests, responses = use.requests, use.responses
-    text = (
-        f"{use.name} was not run here: this chat has no record of that call with these arguments."
-    )
-    use.finish(denied_output(text) if _was_refused(use) else error_output(text))
-    use.is_provider_run, use.requests, use.responses = False, requests, responses
+    return is_open and not is_next(call) and not runs_at_provider(call)

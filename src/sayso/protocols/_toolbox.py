@@ -89,6 +89,10 @@ def provider_tool(name: str, server: str | None) -> Tool:
     )
 
 
+def runs_at_provider(call: Call) -> bool:
+    return call.origin == "provider"
+
+
 def runs_in_page(call: Call) -> bool:
     return call.origin == "browser" and call.server is None
 

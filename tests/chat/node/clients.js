@@ -18,29 +18,43 @@ class State {
   snapshot = structuredClone;
   pushMessage = (message) => (this.messages = [...this.messages, structuredClone(message)]);
   popMessage = () => (this.messages = this.messages.slice(0, -1));
-  replaceMessage = (index, message) => (this.messages = this.messages.with(index, structuredClone(message)));
+  replaceMessage = (index, message) =>
+    (this.messages = this.messages.with(index, structuredClone(message)));
 }
 
 async function atRest() {
-  for (let quiet = 0; quiet < 3; quiet = ["ready", "error"].includes(chat.status) ? quiet + 1 : 0) await pause(10);
+  for (let quiet = 0; quiet < 3; quiet = ["ready", "error"].includes(chat.status) ? quiet + 1 : 0)
+    await pause(10);
   const { messages } = chat;
   const { error } = await ai.safeValidateUIMessages({ messages });
   const tools = messages.flatMap(({ parts }) => parts.filter((part) => part.toolCallId));
-  const text = messages.at(-1).parts.map((part) => part.text ?? "").join("");
-  return { messages, tools, text, posts, error: chat.error?.message ?? null, invalid: error?.message ?? null };
+  const text = messages
+    .at(-1)
+    .parts.map((part) => part.text ?? "")
+    .join("");
+  return {
+    messages,
+    tools,
+    text,
+    posts,
+    error: chat.error?.message ?? null,
+    invalid: error?.message ?? null,
+  };
 }
 
 const commands = {
   openChat({ major, url, id = "t1", messages = [] }) {
     ai = { 6: ai6, 7: ai7 }[major];
     posts = 0;
-    const counted = (...request) => (++posts > MOST_POSTS ? Promise.reject(new Error("loop")) : fetch(...request));
+    const counted = (...request) =>
+      ++posts > MOST_POSTS ? Promise.reject(new Error("loop")) : fetch(...request);
     chat = new (class extends ai.AbstractChat {})({
       id,
       state: new State(messages),
       transport: new ai.DefaultChatTransport({ api: url, fetch: counted }),
       sendAutomaticallyWhen: (options) =>
-        ai.lastAssistantMessageIsCompleteWithApprovalResponses(options) || ai.lastAssistantMessageIsCompleteWithToolCalls(options),
+        ai.lastAssistantMessageIsCompleteWithApprovalResponses(options) ||
+        ai.lastAssistantMessageIsCompleteWithToolCalls(options),
     });
     return {};
   },
@@ -69,6 +83,8 @@ const commands = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { command, ...options } = JSON.parse(line);
-  const reply = await (async () => commands[command](options))().catch((error) => ({ crash: error.stack }));
+  const reply = await (async () => commands[command](options))().catch((error) => ({
+    crash: error.stack,
+  }));
   console.log(JSON.stringify(reply));
 }

@@ -11,7 +11,10 @@ const rename = defineTool<{ title: string }>({
 function Approvals() {
   const [client, setClient] = useState<Client>();
   useEffect(() => {
-    const connected = connect({ token: async () => (await fetch("/token")).text(), tools: [rename] });
+    const connected = connect({
+      token: async () => (await fetch("/token")).text(),
+      tools: [rename],
+    });
     Object.assign(window, { sayso: connected });
     setClient(connected);
     return () => connected.close();

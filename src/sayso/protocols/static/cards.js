@@ -2,7 +2,12 @@
 
 import { CSS } from "./styles.js";
 
-const PLACES = { browser: "in this page", python: "on the server", mcp: "on an MCP server", provider: "at the model's provider" };
+const PLACES = {
+  browser: "in this page",
+  python: "on the server",
+  mcp: "on an MCP server",
+  provider: "at the model's provider",
+};
 
 function element(tag, properties = {}, ...children) {
   const { part, ...rest } = properties;
@@ -13,7 +18,10 @@ function element(tag, properties = {}, ...children) {
 }
 
 function table(fields, part) {
-  const rows = fields.flatMap(({ label, text }) => [element("dt", {}, label), element("dd", {}, text)]);
+  const rows = fields.flatMap(({ label, text }) => [
+    element("dt", {}, label),
+    element("dd", {}, text),
+  ]);
   return rows.length > 0 && element("dl", { part }, ...rows);
 }
 
@@ -21,21 +29,42 @@ function table(fields, part) {
 function editor(field) {
   const isPlain = field.json === JSON.stringify(field.text);
   const initial = isPlain ? field.text : field.json;
-  const input = element(initial.includes("\n") ? "textarea" : "input", { part: "input", value: initial, spellcheck: false });
-  const edit = () => (input.value === initial ? [] : [[field.name, isPlain ? JSON.stringify(input.value) : input.value]]);
+  const input = element(initial.includes("\n") ? "textarea" : "input", {
+    part: "input",
+    value: initial,
+    spellcheck: false,
+  });
+  const edit = () =>
+    input.value === initial
+      ? []
+      : [[field.name, isPlain ? JSON.stringify(input.value) : input.value]];
   return { input, edit, node: element("label", {}, element("span", {}, field.label), input) };
 }
 
 function card(request, client) {
   const editors = request.arguments.map(editor);
   const shown = table(request.arguments, "arguments");
-  const form = element("div", { className: "fields", hidden: true }, ...editors.map(({ node }) => node));
-  const payload = request.payload !== null && element("textarea", { part: "input", value: request.payload, spellcheck: false });
-  const reason = element("input", { part: "input", placeholder: "Reason (optional)", ariaLabel: "Reason", maxLength: 4000 });
+  const form = element(
+    "div",
+    { className: "fields", hidden: true },
+    ...editors.map(({ node }) => node),
+  );
+  const payload =
+    request.payload !== null &&
+    element("textarea", { part: "input", value: request.payload, spellcheck: false });
+  const reason = element("input", {
+    part: "input",
+    placeholder: "Reason (optional)",
+    ariaLabel: "Reason",
+    maxLength: 4000,
+  });
   const problem = element("p", { part: "error", role: "alert" });
   const approve = element("button", { part: "button approve", type: "button" }, "Approve");
   const deny = element("button", { part: "button deny", type: "button" }, "Deny");
-  const edit = request.editable && editors.length > 0 && element("button", { part: "button edit", type: "button" }, "Edit");
+  const edit =
+    request.editable &&
+    editors.length > 0 &&
+    element("button", { part: "button edit", type: "button" }, "Edit");
   const controls = element("fieldset", { part: "actions" }, reason, edit, deny, approve);
 
   const edits = () => (form.hidden ? [] : editors.flatMap((each) => each.edit()));
@@ -57,29 +86,54 @@ function card(request, client) {
       // The card goes when the ledger says so, not before.
       await client._decide(request.id, { ...answer, reason: reason.value });
     } catch (error) {
-      problem.textContent = error.status ? error.message : "That did not reach the server. Try again.";
+      problem.textContent = error.status
+        ? error.message
+        : "That did not reach the server. Try again.";
       controls.disabled = false;
     }
   };
-  approve.onclick = () => decide({ verdict: "approve", arguments: Object.fromEntries(edits()), payload: payload ? payload.value : undefined });
+  approve.onclick = () =>
+    decide({
+      verdict: "approve",
+      arguments: Object.fromEntries(edits()),
+      payload: payload ? payload.value : undefined,
+    });
   deny.onclick = () => decide({ verdict: "deny" });
 
-  const expiry = new Date(request.expiresAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const expiry = new Date(request.expiresAt).toLocaleString([], {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
   const tool = request.server ? `${request.server} · ${request.name}` : request.name;
   const notes = element("ul", { part: "notes" });
   const elsewhere = element("p", { part: "waiting" }, "Waiting for someone else to decide.");
   const node = element(
     "section",
     { part: "card", ariaLabel: `Approval needed: ${request.summary}` },
-    element("header", {}, element("strong", { part: "badge" }, "Approval needed"), element("span", {}, `Expires ${expiry}`)),
+    element(
+      "header",
+      {},
+      element("strong", { part: "badge" }, "Approval needed"),
+      element("span", {}, `Expires ${expiry}`),
+    ),
     element("h3", { part: "title" }, request.message ?? request.summary),
-    element("p", { part: "tool" }, element("code", {}, tool), ` runs ${PLACES[request.origin] ?? "elsewhere"}`),
+    element(
+      "p",
+      { part: "tool" },
+      element("code", {}, tool),
+      ` runs ${PLACES[request.origin] ?? "elsewhere"}`,
+    ),
     shown,
     form,
     request.metadata.length > 0 && element("h4", {}, "The tool adds"),
     table(request.metadata, "metadata"),
     request.preview !== null && element("pre", { part: "preview", tabIndex: 0 }, request.preview),
-    payload && element("div", { className: "fields" }, element("label", {}, element("span", {}, "Your answer"), payload)),
+    payload &&
+      element(
+        "div",
+        { className: "fields" },
+        element("label", {}, element("span", {}, "Your answer"), payload),
+      ),
     notes,
     problem,
     controls,
@@ -155,7 +209,11 @@ export function defineCards(connect) {
       on("change", () => this.#render());
       on("closed", ({ detail }) => this.#tell(detail));
       on("error", ({ detail }) => {
-        if (!this.client.connected) this.#say(detail.status < 500 ? detail.message : "Approvals are offline. Reconnecting…", true);
+        if (!this.client.connected)
+          this.#say(
+            detail.status < 500 ? detail.message : "Approvals are offline. Reconnecting…",
+            true,
+          );
       });
       this.#render();
     }
@@ -179,7 +237,9 @@ export function defineCards(connect) {
     }
 
     #tell({ state, by }) {
-      const text = by ? `${state === "approved" ? "Approved" : "Denied"} by ${by}.` : `The request ${state === "expired" ? "" : "was "}${state}.`;
+      const text = by
+        ? `${state === "approved" ? "Approved" : "Denied"} by ${by}.`
+        : `The request ${state === "expired" ? "" : "was "}${state}.`;
       this.#say(text);
       setTimeout(() => this.#status.textContent === text && this.#say(""), 6000);
     }

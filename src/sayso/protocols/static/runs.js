@@ -15,7 +15,8 @@ export class SaysoError extends Error {
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-const describe = (error) => (error instanceof Error ? `${error.name}: ${error.message}` : String(error));
+const describe = (error) =>
+  error instanceof Error ? `${error.name}: ${error.message}` : String(error);
 
 export class Run {
   id = [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(36)).join("-");
@@ -43,7 +44,10 @@ export class Run {
     const claim = await this.#claim();
     if (!claim.arguments) return claim.state === "blocked";
     if (Date.now() - asked > claim.lease * 500 && !(await this.#claim()).arguments) {
-      await this.#send("finish", { outcome: "cancelled", reason: "its page stalled before it could start" });
+      await this.#send("finish", {
+        outcome: "cancelled",
+        reason: "its page stalled before it could start",
+      });
       return true;
     }
     this.#steps = new Map(Object.entries(claim.steps));
@@ -61,7 +65,9 @@ export class Run {
 
   leave() {
     if (!this.#isPaused) return;
-    this.#post(`calls/${this.callId}/leave`, { runId: this.id }, { keepalive: true }).catch(() => {});
+    this.#post(`calls/${this.callId}/leave`, { runId: this.id }, { keepalive: true }).catch(
+      () => {},
+    );
   }
 
   async #enter(input) {
@@ -81,12 +87,15 @@ export class Run {
     } catch (error) {
       report = { outcome: "failed", reason: describe(error) };
     }
-    return this.#stopped?.code === "unknown" ? { outcome: "unknown", reason: this.#stopped.message } : report;
+    return this.#stopped?.code === "unknown"
+      ? { outcome: "unknown", reason: this.#stopped.message }
+      : report;
   }
 
   async #ask({ message, metadata, payload } = {}) {
     const { resumable } = this.#tool.definition.metadata.sayso;
-    if (resumable && this.#openSteps.size) throw new SaysoError("A resumable tool can't ask while a ctx.once step runs.");
+    if (resumable && this.#openSteps.size)
+      throw new SaysoError("A resumable tool can't ask while a ctx.once step runs.");
     for (;;) {
       if (this.#stopped) throw this.#stopped;
       const reply = await this.#send("ask", { message, metadata, payload, used: this.#used });
@@ -119,12 +128,15 @@ export class Run {
 
   async #once(name, step) {
     if (this.#stopped) throw this.#stopped;
-    if (this.#openSteps.has(name)) throw new SaysoError(`Step ${name} is already running. Give each step its own name.`);
+    if (this.#openSteps.has(name))
+      throw new SaysoError(`Step ${name} is already running. Give each step its own name.`);
     if (!this.#steps.has(name)) {
       this.#openSteps.add(name);
       try {
         await this.#send("step", { name });
-        const ended = await (async () => ({ result: storable(await step()) }))().catch((error) => ({ error: describe(error) || "it failed" }));
+        const ended = await (async () => ({ result: storable(await step()) }))().catch((error) => ({
+          error: describe(error) || "it failed",
+        }));
         await this.#send("step", { name, ...ended });
         this.#steps.set(name, { result: JSON.stringify(ended.result), error: ended.error });
       } finally {
@@ -133,7 +145,8 @@ export class Run {
     }
     const { result, error } = this.#steps.get(name);
     if (error) throw new SaysoError(`Step ${name} failed: ${error}`, "failed");
-    if (!result) throw (this.#stopped = new SaysoError(`step ${name} was cut off midway`, "unknown"));
+    if (!result)
+      throw (this.#stopped = new SaysoError(`step ${name} was cut off midway`, "unknown"));
     return JSON.parse(result);
   }
 
@@ -145,7 +158,10 @@ export class Run {
   async #send(command, body) {
     for (let tries = 1; ; tries++) {
       try {
-        const standing = await this.#post(`calls/${this.callId}/${command}`, { runId: this.id, ...body });
+        const standing = await this.#post(`calls/${this.callId}/${command}`, {
+          runId: this.id,
+          ...body,
+        });
         this.hear(standing);
         return standing;
       } catch (error) {

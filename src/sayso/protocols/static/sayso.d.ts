@@ -94,11 +94,21 @@ export interface Client {
   readonly connected: boolean;
   /** Send these as `tools` with each chat request. */
   tools(): ToolDefinition[];
-  approve(id: string, answer?: { reason?: string; args?: Record<string, unknown>; payload?: unknown }): Decided;
+  approve(
+    id: string,
+    answer?: { reason?: string; args?: Record<string, unknown>; payload?: unknown },
+  ): Decided;
   deny(id: string, answer?: { reason?: string }): Decided;
   close(): void;
-  addEventListener<K extends keyof ClientEvents>(type: K, listener: (event: ClientEvents[K]) => void, options?: AddEventListenerOptions): void;
-  removeEventListener<K extends keyof ClientEvents>(type: K, listener: (event: ClientEvents[K]) => void): void;
+  addEventListener<K extends keyof ClientEvents>(
+    type: K,
+    listener: (event: ClientEvents[K]) => void,
+    options?: AddEventListenerOptions,
+  ): void;
+  removeEventListener<K extends keyof ClientEvents>(
+    type: K,
+    listener: (event: ClientEvents[K]) => void,
+  ): void;
 }
 
 export interface ConnectOptions {

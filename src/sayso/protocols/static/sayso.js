@@ -11,17 +11,31 @@ export function defineTool(options) {
   const { name, description = "", inputSchema, summary, version, execute } = options ?? {};
   if (typeof name !== "string" || !name) throw new TypeError("defineTool needs a name.");
   if (typeof execute !== "function") throw new TypeError(`${name} needs an execute function.`);
-  const known = ["name", "description", "inputSchema", "summary", "version", "annotations", "resumable", "execute"];
+  const known = [
+    "name",
+    "description",
+    "inputSchema",
+    "summary",
+    "version",
+    "annotations",
+    "resumable",
+    "execute",
+  ];
   // A misspelt or misplaced destructiveHint would otherwise mean "never ask".
   const stray = Object.keys(options).find((key) => !known.includes(key));
   if (stray) {
-    const hint = stray === "destructiveHint" ? "Put it in annotations." : `Use: ${known.join(", ")}.`;
+    const hint =
+      stray === "destructiveHint" ? "Put it in annotations." : `Use: ${known.join(", ")}.`;
     throw new TypeError(`defineTool has no option ${stray}. ${hint}`);
   }
   const { destructiveHint = false } = options.annotations ?? {};
   const sayso = { destructiveHint, resumable: options.resumable ?? false, summary, version };
   const parameters = inputSchema ?? { type: "object", properties: {} };
-  return Object.freeze({ name, execute, definition: { name, description, parameters, metadata: { sayso } } });
+  return Object.freeze({
+    name,
+    execute,
+    definition: { name, description, parameters, metadata: { sayso } },
+  });
 }
 
 export function connect(options) {
@@ -54,8 +68,13 @@ class Client extends EventTarget {
   }
 
   approve(id, { reason, args, payload } = {}) {
-    const edits = args && Object.entries(args).map(([name, value]) => [name, JSON.stringify(value)]);
-    const answer = { reason, arguments: edits && Object.fromEntries(edits), payload: JSON.stringify(payload) };
+    const edits =
+      args && Object.entries(args).map(([name, value]) => [name, JSON.stringify(value)]);
+    const answer = {
+      reason,
+      arguments: edits && Object.fromEntries(edits),
+      payload: JSON.stringify(payload),
+    };
     return this._decide(id, { verdict: "approve", ...answer });
   }
 
@@ -86,7 +105,11 @@ class Client extends EventTarget {
       const runs = [...this.#runs.values()].map((run) => ({ callId: run.callId, runId: run.id }));
       const shown = this.requests.map(({ id }) => ({ id }));
       try {
-        const view = await this.#post("sync", { seen, runs, shown }, signal.aborted ? {} : { signal });
+        const view = await this.#post(
+          "sync",
+          { seen, runs, shown },
+          signal.aborted ? {} : { signal },
+        );
         this.#take(view);
         [seen, failures] = [view.seen, 0];
       } catch (error) {
@@ -143,12 +166,18 @@ class Client extends EventTarget {
       if (response.status === 401 && this.#token === token) this.#token = undefined;
       if (response.status === 401 && !isFresh) continue;
       const { error } = await response.json().catch(() => ({}));
-      throw new SaysoError(error?.message ?? `The server answered ${response.status}.`, error?.code, response.status);
+      throw new SaysoError(
+        error?.message ?? `The server answered ${response.status}.`,
+        error?.code,
+        response.status,
+      );
     }
   }
 
   #fetchToken() {
-    const fetching = Promise.resolve().then(() => (typeof this.#source === "function" ? this.#source() : this.#source));
+    const fetching = Promise.resolve().then(() =>
+      typeof this.#source === "function" ? this.#source() : this.#source,
+    );
     fetching.catch(() => (this.#token = undefined));
     return fetching;
   }

@@ -40,7 +40,7 @@ pre { max-height: 20em; overflow: auto; }
 .fields, label { display: grid; gap: 6px; }
 label { gap: 2px; }
 fieldset { display: flex; flex-wrap: wrap; gap: 8px; min-width: 0; margin: 2px 0 0; padding: 0; border: 0; }
-fieldset input { flex: 100 1 14em; }
+fieldset input { flex: 100 1 17em; }
 input, textarea, button {
   min-width: 0; min-height: 40px; padding: 8px 12px; font: inherit; color: inherit;
   background: var(--background); border: 1px solid var(--border); border-radius: calc(var(--radius) * .6);

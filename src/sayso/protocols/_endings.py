@@ -1,0 +1,59 @@
+"""Writing into a history what became of a call."""
+
+import json
+
+from .._core import messages
+from .._core.model import Call, State
+from .._core.transitions import EXECUTING, WAITING
+from ._chat import model_id
+from ._history import Use, denied_output, error_output, request_part, value_output
+from ._toolbox import runs_at_provider
+
+
+def write(use: Use, call: Call) -> None:
+    """The record replaces whatever the client said."""
+    use.is_provider_run, use.result = runs_at_provider(call), None
+    if use.is_provider_run and call.state is State.FORWARDED:
+        use.answer(model_id(use.id), True)
+    elif call.state is State.PENDING:
+        assert call.request
+        use.requests.setdefault(call.request.id, request_part(call.request.id, use.id))
+        use.responses.pop(call.request.id, None)  # it did not settle the matter
+    elif call.state not in WAITING and call.state not in EXECUTING:
+        _write_ended(use, call)
+
+
+def _write_ended(use: Use, call: Call) -> None:
+    text = messages.for_model(call)
+    if use.is_provider_run and call.started_at is None:
+        use.answer(model_id(use.id), False, call.reason if call.state is State.DENIED else text)
+    elif call.state is State.DENIED:
+        use.finish(denied_output(text))
+    elif call.state is not State.SUCCEEDED:
+        use.finish(error_output(text))
+    elif call.result is None or messages.edit_notice(call):
+        use.finish(value_output(text))
+    else:
+        use.finish(value_output(json.loads(call.result)))
+
+
+def write_abandoned(use: Use) -> None:
+    call = use.call
+    if call is None:
+        write_unknown(use)
+        return
+    use.is_provider_run = runs_at_provider(call)
+    if call.state in EXECUTING:  # never a second yes, once the model has gone on
+        use.finish(error_output(f"{call.name} started, and has not reported. It may have run."))
+    else:
+        _write_ended(use, call)
+
+
+def write_unknown(use: Use) -> None:
+    """Its approval parts match nothing, so they stay, and no provider hears of them."""
+    requests, responses = use.requests, use.responses
+    text = (
+        f"{use.name} was not run here: this chat has no record of that call with these arguments."
+    )
+    use.finish(denied_output(text) if use.no else error_output(text))
+    use.is_provider_run, use.requests, use.responses = False, requests, responses
