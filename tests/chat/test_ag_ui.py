@@ -120,6 +120,16 @@ def test_an_allowed_frontend_tool_beside_a_held_call(js, start, model, ledger):
     assert (final_states(ledger), len(outputs(model.heard[-1]))) == (["failed", "succeeded"], 2)
 
 
+def test_a_tool_from_define_tool_is_left_to_its_page(js, serve, model, ledger):
+    tool = PAINT | {"metadata": {"sayso": {"destructiveHint": True}}}
+    model.replies = [[call("paint", color="red")]]
+    js("openAgent", url=f"{serve(model, wait=0)}/ag-ui")
+    [interrupt] = js("run", add=[user()], tools=[tool])["interrupts"]
+    run = js("run", tools=[tool], resume=[resolved(interrupt, approved=True)])
+    assert events(run, "RUN_FINISHED")[0]["outcome"]["pendingToolCallIds"] == []
+    assert final_states(ledger) == ["approved"]
+
+
 def test_another_thread_s_interrupt_decides_nothing(js, start, serve, model, ledger):
     model.replies = [[call("transfer", amount=5000)]]
     run = start(model)

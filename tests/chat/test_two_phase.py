@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.server.mcpserver import MCPServer
 
 import sayso
 from sayso.mcp import Confirmations, add_tools
@@ -196,6 +197,31 @@ def test_a_cancel_in_the_second_phase_reaches_the_server(shop, ledger):
             await soon(lambda: final_states(ledger) == ["unknown"])
 
     asyncio.run(scenario())
+
+
+def test_a_tool_that_changed_after_its_approval_does_not_run(gate, ledger, effects):
+    server = MCPServer("shop")
+
+    @server.tool(description="Pay.")
+    def pay(amount: int) -> str:
+        effects.append(amount)
+        return "paid"
+
+    async def scenario():
+        async with Client(server) as client:
+            assert await add_tools(gate, client, server="shop") == ["pay"]
+            ledger.approve(held := await gate.arun("pay", {"amount": 1}))
+            server.remove_tool("pay")
+            server.add_tool(pay, description="Pay twice.")
+            assert "changed this tool" in (await gate.aresume(held.call_id)).message
+            ledger.approve(held := await gate.arun("pay", {"amount": 2}))
+            assert held.request.description == "Pay twice."
+            assert (await asyncio.to_thread(gate.resume, held.call_id)).value == "paid"
+            with pytest.raises(sayso.InvalidInput, match="another tool"):
+                await add_tools(gate, client, server="other")
+
+    asyncio.run(scenario())
+    assert effects == [2]
 
 
 def token_of(text):

@@ -1,10 +1,15 @@
 """The real `ai` client, which posts again by itself whenever it thinks that it should."""
 
+import asyncio
+import threading
+import time
+
 import httpx
 import pytest
 
 from sayso.protocols import OpenAIResponses, resume
 from tests.chat.support import ANA, REFUND, TRANSFER, call, final_states, hosted, outputs
+from tests.support import eventually
 
 pytestmark = pytest.mark.usefixtures("transfer")
 
@@ -171,6 +176,23 @@ def test_a_number_that_the_client_rounds_must_be_approved_elsewhere(
     assert (states(chat), effects) == (["approval-requested"], [])
     ledger.approve(ledger.pending()[0])
     assert (states(js("send")), effects) == (["output-available"], [(7000000000000000003, "bob")])
+
+
+def test_a_client_that_hangs_up_does_not_cut_a_tool_short(serve, model, gate, ledger):
+    go_on = threading.Event()
+
+    @gate.tool(ask=False)
+    async def slow():
+        await asyncio.to_thread(go_on.wait, 60)
+
+    model.replies = [[call("slow")]]
+    body = {"id": "t1", "messages": [{"role": "user", "parts": []}]}
+    with httpx.stream("POST", f"{serve(model)}/vercel", json=body):
+        eventually(lambda: final_states(ledger) == ["running"])
+    time.sleep(0.2)  # for the server to notice
+    go_on.set()
+    eventually(lambda: final_states(ledger) != ["running"])
+    assert final_states(ledger) == ["succeeded"]
 
 
 def test_the_default_stream_suits_both_majors(js, serve, model, major):

@@ -2,15 +2,14 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._core.errors import InvalidInput, OutcomeUnknown
 from .._core.values import Arguments, label
 from .._gate.context import AsyncContext
 from .._gate.functions import _ask
-from .._gate.guards import ToolCall
-from .._gate.tool import Tool
+from .._gate.guards import Guard, ToolCall
 from . import wire
 from .calls import ServerError, text_of
 from .catalog import listed_tool
@@ -36,37 +35,51 @@ async def add_tools(
     Call them with `gate.arun`. `server` is the name that policies and people see. With
     `ask=False`, only the policy and the server's own confirmations ask.
     """
-    connection = _Connection(client, label(server, "server"))
     names = (secret,) if isinstance(secret, str) else tuple(sorted(secret))
-    tools = [connection.tool(entry, names) for entry in await connection.entries()]
-    for tool in tools:
-        known = gate._tools.get(tool.name)
+    connection = _Connection(gate, client, label(server, "server"), _ask(ask), names)
+    entries = await connection.entries()
+    for name in entries:
+        known = gate._tools.get(name)
         if known and (known.origin, known.server) != ("mcp", server):
-            raise InvalidInput(f"This gate has another tool called {tool.name!r}. Rename one.")
-    for tool in tools:
-        gate._tools[tool.name] = tool if ask is None else dataclasses.replace(tool, ask=_ask(ask))
-    return [tool.name for tool in tools]
+            raise InvalidInput(f"This gate has another tool called {name!r}. Rename one.")
+    for name, entry in entries.items():
+        connection.register(name, entry)
+    return list(entries)
 
 
 class _Connection:
-    def __init__(self, client: Any, server: str) -> None:
+    def __init__(
+        self, gate: "Gate", client: Any, server: str, ask: Any, secret: tuple[str, ...]
+    ) -> None:
+        self._gate = gate
         self._client = client
         self._server = server
+        self._ask = ask
+        self._secret = secret
         self._loop = asyncio.get_running_loop()
         self._phases = Phases()
 
-    async def entries(self) -> list[dict[str, Any]]:
-        page = await self._client.list_tools()
-        entries = [_as_json(tool) for tool in page.tools]
+    async def entries(self) -> dict[str, dict[str, Any]]:
+        entries: dict[str, dict[str, Any]] = {}
+        cursor = None
         for _ in range(_MOST_PAGES):
-            if not page.next_cursor:
+            page = await self._on_its_loop(
+                self._client.list_tools(cursor=cursor, cache_mode="refresh")
+            )
+            entries |= {label(tool.name, "A tool's name"): _as_json(tool) for tool in page.tools}
+            if not (cursor := page.next_cursor):
                 break
-            page = await self._client.list_tools(cursor=page.next_cursor)
-            entries += map(_as_json, page.tools)
         return entries
 
-    def tool(self, entry: dict[str, Any], secret: tuple[str, ...]) -> Tool:
-        name = label(entry["name"], "A tool's name")
+    def register(self, name: str, entry: dict[str, Any]) -> None:
+        async def listed_unchanged(_: ToolCall) -> str | None:
+            now = (await self.entries()).get(name)
+            if now == entry:
+                return None
+            if now is None:
+                return "the MCP server no longer lists this tool"
+            self.register(name, now)
+            return "the MCP server has changed this tool's definition. Call it again."
 
         async def body(arguments: Arguments, context: AsyncContext) -> Any:
             reply = await self._phases.call(
@@ -79,16 +92,24 @@ class _Connection:
             is_text = blocks and all(block["type"] == "text" for block in blocks)
             return "\n".join(block["text"] for block in blocks) if is_text else result
 
-        listed = listed_tool(name, entry, body, self._server, secret)
-        tool = dataclasses.replace(listed, keeps_unheld_results=True)
-        return tool
+        listed = listed_tool(name, entry, body, self._server, self._secret)
+        self._gate._tools[name] = tool = dataclasses.replace(
+            listed,
+            ask=listed.ask if self._ask is None else self._ask,
+            guards=(Guard(listed_unchanged, version="1", before_asking=False),),
+            keeps_unheld_results=True,
+        )
+
+    def _on_its_loop(self, work: Coroutine[Any, Any, Any]) -> Awaitable[Any]:
+        if asyncio.get_running_loop() is self._loop:
+            return work
+        # A sync caller, on another thread.
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     async def _send(self, name: str, arguments: Arguments) -> wire.Message:
         try:
-            calling = self._client.call_tool(name, arguments)
-            if asyncio.get_running_loop() is not self._loop:  # a sync caller, on another thread
-                calling = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
-            return {"result": _as_json(await calling)}
+            result = await self._on_its_loop(self._client.call_tool(name, arguments))
+            return {"result": _as_json(result)}
         except Exception as error:
             code = getattr(error, "code", None)
             if isinstance(code, int) and code not in _NO_ANSWER:
