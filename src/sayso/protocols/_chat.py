@@ -21,7 +21,7 @@ Decider = Gate | Callable[[str], Gate] | None
 FRONT_END = "ag-ui"  # the `server` of a tool that an AG-UI client runs by itself
 
 _SUFFIX = re.compile(r"-s[0-9a-f]{12}\Z")
-_MOST_CALLS = 1000
+_MOST_CALLS = 500  # the most that a server lists at once
 _LARGEST_EXACT = 2**53
 
 

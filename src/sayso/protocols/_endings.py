@@ -9,6 +9,8 @@ from ._chat import model_id
 from ._history import Use, denied_output, error_output, request_part, value_output
 from ._toolbox import runs_at_provider
 
+_NO_RECORD = "was not run here: this chat has no record of that call with these arguments"
+
 
 def write(use: Use, call: Call) -> None:
     """The record replaces whatever the client said."""
@@ -40,7 +42,8 @@ def _write_ended(use: Use, call: Call) -> None:
 def write_abandoned(use: Use) -> None:
     call = use.call
     if call is None:
-        write_unknown(use)
+        # Only recent calls are looked up, so this can't say that it did not run.
+        write_unknown(use, "has no result: this chat has no recent record of it")
         return
     use.is_provider_run = runs_at_provider(call)
     if call.state in EXECUTING:  # never a second yes, once the model has gone on
@@ -49,11 +52,9 @@ def write_abandoned(use: Use) -> None:
         _write_ended(use, call)
 
 
-def write_unknown(use: Use) -> None:
+def write_unknown(use: Use, why: str = _NO_RECORD) -> None:
     """Its approval parts match nothing, so they stay, and no provider hears of them."""
     requests, responses = use.requests, use.responses
-    text = (
-        f"{use.name} was not run here: this chat has no record of that call with these arguments."
-    )
+    text = f"{use.name} {why}."
     use.finish(denied_output(text) if use.no else error_output(text))
     use.is_provider_run, use.requests, use.responses = False, requests, responses
