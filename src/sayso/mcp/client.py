@@ -1,0 +1,124 @@
+"""Putting the tools of a connected MCP client on a gate."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import TYPE_CHECKING, Any
+
+from .._core.errors import InvalidInput, OutcomeUnknown
+from .._core.values import Arguments, label
+from .._gate.context import AsyncContext
+from .._gate.functions import _ask
+from .._gate.guards import Guard, ToolCall
+from . import wire
+from .calls import ServerError, text_of
+from .catalog import listed_tool
+from .two_phase import Phases
+
+if TYPE_CHECKING:
+    from .._gate.gate import Gate
+
+_MOST_PAGES = 1000
+_NO_ANSWER = (wire.CONNECTION_CLOSED, -32001)  # the client's own codes: closed, timed out
+
+
+async def add_tools(
+    gate: "Gate",
+    client: Any,
+    *,
+    server: str,
+    ask: bool | str | Callable[[ToolCall], Any] | None = None,
+    secret: Iterable[str] = (),
+) -> list[str]:
+    """Gate every tool of a connected `mcp.Client`, and return their names.
+
+    Call them with `gate.arun`. `server` is the name that policies and people see. With
+    `ask=False`, only the policy and the server's own confirmations ask.
+    """
+    names = (secret,) if isinstance(secret, str) else tuple(sorted(secret))
+    connection = _Connection(gate, client, label(server, "server"), _ask(ask), names)
+    entries = await connection.entries()
+    for name in entries:
+        known = gate._tools.get(name)
+        if known and (known.origin, known.server) != ("mcp", server):
+            raise InvalidInput(f"This gate has another tool called {name!r}. Rename one.")
+    for name, entry in entries.items():
+        connection.register(name, entry)
+    return list(entries)
+
+
+class _Connection:
+    def __init__(
+        self, gate: "Gate", client: Any, server: str, ask: Any, secret: tuple[str, ...]
+    ) -> None:
+        self._gate = gate
+        self._client = client
+        self._server = server
+        self._ask = ask
+        self._secret = secret
+        self._loop = asyncio.get_running_loop()
+        self._phases = Phases()
+
+    async def entries(self) -> dict[str, dict[str, Any]]:
+        entries: dict[str, dict[str, Any]] = {}
+        cursor = None
+        for _ in range(_MOST_PAGES):
+            page = await self._on_its_loop(
+                self._client.list_tools(cursor=cursor, cache_mode="refresh")
+            )
+            entries |= {label(tool.name, "A tool's name"): _as_json(tool) for tool in page.tools}
+            if not (cursor := page.next_cursor):
+                break
+        return entries
+
+    def register(self, name: str, entry: dict[str, Any]) -> None:
+        async def listed_unchanged(_: ToolCall) -> str | None:
+            now = (await self.entries()).get(name)
+            if now == entry:
+                return None
+            if now is None:
+                return "the MCP server no longer lists this tool"
+            self.register(name, now)
+            return "the MCP server has changed this tool's definition. Call it again."
+
+        async def body(arguments: Arguments, context: AsyncContext) -> Any:
+            reply = await self._phases.call(
+                lambda sent: self._send(name, sent), arguments, context, tool.binder.schema
+            )
+            result = reply.get("result")
+            if result is None or result.get("isError"):
+                raise ServerError(text_of(reply))
+            blocks = result["content"]
+            is_text = blocks and all(block["type"] == "text" for block in blocks)
+            return "\n".join(block["text"] for block in blocks) if is_text else result
+
+        listed = listed_tool(name, entry, body, self._server, self._secret)
+        self._gate._tools[name] = tool = dataclasses.replace(
+            listed,
+            ask=listed.ask if self._ask is None else self._ask,
+            guards=(Guard(listed_unchanged, version="1", before_asking=False),),
+            keeps_unheld_results=True,
+        )
+
+    def _on_its_loop(self, work: Coroutine[Any, Any, Any]) -> Awaitable[Any]:
+        if asyncio.get_running_loop() is self._loop:
+            return work
+        # A sync caller, on another thread.
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    async def _send(self, name: str, arguments: Arguments) -> wire.Message:
+        try:
+            result = await self._on_its_loop(self._client.call_tool(name, arguments))
+            return {"result": _as_json(result)}
+        except Exception as error:
+            code = getattr(error, "code", None)
+            if isinstance(code, int) and code not in _NO_ANSWER:
+                return {"error": {"message": str(error)}}
+            # Only its kind: the client's own message may quote an envelope.
+            reason = f"the MCP server gave no usable answer ({type(error).__name__})"
+        raise OutcomeUnknown(reason)
+
+
+def _as_json(model: Any) -> dict[str, Any]:
+    data: dict[str, Any] = model.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return data
