@@ -208,3 +208,11 @@ def test_a_step_that_was_cut_off_gives_unknown_and_never_repeats(gate, effects):
     outcome = gate.run("pay", key="k")
     assert (outcome.state, effects) == ("unknown", ["charged"])
     assert "'charge' was cut off" in outcome.message
+
+
+def test_a_default_payload_cannot_hold_a_secret(ledger, start):
+    def log_in(token: str, ctx: sayso.Context):
+        ctx.request_approval("Use this?", payload={"token": token})
+
+    outcome = start(log_in, {"token": "FAKE-1"}, secret=["token"]).result(30)
+    assert ("can't hold a secret" in outcome.message, ledger.pending()) == (True, [])

@@ -276,3 +276,13 @@ def test_a_different_secret_is_a_different_call(ledger, gate):
     assert first.request.input_hash != second.request.input_hash
     assert approved_value(ledger, gate, second, args={"token": "FAKE-3"}) == "FAKE-3"
     assert "FAKE" not in json.dumps(gate.receipt(second.call_id))
+
+
+def test_a_refused_edit_does_not_convert_the_original_twice(ledger, gate):
+    @gate.tool(guards=[lambda call: call.args["cents"] > 0])
+    def pay(cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)]):
+        return cents
+
+    held = gate.run("pay", {"cents": 5})
+    ledger.approve(held, args={"cents": -1})
+    assert approved_value(ledger, gate, gate.resume(held.call_id)) == 500

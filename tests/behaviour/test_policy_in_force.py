@@ -78,6 +78,8 @@ def test_a_tool_can_add_care_but_not_loosen(ledger, gate, define):
         (rule("ask"), False, "pending"),
         ('default = "ask"', False, "pending"),
         ('default = "deny"', True, "blocked"),
+        ('default = "deny"', lambda call: 1 / 0, "blocked"),
+        ('default = "deny"\n' + rule("allow"), True, "pending"),
         ("#", None, "pending"),
         ("#", False, "succeeded"),
     ]:

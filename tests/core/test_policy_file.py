@@ -90,6 +90,8 @@ def test_a_nested_agent_s_name_adds_care_and_never_removes_it():
     for effect, expected in [("deny", "deny"), ("allow", "ask")]:
         rule = f'[[rule]]\nagent = "child"\neffect = "{effect}"'
         assert judge(rule, agent_path=("child",)).effect == expected
+    shut = 'default = "deny"\n[[rule]]\nagent = "child"\neffect = "ask"'
+    assert judge(shut, agent_path=("child",)).effect == "deny"
 
 
 @pytest.mark.parametrize(

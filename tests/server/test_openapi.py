@@ -15,8 +15,9 @@ CHECKS = ",".join(["not_a_server_error", *CONFORMANCE])
 @pytest.mark.parametrize(
     ("ledger", "role"), [("server on postgres", "agent"), ("server", "admin")], indirect=["ledger"]
 )
-def test_no_input_gets_a_500_or_an_undocumented_reply(ledger, hold, role, tmp_path):
+def test_no_input_gets_a_500_or_an_undocumented_reply(ledger, hold, role, tmp_path, monkeypatch):
     hold(chatId="0")
+    monkeypatch.setattr("sayso.server.api.people.LONGEST_WAIT", 0.01)
     command = [
         *SCHEMATHESIS,
         "run",
@@ -44,6 +45,6 @@ def test_no_input_gets_a_500_or_an_undocumented_reply(ledger, hold, role, tmp_pa
         "--exclude-method",
         "DELETE",
     ]  # endless; ends its own token
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=500, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     assert ledger.verify().ok

@@ -117,13 +117,12 @@ def _undo_edit(change: Change, review: Review, why: str) -> None:
     assert request
     assert call.original_arguments is not None
     original = call.original_arguments
-    edited = changed_names(original, call.arguments)
-    sent = {name: value for name, value in call.inputs.items() if name not in edited}
     change.update(
         arguments=original,
         input_hash=digest(original),
-        sent=sent | {name: original[name] for name in edited if name in original},
+        sent=call.original_sent,
         original_arguments=None,
+        original_sent=None,
         revalidation=Revalidation(result="changed", checked_at=change.now, changes=(why,)),
     )
     change.open_request(

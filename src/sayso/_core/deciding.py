@@ -80,14 +80,13 @@ def _apply(change: Change, edit: Edit) -> None:
         raise InvalidInput(f"That edit is not allowed: {edit.ruling.reason}.")
     arguments = call.arguments | edit.values
     sent = call.inputs | edit.values
+    if call.original_arguments is None:
+        change.update(original_arguments=call.arguments, original_sent=call.sent)
     change.update(
         arguments=arguments,
         input_hash=digest(arguments),
         sent=sent,
         aliases=tuple(dict.fromkeys((*call.aliases, digest(sent), digest(arguments)))),
-        original_arguments=call.arguments
-        if call.original_arguments is None
-        else call.original_arguments,
         ruling=strictest(call.ruling, edit.ruling),
     )
 

@@ -226,6 +226,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     input_hash: str
     sent: Arguments | None = None  # before validation, where that differs
     original_arguments: Arguments | None = None  # before a person's edit
+    original_sent: Arguments | None = None
     definition: Definition
     schema_hash: str
     guards: tuple[GuardVersion, ...] = ()

@@ -133,6 +133,8 @@ class Entry:
             default = (
                 _prefill(schema) if is_class else payload.model_dump(mode="json", by_alias=True)
             )
+        if scrub(default, self._secrets) != default:
+            raise InvalidInput("A default payload is shown and signed, so it can't hold a secret.")
         return Question(
             message=scrub(text, self._secrets),
             metadata=scrub(normalize(metadata, "metadata"), self._secrets),

@@ -101,6 +101,10 @@ class Policy(NamedTuple):
             return self._ruling(
                 "deny", f"the policy forbids it ({_names(denying)})", review, denying
             )
+        # The tool's doubts and its nested agents' names must not open what the default shuts.
+        opening = (*matched["ask"], *matched["allow"], *doubtful)
+        if self.default == "deny" and not any(r.selects("agent", subject.agent) for r in opening):
+            return self._ruling("deny", "the policy forbids it (its default is deny)", review)
         if (asking := matched["ask"]) or doubts:
             reasons = [f"{_names(asking)} asks"] if asking else []
             reason = "; ".join([*reasons, *sorted(doubts.values())])
@@ -109,8 +113,6 @@ class Policy(NamedTuple):
         return self._ruling(effect, reason, review, matched["allow"])
 
     def _fall_back(self, allowing: list[Rule], tool_asks: bool | None) -> tuple[Effect, str]:
-        if not allowing and self.default == "deny":
-            return "deny", "the policy forbids it (its default is deny)"
         if tool_asks:
             return "ask", "the tool asks for approval"
         if allowing:

@@ -25,6 +25,7 @@ router = APIRouter(tags=["Calls and requests"])
 
 Limit = Annotated[int, Query(ge=1, le=500)]
 ChatId = Annotated[str | None, Query(alias="chatId")]
+LONGEST_WAIT = 300
 CURSOR_HEADER = "Sayso-Cursor"
 
 
@@ -60,7 +61,7 @@ async def get_call(
     """With `wait`, reply once the call is no longer pending, or after that long (at most 300)."""
     call = await run_in_threadpool(lambda: caller.service.call(caller.id_of("calls", call_id)))
     if wait and call.state is State.PENDING:
-        waiting = asyncio.create_task(_until_decided(caller, call, min(wait, 300)))
+        waiting = asyncio.create_task(_until_decided(caller, call, min(wait, LONGEST_WAIT)))
         leaving = asyncio.create_task(until_disconnected(request))
         try:
             await asyncio.wait([waiting, leaving], return_when=asyncio.FIRST_COMPLETED)
