@@ -104,6 +104,18 @@ class Promises(RuleBasedStateMachine):
             if request.call_id == call_id:
                 self.approve(request, edit, then_resume=False)
 
+    @rule(
+        target=calls, gaps=st.lists(st.sampled_from([0, 1, 25]), max_size=3), crashes=st.booleans()
+    )
+    def approve_and_come_back_later(self, gaps, crashes):
+        """A shortcut to the long paths, which single steps seldom find."""
+        call_id = self.propose(2, key=None, retry=False)
+        self.approve_the_latest(call_id, edit=None)
+        for hours in gaps:
+            self.let_time_pass(hours)
+            self.resume(call_id, crashes)
+        return call_id
+
     @rule(request=requests)
     def deny(self, request):
         with contextlib.suppress(sayso.Conflict):
