@@ -104,3 +104,10 @@ def test_an_earlier_waiter_is_told_that_it_was_replaced(ledger, gate, transfer, 
     assert "did not run" in earlier.result().message
     ledger.approve(request)
     assert (later.result(30).value, effects) == ("sent 5000", [(5000, "bob")])
+
+
+def test_resuming_collects_an_outcome_too(ledger, gate, transfer):
+    held = gate.run("transfer", LARGE, match_retry=True)
+    ledger.approve(held)
+    assert gate.resume(held.call_id).state == "succeeded"
+    assert gate.run("transfer", LARGE, match_retry=True).state == "pending"

@@ -1,10 +1,12 @@
+import functools
 import socket
 import subprocess
 import sys
 from collections.abc import Iterable
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainSerializer
 
 import sayso
 
@@ -47,6 +49,7 @@ def generator():
         (wrong_context, {}, "sayso.Context"),
         (unresolved, {}, "top level"),
         (generator, {}, "generator"),
+        (functools.wraps(generator)(lambda: generator()), {}, "generator"),
     ],
 )
 def test_a_mistake_is_caught_at_definition(gate, function, options, message):
@@ -96,3 +99,19 @@ def test_the_public_names_resolve_and_import_loads_nothing_heavy():
         "psycopg",
     }
     assert not heavy & set(loaded)
+
+
+def test_a_serializer_cannot_hide_what_would_run(gate):
+    @gate.tool
+    def pay(amount: Annotated[float, PlainSerializer(round)]): ...
+
+    assert "would not see what runs" in gate.run("pay", {"amount": 1.49}).message
+    assert gate.run("pay", {"amount": 2}).state == "pending"
+
+
+def test_an_infinite_default_only_matters_when_it_is_used(gate):
+    @gate.tool(ask=False)
+    def wait(limit: float = float("inf")):
+        return limit
+
+    assert (wait(2), gate.run("wait").state) == (2, "blocked")

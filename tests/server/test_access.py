@@ -208,3 +208,10 @@ def test_serve_behind_a_proxy_prints_a_link_and_a_qr_code(tmp_path):
                 assert httpx.get(ledger.url + prefix + path, **as_proxied).is_success
         port = ledger.url.rpartition(":")[2]
         assert "--port" in sayso_command("serve", "--port", port, status=2).stderr
+
+
+@only_sqlite
+def test_a_token_revoked_in_mid_run_does_not_lose_the_tool_s_value(ledger):
+    revoke = ledger.app.state.site.service.revoke_token
+    work = ledger.gate("bot").tool(lambda: revoke("bot") and "done", name="work", ask=False)
+    assert work() == "done"

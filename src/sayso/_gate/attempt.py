@@ -110,8 +110,9 @@ class Attempt:
     def collect(self, outcome: Outcome) -> Flow[None]:
         """Say that the caller has this outcome, so that its next identical call is a new one."""
         is_final = outcome.state not in (State.PENDING, State.APPROVED, State.RUNNING)
-        if self._waiter and outcome.request and is_final:
-            yield from query(self._service.collect, outcome.call_id, self._waiter)
+        waiter = self._waiter or outcome._call.waiter
+        if waiter and outcome.request and is_final and not outcome._call.collected:
+            yield from query(self._service.collect, outcome.call_id, waiter)
 
     def propose(
         self,
@@ -194,21 +195,23 @@ class Attempt:
         if call.request and call.state is State.PENDING and self._announced != call.request.id:
             self._announced = call.request.id
             announce(call.request, self._session.url)
-        bell, version = Bell(), call.version
+        bell = Bell()
         with self._service.subscribe(call.id, bell.ring):
             if self._obstacle:
                 yield Sleep(bell, _time_left(leave_at, _RETRY))
             while True:
                 try:
-                    call = yield from query(self._service.call, call.id)
+                    latest = yield from query(self._service.call, call.id)
                 except LedgerError:
                     if _time_left(leave_at) == 0:
                         raise
                     yield Sleep(bell, _time_left(leave_at, _RETRY))
                     continue
-                if call.version != version or self._obstacle or _time_left(leave_at) == 0:
-                    return call
-                yield Sleep(bell, _time_left(leave_at, _until(call.deadline)))
+                if latest.version != call.version or self._obstacle or _time_left(leave_at) == 0:
+                    return latest
+                deadline = latest.deadline
+                del latest  # thousands may be waiting, and each would keep a second copy
+                yield Sleep(bell, _time_left(leave_at, _until(deadline)))
 
     def _claim(self, call: Call) -> Flow[Call]:
         tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))

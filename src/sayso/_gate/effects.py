@@ -123,6 +123,7 @@ async def adrive(flow: Flow[T]) -> T:
                 if inspect.isawaitable(value):
                     value = await value
             else:
+                value = None  # not kept through a long wait
                 value = await _aperform(effect)
             step = flow.send
         except BaseException as error:

@@ -97,7 +97,8 @@ def declared(
 def _check_function(function: Callable[..., Any]) -> None:
     if not callable(function):
         raise InvalidInput(f"A tool must be a function. To name one, write name={function!r}.")
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+    inner = inspect.unwrap(function)
+    if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
         raise InvalidInput("A generator can't be a tool: it would run after its call had ended.")
     if next(iter(inspect.signature(function).parameters), None) in ("self", "cls"):
         raise InvalidInput("Gate a method once it has its object, as in gate.tool(bank.transfer).")

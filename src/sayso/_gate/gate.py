@@ -259,7 +259,11 @@ class Gate:
 
     def _resume(self, call_id: str, wait: Duration | None) -> Flow[Outcome]:
         attempt = Attempt(self._session, self._find, _wait_seconds(wait))
-        return (yield from attempt.resume((yield from query(self._service.call, call_id))))
+        call = yield from query(self._service.call, call_id)
+        outcome = yield from attempt.resume(call)
+        if call.waiter:
+            yield from attempt.collect(outcome)
+        return outcome
 
     def _scope(self, user: str | None, chat: str | None) -> Scope:
         return self._session.scope.get().narrowed(user, chat)

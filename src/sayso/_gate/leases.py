@@ -8,7 +8,7 @@ import time
 from msgspec.structs import replace
 
 from .._core.commands import Report
-from .._core.errors import Error, LedgerError
+from .._core.errors import Error, Forbidden, LedgerError
 from .._core.model import Call
 from .._core.values import hash_text
 from .._service.protocol import Service
@@ -41,7 +41,7 @@ class LeaseKeeper:
         """Record how a run ended. If the ledger is out of reach, keep trying and return None."""
         try:
             return self._deliver(call, report)
-        except LedgerError as error:
+        except (LedgerError, Forbidden) as error:
             import logging
 
             message = "Call %s ended, but the ledger could not be told. Still trying. %s"

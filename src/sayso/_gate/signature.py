@@ -1,6 +1,7 @@
 """Validating arguments against a Python function's signature, with Pydantic."""
 
 import inspect
+import math
 import sys
 import typing
 from collections.abc import Callable, Iterator
@@ -33,6 +34,9 @@ class SignatureBinder:
         except pydantic.PydanticUserError as error:
             raise self._unusable(error) from None
         self.schema.pop("title", None)
+        for node in list(_nodes(self.schema)):
+            if isinstance(node.get("default"), float) and not math.isfinite(node["default"]):
+                del node["default"]  # JSON can't say it
         self._refuse_what_people_cannot_see()
         nodes = _nodes(self._model.__pydantic_core_schema__)
         self._is_plain = not any("serialization" in node for node in nodes)
@@ -54,7 +58,24 @@ class SignatureBinder:
         values = self._values(model)
         if self._is_plain and _same_scalars(values, sent):
             return Bound(values, sent)
-        return Bound(values, self._dump(model))
+        bound = Bound(values, self._dump(model))
+        if not self._is_plain:
+            self._refuse_lossy_display(bound)
+        return bound
+
+    def _refuse_lossy_display(self, bound: Bound) -> None:
+        """A custom serializer may round or hide, so that two values would look the same."""
+        try:
+            model = self._validate(self._model.model_validate_json, canonical(bound.arguments))
+            values, shown = self._values(model), self._dump(model)
+        except InvalidInput:
+            return
+        for name, value in bound.values.items():
+            if values.get(name) != value and shown.get(name) == bound.arguments.get(name):
+                raise InvalidInput(
+                    f"invalid arguments: the serializer of {name} loses part of it, so a person "
+                    "would not see what runs. Remove the serializer, or round in a validator."
+                )
 
     def call(self, values: dict[str, Any], context: Any) -> Any:
         named = values | {self._context_name: context} if self._context_name else dict(values)
