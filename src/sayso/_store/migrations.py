@@ -28,9 +28,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX calls_by_fingerprint ON calls (fingerprint, seq)"
         " WHERE fingerprint IS NOT NULL",
         "CREATE INDEX calls_by_chat ON calls (chat_id, seq) WHERE chat_id IS NOT NULL",
-        "CREATE INDEX calls_by_deadline ON calls (deadline) WHERE deadline IS NOT NULL",
+        "CREATE INDEX calls_open ON calls (state, deadline) WHERE deadline IS NOT NULL",
         "CREATE INDEX calls_unknown ON calls (seq) WHERE state = 'unknown'",
-        "CREATE INDEX calls_approved ON calls (seq) WHERE state = 'approved'",
         """CREATE TABLE requests (
             seq {serial},
             id {id} NOT NULL UNIQUE,

@@ -16,7 +16,7 @@ from .._core import identity
 from .._core.change import Change
 from .._core.errors import LedgerError
 from .._core.model import Call, Request, RequestState, State
-from .._core.transitions import EXECUTING
+from .._core.transitions import EXECUTING, WAITING
 from . import chats
 
 _T = TypeVar("_T")
@@ -25,7 +25,8 @@ _encode = msgspec.json.Encoder().encode
 _call_decoder = msgspec.json.Decoder(Call)
 _request_decoder = msgspec.json.Decoder(Request)
 
-_OPEN = EXECUTING | {State.PENDING}
+_OPEN = EXECUTING | WAITING  # the states that have a deadline
+_IS_OPEN = f"state IN ({', '.join(sorted(repr(state.value) for state in _OPEN))})"
 _NEWLINE = "\n"
 _SEARCH_COLUMNS = ("state", "fingerprint", "deadline", "request_id")
 _INSERT_CALL = (
@@ -110,10 +111,10 @@ class Transaction(ABC):
     ) -> list[Call]:
         """The newest first."""
         where = _Where()
-        if state:
+        if state in _OPEN:
+            where.add(f"c.seq IN (SELECT seq FROM calls WHERE state = '{state}' AND deadline > 0)")
+        elif state:
             where.add(f"c.state = '{State(state)}'")  # a literal, to reach a partial index
-        if state in _OPEN:  # few calls have a deadline, and no index has these states
-            where.add(f"c.seq IN (SELECT seq FROM calls WHERE deadline > 0 AND state = '{state}')")
         where.given("c.chat_id = ?", chat)
         where.given("c.agent = ?", agent)
         where.given("c.seq < (SELECT seq FROM calls WHERE id = ?)", before)
@@ -137,7 +138,7 @@ class Transaction(ABC):
         return calls, rows[-1][0] if len(rows) == limit else before - span
 
     def overdue(self, now: datetime, limit: int) -> list[str]:
-        sql = "SELECT id FROM calls WHERE deadline <= ? ORDER BY deadline LIMIT ?"
+        sql = f"SELECT id FROM calls WHERE {_IS_OPEN} AND deadline <= ? LIMIT ?"
         return [call_id for (call_id,) in self.select(sql, (now.timestamp(), limit))]
 
     def ids_starting(
