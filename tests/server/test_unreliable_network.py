@@ -74,3 +74,13 @@ def test_the_command_line_works_through_a_server_that_restarts(tmp_path, monkeyp
         assert running.result(60).stdout == "ran\n"
         assert "succeeded  ben" in sayso_command("log").stdout
         assert "Verified 1 receipt" in sayso_command("verify").stdout
+
+
+def test_an_announcement_that_arrives_late_is_ignored(ledger, gate, transfer):
+    held = gate.run("transfer", {"amount": 5000})
+    ledger.approve(held)
+    service = gate._service
+    approved = service.call(held.call_id)
+    gate.resume(held.call_id)
+    service._heard.note(approved, is_announced=True)
+    assert service.call(held.call_id).state == "succeeded"

@@ -1,7 +1,6 @@
 """The commands, sent to a Sayso server."""
 
 import json
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from .._core.errors import Conflict, InvalidInput, LedgerError, PolicyError
 from .._core.model import Call, Question, Request, RequestState, State, Step
 from .._core.values import label, normalize, normalize_arguments, remark
 from .._policy.source import PolicySource
+from .heard import Heard
 from .ids import new_id
 from .policies import rule_warnings
 from .protocol import Inputs
@@ -28,7 +28,6 @@ T = TypeVar("T")
 
 _PROPOSING = 10.0  # seconds to keep trying
 _RUNNING = 30.0
-_FRESH = 0.2
 
 
 class RemoteService:
@@ -36,7 +35,7 @@ class RemoteService:
         self._http = Transport(url, token)
         self._policy = policy
         self._waiters = Waiters(lambda: _Listener(self._http, self._on_approved))
-        self._just_approved: dict[str, tuple[Call, float]] = {}
+        self._heard = Heard()
 
     # The agent's side
 
@@ -66,7 +65,9 @@ class RemoteService:
         try:
             return self._run_command(call, "claim", body | {"version": claim.version})
         except Conflict:
-            return _read(self._http.send("GET", _path(call), patience=_RUNNING), Call)
+            return self._heard.note(
+                _read(self._http.send("GET", _path(call), patience=_RUNNING), Call)
+            )
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
         return self._post(f"{_path(call_id)}/renew", {"runId": run_id, "lease": lease}, Call, 1)
@@ -87,7 +88,8 @@ class RemoteService:
         return self._run_command(call_id, "collect", {"waiter": waiter})
 
     def cancel(self, call_id: str, reason: str | None = None) -> Call:
-        return self._post(f"{_path(call_id)}/cancel", {"reason": remark(reason, "reason")}, Call)
+        body = {"reason": remark(reason, "reason")}
+        return self._heard.note(self._post(f"{_path(call_id)}/cancel", body, Call))
 
     def _with_more_care(self, proposal: Proposal) -> Proposal:
         try:
@@ -143,11 +145,9 @@ class RemoteService:
 
     def call(self, call_id: str) -> Call:
         path = _path(call_id)
-        call, heard_at = self._just_approved.pop(call_id, (None, 0))
-        # Saves a round trip on the way to the claim, which fails if the call has moved on.
-        if call and time.monotonic() - heard_at < _FRESH:
-            return call
-        return _read(self._http.send("GET", path), Call)
+        return self._heard.take(call_id) or self._heard.note(
+            _read(self._http.send("GET", path), Call)
+        )
 
     def calls(
         self,
@@ -195,10 +195,10 @@ class RemoteService:
 
     def _on_approved(self, call: Call) -> None:
         if self._waiters.awaits(call.id):
-            self._just_approved[call.id] = (call, time.monotonic())
+            self._heard.note(call, is_announced=True)
 
     def _run_command(self, call: Call | str, name: str, body: dict[str, Any]) -> Call:
-        return self._post(f"{_path(call)}/{name}", body, Call, _RUNNING)
+        return self._heard.note(self._post(f"{_path(call)}/{name}", body, Call, _RUNNING))
 
     def _post(self, path: str, body: dict[str, Any], kind: type[T], patience: float = 3) -> T:
         return _read(self._http.send("POST", path, body, patience=patience), kind)
