@@ -6,13 +6,18 @@ import functools
 import inspect
 import os
 import threading
+import weakref
 from collections.abc import Awaitable, Callable, Generator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
+    import asyncio
     from concurrent.futures import Future, ThreadPoolExecutor
 
 T = TypeVar("T")
+
+_QUERY_THREADS = 8
+_turns: "weakref.WeakValueDictionary[int, asyncio.Semaphore]" = weakref.WeakValueDictionary()
 
 
 class Bell:
@@ -151,6 +156,17 @@ async def _aperform(effect: Query | Sleep | Enter) -> Any:
             return await adrive(effect.flow)
         # A thread can't be cancelled, so it goes on to record the tool's true outcome.
         return await asyncio.wrap_future(_in_new_thread(functools.partial(drive, effect.flow)))
+    if effect.essential:
+        return await _aquery(effect)
+    # A burst waits its turn here, which takes far less memory than the pool's own queue.
+    loop = id(asyncio.get_running_loop())
+    async with _turns.get(loop) or _turns.setdefault(loop, asyncio.Semaphore(2 * _QUERY_THREADS)):
+        return await _aquery(effect)
+
+
+async def _aquery(effect: Query) -> Any:
+    import asyncio
+
     future = _query_threads(os.getpid()).submit(effect.command)
     result = asyncio.wrap_future(future)
     try:
@@ -201,4 +217,4 @@ def _query_threads(process: int) -> "ThreadPoolExecutor":
     """One pool for each process, since a fork leaves its threads behind."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(8, thread_name_prefix="sayso-ledger")
+    return ThreadPoolExecutor(_QUERY_THREADS, thread_name_prefix="sayso-ledger")

@@ -1,5 +1,6 @@
 """What a route is given: the ledger, who is calling, and a checked body."""
 
+import functools
 import hmac
 import json
 from collections.abc import Awaitable, Callable
@@ -16,6 +17,7 @@ from .._service.ledger import resolve
 from .._service.local import LocalService
 from .._service.tokens import Kind, Role, Token
 from .._service.wire import FinishBody
+from .._store.sqlite import SQLiteStore
 
 if TYPE_CHECKING:
     from .feed import Feed
@@ -38,6 +40,8 @@ class Site:
     def __init__(self, service: LocalService, feed: "Feed") -> None:
         self.service = service
         self.feed = feed
+        # Then looking up one row is quicker than the hop to a thread.
+        self.reads_never_wait = isinstance(service.ledger.store, SQLiteStore)
         # Cookies ignore ports, so two servers on one host need two names.
         self.cookie = f"sayso-{service.public_keys()['keys'][0]['kid'][:8]}"
 
@@ -84,7 +88,8 @@ def caller_with(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             kind, secret = "session", request.cookies.get(site.cookie, "")
-        token = await run_in_threadpool(site.service.tokens.authenticate, secret, kind)
+        look_up = functools.partial(site.service.tokens.authenticate, secret, kind)
+        token = look_up() if site.reads_never_wait else await run_in_threadpool(look_up)
         if not token:
             raise Unauthenticated(
                 "The token is missing, unknown, expired or revoked. Send one as: "
