@@ -1,6 +1,6 @@
 """What it costs to resume a turn, as the history before it grows.
 
-uv run benchmarks/chat.py
+uv run --group dev benchmarks/chat.py
 """
 
 import asyncio

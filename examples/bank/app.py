@@ -1,6 +1,6 @@
 """A bank chat with three transfer tools: in the browser, on the server and on an MCP server.
 
-    uv run examples/bank/app.py
+    uv run --with mcp --with openai examples/bank/app.py
 
 For a real model, set BANK_MODEL to its name, with OPENAI_API_KEY and perhaps OPENAI_BASE_URL.
 """
