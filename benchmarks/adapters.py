@@ -1,6 +1,6 @@
 """What each adapter adds to its framework. See docs/adapters/README.md.
 
-uv run --group dev python benchmarks/adapters.py [openai_agents] [adk] [pydantic_ai] [langchain] [claude]
+uv run --group dev python benchmarks/adapters.py [FRAMEWORK ...]
 """
 
 import asyncio
