@@ -13,6 +13,11 @@ def default_url() -> str:
     return f"sqlite:///{data_folder() / 'ledger.db'}"
 
 
+def public_url() -> str | None:
+    """Where people reach the inbox, with no slash at the end, so that a path can follow."""
+    return (env("SAYSO_PUBLIC_URL") or "").strip().rstrip("/") or None
+
+
 def data_folder() -> Path:
     return _folder("XDG_DATA_HOME", ".local/share", "LOCALAPPDATA")
 
