@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -32,9 +33,9 @@ _RUNNING = 30.0
 
 class RemoteService:
     def __init__(self, url: str, token: str | None, policy: PolicySource) -> None:
-        self._http = Transport(url, token)
+        self.transport = Transport(url, token)
         self._policy = policy
-        self._waiters = Waiters(lambda: _Listener(self._http, self._on_approved))
+        self._waiters = Waiters(lambda: _Listener(self.transport, self._on_approved))
         self._heard = Heard()
 
     # The agent's side
@@ -53,11 +54,11 @@ class RemoteService:
     def propose(self, proposal: Proposal) -> Call:
         body, once = _proposal_body(self._with_more_care(proposal)), {"Idempotency-Key": new_id()}
         return _read(
-            self._http.send("POST", "/calls", body, patience=_PROPOSING, headers=once), Call
+            self.transport.send("POST", "/calls", body, patience=_PROPOSING, headers=once), Call
         )
 
     def inputs(self, call: Call) -> Inputs:
-        return _read(self._http.send("GET", f"{_path(call)}/inputs", patience=_RUNNING), Inputs)
+        return _read(self.transport.send("GET", f"{_path(call)}/inputs", patience=_RUNNING), Inputs)
 
     def claim(self, call: Call | str, claim: Claim) -> Call:
         subject = call if isinstance(call, Call) else self.call(call)
@@ -66,7 +67,7 @@ class RemoteService:
             return self._run_command(call, "claim", body | {"version": claim.version})
         except Conflict:
             return self._heard.note(
-                _read(self._http.send("GET", _path(call), patience=_RUNNING), Call)
+                _read(self.transport.send("GET", _path(call), patience=_RUNNING), Call)
             )
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
@@ -122,31 +123,35 @@ class RemoteService:
         if vote.payload is not UNSET:
             body["payload"] = normalize(vote.payload, "payload")
         path = f"{_path(request_id, 'requests')}/decision"
-        return _read(self._http.send("POST", path, body, repeatable=False), Request)
+        return _read(self.transport.send("POST", path, body, repeatable=False), Request)
 
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call:
         body = {"ran": normalize(ran, "ran"), "reason": remark(reason, "reason")}
         return _read(
-            self._http.send("POST", f"{_path(call_id)}/settle", body, repeatable=False), Call
+            self.transport.send("POST", f"{_path(call_id)}/settle", body, repeatable=False), Call
         )
 
     def create_token(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
         body = {"name": name, "role": role, "expires": expires, "kind": kind}
-        return _read(self._http.send("POST", "/tokens", body, repeatable=False), NewToken)
+        return _read(self.transport.send("POST", "/tokens", body, repeatable=False), NewToken)
 
     def list_tokens(self) -> list[Token]:
-        return _read(self._http.send("GET", "/tokens"), list[Token])
+        return _read(self.transport.send("GET", "/tokens"), list[Token])
 
     def revoke_token(self, name_or_id: str) -> list[Token]:
-        reply = self._http.send("DELETE", _path(name_or_id, "tokens"), repeatable=False)
+        reply = self.transport.send("DELETE", _path(name_or_id, "tokens"), repeatable=False)
         return _read(reply, list[Token])
 
     # Reading
 
+    def now(self) -> datetime:
+        """This machine's time will do, since the server announces each deadline that passes."""
+        return datetime.now(UTC)
+
     def call(self, call_id: str) -> Call:
         path = _path(call_id)
         return self._heard.take(call_id) or self._heard.note(
-            _read(self._http.send("GET", path), Call)
+            _read(self.transport.send("GET", path), Call)
         )
 
     def calls(
@@ -158,10 +163,10 @@ class RemoteService:
         limit: int = 100,
     ) -> list[Call]:
         query: dict[str, Any] = {"state": state and state.value, "chatId": chat, "before": before}
-        return _read(self._http.send("GET", "/calls", limit=limit, **query), list[Call])
+        return _read(self.transport.send("GET", "/calls", limit=limit, **query), list[Call])
 
     def request(self, request_id: str) -> Request:
-        return _read(self._http.send("GET", _path(request_id, "requests")), Request)
+        return _read(self.transport.send("GET", _path(request_id, "requests")), Request)
 
     def requests(
         self,
@@ -172,17 +177,17 @@ class RemoteService:
         limit: int = 100,
     ) -> list[Request]:
         query: dict[str, Any] = {"state": str(state or "all"), "chatId": chat, "after": after}
-        return _read(self._http.send("GET", "/requests", limit=limit, **query), list[Request])
+        return _read(self.transport.send("GET", "/requests", limit=limit, **query), list[Request])
 
     def receipt(self, call_id: str) -> dict[str, Any]:
-        return _read(self._http.send("GET", f"{_path(call_id)}/receipt"), dict[str, Any])
+        return _read(self.transport.send("GET", f"{_path(call_id)}/receipt"), dict[str, Any])
 
     def export(self) -> Iterator[dict[str, Any]]:
-        with self._http.lines("/export") as lines:
+        with self.transport.lines("/export") as lines:
             yield from map(json.loads, lines)
 
     def public_keys(self) -> dict[str, Any]:
-        return _read(self._http.send("GET", "/keys"), dict[str, Any])
+        return _read(self.transport.send("GET", "/keys"), dict[str, Any])
 
     def subscribe(
         self, call_id: str | None, wake: Callable[[], None]
@@ -191,7 +196,7 @@ class RemoteService:
 
     def close(self) -> None:
         self._waiters.close(wait=False)
-        self._http.close()
+        self.transport.close()
 
     def _on_approved(self, call: Call) -> None:
         if self._waiters.awaits(call.id):
@@ -201,7 +206,7 @@ class RemoteService:
         return self._heard.note(self._post(f"{_path(call)}/{name}", body, Call, _RUNNING))
 
     def _post(self, path: str, body: dict[str, Any], kind: type[T], patience: float = 3) -> T:
-        return _read(self._http.send("POST", path, body, patience=patience), kind)
+        return _read(self.transport.send("POST", path, body, patience=patience), kind)
 
 
 class _Listener:
