@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from ._core.errors import InvalidInput
+
 
 def env(name: str) -> str | None:
     return os.environ.get(name) or None
@@ -16,6 +18,17 @@ def default_url() -> str:
 def public_url() -> str | None:
     """Where people reach the inbox, with no slash at the end, so that a path can follow."""
     return (env("SAYSO_PUBLIC_URL") or "").strip().rstrip("/") or None
+
+
+def read_token(path: str) -> str:
+    """A token kept in a file, for programs that are started without the user's environment."""
+    try:
+        token = Path(path).expanduser().read_text("utf-8-sig", "replace").strip()
+    except OSError as error:
+        raise InvalidInput(f"The token file {path} can't be read: {error.strerror}.") from None
+    if not token:
+        raise InvalidInput(f"The token file {path} is empty.")
+    return token
 
 
 def data_folder() -> Path:
