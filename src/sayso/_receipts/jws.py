@@ -3,18 +3,21 @@
 import base64
 import functools
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import msgspec
 
 from .._core.errors import InvalidInput
 from .._core.values import parse
 
-if TYPE_CHECKING:
-    pass
-
 ALGORITHM = "Ed25519"
 RECEIPT = "sayso-receipt"
 CHECKPOINT = "sayso-checkpoint"
-EXPORT = "sayso-export"
+ERASURE = "sayso-erasure"
+EXPORT_START = "sayso-export-start"
+EXPORT_END = "sayso-export-end"
+NEXT_KEY = "sayso-next-key"
+EXPORT = EXPORT_END
 
 
 class BadSignature(Exception):
@@ -38,7 +41,17 @@ def header(kind: str, key_id: str) -> str:
 
 
 def unverified_payload(token: str) -> dict[str, Any]:
-    return dict(json.loads(decode(token.split(".")[1])))
+    return msgspec.json.decode(payload_bytes(token), type=dict)
+
+
+def payload_bytes(token: str) -> bytes:
+    return base64.urlsafe_b64decode(token.split(".")[1] + "==")
+
+
+@functools.lru_cache(maxsize=64)
+def _header_fields(head: str) -> tuple[object, object, object]:
+    fields = parse(decode(head), "header")
+    return fields["alg"], fields["typ"], fields["kid"]
 
 
 class TrustedKeys:
@@ -47,31 +60,35 @@ class TrustedKeys:
     def __init__(self, key_set: Any) -> None:
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+        self.key_set = key_set
         try:
-            self._keys: dict[str, Ed25519PublicKey] = {
+            self._keys: dict[object, Ed25519PublicKey] = {
                 key["kid"]: Ed25519PublicKey.from_public_bytes(decode(key["x"]))
                 for key in key_set["keys"]
-                if key["crv"] == ALGORITHM
+                if key.get("crv") == ALGORITHM
             }
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             self._keys = {}
         if not self._keys:
             raise InvalidInput("That is not a set of public keys. `sayso key` prints one.")
 
     def open(self, token: object, kind: str) -> dict[str, Any]:
         """The payload of a token that one of the keys signed as this kind of statement."""
+        return msgspec.json.decode(self.signed_bytes(token, kind), type=dict)
+
+    def signed_bytes(self, token: object, kind: str) -> bytes:
         from cryptography.exceptions import InvalidSignature
 
         if not isinstance(token, str):
             raise BadSignature("was removed")
         try:
             head, payload, signature = token.split(".")
-            fields = parse(decode(head), "header")
-            if (fields["alg"], fields["typ"]) != (ALGORITHM, kind):
+            algorithm, signed_as, key_id = _header_fields(head)
+            if (algorithm, signed_as) != (ALGORITHM, kind):
                 raise BadSignature(f"is not that of a {kind}")
-            if fields["kid"] not in self._keys:
-                raise BadSignature(f"is by key {fields['kid']}, which you did not give")
-            self._keys[fields["kid"]].verify(decode(signature), f"{head}.{payload}".encode())
-            return unverified_payload(token)
-        except (InvalidSignature, KeyError, TypeError, ValueError):
+            if key_id not in self._keys:
+                raise BadSignature(f"is by key {key_id}, which you did not give")
+            self._keys[key_id].verify(decode(signature), f"{head}.{payload}".encode())
+            return base64.urlsafe_b64decode(payload + "==")
+        except (InvalidSignature, InvalidInput, KeyError, TypeError, ValueError):
             raise BadSignature("does not match: it was altered") from None

@@ -1,10 +1,12 @@
 """The key file. It lives outside the ledger, so the ledger alone forges and reveals nothing."""
 
+import contextlib
 import functools
 import hashlib
 import hmac
 import json
 import os
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ import msgspec
 
 from .._core.errors import LedgerError
 from .._core.values import canonical
+from .files import sync_folder, take_over_access
 from . import jws
 
 if TYPE_CHECKING:
@@ -20,41 +23,58 @@ if TYPE_CHECKING:
 
 _FORMAT = 1
 _NONCE = 12
+_LOOK_AGAIN = 1.0  # seconds until a running process sees that the file was rotated
+
+Key = dict[str, str]  # a JWK
 
 
 class Keys:
+    """The last signing key signs. Rotation never changes the secret, as masks must stay equal."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            if not path.exists():
-                _create(path)
-            if os.name == "posix" and path.stat().st_mode & 0o007:
-                raise LedgerError(f"Anyone can read the key file {path}. Run: chmod 600 {path}")
-            stored = json.loads(path.read_bytes())
-            if stored["format"] != _FORMAT:
-                raise LedgerError(f"The key file {path} is from a newer Sayso. Upgrade Sayso.")
-            self._signing: list[dict[str, str]] = stored["signing"]  # the last one signs
-            self._seed = _key_bytes(self._signing[-1]["d"])
-            self.id = self._signing[-1]["kid"]
-            self._secret = _key_bytes(stored["secret"])
-        except OSError as error:
-            raise LedgerError(f"The key file {path} can't be used: {error.strerror}.") from error
-        except (LookupError, TypeError, ValueError):
-            raise LedgerError(
-                f"The key file {path} is damaged. Restore it from a backup."
-            ) from None
+        self._signing, self._secret = _read(path)
+        self._read_at = time.monotonic()
+
+    @property
+    def id(self) -> str:
+        return self._signing[-1]["kid"]
 
     def public(self) -> dict[str, Any]:
-        """The public keys, as a JWKS."""
-        return {"keys": [{k: v for k, v in key.items() if k != "d"} for key in self._signing]}
+        """The public keys, the oldest first, as a JWKS."""
+        self.reload()
+        return {"keys": [public_half(key) for key in self._signing]}
 
     def sign(self, kind: str, payload: object) -> str:
-        message = f"{jws.header(kind, self.id)}.{jws.encode(msgspec.json.encode(payload))}"
-        return f"{message}.{jws.encode(self._signer.sign(message.encode()))}"
+        if time.monotonic() - self._read_at > _LOOK_AGAIN:
+            self.reload()
+        key = self._signing[-1]
+        message = f"{jws.header(kind, key['kid'])}.{jws.encode(msgspec.json.encode(payload))}"
+        return f"{message}.{jws.encode(_signer(key['d']).sign(message.encode()))}"
+
+    def reload(self) -> None:
+        """Follow a rotation. A file that is missing or is another's must not stop the signing."""
+        self._read_at = time.monotonic()
+        with contextlib.suppress(LedgerError):
+            signing, secret = _read(self.path, creates=False)
+            if secret == self._secret and any(key["kid"] == self.id for key in signing):
+                self._signing = signing
+
+    def rotate_to(self, key: Key) -> None:
+        """Sign with this key from now on. Of the earlier ones, only the public halves stay."""
+        signing = [*map(public_half, self._signing), key]
+        try:
+            _write(self.path.resolve(), signing, self._secret, replaces=True)
+        except OSError as error:
+            raise LedgerError(
+                f"The key file {self.path} can't be replaced: {error.strerror}. Rotate a copy "
+                "that you can write, named in SAYSO_KEY_FILE, and then put that in its place."
+            ) from error
+        self._signing = signing
 
     def mask(self, value: Any) -> str:
         """What stands in for a secret: it binds the value, and can't be tested without the key."""
-        keyed = hmac.digest(self._derive(b"mask"), canonical(value).encode(), "sha256")
+        keyed = hmac.digest(self.derive(b"mask"), canonical(value).encode(), "sha256")
         return f"[secret {keyed[:16].hex()}]"
 
     def seal(self, mask: str, value: Any) -> str:
@@ -74,33 +94,18 @@ class Keys:
                 "Set SAYSO_KEY_FILE to the key file of the process that made the call."
             ) from None
 
-    def _derive(self, purpose: bytes) -> bytes:
+    def derive(self, purpose: bytes) -> bytes:
+        """A 256-bit key for one purpose. It is the same on every replica, and after a rotation."""
         return hmac.digest(self._secret, purpose, "sha256")
-
-    @functools.cached_property
-    def _signer(self) -> "Ed25519PrivateKey":
-        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
-        return Ed25519PrivateKey.from_private_bytes(self._seed)
 
     @functools.cached_property
     def _cipher(self) -> "AESGCM":
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        return AESGCM(self._derive(b"seal"))
+        return AESGCM(self.derive(b"seal"))
 
 
-def _key_bytes(text: str) -> bytes:
-    key = jws.decode(text)
-    if len(key) != 32:
-        raise ValueError("not a 256-bit key")
-    return key
-
-
-def _create(path: Path) -> None:
-    import contextlib
-    import tempfile
-
+def new_key() -> Key:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
     private = Ed25519PrivateKey.generate()
@@ -110,20 +115,65 @@ def _create(path: Path) -> None:
         "x": jws.encode(private.public_key().public_bytes_raw()),
     }
     thumbprint = jws.encode(hashlib.sha256(canonical(public).encode()).digest())  # RFC 7638
-    signing = {**public, "kid": thumbprint, "d": jws.encode(private.private_bytes_raw())}
-    content = {"format": _FORMAT, "signing": [signing], "secret": jws.encode(os.urandom(32))}
+    return {**public, "kid": thumbprint, "use": "sig", "d": jws.encode(private.private_bytes_raw())}
 
+
+def public_half(key: Key) -> Key:
+    return {name: value for name, value in key.items() if name != "d"}
+
+
+@functools.lru_cache(maxsize=8)
+def _signer(seed: str) -> "Ed25519PrivateKey":
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    return Ed25519PrivateKey.from_private_bytes(_key_bytes(seed))
+
+
+def _key_bytes(text: str) -> bytes:
+    key = jws.decode(text)
+    if len(key) != 32:
+        raise ValueError("not a 256-bit key")
+    return key
+
+
+def _read(path: Path, *, creates: bool = True) -> tuple[list[Key], bytes]:
+    try:
+        if creates and not path.exists():
+            _write(path, [new_key()], os.urandom(32), replaces=False)
+        if os.name == "posix" and path.stat().st_mode & 0o007:
+            raise LedgerError(f"Anyone can read the key file {path}. Run: chmod 600 {path}")
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != _FORMAT:
+            raise LedgerError(f"The key file {path} is from a newer Sayso. Upgrade Sayso.")
+        signing = stored["signing"]
+        for text in (signing[-1]["d"], *(key[name] for key in signing for name in ("x", "kid"))):
+            _key_bytes(text)
+        return signing, _key_bytes(stored["secret"])
+    except OSError as error:
+        raise LedgerError(f"The key file {path} can't be used: {error.strerror}.") from error
+    except (LookupError, TypeError, ValueError):
+        raise LedgerError(f"The key file {path} is damaged. Restore it from a backup.") from None
+
+
+def _write(path: Path, signing: list[Key], secret: bytes, *, replaces: bool) -> None:
+    import tempfile
+
+    content = {"format": _FORMAT, "signing": signing, "secret": jws.encode(secret)}
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".key") as draft:
-        json.dump(content, draft, indent=2)
-        draft.flush()
-        os.fsync(draft.fileno())
-        # A link appears whole or not at all, and of several first starts only one makes it.
-        with contextlib.suppress(FileExistsError):
-            os.link(draft.name, path)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".key")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            json.dump(content, file, indent=2)
+            file.flush()
+            os.fsync(descriptor)
+        if replaces:
+            take_over_access(draft, path)
+            draft.replace(path)
+        else:
+            # A link appears whole or not at all, and of several first starts only one makes it.
+            with contextlib.suppress(FileExistsError):
+                os.link(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
