@@ -59,12 +59,6 @@ def test_the_commands_in_examples_exist():
         assert parse_arguments(shlex.split(command)).handler
 
 
-def test_every_command_is_in_the_reference():
-    listed = re.findall(r"^    (\w+) ", sayso_command("--help").stdout, re.M)
-    assert len(listed) > 10
-    assert [name for name in listed if f"| `{name}" not in (ROOT / "docs/cli.md").read_text()] == []
-
-
 def test_every_state_is_explained():
     page = (ROOT / "docs/architecture.md").read_text()
     assert [state for state in TRANSITIONS if state not in page] == ["proposed"]

@@ -35,16 +35,18 @@ def ruling_stands(call: Call, review: Review, input_hash: str, policy_version: s
         (call.ruling.effect == "ask" or not review.ask)
         and not (review.invalid or review.rejection or review.doubt)
         and (call.ruling.policy_version, call.input_hash) == (policy_version, input_hash)
-        and call.definition == review.definition
+        and (call.definition, call.targets) == (review.definition, review.targets)
     )
 
 
-def claim(change: Change, review: Review, input_hash: str, run: Run, ruling: Ruling) -> None:
-    """Start the run, block the call, or ask again."""
+def claim(
+    change: Change, review: Review, input_hash: str, run: Run, ruling: Ruling, lapsed: list[str]
+) -> None:
+    """Start the run, block the call, or ask again. `lapsed` is why its approvals are void."""
     call = change.call
     if ruling.effect == "deny":
         _refuse(change, review, ruling)
-    elif not (changes := _differences(call, review, input_hash, ruling)):
+    elif not (changes := _differences(call, review, input_hash, ruling) + lapsed):
         start(change, run, ruling.policy_version)
     elif call.state is not State.UNKNOWN:
         _ask_again(change, review, ruling, changes)
@@ -137,7 +139,8 @@ def _undo_edit(change: Change, review: Review, why: str) -> None:
 
 def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str]) -> None:
     call = change.call
-    input_hash = digest(review.arguments)
+    input_hash, preview_hash = digest(review.arguments), _preview_hash(call, review)
+    shown = call.request.details if call.request else None
     change.update(
         arguments=review.arguments,
         input_hash=input_hash,
@@ -145,7 +148,8 @@ def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str
         definition=review.definition,
         schema_hash=review.schema_hash,
         guards=review.guards,
-        preview_hash=_preview_hash(call, review),
+        preview_hash=preview_hash,
+        targets=review.targets,
         ruling=strictest(call.ruling, ruling),
         revalidation=Revalidation(result="changed", checked_at=change.now, changes=tuple(changes)),
     )
@@ -157,6 +161,7 @@ def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str
         supersedes=call.request.id if call.request else None,
         changes=tuple(changes),
         previous_arguments=None if input_hash == call.input_hash else call.arguments,
+        previous_details=None if preview_hash == call.preview_hash else shown,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import UNSET, UnsetType
 
 from .model import Definition, GuardVersion, Origin, Record
+from .targets import Targets
 from .values import Arguments
 
 
@@ -22,6 +23,7 @@ class Review(Record, frozen=True, kw_only=True):
     ask: bool | None = None  # the tool's own word
     doubt: str | None = None  # `ask` or the preview raised
     preview: dict[str, Any] | None = None
+    targets: Targets | None = None
     has_same_preview: bool = False  # it was not computed again
 
 
@@ -44,6 +46,8 @@ class Proposal(Record, frozen=True, kw_only=True):
     key: str | None = None
     server: str | None = None
     origin: Origin = "python"
+    submitted: bool = False
+    trace: str | None = None
     waiter: str | None = None  # join an identical held call, and take over from its waiter
     place: str | None = None  # a retry joins only calls made to the same place
     call_id: str | None = None  # chosen beforehand, so that sending it again makes no second call
@@ -64,6 +68,7 @@ class Vote(Record, frozen=True, kw_only=True):
     arguments: Arguments | None = None
     payload: Any | UnsetType = UNSET
     authentication: str | None = None  # how `by` is known, where a server checked it
+    evidence: dict[str, Any] | None = None  # what proves that, such as a passkey's assertion
 
 
 class Report(Record, frozen=True, kw_only=True):

@@ -1,20 +1,18 @@
-"""The records in the ledger. Their camelCase JSON is both what is stored and what is served."""
+"""The records in the ledger."""
 
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-import msgspec
-
+from .approvals import Decision as Decision
+from .approvals import Requirement as Requirement
+from .approvals import Verdict as Verdict
+from .record import Record as Record
+from .targets import Targets
 from .values import Arguments
 
 Origin = Literal["python", "mcp", "browser", "provider", "hook", "shell"]
 Effect = Literal["allow", "ask", "deny"]
-Verdict = Literal["approve", "deny"]
-
-
-class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
-    pass
 
 
 class State(StrEnum):
@@ -69,14 +67,6 @@ class Definition(Record, frozen=True, kw_only=True, omit_defaults=True):
     resumable: bool = False
 
 
-class Requirement(Record, frozen=True, kw_only=True):
-    """`quorum` different people must approve: any of `approvers`, or anyone if it is empty."""
-
-    approvers: tuple[str, ...] = ()
-    quorum: int = 1
-    excluded: tuple[str, ...] = ()  # people who never count, such as the call's own user
-
-
 class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     """What the policy and the tool's own word say about one call."""
 
@@ -87,20 +77,6 @@ class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     requirements: tuple[Requirement, ...] = ()
     expires: float
     policy_version: str | None = None
-
-
-class Decision(Record, frozen=True, kw_only=True):
-    """One person's answer to a request."""
-
-    request_id: str
-    by: str
-    verdict: Verdict
-    decided_at: datetime
-    authentication: str
-    input_hash: str  # of the arguments that the answer is about, after any edit
-    reason: str | None = None
-    edited: tuple[str, ...] = ()
-    payload: Any = None
 
 
 class Question(Record, frozen=True, kw_only=True):
@@ -156,6 +132,7 @@ class Request(Record, frozen=True, kw_only=True):
     supersedes: str | None = None
     changes: tuple[str, ...] = ()  # why an earlier answer no longer counts
     previous_arguments: Arguments | None = None
+    previous_details: dict[str, Any] | None = None  # the preview that was approved, if it differs
     earlier: tuple[EarlierCall, ...] = ()
     state: RequestState = RequestState.PENDING
     decisions: tuple[Decision, ...] = ()
@@ -212,6 +189,8 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     server: str | None = None
     origin: Origin
+    submitted: bool = False  # its caller left, and a worker runs it
+    trace: str | None = None  # the caller's W3C traceparent
 
     # Which call is this?
     key: str | None = None
@@ -231,6 +210,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     schema_hash: str
     guards: tuple[GuardVersion, ...] = ()
     preview_hash: str | None = None
+    targets: Targets | None = None
     ruling: Ruling
     sealed: dict[str, str] = {}  # from each mask to its encrypted value
 

@@ -36,6 +36,8 @@ def propose(
         name=proposal.name,
         server=proposal.server,
         origin=proposal.origin,
+        submitted=proposal.submitted,
+        trace=proposal.trace,
         key=proposal.key,
         fingerprint=fingerprint,
         aliases=aliases,
@@ -48,6 +50,7 @@ def propose(
         schema_hash=review.schema_hash,
         guards=review.guards,
         preview_hash=digest(review.preview) if review.preview else None,
+        targets=review.targets,
         ruling=ruling,
         sealed=sealed,
     )

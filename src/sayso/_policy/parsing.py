@@ -9,15 +9,16 @@ from typing import Any, get_args
 
 from .._core.durations import seconds
 from .._core.errors import InvalidInput, PolicyError, suggest
-from .._core.model import Effect, Requirement
+from .._core.model import Effect
 from .._core.values import hash_text, label
-from .commands import CommandPattern
+from . import approvers, targets
 from .conditions import Condition
+from .reading import BadKey, texts
 from .rules import Policy, Rule
 
 _SELECTORS = ("tool", "server", "agent", "user")
-_ONLY_FOR_ASK = ("expires", "approvers", "quorum", "self_approve")
-_RULE_KEYS = ("name", "effect", "when", "command", *_SELECTORS, *_ONLY_FOR_ASK)
+_ONLY_FOR_ASK = ("expires", *approvers.KEYS)
+_RULE_KEYS = ("name", "effect", "when", *targets.KEYS, *_SELECTORS, *_ONLY_FOR_ASK)
 _EFFECTS: tuple[Effect, ...] = get_args(Effect)
 
 Table = dict[str, Any]
@@ -74,10 +75,11 @@ class _Reader:
                     if key in _ONLY_FOR_ASK and values.get("effect", "ask") != "ask":
                         raise InvalidInput(f'{key} applies only where effect = "ask".')
                     values[key] = _value(key, table[key])
-        approvers, quorum = values.get("approvers", ()), values.get("quorum", 1)
-        if approvers and quorum > len(approvers):
-            problem = f"a quorum of {quorum} can't be met by {len(approvers)} approver(s)."
-            self._report(index, "quorum", problem)
+        deciders, reach = approvers.Deciders(), None
+        with self._at(index, None):
+            deciders = approvers.deciders_of(values)
+        with self._at(index, None):
+            reach = targets.reach_of(values)
         selectors = {key: values[key] for key in _SELECTORS if key in values}
         return Rule(
             name=values.get("name", f"#{index + 1}"),
@@ -89,12 +91,9 @@ class _Reader:
                 for key, globs in selectors.items()
             },
             condition=values.get("when"),
-            commands=values.get("command", ()),
+            reach=reach,
             expires=values.get("expires"),
-            requirement=Requirement(approvers=approvers, quorum=quorum)
-            if approvers or quorum > 1
-            else None,
-            self_approve=values.get("self_approve", True),
+            deciders=deciders,
         )
 
     def _known_keys(self, table: Table, index: int | None, known: tuple[str, ...]) -> bool:
@@ -110,11 +109,11 @@ class _Reader:
         return not unknown
 
     @contextmanager
-    def _at(self, index: int | None, key: str) -> Iterator[None]:
+    def _at(self, index: int | None, key: str | None) -> Iterator[None]:
         try:
             yield
         except InvalidInput as error:
-            self._report(index, key, str(error))
+            self._report(index, error.key if isinstance(error, BadKey) else key, str(error))
 
     def _report(self, index: int | None, key: str | None, problem: str) -> None:
         self.problems.append(f"{self._source}, line {self._line(index, key)}: {problem}")
@@ -134,21 +133,11 @@ def _value(key: str, value: object) -> Any:
         if not isinstance(value, str):
             raise InvalidInput('when must be a condition in quotes, like "args.amount > 1000".')
         return Condition(value)
-    if key == "self_approve":
-        if type(value) is not bool:
-            raise InvalidInput(f"self_approve must be true or false, not {value!r}.")
-        return value
-    if key == "quorum":
-        if type(value) is not int or value < 1:
-            raise InvalidInput(f"quorum must be a whole number from 1, not {value!r}.")
-        return value
-    items = value if isinstance(value, list) else [value]
-    if not items:
-        raise InvalidInput(f"{key} is an empty list, which matches nothing. Fill or remove it.")
-    texts = tuple(dict.fromkeys(label(item, key) for item in items))
-    if padded := [text for text in texts if text != text.strip()]:
-        raise InvalidInput(f"{key} {padded[0]!r} has a space at one end. Remove it.")
-    return tuple(map(CommandPattern, texts)) if key == "command" else texts
+    if key in approvers.KEYS:
+        return approvers.read_value(key, value)
+    if key in targets.KEYS:
+        return targets.read_value(key, value)
+    return texts(key, value)
 
 
 def _effect(value: object) -> Effect:

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from .._core.commands import Proposal, Review
-from .._core.model import Call, Effect, Requirement, Ruling
+from .._core.model import Call, Effect, Ruling
 from .._core.values import Arguments
-from .commands import CommandPattern, plain_argv
+from .approvers import Deciders
 from .conditions import Condition, Unevaluable
+from .targets import Reach, allow_together
 
 DEFAULT_EXPIRY = 24 * 3600.0
 
@@ -25,15 +25,9 @@ class Rule(NamedTuple):
     selectors: dict[str, tuple[str, ...]]  # globs, by variable
     patterns: dict[str, re.Pattern[str]]  # the same, compiled
     condition: Condition | None = None
-    commands: tuple[CommandPattern, ...] = ()
+    reach: Reach | None = None
     expires: float | None = None
-    requirement: Requirement | None = None
-    self_approve: bool = True
-
-    def requirement_for(self, user: str | None) -> Requirement | None:
-        if self.self_approve or user is None:
-            return self.requirement
-        return replace(self.requirement or Requirement(), excluded=(user,))
+    deciders: Deciders = Deciders()
 
     def selects(self, variable: str, value: str) -> bool:
         globs = self.patterns.get(variable)
@@ -47,16 +41,13 @@ class Rule(NamedTuple):
             and any(map(self.patterns["agent"].match, variables["agent_path"]))
         )
 
-    def matches(self, variables: dict[str, Any]) -> bool:
+    def names(self, variables: dict[str, Any]) -> bool:
         for name, globs in self.patterns.items():
             if not (globs.match(variables[name]) or self._names_nested_agent(name, variables)):
                 return False
-        if self.commands:
-            if "command" not in variables["args"] and "tool" not in self.selectors:
-                return False
-            argv = plain_argv(variables["args"].get("command"))
-            if not any(pattern.matches(argv) for pattern in self.commands):
-                return False
+        return True
+
+    def holds(self, variables: dict[str, Any]) -> bool:
         return self.condition is None or self.condition.holds(variables)
 
 
@@ -86,14 +77,22 @@ class Policy(NamedTuple):
         variables = variables_of(subject, review.arguments)
         matched: dict[Effect, list[Rule]] = {"deny": [], "ask": [], "allow": []}
         doubtful: list[Rule] = []
+        partial: list[Rule] = []
         doubts: dict[str, str] = {}
         for rule in self.rules:
             try:
-                if rule.matches(variables):
+                if not rule.names(variables):
+                    continue
+                if rule.reach and not rule.reach.matches(review.arguments, review.targets):
+                    if rule.effect == "allow":
+                        partial.append(rule)
+                elif rule.holds(variables):
                     matched[rule.effect].append(rule)
             except Unevaluable as problem:
                 doubtful.append(rule)
                 doubts[f"rule {rule.name!r}"] = f"rule {rule.name!r} can't be evaluated: {problem}"
+        if partial and not matched["allow"]:
+            matched["allow"] = _allowing_together(partial, variables, review)
         if review.doubt:
             doubts["the tool's own check"] = review.doubt
 
@@ -134,13 +133,13 @@ class Policy(NamedTuple):
     ) -> Ruling:
         ordered = sorted(rules, key=lambda rule: rule.name)
         limits = [review.definition.expires, *(rule.expires for rule in ordered)]
-        requirements = (rule.requirement_for(user) for rule in ordered)
+        requirements = (each for rule in ordered for each in rule.deciders.requirements_for(user))
         return Ruling(
             effect=effect,
             reason=reason,
             rules=tuple(rule.name for rule in ordered),
             doubts=tuple(sorted(doubts)),
-            requirements=tuple(dict.fromkeys(filter(None, requirements))),
+            requirements=tuple(dict.fromkeys(requirements)),
             expires=min(filter(None, limits), default=DEFAULT_EXPIRY),
             policy_version=self.version,
         )
@@ -163,6 +162,17 @@ class Policy(NamedTuple):
                         f"Policy rule {rule.name!r} (line {rule.line}) names the tool {glob!r}, "
                         f"which {f'{server!r} does not have' if server else 'is not here'}.{hint}"
                     )
+
+
+def _allowing_together(rules: list[Rule], variables: dict[str, Any], review: Review) -> list[Rule]:
+    """A chain of commands passes when each link has a rule."""
+    usable = []
+    for rule in rules:
+        with suppress(Unevaluable):
+            if rule.reach and rule.holds(variables):
+                usable.append((rule, rule.reach))
+    places = allow_together([reach for _, reach in usable], review.arguments, review.targets)
+    return [usable[place][0] for place in places]
 
 
 def _letters(name: str) -> str:

@@ -15,6 +15,7 @@ from .._receipts.receipt import sign_call
 from .._settings import env
 from .._store.base import Store
 from .._store.queries import Stale, Transaction
+from . import outbox
 from .checkpoints import Checkpointer
 from .ids import ID_LENGTH
 from .waiters import Waiters
@@ -48,6 +49,7 @@ class Writing:
                         change, sign_call(self._ledger.keys, call) if ended else None
                     )
                 if change.events:
+                    outbox.enqueue(self.transaction, change)
                     moved.append(call.id)
         except BaseException as failure:
             self._block.__exit__(type(failure), failure, failure.__traceback__)
@@ -104,6 +106,9 @@ class Ledger:
         return Writing(self)
 
     def update(self, call: Call | str, command: Callable[[Change], None]) -> Call:
+        return self.transact(call, lambda _, change: command(change))
+
+    def transact(self, call: Call | str, command: Callable[[Transaction, Change], None]) -> Call:
         """Apply a command to a call.
 
         A caller's own copy saves reading the call, but counts only if a write proves it current.
@@ -113,14 +118,14 @@ class Ledger:
                 with Writing(self) as writing:
                     writing.transaction.lock(call.id)
                     change = writing.begin(call)
-                    command(change)
+                    command(writing.transaction, change)
                 if change.call is not call:
                     return change.call
             except Stale:
                 pass
         with Writing(self) as writing:
             change = writing.load(call if isinstance(call, str) else call.id)
-            command(change)
+            command(writing.transaction, change)
         return change.call
 
     def current(self, call_id: str) -> Call:

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from .._core import claiming, deciding, ending, proposing, running, schemas
+from .._core import claiming, ending, proposing, running
 from .._core.change import Change
 from .._core.commands import Claim, Proposal, Report, Vote
-from .._core.errors import InvalidInput, LedgerError, PolicyError, TooManyPending
-from .._core.model import Call, Question, Request, RequestState, Settlement, State, Step
-from .._core.values import Arguments, clip, digest, label, normalize_arguments, remark, same
+from .._core.errors import LedgerError, PolicyError, TooManyPending
+from .._core.model import Call, Question, Request, RequestState, State, Step
+from .._core.values import digest, label, remark
 from .._policy.rules import Policy
 from .._policy.source import PolicySource
 from .._receipts.receipt import receipt_of
-from .._settings import os_user
 from .._store.base import Store
 from .._store.queries import Transaction
+from . import eligibility
+from .deciding import Deciding
 from .export import export
 from .intake import Intake
 from .ledger import Ledger, call_id_of, resolve
@@ -32,6 +34,7 @@ class LocalService:
         self.ledger = Ledger(store)
         self.policies = Policies(store, policy)
         self.tokens = Tokens(store)
+        self.deciding = Deciding(self.ledger, self.policies)
 
     # The agent's side
 
@@ -65,9 +68,11 @@ class LocalService:
 
     def claim(self, call: Call | str, claim: Claim) -> Call:
         policy = self.policies.current()
-        return self.ledger.update(call, lambda change: self._revalidate(change, claim, policy))
+        return self.ledger.transact(call, partial(self._revalidate, claim, policy))
 
-    def _revalidate(self, change: Change, claim: Claim, policy: Policy) -> None:
+    def _revalidate(
+        self, claim: Claim, policy: Policy, transaction: Transaction, change: Change
+    ) -> None:
         if not claiming.is_current(change, claim):
             return
         call, review = change.call, claim.review
@@ -81,7 +86,8 @@ class LocalService:
             ruling = replace(ruling, reason=secrets.scrub(ruling.reason))
         if secrets.sealed:
             change.update(sealed=secrets.sealed)
-        claiming.claim(change, masked, input_hash, claim.run, ruling)
+        lapsed = eligibility.lapsed(transaction, call)
+        claiming.claim(change, masked, input_hash, claim.run, ruling, lapsed)
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
         return self.ledger.update(call_id, lambda change: running.renew(change, run_id, lease))
@@ -126,52 +132,7 @@ class LocalService:
     # A person's side
 
     def decide(self, request_id: str, vote: Vote) -> Request:
-        verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
-        by, authentication = _identify(vote.by, vote.authentication)
-        edit = {} if vote.arguments is None else normalize_arguments(vote.arguments, "the edit")
-        with self.ledger.writing() as writing:
-            transaction = writing.transaction
-            request_id = resolve(transaction, "requests", request_id)
-            change = writing.load_for_request(request_id)
-            request = change.call.request
-            if request is None or request.id != request_id:
-                request = transaction.request(request_id)
-            assert request
-            deciding.check_open(request, by)
-            approves = verdict == "approve"
-            deciding.decide(
-                change,
-                request,
-                verdict,
-                by=by,
-                authentication=authentication,
-                reason=reason,
-                edit=self._edit(transaction, change, request, edit) if edit else None,
-                payload=schemas.answer_payload(request, vote.payload) if approves else None,
-            )
-        assert change.call.request
-        return change.call.request
-
-    def _edit(
-        self, transaction: Transaction, change: Change, request: Request, given: Arguments
-    ) -> deciding.Edit | None:
-        call = change.call
-        secrets, names = self._secrets(call), call.definition.secret
-        real = secrets.reveal(call.arguments, names)
-        # A form may send every field back, masks included. Only what differs is an edit.
-        values = {
-            name: value
-            for name, value in given.items()
-            if name not in real or not same(value, call.arguments[name])
-        }
-        if not values:
-            return None
-        edited = normalize_arguments(real | values, "the edited arguments")
-        schemas.check_edit(request, real, edited, values)
-        ruling = self.policies.judge_edit(transaction, call, edited)
-        masked = secrets.mask(values, names)
-        change.update(sealed=secrets.sealed)
-        return deciding.Edit(masked, replace(ruling, reason=secrets.scrub(ruling.reason)))
+        return self.deciding.decide(request_id, vote)
 
     def settle(
         self,
@@ -181,20 +142,7 @@ class LocalService:
         reason: str | None,
         authentication: str | None = None,
     ) -> Call:
-        if type(ran) is not bool:
-            raise InvalidInput(f"ran must be True or False, not {clip(repr(ran), 60)}.")
-        by, authentication = _identify(by, authentication)
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            settlement = Settlement(
-                by=by,
-                ran=ran,
-                settled_at=change.now,
-                authentication=authentication,
-                reason=remark(reason, "reason"),
-            )
-            ending.settle(change, settlement)
-        return change.call
+        return self.deciding.settle(call_id, ran, by, reason, authentication)
 
     def create_token(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
         return self.tokens.create(name, role, expires, kind)
@@ -275,13 +223,6 @@ class LocalService:
 
     def _secrets(self, call: Call) -> Secrets:
         return Secrets(self.ledger.keys, call)
-
-
-def _identify(by: str | None, authentication: str | None) -> tuple[str, str]:
-    """Who acts, and how that is known."""
-    return (
-        (os_user(), "os-account") if by is None else (label(by, "by"), authentication or "asserted")
-    )
 
 
 def _chat(chat: str | None) -> str | None:

@@ -1,79 +1,11 @@
-"""The ledger's schema, as numbered steps. A released step never changes: add another.
+"""The ledger's schema: a folder of SQL for each format. A released one never changes."""
 
-Each row keeps its record as JSON. The other columns exist to be searched, and most indexes are
-partial, so that a finished call costs them nothing. The journal only grows: an entry holds the
-events of one commit, a line each, and the receipt's signature if they ended the call. A call
-lists its own entries, which spares every commit an index page.
-"""
+import re
+from pathlib import Path
 
 from .._core.errors import LedgerError
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
-    (
-        """CREATE TABLE calls (
-            seq {serial},
-            id {id} NOT NULL UNIQUE,
-            agent TEXT NOT NULL,
-            chat_id TEXT,
-            key_scope TEXT,
-            state TEXT NOT NULL,
-            fingerprint TEXT,
-            deadline DOUBLE PRECISION,
-            request_id {id},
-            revision BIGINT NOT NULL,
-            entries TEXT NOT NULL,
-            record TEXT NOT NULL
-        )""",
-        "CREATE INDEX calls_by_key ON calls (key_scope) WHERE key_scope IS NOT NULL",
-        "CREATE INDEX calls_by_fingerprint ON calls (fingerprint, seq)"
-        " WHERE fingerprint IS NOT NULL",
-        "CREATE INDEX calls_by_chat ON calls (chat_id, seq) WHERE chat_id IS NOT NULL",
-        "CREATE INDEX calls_open ON calls (state, deadline) WHERE deadline IS NOT NULL",
-        "CREATE INDEX calls_unknown ON calls (seq) WHERE state = 'unknown'",
-        """CREATE TABLE requests (
-            seq {serial},
-            id {id} NOT NULL UNIQUE,
-            call_id {id} NOT NULL,
-            agent TEXT NOT NULL,
-            chat_id TEXT,
-            state TEXT NOT NULL,
-            record TEXT NOT NULL
-        )""",
-        "CREATE INDEX requests_pending ON requests (seq, agent, chat_id) WHERE state = 'pending'",
-        """CREATE TABLE journal (
-            seq {serial},
-            call_id {id} NOT NULL,
-            events TEXT NOT NULL,
-            signature TEXT
-        )""",
-        "{journal_order}",
-        """CREATE TABLE chats (
-            agent TEXT NOT NULL,
-            id TEXT NOT NULL,
-            pending INTEGER NOT NULL,
-            is_waiting INTEGER NOT NULL,
-            created_at DOUBLE PRECISION NOT NULL,
-            updated_at DOUBLE PRECISION NOT NULL,
-            PRIMARY KEY (agent, id)
-        )""",
-        "CREATE INDEX chats_in_order ON chats (agent, is_waiting, updated_at)",
-        """CREATE TABLE tokens (
-            hash TEXT PRIMARY KEY,
-            id TEXT NOT NULL UNIQUE,
-            parent TEXT,
-            expires_at DOUBLE PRECISION,
-            record TEXT NOT NULL
-        )""",
-        "CREATE TABLE signers (key_id TEXT PRIMARY KEY)",
-        "CREATE TABLE policies (version TEXT PRIMARY KEY, body TEXT NOT NULL)",
-        """CREATE TABLE checkpoints (
-            number BIGINT PRIMARY KEY,
-            last_entry BIGINT NOT NULL,
-            signature TEXT NOT NULL
-        )""",
-    ),
-)
-LATEST = len(MIGRATIONS)
+LATEST = 1
 
 
 def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
@@ -83,5 +15,7 @@ def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
             f"The ledger {ledger} has format {version}, and this Sayso knows only up to {LATEST}. "
             "Upgrade Sayso. The ledger was not changed."
         )
-    statements = (each.format(**dialect) for step in MIGRATIONS[version:] for each in step)
-    return [statement for statement in statements if statement]
+    folders = (Path(__file__).parent / "formats" / str(n + 1) for n in range(version, LATEST))
+    texts = (path.read_text() for folder in folders for path in sorted(folder.glob("*.sql")))
+    parts = (part for text in texts for part in re.sub("--.*", "", text).split(";"))
+    return [statement for part in parts if (statement := part.format(**dialect).strip())]

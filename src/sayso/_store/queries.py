@@ -3,11 +3,10 @@
 import functools
 import operator
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import compress
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +17,10 @@ from .._core.errors import LedgerError
 from .._core.model import Call, Request, RequestState, State
 from .._core.transitions import EXECUTING, WAITING
 from . import chats
+from .journal import Account as Account
+from .journal import Checkpoint as Checkpoint
+from .journal import Entry as Entry
+from .journal import JournalQueries
 
 _T = TypeVar("_T")
 
@@ -40,54 +43,7 @@ class Stale(Exception):
     """A change began from a copy of its call that is out of date."""
 
 
-class Entry(NamedTuple):
-    position: int
-    call_id: str
-    events: list[str]
-
-
-class Checkpoint(NamedTuple):
-    number: int
-    last_entry: int
-    signature: str
-
-
-class Account(NamedTuple):
-    """All that a receipt is made from. `call` is None if its record is damaged."""
-
-    seq: int
-    call_id: str
-    call: Call | None
-    signature: str | None
-    events: list[str]
-
-
-class Transaction(ABC):
-    is_exclusive = False  # whether a write keeps all other writers out, so that `lock` is moot
-    position = "seq"  # the journal's column that grows in the order of commits
-
-    @abstractmethod
-    def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
-
-    @abstractmethod
-    def change(self, sql: str, values: Sequence[object] = ()) -> int:
-        """Returns how many rows it changed."""
-
-    @abstractmethod
-    def insert(self, sql: str, values: Sequence[object]) -> int:
-        """Insert one row, and return its `seq`."""
-
-    @abstractmethod
-    def now(self) -> datetime: ...
-
-    @abstractmethod
-    def lock(self, name: str) -> None:
-        """Keep other writers that lock this name out until the transaction ends."""
-
-    @abstractmethod
-    def announce(self, call_id: str) -> None:
-        """Have listeners hear of this call once the transaction commits."""
-
+class Transaction(JournalQueries):
     # Calls
 
     def call(self, call_id: str) -> Call | None:
@@ -232,60 +188,6 @@ class Transaction(ABC):
         where.given("agent = ?", agent)
         sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM requests {where} LIMIT ?) counted"
         return int(self.select(sql, (*where.values, at_most))[0][0])
-
-    # The journal, receipts and checkpoints
-
-    def entries_after(self, position: int, limit: int) -> list[Entry]:
-        """By position, so that none can later turn up before the last one returned."""
-        rows = self.select(
-            f"SELECT {self.position}, call_id, events FROM journal"
-            f" WHERE {self.position} > ? ORDER BY {self.position} LIMIT ?",
-            (position, limit),
-        )
-        return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
-
-    def last_entry(self) -> int:
-        return int(self.select(f"SELECT COALESCE(MAX({self.position}), 0) FROM journal")[0][0])
-
-    def account(self, call_id: str) -> Account | None:
-        return next(iter(self._accounts("id = ?", (call_id,))), None)
-
-    def accounts_after(self, seq: int, limit: int) -> list[Account]:
-        return self._accounts("seq > ? ORDER BY seq LIMIT ?", (seq, limit))
-
-    def _accounts(self, condition: str, values: Sequence[object]) -> list[Account]:
-        rows = self.select(f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values)
-        return [self._account(*row) for row in rows]
-
-    def _account(self, seq: int, call_id: str, entries: str, record: str) -> Account:
-        try:
-            numbers = ", ".join(str(int(number)) for number in entries.split()) or "0"
-            call = _call_decoder.decode(record)
-        except ValueError:
-            return Account(seq, call_id, None, None, [])
-        sql = f"SELECT events, signature FROM journal WHERE seq IN ({numbers}) ORDER BY seq"
-        rows = self.select(sql)
-        events = [event for text, _ in rows for event in text.split(_NEWLINE)]
-        return Account(seq, call_id, call, rows[-1][1] if rows else None, events)
-
-    def last_checkpoint(self) -> Checkpoint | None:
-        sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
-        return next((Checkpoint(*row) for row in self.select(sql)), None)
-
-    def checkpoints_after(self, number: int, limit: int) -> list[Checkpoint]:
-        sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
-        rows = self.select(f"{sql} ORDER BY number LIMIT ?", (number, limit))
-        return [Checkpoint(*row) for row in rows]
-
-    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
-        sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
-        self.change(sql, checkpoint)
-
-    def signers(self) -> list[str]:
-        return [key_id for (key_id,) in self.select("SELECT key_id FROM signers")]
-
-    def add_signer(self, key_id: str) -> None:
-        self.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
 
     # Policies
 

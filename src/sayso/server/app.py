@@ -13,12 +13,13 @@ from .._core.errors import InvalidInput
 from .._service import connect, is_server, ledger_url
 from .._service.local import LocalService
 from .._service.wire import API
-from . import errors
-from .api import agents, chats, events, people
+from . import errors, monitoring, notifying
+from .api import agents, auditing, chats, events, people, standing
 from .api.describing import describe_api
 from .context import Site
 from .feed import Feed
-from .inbox import actions, pages, signin
+from .inbox import actions, admin, notices, pages, signin
+from .inbox import standing as standing_pages
 from .perimeter import Perimeter, PublicURL
 
 
@@ -43,8 +44,9 @@ def create_app(
     service.ledger.pending_limit = max_pending
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with notifying.sending(app):
+            yield
         service.close()
 
     app = FastAPI(
@@ -56,14 +58,16 @@ def create_app(
         redirect_slashes=False,
         lifespan=lifespan,
     )
+    app.state.public_url = public_url
     app.state.site = Site(service, Feed(service))
-    for module in (agents, people, chats, events):
+    for module in (agents, people, chats, events, standing, auditing):
         app.include_router(module.router, prefix=API)
-    for module in (pages, actions, signin):
+    for module in (pages, actions, signin, admin, standing_pages, notices, notifying):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "inbox" / "static"))
     errors.install(app)
     describe_api(app)
     hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else list(allowed_hosts)
     app.add_middleware(Perimeter, public=public, allowed_hosts=hosts)
+    monitoring.install(app)
     return app

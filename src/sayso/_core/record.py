@@ -1,0 +1,7 @@
+"""The base of every record. Its camelCase JSON is both what is stored and what is served."""
+
+import msgspec
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    pass

@@ -1,0 +1,1 @@
+CREATE TABLE changelog (seq {serial}, record TEXT NOT NULL);

@@ -1,0 +1,1 @@
+CREATE TABLE policies (version TEXT PRIMARY KEY, body TEXT NOT NULL);

@@ -1,0 +1,7 @@
+"""Notices."""
+
+from . import AddCommand
+
+
+def declare(add: AddCommand) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Grants and the stop switch."""
+
+from . import AddCommand
+
+
+def declare(add: AddCommand) -> None:
+    pass

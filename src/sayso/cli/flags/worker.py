@@ -1,0 +1,7 @@
+"""Workers."""
+
+from . import AddCommand
+
+
+def declare(add: AddCommand) -> None:
+    pass

@@ -1,0 +1,5 @@
+"""The auditor's routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Grants and the stop switch."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Notices in the inbox."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

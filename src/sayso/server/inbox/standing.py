@@ -1,0 +1,5 @@
+"""The pages for grants and the stop switch."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
