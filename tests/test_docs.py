@@ -37,7 +37,9 @@ def test_a_python_example(ledger, example):
 
 
 def test_the_policy_examples_load():
-    examples = [example for page in PAGES for example in blocks(page, "toml")]
+    examples = [
+        example for page in PAGES for example in blocks(page, "toml") if "[[rule]]" in example
+    ]
     assert examples
     assert all(parse_policy(example, "example").rules for example in examples)
 

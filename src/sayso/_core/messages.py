@@ -26,6 +26,13 @@ def for_model(call: Call) -> str:
         return f"{name} is running and has no result yet."
     if state in (State.PENDING, State.APPROVED):
         progress = "has started and is paused" if call.started_at else "has not run"
+        if state is State.APPROVED and call.submitted:
+            worker = (
+                "waits for a worker that has it"
+                if call.waiting_for_worker
+                else "a worker will run it"
+            )
+            return f"{name} {progress}. It is approved, and {worker}."
         if state is State.APPROVED:
             return f"{name} {progress}. It is approved and will run when the call is resumed."
         changes = call.request.changes if call.request else ()

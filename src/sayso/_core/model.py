@@ -190,6 +190,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     server: str | None = None
     origin: Origin
     submitted: bool = False  # its caller left, and a worker runs it
+    waiting_for_worker: bool = False  # no live worker has its tool; set when read, never stored
     trace: str | None = None  # the caller's W3C traceparent
 
     # Which call is this?
@@ -228,6 +229,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     result: str | None = None  # JSON text
     result_hash: str | None = None
     settlement: Settlement | None = None
+    erasure: str | None = None  # the signed statement that its arguments and result were erased
 
     @property
     def deadline(self) -> datetime | None:

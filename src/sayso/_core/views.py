@@ -24,6 +24,8 @@ class CallView(Record, frozen=True, kw_only=True):
     name: str
     server: str | None
     origin: Origin
+    submitted: bool
+    waiting_for_worker: bool
     arguments: Arguments
     input_hash: str
     summary: str

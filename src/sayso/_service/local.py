@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -154,6 +155,10 @@ class LocalService:
         return self.tokens.revoke(name_or_id)
 
     # Reading
+
+    def now(self) -> datetime:
+        with self.ledger.store.read() as reading:
+            return reading.now()
 
     def call(self, call_id: str) -> Call:
         return self.ledger.current(call_id)

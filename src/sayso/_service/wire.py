@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from .._core.model import GuardVersion, Origin, Record
+from .._core.targets import Targets
 from .._core.values import MAX_LABEL, MAX_TEXT, Arguments
 from .tokens import Role
 
@@ -42,6 +43,7 @@ class Findings(Body, frozen=True, kw_only=True):
     description: Text | None = None
     guards: Annotated[tuple[GuardVersion, ...], Meta(max_length=256)] | UnsetType = UNSET
     preview: dict[str, Any] | UnsetType | None = UNSET
+    targets: Targets | UnsetType | None = UNSET
     ask: bool | None = None
     invalid: Text | None = None
     rejection: Text | None = None

@@ -56,10 +56,19 @@ def show(options: Namespace) -> None:
             print_json(found if isinstance(found, Request) else call_view(found))
         elif isinstance(found, Call):
             print(*call_card(found, service.receipt(found.id)["events"]), sep="\n")
+            if found.waiting_for_worker:
+                print(paint(_no_worker(found), "yellow"))
         else:
             print(*request_card(found), sep="\n")
             if next_step := _next_step(found, service.call(found.call_id)):
                 print(f"\n{next_step}")
+
+
+def _no_worker(call: Call) -> str:
+    return (
+        f"Waiting for a worker that has {call.name}, as agent {call.agent}. "
+        "Start one: sayso worker MODULE:GATE"
+    )
 
 
 def _next_step(request: Request, call: Call) -> str:
@@ -70,6 +79,8 @@ def _next_step(request: Request, call: Call) -> str:
         return f"sayso approve {short}{change}  |  sayso deny {short} [--reason TEXT]"
     if call.request and call.request.id != request.id:
         return f"The call has a newer request: sayso show {call.request.id[:SHORT_ID]}"
+    if call.waiting_for_worker:
+        return paint(_no_worker(call), "yellow")
     return f"The call is now {call.state}: sayso show {call.id[:SHORT_ID]}"
 
 

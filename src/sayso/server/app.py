@@ -27,6 +27,7 @@ def create_app(
     url: str | None = None,
     *,
     policy: str | os.PathLike[str] | None = None,
+    channels: str | os.PathLike[str] | None = None,
     public_url: str | None = None,
     allowed_hosts: Iterable[str] = (),
     max_pending: int = 1000,
@@ -34,7 +35,8 @@ def create_app(
     """The server for a ledger. Run it with any ASGI server, or mount it in another app.
 
     It answers to IP addresses, `localhost`, the host of `public_url` and `allowed_hosts`.
-    `max_pending` is how many requests one agent may have waiting.
+    `channels` is the file that says where notices go. `max_pending` is
+    how many requests one agent may have waiting.
     """
     public = PublicURL.parse(public_url) if public_url else None
     if is_server(ledger_url(url)):
@@ -58,6 +60,7 @@ def create_app(
         redirect_slashes=False,
         lifespan=lifespan,
     )
+    app.state.channels_file = channels
     app.state.public_url = public_url
     app.state.site = Site(service, Feed(service))
     for module in (agents, people, chats, events, standing, auditing):

@@ -239,6 +239,7 @@ def _review(given: wire.Findings, arguments: dict[str, Any], call: Call | None) 
         schema_hash=schema_hash,
         description=given.description,
         guards=(call.guards if call else ()) if given.guards is UNSET else given.guards,
+        targets=(call.targets if call else None) if given.targets is UNSET else given.targets,
         invalid=given.invalid,
         rejection=given.rejection,
         ask=given.ask,
