@@ -133,6 +133,7 @@ class Request(Record, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ()  # why an earlier answer no longer counts
     previous_arguments: Arguments | None = None
     previous_details: dict[str, Any] | None = None  # the preview that was approved, if it differs
+    first_asked_at: datetime | None = None  # of the request that an edit replaced, for escalation
     earlier: tuple[EarlierCall, ...] = ()
     state: RequestState = RequestState.PENDING
     decisions: tuple[Decision, ...] = ()
