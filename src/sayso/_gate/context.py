@@ -88,6 +88,13 @@ class Entry:
             self._open_steps.discard(name)
         return self._replay(step)
 
+    def note(self, name: str, value: Any) -> Flow[None]:
+        """Keep a small value for later entries. A new one replaces it."""
+        return self._record(_ended_step(name, value))
+
+    def noted(self, name: str) -> Any:
+        return self._replay(self._steps[name]) if name in self._steps else None
+
     def leave(self, question: Question) -> NoReturn:
         """Leave a resumable tool to ask, whatever was answered before."""
         message = scrub(question.message, self._secrets)

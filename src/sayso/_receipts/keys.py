@@ -14,8 +14,8 @@ import msgspec
 
 from .._core.errors import LedgerError
 from .._core.values import canonical
-from .files import sync_folder, take_over_access
 from . import jws
+from .files import sync_folder, take_over_access
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey

@@ -14,15 +14,16 @@ from .._gate.context import AsyncContext
 from .._gate.effects import Flow, Query, query
 from .._gate.gate import Gate
 from .._gate.outcome import Outcome
+from .._gate.passes import Pass
 from .._gate.session import Scope
 from .._gate.tool import Tool
-from ._catalog import Catalog, Declarations
+from ._catalog import Catalog, Declarations, FrameworkTool
 
 
 class Intent(NamedTuple):
     """A call as the model made it. `arguments` may be JSON text."""
 
-    tool: Tool
+    tool: FrameworkTool
     arguments: Any
     key: str
     scope: Scope
@@ -43,13 +44,16 @@ _enclosing: ContextVar[Intent | None] = ContextVar("sayso_enclosing", default=No
 
 
 class Bridge:
-    def __init__(self, gate: Gate, pause: bool, tools: Declarations | None) -> None:
+    def __init__(
+        self, gate: Gate, pause: bool, tools: Declarations | None, *, may_reenter: bool = False
+    ) -> None:
+        """With `may_reenter`, `tools` may declare a tool `resumable`."""
         if not isinstance(gate, Gate):
             raise InvalidInput(f"An adapter needs a sayso.Gate, not {type(gate).__name__}.")
         if not isinstance(pause, bool):
             raise InvalidInput("pause must be True or False.")
         self.pause = pause
-        self.catalog = Catalog(gate, tools)
+        self.catalog = Catalog(gate, tools, {"name"} if may_reenter else {"name", "resumable"})
         self.session = gate._session
         self._wait = gate._wait
 
@@ -76,12 +80,17 @@ class Bridge:
         return Attempt(self.session, lambda _: tool, wait, forward=forward, withdraws=not pause)
 
     def run(self, intent: Intent, *, pause: bool) -> Flow[Result]:
+        passes: list[Pass] = []
+        if intent.tool.own:
+            intent = _with_pass(intent, passes)
         token = _enclosing.set(intent)
         try:
             outcome = yield from self.follow(self.attempt(intent.tool, pause=pause), intent, pause)
         except Error as error:
             return Result(refusal=stopped_by(intent.tool.name, error))
         finally:
+            for each in passes:
+                each.close()
             # A flow that is collected unfinished is closed in some other context.
             with contextlib.suppress(ValueError):
                 _enclosing.reset(token)
@@ -109,6 +118,25 @@ class Bridge:
             reason = "it was not approved while the agent waited"
             return Outcome((yield from query(attempt.withdraw, call, reason)))
         return outcome
+
+
+def enclosing_key() -> str | None:
+    intent = _enclosing.get()
+    return intent.key if intent else None
+
+
+def _with_pass(intent: Intent, passes: list[Pass]) -> Intent:
+    """The framework will call the `gate.tool`, which must then run as part of this call."""
+    tool = intent.tool
+
+    def body(values: dict[str, Any], context: Any) -> Any:
+        assert tool.own
+        entry = context and context._entry
+        passes.append(Pass(tool.own, values, lambda: _enclosing.get() is covering, entry))
+        return tool.body(values, context)
+
+    covering = intent._replace(tool=tool.but(body=body))
+    return covering
 
 
 def key_of(call_id: str | None, *turn: object) -> str:

@@ -18,6 +18,7 @@ from .._gate.gate import Gate
 from .._gate.guards import Guard, ToolCall
 from .._gate.notice import warn
 from .._gate.tool import Bound, Tool
+from ._adoption import adopted, is_same_tool
 from ._arguments import SchemaBinder
 
 Declarations = Mapping[str, ToolOptions]
@@ -26,7 +27,8 @@ Flag = bool | Callable[[ToolCall], Any] | None
 
 @dataclass(frozen=True, kw_only=True)
 class FrameworkTool(Tool):
-    flag: Flag = None  # the framework's own, where `ask` is declared as well
+    flags: tuple[Any, ...] = ()  # further words on whether to ask, beside `ask`
+    own: Tool | None = None  # the `gate.tool` that it is as well
 
     def but(self, **changes: Any) -> "FrameworkTool":
         """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
@@ -47,21 +49,22 @@ class FrameworkTool(Tool):
         """Add what only a call in hand can give: its handler, and checks in its context."""
         if own := tuple(guards):
             changes["guards"] = (*own, *self.guards)
-        changes["ask" if self.ask is None else "flag"] = flag
-        return self.but(body=body, **changes)
+        words = [word for word in (self.ask, *self.flags, flag) if word is not None]
+        return self.but(body=body, ask=next(iter(words), None), flags=tuple(words[1:]), **changes)
 
     def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
-        """Either word can add care, and neither can take the other's away."""
+        """Each word can add care, and none can take another's away."""
         asks = yield from super()._asks(subject, bound)
-        if asks or self.flag is None:
+        if asks or not self.flags:
             return asks
-        return (yield from self.but(ask=self.flag, flag=None)._asks(subject, bound))
+        return (yield from self.but(ask=self.flags[0], flags=self.flags[1:])._asks(subject, bound))
 
 
 class Catalog:
-    def __init__(self, gate: Gate, declarations: Declarations | None) -> None:
+    def __init__(self, gate: Gate, declarations: Declarations | None, fixed: set[str]) -> None:
+        """`fixed` names the options that the framework decides."""
         self._gate = gate
-        self._declarations = _checked(declarations or {})
+        self._declarations = _checked(declarations or {}, fixed)
         self._tools: dict[tuple[str | None, str], tuple[object, FrameworkTool]] = {}
         self._said: set[str] = set()
 
@@ -75,8 +78,10 @@ class Catalog:
         server: str | None = None,
         closed: bool = False,
         editable: bool = True,
+        in_process: bool = False,
     ) -> FrameworkTool:
-        source = (schema, description, origin, closed, editable)
+        own = self._gate._tools.get(name) if in_process or origin == "python" else None
+        source = (schema, description, origin, closed, editable, own)
         if (known := self._tools.get((server, name))) and known[0] == source:
             return known[1]
         binder, options = SchemaBinder(schema, closed=closed), self._declarations.get(name, {})
@@ -84,6 +89,13 @@ class Catalog:
         fields = declared(name, options, binder.names, secret)
         # Frameworks leave a tool that asks, or whose nested agent does, and enter it again.
         fields["definition"] = replace(fields["definition"], resumable=True, editable=editable)
+        if own and is_same_tool(own, schema):
+            fields = adopted(own, fields)
+        elif own:
+            self.say(
+                f"{name} is also the name of a gate.tool, which takes other arguments. They count "
+                "as two tools, so if one calls the other, both may ask."
+            )
         tool = FrameworkTool(
             name=label(name, "A tool's name"),
             binder=binder,
@@ -99,9 +111,12 @@ class Catalog:
             self._check_name(name, server)
         return tool
 
+    def is_resumable(self, name: str) -> bool:
+        return self._declarations.get(name, {}).get("resumable", False)
+
     def cannot_gate(self, names: Iterable[str], why: str = "the model provider runs it") -> None:
         for name in names:
-            self._say(f"Sayso can't gate {name}: {why}, with no approval step.")
+            self.say(f"Sayso can't gate {name}: {why}, with no approval step.")
 
     def check_declarations(self, names: list[str]) -> None:
         """A misspelt name would leave a guard or a secret without effect."""
@@ -109,25 +124,20 @@ class Catalog:
             if near := difflib.get_close_matches(
                 stray, set(names) - self._declarations.keys(), 1, 0.8
             ):
-                self._say(f"tools= names {stray!r}, but the agent's tool is {near[0]!r}.")
+                self.say(f"tools= names {stray!r}, but the agent's tool is {near[0]!r}.")
 
     def _check_name(self, name: str, server: str | None) -> None:
         self.check_declarations([name, *(known for _, known in self._tools)])
-        if name in self._gate._tools:
-            self._say(
-                f"{name} is also a gate.tool, so it may ask twice. Give the agent the plain "
-                "function, and move its options to the adapter's tools=."
-            )
         for warning in self._gate._service.rule_warnings(server, [name], complete=False):
-            self._say(warning)
+            self.say(warning)
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
             warn(text)
 
 
-def _checked(declarations: Declarations) -> dict[str, ToolOptions]:
+def _checked(declarations: Declarations, fixed: set[str]) -> dict[str, ToolOptions]:
     if not isinstance(declarations, Mapping) or not all(
         isinstance(options, Mapping) for options in declarations.values()
     ):
@@ -137,7 +147,7 @@ def _checked(declarations: Declarations) -> dict[str, ToolOptions]:
     checked: dict[str, ToolOptions] = {}
     for name, options in declarations.items():
         check_option_names(options)
-        for option in options.keys() & {"name", "resumable"}:
+        for option in options.keys() & fixed:
             raise InvalidInput(f"{name}: the framework decides {option!r}. Remove that option.")
         secret = secret_of(options)
         guards = declared(name, options, None, secret)["guards"]

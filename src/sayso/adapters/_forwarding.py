@@ -6,6 +6,7 @@ from .._core.commands import Report
 from .._core.model import Call, State
 from .._core.values import Arguments, clip
 from .._gate import results
+from .._gate.attempt import Attempt
 from .._gate.effects import Flow, Query, query
 from .._gate.outcome import Outcome
 from ._bridge import Bridge, Intent
@@ -32,9 +33,8 @@ class Forwarded(NamedTuple):
 
 
 def forward(
-    bridge: Bridge, intent: Intent, *, pause: bool, report_within: float
+    bridge: Bridge, attempt: Attempt, intent: Intent, *, pause: bool
 ) -> Flow[Forwarded | Outcome]:
-    attempt = bridge.attempt(intent.tool, pause=pause, forward=report_within)
     outcome = yield from bridge.follow(attempt, intent, pause)
     call = outcome._call
     if call.state is not State.FORWARDED:

@@ -143,8 +143,8 @@ class Hooks:
         bridge, server = self._bridge, (event.get("mcp_server") or {}).get("name")
         tool = await self._tools.named(event["tool_name"], server, flag)
         intent = Intent(tool, event["tool_input"], key, self._scope(event))
-        lease = bridge.session.leases.lease
-        sent = await adrive(forward(bridge, intent, pause=pause, report_within=lease))
+        attempt = bridge.attempt(tool, pause=pause, forward=bridge.session.leases.lease)
+        sent = await adrive(forward(bridge, attempt, intent, pause=pause))
         if isinstance(sent, Forwarded):
             self._take(event)
             self._running[_which(event)] = _Running(sent, event, asyncio.create_task(_vouch(sent)))

@@ -6,8 +6,8 @@ from typing import Any
 from claude_agent_sdk import ClaudeAgentOptions
 from mcp import Client
 
-from ..._gate.tool import Tool
 from .._bridge import Bridge
+from .._catalog import FrameworkTool
 
 # They act only through other tools, which are gated, or only within the conversation.
 _HARMLESS = ("Agent", "Task", "ToolSearch", "TodoWrite", "StructuredOutput")
@@ -20,7 +20,7 @@ class Tools:
         self._servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
         self._listings: dict[str, dict[str, Any]] = {}
 
-    async def named(self, full_name: str, server: str | None, flag: bool | None) -> Tool:
+    async def named(self, full_name: str, server: str | None, flag: bool | None) -> FrameworkTool:
         """`flag` is whether a hook or a permission rule wants a person to be asked."""
         name, listed = full_name, None
         if full_name.startswith("mcp__"):

@@ -75,7 +75,8 @@ class HostedCalls:
                 key_of(asked.id, mark.id),
                 bridge.scope(agent.name, mark.chat, mark.user),
             )
-            sent = await adrive(forward(bridge, intent, pause=pause, report_within=_REPORT_WITHIN))
+            attempt = bridge.attempt(intent.tool, pause=pause, forward=_REPORT_WITHIN)
+            sent = await adrive(forward(bridge, attempt, intent, pause=pause))
         except Error as error:
             return {"approve": False, "reason": stopped_by(asked.name, error)}
         if isinstance(sent, Forwarded):

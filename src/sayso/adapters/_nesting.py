@@ -1,0 +1,70 @@
+"""Pausing an agent that runs inside a tool, where the framework would lose it.
+
+The tool is left, and what its agent had done is saved in the framework's own state of the outer
+run. It may hold secrets, so the ledger keeps only a hash of how far it had come.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any, NoReturn, Self
+
+from .._core.errors import Conflict
+from .._core.model import Request
+from .._core.values import digest
+from .._gate.attempt import Paused
+from .._gate.context import AsyncContext
+from .._gate.effects import adrive
+from ._bridge import enclosing_key
+
+_PROGRESS = "its agent paused"
+_WHY = "its agent waits for an approval"
+
+_current: ContextVar["Nest | None"] = ContextVar("sayso_nest", default=None)
+
+
+class Nest:
+    """One entry into such a tool."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.held: list[Request] = []
+        self.is_left = False
+        self.stale: Conflict | None = None  # for the app, once the tool has been left
+
+    def progress(self) -> list[Any]:
+        """What tells apart the model's turns so far, as JSON data. Empty at the first entry."""
+        raise NotImplementedError
+
+    @classmethod
+    def current(cls) -> Self | None:
+        """That of the tool which the caller is directly inside."""
+        nest = _current.get()
+        return nest if isinstance(nest, cls) and nest.key == enclosing_key() else None
+
+    @contextlib.contextmanager
+    def entered(self, context: AsyncContext) -> Iterator[None]:
+        """From an older state, the model would make anew the calls that have run since."""
+        if context._entry.noted(_PROGRESS) != self._fingerprint():
+            self.stale = Conflict(
+                f"The agent inside {context._entry.call.name} has gone on since this state was "
+                f"saved. Resume the latest state, or cancel call {context.call_id}."
+            )
+            self.stop()
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    async def leave(self, context: AsyncContext) -> NoReturn:
+        self.is_left = True
+        await adrive(context._entry.note(_PROGRESS, self._fingerprint()))
+        self.stop()
+
+    def stop(self) -> NoReturn:
+        raise Paused(_WHY)
+
+    def _fingerprint(self) -> str | None:
+        progress = self.progress()
+        return digest(progress) if progress else None
