@@ -7,13 +7,47 @@ from .record import Record
 
 Verdict = Literal["approve", "deny"]
 
+GROUP = "group:"  # what a group's name starts with, where a person's could stand too
+
+
+class Seats(Record, frozen=True, kw_only=True):
+    """A group's share of a quorum."""
+
+    group: str
+    count: int
+
+
+class Escalation(Record, frozen=True, kw_only=True):
+    """Once a request has waited `after` seconds, these people and groups may fill any seat."""
+
+    after: float
+    to: tuple[str, ...]
+
 
 class Requirement(Record, frozen=True, kw_only=True):
     """`quorum` different people must approve: any of `approvers`, or anyone if it is empty."""
 
     approvers: tuple[str, ...] = ()
     quorum: int = 1
+    per_group: tuple[Seats, ...] = ()
     excluded: tuple[str, ...] = ()  # people who never count, such as the call's own user
+    needs_reason: bool = False
+    needs_passkey: bool = False
+    escalations: tuple[Escalation, ...] = ()
+    reminders: tuple[float, ...] = ()  # in seconds from the request
+
+
+class Assertion(Record, frozen=True, kw_only=True):
+    """A passkey's signature, with all that it takes to check it. Bytes are in base64url."""
+
+    statement: str  # JSON text, whose SHA-256 was the challenge
+    credential_id: str
+    public_key: str  # COSE
+    rp_id: str
+    origin: str
+    client_data: str
+    authenticator_data: str
+    signature: str
 
 
 class Decision(Record, frozen=True, kw_only=True):
@@ -29,3 +63,5 @@ class Decision(Record, frozen=True, kw_only=True):
     edited: tuple[str, ...] = ()
     payload: Any = None
     grant: str | None = None  # the standing approval that answered; `by` is then its maker
+    groups: tuple[str, ...] = ()  # those of the person's groups that the request names
+    passkey: Assertion | None = None

@@ -1,16 +1,23 @@
 """A person answers a request."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from .approvals import GROUP, Assertion
 from .change import Change
 from .commands import Vote
 from .errors import Conflict, Forbidden, InvalidInput
 from .model import Decision, Request, RequestState, Ruling, Verdict
-from .rulings import describe_requirement, may_decide, strictest, unmet
+from .quorum import Voter, is_barred, is_eligible, may_count, missing
+from .rulings import describe_needs, strictest
+from .timetable import asked_at
 from .values import Arguments, clip, digest
+
+# Those of some approvals that their makers can still stand by, as voters.
+Standing = Callable[[list[Decision]], list[Voter]]
 
 
 class Edit(NamedTuple):
@@ -29,8 +36,13 @@ def verdict_of(vote: Vote) -> Verdict:
     return "deny"
 
 
-def check_open(request: Request, by: str) -> None:
+def check_open(request: Request, voter: Voter) -> None:
     """Raise unless this person can answer this request now."""
+    if not is_eligible(voter, request.requirements):
+        why = f"it needs {describe_needs(request.requirements)}"
+        if is_barred(voter, request.requirements):
+            why = f"the agent acts for them, and {why}"
+        raise Forbidden(f"{voter.name} may not decide request {request.id}: {why}.")
     if request.state in (RequestState.APPROVED, RequestState.DENIED):
         winner = request.decisions[-1].by
         raise Conflict(f"Request {request.id} was already {request.state} by {winner}.", by=winner)
@@ -38,9 +50,6 @@ def check_open(request: Request, by: str) -> None:
         raise Conflict(f"Request {request.id} was superseded by a newer one. Decide that instead.")
     if request.state is not RequestState.PENDING:
         raise Conflict(f"Request {request.id} is {request.state} and can't be decided.")
-    if not may_decide(by, request.requirements):
-        needs = " and ".join(map(describe_requirement, request.requirements))
-        raise Forbidden(f"{by} may not decide request {request.id}: it needs {needs}.")
 
 
 def decide(
@@ -48,18 +57,29 @@ def decide(
     request: Request,
     verdict: Verdict,
     *,
-    by: str,
+    voter: Voter,
+    standing: Standing,
     authentication: str,
     reason: str | None = None,
     edit: Edit | None = None,
     payload: Any = None,
+    passkey: Assertion | None = None,
 ) -> None:
-    check_open(request, by)
+    voter = voter._replace(has_passkey=passkey is not None)
+    check_open(request, voter)
     if edit:
         _apply(change, edit)
+    requirements = change.call.ruling.requirements
+    if verdict == "approve":
+        if not (reason or "").strip() and any(each.needs_reason for each in requirements):
+            raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
+        if not may_count(voter, request.requirements):
+            raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
+    named = {name for each in requirements for name in each.approvers}
+    named.update(name for each in requirements for step in each.escalations for name in step.to)
     decision = Decision(
         request_id=request.id,
-        by=by,
+        by=voter.name,
         verdict=verdict,
         decided_at=change.now,
         authentication=authentication,
@@ -67,11 +87,24 @@ def decide(
         reason=reason,
         edited=tuple(sorted(edit.values)) if edit else (),
         payload=payload,
+        groups=tuple(group for group in voter.groups if GROUP + group in named),
+        passkey=passkey,
     )
-    if edit and unmet(change.call.ruling.requirements, [decision]):
+    if edit and missing(requirements, [voter]):
         request = _ask_about_edit(change, request, decision)
         decision = replace(decision, request_id=request.id)
-    _count(change, request, decision)
+    _count(change, request, decision, voter, standing)
+
+
+def agreeing(decisions: Iterable[Decision], latest: Decision) -> list[Decision]:
+    """A yes counts only for the request, the arguments and the payload that it was given to."""
+    return [
+        each
+        for each in decisions
+        if each.verdict == "approve"
+        and (each.request_id, each.input_hash) == (latest.request_id, latest.input_hash)
+        and digest(each.payload) == digest(latest.payload)
+    ]
 
 
 def _apply(change: Change, edit: Edit) -> None:
@@ -100,30 +133,29 @@ def _ask_about_edit(change: Change, request: Request, decision: Decision) -> Req
         supersedes=request.id,
         changes=(f"{decision.by} edited {', '.join(decision.edited)}",),
         previous_arguments=request.arguments,
+        first_asked_at=asked_at(request),
     )
     assert change.call.request
     return change.call.request
 
 
-def _count(change: Change, request: Request, decision: Decision) -> None:
-    # A yes counts only for the arguments and the payload that it was given to.
-    standing = [
-        vote
-        for vote in request.decisions
-        if vote.input_hash == decision.input_hash
-        and digest(vote.payload) == digest(decision.payload)
-    ]
-    if decision.verdict == "approve" and any(vote.by == decision.by for vote in standing):
-        raise Conflict(
-            f"{decision.by} has already approved request {request.id}. It waits for someone else.",
-            by=decision.by,
-        )
-    if decision.verdict == "deny":
-        state = RequestState.DENIED
-    elif unmet(change.call.ruling.requirements, [*standing, decision]):
-        state = RequestState.PENDING
-    else:
-        state = RequestState.APPROVED
+def _count(
+    change: Change, request: Request, decision: Decision, voter: Voter, standing: Standing
+) -> None:
+    state = RequestState.DENIED
+    if decision.verdict == "approve":
+        before = standing(agreeing(request.decisions, decision))
+        is_short = missing(change.call.ruling.requirements, [*before, voter])
+        # A second yes is no second vote, but it may add the passkey that the first lacked.
+        if is_short and any(
+            each.name == voter.name and each.has_passkey >= voter.has_passkey for each in before
+        ):
+            raise Conflict(
+                f"{voter.name} has already approved request {request.id}. "
+                "It waits for someone else.",
+                by=voter.name,
+            )
+        state = RequestState.PENDING if is_short else RequestState.APPROVED
     change.save_request(replace(request, state=state, decisions=(*request.decisions, decision)))
     change.update(decisions=(*change.call.decisions, decision))
     if state is RequestState.PENDING:

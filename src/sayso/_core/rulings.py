@@ -1,11 +1,13 @@
-"""Comparing rulings, and counting approvals against them."""
+"""Comparing rulings, and putting their demands in words."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from .approvals import GROUP
 from .durations import roughly
-from .model import Decision, Requirement, Ruling
+from .model import Requirement, Ruling
+from .quorum import Voter, is_eligible
 
 
 def tightened(old: Ruling, new: Ruling) -> list[str]:
@@ -45,37 +47,48 @@ def new_requirements(old: Ruling, new: Ruling) -> tuple[Requirement, ...]:
 
 
 def _implies(had: Requirement, wanted: Requirement) -> bool:
-    if had.quorum < wanted.quorum or not set(wanted.excluded) <= set(had.excluded):
+    if (
+        had.quorum < wanted.quorum
+        or had.needs_reason < wanted.needs_reason
+        or had.needs_passkey < wanted.needs_passkey
+        or not set(wanted.excluded) <= set(had.excluded)
+    ):
         return False
     return not wanted.approvers or (
-        bool(had.approvers) and set(had.approvers) <= set(wanted.approvers)
+        bool(had.approvers)
+        and set(had.approvers) <= set(wanted.approvers)
+        and wanted.per_group in ((), had.per_group)
+        and set(had.escalations) <= set(wanted.escalations)
     )
 
 
 def may_decide(person: str, requirements: tuple[Requirement, ...]) -> bool:
-    if any(person in each.excluded for each in requirements):
-        return False
-    return not requirements or any(_counts(person, each) for each in requirements)
-
-
-def unmet(requirements: Iterable[Requirement], decisions: Iterable[Decision]) -> list[Requirement]:
-    people = {decision.by for decision in decisions if decision.verdict == "approve"}
-    return [
-        requirement
-        for requirement in requirements
-        if sum(_counts(person, requirement) for person in people) < requirement.quorum
-    ]
-
-
-def _counts(person: str, requirement: Requirement) -> bool:
-    if person in requirement.excluded:
-        return False
-    return not requirement.approvers or person in requirement.approvers
+    """By name alone, for a caller that can't look up the person's groups."""
+    return is_eligible(Voter(person), requirements)
 
 
 def describe_requirement(requirement: Requirement) -> str:
     count = "1 approval" if requirement.quorum == 1 else f"{requirement.quorum} approvals"
-    people = ", ".join(requirement.approvers)
+    people = describe_names(requirement.approvers)
+    if len(requirement.per_group) > 1:
+        shares = " and ".join(f"{each.count} from {each.group}" for each in requirement.per_group)
+        count, people = f"{count} ({shares})", ""
     if requirement.excluded:
         people = f"{people or 'someone'} other than {', '.join(requirement.excluded)}"
-    return f"{count} from {people}" if people else count
+    text = f"{count} from {people}" if people else count
+    proofs = {"a passkey": requirement.needs_passkey, "a reason": requirement.needs_reason}
+    if any(proofs.values()):
+        text += f", with {' and '.join(proof for proof, needed in proofs.items() if needed)}"
+    for step in requirement.escalations if requirement.approvers else ():
+        text += f" (after {roughly(step.after)}, also from {describe_names(step.to)})"
+    return text
+
+
+def describe_needs(requirements: Iterable[Requirement]) -> str:
+    return " and ".join(map(describe_requirement, requirements))
+
+
+def describe_names(names: Iterable[str]) -> str:
+    return ", ".join(
+        f"group {name.removeprefix(GROUP)}" if name.startswith(GROUP) else name for name in names
+    )

@@ -1,16 +1,24 @@
 """A person's commands: deciding a request, and settling an unknown outcome."""
 
+from functools import partial
+from typing import Any, NamedTuple
+
 from msgspec.structs import replace
 
 from .._core import deciding, ending, schemas
+from .._core.approvals import Assertion
 from .._core.change import Change
 from .._core.commands import Vote
-from .._core.errors import InvalidInput
+from .._core.errors import Forbidden, InvalidInput
 from .._core.model import Call, Request, Settlement
-from .._core.values import Arguments, clip, label, normalize_arguments, remark, same
+from .._core.quorum import Voter
+from .._core.timetable import waited
+from .._core.values import Arguments, clip, digest, label, normalize_arguments, remark, same
+from .._receipts.passkeys import approval_statement
 from .._settings import os_user
 from .._store.queries import Transaction
-from .ledger import Ledger, resolve
+from . import directory, eligibility, escalating, passkeys
+from .ledger import Ledger, call_id_of, found, resolve
 from .policies import Policies
 from .secrets import Secrets
 
@@ -23,29 +31,55 @@ class Deciding:
     def decide(self, request_id: str, vote: Vote) -> Request:
         verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
         by, authentication = identify(vote.by, vote.authentication)
-        edit = {} if vote.arguments is None else normalize_arguments(vote.arguments, "the edit")
         with self.ledger.writing() as writing:
             transaction = writing.transaction
             request_id = resolve(transaction, "requests", request_id)
             change = writing.load_for_request(request_id)
-            request = change.call.request
-            if request is None or request.id != request_id:
-                request = transaction.request(request_id)
-            assert request
-            deciding.check_open(request, by)
-            approves = verdict == "approve"
+            escalating.note_due(transaction, change)
+            answer = self._answer(transaction, change, request_id, by, vote)
             deciding.decide(
                 change,
-                request,
+                answer.request,
                 verdict,
-                by=by,
+                voter=answer.voter,
+                standing=partial(eligibility.standing, transaction, answer.request),
                 authentication=authentication,
                 reason=reason,
-                edit=self._edit(transaction, change, request, edit) if edit else None,
-                payload=schemas.answer_payload(request, vote.payload) if approves else None,
+                edit=answer.edit,
+                payload=answer.payload,
+                passkey=_assertion(transaction, answer, vote) if verdict == "approve" else None,
             )
         assert change.call.request
         return change.call.request
+
+    def challenge(self, request_id: str, vote: Vote, party: passkeys.Party) -> dict[str, Any]:
+        """What a browser needs to have a passkey sign this approval. Nothing is recorded."""
+        by, _ = identify(vote.by, vote.authentication)
+        with self.ledger.store.read() as reading:
+            request_id = resolve(reading, "requests", request_id)
+            call_id = call_id_of(reading, request_id)
+            change = Change(found(reading.call(call_id), call_id), reading.now())
+            ending.pass_time(change)
+            answer = self._answer(reading, change, request_id, by, vote)
+            person = directory.find_or_stranger(reading, by)
+            return passkeys.signing_options(reading, person, party, answer.statement)
+
+    def _answer(
+        self, transaction: Transaction, change: Change, request_id: str, by: str, vote: Vote
+    ) -> "_Answer":
+        request = change.call.request
+        if request is None or request.id != request_id:
+            request = transaction.request(request_id)
+        assert request
+        person = directory.find_or_stranger(transaction, by)
+        if person.removed:
+            raise Forbidden(f"{by} was removed, and may not decide request {request.id}.")
+        voter = person.as_voter(waited(request, change.now))
+        deciding.check_open(request, voter)
+        given = {} if vote.arguments is None else normalize_arguments(vote.arguments, "the edit")
+        edit = self._edit(transaction, change, request, given) if given else None
+        payload = schemas.answer_payload(request, vote.payload) if vote.verdict != "deny" else None
+        return _Answer(change.call, request, voter, edit, payload)
 
     def _edit(
         self, transaction: Transaction, change: Change, request: Request, given: Arguments
@@ -90,6 +124,39 @@ class Deciding:
             )
             ending.settle(change, settlement)
         return change.call
+
+
+class _Answer(NamedTuple):
+    """A vote that has been checked against its request."""
+
+    call: Call
+    request: Request
+    voter: Voter
+    edit: deciding.Edit | None
+    payload: Any
+
+    def statement(self, at: int) -> str:
+        call, edit = self.call, self.edit
+        return approval_statement(
+            call_id=call.id,
+            request_id=self.request.id,
+            name=call.name,
+            by=self.voter.name,
+            input_hash=digest(call.arguments | edit.values) if edit else call.input_hash,
+            payload=self.payload,
+            at=at,
+        )
+
+
+def _assertion(transaction: Transaction, answer: _Answer, vote: Vote) -> Assertion | None:
+    if vote.evidence is None:
+        return None
+    evidence = passkeys.evidence_of(vote.evidence)
+    # Many passkeys keep no count of their signatures, so a count alone would miss a replay.
+    spent = {each.passkey.statement for each in answer.call.decisions if each.passkey}
+    if answer.statement(evidence.signed.at) in spent:
+        raise Forbidden("That passkey signature was already used.")
+    return passkeys.accept(transaction, answer.voter.name, evidence, answer.statement)
 
 
 def identify(by: str | None, authentication: str | None) -> tuple[str, str]:

@@ -1,15 +1,137 @@
 """Whether people may give, and may still stand by, their approvals."""
 
-from .._core.model import Call, Ruling
-from .._core.rulings import may_decide
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from .._core import quorum
+from .._core.approvals import GROUP
+from .._core.deciding import agreeing
+from .._core.model import Call, Decision, Request, RequestState, Ruling
+from .._core.quorum import Voter
+from .._core.rulings import describe_requirement
+from .._core.timetable import Prompt, waited
+from .._policy.rules import Policy
 from .._store.queries import Transaction
+from . import directory
+from .directory import Person
+
+
+def may_decide(person: Person, request: Request, at: datetime) -> bool:
+    voter = person.as_voter(waited(request, at))
+    return not person.removed and quorum.is_eligible(voter, request.requirements)
+
+
+def deciders(transaction: Transaction, request: Request, at: datetime) -> list[Person]:
+    return [each for each in directory.everyone(transaction) if may_decide(each, request, at)]
+
+
+def awaited(
+    transaction: Transaction, request: Request, at: datetime, among: Iterable[Person] | None = None
+) -> list[Person]:
+    """Those whose yes would bring a pending request closer."""
+    if request.state is not RequestState.PENDING:
+        return []
+    given = approvals_so_far(transaction, request)
+    lacking = quorum.missing(request.requirements, given)
+
+    def would_help(person: Person) -> bool:
+        voter = person.as_voter(waited(request, at), has_passkey=True)
+        return not lacking or quorum.missing(request.requirements, [*given, voter]) < lacking
+
+    people = directory.everyone(transaction) if among is None else among
+    return [each for each in people if may_decide(each, request, at) and would_help(each)]
+
+
+def recipients(transaction: Transaction, request: Request, prompt: Prompt) -> list[Person]:
+    """Whom a reminder or an escalation is for. Ask when it falls due."""
+    return [
+        person
+        for person in awaited(transaction, request, prompt.at)
+        if prompt.kind == "reminder" or person.as_voter().names.intersection(prompt.to)
+    ]
+
+
+def approvals_so_far(transaction: Transaction, request: Request) -> list[Voter]:
+    given = agreeing(request.decisions, request.decisions[-1]) if request.decisions else []
+    return standing(transaction, request, given)
+
+
+def standing(
+    transaction: Transaction, request: Request | None, approvals: list[Decision]
+) -> list[Voter]:
+    """The makers of these approvals as the directory now has them, less those it disowns."""
+    people = ((each, directory.find_or_stranger(transaction, each.by)) for each in approvals)
+    return [_voter(person, request, each) for each, person in people if not _void(person, each)]
 
 
 def lapsed(transaction: Transaction, call: Call) -> list[str]:
     """Why this call's approvals no longer count."""
-    return []
+    if not call.decisions:
+        return []
+    approvals, requirements = agreeing(call.decisions, call.decisions[-1]), call.ruling.requirements
+    if not quorum.missing(requirements, standing(transaction, call.request, approvals)):
+        return []
+    reasons = []
+    for decision in approvals:
+        person = directory.find_or_stranger(transaction, decision.by)
+        left = [group for group in decision.groups if group not in person.all_groups]
+        why = _void(person, decision) or (left and f"they are no longer in {', '.join(left)}")
+        if why:
+            reasons.append(f"{person.name}'s approval no longer counts: {why}")
+    return list(dict.fromkeys(reasons)) or ["those who approved it may no longer do so"]
 
 
 def approves_alone(transaction: Transaction, person: str, ruling: Ruling) -> bool:
-    """Whether this person's plain yes would now meet the ruling."""
-    return all(each.quorum == 1 and may_decide(person, (each,)) for each in ruling.requirements)
+    """Whether this person's plain yes, with no passkey and no reason, would now meet the ruling."""
+    found = directory.find_or_stranger(transaction, person)
+    return not (
+        found.removed
+        or any(each.needs_reason for each in ruling.requirements)
+        or quorum.missing(ruling.requirements, [found.as_voter()])
+    )
+
+
+def shortfalls(transaction: Transaction, policy: Policy) -> list[str]:
+    """The rules that the people in the directory could never satisfy."""
+    if not any(rule.deciders.requirement for rule in policy.rules):
+        return []
+    return list(_shortfalls(policy, directory.everyone(transaction)))
+
+
+def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
+    known = {person.name for person in people}
+    groups = {group for person in people for group in person.all_groups}
+    for rule in policy.rules:
+        requirement = rule.deciders.requirement
+        if requirement is None or not requirement.approvers:
+            continue
+        where = f"Policy rule {rule.name!r} (line {rule.line})"
+        names = [*requirement.approvers, *(n for step in requirement.escalations for n in step.to)]
+        unknown = [n for n in dict.fromkeys(names) if n not in known and not n.startswith(GROUP)]
+        for name in groups.intersection(unknown):
+            yield f'{where} names a person {name!r}. For the group, write "{GROUP}{name}".'
+        # Someone named may yet come with a token, or by their account on this machine.
+        everyone = [*people, *(Person(name=name) for name in unknown)]
+        voters = [p.as_voter(float("inf"), has_passkey=True) for p in everyone if not p.removed]
+        if lacking := quorum.missing([requirement], voters):
+            yield (
+                f"{where} can't be met: it needs {describe_requirement(requirement)}, and there "
+                f"{'is 1 person' if lacking == 1 else f'are {lacking} people'} too few. "
+                "See: sayso people list"
+            )
+
+
+def _void(person: Person, decision: Decision) -> str | None:
+    if person.removed:
+        return "they were removed"
+    if person.revoked_at and decision.decided_at <= person.revoked_at:
+        return "their access was revoked"
+    proof = decision.passkey
+    if proof and all(passkey.id != proof.credential_id for passkey in person.passkeys):
+        return "its passkey was removed"
+    return None
+
+
+def _voter(person: Person, request: Request | None, decision: Decision) -> Voter:
+    after = waited(request, decision.decided_at) if request else 0
+    return person.as_voter(after, has_passkey=decision.passkey is not None)

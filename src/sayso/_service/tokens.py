@@ -5,19 +5,23 @@ from datetime import datetime, timedelta
 from typing import Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
-from .._core.errors import InvalidInput, NotFound, suggest
+from .._core.errors import Forbidden, InvalidInput, NotFound, suggest
 from .._core.model import Record
 from .._core.values import hash_text, label
+from .._settings import os_user
 from .._store.base import Store
 from .._store.queries import Transaction
+from . import changelog, directory
+from .directory import Person, PersonRole
 from .ids import new_id
 
 Role = Literal["agent", "approver", "admin"]
-# A link is used once, to open a browser's session.
-Kind = Literal["token", "link", "session"]
+# A link or an invitation is used once, to open a browser's session.
+Kind = Literal["token", "link", "invitation", "session"]
 
-_LINK_LIFE = 15 * 60
+_LIVES: dict[Kind, float] = {"link": 15 * 60, "invitation": 7 * 86400}
 SESSION_LIFE = 14 * 86400
 
 
@@ -29,6 +33,11 @@ class Token(Record, frozen=True, kw_only=True):
     created_at: datetime
     expires_at: datetime | None = None
     parent: str | None = None  # the token that a session was opened with, and ends with
+    via: Literal["oidc"] | None = None
+
+    @property
+    def authentication(self) -> str:
+        return self.via or self.kind
 
 
 class NewToken(Token, frozen=True, kw_only=True):
@@ -40,15 +49,23 @@ class Tokens:
         self._store = store
 
     def create(
-        self, name: str, role: Role, expires: float | None, kind: Kind = "token"
+        self,
+        name: str,
+        role: Role,
+        expires: float | None,
+        kind: Kind = "token",
+        by: str | None = None,
     ) -> NewToken:
         if role not in get_args(Role):
             raise InvalidInput(f"There is no role {role!r}. {suggest(role, get_args(Role))}")
-        if kind == "link" and role == "agent":
+        if kind != "token" and role == "agent":
             raise InvalidInput("An agent can't sign in to the inbox. Use the role approver.")
+        name, by = label(name, "name"), by or os_user()
         with self._store.write() as writing:
-            life = expires or (_LINK_LIFE if kind == "link" else None)
-            return _insert(writing, label(name, "name"), role, kind, life)
+            writing.lock(directory.LOCK)
+            if role != "agent":
+                _know(writing, name, role, by)
+            return issue(writing, name, role, kind, expires, by)
 
     def authenticate(self, secret: str, kind: Kind) -> Token | None:
         with self._store.read() as reading:
@@ -56,30 +73,29 @@ class Tokens:
         return token if token and token.kind == kind else None
 
     def open_session(self, secret: str, kind: Kind) -> NewToken | None:
-        """Trade a link, which that uses up, or a person's token for a session."""
+        """Trade a link or an invitation, which that uses up, or a person's token for a session."""
         if self.authenticate(secret, kind) is None:
             return None
         with self._store.write() as writing:
-            writing.lock("tokens")
+            writing.lock(directory.LOCK)
             token = _live(writing, secret)
             if token is None or token.role == "agent":
                 return None
             life: float = SESSION_LIFE
-            if kind == "link":
+            if kind != "token":
                 writing.change("DELETE FROM tokens WHERE id = ?", (token.id,))
             elif token.expires_at:
                 life = min(life, (token.expires_at - writing.now()).total_seconds())
-            parent = token.id if kind == "token" else None
-            return _insert(writing, token.name, token.role, "session", life, parent)
+            return issue(writing, token.name, token.role, "session", life, token.name, source=token)
 
     def live(self) -> list[Token]:
         with self._store.read() as reading:
             return _all_live(reading)
 
-    def revoke(self, name_or_id: str) -> list[Token]:
+    def revoke(self, name_or_id: str, by: str | None = None) -> list[Token]:
         """End all that one name has, or the one credential whose id starts like this."""
         with self._store.write() as writing:
-            writing.lock("tokens")
+            writing.lock(directory.LOCK)
             tokens = _all_live(writing)
             chosen = [token for token in tokens if token.name == name_or_id]
             if not chosen:
@@ -88,33 +104,41 @@ class Tokens:
                     raise InvalidInput(f"Several tokens start with {name_or_id!r}. Give more.")
             if not chosen:
                 raise NotFound(f"There is no token {name_or_id!r}. See: sayso token list")
-            for token in chosen:
-                writing.change("DELETE FROM tokens WHERE id = ? OR parent = ?", (token.id,) * 2)
+            end(writing, chosen, by or os_user())
+            # It may have been stolen, and nothing says which approvals were the thief's.
+            could_decide = any(t.role != "agent" and t.kind not in _LIVES for t in chosen)
+            if could_decide and (person := directory.find(writing, chosen[0].name)):
+                directory.put(writing, replace(person, revoked_at=writing.now()))
         return chosen
 
     def close_session(self, session: Token) -> None:
         with self._store.write() as writing:
             writing.change("DELETE FROM tokens WHERE id = ?", (session.id,))
+            changelog.record(writing, "session_closed", session.name, id=session.id)
 
 
-def _insert(
+def issue(
     writing: Transaction,
     name: str,
     role: Role,
     kind: Kind,
     life: float | None,
-    parent: str | None = None,
+    by: str,
+    source: Token | Literal["oidc"] | None = None,
 ) -> NewToken:
+    """`source` is what a session is opened with."""
     now, secret = writing.now(), f"sayso_{os.urandom(24).hex()}"
-    expires_at = None if life is None else now + timedelta(seconds=life)
+    life = _LIVES.get(kind) if life is None else life
+    traded = source if isinstance(source, Token) else None
     token = Token(
         id=new_id(),
         name=name,
         role=role,
         kind=kind,
         created_at=now,
-        expires_at=expires_at,
-        parent=parent,
+        expires_at=None if life is None else now + timedelta(seconds=life),
+        parent=traded.id if traded and traded.kind == "token" else None,
+        via="oidc" if source == "oidc" else None,
     )
     writing.change("DELETE FROM tokens WHERE expires_at < ?", (now.timestamp(),))
     writing.change(
@@ -122,12 +146,53 @@ def _insert(
         (
             hash_text(secret),
             token.id,
-            parent,
-            expires_at.timestamp() if expires_at else None,
+            token.parent,
+            token.expires_at.timestamp() if token.expires_at else None,
             msgspec.json.encode(token).decode(),
         ),
     )
+    facts = {"id": token.id, "name": name, "role": role, "expiresAt": token.expires_at}
+    if kind == "session":
+        changelog.record(
+            writing, "session_opened", by, **facts, via=traded.id if traded else source
+        )
+    else:
+        changelog.record(writing, "token_created", by, **facts, kind=kind)
     return NewToken(**msgspec.structs.asdict(token), token=secret)
+
+
+def held_by(transaction: Transaction, person: str) -> list[Token]:
+    """An agent of the same name is someone else."""
+    return [t for t in _all_live(transaction) if t.name == person and t.role != "agent"]
+
+
+def end(writing: Transaction, tokens: list[Token], by: str) -> None:
+    for token in tokens:
+        writing.change("DELETE FROM tokens WHERE id = ? OR parent = ?", (token.id,) * 2)
+        changelog.record(
+            writing, "token_revoked", by, id=token.id, name=token.name, kind=token.kind
+        )
+
+
+def change_role(writing: Transaction, person: str, role: PersonRole) -> None:
+    """All that they hold loses a lost role at once. A token that they were given never gains."""
+    for token in held_by(writing, person):
+        if role == "approver" or (token.kind != "token" and token.parent is None):
+            record = msgspec.json.encode(replace(token, role=role)).decode()
+            writing.change("UPDATE tokens SET record = ? WHERE id = ?", (record, token.id))
+
+
+def _know(writing: Transaction, name: str, role: PersonRole, by: str) -> None:
+    """Whoever holds a credential is in the directory, with at least its role."""
+    person = directory.find(writing, name)
+    if person is None:
+        directory.put(writing, Person(name=name, role=role))
+        changelog.record(writing, "person_added", by, name=name, role=role)
+    elif person.removed:
+        raise Forbidden(f"{name} was removed. To bring them back: sayso people add NAME")
+    elif role == "admin" != person.role:
+        directory.put(writing, replace(person, role=role))
+        changelog.record(writing, "person_changed", by, name=name, role=role)
 
 
 def _live(transaction: Transaction, secret: str) -> Token | None:

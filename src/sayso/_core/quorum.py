@@ -1,0 +1,91 @@
+"""Who may decide a request, and how many approvals it still lacks."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from .approvals import GROUP, Requirement
+
+_ANY_ONE = (Requirement(),)
+
+
+class Voter(NamedTuple):
+    name: str
+    groups: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # by which an agent may name them as its user
+    waited: float = 0  # how long the request had been open when they answered
+    has_passkey: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        """All that a rule can call them."""
+        own = () if self.name.startswith(GROUP) else (self.name,)
+        return {*own, *(GROUP + group for group in self.groups)}
+
+
+def is_open_to_all(requirements: Sequence[Requirement]) -> bool:
+    """A rule that names nobody opens a request to all only if those named are too few for it."""
+    named = max((each.quorum for each in requirements if each.approvers), default=0)
+    return not named or any(each.quorum > named for each in requirements if not each.approvers)
+
+
+def is_barred(voter: Voter, requirements: Iterable[Requirement]) -> bool:
+    known_as = {name.casefold() for name in (voter.name, *voter.aliases)}
+    return any(name.casefold() in known_as for each in requirements for name in each.excluded)
+
+
+def is_eligible(voter: Voter, requirements: Sequence[Requirement]) -> bool:
+    if is_barred(voter, requirements):
+        return False
+    return is_open_to_all(requirements) or any(
+        voter.names.intersection(each.approvers) or _stands_in(voter, each) for each in requirements
+    )
+
+
+def may_count(voter: Voter, requirements: Sequence[Requirement]) -> bool:
+    """Whether this yes could fill some seat, were all of them free."""
+    return missing(requirements, [voter]) < missing(requirements, [])
+
+
+def missing(requirements: Sequence[Requirement], voters: Iterable[Voter]) -> int:
+    return sum(empty_seats(requirements, voters))
+
+
+def empty_seats(requirements: Sequence[Requirement], voters: Iterable[Voter]) -> list[int]:
+    """For each requirement. A yes counts toward every rule, and fills one seat in each."""
+    eligible = [voter for voter in voters if is_eligible(voter, requirements)]
+    return [each.quorum - _seated(each, eligible) for each in requirements or _ANY_ONE]
+
+
+def _stands_in(voter: Voter, requirement: Requirement) -> bool:
+    return any(
+        voter.waited >= step.after and voter.names.intersection(step.to)
+        for step in requirement.escalations
+    )
+
+
+def _seated(requirement: Requirement, voters: list[Voter]) -> int:
+    """The most seats that these people can fill at once: a bipartite matching."""
+    shares: list[tuple[tuple[str, ...], int]]
+    shares = [((GROUP + each.group,), each.count) for each in requirement.per_group]
+    seats = [
+        {
+            voter.name
+            for voter in voters
+            if (voter.has_passkey or not requirement.needs_passkey)
+            and (not names or voter.names.intersection(names) or _stands_in(voter, requirement))
+        }
+        for names, count in shares or [(requirement.approvers, requirement.quorum)]
+        for _ in range(min(count, len(voters)))
+    ]
+    seat_of: dict[str, int] = {}
+
+    def fill(seat: int, tried: set[str]) -> bool:
+        for name in seats[seat]:
+            if name not in tried:
+                tried.add(name)
+                if name not in seat_of or fill(seat_of[name], tried):
+                    seat_of[name] = seat
+                    return True
+        return False
+
+    return sum(fill(seat, set()) for seat in range(len(seats)))

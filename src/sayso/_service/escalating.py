@@ -1,0 +1,27 @@
+"""Putting escalations in their calls' timelines. Who may decide never waits for this."""
+
+from .._core import timetable
+from .._core.change import Change
+from .._core.model import State
+from .._store.queries import Transaction
+from .ledger import Ledger
+
+
+def note_due(transaction: Transaction, change: Change) -> None:
+    call = change.call
+    if call.request is None or call.state is not State.PENDING:
+        return
+    for step in timetable.escalations(call.request):
+        sql = "DELETE FROM escalations WHERE call_id = ? AND due_at = ?"
+        if step.at <= change.now and transaction.change(sql, (call.id, step.at.timestamp())):
+            change.note("escalated", requestId=call.request.id, to=step.to, dueAt=step.at)
+
+
+def sweep(ledger: Ledger) -> None:
+    with ledger.store.read() as reading:
+        sql = "SELECT DISTINCT call_id FROM escalations WHERE due_at <= ? LIMIT 200"
+        due = reading.select(sql, (reading.now().timestamp(),))
+    if due:
+        with ledger.writing() as writing:
+            for (call_id,) in sorted(due):
+                note_due(writing.transaction, writing.load(call_id))

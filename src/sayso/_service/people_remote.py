@@ -1,0 +1,50 @@
+"""The commands on people, sent to a server."""
+
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from .._core.values import label
+from .directory import Person
+from .people import Profile
+from .tokens import NewToken
+from .transport import Transport
+
+_T = TypeVar("_T")
+
+
+class RemotePeople:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def everyone(self) -> list[Person]:
+        return msgspec.json.decode(self._transport.send("GET", "/people"), type=list[Person])
+
+    def add(self, name: str, profile: Profile) -> Person:
+        return self._send(Person, "PUT", _path(name), profile)
+
+    def change(self, name: str, profile: Profile) -> Person:
+        return self._send(Person, "PATCH", _path(name), profile)
+
+    def invite(self, name: str, expires: float | None) -> NewToken:
+        return self._send(NewToken, "POST", "/invitations", {"name": name, "expires": expires})
+
+    def remove(self, name: str) -> Person:
+        return self._send(Person, "DELETE", _path(name))
+
+    def remove_passkey(self, name: str, passkey_id: str) -> Person:
+        return self._send(Person, "DELETE", f"/passkeys/{_part(passkey_id)}/{_part(name)}")
+
+    def _send(self, reply: type[_T], method: str, path: str, body: object = None) -> _T:
+        content = self._transport.send(method, path, msgspec.to_builtins(body), repeatable=False)
+        return msgspec.json.decode(content, type=reply)
+
+
+def _path(name: str) -> str:
+    return f"/people/{_part(name)}"
+
+
+def _part(text: str) -> str:
+    """Dots too, or a name could be taken for a step up the path."""
+    return quote(label(text, "A name"), safe="").replace(".", "%2E")
