@@ -36,6 +36,12 @@ class Requirement(Record, frozen=True, kw_only=True):
     escalations: tuple[Escalation, ...] = ()
     reminders: tuple[float, ...] = ()  # in seconds from the request
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every person and group that may fill a seat, sooner or later."""
+        later = (name for step in self.escalations for name in step.to)
+        return tuple(dict.fromkeys((*self.approvers, *later)))
+
 
 class Assertion(Record, frozen=True, kw_only=True):
     """A passkey's signature, with all that it takes to check it. Bytes are in base64url."""

@@ -13,7 +13,6 @@ from .errors import Conflict, Forbidden, InvalidInput
 from .model import Decision, Request, RequestState, Ruling, Verdict
 from .quorum import Voter, is_barred, is_eligible, may_count, missing
 from .rulings import describe_needs, strictest
-from .timetable import asked_at
 from .values import Arguments, clip, digest
 
 # Those of some approvals that their makers can still stand by, as voters.
@@ -75,8 +74,7 @@ def decide(
             raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
         if not may_count(voter, request.requirements):
             raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
-    named = {name for each in requirements for name in each.approvers}
-    named.update(name for each in requirements for step in each.escalations for name in step.to)
+    named = {name for each in requirements for name in each.names}
     decision = Decision(
         request_id=request.id,
         by=voter.name,
@@ -133,7 +131,6 @@ def _ask_about_edit(change: Change, request: Request, decision: Decision) -> Req
         supersedes=request.id,
         changes=(f"{decision.by} edited {', '.join(decision.edited)}",),
         previous_arguments=request.arguments,
-        first_asked_at=asked_at(request),
     )
     assert change.call.request
     return change.call.request

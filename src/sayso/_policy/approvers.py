@@ -69,7 +69,7 @@ def deciders_of(values: dict[str, Any]) -> Deciders:
 
 def _check_reach(requirement: Requirement) -> None:
     """How many people a group has is for the ledger to say."""
-    names = {*requirement.approvers, *(n for step in requirement.escalations for n in step.to)}
+    names = requirement.names
     has_group = any(name.startswith(GROUP) for name in names)
     if requirement.approvers and not has_group and requirement.quorum > len(names):
         raise BadKey(

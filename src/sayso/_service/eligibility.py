@@ -106,8 +106,7 @@ def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
         if requirement is None or not requirement.approvers:
             continue
         where = f"Policy rule {rule.name!r} (line {rule.line})"
-        names = [*requirement.approvers, *(n for step in requirement.escalations for n in step.to)]
-        unknown = [n for n in dict.fromkeys(names) if n not in known and not n.startswith(GROUP)]
+        unknown = [n for n in requirement.names if n not in known and not n.startswith(GROUP)]
         for name in groups.intersection(unknown):
             yield f'{where} names a person {name!r}. For the group, write "{GROUP}{name}".'
         # Someone named may yet come with a token, or by their account on this machine.
