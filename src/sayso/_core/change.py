@@ -16,6 +16,7 @@ _encode = msgspec.json.Encoder().encode
 # Dropped when a call ends. Steps go too, as their results may repeat a secret.
 _ONLY_FOR_RUNS: dict[str, Any] = {
     "lease_until": None,
+    "pause": None,
     "rerunnable": False,
     "sealed": {},
     "steps": (),

@@ -15,6 +15,8 @@ def is_claimable(call: Call, run_id: str | None, now: datetime | None = None) ->
     if call.state is State.UNKNOWN:
         in_time = now is None or (call.expires_at is not None and now < call.expires_at)
         return call.rerunnable and in_time
+    if call.pause:
+        return False
     # A tool that waits in place holds the lease, and only that run may go on.
     return call.state is State.APPROVED and (call.lease_until is None or call.run_id == run_id)
 
@@ -33,7 +35,7 @@ def ruling_stands(call: Call, review: Review, input_hash: str, policy_version: s
     """Whether the policy would be given just what it was given before, and so say the same."""
     return (
         (call.ruling.effect == "ask" or not review.ask)
-        and not (review.invalid or review.rejection or review.doubt)
+        and not (review.invalid or review.rejection or review.doubt or call.ruling.is_budgeted)
         and (call.ruling.policy_version, call.input_hash) == (policy_version, input_hash)
         and (call.definition, call.targets) == (review.definition, review.targets)
     )
@@ -66,7 +68,12 @@ def _differences(call: Call, review: Review, input_hash: str, ruling: Ruling) ->
     # Once a tool has started, its own work changes what a preview would show.
     if call.started_at is None and _preview_hash(call, review) != call.preview_hash:
         changes.append("the preview changed")
-    return changes if ruling is call.ruling else changes + tightened(call.ruling, ruling)
+    if ruling is call.ruling:
+        return changes
+    if call.ruling.effect == "ask":
+        newly = (name for name in ruling.exceeded if name not in call.ruling.exceeded)
+        changes += [f"it is now over the budget of rule {name!r}" for name in newly]
+    return changes + tightened(call.ruling, ruling)
 
 
 def start(change: Change, run: Run, policy_version: str | None = None) -> None:

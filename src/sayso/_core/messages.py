@@ -26,6 +26,9 @@ def for_model(call: Call) -> str:
         return f"{name} is running and has no result yet."
     if state in (State.PENDING, State.APPROVED):
         progress = "has started and is paused" if call.started_at else "has not run"
+        if state is State.APPROVED and call.pause:
+            why = f" Their reason: {call.pause.reason}" if call.pause.reason else ""
+            return f"{name} {progress}: a person has paused such calls. It can run once they lift that.{why}"
         if state is State.APPROVED and call.submitted:
             worker = (
                 "waits for a worker that has it"

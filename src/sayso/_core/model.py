@@ -75,8 +75,29 @@ class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     rules: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # rules or checks that could not be evaluated
     requirements: tuple[Requirement, ...] = ()
+    forbids_grants: bool = False
+    is_budgeted: bool = False  # so the same call may be judged otherwise later
+    exceeded: tuple[str, ...] = ()  # rules whose budgets it is over
     expires: float
     policy_version: str | None = None
+
+
+class Shadow(Record, frozen=True, kw_only=True):
+    """What a draft policy would have said. With no effect, the draft was broken."""
+
+    version: str | None
+    effect: Effect | None
+    reason: str
+
+
+class Pause(Record, frozen=True, kw_only=True):
+    """While it stands, no call of this agent and tool starts. Each is a glob, or None for all."""
+
+    agent: str | None = None
+    tool: str | None = None
+    by: str
+    reason: str | None = None
+    created_at: datetime
 
 
 class Question(Record, frozen=True, kw_only=True):
@@ -92,13 +113,14 @@ class Question(Record, frozen=True, kw_only=True):
 
 
 class EarlierCall(Record, frozen=True, kw_only=True):
-    """An identical call that is pending, was denied, or has an unknown outcome."""
+    """A call like this one that is pending, was denied, or has an unknown outcome."""
 
     call_id: str
     state: State
     created_at: datetime
     by: str | None = None
     reason: str | None = None
+    summary: str | None = None  # where it is not identical
 
 
 class Request(Record, frozen=True, kw_only=True):
@@ -134,7 +156,8 @@ class Request(Record, frozen=True, kw_only=True):
     previous_arguments: Arguments | None = None
     previous_details: dict[str, Any] | None = None  # the preview that was approved, if it differs
     first_asked_at: datetime | None = None  # of the request that an edit replaced, for escalation
-    earlier: tuple[EarlierCall, ...] = ()
+    earlier: tuple[EarlierCall, ...] = ()  # identical calls
+    similar: tuple[EarlierCall, ...] = ()  # denied calls on the same target
     state: RequestState = RequestState.PENDING
     decisions: tuple[Decision, ...] = ()
     created_at: datetime
@@ -214,12 +237,17 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     preview_hash: str | None = None
     targets: Targets | None = None
     ruling: Ruling
+    tool_asks: bool | None = None  # the tool's own word, so that a draft policy can be tried on it
+    is_rejected: bool = False  # by validation or a guard, whatever the policy says
+    shadow: Shadow | None = None
     sealed: dict[str, str] = {}  # from each mask to its encrypted value
 
     request: Request | None = None  # the latest
     decisions: tuple[Decision, ...] = ()
     expires_at: datetime | None = None
     revalidation: Revalidation | None = None
+    pause: Pause | None = None  # what keeps it from starting, though it is approved
+    charged: str | None = None  # the hash of the arguments that budgets have counted
 
     run_id: str | None = None
     started_at: datetime | None = None

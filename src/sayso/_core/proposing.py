@@ -3,8 +3,7 @@
 from datetime import datetime
 
 from .change import Change
-from .claiming import start
-from .commands import Proposal
+from .commands import Proposal, Review
 from .ending import cancel
 from .errors import Conflict
 from .model import Call, EarlierCall, Ruling
@@ -21,8 +20,8 @@ def propose(
     fingerprint: str,
     aliases: tuple[str, ...],
     sealed: dict[str, str],
-    earlier: tuple[EarlierCall, ...] = (),
 ) -> Change:
+    """A new call, which its transaction goes on to block, hold or allow."""
     review = proposal.review
     is_as_sent = aliases and review.arguments is proposal.sent
     input_hash = aliases[0] if is_as_sent else digest(review.arguments)
@@ -52,25 +51,38 @@ def propose(
         preview_hash=digest(review.preview) if review.preview else None,
         targets=review.targets,
         ruling=ruling,
+        tool_asks=review.ask,
+        is_rejected=bool(review.invalid or review.rejection),
         sealed=sealed,
     )
     change = Change(call, now)
     change.note("proposed", name=call.name, agent=call.agent, inputHash=input_hash)
-    if ruling.effect == "deny":
-        change.move("blocked", reason=ruling.reason)
-    elif ruling.effect == "ask":
-        change.open_request(
-            description=review.description,
-            input_schema=review.input_schema,
-            details=review.preview,
-            earlier=earlier,
-        )
-    else:
-        change.update(expires_at=change.after(ruling.expires))
-        change.move("allowed", reason=ruling.reason)
-        if proposal.run:
-            start(change, proposal.run)
     return change
+
+
+def block(change: Change, reason: str) -> None:
+    change.move("blocked", reason=reason)
+
+
+def hold(
+    change: Change,
+    review: Review,
+    earlier: tuple[EarlierCall, ...],
+    similar: tuple[EarlierCall, ...],
+) -> None:
+    change.open_request(
+        description=review.description,
+        input_schema=review.input_schema,
+        details=review.preview,
+        earlier=earlier,
+        similar=similar,
+    )
+
+
+def allow(change: Change) -> None:
+    ruling = change.call.ruling
+    change.update(expires_at=change.after(ruling.expires))
+    change.move("allowed", reason=ruling.reason)
 
 
 def replace_under_key(change: Change) -> None:

@@ -18,6 +18,7 @@ TRANSITIONS: dict[State, dict[str, State]] = {
     State.PROPOSED: {
         "blocked": State.BLOCKED,
         "allowed": State.APPROVED,
+        "approved": State.APPROVED,  # by a grant
         "requested": State.PENDING,
     },
     State.PENDING: {

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from .messages import for_model
-from .model import Call, Decision, Origin, Record, Request, State
+from .model import Call, Decision, Origin, Pause, Record, Request, State
 from .summary import summarize
 from .values import Arguments
 
@@ -26,6 +26,7 @@ class CallView(Record, frozen=True, kw_only=True):
     origin: Origin
     submitted: bool
     waiting_for_worker: bool
+    pause: Pause | None
     arguments: Arguments
     input_hash: str
     summary: str

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
 
+from .._core.denials import Patience
 from .._core.durations import seconds
 from .._core.errors import InvalidInput, PolicyError, suggest
 from .._core.model import Effect
@@ -14,11 +15,14 @@ from .._core.values import hash_text, label
 from . import approvers, targets
 from .conditions import Condition
 from .reading import BadKey, texts
-from .rules import Policy, Rule
+from .budgets import read_budget
+from .policy import Policy
+from .rules import Rule
 
 _SELECTORS = ("tool", "server", "agent", "user")
-_ONLY_FOR_ASK = ("expires", *approvers.KEYS)
-_RULE_KEYS = ("name", "effect", "when", *targets.KEYS, *_SELECTORS, *_ONLY_FOR_ASK)
+_ONLY_FOR_ASK = ("expires", "grants", *approvers.KEYS)
+_RULE_KEYS = ("name", "effect", "when", "budget", *targets.KEYS, *_SELECTORS, *_ONLY_FOR_ASK)
+_TOP_KEYS = ("default", "shadow", "denial_limit", "denial_window")
 _EFFECTS: tuple[Effect, ...] = get_args(Effect)
 
 Table = dict[str, Any]
@@ -30,10 +34,18 @@ def parse_policy(text: str, source: str) -> Policy:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise PolicyError(f"{source}: not valid TOML: {error}.{_syntax_hint(text)}") from None
     reader = _Reader(text, source)
-    default, rules = reader.read(document)
+    settings, rules = reader.read(document)
     if reader.problems:
         raise PolicyError("\n".join(reader.problems))
-    return Policy(tuple(rules), default, text, hash_text(text)[:16])
+    usual = Patience()
+    return Policy(
+        tuple(rules),
+        settings.get("default"),
+        text,
+        hash_text(text)[:16],
+        patience=Patience(settings.get("denial_limit", usual.limit), settings.get("denial_window", usual.window)),
+        shadow=settings.get("shadow"),
+    )
 
 
 def _syntax_hint(text: str) -> str:
@@ -52,17 +64,18 @@ class _Reader:
         self._lines = _key_lines(text)
         self.problems: list[str] = []
 
-    def read(self, document: Table) -> tuple[Effect | None, list[Rule]]:
-        self._known_keys(document, None, ("default", "rule"))
-        default = None
-        if "default" in document:
-            with self._at(None, "default"):
-                default = _effect(document["default"])
+    def read(self, document: Table) -> tuple[Table, list[Rule]]:
+        self._known_keys(document, None, (*_TOP_KEYS, "rule"))
+        settings: Table = {}
+        for key in _TOP_KEYS:
+            if key in document:
+                with self._at(None, key):
+                    settings[key] = _value(key, document[key])
         tables = document.get("rule", [])
         if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
             self._report(None, "rule", "start each rule with [[rule]], in double brackets.")
-            return default, []
-        return default, [self._rule(index, table) for index, table in enumerate(tables)]
+            return settings, []
+        return settings, [self._rule(index, table) for index, table in enumerate(tables)]
 
     def _rule(self, index: int, table: Table) -> Rule:
         all_known = self._known_keys(table, index, _RULE_KEYS)
@@ -80,6 +93,10 @@ class _Reader:
             deciders = approvers.deciders_of(values)
         with self._at(index, None):
             reach = targets.reach_of(values)
+        if "budget" in table and values.get("effect") == "allow":
+            self._report(index, "budget", 'a rule with a budget says what happens over it: "ask" or "deny".')
+        if "budget" in table and "name" not in table:
+            self._report(index, "budget", "a rule with a budget needs a name, to keep its totals under.")
         selectors = {key: values[key] for key in _SELECTORS if key in values}
         return Rule(
             name=values.get("name", f"#{index + 1}"),
@@ -94,12 +111,14 @@ class _Reader:
             reach=reach,
             expires=values.get("expires"),
             deciders=deciders,
+            budget=values.get("budget"),
+            allows_grants=values.get("grants", True),
         )
 
     def _known_keys(self, table: Table, index: int | None, known: tuple[str, ...]) -> bool:
         unknown = [key for key in table if key not in known]
         for key in unknown:
-            if index is not None and key == "default":
+            if index is not None and key in _TOP_KEYS:
                 hint = "Move it above the first [[rule]]."
             elif index is None and key in _RULE_KEYS:
                 hint = "Put it under a [[rule]] line."
@@ -123,16 +142,26 @@ class _Reader:
 
 
 def _value(key: str, value: object) -> Any:
-    if key == "effect":
+    if key in ("effect", "default"):
         return _effect(value)
-    if key == "name":
+    if key in ("name", "shadow"):
         return label(value, key)
-    if key == "expires":
+    if key in ("expires", "denial_window"):
         return seconds(value, key)
     if key == "when":
         if not isinstance(value, str):
             raise InvalidInput('when must be a condition in quotes, like "args.amount > 1000".')
         return Condition(value)
+    if key == "budget":
+        return read_budget(value)
+    if key == "grants":
+        if type(value) is not bool:
+            raise InvalidInput(f"grants must be true or false, not {value!r}.")
+        return value
+    if key == "denial_limit":
+        if type(value) is not int or not 1 <= value <= 50:
+            raise InvalidInput(f"denial_limit must be a whole number from 1 to 50, not {value!r}.")
+        return value
     if key in approvers.KEYS:
         return approvers.read_value(key, value)
     if key in targets.KEYS:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._core.errors import PolicyError
 from .._settings import config_folder, env
-from .rules import Policy
+from .policy import Policy
 
 # File times are coarse, so a file this fresh may change again without a sign.
 _SETTLED_NS = 2_000_000_000

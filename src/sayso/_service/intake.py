@@ -6,11 +6,12 @@ from .._core import identity, proposing
 from .._core.change import Change
 from .._core.commands import Proposal
 from .._core.errors import Conflict, PolicyError
-from .._core.model import Call
-from .._core.values import digest
-from .._policy.rules import Policy
+from .._core.model import Call, Shadow
+from .._core.values import clip, digest
+from .._policy.policy import Policy
 from .._store.queries import Transaction
 from .ids import new_id
+from .judging import Judgement, admit
 from .ledger import Ledger, Writing
 from .policies import Policies
 from .secrets import Secrets, secret_names
@@ -40,12 +41,10 @@ class Intake:
         proposal, review = self._proposal, self._unmasked
         usable = not review.invalid
         try:
-            ruling = policies.current().judge(proposal, review)
+            judgement = Judgement(policies.current(), proposal, review, self._secrets)
         except PolicyError as error:
             broken = replace(review, rejection=f"the policy file is broken: {error}")
-            ruling, usable = Policy().judge(proposal, broken), False
-        if self._secrets.sealed:
-            ruling = replace(ruling, reason=self._secrets.scrub(ruling.reason))
+            judgement, usable = Judgement(Policy(), proposal, broken, self._secrets), False
         fingerprint = identity.fingerprint(proposal, self._sent_hash)
 
         with self._ledger.writing() as writing:
@@ -57,23 +56,35 @@ class Intake:
             if proposal.waiter:
                 transaction.lock(fingerprint)
             identical = []
-            if proposal.waiter or ruling.effect == "ask":
+            if proposal.waiter or judgement.ruling.effect == "ask" or judgement.ruling.is_budgeted:
                 identical = transaction.identical_calls(fingerprint)
             if retried := self._retried(writing, identical):
                 return retried.call
+            judgement.count_budgets(transaction)
             change = proposing.propose(
                 proposal.call_id or new_id(),
                 proposal,
-                ruling,
+                judgement.ruling,
                 transaction.now(),
                 fingerprint=fingerprint,
                 # A call that could not be judged must not answer for a retry that can be.
                 aliases=(self._sent_hash,) if usable else (),
                 sealed=self._secrets.sealed,
-                earlier=identity.earlier_calls(identical, transaction.now()),
             )
+            if judgement.policy.shadow and not change.call.is_rejected:
+                change.update(shadow=self._shadow(transaction, policies, judgement.policy.shadow))
+            earlier = identity.earlier_calls(identical, change.now) if identical else ()
+            admit(transaction, change, judgement, proposal, earlier)
             writing.changes.append(change)
         return change.call
+
+    def _shadow(self, transaction: Transaction, policies: Policies, file: str) -> Shadow:
+        """A draft is only ever recorded, so nothing that is wrong with it can stop a call."""
+        try:
+            draft = policies.draft(file)
+        except PolicyError as error:
+            return Shadow(version=None, effect=None, reason=clip(str(error), 300))
+        return Judgement(draft, self._proposal, self._unmasked, self._secrets).as_shadow(transaction)
 
     def _match(self, calls: list[Call]) -> Call | None:
         return next(

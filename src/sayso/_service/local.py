@@ -14,7 +14,7 @@ from .._core.commands import Claim, Proposal, Report, Vote
 from .._core.errors import LedgerError, PolicyError, TooManyPending
 from .._core.model import Call, Question, Request, RequestState, State, Step
 from .._core.values import digest, label, remark
-from .._policy.rules import Policy
+from .._policy.policy import Policy
 from .._policy.source import PolicySource
 from .._receipts.receipt import receipt_of
 from .._store.base import Store
@@ -23,6 +23,7 @@ from . import eligibility
 from .deciding import Deciding
 from .export import export
 from .intake import Intake
+from .judging import revalidate
 from .ledger import Ledger, call_id_of, resolve
 from .policies import Policies, rule_warnings
 from .protocol import Inputs
@@ -74,21 +75,8 @@ class LocalService:
     def _revalidate(
         self, claim: Claim, policy: Policy, transaction: Transaction, change: Change
     ) -> None:
-        if not claiming.is_current(change, claim):
-            return
-        call, review = change.call, claim.review
-        secrets = self._secrets(call)
-        masked = secrets.mask_review(review)
-        input_hash = digest(masked.arguments)
-        if claiming.ruling_stands(call, review, input_hash, policy.version):
-            ruling = call.ruling
-        else:
-            ruling = policy.judge(call, review)
-            ruling = replace(ruling, reason=secrets.scrub(ruling.reason))
-        if secrets.sealed:
-            change.update(sealed=secrets.sealed)
-        lapsed = eligibility.lapsed(transaction, call)
-        claiming.claim(change, masked, input_hash, claim.run, ruling, lapsed)
+        if claiming.is_current(change, claim):
+            revalidate(transaction, change, claim, policy, self._secrets(change.call))
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
         return self.ledger.update(call_id, lambda change: running.renew(change, run_id, lease))

@@ -1,32 +1,57 @@
 """The policy in force, and the past versions that the ledger keeps."""
 
+from pathlib import Path
+
+from msgspec.structs import replace
+
 from .._core.commands import Review
 from .._core.errors import LedgerError, PolicyError
 from .._core.model import Call, Ruling
-from .._core.values import Arguments
-from .._policy.rules import Policy
+from .._core.values import Arguments, hash_text
+from .._policy.policy import Policy
 from .._policy.source import PolicySource
 from .._store.base import Store
 from .._store.queries import Transaction
+from . import changelog
 
 
 class Policies:
     def __init__(self, store: Store, source: PolicySource) -> None:
         self._store = store
         self.source = source
+        self._drafts: dict[str, PolicySource] = {}
+        self._logged: str | None = None
         self._kept: dict[str | None, Policy] = {None: Policy()}
 
     def current(self) -> Policy:
         """The policy as its file now stands, stored before anything is judged by it."""
         policy = self.source.current()
-        if policy.version is not None and policy.version not in self._kept:
-            with self._store.read() as reading:
-                stored = reading.policy_text(policy.version)
-            if stored is None:
-                with self._store.write() as writing:
-                    writing.keep_policy(policy.version, policy.text)
-            self._kept[policy.version] = policy
+        if policy.version is not None and policy.version != self._logged:
+            self._take_up(policy, policy.version)
         return policy
+
+    def _take_up(self, policy: Policy, version: str) -> None:
+        file = hash_text(str(self.source.path))[:32]
+        with self._store.read() as reading:
+            previous = _version_from(reading, file)
+        if previous != version:
+            with self._store.write() as writing:
+                writing.lock(f"policy {file}")
+                if (previous := _version_from(writing, file)) != version:
+                    writing.keep_policy(version, policy.text)
+                    writing.change(
+                        "INSERT INTO policy_files (id, version) VALUES (?, ?)"
+                        " ON CONFLICT (id) DO UPDATE SET version = excluded.version",
+                        (file, version),
+                    )
+                    changelog.record(writing, "policy_changed", None, version=version, previous=previous)
+        self._kept[version], self._logged = policy, version
+
+    def draft(self, file: str) -> Policy:
+        """The policy that a `shadow` line names, beside the file that holds that line."""
+        if file not in self._drafts:
+            self._drafts[file] = PolicySource(self.source.path.parent / Path(file).expanduser())
+        return self._drafts[file].current()
 
     def judge_edit(self, transaction: Transaction, call: Call, arguments: Arguments) -> Ruling:
         """Rule on edited arguments by the policy that held the call, not by the decider's."""
@@ -39,7 +64,14 @@ class Policies:
                 raise LedgerError(f"Policy {version}, which held this call, is not in the ledger.")
             self._kept[version] = parse_policy(text, f"policy {version}")
         review = Review(arguments=arguments, definition=call.definition, ask=True)
-        return self._kept[version].judge(call, review)
+        ruling = self._kept[version].judge(call, review)
+        # Budgets are counted at the claim, which asks again about any that the edit exceeds.
+        return replace(ruling, exceeded=call.ruling.exceeded)
+
+
+def _version_from(transaction: Transaction, file: str) -> str | None:
+    rows = transaction.select("SELECT version FROM policy_files WHERE id = ?", (file,))
+    return rows[0][0] if rows else None
 
 
 def rule_warnings(

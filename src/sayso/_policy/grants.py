@@ -1,0 +1,160 @@
+"""What a grant covers: its terms, checked and put into words."""
+
+import functools
+import re
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from .._core.durations import roughly, seconds
+from .._core.errors import InvalidInput, suggest
+from .._core.grants import Grant, Terms, tool_hash
+from .._core.model import Call
+from .._core.values import Arguments, canonical, clip, same
+from .amounts import ZERO, add, amount_of, in_words, limit_of
+from .conditions import Condition, Unevaluable
+from .rules import variables_of
+
+LONGEST = 30 * 86400
+
+_AMOUNT = re.compile(r"(?i)(^|_)(amount|total|price|cost|quantity|qty|cents)(_|$)")
+_FILE = {"path", "file_path", "notebook_path"}
+_CONTENT = {"content", "edits", "old_string", "new_string", "new_source"}
+
+_compiled = functools.lru_cache(maxsize=20_000)(Condition)
+
+
+def narrowest(call: Call) -> Terms:
+    """The least that would save a prompt: this call again, for less, or to the same file."""
+    arguments = call.arguments
+    at_most = {
+        name: Decimal(repr(value))
+        for name, value in arguments.items()
+        if type(value) in (int, float) and value > 0 and _AMOUNT.search(name)
+    }
+    free = _CONTENT if _FILE & arguments.keys() else set()
+    if call.origin == "hook" and "command" in arguments:
+        free = {"description"}  # the model's own caption of a command, new each time
+    return Terms(
+        scope="chat" if call.chat_id else "agent",
+        at_most=at_most,
+        vary=tuple(name for name in arguments if name in free),
+    )
+
+
+def draft(call: Call, terms: Terms, now: datetime, *, id: str, by: str, authentication: str) -> Grant:
+    """The grant that these terms make from this call. Raises if they are not sound."""
+    if (life := seconds(terms.expires, "A grant's expires")) > LONGEST:
+        raise InvalidInput(f"A grant lasts at most {roughly(LONGEST)}.")
+    if terms.uses is not None and not 0 < terms.uses < 10**9:
+        raise InvalidInput(f"uses must be a whole number from 1, not {terms.uses}.")
+    at_most = _limits(call, terms.at_most, "at most")
+    total = _limits(call, terms.total, "total")
+    vary = _varying(call, terms)
+    fixed = {} if "*" in vary else call.arguments
+    grant = Grant(
+        id=id,
+        by=by,
+        authentication=authentication,
+        created_at=now,
+        expires_at=now + timedelta(seconds=life),
+        call_id=call.id,
+        name=call.name,
+        server=call.server,
+        agent=None if terms.scope == "any" else call.agent,
+        user=call.user,
+        chat_id=call.chat_id if terms.scope == "chat" else None,
+        tool_hash=tool_hash(call),
+        same={name: fixed[name] for name in fixed if name not in (*vary, *at_most, *total)},
+        vary=vary,
+        at_most=at_most,
+        when=terms.when,
+        targets=call.targets if _keeps_targets(vary) else None,
+        max_uses=terms.uses,
+        total=total,
+        spent=dict.fromkeys(total, ZERO),
+    )
+    if not (grant.same or at_most or total or grant.when or grant.max_uses or grant.chat_id):
+        raise InvalidInput(
+            "That grant has no bound but time. Limit its arguments, its uses, its total or its chat."
+        )
+    return replace(grant, reach=_in_words(grant, life))
+
+
+def _keeps_targets(vary: tuple[str, ...]) -> bool:
+    """The same path or command must still lead to the same place."""
+    return set(vary) <= _CONTENT | {"description"}
+
+
+def _varying(call: Call, terms: Terms) -> tuple[str, ...]:
+    for name in terms.vary:
+        if name != "*" and name not in call.arguments:
+            raise InvalidInput(f"{call.name} has no argument {name!r}. {suggest(name, call.arguments)}")
+    if terms.when is None:
+        return terms.vary
+    _compiled(terms.when)
+    return tuple(dict.fromkeys((*terms.vary, *re.findall(r"\bargs\.(\w+)", terms.when))))
+
+
+def _limits(call: Call, given: dict[str, Decimal], what: str) -> dict[str, Decimal]:
+    for name in given:
+        if type(call.arguments.get(name)) not in (int, float):
+            raise InvalidInput(f"{call.name} has no number called {name!r} to take a {what} of.")
+    return {name: limit_of(value, f"The {what} of {name}") for name, value in given.items()}
+
+
+def covers(grant: Grant, call: Call, real: Arguments) -> dict[str, Decimal] | None:
+    """The grant's totals with this call counted, if it covers the call. Raises `Unevaluable`.
+
+    `real` is the call's arguments with their secrets revealed.
+    """
+    arguments = call.arguments
+    if (grant.name, grant.server, grant.user) != (call.name, call.server, call.user):
+        return None
+    if grant.agent not in (None, call.agent) or grant.chat_id not in (None, call.chat_id):
+        return None
+    for name, value in grant.same.items():
+        if name not in arguments or not same(value, arguments[name]):
+            return None
+    named = (*grant.same, *grant.vary, *grant.at_most, *grant.total)
+    if "*" not in grant.vary and any(name not in named for name in arguments):
+        return None
+    if grant.targets is not None and grant.targets != call.targets:
+        return None
+    amounts = {name: amount_of(arguments, name) for name in (*grant.at_most, *grant.total)}
+    if negative := [name for name, amount in amounts.items() if amount < 0]:
+        raise Unevaluable(f"the argument {negative[0]} is negative")
+    if any(amounts[name] > most for name, most in grant.at_most.items()):
+        return None
+    if grant.when and not _compiled(grant.when).holds(variables_of(call, real)):
+        return None
+    spent = {name: add(grant.spent[name], amounts[name]) for name in grant.total}
+    return None if any(spent[name] > most for name, most in grant.total.items()) else spent
+
+
+def _in_words(grant: Grant, life: float) -> str:
+    tool = f"{grant.name} on {grant.server}" if grant.server else grant.name
+    count = "any number of calls" if grant.max_uses is None else f"up to {grant.max_uses:,} calls"
+    who = f"by the agent {grant.agent}" if grant.agent else "by any agent"
+    who += f" for {grant.user}" if grant.user else ""
+    who += f" in the chat {grant.chat_id}" if grant.chat_id else " in any chat"
+    limits = [f"{name} is {clip(canonical(value), 120)}" for name, value in grant.same.items()]
+    limits += [f"{name} is at most {in_words(most)}" for name, most in grant.at_most.items()]
+    limits += [f"{name} totals at most {in_words(most)}" for name, most in grant.total.items()]
+    limits += [f"{grant.when} holds"] if grant.when else []
+    where = f", where {_listed(limits)}" if limits else ""
+    free = [name for name in grant.vary if name not in (*grant.at_most, *grant.total)]
+    anything = ""
+    if "*" in free:
+        anything = f" {'Otherwise the' if limits else 'The'} arguments may be anything."
+    elif free:
+        anything = f" {'Beyond that, ' if grant.when else 'The value of '}{_listed(free)} may be anything."
+    return (
+        f"For {roughly(life)}, {count.replace(' 1 calls', ' 1 call')} of {tool} {who} will run "
+        f"without asking{where}.{anything}"
+    )
+
+
+def _listed(items: list[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

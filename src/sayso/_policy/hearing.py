@@ -1,0 +1,129 @@
+"""Who says ask? The order of the rules never matters."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from .._core.commands import Review
+from .._core.model import Effect, Ruling
+from .budgets import Tally
+from .conditions import Unevaluable
+from .rules import Rule, Subject, variables_of
+from .targets import allow_together
+
+DEFAULT_EXPIRY = 24 * 3600.0
+TOOL_DOUBT = "the tool's own check"
+
+
+class Hearing:
+    """What each rule says about one call."""
+
+    def __init__(self, rules: Iterable[Rule], subject: Subject, review: Review, tally: Tally) -> None:
+        self._subject, self._review, self._tally = subject, review, tally
+        self.matched: dict[Effect, list[Rule]] = {"deny": [], "ask": [], "allow": []}
+        self.doubtful: list[tuple[Rule, str]] = []
+        self.missed: list[tuple[Rule, str]] = []  # and which of its parts did not fit
+        self.excesses: dict[str, str] = {}
+        if review.invalid or review.rejection:
+            return
+        variables = variables_of(subject, review.arguments)
+        for rule in rules:
+            try:
+                if part := self._misfit(rule, variables):
+                    self.missed.append((rule, part))
+                else:
+                    self.matched[rule.effect].append(rule)
+            except Unevaluable as problem:
+                self.doubtful.append((rule, str(problem)))
+                with suppress(Unevaluable):  # in doubt, it counts
+                    if rule.budget:
+                        rule.budget.excess(rule.name, variables, tally)
+        if self.missed and not self.matched["allow"]:
+            self.matched["allow"] = self._allowing_together(variables)
+
+    def _misfit(self, rule: Rule, variables: dict[str, Any]) -> str | None:
+        review = self._review
+        if not rule.names(variables):
+            return "names"
+        if rule.reach and not rule.reach.matches(review.arguments, review.targets):
+            return "reach"
+        if not rule.holds(variables):
+            return "condition"
+        if rule.budget:
+            if not (excess := rule.budget.excess(rule.name, variables, self._tally)):
+                return "budget"
+            self.excesses[rule.name] = excess
+        return None
+
+    def _allowing_together(self, variables: dict[str, Any]) -> list[Rule]:
+        """A chain of commands passes when each link has a rule."""
+        usable = []
+        for rule, part in self.missed:
+            if part == "reach" and rule.effect == "allow" and rule.reach:
+                with suppress(Unevaluable):
+                    if rule.holds(variables):
+                        usable.append((rule, rule.reach))
+        if not usable:
+            return []
+        reaches, review = [reach for _, reach in usable], self._review
+        return [usable[at][0] for at in allow_together(reaches, review.arguments, review.targets)]
+
+    def ruling(self, default: Effect | None, version: str | None) -> Ruling:
+        effect, reason, rules, doubts = self._outcome(default)
+        ordered = sorted(rules, key=lambda rule: rule.name)
+        limits = [self._review.definition.expires, *(rule.expires for rule in ordered)]
+        user = self._subject.user
+        requirements = (each for rule in ordered for each in rule.deciders.requirements_for(user))
+        return Ruling(
+            effect=effect,
+            reason=reason,
+            rules=tuple(rule.name for rule in ordered),
+            doubts=tuple(sorted(doubts)),
+            requirements=tuple(dict.fromkeys(requirements)),
+            forbids_grants=not all(rule.allows_grants for rule in ordered),
+            is_budgeted=bool(self._tally.charges),
+            exceeded=tuple(sorted(self.excesses)),
+            expires=min(filter(None, limits), default=DEFAULT_EXPIRY),
+            policy_version=version,
+        )
+
+    def _outcome(self, default: Effect | None) -> tuple[Effect, str, list[Rule], Iterable[str]]:
+        review, asking, allowing = self._review, self.matched["ask"], self.matched["allow"]
+        if refusal := review.invalid or review.rejection:
+            return "deny", refusal, [], ()
+        if denying := self.matched["deny"]:
+            return "deny", f"the policy forbids it ({self._names(denying)})", denying, ()
+        doubtful = [rule for rule, _ in self.doubtful]
+        if default == "deny" and not any(map(self._opens, (*asking, *allowing, *doubtful))):
+            return "deny", "the policy forbids it (its default is deny)", [], ()
+        doubts = {
+            f"rule {rule.name!r}": f"rule {rule.name!r} can't be evaluated: {problem}"
+            for rule, problem in self.doubtful
+        }
+        if review.doubt:
+            doubts[TOOL_DOUBT] = review.doubt
+        if asking or doubts:
+            reasons = [self._names(asking, " asks")] if asking else []
+            return "ask", "; ".join([*reasons, *sorted(doubts.values())]), asking + doubtful, doubts
+        return *self._fall_back(default), allowing, ()
+
+    def _opens(self, rule: Rule) -> bool:
+        """A budget, or a nested agent's name, must not open what the default shuts."""
+        return rule.budget is None and rule.selects("agent", self._subject.agent)
+
+    def _fall_back(self, default: Effect | None) -> tuple[Effect, str]:
+        if self._review.ask:
+            return "ask", "the tool asks for approval"
+        if allowing := self.matched["allow"]:
+            return "allow", self._names(allowing, " allows it")
+        if default:
+            return default, f"the policy's default is {default}"
+        if self._review.ask is False:
+            return "allow", "the tool needs no approval"
+        return "ask", "no rule allows it"
+
+    def _names(self, rules: list[Rule], verb: str = "") -> str:
+        names = sorted({rule.name for rule in rules})
+        excesses = "; ".join(self.excesses[name] for name in names if name in self.excesses)
+        said = "rule " + " and rule ".join(map(repr, names)) + verb
+        return f"{said}: {excesses}" if excesses else said

@@ -1,0 +1,67 @@
+"""A policy: its rules, found by tool."""
+
+import functools
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from .._core.commands import Review
+from .._core.denials import Patience
+from .._core.model import Effect, Ruling
+from .budgets import Tally
+from .hearing import Hearing
+from .rules import Rule, Subject
+
+
+class Policy:
+    def __init__(
+        self,
+        rules: tuple[Rule, ...] = (),
+        default: Effect | None = None,
+        text: str = "",
+        version: str | None = None,
+        *,
+        patience: Patience = Patience(),  # noqa: B008 (it is immutable)
+        shadow: str | None = None,
+    ) -> None:
+        self.rules, self.default, self.text, self.version = rules, default, text, version
+        self.patience = patience
+        self.shadow = shadow  # a draft's file, to be tried beside this policy
+        self.rules_for = functools.lru_cache(maxsize=4096)(self._rules_for)
+
+    def _rules_for(self, tool: str, server: str) -> tuple[Rule, ...]:
+        """So that a call costs the same however many rules other tools have."""
+        return tuple(r for r in self.rules if r.selects("tool", tool) and r.selects("server", server))
+
+    def judge(self, subject: Subject, review: Review, tally: Tally | None = None) -> Ruling:
+        """Rule on a call. The review's arguments must be the real ones, not masked.
+
+        Budgets note their charges in `tally`, and count as unspent whatever it does not say.
+        """
+        return self.hear(subject, review, tally).ruling(self.default, self.version)
+
+    def hear(self, subject: Subject, review: Review, tally: Tally | None = None) -> Hearing:
+        rules = self.rules_for(subject.name, subject.server or "")
+        return Hearing(rules, subject, review, tally or Tally())
+
+    def misnamed(self, server: str | None, tools: list[str], *, complete: bool) -> Iterator[str]:
+        """Warnings about rules that name none of these tools.
+
+        Unless the list is `complete`, only a name that is nearly one of them is worth a warning.
+        """
+        for rule in self.rules:
+            if not rule.selects("server", server or ""):
+                continue
+            for glob in rule.selectors.get("tool", ()):
+                if any(fnmatchcase(tool, glob) for tool in tools):
+                    continue
+                near = [tool for tool in tools if _letters(tool) == _letters(glob)]
+                if near or complete:
+                    hint = f" Did you mean {near[0]!r}?" if near else ""
+                    yield (
+                        f"Policy rule {rule.name!r} (line {rule.line}) names the tool {glob!r}, "
+                        f"which {f'{server!r} does not have' if server else 'is not here'}.{hint}"
+                    )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

@@ -1,0 +1,132 @@
+"""Judging a call against what the ledger holds: budgets, denials, grants and pauses."""
+
+from msgspec.structs import replace
+
+from .._core import claiming, proposing
+from .._core.change import Change
+from .._core.commands import Claim, Proposal, Review
+from .._core.model import Call, EarlierCall, Ruling, Shadow, State
+from .._core.pauses import hold
+from .._core.transitions import EXECUTING
+from .._core.values import digest
+from .._policy.budgets import Tally
+from .._policy.policy import Policy
+from .._policy.rules import Subject
+from .._store.queries import Transaction
+from . import denials, eligibility, grants, pauses
+from .secrets import Secrets
+from .spending import Spending
+
+
+class Judgement:
+    """One policy's ruling on one call. Only budgets need a transaction."""
+
+    def __init__(self, policy: Policy, subject: Subject, review: Review, secrets: Secrets) -> None:
+        self.policy, self.review = policy, review
+        self._subject, self._secrets = subject, secrets
+        self._tally = Tally()
+        self._spending: Spending | None = None
+        self.ruling = self._judge()
+
+    def _judge(self) -> Ruling:
+        ruling = self.policy.judge(self._subject, self.review, self._tally)
+        if self._secrets.sealed:
+            return replace(ruling, reason=self._secrets.scrub(ruling.reason))
+        return ruling
+
+    def scrubbed(self, texts: list[str]) -> list[str]:
+        return [self._secrets.scrub(text) for text in texts]
+
+    def count_budgets(self, transaction: Transaction, prefix: str = "") -> None:
+        if self._tally.charges:
+            self._spending = Spending(transaction, self._tally, prefix)
+            self.ruling = self._judge()
+
+    def charge(self, change: Change) -> None:
+        """Whatever starts counts, however it ends."""
+        if self._spending and change.call.state in EXECUTING:
+            self._spending.charge()
+            change.update(charged=change.call.input_hash)
+
+    def as_shadow(self, transaction: Transaction) -> Shadow:
+        self.count_budgets(transaction, "shadow ")
+        if self._spending and self.ruling.effect != "deny":
+            self._spending.charge()
+        ruling = self.ruling
+        return Shadow(version=ruling.policy_version, effect=ruling.effect, reason=ruling.reason)
+
+
+def admit(
+    transaction: Transaction,
+    change: Change,
+    judgement: Judgement,
+    proposal: Proposal,
+    earlier: tuple[EarlierCall, ...],
+) -> None:
+    """Block a new call, hold it for a person, or let it through."""
+    ruling = judgement.ruling
+    if ruling.effect == "deny":
+        proposing.block(change, ruling.reason)
+    elif ruling.effect == "allow":
+        proposing.allow(change)
+    else:
+        _ask(transaction, change, judgement, proposal.review, earlier)
+    if change.call.state is State.APPROVED and proposal.run:
+        if pause := pauses.over(transaction, change.call):
+            hold(change, pause)
+        else:
+            claiming.start(change, proposal.run)
+            judgement.charge(change)
+
+
+def _ask(
+    transaction: Transaction,
+    change: Change,
+    judgement: Judgement,
+    masked: Review,
+    earlier: tuple[EarlierCall, ...],
+) -> None:
+    call = change.call
+    precedent = denials.precedent(transaction, call, judgement.policy.patience)
+    if precedent.refusal:
+        proposing.block(change, precedent.refusal)
+        return
+    may_have_run = any(each.state is State.UNKNOWN for each in earlier)
+    may_answer = not (precedent.bars_grants or may_have_run or grants.obstacle(call))
+    real = judgement.review.arguments
+    doubts = grants.answer_new(transaction, change, real, may_answer=may_answer)
+    if change.call.state is State.PROPOSED:
+        if doubts:
+            reason = "; ".join([call.ruling.reason, *judgement.scrubbed(doubts)])
+            change.update(ruling=replace(call.ruling, reason=reason))
+        proposing.hold(change, masked, earlier, precedent.similar)
+
+
+def revalidate(
+    transaction: Transaction, change: Change, claim: Claim, policy: Policy, secrets: Secrets
+) -> None:
+    """Start a claimed call, unless something has changed since it was approved."""
+    call, review = change.call, claim.review
+    if pause := pauses.over(transaction, call):
+        hold(change, pause)
+        return
+    masked = secrets.mask_review(review)
+    input_hash = digest(masked.arguments)
+    ruling, judgement = call.ruling, None
+    if not claiming.ruling_stands(call, review, input_hash, policy.version):
+        judgement = Judgement(policy, call, review, secrets)
+        if not _is_counted(call, input_hash):
+            judgement.count_budgets(transaction)
+        ruling = judgement.ruling
+    if secrets.sealed:
+        change.update(sealed=secrets.sealed)
+    lapsed = eligibility.lapsed(transaction, call)
+    lapsed += grants.lapsed(transaction, call, ruling.forbids_grants)
+    claiming.claim(change, masked, input_hash, claim.run, ruling, lapsed)
+    if judgement:
+        judgement.charge(change)
+
+
+def _is_counted(call: Call, input_hash: str) -> bool:
+    """A call that asks in mid-run is claimed more than once."""
+    return call.charged == input_hash
