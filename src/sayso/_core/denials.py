@@ -53,11 +53,12 @@ def marks_of(call: Call) -> Marks:
     def mark(*parts: str) -> str:
         return hash_text("\0".join((call.agent, call.user or "", *parts)))[:32]
 
-    paths = tuple(dict.fromkeys(call.targets.resolved_paths))[:_MOST_PATHS] if call.targets else ()
+    touches = call.targets.touches if call.targets else ()
+    paths = sorted({path for touch in touches for path in touch.paths})[:_MOST_PATHS]
     arguments = call.original_arguments or call.arguments
     return Marks(
         identical=mark("call", call.server or "", call.name, canonical(arguments)),
-        target=mark("target", call.server or "", call.name, *(paths or _target_of(arguments))),
+        target=mark("target", call.server or "", call.name, *_target_of(arguments)),
         paths=tuple(mark("path", path) for path in paths),
     )
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from .approvals import Decision
@@ -11,7 +12,6 @@ from .change import Change
 from .commands import Review
 from .model import Call, RequestState
 from .record import Record
-from .targets import Targets
 from .values import Arguments, digest
 
 GrantState = Literal["live", "expired", "spent", "revoked", "outdated"]
@@ -53,7 +53,7 @@ class Grant(Record, frozen=True, kw_only=True):
     vary: tuple[str, ...]
     at_most: dict[str, Decimal]
     when: str | None
-    targets: Targets | None
+    places: str | None  # a hash of where the call's paths led
     max_uses: int | None
     uses: int = 0
     total: dict[str, Decimal]
@@ -72,8 +72,19 @@ def tool_hash(tool: Call | Review) -> str:
     traits = tool.definition
     guards = [(guard.name, guard.version) for guard in tool.guards]
     return digest(
-        [tool.schema_hash, traits.version, traits.secret, traits.idempotent, traits.resumable, guards]
+        [
+            tool.schema_hash,
+            traits.version,
+            traits.secret,
+            traits.idempotent,
+            traits.resumable,
+            guards,
+        ]
     )
+
+
+def places_hash(call: Call) -> str:
+    return digest([call.place, to_builtins(call.targets.touches if call.targets else ())])
 
 
 def as_of(grant: Grant, now: datetime) -> Grant:

@@ -28,7 +28,7 @@ def for_model(call: Call) -> str:
         progress = "has started and is paused" if call.started_at else "has not run"
         if state is State.APPROVED and call.pause:
             why = f" Their reason: {call.pause.reason}" if call.pause.reason else ""
-            return f"{name} {progress}: a person has paused such calls. It can run once they lift that.{why}"
+            return f"{name} {progress}: a person has paused such calls until further notice.{why}"
         if state is State.APPROVED and call.submitted:
             worker = (
                 "waits for a worker that has it"

@@ -65,7 +65,9 @@ def read_budget(value: object) -> Budget:
     per = texts("per", value["per"]) if "per" in value else ()
     for name in per:
         if name not in _PER and not name.startswith("args."):
-            raise InvalidInput(f"a budget can't be per {name!r}. {suggest(name, (*_PER, 'args.NAME'))}")
+            raise InvalidInput(
+                f"a budget can't be per {name!r}. {suggest(name, (*_PER, 'args.NAME'))}"
+            )
     return Budget(
         over=limit_of(value["over"], "over"),
         window=seconds(value["window"], "window"),

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .._core.durations import roughly, seconds
 from .._core.errors import InvalidInput, suggest
-from .._core.grants import Grant, Terms, tool_hash
+from .._core.grants import Grant, Terms, places_hash, tool_hash
 from .._core.model import Call
 from .._core.values import Arguments, canonical, clip, same
 from .amounts import ZERO, add, amount_of, in_words, limit_of
@@ -43,7 +43,9 @@ def narrowest(call: Call) -> Terms:
     )
 
 
-def draft(call: Call, terms: Terms, now: datetime, *, id: str, by: str, authentication: str) -> Grant:
+def draft(
+    call: Call, terms: Terms, now: datetime, *, id: str, by: str, authentication: str
+) -> Grant:
     """The grant that these terms make from this call. Raises if they are not sound."""
     if (life := seconds(terms.expires, "A grant's expires")) > LONGEST:
         raise InvalidInput(f"A grant lasts at most {roughly(LONGEST)}.")
@@ -70,14 +72,14 @@ def draft(call: Call, terms: Terms, now: datetime, *, id: str, by: str, authenti
         vary=vary,
         at_most=at_most,
         when=terms.when,
-        targets=call.targets if _keeps_targets(vary) else None,
+        places=places_hash(call) if _keeps_targets(vary) else None,
         max_uses=terms.uses,
         total=total,
         spent=dict.fromkeys(total, ZERO),
     )
     if not (grant.same or at_most or total or grant.when or grant.max_uses or grant.chat_id):
         raise InvalidInput(
-            "That grant has no bound but time. Limit its arguments, its uses, its total or its chat."
+            "That grant has no bound but time. Limit its arguments, uses, total or chat."
         )
     return replace(grant, reach=_in_words(grant, life))
 
@@ -90,7 +92,9 @@ def _keeps_targets(vary: tuple[str, ...]) -> bool:
 def _varying(call: Call, terms: Terms) -> tuple[str, ...]:
     for name in terms.vary:
         if name != "*" and name not in call.arguments:
-            raise InvalidInput(f"{call.name} has no argument {name!r}. {suggest(name, call.arguments)}")
+            raise InvalidInput(
+                f"{call.name} has no argument {name!r}. {suggest(name, call.arguments)}"
+            )
     if terms.when is None:
         return terms.vary
     _compiled(terms.when)
@@ -120,7 +124,7 @@ def covers(grant: Grant, call: Call, real: Arguments) -> dict[str, Decimal] | No
     named = (*grant.same, *grant.vary, *grant.at_most, *grant.total)
     if "*" not in grant.vary and any(name not in named for name in arguments):
         return None
-    if grant.targets is not None and grant.targets != call.targets:
+    if grant.places not in (None, places_hash(call)):
         return None
     amounts = {name: amount_of(arguments, name) for name in (*grant.at_most, *grant.total)}
     if negative := [name for name, amount in amounts.items() if amount < 0]:
@@ -149,7 +153,9 @@ def _in_words(grant: Grant, life: float) -> str:
     if "*" in free:
         anything = f" {'Otherwise the' if limits else 'The'} arguments may be anything."
     elif free:
-        anything = f" {'Beyond that, ' if grant.when else 'The value of '}{_listed(free)} may be anything."
+        anything = (
+            f" {'Beyond that, ' if grant.when else 'The value of '}{_listed(free)} may be anything."
+        )
     return (
         f"For {roughly(life)}, {count.replace(' 1 calls', ' 1 call')} of {tool} {who} will run "
         f"without asking{where}.{anything}"

@@ -18,7 +18,9 @@ TOOL_DOUBT = "the tool's own check"
 class Hearing:
     """What each rule says about one call."""
 
-    def __init__(self, rules: Iterable[Rule], subject: Subject, review: Review, tally: Tally) -> None:
+    def __init__(
+        self, rules: Iterable[Rule], subject: Subject, review: Review, tally: Tally
+    ) -> None:
         self._subject, self._review, self._tally = subject, review, tally
         self.matched: dict[Effect, list[Rule]] = {"deny": [], "ask": [], "allow": []}
         self.doubtful: list[tuple[Rule, str]] = []

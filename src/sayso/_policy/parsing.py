@@ -13,10 +13,10 @@ from .._core.errors import InvalidInput, PolicyError, suggest
 from .._core.model import Effect
 from .._core.values import hash_text, label
 from . import approvers, targets
-from .conditions import Condition
-from .reading import BadKey, texts
 from .budgets import read_budget
+from .conditions import Condition
 from .policy import Policy
+from .reading import BadKey, texts
 from .rules import Rule
 
 _SELECTORS = ("tool", "server", "agent", "user")
@@ -43,7 +43,9 @@ def parse_policy(text: str, source: str) -> Policy:
         settings.get("default"),
         text,
         hash_text(text)[:16],
-        patience=Patience(settings.get("denial_limit", usual.limit), settings.get("denial_window", usual.window)),
+        patience=Patience(
+            settings.get("denial_limit", usual.limit), settings.get("denial_window", usual.window)
+        ),
         shadow=settings.get("shadow"),
     )
 
@@ -94,9 +96,13 @@ class _Reader:
         with self._at(index, None):
             reach = targets.reach_of(values)
         if "budget" in table and values.get("effect") == "allow":
-            self._report(index, "budget", 'a rule with a budget says what happens over it: "ask" or "deny".')
+            self._report(
+                index, "budget", 'a rule with a budget says what happens over it: "ask" or "deny".'
+            )
         if "budget" in table and "name" not in table:
-            self._report(index, "budget", "a rule with a budget needs a name, to keep its totals under.")
+            self._report(
+                index, "budget", "a rule with a budget needs a name, to keep its totals under."
+            )
         selectors = {key: values[key] for key in _SELECTORS if key in values}
         return Rule(
             name=values.get("name", f"#{index + 1}"),

@@ -30,7 +30,9 @@ class Policy:
 
     def _rules_for(self, tool: str, server: str) -> tuple[Rule, ...]:
         """So that a call costs the same however many rules other tools have."""
-        return tuple(r for r in self.rules if r.selects("tool", tool) and r.selects("server", server))
+        return tuple(
+            r for r in self.rules if r.selects("tool", tool) and r.selects("server", server)
+        )
 
     def judge(self, subject: Subject, review: Review, tally: Tally | None = None) -> Ruling:
         """Rule on a call. The review's arguments must be the real ones, not masked.

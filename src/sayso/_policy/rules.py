@@ -60,5 +60,3 @@ def variables_of(subject: Subject, arguments: Arguments) -> dict[str, Any]:
         "user": subject.user or "",
         "chat": subject.chat_id or "",
     }
-
-

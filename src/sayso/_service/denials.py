@@ -27,9 +27,10 @@ def remember(transaction: Transaction, change: Change) -> None:
         for mark in marks_of(call).all:
             sql = "INSERT INTO denials (mark, call_id, at) VALUES (?, ?, ?)"
             transaction.change(sql, (mark, call.id, change.now.timestamp()))
+    elif call.original_arguments is not None:
+        return  # a yes to an edit is no yes to what was asked
     elif call.state is State.APPROVED and (request.similar or request.earlier):
-        if call.original_arguments is None:  # a yes to an edit is no yes to what was asked
-            forget(transaction, call)
+        forget(transaction, call)
 
 
 def forget(transaction: Transaction, call: Call) -> int:

@@ -34,7 +34,9 @@ def obstacle(call: Call) -> str | None:
     return None
 
 
-def answer_new(transaction: Transaction, change: Change, real: Arguments, *, may_answer: bool) -> list[str]:
+def answer_new(
+    transaction: Transaction, change: Change, real: Arguments, *, may_answer: bool
+) -> list[str]:
     """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
     call, now = change.call, change.now.timestamp()
     rows = transaction.select(
@@ -94,7 +96,8 @@ def lapsed(transaction: Transaction, call: Call, forbidden: bool) -> list[str]:
 
 def create(transaction: Transaction, grant: Grant) -> None:
     transaction.change(
-        "INSERT INTO grants (id, tool, agent, chat_id, expires_at, record) VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO grants (id, tool, agent, chat_id, expires_at, record)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
         (
             grant.id,
             _tool(grant),
@@ -146,7 +149,10 @@ def newest(transaction: Transaction, *, ended: bool, before: str | None, limit: 
         conditions.append("seq < (SELECT seq FROM grants WHERE id = ?)")
         values.append(find(transaction, before).id)
     sql = f"SELECT record FROM grants WHERE {' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?"
-    return [grants.as_of(_decode(record), now) for (record,) in transaction.select(sql, (*values, limit))]
+    return [
+        grants.as_of(_decode(record), now)
+        for (record,) in transaction.select(sql, (*values, limit))
+    ]
 
 
 def uses(transaction: Transaction, grant_id: str, limit: int) -> list[Use]:
@@ -177,8 +183,8 @@ def revoke_all(transaction: Transaction, by: str) -> int:
 def erase_ended(transaction: Transaction, before: datetime) -> None:
     """Drop the argument values that grants hold, once they are over."""
     for grant in _expired_before(transaction, before):
-        if grant.same or grant.targets:
-            erased = replace(grant, same={}, targets=None, reach="Its terms were erased.")
+        if grant.same:
+            erased = replace(grant, same={}, reach="Its terms were erased.")
             _save(transaction, grants.as_of(erased, transaction.now()))
 
 

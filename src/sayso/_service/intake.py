@@ -84,7 +84,9 @@ class Intake:
             draft = policies.draft(file)
         except PolicyError as error:
             return Shadow(version=None, effect=None, reason=clip(str(error), 300))
-        return Judgement(draft, self._proposal, self._unmasked, self._secrets).as_shadow(transaction)
+        return Judgement(draft, self._proposal, self._unmasked, self._secrets).as_shadow(
+            transaction
+        )
 
     def _match(self, calls: list[Call]) -> Call | None:
         return next(

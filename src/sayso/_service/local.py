@@ -13,13 +13,12 @@ from .._core.change import Change
 from .._core.commands import Claim, Proposal, Report, Vote
 from .._core.errors import LedgerError, PolicyError, TooManyPending
 from .._core.model import Call, Question, Request, RequestState, State, Step
-from .._core.values import digest, label, remark
+from .._core.values import label, remark
 from .._policy.policy import Policy
 from .._policy.source import PolicySource
 from .._receipts.receipt import receipt_of
 from .._store.base import Store
 from .._store.queries import Transaction
-from . import eligibility
 from .deciding import Deciding
 from .export import export
 from .intake import Intake

@@ -44,7 +44,9 @@ class Policies:
                         " ON CONFLICT (id) DO UPDATE SET version = excluded.version",
                         (file, version),
                     )
-                    changelog.record(writing, "policy_changed", None, version=version, previous=previous)
+                    changelog.record(
+                        writing, "policy_changed", None, version=version, previous=previous
+                    )
         self._kept[version], self._logged = policy, version
 
     def draft(self, file: str) -> Policy:
@@ -53,8 +55,7 @@ class Policies:
             self._drafts[file] = PolicySource(self.source.path.parent / Path(file).expanduser())
         return self._drafts[file].current()
 
-    def judge_edit(self, transaction: Transaction, call: Call, arguments: Arguments) -> Ruling:
-        """Rule on edited arguments by the policy that held the call, not by the decider's."""
+    def that_held(self, transaction: Transaction, call: Call) -> Policy:
         version = call.ruling.policy_version
         if version is not None and version not in self._kept:
             from .._policy.parsing import parse_policy
@@ -63,8 +64,12 @@ class Policies:
             if text is None:
                 raise LedgerError(f"Policy {version}, which held this call, is not in the ledger.")
             self._kept[version] = parse_policy(text, f"policy {version}")
+        return self._kept[version]
+
+    def judge_edit(self, transaction: Transaction, call: Call, arguments: Arguments) -> Ruling:
+        """Rule on edited arguments by the policy that held the call, not by the decider's."""
         review = Review(arguments=arguments, definition=call.definition, ask=True)
-        ruling = self._kept[version].judge(call, review)
+        ruling = self.that_held(transaction, call).judge(call, review)
         # Budgets are counted at the claim, which asks again about any that the edit exceeds.
         return replace(ruling, exceeded=call.ruling.exceeded)
 

@@ -6,7 +6,10 @@ from .._policy.amounts import ZERO, add, subtract
 from .._policy.budgets import Tally
 from .._store.queries import Transaction
 
-_LATEST = "SELECT at, number, total FROM spending WHERE account = ?{} ORDER BY at DESC, number DESC LIMIT 1"
+_LATEST = (
+    "SELECT at, number, total FROM spending WHERE account = ?{}"
+    " ORDER BY at DESC, number DESC LIMIT 1"
+)
 
 
 class Spending:

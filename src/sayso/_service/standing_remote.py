@@ -1,0 +1,91 @@
+"""Standing orders, sent to a Sayso server. It takes `by` from the token."""
+
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from .._core.errors import InvalidInput, LedgerError
+from .._core.grants import Grant, Terms
+from .._core.model import Pause
+from .._core.values import label
+from .standing import Also, Granted, GrantUses, Offer
+from .transport import Transport
+from .wire import Body, Label, Text
+
+T = TypeVar("T")
+
+
+class OfferBody(Body, frozen=True, kw_only=True):
+    """`origin` is a request's id, or a past call's. With no terms, the narrowest useful ones."""
+
+    origin: Label
+    terms: Terms | None = None
+
+
+class GrantBody(OfferBody, frozen=True, kw_only=True):
+    """`also` is the other pending requests that the grant is to answer, where it covers them."""
+
+    also: Literal["all"] | Annotated[list[Label], msgspec.Meta(max_length=1000)] = []  # noqa: RUF012
+
+
+class LiftBody(Body, frozen=True, kw_only=True):
+    agent: Label | None = None
+    tool: Label | None = None
+
+
+class PauseBody(LiftBody, frozen=True, kw_only=True):
+    reason: Text | None = None
+
+
+class RemoteStanding:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def offer(self, origin: str, terms: Terms | None, by: str | None) -> Offer:
+        return self._send("POST", "/grants/offer", Offer, OfferBody(origin=origin, terms=terms))
+
+    def grant(self, origin: str, terms: Terms | None, by: str | None, also: Also) -> Granted:
+        body = GrantBody(origin=origin, terms=terms, also="all" if also == "all" else list(also))
+        return self._send("POST", "/grants", Granted, body)
+
+    def grants(self, *, ended: bool, before: str | None = None, limit: int = 100) -> list[Grant]:
+        return self._send("GET", "/grants", list[Grant], ended=ended, before=before, limit=limit)
+
+    def uses(self, grant_id: str) -> GrantUses:
+        return self._send("GET", f"/grants/{_part(grant_id)}", GrantUses)
+
+    def revoke(self, grant_id: str, by: str | None) -> Grant:
+        return self._send("POST", f"/grants/{_part(grant_id)}/revoke", Grant)
+
+    def pause(
+        self, agent: str | None, tool: str | None, by: str | None, reason: str | None
+    ) -> Pause:
+        return self._send(
+            "POST", "/pauses", Pause, PauseBody(agent=agent, tool=tool, reason=reason)
+        )
+
+    def lift(self, agent: str | None, tool: str | None, by: str | None) -> Pause:
+        return self._send("POST", "/pauses/lift", Pause, LiftBody(agent=agent, tool=tool))
+
+    def pauses(self) -> list[Pause]:
+        return self._send("GET", "/pauses", list[Pause])
+
+    def reconsider(self, call_id: str, by: str | None) -> None:
+        self._send("POST", f"/calls/{_part(call_id)}/reconsider", dict[str, Any])
+
+    def _send(
+        self, method: str, path: str, kind: type[T], body: Body | None = None, **query: Any
+    ) -> T:
+        content = body and msgspec.to_builtins(body)
+        reply = self._transport.send(method, path, content, repeatable=method == "GET", **query)
+        try:
+            return msgspec.json.decode(reply, type=kind)
+        except msgspec.DecodeError as error:
+            raise LedgerError(f"The server's reply is not Sayso's ({error}).") from None
+
+
+def _part(identifier: str) -> str:
+    if not label(identifier, "An id").strip("."):
+        raise InvalidInput(f"{identifier!r} is not an id.")
+    return quote(identifier, safe="")
