@@ -84,7 +84,7 @@ def tool_hash(tool: Call | Review) -> str:
 
 
 def places_hash(call: Call) -> str:
-    return digest([call.place, to_builtins(call.targets.touches if call.targets else ())])
+    return digest([call.place, to_builtins(call.targets)])
 
 
 def as_of(grant: Grant, now: datetime) -> Grant:
@@ -104,7 +104,7 @@ def answer(change: Change, grant: Grant) -> None:
     """Approve a call that is new, or its pending request."""
     call, request = change.call, change.call.request
     decision = Decision(
-        request_id=request.id if request else None,
+        request_id=request.id if request else "",
         by=grant.by,
         verdict="approve",
         decided_at=change.now,

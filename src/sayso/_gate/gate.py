@@ -21,6 +21,7 @@ from .effects import Flow, adrive, drive, query
 from .functions import ToolOptions, function_tool
 from .notice import warn
 from .outcome import Outcome
+from .passes import Ran, use_pass
 from .session import Scope, Session
 from .tool import Tool
 
@@ -109,9 +110,10 @@ class Gate:
         tool, signature, by_name = function_tool(function, options)
         self._register(tool, function, named=bool(options.get("name")))
 
-        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome]:
+        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome | Ran]:
+            given, scope = by_name(args, kwargs), self._session.scope.get()
             attempt = Attempt(self._session, lambda _: tool, self._wait)
-            return attempt.run(tool.name, by_name(args, kwargs), None, self._session.scope.get())
+            return use_pass(tool, given) or attempt.run(tool.name, given, None, scope)
 
         def gated(*args: Any, **kwargs: Any) -> Any:
             return drive(call(args, kwargs)).value

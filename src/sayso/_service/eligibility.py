@@ -10,7 +10,7 @@ from .._core.model import Call, Decision, Request, RequestState, Ruling
 from .._core.quorum import Voter
 from .._core.rulings import describe_requirement
 from .._core.timetable import Prompt, waited
-from .._policy.rules import Policy
+from .._policy.policy import Policy
 from .._store.queries import Transaction
 from . import directory
 from .directory import Person

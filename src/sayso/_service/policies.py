@@ -12,7 +12,7 @@ from .._policy.policy import Policy
 from .._policy.source import PolicySource
 from .._store.base import Store
 from .._store.queries import Transaction
-from . import changelog
+from . import changelog, eligibility
 
 
 class Policies:
@@ -34,6 +34,8 @@ class Policies:
         file = hash_text(str(self.source.path))[:32]
         with self._store.read() as reading:
             previous = _version_from(reading, file)
+            for problem in eligibility.shortfalls(reading, policy):
+                _warn(problem)
         if previous != version:
             with self._store.write() as writing:
                 writing.lock(f"policy {file}")
@@ -72,6 +74,12 @@ class Policies:
         ruling = self.that_held(transaction, call).judge(call, review)
         # Budgets are counted at the claim, which asks again about any that the edit exceeds.
         return replace(ruling, exceeded=call.ruling.exceeded)
+
+
+def _warn(problem: str) -> None:
+    import logging
+
+    logging.getLogger("sayso").warning("%s", problem)
 
 
 def _version_from(transaction: Transaction, file: str) -> str | None:

@@ -131,9 +131,7 @@ class LocalStanding:
     def _draft(self, call: Call, terms: Terms, by: str | None) -> Grant:
         by, authentication = identify(by, self._authentication)
         if call.state in (State.DENIED, State.BLOCKED) or call.erasure:
-            raise Conflict(
-                f"Call {call.id} is {'erased' if call.erasure else call.state}, so it makes no grant."
-            )
+            raise Conflict(f"Call {call.id} was refused or erased, so it makes no grant.")
         if obstacle := grants.obstacle(call):
             raise Forbidden(f"No grant can cover this call: {obstacle}.")
         with self._ledger.store.read() as reading:

@@ -23,6 +23,7 @@ def declare(add: AddCommand) -> None:
 
     watch = add("watch", "watch:watch", "decide requests as they come, one key each")
     watch.add_argument("--chat", help="only this chat")
+    watch.add_argument("--quiet", action="store_true", help="show no desktop notices")
 
     settle = add("settle", "deciding:settle", "say whether a call with an unknown outcome ran")
     settle.add_argument("id")
