@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -12,11 +12,18 @@ from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput, describe
 from .._core.model import Call, Definition, GuardVersion, Origin
 from .._core.schemas import Schema, check
-from .._core.values import Arguments, changed_names, clip, digest, normalize, normalize_arguments
+from .._core.targets import Targets
+from .._core.values import Arguments, changed_names, clip, digest, normalize_arguments
+from .._policy import naming
 from .._policy.conditions import Condition
+from .._policy.resolving import find_targets, reaches_files
 from .._policy.rules import variables_of
-from .effects import Flow, Invoke
+from .._policy.workspace import ELSEWHERE, Workspace, own_files
+from .effects import Flow, Invoke, query
 from .guards import Guard, ToolCall, versions_of
+
+if TYPE_CHECKING:
+    from .session import Session
 
 
 class Bound(NamedTuple):
@@ -64,6 +71,7 @@ class Tool:
     ask: bool | Condition | Callable[[ToolCall], Any] | None = None
     guards: tuple[Guard, ...] = ()
     preview: Callable[[ToolCall], Any] | None = None
+    workspace: Workspace | None = None  # where its files are, if not in this process's folder
     keeps_unheld_results: bool = True
 
     @functools.cached_property
@@ -76,7 +84,16 @@ class Tool:
 
     @property
     def runs_checks(self) -> bool:
-        return bool(self.guards or self.preview or callable(self.ask))
+        return bool(self.guards or self._has_preview or callable(self.ask))
+
+    @property
+    def _has_preview(self) -> bool:
+        return self.preview is not None or (
+            self.name in naming.WRITES
+            and self.origin in ("mcp", "hook")
+            and self.workspace is not None
+            and self.workspace.is_here
+        )
 
     def differs_from(self, call: Call) -> bool:
         """Whether a claim is sure to find that this is no longer the tool that was approved."""
@@ -113,7 +130,14 @@ class Tool:
                 return pinned
         return fresh
 
-    def review(self, subject: Call | Proposal, bound: Bound, *, early: bool) -> Flow[Review]:
+    def review(
+        self,
+        subject: Call | Proposal,
+        bound: Bound,
+        *,
+        early: bool,
+        session: "Session | None" = None,
+    ) -> Flow[Review]:
         """Run the tool's own checks: `early` is before asking, otherwise just before it runs."""
         review = self.blank_review(bound.arguments)
         for guard in self.guards:
@@ -121,19 +145,49 @@ class Tool:
                 rejection = yield from _run_guard(guard, _view(subject, bound))
                 if rejection:
                     return replace(review, rejection=clip(rejection))
-        if self.ask is None and self.preview is None:
-            return review
-        ask, preview, doubt = None, None, None
-        try:
-            ask = yield from self._asks(subject, bound)
-        except Exception as error:
-            doubt = f"the tool's ask failed: {describe(error)}"
-        if self.preview:
+        if reaches_files(self.name, bound.arguments):
+            review = replace(review, targets=self._targets(bound.arguments, session))
+        if self.ask is not None:
             try:
-                preview = _as_details((yield Invoke(_on(self.preview, _view(subject, bound)))))
+                review = replace(review, ask=(yield from self._asks(subject, bound)))
             except Exception as error:
-                doubt = f"the tool's preview failed: {describe(error)}"
-        return replace(review, ask=ask, preview=preview, doubt=doubt and clip(doubt, 500))
+                review = _doubting(review, "ask", error)
+        if self._has_preview and (yield from _is_shown(subject, review, early, session)):
+            try:
+                review = replace(review, preview=(yield from self._details(subject, bound)))
+            except Exception as error:
+                review = _doubting(review, "preview", error)
+        return review
+
+    def _targets(self, arguments: Arguments, session: "Session | None") -> Targets | None:
+        """None leaves its paths in doubt."""
+        naming_files = (*naming.command_names(arguments), *naming.path_names(arguments))
+        if not set(naming_files).isdisjoint(self.definition.secret):  # targets are stored as is
+            return None
+        try:
+            own = own_files(session.url, getattr(session, "policy_file", None)) if session else ()
+            return find_targets(self.name, arguments, self._workspace(), own)
+        except (OSError, ValueError):  # such as a working folder that was deleted
+            return None
+
+    def _workspace(self) -> Workspace:
+        if self.workspace is None and self.origin in ("browser", "provider", "mcp"):
+            return ELSEWHERE
+        return self.workspace or Workspace.of_this_process()
+
+    def _details(self, subject: Call | Proposal, bound: Bound) -> Flow[dict[str, Any] | None]:
+        from .._previews.details import details_of
+        from .._previews.files import file_diffs
+        from .previewing import in_time
+
+        arguments, secret = bound.arguments, self.definition.secret
+        if self.preview:
+            compute = _on(self.preview, _view(subject, bound))
+        else:
+            compute = functools.partial(file_diffs, self.name, arguments, self._workspace(), secret)
+        secrets = [arguments[name] for name in secret if name in arguments]
+        earlier = subject.request.details if isinstance(subject, Call) and subject.request else None
+        return in_time(compute, lambda value: details_of(value, secrets, earlier))
 
     def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
         if isinstance(self.ask, Condition):
@@ -144,6 +198,21 @@ class Tool:
         if not isinstance(answer, bool):  # a forgotten `return` must not mean "no need"
             raise TypeError(f"it returned {type(answer).__name__}, not True or False")
         return answer
+
+
+def _is_shown(
+    subject: Call | Proposal, review: Review, early: bool, session: "Session | None"
+) -> Flow[bool]:
+    """Whether a person may be asked. If one is after all, the claim asks again, with a preview."""
+    if isinstance(subject, Call):
+        return subject.request is not None or subject.ruling.effect != "allow"
+    if session is None or not early:  # a proposal's late review is of a call known to be allowed
+        return early
+    return not (yield from query(session.service.allows, replace(subject, review=review)))
+
+
+def _doubting(review: Review, check: str, error: Exception) -> Review:
+    return replace(review, doubt=clip(f"the tool's {check} failed: {describe(error)}", 500))
 
 
 def _run_guard(guard: Guard, call: ToolCall) -> Flow[str | None]:
@@ -173,15 +242,4 @@ def _view(subject: Call | Proposal, bound: Bound) -> ToolCall:
         chat=subject.chat_id,
         key=subject.key,
         server=subject.server,
-    )
-
-
-def _as_details(preview: Any) -> dict[str, Any] | None:
-    if preview is None:
-        return None
-    value = normalize(preview, "preview")
-    return (
-        {"type": "text", "text": value}
-        if isinstance(value, str)
-        else {"type": "json", "value": value}
     )

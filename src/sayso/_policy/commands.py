@@ -1,39 +1,112 @@
-"""Matching shell commands. Only what is provably one plain command has an answer."""
+"""Matching the words of one command."""
 
-import re
-import shlex
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 
 from .._core.errors import InvalidInput
-from .conditions import Unevaluable
+from .globs import ANY_NUMBER, fits, fits_one
+from .shell import KEYWORDS, read_script
 
-# Bare words, and quotes in which no POSIX shell expands anything.
-_WORD = r"""(?:[\w@%+=:,./-]|'[ -&(-~]*+'|"[ #%-\[\]-_a-~]*+")++"""
-_PLAIN = re.compile(rf" *+{_WORD}(?: ++{_WORD})*+ *+", re.ASCII)
-_ASSIGNMENT = re.compile(r"\w+\+?=", re.ASCII)
+Argv = tuple[str, ...]
 
-
-def plain_argv(command: object) -> list[str]:
-    if isinstance(command, str) and _PLAIN.fullmatch(command):
-        argv = shlex.split(command)
-        if not _ASSIGNMENT.match(argv[0]):
-            return argv
-    raise Unevaluable("the command is not one plain command")
+_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
+# Programs that run the command in their arguments.
+# fmt: off
+_WRAPPERS = KEYWORDS - {"for", "select", "case", "in"} | {
+    "!", "{", "builtin", "busybox", "command", "doas", "env", "exec", "find", "flock", "ionice",
+    "nice", "nohup", "npx", "pipx", "poetry", "sayso", "setsid", "stdbuf", "strace", "sudo",
+    "timeout", "uv", "uvx", "watch", "xargs",
+}
+# fmt: on
+_FURTHEST = 40  # words into a wrapper's arguments
+_DEEPEST = 3
 
 
 class CommandPattern:
-    """A glob for each word. A last `*` stands for any number of further words."""
+    """A glob for each word. `**`, or a last `*`, stands for any number of words."""
 
     def __init__(self, pattern: str) -> None:
-        try:
-            self._words = shlex.split(pattern)
-        except ValueError as error:
-            raise InvalidInput(f"the command can't be split into words: {error}") from None
-        self._open_ended = self._words[-1:] == ["*"]
-        if self._open_ended:
-            self._words.pop()
+        words = _split(pattern)
+        if joints := [word for word in pattern.split() if word in ("&&", "||", "|", ";")]:
+            raise InvalidInput(
+                f"command {pattern!r} holds {joints[0]!r}, but each command of a chain is matched "
+                'by itself. List them, as in command = ["make", "make test"].'
+            )
+        self._words = (*words[:-1], ANY_NUMBER) if words[-1] == "*" else tuple(words)
 
-    def matches(self, argv: list[str]) -> bool:
-        if self._open_ended:
-            argv = argv[: len(self._words)]
-        return len(argv) == len(self._words) and all(map(fnmatchcase, argv, self._words))
+    def matches(self, argv: Argv) -> bool:
+        return bool(argv) and fits_one(self._words[0], argv[0]) and fits(self._words, argv)
+
+    def may_match(self, argv: Argv) -> bool:
+        """Whether it matches but for options in between, as `git push` does `git -C x push`."""
+        if not argv or not fits_one(self._words[0], argv[0]):
+            return False
+        return any(
+            fits((*self._words[:at], "-*", ANY_NUMBER, *self._words[at:]), argv)
+            for at in range(1, len(self._words))
+            if self._words[at] != ANY_NUMBER
+        )
+
+
+class Disguises:
+    """All that a command may come down to: `sudo /bin/rm x` and `sh -c 'rm x'` are `rm x` too."""
+
+    def __init__(self, argv: Argv) -> None:
+        self.doubt: str | None = None
+        self.scripted: list[Argv] = []  # the commands in the text that it hands to a shell
+        self.forms = list(dict.fromkeys(self._unwrapped(argv, 0)))
+
+    def _unwrapped(self, argv: Argv, depth: int) -> Iterator[Argv]:
+        if not argv:
+            return
+        first = program_of(argv)
+        wraps = first in _WRAPPERS or first.startswith("python") or "=" in argv[0]
+        for at in range(min(len(argv), _FURTHEST) if wraps else 1):
+            program, rest = program_of(argv[at:]), argv[at + 1 :]
+            yield argv[at:]
+            yield (program, *rest)
+            if (text := _script_in(program, rest)) is None:
+                continue
+            if depth == _DEEPEST or len(self.scripted) > _FURTHEST:
+                self.doubt = "it nests commands too deeply"
+                continue
+            script = read_script(text)
+            self.doubt = self.doubt or script.doubt
+            for command in script.commands:
+                self.scripted.append(command.argv + command.redirected)
+                yield from self._unwrapped(command.argv, depth + 1)
+
+
+def program_of(argv: Argv) -> str:
+    """In lower case, since macOS and Windows find a program by any."""
+    return argv[0].rpartition("/")[2].lower().removesuffix(".exe") if argv else ""
+
+
+def _script_in(program: str, arguments: Argv) -> str | None:
+    if program == "eval":
+        return " ".join(arguments)
+    if program not in _SHELLS:
+        return None
+    for at, word in enumerate(arguments):
+        if word[:1] == "-" and word[1:].isalpha() and "c" in word:
+            return next((text for text in arguments[at + 1 :] if text[:1] != "-"), "")
+    return "" if all(word[:1] == "-" for word in arguments) else None  # it reads its input
+
+
+def _split(pattern: str) -> list[str]:
+    if not any(character in pattern for character in "'\"\\"):
+        return pattern.split()
+    import shlex
+
+    try:
+        return shlex.split(pattern)
+    except ValueError as error:
+        raise InvalidInput(f"the command can't be split into words: {error}") from None
+
+
+def plain_argv(command: object) -> list[str]:
+    from .conditions import Unevaluable
+
+    script = read_script(command)
+    if script.doubt or len(script.commands) > 1 or "~" in str(command):
+        raise Unevaluable("the command is not one plain command")
+    return list(script.commands[0].argv)

@@ -1,41 +1,188 @@
-"""The keys of a rule that say which commands and paths it is about."""
+"""The keys of a rule that say which commands and paths it is about.
 
+A call is taken apart: into the commands of its chain, or else the files that it names. To be
+allowed, every part needs a rule and must be beyond doubt. One part is enough for a deny or an ask.
+"""
+
+import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._core.model import Effect
-from .._core.targets import Targets
-from .._core.values import Arguments
-from .commands import CommandPattern, plain_argv
+from .._core.targets import Targets, Touch
+from .._core.values import Arguments, clip
+from .commands import Argv, CommandPattern, Disguises
+from .conditions import Unevaluable
+from .naming import command_names
+from .paths import PathPattern, check_pattern
 from .reading import texts
+from .resolving import basis_of, find_targets
+from .shell import read_script
+from .workspace import ELSEWHERE
 
-KEYS = ("command",)
+KEYS = ("command", "path")
+
+_UNRESOLVED = "its paths have not been resolved where it runs"
+
+
+class _Parts:
+    def __init__(self, arguments: Arguments, targets: Targets | None) -> None:
+        self.arguments, self.given = arguments, targets
+        self.is_resolved = targets is not None and targets.basis == basis_of(arguments)
+        self.argvs: list[Argv] = []
+        self.doubt: str | None = None
+        names = [] if targets and targets.is_patch else command_names(arguments)
+        self.is_command = bool(names)
+        if names:
+            script = read_script(arguments[names[0]])
+            self.argvs = [command.argv for command in script.commands]
+            doubt = "it is given twice" if len(names) > 1 else script.doubt
+            self.doubt = doubt and f"the command is not plain: {doubt}"
+
+    @functools.cached_property
+    def targets(self) -> Targets:
+        given = self.given
+        if given and self.is_resolved and len(self.argvs) in (0, len(given.touches)):
+            return given
+        self.is_resolved = False
+        tool = "apply_patch" if given and given.is_patch else ""
+        return find_targets(tool, self.arguments, ELSEWHERE)
+
+    @functools.cached_property
+    def disguises(self) -> list[Disguises]:
+        return [Disguises(argv) for argv in self.argvs]
+
+    def count(self) -> int:
+        return len(self.argvs if self.is_command else self.targets.touches)
+
+    def doubt_about(self, touch: Touch) -> str | None:
+        return touch.doubt if self.is_resolved else _UNRESOLVED
 
 
 class Reach(NamedTuple):
     effect: Effect
     names_tool: bool
     commands: tuple[CommandPattern, ...]
+    paths: tuple[PathPattern, ...]
 
     def matches(self, arguments: Arguments, targets: Targets | None) -> bool:
         """Raises `Unevaluable` when it can't tell."""
-        if "command" not in arguments and not self.names_tool:
+        parts = _parts_of(arguments, targets)
+        if self.commands and not parts.is_command:
+            if self.names_tool and not (targets and targets.is_patch):
+                raise Unevaluable("the call has no command")
             return False
-        argv = plain_argv(arguments.get("command"))
-        return any(pattern.matches(argv) for pattern in self.commands)
+        if self.effect == "allow":
+            return 0 < len(self.covered(parts)) == parts.count()
+        doubts = [parts.doubt]
+        for at in range(parts.count()):
+            try:
+                if self._catches(parts, at):
+                    return True
+            except Unevaluable as problem:
+                doubts.append(str(problem))
+        for doubt in filter(None, doubts):
+            raise Unevaluable(doubt)
+        return False
+
+    def covered(self, parts: _Parts) -> set[int]:
+        """The parts that this rule allows. A path alone says nothing of what a command does."""
+        if parts.is_command != bool(self.commands):
+            return set()
+        if parts.doubt:
+            raise Unevaluable(parts.doubt)
+        return {
+            at
+            for at in range(parts.count())
+            if (not self.commands or any(each.matches(parts.argvs[at]) for each in self.commands))
+            and (not self.paths or self._encloses(parts, parts.targets.touches[at]))
+        }
+
+    def _encloses(self, parts: _Parts, touch: Touch) -> bool:
+        if doubt := parts.doubt_about(touch):
+            raise Unevaluable(doubt)
+        paths = (*touch.paths, *touch.folders)
+        return bool(paths) and all(self.holds_any([path], parts.targets) for path in paths)
+
+    def holds_any(self, paths: Iterable[str], targets: Targets) -> bool:
+        return any(pattern.matches(path, targets) for path in paths for pattern in self.paths)
+
+    def _catches(self, parts: _Parts, at: int) -> bool:
+        doubt = None
+        if self.commands:
+            disguises = parts.disguises[at]
+            pairs = [(each, form) for each in self.commands for form in disguises.forms]
+            if not any(pattern.matches(form) for pattern, form in pairs):
+                if disguises.doubt:
+                    doubt = f"the command that it hands to a shell is not plain: {disguises.doubt}"
+                elif any(pattern.may_match(form) for pattern, form in pairs):
+                    doubt = "the command would match but for some options"
+                else:
+                    return False
+        if self.paths and not self._touches(parts, at):
+            return False
+        if doubt:
+            raise Unevaluable(doubt)
+        return True
+
+    def _touches(self, parts: _Parts, at: int) -> bool:
+        targets = parts.targets
+        touch = targets.touches[at]
+        if self.holds_any((*touch.paths, *touch.also), targets):
+            return True
+        if parts.is_resolved and targets.is_elsewhere and all(each.is_own for each in self.paths):
+            return False
+        if doubt := parts.doubt_about(touch) or (parts.is_command and parts.disguises[at].doubt):
+            raise Unevaluable(doubt)
+        for tree in touch.trees:
+            if any(pattern.may_lie_in(tree, targets) for pattern in self.paths):
+                raise Unevaluable(f"the folder {clip(tree, 200)} may hold a path that it names")
+        return False
 
 
 def allow_together(
     reaches: list[Reach], arguments: Arguments, targets: Targets | None
 ) -> list[int]:
     """Of allow rules that each fall short, the places of those that together cover the call."""
-    return []
+    parts = _parts_of(arguments, targets)
+    covered = [reach.covered(parts) for reach in reaches]
+    if len(set().union(*covered)) < parts.count():
+        return []
+    return [place for place, some in enumerate(covered) if some]
+
+
+def shuts_any_file(reach: Reach | None, targets: Targets) -> bool:
+    """Whether this is a deny of one of the call's files, for whichever tool."""
+    if reach is None or reach.effect != "deny" or reach.commands:
+        return False
+    return any(reach.holds_any((*each.paths, *each.also), targets) for each in targets.touches)
 
 
 def read_value(key: str, value: object) -> Any:
-    return tuple(map(CommandPattern, texts(key, value)))
+    patterns = texts(key, value)
+    if key == "command":
+        return tuple(map(CommandPattern, patterns))
+    for pattern in patterns:
+        check_pattern(pattern)
+    return patterns
 
 
 def reach_of(values: dict[str, Any]) -> Reach | None:
-    if "command" not in values:
+    if values.keys().isdisjoint(KEYS):
         return None
-    return Reach(values.get("effect", "deny"), "tool" in values, values["command"])
+    effect = values.get("effect", "deny")
+    paths = tuple(PathPattern(each, wary=effect != "allow") for each in values.get("path", ()))
+    return Reach(effect, "tool" in values, values.get("command", ()), paths)
+
+
+_latest: list[tuple[Arguments, _Parts]] = []
+
+
+def _parts_of(arguments: Arguments, targets: Targets | None) -> _Parts:
+    """Rule after rule asks about the same call, which is taken apart once."""
+    for copy, parts in _latest[:1]:
+        if parts.arguments is arguments and parts.given is targets and copy == arguments:
+            return parts
+    parts = _Parts(arguments, targets)
+    _latest[:] = [(dict(arguments), parts)]
+    return parts

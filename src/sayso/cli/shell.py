@@ -21,6 +21,7 @@ from .._gate.notice import how_to_answer
 from .._gate.outcome import Outcome
 from .._gate.session import Scope, Session
 from .._gate.tool import Bound, JSONBinder, Tool
+from .._policy.workspace import Workspace
 from .._terminal import visible
 
 # As `timeout` and `env` do, stay clear of the statuses that commands commonly use.
@@ -63,6 +64,7 @@ def run(options: Namespace) -> int:
         binder=_CommandBinder(_SCHEMA),
         body=_execute,
         definition=Definition(summary="Run: {command}"),
+        workspace=Workspace.at(str(Path.cwd())),
     )
     arguments = {"command": shlex.join(options.command), "cwd": str(Path.cwd())}
     scope = Scope().narrowed(options.user, options.chat)

@@ -1,0 +1,17 @@
+"""A diff must not show what is in a file that the policy shuts."""
+
+from msgspec.structs import replace
+
+from .._core.commands import Review
+from .rules import Policy
+from .targets import shuts_any_file
+
+
+def screened(policy: Policy, review: Review) -> Review:
+    if review.preview is None or (targets := review.targets) is None:
+        return review
+    if not any(shuts_any_file(rule.reach, targets) for rule in policy.rules):
+        return review
+    from .._core.previews import without_contents
+
+    return replace(review, preview=without_contents(review.preview))

@@ -1,0 +1,153 @@
+"""Diffs against the real file, for the writing tools of coding agents and file servers."""
+
+import hashlib
+import stat
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._core.values import Arguments
+from .._policy.naming import patch_in
+from .._policy.resolving import real_paths
+from .._policy.workspace import Workspace
+from .kinds import Diff, Unread
+from .patches import Misfit, apply_hunks, read_patch
+
+_LARGEST_READ = 8 << 20
+_MISFIT = (
+    "The text to replace is not in the file exactly as given, so the tool may fail, or may match "
+    "it loosely. This is what was asked for, and not how the file would end up."
+)
+
+
+class _Replacement(NamedTuple):
+    old: str
+    new: str
+    everywhere: bool
+
+
+def file_diffs(
+    tool: str, arguments: Arguments, workspace: Workspace, secret: Collection[str]
+) -> list[Diff] | None:
+    """None for arguments of a shape that these tools don't have."""
+    diffs = _diffs(tool, arguments, workspace)
+    if diffs and any(arguments.get(name) is not None for name in secret):
+        # What a secret replaces is most likely the secret before it.
+        return [Diff(_hidden(d.before), _hidden(d.after and ""), d.name) for d in diffs]
+    return diffs or None
+
+
+def _diffs(tool: str, arguments: Arguments, workspace: Workspace) -> list[Diff]:
+    if (patch := patch_in(tool, arguments)) is not None:
+        return _patched(patch, workspace)
+    path, content = arguments.get("file_path", arguments.get("path")), arguments.get("content")
+    if not isinstance(path, str) or "\0" in path or arguments.get("dryRun") is True:
+        return []
+    if isinstance(content, str):
+        diffs = [Diff(_read(file), content, file) for file in _files(path, workspace)]
+    elif replacements := _replacements(arguments):
+        diffs = [_edited(file, replacements) for file in _files(path, workspace)]
+    else:
+        return []
+    if len(diffs) > 1:
+        for diff in diffs:
+            diff.note = f"The tool may take the path to mean any of these files. {diff.note}"
+    return diffs
+
+
+def _files(path: str, workspace: Workspace) -> list[Path]:
+    return [Path(real) for real in real_paths(path, workspace)]
+
+
+def _replacements(arguments: Arguments) -> list[_Replacement]:
+    edits: Any = arguments.get("edits", [arguments])
+    found = []
+    for edit in edits if isinstance(edits, list) else [None]:
+        if not isinstance(edit, dict):
+            return []
+        old, new = (edit.get(f"{age}_string", edit.get(f"{age}Text")) for age in ("old", "new"))
+        if not isinstance(old, str) or not isinstance(new, str):
+            return []
+        is_many = edit.get("expected_replacements", 1) != 1
+        everywhere = is_many or bool(edit.get("replace_all") or edit.get("allow_multiple"))
+        found.append(_Replacement(old, new, everywhere))
+    return found
+
+
+def _edited(file: Path, replacements: list[_Replacement]) -> Diff:
+    before = _read(file)
+    if isinstance(before, Unread):
+        return Diff(before, Unread("an edited copy", ""), file)
+    text = (before or b"").decode(errors="surrogateescape")
+    line_end = "\r\n" if "\r\n" in text and text.count("\r\n") == text.count("\n") else "\n"
+    for old, new, everywhere in replacements:
+        if line_end != "\n":  # these tools match across kinds of line ending
+            old, new = (side.replace("\r\n", "\n").replace("\n", line_end) for side in (old, new))
+        if old not in text:
+            olds, news, _ = zip(*replacements, strict=True)
+            return _as_asked(file, before, olds, news)
+        text = text.replace(old, new, -1 if everywhere and old else 1)
+    return Diff(before, text.encode(errors="surrogateescape"), file)
+
+
+def _patched(patch: str, workspace: Workspace) -> list[Diff]:
+    diffs: list[Diff] = []
+    so_far: dict[Path, bytes | None] = {}
+    for section in read_patch(patch):
+        file = _files(section.path, workspace)[0]
+        before = so_far[file] if file in so_far else _read(file)
+        text = (
+            "" if isinstance(before, Unread) else (before or b"").decode(errors="surrogateescape")
+        )
+        try:
+            after = apply_hunks(section, text)
+        except Misfit:
+            olds = ["\n".join(hunk.old) for hunk in section.hunks]
+            news = ["\n".join(hunk.new) for hunk in section.hunks]
+            diffs.append(_as_asked(file, before, olds, news))
+            continue
+        data = None if after is None else after.encode(errors="surrogateescape")
+        if section.moved_to:
+            moved = _files(section.moved_to, workspace)[0]
+            diffs.append(Diff(before, None, file, note=f"Moved to {moved}."))
+            so_far[file], file = None, moved
+            before = so_far[file] if file in so_far else _read(file)
+        diffs.append(Diff(before, data, file))
+        so_far[file] = data
+    return diffs
+
+
+def _as_asked(
+    file: Path, contents: bytes | Unread | None, olds: Collection[str], news: Collection[str]
+) -> Diff:
+    # The checksum binds the approval to the file, of which this diff shows nothing.
+    note = f"{_MISFIT} (The file's checksum is {_hash(contents)[:16]}.)"
+    if contents is None:
+        note = "There is no such file, so the tool will probably fail."
+    return Diff("\n…\n".join(olds) + "\n", "\n…\n".join(news) + "\n", file, note=note)
+
+
+def _read(file: Path) -> bytes | Unread | None:
+    try:
+        status = file.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device has effects, or never ends
+        return Unread("something that is not a plain file", str(stat.S_IFMT(status.st_mode)))
+    if status.st_size <= _LARGEST_READ:
+        return file.read_bytes()
+    with file.open("rb") as stream:
+        return Unread(
+            f"{status.st_size:,} bytes", hashlib.file_digest(stream, "sha256").hexdigest()
+        )
+
+
+def _hidden(contents: str | bytes | Unread | None) -> Unread | None:
+    return None if contents is None else Unread("secret", _hash(contents))
+
+
+def _hash(contents: str | bytes | Unread | None) -> str:
+    if isinstance(contents, Unread):
+        return contents.hash
+    data = contents.encode() if isinstance(contents, str) else contents
+    return hashlib.sha256(data or b"").hexdigest()
