@@ -31,7 +31,7 @@ def test_an_export_verifies_however_a_shell_saved_it(offline, encoding):
 
 def test_verify_names_what_was_altered_and_removed(offline):
     *start, first, second, third, end = sayso_command("export").stdout.splitlines()
-    altered = second.replace('"amount": 1', '"amount": 2')
+    altered = second.replace('"amount":1', '"amount":2')
     report = offline("\n".join([*start, altered, third, end]), "--key", "keys.json", status=1)
     assert (
         f"call {json.loads(second)['callId']}, line {len(start) + 1}: arguments was altered"

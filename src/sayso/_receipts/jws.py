@@ -17,7 +17,6 @@ ERASURE = "sayso-erasure"
 EXPORT_START = "sayso-export-start"
 EXPORT_END = "sayso-export-end"
 NEXT_KEY = "sayso-next-key"
-EXPORT = EXPORT_END
 
 
 class BadSignature(Exception):

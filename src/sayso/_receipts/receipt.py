@@ -5,7 +5,6 @@ a verifier needs SHA-256 and Ed25519 but no canonical JSON.
 """
 
 import contextlib
-import json
 from typing import Any
 
 import msgspec
@@ -35,15 +34,16 @@ def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str])
     """The receipt of an ended call, or an interim one, with `endedAt` null, for any other."""
     if call.ended_at is None:
         signature = sign_call(keys, call)
-    claims: dict[str, Any] = json.loads(msgspec.json.encode(_claims(call)))
-    with contextlib.suppress(LookupError, TypeError, ValueError):  # verifying reports the damage
-        signed = jws.unverified_payload(signature or "")
-        # A later version may record more about a decision than was signed.
-        decisions = [
-            {name: now[name] for name in then}
-            for now, then in zip(claims["decisions"], signed["decisions"], strict=True)
-        ]
-        claims = signed | {name: claims[name] for name in _READ_AFRESH} | {"decisions": decisions}
+    claims = _shown_claims(call, signature)
+    if call.erasure:
+        return claims | {
+            "arguments": call.arguments or None,
+            "originalArguments": call.original_arguments,
+            "contents": {} if call.result is None else {"result": call.result},
+            "events": events,
+            "jws": signature,
+            "erasure": call.erasure,
+        }
     original = call.original_arguments
     contents = {
         "arguments": canonical(call.arguments),
@@ -57,6 +57,22 @@ def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str])
         "events": events,
         "jws": signature,
     }
+
+
+def _shown_claims(call: Call, signature: str | None) -> dict[str, Any]:
+    as_it_is = msgspec.json.encode(_claims(call))
+    claims: dict[str, Any] = msgspec.json.decode(as_it_is)
+    with contextlib.suppress(LookupError, TypeError, ValueError):  # verifying reports the damage
+        if jws.payload_bytes(signature or "") != as_it_is:
+            signed = jws.unverified_payload(signature or "")
+            # A later version may record more about a decision than was signed.
+            decisions = [
+                {name: now[name] for name in then}
+                for now, then in zip(claims["decisions"], signed["decisions"], strict=True)
+            ]
+            afresh = {name: claims[name] for name in _READ_AFRESH}
+            claims = signed | afresh | {"decisions": decisions}
+    return claims
 
 
 def _claims(call: Call) -> dict[str, Any]:

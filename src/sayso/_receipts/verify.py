@@ -1,200 +1,234 @@
-"""Checking receipts and exports, with nothing but the keys that were given."""
+"""Verifying a receipt, or a whole export: each line by itself, and then that none is missing."""
 
-import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from datetime import datetime
 from typing import Any
 
-from .._core.model import Record
-from .._core.values import hash_text, same
 from . import jws
-from .receipt import CONTENT_HASHES, FORMAT
+from .entries import (
+    LINK_LENGTH,
+    Checked,
+    CheckedChange,
+    CheckedReceipt,
+    Statement,
+    check,
+    check_receipt,
+)
+from .findings import Agreement, Findings, Problem
+from .period import ALL_TIME, Period
+from .receipt import FORMAT
 
-_BESIDE_THE_CLAIMS = {"type", "jws", "events", "contents", "arguments", "originalArguments"}
+Show = Callable[[Agreement], None]
+
 _MOST_PROBLEMS = 1000
+_BATCH = 2000
+# Rows are only appended, and sorted once at the end: a million keyed inserts would be slow.
+_INDEX = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE vouched (id TEXT, link TEXT, is_due INTEGER);
+    CREATE TABLE seen (id TEXT, line INTEGER, links TEXT);
+    CREATE TABLE vouched_changes (hash TEXT PRIMARY KEY, at TEXT);
+"""
+_SORT = """
+    CREATE INDEX vouched_by_id ON vouched (id, link, is_due);
+    CREATE INDEX seen_by_id ON seen (id, line, links);
+"""
+_REPEATED = "SELECT id, MAX(line) FROM seen GROUP BY id HAVING COUNT(*) > 1"
+_UNMATCHED = """
+    SELECT v.id, MAX(s.line) FROM vouched v INDEXED BY vouched_by_id LEFT JOIN seen s ON s.id = v.id
+    WHERE CASE WHEN s.id IS NULL THEN v.is_due ELSE s.links != '' AND NOT instr(s.links, v.link) END
+    GROUP BY v.id
+"""
 
 
-class Problem(Record, frozen=True, kw_only=True):
-    call_id: str | None = None
-    line: int | None = None
-    message: str
-
-
-class Findings(Record, frozen=True, kw_only=True):
-    ok: bool
-    receipts: int
-    open_calls: int
-    checkpoints: int
-    problems: tuple[Problem, ...]
-
-
-def verify_receipt(receipt: dict[str, Any], keys: jws.TrustedKeys) -> Findings:
-    problems = tuple(
-        Problem(call_id=str(receipt.get("callId")), message=message)
-        for message in _receipt_problems(receipt, keys)
-    )
-    is_open = receipt.get("endedAt") is None
+def verify_receipt(
+    receipt: dict[str, Any], keys: jws.TrustedKeys, show: Show | None = None
+) -> Findings:
+    checked = check_receipt(receipt, keys, "")
+    if show and checked.agreement:
+        show(checked.agreement)
     return Findings(
-        ok=not problems, receipts=1, open_calls=int(is_open), checkpoints=0, problems=problems
+        ok=not checked.problems,
+        receipts=1,
+        open_calls=int(checked.is_open),
+        erased=int(checked.is_erased),
+        decided=int(checked.is_decided),
+        passkeys=checked.passkeys,
+        problems=tuple(Problem(call_id=checked.call_id, message=text) for text in checked.problems),
     )
 
 
 def verify_export(entries: Iterable[Any], keys: jws.TrustedKeys) -> Findings:
     """Check an export's entries, in order. Any that is not an object counts as damage."""
+    return verify_checked(check(entry, keys, None) for entry in entries)
+
+
+def verify_checked(entries: Iterable[Checked], show: Show | None = None) -> Findings:
     # A temporary database spills to disk, so memory stays flat however long the export is.
     with closing(sqlite3.connect("")) as index:
-        audit = _Audit(keys, index)
+        audit = _Audit(index, show)
         for line, entry in enumerate(entries, 1):
             audit.read(line, entry)
         return audit.conclude()
 
 
-def _receipt_problems(receipt: dict[str, Any], keys: jws.TrustedKeys) -> Iterator[str]:
-    try:
-        claims = keys.open(receipt.get("jws"), jws.RECEIPT)
-    except jws.BadSignature as problem:
-        yield f"its signature {problem}"
-        return
-    if claims["format"] > FORMAT:
-        yield "it is from a newer Sayso, which is needed to check it"
-        return
-    try:
-        for name, value in claims.items():
-            if name not in receipt:
-                yield f"{name} was removed"
-            elif not same(receipt[name], value):
-                yield f"{name} was altered"
-        for name in sorted(receipt.keys() - claims.keys() - _BESIDE_THE_CLAIMS):
-            yield f"{name} was added"
-        yield from _content_problems(receipt, claims)
-        yield from _chain_problems(receipt.get("events") or [], claims)
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        yield "it is malformed, so it was altered"
-
-
-def _content_problems(receipt: dict[str, Any], claims: dict[str, Any]) -> Iterator[str]:
-    contents = receipt.get("contents") or {}
-    for name in sorted(contents.keys() - CONTENT_HASHES.keys()):
-        yield f"contents.{name} was added"
-    for name, hash_claim in CONTENT_HASHES.items():
-        text = contents.get(name)
-        expected = claims[hash_claim] if name != "result" or claims["resultKept"] else None
-        if text is None and expected:
-            yield f"the text of {name} was removed"
-        elif text is not None and hash_text(text) != expected:
-            yield f"the text of {name} was altered"
-        elif name != "result" and not same(receipt.get(name), json.loads(text or "null")):
-            yield f"{name} was altered"
-
-
-def _chain_problems(events: list[str], claims: dict[str, Any]) -> Iterator[str]:
-    """Walk back from the signed head. Each event vouches for the one before it."""
-    expected, number = claims["head"], claims["eventCount"]
-    if len(events) > number:
-        yield f"it has {len(events)} events, but {number} were signed"
-        return
-    for text in reversed(events):
-        if hash_text(text) != expected:
-            break
-        event = json.loads(text)
-        if number == claims["eventCount"] and event["state"] != claims["state"]:
-            yield f"its state was altered: its last event left it {event['state']}"
-        expected, number = event["previous"], number - 1
-    if number:
-        yield f"event {number} was {'removed' if len(events) < claims['eventCount'] else 'altered'}"
-
-
 class _Audit:
-    def __init__(self, keys: jws.TrustedKeys, index: sqlite3.Connection) -> None:
-        self._keys = keys
+    def __init__(self, index: sqlite3.Connection, show: Show | None) -> None:
+        index.executescript(_INDEX)
         self._index = index
-        index.execute("CREATE TABLE vouched (call_id, head, PRIMARY KEY (call_id, head))")
-        index.execute("CREATE TABLE seen (call_id PRIMARY KEY)")
+        self._show = show
+        self._seen: list[tuple[str, int, str]] = []
         self._problems: list[Problem] = []
         self._line: int | None = None
-        self._receipts = self._open_calls = self._checkpoints = 0
+        self._counts: Counter[str] = Counter()
+        self._start: str | None = None
+        self._period = ALL_TIME
         self._last_checkpoint = (0, "")
-        self._closed = False
+        self._is_closed = False
 
-    def read(self, line: int, entry: Any) -> None:
+    def read(self, line: int, entry: Checked) -> None:
         self._line = line
-        kind = entry.get("type") if isinstance(entry, dict) else None
-        if self._closed:
+        if self._is_closed:
             self._report("it was added after the export's end")
-        elif kind == "receipt":
-            self._receipt(entry)
-        elif kind == "checkpoint":
+        elif isinstance(entry, CheckedReceipt):
+            self._receipt(line, entry)
+        elif isinstance(entry, CheckedChange):
+            self._change(entry)
+        elif not isinstance(entry, Statement):
+            self._report("it is damaged", entry.call_id)
+        elif entry.kind == "start":
+            self._begin(entry)
+        elif entry.kind == "checkpoint":
             self._checkpoint(entry)
-        elif kind == "end":
-            self._end(entry)
         else:
-            self._report("it is damaged", str(entry.get("callId")) if kind == "damaged" else None)
+            self._end(entry)
 
     def conclude(self) -> Findings:
         self._line = None
-        if not self._closed:
+        if self._start is None:
+            self._report("the export's signed first line was removed")
+        if not self._is_closed:
             self._report("the export is cut short: its signed last line was removed")
-        missing = "SELECT DISTINCT call_id FROM vouched WHERE call_id NOT IN (SELECT * FROM seen)"
-        for (call_id,) in self._index.execute(missing):
-            self._report("it was removed: a checkpoint lists it, but it has no receipt", call_id)
+        for (at,) in self._index.execute("SELECT at FROM vouched_changes ORDER BY at"):
+            self._report(f"the change made at {at} was removed or altered")
+        self._keep_seen()
+        self._index.executescript(_SORT)
+        for call_id, line in self._index.execute(_REPEATED):
+            self._line = line
+            self._report("it appears twice", call_id)
+        for call_id, line in self._index.execute(_UNMATCHED):
+            self._line = line
+            if line is None:
+                self._report(
+                    "it was removed: a checkpoint lists it, but it has no receipt", call_id
+                )
+            else:
+                self._report("its events are not those that a checkpoint recorded", call_id)
+        counts = self._counts
         return Findings(
             ok=not self._problems,
-            receipts=self._receipts,
-            open_calls=self._open_calls,
-            checkpoints=self._checkpoints,
+            receipts=counts["receipts"],
+            open_calls=counts["open"],
+            erased=counts["erased"],
+            decided=counts["decided"],
+            passkeys=counts["passkeys"],
+            changes=counts["changes"],
+            checkpoints=counts["checkpoints"],
+            since=self._period.since,
+            until=self._period.until,
             problems=tuple(self._problems),
         )
 
-    def _checkpoint(self, entry: dict[str, Any]) -> None:
-        self._checkpoints += 1
+    def _begin(self, entry: Statement) -> None:
+        if self._line != 1:
+            self._report("the export's first line was moved or repeated")
+            return
+        self._start = entry.hash
+        if (start := self._opened(entry, "the first line")) is None:
+            return
+        if start["format"] > FORMAT:
+            self._report("it is from a newer Sayso, which is needed to check it")
+        self._period = Period.parse(start["since"], start["until"])
+
+    def _checkpoint(self, entry: Statement) -> None:
+        self._counts["checkpoints"] += 1
         number, previous = self._last_checkpoint
-        checkpoint = self._open(entry, jws.CHECKPOINT, f"checkpoint {number + 1}")
+        checkpoint = self._opened(entry, f"checkpoint {number + 1}")
         if checkpoint is None:
             self._last_checkpoint = (number + 1, "")
             return
-        if checkpoint["number"] > number + 1:
-            self._report(f"checkpoint {number + 1} was removed")
-        elif self._receipts or checkpoint["number"] <= number:
+        period = self._period
+        if not number and period.since and _time(checkpoint["createdAt"]) < period.since:
+            pass  # the chain may begin anywhere before the period
+        elif checkpoint["number"] > number + 1:
+            self._report(f"checkpoint {checkpoint['number'] - 1} was removed")
+        elif self._counts["receipts"] or checkpoint["number"] <= number:
             self._report(f"checkpoint {checkpoint['number']} was moved or repeated")
         elif previous and checkpoint["previous"] != previous:
             self._report(f"checkpoint {checkpoint['number']} does not follow the one before it")
-        self._last_checkpoint = (checkpoint["number"], hash_text(entry["jws"]))
+        self._last_checkpoint = (checkpoint["number"], entry.hash)
+
+        heads, changes = checkpoint["heads"], checkpoint["changes"]
+        due = heads
+        if not period.is_everything:
+            due = {each for each, at in checkpoint["created"].items() if period.holds(_time(at))}
         self._index.executemany(
-            "INSERT OR IGNORE INTO vouched VALUES (?, ?)", checkpoint["heads"].items()
+            "INSERT INTO vouched VALUES (?, ?, ?)",
+            [(call_id, head[:LINK_LENGTH], call_id in due) for call_id, head in heads.items()],
+        )
+        self._index.executemany(
+            "INSERT OR IGNORE INTO vouched_changes VALUES (?, ?)",
+            [(each, at) for each, at in changes.items() if period.holds(_time(at))],
         )
 
-    def _receipt(self, receipt: dict[str, Any]) -> None:
-        self._receipts += 1
-        self._open_calls += receipt.get("endedAt") is None
-        call_id = ascii(receipt.get("callId")).strip("'")
-        problems = list(_receipt_problems(receipt, self._keys))
-        if not self._index.execute("INSERT OR IGNORE INTO seen VALUES (?)", (call_id,)).rowcount:
-            problems.append("it appears twice")
-        if not problems:
-            links = set(map(hash_text, receipt["events"]))
-            heads = self._index.execute("SELECT head FROM vouched WHERE call_id = ?", (call_id,))
-            if not all(head in links for (head,) in heads):
-                problems.append("its events are not those that a checkpoint recorded")
-        for message in problems:
-            self._report(message, call_id)
+    def _change(self, entry: CheckedChange) -> None:
+        self._counts["changes"] += 1
+        sql = "DELETE FROM vouched_changes WHERE hash = ?"
+        if not self._index.execute(sql, (entry.hash,)).rowcount:
+            self._report("this change was altered, added or repeated: no checkpoint lists it")
 
-    def _end(self, entry: dict[str, Any]) -> None:
-        self._closed = True
-        if (end := self._open(entry, jws.EXPORT, "the last line")) is None:
+    def _receipt(self, line: int, entry: CheckedReceipt) -> None:
+        counts = self._counts
+        counts["receipts"] += 1
+        counts["open"] += entry.is_open
+        counts["erased"] += entry.is_erased
+        counts["decided"] += entry.is_decided
+        counts["passkeys"] += entry.passkeys
+        self._seen.append((entry.call_id, line, entry.links))
+        if len(self._seen) >= _BATCH:
+            self._keep_seen()
+        for message in entry.problems:
+            self._report(message, entry.call_id)
+        if entry.agreement and self._show:
+            self._show(entry.agreement)
+
+    def _keep_seen(self) -> None:
+        self._index.executemany("INSERT INTO seen VALUES (?, ?, ?)", self._seen)
+        self._seen.clear()
+
+    def _end(self, entry: Statement) -> None:
+        self._is_closed = True
+        if (end := self._opened(entry, "the last line")) is None:
             return
-        if end["receipts"] != self._receipts:
-            self._report(f"the export had {end['receipts']} receipts and now has {self._receipts}")
+        if self._start and end["start"] != self._start:
+            self._report("the first and the last line are from different exports")
+        for name in ("receipts", "changes"):
+            if end[name] != self._counts[name]:
+                self._report(f"the export had {end[name]} {name} and now has {self._counts[name]}")
         if end["lastCheckpoint"] != self._last_checkpoint[1]:
             self._report("the last checkpoint was removed or replaced")
 
-    def _open(self, entry: dict[str, Any], kind: str, name: str) -> dict[str, Any] | None:
-        try:
-            return self._keys.open(entry.get("jws"), kind)
-        except jws.BadSignature as problem:
-            self._report(f"the signature of {name} {problem}")
-            return None
+    def _opened(self, entry: Statement, name: str) -> dict[str, Any] | None:
+        if entry.payload is None:
+            self._report(f"the signature of {name} {entry.problem}")
+        return entry.payload
 
     def _report(self, message: str, call_id: str | None = None) -> None:
         if len(self._problems) < _MOST_PROBLEMS:
             self._problems.append(Problem(call_id=call_id, line=self._line, message=message))
+
+
+_time = datetime.fromisoformat

@@ -1,19 +1,35 @@
-"""Signed lists of recent calls, so that deleting one from the ledger leaves a trace."""
+"""Signed lists of recent calls and changes, so that deleting one from the ledger leaves a trace."""
 
 import atexit
 import contextlib
 import os
+import re
 import threading
+import time
+import weakref
+from typing import Any
 
 from .._core.errors import LedgerError
 from .._core.values import hash_text
 from .._receipts import jws
+from .._receipts.erasure import link_of
 from .._receipts.keys import Keys
+from .._store import changes
 from .._store.base import Store
-from .._store.queries import Checkpoint
+from .._store.journal import Checkpoint, Entry
 
 _DELAY = 2.0
 _ENTRIES_EACH = 1000
+_AT = re.compile(r'"at":"([0-9T:.-]+Z)"')
+
+_open: "weakref.WeakValueDictionary[int, Checkpointer]" = weakref.WeakValueDictionary()
+
+
+def schedule_all() -> None:
+    """For a writer that has only a transaction, and so can't name its ledger."""
+    for reference in _open.valuerefs():
+        if checkpointer := reference():
+            checkpointer.schedule(before_commit=True)
 
 
 class Checkpointer:
@@ -23,21 +39,36 @@ class Checkpointer:
         self._store = store
         self._keys = keys
         self._due: dict[int, threading.Timer] = {}  # by process, as a fork leaves timers behind
+        self._uncommitted_at = -_DELAY
+        _open[id(self)] = self
 
-    def schedule(self) -> None:
+    def schedule(self, *, before_commit: bool = False) -> None:
+        if before_commit:
+            self._uncommitted_at = time.monotonic()
         process = os.getpid()
         if process not in self._due:
-            timer = threading.Timer(_DELAY, self.flush)
+            timer = threading.Timer(_DELAY, self._on_time)
             timer.daemon = True
             if self._due.setdefault(process, timer) is timer:
-                atexit.register(self.flush)
+                atexit.register(self._sign_due)
                 with contextlib.suppress(RuntimeError):  # no new threads while Python exits
                     timer.start()
 
     def flush(self) -> None:
+        """The ledger is closing."""
+        _open.pop(id(self), None)
+        self._sign_due()
+
+    def _on_time(self) -> None:
+        may_miss_one = time.monotonic() - self._uncommitted_at < _DELAY / 2
+        self._sign_due()
+        if may_miss_one and id(self) in _open:
+            self.schedule()
+
+    def _sign_due(self) -> None:
         if timer := self._due.pop(os.getpid(), None):
             timer.cancel()
-            atexit.unregister(self.flush)
+            atexit.unregister(self._sign_due)
             with contextlib.suppress(LedgerError):  # the next checkpoint covers these events too
                 self.catch_up()
 
@@ -50,18 +81,35 @@ class Checkpointer:
         """Add a checkpoint if there is anything new. Say whether there is more."""
         with self._store.write() as writing:
             writing.lock("checkpoint")
-            last = writing.last_checkpoint()
-            entries = writing.entries_after(last.last_entry if last else 0, _ENTRIES_EACH)
-            if not entries:
+            last = writing.last_checkpoint() or Checkpoint(0, 0, "")
+            entries = writing.entries_after(last.last_entry, _ENTRIES_EACH)
+            logged = changes.unsigned(writing, _ENTRIES_EACH)
+            if not entries and not logged:
                 return False
-            number = last.number + 1 if last else 1
-            latest = {entry.call_id: entry.events[-1] for entry in entries}
+            number, now = last.number + 1, writing.now()
             statement = {
                 "number": number,
-                "previous": hash_text(last.signature) if last else "",
-                "createdAt": writing.now(),
-                "heads": {call_id: hash_text(body) for call_id, body in latest.items()},
+                "previous": hash_text(last.signature) if last.number else "",
+                "createdAt": now,
+                **_calls_in(entries),
+                "changes": {hash_text(row.record): _time_in(row.record) or now for row in logged},
             }
             signature = self._keys.sign(jws.CHECKPOINT, statement)
-            writing.add_checkpoint(Checkpoint(number, entries[-1].position, signature))
-        return len(entries) == _ENTRIES_EACH
+            last_entry = entries[-1].position if entries else last.last_entry
+            writing.add_checkpoint(Checkpoint(number, last_entry, signature))
+            changes.mark_signed(writing, logged, number)
+        return _ENTRIES_EACH in (len(entries), len(logged))
+
+
+def _calls_in(entries: list[Entry]) -> dict[str, Any]:
+    """Each call's latest event; and when the new ones were made, for exports of a period."""
+    latest = {entry.call_id: entry.events[-1] for entry in entries}
+    firsts = (entry for entry in entries if ',"number":1,' in entry.events[0][:80])
+    return {
+        "heads": {call_id: link_of(event) for call_id, event in latest.items()},
+        "created": {entry.call_id: at for entry in firsts if (at := _time_in(entry.events[0]))},
+    }
+
+
+def _time_in(record: str) -> str | None:
+    return found[1] if (found := _AT.search(record)) else None

@@ -1,6 +1,8 @@
 """Queries on the journal, receipts, checkpoints and signers."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +12,8 @@ from .statements import Statements
 
 _call_decoder = msgspec.json.Decoder(Call)
 _NEWLINE = "\n"
+_IS_SEQ = re.compile("[0-9]{1,18}").fullmatch
+_CREATED_AT = re.compile('"createdAt":"([^"]+)"')
 
 
 class Entry(NamedTuple):
@@ -32,6 +36,7 @@ class Account(NamedTuple):
     call: Call | None
     signature: str | None
     events: list[str]
+    entries: dict[int, str]  # the same events, by the journal's rows
 
 
 class JournalQueries(Statements):
@@ -53,20 +58,36 @@ class JournalQueries(Statements):
     def accounts_after(self, seq: int, limit: int) -> list[Account]:
         return self._accounts("seq > ? ORDER BY seq LIMIT ?", (seq, limit))
 
+    def accounts_numbered(self, seqs: Sequence[int]) -> list[Account]:
+        return self._accounts(f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
+
     def _accounts(self, condition: str, values: Sequence[object]) -> list[Account]:
         rows = self.select(f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values)
-        return [self._account(*row) for row in rows]
+        lists = [[int(n) for n in entries.split() if _IS_SEQ(n)] for _, _, entries, _ in rows]
+        wanted = _listed(number for numbers in lists for number in numbers)
+        found = self.select(f"SELECT seq, events, signature FROM journal WHERE seq IN ({wanted})")
+        journal = {row[0]: row for row in found}
+        accounts = []
+        for (seq, call_id, _, record), numbers in zip(rows, lists, strict=True):
+            try:
+                call = _call_decoder.decode(record)
+            except ValueError:
+                accounts.append(Account(seq, call_id, None, None, [], {}))
+                continue
+            own = [journal[number] for number in numbers if number in journal]
+            entries = {number: text for number, text, _ in own}
+            events = _NEWLINE.join(entries.values()).split(_NEWLINE) if own else []
+            signature = own[-1][2] if own else None
+            accounts.append(Account(seq, call_id, call, signature, events, entries))
+        return accounts
 
-    def _account(self, seq: int, call_id: str, entries: str, record: str) -> Account:
-        try:
-            numbers = ", ".join(str(int(number)) for number in entries.split()) or "0"
-            call = _call_decoder.decode(record)
-        except ValueError:
-            return Account(seq, call_id, None, None, [])
-        sql = f"SELECT events, signature FROM journal WHERE seq IN ({numbers}) ORDER BY seq"
-        rows = self.select(sql)
-        events = [event for text, _ in rows for event in text.split(_NEWLINE)]
-        return Account(seq, call_id, call, rows[-1][1] if rows else None, events)
+    def count_calls(self) -> int:
+        return int(self.select("SELECT COUNT(*) FROM calls")[0][0])
+
+    def creation_times(self, after: int, limit: int) -> list[tuple[int, datetime | None]]:
+        """By `seq`, from the start of each record alone. None stands for a damaged one."""
+        sql = "SELECT seq, substr(record, 1, 300) FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
+        return [(seq, _created_at(start)) for seq, start in self.select(sql, (after, limit))]
 
     def last_checkpoint(self) -> Checkpoint | None:
         sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
@@ -86,3 +107,16 @@ class JournalQueries(Statements):
 
     def add_signer(self, key_id: str) -> None:
         self.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ", ".join(map(str, numbers)) or "0"
+
+
+def _created_at(record: str) -> datetime | None:
+    found = _CREATED_AT.search(record)
+    try:
+        moment = datetime.fromisoformat(found[1] if found else "")
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else None

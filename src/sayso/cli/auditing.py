@@ -1,27 +1,33 @@
-"""log, receipt, export, key and verify."""
+"""log, changes, receipt, export, key and erase."""
 
-import io
-import itertools
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from contextlib import closing
 
 from .._core.errors import InvalidInput, NotFound
 from .._core.model import Call, State
-from .._core.values import parse
+from .._core.values import canonical
 from .._core.views import call_view, summary_of
 from .._receipts.jws import TrustedKeys
-from .._receipts.verify import Findings, verify_export, verify_receipt
-from .._service import ledger_exists, ledger_url
+from .._receipts.period import Period, moment
+from .._receipts.spreadsheet import csv_lines
+from .._receipts.verify import verify_receipt
+from .._service import connect, is_server, ledger_exists, ledger_url, retention, signers
+from .._service.audit import audit_of
+from .._service.changelog import LoggedChange
+from .._service.local import LocalService
+from .._settings import os_user
 from .._terminal import SHORT_ID
 from .cards import call_card
 from .deciding import find_call_id, open_ledger
 from .output import clock, count, paint, print_json, print_table
+from .progress import Progress
+from .verifying import counted, print_findings
 
 _PAGE = 500
+_TOO_LONG_TO_LIST = ("handover", "text", "publicKey")  # --json has them
 
 
 def log(options: Namespace) -> None:
@@ -59,14 +65,48 @@ def receipt(options: Namespace) -> None:
         print(*call_card(service.call(call_id), signed["events"]), sep="\n")
         findings = verify_receipt(signed, TrustedKeys(service.public_keys()))
     print()
-    _print_findings(findings)
+    print_findings(findings)
     print(paint(f"To keep it: sayso receipt {call_id[:SHORT_ID]} > receipt.json", "dim"))
 
 
-def export(options: Namespace) -> None:
+def changes(options: Namespace) -> None:
+    period = Period.parse(options.since, options.until)
+    found: list[LoggedChange] = []
     with open_ledger(options) as service:
-        for entry in service.export():
-            print_json(entry, indent=None)
+        while (wanted := min(_PAGE, options.limit - len(found))) > 0:
+            before = found[-1].number if found else None
+            page = audit_of(service).changes(options.kind, period, before, wanted)
+            found += page
+            if len(page) < wanted:
+                break
+    found.reverse()
+    if options.json:
+        print_json(found)
+    elif found:
+        rows = [(clock(each.at), each.by or "-", each.kind, _details(each)) for each in found]
+        print_table(("TIME", "BY", "KIND", "DETAILS"), rows)
+    else:
+        print("There are no such changes.")
+
+
+def _details(change: LoggedChange) -> str:
+    return ", ".join(
+        f"{name}={value if isinstance(value, str) else canonical(value)}"
+        for name, value in change.data.items()
+        if value not in (None, []) and name not in _TOO_LONG_TO_LIST
+    )
+
+
+def export(options: Namespace) -> None:
+    period = Period.parse(options.since, options.until)
+    if options.sheet != "calls" and options.format != "csv":
+        raise InvalidInput("--sheet goes with --format csv. JSON Lines hold calls and changes.")
+    progress = Progress("Exporting", shown=not sys.stdout.isatty())
+    with open_ledger(options) as service, progress:
+        lines: Iterator[bytes] = counted(audit_of(service).export(period), progress)
+        if options.format == "csv":
+            lines = csv_lines(map(json.loads, lines), options.sheet)
+        sys.stdout.buffer.writelines(lines)
 
 
 def key(options: Namespace) -> None:
@@ -74,73 +114,62 @@ def key(options: Namespace) -> None:
         print_json(service.public_keys())
 
 
-def verify(options: Namespace) -> int:
-    with ExitStack() as stack:
-        if options.file is None or options.key is None:
-            if not ledger_exists(options.url):
-                raise NotFound(
-                    f"There is no ledger at {ledger_url(options.url)}. To check a file without "
-                    "one, give the keys that `sayso key` printed: sayso verify FILE --key KEYS"
-                )
-            service = stack.enter_context(open_ledger(options))
-        if options.key is None:
-            keys = TrustedKeys(service.public_keys())
-        else:
-            keys = TrustedKeys(parse("".join(_lines(options.key, stack)), options.key))
-        if options.file is None:
-            findings = verify_export(service.export(), keys)
-        else:
-            findings = _verify_lines(_lines(options.file, stack), options.file, keys)
+def rotate(options: Namespace) -> None:
+    with open_database(options.url, "key rotate") as service:
+        keys = service.ledger.keys
+        new = signers.rotate(service.ledger.store, keys, os_user())
     if options.json:
-        print_json(findings)
-    else:
-        _print_findings(findings, with_lines=options.file is not None)
-    return 0 if findings.ok else 1
+        print_json(new)
+        return
+    print(paint(f"Receipts are now signed by key {new['kid']}.", "green"))
+    print(paint(f"1. Back up {keys.path}, and copy it to each machine that has its own.", None))
+    print("   Running processes take it up by themselves.")
+    print("2. Give your auditor the public keys, old and new: sayso key > keys.json")
 
 
-def _verify_lines(lines: Iterator[str], name: str, keys: TrustedKeys) -> Findings:
-    first = next(lines, "")
-    if not first:
-        raise InvalidInput(f"{name} is empty. Make an export with: sayso export > {name}")
-    entry = _entry(first)
-    if first.strip() == "{" or (isinstance(entry, dict) and "type" not in entry):
-        document = parse(first + "".join(lines), name, exact=False)
-        return verify_receipt(document, keys)
-    return verify_export(map(_entry, itertools.chain([first], lines)), keys)
-
-
-def _entry(line: str) -> Any:
-    try:
-        return parse(line, "line")
-    except InvalidInput:
-        return None
-
-
-def _lines(name: str, stack: ExitStack) -> Iterator[str]:
-    """The lines that are not blank, also from a file that a Windows shell wrote."""
-    try:
-        raw = sys.stdin.buffer if name == "-" else Path(name).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise NotFound(f"{name} can't be read: {error.strerror}.") from None
-    assert isinstance(raw, io.BufferedReader)
-    encoding = "utf-16" if raw.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    text = stack.enter_context(io.TextIOWrapper(raw, encoding, errors="replace"))
-    return (line for line in text if line.strip())
-
-
-def _print_findings(findings: Findings, *, with_lines: bool = False) -> None:
-    for problem in findings.problems:
-        where = [f"call {problem.call_id}"] if problem.call_id else []
-        if with_lines and problem.line:
-            where.append(f"line {problem.line}")
-        print(paint(": ".join(filter(None, (", ".join(where), problem.message))), "red"))
-    checked = count(findings.receipts, "receipt")
-    if findings.checkpoints:
-        checked += f" and {count(findings.checkpoints, 'checkpoint')}"
-    if findings.ok:
-        still_open = (
-            f" Calls that have not ended: {findings.open_calls}." if findings.open_calls else ""
+def erase(options: Namespace) -> int:
+    before = moment(options.before, "--before")
+    with open_database(options.url, "erase") as service, Progress("Erasing") as progress:
+        if before > service.now():
+            raise InvalidInput("--before is in the future. To erase all that has ended, give 0s.")
+        with service.ledger.store.read() as reading:
+            progress.total = reading.count_calls()
+        erased = retention.erase(
+            service.ledger,
+            before,
+            os_user(),
+            dry_run=options.dry_run,
+            force=options.force,
+            advance=progress.advance,
         )
-        print(paint(f"Verified {checked}: nothing was altered or removed.", "green") + still_open)
-    else:
-        print(paint(f"FAILED: {count(len(findings.problems), 'problem')} in {checked}.", "red"))
+    if options.json:
+        print_json(erased)
+        return int(erased.unverified > 0)
+    did = "Would erase" if options.dry_run else "Erased"
+    calls = count(erased.calls, "call")
+    print(f"{did} the arguments and results of {calls} that ended before {clock(before)}.")
+    if erased.still_open:
+        print(f"Kept {count(erased.still_open, 'older call')} still open or unknown.")
+    if erased.unverified:
+        kept = f"Kept {count(erased.unverified, 'call')} whose receipt fails. Run: sayso verify"
+        print(paint(f"{kept} (--force erases those that can be read)", "red"))
+    return int(erased.unverified > 0)
+
+
+def database_url(url: str | None, command: str) -> str:
+    """For a command that needs the database itself, and must not make a new one."""
+    location = ledger_url(url)
+    if is_server(location):
+        raise InvalidInput(
+            f"`sayso {command}` works on the database, not through a server. Run it where the "
+            "server runs, with the server's SAYSO_URL."
+        )
+    if not ledger_exists(location):
+        raise NotFound(f"There is no ledger at {location}.")
+    return location
+
+
+def open_database(url: str | None, command: str) -> closing[LocalService]:
+    service = connect(database_url(url, command), judges=False)
+    assert isinstance(service, LocalService)
+    return closing(service)

@@ -1,5 +1,75 @@
-"""The auditor's routes."""
+"""The auditor's routes: exports, the change log and the public keys."""
 
-from fastapi import APIRouter
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
 
-router = APIRouter()
+from fastapi import APIRouter, Query
+from starlette.responses import Response, StreamingResponse
+
+from ..._receipts.entries import as_line
+from ..._receipts.period import Period
+from ..._receipts.spreadsheet import Sheet, csv_lines
+from ..._service import changelog
+from ..._service.export import export
+from ..context import Admin, Anyone
+from ..replies import json_reply
+from .describing import documented
+
+router = APIRouter(tags=["Auditing"])
+
+_CHUNK = 128 * 1024
+
+
+@router.get("/keys", **documented(dict[str, Any]))
+def get_keys(caller: Anyone) -> Response:
+    """The keys that verify receipts, as a JWKS. `/.well-known/jwks.json` needs no token."""
+    return json_reply(caller.service.public_keys())
+
+
+@router.get("/export", response_class=StreamingResponse, **documented())
+def get_export(
+    caller: Admin,
+    since: str | None = None,
+    until: str | None = None,
+    form: Annotated[Literal["jsonl", "csv"], Query(alias="format")] = "jsonl",
+    sheet: Sheet = "calls",
+) -> Response:
+    """The calls and changes from `since` up to `until`. Only JSON Lines can be verified."""
+    rest = export(caller.service.ledger, Period.parse(since, until))
+    entries = itertools.chain([next(rest)], rest)  # an early failure still gets its status
+    if form == "jsonl":
+        return StreamingResponse(_chunks(map(as_line, entries)), media_type="application/jsonl")
+    return StreamingResponse(
+        _chunks(csv_lines(entries, sheet)),
+        headers={"Content-Disposition": f'attachment; filename="sayso-{sheet}.csv"'},
+        media_type="text/csv",
+    )
+
+
+def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Each item costs a hop to a thread, so a line at a time would be slow."""
+    chunk = bytearray()
+    for line in lines:
+        chunk += line
+        if len(chunk) >= _CHUNK:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
+
+
+@router.get("/changes", **documented(list[changelog.LoggedChange]))
+def list_changes(
+    caller: Admin,
+    kind: Annotated[str | None, Query(pattern="^[a-z_]{1,60}$")] = None,
+    since: str | None = None,
+    until: str | None = None,
+    before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+) -> Response:
+    """Changes to policy, people, tokens, grants and pauses, and refusals, the newest first.
+
+    For the next page, pass the last `number` as `before`.
+    """
+    store = caller.service.ledger.store
+    return json_reply(changelog.read(store, kind, Period.parse(since, until), before, limit))

@@ -1,0 +1,111 @@
+"""Erasing what a call was given and gave back, so that its receipt still verifies.
+
+Hashes stay. So does all that people wrote and signed. What programs wrote goes, as an error or a
+question may repeat an argument. An event that loses such text keeps the hash that it had, and a
+signed statement vouches for what is left.
+"""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from .._core.model import Call, Request
+from .._core.values import hash_text
+from . import jws
+from .keys import Keys
+
+ERASED = "[erased]"
+_MARK = ',"erased":"'
+_MARK_AT = -(len(_MARK) + 64 + len('"}'))
+# Sayso words the reasons of these events itself, from nothing but the policy.
+_OWN_WORDS = frozenset({"allowed", "expired", "requested"})
+
+
+def link_of(event: str) -> str:
+    """The hash by which the chain knows an event, whether or not text was erased from it."""
+    if event.startswith(_MARK, _MARK_AT):
+        return event[_MARK_AT + len(_MARK) : -2]
+    return hash_text(event)
+
+
+def erase_event(text: str) -> str:
+    event = msgspec.json.decode(text)
+    data = event["data"]
+    names = data.keys() & {"message", "error", "changes"}
+    if "reason" in data and "by" not in data and not _is_own(event["type"], data["reason"]):
+        names.add("reason")
+    if not names or "erased" in event:
+        return text
+    gone = {name: [ERASED] if name == "changes" else ERASED for name in names}
+    return msgspec.json.encode(event | {"data": data | gone, "erased": hash_text(text)}).decode()
+
+
+def _is_own(kind: str, reason: str) -> bool:
+    return kind in _OWN_WORDS and ":" not in reason  # a colon brings in an error's message
+
+
+def erase_call(call: Call) -> Call:
+    checked, title = call.revalidation, _summary(call.name)
+    is_reason_kept = call.reason is None or call.by is not None or _is_own(call.state, call.reason)
+    return replace(
+        call,
+        arguments={},
+        sent=None,
+        original_arguments=None,
+        original_sent=None,
+        targets=None,
+        result=None,
+        answers=(),
+        reason=call.reason if is_reason_kept else ERASED,
+        ruling=replace(call.ruling, reason=ERASED, doubts=()),
+        definition=replace(call.definition, summary=title.replace("{", "{{").replace("}", "}}")),
+        revalidation=checked and replace(checked, changes=(ERASED,) if checked.changes else ()),
+        run_id=None,  # so that no late report brings a result back
+    )
+
+
+def erase_request(request: Request) -> Request:
+    return replace(
+        request,
+        arguments={},
+        previous_arguments=None,
+        previous_details=None,
+        summary=_summary(request.name),
+        details=None,
+        reason=request.reason if _is_own("requested", request.reason) else ERASED,
+        message=request.message and ERASED,
+        metadata=None,
+        payload=None,
+        payload_schema=None,
+        changes=(ERASED,) if request.changes else (),
+    )
+
+
+def _summary(name: str) -> str:
+    return f"{name} (arguments erased)"
+
+
+def sign_erasure(keys: Keys, call: Call, events: list[str], now: datetime, *, intact: bool) -> str:
+    statement = {
+        "callId": call.id,
+        "erasedAt": now,
+        "wasIntact": intact,
+        "eventCount": len(events),
+        "eventsHash": events_hash(events),
+    }
+    return keys.sign(jws.ERASURE, statement)
+
+
+def events_hash(events: list[str]) -> str:
+    return hash_text("\n".join(events))
+
+
+def signature_after(keys: Keys, signature: str, erased: Call) -> str:
+    """The receipt's first signature, unless that holds text which has to go."""
+    claims: dict[str, Any] = jws.unverified_payload(signature)
+    left = claims | {"reason": erased.reason}
+    if claims["revalidation"] and claims["revalidation"]["changes"]:
+        left["revalidation"] = claims["revalidation"] | {"changes": [ERASED]}
+    return signature if left == claims else keys.sign(jws.RECEIPT, left)

@@ -1,0 +1,67 @@
+"""What an auditor reads, from a database or through a server."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+import msgspec
+
+from .._core.errors import LedgerError
+from .._receipts.entries import as_line
+from .._receipts.period import Period
+from . import changelog
+from .changelog import LoggedChange
+from .export import export
+from .local import LocalService
+from .protocol import Service
+
+if TYPE_CHECKING:
+    from .transport import Transport
+
+
+class LocalAudit:
+    def __init__(self, service: LocalService) -> None:
+        self._ledger = service.ledger
+
+    def export(self, period: Period) -> Iterator[bytes]:
+        return map(as_line, export(self._ledger, period))
+
+    def changes(
+        self, kind: str | None, period: Period, before: int | None, limit: int
+    ) -> list[LoggedChange]:
+        return changelog.read(self._ledger.store, kind, period, before, limit)
+
+
+class RemoteAudit:
+    def __init__(self, transport: "Transport") -> None:
+        self._transport = transport
+
+    def export(self, period: Period) -> Iterator[bytes]:
+        line = b""
+        with self._transport.lines(f"/export?{urlencode(_query(period))}") as lines:
+            for line in lines:
+                yield line + b"\n"
+        if not line.startswith(b'{"type":"end"'):
+            raise LedgerError("The server stopped before the export's end. Try again.")
+
+    def changes(
+        self, kind: str | None, period: Period, before: int | None, limit: int
+    ) -> list[LoggedChange]:
+        since, until = (at and at.isoformat() for at in period)
+        reply = self._transport.send(
+            "GET", "/changes", kind=kind, since=since, until=until, before=before, limit=limit
+        )
+        return msgspec.json.decode(reply, type=list[LoggedChange])
+
+
+def audit_of(service: Service) -> LocalAudit | RemoteAudit:
+    if isinstance(service, LocalService):
+        return LocalAudit(service)
+    from .remote import RemoteService
+
+    assert isinstance(service, RemoteService)
+    return RemoteAudit(service.transport)
+
+
+def _query(period: Period) -> dict[str, str]:
+    return {name: at.isoformat() for name, at in period._asdict().items() if at}
