@@ -123,7 +123,7 @@ class ServedLedger(Ledger):
         return {"token": self.token_of(agent, "agent")}
 
     def person_options(self, name):
-        return {"token": self.token_of(name, "approver")}
+        return {"token": self.token_of(name, "admin" if name == "auditor" else "approver")}
 
     def client(self, name, role):
         headers = {"Authorization": f"Bearer {self.token_of(name, role)}"}

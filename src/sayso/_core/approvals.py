@@ -59,7 +59,7 @@ class Assertion(Record, frozen=True, kw_only=True):
 class Decision(Record, frozen=True, kw_only=True):
     """One person's answer to a request."""
 
-    request_id: str
+    request_id: str | None  # None where a grant answered before anyone was asked
     by: str
     verdict: Verdict
     decided_at: datetime

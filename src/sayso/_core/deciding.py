@@ -13,6 +13,7 @@ from .errors import Conflict, Forbidden, InvalidInput
 from .model import Decision, Request, RequestState, Ruling, Verdict
 from .quorum import Voter, is_barred, is_eligible, may_count, missing
 from .rulings import describe_needs, strictest
+from .timetable import asked_at
 from .values import Arguments, clip, digest
 
 # Those of some approvals that their makers can still stand by, as voters.
@@ -131,6 +132,7 @@ def _ask_about_edit(change: Change, request: Request, decision: Decision) -> Req
         supersedes=request.id,
         changes=(f"{decision.by} edited {', '.join(decision.edited)}",),
         previous_arguments=request.arguments,
+        first_asked_at=asked_at(request),
     )
     assert change.call.request
     return change.call.request

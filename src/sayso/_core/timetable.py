@@ -14,7 +14,7 @@ class Prompt(NamedTuple):
 
 def asked_at(request: Request) -> datetime:
     """When escalation's clock started. An edit does not set it back."""
-    return request.created_at
+    return request.first_asked_at or request.created_at
 
 
 def waited(request: Request, now: datetime) -> float:

@@ -17,7 +17,7 @@ from .._core.values import Arguments, clip, digest, label, normalize_arguments, 
 from .._receipts.passkeys import approval_statement
 from .._settings import os_user
 from .._store.queries import Transaction
-from . import directory, eligibility, escalating, passkeys
+from . import changelog, directory, eligibility, escalating, passkeys
 from .ledger import Ledger, call_id_of, found, resolve
 from .policies import Policies
 from .secrets import Secrets
@@ -29,8 +29,16 @@ class Deciding:
         self.policies = policies
 
     def decide(self, request_id: str, vote: Vote) -> Request:
-        verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
         by, authentication = identify(vote.by, vote.authentication)
+        try:
+            return self._decide(request_id, vote, by, authentication)
+        except Forbidden as error:
+            facts = {"requestId": request_id, "authentication": authentication}
+            changelog.refusal(self.ledger.store, "decision", by, reason=str(error), **facts)
+            raise
+
+    def _decide(self, request_id: str, vote: Vote, by: str, authentication: str) -> Request:
+        verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
         with self.ledger.writing() as writing:
             transaction = writing.transaction
             request_id = resolve(transaction, "requests", request_id)

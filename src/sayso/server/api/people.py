@@ -1,15 +1,13 @@
 """Reading calls and requests, deciding them, and auditing."""
 
 import asyncio
-import json
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from fastapi import Request as HTTPRequest
 from starlette.concurrency import run_in_threadpool
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from ..._core.commands import Vote
 from ..._core.model import Call, Request, RequestState, State
@@ -169,23 +167,6 @@ def decide_as(caller: Caller, request_id: str, given: wire.DecisionBody) -> Requ
         payload=given.payload,
     )
     return caller.service.decide(request_id, vote)
-
-
-@router.get("/keys", **documented(dict[str, Any]))
-def public_keys(caller: Anyone) -> Response:
-    """The keys that verify receipts, as a JWKS."""
-    return json_reply(caller.service.public_keys())
-
-
-@router.get("/export", response_class=StreamingResponse, **documented())
-def export(caller: Person) -> Response:
-    """All checkpoints and receipts, as JSON Lines."""
-
-    def lines() -> Iterator[str]:
-        for entry in caller.service.export():
-            yield json.dumps(entry) + "\n"
-
-    return StreamingResponse(lines(), media_type="application/jsonl")
 
 
 @router.post("/tokens", **documented(NewToken, wire.TokenBody))

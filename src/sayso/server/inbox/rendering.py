@@ -18,6 +18,7 @@ from ..._core.rulings import describe_requirement
 from ..._core.values import changed_names
 from ..._core.views import summary_of
 from ..._terminal import is_hidden, visible
+from . import previews
 
 LONGEST_SHOWN = 20_000
 
@@ -96,5 +97,8 @@ _environment.filters.update(
     requirement=describe_requirement,
 )
 _environment.globals.update(
-    changed_names=changed_names, diff_lines=diff_lines, LONGEST_SHOWN=LONGEST_SHOWN
+    previews=previews,
+    changed_names=changed_names,
+    diff_lines=diff_lines,
+    LONGEST_SHOWN=LONGEST_SHOWN,
 )

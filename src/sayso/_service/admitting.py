@@ -1,0 +1,65 @@
+"""From what an identity provider says about someone to a person and a session."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from .._core.errors import Forbidden
+from .._store.base import Store
+from .._store.queries import Transaction
+from . import directory, people, tokens
+from .directory import Person
+from .tokens import NewToken
+
+_SESSION_LIFE = 12 * 3600  # groups are read only at sign-in, so this bounds how stale they get
+_BY = "oidc"
+
+
+class Identity(NamedTuple):
+    subject: str
+    name: str
+    email: str | None  # only if the provider has verified it
+    groups: tuple[str, ...]
+
+
+def admit(
+    store: Store, identity: Identity, approver_groups: set[str], admin_groups: set[str]
+) -> NewToken:
+    """A provider may know the whole world, so it takes an admin or a named group to get in."""
+    groups = set(identity.groups)
+    is_welcome = "*" in approver_groups or bool(groups & (approver_groups | admin_groups))
+    with store.write() as writing:
+        writing.lock(directory.LOCK)
+        before = _recognise(writing, identity)
+        person = before or Person(name=identity.name, is_from_provider=True)
+        if groups & admin_groups:
+            person = replace(person, role="admin")
+        elif admin_groups.intersection(person.provider_groups):
+            person = replace(person, role="approver")
+        if identity.email and not person.email and not directory.by_email(writing, identity.email):
+            person = replace(person, email=identity.email)
+        person = replace(person, subject=identity.subject, provider_groups=tuple(sorted(groups)))
+        if is_welcome or not person.is_from_provider:
+            people.save(writing, before, person, _BY)
+            return tokens.issue(
+                writing, person.name, person.role, "session", _SESSION_LIFE, person.name, "oidc"
+            )
+        if before:
+            tokens.end(writing, tokens.held_by(writing, person.name), _BY)
+            shut_out = replace(person, email=None, slack_id=None, revoked_at=writing.now())
+            people.save(writing, before, shut_out, _BY)
+    raise Forbidden(f"{person.name} is not an approver here. Ask an admin to add you.")
+
+
+def _recognise(transaction: Transaction, identity: Identity) -> Person | None:
+    """After the first time, only the subject counts: names and addresses change hands."""
+    person = (
+        directory.by_subject(transaction, identity.subject)
+        or (directory.by_email(transaction, identity.email) if identity.email else None)
+        or directory.find(transaction, identity.name)
+    )
+    if person and person.removed:
+        raise Forbidden(f"{person.name} was removed. Ask an admin to add you again.")
+    if person and person.subject not in (None, identity.subject):
+        raise Forbidden(f"{person.name} signs in with another account. Ask an admin.")
+    return person

@@ -1,0 +1,5 @@
+"""People, their groups and their credentials."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

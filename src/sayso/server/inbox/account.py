@@ -1,0 +1,5 @@
+"""A person's own page."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Signing in through the OpenID Connect provider."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,152 @@
+"""OpenID Connect: the code flow with PKCE, through Authlib."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from .._core.errors import Error, Forbidden, InvalidInput, describe
+from .._core.values import MAX_LABEL, label
+from .._service.admitting import Identity
+from .._service.people import is_email
+
+
+class ProviderError(Error):
+    code = "provider_error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class OIDC:
+    """An OpenID Connect provider to sign people in with.
+
+    Those whom an admin has added may sign in, as may members of `approver_groups` ("*" for all
+    whom the provider knows) and of `admin_groups`. A claim's name may be a path, like `a.b`.
+    """
+
+    issuer: str
+    client_id: str
+    client_secret: str | None = field(default=None, repr=False)
+    approver_groups: Sequence[str] = ()
+    admin_groups: Sequence[str] = ()
+    name_claim: str = "email"
+    groups_claim: str = "groups"
+    scopes: str = "openid email profile"
+
+    def __post_init__(self) -> None:
+        parts = urlsplit(label(self.issuer, "The issuer"))
+        is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        if not parts.hostname or not (
+            parts.scheme == "https" or (parts.scheme == "http" and is_local)
+        ):
+            raise InvalidInput(
+                f"The issuer must be like https://login.example.com, not {self.issuer!r}."
+            )
+        label(self.client_id, "The client id")
+        if isinstance(self.approver_groups, str) or isinstance(self.admin_groups, str):
+            raise InvalidInput('Give groups as a list, like admin_groups=["admins"].')
+        if "openid" not in self.scopes.split():
+            raise InvalidInput('The scopes must include "openid".')
+
+
+class Attempt(NamedTuple):
+    """What the browser keeps between leaving for the provider and coming back."""
+
+    state: str
+    nonce: str
+    verifier: str
+
+
+class Provider:
+    def __init__(self, settings: OIDC) -> None:
+        self.settings = settings
+
+    @cached_property
+    def _client(self) -> Any:
+        from authlib.integrations.starlette_client import OAuth
+
+        settings = self.settings
+        return OAuth().register(
+            "provider",
+            client_id=settings.client_id,
+            client_secret=settings.client_secret,
+            server_metadata_url=f"{settings.issuer.rstrip('/')}/.well-known/openid-configuration",
+            client_kwargs={
+                "scope": settings.scopes,
+                "code_challenge_method": "S256",
+                "timeout": 10,
+                "trust_env": settings.issuer.startswith("https:"),
+            },
+        )
+
+    async def begin(self, redirect_uri: str) -> tuple[str, Attempt]:
+        await self._discover()
+        made = await self._client.create_authorization_url(redirect_uri)
+        return made["url"], Attempt(made["state"], made["nonce"], made["code_verifier"])
+
+    async def finish(self, redirect_uri: str, code: str, attempt: Attempt) -> Identity:
+        import httpx2
+        from authlib.common.errors import AuthlibBaseError
+        from joserfc.errors import JoseError
+
+        settings, metadata = self.settings, await self._discover()
+        try:
+            token = await self._client.fetch_access_token(
+                redirect_uri, code=code, code_verifier=attempt.verifier
+            )
+            if not (claims := await self._client.parse_id_token(token, nonce=attempt.nonce)):
+                raise Forbidden("The provider sent no ID token.")
+            wanted = (settings.name_claim, settings.groups_claim)
+            if "userinfo_endpoint" in metadata and any(_claim(claims, n) is None for n in wanted):
+                # With the ID token's claims at hand, Authlib checks that the subject is the same.
+                more = await self._client.userinfo(token=token | {"userinfo": claims})
+                claims = {**more, **claims}
+        except httpx2.HTTPError as error:
+            raise self._away(error) from None
+        except (AuthlibBaseError, JoseError, ValueError) as error:
+            raise Forbidden(f"The provider's answer was refused: {error}") from None
+        return self._identity(claims)
+
+    async def _discover(self) -> dict[str, Any]:
+        import httpx2
+
+        try:
+            metadata: dict[str, Any] = await self._client.load_server_metadata()
+        except (httpx2.HTTPError, TypeError, ValueError) as error:
+            raise self._away(error) from None
+        if str(metadata.get("issuer")).rstrip("/") != self.settings.issuer.rstrip("/"):
+            raise ProviderError(
+                f"The provider at {self.settings.issuer} calls itself "
+                f"{metadata.get('issuer')!r}. Give that as the issuer."
+            )
+        return metadata
+
+    def _away(self, error: Exception) -> ProviderError:
+        return ProviderError(f"The provider {self.settings.issuer} failed: {describe(error)}")
+
+    def _identity(self, claims: Mapping[str, Any]) -> Identity:
+        name_claim, email = self.settings.name_claim, claims.get("email")
+        is_verified = claims.get("email_verified") in (True, "true")
+        email = email.lower() if is_verified and type(email) is str and is_email(email) else None
+        name = email if name_claim == "email" else _claim(claims, name_claim)
+        if not _is_name(name):
+            lacking = "verified mail address" if name_claim == "email" else f"{name_claim} claim"
+            raise Forbidden(f"The provider gave no {lacking} to name you by.")
+        groups = _claim(claims, self.settings.groups_claim)
+        return Identity(
+            subject=f"{claims['iss']} {label(claims['sub'], 'The subject')}",
+            name=str(name),
+            email=email,
+            groups=tuple(filter(_is_name, groups if isinstance(groups, list) else [groups])),
+        )
+
+
+def _claim(claims: Mapping[str, Any], name: str) -> Any:
+    if name in claims:  # some are URLs, which have dots of their own
+        return claims[name]
+    first, _, rest = name.partition(".")
+    return _claim(claims[first], rest) if isinstance(claims.get(first), dict) else None
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable() and 0 < len(value.strip()) <= MAX_LABEL
