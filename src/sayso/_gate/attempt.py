@@ -3,40 +3,27 @@
 import functools
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
 
 from .._core import messages
 from .._core.claiming import is_claimable
-from .._core.commands import Claim, Proposal, Report, Review, Run
-from .._core.errors import (
-    InvalidInput,
-    LedgerError,
-    NotFound,
-    OutcomeUnknown,
-    PolicyError,
-    describe,
-)
+from .._core.commands import Claim, Proposal, Review, Run
+from .._core.errors import InvalidInput, NotFound, PolicyError
 from .._core.model import Call, State
 from .._core.transitions import WAITING
-from .._core.values import clip, parse
+from .._core.values import parse
 from .._service.ids import new_id
 from .._service.protocol import Inputs
-from . import results
-from .context import AsyncContext, Context, Entry, Suspended
 from .effects import Bell, Enter, Flow, Invoke, Query, Sleep, query
+from .execution import Checked, execute, give_up, holds
+from .execution import Paused as Paused
 from .notice import announce
 from .outcome import Outcome
 from .session import Scope, Session
-from .tool import Bound, Tool
-
-_RETRY = 0.5
-
-
-class Paused(Suspended):
-    """Leaves a resumable tool that has no question of its own. The next claim enters it again."""
+from .tool import Tool
+from .waiting import RETRY, leaving_time, next_change, time_left
 
 
 class Attempt:
@@ -44,7 +31,8 @@ class Attempt:
 
     With `forward`, someone else executes. The claim then spends the approval without entering
     the tool, and the executor has that many seconds to report through `Service.finish`.
-    A caller that `withdraws` can't come back, so it leaves no request behind.
+    A caller that `withdraws` can't come back, so it leaves no request behind. Only a worker's
+    attempt runs a submitted call: any other waits for its outcome.
     """
 
     def __init__(
@@ -56,16 +44,18 @@ class Attempt:
         match_retry: bool = False,
         forward: float | None = None,
         withdraws: bool = False,
+        is_worker: bool = False,
     ) -> None:
+        self._is_worker = is_worker
         self._withdraws = withdraws
         self._session = session
         self._service = session.service
         self._find_tool = find_tool
-        self._leave_at = None if wait is None else time.monotonic() + wait
+        self._leave_at = leaving_time(wait)
         self._waiter = new_id() if match_retry else None
         self._run = Run(id=new_id(), lease=forward or session.leases.lease, forward=bool(forward))
         self._claimed_at = 0.0
-        self._ready: tuple[Tool, Bound, Inputs] | None = None  # as last checked
+        self._checked: Checked | None = None
         self._announced: str | None = None
         self._obstacle: str | None = None
 
@@ -89,8 +79,10 @@ class Attempt:
             call = yield from self._follow(call, self._leave_at, reruns=True)
             if not self._holds(call):
                 return self._without_running(call)
-            assert self._ready
-            ended: Outcome | Call = yield Enter(self._execute(call), self._ready[0].is_async)
+            assert self._checked
+            wait = functools.partial(self._follow, leave_at=None, reruns=False)
+            flow = execute(self._session, self._run, call, self._checked, self._claimed_at, wait)
+            ended: Outcome | Call = yield Enter(flow, self._checked.tool.is_async)
             if isinstance(ended, Outcome):
                 return ended
             call, self._run = ended, replace(self._run, id=new_id())
@@ -123,6 +115,7 @@ class Attempt:
         place: str | None = None,
         *,
         claims: bool,
+        submitted: bool = False,
     ) -> Flow[Call]:
         if key is not None:
             self._waiter = None  # a key already says which call this is
@@ -137,6 +130,7 @@ class Attempt:
             key=key,
             waiter=self._waiter,
             place=place,
+            submitted=submitted,
         )
         try:
             tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
@@ -167,7 +161,7 @@ class Attempt:
             if claims:
                 review = yield from tool.review(proposal, bound, early=False)
                 proposal = replace(proposal, review=review)
-        self._ready = (tool, bound, Inputs(sent=proposal.sent, arguments=bound.arguments))
+        self._checked = Checked(tool, bound, Inputs(sent=proposal.sent, arguments=bound.arguments))
         proposal = replace(proposal, run=self._run if claims else None)
         return (yield from self._claiming(functools.partial(self._service.propose, proposal)))
 
@@ -175,7 +169,7 @@ class Attempt:
         """Until this run holds the call, the call is over, or it is time to leave."""
         while not (self._holds(call) or self._is_replaced(call)):
             self._obstacle = None
-            if is_claimable(call, self._run.id) and (reruns or call.state is not State.UNKNOWN):
+            if self._may_claim(call) and (reruns or call.state is not State.UNKNOWN):
                 reruns = reruns and call.state is not State.UNKNOWN
                 try:
                     call = yield from self._claim(call)
@@ -185,33 +179,24 @@ class Attempt:
             if (
                 call.ended_at
                 or call.state in (State.UNKNOWN, State.FORWARDED)
-                or _time_left(leave_at) == 0
+                or time_left(leave_at) == 0
             ):
                 break
-            call = yield from self._await_change(call, leave_at)
+            if self._obstacle:
+                yield Sleep(Bell(), time_left(leave_at, RETRY))
+                call = yield from next_change(self._service, call, leave_at, at_once=True)
+            else:
+                call = yield from self._await_change(call, leave_at)
         return call
+
+    def _may_claim(self, call: Call) -> bool:
+        return is_claimable(call, self._run.id) and (self._is_worker or not call.submitted)
 
     def _await_change(self, call: Call, leave_at: float | None) -> Flow[Call]:
         if call.request and call.state is State.PENDING and self._announced != call.request.id:
             self._announced = call.request.id
             announce(call.request, self._session.url)
-        bell = Bell()
-        with self._service.subscribe(call.id, bell.ring):
-            if self._obstacle:
-                yield Sleep(bell, _time_left(leave_at, _RETRY))
-            while True:
-                try:
-                    latest = yield from query(self._service.call, call.id)
-                except LedgerError:
-                    if _time_left(leave_at) == 0:
-                        raise
-                    yield Sleep(bell, _time_left(leave_at, _RETRY))
-                    continue
-                if latest.version != call.version or self._obstacle or _time_left(leave_at) == 0:
-                    return latest
-                deadline = latest.deadline
-                del latest  # thousands may be waiting, and each would keep a second copy
-                yield Sleep(bell, _time_left(leave_at, _until(deadline)))
+        return (yield from next_change(self._service, call, leave_at))
 
     def _claim(self, call: Call) -> Flow[Call]:
         tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
@@ -226,7 +211,7 @@ class Attempt:
             review = tool.blank_review(inputs.arguments, str(error))
         else:
             review = yield from tool.review(call, bound, early=False)
-            self._ready = (tool, bound, inputs)
+            self._checked = Checked(tool, bound, inputs)
         claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
         command = functools.partial(self._service.claim, call, claim)
         if call.lease_until:  # the tool is already running, and waited in place
@@ -238,70 +223,13 @@ class Attempt:
         call: Call = yield Query(command, abandoned=self._give_up)
         return call
 
-    def _give_up(self, call: Call, reason: str = "its caller left just as it was to start") -> Call:
+    def _give_up(self, call: Call) -> Call:
         if call.run_id != self._run.id:
             return self.withdraw(call)
-        report = Report(run_id=self._run.id, outcome="cancelled", reason=reason)
-        return self._session.leases.report(call, report) or call
-
-    def _execute(self, call: Call) -> Flow[Outcome | Call]:
-        """Run the tool under its lease. A resumable one that was left gives back its call."""
-        leases, run = self._session.leases, self._run
-        leases.keep(call.id, run.id)
-        try:
-            if time.monotonic() - self._claimed_at > run.lease / 2:
-                # This process stalled, and people may since have been told "unknown".
-                call = yield from query(self._service.renew, call.id, run.id, run.lease)
-                if not self._holds(call):
-                    reason = "its process stalled before it could start"
-                    return Outcome((yield from query(self._give_up, call, reason)))
-            return (yield from self._enter(call))
-        finally:
-            leases.drop(run.id)
-
-    def _enter(self, call: Call) -> Flow[Outcome | Call]:
-        assert self._ready
-        (tool, bound, inputs), run_id, scope = self._ready, self._run.id, self._session.scope
-        entry = context = None
-        if tool.takes_context:
-            wait = functools.partial(self._follow, leave_at=None, reruns=False)
-            entry = Entry(self._service, call, inputs, wait)
-            context = (AsyncContext if tool.is_async else Context)(entry)
-
-        value = error = None
-        outer = scope.get()
-        scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
-        try:
-            value = yield Invoke(functools.partial(tool.body, bound.values, context))
-        except GeneratorExit:
-            raise
-        except BaseException as raised:
-            error = raised
-        scope.set(outer)
-
-        interruption = error if _is_interruption(error) else None
-        if entry and not interruption:
-            if entry.leaving:
-                return (yield from query(self._service.ask, call.id, run_id, *entry.leaving))
-            error = entry.cut_off or error
-        report = _report(run_id, value, error, tool.keeps_unheld_results or bool(call.request))
-        record = functools.partial(self._session.leases.report, call, report)
-        recorded: Call | None = yield Query(record, essential=True)
-        if interruption:
-            raise interruption
-        if report.outcome == "paused":
-            return Outcome(recorded or replace(call, state=State.APPROVED))
-        call = recorded or replace(
-            call, state=State(report.outcome), result=report.result, reason=report.reason
-        )
-        if entry:
-            entry.call = call
-        if call.run_id != run_id or call.state != report.outcome:
-            return Outcome(call)
-        return Outcome(call, value=value, error=error if report.outcome == "failed" else None)
+        return give_up(self._session, self._run, call, "its caller left just as it was to start")
 
     def _holds(self, call: Call) -> bool:
-        return call.state is State.RUNNING and call.run_id == self._run.id
+        return holds(self._run, call)
 
     def _is_replaced(self, call: Call) -> bool:
         ours = call.run_id == self._run.id
@@ -315,37 +243,3 @@ class Attempt:
                 call, message=f"{call.name} is approved but can't run yet: {self._obstacle}"
             )
         return Outcome(call)
-
-
-def _report(run_id: str, value: Any, error: BaseException | None, keep: bool) -> Report:
-    if error is None:
-        return results.success(run_id, value, keep=keep)
-    if isinstance(error, Paused):
-        return Report(run_id=run_id, outcome="paused", reason=str(error))
-    if isinstance(error, OutcomeUnknown):
-        return Report(run_id=run_id, outcome="unknown", reason=clip(error.reason or str(error)))
-    if _is_interruption(error):
-        reason = f"it was interrupted while it ran ({type(error).__name__})"
-        return Report(run_id=run_id, outcome="unknown", reason=reason)
-    return Report(run_id=run_id, outcome="failed", reason=clip(describe(error)))
-
-
-def _is_interruption(error: BaseException | None) -> bool:
-    """A cancel, Ctrl-C or exit: the tool was stopped from outside, at no point of its choosing."""
-    if isinstance(error, BaseExceptionGroup):
-        return any(map(_is_interruption, error.exceptions))
-    return error is not None and not isinstance(error, Exception | Suspended)
-
-
-def _time_left(leave_at: float | None, at_most: float | None = None) -> float | None:
-    if leave_at is None:
-        return at_most
-    left = max(0.0, leave_at - time.monotonic())
-    return left if at_most is None else min(left, at_most)
-
-
-def _until(deadline: datetime | None) -> float | None:
-    if deadline is None:
-        return None
-    left = (deadline - datetime.now(UTC)).total_seconds()
-    return left + 0.005 if left > 0 else _RETRY  # the ledger's clock is the one that counts

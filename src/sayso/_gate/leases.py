@@ -27,6 +27,10 @@ class LeaseKeeper:
         self._unreported: dict[str, tuple[Call, Report]] = {}  # by call
         self._thread: threading.Thread | None = None
 
+    @property
+    def has_unreported(self) -> bool:
+        return bool(self._unreported)
+
     def keep(self, call_id: str, run_id: str) -> None:
         if self._process != os.getpid():
             self._reset()  # after a fork, the parent's runs are not ours to vouch for

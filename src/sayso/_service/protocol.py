@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import Any, Protocol
 
 from .._core.commands import Claim, Proposal, Report, Vote
@@ -64,6 +65,9 @@ class Service(Protocol):
     def revoke_token(self, name_or_id: str) -> list[Token]: ...
 
     # Reading.
+
+    def now(self) -> datetime:
+        """The time by which deadlines are judged."""
 
     def call(self, call_id: str) -> Call: ...
 

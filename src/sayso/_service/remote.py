@@ -263,4 +263,5 @@ def _proposal_body(proposal: Proposal) -> dict[str, Any]:
         "origin": proposal.origin,
         "agentPath": proposal.agent_path,
         "place": proposal.place,
+        "submitted": proposal.submitted,
     }

@@ -67,6 +67,7 @@ class NewCall(Findings, frozen=True, kw_only=True):
     origin: Origin = "python"
     agent_path: Labels = ()
     place: Label | None = None
+    submitted: Annotated[bool, Meta(description="Leave it for a worker to run.")] = False
 
 
 class ClaimBody(Findings, frozen=True, kw_only=True):
@@ -109,6 +110,15 @@ class CollectBody(Body, frozen=True, kw_only=True):
 
 class CancelBody(Body, frozen=True, kw_only=True):
     reason: Text | None = None
+
+
+class WorkerBody(Body, frozen=True, kw_only=True):
+    tools: Annotated[dict[Label, Label], Meta(max_length=1000)]
+    lease: Annotated[float, Meta(gt=0, le=86400)] = 30
+
+
+class TakeBody(Body, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 1
 
 
 class DecisionBody(Body, frozen=True, kw_only=True):

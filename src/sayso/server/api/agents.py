@@ -214,6 +214,7 @@ def _proposal(
         origin=given.origin,
         waiter=None if given.key else given.waiter,
         place=given.place,
+        submitted=given.submitted,
         call_id=call_id,
         run=Run(id=given.run_id, lease=given.lease, forward=given.forward)
         if given.run_id

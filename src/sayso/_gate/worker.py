@@ -1,0 +1,119 @@
+"""Running an agent's submitted calls, each as soon as it may run."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Mapping
+
+from .._core.errors import Error, Forbidden, LedgerError
+from .._service.ids import new_id
+from .._service.workers import roster_of
+from .._store.offers import edition_of
+from .attempt import Attempt
+from .effects import Bell, Enter, Flow, adrive, query
+from .outcome import Outcome
+from .session import Session
+from .tool import Tool
+
+_LOOK = 1.0  # seconds between looks with no news: a lapsed lease makes none
+_BREATH = 0.01  # so that a busy ledger's news is heard in batches
+_LARGEST_TAKE = 100
+
+_log = logging.getLogger("sayso.worker")
+
+
+class Worker:
+    """Async tools share its event loop, and each call of a sync one gets a thread."""
+
+    def __init__(self, session: Session, tools: Mapping[str, Tool], concurrency: int) -> None:
+        self._session = session
+        self._tools = tools
+        self._concurrency = concurrency
+        self._roster = roster_of(session.service, session.agent, new_id())
+        self._bell = Bell()
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._attend_at = 0.0
+        self._is_cut_off = False
+        self.is_draining = False
+
+    def drain(self) -> None:
+        """Take no more calls. Safe in a signal handler and from any thread."""
+        self.is_draining = True
+        self._bell.ring()
+
+    async def run(self, on_ready: Callable[[], object] = lambda: None) -> None:
+        """Until it is drained, or its token is refused. It outlasts a ledger that is away."""
+        await adrive(self._attend())
+        on_ready()
+        try:
+            with self._session.service.subscribe(None, self._bell.ring):
+                while not self.is_draining:
+                    await self._look()
+                    await asyncio.sleep(_BREATH)
+                    await self._bell.await_(min(_LOOK, self._session.leases.lease / 4))
+        finally:
+            await self._finish()
+
+    async def _look(self) -> None:
+        try:
+            if time.monotonic() >= self._attend_at:
+                await adrive(self._attend())
+            room = min(self._concurrency - len(self._running), _LARGEST_TAKE)
+            taken = await adrive(query(self._roster.take, room)) if room else []
+        except LedgerError as error:
+            if not self._is_cut_off:
+                _log.error("%s Still trying.", error)
+            self._is_cut_off = True
+            return
+        if self._is_cut_off:
+            _log.info("The ledger is back.")
+        self._is_cut_off = False
+        for call_id in taken:
+            if call_id not in self._running and not self.is_draining:
+                self._running[call_id] = asyncio.create_task(self._work_on(call_id))
+
+    def _attend(self) -> Flow[None]:
+        lease, started_at = self._session.leases.lease, time.monotonic()
+        editions = {name: _edition(tool) for name, tool in self._tools.items()}
+        yield from query(self._roster.attend, editions, lease)
+        self._attend_at = started_at + lease / 4
+
+    async def _work_on(self, call_id: str) -> None:
+        try:
+            outcome = await adrive(self._attempt(call_id))
+            _log.info("Call %s (%s): %s", call_id, outcome._call.name, outcome.state)
+        except Error as error:  # if it was not claimed, it is offered again
+            _log.error("Call %s: %s", call_id, error)
+        except BaseException as error:  # a tool's `sys.exit` must not take the others with it
+            _log.error("Call %s was interrupted: %s", call_id, type(error).__name__)
+            if isinstance(error, asyncio.CancelledError):
+                raise
+        finally:
+            del self._running[call_id]
+            self._bell.ring()
+
+    def _attempt(self, call_id: str) -> Flow[Outcome]:
+        call = yield from query(self._session.service.call, call_id)
+        attempt = Attempt(self._session, self._tools.__getitem__, 0, is_worker=True)
+        # A sync tool's guards may block too, so they go to its thread with it.
+        outcome: Outcome = yield Enter(attempt.resume(call), self._tools[call.name].is_async)
+        return outcome
+
+    async def _finish(self) -> None:
+        if self._running:
+            _log.info("Draining: waiting for %d running.", len(self._running))
+        with contextlib.suppress(LedgerError, Forbidden):  # its place lapses by itself
+            await adrive(query(self._roster.attend, {}, 1))
+        if self._running:
+            await asyncio.wait(self._running.values())
+        # A result that only this process knows is worth a wait, but not an endless one.
+        leases = self._session.leases
+        give_up = time.monotonic() + leases.lease
+        while leases.has_unreported and time.monotonic() < give_up:
+            await self._bell.await_(0.1)
+
+
+def _edition(tool: Tool) -> str:
+    review = tool.blank_review({})
+    return edition_of(review.definition, review.schema_hash, review.guards)

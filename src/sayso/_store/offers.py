@@ -1,0 +1,113 @@
+"""Submitted calls that a worker may run now, and the workers that are there to run them.
+
+Taking an offer only keeps other workers from checking the same call. The claim decides who runs it.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from .._core.change import Change
+from .._core.claiming import is_claimable
+from .._core.model import Call, Definition, GuardVersion, State
+from .._core.values import digest
+
+if TYPE_CHECKING:
+    from .queries import Transaction
+
+# While a deploy rolls, an older worker would only send a newer call back to be approved again.
+# So a worker takes a call made for another edition of its tool only if no worker has that one.
+_OPEN_TO_WORKER = """
+    SELECT o.call_id FROM offers o
+    WHERE o.agent = ? AND o.taken_until <= ? AND o.expires_at > ? AND EXISTS (
+        SELECT 1 FROM workers mine
+        WHERE mine.id = ? AND mine.agent = o.agent AND mine.tool = o.tool AND (
+            mine.edition = o.edition OR NOT EXISTS (
+                SELECT 1 FROM workers w WHERE w.agent = o.agent AND w.tool = o.tool
+                AND w.edition = o.edition AND w.present_until > ?
+            )
+        )
+    ) ORDER BY o.offered_at LIMIT ?
+"""
+
+
+def edition_of(definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]) -> str:
+    """Equal for two tools if a call approved for one would pass the other's claim."""
+    traits = [definition.version, *definition.secret, definition.idempotent, definition.resumable]
+    return digest([traits, schema_hash, {guard.name: guard.version for guard in guards}])[:32]
+
+
+def keep(transaction: "Transaction", change: Change) -> None:
+    """Offer a submitted call for as long as any run may claim it."""
+    call = change.call
+    if _is_offered(change.before):
+        transaction.defer("DELETE FROM offers WHERE call_id = ?", (call.id,))
+    if _is_offered(call):
+        assert call.expires_at
+        edition = edition_of(call.definition, call.schema_hash, call.guards)
+        times = (change.now.timestamp(), call.expires_at.timestamp())
+        transaction.defer(
+            "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at, taken_until)"
+            " VALUES (?, ?, ?, ?, ?, ?, 0)",
+            (call.id, call.agent, call.name, edition, *times),
+        )
+
+
+def open_to(transaction: "Transaction", agent: str, worker: str, limit: int) -> list[str]:
+    """The calls that have waited longest."""
+    return _open_to(transaction, _OPEN_TO_WORKER, agent, worker, limit)
+
+
+def take(
+    transaction: "Transaction", agent: str, worker: str, limit: int, seconds: float
+) -> list[str]:
+    taken = _open_to(transaction, _OPEN_TO_WORKER + transaction.skip_locked, agent, worker, limit)
+    until = transaction.now().timestamp() + seconds
+    for call_id in taken:
+        transaction.defer("UPDATE offers SET taken_until = ? WHERE call_id = ?", (until, call_id))
+    return taken
+
+
+def attend(
+    transaction: "Transaction", agent: str, worker: str, tools: Mapping[str, str], seconds: float
+) -> None:
+    """Record that a worker has these editions of these tools, for so long."""
+    transaction.lock(f"worker {agent} {worker}")
+    transaction.defer("DELETE FROM workers WHERE agent = ? AND id = ?", (agent, worker))
+    until = transaction.now().timestamp() + seconds
+    for tool, edition in tools.items():
+        transaction.defer(
+            "INSERT INTO workers (agent, tool, id, edition, present_until) VALUES (?, ?, ?, ?, ?)",
+            (agent, tool, worker, edition, until),
+        )
+
+
+def forget_the_past(transaction: "Transaction", agent: str) -> None:
+    """Drop workers that were killed, and reruns that nobody came for in time."""
+    yesterday = transaction.now().timestamp() - 86400
+    transaction.lock(f"workers of {agent}")
+    for table, column in (("workers", "present_until"), ("offers", "expires_at")):
+        transaction.defer(f"DELETE FROM {table} WHERE agent = ? AND {column} < ?", (agent, yesterday))
+
+
+def noting_workers(transaction: "Transaction", call: Call) -> Call:
+    """The call, marked if all that keeps it from running is that no worker has its tool."""
+    if call.state is not State.APPROVED or not _is_offered(call):
+        return call
+    present = transaction.select(
+        "SELECT 1 FROM workers WHERE agent = ? AND tool = ? AND present_until > ? LIMIT 1",
+        (call.agent, call.name, transaction.now().timestamp()),
+    )
+    return call if present else replace(call, waiting_for_worker=True)
+
+
+def _is_offered(call: Call) -> bool:
+    return call.submitted and is_claimable(call, None)
+
+
+def _open_to(
+    transaction: "Transaction", sql: str, agent: str, worker: str, limit: int
+) -> list[str]:
+    now = transaction.now().timestamp()
+    return [found for (found,) in transaction.select(sql, (agent, now, now, worker, now, limit))]
