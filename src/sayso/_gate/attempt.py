@@ -45,6 +45,7 @@ class Attempt:
         forward: float | None = None,
         withdraws: bool = False,
         is_worker: bool = False,
+        run_id: str | None = None,
     ) -> None:
         self._is_worker = is_worker
         self._withdraws = withdraws
@@ -53,7 +54,7 @@ class Attempt:
         self._find_tool = find_tool
         self._leave_at = leaving_time(wait)
         self._waiter = new_id() if match_retry else None
-        self._run = Run(id=new_id(), lease=forward or session.leases.lease, forward=bool(forward))
+        self._run = Run(id=run_id or new_id(), lease=forward or session.leases.lease, forward=bool(forward))
         self._claimed_at = 0.0
         self._checked: Checked | None = None
         self._announced: str | None = None

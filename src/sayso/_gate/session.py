@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .._core.durations import Duration, seconds
 from .._core.values import label
+from .._policy.source import PolicySource
 from .._service import connect, ledger_url
 from .._settings import env
 from .leases import LeaseKeeper
@@ -38,6 +39,7 @@ class Session:
         lease = seconds(lease, "lease")
         self.url = ledger_url(url)
         self.service = connect(self.url, policy=policy, token=token)
+        self.policy_file = PolicySource(policy).path
         self.leases = LeaseKeeper(self.service, lease)
         self.scope = ContextVar("sayso_scope", default=Scope())  # noqa: B039 (a tuple)
 

@@ -13,6 +13,7 @@ from .._core.values import clip
 from .._receipts.keys import Keys
 from .._receipts.receipt import sign_call
 from .._settings import env
+from .._store import offers
 from .._store.base import Store
 from .._store.queries import Stale, Transaction
 from . import outbox
@@ -22,6 +23,8 @@ from .waiters import Waiters
 
 _HEX = re.compile("[0-9a-f]+")
 _SWEEP = 200
+# More than can be on their way to a commit at once, for which each needs a connection.
+_NEAR_THE_LIMIT = 500
 
 
 class Writing:
@@ -63,6 +66,9 @@ class Writing:
         call = change.call
         # A call that a person has answered may always ask again.
         if call.state is State.PENDING is not change.before.state and not call.decisions:
+            near = limit - _NEAR_THE_LIMIT  # until then, an agent's calls need not take turns
+            if near > 0 and self.transaction.count_pending(call.agent, near) < near:
+                return
             self.transaction.lock(f"agent {call.agent}")
             if self.transaction.count_pending(call.agent, limit) >= limit:
                 raise TooManyPending(
@@ -77,9 +83,8 @@ class Writing:
         return self.begin(found(self.transaction.call(call_id), call_id))
 
     def load_for_request(self, request_id: str) -> Change:
-        if self.transaction.is_exclusive and (
-            call := self.transaction.call_with_request(request_id)
-        ):
+        self.transaction.lock_call_of(request_id)
+        if call := self.transaction.call_with_request(request_id):
             return self.begin(call)
         return self.load(call_id_of(self.transaction, request_id))
 
@@ -128,12 +133,17 @@ class Ledger:
             command(writing.transaction, change)
         return change.call
 
-    def current(self, call_id: str) -> Call:
-        """A call as it stands now. A deadline takes effect here, with no daemon needed."""
+    def current(self, call_id: str, agent: str | None = None) -> Call:
+        """A call as it stands now. A deadline takes effect here, with no daemon needed.
+
+        To an `agent`, the calls of others do not exist.
+        """
         with self.store.read() as reading:
-            call = found(reading.call(resolve(reading, "calls", call_id)), call_id)
+            is_whole = isinstance(call_id, str) and len(call_id) == ID_LENGTH
+            stored = reading.call(resolve(reading, "calls", call_id, None if is_whole else agent))
+            call = found(stored if stored and agent in (None, stored.agent) else None, call_id)
             if call.deadline is None or reading.now() < call.deadline:
-                return call
+                return offers.noting_workers(reading, [call])[0] if call.submitted else call
         with self.writing() as writing:
             change = writing.load(call.id)
         return change.call

@@ -1,14 +1,18 @@
 """What the gate, the gateway and the command line need from a ledger, wherever it is."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .._core.commands import Claim, Proposal, Report, Vote
 from .._core.model import Call, Question, Record, Request, RequestState, State, Step
 from .._core.values import Arguments
-from .tokens import Kind, NewToken, Role, Token
+
+if TYPE_CHECKING:
+    from .tokens import Kind, NewToken, Role, Token
 
 
 class Inputs(Record, frozen=True, kw_only=True):

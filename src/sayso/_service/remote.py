@@ -264,4 +264,5 @@ def _proposal_body(proposal: Proposal) -> dict[str, Any]:
         "agentPath": proposal.agent_path,
         "place": proposal.place,
         "submitted": proposal.submitted,
+        "trace": proposal.trace,
     }

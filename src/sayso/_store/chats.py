@@ -28,7 +28,7 @@ def count(transaction: "Transaction", change: Change) -> None:
     step = (call.state is State.PENDING) - (before.state is State.PENDING)
     if step or before.state is State.PROPOSED:
         row = (call.chat_id, step, int(step > 0), change.now.timestamp(), change.now.timestamp())
-        transaction.change(
+        transaction.defer(
             "INSERT INTO chats (agent, id, pending, is_waiting, created_at, updated_at)"
             " VALUES (?, ?, ?, ?, ?, ?), (?, ?, ?, ?, ?, ?) ON CONFLICT (agent, id) DO UPDATE SET"
             " pending = chats.pending + excluded.pending, updated_at = excluded.updated_at,"

@@ -91,15 +91,16 @@ def forget_the_past(transaction: "Transaction", agent: str) -> None:
         transaction.defer(f"DELETE FROM {table} WHERE agent = ? AND {column} < ?", (agent, yesterday))
 
 
-def noting_workers(transaction: "Transaction", call: Call) -> Call:
-    """The call, marked if all that keeps it from running is that no worker has its tool."""
-    if call.state is not State.APPROVED or not _is_offered(call):
-        return call
-    present = transaction.select(
-        "SELECT 1 FROM workers WHERE agent = ? AND tool = ? AND present_until > ? LIMIT 1",
-        (call.agent, call.name, transaction.now().timestamp()),
-    )
-    return call if present else replace(call, waiting_for_worker=True)
+def noting_workers(transaction: "Transaction", calls: list[Call]) -> list[Call]:
+    """Mark each call that could run now if any worker had its tool."""
+    waiting = [call for call in calls if call.state is State.APPROVED and _is_offered(call)]
+    if not waiting:
+        return calls
+    sql = "SELECT 1 FROM workers WHERE agent = ? AND tool = ? AND present_until > ? LIMIT 1"
+    now, needed = transaction.now().timestamp(), {(call.agent, call.name) for call in waiting}
+    missing = {tool for tool in needed if not transaction.select(sql, (*tool, now))}
+    stranded = {call.id for call in waiting if (call.agent, call.name) in missing}
+    return [replace(c, waiting_for_worker=True) if c.id in stranded else c for c in calls]
 
 
 def _is_offered(call: Call) -> bool:

@@ -16,7 +16,7 @@ from .._core.change import Change
 from .._core.errors import LedgerError
 from .._core.model import Call, Request, RequestState, State
 from .._core.transitions import EXECUTING, WAITING
-from . import chats
+from . import chats, offers
 from .journal import Account as Account
 from .journal import Checkpoint as Checkpoint
 from .journal import Entry as Entry
@@ -32,10 +32,6 @@ _OPEN = EXECUTING | WAITING  # the states that have a deadline
 _IS_OPEN = f"state IN ({', '.join(sorted(repr(state.value) for state in _OPEN))})"
 _NEWLINE = "\n"
 _SEARCH_COLUMNS = ("state", "fingerprint", "deadline", "request_id")
-_INSERT_CALL = (
-    f"INSERT INTO calls ({', '.join(_SEARCH_COLUMNS)}, entries, record, id, agent, chat_id,"
-    " key_scope, revision) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)"
-)
 _CALLS = "SELECT c.record, r.record FROM calls c LEFT JOIN requests r ON r.id = c.request_id"
 
 
@@ -44,6 +40,21 @@ class Stale(Exception):
 
 
 class Transaction(JournalQueries):
+    inserted_seq = "last_insert_rowid()"  # SQL for the `seq` of the row inserted last
+    skip_locked = ""  # ends a SELECT that locks its rows and passes over those of other writers
+
+    def defer(self, sql: str, values: Sequence[object] = ()) -> None:
+        """A change whose count nobody needs. It may travel with the next statement or the commit."""
+        self.change(sql, values)
+
+    def change_one(self, sql: str, values: Sequence[object]) -> None:
+        """Unless it changes one row, `Stale` is raised: now, or when the transaction ends."""
+        if self.change(sql, values) != 1:
+            raise Stale
+
+    def lock_call_of(self, request_id: str) -> None:
+        """As `lock` with the id of this request's call, if there is one."""
+
     # Calls
 
     def call(self, call_id: str) -> Call | None:
@@ -74,7 +85,8 @@ class Transaction(JournalQueries):
         where.given("c.chat_id = ?", chat)
         where.given("c.agent = ?", agent)
         where.given("c.seq < (SELECT seq FROM calls WHERE id = ?)", before)
-        return self._calls(f"{where} ORDER BY c.seq DESC LIMIT ?", (*where.values, limit))
+        calls = self._calls(f"{where} ORDER BY c.seq DESC LIMIT ?", (*where.values, limit))
+        return offers.noting_workers(self, calls)
 
     def calls_containing(
         self, words: list[str], state: State | None, before: int | None, span: int, limit: int
@@ -112,32 +124,34 @@ class Transaction(JournalQueries):
     def save(self, change: Change, signature: str | None) -> None:
         """Raises `Stale` if the call was saved again since the change began."""
         before = change.before
-        call = change.call = replace(change.call, revision=before.revision + 1)
-        entry = ""
+        revision = before.revision + 1
+        call = change.call = replace(change.call, revision=revision, waiting_for_worker=False)
+        entry = "''"
         if change.events:
             sql = "INSERT INTO journal (call_id, events, signature) VALUES (?, ?, ?)"
-            entry = f"{self.insert(sql, (call.id, _NEWLINE.join(change.events), signature))} "
+            self.defer(sql, (call.id, _NEWLINE.join(change.events), signature))
+            self.announce(call.id)
+            entry = f"{self.inserted_seq} || ' '"
         record = _encode(replace(call, request=None) if call.request else call).decode()
         columns = _search_columns(call)
         if before.state is State.PROPOSED:
             fixed = (call.id, call.agent, call.chat_id, identity.key_scope(call))
-            self.change(_INSERT_CALL, (*columns, entry, record, *fixed))
+            self.defer(_insert_call(entry), (*columns, record, *fixed))
         else:
             # Setting a column rewrites its index, even to the value that it had.
             differing = tuple(map(operator.ne, _search_columns(before), columns))
-            values = (*compress(columns, differing), entry, record, call.id, before.revision)
-            if not self.change(_update_call(differing), values):
-                raise Stale
-        if change.events:
-            self.announce(call.id)
+            values = (*compress(columns, differing), record, call.id, before.revision)
+            self.change_one(_update_call(differing, entry), values)
+        if call.submitted:
+            offers.keep(self, change)
         if call.chat_id:
             chats.count(self, change)
         for request in change.requests.values():
             row = (request.state, _encode(request).decode(), request.id)
             if before.request and before.request.id == request.id:
-                self.change("UPDATE requests SET state = ?, record = ? WHERE id = ?", row)
+                self.defer("UPDATE requests SET state = ?, record = ? WHERE id = ?", row)
             else:
-                self.change(
+                self.defer(
                     "INSERT INTO requests (state, record, id, call_id, agent, chat_id)"
                     " VALUES (?, ?, ?, ?, ?, ?)",
                     (*row, call.id, call.agent, call.chat_id),
@@ -218,10 +232,18 @@ class _Where:
 
 
 @functools.cache
-def _update_call(differing: tuple[bool, ...]) -> str:
+def _insert_call(entry: str) -> str:
+    return (
+        f"INSERT INTO calls ({', '.join(_SEARCH_COLUMNS)}, record, id, agent, chat_id, key_scope,"
+        f" entries, revision) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, {entry}, 1)"
+    )
+
+
+@functools.cache
+def _update_call(differing: tuple[bool, ...], entry: str) -> str:
     columns = "".join(f"{name} = ?, " for name in compress(_SEARCH_COLUMNS, differing))
     return (
-        f"UPDATE calls SET {columns}entries = entries || ?, record = ?, revision = revision + 1"
+        f"UPDATE calls SET {columns}entries = entries || {entry}, record = ?, revision = revision + 1"
         " WHERE id = ? AND revision = ?"
     )
 

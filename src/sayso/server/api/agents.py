@@ -62,7 +62,7 @@ def judge(request: Request, caller: Agent, given: NewCall) -> Response:
 @router.get("/calls/{call_id}/inputs", **documented(Inputs))
 def inputs(caller: Agent, call_id: str) -> Response:
     """The call's arguments with their secrets revealed, until it ends."""
-    return json_reply(caller.service.inputs(caller.service.call(caller.id_of("calls", call_id))))
+    return json_reply(caller.service.inputs(_own(caller, call_id)))
 
 
 @router.post("/calls/{call_id}/claim", **documented(CallView, wire.ClaimBody))
@@ -77,7 +77,7 @@ def claim(
     Send a `runId` of your own making, and the claim is safe to repeat.
     """
     service = caller.service
-    call = service.call(caller.id_of("calls", call_id))
+    call = _own(caller, call_id)
     run = Run(id=given.run_id or new_id(), lease=given.lease, forward=given.forward)
     arguments = call.arguments if given.arguments is UNSET else given.arguments
     arguments = Secrets(service.ledger.keys, call).reveal(arguments, call.definition.secret)
@@ -123,7 +123,7 @@ def ask(
     if question.payload is not None and question.payload_schema is None:
         shape = schemas.shape_of(normalize(question.payload, "payload", schemas.MAX_PAYLOAD))
         question = msgspec.structs.replace(question, payload_schema=shape, has_default=True)
-    call = caller.service.call(caller.id_of("calls", call_id))
+    call = _own(caller, call_id)
     if not wants_records(request):  # Sayso's own client has done this before it hashed the question
         scrub = Secrets(caller.service.ledger.keys, call).scrub
         cleared = {
@@ -167,7 +167,7 @@ def finish(
             result_hash=given.result_hash,
             reason=given.reason,
         )
-    call = caller.service.finish(caller.id_of("calls", call_id), report)
+    call = caller.service.finish(_own(caller, call_id), report)
     return _reply_to_run(request, call, given.run_id)
 
 
@@ -180,6 +180,11 @@ def collect(
 ) -> Response:
     """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
     return call_reply(request, caller.service.collect(caller.id_of("calls", call_id), given.waiter))
+
+
+def _own(caller: Caller, call_id: str) -> Call:
+    """One reading finds the call, checks whose it is, and serves the command that follows."""
+    return caller.service.ledger.current(call_id, caller.agent)
 
 
 def _reply_to_run(request: Request, call: Call, run_id: str) -> Response:
@@ -215,6 +220,7 @@ def _proposal(
         waiter=None if given.key else given.waiter,
         place=given.place,
         submitted=given.submitted,
+        trace=given.trace,
         call_id=call_id,
         run=Run(id=given.run_id, lease=given.lease, forward=given.forward)
         if given.run_id

@@ -1,0 +1,184 @@
+"""A connection that sends any number of statements in one round trip."""
+
+import functools
+import select
+from collections.abc import Sequence
+from typing import Any
+
+import psycopg
+from psycopg import pq
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq.abc import PGresult
+
+Statement = tuple[str, Sequence[object]]
+
+LOCK_TIMEOUT = 10
+SILENCE = 30.0  # seconds without a reply, after which the database counts as away
+# These hold whatever the server's defaults are. A process that freezes inside a transaction loses
+# its locks before those who wait for them give up.
+_SETTINGS = (
+    f"SELECT set_config('lock_timeout', '{LOCK_TIMEOUT}s', ?),"
+    f" set_config('idle_in_transaction_session_timeout', '{LOCK_TIMEOUT - 2}s', ?),"
+    " set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
+    " WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END, ?)"
+)
+_BEGIN: Statement = ("BEGIN ISOLATION LEVEL READ COMMITTED", ())
+_MOST_PREPARED = 256
+_SYNC = int(pq.ExecStatus.PIPELINE_SYNC)
+_FAILED = int(pq.ExecStatus.FATAL_ERROR)
+_IDLE = int(pq.TransactionStatus.IDLE)
+_AUTO = PyFormat.AUTO
+
+
+class Silent(psycopg.OperationalError):
+    """The database did not answer in time."""
+
+
+class Connection:
+    """Behind a pooler, each transaction may get another session, so it leaves nothing in one."""
+
+    def __init__(self, opened: psycopg.Connection[Any]) -> None:
+        self._opened = opened
+        self._wire = opened.pgconn
+        self._values = Transformer(opened)
+        self._prepared: dict[object, bytes] = {}
+        self._seen_once: set[object] = set()
+        self.is_pooled = True
+        self._wire.notify_handler = None
+        self._wire.enter_pipeline_mode()
+        # A pooler makes up the process id that it gives when a client connects.
+        [(process,)] = self.rows(self.exchange([("SELECT pg_backend_pid()", ())]))
+        self.is_pooled = process != self._wire.backend_pid
+        self.begin = [_BEGIN]
+        if self.is_pooled:
+            self.begin.append((_SETTINGS, (True,) * 3))
+        else:
+            self.exchange([(_SETTINGS, (False,) * 3)])
+
+    @property
+    def is_idle(self) -> bool:
+        return self._wire.transaction_status == _IDLE
+
+    @property
+    def is_closed(self) -> bool:
+        return self._opened.closed
+
+    @property
+    def was_dropped(self) -> bool:
+        """An idle connection has something to read only if the other side has hung up."""
+        return _ready(self._wire.socket, 0)
+
+    def exchange(self, statements: Sequence[Statement], silence: float = SILENCE) -> PGresult:
+        """The last statement's result. After one that fails, none runs."""
+        try:
+            preparing = self._send(statements)
+            results = self._receive(silence)
+        except BaseException:
+            self.close()  # nobody knows how much was sent, or is still to come
+            raise
+        for index, result in enumerate(results):
+            if result.status == _FAILED:
+                raise _error_of(result)
+            if index in preparing:
+                key, name = preparing[index]
+                self._prepared[key] = name
+        return results[-1]
+
+    def rows(self, result: PGresult) -> list[Any]:
+        self._values.set_pgresult(result)
+        rows = self._values.load_rows(0, result.ntuples, tuple)
+        self._values.set_pgresult(None)
+        return rows
+
+    def hears_within(self, seconds: float) -> bool:
+        """Whether a notification has come, or comes in that time."""
+        heard = self._take_notifications()
+        if not heard and _ready(self._wire.socket, seconds):
+            self._wire.consume_input()
+            heard = self._take_notifications()
+        return heard
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _send(self, statements: Sequence[Statement]) -> dict[int, tuple[object, bytes]]:
+        """Returns the statements that it prepares, by the place of that step's result."""
+        wire, adapt = self._wire, self._values
+        preparing: dict[int, tuple[object, bytes]] = {}
+        for index, (sql, values) in enumerate(statements):
+            dumped = adapt.dump_sequence(values, [_AUTO] * len(values))
+            key = (sql, adapt.types)
+            name = self._prepared.get(key)
+            if name is None and self._is_worth_preparing(key):
+                name = b"sayso%d" % (len(self._prepared) + len(preparing))
+                wire.send_prepare(name, _numbered(sql), adapt.types)
+                preparing[index + len(preparing)] = (key, name)
+            if name is None:
+                wire.send_query_params(_numbered(sql), dumped, adapt.types, adapt.formats)
+            else:
+                wire.send_query_prepared(name, dumped, adapt.formats)
+        wire.pipeline_sync()
+        return preparing
+
+    def _is_worth_preparing(self, key: object) -> bool:
+        """Only once it comes a second time, as a statement with values in its text never does."""
+        if self.is_pooled or len(self._prepared) >= _MOST_PREPARED:
+            return False
+        if key in self._seen_once:
+            self._seen_once.remove(key)
+            return True
+        if len(self._seen_once) >= _MOST_PREPARED:
+            self._seen_once.clear()
+        self._seen_once.add(key)
+        return False
+
+    def _receive(self, silence: float) -> list[PGresult]:
+        wire, results = self._wire, []
+        while wire.flush():
+            self._await_socket(silence, or_room=True)
+        while True:
+            while wire.is_busy():
+                self._await_socket(silence)
+            if (result := wire.get_result()) is None:
+                if wire.status != pq.ConnStatus.OK:
+                    raise psycopg.OperationalError("the connection was lost")
+            elif result.status == _SYNC:
+                return results
+            else:
+                results.append(result)
+
+    def _await_socket(self, silence: float, *, or_room: bool = False) -> None:
+        if not _ready(self._wire.socket, silence, or_room=or_room):
+            raise Silent(f"it gave no answer in {silence:g} seconds")
+        self._wire.consume_input()
+
+    def _take_notifications(self) -> bool:
+        heard = False
+        while self._wire.notifies():
+            heard = True
+        return heard
+
+
+@functools.lru_cache(maxsize=512)
+def _numbered(sql: str) -> bytes:
+    first, *rest = sql.split("?")
+    return (first + "".join(f"${number}{text}" for number, text in enumerate(rest, 1))).encode()
+
+
+def _error_of(result: PGresult) -> psycopg.Error:
+    """Without its detail, which may quote a row."""
+    state = result.error_field(pq.DiagnosticField.SQLSTATE) or b""
+    text = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+    try:
+        kind = psycopg.errors.lookup(state.decode())
+    except KeyError:
+        kind = psycopg.OperationalError
+    return kind(text.decode(errors="replace"))
+
+
+def _ready(socket: int, seconds: float, *, or_room: bool = False) -> bool:
+    if not hasattr(select, "poll"):  # Windows, where `select` has no limit on a socket's number
+        return any(select.select([socket], [socket] if or_room else [], [socket], seconds))
+    poll = select.poll()
+    poll.register(socket, select.POLLIN | select.POLLOUT if or_room else select.POLLIN)
+    return bool(poll.poll(seconds * 1000))

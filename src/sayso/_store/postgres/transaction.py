@@ -1,0 +1,135 @@
+"""A transaction that holds back each statement until an answer is needed, to save round trips."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+
+import psycopg
+from psycopg.pq.abc import PGresult
+
+from ..queries import Stale, Transaction
+from .connection import SILENCE, Connection, Silent, Statement
+
+if TYPE_CHECKING:
+    from .store import PostgresStore
+
+# The commit is sent along with the change, so only the database can still stop it.
+EXPECT_ONE = """
+    CREATE OR REPLACE FUNCTION sayso_expect_one(changed BIGINT) RETURNS VOID LANGUAGE plpgsql AS $$
+    BEGIN
+        IF changed <> 1 THEN
+            RAISE no_data_found USING MESSAGE = 'Sayso lost a race for a row, and will read it again';
+        END IF;
+    END $$
+"""
+_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended('sayso ' || {}, 0))"
+_LOCK_NAME = _LOCK.format("?")
+_LOCK_CALL_OF = _LOCK.format("call_id") + " FROM requests WHERE id = ?"
+
+
+class PostgresTransaction(Transaction):
+    position = "position"
+    inserted_seq = "lastval()"
+    skip_locked = " FOR UPDATE SKIP LOCKED"
+
+    def __init__(self, store: "PostgresStore", *, writes: bool) -> None:
+        self._store = store
+        self._writes = writes
+        self._connection: Connection | None = None  # borrowed once there is something to send
+        self._held_back: list[Statement] = []
+        self._has_news = False
+        self.silence = SILENCE
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if error is None:
+                self._end()
+        except psycopg.Error as failure:
+            error = failure
+        finally:
+            self._let_go()
+        if isinstance(error, psycopg.errors.NoDataFound):
+            raise Stale from None
+        if isinstance(error, psycopg.Error):
+            raise self._store.explain(error) from error
+
+    def _end(self) -> None:
+        if self._writes and (self._connection or self._held_back):
+            self._held_back.append(("COMMIT", ()))
+            if self._send(may_repeat=False).command_status != b"COMMIT":
+                raise psycopg.OperationalError("a statement failed, and nothing was saved")
+        elif self._held_back:
+            self._send(may_repeat=False)
+        if self._has_news:
+            self._store.herald.announce()
+
+    def _let_go(self) -> None:
+        if connection := self._connection:
+            try:
+                if not connection.is_closed and not connection.is_idle:
+                    with contextlib.suppress(psycopg.Error):
+                        connection.exchange([("ROLLBACK", ())])
+            finally:
+                self._connection = None
+                self._store.give_back(connection)
+
+    def _send(self, *, may_repeat: bool = True) -> PGresult:
+        statements, self._held_back = self._held_back, []
+        if self._connection:
+            return self._connection.exchange(statements, self.silence)
+        while True:
+            self._connection, is_new = self._store.borrow()
+            begin = self._connection.begin if self._writes else []
+            try:
+                return self._connection.exchange(begin + statements, self.silence)
+            except psycopg.OperationalError as error:
+                # It may have died while idle, with no sign. Nothing was committed on it.
+                is_lost = self._connection.is_closed and not isinstance(error, Silent)
+                if is_new or not may_repeat or not is_lost:
+                    raise
+                self._let_go()
+
+    def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        self._held_back.append((sql, values))
+        result = self._send()
+        assert self._connection
+        return self._connection.rows(result)
+
+    def change(self, sql: str, values: Sequence[object] = ()) -> int:
+        self._held_back.append((sql, values))
+        return self._send(may_repeat=self._writes).command_tuples or 0
+
+    def insert(self, sql: str, values: Sequence[object]) -> int:
+        return int(self.select(f"{sql} RETURNING seq", values)[0][0])
+
+    def defer(self, sql: str, values: Sequence[object] = ()) -> None:
+        self._held_back.append((sql, values))
+
+    def change_one(self, sql: str, values: Sequence[object]) -> None:
+        self._held_back.append((_expecting_one(sql), values))
+
+    def now(self) -> datetime:
+        return self._store.clock.now(self._ask_the_time)
+
+    def _ask_the_time(self) -> datetime:
+        moment: datetime = self.select("SELECT clock_timestamp()")[0][0]
+        return moment
+
+    def lock(self, name: str) -> None:
+        self._held_back.append((_LOCK_NAME, (name,)))
+
+    def lock_call_of(self, request_id: str) -> None:
+        self._held_back.append((_LOCK_CALL_OF, (request_id,)))
+
+    def announce(self, call_id: str) -> None:
+        self._has_news = True
+
+
+@functools.cache
+def _expecting_one(sql: str) -> str:
+    return f"WITH changed AS ({sql} RETURNING 1) SELECT sayso_expect_one(COUNT(*)) FROM changed"
