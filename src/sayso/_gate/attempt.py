@@ -54,7 +54,9 @@ class Attempt:
         self._find_tool = find_tool
         self._leave_at = leaving_time(wait)
         self._waiter = new_id() if match_retry else None
-        self._run = Run(id=run_id or new_id(), lease=forward or session.leases.lease, forward=bool(forward))
+        self._run = Run(
+            id=run_id or new_id(), lease=forward or session.leases.lease, forward=bool(forward)
+        )
         self._claimed_at = 0.0
         self._checked: Checked | None = None
         self._announced: str | None = None

@@ -34,7 +34,9 @@ def sleep_until(
     yield Sleep(bell, time_left(leave_at, left))
 
 
-def next_change(service: Service, call: Call, leave_at: float | None, *, at_once: bool = False) -> Flow[Call]:
+def next_change(
+    service: Service, call: Call, leave_at: float | None, *, at_once: bool = False
+) -> Flow[Call]:
     """The call once it has moved on, or as it stands at `leave_at`. It outlasts an outage.
 
     With `at_once`, the first reading will do.

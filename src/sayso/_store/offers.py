@@ -48,8 +48,8 @@ def keep(transaction: "Transaction", change: Change) -> None:
         edition = edition_of(call.definition, call.schema_hash, call.guards)
         times = (change.now.timestamp(), call.expires_at.timestamp())
         transaction.defer(
-            "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at, taken_until)"
-            " VALUES (?, ?, ?, ?, ?, ?, 0)",
+            "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at,"
+            " taken_until) VALUES (?, ?, ?, ?, ?, ?, 0)",
             (call.id, call.agent, call.name, edition, *times),
         )
 
@@ -88,7 +88,9 @@ def forget_the_past(transaction: "Transaction", agent: str) -> None:
     yesterday = transaction.now().timestamp() - 86400
     transaction.lock(f"workers of {agent}")
     for table, column in (("workers", "present_until"), ("offers", "expires_at")):
-        transaction.defer(f"DELETE FROM {table} WHERE agent = ? AND {column} < ?", (agent, yesterday))
+        transaction.defer(
+            f"DELETE FROM {table} WHERE agent = ? AND {column} < ?", (agent, yesterday)
+        )
 
 
 def noting_workers(transaction: "Transaction", calls: list[Call]) -> list[Call]:

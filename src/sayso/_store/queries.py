@@ -44,7 +44,7 @@ class Transaction(JournalQueries):
     skip_locked = ""  # ends a SELECT that locks its rows and passes over those of other writers
 
     def defer(self, sql: str, values: Sequence[object] = ()) -> None:
-        """A change whose count nobody needs. It may travel with the next statement or the commit."""
+        """A change whose count nobody needs. It may be sent later in the transaction."""
         self.change(sql, values)
 
     def change_one(self, sql: str, values: Sequence[object]) -> None:
@@ -243,8 +243,8 @@ def _insert_call(entry: str) -> str:
 def _update_call(differing: tuple[bool, ...], entry: str) -> str:
     columns = "".join(f"{name} = ?, " for name in compress(_SEARCH_COLUMNS, differing))
     return (
-        f"UPDATE calls SET {columns}entries = entries || {entry}, record = ?, revision = revision + 1"
-        " WHERE id = ? AND revision = ?"
+        f"UPDATE calls SET {columns}entries = entries || {entry}, record = ?,"
+        " revision = revision + 1 WHERE id = ? AND revision = ?"
     )
 
 

@@ -133,7 +133,8 @@ class Connection:
         return False
 
     def _receive(self, silence: float) -> list[PGresult]:
-        wire, results = self._wire, []
+        wire = self._wire
+        results: list[PGresult] = []
         while wire.flush():
             self._await_socket(silence, or_room=True)
         while True:

@@ -84,7 +84,12 @@ class Listener:
         try:
             if not self._connection.is_pooled:
                 self._connection.exchange([(f"LISTEN {_CHANNEL}", ())])
-            latest = [seq for (seq,) in self._select("SELECT seq FROM journal ORDER BY seq DESC LIMIT ?", _PAGE)]
+            latest = [
+                seq
+                for (seq,) in self._select(
+                    "SELECT seq FROM journal ORDER BY seq DESC LIMIT ?", _PAGE
+                )
+            ]
         except psycopg.Error as error:
             self.close()
             raise store.explain(error) from error

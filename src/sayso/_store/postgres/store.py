@@ -46,7 +46,11 @@ _HINTS: tuple[tuple[type[psycopg.Error] | tuple[type[psycopg.Error], ...], str],
     (psycopg.errors.DiskFull, "Free some disk space."),
     (psycopg.errors.ReadOnlySqlTransaction, "Point the URL at the primary, not at a standby."),
     (
-        (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn, psycopg.errors.DataCorrupted),
+        (
+            psycopg.errors.UndefinedTable,
+            psycopg.errors.UndefinedColumn,
+            psycopg.errors.DataCorrupted,
+        ),
         "It is damaged: restore it from a backup.",
     ),
     (psycopg.errors.DuplicateTable, "Give Sayso an empty database or schema of its own."),

@@ -20,7 +20,7 @@ EXPECT_ONE = """
     CREATE OR REPLACE FUNCTION sayso_expect_one(changed BIGINT) RETURNS VOID LANGUAGE plpgsql AS $$
     BEGIN
         IF changed <> 1 THEN
-            RAISE no_data_found USING MESSAGE = 'Sayso lost a race for a row, and will read it again';
+            RAISE no_data_found USING MESSAGE = 'Sayso lost a race, and will read the row again';
         END IF;
     END $$
 """
