@@ -15,8 +15,8 @@ def test_a_waiter_survives_the_loss_of_its_listening_connection(ledger, postgres
     waiting = in_background(transfer, 5000)
     [request] = eventually(ledger.pending)
     with psycopg.connect(postgres.url(), autocommit=True) as admin:
-        kill = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query LIKE 'LISTEN%'"
-        eventually(lambda: admin.execute(kill).fetchall())
+        kill = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query LIKE %s"
+        eventually(lambda: admin.execute(kill, ["(SELECT seq, call_id FROM journal%"]).fetchall())
     ledger.approve(request)
     assert waiting.result(30) == "sent 5000"
 

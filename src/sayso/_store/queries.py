@@ -40,7 +40,7 @@ class Stale(Exception):
 
 
 class Transaction(JournalQueries):
-    inserted_seq = "last_insert_rowid()"  # SQL for the `seq` of the row inserted last
+    inserted_entry = "last_insert_rowid()"  # SQL for the `seq` of the entry just inserted
     skip_locked = ""  # ends a SELECT that locks its rows and passes over those of other writers
 
     def defer(self, sql: str, values: Sequence[object] = ()) -> None:
@@ -131,7 +131,7 @@ class Transaction(JournalQueries):
             sql = "INSERT INTO journal (call_id, events, signature) VALUES (?, ?, ?)"
             self.defer(sql, (call.id, _NEWLINE.join(change.events), signature))
             self.announce(call.id)
-            entry = f"{self.inserted_seq} || ' '"
+            entry = f"{self.inserted_entry} || ' '"
         record = _encode(replace(call, request=None) if call.request else call).decode()
         columns = _search_columns(call)
         if before.state is State.PROPOSED:

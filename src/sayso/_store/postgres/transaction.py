@@ -31,7 +31,7 @@ _LOCK_CALL_OF = _LOCK.format("call_id") + " FROM requests WHERE id = ?"
 
 class PostgresTransaction(Transaction):
     position = "position"
-    inserted_seq = "lastval()"
+    inserted_entry = "currval('journal_seq_seq')"
     skip_locked = " FOR UPDATE SKIP LOCKED"
 
     def __init__(self, store: "PostgresStore", *, writes: bool) -> None:
