@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from .. import _tracing
 from .._core import messages
 from .._core.claiming import is_claimable
 from .._core.commands import Claim, Proposal, Review, Run
@@ -134,6 +135,7 @@ class Attempt:
             waiter=self._waiter,
             place=place,
             submitted=submitted,
+            trace=_tracing.traceparent(),
         )
         try:
             tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
@@ -157,12 +159,15 @@ class Attempt:
             probe = replace(proposal, review=tool.blank_review(bound.arguments))
             if known := (yield from query(self._service.find, probe)):
                 return known
-        proposal = replace(proposal, review=(yield from tool.review(proposal, bound, early=True)))
+        proposal = replace(
+            proposal,
+            review=(yield from tool.review(proposal, bound, early=True, session=self._session)),
+        )
         if claims and tool.guards:
             # The guards' second run goes first, so that one commit can both allow and claim.
             claims = yield from query(self._service.allows, proposal)
             if claims:
-                review = yield from tool.review(proposal, bound, early=False)
+                review = yield from tool.review(proposal, bound, early=False, session=self._session)
                 proposal = replace(proposal, review=review)
         self._checked = Checked(tool, bound, Inputs(sent=proposal.sent, arguments=bound.arguments))
         proposal = replace(proposal, run=self._run if claims else None)
@@ -213,7 +218,7 @@ class Attempt:
         except InvalidInput as error:
             review = tool.blank_review(inputs.arguments, str(error))
         else:
-            review = yield from tool.review(call, bound, early=False)
+            review = yield from tool.review(call, bound, early=False, session=self._session)
             self._checked = Checked(tool, bound, inputs)
         claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
         command = functools.partial(self._service.claim, call, claim)
@@ -239,6 +244,7 @@ class Attempt:
         return self._waiter is not None and call.waiter != self._waiter and not ours
 
     def _without_running(self, call: Call) -> Outcome:
+        _tracing.waited(call)
         if self._is_replaced(call):
             return Outcome(replace(call, state=State.CANCELLED), message=messages.replaced(call))
         if self._obstacle and call.state is State.APPROVED:

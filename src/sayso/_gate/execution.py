@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from .. import _tracing
 from .._core.commands import Report, Run
 from .._core.errors import OutcomeUnknown, describe
 from .._core.model import Call, State
@@ -71,7 +72,8 @@ def _enter(
     outer = scope.get()
     scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
     try:
-        value = yield Invoke(functools.partial(tool.body, bound.values, context))
+        with _tracing.running(call):
+            value = yield Invoke(functools.partial(tool.body, bound.values, context))
     except GeneratorExit:
         raise
     except BaseException as raised:

@@ -82,7 +82,8 @@ class Worker:
     async def _work_on(self, call_id: str) -> None:
         try:
             outcome = await adrive(self._attempt(call_id))
-            _log.info("Call %s (%s): %s", call_id, outcome._call.name, outcome.state)
+            fields = {"callId": call_id, "tool": outcome._call.name}
+            _log.info("Call %s", outcome.state.value, extra={"fields": fields})
         except Error as error:  # if it was not claimed, it is offered again
             _log.error("Call %s: %s", call_id, error)
         except BaseException as error:  # a tool's `sys.exit` must not take the others with it

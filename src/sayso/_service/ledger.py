@@ -1,8 +1,7 @@
 """Loading and saving calls: one transaction each, with its signature and its wake-up."""
 
 import re
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 from .._core import ending
@@ -10,15 +9,14 @@ from .._core.change import Change
 from .._core.errors import InvalidInput, LedgerError, NotFound, TooManyPending
 from .._core.model import Call, State
 from .._core.values import clip
-from .._receipts.keys import Keys
 from .._receipts.receipt import sign_call
-from .._settings import env
 from .._store import offers
 from .._store.base import Store
 from .._store.queries import Stale, Transaction
-from . import outbox
+from . import denials, outbox
 from .checkpoints import Checkpointer
 from .ids import ID_LENGTH
+from .signers import open_keys
 from .waiters import Waiters
 
 _HEX = re.compile("[0-9a-f]+")
@@ -53,6 +51,7 @@ class Writing:
                     )
                 if change.events:
                     outbox.enqueue(self.transaction, change)
+                    denials.remember(self.transaction, change)
                     moved.append(call.id)
         except BaseException as failure:
             self._block.__exit__(type(failure), failure, failure.__traceback__)
@@ -61,6 +60,8 @@ class Writing:
         if moved:
             self._ledger.waiters.wake(moved)
             self._ledger.checkpoints.schedule()
+            for observe in self._ledger.observers:
+                observe(self.changes)
 
     def _refuse_a_flood(self, change: Change, limit: int) -> None:
         call = change.call
@@ -99,8 +100,9 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.pending_limit: int | None = None  # for each agent
+        self.observers: list[Callable[[Sequence[Change]], None]] = []  # told after each commit
         try:
-            self.keys = _open_keys(store)
+            self.keys = open_keys(store)
         except LedgerError:
             store.close()
             raise
@@ -164,28 +166,6 @@ class Ledger:
         self.waiters.close()
         self.checkpoints.flush()
         self.store.close()
-
-
-def _open_keys(store: Store) -> Keys:
-    """A second key would leave receipts that the first can't verify, so it takes saying so."""
-    path = Path(env("SAYSO_KEY_FILE") or store.key_file).expanduser()
-    with store.read() as reading:
-        signers = reading.signers()
-    is_open_to_any = not signers or env("SAYSO_NEW_KEY") == "1"
-    if is_open_to_any or path.exists():
-        keys = Keys(path)
-        if is_open_to_any and keys.id not in signers:
-            with store.write() as writing:
-                writing.lock("signers")
-                if writing.signers() == signers:
-                    writing.add_signer(keys.id)
-                signers = writing.signers()
-        if keys.id in signers:
-            return keys
-    raise LedgerError(
-        f"This ledger's key is not at {path}. Copy its key file there, or set SAYSO_KEY_FILE. "
-        "If that is lost for good, run one command with SAYSO_NEW_KEY=1."
-    )
 
 
 def resolve(

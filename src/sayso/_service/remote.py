@@ -16,6 +16,7 @@ from .._core.deciding import verdict_of
 from .._core.errors import Conflict, InvalidInput, LedgerError, PolicyError
 from .._core.model import Call, Question, Request, RequestState, State, Step
 from .._core.values import label, normalize, normalize_arguments, remark
+from .._policy.screening import screened
 from .._policy.source import PolicySource
 from .heard import Heard
 from .ids import new_id
@@ -104,11 +105,14 @@ class RemoteService:
         policy = self._policy.current()
         if policy.version is None or review.invalid or review.rejection:
             return review
+        review = screened(policy, review)
         ruling = policy.judge(subject, replace(review, ask=bool(review.ask)))
         if ruling.effect == "deny":
             return replace(review, rejection=ruling.reason)
-        if ruling.requirements:
-            raise PolicyError("A rule that names approvers belongs in the server's policy.")
+        if ruling.requirements or ruling.is_budgeted:
+            raise PolicyError(
+                "A rule that names approvers or has a budget belongs in the server's policy."
+            )
         return replace(review, ask=True) if ruling.effect == "ask" else review
 
     # A person's side. The server takes `by` from the token.

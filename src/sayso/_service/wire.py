@@ -13,8 +13,6 @@ API = "/api/v1"
 # Sayso's own client asks for a call's whole record. Its shape is not a promise to others.
 RECORD_TYPE = "application/vnd.sayso.record+json"
 
-_TRACEPARENT = "^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$"
-
 Label = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL, pattern="^[^\x00]*$")]
 Text = Annotated[str, Meta(max_length=2 * MAX_TEXT)]
 Seconds = Annotated[float, Meta(gt=0, le=3650 * 86400)]
@@ -69,7 +67,7 @@ class NewCall(Findings, frozen=True, kw_only=True):
     origin: Origin = "python"
     agent_path: Labels = ()
     place: Label | None = None
-    trace: Annotated[str, Meta(max_length=55, pattern=_TRACEPARENT)] | None = None
+    trace: Annotated[Label | None, Meta(description="Default: the traceparent header.")] = None
     submitted: Annotated[bool, Meta(description="Leave it for a worker to run.")] = False
 
 

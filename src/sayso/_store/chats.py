@@ -44,15 +44,15 @@ def page(transaction: "Transaction", agent: str | None, offset: int, limit: int)
         " ORDER BY is_waiting DESC, updated_at DESC LIMIT ? OFFSET ?",
         (agent or _EVERYONE, limit, offset),
     )
-    return [_chat(row) for row in rows]
+    return [chat_of(row) for row in rows]
 
 
 def find(transaction: "Transaction", agent: str | None, chat_id: str) -> Chat | None:
     sql = f"SELECT {_COLUMNS} FROM chats WHERE agent = ? AND id = ?"
-    return next(map(_chat, transaction.select(sql, (agent or _EVERYONE, chat_id))), None)
+    return next(map(chat_of, transaction.select(sql, (agent or _EVERYONE, chat_id))), None)
 
 
-def _chat(row: Any) -> Chat:
+def chat_of(row: Any) -> Chat:
     chat_id, pending, created_at, updated_at = row
     return Chat(
         id=chat_id,

@@ -16,7 +16,8 @@ from .._core.change import Change
 from .._core.errors import LedgerError
 from .._core.model import Call, Request, RequestState, State
 from .._core.transitions import EXECUTING, WAITING
-from . import chats, offers
+from . import audiences, chats, offers
+from .audiences import Viewer
 from .journal import Account as Account
 from .journal import Checkpoint as Checkpoint
 from .journal import Entry as Entry
@@ -75,6 +76,7 @@ class Transaction(JournalQueries):
         agent: str | None = None,
         before: str | None = None,
         limit: int,
+        viewer: Viewer | None = None,
     ) -> list[Call]:
         """The newest first."""
         where = _Where()
@@ -84,12 +86,19 @@ class Transaction(JournalQueries):
             where.add(f"c.state = '{State(state)}'")  # a literal, to reach a partial index
         where.given("c.chat_id = ?", chat)
         where.given("c.agent = ?", agent)
+        self._seen_by(where, viewer, "c.id")
         where.given("c.seq < (SELECT seq FROM calls WHERE id = ?)", before)
         calls = self._calls(f"{where} ORDER BY c.seq DESC LIMIT ?", (*where.values, limit))
         return offers.noting_workers(self, calls)
 
     def calls_containing(
-        self, words: list[str], state: State | None, before: int | None, span: int, limit: int
+        self,
+        words: list[str],
+        state: State | None,
+        before: int | None,
+        span: int,
+        limit: int,
+        viewer: Viewer | None = None,
     ) -> tuple[list[Call], int]:
         """Among `span` calls, those whose JSON holds all the words; and where to go on from."""
         if before is None:
@@ -97,6 +106,7 @@ class Transaction(JournalQueries):
         where = _Where()
         where.add("seq < ? AND seq >= ?", before, before - span)
         where.given("state = ?", state and state.value)
+        self._seen_by(where, viewer, "calls.id")
         for word in words:
             escaped = re.sub("[!%_]", r"!\g<0>", _encode(word).decode()[1:-1])
             where.add("LOWER(record) LIKE LOWER(?) ESCAPE '!'", f"%{escaped}%")
@@ -110,13 +120,23 @@ class Transaction(JournalQueries):
         return [call_id for (call_id,) in self.select(sql, (now.timestamp(), limit))]
 
     def ids_starting(
-        self, table: Literal["calls", "requests"], prefix: str, agent: str | None
+        self,
+        table: Literal["calls", "requests"],
+        prefix: str,
+        agent: str | None,
+        viewer: Viewer | None = None,
     ) -> list[str]:
         where = _Where()
         where.add("id >= ? AND id < ?", prefix, prefix + "g")
         where.given("agent = ?", agent)
+        self._seen_by(where, viewer, "calls.id" if table == "calls" else "requests.call_id")
         rows = self.select(f"SELECT id FROM {table} {where} ORDER BY id LIMIT 5", where.values)
         return [found for (found,) in rows]
+
+    def _seen_by(self, where: "_Where", viewer: Viewer | None, call_id: str) -> None:
+        if viewer:
+            condition, values = audiences.seen_by(viewer, call_id, self.now())
+            where.add(condition, *values)
 
     def _calls(self, condition: str, values: Sequence[object]) -> list[Call]:
         return [_call_of(*row) for row in self.select(f"{_CALLS} {condition}", values)]
@@ -156,6 +176,7 @@ class Transaction(JournalQueries):
                     " VALUES (?, ?, ?, ?, ?, ?)",
                     (*row, call.id, call.agent, call.chat_id),
                 )
+        audiences.keep(self, change)
 
     # Requests
 
@@ -184,6 +205,7 @@ class Transaction(JournalQueries):
         agent: str | None = None,
         after: str | None = None,
         limit: int,
+        viewer: Viewer | None = None,
     ) -> list[Request]:
         """The oldest first."""
         where = _Where()
@@ -192,14 +214,16 @@ class Transaction(JournalQueries):
         where.given("chat_id = ?", chat)
         where.given("agent = ?", agent)
         where.given("seq > (SELECT seq FROM requests WHERE id = ?)", after)
+        self._seen_by(where, viewer, "requests.call_id")
         sql = f"SELECT record FROM requests {where} ORDER BY seq LIMIT ?"
         rows = self.select(sql, (*where.values, limit))
         return [_decode(_request_decoder, record) for (record,) in rows]
 
-    def count_pending(self, agent: str | None, at_most: int) -> int:
+    def count_pending(self, agent: str | None, at_most: int, viewer: Viewer | None = None) -> int:
         where = _Where()
         where.add("state = 'pending'")
         where.given("agent = ?", agent)
+        self._seen_by(where, viewer, "requests.call_id")
         sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM requests {where} LIMIT ?) counted"
         return int(self.select(sql, (*where.values, at_most))[0][0])
 

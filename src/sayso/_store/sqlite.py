@@ -151,7 +151,7 @@ class SQLiteStore:
         )
         try:
             connection.execute("PRAGMA synchronous = FULL")
-            connection.execute("PRAGMA secure_delete = FAST")
+            connection.execute("PRAGMA secure_delete = ON")
             connection.execute("PRAGMA wal_autocheckpoint = 2000")
         except sqlite3.Error:
             connection.close()

@@ -13,7 +13,8 @@ from pathlib import Path
 from .._core.errors import InvalidInput, suggest
 from .._gate.gate import Gate
 from .._gate.worker import Worker
-from .._terminal import visible
+from .._service import logs
+from .._settings import env
 
 _log = logging.getLogger("sayso.worker")
 
@@ -21,8 +22,10 @@ _log = logging.getLogger("sayso.worker")
 def worker(options: Namespace) -> int:
     if options.url:
         os.environ["SAYSO_URL"] = options.url
+    logs.configure()
+    if not env("SAYSO_LOG_LEVEL"):
+        _log.setLevel(logging.INFO)
     with closing(_load(options.gate)) as gate:
-        _show_the_log()
         running = Worker(gate._session, gate._tools, options.concurrency)
 
         def stop(number: int, _: object) -> None:
@@ -60,17 +63,3 @@ def _load(target: str) -> Gate:
     if not gate._tools:
         raise InvalidInput(f"{target} has no tools. Have {module_name} import their modules.")
     return gate
-
-
-class _Visible(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return "\n".join(map(visible, super().format(record).split("\n")))
-
-
-def _show_the_log() -> None:
-    """Unless the app has set up logging of its own."""
-    if not _log.hasHandlers():
-        handler = logging.StreamHandler()
-        handler.setFormatter(_Visible("%(asctime)s %(levelname)s %(message)s"))
-        logging.getLogger("sayso").addHandler(handler)
-        _log.setLevel(logging.INFO)

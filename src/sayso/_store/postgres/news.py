@@ -77,7 +77,7 @@ class Listener:
 
     def __init__(self, store: "PostgresStore") -> None:
         self._store = store
-        self._connection = store.connect()
+        self._connection = store.open_connection()
         self._skipped: dict[int, float] = {}  # each with the time to stop expecting it
         self._looked_at = time.monotonic()
         self._is_behind = False

@@ -117,7 +117,7 @@ class PostgresStore:
                 try:
                     connection = self._idle.pop()
                 except IndexError:
-                    return self.connect(), True
+                    return self.open_connection(), True
                 if not connection.was_dropped:
                     return connection, False
                 connection.close()
@@ -132,15 +132,18 @@ class PostgresStore:
             connection.close()
         self._room.release()
 
-    def connect(self) -> Connection:
+    def connect(self) -> psycopg.Connection[Any]:
         try:
-            opened = psycopg.connect(autocommit=True, **self._options)
-            try:
-                return Connection(opened)
-            except BaseException:
-                opened.close()
-                raise
+            return psycopg.connect(autocommit=True, **self._options)
         except psycopg.Error as error:
+            raise self.explain(error) from error
+
+    def open_connection(self) -> Connection:
+        opened = self.connect()
+        try:
+            return Connection(opened)
+        except psycopg.Error as error:
+            opened.close()
             raise self.explain(error) from error
 
     def explain(self, error: psycopg.Error) -> LedgerError:

@@ -1,6 +1,7 @@
 """An agent's side of a call. Each command is safe to send again."""
 
 import json
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -26,6 +27,8 @@ from ..replies import call_reply, json_reply, wants_records
 from .describing import documented
 
 router = APIRouter(tags=["Agents"])
+
+_TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 NewCall = Annotated[wire.NewCall, body(wire.NewCall)]
 
@@ -206,6 +209,7 @@ def _proposal(
             schemas.check(review.input_schema, review.arguments, "invalid arguments")
         except InvalidInput as error:
             review = msgspec.structs.replace(review, invalid=str(error))
+    trace = given.trace or request.headers.get("traceparent", "")
     return Proposal(
         name=given.name,
         sent=given.arguments if given.sent is None else given.sent,
@@ -220,7 +224,7 @@ def _proposal(
         waiter=None if given.key else given.waiter,
         place=given.place,
         submitted=given.submitted,
-        trace=given.trace,
+        trace=trace if _TRACEPARENT.fullmatch(trace) else None,
         call_id=call_id,
         run=Run(id=given.run_id, lease=given.lease, forward=given.forward)
         if given.run_id
