@@ -20,6 +20,7 @@ from ._core.errors import (
 )
 
 if TYPE_CHECKING:
+    from ._core.grants import Grant
     from ._core.model import Decision, Request
     from ._gate.context import AsyncContext, Context
     from ._gate.gate import Gate
@@ -39,6 +40,7 @@ __all__ = [
     "Failed",
     "Forbidden",
     "Gate",
+    "Grant",
     "Guard",
     "InvalidInput",
     "LedgerError",
@@ -57,6 +59,7 @@ _MODULES = {
     "Context": "_gate.context",
     "Decision": "_core.model",
     "Gate": "_gate.gate",
+    "Grant": "_core.grants",
     "Guard": "_gate.guards",
     "Outcome": "_gate.outcome",
     "Request": "_core.model",

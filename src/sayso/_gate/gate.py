@@ -20,10 +20,12 @@ from .context import AsyncContext, Context
 from .effects import Flow, adrive, drive, query
 from .functions import ToolOptions, function_tool
 from .notice import warn
+from .orders import StandingOrders
 from .outcome import Outcome
 from .passes import Ran, use_pass
 from .session import Scope, Session
 from .tool import Tool
+from .twins import async_twin
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,21 +46,7 @@ class _Decorator(Protocol):
     def __call__(self, function: Callable[P, R], /) -> Callable[P, R]: ...
 
 
-def _async_twin(
-    method: Callable[Concatenate["Gate", P], R],
-) -> Callable[Concatenate["Gate", P], Coroutine[Any, Any, R]]:
-    """For a method that is one short query, and never waits."""
-
-    @functools.wraps(method)
-    async def twin(self: "Gate", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await adrive(query(method, self, *args, **kwargs))
-
-    twin.__name__ = f"a{method.__name__}"
-    twin.__qualname__ = f"Gate.{twin.__name__}"
-    return twin
-
-
-class Gate:
+class Gate(StandingOrders):
     """Holds tool calls until they may run, and runs each at most once.
 
     `url` is the ledger (default: `SAYSO_URL`, else a file of the user's own) and `policy` the
@@ -225,12 +213,12 @@ class Gate:
         """The signed account of a call, as JSON data."""
         return self._service.receipt(call_id)
 
-    apending = _async_twin(pending)
-    aapprove = _async_twin(approve)
-    adeny = _async_twin(deny)
-    acancel = _async_twin(cancel)
-    asettle = _async_twin(settle)
-    areceipt = _async_twin(receipt)
+    apending = async_twin(pending)
+    aapprove = async_twin(approve)
+    adeny = async_twin(deny)
+    acancel = async_twin(cancel)
+    asettle = async_twin(settle)
+    areceipt = async_twin(receipt)
 
     def close(self) -> None:
         """Sign a checkpoint and let go of the ledger. Optional: nothing is lost without it."""
