@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._gate.gate import Gate
     from ._gate.guards import Guard, ToolCall
     from ._gate.outcome import Outcome
+    from ._previews.kinds import Diff, Table
 
 __all__ = [
     "AsyncContext",
@@ -35,6 +36,7 @@ __all__ = [
     "Context",
     "Decision",
     "Denied",
+    "Diff",
     "Error",
     "Expired",
     "Failed",
@@ -50,6 +52,7 @@ __all__ = [
     "Pending",
     "PolicyError",
     "Request",
+    "Table",
     "ToolCall",
 ]
 
@@ -58,11 +61,13 @@ _MODULES = {
     "AsyncContext": "_gate.context",
     "Context": "_gate.context",
     "Decision": "_core.model",
+    "Diff": "_previews.kinds",
     "Gate": "_gate.gate",
     "Grant": "_core.grants",
     "Guard": "_gate.guards",
     "Outcome": "_gate.outcome",
     "Request": "_core.model",
+    "Table": "_previews.kinds",
     "ToolCall": "_gate.guards",
 }
 

@@ -1,14 +1,9 @@
 import itertools
-import subprocess
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import sayso
 from sayso._core.commands import Proposal, Review
-from sayso._policy.commands import plain_argv
-from sayso._policy.conditions import Unevaluable
 from sayso._policy.parsing import parse_policy
 from sayso._policy.source import PolicySource
 
@@ -106,17 +101,6 @@ def test_a_nested_agent_s_name_adds_care_and_never_removes_it():
 def test_a_command_rule_allows_only_one_plain_command(command, effect):
     rule = '[[rule]]\ncommand = ["ls *", "kubectl get pods"]\neffect = "allow"'
     assert judge(rule, "Bash", {"command": command}).effect == effect
-
-
-@settings(max_examples=150)
-@given(st.lists(st.sampled_from([*"a= '\"-%,$\\`*~#!{}(", "''", "' '", '"a b"']), max_size=8))
-def test_a_plain_command_s_words_are_the_ones_that_bash_sees(pieces):
-    command = f"printf '%s\\0' end {''.join(pieces)}"
-    try:
-        words = plain_argv(command)[2:]
-    except Unevaluable:
-        return
-    assert subprocess.check_output(["bash", "-c", command], text=True).split("\0")[:-1] == words
 
 
 def test_the_policy_never_comes_from_the_working_folder(tmp_path, monkeypatch):

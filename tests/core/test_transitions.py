@@ -15,7 +15,12 @@ def test_a_tool_starts_only_from_an_approval_or_as_an_idempotent_rerun():
 
 def test_only_the_policy_or_a_person_approves_and_a_pause_keeps_that():
     approvals = {(start, event) for start, event, end in MOVES if end is State.APPROVED}
-    assert approvals == {("proposed", "allowed"), ("proposed", "approved"), ("pending", "approved"), ("running", "paused")}
+    assert approvals == {
+        ("proposed", "allowed"),
+        ("proposed", "approved"),
+        ("pending", "approved"),
+        ("running", "paused"),
+    }
 
 
 def test_an_ended_call_stays_ended():

@@ -6,6 +6,7 @@ from .change import Change, question_hash, question_of
 from .commands import Claim, Review, Run
 from .model import Answer, Call, Definition, GuardVersion, Revalidation, Ruling, State
 from .rulings import strictest, tightened
+from .targets import redirections
 from .values import changed_names, digest
 
 _BINDING_TRAITS = ("version", "secret", "idempotent", "resumable")
@@ -66,8 +67,10 @@ def _differences(call: Call, review: Review, input_hash: str, ruling: Ruling) ->
     if review.guards != call.guards:
         changes += _guard_changes(call.guards, review.guards)
     # Once a tool has started, its own work changes what a preview would show.
-    if call.started_at is None and _preview_hash(call, review) != call.preview_hash:
-        changes.append("the preview changed")
+    if call.started_at is None:
+        changes += redirections(call.targets, review.targets)
+        if _preview_hash(call, review) != call.preview_hash:
+            changes.append("the preview changed")
     if ruling is call.ruling:
         return changes
     if call.ruling.effect == "ask":
@@ -132,6 +135,8 @@ def _undo_edit(change: Change, review: Review, why: str) -> None:
         sent=call.original_sent,
         original_arguments=None,
         original_sent=None,
+        targets=call.original_targets or call.targets,
+        original_targets=None,
         revalidation=Revalidation(result="changed", checked_at=change.now, changes=(why,)),
     )
     change.open_request(
@@ -157,6 +162,8 @@ def _ask_again(change: Change, review: Review, ruling: Ruling, changes: list[str
         guards=review.guards,
         preview_hash=preview_hash,
         targets=review.targets,
+        original_targets=call.original_targets
+        or (call.targets if call.original_arguments else None),
         ruling=strictest(call.ruling, ruling),
         revalidation=Revalidation(result="changed", checked_at=change.now, changes=tuple(changes)),
     )

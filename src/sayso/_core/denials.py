@@ -53,7 +53,8 @@ def marks_of(call: Call) -> Marks:
     def mark(*parts: str) -> str:
         return hash_text("\0".join((call.agent, call.user or "", *parts)))[:32]
 
-    paths: list[str] = []
+    touches = call.targets.touches if call.targets else ()
+    paths = sorted({path for touch in touches for path in touch.paths})[:_MOST_PATHS]
     arguments = call.original_arguments or call.arguments
     return Marks(
         identical=mark("call", call.server or "", call.name, canonical(arguments)),

@@ -84,7 +84,7 @@ def tool_hash(tool: Call | Review) -> str:
 
 
 def places_hash(call: Call) -> str:
-    return digest([call.place, to_builtins(call.targets)])
+    return digest([call.place, to_builtins(call.targets.touches if call.targets else ())])
 
 
 def as_of(grant: Grant, now: datetime) -> Grant:

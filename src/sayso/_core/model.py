@@ -230,6 +230,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     input_hash: str
     sent: Arguments | None = None  # before validation, where that differs
     original_arguments: Arguments | None = None  # before a person's edit
+    original_targets: Targets | None = None  # once `targets` are those of the edit
     original_sent: Arguments | None = None
     definition: Definition
     schema_hash: str

@@ -98,15 +98,16 @@ class Hearing:
         doubtful = [rule for rule, _ in self.doubtful]
         if default == "deny" and not any(map(self._opens, (*asking, *allowing, *doubtful))):
             return "deny", "the policy forbids it (its default is deny)", [], ()
-        doubts = {
-            f"rule {rule.name!r}": f"rule {rule.name!r} can't be evaluated: {problem}"
-            for rule, problem in self.doubtful
-        }
+        doubts = {f"rule {rule.name!r}" for rule in doubtful}
+        reasons = [self._names(asking, " asks")] if asking else []
+        for problem in sorted({problem for _, problem in self.doubtful}):
+            rules = [rule for rule, each in self.doubtful if each == problem]
+            reasons.append(self._names(rules, f" can't be evaluated: {problem}"))
         if review.doubt:
-            doubts[TOOL_DOUBT] = review.doubt
-        if asking or doubts:
-            reasons = [self._names(asking, " asks")] if asking else []
-            return "ask", "; ".join([*reasons, *sorted(doubts.values())]), asking + doubtful, doubts
+            doubts.add(TOOL_DOUBT)
+            reasons.append(review.doubt)
+        if reasons:
+            return "ask", "; ".join(reasons), asking + doubtful, doubts
         return *self._fall_back(default), allowing, ()
 
     def _opens(self, rule: Rule) -> bool:

@@ -16,6 +16,7 @@ _WAITS = (
     (8 * 3600, "1 to 8 h"),
     (float("inf"), "over 8 h"),
 )
+MOST_DAYS = 366
 _MOST_ROWS = 15
 
 
@@ -59,7 +60,10 @@ def insights(history: Iterable[Call], now: datetime, days: int) -> Insights:
     by_tool: defaultdict[str, Counter[Fate]] = defaultdict(Counter)
     by_rule: defaultdict[str, Counter[Fate]] = defaultdict(Counter)
     waits: list[float] = []
+    span = [now.date() - timedelta(days=back) for back in reversed(range(days))]
     for call in history:
+        if call.created_at.date() < span[0]:
+            continue
         fate = fate_of(call)
         by_day[call.created_at.date()][fate] += 1
         if fate in PROMPTED:
@@ -69,7 +73,6 @@ def insights(history: Iterable[Call], now: datetime, days: int) -> Insights:
             if fate != "unanswered":
                 waits.append((call.decisions[0].decided_at - call.created_at).total_seconds())
     overall = sum(by_day.values(), Counter[Fate]())
-    span = [now.date() - timedelta(days=back) for back in reversed(range(days))]
     lengths = Counter(next(label for most, label in _WAITS if wait < most) for wait in waits)
     return Insights(
         calls=overall.total(),

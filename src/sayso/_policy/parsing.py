@@ -1,11 +1,12 @@
 """From the text of a policy file to rules, or to an error that names the line and the fix."""
 
 import fnmatch
+import itertools
 import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from .._core.denials import Patience
 from .._core.durations import seconds
@@ -18,6 +19,9 @@ from .conditions import Condition
 from .policy import Policy
 from .reading import BadKey, texts
 from .rules import Rule
+
+if TYPE_CHECKING:
+    from .examples import Example
 
 _SELECTORS = ("tool", "server", "agent", "user")
 _ONLY_FOR_ASK = ("expires", "grants", *approvers.KEYS)
@@ -35,6 +39,7 @@ def parse_policy(text: str, source: str) -> Policy:
         raise PolicyError(f"{source}: not valid TOML: {error}.{_syntax_hint(text)}") from None
     reader = _Reader(text, source)
     settings, rules = reader.read(document)
+    examples = reader.examples(document["example"]) if "example" in document else ()
     if reader.problems:
         raise PolicyError("\n".join(reader.problems))
     usual = Patience()
@@ -47,6 +52,7 @@ def parse_policy(text: str, source: str) -> Policy:
             settings.get("denial_limit", usual.limit), settings.get("denial_window", usual.window)
         ),
         shadow=settings.get("shadow"),
+        examples=examples,
     )
 
 
@@ -67,7 +73,7 @@ class _Reader:
         self.problems: list[str] = []
 
     def read(self, document: Table) -> tuple[Table, list[Rule]]:
-        self._known_keys(document, None, (*_TOP_KEYS, "rule"))
+        self._known_keys(document, None, (*_TOP_KEYS, "rule", "example"))
         settings: Table = {}
         for key in _TOP_KEYS:
             if key in document:
@@ -78,6 +84,20 @@ class _Reader:
             self._report(None, "rule", "start each rule with [[rule]], in double brackets.")
             return settings, []
         return settings, [self._rule(index, table) for index, table in enumerate(tables)]
+
+    def examples(self, tables: object) -> "tuple[tuple[int, Example], ...]":
+        from .examples import read_example
+
+        if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+            self._report(
+                None, "example", "start each example with [[example]], in double brackets."
+            )
+            return ()
+        found = []
+        for index, table in enumerate(tables):
+            with self._at(~index, None):
+                found.append((self._line(~index, None), read_example(table)))
+        return tuple(found)
 
     def _rule(self, index: int, table: Table) -> Rule:
         all_known = self._known_keys(table, index, _RULE_KEYS)
@@ -183,16 +203,20 @@ def _effect(value: object) -> Effect:
 
 
 def _key_lines(text: str) -> dict[tuple[int | None, str | None], int]:
-    """The line of each key, by rule and name. `tomllib` keeps no positions."""
+    """The line of each key, by table and name. `tomllib` keeps no positions.
+
+    Rules count up from 0, and examples down from -1.
+    """
     lines: dict[tuple[int | None, str | None], int] = {}
     rule: int | None = None
+    places = {"rule": itertools.count(), "example": itertools.count(-1, -1)}
     open_quotes = None
     for number, line in enumerate(text.split("\n"), 1):
         if not open_quotes:
             if header := re.match(r"""\s*\[(\[?)\s*["']?([^\]"'\s.]+)""", line):
                 lines.setdefault((None, header[2]), number)
-                if header[1] and header[2] == "rule":
-                    rule = 0 if rule is None else rule + 1
+                if header[1] and header[2] in places:
+                    rule = next(places[header[2]])
                     lines[rule, None] = number
             elif key := re.match(r"""\s*["']?([^=#"'.]+?)["']?\s*[=.]""", line):
                 lines.setdefault((rule, key[1]), number)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from .._core.commands import Review
 from .._core.denials import Patience
@@ -10,6 +11,9 @@ from .._core.model import Effect, Ruling
 from .budgets import Tally
 from .hearing import Hearing
 from .rules import Rule, Subject
+
+if TYPE_CHECKING:
+    from .examples import Example
 
 
 class Policy:
@@ -22,10 +26,12 @@ class Policy:
         *,
         patience: Patience = Patience(),  # noqa: B008 (it is immutable)
         shadow: str | None = None,
+        examples: "tuple[tuple[int, Example], ...]" = (),
     ) -> None:
         self.rules, self.default, self.text, self.version = rules, default, text, version
         self.patience = patience
         self.shadow = shadow  # a draft's file, to be tried beside this policy
+        self.examples = examples  # each with its line
         self.rules_for = functools.lru_cache(maxsize=4096)(self._rules_for)
 
     def _rules_for(self, tool: str, server: str) -> tuple[Rule, ...]:
@@ -53,11 +59,15 @@ class Policy:
         for rule in self.rules:
             if not rule.selects("server", server or ""):
                 continue
-            for glob in rule.selectors.get("tool", ()):
-                if any(fnmatchcase(tool, glob) for tool in tools):
-                    continue
+            globs = rule.selectors.get("tool", ())
+            misfits = [glob for glob in globs if not any(fnmatchcase(t, glob) for t in tools)]
+            # A list with no server may be written for the tools of many agents.
+            is_shared = len(globs) > 1 and "server" not in rule.selectors
+            if is_shared and len(misfits) < len(globs):
+                continue
+            for glob in misfits:
                 near = [tool for tool in tools if _letters(tool) == _letters(glob)]
-                if near or complete:
+                if near or (complete and not is_shared):
                     hint = f" Did you mean {near[0]!r}?" if near else ""
                     yield (
                         f"Policy rule {rule.name!r} (line {rule.line}) names the tool {glob!r}, "

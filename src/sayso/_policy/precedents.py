@@ -26,19 +26,17 @@ def fate_of(call: Call) -> Fate:
     if all(decision.grant for decision in decisions):
         return "granted"
     # One yes of the two that were needed is no approval.
-    return "approved" if call.revalidation or call.state is State.APPROVED or not call.ruling.requirements else "unanswered"
+    is_met = call.revalidation or call.state is State.APPROVED or not call.ruling.requirements
+    return "approved" if is_met else "unanswered"
 
 
 def as_proposed(call: Call) -> Review:
     """What the policy was given: the arguments before any edit, and the tool's own word."""
     arguments = call.arguments if call.original_arguments is None else call.original_arguments
-    targets = call.targets
-    if call.original_targets is not None:
-        targets = call.original_targets
     return Review(
         arguments=arguments,
         definition=call.definition,
-        targets=targets,
+        targets=call.original_targets or call.targets,
         ask=call.tool_asks,
         doubt=f"{TOOL_DOUBT} failed" if TOOL_DOUBT in call.ruling.doubts else None,
     )

@@ -55,7 +55,9 @@ class Ledgerless:
         self._totals: dict[Account, Decimal] = {}
         self._judged = 0
 
-    def judge(self, subject: Call | Proposal, review: Review, at: float, *, runs_if_asked: bool) -> Ruling:
+    def judge(
+        self, subject: Call | Proposal, review: Review, at: float, *, runs_if_asked: bool
+    ) -> Ruling:
         tally = Tally()
         ruling = self._policy.judge(subject, review, tally)
         if not tally.charges:
@@ -86,7 +88,9 @@ def replay(draft: Policy, history: Iterable[Call], limit: int) -> Replay:
     for call in history:
         if can_be_tried(call):
             ran = call.started_at is not None
-            ruling = judge.judge(call, as_proposed(call), call.created_at.timestamp(), runs_if_asked=ran)
+            ruling = judge.judge(
+                call, as_proposed(call), call.created_at.timestamp(), runs_if_asked=ran
+            )
             comparison.add(call, ruling.effect, ruling.reason)
         else:
             comparison.skipped += 1

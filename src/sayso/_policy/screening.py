@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from .._core.commands import Review
-from .rules import Policy
+from .policy import Policy
 from .targets import shuts_any_file
 
 

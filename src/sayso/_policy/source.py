@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from .._core.errors import PolicyError
+from .._core.errors import NotFound, PolicyError
 from .._settings import config_folder, env
 from .policy import Policy
 
@@ -71,3 +71,11 @@ class PolicySource:
             line = content.count(b"\n", 0, error.start) + 1
             raise PolicyError(f"{self.path}, line {line}: not UTF-8. Save it as UTF-8.") from None
         return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def required_policy(path: str | os.PathLike[str] | None) -> Policy:
+    source = PolicySource(path)
+    policy = source.current()
+    if policy.version is None:
+        raise NotFound(f"There is no policy at {source.path}. Name its file, or set SAYSO_POLICY.")
+    return policy

@@ -9,6 +9,7 @@ from .._core.errors import Conflict, PolicyError
 from .._core.model import Call, Shadow
 from .._core.values import clip, digest
 from .._policy.policy import Policy
+from .._policy.screening import screened
 from .._store.queries import Transaction
 from .ids import new_id
 from .judging import Judgement, admit
@@ -45,6 +46,8 @@ class Intake:
         except PolicyError as error:
             broken = replace(review, rejection=f"the policy file is broken: {error}")
             judgement, usable = Judgement(Policy(), proposal, broken, self._secrets), False
+        if review.preview:
+            proposal = replace(proposal, review=screened(judgement.policy, proposal.review))
         fingerprint = identity.fingerprint(proposal, self._sent_hash)
 
         with self._ledger.writing() as writing:

@@ -12,6 +12,7 @@ from .._core.values import digest
 from .._policy.budgets import Tally
 from .._policy.policy import Policy
 from .._policy.rules import Subject
+from .._policy.screening import screened
 from .._store.queries import Transaction
 from . import denials, eligibility, grants, pauses
 from .secrets import Secrets
@@ -110,7 +111,7 @@ def revalidate(
     if pause := pauses.over(transaction, call):
         hold(change, pause)
         return
-    masked = secrets.mask_review(review)
+    masked = secrets.mask_review(screened(policy, review))
     input_hash = digest(masked.arguments)
     ruling, judgement = call.ruling, None
     if not claiming.ruling_stands(call, review, input_hash, policy.version):

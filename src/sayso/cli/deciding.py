@@ -13,10 +13,12 @@ from .._core.values import parse
 from .._core.views import call_view
 from .._service import connect
 from .._service.protocol import Service, all_pending
+from .._service.standing import standing_of
 from .._terminal import SHORT_ID, visible
 from .cards import as_json, call_card, request_card
 from .edits import read_edits
 from .output import count, paint, print_json, print_table, time_left
+from .pauses import print_pauses
 
 
 def open_ledger(options: Namespace) -> closing[Service]:
@@ -36,6 +38,7 @@ def list_pending(options: Namespace) -> None:
             )
         else:
             print("Nothing is waiting for a decision.")
+        print_pauses(standing_of(service).pauses())
         for state, what in (
             (State.APPROVED, "approved, but not run yet"),
             (State.UNKNOWN, "with an unknown outcome to settle"),

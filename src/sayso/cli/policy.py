@@ -1,20 +1,37 @@
-"""policy check."""
+"""policy starter, check, test and explain."""
 
 from argparse import Namespace
 
-from .._core.errors import NotFound
-from .._policy.source import PolicySource
+from .._core.errors import InvalidInput
+from .._core.values import parse
+from .._policy import explaining
+from .._policy.examples import Trial, proposal_of
+from .._policy.policy import Policy
+from .._policy.precedents import as_proposed
+from .._policy.source import PolicySource, required_policy
+from .._policy.starter import starter_policy
+from .._policy.workspace import own_files
+from .._service import eligibility, is_server, ledger_exists, ledger_url
+from .._service.history import policy_in_force
+from .._service.local import LocalService
+from .._terminal import visible
+from .deciding import find_call_id, open_ledger
 from .output import count, paint, print_json, print_table
+
+EFFECT_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+
+
+def starter(_: Namespace) -> None:
+    print(starter_policy(), end="")
 
 
 def check(options: Namespace) -> None:
-    source = PolicySource(options.file)
-    policy = source.current()
-    if policy.version is None:
-        raise NotFound(f"There is no policy at {source.path}. Name one: sayso policy check FILE")
+    policy = required_policy(options.file)
+    warnings = _shortfalls(options, policy)
     if options.json:
         rules = [{"name": r.name, "effect": r.effect, "line": r.line} for r in policy.rules]
-        print_json({"version": policy.version, "default": policy.default, "rules": rules})
+        summary = {"version": policy.version, "default": policy.default, "rules": rules}
+        print_json(summary | {"warnings": warnings})
         return
     if policy.rules:
         print_table(
@@ -27,3 +44,73 @@ def check(options: Namespace) -> None:
     rest = policy.default or "ask, unless the tool says it needs no approval"
     print(paint(f"OK: {count(len(policy.rules), 'rule')}, version {policy.version}.", "green"))
     print(f"Where no rule matches: {rest}.")
+    for warning in warnings:
+        print(paint(warning, "yellow"))
+
+
+def _shortfalls(options: Namespace, policy: Policy) -> list[str]:
+    names_people = any(rule.deciders.requirement for rule in policy.rules)
+    if not names_people or is_server(ledger_url(options.url)) or not ledger_exists(options.url):
+        return []
+    with open_ledger(options) as service:
+        assert isinstance(service, LocalService)
+        with service.ledger.store.read() as reading:
+            return eligibility.shortfalls(reading, policy)
+
+
+def test(options: Namespace) -> int:
+    policy = required_policy(options.file)
+    if not policy.examples:
+        raise InvalidInput(
+            "This policy has no examples. Add an [[example]] with tool, args and expect."
+        )
+    checks = explaining.run_examples(policy, own_files(ledger_url(options.url), options.file))
+    failed = [each for each in checks if not each.passed]
+    if options.json:
+        print_json(checks)
+    else:
+        for each in failed:
+            print(paint(f"line {each.line}, {each.example}: expected {each.expected}", "red"))
+            print(visible(f"  but got {each.got}"))
+        print(f"{len(checks) - len(failed)} of {count(len(checks), 'example')} passed.")
+    return 1 if failed else 0
+
+
+def explain(options: Namespace) -> None:
+    if (options.tool is None) == (options.call is None):
+        raise InvalidInput(
+            """Name a tool, as in: sayso policy explain pay '{"amount": 5}'. Or use --call ID."""
+        )
+    explanation = _explanation(options)
+    if options.json:
+        print_json(explanation)
+        return
+    print(paint(f"{explanation.effect}: {explanation.reason}", EFFECT_STYLES[explanation.effect]))
+    if explanation.needs:
+        print(visible(f"It needs {explanation.needs}."))
+    if explanation.findings:
+        print()
+        print_table(
+            ("LINE", "EFFECT", "RULE", "OUTCOME", "WHY"),
+            [(str(f.line), f.effect, f.rule, f.outcome, f.why) for f in explanation.findings],
+        )
+    if explanation.other_rules:
+        print(paint(f"Rules for other tools: {explanation.other_rules:,}.", "dim"))
+
+
+def _explanation(options: Namespace) -> explaining.Explanation:
+    url = ledger_url(options.url)
+    if options.policy or not is_server(url):
+        policy = PolicySource(options.policy).current()
+    else:
+        with open_ledger(options) as service:
+            policy = policy_in_force(service)
+    if options.call:
+        with open_ledger(options) as service:
+            call = service.call(find_call_id(service, options.call))
+        return explaining.explain(policy, call, as_proposed(call))
+    named = {name: getattr(options, name) for name in ("server", "agent", "user", "chat")}
+    given = {name: value for name, value in named.items() if value}
+    trial = Trial(tool=options.tool, args=parse(options.args, "args"), **given)
+    proposal = proposal_of(trial, own_files(url, options.policy))
+    return explaining.explain(policy, proposal, proposal.review)

@@ -1,6 +1,5 @@
 """grant, pause and reconsider."""
 
-import shlex
 import sys
 from argparse import Namespace
 from decimal import Decimal
@@ -10,13 +9,13 @@ from msgspec.structs import replace
 
 from .._core.errors import InvalidInput
 from .._core.grants import Grant, Terms
-from .._core.model import Pause
 from .._core.pauses import describe_pause
 from .._policy.amounts import in_words, limit_of
 from .._service.standing import Offer, standing_of
 from .._terminal import SHORT_ID, visible
 from .deciding import find, find_call_id, headline, open_ledger
 from .output import clock, count, paint, print_json, print_table, time_left
+from .pauses import lifting, print_pauses
 
 
 def grant(options: Namespace) -> int:
@@ -137,12 +136,7 @@ def pause(options: Namespace) -> None:
         print_json(made)
     else:
         print(visible(f"Paused {describe_pause(made)}. Calls that have started go on."))
-        print(visible(f"To lift it: {_lifting(made)}"))
-
-
-def _lifting(pause: Pause) -> str:
-    flags = [f"--{name}={value}" for name in ("agent", "tool") if (value := getattr(pause, name))]
-    return shlex.join(["sayso", "pause", "lift", *flags])
+        print(visible(f"To lift it: {lifting(made)}"))
 
 
 def lift(options: Namespace) -> None:
@@ -165,12 +159,6 @@ def list_pauses(options: Namespace) -> None:
         print_pauses(pauses)
     else:
         print("Nothing is paused.")
-
-
-def print_pauses(pauses: list[Pause]) -> None:
-    for each in pauses:
-        why = f" ({each.reason})" if each.reason else ""
-        print(paint(f"{each.by} paused {describe_pause(each)}{why}: {_lifting(each)}", "yellow"))
 
 
 def reconsider(options: Namespace) -> None:

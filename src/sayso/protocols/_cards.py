@@ -12,6 +12,7 @@ from .._core.commands import Vote
 from .._core.model import Request
 from .._core.rulings import describe_requirement, may_decide
 from .._core.values import parse
+from .._previews.showing import preview_text
 from .._terminal import visible
 from ._shapes import Json, member
 
@@ -29,7 +30,7 @@ def card(request: Request, user: str) -> Json:
         "message": request.message and _shown(request.message),
         "arguments": _fields(request.arguments),
         "metadata": _fields(request.metadata),
-        "preview": _shown(details.get("text", details.get("value"))) if details else None,
+        "preview": _shown(preview_text(details)) if details else None,
         "payload": None if request.payload_schema is None else _json(request.payload),
         "notes": [visible(note) for note in _notes(request)],
         "editable": request.editable,

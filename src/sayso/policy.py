@@ -1,0 +1,112 @@
+"""Understand a policy, try a draft on the past, and learn rules from what people decided.
+
+`file` is a policy file (default: `SAYSO_POLICY`, else the user's own). `url` and `token` name the
+ledger as they do for a `Gate`; behind a server, its history takes an admin's token.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from ._core.durations import Duration, seconds
+from ._core.errors import InvalidInput
+from ._policy import explaining, replaying, suggesting
+from ._policy import insights as counting
+from ._policy.examples import Trial, proposal_of
+from ._policy.source import PolicySource, required_policy
+from ._policy.workspace import own_files
+from ._service import connect, ledger_url
+from ._service.history import history_of, policy_in_force
+from ._service.protocol import Service
+
+__all__ = ["explain", "insights", "replay", "run_examples", "shadow", "suggest"]
+
+File = str | os.PathLike[str]
+
+
+def explain(
+    tool: str,
+    args: dict[str, Any] | None = None,
+    *,
+    file: File | None = None,
+    server: str | None = None,
+    agent: str = "default",
+    user: str | None = None,
+    chat: str | None = None,
+    ask: bool | None = None,
+) -> explaining.Explanation:
+    """Which rules would decide such a call, and why. `ask` is the tool's own word."""
+    trial = Trial(
+        tool=tool, args=args or {}, server=server, agent=agent, user=user, chat=chat, ask=ask
+    )
+    proposal = proposal_of(trial, own_files(ledger_url(None), file))
+    return explaining.explain(PolicySource(file).current(), proposal, proposal.review)
+
+
+def run_examples(file: File | None = None) -> list[explaining.Check]:
+    """Try each `[[example]]` of a policy file."""
+    return explaining.run_examples(required_policy(file), own_files(ledger_url(None), file))
+
+
+def replay(
+    file: File,
+    *,
+    since: Duration | None = None,
+    limit: int = 20,
+    url: str | None = None,
+    token: str | None = None,
+) -> replaying.Replay:
+    """What a draft would have changed. Each of its lists names up to `limit` calls."""
+    draft = required_policy(file)
+    with _ledger(url, token) as service:
+        return replaying.replay(draft, history_of(service, _within(since)), limit)
+
+
+def shadow(
+    *,
+    since: Duration | None = None,
+    limit: int = 20,
+    url: str | None = None,
+    token: str | None = None,
+) -> replaying.Replay:
+    """What the draft that runs in shadow would have changed."""
+    with _ledger(url, token) as service:
+        return replaying.shadowed(history_of(service, _within(since)), limit)
+
+
+def suggest(
+    *,
+    file: File | None = None,
+    least: int = suggesting.LEAST_APPROVALS,
+    url: str | None = None,
+    token: str | None = None,
+) -> list[suggesting.Suggestion]:
+    """Allow rules that would each have saved `least` prompts or more, and passed no refused call."""
+    if type(least) is not int or least < 1:
+        raise InvalidInput(f"least must be a whole number from 1, not {least!r}.")
+    with _ledger(url, token) as service:
+        policy = required_policy(file) if file else policy_in_force(service)
+        history = history_of(service, None)
+        return suggesting.suggest(policy, lambda: history, least)
+
+
+def insights(
+    *, days: int = 30, url: str | None = None, token: str | None = None
+) -> counting.Insights:
+    """Prompts per day, the time to decide, and the answers by tool and by rule."""
+    if type(days) is not int or not 1 <= days <= counting.MOST_DAYS:
+        raise InvalidInput(f"days must be a whole number from 1 to {counting.MOST_DAYS}.")
+    with _ledger(url, token) as service:
+        history = history_of(service, days * 86400)
+        return counting.insights(history, history.now, days)
+
+
+@contextmanager
+def _ledger(url: str | None, token: str | None) -> Iterator[Service]:
+    with closing(connect(url, token=token, judges=False)) as service:
+        yield service
+
+
+def _within(since: Duration | None) -> float | None:
+    return None if since is None else seconds(since, "since")
