@@ -40,13 +40,13 @@ def explain(
     trial = Trial(
         tool=tool, args=args or {}, server=server, agent=agent, user=user, chat=chat, ask=ask
     )
-    proposal = proposal_of(trial, own_files(ledger_url(None), file))
+    proposal = proposal_of(trial, _own_files(file))
     return explaining.explain(PolicySource(file).current(), proposal, proposal.review)
 
 
 def run_examples(file: File | None = None) -> list[explaining.Check]:
     """Try each `[[example]]` of a policy file."""
-    return explaining.run_examples(required_policy(file), own_files(ledger_url(None), file))
+    return explaining.run_examples(required_policy(file), _own_files(file))
 
 
 def replay(
@@ -82,7 +82,7 @@ def suggest(
     url: str | None = None,
     token: str | None = None,
 ) -> list[suggesting.Suggestion]:
-    """Allow rules that would each have saved `least` prompts or more, and passed no refused call."""
+    """Allow rules that each save `least` prompts or more, and pass no refused call."""
     if type(least) is not int or least < 1:
         raise InvalidInput(f"least must be a whole number from 1, not {least!r}.")
     with _ledger(url, token) as service:
@@ -106,6 +106,10 @@ def insights(
 def _ledger(url: str | None, token: str | None) -> Iterator[Service]:
     with closing(connect(url, token=token, judges=False)) as service:
         yield service
+
+
+def _own_files(file: File | None) -> tuple[str, ...]:
+    return own_files(ledger_url(None), None if file is None else os.fspath(file))
 
 
 def _within(since: Duration | None) -> float | None:

@@ -104,7 +104,7 @@ def answer(change: Change, grant: Grant) -> None:
     """Approve a call that is new, or its pending request."""
     call, request = change.call, change.call.request
     decision = Decision(
-        request_id=request.id if request else "",
+        request_id=request.id if request else None,
         by=grant.by,
         verdict="approve",
         decided_at=change.now,

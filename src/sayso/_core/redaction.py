@@ -26,7 +26,9 @@ def _forms(secret: Any) -> Iterator[str]:
 def _blank(value: Any, needles: list[str]) -> Any:
     if isinstance(value, str):
         for needle in needles:
-            value = value.replace(needle, _BLANK)
+            # So that scrubbing twice changes nothing.
+            kept = value.split(_BLANK) if needle in _BLANK else [value]
+            value = _BLANK.join(part.replace(needle, _BLANK) for part in kept)
         return value
     if isinstance(value, dict):
         return {_blank(key, needles): _blank(item, needles) for key, item in value.items()}

@@ -51,6 +51,13 @@ def is_usable(schema: Schema) -> bool:
     return True
 
 
+def check_either(schema: Schema, sent: Arguments, arguments: Arguments) -> None:
+    """A tool may convert what is sent, and show it in a form that its schema would not take."""
+    as_sent = {member for member, _ in _problems(schema, sent, formats=False)}
+    found = _problems(schema, arguments, formats=False)
+    _raise_any("invalid arguments", (each for each in found if each[0] in as_sent))
+
+
 def check_edit(
     request: Request, before: Arguments, arguments: Arguments, edited: Collection[str]
 ) -> None:

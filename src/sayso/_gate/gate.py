@@ -24,6 +24,7 @@ from .orders import StandingOrders
 from .outcome import Outcome
 from .passes import Ran, use_pass
 from .session import Scope, Session
+from .submitting import submit
 from .tool import Tool
 from .twins import async_twin
 
@@ -158,6 +159,37 @@ class Gate(StandingOrders):
     ) -> Outcome:
         """`run`, waiting on the event loop."""
         return await adrive(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
+
+    def submit(
+        self,
+        name: str,
+        args: Given = None,
+        *,
+        key: str | None = None,
+        chat: str | None = None,
+        user: str | None = None,
+        wait: Duration | None = 0,
+    ) -> Outcome:
+        """Propose a call and leave it to `sayso worker`, which runs it once it may run.
+
+        It never runs in this process. `wait`, here or in `resume`, waits for the worker's outcome.
+        """
+        scope, stay = self._scope(user, chat), _wait_seconds(wait)
+        return drive(submit(self._session, self._find, name, args, key, scope, stay))
+
+    async def asubmit(
+        self,
+        name: str,
+        args: Given = None,
+        *,
+        key: str | None = None,
+        chat: str | None = None,
+        user: str | None = None,
+        wait: Duration | None = 0,
+    ) -> Outcome:
+        """`submit`, waiting on the event loop."""
+        scope, stay = self._scope(user, chat), _wait_seconds(wait)
+        return await adrive(submit(self._session, self._find, name, args, key, scope, stay))
 
     def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
         """Come back for a call, from any process that has its tool, and run it if it may run."""

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from .._core.errors import PolicyError
 from .._core.model import Call, Record
 from .._core.values import canonical, clip
+from .budgets import Tally
+from .hearing import Hearing
 from .parsing import parse_policy
 from .policy import Policy
 from .precedents import REFUSED, as_proposed, can_be_tried, fate_of
 from .regions import LONG, Kind, Region, Traits, is_number, traits_of
+from .rules import Rule
 
 LEAST_APPROVALS = 10
 
@@ -114,26 +117,23 @@ def _trimmings(calls: list[Traits], rivals: list[Traits]) -> Iterator[list[Trait
 def _tried(
     policy: Policy, regions: list[Region], history: Iterable[Call], least: int
 ) -> list[Suggestion]:
-    trials: defaultdict[str, list[tuple[int, Policy]]] = defaultdict(list)
+    trials: defaultdict[str, list[Rule]] = defaultdict(list)
     texts = [region.as_rule(clip(region.caption(), 80).strip()) for region in regions]
     for at, text in enumerate(texts):
         try:
-            trials[regions[at].kind.tool].append((at, parse_policy(text, "a suggestion")))
+            [rule] = parse_policy(text, "a suggestion").rules
         except PolicyError:
             continue  # a name that no rule can spell
+        trials[regions[at].kind.tool].append(rule._replace(name=str(at)))
     saved, spoiled = Counter[int](), set[int]()
     for call in history:
         if call.name not in trials or not can_be_tried(call):
             continue
-        review, is_refused = as_proposed(call), _is_refused(call)
-        if not (is_refused or (fate_of(call) == "approved" and _needs_only_a_rule(policy, call))):
-            continue
-        hearings = ((at, trial.hear(call, review)) for at, trial in trials[call.name])
-        allowing = [at for at, hearing in hearings if hearing.matched["allow"]]
-        if is_refused:
-            spoiled.update(allowing)
-        else:
-            saved.update(allowing[:1])
+        if _is_refused(call):
+            spoiled |= _passing(policy, trials[call.name], call, spoiled)
+        elif fate_of(call) == "approved" and _needs_only_a_rule(policy, call):
+            hearing = Hearing(trials[call.name], call, as_proposed(call), Tally())
+            saved.update(int(rule.name) for rule in hearing.matched["allow"][:1])
     return [
         Suggestion(
             caption=regions[at].caption(),
@@ -144,3 +144,17 @@ def _tried(
         for at, count in saved.most_common()
         if at not in spoiled and count >= least
     ][:_MOST_SUGGESTED]
+
+
+def _passing(policy: Policy, trials: list[Rule], call: Call, spoiled: set[int]) -> set[int]:
+    """The rules that would pass this call: alone, or as links of a chain beside other rules."""
+    chained = [
+        r for r in policy.rules_for(call.name, call.server or "") if r.effect == "allow" and r.reach
+    ]
+    passing: set[int] = set()
+    while True:
+        left = [rule for rule in trials if int(rule.name) not in spoiled | passing]
+        allowing = Hearing([*chained, *left], call, as_proposed(call), Tally()).matched["allow"]
+        if not (found := {int(rule.name) for rule in allowing if rule in left}):
+            return passing
+        passing |= found

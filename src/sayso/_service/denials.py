@@ -26,7 +26,7 @@ def remember(transaction: Transaction, change: Change) -> None:
     if call.state is State.DENIED:
         for mark in marks_of(call).all:
             sql = "INSERT INTO denials (mark, call_id, at) VALUES (?, ?, ?)"
-            transaction.change(sql, (mark, call.id, change.now.timestamp()))
+            transaction.defer(sql, (mark, call.id, change.now.timestamp()))
     elif call.original_arguments is not None:
         return  # a yes to an edit is no yes to what was asked
     elif call.state is State.APPROVED and (request.similar or request.earlier):

@@ -68,7 +68,7 @@ def answer(transaction: Transaction, change: Change, grant: Grant, real: Argumen
     _save(transaction, grant)
     use = msgspec.json.encode(Use(call_id=call.id, at=change.now)).decode()
     sql = "INSERT INTO grant_uses (grant_id, number, record) VALUES (?, ?, ?)"
-    transaction.change(sql, (grant.id, grant.uses, use))
+    transaction.defer(sql, (grant.id, grant.uses, use))
     grants.answer(change, grant)
     return True
 
@@ -95,7 +95,7 @@ def lapsed(transaction: Transaction, call: Call, forbidden: bool) -> list[str]:
 
 
 def create(transaction: Transaction, grant: Grant) -> None:
-    transaction.change(
+    transaction.defer(
         "INSERT INTO grants (id, tool, agent, chat_id, expires_at, record)"
         " VALUES (?, ?, ?, ?, ?, ?)",
         (
@@ -202,7 +202,7 @@ def _locked(transaction: Transaction, grant_id: str) -> Grant:
 
 def _save(transaction: Transaction, grant: Grant) -> None:
     values = (_tool(grant) if grant.state == "live" else None, msgspec.json.encode(grant).decode())
-    transaction.change("UPDATE grants SET tool = ?, record = ? WHERE id = ?", (*values, grant.id))
+    transaction.defer("UPDATE grants SET tool = ?, record = ? WHERE id = ?", (*values, grant.id))
 
 
 def _tool(of: Call | Grant) -> str:

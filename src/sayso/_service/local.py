@@ -19,6 +19,7 @@ from .._policy.source import PolicySource
 from .._receipts.receipt import receipt_of
 from .._store.base import Store
 from .._store.queries import Transaction
+from . import signers
 from .deciding import Deciding
 from .export import export
 from .intake import Intake
@@ -64,7 +65,9 @@ class LocalService:
     def inputs(self, call: Call) -> Inputs:
         secrets, names = self._secrets(call), call.definition.secret
         return Inputs(
-            sent=secrets.reveal(call.inputs, names), arguments=secrets.reveal(call.arguments, names)
+            sent=secrets.reveal(call.inputs, names),
+            arguments=secrets.reveal(call.arguments, names),
+            secrets=secrets.values,
         )
 
     def claim(self, call: Call | str, claim: Claim) -> Call:
@@ -77,20 +80,20 @@ class LocalService:
         if claiming.is_current(change, claim):
             revalidate(transaction, change, claim, policy, self._secrets(change.call))
 
-    def renew(self, call_id: str, run_id: str, lease: float) -> Call:
-        return self.ledger.update(call_id, lambda change: running.renew(change, run_id, lease))
+    def renew(self, call: Call | str, run_id: str, lease: float) -> Call:
+        return self.ledger.update(call, lambda change: running.renew(change, run_id, lease))
 
-    def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call:
+    def ask(self, call: Call | str, run_id: str, question: Question, refusal: str | None) -> Call:
         return self.ledger.update(
-            call_id, lambda change: running.ask(change, run_id, question, refusal)
+            call, lambda change: running.ask(change, run_id, question, refusal)
         )
 
-    def record_step(self, call_id: str, run_id: str, step: Step) -> Call:
+    def record_step(self, call: Call | str, run_id: str, step: Step) -> Call:
         def record(change: Change) -> None:
             error = self._secrets(change.call).scrub(step.error)
             running.record_step(change, run_id, replace(step, error=error))
 
-        return self.ledger.update(call_id, record)
+        return self.ledger.update(call, record)
 
     def finish(self, call: Call | str, report: Report) -> Call:
         return self.ledger.update(
@@ -110,8 +113,8 @@ class LocalService:
             return replace(report, result=None, reason="it reported after it was settled")
         return report
 
-    def collect(self, call_id: str, waiter: str) -> Call:
-        return self.ledger.update(call_id, lambda change: proposing.collect(change, waiter))
+    def collect(self, call: Call | str, waiter: str) -> Call:
+        return self.ledger.update(call, lambda change: proposing.collect(change, waiter))
 
     def cancel(self, call_id: str, reason: str | None = None, by: str | None = None) -> Call:
         reason = remark(reason, "reason")
@@ -203,7 +206,7 @@ class LocalService:
         return export(self.ledger)
 
     def public_keys(self) -> dict[str, Any]:
-        return self.ledger.keys.public()
+        return signers.public_keys(self.ledger.store, self.ledger.keys)
 
     def subscribe(
         self, call_id: str | None, wake: Callable[[], None]

@@ -47,7 +47,12 @@ class Policies:
                         (file, version),
                     )
                     changelog.record(
-                        writing, "policy_changed", None, version=version, previous=previous
+                        writing,
+                        "policy_changed",
+                        None,
+                        version=version,
+                        previous=previous,
+                        text=policy.text,
                     )
         self._kept[version], self._logged = policy, version
 

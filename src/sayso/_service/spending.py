@@ -30,7 +30,7 @@ class Spending:
         amounts = {account.id: amount for account, amount in self._tally.charges.items()}
         for account_id, amount in amounts.items():
             at, number, total = self._latest[account_id]
-            self._transaction.change(
+            self._transaction.defer(
                 "INSERT INTO spending (account, at, number, total) VALUES (?, ?, ?, ?)",
                 (self._prefix + account_id, max(at, now), number + 1, str(add(total, amount))),
             )

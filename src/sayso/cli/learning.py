@@ -115,9 +115,7 @@ def insights(options: Namespace) -> None:
     if not overall.prompts:
         return
     if wait is not None:
-        print(
-            f"{overall.approval_rate:.0%} approved as asked. Median time to decide: {roughly(wait)}."
-        )
+        print(f"{overall.approval_rate:.0%} approved as asked. Median wait: {roughly(wait)}.")
     most = max(day.prompts for day in found.days)
     print()
     print_table(

@@ -14,12 +14,13 @@ from .._service import connect, is_server, ledger_url
 from .._service.local import LocalService
 from .._service.wire import API
 from . import errors, monitoring, notifying
-from .api import agents, auditing, chats, events, people, standing
+from .api import agents, auditing, chats, events, people, standing, team, workers
 from .api.describing import describe_api
 from .context import Site
 from .feed import Feed
-from .inbox import actions, admin, notices, pages, signin
+from .inbox import account, actions, admin, notices, pages, signin, sso
 from .inbox import standing as standing_pages
+from .oidc import OIDC
 from .perimeter import Perimeter, PublicURL
 
 
@@ -28,6 +29,7 @@ def create_app(
     *,
     policy: str | os.PathLike[str] | None = None,
     channels: str | os.PathLike[str] | None = None,
+    oidc: OIDC | None = None,
     public_url: str | None = None,
     allowed_hosts: Iterable[str] = (),
     max_pending: int = 1000,
@@ -61,11 +63,12 @@ def create_app(
         lifespan=lifespan,
     )
     app.state.channels_file = channels
+    app.state.oidc = oidc
     app.state.public_url = public_url
     app.state.site = Site(service, Feed(service))
-    for module in (agents, people, chats, events, standing, auditing):
+    for module in (agents, people, chats, events, team, standing, auditing, workers):
         app.include_router(module.router, prefix=API)
-    for module in (pages, actions, signin, admin, standing_pages, notices, notifying):
+    for module in (pages, actions, signin, sso, account, admin, standing_pages, notices, notifying):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "inbox" / "static"))
     errors.install(app)
