@@ -165,7 +165,7 @@ class Tool:
         if not set(naming_files).isdisjoint(self.definition.secret):  # targets are stored as is
             return None
         try:
-            own = own_files(session.url, getattr(session, "policy_file", None)) if session else ()
+            own = own_files(session.url, session.policy_file) if session else ()
             return find_targets(self.name, arguments, self._workspace(), own)
         except (OSError, ValueError):  # such as a working folder that was deleted
             return None

@@ -19,7 +19,7 @@ from .._core.previews import (
 from .._core.redaction import scrub
 from .._core.values import canonical, clip, digest, hash_text, normalize, storable
 from .hunks import lines_of, marks_of, read_hunks, recall, unified
-from .kinds import Contents, Diff, Table, Unread
+from .kinds import Contents, Diff, Excerpt, Table, Unread, current_of
 
 _MOST_CHARACTERS = 60_000
 _MOST_LINES = 1000
@@ -86,6 +86,8 @@ def _cell(value: Any) -> str:
 def _without(secrets: Sequence[Any], diff: Diff) -> Diff:
     before, after = (scrub(_decoded(side), secrets) for side in (diff.before, diff.after))
     name, note = (storable(scrub(text, secrets)) for text in (diff.name, diff.note))
+    if isinstance(diff, Excerpt):
+        return Excerpt(before, after, name, note, scrub(_decoded(diff.whole), secrets))
     return Diff(before, after, name, note=note)
 
 
@@ -102,7 +104,7 @@ def _decoded(contents: Contents) -> str | Unread | None:
 
 
 def _diffs(diffs: list[Diff], earlier: Details | None) -> Details:
-    whole = digest([[d.name, d.note, _hash(d.before), _hash(d.after)] for d in diffs])
+    whole = digest([[d.name, d.note, _hash(current_of(d)), _hash(d.after)] for d in diffs])
     shown = read_preview(earlier) if earlier else None
     if earlier and isinstance(shown, DiffPreview) and shown.hash == whole:
         return earlier  # with its `since`, which would otherwise pass for a change
@@ -129,11 +131,16 @@ def _file(diff: Diff, room: int, earlier: FileDiff | None) -> FileDiff:
     old, new = lines_of(str(before or "")), lines_of(str(after or ""))
     lines = list(unified(old, new))
     hunks, left_out = _fitted(lines, room)
-    since = ""
-    if earlier and (earlier.marks or earlier.change == "create"):
+    since, current = "", current_of(diff)
+    now = lines_of(current) if isinstance(current, str) else []
+    if (
+        earlier
+        and (earlier.marks or earlier.change == "create")
+        and not isinstance(current, Unread)
+    ):
         once_shown = [f"{line.text}\n" for line in read_hunks(earlier.hunks)]
-        known = [*once_shown, *(line[:-1] for line in once_shown), *new, *old]
-        since, unseen = _fitted(list(unified(recall(earlier.marks, known), old)), room // 4)
+        known = [*once_shown, *(line[:-1] for line in once_shown), *old, *new, *now]
+        since, unseen = _fitted(list(unified(recall(earlier.marks, known), now)), room // 4)
         since += f"\n… and {_more(unseen, 'line')}" if unseen else ""
     return FileDiff(
         **named,
@@ -143,7 +150,7 @@ def _file(diff: Diff, room: int, earlier: FileDiff | None) -> FileDiff:
         cut=_more(left_out, "line"),
         note=clip(diff.note) or ("Nothing in it would change." if before == after else ""),
         since=since,
-        marks=marks_of(old, room // 3),
+        marks=marks_of(now, room // 3),
     )
 
 

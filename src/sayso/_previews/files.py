@@ -10,7 +10,7 @@ from .._core.values import Arguments
 from .._policy.naming import patch_in
 from .._policy.resolving import real_paths
 from .._policy.workspace import Workspace
-from .kinds import Diff, Unread
+from .kinds import Contents, Diff, Excerpt, Unread, current_of
 from .patches import Misfit, apply_hunks, read_patch
 
 _LARGEST_READ = 8 << 20
@@ -33,7 +33,10 @@ def file_diffs(
     diffs = _diffs(tool, arguments, workspace)
     if diffs and any(arguments.get(name) is not None for name in secret):
         # What a secret replaces is most likely the secret before it.
-        return [Diff(_hidden(d.before), _hidden(d.after and ""), d.name) for d in diffs]
+        return [
+            Diff(_hidden(current_of(d)), None if d.after is None else _hidden(""), d.name)
+            for d in diffs
+        ]
     return diffs or None
 
 
@@ -120,11 +123,9 @@ def _patched(patch: str, workspace: Workspace) -> list[Diff]:
 def _as_asked(
     file: Path, contents: bytes | Unread | None, olds: Collection[str], news: Collection[str]
 ) -> Diff:
-    # The checksum binds the approval to the file, of which this diff shows nothing.
-    note = f"{_MISFIT} (The file's checksum is {_hash(contents)[:16]}.)"
-    if contents is None:
-        note = "There is no such file, so the tool will probably fail."
-    return Diff("\n…\n".join(olds) + "\n", "\n…\n".join(news) + "\n", file, note=note)
+    note = "There is no such file, so the tool will probably fail." if contents is None else _MISFIT
+    old, new = ("\n…\n".join(side) + "\n" for side in (olds, news))
+    return Excerpt(old, new, file, note, contents)
 
 
 def _read(file: Path) -> bytes | Unread | None:
@@ -142,11 +143,11 @@ def _read(file: Path) -> bytes | Unread | None:
         )
 
 
-def _hidden(contents: str | bytes | Unread | None) -> Unread | None:
+def _hidden(contents: Contents) -> Unread | None:
     return None if contents is None else Unread("secret", _hash(contents))
 
 
-def _hash(contents: str | bytes | Unread | None) -> str:
+def _hash(contents: Contents) -> str:
     if isinstance(contents, Unread):
         return contents.hash
     data = contents.encode() if isinstance(contents, str) else contents

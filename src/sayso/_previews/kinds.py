@@ -35,6 +35,18 @@ class Diff:
         return f"Diff(name={self.name!r})"
 
 
+class Excerpt(Diff):
+    """An edit that could not be placed in its file. It is bound to the whole all the same."""
+
+    def __init__(self, old: str, new: str, name: object, note: str, whole: Contents) -> None:
+        super().__init__(old, new, name, note=note)
+        self.whole = whole
+
+
+def current_of(diff: Diff) -> Contents:
+    return diff.whole if isinstance(diff, Excerpt) else diff.before
+
+
 class Table:
     """A preview of rows. Each is a mapping, or a sequence in the order of `columns`."""
 

@@ -72,6 +72,6 @@ def changes_since(request: Request) -> list[tuple[str, list[Line]]]:
     return [("The preview changed since it was approved", list(read_hunks(hunks)))]
 
 
-def command_of(request: Request) -> str | None:
-    command = request.arguments.get("command")
-    return command if isinstance(command, str) and request.name != "apply_patch" else None
+def is_command_line(value: object) -> bool:
+    """Of an argument named `command`, which may also be a patch or a masked secret."""
+    return isinstance(value, str) and bool(value) and not value.startswith(("*** ", "[secret "))

@@ -6,12 +6,15 @@ from datetime import datetime
 from typing import Any
 
 from .._core.model import Call, Decision, Request, RequestState, State
+from .._core.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
 from .._core.rulings import describe_requirement
 from .._core.schemas import types_of
 from .._core.values import Arguments, changed_names
 from .._core.views import summary_of
+from .._previews.showing import changes_since, is_command_line
 from .._terminal import SHORT_ID, visible
 from .output import STATE_STYLES, clock, pad, paint, time_left, width
+from .previews import command_rows, cut_rows, diff_rows, file_rows, table_rows
 
 
 def request_card(request: Request) -> Iterator[str]:
@@ -25,6 +28,11 @@ def request_card(request: Request) -> Iterator[str]:
         )
         reason = f": {earlier.reason}" if earlier.reason else ""
         yield paint(f"! An identical call ({earlier.call_id[:SHORT_ID]}) {what}{reason}", "yellow")
+    for similar in request.similar:
+        reason = f". Reason: {similar.reason}" if similar.reason else ""
+        yield paint(
+            f"! A similar call was denied by {similar.by}: {similar.summary}{reason}", "yellow"
+        )
     if request.message:
         yield from _section("The tool has started, and asks")
         yield from _block(request.message, "  ")
@@ -33,8 +41,7 @@ def request_card(request: Request) -> Iterator[str]:
             yield from _section("The answer it wants (its payload)")
             yield from _payload(request)
     if request.details:
-        yield from _section("Preview")
-        yield from _value(request.details.get("text", request.details.get("value")), "  ")
+        yield from _preview(request, request.details)
     yield from _section(f"Arguments of {tool_name(request)}")
     yield from _members(request.arguments, request.previous_arguments)
     yield ""
@@ -53,6 +60,9 @@ def request_card(request: Request) -> Iterator[str]:
 
 def call_card(call: Call, events: list[str]) -> Iterator[str]:
     yield paint(summary_of(call), "bold")
+    if pause := call.pause:
+        reason = f": {pause.reason}" if pause.reason else ""
+        yield paint(f"! Held by a pause ({pause.by}{reason})", "yellow")
     yield from _section(f"Arguments of {tool_name(call)}")
     yield from _members(call.arguments, call.original_arguments)
     yield ""
@@ -97,7 +107,10 @@ def _decision(decision: Decision) -> str:
     edited = f", who edited {', '.join(decision.edited)}" if decision.edited else ""
     payload = "" if decision.payload is None else f", with {as_json(decision.payload)}"
     reason = f": {decision.reason}" if decision.reason else ""
-    return f"{verb} by {decision.by}{edited}{payload} at {clock(decision.decided_at)}{reason}"
+    by = (
+        f"a grant of {decision.by} ({decision.grant[:SHORT_ID]})" if decision.grant else decision.by
+    )
+    return f"{verb} by {by}{edited}{payload} at {clock(decision.decided_at)}{reason}"
 
 
 def _section(title: str) -> Iterator[str]:
@@ -115,6 +128,23 @@ def _facts(*facts: tuple[str, str]) -> Iterator[str]:
     for name, text in facts:
         if text:
             yield f"{paint(pad(name, 9), 'dim')}{visible(text)}"
+
+
+def _preview(request: Request, details: Details) -> Iterator[str]:
+    for title, lines in changes_since(request):
+        yield ""
+        yield paint(f"! {title}", "yellow")
+        yield from diff_rows(lines)
+    preview = read_preview(details)
+    yield from _section("Preview")
+    if isinstance(preview, DiffPreview):
+        for file in preview.files:
+            yield from file_rows(file)
+    elif isinstance(preview, TablePreview):
+        yield from table_rows(preview)
+    else:
+        yield from _value(preview.text if isinstance(preview, TextPreview) else preview.value, "  ")
+    yield from cut_rows(preview.cut)
 
 
 def _payload(request: Request) -> Iterator[str]:
@@ -143,7 +173,10 @@ def _members(members: Arguments, before: Arguments | None = None) -> Iterator[st
             was = paint(
                 f"  (was {as_json(before[name])})" if name in before else "  (new)", "yellow"
             )
-        if _is_tall(value):
+        if name == "command" and is_command_line(value):
+            yield title + was
+            yield from command_rows(value)
+        elif _is_tall(value):
             yield title + was
             yield from _value(value, "    ")
         else:

@@ -2,6 +2,6 @@
 
 from ..._core.previews import read_preview
 from ..._previews.hunks import read_hunks
-from ..._previews.showing import changes_since, command_of, cut_mark, heading
+from ..._previews.showing import changes_since, cut_mark, heading, is_command_line
 
-__all__ = ["changes_since", "command_of", "cut_mark", "heading", "read_hunks", "read_preview"]
+__all__ = ["changes_since", "cut_mark", "heading", "is_command_line", "read_hunks", "read_preview"]

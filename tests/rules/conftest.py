@@ -1,0 +1,39 @@
+import pytest
+
+from sayso._core.commands import Proposal, Review
+from sayso._policy.parsing import parse_policy
+from sayso._policy.resolving import find_targets
+from sayso._policy.workspace import Workspace, own_files
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The working folder: a project with a vault, and links that lead into and out of it."""
+    home = tmp_path / "home"
+    project = home / "project"
+    for name in ("README.md", "src/app.py", "docs/a.md", "vault/k", "../notes.txt"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("one\ntwo\nthree\n")
+    (project / "docs/safe").symlink_to("../vault")
+    (project / "out").symlink_to(home / "notes.txt")
+    (project / "src/up").symlink_to(home)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("CDPATH", raising=False)
+    monkeypatch.chdir(project)
+    return project
+
+
+@pytest.fixture
+def judge(project):
+    """What a policy says of a call made in the project."""
+
+    def judge(policy, tool, arguments, workspace=None):
+        if isinstance(arguments, str):
+            arguments = {"command": arguments}
+        own = own_files(f"sqlite:///{project.parent}/ledger.db", project.parent / "rules.toml")
+        targets = find_targets(tool, arguments, workspace or Workspace.of_this_process(), own)
+        review = Review(arguments=arguments, targets=targets)
+        proposal = Proposal(name=tool, sent=arguments, review=review, agent="agent")
+        return parse_policy(policy, "policy").judge(proposal, review)
+
+    return judge
