@@ -1,8 +1,38 @@
 """Notices that are owed, written in the transaction that gives rise to them."""
 
 from .._core.change import Change
+from .._core.model import RequestState
 from .._store.queries import Transaction
+
+# The ledger knows whether anyone sends, so an agent needs no settings, and no row is left to rot.
+_ENQUEUE = (
+    "INSERT INTO outbox (request_id, event, created_at)"
+    " SELECT ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels)"
+)
 
 
 def enqueue(transaction: Transaction, change: Change) -> None:
-    """Called as each change with events is saved."""
+    """One small row for each thing that happened to a request. Senders do the rest."""
+    before = change.before.request
+    for request in change.requests.values():
+        was = before if before and before.id == request.id else None
+        events = [] if was else ["requested"]
+        if request.state is not RequestState.PENDING:
+            if not was or was.state is not request.state:
+                events.append(request.state.value)
+        elif was and was.decisions != request.decisions:
+            events.append("voted")
+        for event in events:
+            transaction.change(_ENQUEUE, (request.id, event, change.now.timestamp()))
+
+
+def backlog(transaction: Transaction) -> dict[str, tuple[int, int]]:
+    """For each channel, how many notices are waiting, and how many were given up."""
+    rows = transaction.select(
+        "SELECT name,"
+        " (SELECT COUNT(*) FROM notices WHERE channel = name AND state = 'waiting'),"
+        " (SELECT COUNT(*) FROM notices"
+        " WHERE channel = name AND problem IS NOT NULL AND state = 'failed')"
+        " FROM channels"
+    )
+    return {name: (waiting, failed) for name, waiting, failed in rows}

@@ -22,6 +22,7 @@ from prompt_toolkit.widgets import TextArea
 from .._gate.effects import Bell
 from .._service.protocol import Service
 from .._terminal import SHORT_ID, visible
+from ..channels.desktop import Desktop
 from .cards import request_card
 from .deciding import headline
 from .output import cut, pad, paint, time_left, width, wrap
@@ -50,12 +51,14 @@ class Screen:
         )
         self._app.ttimeoutlen = 0.05
 
-    def run(self, service: Service) -> None:
+    def run(self, service: Service, desktop: Desktop | None) -> None:
         bell = Bell()
 
         async def follow() -> None:
             while True:
                 self._queue.refresh(pinned=bool(self._form))
+                if desktop:
+                    desktop.see(self._queue.requests)
                 self._app.invalidate()
                 await asyncio.sleep(0.05)  # a burst is drawn once
                 await bell.await_(1)  # and expiry rings no bell

@@ -3,11 +3,59 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response
+
+from .._core.errors import NotFound
+from ..channels.sender import Sender
+from ..channels.settings import load_channels
+from .context import read_body
+from .replies import json_reply
 
 router = APIRouter()
+
+_LONGEST_FROM_SLACK = 256 * 1024
+
+
+def sender_of(app: FastAPI) -> Sender:
+    """The first call reads the settings, and raises if they are wrong."""
+    if not hasattr(app.state, "sender"):
+        channels = load_channels(app.state.channels_file, app.state.public_url)
+        app.state.sender = Sender(app.state.site.service, channels)
+    sender: Sender = app.state.sender
+    return sender
+
+
+def link_to(app: FastAPI, url: str) -> None:
+    """Where notices lead when no public URL is set."""
+    for channel in sender_of(app).channels.values():
+        channel.inbox = channel.inbox or url.rstrip("/")
 
 
 @asynccontextmanager
 async def sending(app: FastAPI) -> AsyncIterator[None]:
-    yield
+    sender = sender_of(app)
+    await run_in_threadpool(sender.start)
+    try:
+        yield
+    finally:
+        await run_in_threadpool(sender.stop)
+
+
+@router.post("/slack/{name}")
+async def hear_slack(request: Request, name: str) -> Response:
+    """Its signature is its only credential."""
+    channel = sender_of(request.app).channels.get(name)
+    if channel is None or channel.kind != "slack":
+        raise NotFound("There is no Slack channel with that name in this server's settings.")
+    from ..channels.slack.channel import Slack
+
+    assert isinstance(channel, Slack)
+    reply = await run_in_threadpool(
+        channel.hear_signed,
+        await read_body(request, _LONGEST_FROM_SLACK),
+        request.headers.get("x-slack-request-timestamp"),
+        request.headers.get("x-slack-signature"),
+    )
+    return json_reply(reply) if reply else Response()

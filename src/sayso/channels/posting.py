@@ -1,0 +1,71 @@
+"""One HTTP POST, with each way of failing turned into what the outbox should do next."""
+
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+import httpx
+
+from .base import TIMEOUT, Undelivered
+
+_LONGEST_WAIT = 3600.0
+_HINTS = {
+    401: "Check the channel's token or secret.",
+    403: "Check the channel's token or secret.",
+    404: "Check the channel's URL.",
+    405: "Check the channel's URL.",
+}
+
+
+class Poster:
+    """`fault` is whom a failure holds up: all who share the host, or only this recipient."""
+
+    def __init__(self, fault: Literal["channel", "recipient"] = "channel") -> None:
+        self._fault = fault
+        self._client: httpx.Client | None = None
+
+    def post(
+        self, url: str, body: bytes, headers: dict[str, str], accept: tuple[int, ...] = ()
+    ) -> int:
+        self._client = self._client or httpx.Client(
+            timeout=TIMEOUT, headers={"User-Agent": "Sayso"}, follow_redirects=False
+        )
+        try:
+            with self._client.stream("POST", url, content=body, headers=headers) as reply:
+                # Reading a reply keeps the connection open, but a reply may be endless.
+                length = reply.headers.get("content-length", "")
+                if reply.status_code == 204 or 0 < len(length) <= 4:
+                    for _ in reply.iter_raw():
+                        pass
+        except httpx.TimeoutException:
+            raise Undelivered(f"No answer within {TIMEOUT:g} s.", fault=self._fault) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            cause = error if isinstance(error, httpx.NetworkError) else type(error).__name__
+            raise Undelivered(f"It can't be reached: {cause}.", fault=self._fault) from None
+        status = reply.status_code
+        if reply.is_success or status in accept:
+            return status
+        hint = "Give the URL that it redirects to." if reply.is_redirect else _HINTS.get(status, "")
+        problem = f"It answered {status} {httpx.codes.get_reason_phrase(status)}. {hint}".rstrip()
+        if status in (400, 413, 422):
+            raise Undelivered(problem, fault="notice")
+        wait = retry_after(reply.headers.get("retry-after"))
+        raise Undelivered(problem, fault=self._fault, retry_after=wait)
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+
+def retry_after(header: str | None) -> float | None:
+    """The header holds either seconds or a date."""
+    text = (header or "").strip()
+    try:
+        if text.isdecimal():
+            wait = float(text)
+        else:
+            wait = (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
+    except (OverflowError, TypeError, ValueError):
+        return None
+    return min(max(wait, 1.0), _LONGEST_WAIT)

@@ -1,0 +1,36 @@
+"""Statements about many rows, in few round trips."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._core.model import Request
+from .._store.queries import Transaction
+
+_CHUNK = 100
+
+
+def insert_all(transaction: Transaction, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    """`{}` in the statement stands for the rows."""
+    for chunk in _chunks(rows):
+        marks = ", ".join([f"({_marks(chunk[0])})"] * len(chunk))
+        transaction.change(sql.format(marks), [value for row in chunk for value in row])
+
+
+def change_all(
+    transaction: Transaction, sql: str, values: Sequence[object], keys: Sequence[object]
+) -> None:
+    """The statement ends in a column, which is to be one of `keys`."""
+    for chunk in _chunks(keys):
+        transaction.change(f"{sql} IN ({_marks(chunk)})", [*values, *chunk])
+
+
+def requests_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, Request]:
+    return {each: found for each in dict.fromkeys(ids) if (found := transaction.request(each))}
+
+
+def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,1 @@
+"""Slack: a card for each request, with buttons that decide it."""

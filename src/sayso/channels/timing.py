@@ -1,0 +1,19 @@
+"""How long senders wait for things, in seconds."""
+
+import random
+from typing import NamedTuple
+
+
+class Timing(NamedTuple):
+    poll: float = 0.25  # also how long a burst has to gather
+    lease: float = 30.0  # on a channel; renewed three times in that time
+    digest_window: float = 60.0
+    first_retry: float = 1.0
+    longest_retry: float = 300.0
+    give_up: float = 3 * 86400.0
+    keep: float = 7 * 86400.0  # the rows of requests that have ended
+    forget: float = 86400.0  # a channel that no sender has in its settings
+
+    def backoff(self, failures: int) -> float:
+        wait = min(self.first_retry * 2.0 ** min(failures - 1, 30), self.longest_retry)
+        return wait * random.uniform(0.8, 1.0)
