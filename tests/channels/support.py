@@ -1,4 +1,11 @@
 import base64
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from sayso.channels.status import statuses
 from sayso.channels.timing import Timing
@@ -39,3 +46,19 @@ def drained(service):
     """Wait until all that has happened so far is sent, dropped or given up."""
     owed = "SELECT 1 FROM outbox UNION ALL SELECT 1 FROM notices WHERE state = 'waiting'"
     eventually(lambda: not select(service, owed))
+
+
+def certificate(folder):
+    """A file with a key and a self-signed certificate for 127.0.0.1."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=test")
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
+        .add_extension(
+            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+        )
+        .sign(key, SHA256())
+    )
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (path := folder / "test.pem").write_bytes(private + signed.public_bytes(Encoding.PEM))
+    return path
