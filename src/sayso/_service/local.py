@@ -67,7 +67,9 @@ class LocalService:
         return Inputs(
             sent=secrets.reveal(call.inputs, names),
             arguments=secrets.reveal(call.arguments, names),
-            secrets=secrets.values,
+            secrets=list(
+                secrets.reveal({mask: mask for mask in call.sealed}, call.sealed).values()
+            ),
         )
 
     def claim(self, call: Call | str, claim: Claim) -> Call:
