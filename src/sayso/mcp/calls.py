@@ -1,184 +1,186 @@
-"""One `tools/call`, from the client's request to its reply."""
+"""One `tools/call`, on its way through the gate."""
 
 import asyncio
 import contextlib
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._core.errors import Error, InvalidInput, OutcomeUnknown
-from .._core.model import State
-from .._core.values import clip, label, normalize_arguments, parse, same
+from .._core.errors import Error, InvalidInput, OutcomeUnknown, describe
+from .._core.model import Call
+from .._core.values import label, normalize_arguments, parse, same
 from .._gate.attempt import Attempt
 from .._gate.context import AsyncContext, Suspended
 from .._gate.effects import adrive, query
+from .._gate.notice import warn
 from .._gate.outcome import Outcome
-from .._gate.session import Scope, Session
 from .._gate.tool import Tool
-from . import wire
-from .catalog import Catalog
-from .two_phase import Phases
-from .upstream import Gone, Reply, Upstream
+from .._terminal import visible
+from . import replies, server_tasks, splicing, wire
+from .catalog import ListingRefused
+from .replies import ServerError
+from .route import Caller, Route
+from .upstream import NoAnswer, NotSent
+from .wire import Packet
 
-_LISTING_TIME = 10.0
 _LATE_RESULT_TIME = 120.0
 
 
-class Route(NamedTuple):
-    """What all calls through one gateway share."""
-
-    session: Session
-    upstream: Upstream
-    catalog: Catalog
-    scope: Scope
-    place: str
-    wait: float
-    phases: Phases
-
-
-class ServerError(Exception):
-    """The server answered that the call failed."""
-
-
 class GatedCall:
-    def __init__(self, route: Route, line: bytes, request: wire.Message) -> None:
+    def __init__(self, route: Route, caller: Caller) -> None:
+        self.caller = caller
+        self.work: asyncio.Task[None] | None = None
+        self.is_held = False
         self._route = route
-        self._line = line
-        self._request = request
-        self._name: str = request["params"]["name"]
-        self._sent = self._arguments()
-        self._attempt = Attempt(route.session, self._find_tool, route.wait, match_retry=True)
-        self._listed = False
-        self._call_id: str | None = None
+        self._request = route.invitations.without_answer(caller.request)
+        self._sent = _arguments_of(self._request)
+        self._is_claim = False
+        self._running: Call | None = None
+        self._in_flight: Packet | None = None
         self._patience: asyncio.Timeout | None = None
-        self._reply: Reply | None = None
+        self._is_cancelled = False
+        self._reply: Packet | None = None
         self._schema: dict[str, Any] | None = None
-        self.upstream_id: wire.Id | None = None
-        self.is_cancelled = False
 
     @property
-    def is_forwarded(self) -> bool:
-        return self._call_id is not None
+    def is_running(self) -> bool:
+        return self._running is not None
 
-    @property
-    def is_held(self) -> bool:
-        return self._attempt.is_held and not self.is_forwarded
+    def start(self, call: Call | None = None) -> asyncio.Task[None]:
+        """Propose the call or, given one from the ledger, go on with that."""
+        self.work = self._route.background.spawn(self._answer(call))
+        return self.work
 
-    async def answer(self) -> bytes | None:
-        """The reply, or None if the client no longer wants one."""
-        route = self._route
-        try:
-            outcome = await adrive(
-                self._attempt.run(
-                    label(self._name, "A tool's name"), self._sent, None, route.scope, route.place
-                )
-            )
-        except Error as error:
-            return self._did_not_run(str(error))
-        except Gone:
-            return self._did_not_run("the MCP server exited.")
-        except TimeoutError:
-            return self._did_not_run("the MCP server did not list its tools in time. Call again.")
-        if self.is_cancelled:
-            return None  # and the outcome is kept for a retry
-        # First, or an identical call sent straight after the reply would pass for a retry.
-        with contextlib.suppress(Error):
-            await adrive(self._attempt.collect(outcome))
-        return self._reply_for(outcome)
-
-    async def cancel_in_mid_run(self) -> None:
-        """The outcome is now unknown, unless the server still answers."""
-        self.is_cancelled = True
-        if self._patience:
+    def cancel(self, notice: Packet) -> None:
+        """Before the run, this decides nothing. In it, the outcome is unknown until answered."""
+        if self._running is None:
+            if self.work:
+                self.work.cancel()
+            return
+        self._is_cancelled = True
+        if self._in_flight and self._patience:
             self._patience.reschedule(asyncio.get_running_loop().time() + _LATE_RESULT_TIME)
+            self._route.background.spawn(self._record_cancel(self._running))
+            request_id = self._in_flight.id
+            self._route.upstream.send(splicing.put(notice, ("params", "requestId"), request_id))
+
+    async def _record_cancel(self, call: Call) -> None:
+        with contextlib.suppress(Error):
+            await adrive(query(self._route.service.cancel, call.id))
+
+    async def _answer(self, call: Call | None) -> None:
+        route, request = self._route, self._request
+        attempt = Attempt(route.settings.session, self._find_tool, 0, match_retry=call is None)
+        try:
+            outcome = await self._follow(attempt, call)
+            if not self.caller.is_listening:
+                return  # and the outcome is kept for a retry
+            # First, or an identical call sent straight after the reply would pass for a retry.
             with contextlib.suppress(Error):
-                await adrive(query(self._route.session.service.cancel, self._call_id))
+                await adrive(attempt.collect(outcome))
+            link = route.settings.link_to(outcome.request)
+            reply = replies.for_outcome(request, outcome, self._reply, link)
+            self.caller.finish(reply, outcome.call_id)
+        except ListingRefused as refused:
+            self.caller.finish(refused.reply)
+        except (Error, NotSent) as error:
+            self.caller.finish(replies.did_not_run(request, f"{str(error).rstrip('.')}."))
+        except Exception as error:  # a client must never be left waiting
+            warn(f"A tool call failed inside Sayso: {visible(describe(error))}")
+            text = f"Sayso failed: {describe(error)}"
+            self.caller.finish(wire.error(request.id, wire.INTERNAL_ERROR, text))
+
+    async def _follow(self, attempt: Attempt, call: Call | None) -> Outcome:
+        settings, self._is_claim = self._route.settings, call is not None
+        if call is None:
+            await self._route.invitations.take_answer(self.caller.request)
+            name = label(self._request.at("params", "name"), "A tool's name")
+            flow = attempt.run(name, self._sent, None, settings.scope, settings.place)
+        else:
+            flow = attempt.resume(call)
+        outcome = await adrive(flow)
+        while outcome.state in replies.OPEN and self._reply is None:
+            self.is_held = True
+            call = await self.caller.hold(outcome)
+            self.is_held = False
+            if call is None:
+                break
+            outcome = await adrive(attempt.resume(call))
+        return outcome
 
     async def _find_tool(self, name: str) -> Tool:
         # The first look may use the cache. A later one is a claim, and checks the server itself.
-        afresh, self._listed = self._listed, True
-        catalog, meta = self._route.catalog, wire.protocol_meta(self._request)
-        async with asyncio.timeout(_LISTING_TIME):
-            entry = await catalog.entry(name, meta, afresh=afresh)
-        if self._route.upstream.is_gone:
-            raise Gone
-        tool = catalog.tool(name, entry, self._forward)
+        afresh, self._is_claim = self._is_claim, True
+        meta = wire.protocol_meta(self._request)
+        tool = await self._route.catalog.tool(name, meta, self._run, afresh=afresh)
         self._schema = tool.binder.schema
         return tool
 
-    async def _forward(self, arguments: dict[str, Any], context: AsyncContext) -> Any:
-        self._call_id = context.call_id
+    async def _run(self, arguments: dict[str, Any], context: AsyncContext) -> Any:
+        self._running = context._entry.call
+        self.caller.started(self._running)
         try:
             message = await self._route.phases.call(self._send, arguments, context, self._schema)
         except BaseException as error:
             self._reply = None  # it may be an envelope
             if isinstance(error, Suspended):
-                self._call_id = None  # held again
+                self._running = None  # held again
             raise
         assert self._reply
-        if message is not self._reply.message or self.upstream_id != self._request["id"]:
-            message = message | {"id": self._request["id"]}
-            self._reply = Reply(wire.encode(message), message)
+        if message is not self._reply.message:
+            self._reply = wire.packet(**message)
         result = message.get("result")
         if isinstance(result, dict) and not result.get("isError"):
             return result
-        problem = text_of(message)
-        if self.is_cancelled:  # "cancelled" says nothing of how far it got
+        problem = replies.text_of(message)
+        if self._is_cancelled:  # "cancelled" says nothing of how far it got
             raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
         raise ServerError(problem)
 
     async def _send(self, arguments: dict[str, Any]) -> wire.Message:
-        request, line, upstream = self._request, self._line, self._route.upstream
-        # MCP forbids using an id twice, so a later phase goes under one of our own.
-        self.upstream_id = request["id"] if self.upstream_id is None else upstream.new_id()
-        if self.upstream_id != request["id"] or not same(arguments, self._sent):
-            params = request["params"] | {"arguments": arguments}
-            line = wire.encode(request | {"id": self.upstream_id, "params": params})
+        """One approval covers the rounds in which the server asks the client for input."""
+        request: Packet | None = self._request
+        while request:
+            reply = await self._exchange(self._for_server(request, arguments))
+            if task := server_tasks.created_by(request, reply):
+                reply = await server_tasks.follow(self._route, self.caller, reply, task)
+            if not wire.is_stateless(request) or reply.at("result", "resultType") != "input_required":
+                self._reply = reply
+                return reply.message
+            request = await self.caller.next_round(reply)
+        raise ServerError("the server asked the client for input, and got none")
+
+    def _for_server(self, request: Packet, arguments: dict[str, Any]) -> Packet:
+        assert self._running
+        about = request.id
+        # MCP forbids using an id twice, and a held call may outlive the request that made it.
+        if self._running.request or self.caller.is_task or self._reply:
+            request = splicing.with_id(request, self._route.upstream.new_id())
+        if isinstance(self._sent, InvalidInput) or not same(arguments, self._sent):
+            request = splicing.put(request, ("params", "arguments"), arguments)
+        if self.caller.is_task and not server_tasks.are_offered(self._route, request):
+            request = splicing.drop(request, ("params", "task"))
+        return request._replace(about=about)
+
+    async def _exchange(self, request: Packet) -> Packet:
+        if self._is_cancelled:
+            raise ServerError("it was cancelled before its next step")
+        self._in_flight = request
         try:
             async with asyncio.timeout(None) as self._patience:
-                self._reply = await upstream.exchange(self.upstream_id, line)
-        except Gone:
-            raise OutcomeUnknown("the MCP server exited before it answered") from None
+                return await self._route.upstream.exchange(request, self._schema)
+        except NotSent as problem:
+            raise ServerError(f"it was not delivered, as {problem}") from None
+        except NoAnswer as problem:
+            raise OutcomeUnknown(str(problem)) from None
         except TimeoutError:
             raise OutcomeUnknown("it was cancelled while it ran") from None
         finally:
-            self._patience = None
-        return self._reply.message
-
-    def _arguments(self) -> Any:
-        """What the client sent, or the reason why it can't be shown exactly."""
-        try:
-            arguments = parse(self._line, "arguments")["params"].get("arguments")
-            return normalize_arguments({} if arguments is None else arguments)
-        except InvalidInput as error:
-            return error
-
-    def _reply_for(self, outcome: Outcome) -> bytes:
-        if self._reply and not outcome.edit_notice:
-            return self._reply.line
-        result = self._reply.message.get("result") if self._reply else None
-        if result is None and outcome.state is State.SUCCEEDED:
-            result = outcome.value
-        if isinstance(result, dict):
-            content = result.get("content")
-            if outcome.edit_notice and isinstance(content, list):
-                result = result | {
-                    "content": [*content, {"type": "text", "text": outcome.edit_notice}]
-                }
-            return wire.result(self._request, result)
-        text = outcome.message
-        if outcome.state in (State.PENDING, State.APPROVED, State.RUNNING):
-            text += (
-                " Call again with exactly the same arguments to go on waiting; it runs only once."
-            )
-        return wire.text_result(self._request, text)
-
-    def _did_not_run(self, why: str) -> bytes:
-        return wire.text_result(self._request, f"{clip(self._name, 100)} did not run: {why}")
+            self._in_flight = self._patience = None
 
 
-def text_of(reply: wire.Message) -> str:
+def _arguments_of(request: Packet) -> Any:
+    """What the client sent, or the reason why it can't be shown exactly."""
     try:
-        if "error" in reply:
-            return clip(str(reply["error"]["message"]))
-        return clip(" ".join(each["text"] for each in reply["result"]["content"] if "text" in each))
-    except (LookupError, TypeError):
-        return "its reply was not a tool result"
+        arguments = parse(request.line, "arguments")["params"].get("arguments")
+        return normalize_arguments({} if arguments is None else arguments)
+    except InvalidInput as error:
+        return error

@@ -1,6 +1,8 @@
 """The server's tools, as the gateway itself fetched them. What the client saw is no evidence."""
 
 import asyncio
+import dataclasses
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,63 +12,96 @@ from .._core.schemas import is_usable
 from .._core.values import clip, digest, normalize
 from .._gate.tool import JSONBinder, Tool
 from . import wire
-from .upstream import Upstream
+from .replies import text_of
+from .settings import Settings
+from .upstream import NoAnswer, NotSent, Upstream
+from .wire import Packet
 
 _MOST_PAGES = 1000
+_LISTING_TIME = 30.0
+_FRESH_FOR = 30.0  # not every server says when its tools change
 
 Body = Callable[[dict[str, Any], Any], Any]
 
 
+class ListingRefused(NotSent):
+    def __init__(self, reply: Packet) -> None:
+        super().__init__(f"the MCP server would not list its tools ({text_of(reply.message)})")
+        self.reply = reply
+
+
 class Catalog:
-    def __init__(
-        self,
-        upstream: Upstream,
-        server: str,
-        secret: tuple[str, ...],
-        on_first_listing: Callable[[list[str]], None],
-    ) -> None:
+    def __init__(self, upstream: Upstream, settings: Settings) -> None:
         self._upstream = upstream
-        self._server = server
-        self._secret = secret
-        self._on_first_listing: Callable[[list[str]], None] | None = on_first_listing
+        self._settings = settings
         self._entries: dict[str, Any] = {}
-        self._generation = 0
+        self._tools: dict[str, Tool] = {}
+        self._asked_at = self._stale_before = float("-inf")
         self._fetching = asyncio.Lock()
+        self.workspace = settings.workspace([])
 
     def forget(self) -> None:
-        self._entries = {}
-        self._generation += 1
+        self._stale_before = time.perf_counter()
 
-    async def entry(self, name: str, meta: wire.Message, *, afresh: bool) -> Any:
-        if afresh or name not in self._entries:
-            async with self._fetching:
-                if afresh or name not in self._entries:
-                    return (await self.fetch(meta)).get(name)
-        return self._entries[name]
+    def known(self, name: str) -> Any:
+        return self._entries.get(name)
 
-    async def fetch(self, meta: wire.Message) -> dict[str, Any]:
-        generation = self._generation
+    async def tool(self, name: str, meta: wire.Message, body: Body, *, afresh: bool) -> Tool:
+        await self.refresh(meta, afresh=afresh or name not in self._entries)
+        if self._upstream.ended.done():
+            raise NotSent(self._upstream.ended.result())
+        settings, tool = self._settings, self._tools.get(name)
+        if tool is None:
+            tool = listed_tool(name, self.known(name), body, settings.server, settings.secret)
+            if tool.ask is False and not settings.claims.believes(name):
+                tool = dataclasses.replace(tool, ask=None)
+            if name in self._entries:
+                self._tools[name] = tool
+        return dataclasses.replace(tool, body=body, workspace=self.workspace)
+
+    async def refresh(self, meta: wire.Message, *, afresh: bool = False) -> None:
+        """Callers that wait together share one listing."""
+        since = max(self._stale_before, time.perf_counter() - (0 if afresh else _FRESH_FOR))
+        if self._asked_at > since:
+            return
+        try:
+            async with asyncio.timeout(_LISTING_TIME), self._fetching:
+                if self._asked_at <= since:
+                    asked_at = time.perf_counter()
+                    self._adopt(await self._fetch(meta))
+                    self._asked_at = asked_at
+        except TimeoutError:
+            raise NotSent("the MCP server did not list its tools in time") from None
+        except NotSent:
+            raise
+        except NoAnswer as problem:
+            raise NotSent(str(problem)) from None
+
+    async def _fetch(self, meta: wire.Message) -> dict[str, Any]:
         entries: dict[str, Any] = {}
-        params: wire.Message = {"_meta": meta} if meta else {}
+        params: wire.Message = {}
         for _ in range(_MOST_PAGES):
-            page = (await self._upstream.request("tools/list", params)).get("result")
-            if not isinstance(page, dict) or not isinstance(page.get("tools"), list):
-                break
-            for entry in page["tools"]:
-                if isinstance(entry, dict) and isinstance(name := entry.get("name"), str):
+            page = await self._upstream.request("tools/list", params, meta)
+            if "error" in page.message and page.at("error", "code") != wire.METHOD_NOT_FOUND:
+                raise ListingRefused(page)
+            tools = page.at("result", "tools")
+            for entry in tools if isinstance(tools, list) else ():
+                if isinstance(name := wire.dig(entry, "name"), str):
                     entries[name] = None if name in entries else entry  # twice: trust neither
-            if not page.get("nextCursor"):
+            if not (cursor := page.at("result", "nextCursor")):
                 break
-            params = params | {"cursor": page["nextCursor"]}
-        if generation == self._generation:
-            self._entries = entries
-        if entries and self._on_first_listing:
-            self._on_first_listing(list(entries))
-            self._on_first_listing = None
+            params = {"cursor": cursor}
         return entries
 
-    def tool(self, name: str, entry: Any, body: Body) -> Tool:
-        return listed_tool(name, entry, body, self._server, self._secret)
+    def _adopt(self, entries: dict[str, Any]) -> None:
+        self._entries, self._tools = entries, {}
+        self._settings.claims.note({name: claims_read_only(each) for name, each in entries.items()})
+        if entries:
+            self._settings.report_rules(list(entries))
+
+
+def claims_read_only(entry: Any) -> bool:
+    return wire.dig(entry, "annotations", "readOnlyHint") is True
 
 
 def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[str, ...]) -> Tool:
@@ -77,8 +112,7 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         entry = {}
     schema = entry.get("inputSchema")
     is_checked = isinstance(schema, dict) and is_usable(schema)
-    annotations, description = entry.get("annotations"), entry.get("description")
-    read_only = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+    description = entry.get("description")
     return Tool(
         name=name,
         server=server,
@@ -90,6 +124,6 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         # Resumable: the call is left while a server's own confirmation waits for a person.
         definition=Definition(version=digest(entry)[:12], secret=secret, resumable=True),
         description=clip(description, 1000) if isinstance(description, str) else None,
-        ask=False if read_only else None,
+        ask=False if claims_read_only(entry) else None,
         keeps_unheld_results=False,  # or the ledger would hold every file that was read
     )

@@ -11,8 +11,8 @@ from .._gate.context import AsyncContext
 from .._gate.functions import _ask
 from .._gate.guards import Guard, ToolCall
 from . import wire
-from .calls import ServerError, text_of
 from .catalog import listed_tool
+from .replies import ServerError, text_of
 from .two_phase import Phases
 
 if TYPE_CHECKING:

@@ -2,144 +2,198 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
-from .._core.errors import describe
-from .._gate.notice import warn
-from .._terminal import visible
-from . import wire
-from .calls import GatedCall, Route
+from . import splicing, wire
+from .catalog import claims_read_only
 from .envelopes import is_marked
-from .upstream import Gone
+from .holds import Holds
+from .route import Route
+from .settings import Settings
+from .tasks import EXTENSION, Tasks
+from .upstream import NotSent, Upstream
+from .wire import Packet
 
 _CLOSING_TIME = 5.0
+_FIRST_WITH_TASKS = "2025-11-25"
 
 
 class Gateway:
-    def __init__(self, route: Route, to_client: Callable[[bytes], Awaitable[None]]) -> None:
-        self._route = route
-        self._upstream = route.upstream
+    """It never waits while it relays, so a held call delays nothing."""
+
+    def __init__(
+        self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
+    ) -> None:
+        self.upstream = upstream
+        self._route = route = Route(settings, upstream, to_client)
         self._to_client = to_client
-        self._relayed: set[wire.Id] = set()  # the client's other requests that await a reply
-        self._calls: dict[wire.Id, tuple[GatedCall, asyncio.Task[None]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._has_listed = False
+        self._tasks = Tasks(route)
+        self._holds = Holds(route, self._tasks)
+        self._relayed: dict[wire.Id, Packet] = {}  # the client's requests that the server has
+        self._polls: dict[wire.Id, asyncio.Task[None]] = {}  # those about the gateway's tasks
+        self._asked_for_roots: wire.Id | None = None
+        self._server_has_tools = False
+        upstream.on_message, upstream.on_reset = self._from_server, route.catalog.forget
+        upstream.pause(False)
 
-    async def relay_client(self, lines: AsyncIterator[bytes]) -> None:
-        async for line in lines:
-            if line.strip():
-                try:
-                    await self._from_client(line)
-                except wire.Refusal as refusal:
-                    await self._to_client(refusal.reply)
-        await self._wind_down()
-
-    async def relay_server(self) -> None:
-        async for line, message in self._upstream.messages():
-            if message.get("method") == "notifications/tools/list_changed":
-                self._route.catalog.forget()
-            elif "method" not in message and (request_id := wire.id_of(message)) is not None:
-                self._relayed.discard(request_id)
-            await self._to_client(self._without_columns(line, message))
-        unanswered = [
-            *self._relayed,
-            *(key for key, (call, _) in self._calls.items() if call.is_held),
-        ]
-        self._end_holds()
-        for request_id in unanswered:
-            await self._to_client(
-                wire.error(request_id, wire.CONNECTION_CLOSED, "The MCP server exited.")
-            )
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_CLOSING_TIME)
-
-    def _without_columns(self, line: bytes, message: wire.Message) -> bytes:
-        """A late reply, a task's result or a log message must not give a confirmation away."""
-        if is_marked(message.get("result")):
-            text = "The server asked for a confirmation where Sayso can't hold the call."
-            return wire.error(wire.id_of(message), wire.INTERNAL_ERROR, text)
-        if message.get("method") in ("notifications/message", "notifications/progress"):
-            params = self._route.phases.scrub(message.get("params"))
-            if params != message.get("params"):
-                return wire.encode(message | {"params": params})
-        return line
-
-    async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    async def _from_client(self, line: bytes) -> None:
-        message = wire.read_from_client(line)
-        line, method = wire.as_one_line(line), message.get("method")
-        request_id = wire.id_of(message) if method is not None else None
-        if request_id in self._relayed or request_id in self._calls:
+    def from_client(self, packet: Packet) -> None:
+        method, request_id = packet.method, packet.id
+        if method is None:
+            self._take_reply(packet)
+        elif request_id is None:
+            self._take_notification(packet)
+        elif self.is_taken(request_id):
             raise wire.Refusal(wire.INVALID_REQUEST, f"the id {request_id!r} is still in use.")
-        if method == "tools/call" and request_id is not None:
-            call = GatedCall(self._route, line, message)
-            task = self._spawn(self._answer(call, request_id))
-            self._calls[request_id] = (call, task)
-            return
-        if method == "notifications/cancelled" and not self._cancel(message):
-            return
-        if request_id is not None:
-            self._relayed.add(request_id)
-        await self._upstream.send(line)
-        if method == "tools/list" and not self._has_listed:
-            self._has_listed = True
-            self._spawn(self._list_tools(wire.protocol_meta(message)))
-
-    def _cancel(self, notice: wire.Message) -> bool:
-        """Act on a cancellation, and say whether the server must hear of it."""
-        request_id = wire.id_of(notice.get("params"), "requestId")
-        if request_id is None:
-            return True
-        self._relayed.discard(request_id)
-        if request_id not in self._calls:
-            return True
-        call, task = self._calls[request_id]
-        if call.is_forwarded:
-            self._spawn(call.cancel_in_mid_run())
-            if call.upstream_id not in (None, request_id):
-                params = notice["params"] | {"requestId": call.upstream_id}
-                self._spawn(self._upstream.send(wire.encode(notice | {"params": params})))
-                return False
+        elif method == "tools/call":
+            self._holds.begin(packet)
+        elif self._tasks.owns(packet):
+            self._polls[request_id] = self._route.background.spawn(self._poll(request_id, packet))
         else:
-            task.cancel()  # this ends the hold and decides nothing
-            del self._calls[request_id]
-        return call.is_forwarded
+            self._relayed[request_id] = packet
+            self.upstream.send(packet)
+            if method == "tools/list" and packet.at("params", "cursor") is None:
+                self._route.catalog.forget()  # what the client learns, the gate must know too
+                self._route.background.spawn(self.list_tools(wire.protocol_meta(packet)))
 
-    async def _answer(self, call: GatedCall, request_id: wire.Id) -> None:
-        try:
-            reply = await call.answer()
-        except Exception as error:  # a client must never be left waiting
-            warn(f"A tool call failed inside Sayso: {visible(describe(error))}")
-            reply = wire.error(request_id, wire.INTERNAL_ERROR, f"Sayso failed: {describe(error)}")
-        del self._calls[request_id]
-        if reply:
-            await self._to_client(reply)
+    def is_taken(self, request_id: wire.Id) -> bool:
+        return any(request_id in ids for ids in (self._relayed, self._holds.open, self._polls))
 
-    async def _list_tools(self, meta: wire.Message) -> None:
-        with contextlib.suppress(Gone):
-            await self._route.catalog.fetch(meta)
+    def hang_up(self, request_id: wire.Id) -> None:
+        """The connection that a reply was to come on has broken."""
+        if hold := self._holds.open.get(request_id):
+            hold.leave()
+        elif poll := self._polls.pop(request_id, None):
+            poll.cancel()
 
-    async def _wind_down(self) -> None:
-        """The client has left. What needs no person may finish; what is held stays held."""
+    async def list_tools(self, meta: wire.Message) -> None:
+        with contextlib.suppress(NotSent):
+            await self._route.catalog.refresh(meta)
+
+    async def schema_for(self, call: Packet) -> Any:
+        await self.list_tools(wire.protocol_meta(call))
+        return wire.dig(self._route.catalog.known(call.at("params", "name")), "inputSchema")
+
+    async def wind_down(self) -> None:
+        """One side has left. What needs no person may finish; what is held stays held."""
+        ended = self.upstream.ended
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_TIME):
-                while self._calls or self._relayed:
-                    self._end_holds()
+                while True:
+                    why = ended.result() if ended.done() else None
+                    for request_id in (*self._relayed, *self._polls) if why else ():
+                        self.hang_up(request_id)
+                        self._from_server(wire.error(request_id, wire.CONNECTION_CLOSED, f"Sayso: {why}."))
+                    is_busy = self._holds.let_go(why) | self._tasks.let_go()
+                    methods = {request.method for request in self._relayed.values()}
+                    if not is_busy and methods <= {"subscriptions/listen"}:
+                        return
                     await asyncio.sleep(0.01)
 
-    def _end_holds(self) -> None:
-        for request_id, (call, task) in list(self._calls.items()):
-            if call.is_held:
-                task.cancel()
-                del self._calls[request_id]
+    async def close(self) -> int:
+        """Returns the server's exit status."""
+        await self._route.background.close()
+        return await self.upstream.stop()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    async def _poll(self, request_id: wire.Id, request: Packet) -> None:
+        reply = await self._tasks.answer(request)
+        del self._polls[request_id]
+        self._to_client(reply)
+
+    def _take_reply(self, reply: Packet) -> None:
+        if self._route.peer.takes(reply):
+            return
+        if reply.id == self._asked_for_roots and isinstance(roots := reply.at("result", "roots"), list):
+            self._route.catalog.workspace = self._route.settings.workspace(_folders(roots))
+        self.upstream.send(reply)
+
+    def _take_notification(self, notice: Packet) -> None:
+        cancelled = wire.id_of(notice.at("params"), "requestId")
+        if notice.method == wire.CANCELLED and cancelled is not None:
+            if hold := self._holds.open.get(cancelled):
+                hold.cancel(notice)
+                return
+            if cancelled in self._polls:
+                self.hang_up(cancelled)
+                return
+            self._relayed.pop(cancelled, None)
+        self.upstream.send(notice)
+        if notice.method == "notifications/initialized" and self._server_has_tools:
+            self._route.background.spawn(self.list_tools({}))
+
+    def _from_server(self, packet: Packet) -> None:
+        method = packet.method
+        if method is None:
+            request_id = packet.id
+            if request_id is not None and (request := self._relayed.pop(request_id, None)):
+                packet = self._with_tasks(request, packet)
+            if is_marked(packet.at("result")) or is_marked(packet.at("result", "result")):
+                # A late reply or a task's result must not give a confirmation away.
+                text = "The server asked for a confirmation where Sayso can't hold the call."
+                packet = wire.error(request_id, wire.INTERNAL_ERROR, text)
+        elif method == "notifications/tools/list_changed":
+            self._route.catalog.forget()
+        elif method == "roots/list":
+            self._asked_for_roots = packet.id
+        elif method in ("notifications/message", "notifications/progress"):
+            params = self._route.phases.scrub(packet.at("params"))
+            if params != packet.at("params"):
+                packet = splicing.put(packet, ("params",), params)
+            packet = self._route.peer.rising(packet)
+        elif method == "notifications/tasks/status":
+            if self._tasks.stands_for(packet.at("params", "taskId") or ""):
+                return  # the client knows that task under another id, and polls it
+        else:
+            related = ("params", "_meta", f"{wire.META}related-task", "taskId")
+            if (server_id := packet.at(*related)) and (own := self._tasks.stands_for(server_id)):
+                packet = splicing.put(packet, related, own)
+        self._to_client(packet)
+
+    def _with_tasks(self, request: Packet, reply: Packet) -> Packet:
+        """The only additions to what a server says, and only for a client that declares tasks."""
+        method, route, tasks = request.method, self._route, self._tasks
+        if not isinstance(reply.at("result"), dict):
+            return reply
+        if method == "initialize":
+            route.peer.declared = request.at("params", "capabilities")
+            path = ("result", "capabilities", "tasks", "requests", "tools", "call")
+            route.server_has_tasks = reply.at(*path) is not None
+            self._server_has_tools = reply.at("result", "capabilities", "tools") is not None
+            tasks.are_advertised = (
+                self._server_has_tools
+                and wire.dig(route.peer.declared, "tasks") is not None
+                and str(reply.at("result", "protocolVersion")) >= _FIRST_WITH_TASKS
+            )
+            if tasks.are_advertised and not route.server_has_tasks:
+                reply = splicing.put(reply, path, {})
+                return splicing.put(reply, ("result", "capabilities", "tasks", "cancel"), {})
+        elif method == "server/discover" and tasks.are_welcome(request):
+            if reply.at("result", "capabilities", "extensions", EXTENSION) is None:
+                return splicing.put(reply, ("result", "capabilities", "extensions", EXTENSION), {})
+        elif method == "tools/list" and tasks.are_advertised:
+            if isinstance(tools := reply.at("result", "tools"), list):
+                return splicing.put(reply, ("result", "tools"), list(map(_taking_tasks, tools)))
+        elif method == "tasks/list" and isinstance(listed := reply.at("result", "tasks"), list):
+            own = [] if request.at("params", "cursor") else tasks.states()
+            rest = [each for each in listed if not tasks.stands_for(wire.dig(each, "taskId") or "")]
+            if own or rest != listed:
+                return splicing.put(reply, ("result", "tasks"), own + rest)
+        return reply
+
+
+def _taking_tasks(entry: Any) -> Any:
+    if not isinstance(entry, dict) or claims_read_only(entry):
+        return entry
+    execution = entry["execution"] if isinstance(entry.get("execution"), dict) else {}
+    if execution.get("taskSupport") == "required":
+        return entry
+    return entry | {"execution": execution | {"taskSupport": "optional"}}
+
+
+def _folders(roots: list[Any]) -> list[str]:
+    from urllib.request import url2pathname
+
+    uris = (wire.dig(root, "uri") for root in roots)
+    local = (uri for uri in uris if isinstance(uri, str) and uri.startswith("file:///"))
+    return [url2pathname(urlsplit(uri).path) for uri in local]

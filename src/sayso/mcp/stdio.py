@@ -1,110 +1,139 @@
 """Serving the gateway on this process's standard streams."""
 
 import asyncio
-import concurrent.futures
 import contextlib
 import os
-import re
 import signal
+import stat
 import threading
-from collections.abc import AsyncIterator
-from pathlib import Path
+from collections.abc import Callable
 
-from .._core.values import hash_text, label
 from .._gate.notice import warn
-from .._gate.session import Scope, Session
 from .._terminal import visible
 from . import wire
-from .calls import Route
-from .catalog import Catalog
 from .gateway import Gateway
-from .two_phase import Phases
-from .upstream import Upstream
+from .lines import Lines
+from .settings import Settings
+from .wire import Packet
 
-_LAUNCHERS = re.compile(r"(npx|bunx|uvx?|pipx|node|bun|deno|python[\d.]*|docker|run|env)(\.\w+)?")
-_GENERIC = {"index", "main", "__main__", "cli", "dist", "build", "src", "bin", "lib", ".", ".."}
+_CHUNK = 1 << 16
+_BACKLOG = 1 << 20
+_FLUSHING_TIME = 1.0
 
 
-async def serve(
-    session: Session,
-    command: list[str],
-    *,
-    name: str | None,
-    scope: Scope,
-    secret: tuple[str, ...],
-    wait: float,
-) -> int:
-    server = label(name or server_name(command), "--name")
+async def serve(settings: Settings) -> int:
+    loop, upstream = asyncio.get_running_loop(), await settings.connect()
+    output = _Output(upstream.pause)
+    gateway = Gateway(settings, upstream, output.write)
+    lines, client_left = Lines(), loop.create_future()
 
-    def report_rules(tools: list[str]) -> None:
-        for warning in session.service.rule_warnings(server, tools, complete=True):
-            warn(visible(warning))
+    def take(chunk: bytes) -> None:
+        for line in lines.feed(chunk or b"\n"):
+            try:
+                if line is None:
+                    raise wire.too_large()
+                if line.strip():
+                    gateway.from_client(wire.read_from_client(line))
+            except wire.Refusal as refusal:
+                output.write(refusal.reply)
+        if not chunk:
+            client_left.set_result(None)
 
-    upstream = await Upstream.start(command)
-    # An approval for one server must not be spent on another that has the same tools.
-    place = hash_text(ascii([command, Path.cwd()]))[:32]
-    catalog = Catalog(upstream, server, secret, report_rules)
-    route = Route(session, upstream, catalog, scope, place, wait, Phases())
-    with concurrent.futures.ThreadPoolExecutor(1) as writer:
-        loop = asyncio.get_running_loop()
-        gateway = Gateway(route, lambda line: loop.run_in_executor(writer, _write, line))
-        client = asyncio.create_task(gateway.relay_client(_read_lines()))
-        server_side = asyncio.create_task(gateway.relay_server())
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            with contextlib.suppress(NotImplementedError):
-                loop.add_signal_handler(stop, client.cancel)
-        await asyncio.wait([client, server_side], return_when=asyncio.FIRST_COMPLETED)
-        server_left_first = not client.done()
-        client.cancel()
-        await gateway.close()
-        status = await upstream.stop()
-        server_side.cancel()
-        for ended in await asyncio.gather(client, server_side, return_exceptions=True):
-            if isinstance(ended, Exception):
-                raise ended
-    if server_left_first and status:
-        warn(f"The MCP server {visible(server)} exited with status {status}.")
+    async def relay() -> None:
+        await asyncio.wait([client_left, upstream.ended], return_when=asyncio.FIRST_COMPLETED)
+        await gateway.wind_down()
+
+    _read_input(take)
+    relaying = asyncio.create_task(relay())
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        with contextlib.suppress(NotImplementedError, AttributeError):
+            loop.add_signal_handler(getattr(signal, name), relaying.cancel)
+    await asyncio.wait([relaying])
+    server_left = upstream.ended.done()
+    status = await gateway.close()
+    await output.close()
+    if not relaying.cancelled():
+        relaying.result()
+    if server_left and status:
+        warn(f"The MCP server {visible(settings.server)} exited with status {status}.")
         return 1
     return 0
 
 
-def server_name(command: list[str]) -> str:
-    """A name from the operator's command. The server's own word would let it pick its rules."""
-    for word in command:
-        parts = re.split(r"[/\\]", word)
-        if word.startswith("-") or "=" in word or _LAUNCHERS.fullmatch(parts[-1]):
-            continue
-        for part in reversed(parts):
-            name = re.sub(r"(?<=.)@.*|\.([cm]?js|ts|py|exe|cmd)$", "", part)
-            if name and name not in _GENERIC:
-                return name[:100]
-    return "mcp"
+def _is_pipe(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return os.name == "posix" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
 
-def _write(line: bytes) -> None:
-    rest = memoryview(line)
-    with contextlib.suppress(BrokenPipeError):  # its input closes next
-        while rest:
-            rest = rest[os.write(1, rest) :]
-
-
-async def _read_lines() -> AsyncIterator[bytes]:
-    """Read on a thread, which works for pipes, files and terminals on every system."""
+def _read_input(take: Callable[[bytes], None]) -> None:
+    """Give `take` each chunk, and an empty one at the end."""
     loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[bytes] = asyncio.Queue()
-    room = threading.Semaphore(16)
 
-    def read() -> None:
-        with contextlib.suppress(RuntimeError), open(0, "rb", closefd=False) as stream:
-            while room.acquire():
-                line = rest = stream.readline(wire.MAX_LINE + 1)
-                while len(line) > wire.MAX_LINE and rest and not rest.endswith(b"\n"):
-                    rest = stream.readline(1 << 20)  # skip what is left of a line that is refused
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-                if not line:
-                    return
+    def read() -> bytes:
+        try:
+            return os.read(0, _CHUNK)
+        except ConnectionError:
+            return b""
 
-    threading.Thread(target=read, name="sayso-stdin", daemon=True).start()
-    while line := await lines.get():
-        room.release()
-        yield line
+    def on_ready() -> None:
+        with contextlib.suppress(BlockingIOError):
+            if not (chunk := read()):
+                loop.remove_reader(0)
+            take(chunk)
+
+    def on_a_thread() -> None:  # slower, but it works for files and terminals, and on Windows
+        room, chunk = threading.Semaphore(16), b"-"
+        with contextlib.suppress(RuntimeError):
+            while chunk and room.acquire():
+                loop.call_soon_threadsafe(take, chunk := read())
+                loop.call_soon_threadsafe(room.release)
+
+    if _is_pipe(0):
+        loop.add_reader(0, on_ready)
+    else:
+        threading.Thread(target=on_a_thread, name="sayso-stdin", daemon=True).start()
+
+
+class _Output:
+    """A client that is slow to read slows the server, and never stops the gateway."""
+
+    def __init__(self, pause_server: Callable[[bool], None]) -> None:
+        self._pause_server = pause_server
+        self._loop = asyncio.get_running_loop()
+        self._unsent = bytearray()
+        # Standard error must keep blocking, as the server writes to it too.
+        self._is_ours = _is_pipe(1) and not os.path.sameopenfile(1, 2)
+        if self._is_ours:
+            os.set_blocking(1, False)
+
+    def write(self, packet: Packet) -> None:
+        is_waiting = bool(self._unsent)
+        self._unsent += packet.line
+        if not is_waiting and not self._flush():
+            self._loop.add_writer(1, self._on_ready)
+        if len(self._unsent) > _BACKLOG:
+            self._pause_server(True)
+
+    async def close(self) -> None:
+        left = None
+        while self._unsent and len(self._unsent) != left:  # for as long as the client reads
+            left = len(self._unsent)
+            await asyncio.sleep(_FLUSHING_TIME)
+        if self._is_ours:
+            self._loop.remove_writer(1)
+            os.set_blocking(1, True)
+
+    def _on_ready(self) -> None:
+        if self._flush():
+            self._loop.remove_writer(1)
+            self._pause_server(False)
+
+    def _flush(self) -> bool:
+        try:
+            while self._unsent:
+                del self._unsent[: os.write(1, self._unsent)]
+        except BlockingIOError:
+            return False
+        except ConnectionError:  # its input closes next
+            self._unsent.clear()
+        return True

@@ -1,130 +1,101 @@
-"""The real server: a child process that speaks MCP on its standard streams."""
+"""The real server, however it is reached."""
 
 import asyncio
-import contextlib
 import itertools
-import os
-import shutil
-import signal
-from collections.abc import AsyncIterator
-from typing import NamedTuple, Self
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
-from .._core.errors import InvalidInput
 from .._gate.notice import warn
 from .._service.ids import new_id
 from .._terminal import visible
 from . import wire
+from .wire import Packet
 
 
-class Gone(Exception):
-    """The server exited."""
+class NoAnswer(Exception):
+    """The server will not answer a request, which it may have acted on."""
 
 
-class Reply(NamedTuple):
-    line: bytes
-    message: wire.Message
+class NotSent(NoAnswer):
+    """The request surely had no effect."""
 
 
-class Upstream:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin
-        assert process.stdout
-        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
-        self._expected: dict[wire.Id, asyncio.Future[Reply]] = {}
+class Upstream(ABC):
+    """Gives `on_message` all that the server says, but for replies that the gateway waits for."""
+
+    def __init__(self) -> None:
+        self.on_message: Callable[[Packet], None] = lambda _: None
+        self.on_reset: Callable[[], None] = lambda: None  # what it said before may no longer hold
+        self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._expected: dict[wire.Id, asyncio.Future[Packet]] = {}
         self._own_prefix = f"sayso-{new_id()[:8]}-"
         self._own_ids = itertools.count(1)
-        self.is_gone = False
 
-    @classmethod
-    async def start(cls, command: list[str]) -> Self:
-        try:
-            process = await asyncio.create_subprocess_exec(
-                shutil.which(command[0]) or command[0],
-                *command[1:],
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                limit=wire.MAX_LINE,
-                env={name: value for name, value in os.environ.items() if name != "SAYSO_TOKEN"},
-                start_new_session=True,  # so that its own children can be ended with it
-            )
-        except OSError as error:
-            raise InvalidInput(
-                f"The MCP server {command[0]!r} can't be started: {error.strerror}. "
-                "Check the command after --."
-            ) from None
-        return cls(process)
+    @abstractmethod
+    def send(self, packet: Packet, schema: Any = None) -> None:
+        """`schema` is that of a tool call's arguments."""
 
-    async def send(self, line: bytes) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(line)
-            with contextlib.suppress(ConnectionError):  # the reader will find that it has gone
-                await self._stdin.drain()
+    @abstractmethod
+    def pause(self, is_paused: bool) -> None:
+        """Stop reading, or go on, as the client keeps up."""
 
-    async def exchange(self, request_id: wire.Id, line: bytes) -> Reply:
+    @abstractmethod
+    async def stop(self) -> int:
+        """Returns its exit status."""
+
+    async def exchange(self, request: Packet, schema: Any = None) -> Packet:
         """Send a request, and keep its reply from being relayed."""
-        if self.is_gone:
-            raise Gone
-        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._expected[request_id] = reply
+        if self.ended.done():
+            raise NotSent(self.ended.result())
+        assert request.id is not None
+        reply = self._expected[request.id] = asyncio.get_running_loop().create_future()
         try:
-            await self.send(line)
+            self.send(request, schema)
             return await reply
         finally:
-            self._expected.pop(request_id, None)
+            del self._expected[request.id]
 
     def new_id(self) -> str:
         return f"{self._own_prefix}{next(self._own_ids)}"
 
-    async def request(self, method: str, params: wire.Message) -> wire.Message:
+    async def request(
+        self, method: str, params: wire.Message, meta: wire.Message | None = None
+    ) -> Packet:
         """A request of the gateway's own."""
-        request_id = self.new_id()
-        request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
-        return (await self.exchange(request_id, wire.encode(request))).message
+        params = params | {"_meta": meta} if meta else params
+        return await self.exchange(wire.packet(id=self.new_id(), method=method, params=params))
 
-    async def messages(self) -> AsyncIterator[Reply]:
-        """All that the server says, but for the replies that the gateway waits for."""
-        try:
-            while line := await self._read_line():
-                message = wire.read_leniently(line)
-                if not isinstance(message, dict):
-                    if text := line[:200].decode(errors="replace").strip():
-                        warn(f"The MCP server printed something that is not MCP: {visible(text)}")
-                elif not self._is_ours(Reply(line, message)):
-                    yield Reply(line, message)
-        finally:
-            self.is_gone = True
-            for reply in self._expected.values():
-                if not reply.done():
-                    reply.set_exception(Gone())
+    def _read(self, text: bytes) -> Packet | None:
+        packet = wire.read_from_server(text)
+        if packet is None and (shown := text[:200].decode(errors="replace").strip()):
+            warn(f"The MCP server sent something that is not MCP: {visible(shown)}")
+        return packet
 
-    async def _read_line(self) -> bytes:
-        try:
-            line = await self._stdout.readline()
-        except ValueError:
-            warn(f"The MCP server sent a message of over {wire.MAX_LINE >> 20} MB. Stopping it.")
-            return b""
-        return line if not line or line.endswith(b"\n") else line + b"\n"
+    def _receive(self, packet: Packet) -> None:
+        request_id = None if "method" in packet.message else packet.id
+        if request_id is not None and (expected := self._expected.get(request_id)):
+            if not expected.done():
+                expected.set_result(packet)
+        elif not self._is_own(request_id):
+            self.on_message(packet)
 
-    def _is_ours(self, reply: Reply) -> bool:
-        request_id = None if "method" in reply.message else wire.id_of(reply.message)
+    def _fail(self, packet: Packet, problem: NoAnswer) -> None:
+        request_id = packet.id if "method" in packet.message else None
         if request_id is None:
-            return False
-        expected = self._expected.get(request_id)
-        if expected and not expected.done():
-            expected.set_result(reply)
-        return bool(expected) or str(request_id).startswith(self._own_prefix)
+            return
+        if expected := self._expected.get(request_id):
+            if not expected.done():
+                expected.set_exception(problem)
+        elif not self._is_own(request_id):
+            self.on_message(wire.error(request_id, wire.CONNECTION_CLOSED, f"Sayso: {problem}."))
 
-    async def stop(self) -> int:
-        """Close its input, and insist if need be. Returns its exit status."""
-        self._stdin.close()
-        for force in (False, True):
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._process.wait(), 0.7)
-            with contextlib.suppress(OSError):
-                if os.name == "posix":
-                    os.killpg(self._process.pid, signal.SIGKILL if force else signal.SIGTERM)
-                else:
-                    self._process.kill()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), 0.7)
-        return self._process.returncode or 0
+    def _end(self, why: str) -> None:
+        if not self.ended.done():
+            self.ended.set_result(why)
+        for reply in self._expected.values():
+            if not reply.done():
+                reply.set_exception(NoAnswer(f"{why} before it answered"))
+
+    def _is_own(self, request_id: wire.Id | None) -> bool:
+        return isinstance(request_id, str) and request_id.startswith(self._own_prefix)

@@ -1,7 +1,7 @@
 """JSON-RPC lines. A message is parsed to decide about it, and passed on as the bytes it was."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.errors import InvalidInput
 from .._core.values import parse
@@ -9,14 +9,43 @@ from .._core.values import parse
 MAX_LINE = 64 * 1024 * 1024
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 CONNECTION_CLOSED = -32000
+HEADER_MISMATCH = -32020
 
 Message = dict[str, Any]
 Id = str | int
 
-_PROTOCOL_META = "io.modelcontextprotocol/"
+META = "io.modelcontextprotocol/"
+VERSION = f"{META}protocolVersion"
+CAPABILITIES = f"{META}clientCapabilities"
+CANCELLED = "notifications/cancelled"
+LENIENT_DECODER = json.JSONDecoder(parse_int=float)
+
+_MEMBERS = frozenset({"method", "result", "error"})
+_DECODER = json.JSONDecoder()
+
+
+class Packet(NamedTuple):
+    """A message, with the line that it is sent as."""
+
+    line: bytes
+    message: Message
+    about: Id | None = None  # the client's request on whose stream it belongs, if that is known
+    status: int | None = None  # with which a server answered over HTTP
+
+    @property
+    def method(self) -> Any:
+        return self.message.get("method")
+
+    @property
+    def id(self) -> Id | None:
+        return id_of(self.message)
+
+    def at(self, *path: str) -> Any:
+        return dig(self.message, *path)
 
 
 class Refusal(Exception):
@@ -27,16 +56,18 @@ class Refusal(Exception):
         self.reply = error(request_id, code, f"Sayso refused this message: {text}")
 
 
-def read_from_client(line: bytes) -> Message:
+def too_large() -> Refusal:
+    return Refusal(INVALID_REQUEST, f"it is over the limit of {MAX_LINE >> 20} MB.")
+
+
+def read_from_client(line: bytes) -> Packet:
     """Refuse whatever a server might read as a tool call where we would not."""
-    if len(line) > MAX_LINE:
-        raise Refusal(INVALID_REQUEST, f"it is over the limit of {MAX_LINE >> 20} MB.")
     try:
         message = parse(line, "its JSON", exact=False)
     except InvalidInput as problem:
         raise Refusal(PARSE_ERROR, str(problem), id_of(read_leniently(line))) from None
     if not isinstance(message, dict):
-        raise Refusal(INVALID_REQUEST, "send one JSON object on each line, and no batches.")
+        raise Refusal(INVALID_REQUEST, "send one JSON object at a time, and no batches.")
     request_id = id_of(message) if "method" in message else None
     _refuse_other_spellings(message, ("id", "method", "params"), request_id)
     method = message.get("method", "")
@@ -44,7 +75,13 @@ def read_from_client(line: bytes) -> Message:
         raise Refusal(INVALID_REQUEST, "its method must be plain text.", request_id)
     if method.strip().casefold() == "tools/call":
         _check_call(message, request_id)
-    return message
+    return Packet(as_one_line(line), message)
+
+
+def read_from_server(line: bytes) -> Packet | None:
+    message = read_leniently(line)
+    is_rpc = isinstance(message, dict) and not _MEMBERS.isdisjoint(message)
+    return Packet(as_one_line(line), message) if is_rpc else None
 
 
 def _check_call(message: Message, request_id: Id | None) -> None:
@@ -66,16 +103,27 @@ def _refuse_other_spellings(
             raise Refusal(INVALID_REQUEST, f"write the key {key!r} as {name!r}.", request_id)
 
 
-def as_one_line(line: bytes) -> bytes:
-    """To JSON a carriage return is a space, but some servers would end a message there."""
-    return line.strip().replace(b"\r", b" ") + b"\n"
+def as_one_line(text: bytes) -> bytes:
+    """To JSON a line break is a space, but a reader of lines would end a message there."""
+    return text.strip().replace(b"\r", b" ").replace(b"\n", b" ") + b"\n"
 
 
 def read_leniently(line: bytes) -> Any:
-    try:
-        return json.loads(line.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return None
+    text = line.decode(errors="replace")
+    for decoder in (_DECODER, LENIENT_DECODER):
+        try:
+            return decoder.decode(text)
+        except (json.JSONDecodeError, RecursionError):
+            break
+        except ValueError:  # an integer of more digits than Python reads
+            continue
+    return None
+
+
+def dig(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
 
 
 def id_of(message: Any, member: str = "id") -> Id | None:
@@ -85,30 +133,32 @@ def id_of(message: Any, member: str = "id") -> Id | None:
     return value if type(value) in (str, int) else None
 
 
-def protocol_meta(message: Message) -> Message:
+def is_stateless(request: Packet) -> bool:
+    return request.at("params", "_meta", VERSION) is not None
+
+
+def protocol_meta(request: Packet) -> Message:
     """What each request must carry in the stateless revisions. Empty in the others."""
-    params = message.get("params")
-    meta = params.get("_meta") if isinstance(params, dict) else None
-    if not isinstance(meta, dict) or f"{_PROTOCOL_META}protocolVersion" not in meta:
+    if not is_stateless(request):
         return {}
-    return {key: value for key, value in meta.items() if key.startswith(_PROTOCOL_META)}
+    meta = request.at("params", "_meta")
+    return {key: meta[key] for key in (VERSION, CAPABILITIES, f"{META}clientInfo") if key in meta}
 
 
-def encode(message: Message) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+def packet(**members: Any) -> Packet:
+    message = {"jsonrpc": "2.0", **members}
+    return Packet(json.dumps(message, separators=(",", ":")).encode() + b"\n", message)
 
 
-def error(request_id: Id | None, code: int, text: str) -> bytes:
-    return encode({"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": text}})
+def error(request_id: Id | None, code: int, text: str) -> Packet:
+    return packet(id=request_id, error={"code": code, "message": text})
 
 
-def result(request: Message, value: Any) -> bytes:
-    return encode({"jsonrpc": "2.0", "id": request["id"], "result": value})
+def result(request: Packet, value: Message) -> Packet:
+    marked = {"resultType": "complete"} | value if is_stateless(request) else value
+    return packet(id=request.id, result=marked)
 
 
-def text_result(request: Message, text: str) -> bytes:
+def text_result(request: Packet, text: str) -> Packet:
     """Always `isError` and text alone: nothing else is valid for every `outputSchema`."""
-    value: Message = {"content": [{"type": "text", "text": text}], "isError": True}
-    if protocol_meta(request):
-        value["resultType"] = "complete"
-    return result(request, value)
+    return result(request, {"content": [{"type": "text", "text": text}], "isError": True})

@@ -1,0 +1,101 @@
+"""A server that is a child process, and speaks MCP on its standard streams."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+from typing import Any, Self, cast
+
+from .._core.errors import InvalidInput
+from .._gate.notice import warn
+from . import wire
+from .lines import Lines
+from .upstream import NotSent, Upstream
+from .wire import Packet
+
+_OWN_SECRETS = ("SAYSO_TOKEN", "SAYSO_MCP_TOKEN")
+_STEP = 0.6  # Python's client signals the gateway two seconds after closing its input
+
+
+class Child(Upstream, asyncio.SubprocessProtocol):
+    _process: asyncio.SubprocessTransport
+    _stdin: asyncio.WriteTransport
+    _stdout: asyncio.ReadTransport
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines = Lines()
+        self._exited = asyncio.Event()
+        self._is_broken = False
+
+    @classmethod
+    async def start(cls, command: list[str]) -> Self:
+        try:
+            process, child = await asyncio.get_running_loop().subprocess_exec(
+                cls,
+                shutil.which(command[0]) or command[0],
+                *command[1:],
+                stderr=None,
+                env={name: value for name, value in os.environ.items() if name not in _OWN_SECRETS},
+                start_new_session=True,  # so that its own children can be ended with it
+            )
+        except OSError as error:
+            raise InvalidInput(
+                f"The MCP server {command[0]!r} can't be started: {error.strerror}. "
+                "Check the command after --."
+            ) from None
+        child._process = process
+        child._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        child._stdout = cast(asyncio.ReadTransport, process.get_pipe_transport(1))
+        child.pause(True)  # until someone listens
+        return child
+
+    def send(self, packet: Packet, schema: Any = None) -> None:
+        if self.ended.done():
+            self._fail(packet, NotSent(self.ended.result()))
+        elif self._stdin.is_closing() or self._stdin.get_write_buffer_size() > wire.MAX_LINE:
+            self._fail(packet, NotSent("the MCP server has stopped reading its input"))
+        else:
+            self._stdin.write(packet.line)
+
+    def pause(self, is_paused: bool) -> None:
+        (self._stdout.pause_reading if is_paused else self._stdout.resume_reading)()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        for line in self._lines.feed(data):
+            if line is None:
+                why = f"the MCP server sent a message of over {wire.MAX_LINE >> 20} MB"
+                warn(f"Stopping, as {why}.")
+                self._is_broken = True
+                self._end(why)
+            elif not self.ended.done() and (packet := self._read(line)):
+                self._receive(packet)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.pipe_data_received(fd, b"\n")
+            self._end("the MCP server exited")
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        # A process that it left behind may keep its output open.
+        asyncio.get_running_loop().call_later(1, self._end, "the MCP server exited")
+
+    async def stop(self) -> int:
+        """Close its input, and insist if need be."""
+        self._stdin.close()
+        for force in (False, True):
+            await self._await_exit()
+            with contextlib.suppress(OSError):
+                if os.name == "posix":
+                    os.killpg(self._process.get_pid(), signal.SIGKILL if force else signal.SIGTERM)
+                else:
+                    self._process.kill()
+        await self._await_exit()
+        self._process.close()
+        return self._process.get_returncode() or int(self._is_broken)
+
+    async def _await_exit(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._exited.wait(), _STEP)

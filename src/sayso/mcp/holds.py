@@ -1,0 +1,180 @@
+"""A client's open `tools/call` requests: held while it will wait, and answered in time."""
+
+import asyncio
+import contextlib
+import json
+import time
+
+from .._core.model import Call, State
+from .._core.values import clip
+from .._gate.outcome import Outcome
+from . import replies, splicing, watching, wire
+from .calls import GatedCall
+from .route import Caller, Route
+from .tasks import Tasks
+from .wire import Packet
+
+_PROGRESS_EVERY = 1.0
+_ROUND_TIME = 600.0  # as long as Python's servers honour their `requestState`
+
+
+class Holds:
+    def __init__(self, route: Route, tasks: Tasks) -> None:
+        self.route, self.tasks = route, tasks
+        self.open: dict[wire.Id | None, Hold] = {}
+        self.between_rounds: list[Hold] = []
+        self._live: set[Hold] = set()
+
+    def begin(self, request: Packet) -> None:
+        if not any(hold.goes_on_with(request) for hold in self.between_rounds):
+            hold = Hold(self, request)
+            self._live.add(hold)
+            hold.call.start().add_done_callback(lambda _: self._end(hold))
+
+    def let_go(self, why: str | None = None) -> bool:
+        """End all waiting for people and input. Returns whether any call is still at work."""
+        for hold in list(self._live):
+            hold.give_up_round()
+            if hold.call.is_held:
+                if why:
+                    hold.finish(replies.did_not_run(hold.request, f"{why}."))
+                hold.cancel()
+        return bool(self._live)
+
+    def _end(self, hold: "Hold") -> None:
+        self._live.discard(hold)
+        hold.close()
+
+
+class Hold(Caller):
+    def __init__(self, holds: Holds, request: Packet) -> None:
+        self._holds, self._route, self._tasks = holds, holds.route, holds.tasks
+        self._timer: asyncio.TimerHandle | None = None
+        self._has_waited = self._was_asked = False
+        self._question: Packet | None = None
+        self._next: asyncio.Future[Packet | None] | None = None
+        self._open(request)
+        self.call = GatedCall(self._route, self)
+
+    @property
+    def is_listening(self) -> bool:
+        return self._is_open
+
+    def cancel(self, notice: Packet | None = None) -> None:
+        if notice and self.call.is_held:
+            self._route.peer.learn_patience(notice, time.monotonic() - self._since)
+        self._is_open = False
+        if not self.call.is_running:
+            self.close()  # else its id stays taken, as the server may yet answer under it
+        self.call.cancel(notice or wire.packet(method=wire.CANCELLED, params={}))
+
+    def leave(self) -> None:
+        """The connection broke, which is no cancel: a call that runs goes on."""
+        self._is_open = False
+        if not self.call.is_running:
+            self.cancel()
+
+    def close(self) -> None:
+        self._is_open = False
+        if self._timer:
+            self._timer.cancel()
+        if self._holds.open.get(self.request.id) is self:
+            del self._holds.open[self.request.id]
+            self._route.peer.end_progress(self.request)
+
+    async def hold(self, outcome: Outcome) -> Call | None:
+        route, call = self._route, outcome._call
+        if not self._is_open:
+            return None
+        if invitation := route.invitations.extend(call, self.request):
+            self._reply(invitation)
+            return None
+        if self._tasks.are_welcome(self.request):
+            return await self._become_task(call.id).hold(outcome)
+        status = replies.status_of(outcome, route.settings.link_to(call.request))
+        self._has_waited = True
+        while self._is_open and (left := self._since + route.peer.wait - time.monotonic()) > 0:
+            route.peer.report_progress(self.request, status)
+            wants_progress = self.request.at("params", "_meta", "progressToken") is not None
+            is_stuck = call.state is State.APPROVED  # until the policy file is mended
+            pause = min(left, _PROGRESS_EVERY) if wants_progress or is_stuck else left
+            if latest := await watching.next_version(route.service, call, pause):
+                return latest
+            if is_stuck:
+                return call
+        return None
+
+    def started(self, call: Call) -> None:
+        self._was_asked = call.request is not None
+        if not self._is_open:
+            return
+        if self._tasks.takes_over(self.request, was_asked=self._was_asked):
+            self._become_task(call.id).started(call)
+        elif self._has_waited:
+            # The person used up the client's time. Its timeout would cancel the run midway.
+            wait = self._route.peer.wait
+            left = max(self._since + wait - time.monotonic(), wait / 5)
+            text = f"{clip(call.name, 100)} is approved and is running. {replies.CALL_AGAIN}"
+            reply = wire.text_result(self.request, text)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = asyncio.get_running_loop().call_later(left, self._reply, reply)
+
+    async def next_round(self, question: Packet) -> Packet | None:
+        self._question, self._next = question, asyncio.get_running_loop().create_future()
+        self._reply(question)
+        self._holds.between_rounds.append(self)
+        try:
+            with contextlib.suppress(TimeoutError):
+                return await asyncio.wait_for(self._next, _ROUND_TIME)
+            return None
+        finally:
+            self._holds.between_rounds.remove(self)
+
+    def goes_on_with(self, request: Packet) -> bool:
+        """Take a request that is this call's next round. Each question is answered once."""
+        assert self._question
+        if not self._next or self._next.done() or _intent(request) != _intent(self.request):
+            return False
+        if not request.at("params").keys() & {"requestState", "inputResponses"}:
+            if self._was_asked:  # a retry, by a client that lost the question
+                self._route.peer.send(splicing.with_id(self._question, request.id))
+            return self._was_asked
+        if request.at("params", "requestState") != self._question.at("result", "requestState"):
+            return False
+        self._open(request)
+        self._next.set_result(request)
+        return True
+
+    def give_up_round(self) -> None:
+        if self._next and not self._next.done():
+            self._next.set_result(None)
+
+    def server_task(self, news: Packet, state: dict[str, object]) -> None:
+        self._reply(news)  # the first creates it, and the client polls the server for the rest
+
+    def finish(self, reply: Packet, call_id: str | None = None) -> None:
+        if self._is_open and "result" in reply.message and self._tasks.is_expected(self.request):
+            self._become_task(call_id).finish(reply)
+        else:
+            self._reply(reply)
+
+    def _open(self, request: Packet) -> None:
+        self.request, self._since, self._is_open = request, time.monotonic(), True
+        self._holds.open[request.id] = self
+
+    def _reply(self, reply: Packet) -> None:
+        if self._is_open:
+            self.close()
+            self._route.peer.send(splicing.with_id(reply, self.request.id))
+
+    def _become_task(self, call_id: str | None) -> Caller:
+        task = self._tasks.adopt(self.call, call_id)
+        self._reply(task.creation())
+        return task
+
+
+def _intent(request: Packet) -> str:
+    """A later round is sent with the approved arguments, whatever it says itself."""
+    arguments = request.at("params", "arguments") or {}
+    return json.dumps([request.at("params", "name"), arguments], sort_keys=True)

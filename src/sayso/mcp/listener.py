@@ -1,0 +1,121 @@
+"""Serving the gateway over Streamable HTTP."""
+
+import asyncio
+import contextlib
+import ipaddress
+import signal
+import socket
+import sys
+from collections.abc import Collection, Iterator
+
+import uvicorn
+
+from .._core.errors import InvalidInput
+from .._gate.notice import warn
+from .._terminal import visible
+from . import wire
+from .catalog import Catalog
+from .conversations import Conversations
+from .endpoint import PATH, Endpoint
+from .settings import Settings
+from .upstream import NoAnswer
+
+_TRIAL_TIME = 60.0
+_HELLO = {"capabilities": {}, "clientInfo": {"name": "sayso", "version": "1"}}
+
+
+async def serve(
+    settings: Settings, host: str, port: int, token: str, origins: Collection[str]
+) -> int:
+    with _bind(host, port) as listener:
+        port = listener.getsockname()[1]
+        own = {f"http://{name}:{port}" for name in ("localhost", "127.0.0.1", "[::1]")}
+        conversations = Conversations(settings)
+        server = _Server(Endpoint(conversations, token, own | set(origins)))
+        stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+        trial = asyncio.create_task(_try_server(settings))
+
+        def stop() -> None:
+            if not stopping.is_set():
+                stopping.set()
+                trial.cancel()
+
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            with contextlib.suppress(NotImplementedError, AttributeError):
+                loop.add_signal_handler(getattr(signal, name), stop)
+        await asyncio.wait([trial])
+        if trial.cancelled():
+            return 0
+        trial.result()
+        _announce(listener, settings.server)
+        serving = asyncio.create_task(server.serve([listener]))
+        serving.add_done_callback(lambda _: stop())
+        try:
+            await stopping.wait()
+        finally:
+            server.should_exit = True
+            await conversations.close()
+            await serving
+            await conversations.close()  # any that began meanwhile
+    return 0
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: Endpoint) -> None:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=30,
+            timeout_graceful_shutdown=7,
+        )
+        super().__init__(config)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:  # type: ignore[override]
+        yield  # open streams must be ended first
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise InvalidInput(
+            f"Can't listen on {host}:{port}: {error.strerror}. Give --listen another port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _announce(listener: socket.socket, server: str) -> None:
+    host, port = listener.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}{PATH}"
+    print(f"Gating {visible(server)} at {url}", file=sys.stderr, flush=True)
+    if not ipaddress.ip_address(host).is_loopback:
+        warn("Other machines can connect, and the token travels unencrypted. Put TLS in front.")
+
+
+async def _try_server(settings: Settings) -> None:
+    """So that a wrong command or a misspelt rule shows now, and not at the first client."""
+    upstream = await settings.connect()
+    upstream.pause(False)
+    try:
+        async with asyncio.timeout(_TRIAL_TIME):
+            reply = await upstream.request("initialize", _HELLO | {"protocolVersion": "2025-11-25"})
+            meta: wire.Message = {wire.VERSION: "2026-07-28", wire.CAPABILITIES: {}}
+            if "result" in reply.message:
+                upstream.send(wire.packet(method="notifications/initialized"))
+                meta = {}
+            await Catalog(upstream, settings).refresh(meta)
+    except (NoAnswer, TimeoutError) as error:
+        problem = visible(str(error) or "the MCP server did not answer in time")
+        if upstream.ended.done():
+            raise InvalidInput(f"Not listening, as {problem}. Check the command after --.") from None
+        warn(f"Listening, although {problem}.")
+    finally:
+        await upstream.stop()

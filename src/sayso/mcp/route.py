@@ -1,0 +1,60 @@
+"""What the calls of one client share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from .._core.model import Call
+from .._gate.outcome import Outcome
+from .background import Background
+from .catalog import Catalog
+from .invitations import Invitations
+from .peer import Peer
+from .settings import Settings
+from .two_phase import Phases
+from .upstream import Upstream
+from .wire import Packet
+
+
+class Route:
+    def __init__(
+        self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
+    ) -> None:
+        self.settings = settings
+        self.service = settings.session.service
+        self.upstream = upstream
+        self.peer = Peer(to_client, settings.wait)
+        self.catalog = Catalog(upstream, settings)
+        self.phases = Phases()
+        self.background = Background()
+        self.invitations = Invitations(settings, self.peer, self.background)
+        self.server_has_tasks = False  # as the handshake revisions have them
+
+
+class Caller(ABC):
+    """Whoever waits for a call: an open request, or a task that the client polls."""
+
+    request: Packet
+    is_task = False
+
+    @property
+    @abstractmethod
+    def is_listening(self) -> bool:
+        """Whether an outcome given now reaches the client."""
+
+    @abstractmethod
+    async def hold(self, outcome: Outcome) -> Call | None:
+        """Wait for a call that is still open. Returns it to try again, or None to stop."""
+
+    @abstractmethod
+    def started(self, call: Call) -> None: ...
+
+    @abstractmethod
+    async def next_round(self, question: Packet) -> Packet | None:
+        """The request that gives the server the input that it asked for, if the client sends it."""
+
+    @abstractmethod
+    def server_task(self, news: Packet, state: dict[str, object]) -> None:
+        """The server runs the call as a task of its own, and this is how that stands."""
+
+    @abstractmethod
+    def finish(self, reply: Packet, call_id: str | None = None) -> None: ...

@@ -1,0 +1,54 @@
+"""What is the same for every client of one gateway."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from .._core.model import Request
+from .._gate.notice import warn
+from .._gate.session import Scope, Session
+from .._policy.workspace import Workspace
+from .._terminal import visible
+from .read_only import ReadOnlyClaims
+from .upstream import Upstream
+
+_LAUNCHERS = re.compile(r"(npx|bunx|uvx?|pipx|node|bun|deno|python[\d.]*|docker|run|env)(\.\w+)?")
+_GENERIC = {"index", "main", "__main__", "cli", "dist", "build", "src", "bin", "lib", ".", ".."}
+
+
+@dataclass(kw_only=True)
+class Settings:
+    session: Session
+    scope: Scope
+    connect: Callable[[], Awaitable[Upstream]]
+    server: str
+    place: str  # an approval for one server must not be spent on another with the same tools
+    workspace: Callable[[list[str]], Workspace]  # given the folders that the client shares
+    claims: ReadOnlyClaims
+    secret: tuple[str, ...]
+    wait: float
+    inbox: str | None
+    answers_in_client: bool
+    _has_reported: bool = field(default=False, init=False)
+
+    def link_to(self, request: Request | None) -> str | None:
+        return f"{self.inbox}/requests/{request.id}" if self.inbox and request else None
+
+    def report_rules(self, tools: list[str]) -> None:
+        if not self._has_reported:
+            self._has_reported = True
+            for warning in self.session.service.rule_warnings(self.server, tools, complete=True):
+                warn(visible(warning))
+
+
+def server_name(command: list[str]) -> str:
+    """A name from the operator's command. The server's own word would let it pick its rules."""
+    for word in command:
+        parts = re.split(r"[/\\]", word)
+        if word.startswith("-") or "=" in word or _LAUNCHERS.fullmatch(parts[-1]):
+            continue
+        for part in reversed(parts):
+            name = re.sub(r"(?<=.)@.*|\.([cm]?js|ts|py|exe|cmd)$", "", part)
+            if name and name not in _GENERIC:
+                return name[:100]
+    return "mcp"
