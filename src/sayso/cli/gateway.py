@@ -108,9 +108,13 @@ def _headers(options: Namespace) -> dict[str, str]:
     for text in options.header_env:
         name, _, variable = text.partition("=")
         if not variable.isidentifier() or not headers.TOKEN.fullmatch(name):
-            raise InvalidInput("Write --header-env as Name=VARIABLE, with no $ before the variable.")
+            raise InvalidInput(
+                "Write --header-env as Name=VARIABLE, with no $ before the variable."
+            )
         if not (value := (env(variable) or "").strip()):
-            raise InvalidInput(f"The variable {clip(variable, 60)} for the header {name} is not set.")
+            raise InvalidInput(
+                f"The variable {clip(variable, 60)} for the header {name} is not set."
+            )
         pairs.append((name, value))
     for name, value in pairs:
         if not (value.isascii() and value.isprintable()):

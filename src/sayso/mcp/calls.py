@@ -142,7 +142,10 @@ class GatedCall:
             reply = await self._exchange(self._for_server(request, arguments))
             if task := server_tasks.created_by(request, reply):
                 reply = await server_tasks.follow(self._route, self.caller, reply, task)
-            if not wire.is_stateless(request) or reply.at("result", "resultType") != "input_required":
+            if (
+                not wire.is_stateless(request)
+                or reply.at("result", "resultType") != "input_required"
+            ):
                 self._reply = reply
                 return reply.message
             request = await self.caller.next_round(reply)

@@ -15,7 +15,9 @@ PATH = "/mcp"
 
 _HANDSHAKE_VERSIONS = (None, "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _QUIET_TIME = 10.0
-_STATUS_OF = {wire.METHOD_NOT_FOUND: 404} | dict.fromkeys((wire.HEADER_MISMATCH, -32021, -32022), 400)
+_STATUS_OF = {wire.METHOD_NOT_FOUND: 404} | dict.fromkeys(
+    (wire.HEADER_MISMATCH, -32021, -32022), 400
+)
 
 Event = MutableMapping[str, Any]
 
@@ -45,13 +47,14 @@ class _Exchange:
         self._receive, self._send = receive, send
 
     async def body(self) -> bytes:
-        body, event = bytearray(), {"more_body": True}
-        while event.get("more_body"):
-            event = dict(await self._receive())
-            body += event.get("body", b"")  # type: ignore[arg-type]
+        body = bytearray()
+        while True:
+            event = await self._receive()
+            body += event.get("body", b"")
             if len(body) > wire.MAX_LINE:
                 raise _Rejection(413, wire.too_large().reply.at("error", "message"))
-        return bytes(body)
+            if not event.get("more_body"):
+                return bytes(body)
 
     async def disconnected(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
@@ -60,7 +63,9 @@ class _Exchange:
     async def respond(self, status: int, packet: Packet | None = None) -> None:
         body = packet.line if packet else b""
         kind = {"content-type": "application/json"} if packet else {}
-        await self.begin(status, kind | ({} if status == 204 else {"content-length": str(len(body))}))
+        await self.begin(
+            status, kind | ({} if status == 204 else {"content-length": str(len(body))})
+        )
         await self.write(body, is_last=True)
 
     async def begin(self, status: int, own: dict[str, str]) -> None:
@@ -110,7 +115,8 @@ class Endpoint:
             raise _Rejection(405, "Send each MCP message in a POST.")
         conversation = self._session_of(exchange)
         if exchange.method == "GET":
-            return await _relay(exchange, conversation, conversation.listen(), streams_at_once=True)
+            await _relay(exchange, conversation, conversation.listen(), streams_at_once=True)
+            return None
         conversation.ending.set()
         return await exchange.respond(200)
 
@@ -140,19 +146,19 @@ class Endpoint:
         if not exchange.headers.get("content-type", "").lower().startswith("application/json"):
             raise _Rejection(415, "Send the message as application/json.")
         packet = wire.read_from_client(await exchange.body())
-        is_request = packet.method is not None and packet.id is not None
-        if wire.is_stateless(packet) or exchange.headers.get(headers.VERSION) not in _HANDSHAKE_VERSIONS:
-            if is_request:
-                return await self._stateless(exchange, packet)
-        elif is_request and packet.method == "initialize":
-            return await self._initialize(exchange, packet)
-        elif is_request:
-            conversation = self._session_of(exchange, packet)
-            stream = conversation.request(packet)
-            return await _relay(exchange, conversation, stream, streams_at_once=True)
+        version = exchange.headers.get(headers.VERSION)
+        is_stateless = wire.is_stateless(packet) or version not in _HANDSHAKE_VERSIONS
+        if packet.method is None or packet.id is None:
+            if not is_stateless:
+                self._session_of(exchange).tell(packet)
+            await exchange.respond(202)
+        elif is_stateless:
+            await self._stateless(exchange, packet)
+        elif packet.method == "initialize":
+            await self._initialize(exchange, packet)
         else:
-            self._session_of(exchange).tell(packet)
-        return await exchange.respond(202)
+            conversation = self._session_of(exchange, packet)
+            await _relay(exchange, conversation, conversation.request(packet), streams_at_once=True)
 
     async def _initialize(self, exchange: _Exchange, request: Packet) -> None:
         session, conversation = await self._conversations.begin()
@@ -183,7 +189,11 @@ def _check_headers(exchange: _Exchange, request: Packet, schema: Any) -> None:
 
 
 async def _relay(
-    exchange: _Exchange, conversation: Conversation, stream: Stream, *, streams_at_once: bool = False
+    exchange: _Exchange,
+    conversation: Conversation,
+    stream: Stream,
+    *,
+    streams_at_once: bool = False,
 ) -> Packet | None:
     """Send a stream's messages, and return the last. One alone goes as plain JSON."""
 

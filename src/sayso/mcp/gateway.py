@@ -84,7 +84,9 @@ class Gateway:
                     why = ended.result() if ended.done() else None
                     for request_id in (*self._relayed, *self._polls) if why else ():
                         self.hang_up(request_id)
-                        self._from_server(wire.error(request_id, wire.CONNECTION_CLOSED, f"Sayso: {why}."))
+                        self._from_server(
+                            wire.error(request_id, wire.CONNECTION_CLOSED, f"Sayso: {why}.")
+                        )
                     is_busy = self._holds.let_go(why) | self._tasks.let_go()
                     methods = {request.method for request in self._relayed.values()}
                     if not is_busy and methods <= {"subscriptions/listen"}:
@@ -104,7 +106,9 @@ class Gateway:
     def _take_reply(self, reply: Packet) -> None:
         if self._route.peer.takes(reply):
             return
-        if reply.id == self._asked_for_roots and isinstance(roots := reply.at("result", "roots"), list):
+        if reply.id == self._asked_for_roots and isinstance(
+            roots := reply.at("result", "roots"), list
+        ):
             self._route.catalog.workspace = self._route.settings.workspace(_folders(roots))
         self.upstream.send(reply)
 

@@ -28,7 +28,9 @@ def mismatch(request: Packet, schema: Any, given: Mapping[str, str]) -> str | No
     for name, text in _mirrored(request, schema):
         if name == "mcp-name" and text is None:
             continue
-        if (name in given) != (text is not None) or (name in given and _decode(given[name]) != text):
+        if (name in given) != (text is not None) or (
+            name in given and _decode(given[name]) != text
+        ):
             return name
     return None
 

@@ -76,7 +76,7 @@ class _Server(uvicorn.Server):
         super().__init__(config)
 
     @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:  # type: ignore[override]
+    def capture_signals(self) -> Iterator[None]:
         yield  # open streams must be ended first
 
 
@@ -115,7 +115,9 @@ async def _try_server(settings: Settings) -> None:
     except (NoAnswer, TimeoutError) as error:
         problem = visible(str(error) or "the MCP server did not answer in time")
         if upstream.ended.done():
-            raise InvalidInput(f"Not listening, as {problem}. Check the command after --.") from None
+            raise InvalidInput(
+                f"Not listening, as {problem}. Check the command after --."
+            ) from None
         warn(f"Listening, although {problem}.")
     finally:
         await upstream.stop()

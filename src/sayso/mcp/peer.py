@@ -37,7 +37,8 @@ class Peer:
 
     async def ask(self, method: str, params: wire.Message, about: wire.Id | None) -> Packet:
         request_id = f"{self._prefix}{next(self._ids)}"
-        reply = self._expected[request_id] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Packet] = asyncio.get_running_loop().create_future()
+        self._expected[request_id] = reply
         self.send(wire.packet(id=request_id, method=method, params=params)._replace(about=about))
         try:
             return await reply
@@ -70,7 +71,10 @@ class Peer:
 
     def rising(self, notice: Packet) -> Packet:
         """Progress must rise, and the server's starts at zero after ours."""
-        token, progress = wire.id_of(notice.at("params"), "progressToken"), notice.at("params", "progress")
+        token, progress = (
+            wire.id_of(notice.at("params"), "progressToken"),
+            notice.at("params", "progress"),
+        )
         if token is None or token not in self._progress or not isinstance(progress, int | float):
             return notice
         if progress > self._progress[token]:

@@ -29,7 +29,9 @@ class ReadOnlyClaims:
             with self._path.open("a") as file:
                 file.write("".join(f"{key}\n" for key in new))
         except OSError as error:
-            warn(f"Which tools write is known only until a restart: {self._path}: {error.strerror}.")
+            warn(
+                f"Which tools write is known only until a restart: {self._path}: {error.strerror}."
+            )
 
     def believes(self, name: str) -> bool:
         if _key(name) not in self._writers:

@@ -133,7 +133,10 @@ class Remote(Upstream):
             sent = headers.for_request(packet, schema)
         else:
             sent = {} if packet.method == "initialize" else self._session
-        accepts = {"content-type": "application/json", "accept": f"application/json, {sse.MEDIA_TYPE}"}
+        accepts = {
+            "content-type": "application/json",
+            "accept": f"application/json, {sse.MEDIA_TYPE}",
+        }
         events = sse.Events()
         async with self._open("POST", sent | accepts, packet.line) as response:
             if response.status_code == 404 and headers.SESSION in sent:
@@ -160,9 +163,14 @@ class Remote(Upstream):
 
     def _begin_session(self, request: Packet, response: httpx.Response, reply: Packet) -> None:
         if isinstance(version := reply.at("result", "protocolVersion"), str):
-            settled = {headers.VERSION: version, headers.SESSION: response.headers.get(headers.SESSION)}
+            settled = {
+                headers.VERSION: version,
+                headers.SESSION: response.headers.get(headers.SESSION),
+            }
             self._initialize = request
-            self._session = {name: text for name, text in settled.items() if text and text.isascii()}
+            self._session = {
+                name: text for name, text in settled.items() if text and text.isascii()
+            }
 
     async def _whole_reply(self, request: Packet, response: httpx.Response) -> Packet:
         body = bytearray()
@@ -244,7 +252,9 @@ class Remote(Upstream):
     ) -> AsyncIterator[httpx.Response]:
         try:
             for may_move in (True, False):
-                async with self._client.stream(method, self._url, headers=sent, content=body) as got:
+                async with self._client.stream(
+                    method, self._url, headers=sent, content=body
+                ) as got:
                     if may_move and (moved := _moved_on_the_same_host(got)):
                         self._url = moved
                         continue
@@ -253,9 +263,13 @@ class Remote(Upstream):
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise NotSent(f"{self._name} can't be reached ({describe(error)})") from None
         except httpx.HTTPError as error:
-            raise NoAnswer(f"the connection to {self._name} broke ({type(error).__name__})") from None
+            raise NoAnswer(
+                f"the connection to {self._name} broke ({type(error).__name__})"
+            ) from None
         except sse.TooLarge:
-            raise NoAnswer(f"{self._name} sent a message of over {wire.MAX_LINE >> 20} MB") from None
+            raise NoAnswer(
+                f"{self._name} sent a message of over {wire.MAX_LINE >> 20} MB"
+            ) from None
 
 
 def _is_stream(response: httpx.Response) -> bool:

@@ -35,7 +35,9 @@ def status_of(outcome: Outcome, link: str | None) -> str:
 
 
 def did_not_run(request: Packet, why: str) -> Packet:
-    return wire.text_result(request, f"{clip(request.at('params', 'name'), 100)} did not run: {why}")
+    return wire.text_result(
+        request, f"{clip(request.at('params', 'name'), 100)} did not run: {why}"
+    )
 
 
 def text_of(reply: wire.Message) -> str:

@@ -155,7 +155,9 @@ class Stateless(Conversation):
         return stream
 
     def _abandon(self, request_id: wire.Id) -> None:
-        self.gateway.from_client(wire.packet(method=wire.CANCELLED, params={"requestId": request_id}))
+        self.gateway.from_client(
+            wire.packet(method=wire.CANCELLED, params={"requestId": request_id})
+        )
 
     def _deliver(self, packet: Packet) -> None:
         own_id = self._owner_of(packet)

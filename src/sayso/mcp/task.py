@@ -1,20 +1,15 @@
 """One held call, as a task that the client polls."""
 
 import asyncio
-import contextlib
-from collections import OrderedDict
 from datetime import UTC, datetime
 from typing import Any
 
-from .._core.errors import Error, InvalidInput, NotFound
-from .._core.model import Call, State
-from .._gate.effects import adrive, query
+from .._core.model import Call
 from .._gate.outcome import Outcome
 from .._service.ids import ID_LENGTH, new_id
-from . import replies, server_tasks, splicing, wire
+from . import replies, splicing, wire
 from .calls import GatedCall
 from .route import Caller, Route
-from .upstream import NoAnswer
 from .wire import Packet
 
 PREFIX = "sayso-task-"
@@ -64,7 +59,8 @@ class Task(Caller):
         self.change("working", None)
 
     async def next_round(self, question: Packet) -> Packet | None:
-        request, given = self.request, None
+        request = self.request
+        given: dict[str, Any] | None = None
         if inputs := question.at("result", "inputRequests"):
             # Keys must not repeat in a task's life, and the server's may from round to round.
             mark, given = f"{new_id()[:6]}-", {}
@@ -82,7 +78,11 @@ class Task(Caller):
         state = question.at("result", "requestState")
         for member, value in (("inputResponses", given), ("requestState", state)):
             path = ("params", member)
-            request = splicing.drop(request, path) if value is None else splicing.put(request, path, value)
+            request = (
+                splicing.drop(request, path)
+                if value is None
+                else splicing.put(request, path, value)
+            )
         return request
 
     def server_task(self, news: Packet, state: dict[str, object]) -> None:

@@ -7,18 +7,15 @@ an approved call whose client has stopped polling does not run.
 import asyncio
 import contextlib
 from collections import OrderedDict
-from datetime import UTC, datetime
-from typing import Any
 
 from .._core.errors import Error, InvalidInput, NotFound
-from .._core.model import Call, State
+from .._core.model import Call
 from .._gate.effects import adrive, query
-from .._gate.outcome import Outcome
 from .._service import is_server
-from .._service.ids import ID_LENGTH, new_id
-from . import replies, server_tasks, splicing, wire
+from .._service.ids import new_id
+from . import server_tasks, splicing, wire
 from .calls import GatedCall
-from .route import Caller, Route
+from .route import Route
 from .task import ENDED, POLL, PREFIX, Task, call_id_of
 from .upstream import NoAnswer
 from .wire import Packet
@@ -96,7 +93,9 @@ class Tasks:
         if task.reply and task.status != "cancelled":
             member = "result" if task.status == "completed" else "error"
             return splicing.graft(reply, ("result", member), task.reply, member)
-        return splicing.put(reply, ("result", "inputRequests"), task.inputs) if task.inputs else reply
+        return (
+            splicing.put(reply, ("result", "inputRequests"), task.inputs) if task.inputs else reply
+        )
 
     async def _result(self, task: Task, request: Packet) -> Packet:
         await self._advance(task, POLL)
@@ -151,7 +150,9 @@ class Tasks:
             with contextlib.suppress(NotFound, InvalidInput):
                 call = await adrive(query(self._route.service.call, call_id))
                 ours = (settings.place, settings.server, settings.scope.user, settings.scope.chat)
-                if (call.place, call.server, call.user, call.chat_id) == ours and self._is_own(call):
+                if (call.place, call.server, call.user, call.chat_id) == ours and self._is_own(
+                    call
+                ):
                     return self._tasks.get(task_id) or self._keep(task_id, _remade(call, request))
         if task_id not in self._tasks:
             raise NotFound("There is no such task.")
@@ -175,5 +176,3 @@ def _remade(call: Call, poll: Packet) -> Packet:
     meta = wire.protocol_meta(poll)
     params = {"name": call.name} | ({"_meta": meta} if meta else {"task": {}})
     return wire.packet(id=poll.id, method="tools/call", params=params)
-
-

@@ -49,7 +49,8 @@ class Upstream(ABC):
         if self.ended.done():
             raise NotSent(self.ended.result())
         assert request.id is not None
-        reply = self._expected[request.id] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Packet] = asyncio.get_running_loop().create_future()
+        self._expected[request.id] = reply
         try:
             self.send(request, schema)
             return await reply

@@ -16,7 +16,9 @@ def declare(add: AddCommand) -> None:
         metavar="SECONDS",
         help='how long to hold a call before answering "pending" (default: 45)',
     )
-    mcp.add_argument("--name", help="the server's name in rules (default: from its command or host)")
+    mcp.add_argument(
+        "--name", help="the server's name in rules (default: from its command or host)"
+    )
     mcp.add_argument(
         "--secret", action="append", default=[], metavar="NAME", help="mask this argument"
     )
