@@ -7,8 +7,8 @@ import os
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.support import ROOT, SAYSO, sayso_command, soon
-from tests.support.node import node_modules
+from tests.mcp.support import official
+from tests.support import SAYSO, sayso_command, soon
 
 
 @pytest.fixture(params=["sqlite", "server on postgres"])
@@ -26,10 +26,7 @@ def files(tmp_path):
 
 @pytest.fixture
 def connect(ledger, files, monkeypatch):
-    server = (
-        node_modules(ROOT / "tests/node") / "@modelcontextprotocol/server-filesystem/dist/index.js"
-    )
-
+    server = official("server-filesystem")
     environment = dict(os.environ)
     if token := ledger.agent_options("default").get("token"):
         environment["SAYSO_TOKEN"] = token
@@ -82,19 +79,27 @@ def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files):
     assert "Verified 4 receipts" in sayso_command("verify").stdout
 
 
-def test_a_retry_after_a_restart_finds_the_request_and_runs_the_edit(ledger, connect, files):
-    async def write():
-        async with connect("--wait", "0.2") as client:
-            return await client.call_tool(
-                "write_file", {"path": str(files / "a"), "content": "draft"}
-            )
+def test_an_edit_shows_as_a_diff_of_the_real_file_and_is_checked_again(ledger, connect, files):
+    notes = files / "notes.txt"
 
-    for _ in range(2):
-        text = asyncio.run(write()).content[0].text
-        assert "pending" in text
-        assert "Call again" in text
-    [request] = ledger.pending()
-    ledger.approve(request, args={"content": "final"})
-    result = asyncio.run(write())
-    assert (result.is_error, (files / "a").read_text()) == (False, "final")
-    assert 'ran with content="final"' in result.content[-1].text
+    async def edit(client):
+        edits = [{"oldText": "hello", "newText": "goodbye"}]
+        return await client.call_tool("edit_file", {"path": "notes.txt", "edits": edits})
+
+    async def main():
+        async with connect("--wait", "0") as client:
+            assert "Call again" in (await edit(client)).content[0].text
+        [request] = ledger.pending()
+        assert request.details["type"] == "diff"
+        assert "goodbye" in json.dumps(request.details)
+        ledger.approve(request)
+        notes.write_text("hello, world")
+        async with connect("--wait", "0") as client:
+            assert "the preview changed" in (await edit(client)).content[0].text
+            [again] = ledger.pending()
+            assert "goodbye, world" in json.dumps(again.details)
+            ledger.approve(again)
+            assert not (await edit(client)).is_error
+
+    asyncio.run(main())
+    assert notes.read_text() == "goodbye, world"

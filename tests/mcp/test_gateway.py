@@ -1,77 +1,8 @@
-import json
-import subprocess
-from pathlib import Path
-
 import pytest
 
-from sayso.mcp.stdio import server_name
-from tests.support import SAYSO, eventually, sayso_command
-
-SERVER = [SAYSO[0], str(Path(__file__).with_name("scripted_server.py"))]
-
-
-class Client:
-    def __init__(self, log, *flags):
-        self._log = log
-        log.touch()
-        self.process = subprocess.Popen(
-            [*SAYSO, "mcp", *map(str, flags), "--", *SERVER, log],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
-
-    def write(self, line):
-        self.process.stdin.write(line.encode() + b"\n")
-        self.process.stdin.flush()
-
-    def send(self, method, id=None, **params):
-        message = {"jsonrpc": "2.0", "method": method, "params": params}
-        self.write(json.dumps(message if id is None else message | {"id": id}))
-
-    def call(self, id, name, **arguments):
-        self.send("tools/call", id, name=name, arguments=arguments)
-
-    def read(self):
-        return json.loads(self.process.stdout.readline())
-
-    def text(self):
-        result = self.read()["result"]
-        assert result["isError"]
-        return result["content"][0]["text"]
-
-    def sync(self):
-        """Return once the server has had all that was relayed before."""
-        self.send("test/say", line='{"method": "synced"}')
-        assert self.read() == {"method": "synced"}
-
-    def received(self):
-        return self._log.read_text().splitlines()
-
-    def ran(self):
-        messages = map(json.loads, self.received())
-        return [each["params"]["name"] for each in messages if each.get("method") == "tools/call"]
-
-    def close(self):
-        return self.process.communicate(timeout=60)[1].decode()
-
-
-@pytest.fixture
-def connect(ledger, tmp_path):
-    clients = []
-
-    def connect(*flags, log="server.log"):
-        clients.append(Client(tmp_path / log, *flags))
-        return clients[-1]
-
-    yield connect
-    for client in clients:
-        if client.process.returncode is None:
-            assert "Traceback" not in client.close()
-
-
-def states(ledger):
-    return [entry["state"] for entry in ledger.export() if entry["type"] == "receipt"]
+from sayso.mcp.settings import server_name
+from tests.mcp.support import states
+from tests.support import eventually, sayso_command
 
 
 def test_everything_else_passes_byte_for_byte_in_both_directions(connect):
