@@ -101,12 +101,3 @@ def _split(pattern: str) -> list[str]:
         return shlex.split(pattern)
     except ValueError as error:
         raise InvalidInput(f"the command can't be split into words: {error}") from None
-
-
-def plain_argv(command: object) -> list[str]:
-    from .conditions import Unevaluable
-
-    script = read_script(command)
-    if script.doubt or len(script.commands) > 1 or "~" in str(command):
-        raise Unevaluable("the command is not one plain command")
-    return list(script.commands[0].argv)

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Collection
 
 from .._core.values import Arguments
 
@@ -47,6 +48,12 @@ _SUMMARIES = {
 def summary_template(tool: str) -> str | None:
     """For a coding agent's own tools."""
     return _SUMMARIES.get(tool)
+
+
+def summary_for_server(tool: str, argument_names: Collection[str]) -> str | None:
+    """For a file server's writes, whose contents would swamp the headline."""
+    verb = {"write_file": "Write", "edit_file": "Edit"}.get(tool)
+    return f"{verb} {{path}}" if verb and "path" in argument_names else None
 
 
 def command_names(arguments: Arguments) -> list[str]:

@@ -136,7 +136,11 @@ class _Finder:
                 entered = self._entered(command.argv[1:2] or ("~",), folders)
                 is_piped = "|" in (command.joint, commands[at - 1].joint)
                 # Unless the rest runs only if this `cd` did, it may run in either folder.
-                folders = entered if is_straight and not is_piped else (*folders, *entered)
+                folders = (
+                    entered
+                    if is_straight and not is_piped
+                    else tuple(dict.fromkeys(folders + entered))
+                )
                 if len(folders) > _MOST_FOLDERS:
                     folders, doubt = folders[-_MOST_FOLDERS:], "it changes folder too often"
 
@@ -237,7 +241,9 @@ def _lost_by(argv: Argv) -> str | None:
 
 def _searches_its_folder(argv: Argv) -> bool:
     """Unless it is plainly given a pattern and a place, a recursive search starts where it runs."""
-    if (program := program_of(argv)) not in _SEARCHING:
+    if (program := program_of(argv)) == "git":  # these can print any file that it tracks
+        return not {"diff", "show", "log", "grep"}.isdisjoint(argv[1:2])
+    if program not in _SEARCHING:
         return False
     options = [word for word in argv[1:] if word.startswith("-")]
     if program.endswith("grep") and not any(set(option) & set("rRd") for option in options):

@@ -8,24 +8,25 @@ import re
 from typing import NamedTuple
 
 _LONGEST = 100_000
+_MOST_TOKENS = 2000  # words, operators and the spaces between them
 _MOST_COMMANDS = 100
 _DEEPEST = 4
 
+# Compiled on first use: a hook starts anew for each call, and most calls have no command.
 _QUOTED = r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+\""""
-_TOKEN = re.compile(
-    r"(?P<space>[ \t]+|(?<=[ \t])(?:[12]?> ?/dev/null|2>&1|1?>&2)(?![^ \t\n;|&]))"
+_TOKEN = (
+    r"(?s)(?P<space>[ \t]+|(?<=[ \t])(?:[12]?> ?/dev/null|2>&1|1?>&2)(?![^ \t\n;|&]))"
     r"|(?P<comment>#[^\n]*)"
     r"|(?P<heredoc><<(?!<)-?)"
     r"|(?P<redirect>[0-9]?(?:&?>[>&|]?|<+[&>]?))"
     r"|(?P<joint>&&|\|\||[;|\n])"
     r"|(?P<nesting>[&()`]|\$\()"
     rf"""|(?P<word>(?:[^ \t\n;&|<>()`'"\\$]|\$(?!\()|{_QUOTED})++)"""
-    r"|(?P<stray>.)",
-    re.DOTALL,
+    r"|(?P<stray>.)"
 )
-_PIECE = re.compile(rf"""{_QUOTED}|[^'"\\]+""", re.DOTALL)
-_PLAIN = re.compile(r"(?:[-\w@%+=:,./]|[^\0-\x7f]|(?<=\w)~)*+", re.ASCII)
-_INERT = re.compile(r"(?:[^\\$`!]|\\[^\n]|\$\Z)*+")  # between double quotes
+_PIECE = rf"""(?s){_QUOTED}|[^'"\\]+"""
+_PLAIN = r"(?a)(?:[-\w@%+=:,./]|[^\0-\x7f]|(?<=\w)~)*+"
+_INERT = r"(?:[^\\$`!]|\\[^\n]|\$\Z)*+"  # between double quotes
 
 # fmt: off
 KEYWORDS = frozenset({
@@ -58,7 +59,9 @@ def read_script(command: object) -> Script:
         return _Reader(command, 0).read()
     if isinstance(command, list) and command and all(isinstance(each, str) for each in command):
         is_odd = any(word.startswith("~") or "\0" in word for word in command)
-        return Script((Command(tuple(command)),), "a word has a ~ or a NUL" if is_odd else None)
+        doubt = "a word has a ~ or a NUL" if is_odd else None
+        doubt = "it is too long to read" if len(command) > _MOST_TOKENS else doubt
+        return Script((Command(tuple(command[:_MOST_TOKENS])),), doubt)
     return Script((), "it is not text")
 
 
@@ -79,10 +82,14 @@ class _Reader:
         # In GBK and Shift JIS, these can be the second byte of the character before them.
         if not self._text.isascii() and re.search(r"[^\0-\x7f][\\|]", self._text):
             self._note("its meaning depends on the shell's encoding")
-        at = 0
-        while token := _TOKEN.match(self._text, at):
+        at, tokens = 0, re.compile(_TOKEN)
+        for _ in range(_MOST_TOKENS):
+            if not (token := tokens.match(self._text, at)):
+                break
             self._take(token.lastgroup, token[0])
             at = self._skip_heredocs(token.end()) if token[0] == "\n" else token.end()
+        if at < len(self._text):
+            self._note("it is too long to read")
         self._end_command("")
         if not self._commands or self._commands[-1].joint in ("&&", "||", "|"):
             self._note("it is incomplete")
@@ -133,7 +140,7 @@ class _Reader:
 
     def _value(self, word: str) -> str:
         is_home = word == "~" or word.startswith("~/")
-        value = "".join(map(self._unquoted, _PIECE.findall(word[1:] if is_home else word)))
+        value = "".join(map(self._unquoted, re.findall(_PIECE, word[1:] if is_home else word)))
         if is_home:
             return f"~{value}"
         if value.startswith("~") or (word.startswith("=") and len(word) > 1):  # zsh expands `=ls`
@@ -149,14 +156,14 @@ class _Reader:
         if piece[0] == "\\":
             return piece[1]
         if piece[0] != '"':
-            if not _PLAIN.fullmatch(piece):
+            if not re.fullmatch(_PLAIN, piece):
                 self._note("it has a variable" if "$" in piece else "the shell may expand a word")
             return piece
         inside = piece[1:-1]
-        if not _INERT.fullmatch(inside):
+        if not re.fullmatch(_INERT, inside):
             self._note("the shell may expand a word")
             if self._depth < _DEEPEST and ("$(" in inside or "`" in inside):
-                for nested in re.findall(r"(?:\$\(|`)([^)`]*)", inside):
+                for nested in re.findall(r"(?:\$\(|`)([^)`]*)", inside)[:_MOST_COMMANDS]:
                     self._commands += _Reader(nested, self._depth + 1).read().commands
         return re.sub(r'\\([$`"\\])', r"\1", inside) if "\\" in inside else inside
 

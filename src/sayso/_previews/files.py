@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.values import Arguments
-from .._policy.naming import patch_in
+from .._policy.naming import PATCH_TOOL, patch_in
 from .._policy.resolving import real_paths
 from .._policy.workspace import Workspace
 from .kinds import Contents, Diff, Excerpt, Unread, current_of
@@ -33,10 +33,8 @@ def file_diffs(
     diffs = _diffs(tool, arguments, workspace)
     if diffs and any(arguments.get(name) is not None for name in secret):
         # What a secret replaces is most likely the secret before it.
-        return [
-            Diff(_hidden(current_of(d)), None if d.after is None else _hidden(""), d.name)
-            for d in diffs
-        ]
+        is_named = {"path", "file_path"}.isdisjoint(secret) and tool != PATCH_TOOL
+        return [_concealed(diff, is_named) for diff in diffs]
     return diffs or None
 
 
@@ -141,6 +139,11 @@ def _read(file: Path) -> bytes | Unread | None:
         return Unread(
             f"{status.st_size:,} bytes", hashlib.file_digest(stream, "sha256").hexdigest()
         )
+
+
+def _concealed(diff: Diff, is_named: bool) -> Diff:
+    after = None if diff.after is None else _hidden("")
+    return Diff(_hidden(current_of(diff)), after, diff.name if is_named else "a file")
 
 
 def _hidden(contents: Contents) -> Unread | None:
