@@ -59,6 +59,8 @@ class JSONBinder:
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
+    """What to run, and what to check first."""
+
     name: str
     binder: Binder
     body: Callable[[dict[str, Any], Any], Any]  # gets the values, and a context

@@ -1,7 +1,7 @@
 """Where a tool's files are, as its own process sees them."""
 
 # pathlib is several times slower, and this runs on every call that names a file.
-# ruff: noqa: PTH100, PTH109, PTH111, PTH112, PTH118, PTH119, PTH120
+# ruff: noqa: PTH100, PTH109, PTH111, PTH112, PTH113, PTH118, PTH119, PTH120
 
 import functools
 import os
@@ -66,7 +66,8 @@ def own_files(url: str, policy: str | os.PathLike[str] | None) -> tuple[str, ...
 def _repository_of(folder: str) -> str | None:
     home = os.path.expanduser("~")
     while folder not in (home, os.path.dirname(folder)):
-        if os.path.lexists(os.path.join(folder, ".git")):
+        git = os.path.join(folder, ".git")  # an empty one is only what a sandbox left behind
+        if os.path.isfile(git) or os.path.isfile(os.path.join(git, "HEAD")):
             return folder
         folder = os.path.dirname(folder)
     return None
