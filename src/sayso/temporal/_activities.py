@@ -1,0 +1,99 @@
+"""The worker's side. Every try names the same call, so the ledger lets only one of them run it."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from .._core.errors import Conflict, InvalidInput
+from .._core.model import Call, State
+from .._core.transitions import EXECUTING, WAITING
+from .._core.values import clip, label
+from .._gate import outcome as gated
+from .._gate.attempt import Attempt
+from .._gate.effects import Flow, adrive, query
+from .._gate.gate import Gate
+from .._gate.session import Scope
+from ._workflow import RUN, WITHDRAW, Intent, Outcome
+
+_LARGEST_RESULT = 100_000  # characters: escaped, and told twice, it stays within 2 MB
+
+
+class Activities:
+    def __init__(self, gate: Gate) -> None:
+        if not isinstance(gate, Gate):
+            raise InvalidInput(f"activities takes a sayso.Gate, not a {type(gate).__name__}.")
+        self._gate = gate
+
+    @activity.defn(name=RUN)
+    async def run(self, intent: Intent) -> Outcome:
+        info = activity.info()
+        known = list(info.heartbeat_details[:1])  # the call's id, once a try has learnt it
+        pulse = info.heartbeat_timeout.total_seconds() / 3 if info.heartbeat_timeout else None
+        work = asyncio.create_task(adrive(self._advance(intent, known)))
+        while not work.done():
+            # A tool that was stopped midway would leave nobody knowing what it did.
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait([work], timeout=pulse)
+            activity.heartbeat(*known)
+        with _no_retry_for_mistakes():
+            outcome = work.result()
+        if outcome.state in WAITING | EXECUTING:
+            raise ApplicationError(
+                outcome.message, type="Pending", category=ApplicationErrorCategory.BENIGN
+            )
+        return _for_the_workflow(outcome._call)
+
+    @activity.defn(name=WITHDRAW)
+    async def withdraw(self, intent: Intent) -> None:
+        with _no_retry_for_mistakes():
+            await adrive(self._withdraw(intent))
+
+    def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome]:
+        attempt = Attempt(self._gate._session, self._gate._find, 0)
+        if known:
+            call = yield from query(self._gate._service.call, known[0])
+        else:
+            call = yield from _propose(attempt, intent, claims=True)
+            known.append(call.id)
+        return (yield from attempt.resume(call))
+
+    def _withdraw(self, intent: Intent) -> Flow[None]:
+        """A call that was not made yet is made and cancelled, so that no late try can make it."""
+        attempt = Attempt(self._gate._session, self._gate._find, 0, withdraws=True)
+        call = yield from _propose(attempt, intent, claims=False)
+        yield from query(attempt.withdraw, call, "its workflow was cancelled")
+
+
+def _propose(attempt: Attempt, intent: Intent, *, claims: bool) -> Flow[Call]:
+    name, key = label(intent.name, "A tool's name"), label(intent.key, "key")
+    args, scope = (
+        {} if intent.args is None else intent.args,
+        Scope().narrowed(intent.user, intent.chat),
+    )
+    return attempt.propose(name, args, key, scope, claims=claims)
+
+
+@contextlib.contextmanager
+def _no_retry_for_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except (Conflict, InvalidInput) as error:
+        raise ApplicationError(str(error), type=type(error).__name__, non_retryable=True) from error
+
+
+def _for_the_workflow(call: Call) -> Outcome:
+    """Made from the ledger's record alone, so that every try gives the same."""
+    outcome = gated.Outcome(call)
+    state, message = call.state.value, clip(outcome.message, _LARGEST_RESULT)
+    if call.state is not State.SUCCEEDED:
+        return Outcome(state, call.id, message, error=type(outcome.as_error()).__name__)
+    if len(call.result or "") > _LARGEST_RESULT:
+        message = (
+            f"{call.name} ran, but its result is too large for a workflow's history. "
+            f"In an activity, gate.resume({call.id!r}).value gives it."
+        )
+        return Outcome(state, call.id, message, error="ResultTooLarge")
+    return Outcome(state, call.id, message, outcome.value)

@@ -1,0 +1,101 @@
+"""The workflow's side: one activity, which Temporal tries again for as long as the call is held.
+
+A retry adds nothing to a workflow's history, and between two of them no worker is held.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
+
+# Histories hold these names and the fields below, so changing one would break replays.
+RUN, WITHDRAW = "sayso.run", "sayso.withdraw"
+
+_SECOND = timedelta(seconds=1)
+_NO_LIMIT = timedelta(days=3650)  # heartbeats tell whether a tool is still running
+
+
+@dataclass(frozen=True)
+class Intent:
+    name: str
+    args: Any
+    key: str
+    chat: str
+    user: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a call ended. `message` is the text to give a model."""
+
+    state: str
+    call_id: str
+    message: str
+    result: Any = None
+    error: str | None = None  # the name of Sayso's error for this state
+
+    @property
+    def value(self) -> Any:
+        """The tool's result, as JSON data. Otherwise it raises an error that fails the workflow."""
+        if self.error:
+            raise ApplicationError(self.message, self.call_id, type=self.error, non_retryable=True)
+        return self.result
+
+
+async def run(
+    name: str,
+    args: dict[str, Any] | str | None = None,
+    *,
+    key: str | None = None,
+    chat: str | None = None,
+    user: str | None = None,
+    task_queue: str | None = None,
+    poll: float | timedelta = 30,
+    heartbeat_timeout: float | timedelta = 30,
+) -> Outcome:
+    """Propose a call, wait for as long as its request lives, and run it once if it may run.
+
+    `chat` defaults to the workflow's id. A held call is looked at ever less often, down to once
+    each `poll`. A worker that is silent for `heartbeat_timeout` counts as lost.
+    """
+    longest, silence = _duration(poll, "poll"), _duration(heartbeat_timeout, "heartbeat_timeout")
+    intent = Intent(
+        name=name,
+        args=args,
+        key=str(workflow.uuid4()) if key is None else key,
+        chat=workflow.info().workflow_id if chat is None else chat,
+        user=user,
+    )
+    options: dict[str, Any] = {
+        "task_queue": task_queue,
+        "summary": str(name)[:100],
+        "retry_policy": RetryPolicy(min(_SECOND, longest), 1.5, longest),
+    }
+    try:
+        outcome: Outcome = await workflow.execute_activity(
+            RUN,
+            intent,
+            result_type=Outcome,
+            start_to_close_timeout=_NO_LIMIT,
+            heartbeat_timeout=silence,
+            **options,
+        )
+    except (ActivityError, asyncio.CancelledError) as error:
+        if is_cancelled_exception(error):  # nobody should be left to approve it in vain
+            await workflow.execute_activity(
+                WITHDRAW, intent, start_to_close_timeout=120 * _SECOND, **options
+            )
+        raise
+    return outcome
+
+
+def _duration(given: float | timedelta, what: str) -> timedelta:
+    length = timedelta(seconds=given) if isinstance(given, int | float) else given
+    if not isinstance(length, timedelta) or length <= timedelta():
+        message = f"{what} must be a positive number of seconds or a timedelta, not {given!r}."
+        raise ApplicationError(message, type="InvalidInput", non_retryable=True)
+    return length
