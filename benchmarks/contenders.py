@@ -65,14 +65,14 @@ class Sayso(Contender):
         effect = "ask"
     """
 
-    def __init__(self, folder):
+    def __init__(self, folder, url=None):
         import sayso
 
         super().__init__(folder)
         policy = folder / "policy.toml"
         if not policy.exists():
             policy.write_text(self.policy)
-        self.gate = sayso.Gate(f"sqlite:///{folder}/sayso.db", policy=policy)
+        self.gate = sayso.Gate(url or f"sqlite:///{folder}/sayso.db", policy=policy)
         self.gated = self.gate.tool(self.transfer)
 
     def held(self):
@@ -145,12 +145,16 @@ class CtrlRun(Contender):
             policy.parent.mkdir()
             policy.write_text(self.policy)
         self.ctrlrun = ctrlrun
-        control = ctrlrun.Control.from_file(policy)
+        control = self.open_control(policy)
         self.store = control.store
-        self.store._connection().execute(f"PRAGMA synchronous = {self.synchronous}")
         options = {"effect": "transfer:{reference}", "control": control}
         self.gated = ctrlrun.protect("bank.transfer", **options)(self.transfer)
         self.waiting = ctrlrun.protect("bank.transfer", wait=True, **options)(self.transfer)
+
+    def open_control(self, policy):
+        control = self.ctrlrun.Control.from_file(policy)
+        control.store._connection().execute(f"PRAGMA synchronous = {self.synchronous}")
+        return control
 
     def held(self):
         reference = self.reference()

@@ -5,6 +5,7 @@ import itertools
 import httpx
 import pytest
 
+from sayso._service.wire import RECORD_TYPE
 from tests.support import in_background
 from tests.support.events import read_events
 
@@ -277,3 +278,25 @@ def test_expired_requests_do_not_count_towards_the_cap(ledger, hold):
     ledger.app.state.site.service.ledger.pending_limit = 1
     hold(tool={"expires": 0.001})
     assert hold()["state"] == "pending"
+
+
+@pytest.mark.parametrize("accept", ["application/json", RECORD_TYPE])
+def test_every_client_s_arguments_are_checked_and_its_questions_scrubbed(agent, ana, hold, accept):
+    agent.headers["Accept"] = accept
+    schema = {"properties": {"order": {"type": "integer"}}}
+    assert hold(arguments={"order": "x"}, inputSchema=schema)["state"] == "blocked"
+    assert hold(sent={"order": "7"}, inputSchema=schema)["state"] == "pending"
+    call = hold(ask=False, runId="r", arguments={"k": "FAKE-1"}, tool={"secret": ["k"]})
+    question = {"message": "Use FAKE-1?", "metadata": ["FAKE-1"]}
+    agent.post(f"/calls/{call['id']}/ask", json={"runId": "r", "question": question})
+    shown = ana.get(f"/calls/{call['id']}").json()["request"]
+    assert (shown["message"], shown["metadata"]) == ("Use [secret]?", ["[secret]"])
+
+
+def test_a_submitted_call_shows_that_it_waits_for_a_worker(agent, hold):
+    call = hold(ask=False, submitted=True)
+    assert agent.get(f"/calls/{call['id']}").json()["waitingForWorker"] is True
+    agent.put("/workers/w1", json={"tools": {"refund": "1"}}).raise_for_status()
+    assert agent.get(f"/calls/{call['id']}").json()["waitingForWorker"] is False
+    assert [agent.post("/workers/w1/take").json() for _ in range(2)] == [[call["id"]], []]
+    assert agent.post(f"/calls/{call['id']}/claim").json()["state"] == "running"

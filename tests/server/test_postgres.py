@@ -1,7 +1,11 @@
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+
 import psycopg
 import pytest
 
 import sayso
+from sayso._core import ending
 from sayso._store import open_store
 from tests.support import eventually, in_background
 
@@ -65,3 +69,89 @@ def test_a_newer_ledger_is_refused(ledger, gate):
         connection.execute("INSERT INTO sayso_format VALUES (999)")
     with pytest.raises(sayso.LedgerError, match="Upgrade Sayso"):
         ledger.gate()
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [("DROP TABLE journal", "no table journal"), ("DELETE FROM sayso_format", "is empty")],
+)
+def test_a_damaged_ledger_is_refused_untouched(ledger, gate, damage, complaint):
+    with psycopg.connect(ledger.url, autocommit=True) as admin:
+        admin.execute(damage)
+        tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1"
+        before = [admin.execute(sql).fetchall() for sql in (tables, "TABLE sayso_format")]
+        with pytest.raises(sayso.LedgerError, match=f"is damaged: .*{complaint}"):
+            ledger.gate()
+        assert [admin.execute(sql).fetchall() for sql in (tables, "TABLE sayso_format")] == before
+
+
+def test_deadlines_follow_the_database_s_clock(ledger, define):
+    with psycopg.connect(ledger.url) as admin:
+        admin.execute(
+            "CREATE FUNCTION clock_timestamp() RETURNS timestamptz"
+            " RETURN pg_catalog.clock_timestamp() + interval '3 days'"
+        )
+    with sayso.Gate(f"{ledger.url}%2Cpg_catalog") as gate:
+        define(gate, expires=0.3)
+        outcome = in_background(gate.run, "transfer", {"amount": 1}, wait=None).result(30)
+    assert outcome.state == "expired"
+    assert outcome.request.created_at - datetime.now(UTC) > timedelta(days=2)
+
+
+def test_a_listener_hears_of_a_commit_that_is_late_and_was_never_announced(ledger):
+    add = "INSERT INTO journal (call_id, events) VALUES (?, '')"
+    with closing(open_store(ledger.url)) as store, closing(store.listen()) as listener:
+        with store.write() as slow:
+            slow.change(add, ("slow",))
+            with store.write() as quick:
+                quick.change(add, ("quick",))
+            assert eventually(listener.wait) == {"quick"}
+        assert eventually(listener.wait) == {"slow"}
+
+
+def test_a_claim_from_a_copy_whose_row_is_gone_commits_nothing(ledger, gate, transfer):
+    call = gate.run("transfer", {"amount": 5000})._call
+    with psycopg.connect(ledger.url, autocommit=True) as admin:
+        admin.execute("DELETE FROM calls")
+        with pytest.raises(sayso.NotFound):
+            gate._service.ledger.update(call, ending.cancel)
+        assert admin.execute("SELECT COUNT(*) FROM journal").fetchall() == [(1,)]
+
+
+def test_no_call_waits_for_another_s_commit(ledger, gate, transfer):
+    """A commit is held up at its very end, with all its locks, while other calls pass."""
+    gate._service.ledger.pending_limit = 1000
+    with psycopg.connect(ledger.url, autocommit=True) as admin:
+        admin.execute(
+            "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS"
+            " 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';"
+            " CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON calls INITIALLY DEFERRED"
+            " FOR EACH ROW WHEN (NEW.chat_id = 'slow') EXECUTE FUNCTION hold();"
+            " SELECT pg_advisory_lock(7)"
+        )
+        slow = in_background(gate.run, "transfer", {"amount": 5000}, chat="slow")
+        eventually(lambda: admin.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall())
+        held = gate.run("transfer", {"amount": 6000}, chat="quick")
+        ledger.approve(held)
+        assert (gate.resume(held.call_id).value, transfer(1)) == ("sent 6000", "sent 1")
+        assert not slow.done()
+    assert slow.result(30).state == "pending"
+
+
+def test_a_failed_statement_never_passes_for_a_commit(ledger):
+    with closing(open_store(ledger.url)) as store:
+        with pytest.raises(sayso.LedgerError), store.write() as writing:
+            writing.defer("INSERT INTO policies VALUES ('v', '')")
+            with suppress(psycopg.Error):
+                writing.select("SELECT 1 / 0")
+        with store.read() as reading:
+            assert reading.select("TABLE policies") == []
+
+
+def test_a_database_that_stops_answering_is_an_error_and_not_a_hang(ledger):
+    with closing(open_store(ledger.url)) as store:
+        with pytest.raises(sayso.LedgerError, match="no answer"), store.read() as reading:
+            reading.silence = 0.05
+            reading.select("SELECT pg_sleep(2)")
+        with store.read() as reading:
+            assert reading.select("SELECT ?", ("x" * 5_000_000,)) == [("x" * 5_000_000,)]

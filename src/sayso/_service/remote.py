@@ -16,6 +16,7 @@ from .._core.deciding import verdict_of
 from .._core.errors import Conflict, InvalidInput, LedgerError, PolicyError
 from .._core.model import Call, Question, Request, RequestState, State, Step
 from .._core.values import label, normalize, normalize_arguments, remark
+from .._policy.screening import screened
 from .._policy.source import PolicySource
 from .heard import Heard
 from .ids import new_id
@@ -104,6 +105,7 @@ class RemoteService:
         policy = self._policy.current()
         if policy.version is None or review.invalid or review.rejection:
             return review
+        review = screened(policy, review)
         ruling = policy.judge(subject, replace(review, ask=bool(review.ask)))
         if ruling.effect == "deny":
             return replace(review, rejection=ruling.reason)

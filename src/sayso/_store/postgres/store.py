@@ -1,6 +1,7 @@
 """Opening a PostgreSQL ledger, and lending out connections to it."""
 
 import os
+import re
 import threading
 import weakref
 from typing import Any
@@ -26,12 +27,12 @@ _DEFAULTS = {
 }
 _LONGEST_MIGRATION = 86400.0
 _PLACED_AT_ONCE = 10_000
-_UNPLACED = "SELECT seq FROM journal WHERE position IS NULL"
+_UNPLACED = f"SELECT seq FROM journal WHERE position IS NULL ORDER BY seq LIMIT {_PLACED_AT_ONCE}"
 _PLACE = f"""
     UPDATE journal SET position = placed.position FROM (
         SELECT seq, ROW_NUMBER() OVER (ORDER BY seq)
             + (SELECT COALESCE(MAX(position), 0) FROM journal) AS position
-        FROM ({_UNPLACED} ORDER BY seq LIMIT {_PLACED_AT_ONCE}) unplaced
+        FROM ({_UNPLACED}) unplaced
     ) placed WHERE journal.seq = placed.seq
 """
 _DIALECT = {
@@ -89,14 +90,14 @@ class PostgresStore:
 
     def order_journal(self) -> None:
         """Sequence numbers commit out of order, so positions are given to entries afterwards."""
-        with self.read() as reading:
-            if not reading.select(f"{_UNPLACED} ORDER BY seq LIMIT 1"):
-                return
-        while True:
-            with self.write() as writing:
-                writing.lock("journal")
-                if writing.change(_PLACE) < _PLACED_AT_ONCE:
-                    return
+        unplaced = _PLACED_AT_ONCE
+        while unplaced == _PLACED_AT_ONCE:
+            with self.read() as reading:
+                [(unplaced,)] = reading.select(f"SELECT COUNT(*) FROM ({_UNPLACED}) counted")
+            if unplaced:
+                with self.write() as writing:  # one round trip, so no client holds up another
+                    writing.lock("journal")
+                    writing.defer(_PLACE)
 
     def listen(self) -> Listener:
         return Listener(self)
@@ -167,18 +168,27 @@ class PostgresStore:
 
     def _outstanding_steps(self, transaction: Transaction) -> list[str]:
         # A query of the catalog, since `to_regclass` may answer from a cache older than our lock.
-        sql = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
-        version = 0
-        if transaction.select(sql, ("sayso_format",)):
-            [(version,)] = transaction.select("SELECT MAX(version) FROM sayso_format")
-            if version is None or version < 1:
-                raise LedgerError(
-                    f"The ledger {self._name} is damaged: its table sayso_format names no format. "
-                    "Restore it from a backup. The ledger was not changed."
-                )
-        elif transaction.select("SHOW server_encoding") != [("UTF8",)]:
-            raise LedgerError(f"The database {self._name} must be created with ENCODING 'UTF8'.")
-        return migrations.steps_from(version, self._name, **_DIALECT)
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        tables = {name for (name,) in transaction.select(sql)}
+        everything = migrations.steps_from(0, self._name, **_DIALECT)
+        if "sayso_format" not in tables:
+            if transaction.select("SHOW server_encoding") != [("UTF8",)]:
+                raise LedgerError(f"The database {self._name} must be made with ENCODING 'UTF8'.")
+            return everything
+        [(version,)] = transaction.select("SELECT MAX(version) FROM sayso_format")
+        steps = migrations.steps_from(version or 0, self._name, **_DIALECT)
+        lost = sorted(_tables_in(everything) - _tables_in(steps) - tables)
+        if lost or not version:
+            what = f"it has no table {lost[0]}" if lost else "its table sayso_format is empty"
+            raise LedgerError(
+                f"The ledger {self._name} is damaged: {what}. Restore it from a backup. "
+                "The ledger was not changed."
+            )
+        return steps
+
+
+def _tables_in(statements: list[str]) -> set[str]:
+    return set(re.findall(r"CREATE TABLE (\w+)", " ".join(statements)))
 
 
 # Connections that a fork copied. Closing one would end the parent's session.

@@ -102,7 +102,7 @@ def renew(
     given: Annotated[wire.RenewBody, body(wire.RenewBody)],
 ) -> Response:
     """Extend a run's lease. If that lapses, the call's outcome is unknown."""
-    call = caller.service.renew(caller.id_of("calls", call_id), given.run_id, given.lease)
+    call = caller.service.renew(_own(caller, call_id), given.run_id, given.lease)
     return _reply_to_run(request, call, given.run_id)
 
 
@@ -127,13 +127,10 @@ def ask(
         shape = schemas.shape_of(normalize(question.payload, "payload", schemas.MAX_PAYLOAD))
         question = msgspec.structs.replace(question, payload_schema=shape, has_default=True)
     call = _own(caller, call_id)
-    if not wants_records(request):  # Sayso's own client has done this before it hashed the question
-        scrub = Secrets(caller.service.ledger.keys, call).scrub
-        cleared = {
-            name: scrub(getattr(question, name)) for name in ("message", "metadata", "payload")
-        }
-        question = msgspec.structs.replace(question, **cleared)
-    after = caller.service.ask(call.id, given.run_id, question, given.refusal)
+    scrub = Secrets(caller.service.ledger.keys, call).scrub
+    cleared = {name: scrub(getattr(question, name)) for name in ("message", "metadata", "payload")}
+    question = msgspec.structs.replace(question, **cleared)
+    after = caller.service.ask(call, given.run_id, question, given.refusal)
     if after.state is State.PENDING:
         return call_reply(request, after)
     return _reply_to_run(request, after, given.run_id)
@@ -148,7 +145,7 @@ def record_step(
 ) -> Response:
     """Note that a step begins or, with a `result` (JSON text) or an `error`, that it ended."""
     step = Step(name=given.name, result=_json_text(given.result), error=given.error)
-    call = caller.service.record_step(caller.id_of("calls", call_id), given.run_id, step)
+    call = caller.service.record_step(_own(caller, call_id), given.run_id, step)
     return call_reply(request, call)
 
 
@@ -182,7 +179,7 @@ def collect(
     given: Annotated[wire.CollectBody, body(wire.CollectBody)],
 ) -> Response:
     """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
-    return call_reply(request, caller.service.collect(caller.id_of("calls", call_id), given.waiter))
+    return call_reply(request, caller.service.collect(_own(caller, call_id), given.waiter))
 
 
 def _own(caller: Caller, call_id: str) -> Call:
@@ -203,16 +200,16 @@ def _proposal(
     for name in filter(None, (given.name, given.key, given.chat_id, given.user, given.server)):
         label(name, "Each name and key")
     review = _review(given, given.arguments, None)
-    # Sayso's own client has validated them, and sends them in the form that the tool gives.
-    if review.input_schema and not review.invalid and not wants_records(request):
+    sent = given.arguments if given.sent is None else given.sent
+    if review.input_schema and not review.invalid:
         try:
-            schemas.check(review.input_schema, review.arguments, "invalid arguments")
+            schemas.check_either(review.input_schema, sent, review.arguments)
         except InvalidInput as error:
             review = msgspec.structs.replace(review, invalid=str(error))
     trace = given.trace or request.headers.get("traceparent", "")
     return Proposal(
         name=given.name,
-        sent=given.arguments if given.sent is None else given.sent,
+        sent=sent,
         review=review,
         agent=caller.name,
         agent_path=given.agent_path,
