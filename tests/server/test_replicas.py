@@ -92,6 +92,11 @@ def test_streams_waits_and_expiry_go_on_as_replicas_die(start_fleet, postgres, d
     assert ledger.verify().problems == ()
 
 
+def answers(gate):
+    with suppress(sayso.LedgerError):
+        return gate.pending() == []
+
+
 def test_behind_pgbouncer_racing_callers_run_each_call_once(
     postgres, pooled, tmp_path, define, effects
 ):
@@ -111,5 +116,6 @@ def test_behind_pgbouncer_racing_callers_run_each_call_once(
                 gates[0].run("transfer", {"amount": 99})
         finally:
             postgres.start()
+        assert eventually(lambda: answers(gates[0]))
         assert effects == [(amount, "bob") for amount in range(8)]
         assert ledger.verify().problems == ()

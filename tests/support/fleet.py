@@ -83,7 +83,9 @@ def balancer(urls):
                     start = self.request.recv(65536)
                     closing = b"\r\nConnection: close\r\n"
                     replica.sendall(start.replace(b"\r\nConnection: keep-alive\r\n", closing, 1))
-                    threading.Thread(target=_pipe, args=(self.request, replica), daemon=True).start()
+                    threading.Thread(
+                        target=_pipe, args=(self.request, replica), daemon=True
+                    ).start()
                     return _pipe(replica, self.request)
             return None
 
