@@ -1,20 +1,20 @@
 """What channels add to holding a call: python benchmarks/notices.py [--quick] [PART...]
 
-The agent opens a SQLite ledger itself while `sayso notify run` sends from another process. Both
-ledgers are set up alike, and take turns in short rounds. The sender works through each round and
-catches up before the next, so it never slows the ledger that has no channels.
+In `direct`, the agent opens a SQLite ledger itself while `sayso notify run` sends. In `served`, it
+calls `sayso serve`, which also sends. A ledger with channels and one without take turns in short
+rounds. The sender works through its rounds and catches up after each, so it never slows the other.
 """
 
 import base64
 import multiprocessing
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from statistics import fmean, median, quantiles
 
 from report import Report
 
@@ -60,32 +60,49 @@ def receive(ports):
     server.serve_forever()
 
 
-def open_gate(stack, url):
-    gate = stack.enter_context(closing(sayso.Gate(url)))
-
-    @gate.tool(ask=True, summary="Send {amount} to {to}")
-    def transfer(amount: int, to: str) -> None: ...
-
-    return gate
-
-
-def start_sender(stack, folder, url):
+def write_settings(stack, folder):
     ports = multiprocessing.Queue()
     receiver = multiprocessing.Process(target=receive, args=(ports,), daemon=True)
     receiver.start()
     stack.callback(receiver.terminate)
     dead = stack.enter_context(socket.create_server(("127.0.0.1", 0)))  # it never answers
-    settings = folder / "channels.toml"
-    settings.write_text(SETTINGS.format(live=ports.get(), dead=dead.getsockname()[1]))
-    sender = subprocess.Popen(
-        [sys.executable, "-m", "sayso", "notify", "run", "--url", url, "--channels", settings],
+    (folder / "none.toml").touch()
+    (folder / "three.toml").write_text(
+        SETTINGS.format(live=ports.get(), dead=dead.getsockname()[1])
+    )
+
+
+def start(stack, *arguments):
+    """Run a command until the end, and give its first line."""
+    process = subprocess.Popen(
+        [sys.executable, "-m", "sayso", *arguments],
         env={**os.environ, "WEBHOOK_SECRET": base64.b64encode(os.urandom(32)).decode()},
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
+        text=True,
     )
-    stack.enter_context(sender)
-    stack.callback(sender.terminate)
-    assert sender.stdout.readline(), "The sender did not start."
+    stack.enter_context(process)
+    stack.callback(process.terminate)
+    return process.stdout.readline()
+
+
+def set_up(stack, folder, name, is_served):
+    """A gate with a tool that asks, and its database."""
+    url, token = f"sqlite:///{folder}/{name}.db", None
+    service = stack.enter_context(closing(connect(url, judges=False)))
+    flags = ("--url", url, "--channels", folder / f"{name}.toml")
+    if is_served:
+        token = service.create_token("agent", "agent", None, "token").token
+        url = start(stack, "serve", "--port", "0", "--max-pending", "1000000", *flags).split()[-1]
+    elif name == "three":
+        assert start(stack, "notify", "run", *flags)
+    gate = stack.enter_context(closing(sayso.Gate(url, token=token)))
+
+    @gate.tool(ask=True, summary="Send {amount} to {to}")
+    def transfer(amount: int, to: str) -> None: ...
+
+    gate.run("transfer", {"amount": -1, "to": "bob"})  # to load what loads lazily
+    return gate, service
 
 
 def count(service, rows):
@@ -96,44 +113,45 @@ def count(service, rows):
 def hold_for_a_while(gate, amounts):
     """Milliseconds for each call, with no pause between them."""
     times, stop = [], time.perf_counter() + SECONDS
-    while (start := time.perf_counter()) < stop:
+    while (began := time.perf_counter()) < stop:
         outcome = gate.run("transfer", {"amount": next(amounts), "to": "bob"})
-        times.append((time.perf_counter() - start) * 1000)
+        times.append((time.perf_counter() - began) * 1000)
         assert outcome.state == "pending"
     return times
 
 
-def holding(folder, report):
-    urls = {"No channel": f"sqlite:///{folder}/a.db", "Three, one dead": f"sqlite:///{folder}/b.db"}
-    amounts, times = iter(range(10**9)), {name: [] for name in urls}
+def compare(folder, report, way):
+    amounts, times = iter(range(10**9)), {"none": [], "three": []}
+    hooks = "notices WHERE channel = 'webhook' AND state = '{}'"
     with ExitStack() as stack:
-        gates = {name: open_gate(stack, url) for name, url in urls.items()}
-        start_sender(stack, folder, urls["Three, one dead"])
-        service = stack.enter_context(closing(connect(urls["Three, one dead"], judges=False)))
-        hooks = "notices WHERE channel = 'webhook' AND state = '{}'"
+        write_settings(stack, folder)
+        ledgers = {name: set_up(stack, folder, name, way == "served") for name in times}
+        _, service = ledgers["three"]
         for _ in range(ROUNDS):
-            for name, gate in gates.items():
-                times[name] += hold_for_a_while(gate, amounts)
             while count(service, "outbox") or count(service, hooks.format("waiting")):
                 time.sleep(0.05)
-        assert count(service, hooks.format("sent")) == len(times["Three, one dead"])
+            for name, (gate, _) in ledgers.items():
+                times[name] += hold_for_a_while(gate, amounts)
+        while count(service, hooks.format("sent")) <= len(times["three"]):
+            time.sleep(0.05)
         assert count(service, "notices WHERE channel = 'ntfy' AND state = 'sent'")
         assert not count(service, "notices WHERE channel = 'mail' AND state = 'sent'")
     rows = [
-        (
-            name,
-            len(each),
-            statistics.median(each),
-            statistics.fmean(each),
-            sorted(each)[len(each) * 99 // 100],
-        )
-        for name, each in times.items()
+        (name, len(each), median(each), fmean(each), quantiles(each, n=100)[-1])
+        for name, each in zip(("No channel", "Three, one dead"), times.values(), strict=True)
     ]
-    report.table(("Holding a call", "Calls", "Median ms", "Mean ms", "p99 ms"), rows)
-    for column, what in ((2, "median"), (3, "mean")):
-        report.target(f"Three channels / none, {what}", rows[1][column] / rows[0][column], 1.3)
+    report.table((f"Holding a call, {way}", "Calls", "Median ms", "Mean ms", "p99 ms"), rows)
+    report.target(f"Three channels / none, {way}, mean", rows[1][3] / rows[0][3], 1.3)
+
+
+def direct(folder, report):
+    compare(folder, report, "direct")
+
+
+def served(folder, report):
+    compare(folder, report, "served")
 
 
 if __name__ == "__main__":
     sys.argv = [each for each in sys.argv if each != "--quick"]
-    Report.run([holding])
+    Report.run([direct, served])

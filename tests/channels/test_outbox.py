@@ -149,6 +149,7 @@ def test_a_refused_notice_is_given_up_and_can_be_retried(send, hold, endpoint, s
     assert status(service, "webhook").failed == 1
     with service.ledger.store.write() as writing:
         assert [each.request_id for each in mending.failures(writing)] == [refused.id]
+        assert list(mending.complaints(writing, "ana")) == ["webhook"]
         mending.retry(writing, "webhook")
     drained(service)
     assert [request for _, request in events(endpoint)] == [refused.id, accepted.id, refused.id]

@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 
 from sayso._receipts import jws
 from sayso.channels.push_crypto import public_point
+from sayso.channels.status import complaints
 from tests.channels.support import QUICK, drained, rule, select, status, webhook
 from tests.inbox.conftest import browser, visit  # noqa: F401
 from tests.support import eventually
@@ -100,6 +101,9 @@ def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger
     assert ben.received() == []
     assert len(select(service, "SELECT 1 FROM devices")) == 2
     assert "no longer takes notifications" in status(service, "push").complaint
+
+    with service.ledger.store.read() as reading:
+        assert [list(complaints(reading, name)) for name in ("ana", "ben")] == [["push"], []]
 
     assert post("ana", f"/devices/{bens}/remove").status_code == 404
     assert post("ben", f"/devices/{bens}/remove").status_code == 204

@@ -59,6 +59,7 @@ class Undelivered(Exception):
 class Channel(ABC):
     KEYS: ClassVar[tuple[str, ...]]  # its own settings
     route: Route
+    hears_as: str | None = None  # of the channels that share this, one listens for all
     trouble: str | None = None  # why it can't hear answers
 
     def __init__(self, section: "Section") -> None:

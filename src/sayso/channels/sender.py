@@ -46,7 +46,8 @@ class Sender:
     def start(self) -> None:
         self._attempt(self._renew)  # so that a request made right after the start is not missed
         self._spawn("", self._supervise)
-        for channel in self.channels.values():
+        listeners = {each.hears_as: each for each in self.channels.values() if each.hears_as}
+        for channel in listeners.values():
             channel.listen()
 
     def stop(self) -> None:

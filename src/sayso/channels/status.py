@@ -29,22 +29,23 @@ class Failure(Record, frozen=True, kw_only=True):
     retry_at: datetime | None
 
 
-def complaints(transaction: Transaction) -> dict[str, str]:
-    """What is wrong, for each channel where something is."""
+def complaints(transaction: Transaction, person: str | None = None) -> dict[str, str]:
+    """What is wrong, by channel. With `person`, less what failed to reach only others."""
     rows = transaction.select(
         "SELECT name, CASE WHEN held_until < ? THEN ? ELSE COALESCE(problem, trouble,"
-        " (SELECT problem FROM notices WHERE channel = name AND problem IS NOT NULL LIMIT 1)) END"
-        " FROM channels",
+        " (SELECT problem FROM notices WHERE channel = name AND problem IS NOT NULL"
+        " AND COALESCE(person = ?, TRUE) LIMIT 1)) END FROM channels",
         (
             transaction.now().timestamp() - _GRACE,
             "Nothing sends on it: no running `sayso serve` or `sayso notify run` has it.",
+            person,
         ),
     )
     return {name: complaint for name, complaint in rows if complaint}
 
 
-def statuses(transaction: Transaction) -> list[Status]:
-    counts, wrong, now = backlog(transaction), complaints(transaction), transaction.now()
+def statuses(transaction: Transaction, person: str | None = None) -> list[Status]:
+    counts, wrong, now = backlog(transaction), complaints(transaction, person), transaction.now()
     rows = transaction.select("SELECT name, kind, held_until, sent_at FROM channels ORDER BY name")
     return [
         Status(

@@ -55,10 +55,9 @@ class _Interaction(msgspec.Struct):
 
 
 class Answers:
-    def __init__(self, service: LocalService, api: Api, channel: str, *, is_private: bool) -> None:
+    def __init__(self, service: LocalService, api: Api, channel: str) -> None:
         self._service, self._api, self._channel = service, api, channel
         self._store = service.ledger.store
-        self._is_private = is_private
 
     def hear_signed(
         self, secret: str, body: bytes, timestamp: str | None, signature: str | None
@@ -134,7 +133,8 @@ class Answers:
             )
         else:
             request = self._service.request(request_id)
-            why_not = cards.why_no_button(request, is_private=self._is_private)
+            # Channels that share an app hear each other's clicks, so their settings play no part.
+            why_not = cards.why_no_button(request)
             if verdict == "deny" or not why_not:
                 return person.name, request
             problem = f"{why_not} Review it in the inbox."

@@ -22,7 +22,7 @@ _MARKS = {RequestState.APPROVED: "✅ ", RequestState.DENIED: "⛔ "}
 USER_ID = re.compile("[UW][A-Z0-9]{2,30}")
 
 
-def why_no_button(request: Request, *, is_private: bool) -> str | None:
+def why_no_button(request: Request, *, is_private: bool = False) -> str | None:
     """Nobody approves from Slack what Slack does not show them in full."""
     if request.payload_schema is not None:
         return "The tool asks for an answer in a form."

@@ -33,7 +33,7 @@ class Slack(Channel):
         super().__init__(section)
         if not (token := section.token("bot_token")):
             raise section.missing("bot_token_env", "SLACK_BOT_TOKEN")
-        self._app_token = section.token("app_token")
+        self.hears_as = self._app_token = section.token("app_token")
         self._signing_secret = section.secret("signing_secret")
         if not (self._app_token or self._signing_secret):
             problem = (
@@ -57,7 +57,7 @@ class Slack(Channel):
     @property
     def _answers(self) -> Answers:
         assert self.service
-        return Answers(self.service, self._api, self.name, is_private=self.is_private)
+        return Answers(self.service, self._api, self.name)
 
     def send(self, notice: Notice) -> str | None:
         if notice.address and not cards.USER_ID.fullmatch(notice.address):
@@ -85,8 +85,7 @@ class Slack(Channel):
 
     def listen(self) -> None:
         """Every replica connects, and Slack gives each click to one of them."""
-        if self._app_token:
-            threading.Thread(target=self._stay_connected, name="sayso-slack", daemon=True).start()
+        threading.Thread(target=self._stay_connected, name="sayso-slack", daemon=True).start()
 
     def hear_signed(
         self, body: bytes, timestamp: str | None, signature: str | None

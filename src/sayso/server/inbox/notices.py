@@ -32,7 +32,7 @@ class Subscription(Body, frozen=True, kw_only=True):
 
 def count_failing(caller: Caller) -> int:
     with caller.service.ledger.store.read() as reading:
-        return len(status.complaints(reading))
+        return len(status.complaints(reading, _only(caller)))
 
 
 @router.get("/manifest.webmanifest")
@@ -65,8 +65,8 @@ def notifications(request: Request, caller: Person) -> Response:
     with caller.service.ledger.store.read() as reading:
         values = {
             "devices": devices.devices(reading, caller.name),
-            "channels": status.statuses(reading),
-            "failures": status.failures(reading, None if is_admin else caller.name),
+            "channels": status.statuses(reading, _only(caller)),
+            "failures": status.failures(reading, _only(caller)),
         }
     return render(
         request, "notifications.html", caller=caller, is_admin=is_admin, push=push, **values
@@ -121,6 +121,11 @@ def mend(caller: Admin, name: str, action: Literal["retry", "dismiss", "forget"]
             raise Conflict("That channel is in use. Take it out of the settings first.")
     said = {"retry": "Trying again.", "dismiss": "Dismissed.", "forget": "The channel is removed."}
     return json_reply({"message": said[action]})
+
+
+def _only(caller: Caller) -> str | None:
+    """An admin sees everyone's failures, and anyone else their own."""
+    return None if caller.token.role == "admin" else caller.name
 
 
 def _push(request: Request) -> Push | None:
