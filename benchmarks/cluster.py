@@ -42,7 +42,7 @@ class Floor(Contender):
         super().__init__(folder)
         self.database = psycopg.connect(url, autocommit=True)
         self.database.execute(
-            "CREATE TABLE IF NOT EXISTS floor (id BIGSERIAL PRIMARY KEY, state TEXT, arguments TEXT)"
+            "CREATE TABLE IF NOT EXISTS floor (id SERIAL PRIMARY KEY, state TEXT, arguments TEXT)"
         )
 
     def held(self):

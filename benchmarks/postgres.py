@@ -71,7 +71,7 @@ def _cycle_for_a_while(kind, folder, url, number, line, results):
 
 
 def _under_load(kind, folder, url, clients):
-    """Held cycles a second, their median ms, and the share of looks that found each lock awaited."""
+    """Held cycles a second, their median ms, and the % of busy sessions that wait for a lock."""
     kind(folder, url).close()
     line, results = fork.Barrier(clients + 1), fork.Queue()
     processes = [

@@ -3,11 +3,11 @@
 import contextlib
 import contextvars
 import functools
-import inspect
 import os
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Generator
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ async def adrive(flow: Flow[T]) -> T:
         try:
             if isinstance(effect, Invoke):
                 value = effect.function()
-                if inspect.isawaitable(value):
+                if _is_awaitable(value):
                     value = await value
             else:
                 value = None  # not kept through a long wait
@@ -140,7 +140,7 @@ def _perform(effect: Effect) -> Any:
         return effect.command()
     if isinstance(effect, Invoke):
         result = effect.function()
-        return _complete(result) if inspect.isawaitable(result) else result
+        return _complete(result) if _is_awaitable(result) else result
     if isinstance(effect, Sleep):
         return effect.bell.wait(effect.seconds)
     return _complete(adrive(effect.flow)) if effect.is_async else drive(effect.flow)
@@ -177,6 +177,14 @@ async def _aquery(effect: Query) -> Any:
                 lambda done: done.cancelled() or done.exception() or abandoned(done.result())
             )
         raise
+
+
+def _is_awaitable(value: object) -> bool:
+    if isinstance(value, GeneratorType):
+        import inspect  # slow to load
+
+        return inspect.isawaitable(value)
+    return isinstance(value, Awaitable)
 
 
 def _complete(awaitable: Awaitable[T]) -> T:

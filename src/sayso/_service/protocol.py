@@ -20,7 +20,7 @@ class Inputs(Record, frozen=True, kw_only=True):
 
     sent: Arguments
     arguments: Arguments
-    secrets: tuple[Any, ...] = ()  # all that it has had, also before an edit
+    secrets: list[Any] = []  # noqa: RUF012 (all that it has had, also before an edit)
 
 
 class Service(Protocol):
