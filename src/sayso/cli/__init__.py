@@ -6,14 +6,20 @@ import os
 import sys
 
 from .._core.errors import Error, InvalidInput
-from .parser import parse_arguments
 
 
 def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    options = parse_arguments(sys.argv[1:] if argv is None else argv)
+    argv = sys.argv[1:] if argv is None else argv
+    if argv[:1] == ["hook"] and argv[1:]:
+        from .hooking import run_if_plain
+
+        run_if_plain(argv[1:])
+    from .parser import parse_arguments
+
+    options = parse_arguments(argv)
     module, _, function = options.handler.partition(":")
     try:
         status = getattr(importlib.import_module(f"{__name__}.{module}"), function)(options)

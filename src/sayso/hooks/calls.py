@@ -1,0 +1,174 @@
+"""A hook's event as a call. The host runs the tool, so an approval is spent on telling it to."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from .._core.commands import Report
+from .._core.messages import edit_notice
+from .._core.model import Call, Definition, State
+from .._core.transitions import WAITING
+from .._core.values import Arguments, clip, hash_text, normalize_arguments
+from .._gate import results
+from .._gate.attempt import Attempt
+from .._gate.effects import drive
+from .._gate.outcome import Outcome
+from .._gate.session import Scope, Session
+from .._gate.tool import Bound, Tool
+from .._policy.naming import summary_template
+from .._policy.workspace import ELSEWHERE, Workspace
+from .._settings import env, public_url, read_token
+from .._terminal import SHORT_ID, visible
+from . import Options, runs
+from .events import Event
+from .hosts import Body, Step
+
+# Sends the answer, and says whether the host was still there to hear it.
+Say = Callable[[Body], bool]
+
+_REPORT_WITHIN = 3600.0
+
+
+def open_session(options: Options) -> Session:
+    return Session(
+        options.url,
+        policy=options.policy,
+        agent=options.agent or env("SAYSO_AGENT") or options.host,
+        token=read_token(options.token_file) if options.token_file else None,
+    )
+
+
+def decide(session: Session, event: Event, options: Options, say: Say) -> Call:
+    host, step = event.host, event.step
+    tag, escalates = runs.tag_of(event), step is Step.PROMPT and host.prompt_escalates
+    ask = True if escalates else False if event.full_name in host.harmless else None
+    if step is Step.PROMPT and (earlier := runs.let_through(session, event)):
+        if earlier.request and not escalates:
+            say(host.allow(step, None))
+            return earlier
+        tag, ask = runs.step_and_tag(earlier)[1], True
+        if not escalates:
+            _withdraw(session, earlier, f"{host.title} wants a person's approval first")
+
+    workspace = _workspace(event)
+    tool = _tool(event, workspace, ask, escalates=escalates)
+    attempt = Attempt(
+        session,
+        lambda _: tool,
+        options.wait,
+        match_retry=True,
+        forward=_REPORT_WITHIN,
+        run_id=runs.new_run_id(step, tag),
+    )
+    scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(options.user, None)
+    place = hash_text(ascii((event.cwd, escalates)))[:32]
+    outcome = drive(attempt.run(tool.name, event.arguments, None, scope, place))
+    call = outcome._call
+    if call.state is State.FORWARDED and call.run_id == attempt.run_id:
+        drive(attempt.collect(outcome))
+        if not say(_yes(event, call, is_harmless=ask is False)):
+            _withdraw(session, call, f"{host.title} had stopped waiting")
+    elif say(_no(event, outcome)):
+        drive(attempt.collect(outcome))
+    return call
+
+
+def record(session: Session, event: Event) -> Body:
+    calls = runs.reported_on(session, event)
+    for call in calls:
+        session.service.finish(call, _report(event, call))
+    notice = next(filter(None, map(edit_notice, calls)), None)
+    return event.host.tell_model(event.body["hook_event_name"], notice) if notice else {}
+
+
+def _yes(event: Event, call: Call, *, is_harmless: bool) -> Body:
+    is_planning = event.body.get("permission_mode") == "plan"
+    if event.step is Step.BEFORE and not call.request and (is_harmless or is_planning):
+        return {}  # nobody said yes to this call, so the host's own care still applies
+    return event.host.allow(event.step, None if call.original_arguments is None else call.arguments)
+
+
+def _no(event: Event, outcome: Outcome) -> Body:
+    request, message = outcome.request, outcome.message
+    if outcome.state in (State.FORWARDED, State.SUCCEEDED):
+        message = f"An identical call was let through already, so this one did not run. {message}"
+    if not (request and outcome.state in WAITING):
+        return event.host.deny(event.step, message)
+    short = request.id[:SHORT_ID]
+    message += (
+        f" That is request {short}. To go on waiting, make exactly the same call again. "
+        "Do not try to get the same done in another way."
+    )
+    inbox = f"  |  {url}" if (url := public_url()) else ""
+    for_user = f"Sayso holds: {visible(request.summary)}\nsayso show {short}  |  sayso watch{inbox}"
+    return event.host.deny(event.step, message) | {"systemMessage": for_user}
+
+
+def _report(event: Event, call: Call) -> Report:
+    run_id = call.run_id or ""
+    if not runs.is_as_approved(event, call):
+        reason = "something changed its arguments after the gate"
+        return Report(run_id=run_id, outcome="unknown", reason=reason)
+    if (failure := event.host.failure(event.body)) is None:
+        return results.success(run_id, event.body.get("tool_response"), keep=bool(call.request))
+    outcome: Any = "unknown" if event.body.get("is_interrupt") else "failed"
+    return Report(run_id=run_id, outcome=outcome, reason=clip(failure))
+
+
+def _withdraw(session: Session, call: Call, reason: str) -> None:
+    report = Report(run_id=call.run_id or "", outcome="cancelled", reason=reason)
+    session.service.finish(call, report)
+
+
+def _workspace(event: Event) -> Workspace:
+    if event.body.get("tool_target_is_remote"):
+        return ELSEWHERE
+    # The model can choose the event's folder, so that one must not say what the project is.
+    started_in, variable = os.getcwd(), event.host.project_variable  # noqa: PTH109
+    project = env("SAYSO_PROJECT") or (env(variable) if variable else started_in)
+    return Workspace.at(event.cwd or started_in, project=project)
+
+
+def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bool) -> Tool:
+    summary = None if event.server else summary_template(event.name)
+    if escalates:
+        summary = f"Beyond {event.host.title}'s own limits. {summary or event.name}"
+    return Tool(
+        name=event.name,
+        server=event.server,
+        origin="hook",
+        binder=_Binder(event, keeps_remark=escalates),
+        body=_run_by_the_host,
+        ask=ask,
+        definition=Definition(
+            summary=summary, editable=event.host.takes_edits(event.step, event.body)
+        ),
+        workspace=workspace,
+    )
+
+
+def _run_by_the_host(*_: object) -> None:
+    raise AssertionError("A forwarded call is never entered.")
+
+
+class _Binder:
+    """People see a command's description, yet a retry with another one is the same call.
+
+    In an escalation it says what is asked for, such as a host to reach, and so it counts.
+    """
+
+    schema = None
+
+    def __init__(self, event: Event, *, keeps_remark: bool) -> None:
+        self._event = event
+        self._keeps_remark = keeps_remark
+        self._given: Arguments = {}
+
+    def to_json(self, given: Any) -> Arguments:
+        self._given = normalize_arguments(given)
+        return self._given if self._keeps_remark else self._event.without_remark(self._given)
+
+    def bind(self, sent: Arguments) -> Bound:
+        # Only a proposal gets this description. A claim brings the one that was approved.
+        arguments, self._given = self._given or sent, {}
+        return Bound(arguments, arguments)

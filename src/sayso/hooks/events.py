@@ -1,0 +1,52 @@
+"""What a host sends to a hook."""
+
+from .._core.errors import InvalidInput, suggest
+from .._core.values import clip, label, parse
+from .hosts import Body, Host, Step
+
+MAX_BODY = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
+
+
+def read_body(host: Host, data: bytes) -> tuple[Step, Body]:
+    if len(data) > MAX_BODY:
+        raise InvalidInput(f"the hook's input is over the limit of {MAX_BODY >> 20} MB.")
+    if not data.strip():
+        raise InvalidInput(f"the hook's input is empty. {host.title} sends it as JSON on stdin.")
+    # The host has read these numbers as floats already.
+    body = parse(data.removeprefix(b"\xef\xbb\xbf"), "the hook's input", exact=False)
+    if not isinstance(body, dict):
+        raise InvalidInput("the hook's input must be a JSON object.")
+    name = label(body.get("hook_event_name"), "hook_event_name")
+    if name not in host.events:
+        raise InvalidInput(
+            f"Sayso handles no event {clip(name, 60)!r} of {host.title}. "
+            f"{suggest(name, host.events)}"
+        )
+    return host.events[name], body
+
+
+class Event:
+    def __init__(self, host: Host, step: Step, body: Body) -> None:
+        self.host, self.step, self.body = host, step, body
+        self.full_name = label(body.get("tool_name"), "tool_name")
+        self.server, self.name = host.tool(body)
+        self.chat = self._optional("session_id")
+        self.use_id = self._optional("tool_use_id")
+        subagent = self._optional("agent_id") and (self._optional("agent_type") or "subagent")
+        self.agent_path = ("main", subagent) if subagent else ()
+        self.arguments: Body = body.get("tool_input")  # type: ignore[assignment]
+        if not isinstance(self.arguments, dict):
+            raise InvalidInput("tool_input must be a JSON object.")
+        self.cwd: str | None = body.get("cwd") or None
+        if not isinstance(self.cwd, str | None):
+            raise InvalidInput("cwd must be a path.")
+
+    def without_remark(self, arguments: Body) -> Body:
+        """A model words a command's description afresh each time, and it changes nothing."""
+        if self.full_name != self.host.shell:
+            return arguments
+        return {name: value for name, value in arguments.items() if name != "description"}
+
+    def _optional(self, name: str) -> str | None:
+        value = self.body.get(name)
+        return None if value in (None, "") else label(value, name)

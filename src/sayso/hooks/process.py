@@ -1,0 +1,108 @@
+"""The hook's process. A host runs the tool if its hook fails or is late, so this one never is."""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+import time
+from typing import NoReturn
+
+from .._core.errors import Error, describe
+from . import GRACE, Options
+from .hosts import HOSTS, Body, Host, Step
+
+_BLOCK = 2  # the one exit status that every host takes as a no
+_TICK = 0.2
+
+
+class _Reply:
+    """The one answer, from whichever thread gets there first."""
+
+    def __init__(self, host: Host) -> None:
+        self.step: Step | None = None
+        self.status = 0
+        self._host = host
+        self._turn = threading.Lock()
+        self._is_given = False
+
+    def say(self, answer: Body, status: int = 0) -> bool:
+        with self._turn:
+            if self._is_given:
+                return False
+            self._is_given, self.status = True, status
+            try:
+                sys.stdout.write(f"{json.dumps(answer)}\n")
+                sys.stdout.flush()
+            except (OSError, AttributeError):
+                self.status = _BLOCK
+                return False
+            return True
+
+    def fail(self, why: str) -> None:
+        if self.step is Step.AFTER:  # a no would now only hide the result
+            self.say({"systemMessage": f"Sayso could not record how a tool ended: {why}"})
+            return
+        reason = f"The tool did not run, because Sayso could not check it: {why}"
+        # With no event read, there is no knowing which form of no the host expects.
+        self.say(self._host.deny(self.step or Step.BEFORE, reason), 0 if self.step else _BLOCK)
+        with contextlib.suppress(OSError, AttributeError):
+            print(f"sayso: {ascii(reason)[1:-1]}", file=sys.stderr, flush=True)
+
+    def leave(self) -> NoReturn:
+        # Every commit is on disk, and tidying up the interpreter takes as long as the work did.
+        os._exit(self.status)
+
+
+def run(options: Options) -> NoReturn:
+    reply = _Reply(HOSTS[options.host])
+    try:
+        threading.Thread(target=_watch, args=(reply, options.wait + GRACE), daemon=True).start()
+        _handle(options, reply)
+    except Error as error:
+        reply.fail(str(error))
+    except (KeyboardInterrupt, SystemExit):
+        reply.fail("its hook was stopped")
+    except BaseException as error:
+        reply.fail(describe(error))
+    reply.leave()
+
+
+def _handle(options: Options, reply: _Reply) -> None:
+    import signal
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: sys.exit())
+
+    from .events import MAX_BODY, Event, read_body
+
+    host = HOSTS[options.host]
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_BODY + 1)
+    step, body = read_body(host, data)
+    reply.step = step
+    event = Event(host, step, body)
+    if event.full_name in host.dialogs:
+        reply.say({})
+        return
+
+    from . import calls
+
+    session = calls.open_session(options)
+    if step is Step.AFTER:
+        reply.say(calls.record(session, event))
+    elif calls.decide(session, event, options, reply.say).ruling.effect == "allow":
+        return  # closing signs a checkpoint, and the hook after the tool does that for both
+    session.close()
+
+
+def _watch(reply: _Reply, limit: float) -> None:
+    """Answer in time, and don't stay to spend an approval for a host that has gone."""
+    parent, give_up = os.getppid(), time.monotonic() + limit
+    while os.getppid() == parent and time.monotonic() < give_up:
+        time.sleep(_TICK)
+    if os.getppid() == parent:
+        reply.fail(f"there was no answer within {limit:g} seconds. Make the same call again.")
+    else:
+        reply.fail("the program that started its hook has ended")
+    reply.leave()

@@ -1,0 +1,85 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from sayso.cli import main
+from sayso.hooks import Options, calls
+from sayso.hooks.events import Event, read_body
+from sayso.hooks.hosts import HOSTS, Step
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the developer's own settings."""
+    for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "home").mkdir()
+    for name in ("HOME", "USERPROFILE", "APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/notes.txt").write_text("one\n")
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def body(project):
+    def body(event="PreToolUse", tool="Bash", given=None, **fields):
+        return {
+            "session_id": "s1",
+            "cwd": str(project),
+            "hook_event_name": event,
+            "tool_name": tool,
+            "tool_input": {"command": "make deploy"} if given is None else given,
+        } | fields
+
+    return body
+
+
+@pytest.fixture
+def hook(ledger, body, tmp_path):
+    """What a hook's process does with an event, less the process."""
+    settings = ledger.agent_options("coder")
+    if token := settings.pop("token", None):
+        (tmp_path / "token").write_text(f"{token}\n")
+        settings["token_file"] = str(tmp_path / "token")
+
+    def hook(*event, host="claude-code", wait=0, is_heard=True, **fields):
+        options, said = Options(host, wait=wait, **settings), []
+        parsed = Event(HOSTS[host], *read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode()))
+        with closing(calls.open_session(options)) as session:
+            if parsed.step is Step.AFTER:
+                return calls.record(session, parsed)
+            calls.decide(session, parsed, options, lambda answer: said.append(answer) or is_heard)
+        [answer] = said
+        return answer
+
+    return hook
+
+
+@pytest.fixture
+def history(ledger):
+    """The ledger's calls, the oldest first."""
+
+    def history():
+        with ledger.service() as service:
+            return service.calls()[::-1]
+
+    return history
+
+
+@pytest.fixture
+def command(capsys):
+    def command(*words, status=0):
+        found = main([str(word) for word in words])
+        printed = "".join(capsys.readouterr())
+        assert found == status, printed
+        return printed
+
+    return command

@@ -1,0 +1,145 @@
+"""A host runs the tool if its hook fails or is late, so the process always answers."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from sayso._policy.starter import starter_policy
+from sayso.cli import hooking
+from sayso.cli.parser import parse_arguments
+from tests.support import SAYSO, eventually, sayso_command
+
+HEAVY = {
+    *("argparse", "asyncio", "cel_expr_python", "concurrent", "cryptography", "difflib"),
+    *("fastapi", "httpx", "jinja2", "jsonschema_rs", "logging", "opentelemetry", "psycopg"),
+    *("pydantic", "shutil", "ssl", "subprocess", "tempfile", "tree_sitter"),
+}
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+
+
+def reason(output):
+    specific = json.loads(output)["hookSpecificOutput"]
+    assert specific["permissionDecision"] == "deny"
+    return specific["permissionDecisionReason"]
+
+
+def send(process, body):
+    process.stdin.write(json.dumps(body).encode())
+    process.stdin.close()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("not json", "not valid JSON"),
+        ("[]", "must be a JSON object"),
+        ("[" * 100_000, "nested deeper"),
+        ('{"hook_event_name": "PreToolUse", "hook_event_name": "Stop"}', "appears twice"),
+        ('{"hook_event_name": "BeforeTool"}', "no event 'BeforeTool' of Claude Code"),
+        (" " * (65 << 20), "over the limit"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_an_unreadable_event_blocks(text, cause):
+    done = sayso_command("hook", "claude-code", input=text, status=2)
+    assert cause in reason(done.stdout)
+    assert done.stderr.startswith("sayso: The tool did not run")
+
+
+@pytest.mark.parametrize(
+    ("fields", "flags", "cause"),
+    [
+        ({"tool_input": "ls"}, [], "tool_input must be a JSON object"),
+        ({"tool_name": None}, [], "tool_name must be"),
+        ({"tool_input": {"command": "\ud800"}}, [], "surrogate"),
+        ({"tool_input": {"command": "x" * (5 << 20)}}, [], "over the limit of 4 MB"),
+        ({}, ["--policy", "missing.toml"], "missing.toml: can't be read"),
+        ({}, ["--url=sqlite:///notes.txt"], "not a database"),
+        ({}, ["--token-file", "missing"], "token file missing can't be read"),
+    ],
+)
+def test_any_error_is_a_no_with_its_cause(body, fields, flags, cause):
+    done = sayso_command("hook", "claude-code", *flags, input=json.dumps(body(**fields)))
+    assert cause in reason(done.stdout)
+
+
+def test_an_error_is_answered_in_each_event_s_own_form(body):
+    def answer(host, event):
+        flags = ("--policy", "missing.toml")
+        return json.loads(sayso_command("hook", host, *flags, input=json.dumps(body(event))).stdout)
+
+    prompt = answer("codex", "PermissionRequest")["hookSpecificOutput"]
+    assert prompt["decision"]["behavior"] == "deny"
+    assert answer("gemini", "BeforeTool")["decision"] == "deny"
+    assert list(answer("gemini", "AfterTool")) == ["systemMessage"]
+
+
+def test_a_mistaken_flag_blocks():
+    assert "--wait" in sayso_command("hook", "codex", "--wait", "soon", status=2).stderr
+
+
+def test_the_short_cut_knows_the_parser_s_flags():
+    options = vars(parse_arguments(["hook", "gemini"]))
+    assert options.keys() - {"handler", "host"} == set(hooking._FLAGS.values())
+
+
+def test_the_host_s_questions_to_its_user_are_left_alone(body):
+    question = json.dumps(body("PermissionRequest", "AskUserQuestion"))
+    assert sayso_command("hook", "claude-code", input=question).stdout == "{}\n"
+
+
+@pytest.mark.parametrize("stuck", ["input", "ledger"])
+def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
+    ledger.pending()
+    hasty = "import sayso.hooks, sayso.cli; sayso.hooks.GRACE = 1; sayso.cli.main()"
+    command = [sys.executable, "-c", hasty, "hook", "claude-code", "--wait", "0"]
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with subprocess.Popen(command, **PIPES) as process:
+            if stuck == "ledger":
+                send(process, body())
+            assert "no answer within 1 seconds" in reason(process.stdout.read())
+
+
+def test_being_stopped_is_a_no_and_decides_nothing(ledger, body):
+    with subprocess.Popen([*SAYSO, "hook", "claude-code"], **PIPES) as process:
+        send(process, body())
+        eventually(ledger.pending)
+        process.terminate()
+        assert "was stopped" in reason(process.stdout.read())
+    assert len(ledger.pending()) == 1
+
+
+def test_it_does_not_outlive_its_host_s_shell(ledger, body):
+    command = ["sh", "-c", '"$@" || exit 2', "sh", *SAYSO, "hook", "claude-code"]
+    with subprocess.Popen(command, **PIPES) as shell:
+        send(shell, body())
+        eventually(ledger.pending)
+        shell.kill()
+        assert "has ended" in reason(shell.stdout.read())
+    assert len(ledger.pending()) == 1
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [("Read", {"file_path": "notes.txt"}), ("Bash", {"command": "cat notes.txt | wc -l"})],
+)
+def test_an_allowed_call_imports_nothing_heavy(ledger, body, tool, given):
+    ledger.set_policy(starter_policy())
+    ledger.pending()
+    flags = ["--policy", ledger.policy_file, "--wait", "0"]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "sayso", "hook", "claude-code", *flags],
+        input=json.dumps(body("PreToolUse", tool, given)),
+        capture_output=True,
+        text=True,
+    )
+    assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
+    imported = {line.split("|")[-1].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "sqlite3" in imported
+    assert imported & HEAVY == set()
