@@ -53,9 +53,9 @@ class FileChange(NamedTuple):
         backup = _backups(self.path) / f"{stamp}-{_hash(self.after)}-{self.path.name}"
         try:
             data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            _write(backup, self.before)
+            _write(backup, self.before, 0o600)
             if self.after:
-                _write(target, self.after)
+                _write(target, self.after, 0o644)  # root may be writing it for all users
             else:
                 target.unlink()
         except OSError as error:
@@ -114,8 +114,7 @@ def _read(path: Path) -> bytes:
         raise InvalidInput(f"{path} can't be read: {error.strerror}.") from None
 
 
-def _write(path: Path, content: bytes) -> None:
-    """A new file is its owner's alone, since these files often hold credentials."""
+def _write(path: Path, content: bytes, mode_if_new: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".sayso")
     try:
@@ -127,6 +126,8 @@ def _write(path: Path, content: bytes) -> None:
             shutil.copymode(path, draft)
             if os.name == "posix" and os.geteuid() == 0:
                 os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+        else:
+            Path(draft).chmod(mode_if_new)
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
