@@ -137,6 +137,7 @@ def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bo
         name=event.name,
         server=event.server,
         origin="hook",
+        description=clip(f"{event.host.title} runs it in {event.cwd}", 500) if event.cwd else None,
         binder=_Binder(event, keeps_remark=escalates),
         body=_run_by_the_host,
         ask=ask,
