@@ -52,7 +52,9 @@ def hook(ledger, body, tmp_path):
 
     def hook(*event, host="claude-code", wait=0, is_heard=True, **fields):
         options, said = Options(host, wait=wait, **settings), []
-        parsed = Event(HOSTS[host], *read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode()))
+        parsed = Event(
+            HOSTS[host], *read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode())
+        )
         with closing(calls.open_session(options)) as session:
             if parsed.step is Step.AFTER:
                 return calls.record(session, parsed)

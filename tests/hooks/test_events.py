@@ -188,7 +188,9 @@ def test_gemini_s_outcomes_are_told_apart_by_their_arguments(hook, ledger, histo
         ),
     ],
 )
-def test_an_mcp_tool_has_its_server_and_its_own_name(hook, ledger, host, event, tool, fields, server):
+def test_an_mcp_tool_has_its_server_and_its_own_name(
+    hook, ledger, host, event, tool, fields, server
+):
     hook(event, tool, {"amount": 2**70}, host=host, **fields)
     [request] = ledger.pending()
     assert (request.server, request.name, request.arguments) == (server, "pay", {"amount": 2**70})

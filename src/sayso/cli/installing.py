@@ -25,7 +25,11 @@ def install_hook(options: Namespace) -> int:
         if options.prompts_only and host == "gemini":
             raise InvalidInput("Gemini CLI lets no hook answer its prompts. Omit --prompts-only.")
         edit = functools.partial(
-            agents.add_hooks, host=host, launch=launch, notes=notes, prompts_only=options.prompts_only
+            agents.add_hooks,
+            host=host,
+            launch=launch,
+            notes=notes,
+            prompts_only=options.prompts_only,
         )
         changes.append(change_of(path, edit))
     afterwards = [agents.SETTINGS[host].afterwards for host in files]
@@ -178,7 +182,9 @@ def _offer(
         change.check()
     for change in due:
         backup = change.apply()
-        verb = "Changed" if change.before and change.after else "Wrote" if change.after else "Removed"
+        verb = (
+            "Changed" if change.before and change.after else "Wrote" if change.after else "Removed"
+        )
         print(paint(f"{verb} {change.path}{f' (backup: {backup})' if backup else ''}", None))
     print(*afterwards, sep="\n")
     return 0

@@ -94,7 +94,7 @@ def remove_hooks(document: Document, host: str) -> None:
 def _hook(host: str, step: Step, flags: list[str]) -> dict[str, Any]:
     command = _joined([*program(), "hook", host, *flags], host)
     decides = step is not Step.AFTER
-    wait = seconds((values_of(flags, "--wait") or [DEFAULT_WAIT])[-1], "--wait", zero=True)
+    wait = seconds((values_of(flags, "--wait") or [str(DEFAULT_WAIT)])[-1], "--wait", zero=True)
     timeout = math.ceil((wait if decides else 0) + GRACE + _STARTING)
     hook = {"type": "command", "command": command + _OR_BLOCK * decides, "timeout": timeout}
     if host == "gemini":

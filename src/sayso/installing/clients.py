@@ -105,7 +105,9 @@ def unwrap(document: Document, where: Where) -> None:
         for each in values_of(flags, "--header-env"):
             header, _, variable = each.partition("=")
             value = document.get((*where, "env", variable))
-            document.set((*where, "headers", header), f"${{{variable}}}" if value is None else value)
+            document.set(
+                (*where, "headers", header), f"${{{variable}}}" if value is None else value
+            )
             document.remove((*where, "env", variable))
         for key in ("command", "args", *(() if document.get((*where, "env")) else ("env",))):
             document.remove((*where, key))

@@ -57,7 +57,7 @@ class Document:
         if child := self._find(where):
             if child.value != value:
                 new = self._dump(value, self._indent_at(child.start))
-                self._splice(child.value_start, child.end, self._comments(child) + new)
+                self._splice(child.value_start, child.end, self._comments(child, child.value_start) + new)
         elif isinstance(self.get(where[:-1]), dict):
             self._append(where[:-1], f"{_compact(where[-1])}: ", value)
         else:
@@ -89,7 +89,7 @@ class Document:
         if not (child := self._find(where)):
             return
         opening, children = self._open(where[:-1])
-        start, end, kept = child.start, child.end, self._comments(child)
+        start, end, kept = child.start, child.end, self._comments(child, child.start)
         if child.comma is not None:
             self._splice(child.comma, child.comma + 1, "")
         rest = _BLANK_TO_LINE_END.match(self.text, end)
@@ -134,8 +134,8 @@ class Document:
         text = json.dumps(value, indent=self._step, ensure_ascii=False)
         return text.replace("\n", self._newline + indent)
 
-    def _comments(self, child: _Child) -> str:
-        found = _STRING_OR_COMMENT.findall(self.text, child.value_start, child.end)
+    def _comments(self, child: _Child, start: int) -> str:
+        found = _STRING_OR_COMMENT.findall(self.text, start, child.end)
         line_break = self._newline + self._indent_at(child.start)
         return "".join(comment + line_break for comment in found if comment)
 
