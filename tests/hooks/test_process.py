@@ -139,7 +139,8 @@ def test_an_allowed_call_imports_nothing_heavy(ledger, body, tool, given):
         capture_output=True,
         text=True,
     )
-    assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
+    answer = json.loads(done.stdout)["hookSpecificOutput"]
+    assert answer["permissionDecision"] == "allow", answer
     imported = {line.split("|")[-1].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
     assert imported & HEAVY == set()
