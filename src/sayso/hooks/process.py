@@ -11,6 +11,7 @@ from typing import NoReturn
 from .._core.errors import Error, describe
 from . import GRACE, Options
 from .hosts import HOSTS, Body, Host, Step
+from .lean import put_off_imports
 
 _BLOCK = 2  # the one exit status that every host takes as a no
 _TICK = 0.2
@@ -86,6 +87,7 @@ def _handle(options: Options, reply: _Reply) -> None:
         reply.say({})
         return
 
+    put_off_imports()
     from . import calls
 
     session = calls.open_session(options)
