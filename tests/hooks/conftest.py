@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from sayso.cli import main
-from sayso.hooks import Options, calls
+from sayso.hooks import Options, calls, outcomes
 from sayso.hooks.events import Event, read_body
 from sayso.hooks.hosts import HOSTS, Step
 
@@ -22,7 +22,8 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
-    (tmp_path / "project").mkdir()
+    (tmp_path / "project/.git").mkdir(parents=True)
+    (tmp_path / "project/.git/HEAD").write_text("ref: refs/heads/main\n")
     (tmp_path / "project/notes.txt").write_text("one\n")
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"
@@ -55,9 +56,10 @@ def hook(ledger, body, tmp_path):
         parsed = Event(
             HOSTS[host], *read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode())
         )
+        if parsed.step is Step.AFTER:
+            with closing(outcomes.open_service(options)) as service:
+                return outcomes.record(service, parsed)
         with closing(calls.open_session(options)) as session:
-            if parsed.step is Step.AFTER:
-                return calls.record(session, parsed)
             calls.decide(session, parsed, options, lambda answer: said.append(answer) or is_heard)
         [answer] = said
         return answer

@@ -161,6 +161,11 @@ def test_leaving_codex_s_sandbox_needs_an_approval_of_its_own(hook, ledger, hist
     assert states(history) == ["succeeded", "succeeded"]
 
 
+def test_no_rule_lets_a_command_out_of_claude_s_sandbox(hook, ledger):
+    ledger.set_policy(ALLOW_MAKE)
+    assert verdict(hook(given={"command": "make all", "dangerouslyDisableSandbox": True})) == "deny"
+
+
 def test_gemini_s_outcomes_are_told_apart_by_their_arguments(hook, ledger, history):
     ledger.set_policy(ALLOW_MAKE)
     one, two = (("run_shell_command", {"command": f"make {n}"}) for n in (1, 2))

@@ -11,6 +11,7 @@ import pexpect
 import pytest
 
 from sayso._policy.starter import starter_policy
+from sayso.cli import main
 from sayso.cli.parser import parse_arguments
 from sayso.installing.jsonc import Document
 from tests.support import SAYSO
@@ -186,8 +187,6 @@ def test_a_file_that_changes_while_the_question_is_open_is_left(config, tmp_path
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(capsys, config, words, cause):
-    from sayso.cli import main
-
     assert main([*words.split(), "--yes"]) in (1, 2)
     assert cause in capsys.readouterr().err
     assert config.read_text() == SERVERS
@@ -218,7 +217,7 @@ def test_a_file_that_was_made_is_removed(command, project):
     assert hook["timeout"] == 570_000
     assert "--policy" not in hook["command"]
     command("hook", "uninstall", "codex", "gemini", "--project", "--yes")
-    assert list(project.glob(".*/*")) == []
+    assert list(project.glob(".*/*.json")) == []
 
 
 def test_a_sayso_that_is_gone_blocks_and_can_be_mended(command, settings, tmp_path, monkeypatch):

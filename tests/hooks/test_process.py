@@ -70,7 +70,7 @@ def test_any_error_is_a_no_with_its_cause(body, fields, flags, cause):
 
 def test_an_error_is_answered_in_each_event_s_own_form(body):
     def answer(host, event):
-        flags = ("--policy", "missing.toml")
+        flags = ("--url", "sqlite:///notes.txt")
         return json.loads(sayso_command("hook", host, *flags, input=json.dumps(body(event))).stdout)
 
     prompt = answer("codex", "PermissionRequest")["hookSpecificOutput"]
@@ -131,11 +131,12 @@ def test_it_does_not_outlive_its_host_s_shell(ledger, body):
 )
 def test_an_allowed_call_imports_nothing_heavy(ledger, body, tool, given):
     ledger.set_policy(starter_policy())
-    ledger.pending()
     flags = ["--policy", ledger.policy_file, "--wait", "0"]
+    event = json.dumps(body("PreToolUse", tool, given))
+    sayso_command("hook", "claude-code", *flags, input=event)  # the first call stores the policy
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "sayso", "hook", "claude-code", *flags],
-        input=json.dumps(body("PreToolUse", tool, given)),
+        input=event,
         capture_output=True,
         text=True,
     )

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.hooks import real_hosts
-from tests.support import ROOT, eventually, in_background
+from tests.mcp.support import official
+from tests.support import eventually, in_background
 from tests.support.node import node_modules
 
 
@@ -100,8 +101,7 @@ def test_claude_code_s_own_prompts(command, ledger, answering, history, home, pr
 
 
 def test_claude_code_behind_a_wrapped_server(command, ledger, answering, history, home, project):
-    modules = node_modules(ROOT / "tests/node")
-    program = modules / "@modelcontextprotocol/server-filesystem/dist/index.js"
+    program = official("server-filesystem")
     entry = {"command": "node", "args": [str(program), str(project)]}
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"files": entry}}))
     command("mcp", "install", "--project", "--yes")

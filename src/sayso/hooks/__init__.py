@@ -26,3 +26,8 @@ class Options:
         self.agent = agent
         self.user = user
         self.token_file = token_file
+
+    def token(self) -> str | None:
+        from .._settings import read_token
+
+        return read_token(self.token_file) if self.token_file else None

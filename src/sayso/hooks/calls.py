@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.commands import Report
-from .._core.messages import edit_notice
 from .._core.model import Call, Definition, State
 from .._core.transitions import WAITING
 from .._core.values import Arguments, clip, hash_text, normalize_arguments
-from .._gate import results
 from .._gate.attempt import Attempt
 from .._gate.effects import drive
 from .._gate.outcome import Outcome
@@ -17,7 +15,7 @@ from .._gate.session import Scope, Session
 from .._gate.tool import Bound, Tool
 from .._policy.naming import summary_template
 from .._policy.workspace import ELSEWHERE, Workspace
-from .._settings import env, public_url, read_token
+from .._settings import env, public_url
 from .._terminal import SHORT_ID, visible
 from . import Options, runs
 from .events import Event
@@ -34,15 +32,17 @@ def open_session(options: Options) -> Session:
         options.url,
         policy=options.policy,
         agent=options.agent or env("SAYSO_AGENT") or options.host,
-        token=read_token(options.token_file) if options.token_file else None,
+        token=options.token(),
     )
 
 
 def decide(session: Session, event: Event, options: Options, say: Say) -> Call:
     host, step = event.host, event.step
     tag, escalates = runs.tag_of(event), step is Step.PROMPT and host.prompt_escalates
-    ask = True if escalates else False if event.full_name in host.harmless else None
-    if step is Step.PROMPT and (earlier := runs.let_through(session, event)):
+    ask = False if event.full_name in host.harmless else None
+    if escalates or event.arguments.get("dangerouslyDisableSandbox"):
+        ask = True  # a rule that allows a command does not mean outside the host's sandbox
+    if step is Step.PROMPT and (earlier := runs.let_through(session.service, event)):
         if earlier.request and not escalates:
             say(host.allow(step, None))
             return earlier
@@ -73,14 +73,6 @@ def decide(session: Session, event: Event, options: Options, say: Say) -> Call:
     return call
 
 
-def record(session: Session, event: Event) -> Body:
-    calls = runs.reported_on(session, event)
-    for call in calls:
-        session.service.finish(call, _report(event, call))
-    notice = next(filter(None, map(edit_notice, calls)), None)
-    return event.host.tell_model(event.body["hook_event_name"], notice) if notice else {}
-
-
 def _yes(event: Event, call: Call, *, is_harmless: bool) -> Body:
     is_planning = event.body.get("permission_mode") == "plan"
     if event.step is Step.BEFORE and not call.request and (is_harmless or is_planning):
@@ -102,17 +94,6 @@ def _no(event: Event, outcome: Outcome) -> Body:
     inbox = f"  |  {url}" if (url := public_url()) else ""
     for_user = f"Sayso holds: {visible(request.summary)}\nsayso show {short}  |  sayso watch{inbox}"
     return event.host.deny(event.step, message) | {"systemMessage": for_user}
-
-
-def _report(event: Event, call: Call) -> Report:
-    run_id = call.run_id or ""
-    if not runs.is_as_approved(event, call):
-        reason = "something changed its arguments after the gate"
-        return Report(run_id=run_id, outcome="unknown", reason=reason)
-    if (failure := event.host.failure(event.body)) is None:
-        return results.success(run_id, event.body.get("tool_response"), keep=bool(call.request))
-    outcome: Any = "unknown" if event.body.get("is_interrupt") else "failed"
-    return Report(run_id=run_id, outcome=outcome, reason=clip(failure))
 
 
 def _withdraw(session: Session, call: Call, reason: str) -> None:

@@ -31,13 +31,13 @@ class _Reply:
         with self._turn:
             if self._is_given:
                 return False
-            self._is_given, self.status = True, status
+            self._is_given, self.status = True, _BLOCK  # until the answer is out, whole
             try:
                 sys.stdout.write(f"{json.dumps(answer)}\n")
                 sys.stdout.flush()
             except (OSError, AttributeError):
-                self.status = _BLOCK
                 return False
+            self.status = status
             return True
 
     def fail(self, why: str) -> None:
@@ -88,14 +88,19 @@ def _handle(options: Options, reply: _Reply) -> None:
         return
 
     put_off_imports()
+    if step is Step.AFTER:
+        from . import outcomes
+
+        service = outcomes.open_service(options)
+        reply.say(outcomes.record(service, event))
+        service.close()
+        return
     from . import calls
 
     session = calls.open_session(options)
-    if step is Step.AFTER:
-        reply.say(calls.record(session, event))
-    elif calls.decide(session, event, options, reply.say).ruling.effect == "allow":
-        return  # closing signs a checkpoint, and the hook after the tool does that for both
-    session.close()
+    # Closing signs a checkpoint. For an allowed call, the hook after the tool does that.
+    if calls.decide(session, event, options, reply.say).ruling.effect != "allow":
+        session.close()
 
 
 def _watch(reply: _Reply, limit: float) -> None:

@@ -9,8 +9,8 @@ import contextlib
 from .._core.errors import InvalidInput
 from .._core.model import Call, State
 from .._core.values import hash_text, normalize_arguments, same
-from .._gate.session import Session
 from .._service.ids import new_id
+from .._service.protocol import Service
 from .events import Event
 from .hosts import Step
 
@@ -28,20 +28,20 @@ def step_and_tag(call: Call) -> tuple[str, str]:
     return step, rest.partition("-")[0]
 
 
-def let_through(session: Session, event: Event) -> Call | None:
+def let_through(service: Service, event: Event) -> Call | None:
     """The call that the hook before this prompt handed over. A prompt's event has no id."""
-    for call in _handed_over(session, event, State.FORWARDED):
+    for call in _handed_over(service, event, State.FORWARDED):
         if step_and_tag(call)[0] == Step.BEFORE.value and is_as_approved(event, call, exactly=True):
             return call
     return None
 
 
-def reported_on(session: Session, event: Event) -> list[Call]:
+def reported_on(service: Service, event: Event) -> list[Call]:
     """The calls whose outcome this event gives: for each step, the latest that fits."""
     for state in (State.FORWARDED, State.UNKNOWN):  # a late result still settles a call
         tagged: dict[str, Call] = {}
         alike: dict[str, Call] = {}
-        for call in _handed_over(session, event, state):
+        for call in _handed_over(service, event, state):
             step, tag = step_and_tag(call)
             if tag and tag == tag_of(event):
                 tagged.setdefault(step, call)
@@ -61,11 +61,11 @@ def is_as_approved(event: Event, call: Call, *, exactly: bool = False) -> bool:
     return False
 
 
-def _handed_over(session: Session, event: Event, state: State) -> list[Call]:
+def _handed_over(service: Service, event: Event, state: State) -> list[Call]:
     """The newest first."""
     return [
         call
-        for call in session.service.calls(state=state, chat=event.chat)
+        for call in service.calls(state=state, chat=event.chat)
         if (call.origin, call.chat_id, call.agent_path) == ("hook", event.chat, event.agent_path)
         and (call.server, call.name) == (event.server, event.name)
     ]

@@ -57,7 +57,9 @@ class Document:
         if child := self._find(where):
             if child.value != value:
                 new = self._dump(value, self._indent_at(child.start))
-                self._splice(child.value_start, child.end, self._comments(child, child.value_start) + new)
+                self._splice(
+                    child.value_start, child.end, self._comments(child, child.value_start) + new
+                )
         elif isinstance(self.get(where[:-1]), dict):
             self._append(where[:-1], f"{_compact(where[-1])}: ", value)
         else:
