@@ -105,8 +105,8 @@ class ServedLedger(Ledger):
         self._tokens = {}
 
     @contextmanager
-    def in_process(self):
-        self.app = create_app(self.database, policy=self.policy_file)
+    def in_process(self, **options):
+        self.app = create_app(self.database, policy=self.policy_file, **options)
         with serving(self.app) as self.url, closing(self):
             yield self
 
@@ -131,8 +131,8 @@ class ServedLedger(Ledger):
             base_url=f"{self.url}/api/v1", headers=headers, timeout=60, verify=False
         )
 
-    def link(self, name="ana"):
-        return f"{self.url}/signin?code={self.token(name, 'approver', 'link')}"
+    def link(self, name="ana", role="approver"):
+        return f"{self.url}/signin?code={self.token(name, role, 'link')}"
 
 
 class ServerProcess:

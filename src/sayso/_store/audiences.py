@@ -5,44 +5,41 @@ from datetime import datetime
 from .._core import timetable
 from .._core.approvals import GROUP
 from .._core.change import Change
-from .._core.model import Call, Request, RequestState
+from .._core.model import Call, State
 from .._core.quorum import is_open_to_all
+from .chats import Chat, chat_of
 from .statements import Statements
 
 Viewer = tuple[str, ...]  # a person's name and their groups, as a rule would write them
 
 
 def keep(transaction: Statements, change: Change) -> None:
-    call, request = change.call, change.call.request
-    if not (change.requests and request and call.ruling.requirements):
+    call, before = change.call, change.before
+    is_new_call = before.state is State.PROPOSED
+    if not (call.ruling.requirements and (change.requests or is_new_call)):
         return
-    earlier = change.before.request
-    is_new = earlier is None or earlier.id != request.id
-    is_pending = request.state is RequestState.PENDING
-    steps = timetable.escalations(request)
-    if earlier:
+    is_pending = call.state is State.PENDING
+    is_same_request = before.request and call.request and before.request.id == call.request.id
+    steps = timetable.escalations(call.request) if call.request else []
+    if not is_new_call:
         transaction.change("DELETE FROM audiences WHERE call_id = ?", (call.id,))
-        if is_new or not is_pending:
+        if not (is_pending and is_same_request):
             transaction.change("DELETE FROM escalations WHERE call_id = ?", (call.id,))
-    for name, since in _audience(call, request, change.now).items():
+    reached = [step for step in steps if is_pending or step.at <= change.now]
+    for name, since in _audience(call, reached).items():
         sql = "INSERT INTO audiences (call_id, name, since) VALUES (?, ?, ?)"
         transaction.change(sql, (call.id, name, since))
-    for step in steps if is_new and is_pending else ():
-        if step.at > change.now:
+    for step in reached:
+        if step.at > change.now and not is_same_request:
             sql = "INSERT INTO escalations (call_id, due_at) VALUES (?, ?)"
             transaction.change(sql, (call.id, step.at.timestamp()))
 
 
-def _audience(call: Call, request: Request, now: datetime) -> dict[str, float]:
+def _audience(call: Call, escalations: list[timetable.Prompt]) -> dict[str, float]:
     requirements = call.ruling.requirements
     if is_open_to_all(requirements):
         return {}
-    audience = {
-        name: step.at.timestamp()
-        for step in reversed(timetable.escalations(request))
-        if step.at <= now or request.state is RequestState.PENDING
-        for name in step.to
-    }
+    audience = {name: step.at.timestamp() for step in reversed(escalations) for name in step.to}
     people = [call.user, *(decision.by for decision in call.decisions)]
     audience.update((name, 0) for name in people if name and not name.startswith(GROUP))
     audience.update((name, 0) for each in requirements for name in each.approvers)
@@ -61,3 +58,28 @@ def audience_now(transaction: Statements, call_id: str) -> frozenset[str] | None
     sql = "SELECT name FROM audiences WHERE call_id = ? AND since <= ?"
     rows = transaction.select(sql, (call_id, transaction.now().timestamp()))
     return frozenset(name for (name,) in rows) or None
+
+
+def chats_seen_by(
+    transaction: Statements,
+    viewer: Viewer,
+    chat_id: str | None = None,
+    *,
+    offset: int = 0,
+    limit: int = 1,
+    only_waiting: bool = False,
+) -> list[Chat]:
+    """The chats with a call that the viewer may see, counting only the requests that they may."""
+    sees_request, values = seen_by(viewer, "r.call_id", transaction.now())
+    sees_call, again = seen_by(viewer, "c.id", transaction.now())
+    rows = transaction.select(
+        "SELECT h.id, COALESCE(w.pending, 0), h.created_at, h.updated_at FROM chats h"
+        f" {'JOIN' if only_waiting else 'LEFT JOIN'} (SELECT r.chat_id, COUNT(*) AS pending"
+        f" FROM requests r WHERE r.state = 'pending' AND {sees_request} GROUP BY r.chat_id) w"
+        " ON w.chat_id = h.id WHERE h.agent = ''"
+        f" AND EXISTS (SELECT 1 FROM calls c WHERE c.chat_id = h.id AND {sees_call})"
+        f"{' AND h.id = ?' if chat_id else ''}"
+        " ORDER BY w.pending IS NULL, h.updated_at DESC LIMIT ? OFFSET ?",
+        (*values, *again, *filter(None, [chat_id]), limit, offset),
+    )
+    return [chat_of(row) for row in rows]

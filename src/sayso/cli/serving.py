@@ -2,11 +2,17 @@
 
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from urllib.parse import urlsplit
 
+from fastapi import FastAPI
+
+from .._core.errors import Forbidden, InvalidInput
+from .._service import logs
 from .._service.protocol import Service
-from .._settings import os_user
+from .._settings import env, os_user
 from ..server import create_app
+from ..server.oidc import OIDC
 from ..server.running import address_of, listen, run
 from .output import paint
 from .tokens import sign_in_link
@@ -19,15 +25,51 @@ def serve(options: Namespace) -> None:
         public_url=options.public_url,
         allowed_hosts=options.allow_host,
         max_pending=options.max_pending,
+        oidc=_provider(options),
     )
     with listen(options.host, options.port) as listener:
-        url, is_reachable = address_of(listener)
-        print(f"Sayso is listening on {url}")
-        if options.public_url:
-            url = options.public_url
-            is_reachable = urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1")
-        _invite(app.state.site.service, url, is_reachable=is_reachable)
+        if not logs.is_json():  # a sign-in link must not land in a log store
+            _greet(app, *address_of(listener))
         run(app, listener)
+
+
+def _provider(options: Namespace) -> OIDC | None:
+    given = {
+        field: value
+        for field in ("issuer", "client_id", "name_claim", "groups_claim", "scopes")
+        if (value := getattr(options, f"oidc_{field}") or env(f"SAYSO_OIDC_{field.upper()}"))
+    }
+    approvers, admins = (
+        getattr(options, f"oidc_{role}_group") or _listed(f"SAYSO_OIDC_{role.upper()}_GROUPS")
+        for role in ("approver", "admin")
+    )
+    if not (given or approvers or admins):
+        return None
+    if not {"issuer", "client_id"} <= given.keys():
+        raise InvalidInput("Sign-in by OpenID Connect needs --oidc-issuer and --oidc-client-id.")
+    secret = env("SAYSO_OIDC_CLIENT_SECRET")
+    return OIDC(**given, client_secret=secret, approver_groups=approvers, admin_groups=admins)
+
+
+def _listed(variable: str) -> list[str]:
+    return [name for part in (env(variable) or "").split(",") if (name := part.strip())]
+
+
+def _greet(app: FastAPI, url: str, is_reachable: bool) -> None:
+    print(f"Sayso is listening on {url}")
+    if app.state.public_url:
+        url = app.state.public_url.rstrip("/")
+        is_reachable = urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1")
+    if provider := app.state.oidc:
+        print(f"People sign in through {provider.issuer}")
+        print(f"Its redirect URI must be {url}/signin/oidc/callback")
+    # With a provider that names the admins, nobody needs a way around it.
+    if not (provider and provider.admin_groups):
+        with suppress(Forbidden):  # this machine's account was removed
+            _invite(app.state.site.service, url, is_reachable=is_reachable)
+    print("\nAnother link:     sayso token link NAME")
+    print("A colleague:      sayso people invite NAME")
+    print("An agent's token: sayso token create NAME --role agent", flush=True)
 
 
 def _invite(service: Service, url: str, *, is_reachable: bool) -> None:
@@ -44,5 +86,3 @@ def _invite(service: Service, url: str, *, is_reachable: bool) -> None:
             print(
                 paint("This is plain HTTP. Outside a network you trust, use a TLS proxy.", "yellow")
             )
-    print("\nAnother link:     sayso token link NAME")
-    print("An agent's token: sayso token create NAME --role agent", flush=True)

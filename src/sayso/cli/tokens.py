@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from .._service import is_server, ledger_url
 from .._service.tokens import NewToken
+from .._settings import public_url
 from .._terminal import SHORT_ID, visible
 from .deciding import open_ledger
 from .output import clock, print_json, print_table
@@ -24,10 +25,16 @@ def create(options: Namespace) -> None:
 def link(options: Namespace) -> None:
     with open_ledger(options) as service:
         token = service.create_token(options.name, options.role, options.expires, "link")
+    print_link(options, token, sign_in_link(inbox_url(options), token))
+
+
+def inbox_url(options: Namespace) -> str:
     ledger = ledger_url(options.url)
-    url = sign_in_link(
-        options.public_url or (ledger if is_server(ledger) else "http://127.0.0.1:7297"), token
-    )
+    own = ledger if is_server(ledger) else "http://127.0.0.1:7297"
+    return str(options.public_url or public_url() or own).rstrip("/")
+
+
+def print_link(options: Namespace, token: NewToken, url: str) -> None:
     if options.json:
         print_json({"id": token.id, "url": url, "expiresAt": token.expires_at})
     else:

@@ -5,22 +5,27 @@ import hmac
 import json
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from .._core.errors import Error, Forbidden, InvalidInput
+from .._core.errors import Forbidden, InvalidInput
 from .._core.values import MAX_BYTES, clip, normalize, parse
-from .._service.ledger import resolve
+from .._service import changelog, directory
 from .._service.local import LocalService
+from .._service.passkeys import Party
+from .._service.people import LocalPeople
+from .._service.sight import Sight, viewer_of
 from .._service.tokens import Kind, Role, Token
 from .._service.wire import FinishBody
 from .._store.sqlite import SQLiteStore
 
 if TYPE_CHECKING:
     from .feed import Feed
+    from .oidc import Provider
 
 T = TypeVar("T")
 
@@ -40,6 +45,7 @@ class Site:
     def __init__(self, service: LocalService, feed: "Feed") -> None:
         self.service = service
         self.feed = feed
+        self.provider: Provider | None = None  # made at the first sign-in through it
         # Then looking up one row is quicker than the hop to a thread.
         self.reads_never_wait = isinstance(service.ledger.store, SQLiteStore)
         # Cookies ignore ports, so two servers on one host need two names.
@@ -51,10 +57,31 @@ def site_of(request: Request) -> Site:
     return site
 
 
+def own_url(request: Request) -> str:
+    """Where people reach the inbox, with no slash at the end."""
+    seen = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
+    return str(request.app.state.public_url or seen).rstrip("/")
+
+
+def party_of(request: Request) -> Party:
+    """The site that passkeys are bound to."""
+    url = urlsplit(own_url(request))
+    host = url.hostname or ""
+    is_address = ":" in host or host.replace(".", "").isdecimal()
+    if is_address or (url.scheme != "https" and host.rpartition(".")[2] != "localhost"):
+        raise InvalidInput(
+            f"Browsers allow no passkeys at {url.scheme}://{url.netloc}. The inbox must be at "
+            "localhost, or at an https address with a host name (--public-url)."
+        )
+    port = "" if url.port in (None, {"https": 443, "http": 80}[url.scheme]) else f":{url.port}"
+    return Party(host, f"{url.scheme}://{host}{port}")
+
+
 class Caller(NamedTuple):
     service: LocalService
     token: Token
     secret: str
+    person: directory.Person  # an agent is in no group, whatever its name
 
     @property
     def name(self) -> str:
@@ -62,23 +89,43 @@ class Caller(NamedTuple):
 
     @property
     def agent(self) -> str | None:
-        """The one agent whose calls it may see. A person sees all."""
         return self.token.name if self.token.role == "agent" else None
+
+    @property
+    def is_admin(self) -> bool:
+        return self.token.role == "admin"
+
+    @property
+    def sight(self) -> Sight:
+        """Every read on a caller's behalf goes through this."""
+        viewer = viewer_of(self.person) if self.token.role == "approver" else None
+        return Sight(self.service.ledger, self.agent, viewer)
+
+    @property
+    def people(self) -> LocalPeople:
+        return LocalPeople(self.service.ledger.store, self.name)
 
     @property
     def csrf(self) -> str:
         return hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
 
     def id_of(self, table: Literal["calls", "requests"], prefix: str) -> str:
-        """To an agent, another agent's call does not exist."""
-        with self.service.ledger.store.read() as reading:
-            return resolve(reading, table, prefix, self.agent)
+        return self.sight.id_of(table, prefix)
 
-    def is_still_valid(self) -> bool:
-        try:
-            return self.service.tokens.authenticate(self.secret, self.token.kind) is not None
-        except Error:
-            return False
+    def afresh(self) -> "Caller | None":
+        """With the role and the groups that they have now, if their credential still stands."""
+        return _identify(self.service, self.secret, self.token.kind)
+
+
+def _identify(service: LocalService, secret: str, kind: Kind) -> Caller | None:
+    token = service.tokens.authenticate(secret, kind)
+    if token is None:
+        return None
+    if token.role == "agent":
+        return Caller(service, token, secret, directory.Person(name=token.name))
+    with service.ledger.store.read() as reading:
+        person = directory.find_or_stranger(reading, token.name)
+    return None if person.removed else Caller(service, token, secret, person)
 
 
 def caller_with(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
@@ -88,26 +135,44 @@ def caller_with(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             kind, secret = "session", request.cookies.get(site.cookie, "")
-        look_up = functools.partial(site.service.tokens.authenticate, secret, kind)
-        token = look_up() if site.reads_never_wait else await run_in_threadpool(look_up)
-        if not token:
-            raise Unauthenticated(
-                "The token is missing, unknown, expired or revoked. Send one as: "
-                "Authorization: Bearer TOKEN"
-            )
-        caller = Caller(site.service, token, secret)
-        request.state.is_agent = token.role == "agent"
-        if kind == "session" and request.method not in ("GET", "HEAD"):
-            sent = request.headers.get(CSRF_HEADER, "")
-            if not hmac.compare_digest(sent.encode(), caller.csrf.encode()):
-                raise Forbidden("This did not come from the inbox's own page. Reload it.")
-        if token.role not in roles:
-            raise Forbidden(
-                f"{token.name} has the role {token.role}, and this needs {' or '.join(roles)}."
-            )
-        return caller
+        look_up = functools.partial(_identify, site.service, secret, kind)
+        caller = look_up() if site.reads_never_wait else await run_in_threadpool(look_up)
+        try:
+            return _admitted(request, caller, roles)
+        except Forbidden as error:
+            # A page left open outlives its session, and that is no news.
+            if secret and (caller or kind == "token" or request.method != "GET"):
+                await run_in_threadpool(
+                    changelog.refusal,
+                    site.service.ledger.store,
+                    "credential",
+                    caller.name if caller else None,
+                    reason=str(error),
+                    route=f"{request.method} {clip(request.url.path, 200)}",
+                    address=request.client.host if request.client else None,
+                )
+            raise
 
     return authenticate
+
+
+def _admitted(request: Request, caller: Caller | None, roles: tuple[Role, ...]) -> Caller:
+    if caller is None:
+        raise Unauthenticated(
+            "The token is missing, unknown, expired or revoked. Send one as: "
+            "Authorization: Bearer TOKEN"
+        )
+    token = caller.token
+    request.state.is_agent = token.role == "agent"
+    if token.kind == "session" and request.method not in ("GET", "HEAD"):
+        sent = request.headers.get(CSRF_HEADER, "")
+        if not hmac.compare_digest(sent.encode(), caller.csrf.encode()):
+            raise Forbidden("This did not come from the inbox's own page. Reload it.")
+    if token.role not in roles:
+        raise Forbidden(
+            f"{token.name} has the role {token.role}, and this needs {' or '.join(roles)}."
+        )
+    return caller
 
 
 # No role both proposes and decides, so nobody answers for themselves with one credential.

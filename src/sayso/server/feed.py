@@ -13,7 +13,9 @@ from .._core.errors import Error
 from .._core.model import Call, State
 from .._core.views import summary_of
 from .._gate.effects import Bell
+from .._service import escalating
 from .._service.local import LocalService
+from .._store.audiences import audience_now
 from .._store.queries import Entry, Transaction
 from .replies import encode, record_of
 
@@ -29,6 +31,7 @@ class Frame(NamedTuple):
     agent: str
     events: bytes
     wake_up: bytes  # for Sayso's own client: the call's id, and its record if it may be claimed
+    audience: frozenset[str] | None = None  # the people and groups it is for, if not for all
 
 
 class Feed:
@@ -84,11 +87,17 @@ class Feed:
                     last = self._recent[-1].position if self._recent else self._start
                     frames = await run_in_threadpool(self._read, last)
                     self._keep(frames)
-                    if loop.time() - swept_at > _SWEEP:  # so that expiry is an event too
+                    if (
+                        loop.time() - swept_at > _SWEEP
+                    ):  # so that the passing of time is an event too
                         swept_at = loop.time()
-                        await run_in_threadpool(self._service.ledger.sweep)
+                        await run_in_threadpool(self._sweep)
                 if len(frames) < 2:
                     await bell.await_(_SWEEP)
+
+    def _sweep(self) -> None:
+        self._service.ledger.sweep()
+        escalating.sweep(self._service.ledger)
 
     def _keep(self, frames: list[Frame]) -> None:
         if not frames:
@@ -141,7 +150,9 @@ def _frame(reading: Transaction, entry: Entry) -> Frame:
     record = (
         b" " + encode(record_of(call)) if call.state is State.APPROVED and not call.steps else b""
     )
-    return Frame(entry.position, call.agent, text, b"data: %s%s\n\n" % (call.id.encode(), record))
+    wake_up = b"data: %s%s\n\n" % (call.id.encode(), record)
+    audience = audience_now(reading, call.id) if call.ruling.requirements else None
+    return Frame(entry.position, call.agent, text, wake_up, audience)
 
 
 def _requests_in(events: list[dict[str, Any]], call: Call) -> list[str]:

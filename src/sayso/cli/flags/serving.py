@@ -1,6 +1,10 @@
 """The server and its credentials."""
 
+import argparse
+
 from . import AddCommand, count, life, port
+
+_WHERE = "where the inbox is (default: $SAYSO_PUBLIC_URL)"
 
 
 def declare(add: AddCommand) -> None:
@@ -16,6 +20,8 @@ def declare(add: AddCommand) -> None:
         "--max-pending", type=count, default=1000, metavar="N", help="per agent (default: 1000)"
     )
 
+    _provider_flags(serve)
+
     add("token", "", "manage a server's credentials")
     create = add("token create", "tokens:create", "print a new token")
     link = add("token link", "tokens:link", "print a one-time sign-in link")
@@ -26,5 +32,45 @@ def declare(add: AddCommand) -> None:
         action.add_argument("--expires", type=life, metavar="TIME", help="such as 15m or 90d")
     create.add_argument("--role", required=True, choices=("agent", "approver", "admin"))
     link.add_argument("--role", default="approver", choices=("approver", "admin"))
-    link.add_argument("--public-url", metavar="URL", help="where the inbox is")
+    link.add_argument("--public-url", metavar="URL", help=_WHERE)
     revoke.add_argument("name", metavar="NAME_OR_ID")
+    _people_commands(add)
+
+
+def _provider_flags(serve: argparse.ArgumentParser) -> None:
+    flag = serve.add_argument_group(
+        "sign-in by OpenID Connect", "The client secret is read from $SAYSO_OIDC_CLIENT_SECRET."
+    ).add_argument
+    flag("--oidc-issuer", metavar="URL", help="the provider (default: $SAYSO_OIDC_ISSUER)")
+    flag("--oidc-client-id", metavar="ID", help="default: $SAYSO_OIDC_CLIENT_ID")
+    for role in ("approver", "admin"):
+        text = f"members sign in as {role}s without being added; may be repeated"
+        flag(f"--oidc-{role}-group", action="append", metavar="GROUP", help=text)
+    flag("--oidc-name-claim", metavar="CLAIM", help="what names a person (default: email)")
+    flag("--oidc-groups-claim", metavar="CLAIM", help="what lists their groups (default: groups)")
+    flag("--oidc-scopes", metavar="TEXT", help='default: "openid email profile"')
+
+
+def _people_commands(add: AddCommand) -> None:
+    add("people", "", "manage who may decide, and their groups")
+    add("people list", "people:list_all", "list people")
+    add("people groups", "people:list_groups", "list groups and their members")
+    show = add("people show", "people:show", "show one person, with their passkeys")
+    new = add("people add", "people:add", "add someone, or bring them back")
+    invite = add("people invite", "people:invite", "add someone, and print a link to join with")
+    change = add("people set", "people:change", "change someone's role, groups or addresses")
+    remove = add("people remove", "people:remove", "end someone's access and unused approvals")
+    for action in (show, new, invite, change, remove):
+        action.add_argument("name", metavar="NAME")
+    for action in (new, invite, change):
+        flag = action.add_argument
+        flag("--role", choices=("approver", "admin"), help="a new person is an approver")
+        flag("--group", action="append", default=[], help="a group to join; may be repeated")
+        flag("--email", metavar="ADDRESS", help='their mail address, or "" for none')
+        flag("--slack", metavar="ID", help='their Slack member ID, or "" for none')
+    change.add_argument(
+        "--leave", action="append", default=[], metavar="GROUP", help="a group to leave"
+    )
+    invite.add_argument("--expires", type=life, metavar="TIME", help="default: 7d")
+    invite.add_argument("--public-url", metavar="URL", help=_WHERE)
+    remove.add_argument("--passkey", metavar="ID", help="remove only this passkey of theirs")

@@ -7,12 +7,10 @@ from fastapi import APIRouter, Query
 from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
-from ..._core.errors import NotFound
+from ..._core.errors import InvalidInput, NotFound
 from ..._core.model import Record, Request, Verdict
-from ..._core.values import label
 from ..._service import wire
 from ..._service.tokens import Role
-from ..._store import chats
 from ..._store.chats import Chat
 from ..context import Anyone, Caller, Person, site_of
 from ..replies import json_reply
@@ -49,7 +47,7 @@ class Session(Record, frozen=True, kw_only=True):
 def get_session(request: HTTPRequest, caller: Anyone, limit: Limit = 100) -> Response:
     """Who you are, and the first page of `/chats`."""
     cursor = str(site_of(request).feed.cursor())
-    listed = chats_of(caller, 0, limit)
+    listed = caller.sight.chats(0, limit)
     role, version = caller.token.role, request.app.version
     return json_reply(
         Session(name=caller.name, role=role, version=version, chats=listed, cursor=cursor)
@@ -62,13 +60,7 @@ def list_chats(
 ) -> Response:
     """Those with pending requests first, and then the latest."""
     cursor = str(site_of(request).feed.cursor())
-    return json_reply(chats_of(caller, offset, limit), headers={CURSOR_HEADER: cursor})
-
-
-def chats_of(caller: Caller, offset: int, limit: int) -> list[Chat]:
-    caller.service.ledger.sweep()
-    with caller.service.ledger.store.read() as reading:
-        return chats.page(reading, caller.agent, offset, limit)
+    return json_reply(caller.sight.chats(offset, limit), headers={CURSOR_HEADER: cursor})
 
 
 @router.get("/chats/{chat_id:path}", **documented(ChatSnapshot))
@@ -76,7 +68,7 @@ def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
     """With every request that is pending in it."""
     cursor = str(site_of(request).feed.cursor())
     fields = msgspec.structs.asdict(_find(caller, chat_id))
-    pending = caller.service.requests(chat=chat_id, agent=caller.agent, limit=10**9)
+    pending = caller.sight.requests(chat=chat_id, limit=10**9)
     fields["pending_approval_count"] = len(pending)
     return json_reply(ChatSnapshot(**fields, pending_tool_calls=pending, cursor=cursor))
 
@@ -95,8 +87,8 @@ def reject(caller: Person, chat_id: str, request_id: str) -> Response:
 def _decide(caller: Caller, chat_id: str, request_id: str, verdict: Verdict) -> Response:
     _find(caller, chat_id)
     try:
-        request = caller.service.request(request_id)
-    except NotFound:
+        request = caller.service.request(caller.id_of("requests", request_id))
+    except (InvalidInput, NotFound):
         request = None
     if request is None or (request.id, request.chat_id) != (request_id, chat_id):
         raise ToolCallNotFound(f"The chat has no request {request_id!r}.")
@@ -105,8 +97,7 @@ def _decide(caller: Caller, chat_id: str, request_id: str, verdict: Verdict) -> 
 
 
 def _find(caller: Caller, chat_id: str) -> Chat:
-    with caller.service.ledger.store.read() as reading:
-        chat = chats.find(reading, caller.agent, label(chat_id, "A chat's id"))
+    chat = caller.sight.chat(chat_id)
     if chat is None:
         raise ChatNotFound(f"There is no chat {chat_id!r}.")
     return chat

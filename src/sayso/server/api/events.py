@@ -63,18 +63,27 @@ class EventStream(Response):
             checked_at = clock()
             while self._feed.is_open:
                 if clock() - checked_at >= HEARTBEAT:
-                    if not await run_in_threadpool(self._caller.is_still_valid):
+                    if not await self._is_still_valid():
                         break
                     checked_at = clock()
                     await write(b": still here\n\n")
                 if frames := await self._feed.after(self._position):
-                    self._position = frames[-1].position
+                    is_private = not agent and any(frame.audience for frame in frames)
+                    if is_private and not await self._is_still_valid():
+                        break
+                    self._position, sight = frames[-1].position, self._caller.sight
                     for frame in frames:
-                        if agent in (None, frame.agent):
+                        if sight.includes(frame.agent, frame.audience):
                             await write(frame.wake_up if records else frame.events)
                 else:
                     await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
             await write(b"", more=False)
+
+    async def _is_still_valid(self) -> bool:
+        """It also takes up a change of role or of groups."""
+        caller = await run_in_threadpool(self._caller.afresh)
+        self._caller = caller or self._caller
+        return caller is not None
 
 
 @router.get("/events", response_class=EventStream, **documented())

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
+import msgspec
 from fastapi import APIRouter, Query
 from fastapi import Request as HTTPRequest
 from starlette.concurrency import run_in_threadpool
@@ -14,8 +15,9 @@ from ..._core.model import Call, Request, RequestState, State
 from ..._core.views import CallView
 from ..._gate.effects import Bell
 from ..._service import wire
-from ..._service.tokens import NewToken, Token
-from ..context import Admin, Anyone, Caller, Person, body, site_of
+from ..._service.ids import ID_LENGTH
+from ..._service.passkeys import Evidence
+from ..context import Anyone, Caller, Person, body, site_of
 from ..replies import call_reply, json_reply
 from .describing import documented
 
@@ -42,10 +44,7 @@ def list_calls(
     limit: Limit = 100,
 ) -> Response:
     """The newest first. For the next page, pass the last id as `before`."""
-    before = before and caller.id_of("calls", before)
-    calls = caller.service.calls(
-        state=state, chat=chat, before=before or None, limit=limit, agent=caller.agent
-    )
+    calls = caller.sight.calls(state=state, chat=chat, before=before, limit=limit)
     return call_reply(request, calls)
 
 
@@ -115,7 +114,8 @@ def settle(
     given: Annotated[wire.SettleBody, body(wire.SettleBody)],
 ) -> Response:
     """Say whether a call with an unknown outcome took effect."""
-    call = caller.service.settle(call_id, given.ran, caller.name, given.reason, caller.token.kind)
+    call_id, how = caller.id_of("calls", call_id), caller.token.authentication
+    call = caller.service.settle(call_id, given.ran, caller.name, given.reason, how)
     return call_reply(request, call)
 
 
@@ -128,18 +128,21 @@ def list_requests(
     agent: Annotated[str | None, Query(pattern="^[^\x00]*$")] = None,
     after: str | None = None,
     limit: Limit = 100,
+    mine: bool = False,
 ) -> Response:
     """The oldest first. For the next page, pass the last id as `after`.
 
+    With `mine`, only those that wait for the caller's approval.
     The Sayso-Cursor header is where `/events` goes on from.
     """
     cursor = site_of(request).feed.cursor()
-    requests = caller.service.requests(
+    requests = caller.sight.requests(
         state=None if state == "all" else state,
         chat=chat,
-        after=caller.id_of("requests", after) if after else None,
+        after=after,
         limit=limit,
-        agent=caller.agent or agent,
+        agent=agent,
+        awaiting=caller.person if mine and not caller.agent else None,
     )
     return json_reply(requests, headers={CURSOR_HEADER: str(cursor)})
 
@@ -157,31 +160,24 @@ def decide(
     return json_reply(decide_as(caller, request_id, given))
 
 
-def decide_as(caller: Caller, request_id: str, given: wire.DecisionBody) -> Request:
-    vote = Vote(
+def decide_as(
+    caller: Caller, request_id: str, given: wire.DecisionBody, evidence: Evidence | None = None
+) -> Request:
+    # An outsider who has the whole id is refused, and that is logged. A prefix finds nothing.
+    if len(request_id) != ID_LENGTH:
+        request_id = caller.id_of("requests", request_id)
+    return caller.service.decide(request_id, vote_of(caller, given, evidence))
+
+
+def vote_of(caller: Caller, given: wire.DecisionBody, evidence: Evidence | None = None) -> Vote:
+    return Vote(
         verdict=given.verdict,
         by=caller.name,
-        authentication=caller.token.kind,
+        authentication=caller.token.authentication,
         reason=given.reason,
         arguments=given.arguments,
         payload=given.payload,
-    )
-    return caller.service.decide(request_id, vote)
-
-
-@router.post("/tokens", **documented(NewToken, wire.TokenBody))
-def create_token(caller: Admin, given: Annotated[wire.TokenBody, body(wire.TokenBody)]) -> Response:
-    """The reply is the only place where the token itself appears."""
-    return json_reply(
-        caller.service.create_token(given.name, given.role, given.expires, given.kind)
+        evidence=msgspec.to_builtins(evidence),
     )
 
 
-@router.get("/tokens", **documented(list[Token]))
-def list_tokens(caller: Admin) -> Response:
-    return json_reply(caller.service.list_tokens())
-
-
-@router.delete("/tokens/{name_or_id:path}", **documented(list[Token]))
-def revoke_token(caller: Admin, name_or_id: str) -> Response:
-    return json_reply(caller.service.revoke_token(name_or_id))

@@ -2,14 +2,15 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from msgspec import UNSET, Meta
 from starlette.responses import Response
 
 from ..._core.errors import Error
+from ..._service.passkeys import Evidence, Signed
 from ..._service.wire import Body, DecisionBody, Text
-from ..api.people import decide_as
-from ..context import Person, body
+from ..api.people import decide_as, vote_of
+from ..context import Caller, Person, body, party_of
 from ..replies import json_reply
 from .forms import read_form
 
@@ -20,6 +21,7 @@ class Answer(Body, frozen=True, kw_only=True):
     verdict: Literal["approve", "deny"]
     reason: Text | None = None
     fields: list[tuple[int, str]] = []  # noqa: RUF012 (msgspec copies it)
+    passkey: Signed | None = None
 
 
 class Answers(Body, frozen=True, kw_only=True):
@@ -28,17 +30,33 @@ class Answers(Body, frozen=True, kw_only=True):
     ids: Annotated[list[str], Meta(max_length=100)]
 
 
+Given = Annotated[Answer, body(Answer)]
+
+
 @router.post("/requests/{request_id}/answer")
-def answer(caller: Person, request_id: str, given: Annotated[Answer, body(Answer)]) -> Response:
-    request = caller.service.request(request_id)
+def answer(request: Request, caller: Person, request_id: str, given: Given) -> Response:
+    request_id, decision = _read(caller, request_id, given)
+    evidence = Evidence(party=party_of(request), signed=given.passkey) if given.passkey else None
+    decided = decide_as(caller, request_id, decision, evidence)
+    return json_reply({"id": decided.id, "state": decided.state})
+
+
+@router.post("/requests/{request_id}/challenge")
+def challenge(request: Request, caller: Person, request_id: str, given: Given) -> Response:
+    """What a passkey must sign to give this very answer."""
+    request_id, decision = _read(caller, request_id, given)
+    vote = vote_of(caller, decision)
+    return json_reply(caller.service.deciding.challenge(request_id, vote, party_of(request)))
+
+
+def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, DecisionBody]:
+    asked = caller.service.request(caller.id_of("requests", request_id))
     arguments, payload = None, UNSET
     if given.verdict == "approve":
-        arguments, payload = read_form(request, dict(given.fields))
-    decision = DecisionBody(
+        arguments, payload = read_form(asked, dict(given.fields))
+    return asked.id, DecisionBody(
         verdict=given.verdict, reason=given.reason, arguments=arguments, payload=payload
     )
-    decided = decide_as(caller, request.id, decision)
-    return json_reply({"id": decided.id, "state": decided.state})
 
 
 @router.post("/review")

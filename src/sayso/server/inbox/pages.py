@@ -10,11 +10,11 @@ from starlette.responses import Response
 from ..._core.model import Call, Request, State
 from ..._receipts.jws import TrustedKeys
 from ..._receipts.verify import verify_receipt
-from ..api.chats import chats_of
 from ..context import Caller, Person, site_of
 from .forms import form_of
 from .rendering import render
 from .search import search
+from .stance import stance_of
 
 router = APIRouter()
 
@@ -38,9 +38,11 @@ class Place:
         before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
         part: Literal["lists", "detail"] | None = None,
         full: bool = False,
+        mine: bool = False,
     ) -> None:
         self.request, self.caller, self.part, self.full = request, caller, part, full
         self.filters = {"chat": chat, "after": after, "q": q, "state": state, "before": before}
+        self.filters["mine"] = self.mine = int(mine)
         self.chat, self.after, self.query, self.before = chat or None, after, q, before
         self.state = state or None
 
@@ -65,19 +67,19 @@ def history(place: Here) -> Response:
 
 @router.get("/requests/{request_id}")
 def request_page(place: Here, request_id: str) -> Response:
-    return _page(place, "queue", place.caller.service.request(request_id))
+    return _page(place, "queue", _request(place.caller, request_id))
 
 
 @router.get("/calls/{call_id}")
 def call_page(
     place: Here, call_id: str, view: Literal["attention", "history"] = "history"
 ) -> Response:
-    return _page(place, view, place.caller.service.call(call_id))
+    return _page(place, view, place.caller.service.call(place.caller.id_of("calls", call_id)))
 
 
 @router.get("/calls/{call_id}/receipt.json")
 def receipt(caller: Person, call_id: str) -> Response:
-    signed = caller.service.receipt(call_id)
+    signed = caller.service.receipt(caller.id_of("calls", call_id))
     download = {"Content-Disposition": f'attachment; filename="receipt-{signed["callId"]}.json"'}
     return Response(json.dumps(signed, indent=2), headers=download, media_type="application/json")
 
@@ -89,7 +91,11 @@ def review(
     ids: Annotated[list[str], Query(alias="id", max_length=_PAGE)],
 ) -> Response:
     """Spell out what a decision on several requests reaches."""
-    return render(request, "review.html", requests=[caller.service.request(each) for each in ids])
+    return render(request, "review.html", requests=[_request(caller, each) for each in ids])
+
+
+def _request(caller: Caller, request_id: str) -> Request:
+    return caller.service.request(caller.id_of("requests", request_id))
 
 
 def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
@@ -107,28 +113,33 @@ def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Res
 
 
 def _sidebar(caller: Caller) -> dict[str, Any]:
-    chats = [chat for chat in chats_of(caller, 0, 30) if chat.pending_approval_count]
+    sight = caller.sight
+    chats = sight.chats(0, 30, only_waiting=True)
+    mine = len(sight.requests(limit=_PAGE, awaiting=caller.person))
     with caller.service.ledger.store.read() as reading:
-        pending = reading.count_pending(None, _MOST_COUNTED + 1)
-        unknown = reading.calls(state=State.UNKNOWN, limit=_PAGE)
-        approved = reading.calls(state=State.APPROVED, limit=_PAGE)
+        pending = reading.count_pending(None, _MOST_COUNTED + 1, sight.viewer)
+        unknown = reading.calls(state=State.UNKNOWN, limit=_PAGE, viewer=sight.viewer)
+        approved = reading.calls(state=State.APPROVED, limit=_PAGE, viewer=sight.viewer)
     return {
         "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
         "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
+        "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
         "unknown": unknown,
         "approved": approved,
     }
 
 
 def _list(place: Place, view: View, unknown: list[Call], approved: list[Call]) -> dict[str, Any]:
-    service = place.caller.service
+    sight = place.caller.sight
     if view == "attention":
         return {"items": unknown + approved, "more": None}
     if view == "history":
-        calls, older = search(service, place.query, place.state, place.before)
+        calls, older = search(sight, place.query, place.state, place.before)
         return {"items": calls, "more": older and {"before": older}}
-    after = place.caller.id_of("requests", place.after) if place.after else None
-    requests = service.requests(chat=place.chat, after=after, limit=_PAGE + 1)
+    awaiting = place.caller.person if place.mine else None
+    requests = sight.requests(
+        chat=place.chat, after=place.after, limit=_PAGE + 1, awaiting=awaiting
+    )
     more = {"after": requests[_PAGE - 1].id} if len(requests) > _PAGE else None
     return {"items": requests[:_PAGE], "more": more}
 
@@ -141,7 +152,12 @@ def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
         request = call.request
     receipt = service.receipt(call.id)
     is_open = request is not None and request.state == "pending"
+    stance = None
+    if request and is_open:
+        with service.ledger.store.read() as reading:
+            stance = stance_of(reading, request, caller.person)
     return {
+        "stance": stance,
         "call": call,
         "request": request,
         "form": form_of(request) if request and is_open else None,

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
 from ..._core.durations import roughly
-from ..._core.rulings import describe_requirement
+from ..._core.rulings import describe_names, describe_requirement
 from ..._core.values import changed_names
 from ..._core.views import summary_of
 from ..._terminal import is_hidden, visible
@@ -95,6 +95,7 @@ _environment.filters.update(
     time=_time,
     summary=summary_of,
     requirement=describe_requirement,
+    names=describe_names,
 )
 _environment.globals.update(
     previews=previews,

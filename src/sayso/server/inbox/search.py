@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..._core.model import Call, State
-from ..._service.local import LocalService
+from ..._service.sight import Sight
 from .rendering import as_json
 
 _PAGE = 50
@@ -16,13 +16,15 @@ class Results(NamedTuple):
     older: int | None
 
 
-def search(service: LocalService, query: str, state: State | None, before: int | None) -> Results:
+def search(sight: Sight, query: str, state: State | None, before: int | None) -> Results:
     words = query.replace("\0", " ").split()[:8]
-    service.ledger.sweep()
+    sight.ledger.sweep()
     found: list[Call] = []
     for _ in range(10):
-        with service.ledger.store.read() as reading:
-            calls, before = reading.calls_containing(words, state, before, _SPAN // 10, _PAGE)
+        with sight.ledger.store.read() as reading:
+            calls, before = reading.calls_containing(
+                words, state, before, _SPAN // 10, _PAGE, sight.viewer
+            )
         # The database matched the whole record, its field names too.
         found += [call for call in calls if _mentions(call, words)]
         if before <= 1 or len(found) >= _PAGE:

@@ -1,4 +1,4 @@
-"""Signing in, with a one-time link or a person's token, and signing out."""
+"""Signing in, with a one-time link, an invitation or a person's token, and signing out."""
 
 import re
 from urllib.parse import parse_qs
@@ -8,33 +8,44 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import RedirectResponse, Response
 
 from ..._core.errors import Forbidden
-from ..._service.tokens import SESSION_LIFE, Kind
+from ..._service import changelog
+from ..._service.tokens import SESSION_LIFE, Kind, NewToken
 from ..context import Person, read_body, site_of
 from .rendering import render
 
 router = APIRouter()
 
+_REFUSALS: dict[Kind, str] = {
+    "link": "That link was used or has expired.",
+    "invitation": "That invitation was used, was withdrawn or has expired. Ask for another.",
+    "token": "That is not a valid approver's or admin's token.",
+}
+
 
 @router.get("/signin")
 def follow_link(request: Request, code: str = "") -> Response:
-    if not code:
-        return _form(request, 200)
-    return _open(request, code, "link", "") or _form(
-        request, 401, "That link was used or has expired."
-    )
+    return _open(request, code, "link", "") if code else form(request, 200)
 
 
 @router.post("/signin")
 async def submit_token(request: Request) -> Response:
-    # There is no session yet to hold a CSRF token, so the browser's word on the origin must do.
-    origin, fetched_from = request.headers.get("origin"), request.headers.get("sec-fetch-site")
-    is_own = origin is None or origin.partition("://")[2] == request.headers.get("host")
-    if not (fetched_from in ("same-origin", "none") or (fetched_from is None and is_own)):
-        raise Forbidden("Sign in from the inbox's own page.")
-    fields = parse_qs((await read_body(request, 8192)).decode(errors="replace"))
-    token, back = (fields.get(name, [""])[0].strip() for name in ("token", "back"))
-    response = await run_in_threadpool(_open, request, token, "token", back)
-    return response or _form(request, 401, "That is not a valid approver's or admin's token.", back)
+    token, back = await _fields(request, "token", "back")
+    return await run_in_threadpool(_open, request, token, "token", back)
+
+
+@router.get("/join")
+def show_invitation(request: Request, code: str = "") -> Response:
+    """Opening it uses nothing up, since mail scanners open links."""
+    invitation = site_of(request).service.tokens.authenticate(code, "invitation")
+    if invitation is None:
+        return refuse(request, "invitation", _REFUSALS["invitation"])
+    return render(request, "join.html", invitation=invitation, code=code)
+
+
+@router.post("/join")
+async def accept_invitation(request: Request) -> Response:
+    [code] = await _fields(request, "code")
+    return await run_in_threadpool(_open, request, code, "invitation", f"{_home(request)}account")
 
 
 @router.post("/signout")
@@ -48,31 +59,63 @@ def sign_out(request: Request, caller: Person) -> Response:
 
 def problem_page(request: Request, status: int, message: str) -> Response:
     if status == 401:
-        return _form(request, 401, back=request.url.path)
+        return form(request, 401, back=request.url.path)
     return render(request, "problem.html", status, message=message, is_missing=status == 404)
 
 
-def _form(request: Request, status: int, problem: str | None = None, back: str = "") -> Response:
-    return render(request, "signin.html", status, problem=problem, back=back)
+def form(request: Request, status: int, problem: str | None = None, back: str = "") -> Response:
+    has_provider = request.app.state.oidc is not None
+    return render(
+        request, "signin.html", status, problem=problem, back=back, has_provider=has_provider
+    )
 
 
-def _open(request: Request, secret: str, kind: Kind, back: str) -> Response | None:
-    site, home = site_of(request), _home(request)
-    session = site.service.tokens.open_session(secret, kind)
-    if session is None:
-        return None
-    is_ours = back.startswith(home) and re.fullmatch(r"(/[\w.~-]+)+", back, re.ASCII)
-    response = RedirectResponse(back if is_ours else home, 303)
+def refuse(request: Request, method: str, problem: str, back: str = "") -> Response:
+    address = request.client.host if request.client else None
+    store = site_of(request).service.ledger.store
+    changelog.refusal(store, "sign-in", None, method=method, reason=problem, address=address)
+    return form(request, 401, problem, back)
+
+
+def welcome(request: Request, session: NewToken, back: str) -> Response:
+    response = RedirectResponse(own_path(request, back), 303)
+    life = (session.expires_at - session.created_at).total_seconds() if session.expires_at else 0
+    set_cookie(request, response, site_of(request).cookie, session.token, int(life or SESSION_LIFE))
+    return response
+
+
+def own_path(request: Request, path: str) -> str:
+    """The path if it is one of this inbox's, and otherwise its front page."""
+    is_ours = path.startswith(_home(request)) and re.fullmatch(r"(/[\w.~-]+)+", path, re.ASCII)
+    return path if is_ours else _home(request)
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, life: int) -> None:
     response.set_cookie(
-        site.cookie,
-        session.token,
-        max_age=SESSION_LIFE,
-        path=home,
+        name,
+        value,
+        max_age=life,
+        path=_home(request),
         secure=request.url.scheme == "https",
         httponly=True,
         samesite="lax",  # so that a link from a message opens the request
     )
-    return response
+
+
+async def _fields(request: Request, *names: str) -> list[str]:
+    # There is no session yet to hold a CSRF token, so the browser's word on the origin must do.
+    origin, fetched_from = request.headers.get("origin"), request.headers.get("sec-fetch-site")
+    is_own = origin is None or origin.partition("://")[2] == request.headers.get("host")
+    if not (fetched_from in ("same-origin", "none") or (fetched_from is None and is_own)):
+        raise Forbidden("Sign in from the inbox's own page.")
+    fields = parse_qs((await read_body(request, 8192)).decode(errors="replace"))
+    return [fields.get(name, [""])[0].strip() for name in names]
+
+
+def _open(request: Request, secret: str, kind: Kind, back: str) -> Response:
+    if session := site_of(request).service.tokens.open_session(secret, kind):
+        return welcome(request, session, back)
+    return refuse(request, kind, _REFUSALS[kind], back)
 
 
 def _home(request: Request) -> str:

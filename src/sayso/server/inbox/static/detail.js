@@ -21,11 +21,12 @@ export function suspend() {
 }
 
 const fields = () => [...detail().querySelectorAll("[data-field]")];
+const reasons = () => [...detail().querySelectorAll("#reason, #approval-reason")];
 const original = (field) => field.defaultValue ?? field.querySelector("[selected]").value;
 const isChanged = (field) => field.value !== original(field);
 
 export const changedFields = () => fields().filter(isChanged).map((field) => [Number(field.dataset.field), field.value]);
-const hasDraft = () => changedFields().length > 0 || Boolean(within("#reason")?.value);
+const hasDraft = () => changedFields().length > 0 || reasons().some((each) => each.value);
 const isAtWork = () => hasDraft() || Boolean(within(".editor:not([hidden]), .denial:not([hidden])"));
 
 function show(next) {
@@ -54,8 +55,7 @@ export async function open(href, id, { unasked = false } = {}) {
 
 export function discardDraft() {
   fields().forEach(reset);
-  const reason = within("#reason");
-  if (reason) reason.value = "";
+  for (const reason of reasons()) reason.value = "";
   for (const part of detail().querySelectorAll(".editor, .denial")) part.hidden = true;
 }
 
@@ -113,11 +113,19 @@ export function showChange(field) {
   was.hidden = !isChanged(field);
   was.querySelector("del").textContent = field.type === "password" ? "a secret" : original(field) || "empty";
   const edits = within(".editor") ? changedFields().length : 0;
-  within('[data-do="approve"] span').textContent = edits ? `Approve with ${edits} edit${edits > 1 ? "s" : ""}` : "Approve";
+  const approve = within('[data-do="approve"]');
+  if (!approve) return;
+  approve.querySelector("span").textContent = edits ? `Approve with ${edits} edit${edits > 1 ? "s" : ""}` : approve.dataset.label;
+  if (edits) approve.hidden = false; // an edit is a new answer, even from one who has approved
 }
 
 export function showProblem(text) {
   const problem = within(".problem");
   problem.hidden = !text;
   problem.textContent = text;
+  // An edit can bring in a rule that the request did not show.
+  if (text.includes("takes a reason")) {
+    within(".approval").hidden = false;
+    within("#approval-reason").focus();
+  }
 }

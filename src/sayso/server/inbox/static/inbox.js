@@ -3,6 +3,7 @@
 import * as item from "./detail.js";
 import { listUrl, pick, pickedIds, refreshList, rows } from "./list.js";
 import { say, updateTimes } from "./notices.js";
+import { sign } from "./passkeys.js";
 import { fetchPart, follow, post, root, view } from "./server.js";
 
 const { detail, within } = item;
@@ -30,14 +31,14 @@ function move(step) {
 }
 
 /** Send an answer. It shows as done only once the server confirms it. */
-async function answer(path, body, done) {
+async function answer(path, body, done, send = post) {
   const answered = detail();
   if (answered.dataset.id !== wantedId) return; // another is on its way to the screen
   const resume = item.suspend();
   const position = rows().findIndex((row) => row.dataset.id === answered.dataset.id);
   isSending = true;
   try {
-    const reply = await post(path, body).catch((error) => {
+    const reply = await send(path, body).catch((error) => {
       if (detail() === answered) item.showProblem(error.message);
       else report(error);
     });
@@ -57,7 +58,20 @@ async function answer(path, body, done) {
   }
 }
 
-const decide = (body, done) => answer(`/requests/${detail().dataset.id}/answer`, body, done);
+const decide = (body, done, send) => answer(`/requests/${detail().dataset.id}/answer`, body, done, send);
+
+/** The server makes the challenge from this very answer, edits included. */
+async function postSigned(path, body) {
+  const passkey = await sign(await post(path.replace(/answer$/, "challenge"), body));
+  return post(path, { ...body, passkey });
+}
+
+function approve(button) {
+  const body = { verdict: "approve", fields: item.changedFields(), reason: within("#approval-reason").value };
+  if (!within(".approval").hidden && !body.reason.trim()) return item.showProblem("Approving this takes a reason. Say why.");
+  return decide(body, "Approved.", "signs" in button.dataset ? postSigned : post);
+}
+
 const settle = (ran) => answer(`/api/v1/calls/${detail().dataset.call}/settle`, { ran, reason: within("#reason").value }, "Settled.");
 
 async function decideSeveral(verdict) {
@@ -70,7 +84,7 @@ async function decideSeveral(verdict) {
 }
 
 const actions = {
-  approve: () => decide({ verdict: "approve", fields: item.changedFields() }, "Approved."),
+  approve,
   deny: () => decide({ verdict: "deny", reason: within("#reason").value }, "Denied."),
   edit: item.toggleEditor,
   refuse: () => item.toggleDenial(true),

@@ -15,9 +15,9 @@ async function send(url, options) {
   throw new Error(message ?? `The server answered ${response.status}.`);
 }
 
-export async function post(path, body = {}) {
+export async function post(path, body = {}, method = "POST") {
   const headers = { "Content-Type": "application/json", "X-Sayso-CSRF": document.body.dataset.csrf };
-  const response = await send(root + path, { method: "POST", headers, body: JSON.stringify(body) });
+  const response = await send(root + path, { method, headers, body: JSON.stringify(body) });
   return response.status === 204 ? null : response.json();
 }
 

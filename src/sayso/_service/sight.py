@@ -1,0 +1,125 @@
+"""The ledger as one caller may see it. To them, what they may not see does not exist."""
+
+import re
+from typing import Literal, NamedTuple
+
+from .._core.errors import InvalidInput, NotFound
+from .._core.model import Call, Request, RequestState, State
+from .._core.values import clip, label
+from .._store import audiences, chats
+from .._store.audiences import Viewer
+from .._store.chats import Chat
+from .._store.queries import Transaction
+from . import eligibility
+from .directory import Person
+from .ledger import Ledger, resolve
+
+_BATCH = 200
+
+
+class Sight(NamedTuple):
+    """An agent sees its own calls, a viewer those that concern them, and anyone else all."""
+
+    ledger: Ledger
+    agent: str | None = None
+    viewer: Viewer | None = None
+
+    def id_of(self, table: Literal["calls", "requests"], prefix: str) -> str:
+        with self.ledger.store.read() as reading:
+            if self.viewer is None:
+                return resolve(reading, table, prefix, self.agent)
+            is_hex = re.fullmatch("[0-9a-f]+", prefix)
+            matches = reading.ids_starting(table, prefix, None, self.viewer) if is_hex else []
+        if not matches:
+            raise NotFound(f"There is no {table[:-1]} {clip(prefix, 60)!r} that concerns you.")
+        if len(matches) > 1:
+            several = ", ".join(matches)
+            raise InvalidInput(f"Several {table} start with {prefix!r}: {several}. Pick one.")
+        return matches[0]
+
+    def includes(self, agent: str, audience: frozenset[str] | None) -> bool:
+        is_named = audience is None or self.viewer is None or not audience.isdisjoint(self.viewer)
+        return is_named and self.agent in (None, agent)
+
+    def calls(
+        self,
+        *,
+        state: State | None = None,
+        chat: str | None = None,
+        before: str | None = None,
+        limit: int,
+    ) -> list[Call]:
+        before = self.id_of("calls", before) if before else None
+        self.ledger.sweep()
+        with self.ledger.store.read() as reading:
+            return reading.calls(
+                state=state,
+                chat=_chat_id(chat),
+                agent=self.agent,
+                before=before,
+                limit=limit,
+                viewer=self.viewer,
+            )
+
+    def requests(
+        self,
+        *,
+        state: RequestState | None = RequestState.PENDING,
+        chat: str | None = None,
+        agent: str | None = None,
+        after: str | None = None,
+        limit: int,
+        awaiting: Person | None = None,
+    ) -> list[Request]:
+        """With `awaiting`, only those that this person's yes would bring closer."""
+        after = self.id_of("requests", after) if after else None
+        viewer = viewer_of(awaiting) if awaiting else self.viewer
+        batch = min(limit, _BATCH) if awaiting else limit
+        self.ledger.sweep()
+        found: list[Request] = []
+        with self.ledger.store.read() as reading:
+            while True:
+                page = reading.requests(
+                    state=RequestState.PENDING if awaiting else state,
+                    chat=_chat_id(chat),
+                    agent=self.agent or agent,
+                    after=after,
+                    limit=batch,
+                    viewer=viewer,
+                )
+                found += [each for each in page if _awaits(reading, each, awaiting)]
+                if len(page) < batch or len(found) >= limit:
+                    return found[:limit]
+                after = page[-1].id
+
+    def chats(self, offset: int, limit: int, *, only_waiting: bool = False) -> list[Chat]:
+        """Those that wait for someone come first, and then the latest."""
+        self.ledger.sweep()
+        with self.ledger.store.read() as reading:
+            if self.viewer:
+                return audiences.chats_seen_by(
+                    reading, self.viewer, offset=offset, limit=limit, only_waiting=only_waiting
+                )
+            page = chats.page(reading, self.agent, offset, limit)
+        return [chat for chat in page if chat.pending_approval_count or not only_waiting]
+
+    def chat(self, chat_id: str) -> Chat | None:
+        label(chat_id, "A chat's id")
+        with self.ledger.store.read() as reading:
+            if self.viewer:
+                return next(iter(audiences.chats_seen_by(reading, self.viewer, chat_id)), None)
+            return chats.find(reading, self.agent, chat_id)
+
+
+def viewer_of(person: Person) -> Viewer:
+    return tuple(person.as_voter().names)
+
+
+def _awaits(reading: Transaction, request: Request, person: Person | None) -> bool:
+    if person is None or not request.requirements:
+        return True
+    return bool(eligibility.awaited(reading, request, reading.now(), [person]))
+
+
+def _chat_id(chat: str | None) -> str | None:
+    return None if chat is None else label(chat, "chat")

@@ -1,0 +1,34 @@
+"""Setting up a team's people and rules, and reading what was logged."""
+
+from contextlib import closing, contextmanager
+
+from sayso._receipts.period import Period
+from sayso._service import changelog, connect
+from sayso._service.people import LocalPeople, Profile
+
+
+def rule(*lines):
+    return "\n".join(['[[rule]]\ntool = "transfer"\neffect = "ask"', *lines, ""])
+
+
+class Team:
+    def __init__(self, ledger, store):
+        self.ledger = ledger
+        self.store = store
+        self.people = LocalPeople(store)
+
+    def add(self, **groups):
+        for name, theirs in groups.items():
+            self.people.add(name, Profile(groups=tuple(theirs.split())))
+
+    def logged(self, kind=None):
+        return changelog.read(self.store, kind, Period(), None, 500)[::-1]
+
+    def refusals(self):
+        return [(entry.data["what"], entry.by) for entry in self.logged("refused")]
+
+
+@contextmanager
+def team_of(ledger):
+    with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as service:
+        yield Team(ledger, service.ledger.store)

@@ -1,0 +1,107 @@
+"""Signing in through a real OpenID Connect provider, which insists on PKCE."""
+
+import pytest
+
+import sayso
+from sayso._service.people import Profile
+from sayso.server import OIDC
+from tests.support.identity import identity_provider
+from tests.support.servers import ServedLedger, free_port
+
+
+@pytest.fixture(scope="module")
+def provider():
+    with identity_provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def ledger(request, provider, tmp_path):
+    options = {"approver_groups": ["finance"], "admin_groups": ["it"]}
+    settings = provider.settings(**options | getattr(request, "param", {}))
+    with ServedLedger(f"sqlite:///{tmp_path}/ledger.db", tmp_path).in_process(oidc=settings) as it:
+        yield it
+
+
+def callback_url(client, account):
+    page = client.get("/signin/oidc?back=/history", follow_redirects=True)
+    reply = client.post(page.url, data={"account": account})
+    return client.get(reply.headers["location"]).headers["location"]
+
+
+@pytest.fixture
+def sign_in(provider, site):
+    def sign_in(account, *groups, **claims):
+        provider.account(account, *groups, **claims)
+        client = site()
+        client.answer = client.get(callback_url(client, account))
+        client.session = client.get("/api/v1/session").json()
+        return client
+
+    return sign_in
+
+
+def test_groups_and_the_admin_role_follow_the_claims(team, sign_in):
+    first = sign_in("ana", "finance", "it")
+    assert first.answer.headers["location"] == "/history"
+    assert (first.session["name"], first.session["role"]) == ("ana@example.com", "admin")
+    assert sign_in("ana", "finance", email="new@example.com").session["name"] == "ana@example.com"
+    assert first.get("/admin").status_code == 403
+    assert [person.all_groups for person in team.people.everyone()] == [("finance",)]
+    assert "not an approver here" in sign_in("ana", "sales").answer.text
+    assert first.get("/").status_code == 401
+
+
+def test_it_takes_a_named_group_or_an_admin_to_get_in(team, sign_in):
+    assert "not an approver here" in sign_in("ben", "sales").answer.text
+    assert team.people.everyone() == []
+    team.people.add("Ben", Profile(email="Ben@example.com"))
+    assert "no verified mail" in sign_in("eve", email="ben@example.com", email_verified=0).answer.text
+    assert sign_in("ben", "sales").session["name"] == "Ben"
+    assert "another account" in sign_in("eve", "finance", email="ben@example.com").answer.text
+    team.people.remove("Ben")
+    assert "was removed" in sign_in("ben", "finance").answer.text
+    assert team.refusals() == [("sign-in", None)] * 4
+
+
+@pytest.mark.parametrize("ledger", [{"name_claim": "preferred_username"}], indirect=True)
+def test_another_claim_can_name_people(sign_in):
+    assert sign_in("cy", "finance", preferred_username="cyrus").session["name"] == "cyrus"
+
+
+def test_a_spoiled_id_token_is_refused_and_logged(team, sign_in):
+    forgeries = [
+        {"aud": "another-app"},
+        {"iss": "http://localhost/other"},
+        {"nonce": "replayed"},
+        {"exp": 1},
+        {"key": "a stranger's"},
+    ]
+    for forge in forgeries:
+        client = sign_in("eve", "finance", forge=forge)
+        assert (client.answer.status_code, "name" in client.session) == (401, False), forge
+    assert len(team.refusals()) == len(forgeries)
+    assert "aud" in team.logged("refused")[0].data["reason"]
+    assert sign_in("eve", "finance", forge={"harmless": 1}).session["role"] == "approver"
+
+
+def test_a_code_is_no_use_in_another_browser_or_a_second_time(provider, site):
+    provider.account("ana", "finance")
+    ana, thief = site(), site()
+    url = callback_url(ana, "ana")
+    assert "did not start in this browser" in thief.get(url).text
+    own_state = callback_url(thief, "ana").partition("&state=")[2]
+    assert "invalid_grant" in thief.get(f"{url.partition('&state=')[0]}&state={own_state}").text
+
+    again = site()
+    url = callback_url(again, "ana")
+    thief.cookies = again.cookies
+    assert [client.get(url).status_code for client in (again, thief)] == [303, 401]
+
+
+def test_a_provider_that_is_away_or_misnamed_is_explained(ledger, site):
+    ledger.app.state.oidc = OIDC(issuer=f"http://127.0.0.1:{free_port()}", client_id="sayso")
+    reply = site().get("/signin/oidc")
+    assert (reply.status_code, "ConnectError" in reply.text) == (502, True)
+    with pytest.raises(sayso.InvalidInput, match="must be like https"):
+        OIDC(issuer="http://login.example.com", client_id="sayso")
