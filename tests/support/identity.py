@@ -51,7 +51,9 @@ class SoftPasskey:
         data = self._data(options["rp"]["id"], 0x40) + bytes(16) + b"\0\x10" + self.id + public
         response = {
             "clientDataJSON": text(self._client("create", options)),
-            "attestationObject": text(cbor2.dumps({"fmt": "none", "attStmt": {}, "authData": data})),
+            "attestationObject": text(
+                cbor2.dumps({"fmt": "none", "attStmt": {}, "authData": data})
+            ),
         }
         key = text(self.id)
         return {"id": key, "rawId": key, "type": "public-key", "response": response}

@@ -56,7 +56,9 @@ def test_it_takes_a_named_group_or_an_admin_to_get_in(team, sign_in):
     assert "not an approver here" in sign_in("ben", "sales").answer.text
     assert team.people.everyone() == []
     team.people.add("Ben", Profile(email="Ben@example.com"))
-    assert "no verified mail" in sign_in("eve", email="ben@example.com", email_verified=0).answer.text
+    assert (
+        "no verified mail" in sign_in("eve", email="ben@example.com", email_verified=0).answer.text
+    )
     assert sign_in("ben", "sales").session["name"] == "Ben"
     assert "another account" in sign_in("eve", "finance", email="ben@example.com").answer.text
     team.people.remove("Ben")

@@ -87,7 +87,10 @@ def test_nothing_else_passes_for_it(ledger, team, site, hold, ana, monkeypatch):
         ana.send(held, good | {"at": 10**30}),
         ana.send(held, good | {"signature": "!", "clientData": "é"}),
         ben.send(held, good),
-        *(ana.send(held, key.sign(challenge)) for key in (ben.passkey, forger, unverified, phished)),
+        *(
+            ana.send(held, key.sign(challenge))
+            for key in (ben.passkey, forger, unverified, phished)
+        ),
     ]
     with monkeypatch.context() as later:
         later.setattr(passkeys, "_LIFE", -1)

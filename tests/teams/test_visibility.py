@@ -7,7 +7,7 @@ import pytest
 from sayso._service.people import Profile
 from tests.support.teams import rule
 
-FINANCE = rule('when = "args.to == \'zurich\'"', 'approvers = "group:finance"')
+FINANCE = rule("when = \"args.to == 'zurich'\"", 'approvers = "group:finance"')
 
 
 @pytest.fixture(params=["server", "server on postgres"])

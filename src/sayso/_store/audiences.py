@@ -1,6 +1,7 @@
 """Who may see each call, kept as requests are saved so that a query can filter by it."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from .._core import timetable
 from .._core.approvals import GROUP
@@ -10,10 +11,13 @@ from .._core.quorum import is_open_to_all
 from .chats import Chat, chat_of
 from .statements import Statements
 
+if TYPE_CHECKING:
+    from .queries import Transaction
+
 Viewer = tuple[str, ...]  # a person's name and their groups, as a rule would write them
 
 
-def keep(transaction: Statements, change: Change) -> None:
+def keep(transaction: "Transaction", change: Change) -> None:
     call, before = change.call, change.before
     is_new_call = before.state is State.PROPOSED
     if not (call.ruling.requirements and (change.requests or is_new_call)):
@@ -22,17 +26,17 @@ def keep(transaction: Statements, change: Change) -> None:
     is_same_request = before.request and call.request and before.request.id == call.request.id
     steps = timetable.escalations(call.request) if call.request else []
     if not is_new_call:
-        transaction.change("DELETE FROM audiences WHERE call_id = ?", (call.id,))
+        transaction.defer("DELETE FROM audiences WHERE call_id = ?", (call.id,))
         if not (is_pending and is_same_request):
-            transaction.change("DELETE FROM escalations WHERE call_id = ?", (call.id,))
+            transaction.defer("DELETE FROM escalations WHERE call_id = ?", (call.id,))
     reached = [step for step in steps if is_pending or step.at <= change.now]
     for name, since in _audience(call, reached).items():
         sql = "INSERT INTO audiences (call_id, name, since) VALUES (?, ?, ?)"
-        transaction.change(sql, (call.id, name, since))
+        transaction.defer(sql, (call.id, name, since))
     for step in reached:
         if step.at > change.now and not is_same_request:
             sql = "INSERT INTO escalations (call_id, due_at) VALUES (?, ?)"
-            transaction.change(sql, (call.id, step.at.timestamp()))
+            transaction.defer(sql, (call.id, step.at.timestamp()))
 
 
 def _audience(call: Call, escalations: list[timetable.Prompt]) -> dict[str, float]:

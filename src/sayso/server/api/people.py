@@ -13,7 +13,8 @@ from starlette.responses import Response
 from ..._core.commands import Vote
 from ..._core.model import Call, Request, RequestState, State
 from ..._core.views import CallView
-from ..._gate.effects import Bell
+from ..._gate.effects import adrive
+from ..._gate.waiting import leaving_time, next_change, time_left
 from ..._service import wire
 from ..._service.ids import ID_LENGTH
 from ..._service.passkeys import Evidence
@@ -70,17 +71,10 @@ async def get_call(
 
 
 async def _until_decided(caller: Caller, call: Call, wait: float) -> Call:
-    bell, loop = Bell(), asyncio.get_running_loop()
-    leave_at = loop.time() + wait
-    with caller.service.subscribe(call.id, bell.ring):
-        while True:
-            call = await run_in_threadpool(caller.service.call, call.id)
-            left = leave_at - loop.time()
-            if call.state is not State.PENDING or left <= 0:
-                return call
-            assert call.deadline
-            to_deadline = (call.deadline - datetime.now(UTC)).total_seconds()
-            await bell.await_(min(left, max(to_deadline, 0.1)))
+    leave_at = leaving_time(wait)
+    while call.state is State.PENDING and time_left(leave_at):
+        call = await adrive(next_change(caller.service, call, leave_at))
+    return call
 
 
 async def until_disconnected(request: HTTPRequest) -> None:
@@ -179,5 +173,3 @@ def vote_of(caller: Caller, given: wire.DecisionBody, evidence: Evidence | None 
         payload=given.payload,
         evidence=msgspec.to_builtins(evidence),
     )
-
-
