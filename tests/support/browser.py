@@ -5,6 +5,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.support import ROOT
+from tests.support.node import node_modules
+
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -20,3 +23,19 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def add_authenticator(page):
+    """Give a page Chromium's virtual authenticator, whose owner always confirms."""
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("WebAuthn.enable")
+    traits = ("hasResidentKey", "hasUserVerification", "isUserVerified")
+    options = {"protocol": "ctap2", "transport": "internal"} | dict.fromkeys(traits, True)
+    devtools.send("WebAuthn.addVirtualAuthenticator", {"options": options})
+
+
+def accessibility_faults(page):
+    page.evaluate((node_modules(ROOT / "tests/node") / "axe-core/axe.min.js").read_text())
+    found = page.evaluate("async () => (await axe.run()).violations")
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    return [(each["id"], each["nodes"][0]["html"]) for each in serious]

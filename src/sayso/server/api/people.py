@@ -1,7 +1,6 @@
 """Reading calls and requests, deciding them, and auditing."""
 
 import asyncio
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
