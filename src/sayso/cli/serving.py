@@ -10,8 +10,9 @@ from fastapi import FastAPI
 from .._core.errors import Forbidden, InvalidInput
 from .._service import logs
 from .._service.protocol import Service
-from .._settings import env, os_user
+from .._settings import env, os_user, public_url
 from ..server import create_app
+from ..server.notifying import link_to
 from ..server.oidc import OIDC
 from ..server.running import address_of, listen, run
 from .output import paint
@@ -22,14 +23,17 @@ def serve(options: Namespace) -> None:
     app = create_app(
         options.url,
         policy=options.policy,
-        public_url=options.public_url,
+        channels=options.channels,
+        public_url=options.public_url or public_url(),
         allowed_hosts=options.allow_host,
         max_pending=options.max_pending,
         oidc=_provider(options),
     )
     with listen(options.host, options.port) as listener:
+        url, is_reachable = address_of(listener)
+        link_to(app, app.state.public_url or url)
         if not logs.is_json():  # a sign-in link must not land in a log store
-            _greet(app, *address_of(listener))
+            _greet(app, url, is_reachable)
         run(app, listener)
 
 

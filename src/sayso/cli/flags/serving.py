@@ -12,7 +12,14 @@ def declare(add: AddCommand) -> None:
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on")
     serve.add_argument("--port", type=port, default=7297, metavar="N", help="default: 7297")
     serve.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY")
-    serve.add_argument("--public-url", metavar="URL", help="where people reach it through a proxy")
+    serve.add_argument(
+        "--channels",
+        metavar="FILE",
+        help="where notices go (default: $SAYSO_CHANNELS, else your channels.toml)",
+    )
+    serve.add_argument(
+        "--public-url", metavar="URL", help="where people reach it (default: $SAYSO_PUBLIC_URL)"
+    )
     serve.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="another name it has"
     )

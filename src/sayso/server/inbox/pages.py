@@ -12,6 +12,7 @@ from ..._receipts.jws import TrustedKeys
 from ..._receipts.verify import verify_receipt
 from ..context import Caller, Person, site_of
 from .forms import form_of
+from .notices import count_failing
 from .rendering import render
 from .search import search
 from .stance import stance_of
@@ -124,6 +125,7 @@ def _sidebar(caller: Caller) -> dict[str, Any]:
         "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
         "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
         "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
+        "failing_channels": count_failing(caller),
         "unknown": unknown,
         "approved": approved,
     }
