@@ -15,7 +15,7 @@ from ._core.model import Call, RequestState
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
-    from opentelemetry.trace import Tracer
+    from opentelemetry.trace import Tracer, TracerProvider
 
 _API = "opentelemetry.trace"
 _UNTRACED = nullcontext()
@@ -25,9 +25,9 @@ _reported: dict[str, None] = {}  # requests, as a call may be resumed many times
 
 def traceparent() -> str | None:
     """The caller's current span, in the W3C form that the ledger keeps."""
-    if _API not in sys.modules:
+    if (current := getattr(sys.modules.get(_API), "get_current_span", None)) is None:
         return None
-    span = sys.modules[_API].get_current_span().get_span_context()
+    span = current().get_span_context()
     if not span.is_valid:
         return None
     return f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"
@@ -93,15 +93,20 @@ def _running(call: Call) -> Iterator[None]:
 
 
 def _is_on() -> bool:
-    api = sys.modules.get(_API)
-    return api is not None and not isinstance(api.get_tracer_provider(), api.ProxyTracerProvider)
+    """The program has set up a provider. Another thread may be halfway through the import."""
+    provider = getattr(sys.modules.get(_API), "get_tracer_provider", None)
+    return provider is not None and not isinstance(
+        provider(), sys.modules[_API].ProxyTracerProvider
+    )
 
 
-@functools.cache
 def _tracer() -> "Tracer":
-    from opentelemetry import trace
+    return _tracer_of(sys.modules[_API].get_tracer_provider())
 
-    return trace.get_tracer("sayso")
+
+@functools.lru_cache(maxsize=1)
+def _tracer_of(provider: "TracerProvider") -> "Tracer":
+    return provider.get_tracer("sayso")
 
 
 def _parent(call: Call) -> "Context | None":

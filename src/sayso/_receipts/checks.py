@@ -9,6 +9,7 @@ import msgspec
 from .._core.values import hash_text, same
 from . import jws
 from .erasure import events_hash, link_of
+from .passkeys import assertion_problem
 from .receipt import CONTENT_HASHES, FORMAT
 
 _BESIDE_THE_CLAIMS = frozenset(
@@ -112,4 +113,6 @@ def _chain_problems(events: list[str], claims: dict[str, Any], erased: int) -> I
 
 
 def _passkey_problems(claims: dict[str, Any]) -> Iterator[str]:
-    yield from ()
+    for decision in claims["decisions"]:
+        if problem := assertion_problem(decision, claims):
+            yield f"the decision of {decision['by']} fails: {problem}"

@@ -44,6 +44,7 @@ class Agreement(Record, frozen=True, kw_only=True):
     arguments: str | None  # the hashed text, unless it was erased
     original_arguments: str | None
     rules: list[str]
+    requirements: list[dict[str, Any]]
     decisions: list[dict[str, Any]]
     escalations: list[dict[str, Any]]
     settlement: dict[str, Any] | None
@@ -64,6 +65,7 @@ def agreement_of(receipt: dict[str, Any]) -> Agreement:
         arguments=contents.get("arguments"),
         original_arguments=contents.get("originalArguments"),
         rules=receipt["rules"],
+        requirements=receipt["requirements"],
         decisions=receipt["decisions"],
         escalations=[
             {"at": event["at"], **event["data"]} for event in events if event["type"] == "escalated"

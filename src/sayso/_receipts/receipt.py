@@ -97,6 +97,7 @@ def _claims(call: Call) -> dict[str, Any]:
         "guards": call.guards,
         "policyVersion": call.ruling.policy_version,
         "rules": call.ruling.rules,
+        "requirements": call.ruling.requirements,
         "decisions": call.decisions,
         "revalidation": call.revalidation,
         "settlement": call.settlement,

@@ -35,7 +35,8 @@ def configure() -> None:
     handler.setFormatter(_JSON() if is_json() else _Text())
     # Libraries log only from warnings up: below that they repeat URLs, which may hold secrets.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("sayso").setLevel(level.upper())
+    if env("SAYSO_LOG_LEVEL") or is_json():
+        logging.getLogger("sayso").setLevel(level.upper())
     logging.captureWarnings(True)
 
 

@@ -13,7 +13,7 @@ from .._receipts.period import Period
 from .._receipts.receipt import receipt_of
 from .._store.journal import Account
 from .._store.queries import Transaction
-from . import changelog
+from . import changelog, grants
 from .export import accounts_within
 from .ledger import Ledger
 from .signers import public_keys
@@ -66,6 +66,8 @@ def erase(
                     erased += _erase_one(ledger, writing, account, is_intact=is_intact)
         advance(len(page))
     if not dry_run:
+        with ledger.store.write() as writing:
+            grants.erase_ended(writing, before)
         _clear_leftovers(ledger)
     return Erased(before=before, calls=erased, still_open=still_open, unverified=unverified)
 

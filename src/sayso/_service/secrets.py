@@ -21,6 +21,10 @@ class Secrets:
         self.sealed = dict(call.sealed) if call else {}
         self._values = {mask: keys.unseal(mask, text) for mask, text in self.sealed.items()}
 
+    @property
+    def values(self) -> tuple[Any, ...]:
+        return tuple(self._values.values())
+
     def mask(self, arguments: Arguments, names: Collection[str]) -> Arguments:
         masked = dict(arguments)
         for name in names:

@@ -4,6 +4,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
+from .._core.model import Requirement
+from .._core.rulings import describe_requirement
 from .._core.values import canonical, clip
 from .._receipts.findings import Agreement
 from .._terminal import SHORT_ID
@@ -30,6 +34,8 @@ def describe(agreement: Agreement) -> Iterator[str]:
         yield _fact("Before edit", agreement.original_arguments)
     if agreement.rules:
         yield _fact("Rules", ", ".join(agreement.rules))
+    for requirement in msgspec.convert(agreement.requirements, list[Requirement]):
+        yield _fact("Needed", describe_requirement(requirement))
     for_whom = f" for {agreement.user}" if agreement.user else ""
     steps = [
         (agreement.created_at, f"agent {agreement.agent} made the call{for_whom}"),
@@ -63,7 +69,7 @@ def _decision(decision: dict[str, Any], agreement: Agreement) -> str:
     if decision.get("groups"):
         who += f" ({', '.join(decision['groups'])})"
     if decision.get("grant"):
-        return f"grant {decision['grant'][:SHORT_ID]}, made by {who}, {did}"
+        return f"grant {decision['grant'][:SHORT_ID]}, made by {who} {_how(decision)}, {did}"
     if decision.get("edited"):
         did = f"edited {', '.join(decision['edited'])} and {did}"
     if decision["inputHash"] != agreement.input_hash:

@@ -1,12 +1,14 @@
 """Running the app with uvicorn."""
 
 import ipaddress
+import logging
 import socket
 
 import uvicorn
 from fastapi import FastAPI
 
 from .._core.errors import InvalidInput
+from .._service import logs
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -50,8 +52,11 @@ class _Server(uvicorn.Server):
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:
+    logs.configure()
+    logging.getLogger("sayso").info("Listening", extra={"fields": {"url": address_of(listener)[0]}})
     config = uvicorn.Config(
         app,
+        log_config=None,
         log_level="warning",
         access_log=False,  # a sign-in link is a URL
         server_header=False,

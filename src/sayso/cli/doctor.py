@@ -1,0 +1,123 @@
+"""doctor."""
+
+import functools
+import platform
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import datetime
+from importlib.metadata import version
+from urllib.parse import urlsplit
+
+import msgspec
+
+from .._core.errors import Error
+from .._policy.source import PolicySource
+from .._service import checkup, connect, is_server, ledger_exists, ledger_url
+from .._service.checkup import Check, failed, ok, warning
+from .._service.ledger import Ledger
+from .._store import ledger_file, open_store
+from ..channels.settings import load_channels
+from ..channels.status import complaints
+from .output import count, paint, print_json
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def doctor(options: Namespace) -> int:
+    """Exits with 1 if a check failed. A warning alone does not."""
+    checks = [
+        ok("sayso", f"{version('sayso')} on Python {platform.python_version()}"),
+        *_guarded("policy", lambda: _policy(options.policy)),
+        *_guarded("ledger", lambda: _ledger(ledger_url(options.url))),
+    ]
+    failures = sum(check.status == "failed" for check in checks)
+    if options.json:
+        print_json({"ok": not failures, "checks": checks})
+        return int(failures > 0)
+    for check in checks:
+        first, *rest = check.message.split("\n")
+        status = paint(check.status.ljust(7), _STYLES[check.status])
+        print(f"{status}  {check.name:<8}  {paint(first, None)}")
+        for line in rest:
+            print(" " * 19 + paint(line, None))
+    if failures:
+        print(paint(f"\n{count(failures, 'check')} failed.", "red"))
+    return int(failures > 0)
+
+
+def _guarded(name: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check]:
+    """Sayso's errors already name the cause and the fix, and one must not hide the next."""
+    try:
+        yield from checks()
+    except Error as error:
+        yield failed(name, str(error))
+
+
+def _policy(file: str | None) -> Iterator[Check]:
+    source = PolicySource(file)
+    policy = source.current()
+    if policy.version is None:
+        yield ok(
+            "policy", "none here, so a call is held unless its tool or a server says otherwise"
+        )
+    elif source.path.stat().st_mode & 0o002:
+        yield failed("policy", f"Any account can rewrite it. Run: chmod 644 {source.path}")
+    else:
+        yield ok("policy", f"{count(len(policy.rules), 'rule')} in {source.path}")
+
+
+def _ledger(url: str) -> Iterator[Check]:
+    if is_server(url):
+        yield from _guarded("server", lambda: _server(url))
+        return
+    if not ledger_exists(url):
+        yield warning("ledger", f"There is none at {url} yet. The first call makes it.")
+        return
+    store = open_store(url)
+    is_file = url.startswith("sqlite:///")
+    if is_file:
+        yield from _guarded("ledger", lambda: checkup.check_file(ledger_file.path_of(url)))
+    try:
+        ledger = Ledger(store)
+    except Error as error:
+        yield failed("key", str(error))
+        return
+    parts = {
+        **({} if is_file else {"ledger": checkup.check_postgres}),
+        "key": checkup.check_key,
+        "receipts": checkup.check_receipts,
+        "calls": checkup.check_calls,
+        "backup": checkup.check_backups,
+        "notices": _notices,
+    }
+    with closing(ledger):
+        for name, part in parts.items():
+            yield from _guarded(name, functools.partial(part, ledger))
+
+
+def _notices(ledger: Ledger) -> Iterator[Check]:
+    channels = load_channels()
+    with ledger.store.read() as reading:
+        wrong = complaints(reading)
+    for name, complaint in wrong.items():
+        yield warning("notices", f"{name}: {complaint}")
+    if channels and not wrong:
+        yield ok("notices", f"{count(len(channels), 'channel')}; try them: sayso notify test")
+
+
+def _server(url: str) -> Iterator[Check]:
+    from .._service.remote import RemoteService
+
+    with closing(connect(url, judges=False)) as service:
+        assert isinstance(service, RemoteService)
+        ready = msgspec.json.decode(service.transport.send("GET", "/ready", patience=0))
+        yield ok("server", "ready")
+        yield checkup.check_clock(datetime.fromisoformat(ready["time"]))
+        session = msgspec.json.decode(service.transport.send("GET", "/session", limit=1))
+        yield ok("token", f"{session['name']}, with the role {session['role']}")
+        if session["version"] != version("sayso"):
+            yield warning("version", f"The server runs {session['version']}. Use the same here.")
+    host = urlsplit(url).hostname
+    if url.startswith("http://") and host not in ("localhost", "127.0.0.1", "::1"):
+        yield warning("tls", "The token travels as plain text. Put a TLS proxy in front.")

@@ -1,0 +1,102 @@
+"""backup, restore and move."""
+
+import shlex
+from argparse import Namespace
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from .._core.errors import InvalidInput
+from .._receipts.cores import check_lines
+from .._receipts.entries import as_line
+from .._receipts.findings import Findings
+from .._receipts.jws import TrustedKeys
+from .._receipts.verify import verify_checked
+from .._service import backups, is_server, ledger_url
+from .._service.export import export
+from .._service.ledger import Ledger
+from .._service.rollback import mark_restored
+from .._service.signers import public_keys
+from .._settings import os_user
+from .._store import open_store
+from .auditing import database_url, open_database
+from .output import count, paint, print_json
+from .progress import Progress
+from .verifying import counted, print_findings
+
+
+def backup(options: Namespace) -> None:
+    url, file = database_url(options.url, "backup"), Path(options.file).expanduser()
+    if file.is_dir():
+        file /= f"sayso-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
+    with open_database(url, "backup") as service, Progress("Copying rows") as progress:
+        made = backups.back_up(service.ledger, url, file, os_user(), progress.advance)
+    if options.json:
+        print_json(made)
+        return
+    size = f"{made.size / 1e6:,.1f} MB"
+    print(paint(f"Backed up {count(made.calls, 'call')} to {made.file} ({size}).", "green"))
+    print(paint(f"To restore it you also need the key file. Keep it apart: {made.key_file}", None))
+
+
+def restore(options: Namespace) -> None:
+    aside = None
+    if options.in_place:
+        with open_database(options.url, "restore") as service:
+            restored = mark_restored(service.ledger, os_user(), keep_tokens=options.keep_tokens)
+    else:
+        if is_server(url := ledger_url(options.url)):
+            raise InvalidInput("A restore needs the database's URL, not a server's. Set --url.")
+        with Progress("Copying rows") as progress:
+            restored, aside = backups.restore(
+                Path(options.file).expanduser(),
+                url,
+                os_user(),
+                progress.advance,
+                replace=options.replace,
+                keep_tokens=options.keep_tokens,
+            )
+    if options.json:
+        print_json(msgspec.to_builtins(restored) | {"replaced": aside and str(aside)})
+        return
+    print(paint("The ledger is restored. No approval from before can be used.", "green"))
+    if aside:
+        print(paint(f"The ledger that it replaced is now {aside}.", None))
+    if restored.unknown_calls:
+        calls = count(restored.unknown_calls, "open call")
+        print(f"- {calls} may have run since. Check and settle: sayso log --state unknown")
+    if restored.revoked_grants:
+        print(f"- Revoked {count(restored.revoked_grants, 'grant')}.")
+    if restored.ended_credentials:
+        kinds = "sessions and links" if options.keep_tokens else "tokens, sessions and links"
+        print(f"- Ended {restored.ended_credentials:,} {kinds}. Make new ones: sayso token --help")
+    print("- Do again what was done after the backup: pauses, and removing people or passkeys.")
+
+
+def move(options: Namespace) -> int:
+    url = database_url(options.url, "move")
+    with open_database(url, "move") as service, Progress("Copying and comparing") as progress:
+        if url.startswith("sqlite:///"):
+            progress.total = 2 * backups.rows_in(url)
+        moved = backups.move(service.ledger, url, options.target, os_user(), progress.advance)
+    findings = _verify(options.target, Path(moved.key_file))
+    if options.json:
+        print_json(msgspec.to_builtins(moved) | {"verified": findings})
+        return int(not findings.ok)
+    rows = f"{count(sum(moved.rows.values()), 'row')} of {count(len(moved.rows), 'table')}"
+    print(paint(f"Copied {rows} to {moved.to}, and all read back the same.", "green"))
+    print_findings(findings)
+    print("The SQLite file now refuses every write. Start Sayso with SAYSO_URL at the new ledger,")
+    print(paint(f"and SAYSO_KEY_FILE={shlex.quote(moved.key_file)}", None))
+    return int(not findings.ok)
+
+
+def _verify(url: str, key_file: Path) -> Findings:
+    store = open_store(url)
+    store.key_file = key_file
+    with closing(Ledger(store)) as ledger, Progress("Verifying") as progress:
+        lines = counted(map(as_line, export(ledger)), progress)
+        keys = TrustedKeys(public_keys(store, ledger.keys))
+        return verify_checked(check_lines(lines, keys, None))

@@ -1,0 +1,210 @@
+import sqlite3
+import subprocess
+import threading
+from contextlib import closing
+
+import psycopg
+import pytest
+
+import sayso
+from sayso._store import copying
+from tests.support import eventually, in_background
+from tests.support.ledgers import Ledger
+
+BOTH = ["sqlite", "postgres"]
+
+
+@pytest.fixture
+def ledger(request, open_ledger, monkeypatch, tmp_path):
+    monkeypatch.setenv("SAYSO_KEY_FILE", str(tmp_path / "sayso.key"))
+    return open_ledger(getattr(request, "param", "sqlite"))
+
+
+@pytest.fixture
+def calls(ledger, gate, transfer, cli):
+    made = {
+        name: gate.run("transfer", {"amount": amount, "to": "zoë\t\\"}, key=name, chat="c")
+        for name, amount in (("done", 1), ("pending", 5000), ("approved", 6000), ("granted", 7000))
+    }
+    ledger.approve(made["approved"])
+    cli("grant", made["granted"].request.id, "--yes")
+    gate.resume(made["granted"].call_id)
+    cli("token", "create", "bot", "--role", "agent")
+    cli("token", "link", "ana")
+    return made
+
+
+@pytest.fixture
+def elsewhere(request, tmp_path, define):
+    """Another ledger's URL, and a way to open the same agent on it."""
+
+    def url_of(kind):
+        if kind == "postgres":
+            return request.getfixturevalue("postgres").new_ledger()
+        return f"sqlite:///{tmp_path}/new/ledger.db"
+
+    def agent_on(url):
+        other = Ledger(url, tmp_path)
+        request.addfinalizer(other.close)
+        gate = other.gate()
+        define(gate, ask="args.amount > 1000", summary="Send {amount} to {to}")
+        return other, gate
+
+    return url_of, agent_on
+
+
+@pytest.mark.parametrize("ledger", BOTH, indirect=True)
+@pytest.mark.parametrize("kind", BOTH)
+def test_a_restore_revives_no_approval_grant_or_token(
+    ledger, gate, calls, cli, effects, elsewhere, kind, tmp_path
+):
+    assert "Backed up 4 calls" in cli("backup", tmp_path / "backup.db")
+    assert (tmp_path / "backup.db").stat().st_mode & 0o777 == 0o600
+    assert gate.resume(calls["approved"].call_id).state == "succeeded"
+    cli("key", "rotate")
+    effects.clear()
+
+    url = elsewhere[0](kind)
+    restored = cli("restore", tmp_path / "backup.db", "--url", url, "--json")
+    assert restored == {
+        "unknownCalls": 2,
+        "revokedGrants": 1,
+        "endedCredentials": 2,
+        "replaced": None,
+    }
+    other, agent = elsewhere[1](url)
+    states = {name: agent.resume(call.call_id).state for name, call in calls.items()}
+    assert list(states.values()) == ["succeeded", "unknown", "unknown", "succeeded"]
+    assert agent.run("transfer", {"amount": 7000, "to": "zoë\t\\"}, chat="c").state == "pending"
+    assert effects == []
+    assert cli("token", "list", "--url", url, "--json") == []
+    other.settle(calls["approved"], ran=True)
+    assert other.verify().ok
+    assert "ledger_restored" in cli("changes", "--url", url)
+    assert [path.name for path in tmp_path.glob("backup*")] == ["backup.db"]
+
+
+@pytest.mark.parametrize("ledger", BOTH, indirect=True)
+def test_a_backup_amid_writes_is_whole(ledger, gate, transfer, cli, tmp_path, effects):
+    stop = threading.Event()
+
+    def keep_calling():
+        while not stop.is_set():
+            gate.run("transfer", {"amount": 1})
+
+    agent = in_background(keep_calling)
+    eventually(lambda: len(effects) > 5)
+    (tmp_path / "backups").mkdir()
+    file = cli("backup", tmp_path / "backups", "--json")["file"]
+    stop.set()
+    agent.result()
+    assert cli("verify", "--url", f"sqlite:///{file}", "--json")["receipts"] >= 5
+
+
+def test_a_restore_by_other_means_takes_the_same_step(ledger, gate, define, cli, tmp_path, effects):
+    define(gate, expires=2)
+    held = gate.run("transfer", {"amount": 1})
+    ledger.approve(held)
+    cli("token", "create", "bot", "--role", "agent")
+    cli("token", "link", "ana")
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as database:
+        overdue = "SELECT 1 FROM calls WHERE deadline < (julianday() - 2440587.5) * 86400"
+        eventually(lambda: database.execute(overdue).fetchall())
+    assert "1 open call may have run" in cli("restore", "--in-place", "--keep-tokens")
+    assert gate.resume(held.call_id).state == "unknown"  # and not "expired": it may have run
+    assert [token["name"] for token in cli("token", "list", "--json")] == ["bot"]
+
+
+def test_replacing_a_ledger_takes_saying_so_and_keeps_it(ledger, gate, calls, cli, tmp_path):
+    backup = tmp_path / "backup.db"
+    cli("backup", backup)
+    gate.run("transfer", {"amount": 2})
+    assert "never overwrites" in cli("backup", backup, status=1)
+    assert "--replace" in cli("restore", backup, status=1)
+    assert "Another process has" in cli("restore", backup, "--replace", status=1)
+    ledger.close()
+    kept = cli("restore", backup, "--replace", "--json")["replaced"]
+    assert len(cli("log", "--json")) == 4
+    assert len(cli("log", "--url", f"sqlite:///{kept}", "--json")) == 5
+
+    (tmp_path / "ledger.db").write_bytes(b"not a database" * 1000)
+    cli("restore", backup, "--replace")
+    cli("verify")
+
+
+def test_a_bad_backup_or_a_missing_key_restores_nothing(calls, cli, tmp_path, monkeypatch):
+    good, bad, target = (tmp_path / name for name in ("good.db", "bad.db", "target.db"))
+    cli("backup", good)
+
+    def refusal(file, status=1):
+        printed = cli("restore", file, "--url", f"sqlite:///{target}", status=status)
+        assert not target.exists()
+        return printed
+
+    assert "no backup" in refusal(bad)
+    bad.write_text("")
+    assert "not a backup" in refusal(bad, status=2)
+    bad.write_bytes(good.read_bytes()[:-3000])
+    assert "malformed" in refusal(bad)
+    assert "Nothing can be written" in cli("backup", tmp_path / "no/x.db", status=1)
+    monkeypatch.delenv("SAYSO_KEY_FILE")
+    assert "key is not at" in refusal(good)
+
+
+def test_a_move_keeps_everything_and_retires_the_file(
+    ledger, gate, calls, cli, effects, elsewhere, tmp_path
+):
+    url = elsewhere[0]("postgres")
+    moved = cli("move", url, "--json")
+    assert moved["verified"]["ok"]
+    with psycopg.connect(url) as database:
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        assert {name for (name,) in database.execute(sql)} == {*moved["rows"], "sayso_format"}
+
+    effects.clear()
+    with pytest.raises(sayso.Error, match="moved to postgresql://"):
+        gate.resume(calls["approved"].call_id)
+    assert "moved to" in cli("doctor", status=1)
+    assert "already moved" in cli("move", elsewhere[0]("postgres"), status=1)
+    assert "has been used" in cli("move", url, status=1)
+
+    other, agent = elsewhere[1](url)
+    other.approve(calls["pending"])
+    assert {agent.resume(call.call_id).state for call in calls.values()} == {"succeeded"}
+    assert agent.run("transfer", {"amount": 7000, "to": "zoë\t\\"}, chat="c").state == "succeeded"
+    assert [amount for amount, _ in effects] == [5000, 6000, 7000]
+    assert other.verify().ok
+
+
+def test_a_move_that_fails_changes_nothing(gate, calls, cli, elsewhere, monkeypatch):
+    url, copy_in = elsewhere[0]("postgres"), copying._copy_in
+
+    def corrupting(target, table, rows):
+        copy_in(target, table, rows)
+        target.execute("UPDATE calls SET agent = 'eve'")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(copying, "_copy_in", corrupting)
+        assert "table calls differs" in cli("move", url, status=1)
+    assert "SQLite to PostgreSQL" in cli("move", "sqlite:///other.db", status=2)
+
+    @gate.tool(ask=False)
+    def meanwhile():
+        return cli("move", url, status=1)
+
+    assert "is running" in gate.run("meanwhile", {}).value
+    assert "all read back the same" in cli("move", url)
+
+
+@pytest.mark.parametrize("ledger", ["postgres"], indirect=True)
+def test_a_ledger_that_pg_dump_restored_is_made_safe(ledger, calls, cli, postgres, elsewhere):
+    programs, schema = postgres._programs, ledger.url.rpartition("%3D")[2]
+    dump = subprocess.run(
+        [programs / "pg_dump", "--schema", schema, postgres.url()], capture_output=True, check=True
+    )
+    with psycopg.connect(postgres.url(), autocommit=True) as database:
+        database.execute(f"DROP SCHEMA {schema} CASCADE")
+    load = [programs / "psql", "--quiet", postgres.url()]
+    subprocess.run(load, input=dump.stdout, check=True, stdout=subprocess.DEVNULL)
+    assert cli("restore", "--in-place", "--json")["unknownCalls"] == 2
+    cli("verify")
