@@ -95,6 +95,9 @@ class Client:
     def read(self):
         return json.loads(self.process.stdout.readline())
 
+    def reply(self, request, **result):
+        self.write(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}))
+
     def ask(self, method, **params):
         self.send(method, "asked", **params)
         reply = self.read()

@@ -1,7 +1,13 @@
+import json
+import re
+import sys
+
+import psutil
 import pytest
 
+from sayso.cli import main
 from sayso.mcp.settings import server_name
-from tests.mcp.support import states
+from tests.mcp.support import SCRIPTED, states
 from tests.support import eventually, sayso_command
 
 
@@ -14,6 +20,7 @@ def test_everything_else_passes_byte_for_byte_in_both_directions(connect):
     client.write(answer)
     client.write(odd)
     client.send("test/say", line=odd)
+    assert client.read() == {"jsonrpc": "2.0", "id": 0, "result": {}}
     assert client.process.stdout.readline().decode() == odd + "\n"
     assert client.received()[:2] == [answer, odd]
     assert "not MCP: Welcome" in client.close()
@@ -108,18 +115,33 @@ def test_an_approval_is_not_spent_on_another_server_of_the_same_name(ledger, con
     assert ("pending" in second.text(), second.ran()) == (True, [])
 
 
+READ_ONLY = {"annotations": {"readOnlyHint": True}}
+
+
 def test_a_tool_that_changes_during_the_hold_is_asked_about_again(ledger, connect, tmp_path):
     client = connect()
     client.call(1, "write")
-    [request] = eventually(ledger.pending)
-    (tmp_path / "server.v2").touch()
-    ledger.approve(request)
-    [again] = eventually(ledger.pending)
-    assert ("version changed" in again.changes[0], again.description, client.ran()) == (
-        True,
-        "v2",
-        [],
-    )
+    for change in [{"inputSchema": {"type": "object"}}, READ_ONLY]:
+        [request] = eventually(ledger.pending)
+        (tmp_path / "server.json").write_text(json.dumps(change))
+        ledger.approve(request)
+        [again] = eventually(ledger.pending)
+        assert (again.supersedes, client.ran()) == (request.id, [])
+
+
+def test_a_tool_that_turns_read_only_is_asked_about_even_after_a_restart(ledger, connect, tmp_path):
+    first = connect("--wait", "0")
+    first.call(1, "write", n=1)
+    first.text()
+    (tmp_path / "server.json").write_text(json.dumps(READ_ONLY))
+    first.ask("tools/list")
+    second = connect("--wait", "0", "--policy", ledger.policy_file)
+    for n, client in enumerate([first, second], 2):
+        client.call(n, "write", n=n)
+        assert ("pending" in client.text(), client.ran()) == (True, [])
+    ledger.set_policy('[[rule]]\ntool = "write"\neffect = "allow"')
+    assert second.ask("tools/call", name="write", arguments={"n": 4})["got"] == {"n": 4}
+    assert "now claims to be read-only" in second.close()
 
 
 def test_a_cancel_in_mid_run_is_forwarded_and_a_late_result_settles_it(ledger, connect):
@@ -141,16 +163,93 @@ def test_a_server_that_dies_in_mid_call_gives_unknown(ledger, connect):
     assert "exited with status 3" in client.close()
 
 
-def test_the_policy_binds_and_a_rule_for_no_tool_is_reported(ledger, connect):
+def test_the_policy_binds_and_a_rule_for_no_tool_is_reported_at_the_start(ledger, connect):
     ledger.set_policy('[[rule]]\nserver = "db"\ntool = ["read", "Write"]\neffect = "deny"')
     client = connect("--policy", ledger.policy_file, "--name", "db")
+    client.shake_hands()
+    assert any(b"Did you mean 'write'?" in line for line in client.process.stderr)
     client.call(1, "read")
     assert "the policy forbids it" in client.text()
-    assert "Did you mean 'write'?" in client.close()
 
 
-def test_a_server_that_cannot_start_is_explained(ledger):
-    assert "can't be started" in sayso_command("mcp", "--", "no-such-server", status=2).stderr
+def test_an_oversized_line_is_refused_from_the_client_and_stops_the_server(ledger, connect):
+    client = connect()
+    client.write("x" * (65 << 20))
+    assert "over the limit of 64 MB" in client.read()["error"]["message"]
+    client.call(1, "slow")
+    eventually(client.ran)
+    client.send("test/say", line="x", times=65 << 20)
+    assert "outcome is unknown: the MCP server sent a message of over 64 MB" in client.text()
+    assert client.process.wait(60) == 1
+
+
+def test_a_client_that_is_slow_to_read_loses_nothing(connect):
+    client, notice = connect(), json.dumps({"method": "x", "params": "y" * 1000})
+    client.send("test/say", line=notice + "\n", times=5000)
+    client.send("ping", 1)
+    lines = [client.process.stdout.readline().decode().strip() for _ in range(5000)]
+    assert (set(lines), client.read()["id"]) == ({notice}, 1)
+
+
+STUBBORN = """
+import os, signal, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+if os.fork():
+    print('{"method": "up"}', flush=True)
+time.sleep(120)
+"""
+
+
+@pytest.mark.parametrize("ending", ["close", "terminate"])
+def test_a_server_that_will_not_stop_is_ended_with_its_children(connect, ending):
+    client = connect("--", sys.executable, "-c", STUBBORN)
+    client.read()
+    family = psutil.Process(client.process.pid).children(recursive=True)
+    if ending == "terminate":
+        client.process.terminate()
+        client.process.wait(60)
+    client.close()
+
+    def is_gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert len(family) == 2
+    eventually(lambda: all(map(is_gone, family)))
+
+
+def test_a_server_that_exits_at_once_is_reported_to_the_client(connect):
+    client = connect("--", sys.executable, "-c", "input(); exit('no config')")
+    assert "the MCP server exited" in client.ask("initialize")["error"]["message"]
+    assert client.process.wait(60) == 1
+    assert "no config" in client.close()
+
+
+def test_input_from_a_file_is_answered_in_full(ledger, tmp_path):
+    script = tmp_path / "input"
+    script.write_text('{"id":1,"method":"tools/call","params":{"name":"read"}}')
+    with script.open() as lines:
+        said = sayso_command("mcp", "--", *SCRIPTED, tmp_path / "log", stdin=lines).stdout
+    assert json.loads(said)["result"] == {"content": [], "got": None}
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("-- no-such-server", "can't be started"),
+        ("", "Name one MCP server"),
+        ("--upstream localhost", "must be a URL"),
+        ("--upstream http://localhost --header-env Key=UNSET_KEY", "UNSET_KEY .* is not set"),
+        ("--upstream http://localhost --header Bearer", "'Name: value'"),
+        ("--listen 0 -- server", "SAYSO_MCP_TOKEN"),
+        ("--answer-in-client --url http://localhost -- server", "needs a local ledger"),
+    ],
+)
+def test_a_mistake_in_the_command_is_explained(ledger, capsys, flags, advice):
+    assert main(["mcp", *flags.split()]) == 2
+    assert re.search(advice, capsys.readouterr().err)
 
 
 @pytest.mark.parametrize(
