@@ -43,7 +43,11 @@ def job(**named):
     """A task that needs one answer."""
     if "tasks/update" in log.read_text():
         return named | {"status": "completed", "result": {"content": [], "done": True}}
-    return named | {"status": "input_required", "inputRequests": {"who": QUESTION}, "pollIntervalMs": 1}
+    return named | {
+        "status": "input_required",
+        "inputRequests": {"who": QUESTION},
+        "pollIntervalMs": 1,
+    }
 
 
 print("Welcome to the scripted server!", flush=True)

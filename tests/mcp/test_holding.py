@@ -139,7 +139,9 @@ def poll(client, task, status):
 
 def test_a_task_outlives_the_gateway_and_runs_only_when_it_is_polled(ledger, connect):
     client = connect()
-    assert f"{META}tasks" in client.ask("server/discover", _meta=TASKS)["capabilities"]["extensions"]
+    assert (
+        f"{META}tasks" in client.ask("server/discover", _meta=TASKS)["capabilities"]["extensions"]
+    )
     task = client.ask("tools/call", name="write", arguments={"n": 2**70}, _meta=TASKS)
     assert (task["resultType"], INBOX in task["statusMessage"]) == ("task", True)
     ledger.approve(ledger.pending()[0])
@@ -178,7 +180,9 @@ def test_the_receipt_of_a_servers_own_task_says_how_it_ended(ledger, connect):
 
 def test_tasks_are_offered_for_a_server_that_has_none(ledger, connect):
     client = connect()
-    assert client.shake_hands(tasks={})["capabilities"]["tasks"]["requests"]["tools"] == {"call": {}}
+    assert client.shake_hands(tasks={})["capabilities"]["tasks"]["requests"]["tools"] == {
+        "call": {}
+    }
     assert client.ask("tools/list")["tools"][0]["execution"] == {"taskSupport": "optional"}
 
     def call(n):

@@ -17,7 +17,9 @@ APP = "https://app.example"
 class Listener:
     def __init__(self, process, log):
         self.process, self.url, self._log = process, process.url, log
-        self.http = httpx.Client(headers={"authorization": f"Bearer {TOKEN}"}, timeout=60, verify=False)
+        self.http = httpx.Client(
+            headers={"authorization": f"Bearer {TOKEN}"}, timeout=60, verify=False
+        )
 
     def ran(self):
         return self._log.read_text().count('"tools/call"')
@@ -36,7 +38,11 @@ class Listener:
         meta, headers = {"progressToken": "p"}, session
         if session is None:
             meta |= stateless()
-            headers = {"mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": name}
+            headers = {
+                "mcp-protocol-version": "2026-07-28",
+                "mcp-method": "tools/call",
+                "mcp-name": name,
+            }
         return self.post("tools/call", headers, id, name=name, arguments=arguments, _meta=meta)
 
 
@@ -107,7 +113,9 @@ def test_stateless_clients_with_the_same_ids_get_their_own_messages(ledger, list
         *progress, reply = each.result(60)
         assert (reply["id"], reply["result"]["got"]) == (1, {"n": n})
         assert {notice["params"]["progressToken"] for notice in progress} == {"p"}
-    assert "outcome is unknown" in messages(listener.call("die"))[-1]["result"]["content"][0]["text"]
+    assert (
+        "outcome is unknown" in messages(listener.call("die"))[-1]["result"]["content"][0]["text"]
+    )
     assert messages(listener.call("read"))[-1]["result"]["got"] == {}  # from a new server
 
 
@@ -139,7 +147,11 @@ class Remote(BaseHTTPRequestHandler):
             return self.events("id: 1\nretry: 10\ndata:\n\n" if name == "resumed" else ": \n\n")
         if name == "gateway_timeout":
             return self.answer(504)
-        return self.reply(message, {"tools": [], "content": []}) if "id" in message else self.answer(202)
+        return (
+            self.reply(message, {"tools": [], "content": []})
+            if "id" in message
+            else self.answer(202)
+        )
 
     def do_GET(self):
         if self.headers["last-event-id"] != "1":
@@ -190,7 +202,9 @@ def test_an_approval_outlasts_the_session_of_a_remote_server(ledger, connect, re
     assert remote.session is None
 
 
-def test_a_lost_reply_is_fetched_again_or_else_unknown_and_never_sent_twice(ledger, connect, remote):
+def test_a_lost_reply_is_fetched_again_or_else_unknown_and_never_sent_twice(
+    ledger, connect, remote
+):
     ledger.set_policy('default = "allow"')
     flags = ["--header", "Authorization: Bearer sesame", "--policy", ledger.policy_file]
     client = connect("--upstream", f"{remote.url}/mcp", *flags)

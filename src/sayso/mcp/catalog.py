@@ -11,6 +11,7 @@ from .._core.model import Definition
 from .._core.schemas import is_usable
 from .._core.values import clip, digest, normalize
 from .._gate.tool import JSONBinder, Tool
+from .._policy.naming import summary_for_server
 from . import wire
 from .replies import text_of
 from .settings import Settings
@@ -112,7 +113,8 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         entry = {}
     schema = entry.get("inputSchema")
     is_checked = isinstance(schema, dict) and is_usable(schema)
-    description = entry.get("description")
+    description, properties = entry.get("description"), wire.dig(schema, "properties")
+    summary = summary_for_server(name, properties if isinstance(properties, dict) else ())
     return Tool(
         name=name,
         server=server,
@@ -122,7 +124,9 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         is_async=True,
         takes_context=True,
         # Resumable: the call is left while a server's own confirmation waits for a person.
-        definition=Definition(version=digest(entry)[:12], secret=secret, resumable=True),
+        definition=Definition(
+            version=digest(entry)[:12], summary=summary, secret=secret, resumable=True
+        ),
         description=clip(description, 1000) if isinstance(description, str) else None,
         ask=False if claims_read_only(entry) else None,
         keeps_unheld_results=False,  # or the ledger would hold every file that was read

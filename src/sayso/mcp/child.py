@@ -55,7 +55,7 @@ class Child(Upstream, asyncio.SubprocessProtocol):
         if self.ended.done():
             self._fail(packet, NotSent(self.ended.result()))
         elif self._stdin.is_closing() or self._stdin.get_write_buffer_size() > wire.MAX_LINE:
-            self._fail(packet, NotSent("the MCP server has stopped reading its input"))
+            self._fail(packet, NotSent("the MCP server has exited, or reads no more"))
         else:
             self._stdin.write(packet.line)
 

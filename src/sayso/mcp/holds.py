@@ -90,7 +90,10 @@ class Hold(Caller):
             self._reply(invitation)
             return None
         if self._tasks.are_welcome(self.request):
-            return await self._become_task(call.id).hold(outcome)
+            task = self._tasks.adopt(self.call, call.id)
+            await task.hold(outcome)
+            self._reply(task.creation())
+            return None
         status = replies.status_of(outcome, route.settings.link_to(call.request))
         self._has_waited = True
         while self._is_open and (left := self._since + route.peer.wait - time.monotonic()) > 0:

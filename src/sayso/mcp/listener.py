@@ -14,7 +14,8 @@ from .._core.errors import InvalidInput
 from .._gate.notice import warn
 from .._terminal import visible
 from . import wire
-from .catalog import Catalog
+from .catalog import Catalog, ListingRefused
+from .child import Child
 from .conversations import Conversations
 from .endpoint import PATH, Endpoint
 from .settings import Settings
@@ -114,7 +115,7 @@ async def _try_server(settings: Settings) -> None:
             await Catalog(upstream, settings).refresh(meta)
     except (NoAnswer, TimeoutError) as error:
         problem = visible(str(error) or "the MCP server did not answer in time")
-        if upstream.ended.done():
+        if isinstance(upstream, Child) and not isinstance(error, ListingRefused | TimeoutError):
             raise InvalidInput(
                 f"Not listening, as {problem}. Check the command after --."
             ) from None
