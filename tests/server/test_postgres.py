@@ -155,3 +155,12 @@ def test_a_database_that_stops_answering_is_an_error_and_not_a_hang(ledger):
             reading.select("SELECT pg_sleep(2)")
         with store.read() as reading:
             assert reading.select("SELECT ?", ("x" * 5_000_000,)) == [("x" * 5_000_000,)]
+
+
+def test_what_was_read_ahead_is_read_again_after_a_write(ledger):
+    count = "SELECT COUNT(*) FROM policies"
+    with closing(open_store(ledger.url)) as store, store.write() as writing:
+        writing.read_ahead(count)
+        assert writing.select("SELECT 7") == [(7,)]
+        writing.defer("INSERT INTO policies VALUES ('v', '')")
+        assert writing.select(count) == [(1,)]

@@ -53,6 +53,12 @@ class Transaction(JournalQueries):
         if self.change(sql, values) != 1:
             raise Stale
 
+    def read_ahead(self, sql: str, values: Sequence[object] = ()) -> None:
+        """Say that this `select` is coming, so that it can travel with the one before it.
+
+        The rows are read afresh if the transaction locks or writes anything in between.
+        """
+
     def lock_call_of(self, request_id: str) -> None:
         """As `lock` with the id of this request's call, if there is one."""
 

@@ -47,7 +47,7 @@ class Connection:
         self._wire.notify_handler = None
         self._wire.enter_pipeline_mode()
         # A pooler makes up the process id that it gives when a client connects.
-        [(process,)] = self.rows(self.exchange([("SELECT pg_backend_pid()", ())]))
+        [(process,)] = self.select("SELECT pg_backend_pid()")
         self.is_pooled = process != self._wire.backend_pid
         self.begin = [_BEGIN]
         if self.is_pooled:
@@ -68,8 +68,8 @@ class Connection:
         """An idle connection has something to read only if the other side has hung up."""
         return _ready(self._wire.socket, 0)
 
-    def exchange(self, statements: Sequence[Statement], silence: float = SILENCE) -> PGresult:
-        """The last statement's result. After one that fails, none runs."""
+    def exchange(self, statements: Sequence[Statement], silence: float = SILENCE) -> list[PGresult]:
+        """Each statement's result. After one that fails, none runs."""
         try:
             preparing = self._send(statements)
             results = self._receive(silence)
@@ -82,7 +82,14 @@ class Connection:
             if index in preparing:
                 key, name = preparing[index]
                 self._prepared[key] = name
-        return results[-1]
+        return (
+            [each for at, each in enumerate(results) if at not in preparing]
+            if preparing
+            else results
+        )
+
+    def select(self, sql: str, *values: object) -> list[Any]:
+        return self.rows(self.exchange([(sql, values)])[0])
 
     def rows(self, result: PGresult) -> list[Any]:
         self._values.set_pgresult(result)

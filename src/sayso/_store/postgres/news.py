@@ -9,7 +9,7 @@ import contextlib
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import psycopg
 
@@ -86,7 +86,7 @@ class Listener:
                 self._connection.exchange([(f"LISTEN {_CHANNEL}", ())])
             latest = [
                 seq
-                for (seq,) in self._select(
+                for (seq,) in self._connection.select(
                     "SELECT seq FROM journal ORDER BY seq DESC LIMIT ?", _PAGE
                 )
             ]
@@ -101,7 +101,7 @@ class Listener:
             if not self._is_time_to_look():
                 return set()
             skipped = f"{{{','.join(map(str, self._skipped))}}}"
-            rows = self._select(_NEWS, self._highest, skipped)
+            rows = self._connection.select(_NEWS, self._highest, skipped)
         except psycopg.Error as error:
             raise self._store.explain(error) from error
         self._looked_at, self._is_behind = time.monotonic(), len(rows) >= _PAGE
@@ -130,6 +130,3 @@ class Listener:
             expected.pop(seq, None)
         self._skipped = {seq: until for seq, until in expected.items() if until > now}
         self._highest = highest
-
-    def _select(self, sql: str, *values: object) -> list[Any]:
-        return self._connection.rows(self._connection.exchange([(sql, values)]))

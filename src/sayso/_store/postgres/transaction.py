@@ -39,6 +39,8 @@ class PostgresTransaction(Transaction):
         self._writes = writes
         self._connection: Connection | None = None  # borrowed once there is something to send
         self._held_back: list[Statement] = []
+        self._coming: list[Statement] = []
+        self._read_ahead: dict[Statement, PGresult] = {}
         self._has_news = False
         self.silence = SILENCE
 
@@ -61,7 +63,7 @@ class PostgresTransaction(Transaction):
     def _end(self) -> None:
         if self._writes and (self._connection or self._held_back):
             self._held_back.append(("COMMIT", ()))
-            if self._send(may_repeat=False).command_status != b"COMMIT":
+            if self._send(may_repeat=False)[-1].command_status != b"COMMIT":
                 raise psycopg.OperationalError("a statement failed, and nothing was saved")
         elif self._held_back:
             self._send(may_repeat=False)
@@ -78,7 +80,7 @@ class PostgresTransaction(Transaction):
                 self._connection = None
                 self._store.give_back(connection)
 
-    def _send(self, *, may_repeat: bool = True) -> PGresult:
+    def _send(self, *, may_repeat: bool = True) -> list[PGresult]:
         statements, self._held_back = self._held_back, []
         if self._connection:
             return self._connection.exchange(statements, self.silence)
@@ -95,14 +97,22 @@ class PostgresTransaction(Transaction):
                 self._let_go()
 
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        self._held_back.append((sql, values))
-        result = self._send()
+        wanted = (sql, tuple(values))
+        if self._held_back or not sql.startswith("SELECT"):
+            self._read_ahead.clear()
+        result = self._read_ahead.pop(wanted, None) if self._read_ahead else None
+        if result is None:
+            coming, self._coming = [each for each in self._coming if each != wanted], []
+            self._held_back += (wanted, *coming)
+            result, *ahead = self._send()[-1 - len(coming) :]
+            self._read_ahead.update(zip(coming, ahead, strict=True))
         assert self._connection
         return self._connection.rows(result)
 
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
+        self._read_ahead.clear()
         self._held_back.append((sql, values))
-        return self._send(may_repeat=self._writes).command_tuples or 0
+        return self._send(may_repeat=self._writes)[-1].command_tuples or 0
 
     def insert(self, sql: str, values: Sequence[object]) -> int:
         return int(self.select(f"{sql} RETURNING seq", values)[0][0])
@@ -112,6 +122,9 @@ class PostgresTransaction(Transaction):
 
     def change_one(self, sql: str, values: Sequence[object]) -> None:
         self._held_back.append((_expecting_one(sql), values))
+
+    def read_ahead(self, sql: str, values: Sequence[object] = ()) -> None:
+        self._coming.append((sql, tuple(values)))
 
     def now(self) -> datetime:
         return self._store.clock.now(self._ask_the_time)
