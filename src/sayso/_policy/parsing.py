@@ -192,7 +192,7 @@ def _value(key: str, value: object) -> Any:
         return approvers.read_value(key, value)
     if key in targets.KEYS:
         return targets.read_value(key, value)
-    return texts(key, value)
+    return ("",) if (key, value) == ("server", "") else texts(key, value)  # "" for no server
 
 
 def _effect(value: object) -> Effect:

@@ -16,7 +16,7 @@ from .._core.values import Arguments, clip, hash_text, label
 from .._policy.conditions import Unevaluable
 from .._policy.grants import covers
 from .._store.queries import Transaction
-from . import changelog, eligibility
+from . import changelog, directory, eligibility
 
 _decode = msgspec.json.Decoder(Grant).decode
 
@@ -80,6 +80,9 @@ def would_spend(
         return None
     if grant.tool_hash != grants.tool_hash(call):
         return None
+    revoked_at = directory.find_or_stranger(transaction, grant.by).revoked_at
+    if revoked_at and grant.created_at <= revoked_at:
+        return None  # whoever made it may have held a stolen token
     return spent if eligibility.approves_alone(transaction, grant.by, call.ruling) else None
 
 

@@ -163,11 +163,17 @@ class LocalService:
         before: str | None = None,
         limit: int = 100,
         agent: str | None = None,
+        viewer: tuple[str, ...] | None = None,
     ) -> list[Call]:
         self.ledger.sweep()
         with self.ledger.store.read() as reading:
             return reading.calls(
-                state=state, chat=_chat(chat), agent=agent, before=before, limit=limit
+                state=state,
+                chat=_chat(chat),
+                agent=agent,
+                before=before,
+                limit=limit,
+                viewer=viewer,
             )
 
     def request(self, request_id: str) -> Request:

@@ -9,16 +9,17 @@ from pathlib import Path
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from .._core.errors import InvalidInput
+from .._core.errors import Error, InvalidInput
 from .._service import connect, is_server, ledger_url
 from .._service.local import LocalService
 from .._service.wire import API
 from . import errors, monitoring, notifying
-from .api import agents, auditing, chats, events, people, standing, team, workers
+from .api import agents, auditing, chats, events, learning, people, standing, team, workers
 from .api.describing import describe_api
 from .context import Site
 from .feed import Feed
 from .inbox import account, actions, admin, notices, pages, signin, sso
+from .inbox import learning as learning_pages
 from .inbox import standing as standing_pages
 from .oidc import OIDC
 from .perimeter import Perimeter, PublicURL
@@ -66,9 +67,25 @@ def create_app(
     app.state.oidc = oidc
     app.state.public_url = public_url
     app.state.site = Site(service, Feed(service))
-    for module in (agents, people, chats, events, team, standing, auditing, workers):
+    try:
+        notifying.sender_of(app)
+    except Error:
+        service.close()
+        raise
+    for module in (agents, people, chats, events, team, standing, learning, auditing, workers):
         app.include_router(module.router, prefix=API)
-    for module in (pages, actions, signin, sso, account, admin, standing_pages, notices, notifying):
+    for module in (
+        pages,
+        actions,
+        signin,
+        sso,
+        account,
+        admin,
+        standing_pages,
+        learning_pages,
+        notices,
+        notifying,
+    ):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "inbox" / "static"))
     errors.install(app)

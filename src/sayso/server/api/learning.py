@@ -84,7 +84,9 @@ def replay(caller: Admin, given: Annotated[ReplayBody, body(ReplayBody)]) -> Res
 
 
 @router.get("/policy/shadow", **documented(replaying.Replay))
-def shadow(caller: Admin, within: Within = None, limit: Annotated[int, Query(ge=1, le=500)] = 20) -> Response:
+def shadow(
+    caller: Admin, within: Within = None, limit: Annotated[int, Query(ge=1, le=500)] = 20
+) -> Response:
     """What the draft that runs in shadow would have changed."""
     return json_reply(replaying.shadowed(History(caller.service.ledger.store, within), limit))
 
@@ -97,7 +99,9 @@ def suggestions(
     return json_reply(suggested(caller, least))
 
 
-def suggested(caller: Caller, least: int = suggesting.LEAST_APPROVALS) -> list[suggesting.Suggestion]:
+def suggested(
+    caller: Caller, least: int = suggesting.LEAST_APPROVALS
+) -> list[suggesting.Suggestion]:
     history = History(caller.service.ledger.store)
     return suggesting.suggest(caller.service.policies.current(), lambda: history, least)
 

@@ -27,7 +27,9 @@ def standing_for(caller: Caller) -> LocalStanding:
 @router.post("/grants/offer", **documented(Offer, OfferBody))
 def offer(caller: Person, given: Annotated[OfferBody, body(OfferBody)]) -> Response:
     """What a grant would reach, in words, and the pending requests it covers. Nothing is made."""
-    return json_reply(standing_for(caller).offer(origin_id(caller, given.origin), given.terms, caller.name))
+    return json_reply(
+        standing_for(caller).offer(origin_id(caller, given.origin), given.terms, caller.name)
+    )
 
 
 @router.post("/grants", **documented(Granted, GrantBody))
@@ -98,7 +100,9 @@ def list_pauses(caller: Person) -> Response:
 @router.post("/pauses", **documented(Pause, PauseBody))
 def pause(caller: Person, given: Annotated[PauseBody, body(PauseBody)]) -> Response:
     """Keep calls from starting: all, or those of an agent or a tool. Each is a glob."""
-    return json_reply(standing_for(caller).pause(given.agent, given.tool, caller.name, given.reason))
+    return json_reply(
+        standing_for(caller).pause(given.agent, given.tool, caller.name, given.reason)
+    )
 
 
 @router.post("/pauses/lift", **documented(Pause, LiftBody))

@@ -32,7 +32,9 @@ class TrialBody(DraftBody, frozen=True, kw_only=True):
 def insights_page(request: Request, caller: Admin, days: Days = 30) -> Response:
     history = History(caller.service.ledger.store, days * 86400, _MOST_READ)
     values = {"found": insights(history, history.now, days), "days": days, "roughly": roughly}
-    return render(request, "insights.html", caller=caller, cut=history.is_cut and _MOST_READ, **values)
+    return render(
+        request, "insights.html", caller=caller, cut=history.is_cut and _MOST_READ, **values
+    )
 
 
 @router.get("/insights/suggestions")
@@ -54,12 +56,23 @@ def policy_page(request: Request, caller: Admin, call: str | None = None) -> Res
             history = History(caller.service.ledger.store, at_most=_MOST_READ)
             shadow = replaying.shadowed(history, _LISTED)
     values = {"text": text, "problem": problem, "explanation": explanation, "shadow": shadow}
-    return render(request, "policy.html", caller=caller, call=caller.service.call(call) if call else None, **values)
+    return render(
+        request,
+        "policy.html",
+        caller=caller,
+        call=caller.service.call(call) if call else None,
+        **values,
+    )
 
 
 @router.post("/policy/try")
-def try_draft(request: Request, caller: Admin, given: Annotated[DraftBody, body(DraftBody)]) -> Response:
-    draft, history = policy_of(caller, given), History(caller.service.ledger.store, at_most=_MOST_READ)
+def try_draft(
+    request: Request, caller: Admin, given: Annotated[DraftBody, body(DraftBody)]
+) -> Response:
+    draft, history = (
+        policy_of(caller, given),
+        History(caller.service.ledger.store, at_most=_MOST_READ),
+    )
     return render(
         request,
         "policy_tried.html",
@@ -71,7 +84,9 @@ def try_draft(request: Request, caller: Admin, given: Annotated[DraftBody, body(
 
 
 @router.post("/policy/explain")
-def explain(request: Request, caller: Admin, given: Annotated[TrialBody, body(TrialBody)]) -> Response:
+def explain(
+    request: Request, caller: Admin, given: Annotated[TrialBody, body(TrialBody)]
+) -> Response:
     trial = Trial(tool=given.tool, args=parse(given.args or "{}", "The arguments"))
     explanation = explained(caller, ExplainBody(text=given.text, call=trial))
     return render(request, "policy_tried.html", explanation=explanation)

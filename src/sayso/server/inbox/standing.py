@@ -12,12 +12,11 @@ from ..._service import eligibility, grants
 from ..._service.standing_remote import OfferBody
 from ..api.standing import grant_seen_by, grants_seen_by, may_lift, origin_id, standing_for
 from ..context import Caller, Person, body
-from .rendering import render
+from .rendering import _environment, render
 
 router = APIRouter()
 
 _PAGE = 100
-_HELPERS = {"in_words": in_words, "describe_pause": describe_pause, "may_lift": may_lift}
 
 
 @router.get("/requests/{request_id}/grant")
@@ -28,29 +27,39 @@ def grant_form(request: Request, caller: Person, request_id: str) -> Response:
 
 
 @router.post("/grants/reach")
-def reach(request: Request, caller: Person, given: Annotated[OfferBody, body(OfferBody)]) -> Response:
+def reach(
+    request: Request, caller: Person, given: Annotated[OfferBody, body(OfferBody)]
+) -> Response:
     offer = standing_for(caller).offer(origin_id(caller, given.origin), given.terms, caller.name)
     return render(request, "grant_reach.html", offer=offer)
 
 
 @router.get("/grants")
-def grant_list(request: Request, caller: Person, ended: bool = False, before: str | None = None) -> Response:
+def grant_list(
+    request: Request, caller: Person, ended: bool = False, before: str | None = None
+) -> Response:
     found = grants_seen_by(caller, ended=ended, before=before, limit=_PAGE + 1)
     more = found[_PAGE - 1].id if len(found) > _PAGE else None
     values = {"grants": found[:_PAGE], "ended": ended, "more": more}
-    return render(request, "grants.html", caller=caller, **values, **_HELPERS)
+    return render(request, "grants.html", caller=caller, **values)
 
 
 @router.get("/grants/{grant_id}")
 def grant_page(request: Request, caller: Person, grant_id: str) -> Response:
     found = grant_seen_by(caller, grant_id)
     calls = [caller.service.call(use.call_id) for use in found.uses]
-    return render(request, "grant.html", caller=caller, grant=found.grant, calls=calls, **_HELPERS)
+    return render(request, "grant.html", caller=caller, grant=found.grant, calls=calls)
 
 
 @router.get("/pauses")
 def pause_page(request: Request, caller: Person) -> Response:
-    return render(request, "pauses.html", caller=caller, pauses=pauses_of(caller), **_HELPERS)
+    return render(request, "pauses.html", caller=caller, pauses=pauses_of(caller))
+
+
+@router.get("/calls/{call_id}/reconsider")
+def reconsider_page(request: Request, caller: Person, call_id: str) -> Response:
+    call = caller.service.call(caller.id_of("calls", call_id))
+    return render(request, "reconsider.html", caller=caller, call=call)
 
 
 def pauses_of(caller: Caller) -> list[Pause]:
@@ -59,7 +68,15 @@ def pauses_of(caller: Caller) -> list[Pause]:
 
 def may_grant(caller: Caller, call: Call) -> bool:
     with caller.service.ledger.store.read() as reading:
-        return not grants.obstacle(call) and eligibility.approves_alone(reading, caller.name, call.ruling)
+        return not grants.obstacle(call) and eligibility.approves_alone(
+            reading, caller.name, call.ruling
+        )
 
 
-TEMPLATE_GLOBALS = {"pauses_of": pauses_of, "may_grant": may_grant, "describe_pause": describe_pause}
+_environment.globals.update(
+    pauses_of=pauses_of,
+    may_grant=may_grant,
+    may_lift=may_lift,
+    describe_pause=describe_pause,
+    in_words=in_words,
+)
