@@ -7,7 +7,8 @@ from sayso._core.errors import OutcomeUnknown
 
 
 def budget(terms='sum = "amount", over = 2000, window = "1d", per = "agent"', effect="ask"):
-    return f'default = "allow"\n[[rule]]\nname = "daily"\neffect = "{effect}"\nbudget = {{ {terms} }}\n'
+    rule = f'[[rule]]\nname = "daily"\neffect = "{effect}"\nbudget = {{ {terms} }}\n'
+    return f'default = "allow"\n{rule}'
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from .values import Arguments, canonical, hash_text
 from .views import summary_of
 
 # The last word of an argument's name that says what a call acts on.
-_TARGET = re.compile(
+_TARGET = (
     r"(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))(?i:to|id|path|file|filename|dir|directory|folder|url|uri|host|"
     r"recipient|account|iban|email|address|target|destination|table|database|bucket|repo|branch|"
     r"channel|customer|order|resource|namespace|service|name)s?$"
@@ -65,7 +65,7 @@ def marks_of(call: Call) -> Marks:
 
 def _target_of(arguments: Arguments) -> Iterator[str]:
     """The arguments that name a thing or, with none, all texts. Case and spacing don't count."""
-    names = [name for name in arguments if _TARGET.search(name)]
+    names = [name for name in arguments if re.search(_TARGET, name)]
     for name in sorted(names or (name for name in arguments if isinstance(arguments[name], str))):
         value = arguments[name]
         yield " ".join((value if isinstance(value, str) else canonical(value)).casefold().split())

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -20,23 +20,36 @@ from .._receipts.receipt import receipt_of
 from .._store.base import Store
 from .._store.queries import Transaction
 from . import signers
-from .deciding import Deciding
-from .export import export
 from .intake import Intake
 from .judging import revalidate
 from .ledger import Ledger, call_id_of, resolve
 from .policies import Policies, rule_warnings
 from .protocol import Inputs
 from .secrets import Secrets
-from .tokens import Kind, NewToken, Role, Token, Tokens
+
+if TYPE_CHECKING:
+    from .deciding import Deciding
+    from .tokens import Kind, NewToken, Role, Token, Tokens
 
 
 class LocalService:
     def __init__(self, store: Store, policy: PolicySource) -> None:
         self.ledger = Ledger(store)
         self.policies = Policies(store, policy)
-        self.tokens = Tokens(store)
-        self.deciding = Deciding(self.ledger, self.policies)
+
+    # Imported on first use: a coding agent's hook starts a process for every call.
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from .tokens import Tokens
+
+        return Tokens(self.ledger.store)
+
+    @cached_property
+    def deciding(self) -> "Deciding":
+        from .deciding import Deciding
+
+        return Deciding(self.ledger, self.policies)
 
     # The agent's side
 
@@ -67,7 +80,7 @@ class LocalService:
         return Inputs(
             sent=secrets.reveal(call.inputs, names),
             arguments=secrets.reveal(call.arguments, names),
-            secrets=list(
+            secrets=tuple(
                 secrets.reveal({mask: mask for mask in call.sealed}, call.sealed).values()
             ),
         )
@@ -137,13 +150,13 @@ class LocalService:
     ) -> Call:
         return self.deciding.settle(call_id, ran, by, reason, authentication)
 
-    def create_token(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
+    def create_token(self, name: str, role: "Role", expires: float | None, kind: "Kind") -> "NewToken":
         return self.tokens.create(name, role, expires, kind)
 
-    def list_tokens(self) -> list[Token]:
+    def list_tokens(self) -> "list[Token]":
         return self.tokens.live()
 
-    def revoke_token(self, name_or_id: str) -> list[Token]:
+    def revoke_token(self, name_or_id: str) -> "list[Token]":
         return self.tokens.revoke(name_or_id)
 
     # Reading
@@ -211,6 +224,8 @@ class LocalService:
         return receipt_of(self.ledger.keys, account.call, account.signature, account.events)
 
     def export(self) -> Iterator[dict[str, Any]]:
+        from .export import export
+
         return export(self.ledger)
 
     def public_keys(self) -> dict[str, Any]:

@@ -27,22 +27,25 @@ def over(transaction: Transaction, call: Call) -> Pause | None:
     return pauses.covering(in_force(transaction), call)
 
 
-def begin(transaction: Transaction, pause: Pause) -> None:
+def begin(transaction: Transaction, pause: Pause) -> Pause:
+    """The same pause again stays its first maker's, who alone may lift it."""
+    transaction.lock("pauses")
+    if standing := _exactly(transaction, pause.agent, pause.tool):
+        return standing
     transaction.change(
-        "INSERT INTO pauses (scope, record) VALUES (?, ?)"
-        " ON CONFLICT (scope) DO UPDATE SET record = excluded.record",
+        "INSERT INTO pauses (scope, record) VALUES (?, ?)",
         (_scope(pause.agent, pause.tool), msgspec.json.encode(pause).decode()),
     )
     data = {"agent": pause.agent, "tool": pause.tool, "reason": pause.reason}
     changelog.record(transaction, "pause_began", pause.by, **data)
+    return pause
 
 
 def lift(ledger: Ledger, agent: str | None, tool: str | None, by: str) -> Pause:
     with ledger.store.write() as transaction:
         transaction.lock("pauses")
         standing = in_force(transaction)
-        lifted = next((each for each in standing if (each.agent, each.tool) == (agent, tool)), None)
-        if lifted:
+        if lifted := _exactly(transaction, agent, tool):
             transaction.change("DELETE FROM pauses WHERE scope = ?", (_scope(agent, tool),))
             changelog.record(transaction, "pause_lifted", by, agent=agent, tool=tool)
     _release(ledger)  # also with nothing to lift, to finish a lift that was cut off
@@ -66,6 +69,10 @@ def _release(ledger: Ledger) -> None:
         if len(calls) < _BATCH:
             return
         before = calls[-1].id
+
+
+def _exactly(transaction: Transaction, agent: str | None, tool: str | None) -> Pause | None:
+    return next((p for p in in_force(transaction) if (p.agent, p.tool) == (agent, tool)), None)
 
 
 def _scope(agent: str | None, tool: str | None) -> str:

@@ -201,8 +201,7 @@ class LocalStanding:
                 reason=remark(reason, "reason"),
                 created_at=writing.now(),
             )
-            pauses.begin(writing, pause)
-        return pause
+            return pauses.begin(writing, pause)
 
     def lift(self, agent: str | None, tool: str | None, by: str | None) -> Pause:
         return pauses.lift(self._ledger, _glob(agent, "agent"), _glob(tool, "tool"), self._name(by))

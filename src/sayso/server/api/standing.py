@@ -121,7 +121,7 @@ def may_lift(caller: Caller, pause: Pause) -> bool:
 
 @router.post("/calls/{call_id}/reconsider", **documented(dict[str, str]))
 def reconsider(caller: Person, call_id: str) -> Response:
-    """Forget the denials that stand against calls like this one, so that the next is asked about."""
+    """Forget the denials that stand against calls like this one, so that it can ask again."""
     call_id = caller.id_of("calls", call_id)
     standing_for(caller).reconsider(call_id, caller.name)
     return json_reply({"callId": call_id})
