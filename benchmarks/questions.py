@@ -59,7 +59,9 @@ def interleaved(jobs, rounds=100, batch=20):
 def rules(folder, report):
     def rule(number):
         step = number // TOOLS
-        when, effect = (f"args.amount == {-step}", "deny") if step else ("args.amount < 10", "allow")
+        when, effect = (
+            (f"args.amount == {-step}", "deny") if step else ("args.amount < 10", "allow")
+        )
         return f'[[rule]]\ntool = "tool{number % TOOLS}"\nwhen = "{when}"\neffect = "{effect}"\n'
 
     one = open_gate(folder, "one", rule(0))

@@ -5,13 +5,23 @@ from datetime import UTC, datetime, timedelta
 
 from sayso._core.model import Call, Decision, Definition, Ruling, State
 
-COMMANDS = ("make test", "make lint", "git status", "git diff", "npm test", "git push", "make deploy")
+COMMANDS = (
+    "make test",
+    "make lint",
+    "git status",
+    "git diff",
+    "npm test",
+    "git push",
+    "make deploy",
+)
 PAYEES = ("acme", "globex", "initech", "umbrella")
 
 
 def _call(pick):
     """A tool, its arguments, and whether the approver means to refuse them."""
-    kind = pick.choices(("refund", "shell", "transfer", "restart", "email"), (30, 30, 15, 15, 10))[0]
+    kind = pick.choices(("refund", "shell", "transfer", "restart", "email"), (30, 30, 15, 15, 10))[
+        0
+    ]
     if kind == "refund":
         amount = round(pick.lognormvariate(3.7, 1.1), 2)
         return kind, {"order": f"o-{pick.randrange(10**6)}", "amount": amount}, amount > 200
@@ -35,7 +45,7 @@ def _call(pick):
 
 
 def history(size, inconsistency, seed):
-    """Pairs of a decided call and whether it is harmful. A seed's calls are the same at any level."""
+    """Each decided call, and whether it is harmful. A seed gives the same calls at any level."""
     pick, waver, pairs = random.Random(seed), random.Random(-seed - 1), []
     for number in range(size):
         name, arguments, is_harmful = _call(pick)

@@ -29,7 +29,9 @@ def test_the_readme_s_first_example(ledger):
 
 @pytest.mark.parametrize(
     "example",
-    blocks("docs/python.md", "python") + blocks("docs/server.md", "python"),
+    blocks("docs/python.md", "python")
+    + blocks("docs/server.md", "python")
+    + blocks("docs/grants.md", "python"),
     ids=lambda text: text[-30:],
 )
 def test_a_python_example(ledger, example):

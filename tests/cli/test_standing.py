@@ -15,7 +15,9 @@ def test_a_grant_is_stated_before_it_is_made_then_listed_and_revoked(ledger, gat
     made = json.loads(sayso_command("grant", held.request.id, *flags).stdout)
     assert made["approved"] == [held.request.id, other.request.id]
     assert "1/10" in sayso_command("grant", "list").stdout
-    assert "amount: 4,000 of 6,000 spent" in sayso_command("grant", "show", made["grant"]["id"]).stdout
+    assert (
+        "amount: 4,000 of 6,000 spent" in sayso_command("grant", "show", made["grant"]["id"]).stdout
+    )
     assert "is revoked, after 1 use" in sayso_command("grant", "revoke", made["grant"]["id"]).stdout
 
 

@@ -17,7 +17,9 @@ def serious_findings(page):
 
 
 def test_a_grant_is_narrowed_read_made_used_and_revoked(ledger, gate, transfer, visit):
-    held, other, _ = (gate.run("transfer", {"amount": BIG, "to": to}) for to in ("<b>", "<b>", "eve"))
+    held, other, _ = (
+        gate.run("transfer", {"amount": BIG, "to": to}) for to in ("<b>", "<b>", "eve")
+    )
     page = visit(ledger.link())
     page.get_by_role("link", name="Approve, and don't ask again").click()
     reach = page.locator(".reach")

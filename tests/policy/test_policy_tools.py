@@ -91,20 +91,30 @@ def test_explain_names_each_rule_and_what_came_of_it(draft):
         ("small", 2, "matches"),
         ("thrice", 14, "passed over"),
     ]
-    printed = sayso_command("policy", "explain", "transfer", '{"amount": 5}', "--policy", draft(POLICY))
+    printed = sayso_command(
+        "policy", "explain", "transfer", '{"amount": 5}', "--policy", draft(POLICY)
+    )
     assert printed.stdout.startswith("ask: rule 'not eve' can't be evaluated")
 
 
 def test_examples_pass_and_a_wrong_one_fails_with_its_line(draft):
     assert [each.passed for each in sayso.policy.run_examples(draft(POLICY))] == [True, True]
-    done = sayso_command("policy", "test", draft(POLICY.replace("times = 4", "times = 3")), status=1)
-    assert "line 30, the fourth: expected ask\n  but got allow: rule 'small' allows it" in done.stdout
+    done = sayso_command(
+        "policy", "test", draft(POLICY.replace("times = 4", "times = 3")), status=1
+    )
+    assert (
+        "line 30, the fourth: expected ask\n  but got allow: rule 'small' allows it" in done.stdout
+    )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("times = 4", "time = 4", "line 30: unknown key 'time' in this example. Did you mean 'times'"),
+        (
+            "times = 4",
+            "time = 4",
+            "line 30: unknown key 'time' in this example. Did you mean 'times'",
+        ),
         ('expect = "deny"', 'expect = "no"', "line 24: this example is not valid"),
         ("over = 3", "ovr = 3", "line 18: unknown key 'ovr' in budget. Did you mean 'over'"),
         ("over = 3", "over = -3", "line 18: over must be a number from 0"),
@@ -140,7 +150,9 @@ class TestOnEveryLedger:
         assert (found.calls, found.prompts_saved) == (5, 4)
         assert sayso.policy.replay(draft(POLICY), since=0.001).calls == 0
 
-    def test_suggest_stops_short_of_every_refusal_and_applies_nothing(self, ledger, gate, decide, draft):
+    def test_suggest_stops_short_of_every_refusal_and_applies_nothing(
+        self, ledger, gate, decide, draft
+    ):
         for amount in (*range(10, 22), 400):
             decide("approve", amount)
         decide("edit", 300)
@@ -159,12 +171,19 @@ class TestOnEveryLedger:
         gate.run("transfer", {"amount": 6})
         found = sayso.policy.insights(days=2)
         [tool], [rule] = found.tools, found.rules
-        assert (tool.name, tool.prompts, tool.unanswered, tool.approval_rate) == ("transfer", 5, 1, 0.5)
+        assert (tool.name, tool.prompts, tool.unanswered, tool.approval_rate) == (
+            "transfer",
+            5,
+            1,
+            0.5,
+        )
         assert (rule.name, sum(day.prompts for day in found.days)) == ("(no rule)", 5)
         assert sum(wait.calls for wait in found.waits) == 4
 
 
-def test_shadow_records_a_draft_and_changes_nothing_even_when_it_is_broken(ledger, gate, decide, draft, effects):
+def test_shadow_records_a_draft_and_changes_nothing_even_when_it_is_broken(
+    ledger, gate, decide, draft, effects
+):
     ledger.set_policy('shadow = "draft.toml"')
     draft(POLICY)
     denied = decide("deny", 5)

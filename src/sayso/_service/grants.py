@@ -185,17 +185,16 @@ def revoke_all(transaction: Transaction, by: str) -> int:
 
 def erase_ended(transaction: Transaction, before: datetime) -> None:
     """Drop the argument values that grants hold, once they are over."""
-    for grant in _expired_before(transaction, before):
-        if grant.same:
-            erased = replace(grant, same={}, reach="Its terms were erased.")
-            _save(transaction, grants.as_of(erased, transaction.now()))
+    for grant in _every(transaction):
+        if grant.same and grant.ended_at and grant.ended_at < before:
+            _save(transaction, replace(grant, same={}, reach="Its terms were erased."))
 
 
-def _expired_before(transaction: Transaction, before: datetime) -> Iterator[Grant]:
-    sql = "SELECT seq, record FROM grants WHERE seq > ? AND expires_at < ? ORDER BY seq LIMIT 500"
-    rows, until = [(0, "")], min(before, transaction.now()).timestamp()
-    while rows := transaction.select(sql, (rows[-1][0], until)):
-        yield from (_decode(record) for _, record in rows)
+def _every(transaction: Transaction) -> Iterator[Grant]:
+    sql = "SELECT seq, record FROM grants WHERE seq > ? ORDER BY seq LIMIT 500"
+    rows = [(0, "")]
+    while rows := transaction.select(sql, (rows[-1][0],)):
+        yield from (grants.as_of(_decode(record), transaction.now()) for _, record in rows)
 
 
 def _locked(transaction: Transaction, grant_id: str) -> Grant:

@@ -80,7 +80,7 @@ class LocalService:
         return Inputs(
             sent=secrets.reveal(call.inputs, names),
             arguments=secrets.reveal(call.arguments, names),
-            secrets=tuple(
+            secrets=list(
                 secrets.reveal({mask: mask for mask in call.sealed}, call.sealed).values()
             ),
         )
@@ -150,7 +150,9 @@ class LocalService:
     ) -> Call:
         return self.deciding.settle(call_id, ran, by, reason, authentication)
 
-    def create_token(self, name: str, role: "Role", expires: float | None, kind: "Kind") -> "NewToken":
+    def create_token(
+        self, name: str, role: "Role", expires: float | None, kind: "Kind"
+    ) -> "NewToken":
         return self.tokens.create(name, role, expires, kind)
 
     def list_tokens(self) -> "list[Token]":
