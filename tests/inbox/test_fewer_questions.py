@@ -74,7 +74,7 @@ def test_a_suggestion_from_the_insights_is_tried_as_a_draft(ledger, gate, define
     page = visit(admin_link(ledger))
     page.get_by_role("link", name="Insights").click()
     expect(page.get_by_role("row", name="transfer")).to_contain_text("91%")
-    page.get_by_text("transfer: to bob, amount 0 to 9").click()
+    page.get_by_text("transfer: to bob, amount 0 to 9", exact=True).click()
     rule = page.locator(".suggestion pre").inner_text()
     assert serious_findings(page) == []
 

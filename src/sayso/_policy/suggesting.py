@@ -71,11 +71,13 @@ def _regions(
 ) -> Iterator[tuple[int, Region]]:
     """Greedily, the region that holds the most approvals that no earlier one does."""
     candidates = []
-    for calls, rivals in _splits(approved, refused, least):
-        for kept in _trimmings(calls, rivals):
-            region = Region.around(kind, kept) if len(kept) >= least else None
-            if region and not any(map(region.holds, refused)):
-                candidates.append((region, {id(call) for call in kept}))
+    for calls in _splits(approved, least):
+        if whole := Region.around(kind, calls):
+            rivals = list(filter(whole.holds, refused))
+            for kept in _trimmings(calls, rivals):
+                region = Region.around(kind, kept) if len(kept) >= least else None
+                if region and not any(map(region.holds, rivals)):
+                    candidates.append((region, {id(call) for call in kept}))
     while candidates:
         region, held = max(candidates, key=lambda each: (len(each[1]), -len(each[0].open)))
         if len(held) < least:
@@ -84,11 +86,9 @@ def _regions(
         candidates = [(other, calls - held) for other, calls in candidates if other is not region]
 
 
-def _splits(
-    approved: list[Traits], refused: list[Traits], least: int
-) -> Iterator[tuple[list[Traits], list[Traits]]]:
+def _splits(approved: list[Traits], least: int) -> Iterator[list[Traits]]:
     """All the calls, and then those that share one common value."""
-    yield approved, refused
+    yield approved
     shared = Counter(
         (name, canonical(value))
         for call in approved
@@ -97,11 +97,9 @@ def _splits(
     )
     common = [pair for pair, count in shared.most_common() if least <= count < len(approved)]
     for name, text in common[:_MOST_SPLITS]:
-        calls, rivals = (
-            [call for call in side if call[name] is not LONG and canonical(call[name]) == text]
-            for side in (approved, refused)
-        )
-        yield calls, rivals
+        yield [
+            call for call in approved if call[name] is not LONG and canonical(call[name]) == text
+        ]
 
 
 def _trimmings(calls: list[Traits], rivals: list[Traits]) -> Iterator[list[Traits]]:

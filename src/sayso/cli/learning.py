@@ -48,7 +48,8 @@ def _report(result: replaying.Replay, options: Namespace) -> int:
     else:
         print(paint("No call that a person denied or edited would now pass.", "green"))
     for shift in result.shifts:
-        print(paint(f"\n{shift.was} -> {shift.would}: {count(shift.calls, 'call')}", "bold"))
+        print()
+        print(paint(f"{shift.was} -> {shift.would}: {count(shift.calls, 'call')}", "bold"))
         shown = [
             each for each in result.changed if (each.was, each.would) == (shift.was, shift.would)
         ]
@@ -93,11 +94,10 @@ def suggest(options: Namespace) -> None:
         return
     print("# Nothing was changed. Copy what you agree with into a draft, and replay it.")
     for each in found:
+        print()
         left_open = f" It allows any {', '.join(each.open)}." if each.open else ""
         print(
-            paint(
-                f"\n# Would have saved {count(each.prompts_saved, 'prompt')}.{left_open}", "green"
-            )
+            paint(f"# Would have saved {count(each.prompts_saved, 'prompt')}.{left_open}", "green")
         )
         print(*map(visible, each.rule.split("\n")), sep="\n")
 
