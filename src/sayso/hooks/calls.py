@@ -114,11 +114,13 @@ def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bo
     summary = None if event.server else summary_template(event.name)
     if escalates:
         summary = f"Beyond {event.host.title}'s own limits. {summary or event.name}"
+    where = f" in {event.cwd}" if event.cwd else ""
+    why = ", and itself wants a person to approve it" if ask else ""
     return Tool(
         name=event.name,
         server=event.server,
         origin="hook",
-        description=clip(f"{event.host.title} runs it in {event.cwd}", 500) if event.cwd else None,
+        description=clip(f"{event.host.title} runs it{where}{why}.", 500),
         binder=_Binder(event, keeps_remark=escalates),
         body=_run_by_the_host,
         ask=ask,
