@@ -65,7 +65,8 @@ def test_the_card_leads_with_the_preview(gate, ledger, define, preview, shown):
     assert gate.resume(held.call_id).value == "sent 5"
 
 
-def test_a_command_is_shown_as_one(host):
+def test_a_command_is_shown_as_one_with_its_folder(host):
+    assert "runs it in /srv" in card(host("Bash", {"command": "ls"}, description="runs it in /srv"))
     assert '$ echo "a"\n    │ ls\\r' in card(host("Bash", {"command": 'echo "a"\nls\r'}))
 
 

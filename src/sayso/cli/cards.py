@@ -52,6 +52,8 @@ def request_card(request: Request) -> Iterator[str]:
         ("Request", f"{request.id} ({state})"),
         ("Call", request.call_id),
         ("From", _source(request)),
+        # A hook's tool is described by the folder that it runs in.
+        ("Tool", (request.description or "") if request.origin == "hook" else ""),
         ("Held as", request.reason),
         ("Needs", " and ".join(map(describe_requirement, request.requirements))),
         *(("Decision", _decision(decision)) for decision in request.decisions),
