@@ -4,7 +4,9 @@ Start-up time counts here, so this package imports little, and late.
 """
 
 DEFAULT_WAIT = 45.0  # with the grace, under the shortest default timeout of any host
-GRACE = 10.0  # seconds after the wait, at which the answer is no, whatever holds it up
+# Seconds after the wait at which the answer is no, whatever holds it up. A ledger that is locked
+# or out of reach gives up just before, with a more telling error.
+GRACE = 12.0
 
 
 class Options:

@@ -16,7 +16,7 @@ from .jsonc import Document, Where
 from .launch import Launch, after_program, program, values_of
 
 _WAIT = "540"
-_STARTING = 20  # seconds for a busy machine to start the process
+_STARTING = 18  # seconds for a busy machine to start the process
 # Every host takes 2 as a no, and most other failures as a yes.
 _OR_BLOCK = "" if sys.platform == "win32" else " || exit 2"
 _STATUS = "Sayso: checking, or waiting for approval (sayso watch)"
