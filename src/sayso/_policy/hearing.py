@@ -102,7 +102,8 @@ class Hearing:
         reasons = [self._names(asking, " asks")] if asking else []
         for problem in sorted({problem for _, problem in self.doubtful}):
             rules = [rule for rule, each in self.doubtful if each == problem]
-            reasons.append(self._names(rules, f" can't be evaluated: {problem}"))
+            which = self._names(rules) if len(rules) <= 2 else f"{len(rules)} rules"
+            reasons.append(f"{which} can't be evaluated: {problem}")
         if review.doubt:
             doubts.add(TOOL_DOUBT)
             reasons.append(review.doubt)
