@@ -20,6 +20,16 @@ ROUNDS, BATCH = (8, 10) if QUICK else (30, 10)
 CLIENTS = (1, 8, 64)
 SECONDS = 1 if QUICK else 4
 HISTORY = 2000 if QUICK else 20_000
+# Checkpoints and notifications take turns, but on threads of their own that no call waits for.
+WAITING = """
+    SELECT COUNT(*) FILTER (WHERE wait_event_type = 'Lock'), COUNT(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND state <> 'idle' AND pid <> pg_backend_pid()
+    AND query NOT LIKE 'NOTIFY%' AND pid NOT IN (
+        SELECT pid FROM pg_locks WHERE locktype = 'advisory'
+        AND (classid::bigint << 32 | objid::bigint)
+            IN (hashtextextended('sayso journal', 0), hashtextextended('sayso checkpoint', 0))
+    )
+"""
 
 # Forked, since 64 fresh interpreters would take longer to start than the run takes.
 fork = multiprocessing.get_context("fork")
@@ -80,16 +90,12 @@ def _under_load(kind, folder, url, clients):
     ]
     for process in processes:
         process.start()
-    sql = (
-        "SELECT COUNT(*) FILTER (WHERE wait_event_type = 'Lock'), COUNT(*) FROM pg_stat_activity"
-        " WHERE datname = current_database() AND state <> 'idle' AND pid <> pg_backend_pid()"
-    )
     looks = Counter()
     with psycopg.connect(url, autocommit=True) as admin:
         line.wait(120)
         start = time.monotonic()
         while time.monotonic() < start + SECONDS:
-            waiting, busy = admin.execute(sql).fetchone()
+            waiting, busy = admin.execute(WAITING).fetchone()
             looks.update(waiting=waiting, busy=busy)
             time.sleep(0.05)
     ended = [results.get(timeout=120) for _ in processes]
@@ -111,7 +117,7 @@ def throughput(folder, report):
                 for kind in (Floor, SaysoOnPostgres)
             )
             rows.append((clients, floor[0], *ours))
-    header = ("Clients", "Floor, cycles/s", "Sayso, cycles/s", "median ms", "% waiting for a lock")
+    header = ("Clients", "Floor, cycles/s", "Sayso, cycles/s", "median ms", "% of calls on a lock")
     report.table(header, rows)
 
 

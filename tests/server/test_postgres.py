@@ -164,3 +164,15 @@ def test_what_was_read_ahead_is_read_again_after_a_write(ledger):
         assert writing.select("SELECT 7") == [(7,)]
         writing.defer("INSERT INTO policies VALUES ('v', '')")
         assert writing.select(count) == [(1,)]
+
+
+def test_calls_share_a_connection_when_the_database_has_no_room_for_more(ledger, define, effects):
+    schema = ledger.url.rpartition("%3D")[2]
+    with psycopg.connect(ledger.url) as admin:
+        admin.execute(f"CREATE ROLE {schema} LOGIN CONNECTION LIMIT 1")
+        admin.execute(f"ALTER SCHEMA {schema} OWNER TO {schema}")
+    with sayso.Gate(ledger.url.replace("sayso@", f"{schema}@")) as gate:
+        transfer = define(gate, ask=False)
+        for call in [in_background(transfer, amount) for amount in range(6)]:
+            call.result(30)
+    assert len(effects) == 6

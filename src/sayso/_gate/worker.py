@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from .._core.errors import Error, Forbidden, LedgerError
+from .._core.model import State
 from .._service.ids import new_id
 from .._service.workers import roster_of
 from .._store.offers import edition_of
@@ -83,7 +84,10 @@ class Worker:
         try:
             outcome = await adrive(self._attempt(call_id))
             fields = {"callId": call_id, "tool": outcome._call.name}
-            _log.info("Call %s", outcome.state.value, extra={"fields": fields})
+            if outcome.state is State.APPROVED:
+                _log.warning("%s", outcome.message, extra={"fields": fields})
+            else:
+                _log.info("Call %s", outcome.state.value, extra={"fields": fields})
         except Error as error:  # if it was not claimed, it is offered again
             _log.error("Call %s: %s", call_id, error)
         except BaseException as error:  # a tool's `sys.exit` must not take the others with it

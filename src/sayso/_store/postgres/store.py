@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import time
 import weakref
 from typing import Any
 
@@ -78,6 +79,7 @@ class PostgresStore:
     def _reset(self) -> None:
         self._process = os.getpid()
         self._idle: list[Connection] = []
+        self._lent: set[Connection] = set()
         self._room = threading.Semaphore(_CONNECTIONS)
         self.herald = Herald(self)
         weakref.finalize(self, _close_all, self._idle, self._process).atexit = False
@@ -109,28 +111,50 @@ class PostgresStore:
     def borrow(self) -> tuple[Connection, bool]:
         """A connection, and whether it is a new one."""
         if self._process != os.getpid():
-            _inherited.extend(self._idle)
+            _inherited.extend((*self._idle, *self._lent))
             self._reset()
         if not self._room.acquire(timeout=LOCK_TIMEOUT):
             raise LedgerError(f"The ledger {self._name} is too busy. Try again.")
         try:
-            while True:
-                try:
-                    connection = self._idle.pop()
-                except IndexError:
-                    return self.open_connection(), True
-                if not connection.was_dropped:
-                    return connection, False
-                connection.close()
+            connection, is_new = self._find_connection()
         except BaseException:
             self._room.release()
             raise
+        self._lent.add(connection)
+        return connection, is_new
+
+    def _find_connection(self) -> tuple[Connection, bool]:
+        if idle := self._take_idle():
+            return idle, False
+        give_up = time.monotonic() + LOCK_TIMEOUT
+        try:
+            return self.open_connection(), True
+        except LedgerError:
+            # The database may have no room for another, and then one of ours will do.
+            while (self._lent or self._idle) and time.monotonic() < give_up:
+                if idle := self._take_idle():
+                    return idle, False
+                time.sleep(0.002)
+            raise
+
+    def _take_idle(self) -> Connection | None:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return None
+            self._lent.add(connection)
+            if not connection.was_dropped:
+                return connection
+            self._lent.discard(connection)
+            connection.close()
 
     def give_back(self, connection: Connection) -> None:
         if not connection.is_closed and connection.is_idle:
             self._idle.append(connection)
         else:
             connection.close()
+        self._lent.discard(connection)
         self._room.release()
 
     def connect(self) -> psycopg.Connection[Any]:
