@@ -1,6 +1,5 @@
 """From the text of a policy file to rules, or to an error that names the line and the fix."""
 
-import fnmatch
 import itertools
 import re
 import tomllib
@@ -18,7 +17,7 @@ from .budgets import read_budget
 from .conditions import Condition
 from .policy import Policy
 from .reading import BadKey, texts
-from .rules import Rule
+from .rules import Rule, name_test
 
 if TYPE_CHECKING:
     from .examples import Example
@@ -129,10 +128,7 @@ class _Reader:
             effect=values.get("effect", "deny"),
             line=self._line(index, None),
             selectors=selectors,
-            patterns={
-                key: re.compile("|".join(map(fnmatch.translate, globs)))
-                for key, globs in selectors.items()
-            },
+            patterns={key: name_test(globs) for key, globs in selectors.items()},
             condition=values.get("when"),
             reach=reach,
             expires=values.get("expires"),

@@ -1,6 +1,8 @@
 """One rule, and what its condition can see."""
 
+import fnmatch
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core.commands import Proposal
@@ -19,7 +21,7 @@ class Rule(NamedTuple):
     effect: Effect
     line: int
     selectors: dict[str, tuple[str, ...]]  # globs, by variable
-    patterns: dict[str, re.Pattern[str]]  # the same, compiled
+    patterns: dict[str, Callable[[str], object]]  # the same, compiled
     condition: Condition | None = None
     reach: Reach | None = None
     expires: float | None = None
@@ -29,24 +31,30 @@ class Rule(NamedTuple):
 
     def selects(self, variable: str, value: str) -> bool:
         globs = self.patterns.get(variable)
-        return globs is None or globs.match(value) is not None
+        return globs is None or bool(globs(value))
 
     def _names_nested_agent(self, selector: str, variables: dict[str, Any]) -> bool:
         """The path is the agent's own word, so it can bring in more care but never less."""
         return (
             selector == "agent"
             and self.effect != "allow"
-            and any(map(self.patterns["agent"].match, variables["agent_path"]))
+            and any(map(self.patterns["agent"], variables["agent_path"]))
         )
 
     def names(self, variables: dict[str, Any]) -> bool:
         for name, globs in self.patterns.items():
-            if not (globs.match(variables[name]) or self._names_nested_agent(name, variables)):
+            if not (globs(variables[name]) or self._names_nested_agent(name, variables)):
                 return False
         return True
 
     def holds(self, variables: dict[str, Any]) -> bool:
         return self.condition is None or self.condition.holds(variables)
+
+
+def name_test(globs: tuple[str, ...]) -> Callable[[str], object]:
+    if set("*?[").isdisjoint("".join(globs)):
+        return frozenset(globs).__contains__  # much quicker to make than a regular expression
+    return re.compile("|".join(map(fnmatch.translate, globs))).match
 
 
 def variables_of(subject: Subject, arguments: Arguments) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from .._policy.policy import Policy
 from .._policy.source import PolicySource
 from .._store.base import Store
 from .._store.queries import Transaction
-from . import changelog, eligibility
+from . import changelog
 
 
 class Policies:
@@ -34,8 +34,8 @@ class Policies:
         file = hash_text(str(self.source.path))[:32]
         with self._store.read() as reading:
             previous = _version_from(reading, file)
-            for problem in eligibility.shortfalls(reading, policy):
-                _warn(problem)
+            if any(rule.deciders.requirement for rule in policy.rules):
+                _warn_of_shortfalls(reading, policy)
         if previous != version:
             with self._store.write() as writing:
                 writing.lock(f"policy {file}")
@@ -81,10 +81,13 @@ class Policies:
         return replace(ruling, exceeded=call.ruling.exceeded)
 
 
-def _warn(problem: str) -> None:
+def _warn_of_shortfalls(transaction: Transaction, policy: Policy) -> None:
     import logging
 
-    logging.getLogger("sayso").warning("%s", problem)
+    from .eligibility import shortfalls
+
+    for problem in shortfalls(transaction, policy):
+        logging.getLogger("sayso").warning("%s", problem)
 
 
 def _version_from(transaction: Transaction, file: str) -> str | None:
