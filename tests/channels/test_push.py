@@ -188,7 +188,7 @@ def test_a_failure_shows_in_the_inbox(visit, endpoint, hold, ledger, service):  
     request = hold()
     drained(service)
     page = visit(f"{ledger.url}/signin?code={ledger.token('root', 'admin', 'link')}")
-    page.goto(f"{ledger.url}/notifications")
+    page.get_by_role("link", name="Notifications 1").click()
     row = page.locator("[data-channel=webhook]")
     expect(row).to_contain_text("It answered 400 Bad Request.")
     expect(page.get_by_role("link", name=f"Request {request.id[:8]}")).to_be_visible()

@@ -23,7 +23,7 @@ def enqueue(transaction: Transaction, change: Change) -> None:
         elif was and was.decisions != request.decisions:
             events.append("voted")
         for event in events:
-            transaction.change(_ENQUEUE, (request.id, event, change.now.timestamp()))
+            transaction.defer(_ENQUEUE, (request.id, event, change.now.timestamp()))
 
 
 def backlog(transaction: Transaction) -> dict[str, tuple[int, int]]:
