@@ -29,6 +29,8 @@ def test_the_commands_work_alike_here_and_behind_a_server(ledger, team, monkeypa
     assert json.loads(people("groups", "--json")) == {"security": [name]}
     assert "ana@example.com  U0ANA" in people("list")
     assert "already belongs to" in people("add", "ben", "--slack", "U0ANA")
+    for twin in (name.upper(), "Ana@example.com"):
+        assert "One person counts once" in people("add", twin)
     assert "not a mail address" in people("add", "ben", "--email", "b@example.com\nBcc: x@y.z")
     assert "not a Slack member ID" in people("add", "ben", "--slack", "@ben")
     assert "marks a group" in people("add", "group:finance")

@@ -82,10 +82,13 @@ def put(transaction: Transaction, person: Person) -> None:
     if label(person.name, "A person's name").startswith(GROUP):
         raise InvalidInput(f"A person's name can't start with {GROUP!r}, which marks a group.")
     email = person.email and person.email.lower()
-    for column, value in (("email", email), ("slack_id", person.slack_id)):
-        other = _one(transaction, column, value) if value else None
-        if other and other.name != person.name:
-            raise Conflict(f"{value} already belongs to {other.name}. One person counts once.")
+    for value in filter(None, (person.name, email, person.slack_id)):
+        sql = (
+"SELECT name FROM people WHERE name <> ?"
+" AND (LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?)"
+)
+        if rows := transaction.select(sql, (person.name, value, value.lower(), value)):
+            raise Conflict(f"{value} already belongs to {rows[0][0]}. One person counts once.")
     transaction.change(
         "INSERT INTO people (name, email, slack_id, subject, record) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (name) DO UPDATE SET email = excluded.email, slack_id = excluded.slack_id,"

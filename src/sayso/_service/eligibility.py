@@ -115,8 +115,7 @@ def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
         if lacking := quorum.missing([requirement], voters):
             yield (
                 f"{where} can't be met: it needs {describe_requirement(requirement)}, and there "
-                f"{'is 1 person' if lacking == 1 else f'are {lacking} people'} too few. "
-                "See: sayso people list"
+                f"{'is 1 person' if lacking == 1 else f'are {lacking} people'} too few."
             )
 
 

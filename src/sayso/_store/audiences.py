@@ -76,14 +76,19 @@ def chats_seen_by(
     """The chats with a call that the viewer may see, counting only the requests that they may."""
     sees_request, values = seen_by(viewer, "r.call_id", transaction.now())
     sees_call, again = seen_by(viewer, "c.id", transaction.now())
-    rows = transaction.select(
-        "SELECT h.id, COALESCE(w.pending, 0), h.created_at, h.updated_at FROM chats h"
-        f" {'JOIN' if only_waiting else 'LEFT JOIN'} (SELECT r.chat_id, COUNT(*) AS pending"
-        f" FROM requests r WHERE r.state = 'pending' AND {sees_request} GROUP BY r.chat_id) w"
-        " ON w.chat_id = h.id WHERE h.agent = ''"
-        f" AND EXISTS (SELECT 1 FROM calls c WHERE c.chat_id = h.id AND {sees_call})"
-        f"{' AND h.id = ?' if chat_id else ''}"
-        " ORDER BY w.pending IS NULL, h.updated_at DESC LIMIT ? OFFSET ?",
-        (*values, *again, *filter(None, [chat_id]), limit, offset),
-    )
-    return [chat_of(row) for row in rows]
+    found: list[Chat] = []
+    # Each half is read in the order of its index, so that idle chats are not all sorted.
+    for is_waiting in (1,) if only_waiting else (1, 0):
+        rows = transaction.select(
+            "SELECT h.id, COALESCE(w.pending, 0), h.created_at, h.updated_at FROM chats h"
+            " LEFT JOIN (SELECT r.chat_id, COUNT(*) AS pending FROM requests r"
+            f" WHERE r.state = 'pending' AND {sees_request} GROUP BY r.chat_id) w"
+            f" ON w.chat_id = h.id WHERE h.agent = '' AND h.is_waiting = {is_waiting}"
+            f" AND EXISTS (SELECT 1 FROM calls c WHERE c.chat_id = h.id AND {sees_call})"
+            f"{' AND h.id = ?' if chat_id else ''}"
+            f" ORDER BY {'w.pending IS NULL, ' * is_waiting}h.updated_at DESC LIMIT ?",
+            (*values, *again, *filter(None, [chat_id]), offset + limit),
+        )
+        found += (chat_of(row) for row in rows if row[1] or not only_waiting)
+    found.sort(key=lambda chat: (chat.pending_approval_count > 0, chat.updated_at), reverse=True)
+    return found[offset : offset + limit]

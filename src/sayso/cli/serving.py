@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 
-from .._core.errors import Forbidden, InvalidInput
+from .._core.errors import Conflict, Forbidden, InvalidInput
 from .._service import logs
 from .._service.protocol import Service
 from .._settings import env, os_user, public_url
@@ -29,6 +29,7 @@ def serve(options: Namespace) -> None:
         max_pending=options.max_pending,
         oidc=_provider(options),
     )
+    app.state.site.service.policies.current()  # it warns of rules that nobody could meet
     with listen(options.host, options.port) as listener:
         url, is_reachable = address_of(listener)
         link_to(app, app.state.public_url or url)
@@ -69,7 +70,7 @@ def _greet(app: FastAPI, url: str, is_reachable: bool) -> None:
         print(f"Its redirect URI must be {url}/signin/oidc/callback")
     # With a provider that names the admins, nobody needs a way around it.
     if not (provider and provider.admin_groups):
-        with suppress(Forbidden):  # this machine's account was removed
+        with suppress(Conflict, Forbidden):  # this account was removed, or is someone else's name
             _invite(app.state.site.service, url, is_reachable=is_reachable)
     print("\nAnother link:     sayso token link NAME")
     print("A colleague:      sayso people invite NAME")
