@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -83,7 +84,7 @@ def test_a_transfer_needs_two_approvers_and_not_its_requester(
         with gate.scope(user="uma@example.com"):
             return transfer(5000)
 
-    waiting = in_background(agent)
+    asked_at, waiting = time.monotonic(), in_background(agent)
     expect(uma.get_by_text("The agent acts for you")).to_be_visible()
     [request] = ledger.person("auditor").pending()
     by_api = uma.request.post(
@@ -96,7 +97,8 @@ def test_a_transfer_needs_two_approvers_and_not_its_requester(
     ana.get_by_role("button", name="Approve with passkey").click()
     expect(uma.get_by_text("Approved so far by ana@example.com")).to_be_visible()
     message = slack.message_to("U0BEN")
-    assert effects == []
+    first_post = next(each for each in slack.api.posts if "postMessage" in each.path)
+    assert (first_post.at - asked_at >= 2, effects) == (True, [])
     slack.click(message, "approve", "U0BEN")
     assert waiting.result(60) == "sent 5000"
     expect(uma.get_by_text("Approved by ana@example.com and ben")).to_be_visible()
@@ -108,8 +110,17 @@ def test_a_transfer_needs_two_approvers_and_not_its_requester(
         (laptop / file).write_text(sayso_command(command, "--url", ledger.database).stdout)
     bare = {name: value for name, value in os.environ.items() if "SAYSO" not in name}
     bare |= dict.fromkeys(("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"), str(laptop))
-    shown = sayso_command("verify", "export.jsonl", "--key", "keys.json", cwd=laptop, env=bare).stdout
-    print(shown)
+    shown = sayso_command(
+        "verify", "export.jsonl", "--key", "keys.json", cwd=laptop, env=bare
+    ).stdout
+    for fact in (
+        '{"amount":5000,"to":"bob"}',
+        "made the call for uma@example.com",
+        "ana@example.com (finance) approved, signed in by OpenID Connect",
+        "ben (oncall) approved, from Slack",
+        "1 passkey signature",
+    ):
+        assert fact in shown
     events = [json.loads(event)["type"] for event in gate.receipt(request.call_id)["events"]]
     assert events.index("escalated") < events.index("approved")
     assert sorted(path.name for path in laptop.iterdir()) == ["export.jsonl", "keys.json"]

@@ -15,10 +15,15 @@ from sayso._policy.parsing import parse_policy
 from sayso._service import eligibility
 from sayso._service.people import Profile
 from sayso._service.tokens import Tokens
-from tests.support import eventually
+from tests.support import eventually, in_background
 from tests.support.teams import rule
 
 TWO_GROUPS = "quorum = { finance = 1, security = 1 }"
+
+
+@pytest.fixture
+def ledger(request, open_ledger):
+    return open_ledger(getattr(request, "param", "sqlite"))
 
 
 @given(
@@ -174,6 +179,17 @@ def test_reminders_and_escalations_fall_due_for_those_who_can_still_help(ledger,
     ]
 
 
+@pytest.mark.parametrize("ledger", ["sqlite", "postgres"], indirect=True)
+def test_one_person_racing_themselves_counts_once(ledger, hold):
+    ledger.set_policy(rule("quorum = 2"))
+    held = hold()
+    ledger.person("ana")
+    votes = [in_background(ledger.approve, held, "ana") for _ in range(6)]
+    assert sum(vote.exception(60) is None for vote in votes) == 1
+    assert [len(request.decisions) for request in ledger.pending()] == [1]
+
+
+@pytest.mark.parametrize("ledger", ["sqlite", "postgres"], indirect=True)
 def test_escalation_needs_no_daemon_survives_an_edit_and_is_never_a_yes(ledger, team, gate, hold):
     ledger.set_policy(rule(TWO_GROUPS, 'escalate = { after = 0.2, to = "group:oncall" }'))
     team.add(ana="finance", dan="oncall")

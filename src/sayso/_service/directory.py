@@ -84,9 +84,9 @@ def put(transaction: Transaction, person: Person) -> None:
     email = person.email and person.email.lower()
     for value in filter(None, (person.name, email, person.slack_id)):
         sql = (
-"SELECT name FROM people WHERE name <> ?"
-" AND (LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?)"
-)
+            "SELECT name FROM people WHERE name <> ?"
+            " AND (LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?)"
+        )
         if rows := transaction.select(sql, (person.name, value, value.lower(), value)):
             raise Conflict(f"{value} already belongs to {rows[0][0]}. One person counts once.")
     transaction.change(

@@ -70,8 +70,8 @@ def party_of(request: Request) -> Party:
     is_address = ":" in host or host.replace(".", "").isdecimal()
     if is_address or (url.scheme != "https" and host.rpartition(".")[2] != "localhost"):
         raise InvalidInput(
-            f"Browsers allow no passkeys at {url.scheme}://{url.netloc}. The inbox must be at "
-            "localhost, or at an https address with a host name (--public-url)."
+            f"Browsers allow no passkeys at {url.scheme}://{url.netloc}. Start the server with a "
+            "--public-url that has https and a host name, or is like http://localhost:7297."
         )
     port = "" if url.port in (None, {"https": 443, "http": 80}[url.scheme]) else f":{url.port}"
     return Party(host, f"{url.scheme}://{host}{port}")
