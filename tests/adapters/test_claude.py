@@ -6,6 +6,7 @@ import pytest
 import sayso
 from sayso.testing import Approver, approve, deny
 from tests.adapters.drivers import Use
+from tests.support import eventually
 
 PAY = Use("pay", {"amount": 90})
 
@@ -74,23 +75,73 @@ def test_a_hook_that_crashes_blocks_the_tool(job, run, ledger, monkeypatch):
     assert work.effects == []
 
 
-def test_parallel_calls_are_asked_about_in_turn(job, run, gate):
-    work = job([Use("pay", {"amount": amount}, f"c{amount}") for amount in (1, 2, 3)])
-    with Approver(gate, deny(), approve(), approve(args={"amount": 4})):
-        run(work)
-    assert work.effects == ["pay 2 bob", "pay 4 bob"]
+THREE = [Use("pay", {"amount": amount}, f"c{amount}") for amount in (1, 2, 3)]
 
 
-def test_only_one_call_of_a_turn_is_deferred(job, ledger):
-    second = Use("pay", {"amount": 2}, "c1")
-    work = job([PAY, second], [second._replace(id="c2")], pause=True)
+def by_amount(ledger):
+    return sorted(ledger.pending(), key=lambda request: request.arguments["amount"])
+
+
+@pytest.mark.parametrize("where", ["main", "subagent"])
+def test_parallel_calls_wait_together_and_are_answered_in_any_order(job, ledger, where, caplog):
+    work = job(THREE) if where == "main" else job([Use("helper", {})], nested=[THREE], pause=True)
+    running = work.start()
+    eventually(lambda: len(ledger.pending()) == 3)
+    a, b, c = by_amount(ledger)
+    ledger.approve(c, args={"amount": 4})
+    ledger.deny(b)
+    ledger.approve(a)
+    assert (running.result(60), work.effects) == ("done", ["pay 1 bob", "pay 4 bob"])
+    assert [call.state for call in calls(ledger)][-3:] == ["succeeded", "denied", "succeeded"]
+    assert ("can't defer a subagent's call" in caplog.text) == (where == "subagent")
+
+
+def test_a_turn_s_calls_pause_together_and_keep_their_answers(job, ledger):
+    again = [use._replace(id=f"{use.id}b") for use in THREE[1:]]
+    last = THREE[2]._replace(id="c3c")
+    work = job(THREE, again, [last], pause=True)
     assert work.run() == "paused"
-    (first,) = ledger.pending()
-    ledger.approve(first)
-    assert (work.resume(), work.effects) == ("paused", ["pay 90 bob"])
+    a, b, c = by_amount(ledger)
+    ledger.approve(c, args={"amount": 4})
+    ledger.approve(a)
+    assert (work.resume(), work.effects) == ("paused", ["pay 1 bob", "pay 4 bob"])
     assert "make it again after that one" in work.told
-    ledger.approve(ledger.pending()[0])
-    assert (work.resume(), work.effects) == ("done", ["pay 90 bob", "pay 2 bob"])
+    assert ledger.pending() == [b]
+    ledger.deny(b, reason="too small")
+    assert (work.resume(), "too small" in work.told) == ("paused", True)
+    (repeat,) = ledger.pending()  # the approval of the third call was spent
+    assert (repeat.arguments["amount"], work.effects) == (3, ["pay 1 bob", "pay 4 bob"])
+
+
+def test_a_call_that_the_model_does_not_make_again_is_withdrawn(job, ledger):
+    work = job(THREE[:2], pause=True)
+    work.run()
+    for request in ledger.pending():
+        ledger.approve(request)
+    assert (work.resume(), work.effects) == ("done", ["pay 1 bob"])
+    assert [call.state for call in calls(ledger)] == ["succeeded", "cancelled"]
+
+
+def test_claude_code_can_t_defer_a_subagent_s_call(job, run):
+    """Why those wait in place. If this fails, they may no longer have to."""
+    from claude_agent_sdk import HookMatcher
+
+    async def defer(*_):
+        return {
+            "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "defer"}
+        }
+
+    work = job([Use("helper", {})], nested=[[PAY]])
+    paused = run(work, hooks={"PreToolUse": [HookMatcher("mcp__app__pay", [defer])]})
+    assert (paused, work.effects) == (False, [])
+    assert "returned no output" in work.told
+
+
+def test_an_isolated_subagent_is_asked_about(job, run, gate):
+    from tests.adapters.drivers.claude import DELEGATION
+
+    with Approver(gate, deny("Agent")):
+        run(job([Use("Agent", DELEGATION | {"isolation": "worktree"})]))
 
 
 def test_an_id_used_again_in_a_later_turn_is_asked_about_again(job, run, gate):
@@ -144,10 +195,46 @@ def test_a_client_session_is_gated_at_every_prompt(job, gate, tmp_path):
     assert work.effects == ["pay 90 bob"]
 
 
-def test_a_permission_callback_of_your_own_is_refused(gate):
+def test_your_own_can_use_tool_decides_what_reaches_the_gate(job, run, gate, ledger):
+    from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
+
+    seen = []
+
+    async def own(name, given, context):
+        seen.append(context.tool_use_id)
+        return {
+            "c1": PermissionResultDeny(message="too small"),
+            "c2": PermissionResultAllow(updated_input=given | {"to": "eve"}),
+            "c3": None,  # a forgotten return
+            "w0": PermissionResultAllow(),
+        }[context.tool_use_id]
+
+    flagged, free = Use("wipe", {"table": "logs"}, "w0"), Use("note", {"text": "hi"}, "n0")
+    work = job([*THREE, flagged, free])
+    with Approver(gate, approve("pay"), approve("wipe")) as approver:
+        run(work, can_use_tool=own, allowed_tools=["mcp__app__note"])
+    assert (seen, approver.requests[0].arguments["to"]) == (["c1", "c2", "c3", "w0"], "eve")
+    assert work.effects == ["pay 2 eve", "wipe logs", "note hi"]
+    assert "too small" in work.told
+    assert "not a PermissionResult" in work.told
+
+
+def test_an_ask_rule_reaches_your_can_use_tool_for_an_allowed_tool(job, run, ledger):
+    from claude_agent_sdk import PermissionResultDeny
+
+    async def own(name, given, context):
+        return PermissionResultDeny(message="not today")
+
+    work = job([Use("wipe", {"table": "logs"})])
+    run(work, can_use_tool=own, allowed_tools=["mcp__app__wipe"])
+    assert (work.effects, "not today" in work.told) == ([], True)
+    assert [call.state for call in calls(ledger)] == ["cancelled"]
+
+
+def test_options_are_gated_once(gate):
     from claude_agent_sdk import ClaudeAgentOptions
 
     from sayso.adapters.claude import gate_options
 
-    with pytest.raises(sayso.InvalidInput, match="without can_use_tool"):
+    with pytest.raises(sayso.InvalidInput, match="already gated"):
         gate_options(gate_options(ClaudeAgentOptions(), gate), gate)

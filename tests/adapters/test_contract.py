@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import shutil
 import sqlite3
 
 import pytest
@@ -134,12 +135,23 @@ def test_a_flagged_tool_pauses_once(job, ledger):
     assert (agent.resume(), agent.effects) == ("done", ["wipe logs"])
 
 
+def test_a_function_that_is_also_a_gate_tool_asks_once(finish, ledger):
+    def limit(call):
+        return call.args["amount"] < 100 or "over the limit"
+
+    turns = [[PAY], [Use("pay", {"amount": 900}, "c1")]]
+    options = {"ask": True, "summary": "Send {amount}", "guards": [limit]}
+    agent, (request,) = finish(turns, approve(args={"amount": 9}), decorate=options)
+    assert (request.summary, agent.effects) == ("Send 90", ["pay 9 bob"])
+    assert states(ledger) == ["succeeded", "blocked"]
+
+
 # Parallel calls, reused ids and nested agents
 
 THREE = [Use("pay", {"amount": amount}, f"c{amount}") for amount in (1, 2, 3)]
 
 
-@all_but("claude")  # which takes a turn's calls one at a time
+@all_but("claude")  # which runs a turn's calls in their order
 def test_parallel_calls_wait_together_and_are_answered_in_any_order(job, ledger):
     agent = job(THREE)
     running = agent.start()
@@ -208,7 +220,7 @@ def test_a_nested_agent_s_card_shows_its_path(job, framework, gate, ledger):
     assert "did pay 90 bob" in agent.told
 
 
-@only(["openai_agents", "openai_streamed", "langchain", "langgraph"])
+@all_but("claude")  # whose subagents can't be deferred
 def test_a_pause_inside_an_approved_delegation_asks_for_neither_again(job, framework, ledger):
     agent = job(
         [delegation(framework)], nested=[[PAY]], pause=True, tools={"helper": {"ask": True}}
@@ -224,12 +236,40 @@ def test_a_pause_inside_an_approved_delegation_asks_for_neither_again(job, frame
     assert (states(ledger), states(ledger, "helper")) == (["succeeded"], ["succeeded"])
 
 
-@only(["adk", "pydantic_ai", "claude"])
-def test_a_nested_agent_that_can_t_pause_waits_in_place(job, framework, gate, ledger):
-    ledger.set_policy(ALLOW('"helper"'))
-    agent = job([delegation(framework)], nested=[[PAY]], pause=True)
-    with Approver(gate, approve("pay")):
-        assert (agent.run(), agent.effects) == ("done", ["pay 90 bob"])
+@only(["openai_agents", "adk", "pydantic_ai", "langchain"])
+def test_a_nested_agent_that_pauses_twice_repeats_nothing(job, framework, ledger):
+    ledger.set_policy(ALLOW('["helper", "note"]'))
+    agent = job([delegation(framework)], nested=[[NOTE], THREE[:2], [PAY]], pause=True)
+    assert (agent.run(), agent.effects) == ("paused", ["note hi"])
+    a, b = sorted(ledger.pending(), key=lambda request: request.arguments["amount"])
+    ledger.approve(b, args={"amount": 20})
+    assert (agent.resume(), ledger.pending()) == ("paused", [a])
+    ledger.deny(a, reason="too small")
+    assert agent.resume() == "paused"
+    ledger.approve(ledger.pending()[0])
+    assert (agent.resume(), agent.effects) == ("done", ["note hi", "pay 20 bob", "pay 90 bob"])
+    for expected in ("did note hi", "too small", "did pay 20", "did pay 90"):
+        assert expected in agent.told
+    assert states(ledger, "helper") == ["succeeded"]
+
+
+@only(["adk", "pydantic_ai"])
+def test_a_state_older_than_its_nested_agent_s_last_pause_is_refused(job, framework, ledger):
+    ledger.set_policy(ALLOW('["helper", "note"]'))
+    agent = job([delegation(framework)], nested=[[PAY], [NOTE], THREE[:1]], pause=True)
+    agent.run()
+    saved, old = agent.folder / f"saved-{framework}", agent.folder / "old"
+    shutil.copytree(saved, old)
+    ledger.approve(ledger.pending()[0])
+    assert agent.resume() == "paused"
+    new = saved.rename(agent.folder / "new")
+    old.rename(saved)
+    with pytest.raises(sayso.Conflict, match="Resume the latest state"):
+        agent.resume()
+    shutil.rmtree(saved)
+    new.rename(saved)
+    ledger.approve(ledger.pending()[0])
+    assert (agent.resume(), agent.effects) == ("done", ["pay 90 bob", "note hi", "pay 1 bob"])
 
 
 # Resuming
@@ -251,34 +291,30 @@ def test_a_state_saved_with_another_ledger_approves_nothing(job, ledger):
 
 
 @only([*FIVE, "langgraph"])
-def test_one_state_resumed_by_two_processes_and_again_runs_the_tool_once(job, ledger):
-    agent = job([PAY], pause=True)
-    agent.run()
-    ledger.approve(ledger.pending()[0])
-    with contextlib.ExitStack() as stack:
-        both = [stack.enter_context(agent.in_another_process(ledger, "resume")) for _ in range(2)]
-        assert [each.stdout.readline() for each in both] == ["ready\n"] * 2
-        for each in both:
-            each.stdin.close()
-        for each in both:
-            said = each.stdout.read()
-            assert said.startswith("done")
-            assert "did pay 90 bob" in said
+def test_neither_a_second_process_nor_a_kill_gives_a_second_run(job, ledger, tmp_path):
+    """Two cases share one process, as loading a framework is most of their cost."""
+    agent, doomed = job([PAY], pause=True), job([PAY], pause=True)
+    doomed.folder = tmp_path / "doomed"
+    doomed.folder.mkdir()
+    with agent.in_another_process(ledger, lease=2) as other:
+        for each, to in ((agent, "bob"), (doomed, "crash")):
+            each.run()
+            ledger.approve(ledger.pending()[0], args={"to": to})
+        assert other.stdout.readline() == "ready\n"
+
+        print(agent.folder, file=other.stdin)
+        here, there = agent.resume(), other.stdout.readline()
+        assert (here, there[:4]) == ("done", "done")
+        assert "did pay 90 bob" in agent.told
+        assert "did pay 90 bob" in there
+
+        other.communicate(f"{doomed.folder}\n")
     assert (agent.resume(), agent.effects) == ("done", ["pay 90 bob"])
     assert "did pay 90 bob" in agent.told
-
-
-@only([*FIVE, "langgraph"])
-def test_a_kill_after_the_effect_gives_unknown_and_no_second_run(job, ledger):
-    agent = job([Use("pay", {"amount": 90, "to": "crash"})], pause=True)
-    agent.run()
-    ledger.approve(ledger.pending()[0])
-    with agent.in_another_process(ledger, "resume", lease=2) as doomed:
-        doomed.communicate()
-    assert doomed.returncode == -9
-    assert (agent.resume(), agent.effects) == ("done", ["pay 90 crash"])
-    assert "its outcome is unknown" in agent.told
-    assert states(ledger) == ["unknown"]
+    assert other.returncode == -9
+    assert (doomed.resume(), doomed.effects) == ("done", ["pay 90 crash"])
+    assert "its outcome is unknown" in doomed.told
+    assert states(ledger) == ["succeeded", "unknown"]
 
 
 def guarded(version, verdict=None):
@@ -316,12 +352,12 @@ def test_a_call_cancelled_during_the_pause_gets_one_result(job, ledger, gate):
 
 
 @all_but("langgraph")  # a thread can't be cancelled
-def test_cancelling_a_run_leaves_no_live_card(job, framework, ledger):
-    agent, expected = job(THREE[:2]), 1 if framework == "claude" else 2
+def test_cancelling_a_run_leaves_no_live_card(job, ledger):
+    agent = job(THREE[:2])
 
     async def cancel_it():
         running = asyncio.create_task(agent.arun())
-        held = await soon(lambda: len(ledger.pending()) == expected and ledger.pending())
+        held = await soon(lambda: len(ledger.pending()) == 2 and ledger.pending())
         running.cancel()
         await asyncio.wait([running])
         await soon(lambda: not ledger.pending())
@@ -341,7 +377,6 @@ def test_a_wait_that_runs_out_withdraws_the_request(job, ledger):
 # Bad input, failures and values
 
 
-@all_but("adk", "langgraph")  # there, the model's client or your own edge meets the text
 def test_broken_json_goes_back_to_the_model_and_nobody_is_asked(finish):
     agent, _ = finish([[Use("pay", '{"amount": 9')]])
     assert agent.effects == []

@@ -45,6 +45,7 @@ class Job:
     tools: dict | None = None
     nested: Any = ()  # the turns of the agent behind the `helper` tool
     chat: str = CHAT
+    decorate: dict | None = None  # options with which `pay` is a `gate.tool` as well
     heard: list = dataclasses.field(default_factory=list)  # tool results, as the model last saw
 
     @property
@@ -85,7 +86,7 @@ class Job:
             """Empty a table."""
             return act(f"wipe {table}")
 
-        return pay, note, wipe
+        return pay if self.decorate is None else self.gate.tool(pay, **self.decorate), note, wipe
 
     def next_turn(self, number, results, nested=False):
         """What the model does after `number` turns of its own. With no calls, it is done."""
@@ -118,11 +119,12 @@ class Job:
         importlib.import_module(f"{__name__}.{self.framework}")
         return in_background(self.run)
 
-    def in_another_process(self, ledger, action, lease=30):
-        """It loads its framework, says "ready", and goes on when its input closes."""
+    def in_another_process(self, ledger, lease=30):
+        """It loads its framework, says "ready", and resumes the job in each folder that it is
+        sent, which must have the same turns."""
         names = ("framework", "turns", "pause", "tools", "nested")
         order = {name: getattr(self, name) for name in names}
         options = {"url": ledger.url, "lease": lease, **ledger.agent_options("default")}
-        command = ["-m", __name__, action, str(self.folder), json.dumps(order), json.dumps(options)]
+        command = [sys.executable, "-m", __name__, json.dumps(order), json.dumps(options)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        return subprocess.Popen([sys.executable, *command], cwd=ROOT, **pipes)
+        return subprocess.Popen(command, cwd=ROOT, bufsize=1, **pipes)

@@ -6,10 +6,10 @@ from pathlib import Path
 import sayso
 from tests.adapters.drivers import Job
 
-action, folder, order, options = sys.argv[1:]
-with sayso.Gate(**json.loads(options)) as gate:
-    job = Job(gate=gate, folder=Path(folder), **json.loads(order))
-    importlib.import_module(f"{__package__}.{job.framework}")
+order, options = map(json.loads, sys.argv[1:])
+with sayso.Gate(**options) as gate:
+    importlib.import_module(f"{__package__}.{order['framework']}")
     print("ready", flush=True)
-    sys.stdin.read()
-    print(getattr(job, action)(), job.told)
+    for folder in sys.stdin:
+        job = Job(gate=gate, folder=Path(folder.strip()), **order)
+        print(job.resume(), repr(job.told), flush=True)

@@ -3,6 +3,7 @@ from typing import Any
 from google.adk.agents import LlmAgent
 from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
+from google.adk.models._malformed_function_calls import report_malformed_function_calls
 from google.adk.runners import Runner
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import AgentTool, FunctionTool
@@ -23,12 +24,16 @@ class Model(BaseLlm):
         parts = [part for content in llm_request.contents for part in content.parts]
         results = [part.function_response.response for part in parts if part.function_response]
         turns = sum(content.role == "model" for content in llm_request.contents)
+        uses = self.job.next_turn(turns, results, self.nested)
+        broken = [use.name for use in uses if isinstance(use.arguments, str)]
         calls = [
             types.Part(function_call=types.FunctionCall(id=u.id, name=u.name, args=u.arguments))
-            for u in self.job.next_turn(turns, results, self.nested)
+            for u in uses
+            if u.name not in broken
         ]
-        parts = calls or [types.Part(text=f"done: {results}")]
-        yield LlmResponse(content=types.Content(role="model", parts=parts))
+        parts = calls if uses else [types.Part(text=f"done: {results}")]
+        response = LlmResponse(content=types.Content(role="model", parts=parts))
+        yield report_malformed_function_calls(response, broken)  # as ADK's own clients do
 
 
 async def run(job, state, resuming):

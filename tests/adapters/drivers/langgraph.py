@@ -4,9 +4,8 @@ import asyncio
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import tools_condition
 
-from sayso.adapters.langchain import SaysoToolNode
+from sayso.adapters.langchain import SaysoToolNode, tools_condition
 
 from .langchain import CONFIG, FLAGS, GO, Model
 

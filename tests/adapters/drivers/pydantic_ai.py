@@ -24,12 +24,14 @@ def agent_of(job, nested=False):
         return (await agent_of(job, nested=True).run(input)).output
 
     pay, note, wipe = job.functions()
+    tools = dict(job.tools or {})
+    tools["helper"] = {"resumable": True, **tools.get("helper", {})}
     return Agent(
         model(job, nested),
         name="helper" if nested else "main",
         tools=[pay, note, Tool(wipe, requires_approval=True), helper],
         output_type=[str, DeferredToolRequests],
-        capabilities=[SaysoCapability(job.gate, **job.options)],
+        capabilities=[SaysoCapability(job.gate, pause=job.pause, tools=tools)],
     )
 
 

@@ -5,6 +5,6 @@ from .._extras import require
 require("adk")
 
 from ._confirmations import resume_message  # noqa: E402
-from ._plugin import SaysoPlugin  # noqa: E402
+from ._plugin import SaysoPlugin, gate_app  # noqa: E402
 
-__all__ = ["SaysoPlugin", "resume_message"]
+__all__ = ["SaysoPlugin", "gate_app", "resume_message"]

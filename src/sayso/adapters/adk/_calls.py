@@ -11,18 +11,20 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.tools.tool_context import ToolContext
 
-from ..._core.errors import Conflict, Error
-from ..._core.model import Decision
+from ..._core.model import Decision, Request
 from ..._core.schemas import Schema
 from ..._gate.attempt import Paused
 from ..._gate.context import AsyncContext
-from ..._gate.effects import Flow, adrive, query
+from ..._gate.effects import adrive, query
 from ..._gate.guards import ToolCall
 from ..._gate.session import Scope
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
 from .._catalog import Flag
-from ._confirmations import hint_for, origin_of, request_answered, vote_of
+from ._confirmations import hint_for, origin_of
+from ._delegation import Delegation
+from ._reach import gates_all_of
+from ._replies import Replies
 
 _OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_task")
 
@@ -55,35 +57,70 @@ class GatedCall:
         tool: BaseTool,
         run: Callable[..., Awaitable[Any]],
         context: ToolContext,
-        reply: ToolConfirmation | None,
+        replies: Replies | None,
     ) -> None:
         self.tool = tool
         self._bridge = bridge
         self._schemas = schemas
         self._run = run
         self._context = context
-        self._reply = reply
-        self._is_resumed = context.tool_confirmation is not None
+        self._replies = replies
+        self._reply = context.tool_confirmation
         self._call_id = context.function_call_id or new_id()
+        made = origin_of(context.session.events, self._call_id)
+        self._key = key_of(self._call_id, made[0].id if made else context.invocation_id)
+        self._below: Delegation | None = None  # the agent that this tool runs
         self._left: tuple[Any] | BaseException | None = None  # what it was left with
         self._answered: dict[str, Any] | None = None  # an error that the tool returned
 
     async def response(self, args: dict[str, Any]) -> Any:
-        # ADK throws away the session of an agent that runs as a tool, so that can't pause.
-        is_discarded = self._context._invocation_context._parent_invocation_id is not None
-        problem = await adrive(self._take_reply()) if self._reply else None
-        result = await self._through_gate(args, pause=self._bridge.pause and not is_discarded)
+        context, above, problem = self._context, Delegation.current(), None
+        pause = self._may_pause(above)
+        if pause and type(self.tool).run_async is AgentTool.run_async:
+            self._below = Delegation(self._key, context)
+        below = self._below
+        if self._reply and self._replies:
+            take = query(self._replies.take, self._reply, context, self._key, below)
+            problem = await adrive(take)
+        result = await self._through_gate(args, pause=pause)
         if isinstance(self._left, BaseException):
             raise self._left
         if self._left:
             return self._left[0]
-        if request := result.held:
-            hint = hint_for(request, problem)
-            self._context.request_confirmation(hint=hint, payload=request.payload)
-            if not self._is_resumed:  # in a resume, the plugin ends the run by asking again
-                self._context.actions.skip_summarization = True
-            return {"error": f"{result.refusal} {problem}" if problem else result.refusal}
+        if below and below.stale:
+            raise below.stale
+        if below and below.is_left:
+            below.save()
+            waits = f"{self.tool.name} waits for a person to approve {below.held[0].name}."
+            return self._pause(above, below.held, waits, problem)
+        if result.held:
+            return self._pause(above, [result.held], result.refusal, problem)
+        if below:
+            below.forget()
         return self._output(result)
+
+    def _may_pause(self, above: Delegation | None) -> bool:
+        run = self._context._invocation_context
+        if not self._bridge.pause or run._parent_invocation_id is None:
+            return self._bridge.pause
+        if above and above.may_pause(run):
+            return True
+        self._bridge.catalog.say(
+            f"ADK can't resume {self._context.agent_name} inside its tool, so its calls wait in "
+            "place. To pause them, list it under sub_agents instead."
+        )
+        return False
+
+    def _pause(
+        self, above: Delegation | None, held: list[Request], why: str | None, problem: str | None
+    ) -> dict[str, Any]:
+        context = self._context
+        if above and context._invocation_context._parent_invocation_id:
+            above.held += held
+        context.request_confirmation(hint=hint_for(held[0], problem), payload=held[0].payload)
+        # In a resume, the plugin ends the run by asking again.
+        context.actions.skip_summarization = None if self._reply else True
+        return {"error": f"{why} {problem}" if problem else why}
 
     async def live_response(self, args: dict[str, Any]) -> dict[str, Any]:
         """Live mode may call a tool's function directly, so there the plugin runs the tool."""
@@ -101,7 +138,7 @@ class GatedCall:
         return {"notice": result.notice, "result": value} if result.notice else value
 
     async def _through_gate(self, args: dict[str, Any], *, pause: bool) -> Result:
-        tool, context = self.tool, self._context
+        tool = self.tool
         is_mcp = hasattr(tool, "raw_mcp_tool")
         described = self._bridge.catalog.tool(
             tool.name,
@@ -110,11 +147,10 @@ class GatedCall:
             origin="mcp" if is_mcp else "python",
             closed=type(tool) is FunctionTool,
         )
-        made = origin_of(context.session.events, self._call_id)
         intent = Intent(
             described.for_call(self._enter, flag=self._flag(), takes_context=True),
             args,
-            key_of(self._call_id, made[0].id if made else context.invocation_id),
+            self._key,
             self._scope(),
         )
         return await adrive(self._bridge.run(intent, pause=pause))
@@ -141,14 +177,22 @@ class GatedCall:
             return self._asks
         hints = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
         is_own = tool.name in _OWN_TOOLS and _module_of(tool).startswith("google.adk.")
-        delegates = isinstance(tool, AgentTool) and tool.include_plugins  # its tools are gated
         is_read_only = getattr(hints, "read_only_hint", None) is True
-        return False if is_own or delegates or is_read_only else None
+        return False if is_own or gates_all_of(tool) or is_read_only else None
 
     async def _asks(self, call: ToolCall) -> bool:
         return bool(await self.tool.check_require_confirmation(call.args, self._context))
 
     async def _enter(self, values: dict[str, Any], gated: AsyncContext) -> Any:
+        if not (below := self._below):
+            return await self._call(values, gated)
+        with below.entered(gated):
+            value = await self._call(values, gated)
+        if below.held:
+            await below.leave(gated)
+        return value
+
+    async def _call(self, values: dict[str, Any], gated: AsyncContext) -> Any:
         context, answer = self._context, last_answer(gated)
         skips = context.actions.skip_summarization
         while True:
@@ -184,26 +228,6 @@ class GatedCall:
             values, self._context
         ):
             return ToolConfirmation(confirmed=True)
-        return None
-
-    def _take_reply(self) -> Flow[str | None]:
-        """Record the client's reply as a decision, or say why it is none."""
-        context, service = self._context, self._bridge.session.service
-        assert self._reply
-        events = context.session.events
-        if not (request_id := request_answered(events, self._call_id, self._reply)):
-            return None
-        made = origin_of(events, self._call_id)
-        try:
-            request = yield from query(service.request, request_id)
-            if not made or request.tool_call_id != key_of(self._call_id, made[0].id):
-                return "The reply was refused: it is to the request of another call."
-            vote = vote_of(self._reply, request, made[1].args or {}, context.user_id)
-            yield from query(service.decide, request.id, vote)
-        except Conflict:
-            return None  # the ledger has moved on, and what it says now is what counts
-        except Error as error:
-            return f"The reply was refused, and the request is still pending. {error}"
         return None
 
 

@@ -3,25 +3,35 @@
 from typing import Any
 
 from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.apps import App
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
+from google.genai import types
 
+from ..._core.errors import InvalidInput
 from ..._gate.gate import Gate
+from ...protocols._chat import Decider
 from .._bridge import Bridge
 from .._catalog import Declarations
+from ._broken import BROKEN, REFUSAL, stand_in_for_broken
 from ._calls import GatedCall, Schemas
 from ._confirmations import AwaitedReply, ask_again
+from ._delegation import Delegation
+from ._reach import name_ungated
+from ._replies import Replies
 
 
 class SaysoPlugin(BasePlugin):
     """Gates every tool of an app: `App(..., plugins=[SaysoPlugin(gate)])`.
 
     With `pause`, a held call ends the run with ADK's confirmation request. The client's reply to
-    it is the session's user's decision, unless `replies` is false. `tools` maps a tool's name to
-    options of `gate.tool`.
+    it is the session's user's decision, unless `replies` is false. An agent's token can't
+    decide, so behind a server `decider` records it: a gate with an approver's token, or a function
+    from the user to a gate with theirs. `tools` maps a tool's name to options of `gate.tool`.
     """
 
     def __init__(
@@ -30,12 +40,24 @@ class SaysoPlugin(BasePlugin):
         *,
         pause: bool = False,
         replies: bool = True,
+        decider: Decider = None,
         tools: Declarations | None = None,
     ) -> None:
         super().__init__(name="sayso")
         self._bridge = Bridge(gate, pause, tools)
-        self._replies = replies
+        self._replies = Replies(gate, decider) if replies else None
         self._schemas = Schemas()
+        self._named: object = None  # the root agent whose ungated tools have been named
+
+    async def on_user_message_callback(
+        self, *, invocation_context: InvocationContext, user_message: types.Content
+    ) -> types.Content | None:
+        delegation = Delegation.current()
+        return await delegation.begin(invocation_context) if delegation else None
+
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        agent = invocation_context.agent
+        self._name_ungated(getattr(agent, "root_agent", agent))
 
     async def before_model_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
@@ -50,26 +72,52 @@ class SaysoPlugin(BasePlugin):
             return None
         return ask_again(callback_context.session.events, callback_context.agent_name, llm_request)
 
-    async def before_agent_callback(self, *, agent: Any, callback_context: CallbackContext) -> None:
-        catalog = self._bridge.catalog
-        if executor := getattr(agent, "code_executor", None):
-            catalog.cannot_gate([type(executor).__name__], "it runs the model's code as no tool")
-        for tool in getattr(agent, "tools", ()):
-            if getattr(tool, "include_plugins", True) is False:
-                catalog.cannot_gate([f"the tools of {tool.name}"], "it has include_plugins=False")
+    async def after_model_callback(
+        self, *, callback_context: CallbackContext, llm_response: LlmResponse
+    ) -> None:
+        """The response is changed in place, as returning one would skip the later callbacks."""
+        events = callback_context.session.events
+        stand_in_for_broken(llm_response, events, callback_context.invocation_id)
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
     ) -> dict[str, Any] | None:
+        if type(tool) is BaseTool and tool.name == BROKEN:
+            return {"error": REFUSAL}
         if isinstance(tool, AwaitedReply) or type(tool) is BaseTool:  # the latter: no such tool
             return None
         detour = _Detour.of(tool)
-        reply = tool_context.tool_confirmation if self._replies else None
-        call = GatedCall(self._bridge, self._schemas, tool, detour.run, tool_context, reply)
+        call = GatedCall(self._bridge, self._schemas, tool, detour.run, tool_context, self._replies)
         if tool_context._invocation_context.live_request_queue is not None:
             return await call.live_response(tool_args)
         vars(tool_context)["_sayso_call"] = call
         return None
+
+    def _name_ungated(self, root: object) -> None:
+        if root is not self._named:
+            self._named = root
+            name_ungated(self._bridge.catalog, root)
+
+
+def gate_app(
+    app: App,
+    gate: Gate,
+    *,
+    pause: bool = False,
+    replies: bool = True,
+    decider: Decider = None,
+    tools: Declarations | None = None,
+) -> App:
+    """Give `app` a `SaysoPlugin`, and name now what it can't gate. ADK shows a plugin nothing
+    of an app until the first run."""
+    if not isinstance(app, App):
+        raise InvalidInput(f"gate_app takes an App and a gate, not {type(app).__name__}.")
+    if any(isinstance(plugin, SaysoPlugin) for plugin in app.plugins):
+        raise InvalidInput(f"App {app.name!r} is already gated. Gate each app once.")
+    plugin = SaysoPlugin(gate, pause=pause, replies=replies, decider=decider, tools=tools)
+    plugin._name_ungated(app.root_agent)
+    app.plugins = [*app.plugins, plugin]
+    return app
 
 
 class _Detour:

@@ -1,22 +1,78 @@
-"""The app's own `PreToolUse` hooks.
+"""The app's own `PreToolUse` hooks and `can_use_tool`.
 
 The command line runs hooks side by side, so one could refuse or rewrite a call while a person
-looks at it. Run ahead of the gate instead, they decide what reaches it.
+looks at it, and skips `can_use_tool` for a call that a hook has allowed. Run ahead of the gate
+instead, they decide what reaches it.
 """
 
 import asyncio
 import re
 from typing import Any
 
-from claude_agent_sdk import HookMatcher
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    HookMatcher,
+    PermissionResult,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+)
 
 from ..._gate.notice import warn
+from ._tools import Tools
 
 _DEFAULT_TIMEOUT = 60
 _STRENGTH = {None: 0, "allow": 1, "ask": 2, "defer": 3, "deny": 4}
 
 
-async def run_earlier(matchers: list[HookMatcher], event: Any, *rest: Any) -> dict[str, Any]:
+class Earlier:
+    def __init__(self, options: ClaudeAgentOptions, tools: Tools) -> None:
+        self.prompt = options.can_use_tool
+        self._matchers = list((options.hooks or {}).get("PreToolUse", ()))
+        self._tools = tools
+
+    def would_see(self, event: Any) -> bool:
+        name = event["tool_name"]
+        return self._prompts(event) or any(_matches(each.matcher, name) for each in self._matchers)
+
+    async def run(self, event: Any, *rest: Any) -> dict[str, Any]:
+        """As the output of one hook. One that lets the call by also says if it `was_prompted`."""
+        output = await _run_hooks(self._matchers, event, *rest)
+        specific = output["hookSpecificOutput"]
+        word = specific.get("permissionDecision")
+        if word in ("deny", "defer") or output.get("continue_") is False:
+            return output
+        if not (word == "ask" or (word is None and self._prompts(event))) or not self.prompt:
+            return output | {"was_prompted": False}
+        context = ToolPermissionContext(
+            tool_use_id=event["tool_use_id"],
+            agent_id=event.get("agent_id"),
+            decision_reason=specific.get("permissionDecisionReason"),
+        )
+        given = specific.get("updatedInput", event["tool_input"])
+        answer = await self.ask(event["tool_name"], given, context)
+        if isinstance(answer, PermissionResultDeny):
+            specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.message}
+            return output | ({"continue_": False} if answer.interrupt else {})
+        specific["updatedInput"] = given if answer.updated_input is None else answer.updated_input
+        return output | {"was_prompted": True}
+
+    async def ask(self, name: str, given: Any, context: ToolPermissionContext) -> PermissionResult:
+        assert self.prompt
+        answer = await self.prompt(name, given, context)
+        if not isinstance(answer, PermissionResultAllow | PermissionResultDeny):
+            raise TypeError(
+                f"can_use_tool returned {type(answer).__name__}, not a PermissionResult"
+            )
+        return answer
+
+    def _prompts(self, event: Any) -> bool:
+        if not self.prompt or event.get("permission_mode") == "bypassPermissions":
+            return False
+        return not self._tools.needs_no_prompt(event)
+
+
+async def _run_hooks(matchers: list[HookMatcher], event: Any, *rest: Any) -> dict[str, Any]:
     """Their outputs as one, with the strongest decision and the last `updatedInput`."""
     merged: dict[str, Any] = {}
     specific: dict[str, Any] = {}

@@ -11,7 +11,7 @@ from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
 from ._hooks import Hooks
-from ._tools import Tools, is_whole_tool
+from ._tools import is_whole_tool
 
 _LONGEST_WAIT = 2_000_000  # seconds: 23 days, just short of where the command line's timers wrap
 
@@ -30,14 +30,16 @@ def gate_options(
     """
     if not isinstance(options, ClaudeAgentOptions):
         raise InvalidInput(f"gate_options takes options and a gate, not {type(options).__name__}.")
-    if options.can_use_tool or options.permission_prompt_tool_name:
+    if isinstance(getattr(options.can_use_tool, "__self__", None), Hooks):
+        raise InvalidInput("These options are already gated. Gate them once.")
+    if options.permission_prompt_tool_name:
         raise InvalidInput(
-            "Sayso answers permission prompts itself. Gate the options once, without can_use_tool "
-            "or permission_prompt_tool_name, and move any checks to guards or the policy."
+            "Sayso answers permission prompts itself. Remove permission_prompt_tool_name, and move "
+            "its checks to can_use_tool, guards or the policy."
         )
-    bridge = Bridge(gate, pause, tools)
+    hooks = Hooks(Bridge(gate, pause, tools), options)
     theirs = dict(options.hooks or {})
-    hooks = Hooks(bridge, Tools(bridge, options), theirs.pop("PreToolUse", []))
+    theirs.pop("PreToolUse", None)  # ours runs them
     ours: dict[Any, HookMatcher] = {
         # Without `on_failure`, a hook that raises or times out lets the tool run.
         "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),

@@ -10,7 +10,7 @@ from .._bridge import Bridge
 from .._catalog import FrameworkTool
 
 # They act only through other tools, which are gated, or only within the conversation.
-_HARMLESS = ("Agent", "Task", "ToolSearch", "TodoWrite", "StructuredOutput")
+_HARMLESS = ("Agent", "Task", "ToolSearch", "TodoWrite", "StructuredOutput", "AskUserQuestion")
 
 
 class Tools:
@@ -20,24 +20,30 @@ class Tools:
         self._servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
         self._listings: dict[str, dict[str, Any]] = {}
 
-    async def named(self, full_name: str, server: str | None, flag: bool | None) -> FrameworkTool:
+    async def of(self, event: Any, flag: bool | None) -> FrameworkTool:
         """`flag` is whether a hook or a permission rule wants a person to be asked."""
-        name, listed = full_name, None
-        if full_name.startswith("mcp__"):
-            rest = full_name.removeprefix("mcp__")
-            server = server if rest.startswith(f"{server}__") else rest.partition("__")[0]
-            name = rest.removeprefix(f"{server}__")
-            listed = (await self._listing(server or "")).get(name)
+        server, name = _server_and_name(event)
+        listed = (await self._listing(server)).get(name) if server else None
         tool = self._catalog.tool(
             name,
             listed and listed.input_schema,
             listed and listed.description,
             origin="hook",
             server=server,
+            in_process=listed is not None,
         )
         is_read_only = getattr(listed and listed.annotations, "read_only_hint", None) is True
-        is_free = is_read_only or full_name in _HARMLESS or self._is_allowed(full_name)
+        is_free = is_read_only or self.needs_no_prompt(event)
         return tool.for_call(tool.body, flag=False if flag is None and is_free else flag)
+
+    def needs_no_prompt(self, event: Any) -> bool:
+        name = event["tool_name"]
+        return is_harmless(name, event["tool_input"]) or self._is_allowed(name)
+
+    async def is_missing(self, event: Any) -> bool:
+        server, name = _server_and_name(event)
+        listing = await self._listing(server) if server else {}
+        return bool(listing) and name not in listing
 
     def _is_allowed(self, name: str) -> bool:
         return any(
@@ -55,6 +61,20 @@ class Tools:
                     listed = (await client.list_tools()).tools
             self._listings[server] = {tool.name: tool for tool in listed}
         return self._listings[server]
+
+
+def is_harmless(name: str, given: Any) -> bool:
+    """An isolated subagent gets a new worktree, or runs on a machine that has no gate."""
+    return name in _HARMLESS and not (isinstance(given, dict) and given.get("isolation"))
+
+
+def _server_and_name(event: Any) -> tuple[str | None, str]:
+    name, server = event["tool_name"], (event.get("mcp_server") or {}).get("name")
+    if not name.startswith("mcp__"):
+        return server, name
+    rest = name.removeprefix("mcp__")
+    server = server if rest.startswith(f"{server}__") else rest.partition("__")[0]
+    return server, rest.removeprefix(f"{server}__")
 
 
 def is_whole_tool(rule: str) -> bool:

@@ -32,6 +32,13 @@ class Calls:
         for name, setting in self._interrupt_on.items():
             if not isinstance(setting, bool | Mapping):
                 raise InvalidInput(f"interrupt_on[{name!r}] must be True, False or a dict.")
+            if isinstance(setting, Mapping) and "approve" not in setting.get(
+                "allowed_decisions", ["approve"]
+            ):
+                raise InvalidInput(
+                    f"interrupt_on[{name!r}] does not allow approving, so Sayso can't ask about "
+                    "it. Leave that tool to HumanInTheLoopMiddleware."
+                )
 
     def run(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         entry = _Entry(request)

@@ -1,25 +1,29 @@
 """The middleware for `create_agent`."""
 
 import functools
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
+from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from ..._core.errors import InvalidInput
 from ..._gate.effects import Flow, Invoke, adrive, drive
 from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
 from ._calls import Calls
-from ._replies import Reply
+from ._replies import Reply, broken_json
+
+T = TypeVar("T")
 
 _REPAIRS = 3
 
 
 class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Gates every tool of an agent. List it last, so that it sees the arguments that would run.
+    """Gates every tool of an agent. It must be the last middleware that wraps tool calls.
 
     With `pause`, a held call interrupts the graph. `interrupt_on` is the setting of
     `HumanInTheLoopMiddleware`, which this replaces. `tools` maps a tool's name to options of
@@ -41,12 +45,12 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]
     ) -> Reply:
-        return self._calls.run(request, handler)
+        return self._calls.run(request, _innermost(handler))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
     ) -> Reply:
-        return await self._calls.arun(request, handler)
+        return await self._calls.arun(request, _innermost(handler))
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -60,12 +64,14 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> ModelResponse[Any]:
         return await adrive(self._call_model(request, handler))
 
+    def _look_at(self, tools: Iterable[Any]) -> None:
+        self._bridge.catalog.cannot_gate(_name_of(tool) for tool in tools if isinstance(tool, dict))
+
     def _call_model(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]
     ) -> Flow[ModelResponse[Any]]:
         """The agent would take a turn of nothing but broken JSON for the final answer."""
-        hosted = (tool for tool in request.tools if isinstance(tool, dict))
-        self._bridge.catalog.cannot_gate(map(_name_of, hosted))
+        self._look_at(request.tools)
         broken: list[Any] = []
         response: ModelResponse[Any] = yield Invoke(lambda: handler(request))
         for _ in range(_REPAIRS):
@@ -78,6 +84,16 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
         return response
 
 
+def _innermost(handler: Callable[[ToolCallRequest], T]) -> Callable[[ToolCallRequest], T]:
+    """The tool node's own handler comes from LangGraph, and a link to later middleware does not."""
+    if getattr(handler, "__module__", None) == create_agent.__module__:
+        raise InvalidInput(
+            "List SaysoMiddleware last. Middleware after it could change a call that was already "
+            "approved, or run it twice."
+        )
+    return handler
+
+
 def _name_of(tool: dict[str, Any]) -> str:
     return str(tool.get("name") or tool.get("type") or next(iter(tool), "a tool"))
 
@@ -85,13 +101,4 @@ def _name_of(tool: dict[str, Any]) -> str:
 def _errors_for(message: Any) -> list[ToolMessage]:
     if not isinstance(message, AIMessage) or message.tool_calls:
         return []
-    return [
-        ToolMessage(
-            f"{call['name']} did not run: its arguments are not valid JSON. Send them again.",
-            name=call["name"],
-            tool_call_id=call["id"],
-            status="error",
-        )
-        for call in message.invalid_tool_calls
-        if call["id"]
-    ]
+    return [broken_json(call) for call in message.invalid_tool_calls if call["id"]]

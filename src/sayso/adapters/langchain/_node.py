@@ -1,9 +1,11 @@
 """The tool node for a hand-built graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
+from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
+from langgraph import prebuilt
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -13,6 +15,9 @@ from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
 from ._calls import Calls
+from ._replies import broken_json
+
+_BROKEN = "invalid_tool_call"
 
 
 class SaysoToolNode(ToolNode):
@@ -37,12 +42,16 @@ class SaysoToolNode(ToolNode):
         # One node runs all of a turn's calls. An interrupt raised at once would cut off the
         # others midway, so it is kept until they have finished.
         def run(request: ToolCallRequest, handler: Any) -> Any:
+            if _is_broken(request):
+                return broken_json(request.tool_call)
             try:
                 return calls.run(request, handler)
             except GraphInterrupt as interrupt:
                 return interrupt
 
         async def arun(request: ToolCallRequest, handler: Any) -> Any:
+            if _is_broken(request):
+                return broken_json(request.tool_call)
             try:
                 return await calls.arun(request, handler)
             except GraphInterrupt as interrupt:
@@ -51,8 +60,39 @@ class SaysoToolNode(ToolNode):
         super().__init__(functions, wrap_tool_call=run, awrap_tool_call=arun, **node_options)
         bridge.catalog.check_declarations(list(self.tools_by_name))
 
+    def _parse_input(self, input: Any) -> Any:
+        """A `ToolNode` would leave a call with broken JSON unanswered."""
+        calls, kind = super()._parse_input(input)
+        if kind == "tool_calls":
+            return calls, kind
+        broken = _broken_in(_messages(input, self._messages_key))
+        return [*calls, *({**call, "args": {}, "type": _BROKEN} for call in broken)], kind
+
     def _combine_tool_outputs(self, outputs: list[Any], input_type: Any) -> Any:
         for output in outputs:
             if isinstance(output, GraphInterrupt):
                 raise output
         return super()._combine_tool_outputs(outputs, input_type)
+
+
+def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tools", "__end__"]:
+    """LangGraph's `tools_condition`, which also routes a turn of nothing but broken JSON."""
+    if _broken_in(_messages(state, messages_key)[-1:]):
+        return "tools"
+    return prebuilt.tools_condition(state, messages_key)
+
+
+def _messages(state: Any, key: str) -> list[Any]:
+    if isinstance(state, list):
+        return state
+    return list(state.get(key, ()) if isinstance(state, Mapping) else getattr(state, key, ()))
+
+
+def _broken_in(messages: list[Any]) -> list[Any]:
+    turn = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
+    return [call for call in turn.invalid_tool_calls if call["id"]] if turn else []
+
+
+def _is_broken(request: ToolCallRequest) -> bool:
+    kind: object = request.tool_call.get("type")
+    return kind == _BROKEN

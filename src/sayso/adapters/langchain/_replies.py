@@ -43,6 +43,11 @@ def refusal(call: ToolCall, text: str) -> ToolMessage:
     return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
 
 
+def broken_json(call: Any) -> ToolMessage:
+    text = f"{call['name']} did not run: its arguments are not valid JSON. Send them again."
+    return refusal(call, text)
+
+
 def with_notice(value: Any, call: ToolCall, notice: str) -> Any:
     """Put the notice in this call's message, wherever in the reply that is."""
     if isinstance(value, ToolMessage) and value.tool_call_id == call["id"]:

@@ -21,6 +21,7 @@ from ..._core.errors import InvalidInput
 from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
+from ._computer import gated_computer
 from ._functions import GatedFunction
 from ._hooks import Hooks
 from ._hosted import HostedCalls, check_hosted
@@ -29,7 +30,6 @@ from ._state import run_of
 
 AnyAgent = TypeVar("AnyAgent", bound=AgentBase[Any])
 
-_RUN_HERE = (sdk.ComputerTool, sdk.LocalShellTool)
 _ONLY_DISPATCH = (sdk.ToolSearchTool, sdk.ProgrammaticToolCallingTool)
 
 
@@ -116,6 +116,8 @@ class _Gating:
                 tool_config={**tool.tool_config, "require_approval": "always"},
                 on_approval_request=None if pauses else self._hosted.approver(agent),
             )
+        if isinstance(tool, sdk.ComputerTool):
+            return gated_computer(self._bridge, agent, tool)
         return GatedNative(self._bridge, agent, tool).stand_in() if is_native(tool) else tool
 
     def _look_at(self, tool: Tool) -> None:
@@ -126,9 +128,7 @@ class _Gating:
             check_hosted(tool)
         elif is_native(tool):
             check_native(tool)
-        elif isinstance(tool, _RUN_HERE):
-            catalog.cannot_gate([tool.name], "the SDK runs it")
-        elif not isinstance(tool, _ONLY_DISPATCH):
+        elif not isinstance(tool, (sdk.ComputerTool, *_ONLY_DISPATCH)):
             catalog.cannot_gate([tool.name])
 
     def _follow(self, handoff: Any) -> None:

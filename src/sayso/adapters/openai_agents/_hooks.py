@@ -7,6 +7,7 @@ from openai.types.responses import ResponseFunctionToolCall
 
 from ..._core.errors import InvalidInput
 from ..._core.values import parse
+from ._computer import notices_for
 from ._hosted import HostedCalls
 
 
@@ -16,11 +17,21 @@ class Hooks(AgentHooks[Any]):
         self._hosted = hosted
         self._pause = pause
         for name in dir(Hooks):
-            if name.startswith("on_") and name != "on_llm_end":
+            if name.startswith("on_") and name not in ("on_llm_start", "on_llm_end"):
                 setattr(self, name, getattr(self._own, name))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_own"), name)
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[Any],
+    ) -> None:
+        input_items += notices_for(context)
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse

@@ -1,11 +1,11 @@
-"""The SDK's other local tools: shell, patch and custom. Their calls wait in place."""
+"""The SDK's other local tools: shells, patch and custom. Their calls wait in place."""
 
 import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-from agents import AgentBase, ApplyPatchTool, CustomTool, ShellTool
+from agents import AgentBase, ApplyPatchTool, CustomTool, LocalShellTool, ShellTool
 from agents.editor import ApplyPatchOperation
 from agents.util._approvals import evaluate_needs_approval_setting
 
@@ -16,7 +16,7 @@ from ..._gate.guards import ToolCall
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, key_of
 
-Native = ShellTool | ApplyPatchTool | CustomTool
+Native = ShellTool | LocalShellTool | ApplyPatchTool | CustomTool
 
 
 class NotRun(Exception):
@@ -28,7 +28,7 @@ def is_native(tool: object) -> bool:
 
 
 def check_native(tool: Any) -> None:
-    if tool.on_approval:
+    if getattr(tool, "on_approval", None):
         raise InvalidInput(
             f"Sayso answers for {tool.name}. Remove its on_approval, and move any checks to guards."
         )
@@ -41,6 +41,8 @@ class GatedNative:
         self._tool = tool
 
     def stand_in(self) -> Any:
+        if isinstance(self._tool, LocalShellTool):
+            return dataclasses.replace(self._tool, executor=self._local_shell)
         changes: dict[str, Any] = {"on_invoke_tool": self._custom}
         if isinstance(self._tool, ShellTool):
             changes = {"executor": self._shell}
@@ -73,6 +75,22 @@ class GatedNative:
             execute,
         )
 
+    async def _local_shell(self, request: Any) -> Any:
+        def execute(action: Any) -> Any:
+            data = request.data.model_copy(update={"action": action})
+            return self._tool.executor(dataclasses.replace(request, data=data))
+
+        try:
+            return await self._run(
+                request.data.action.model_dump(exclude={"type"}, exclude_none=True),
+                request.ctx_wrapper,
+                request.data.call_id,
+                lambda arguments: request.data.action.model_copy(update=arguments),
+                execute,
+            )
+        except NotRun as refusal:
+            return str(refusal)  # from this executor, an error would end the run
+
     async def _custom(self, context: Any, text: str) -> Any:
         return await self._run(
             {"input": text},
@@ -90,7 +108,7 @@ class GatedNative:
         rebuild: Callable[[dict[str, Any]], Any],
         execute: Callable[[Any], Any],
     ) -> Any:
-        setting = self._tool.needs_approval
+        setting: Any = getattr(self._tool, "needs_approval", False)
 
         async def asks(call: ToolCall) -> bool:
             return await evaluate_needs_approval_setting(setting, run, rebuild(call.args), call_id)

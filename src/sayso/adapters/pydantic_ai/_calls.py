@@ -3,22 +3,27 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
-import pydantic
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed
 from pydantic_ai.messages import ModelResponse, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, ToolsetTool
-from pydantic_core import to_jsonable_python
 
-from ..._core.errors import InvalidInput, OutcomeUnknown
-from ..._core.values import Arguments, canonical, normalize_arguments
+from ..._core.errors import OutcomeUnknown
+from ..._core.model import Request
+from ..._gate.attempt import Paused
 from ..._gate.context import AsyncContext
 from ..._gate.effects import adrive
 from ..._gate.guards import Guard, ToolCall
-from ..._gate.tool import Binder, Bound
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, key_of, shown, was_approved
+from ._binder import ToolBinder, as_json
+from ._replay import Replay
+
+_WAITS_IN_PLACE = (
+    "An agent runs inside a tool that can't pause, so its calls wait in place. If the tool is safe "
+    'to enter again, declare it as in tools={"helper": {"resumable": True}}.'
+)
 
 
 class GatedCall:
@@ -39,16 +44,29 @@ class GatedCall:
         self._tool = tool
         self._layers = list(_layers(tool))
         self._deferred: CallDeferred | None = None
+        self._replay: Replay | None = None  # of the agents inside this tool
 
     async def result(self) -> Any:
-        bridge = self._bridge
-        # A nested run would hand its pause to the tool that started it, not to the app.
-        pause = bridge.pause and not bridge.is_nested
-        result = await adrive(bridge.run(self._intent(), pause=pause))
+        bridge, above = self._bridge, Replay.current()
+        if above:
+            above.note(self._ctx)
+        turn, sent = self._as_the_model_made_it()
+        intent = self._intent(turn or new_id(), sent)
+        # Only a call that the model made comes back, and only in a run that can be saved.
+        pause = bridge.pause and turn is not None and (above is not None or not bridge.is_nested)
+        if bridge.pause and turn and not pause:
+            bridge.catalog.say(_WAITS_IN_PLACE)
+        if pause and bridge.catalog.is_resumable(self._name):
+            self._replay = Replay(intent.key, self._saved(above, intent.key))
+        result = await adrive(bridge.run(intent, pause=pause))
         if self._deferred:
             raise self._deferred
+        if self._replay and self._replay.stale:
+            raise self._replay.stale
+        if self._replay and self._replay.is_left:
+            self._hold(above, intent.key, self._replay.held, self._replay.saved())
         if result.held:
-            raise ApprovalRequired({"sayso": shown(result.held)})
+            self._hold(above, intent.key, [result.held], self._saved(above, intent.key))
         if result.notice and isinstance(result.error, ModelRetry | ToolFailed):
             raise type(result.error)(f"{result.notice}\n\n{result.error.message}")
         if result.error:
@@ -57,7 +75,26 @@ class GatedCall:
             raise ToolFailed(result.refusal)
         return _with_notice(result.value, result.notice) if result.notice else result.value
 
-    def _intent(self) -> Intent:
+    def _saved(self, above: Replay | None, key: str) -> dict[str, Any] | None:
+        saved: dict[str, Any] | None
+        if above:
+            saved = above.calls.get(key)
+        else:
+            saved = (self._ctx.tool_call_metadata or {}).get("sayso_nested")
+        return saved
+
+    def _hold(
+        self, above: Replay | None, key: str, held: list[Request], saved: dict[str, Any] | None
+    ) -> NoReturn:
+        if above is None:
+            raise ApprovalRequired(
+                {"sayso": shown(held[0])} | ({"sayso_nested": saved} if saved else {})
+            )
+        above.held += held
+        above.calls[key] = saved
+        raise ToolFailed("It waits for approval.")  # the run is stopped before its model hears this
+
+    def _intent(self, turn: str, sent: Any) -> Intent:
         ctx, definition = self._ctx, self._tool.tool_def
         server = next((each for each in self._layers if _is_mcp(each)), None)
         tool = self._bridge.catalog.tool(
@@ -67,8 +104,7 @@ class GatedCall:
             origin="mcp" if server else "python",
             server=server.id if server else None,
         )
-        turn, sent = self._as_the_model_made_it()
-        binder = _Binder(self._tool, ctx, tool.binder, tool.definition.secret, sent, self._values)
+        binder = ToolBinder(self._tool, ctx, tool, sent, self._values, is_mcp=server is not None)
         predicates = [each for each in self._layers if isinstance(each, ApprovalRequiredToolset)]
         flag: Any = None
         if definition.kind == "unapproved":
@@ -88,14 +124,14 @@ class GatedCall:
         scope = self._bridge.scope(agent, ctx.conversation_id, ctx.user_id)
         return Intent(tool, sent, key_of(ctx.tool_call_id, turn), scope)
 
-    def _as_the_model_made_it(self) -> tuple[str, Any]:
+    def _as_the_model_made_it(self) -> tuple[str | None, Any]:
         """Its turn and its arguments. Unlike validated ones, they are the same at every resume."""
         messages, wanted = reversed(self._ctx.messages), (self._ctx.tool_call_id, self._name)
         if response := next((each for each in messages if isinstance(each, ModelResponse)), None):
             for part in response.tool_calls:
                 if (part.tool_call_id, part.tool_name) == wanted:
                     return f"{response.timestamp.timestamp():.6f}", part.args_as_dict()
-        return new_id(), _as_json(self._values)  # another tool made this call
+        return None, as_json(self._values)  # another tool made this call
 
     def _flag(self, call: ToolCall) -> bool:
         return any(
@@ -113,6 +149,19 @@ class GatedCall:
         return None
 
     async def _enter(self, values: dict[str, Any], context: AsyncContext) -> Any:
+        if not (replay := self._replay):
+            return await self._call(values, context)
+        with replay.entered(context):
+            try:
+                value = await self._call(values, context)
+            except (Paused, BaseExceptionGroup):
+                if not replay.held:
+                    raise
+        if replay.held:
+            await replay.leave(context)
+        return value
+
+    async def _call(self, values: dict[str, Any], context: AsyncContext) -> Any:
         ctx, validator = self._context(was_approved(context)), self._tool.args_validator_func
         try:
             if validator and not ctx.tool_call_approved:
@@ -121,7 +170,7 @@ class GatedCall:
         except ApprovalRequired as asked:
             if ctx.tool_call_approved:
                 raise ToolFailed(f"{self._name} asked again for the approval it had.") from None
-            message, metadata = f"Let {self._name} go on?", _as_json(asked.metadata)
+            message, metadata = f"Let {self._name} go on?", as_json(asked.metadata)
             await context.request_approval(message, metadata=metadata)
             raise
         except CallDeferred as deferred:
@@ -137,50 +186,6 @@ class GatedCall:
         if self._ctx.tool_call_approved == approved:
             return self._ctx
         return dataclasses.replace(self._ctx, tool_call_approved=approved)
-
-
-class _Binder:
-    """The framework has validated the model's arguments, and run its hooks. An edit is new."""
-
-    def __init__(
-        self,
-        tool: ToolsetTool[Any],
-        ctx: RunContext[Any],
-        described: Binder,
-        secret: tuple[str, ...],
-        sent: Any,
-        values: dict[str, Any],
-    ) -> None:
-        self.schema, self._described = described.schema, described
-        self._is_mcp = any(map(_is_mcp, _layers(tool)))
-        self._tool, self._ctx, self._secret = tool, ctx, secret
-        self._sent, self._values = sent, values
-
-    def to_json(self, given: Any) -> Arguments:
-        return normalize_arguments(given)
-
-    def bind(self, sent: Arguments) -> Bound:
-        values = self._values if sent == self._sent else self._validated(sent)
-        if self._is_mcp:  # the framework leaves the schema to the server, which comes too late
-            self._described.bind(normalize_arguments(values))
-        return Bound(values, normalize_arguments(self._shown(values, sent)))
-
-    def _shown(self, values: dict[str, Any], sent: Arguments) -> Any:
-        members, properties = values, (self.schema or {}).get("properties", {})
-        if len(values) == 1 and properties and not values.keys() & properties.keys():
-            (members,) = values.values()  # a tool that takes one model shows that model's fields
-        arguments = _as_json(members)
-        # Pydantic writes a secret as stars, which would hash alike for every value.
-        return arguments | {name: sent[name] for name in self._secret if name in sent}
-
-    def _validated(self, sent: Arguments) -> dict[str, Any]:
-        validator, context = self._tool.args_validator, self._ctx.validation_context
-        try:
-            values: dict[str, Any] = validator.validate_json(canonical(sent), context=context)
-        except pydantic.ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-            raise InvalidInput(f"invalid arguments: {'; '.join(problems)}") from None
-        return values
 
 
 async def validate_only(
@@ -213,12 +218,8 @@ def _is_mcp(toolset: AbstractToolset[Any]) -> bool:
 
 
 def _is_read_only(annotations: Any) -> bool:
-    hints = _as_json(annotations) or {}
+    hints = as_json(annotations) or {}
     return True in (hints.get("readOnlyHint"), hints.get("read_only_hint"), hints.get("read_only"))
-
-
-def _as_json(value: Any) -> Any:
-    return to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64")
 
 
 def _with_notice(value: Any, notice: str) -> Any:

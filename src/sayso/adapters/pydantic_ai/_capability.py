@@ -4,28 +4,38 @@ import dataclasses
 import functools
 from typing import Any
 
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext
+from pydantic_ai import (
+    AgentRunResult,
+    DeferredToolRequests,
+    DeferredToolResults,
+    RunContext,
+    SkipModelRequest,
+)
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import ModelRequestContext
-from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_ai.toolsets import AbstractToolset, ExternalToolset, ToolsetTool, WrapperToolset
 
 from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
 from ._calls import GatedCall, validate_only
+from ._replay import Replay
+
+_OUTSIDE = "it runs outside the agent"
 
 
 class SaysoCapability(AbstractCapability[Any]):
     """Gates every tool of an agent: `Agent(..., capabilities=[SaysoCapability(gate)])`.
 
     With `pause`, a held call ends the run with `DeferredToolRequests`, which must be among the
-    agent's output types. `tools` maps a tool's name to options of `gate.tool`.
+    agent's output types. `tools` maps a tool's name to options of `gate.tool`. An agent inside a
+    tool can pause only if that tool is declared `resumable`.
     """
 
     def __init__(
         self, gate: Gate, *, pause: bool = False, tools: Declarations | None = None
     ) -> None:
-        self._bridge = Bridge(gate, pause, tools)
+        self._bridge = Bridge(gate, pause, tools, may_reenter=True)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -33,6 +43,20 @@ class SaysoCapability(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")  # nothing may change approved arguments
+
+    def for_agent(self, agent: Any) -> "SaysoCapability":
+        """What only a run reveals, such as a dynamic toolset's tools, is named then."""
+        catalog = self._bridge.catalog
+        native = agent.root_capability.get_native_tools()
+        catalog.cannot_gate(tool.kind for tool in native if not callable(tool))
+
+        def look_at(toolset: AbstractToolset[Any]) -> None:
+            if isinstance(toolset, ExternalToolset):
+                catalog.cannot_gate((each.name for each in toolset.tool_defs), _OUTSIDE)
+
+        for toolset in agent.toolsets:
+            toolset.apply(look_at)
+        return self
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _GatedToolset(toolset, self._bridge)
@@ -42,14 +66,25 @@ class SaysoCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         native = request_context.model_request_parameters.native_tools
         self._bridge.catalog.cannot_gate(tool.kind for tool in native)
+        if (replay := Replay.current()) and (response := replay.next_response(ctx)):
+            raise SkipModelRequest(response)
         return request_context
+
+    async def after_run(
+        self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
+    ) -> AgentRunResult[Any]:
+        if replay := Replay.current():
+            replay.note(ctx)
+            replay.stop_if_held()
+        return result
 
 
 def resume_results(requests: DeferredToolRequests) -> DeferredToolResults:
     """The `deferred_tool_results` that send held calls back to the gate. They approve nothing."""
     held = [call.tool_call_id for call in requests.approvals]
     ours = [each for each in held if "sayso" in requests.metadata.get(each, {})]
-    return DeferredToolResults(approvals=dict.fromkeys(ours, True))
+    metadata = {each: requests.metadata[each] for each in ours}
+    return DeferredToolResults(approvals=dict.fromkeys(ours, True), metadata=metadata)
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -66,7 +101,7 @@ class _GatedToolset(WrapperToolset[Any]):
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools = await super().get_tools(ctx)
         external = (name for name, tool in tools.items() if tool.tool_def.kind == "external")
-        self.bridge.catalog.cannot_gate(external, "it runs outside the agent")
+        self.bridge.catalog.cannot_gate(external, _OUTSIDE)
         return {name: _unflagged(tool) for name, tool in tools.items()}
 
     async def call_tool(

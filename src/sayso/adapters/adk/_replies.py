@@ -1,0 +1,45 @@
+"""Recording a client's reply to a confirmation as its user's decision."""
+
+from google.adk.tools.tool_confirmation import ToolConfirmation
+from google.adk.tools.tool_context import ToolContext
+
+from ..._core.errors import Conflict, Error, Forbidden, InvalidInput
+from ..._gate.gate import Gate
+from ...protocols._chat import Chat, Decider
+from ._confirmations import origin_of, request_answered, vote_of
+from ._delegation import Delegation
+
+_REFUSED = "The reply was refused, and the request is still pending."
+
+
+class Replies:
+    def __init__(self, gate: Gate, decider: Decider) -> None:
+        if not (decider is None or isinstance(decider, Gate) or callable(decider)):
+            raise InvalidInput("decider must be a sayso.Gate, or a function from the user to one.")
+        self._gate = gate
+        self._decider = decider
+
+    def take(
+        self, reply: ToolConfirmation, context: ToolContext, key: str, below: Delegation | None
+    ) -> str | None:
+        """Says why, if the reply is no decision. `key` is that of the call which it resumes."""
+        events, call_id = context.session.events, context.function_call_id or ""
+        if not (request_id := request_answered(events, call_id, reply)):
+            return None
+        made = origin_of(events, call_id)
+        try:
+            request = self._gate._service.request(request_id)
+            is_its_own = request.tool_call_id == key or (below and below.waits_for(request.id))
+            if not made or not is_its_own:
+                return "The reply was refused: it is to the request of another call."
+            vote = vote_of(reply, request, made[1].args or {}, context.user_id)
+            chat = Chat(self._gate, request.chat_id or "", context.user_id, self._decider)
+            chat.decide(request, vote)
+        except Conflict:
+            return None  # the ledger has moved on, and what it says now is what counts
+        except Error as error:
+            lacks_decider = self._decider is None and self._gate._session.url.startswith("http")
+            if isinstance(error, Forbidden) and lacks_decider:
+                return f"{_REFUSED} {error} Answer in the inbox, or give the plugin a decider=."
+            return f"{_REFUSED} {error}"
+        return None

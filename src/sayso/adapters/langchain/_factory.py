@@ -1,0 +1,55 @@
+"""Gating an agent as it is made, which is the only time that its whole set-up can be seen."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+from ..._core.errors import InvalidInput
+from ..._gate.gate import Gate
+from .._catalog import Declarations
+from ._middleware import SaysoMiddleware
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def gate_factory(
+    factory: Callable[P, R], gate: Gate, *, pause: bool = False, tools: Declarations | None = None
+) -> Callable[P, R]:
+    """`create_agent`, making gated agents: `create_agent = gate_factory(create_agent, gate)`.
+
+    It lists a `SaysoMiddleware` last, gives it the flags of any `HumanInTheLoopMiddleware`, and
+    names the tools that can't be gated.
+    """
+    if not callable(factory) or "middleware" not in inspect.signature(factory).parameters:
+        raise InvalidInput("gate_factory takes create_agent itself, and a gate.")
+    SaysoMiddleware(gate, pause=pause, tools=tools)  # a mistake in these shows now
+
+    @functools.wraps(factory)
+    def create(*args: P.args, **kwargs: P.kwargs) -> R:
+        given = inspect.signature(factory).bind(*args, **kwargs)
+        flags: dict[str, Any] = {}
+        kept = [_without_flags(each, flags) for each in given.arguments.get("middleware", ())]
+        ours = SaysoMiddleware(gate, pause=pause, interrupt_on=flags, tools=tools)
+        ours._look_at(given.arguments.get("tools") or ())
+        given.arguments["middleware"] = [*filter(None, kept), ours]
+        return factory(*given.args, **given.kwargs)
+
+    return create
+
+
+def _without_flags(middleware: Any, flags: dict[str, Any]) -> Any:
+    """Move its flags to `flags`. It keeps the tools that a person may not simply approve."""
+    if isinstance(middleware, SaysoMiddleware):
+        raise InvalidInput("gate_factory adds a SaysoMiddleware itself. Remove yours.")
+    if type(middleware) is not HumanInTheLoopMiddleware:
+        return middleware
+    rest = copy.copy(middleware)
+    rest.interrupt_on = {}
+    for name, setting in middleware.interrupt_on.items():
+        (flags if "approve" in setting["allowed_decisions"] else rest.interrupt_on)[name] = setting
+    return rest if rest.interrupt_on else None
