@@ -205,6 +205,62 @@ def test_a_sub_agent_pauses_and_resumes(job, ledger, mode):
         assert {call.state for call in service.calls()} == {"succeeded"}
 
 
+def helper_of(job, name="helper", tools=None, **members):
+    from google.adk.agents import LlmAgent
+
+    from tests.adapters.drivers.adk import Model
+
+    tools = list(job.functions()) if tools is None else tools
+    return LlmAgent(name=name, model=Model(job=job, nested=True), tools=tools, **members)
+
+
+@pytest.mark.parametrize("resumable", [False, True])
+def test_a_reply_reaches_a_call_two_agent_tools_deep(job, ledger, resumable):
+    from google.adk.tools import AgentTool
+
+    work = job(
+        [Use("helper", {"request": "go"})], nested=[[Use("cashier", {"request": "go"})]], pause=True
+    )
+    cashier = helper_of(job(nested=[[PAY]]), "cashier")
+    chat = Chat(work, [AgentTool(helper_of(work, tools=[AgentTool(cashier)]))], resumable=resumable)
+    chat.send()
+    asked = chat.resume()
+    assert ledger.pending()[0].agent_path == ("main", "helper", "cashier")
+    assert "Approve pay" in asked.args["toolConfirmation"]["hint"]
+    assert chat.reply(asked, confirmed=True, payload={"amount": 9}) is None
+    assert (work.effects, "did pay 9 bob" in work.told) == (["pay 9 bob"], True)
+
+
+def test_an_agent_tool_resumes_at_the_agent_that_it_transferred_to(job, ledger):
+    from google.adk.tools import AgentTool
+
+    transfer = Use("transfer_to_agent", {"agent_name": "cashier"}, "t0")
+    work = job([Use("helper", {"request": "go"})], nested=[[transfer]], pause=True)
+    cashier = helper_of(job(nested=[[PAY]]), "cashier")
+    chat = Chat(work, [AgentTool(helper_of(work, sub_agents=[cashier]))])
+    assert chat.reply(chat.send(), confirmed=True) is None
+    assert (work.effects, "did pay 90 bob" in work.told) == (["pay 90 bob"], True)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_workflow_inside_an_agent_tool_waits_in_place(job, gate, caplog):
+    from google.adk.agents import SequentialAgent
+    from google.adk.tools import AgentTool
+
+    work = job([Use("steps", {"request": "go"})], nested=[[PAY]], pause=True)
+    steps = SequentialAgent(name="steps", sub_agents=[helper_of(work)])
+    with Approver(gate, approve("pay")):
+        assert Chat(work, [AgentTool(steps)]).send() is None
+    assert (work.effects, "ADK can't resume helper" in caplog.text) == (["pay 90 bob"], True)
+
+
+def test_a_model_that_sends_nothing_but_broken_json_is_given_up_on(job):
+    work = job(*[[Use("pay", "{")]] * 9)
+    chat = Chat(work, work.functions())
+    chat.send()
+    assert (len(work.heard), chat.events[-1].error_code) == (3, "MALFORMED_FUNCTION_CALL")
+
+
 def test_a_live_session_waits_in_place(job, gate):
     from google.adk.agents import LiveRequestQueue, LlmAgent
     from google.adk.apps import App
@@ -268,6 +324,23 @@ def test_a_provider_s_tool_is_named(job, caplog):
 
     Chat(job(), [GoogleSearchTool(model="gemini-2.5-flash")]).send()
     assert "Sayso can't gate google_search" in caplog.text
+
+
+def test_gate_app_names_at_set_up_what_can_t_be_gated(job, gate, caplog):
+    from google.adk.apps import App
+    from google.adk.code_executors import BuiltInCodeExecutor
+    from google.adk.tools import AgentTool, url_context
+
+    from sayso.adapters.adk import gate_app
+
+    deep = helper_of(job(), "deep", [url_context], code_executor=BuiltInCodeExecutor())
+    apart = AgentTool(helper_of(job(), "apart"), include_plugins=False)
+    root = helper_of(job(), tools=[AgentTool(deep), apart])
+    app = gate_app(App(name="app", root_agent=root), gate)
+    for name in ("url_context", "BuiltInCodeExecutor", "the tools of apart"):
+        assert f"Sayso can't gate {name}" in caplog.text
+    with pytest.raises(sayso.InvalidInput, match="already gated"):
+        gate_app(app, gate)
 
 
 def test_there_is_nothing_to_resume_without_a_pause(job):

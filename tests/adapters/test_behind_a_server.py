@@ -51,7 +51,7 @@ def test_a_pause_an_edit_and_two_resumes(job, gate, ledger):
     assert (agent.resume(), agent.resume(), agent.effects) == ("done", "done", ["pay 9 FAKE-1"])
 
 
-@pytest.mark.parametrize("framework", ["openai_agents", "langchain"])
+@pytest.mark.parametrize("framework", ["openai_agents", "pydantic_ai", "langchain"])
 def test_a_pause_inside_a_nested_agent(job, ledger):
     agent = job(
         [Use("helper", {"input": "go"})],
@@ -70,14 +70,21 @@ def test_a_pause_inside_a_nested_agent(job, ledger):
 
 
 @pytest.mark.parametrize("framework", ["adk"])
-def test_an_adk_reply_can_t_decide_with_the_agent_s_token(job, ledger):
+def test_only_a_decider_can_record_an_adk_reply(job, gate, ledger):
     from tests.adapters.test_adk import Chat
 
     work = job([PAY], pause=True)
     chat = Chat(work, work.functions())
     again = chat.reply(chat.send(), confirmed=True)
-    assert "The reply was refused" in again.args["toolConfirmation"]["hint"]
+    assert "give the plugin a decider=" in again.args["toolConfirmation"]["hint"]
     assert (len(ledger.pending()), work.effects) == (1, [])
+
+    ledger.deny(ledger.pending()[0])
+    chat = Chat(work, work.functions(), plugin={"decider": ledger.person})
+    asked = chat.send()
+    (request,) = ledger.pending()
+    assert (chat.reply(asked, confirmed=True), work.effects) == (None, ["pay 90 bob"])
+    assert [each["by"] for each in gate.receipt(request.call_id)["decisions"]] == ["u1"]
 
 
 @pytest.mark.parametrize("framework", FIVE)

@@ -63,6 +63,16 @@ def test_a_tool_that_claude_code_never_asks_about_is_gated(job, run, gate, tmp_p
     assert "the plans" not in work.told
 
 
+def test_a_write_shows_its_diff(job, run, gate, tmp_path):
+    (tmp_path / "a.txt").write_text("the old line\n")
+    read = Use("Read", {"file_path": str(tmp_path / "a.txt")}, "r0")
+    write = Use("Write", {"file_path": str(tmp_path / "a.txt"), "content": "new\n"}, "w0")
+    with Approver(gate, approve("Write")) as approver:
+        run(job([read], [write]), tools=["Read", "Write"], allowed_tools=["Read"])
+    assert "the old line" in str(approver.requests[0].details)
+    assert (tmp_path / "a.txt").read_text() == "new\n"
+
+
 def test_a_hook_that_crashes_blocks_the_tool(job, run, ledger, monkeypatch):
     from sayso.adapters.claude._hooks import Hooks
 

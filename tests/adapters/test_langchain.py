@@ -1,11 +1,13 @@
 import asyncio
+import contextlib
+import datetime
 import operator
 from typing import Annotated
 
 import pytest
 
 import sayso
-from sayso.testing import Approver, approve
+from sayso.testing import Approver, approve, deny
 from tests.adapters.drivers import Use
 
 PAY = Use("pay", {"amount": 90})
@@ -173,6 +175,77 @@ def test_a_child_with_its_own_gate_has_its_own_rules_and_its_parent_s_chat(job, 
         ("helper",),
     )
     assert parent.effects == ["pay 90 bob"]
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+def test_gate_factory_takes_over_the_flags_of_human_in_the_loop(job, gate, ledger, caplog, mode):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    from sayso.adapters.langchain import gate_factory
+    from tests.adapters.drivers.langchain import Model
+
+    ledger.set_policy('default = "allow"')
+    flags = {"pay": True, "wipe": {"allowed_decisions": ["reject", "respond"]}}
+    theirs = HumanInTheLoopMiddleware(flags, interrupt_mode=mode)
+    work = job([PAY, Use("note", {"text": "hi"}, "n0")], [Use("wipe", {"table": "logs"}, "w0")])
+    tools = [*work.functions(), {"type": "web_search"}]
+    create = gate_factory(create_agent, gate)
+    agent = create(Model(job=work), tools, middleware=[theirs], checkpointer=InMemorySaver())
+    assert "Sayso can't gate web_search" in caplog.text
+    with Approver(gate, approve("pay")):
+        (interrupt,) = agent.invoke(GO, CONFIG)["__interrupt__"]
+    assert (sorted(work.effects), "wipe" in str(interrupt.value)) == (
+        ["note hi", "pay 90 bob"],
+        True,
+    )
+    assert theirs.interrupt_on.keys() == flags.keys()  # another agent may share it
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_middleware_after_the_gate_is_refused(job, gate, ledger, is_async):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import ToolRetryMiddleware
+
+    from sayso.adapters.langchain import SaysoMiddleware
+    from tests.adapters.drivers.langchain import Model
+
+    work = job([PAY])
+    middleware = [SaysoMiddleware(gate), ToolRetryMiddleware()]
+    agent = create_agent(Model(job=work), work.functions(), middleware=middleware)
+    with pytest.raises(sayso.InvalidInput, match="List SaysoMiddleware last"):
+        asyncio.run(agent.ainvoke(GO)) if is_async else agent.invoke(GO)
+    assert (work.effects, ledger.pending()) == ([], [])
+
+
+def test_a_gate_tool_keeps_its_own_types_and_questions(job, agent_for, gate, effects):
+    @gate.tool(ask=lambda call: call.args["day"].year > 2030)
+    def book(ctx: sayso.Context, day: datetime.date) -> str:
+        """Book."""
+        effects.append((day, ctx.request_approval("Which room?", payload=0).payload))
+        return "booked"
+
+    with Approver(gate, approve(), approve(payload=12)):
+        agent_for(job([Use("book", {"day": "2031-02-03"})]), [book]).invoke(GO, CONFIG)
+    assert effects == [(datetime.date(2031, 2, 3), 12)]
+
+
+def test_one_approval_covers_one_run_of_a_gate_tool_on_those_arguments(job, agent_for, gate):
+    work = job([PAY], decorate={})
+    gated = work.functions()[0]
+
+    def pay(amount: int, to: str = "bob") -> str:
+        """Pay."""
+        for each in (amount + 1, amount, amount):
+            with contextlib.suppress(sayso.Denied):
+                gated(each, to)
+        return "done"
+
+    with Approver(gate, approve(), deny(), deny()) as approver:
+        agent_for(work, [pay]).invoke(GO, CONFIG)
+    assert [each.arguments["amount"] for each in approver.requests] == [90, 91, 90]
+    assert work.effects == ["pay 90 bob"]
 
 
 def test_pausing_needs_a_checkpointer(job, agent_for):

@@ -222,7 +222,7 @@ def test_a_call_two_agents_deep_resumes_with_no_second_prompt(sdk, adapter, job,
     assert "did pay 90 bob" in top.told
 
 
-@pytest.mark.parametrize("kind", ["shell", "apply_patch", "sql"])
+@pytest.mark.parametrize("kind", ["shell", "local_shell", "apply_patch", "sql"])
 @pytest.mark.parametrize("approves", [True, False])
 def test_shell_patch_and_custom_tools(sdk, adapter, gate, effects, kind, approves):
     from openai.types import responses
@@ -236,6 +236,15 @@ def test_shell_patch_and_custom_tools(sdk, adapter, gate, effects, kind, approve
                 type="shell_call", action={"commands": ["asked"]}, **ids
             ),
             {"commands": ["edited"]},
+        ),
+        "local_shell": (
+            sdk.LocalShellTool(lambda r: effects.extend(r.data.action.command)),
+            responses.response_output_item.LocalShellCall(
+                type="local_shell_call",
+                action={"type": "exec", "command": ["asked"], "env": {}},
+                **ids,
+            ),
+            {"command": ["edited"]},
         ),
         "apply_patch": (
             sdk.ApplyPatchTool(editor),
@@ -258,6 +267,44 @@ def test_shell_patch_and_custom_tools(sdk, adapter, gate, effects, kind, approve
         run(sdk, agent)
     assert effects == ["edited"][:approves]
     assert (f"{kind} ran with" if approves else "not today") in str(model.last_call.input[-1])
+
+
+def test_a_computer_s_actions_are_asked_about_and_a_no_stops_its_batch(sdk, adapter, gate, effects):
+    from openai.types.responses import ResponseComputerToolCall
+
+    class Screen(sdk.Computer):
+        def screenshot(self):
+            return "cGljdHVyZQ=="
+
+        def act(self, *given):
+            effects.append(given)
+
+        click = double_click = scroll = type = wait = move = keypress = drag = act
+
+    def batch(call_id, *actions):
+        ids = {"id": call_id, "call_id": call_id, "status": "completed"}
+        return [
+            ResponseComputerToolCall(
+                type="computer_call", actions=actions, pending_safety_checks=[], **ids
+            )
+        ]
+
+    click = {"type": "click", "x": 1, "y": 2, "button": "left"}
+    enter = {"type": "keypress", "keys": ["ENTER"]}
+    turns = [batch("c0", click, {"type": "type", "text": "FAKE-1"}, enter), batch("c1", enter)]
+    model = sdk.testing.ScriptedModel([*turns, [sdk.testing.assistant_message("ok")]])
+    provider = sdk.ComputerProvider(
+        create=lambda run_context: effects.append("made") or Screen(),
+        dispose=lambda run_context, computer: effects.append("disposed of"),
+    )
+    agent = sdk.Agent(name="main", model=model, tools=[sdk.ComputerTool(provider)])
+    adapter.gate_agent(agent, gate, tools={"computer": {"secret": "text"}})
+    with Approver(gate, approve(args={"x": 5}), deny(reason="not there"), approve()) as approver:
+        run(sdk, agent)
+    assert effects == ["made", (5, 2, "left"), (["ENTER"],), "disposed of"]
+    assert "FAKE-1" not in str(approver.requests)
+    for expected in ("x=5", "not there", "The keypress after it did not run"):
+        assert expected in str(model.calls[1].input)
 
 
 def test_set_up_names_what_can_t_be_gated_and_refuses_misuse(sdk, adapter, gate, caplog):

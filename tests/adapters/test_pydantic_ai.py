@@ -6,6 +6,7 @@ from typing import Annotated
 import pydantic
 import pytest
 
+import sayso
 from sayso.testing import Approver, approve, deny
 from tests.adapters.drivers import Use
 
@@ -167,10 +168,95 @@ def test_an_mcp_toolset(job, run, gate, bank):
     assert "balance 12" in work.told
 
 
-def test_tools_that_run_elsewhere_are_named(ai, job, run, caplog):
+def test_tools_that_run_elsewhere_are_named_at_set_up(ai, gate, caplog):
     from pydantic_ai.capabilities import NativeTool
 
+    from sayso.adapters.pydantic_ai import SaysoCapability
+
     external = ai.ExternalToolset([ai.ToolDefinition(name="click")])
-    run(job(), capabilities=[NativeTool(ai.WebSearchTool())], toolsets=[external])
+    capabilities = [SaysoCapability(gate), NativeTool(ai.WebSearchTool())]
+    ai.Agent(capabilities=capabilities, toolsets=[external])
     assert "Sayso can't gate web_search" in caplog.text
     assert "Sayso can't gate click" in caplog.text
+
+
+def test_a_field_that_is_excluded_from_dumps_is_still_shown(job, run, gate):
+    class Line(pydantic.BaseModel):
+        force: bool = pydantic.Field(exclude=True)
+
+    def order(lines: list[Line], note: str) -> None: ...
+
+    with Approver(gate, deny()) as approver:
+        run(job([Use("order", {"lines": [{"force": True}], "note": ""})]), tools=[order])
+    assert approver.requests[0].arguments["lines"] == [{"force": True}]
+
+
+HELP = Use("helper", {"input": "go"})
+FREE = {"resumable": True, "ask": False}
+RESUMABLE = {"pause": True, "tools": {"helper": FREE, "again": FREE, "note": {"ask": False}}}
+
+
+@pytest.fixture
+def nested(job):
+    """Make an agent to run inside a tool, whose model makes these turns."""
+    from tests.adapters.drivers.pydantic_ai import agent_of
+
+    return lambda *turns: agent_of(job(nested=turns, **RESUMABLE), nested=True)
+
+
+@pytest.mark.parametrize("way", ["in turn", "together", "sync", "streamed", "deeper"])
+def test_a_resumable_tool_s_agents_go_on_where_they_were(job, run, nested, ledger, way):
+    first = nested([Use("note", {"text": "a"})])
+    second = nested([Use("note", {"text": "b"})], [PAY])
+
+    async def helper(input: str) -> str:
+        if way == "together":
+            return str(
+                [each.output for each in await asyncio.gather(first.run("a"), second.run("b"))]
+            )
+        await first.run("a")
+        if way == "sync":
+            return (await asyncio.to_thread(asyncio.run, second.run("b"))).output
+        if way == "streamed":
+            async with second.run_stream("b") as stream:
+                return await stream.get_output()
+        if way == "deeper":
+
+            async def inner(input: str) -> str:
+                return (await second.run("b")).output
+
+            middle = nested([Use("again", {"input": "go"})])
+            middle.tool_plain(name="again")(inner)
+            return (await middle.run("c")).output
+        return (await second.run("b")).output
+
+    work = job([HELP], **RESUMABLE)
+    paused = run(work, run(work, tools=[helper]), tools=[helper])
+    (request,) = ledger.pending()
+    assert paused.output.metadata["c0"]["sayso"]["request_id"] == request.id
+    ledger.approve(request)
+    assert "did pay 90 bob" in run(work, paused, tools=[helper]).output
+    assert sorted(work.effects) == ["note a", "note b", "pay 90 bob"]
+
+
+def test_a_resumable_tool_that_changes_its_prompt_runs_nothing_again(job, run, nested, ledger):
+    agent = nested([Use("note", {"text": "a"})], [PAY])
+
+    async def helper(input: str) -> str:
+        return (await agent.run(str(uuid.uuid4()))).output
+
+    work = job([HELP], **RESUMABLE)
+    paused = run(work, tools=[helper])
+    with pytest.raises(sayso.Conflict, match="the same prompts"):
+        run(work, paused, tools=[helper])
+    assert work.effects == ["note a"]
+
+
+def test_an_agent_inside_any_other_tool_waits_in_place(job, run, nested, gate, caplog):
+    async def helper(input: str) -> str:
+        return (await nested([PAY]).run(input)).output
+
+    work = job([HELP], pause=True, tools={"helper": {"ask": False}})
+    with Approver(gate, approve("pay")):
+        assert "did pay 90 bob" in run(work, tools=[helper]).output
+    assert '{"resumable": True}' in caplog.text

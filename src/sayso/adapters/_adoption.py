@@ -1,6 +1,7 @@
 """A framework's tool that is also a `gate.tool`: its checks move into the adapter's one call."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,7 @@ def adopted(own: Tool, fields: dict[str, Any]) -> dict[str, Any]:
         "flags": () if ask is None else (ask,),
         "guards": (*guards, *fields["guards"]),
         "preview": fields["preview"] or (own.preview and _typed(own, own.preview)),
+        "workspace": own.workspace,
         "takes_context": own.takes_context,
         "definition": replace(
             ours,
@@ -50,7 +52,10 @@ def _typed(own: Tool, check: Callable[[ToolCall], Any]) -> Callable[[ToolCall], 
         values = own.binder.bind(own.binder.to_json(call.args)).values
         return check(dataclasses.replace(call, args=values))
 
-    return typed
+    async def atyped(call: ToolCall) -> Any:
+        return await typed(call)
+
+    return atyped if inspect.iscoroutinefunction(check) else typed
 
 
 def _names(schema: Schema) -> set[str]:

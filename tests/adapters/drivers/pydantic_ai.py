@@ -1,7 +1,7 @@
 from pydantic import TypeAdapter
 from pydantic_ai import Agent, DeferredToolRequests, Tool
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from sayso.adapters.pydantic_ai import SaysoCapability, resume_results
 
@@ -16,7 +16,16 @@ def model(job, nested=False):
         calls = [ToolCallPart(use.name, use.text, use.id) for use in uses]
         return ModelResponse(calls or [TextPart(f"done: {results}")])
 
-    return FunctionModel(respond)
+    async def stream(messages, _):
+        for number, part in enumerate((await respond(messages, _)).parts):
+            if isinstance(part, TextPart):
+                yield part.content
+            else:
+                yield {
+                    number: DeltaToolCall(part.tool_name, part.args, tool_call_id=part.tool_call_id)
+                }
+
+    return FunctionModel(respond, stream_function=stream)
 
 
 def agent_of(job, nested=False):

@@ -127,7 +127,7 @@ class Hooks:
         intent = await turns.keyed(
             event, await self._intent(event, flag), may_be_resumed=may_be_resumed
         )
-        # Deferring in a subagent would end it with its call unanswered, and the session would go on.
+        # Deferring in a subagent would end it with its call unanswered.
         if self._bridge.pause and not is_main:
             self._bridge.catalog.say(_IN_PLACE)
         sent = await self._forward(event, intent, pause=self._bridge.pause and is_main)

@@ -32,7 +32,7 @@ class Runs:
         self.take(event)
         scope = sent.bridge.session.scope
         here = scope.get()
-        own_pass = own and Pass(own, sent.arguments, lambda: scope.get() == here, None)
+        own_pass = Pass(own, sent.arguments, lambda: scope.get() == here, None) if own else None
         self._runs[_which(event)] = _Run(
             sent, event, asyncio.create_task(_vouch(sent, own_pass)), own_pass
         )

@@ -1,11 +1,14 @@
 """Claude Code's tools as the gate sees them."""
 
 import fnmatch
+from pathlib import Path
 from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions
 from mcp import Client
 
+from ..._policy.workspace import ELSEWHERE, Workspace, server_workspace
+from ..._settings import env
 from .._bridge import Bridge
 from .._catalog import FrameworkTool
 
@@ -18,6 +21,7 @@ class Tools:
         self._catalog = bridge.catalog
         self._allowed = [rule for rule in options.allowed_tools if is_whole_tool(rule)]
         self._servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
+        self._project = str(Path(options.cwd or ".").absolute())
         self._listings: dict[str, dict[str, Any]] = {}
 
     async def of(self, event: Any, flag: bool | None) -> FrameworkTool:
@@ -34,7 +38,8 @@ class Tools:
         )
         is_read_only = getattr(listed and listed.annotations, "read_only_hint", None) is True
         is_free = is_read_only or self.needs_no_prompt(event)
-        return tool.for_call(tool.body, flag=False if flag is None and is_free else flag)
+        flag = False if flag is None and is_free else flag
+        return tool.for_call(tool.body, flag=flag, workspace=self._workspace(event, server))
 
     def needs_no_prompt(self, event: Any) -> bool:
         name = event["tool_name"]
@@ -44,6 +49,16 @@ class Tools:
         server, name = _server_and_name(event)
         listing = await self._listing(server) if server else {}
         return bool(listing) and name not in listing
+
+    def _workspace(self, event: Any, server: str | None) -> Workspace | None:
+        if server is None:
+            return Workspace.at(event["cwd"], env("SAYSO_PROJECT") or self._project)
+        config: Any = self._servers.get(server, {})
+        if config.get("type") == "sdk":
+            return None  # this process's
+        if "command" not in config:
+            return ELSEWHERE
+        return server_workspace([config["command"], *config.get("args", ())], [self._project])
 
     def _is_allowed(self, name: str) -> bool:
         return any(
