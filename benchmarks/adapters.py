@@ -1,6 +1,6 @@
 """What each adapter adds to its framework. See docs/adapters/README.md.
 
-uv run --group dev python benchmarks/adapters.py [FRAMEWORK ...]
+uv run --group dev python benchmarks/adapters.py [--quick] [FRAMEWORK ...]
 """
 
 import asyncio
@@ -29,7 +29,7 @@ warnings.simplefilter("ignore")
 
 POLICY = '[[rule]]\nname = "small"\ntool = "pay"\nwhen = "args.amount < 100"\neffect = "allow"'
 SMALL, LARGE = {"amount": 5}, {"amount": 5000}
-WARM_UP = 3
+QUICK = "--quick" in sys.argv
 
 
 async def measure(name, folder, report):
@@ -65,21 +65,20 @@ async def measure(name, folder, report):
             "gated": bench.allowed(pay, gate, SMALL),
             "own": bench.held(pay, None, LARGE, lambda: None),
             "held": bench.held(pay, gate, LARGE, approve),
+            "hooks": bench.with_empty_hooks(pay, SMALL),
         }
-        if hasattr(bench, "with_empty_hooks"):
-            jobs["hooks"] = bench.with_empty_hooks(pay, SMALL)
         times, order = {job: [] for job in jobs}, random.Random(1)
-        for number in range(WARM_UP + bench.ROUNDS):
+        for number in range(bench.WARM_UP + (bench.ROUNDS // 4 if QUICK else bench.ROUNDS)):
             for job in order.sample(list(jobs), len(jobs)):
                 calls = 1 if job in ("own", "held") else bench.TURNS
                 runs.clear()
                 start = time.perf_counter()
                 await jobs[job]()
-                if number >= WARM_UP:
+                if number >= bench.WARM_UP:
                     times[job].append((time.perf_counter() - start) * 1000 / calls)
                 assert len(runs) == calls, f"{job} ran its tool {len(runs)} times"
     alone = []
-    for _ in range(500):
+    for _ in range(200):
         start = time.perf_counter()
         await on_bare_gate(**SMALL)
         alone.append((time.perf_counter() - start) * 1000)
@@ -92,14 +91,15 @@ async def measure(name, folder, report):
         "Ungated turn": median(times["plain"]),
         "Bare gate in a tight loop": median(alone),
         "Bare gate adds": added("bare"),
+        "Empty hooks add": added("hooks"),
         "Adapter adds": added("gated"),
         "Held cycle": median(times["held"]),
         "Framework's own": median(times["own"]),
     }
-    if "hooks" in times:
-        figures["Empty hooks add"] = added("hooks")
     report.table(("ms", *figures), [(name, *figures.values())])
     report.target(f"{name}: allowed call / bare gate", added("gated") / added("bare"), 1.5)
+    own = added("gated") - added("hooks")
+    report.target(f"{name}: the same, less its empty hooks", own / added("bare"), 1.5)
 
 
 def part(name):
@@ -111,4 +111,5 @@ def part(name):
 
 
 if __name__ == "__main__":
+    sys.argv = [each for each in sys.argv if each != "--quick"]
     Report.run(map(part, ("openai_agents", "adk", "pydantic_ai", "langchain", "claude")))

@@ -4,6 +4,7 @@ from adapters_base import Base
 from google.adk.agents import LlmAgent
 from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
+from google.adk.plugins import BasePlugin
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
@@ -50,6 +51,11 @@ class Bench(Base):
     def allowed(self, tool, gate, arguments):
         model = Scripted(arguments=arguments, turns=self.TURNS)
         send = sender(model, tool, [SaysoPlugin(gate)] if gate else [], InMemorySessionService())
+        return lambda: send(uuid.uuid4().hex, GO)
+
+    def with_empty_hooks(self, tool, arguments):
+        model = Scripted(arguments=arguments, turns=self.TURNS)
+        send = sender(model, tool, [BasePlugin("empty")], InMemorySessionService())
         return lambda: send(uuid.uuid4().hex, GO)
 
     def held(self, tool, gate, arguments, approve):

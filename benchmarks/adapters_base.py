@@ -9,10 +9,11 @@ class Base(contextlib.AsyncExitStack):
 
     An allowed job is one run of `TURNS` calls. A held job pauses at one call, saves its state to
     disk, has it approved and resumes: through Sayso with a gate, and otherwise by the framework's
-    own approval.
+    own approval. `with_empty_hooks(tool, arguments)` is an allowed job with no gate, but with the
+    hooks that the adapter needs, doing nothing: what the framework charges for being hooked.
     """
 
-    ROUNDS, TURNS = 150, 5
+    WARM_UP, ROUNDS, TURNS = 3, 60, 5
 
     def __init__(self, folder):
         super().__init__()

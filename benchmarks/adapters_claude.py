@@ -33,7 +33,8 @@ async def run(prompt, options):
 
 
 class Bench(Base):
-    ROUNDS, TURNS = 15, 40  # a run starts a process, so it takes many calls to see their cost
+    # A run starts a process, so it takes many calls to see their cost.
+    WARM_UP, ROUNDS, TURNS = 1, 8, 30
 
     async def __aenter__(self):
         self.enter_context(messages_endpoint(respond, self.folder))

@@ -35,7 +35,8 @@ class Empty(AgentMiddleware):
     async def awrap_tool_call(self, request, handler):
         return await handler(request)
 
-    awrap_model_call = awrap_tool_call
+    def awrap_model_call(self, request, handler):
+        return handler(request)
 
 
 class Bench(Base):

@@ -1,5 +1,5 @@
 from adapters_base import Base
-from agents import Agent, Model, ModelResponse, Runner, RunState, Usage, function_tool
+from agents import Agent, AgentHooks, Model, ModelResponse, Runner, RunState, Usage, function_tool
 from agents.testing import assistant_message, function_call
 
 from sayso.adapters.openai_agents import gate_agent, resume_state
@@ -25,6 +25,11 @@ class Bench(Base):
         agent = Agent("main", model=Scripted(arguments, self.TURNS), tools=[function_tool(tool)])
         if gate:
             gate_agent(agent, gate)
+        return lambda: Runner.run(agent, "go")
+
+    def with_empty_hooks(self, tool, arguments):
+        model = Scripted(arguments, self.TURNS)
+        agent = Agent("main", model=model, tools=[function_tool(tool)], hooks=AgentHooks())
         return lambda: Runner.run(agent, "go")
 
     def held(self, tool, gate, arguments, approve):

@@ -1,7 +1,9 @@
 from adapters_base import Base
 from pydantic_ai import Agent, DeferredToolRequests, Tool
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.toolsets import WrapperToolset
 
 from sayso.adapters.pydantic_ai import SaysoCapability, resume_results
 
@@ -14,12 +16,25 @@ def scripted(arguments, turns):
     return FunctionModel(respond)
 
 
+class Empty(AbstractCapability):
+    def get_wrapper_toolset(self, toolset):
+        return WrapperToolset(toolset)
+
+    async def before_model_request(self, ctx, request_context):
+        return request_context
+
+
 class Bench(Base):
     def allowed(self, tool, gate, arguments):
         capabilities = [SaysoCapability(gate)] if gate else []
         agent = Agent(
             scripted(arguments, self.TURNS), name="main", tools=[tool], capabilities=capabilities
         )
+        return lambda: agent.run("go")
+
+    def with_empty_hooks(self, tool, arguments):
+        model = scripted(arguments, self.TURNS)
+        agent = Agent(model, name="main", tools=[tool], capabilities=[Empty()])
         return lambda: agent.run("go")
 
     def held(self, tool, gate, arguments, approve):

@@ -87,13 +87,17 @@ def test_only_a_decider_can_record_an_adk_reply(job, gate, ledger):
     assert [each["by"] for each in gate.receipt(request.call_id)["decisions"]] == ["u1"]
 
 
-@pytest.mark.parametrize("framework", FIVE)
-def test_nothing_runs_once_the_server_is_gone(job, tmp_path):
+def test_nothing_runs_once_the_server_is_gone(tmp_path):
+    """All five at once, as each goes on trying for a while."""
     from tests.support.servers import ServedLedger
 
     with ServedLedger(f"sqlite:///{tmp_path}/gone.db", tmp_path).in_process() as gone:
         gate = sayso.Gate(gone.url, **gone.agent_options("default"))
     with gate:
-        agent = job([PAY], gate=gate, tools={"pay": {"ask": False}})
-        assert (agent.run(), agent.effects) == ("done", [])
-    assert "pay did not run" in agent.told
+        agents = [
+            Job(name, gate, tmp_path, [[PAY]], tools={"pay": {"ask": False}}) for name in FIVE
+        ]
+        running = [agent.start() for agent in agents]
+        assert [run.result(120) for run in running] == ["done"] * 5
+    assert [agent.framework for agent in agents if "pay did not run" not in agent.told] == []
+    assert agents[0].effects == []

@@ -316,10 +316,10 @@ def test_set_up_names_what_can_t_be_gated_and_refuses_misuse(sdk, adapter, gate,
         adapter.gate_agent(sdk.realtime.RealtimeAgent(name="b"), gate, pause=True)
 
 
-@pytest.mark.parametrize("pause", [False, True])
 @pytest.mark.parametrize("flag", ["none", "server", "agent"])
-def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, pause, flag):
-    work = job([Use("refund", {"order": 7}), Use("balance", {}, "c1")], pause=pause)
+def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, flag):
+    turn = [Use("refund", {"order": 7}), Use("balance", {}, "c1")]
+    waiting, pausing = job(turn), job(turn, pause=True)
     asks = {"always": {"tool_names": ["refund"]}} if flag == "server" else None
     config = (
         {"tool_needs_approval": lambda *given: "refund" in str(given)} if flag == "agent" else {}
@@ -331,21 +331,19 @@ def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, pa
         async with sdk.mcp.MCPServerStdio(
             bank, name="bank", require_approval=asks, client_session_timeout_seconds=60
         ) as server:
-            agent = agent_for(work, mcp_servers=[server], mcp_config=config)
-            if pause:
-                saved = (await sdk.Runner.run(agent, "go")).to_state().to_string()
-            with Approver(gate, approve("refund", args={"order": 8})) as approver:
-                if not pause:
-                    await sdk.Runner.run(agent, "go")
-            if pause:
-                state = await sdk.RunState.from_string(agent, saved)
-                await sdk.Runner.run(agent, await adapter.resume_state(state))
-        return approver.requests[0]
+            agent = agent_for(pausing, mcp_servers=[server], mcp_config=config)
+            saved = (await sdk.Runner.run(agent, "go")).to_state().to_string()
+            with Approver(gate, *[approve("refund", args={"order": 8})] * 2) as approver:
+                await sdk.Runner.run(
+                    agent_for(waiting, mcp_servers=[server], mcp_config=config), "go"
+                )
+            state = await sdk.RunState.from_string(agent, saved)
+            await sdk.Runner.run(agent, await adapter.resume_state(state))
+        return [(request.origin, request.server) for request in approver.requests]
 
-    request = asyncio.run(scenario())
-    assert (request.origin, request.server, work.effects) == ("mcp", "bank", ["refund 8"])
+    assert (asyncio.run(scenario()), waiting.effects) == ([("mcp", "bank")] * 2, ["refund 8"] * 2)
     for expected in ("balance 12", "refunded 8", "ran with order=8"):
-        assert expected in work.told
+        assert (expected in waiting.told, expected in pausing.told) == (True, True)
 
 
 @pytest.fixture

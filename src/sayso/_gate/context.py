@@ -46,7 +46,7 @@ class Entry:
             arguments.get(name)
             for name in call.definition.secret
             for arguments in (inputs.sent, inputs.arguments)
-        ]
+        ] + list(inputs.secrets)
         self._wait = wait
         self._asked: Counter[str] = Counter()
         self._steps = {step.name: step for step in call.steps}

@@ -12,9 +12,9 @@ from typing import Any, NoReturn, Self
 from .._core.errors import Conflict
 from .._core.model import Request
 from .._core.values import digest
-from .._gate.attempt import Paused
 from .._gate.context import AsyncContext
 from .._gate.effects import adrive
+from .._gate.execution import Paused
 from ._bridge import enclosing_key
 
 _PROGRESS = "its agent paused"

@@ -13,9 +13,9 @@ from google.adk.tools.tool_context import ToolContext
 
 from ..._core.model import Decision, Request
 from ..._core.schemas import Schema
-from ..._gate.attempt import Paused
 from ..._gate.context import AsyncContext
 from ..._gate.effects import adrive, query
+from ..._gate.execution import Paused
 from ..._gate.guards import ToolCall
 from ..._gate.session import Scope
 from ..._service.ids import new_id

@@ -12,8 +12,8 @@ from langgraph.types import interrupt
 
 from ..._core.errors import InvalidInput
 from ..._core.schemas import Schema
-from ..._gate.attempt import Paused
 from ..._gate.effects import adrive, drive
+from ..._gate.execution import Paused
 from ..._gate.guards import ToolCall
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, Result, key_of, shown

@@ -1,7 +1,7 @@
 """The middleware for `create_agent`."""
 
 import functools
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, TypeVar
 
 from langchain.agents import create_agent
@@ -57,12 +57,13 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> ModelResponse[Any]:
         return drive(self._call_model(request, handler))
 
-    async def awrap_model_call(
+    # Not `async def`, for which LangSmith hops to a thread twice at every turn, tracing or not.
+    def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
-        return await adrive(self._call_model(request, handler))
+    ) -> Coroutine[Any, Any, ModelResponse[Any]]:
+        return adrive(self._call_model(request, handler))
 
     def _look_at(self, tools: Iterable[Any]) -> None:
         self._bridge.catalog.cannot_gate(_name_of(tool) for tool in tools if isinstance(tool, dict))

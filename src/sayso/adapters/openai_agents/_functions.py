@@ -19,8 +19,8 @@ from agents.util._approvals import evaluate_needs_approval_setting
 
 from ..._core.errors import Error, OutcomeUnknown
 from ..._core.model import State
-from ..._gate.attempt import Paused
 from ..._gate.effects import Flow, adrive
+from ..._gate.execution import Paused
 from ..._gate.guards import ToolCall
 from .._bridge import Bridge, Intent, Result, key_of
 from .._catalog import Flag

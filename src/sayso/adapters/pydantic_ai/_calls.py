@@ -11,9 +11,9 @@ from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, Tools
 
 from ..._core.errors import OutcomeUnknown
 from ..._core.model import Request
-from ..._gate.attempt import Paused
 from ..._gate.context import AsyncContext
 from ..._gate.effects import adrive
+from ..._gate.execution import Paused
 from ..._gate.guards import Guard, ToolCall
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, key_of, shown, was_approved
