@@ -186,8 +186,8 @@ def test_parallel_calls_can_be_answered_days_apart(job, ledger, gate):
 @all_but("openai_agents", "openai_streamed")  # whose runner ends at an unknown tool
 def test_a_gated_call_never_runs_unasked_whatever_is_beside_it(job, gate, ledger):
     ledger.set_policy(ALLOW('"note"'))
-    for turn in itertools.permutations([PAY, NOTE, Use("missing", {}, "m0")]):
-        agent = job(turn)
+    for number, turn in enumerate(itertools.permutations([PAY, NOTE, Use("missing", {}, "m0")])):
+        agent = job(turn, chat=f"chat-{number}")  # in one chat, a denial would stand
         with Approver(gate, deny("pay")):
             agent.run()
     assert agent.effects == ["note hi"] * 6

@@ -43,7 +43,8 @@ def test_a_guide_s_example(framework, way, job, gate, tmp_path, monkeypatch, cap
 
 @pytest.mark.parametrize("page", ["testing.md", "adapters/README.md"])
 def test_an_example_that_needs_no_model(page):
-    (example,) = examples(page)
-    names = {}
-    exec(example, names)
-    names["gate"].close()
+    assert examples(page)
+    for example in examples(page):
+        names = {}
+        exec(example, names)
+        names["gate"].close()

@@ -121,8 +121,9 @@ class Turns:
         owner = (self._bridge.session.agent, intent.scope.user)
         calls = await adrive(query(self._service.calls, chat=intent.scope.chat, limit=500))
         calls = [call for call in calls if call.request and (call.agent, call.user) == owner]
+        # Sessions may share a chat, and a provider may give their calls the same id.
         ours = [call for call in calls if f"@{self._tag}" in (call.key or "")]
-        named = [call for call in calls if (call.key or "").startswith(f"{event['tool_use_id']}@")]
+        named = [call for call in ours if (call.key or "").startswith(f"{event['tool_use_id']}@")]
         waiting = [call for call in reversed(ours) if call.state in WAITING]
         back = await self._same([*named, *waiting, *ours], intent) or next(iter(named), None)
         if back:
