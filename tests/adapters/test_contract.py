@@ -186,8 +186,9 @@ def test_parallel_calls_can_be_answered_days_apart(job, ledger, gate):
 @all_but("openai_agents", "openai_streamed")  # whose runner ends at an unknown tool
 def test_a_gated_call_never_runs_unasked_whatever_is_beside_it(job, gate, ledger):
     ledger.set_policy(ALLOW('"note"'))
-    for number, turn in enumerate(itertools.permutations([PAY, NOTE, Use("missing", {}, "m0")])):
-        agent = job(turn, chat=f"chat-{number}")  # in one chat, a denial would stand
+    for amount, order in enumerate(itertools.permutations(range(3))):
+        pay = Use("pay", {"amount": amount})  # a call that was denied before would ask nobody
+        agent = job([(pay, NOTE, Use("missing", {}, "m0"))[position] for position in order])
         with Approver(gate, deny("pay")):
             agent.run()
     assert agent.effects == ["note hi"] * 6
