@@ -1,7 +1,7 @@
 """Export and verify a long ledger with the real commands, and watch their memory.
 
     python benchmarks/audit.py                          # 5,000 and 50,000 receipts
-    python benchmarks/audit.py --receipts 1000000       # needs about 8 GB of disk
+    python benchmarks/audit.py --receipts 1000000       # needs about 12 GB of disk
     python benchmarks/audit.py --receipts 1000000 --keep DIR [--seed-only]
 
 The ledger is seeded with copies of real calls, four allowed to one approved, each with its own id,

@@ -1,7 +1,7 @@
 import sqlite3
 import subprocess
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
@@ -194,6 +194,27 @@ def test_a_move_that_fails_changes_nothing(gate, calls, cli, elsewhere, monkeypa
 
     assert "is running" in gate.run("meanwhile", {}).value
     assert "all read back the same" in cli("move", url)
+
+
+def test_a_move_that_is_cut_off_leaves_no_ledger_live_until_it_is_run_again(
+    gate, calls, cli, elsewhere, monkeypatch
+):
+    url, transaction = elsewhere[0]("postgres"), copying.transaction
+
+    @contextmanager
+    def never_committed(url):
+        with transaction(url) as connection:
+            yield connection
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as broken:
+        broken.setattr(copying, "transaction", never_committed)
+        cli("move", url, status=130)
+    with pytest.raises(sayso.Error, match="moved to"):
+        gate.resume(calls["approved"].call_id)
+    assert cli("log", "--url", url, "--json") == []
+    cli("move", url)
+    assert elsewhere[1](url)[1].resume(calls["approved"].call_id).state == "succeeded"
 
 
 @pytest.mark.parametrize("ledger", ["postgres"], indirect=True)

@@ -33,8 +33,14 @@ def check_lines(
 
     work = functools.partial(_check_batch, keys.key_set, shown)
     running: deque[Future[list[Checked]]] = deque()
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _serve_parent) as pool:
-        for batch in _batches(itertools.chain([first], rest)):
+    batches = _batches(itertools.chain([first], rest))
+    try:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _serve_parent)
+    except (NotImplementedError, OSError):  # some sandboxes have no semaphores
+        yield from itertools.chain.from_iterable(map(work, batches))
+        return
+    with pool:
+        for batch in batches:
             running.append(pool.submit(work, batch))
             if len(running) > 2 * workers:
                 yield from running.popleft().result()

@@ -83,8 +83,7 @@ def restore(
         restored = _prepare(file, draft, key_file, by, keep_tokens=keep_tokens)
         if path.exists():
             ledger_file.refuse_if_in_use(path)
-        if original := next((each for each in (path, key_file) if each.exists()), None):
-            take_over_access(draft, original)
+            take_over_access(draft, path)
         aside = ledger_file.set_aside(path)
         _put(draft, path)
     return restored, aside
@@ -137,7 +136,6 @@ def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -
     from .._store import copying
 
     name = copying.name_of(target_url)
-    ledger.checkpoints.catch_up()
     with ledger_file.opened(ledger_file.path_of(url)) as file:
         file.execute("PRAGMA synchronous = FULL")
         file.execute("BEGIN IMMEDIATE")  # others may read, but nobody writes from here on
