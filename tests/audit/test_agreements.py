@@ -50,7 +50,6 @@ def test_people_groups_passkeys_and_escalation(served, define, cli, offline, tmp
 
     export = cli("export")
     report = offline(export)
-    open("/tmp/audit-try/sample","w").write(report)
     for fact in (
         '{"amount":5000,"to":"bob"}',
         "agent billing made the call for uma",
@@ -89,7 +88,9 @@ def test_grants_edits_denials_and_settlements(ledger, gate, transfer, cli, monke
     assert "ben denied" in report
     assert "ana settled that it did not run" in report
     assert allowed.call_id not in report
-    assert f"grant {grant['id'][:8]}, which gus made" in cli("verify", "--call", granted.call_id[:8])
+    assert f"grant {grant['id'][:8]}, which gus made" in cli(
+        "verify", "--call", granted.call_id[:8]
+    )
     assert allowed.call_id in cli("verify", "--call", allowed.call_id)
     assert "no call 'zz'" in cli("verify", "--call", "zz", status=1)
 

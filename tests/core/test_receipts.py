@@ -101,6 +101,10 @@ def test_an_older_receipt_cannot_stand_in_for_the_last(ledger, gate, calls):
             "UPDATE calls SET record = replace(record, '\"ana\"', '\"eve\"') WHERE id = ?",
             "decisions was altered",
         ),
+        (
+            "UPDATE calls SET record = json_set(record, '$.reason', 'it was fine') WHERE id = ?",
+            "reason was altered",
+        ),
         ("UPDATE calls SET record = 'junk' WHERE id = ?", "damaged"),
         (
             "UPDATE journal SET events = replace(events, 'ana', 'eve') WHERE call_id = ?",

@@ -25,7 +25,7 @@ _OWN_WORDS = frozenset({"allowed", "expired", "requested"})
 
 def link_of(event: str) -> str:
     """The hash by which the chain knows an event, whether or not text was erased from it."""
-    if event.startswith(_MARK, _MARK_AT):
+    if event.endswith('"}') and event.startswith(_MARK, _MARK_AT):
         return event[_MARK_AT + len(_MARK) : -2]
     return hash_text(event)
 

@@ -23,7 +23,17 @@ CONTENT_HASHES = {
     "result": "resultHash",
 }
 # Shown from the ledger as it is now, so that a change to it contradicts the signature.
-_READ_AFRESH = ("callId", "toolCallId", "name", "agent", "user", "chatId", "state", "inputHash")
+_READ_AFRESH = (
+    "callId",
+    "toolCallId",
+    "name",
+    "agent",
+    "user",
+    "chatId",
+    "state",
+    "reason",
+    "inputHash",
+)
 
 
 def sign_call(keys: Keys, call: Call) -> str:

@@ -1,5 +1,6 @@
 """Erasing the arguments and results of calls that ended long enough ago, wherever they are kept."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 
@@ -17,6 +18,8 @@ from . import changelog, grants
 from .export import accounts_within
 from .ledger import Ledger
 from .signers import public_keys
+
+_REQUEST_ID = re.compile('"requestId":"([0-9a-f]+)"')
 
 
 class Erased(Record, frozen=True, kw_only=True):
@@ -99,7 +102,7 @@ def _erase_one(ledger: Ledger, writing: Transaction, account: Account, *, is_int
             writing.change("UPDATE journal SET signature = ? WHERE seq = ?", (signature, last))
             for seq in earlier:  # a late report signs a second time
                 writing.change("UPDATE journal SET signature = NULL WHERE seq = ?", (seq,))
-    for request in _requests_of(writing, chain):
+    for request in _requests_of(writing, call.id, chain):
         record = msgspec.json.encode(erasure.erase_request(request)).decode()
         writing.change("UPDATE requests SET record = ? WHERE id = ?", (record, request.id))
     return True
@@ -112,11 +115,10 @@ def _erased_event(text: str) -> str:
         return text
 
 
-def _requests_of(transaction: Transaction, events: list[str]) -> list[Request]:
+def _requests_of(transaction: Transaction, call_id: str, events: list[str]) -> list[Request]:
     """Superseded ones too. The chain names them all, which spares requests an index by call."""
-    asked = (msgspec.json.decode(text) for text in events if '"type":"requested"' in text)
-    ids = [event["data"]["requestId"] for event in asked if event["type"] == "requested"]
-    return [request for each in ids if (request := transaction.request(each))]
+    found = map(transaction.request, set(_REQUEST_ID.findall("".join(events))))
+    return [request for request in found if request and request.call_id == call_id]
 
 
 def _clear_leftovers(ledger: Ledger) -> None:

@@ -69,7 +69,9 @@ def _decision(decision: dict[str, Any], agreement: Agreement) -> str:
     if decision.get("groups"):
         who += f" ({', '.join(decision['groups'])})"
     if decision.get("grant"):
-        return f"{did} under grant {decision['grant'][:SHORT_ID]}, which {who} made, {_how(decision)}"
+        return (
+            f"{did} under grant {decision['grant'][:SHORT_ID]}, which {who} made, {_how(decision)}"
+        )
     if decision.get("edited"):
         did = f"edited {', '.join(decision['edited'])} and {did}"
     if decision["inputHash"] != agreement.input_hash:
