@@ -42,6 +42,7 @@ class Deciding:
         with self.ledger.writing() as writing:
             transaction = writing.transaction
             request_id = resolve(transaction, "requests", request_id)
+            directory.read_ahead(transaction, by)
             change = writing.load_for_request(request_id)
             escalating.note_due(transaction, change)
             answer = self._answer(transaction, change, request_id, by, vote)

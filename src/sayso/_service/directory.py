@@ -14,6 +14,7 @@ from .._store.queries import Transaction
 
 PersonRole = Literal["approver", "admin"]
 LOCK = "people"  # held by whatever writes people or their credentials
+_BY = "SELECT record FROM people WHERE {} = ?"
 
 
 class Passkey(Record, frozen=True, kw_only=True):
@@ -52,6 +53,11 @@ _decode = msgspec.json.Decoder(Person).decode
 
 def find(transaction: Transaction, name: str) -> Person | None:
     return _one(transaction, "name", name)
+
+
+def read_ahead(transaction: Transaction, name: str) -> None:
+    """Let a later `find` share a round trip with the next statement."""
+    transaction.read_ahead(_BY.format("name"), (name,))
 
 
 def find_or_stranger(transaction: Transaction, name: str) -> Person:
@@ -100,5 +106,5 @@ def put(transaction: Transaction, person: Person) -> None:
 def _one(transaction: Transaction, column: str, value: str) -> Person | None:
     if "\0" in value:
         return None
-    rows = transaction.select(f"SELECT record FROM people WHERE {column} = ?", (value,))
+    rows = transaction.select(_BY.format(column), (value,))
     return _decode(rows[0][0]) if rows else None

@@ -13,6 +13,7 @@ from .._store.queries import Transaction
 from . import eligibility
 from .directory import Person
 from .ledger import Ledger, resolve
+from .local import LocalService
 
 _BATCH = 200
 
@@ -20,9 +21,13 @@ _BATCH = 200
 class Sight(NamedTuple):
     """An agent sees its own calls, a viewer those that concern them, and anyone else all."""
 
-    ledger: Ledger
+    service: LocalService
     agent: str | None = None
     viewer: Viewer | None = None
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.service.ledger
 
     def id_of(self, table: Literal["calls", "requests"], prefix: str) -> str:
         with self.ledger.store.read() as reading:
@@ -50,16 +55,9 @@ class Sight(NamedTuple):
         limit: int,
     ) -> list[Call]:
         before = self.id_of("calls", before) if before else None
-        self.ledger.sweep()
-        with self.ledger.store.read() as reading:
-            return reading.calls(
-                state=state,
-                chat=_chat_id(chat),
-                agent=self.agent,
-                before=before,
-                limit=limit,
-                viewer=self.viewer,
-            )
+        return self.service.calls(
+            state=state, chat=chat, before=before, limit=limit, agent=self.agent, viewer=self.viewer
+        )
 
     def requests(
         self,

@@ -99,7 +99,7 @@ class Caller(NamedTuple):
     def sight(self) -> Sight:
         """Every read on a caller's behalf goes through this."""
         viewer = viewer_of(self.person) if self.token.role == "approver" else None
-        return Sight(self.service.ledger, self.agent, viewer)
+        return Sight(self.service, self.agent, viewer)
 
     @property
     def people(self) -> LocalPeople:

@@ -119,15 +119,13 @@ def _sidebar(caller: Caller) -> dict[str, Any]:
     mine = len(sight.requests(limit=_PAGE, awaiting=caller.person))
     with caller.service.ledger.store.read() as reading:
         pending = reading.count_pending(None, _MOST_COUNTED + 1, sight.viewer)
-        unknown = reading.calls(state=State.UNKNOWN, limit=_PAGE, viewer=sight.viewer)
-        approved = reading.calls(state=State.APPROVED, limit=_PAGE, viewer=sight.viewer)
     return {
         "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
         "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
         "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
         "failing_channels": count_failing(caller),
-        "unknown": unknown,
-        "approved": approved,
+        "unknown": sight.calls(state=State.UNKNOWN, limit=_PAGE),
+        "approved": sight.calls(state=State.APPROVED, limit=_PAGE),
     }
 
 
