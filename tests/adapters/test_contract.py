@@ -186,8 +186,8 @@ def test_parallel_calls_can_be_answered_days_apart(job, ledger, gate):
 @all_but("openai_agents", "openai_streamed")  # whose runner ends at an unknown tool
 def test_a_gated_call_never_runs_unasked_whatever_is_beside_it(job, gate, ledger):
     ledger.set_policy(ALLOW('"note"'))
-    for amount, order in enumerate(itertools.permutations(range(3))):
-        pay = Use("pay", {"amount": amount})  # a call that was denied before would ask nobody
+    for number, order in enumerate(itertools.permutations(range(3))):
+        pay = Use("pay", {"amount": 90, "to": f"payee {number}"})  # denials of one payee stick
         agent = job([(pay, NOTE, Use("missing", {}, "m0"))[position] for position in order])
         with Approver(gate, deny("pay")):
             agent.run()
