@@ -15,6 +15,7 @@ from .upstream import NotSent, Upstream
 from .wire import Packet
 
 _OWN_SECRETS = ("SAYSO_TOKEN", "SAYSO_MCP_TOKEN")
+_CHUNK = 1 << 16  # what a pipe holds; a larger buffer is mapped anew for each read
 _STEP = 0.6  # Python's client signals the gateway two seconds after closing its input
 
 
@@ -48,6 +49,8 @@ class Child(Upstream, asyncio.SubprocessProtocol):
         child._process = process
         child._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
         child._stdout = cast(asyncio.ReadTransport, process.get_pipe_transport(1))
+        child._stdout.set_protocol(_Reader(child, child._stdout.get_protocol()))
+        child._stdout.max_size = _CHUNK  # type: ignore[attr-defined]
         child.pause(True)  # until someone listens
         return child
 
@@ -99,3 +102,16 @@ class Child(Upstream, asyncio.SubprocessProtocol):
     async def _await_exit(self) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._exited.wait(), _STEP)
+
+
+class _Reader(asyncio.Protocol):
+    """Hands output over at once. asyncio's own reader takes another turn of the loop."""
+
+    def __init__(self, child: Child, usual: asyncio.BaseProtocol) -> None:
+        self._child, self._usual = child, usual
+
+    def data_received(self, data: bytes) -> None:
+        self._child.pipe_data_received(1, data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._usual.connection_lost(exc)

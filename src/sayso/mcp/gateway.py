@@ -58,7 +58,7 @@ class Gateway:
                 self._route.background.spawn(self.list_tools(wire.protocol_meta(packet)))
 
     def is_taken(self, request_id: wire.Id) -> bool:
-        return any(request_id in ids for ids in (self._relayed, self._holds.open, self._polls))
+        return request_id in self._relayed or request_id in self._holds.open or request_id in self._polls
 
     def hang_up(self, request_id: wire.Id) -> None:
         """The connection that a reply was to come on has broken."""

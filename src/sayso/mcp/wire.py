@@ -63,7 +63,7 @@ def too_large() -> Refusal:
 def read_from_client(line: bytes) -> Packet:
     """Refuse whatever a server might read as a tool call where we would not."""
     try:
-        message = parse(line, "its JSON", exact=False)
+        message = _parse_strictly(line)
     except InvalidInput as problem:
         raise Refusal(PARSE_ERROR, str(problem), id_of(read_leniently(line))) from None
     if not isinstance(message, dict):
@@ -76,6 +76,23 @@ def read_from_client(line: bytes) -> Packet:
     if method.strip().casefold() == "tools/call":
         _check_call(message, request_id)
     return Packet(as_one_line(line), message)
+
+
+def _parse_strictly(line: bytes) -> Any:
+    try:
+        return _STRICT_DECODER.decode(line.decode())
+    except (ValueError, RecursionError):
+        return parse(line, "its JSON", exact=False)  # which is slower, and says what is wrong
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Message:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError
+    return members
+
+
+# `int` refuses NaN and Infinity.
+_STRICT_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=int)
 
 
 def read_from_server(line: bytes) -> Packet | None:
