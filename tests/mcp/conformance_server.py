@@ -81,6 +81,15 @@ async def progress(context, params):
     return "Done"
 
 
+@tool("hang")
+async def hang(context, params):
+    try:
+        await context.session.report_progress(0)
+        await asyncio.Event().wait()
+    finally:
+        print("hang was cancelled", flush=True)
+
+
 @tool("test_sampling", fields(prompt={"type": "string"}))
 async def sample(context, params):
     message = types.SamplingMessage(role="user", content=text(params.arguments["prompt"]))

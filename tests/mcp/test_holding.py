@@ -1,7 +1,6 @@
 """A person is slower than a client: progress, rounds, elicitation and tasks."""
 
 import json
-import time
 
 import pytest
 
@@ -35,25 +34,21 @@ def test_a_held_call_delays_no_other_and_its_progress_only_rises(ledger, connect
     assert client.ran() == ["read", "write"]
 
 
-def test_a_client_that_timed_out_once_is_answered_in_time_from_then_on(ledger, connect):
-    client = connect("--wait", "1000")
-    client.send("tools/call", 1, name="write", _meta={"progressToken": "p"})
+def test_a_client_that_timed_out_is_answered_in_time_even_once_its_call_runs(ledger, connect):
+    ledger.set_policy('default = "ask"')
+    client = connect("--wait", "1000", "--policy", ledger.policy_file)
+    client.send("tools/call", 1, name="slow", _meta={"progressToken": "p"})
     client.read()
     client.send("notifications/cancelled", requestId=1, reason="Request timed out")
-    client.call(2, "write")
+    client.call(2, "slow")
     while "id" not in (reply := client.read()):
         pass
     assert "pending" in reply["result"]["content"][0]["text"]
-    assert len(ledger.pending()) == 1
-
-
-def test_a_run_that_begins_late_goes_on_and_a_retry_collects_it(ledger, connect):
-    ledger.set_policy('default = "ask"')
-    client = connect("--wait", "2", "--policy", ledger.policy_file)
-    client.call(1, "slow")
-    ledger.approve(eventually(ledger.pending)[0])
-    while "is running" not in client.text():  # a busy machine may miss the first wait
-        client.call(1, "slow")
+    [request] = ledger.pending()
+    ledger.approve(request)
+    client.call(3, "slow")
+    assert "is running" in client.text()
+    eventually(client.ran)
     own_id = json.loads(client.received()[-1])["id"]
     client.send("test/say", line=json.dumps({"id": own_id, "result": {"content": [], "n": 7}}))
     eventually(lambda: states(ledger) == ["succeeded"])
@@ -145,7 +140,7 @@ def test_a_task_outlives_the_gateway_and_runs_only_when_it_is_polled(ledger, con
     task = client.ask("tools/call", name="write", arguments={"n": 2**70}, _meta=TASKS)
     assert (task["resultType"], INBOX in task["statusMessage"]) == ("task", True)
     ledger.approve(ledger.pending()[0])
-    time.sleep(0.3)
+    client.sync()
     client.close()
     assert states(ledger) == ["approved"]
 

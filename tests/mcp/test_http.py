@@ -119,6 +119,16 @@ def test_stateless_clients_with_the_same_ids_get_their_own_messages(ledger, list
     assert messages(listener.call("read"))[-1]["result"]["got"] == {}  # from a new server
 
 
+def test_a_listener_that_stops_answers_what_it_holds_and_leaves_no_server(ledger, listener):
+    held = listener.call("write", listener.session())
+    eventually(ledger.pending)
+    servers = psutil.Process(listener.process.pid).children()
+    listener.process.terminate()
+    assert "pending" in messages(held)[-1]["result"]["content"][0]["text"]
+    listener.process.wait(60)
+    assert ([server.is_running() for server in servers], states(ledger)) == ([False], ["pending"])
+
+
 def test_a_listener_whose_server_exits_does_not_start(ledger, monkeypatch):
     monkeypatch.setenv("SAYSO_MCP_TOKEN", TOKEN)
     assert "exited" in sayso_command("mcp", "--listen", "0", "--", "false", status=2).stderr
@@ -225,6 +235,18 @@ def test_a_remote_server_that_refuses_or_is_down_is_explained(ledger, connect, r
     remote.server_close()
     client.call(1, "write")
     assert ("can't be reached" in client.text(), states(ledger)) == (True, [])
+
+
+def test_a_cancel_in_mid_run_reaches_a_stateless_server(ledger, connect, sdk_server):
+    ledger.set_policy('default = "allow"')
+    with listening("--policy", ledger.policy_file, "--upstream", sdk_server.url) as inner:
+        flags = ["--header", f"Authorization: Bearer {TOKEN}", "--policy", ledger.policy_file]
+        client = connect("--upstream", inner.url, *flags)
+        client.send("tools/call", 1, name="hang", _meta=stateless() | {"progressToken": 0})
+        assert client.read()["params"]["progressToken"] == 0
+        client.send("notifications/cancelled", requestId=1)
+        eventually(lambda: "hang was cancelled" in sdk_server.output())
+        eventually(lambda: states(ledger) == ["unknown", "unknown"])
 
 
 def test_an_edit_reaches_the_headers_that_repeat_an_argument(ledger, connect, sdk_server):

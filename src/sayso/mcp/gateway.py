@@ -7,17 +7,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import splicing, wire
-from .catalog import claims_read_only
+from .advertising import with_tasks
 from .envelopes import is_marked
 from .holds import Holds
 from .route import Route
 from .settings import Settings
-from .tasks import EXTENSION, Tasks
+from .tasks import Tasks
 from .upstream import NotSent, Upstream
 from .wire import Packet
 
 _CLOSING_TIME = 5.0
-_FIRST_WITH_TASKS = "2025-11-25"
 
 
 class Gateway:
@@ -34,7 +33,6 @@ class Gateway:
         self._relayed: dict[wire.Id, Packet] = {}  # the client's requests that the server has
         self._polls: dict[wire.Id, asyncio.Task[None]] = {}  # those about the gateway's tasks
         self._asked_for_roots: wire.Id | None = None
-        self._server_has_tools = False
         upstream.on_message, upstream.on_reset = self._from_server, route.catalog.forget
         upstream.pause(False)
 
@@ -58,7 +56,11 @@ class Gateway:
                 self._route.background.spawn(self.list_tools(wire.protocol_meta(packet)))
 
     def is_taken(self, request_id: wire.Id) -> bool:
-        return request_id in self._relayed or request_id in self._holds.open or request_id in self._polls
+        return (
+            request_id in self._relayed
+            or request_id in self._holds.open
+            or request_id in self._polls
+        )
 
     def hang_up(self, request_id: wire.Id) -> None:
         """The connection that a reply was to come on has broken."""
@@ -87,7 +89,7 @@ class Gateway:
                         self._from_server(
                             wire.error(request_id, wire.CONNECTION_CLOSED, f"Sayso: {why}.")
                         )
-                    is_busy = self._holds.let_go(why) | self._tasks.let_go()
+                    is_busy = self._holds.let_go() | self._tasks.let_go()
                     methods = {request.method for request in self._relayed.values()}
                     if not is_busy and methods <= {"subscriptions/listen"}:
                         return
@@ -123,7 +125,7 @@ class Gateway:
                 return
             self._relayed.pop(cancelled, None)
         self.upstream.send(notice)
-        if notice.method == "notifications/initialized" and self._server_has_tools:
+        if notice.method == "notifications/initialized" and self._route.server_has_tools:
             self._route.background.spawn(self.list_tools({}))
 
     def _from_server(self, packet: Packet) -> None:
@@ -131,7 +133,9 @@ class Gateway:
         if method is None:
             request_id = packet.id
             if request_id is not None and (request := self._relayed.pop(request_id, None)):
-                packet = self._with_tasks(request, packet)
+                if request.method == "initialize":
+                    self._route.note_handshake(request, packet)
+                packet = with_tasks(self._route, self._tasks, request, packet)
             if is_marked(packet.at("result")) or is_marked(packet.at("result", "result")):
                 # A late reply or a task's result must not give a confirmation away.
                 text = "The server asked for a confirmation where Sayso can't hold the call."
@@ -153,46 +157,6 @@ class Gateway:
             if (server_id := packet.at(*related)) and (own := self._tasks.stands_for(server_id)):
                 packet = splicing.put(packet, related, own)
         self._to_client(packet)
-
-    def _with_tasks(self, request: Packet, reply: Packet) -> Packet:
-        """The only additions to what a server says, and only for a client that declares tasks."""
-        method, route, tasks = request.method, self._route, self._tasks
-        if not isinstance(reply.at("result"), dict):
-            return reply
-        if method == "initialize":
-            route.peer.declared = request.at("params", "capabilities")
-            path = ("result", "capabilities", "tasks", "requests", "tools", "call")
-            route.server_has_tasks = reply.at(*path) is not None
-            self._server_has_tools = reply.at("result", "capabilities", "tools") is not None
-            tasks.are_advertised = (
-                self._server_has_tools
-                and wire.dig(route.peer.declared, "tasks") is not None
-                and str(reply.at("result", "protocolVersion")) >= _FIRST_WITH_TASKS
-            )
-            if tasks.are_advertised and not route.server_has_tasks:
-                reply = splicing.put(reply, path, {})
-                return splicing.put(reply, ("result", "capabilities", "tasks", "cancel"), {})
-        elif method == "server/discover" and tasks.are_welcome(request):
-            if reply.at("result", "capabilities", "extensions", EXTENSION) is None:
-                return splicing.put(reply, ("result", "capabilities", "extensions", EXTENSION), {})
-        elif method == "tools/list" and tasks.are_advertised:
-            if isinstance(tools := reply.at("result", "tools"), list):
-                return splicing.put(reply, ("result", "tools"), list(map(_taking_tasks, tools)))
-        elif method == "tasks/list" and isinstance(listed := reply.at("result", "tasks"), list):
-            own = [] if request.at("params", "cursor") else tasks.states()
-            rest = [each for each in listed if not tasks.stands_for(wire.dig(each, "taskId") or "")]
-            if own or rest != listed:
-                return splicing.put(reply, ("result", "tasks"), own + rest)
-        return reply
-
-
-def _taking_tasks(entry: Any) -> Any:
-    if not isinstance(entry, dict) or claims_read_only(entry):
-        return entry
-    execution = entry["execution"] if isinstance(entry.get("execution"), dict) else {}
-    if execution.get("taskSupport") == "required":
-        return entry
-    return entry | {"execution": execution | {"taskSupport": "optional"}}
 
 
 def _folders(roots: list[Any]) -> list[str]:

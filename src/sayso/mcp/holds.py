@@ -5,10 +5,13 @@ import contextlib
 import json
 import time
 
+from .._core.errors import LedgerError
 from .._core.model import Call, State
 from .._core.values import clip
+from .._gate.effects import adrive
 from .._gate.outcome import Outcome
-from . import replies, splicing, watching, wire
+from .._gate.waiting import next_change
+from . import replies, splicing, wire
 from .calls import GatedCall
 from .route import Caller, Route
 from .tasks import Tasks
@@ -31,14 +34,10 @@ class Holds:
             self._live.add(hold)
             hold.call.start().add_done_callback(lambda _: self._end(hold))
 
-    def let_go(self, why: str | None = None) -> bool:
+    def let_go(self) -> bool:
         """End all waiting for people and input. Returns whether any call is still at work."""
         for hold in list(self._live):
-            hold.give_up_round()
-            if hold.call.is_held:
-                if why:
-                    hold.finish(replies.did_not_run(hold.request, f"{why}."))
-                hold.cancel()
+            hold.stop_waiting()
         return bool(self._live)
 
     def _end(self, hold: "Hold") -> None:
@@ -50,7 +49,8 @@ class Hold(Caller):
     def __init__(self, holds: Holds, request: Packet) -> None:
         self._holds, self._route, self._tasks = holds, holds.route, holds.tasks
         self._timer: asyncio.TimerHandle | None = None
-        self._has_waited = self._was_asked = False
+        self._for_now: Packet | None = None  # the reply if the waiting must end, once it has begun
+        self._was_asked = False
         self._question: Packet | None = None
         self._next: asyncio.Future[Packet | None] | None = None
         self._open(request)
@@ -94,17 +94,18 @@ class Hold(Caller):
             await task.hold(outcome)
             self._reply(task.creation())
             return None
-        status = replies.status_of(outcome, route.settings.link_to(call.request))
-        self._has_waited = True
+        link = route.settings.link_to(call.request)
+        status = replies.status_of(outcome, link)
+        self._for_now = replies.for_outcome(self.request, outcome, None, link)
         while self._is_open and (left := self._since + route.peer.wait - time.monotonic()) > 0:
             route.peer.report_progress(self.request, status)
             wants_progress = self.request.at("params", "_meta", "progressToken") is not None
             is_stuck = call.state is State.APPROVED  # until the policy file is mended
             pause = min(left, _PROGRESS_EVERY) if wants_progress or is_stuck else left
-            if latest := await watching.next_version(route.service, call, pause):
-                return latest
-            if is_stuck:
-                return call
+            with contextlib.suppress(LedgerError):  # the request keeps through an outage
+                latest = await adrive(next_change(route.service, call, time.monotonic() + pause))
+                if is_stuck or latest.version != call.version:
+                    return latest
         return None
 
     def started(self, call: Call) -> None:
@@ -113,8 +114,8 @@ class Hold(Caller):
             return
         if self._tasks.takes_over(self.request, was_asked=self._was_asked):
             self._become_task(call.id).started(call)
-        elif self._has_waited:
-            # The person used up the client's time. Its timeout would cancel the run midway.
+        elif self._for_now or (self._was_asked and self._route.peer.has_timed_out):
+            # The client has little time left, and its timeout would cancel the run midway.
             wait = self._route.peer.wait
             left = max(self._since + wait - time.monotonic(), wait / 5)
             text = f"{clip(call.name, 100)} is approved and is running. {replies.CALL_AGAIN}"
@@ -149,16 +150,19 @@ class Hold(Caller):
         self._next.set_result(request)
         return True
 
-    def give_up_round(self) -> None:
+    def stop_waiting(self) -> None:
         if self._next and not self._next.done():
             self._next.set_result(None)
+        if self.call.is_held and self._for_now:
+            self._reply(self._for_now)
+            self.cancel()
 
     def server_task(self, news: Packet, state: dict[str, object]) -> None:
         self._reply(news)  # the first creates it, and the client polls the server for the rest
 
     def finish(self, reply: Packet, call_id: str | None = None) -> None:
         if self._is_open and "result" in reply.message and self._tasks.is_expected(self.request):
-            self._become_task(call_id).finish(reply)
+            self._become_task(call_id).finish(reply, call_id)
         else:
             self._reply(reply)
 

@@ -9,10 +9,11 @@ from .._core.errors import Error
 from .._core.model import Call, Request, RequestState
 from .._gate.effects import adrive, query
 from .._gate.notice import announce, warn
+from .._gate.waiting import next_change
 from .._service.ids import new_id
 from .._settings import os_user
 from .._terminal import visible
-from . import splicing, watching, wire
+from . import splicing, wire
 from .background import Background
 from .peer import Peer
 from .settings import Settings
@@ -104,7 +105,7 @@ class Invitations:
         asking = self._background.spawn(ask())
         try:
             while call.request and (call.request.id, call.request.state) == (request.id, "pending"):
-                call = await watching.next_version(self._settings.session.service, call) or call
+                call = await adrive(next_change(self._settings.session.service, call, None))
         except Error:
             return
         asking.cancel()

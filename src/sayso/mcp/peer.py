@@ -18,6 +18,7 @@ class Peer:
     def __init__(self, send: Callable[[Packet], None], wait: float) -> None:
         self.send = send
         self.wait = wait
+        self.has_timed_out = False
         self.declared: Any = None  # its capabilities, where there was a handshake
         self._prefix = f"sayso-{new_id()[:8]}-"
         self._ids = itertools.count(1)
@@ -33,6 +34,7 @@ class Peer:
         """A client that timed out once is answered before that from now on."""
         reason = notice.at("params", "reason")
         if isinstance(reason, str) and _TIMED_OUT.search(reason):
+            self.has_timed_out = True
             self.wait = min(self.wait, max(waited * 0.7, 0.5))
 
     async def ask(self, method: str, params: wire.Message, about: wire.Id | None) -> Packet:

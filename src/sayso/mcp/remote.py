@@ -93,7 +93,7 @@ class Remote(Upstream):
 
     async def _deliver(self, packet: Packet, schema: Any, after: asyncio.Task[None] | None) -> None:
         def receive(said: Packet) -> None:
-            if "method" not in said.message and said.id == packet.id:
+            if said.method is None and said.id == packet.id:
                 self._forget(packet)
             self._receive(said)
 
@@ -107,7 +107,8 @@ class Remote(Upstream):
                 await self._renew(session)
                 await self._post(packet, schema, receive)
         except NoAnswer as problem:
-            self._fail(packet, problem)
+            if packet.id in self._requests or packet.id in self._expected:  # else it was cancelled
+                self._fail(packet, problem)
         finally:
             self._forget(packet)
 
@@ -147,7 +148,7 @@ class Remote(Upstream):
                 return
 
             def take(said: Packet) -> bool:
-                is_reply = "method" not in said.message and said.id == packet.id
+                is_reply = said.method is None and said.id == packet.id
                 if is_reply and packet.method == "initialize":
                     self._begin_session(packet, response, said)
                 receive(said._replace(about=packet.id if packet.about is None else packet.about))
@@ -179,7 +180,7 @@ class Remote(Upstream):
             if len(body) > wire.MAX_LINE:
                 raise sse.TooLarge
         said, status = wire.read_from_server(bytes(body)), response.status_code
-        if said and "method" not in said.message and status not in (401, 403):
+        if said and said.method is None and status not in (401, 403):
             if said.id == request.id:
                 return said._replace(status=status)
             if response.is_client_error and isinstance(said.at("error", "code"), int):

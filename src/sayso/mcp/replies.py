@@ -29,9 +29,10 @@ def for_outcome(request: Packet, outcome: Outcome, said: Packet | None, link: st
 
 def status_of(outcome: Outcome, link: str | None) -> str:
     """It never names the command that approves: a model with a shell might run it."""
-    if link and outcome.state is State.PENDING:
-        return f"{outcome.message} They can answer at {link} ."
-    return outcome.message
+    if outcome.state is not State.PENDING:
+        return outcome.message
+    where = f"at <{link}>" if link else "in Sayso's inbox, or in their terminal with `sayso watch`"
+    return f"{outcome.message} They can answer {where}."
 
 
 def did_not_run(request: Packet, why: str) -> Packet:

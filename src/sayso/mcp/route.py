@@ -14,6 +14,8 @@ from .two_phase import Phases
 from .upstream import Upstream
 from .wire import Packet
 
+TAKES_TASKS = ("result", "capabilities", "tasks", "requests", "tools", "call")
+
 
 class Route:
     def __init__(
@@ -27,7 +29,12 @@ class Route:
         self.phases = Phases()
         self.background = Background()
         self.invitations = Invitations(settings, self.peer, self.background)
-        self.server_has_tasks = False  # as the handshake revisions have them
+        self.server_has_tools = self.server_has_tasks = False  # by a handshake
+
+    def note_handshake(self, request: Packet, reply: Packet) -> None:
+        self.peer.declared = request.at("params", "capabilities")
+        self.server_has_tools = reply.at("result", "capabilities", "tools") is not None
+        self.server_has_tasks = reply.at(*TAKES_TASKS) is not None
 
 
 class Caller(ABC):

@@ -109,6 +109,9 @@ class Conversation:
             await self.gateway.wind_down()
         finally:
             for stream in self._streams.values():
+                if stream.request:
+                    text = "Sayso stopped before the MCP server answered. It may have taken effect."
+                    stream.put(wire.error(stream.request.id, wire.CONNECTION_CLOSED, text))
                 stream.close()
             await self.gateway.close()
 

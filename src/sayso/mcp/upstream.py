@@ -74,7 +74,7 @@ class Upstream(ABC):
         return packet
 
     def _receive(self, packet: Packet) -> None:
-        request_id = None if "method" in packet.message else packet.id
+        request_id = packet.id if packet.method is None else None
         if request_id is not None and (expected := self._expected.get(request_id)):
             if not expected.done():
                 expected.set_result(packet)
@@ -82,7 +82,7 @@ class Upstream(ABC):
             self.on_message(packet)
 
     def _fail(self, packet: Packet, problem: NoAnswer) -> None:
-        request_id = packet.id if "method" in packet.message else None
+        request_id = None if packet.method is None else packet.id
         if request_id is None:
             return
         if expected := self._expected.get(request_id):

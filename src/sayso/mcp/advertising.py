@@ -1,0 +1,46 @@
+"""The only additions to what a server says: the gateway's tasks, for a client that takes them."""
+
+from typing import Any
+
+from . import splicing, wire
+from .catalog import claims_read_only
+from .route import TAKES_TASKS, Route
+from .tasks import EXTENSION, Tasks
+from .wire import Packet
+
+_FIRST_WITH_TASKS = "2025-11-25"
+
+
+def with_tasks(route: Route, tasks: Tasks, request: Packet, reply: Packet) -> Packet:
+    method = request.method
+    if method == "initialize":
+        tasks.are_advertised = (
+            route.server_has_tools
+            and wire.dig(route.peer.declared, "tasks") is not None
+            and str(reply.at("result", "protocolVersion") or "") >= _FIRST_WITH_TASKS
+        )
+        if tasks.are_advertised and not route.server_has_tasks:
+            reply = splicing.put(reply, TAKES_TASKS, {})
+            return splicing.put(reply, ("result", "capabilities", "tasks", "cancel"), {})
+    elif method == "server/discover" and tasks.are_welcome(request):
+        extension = ("result", "capabilities", "extensions", EXTENSION)
+        if reply.at("result") and reply.at(*extension) is None:
+            return splicing.put(reply, extension, {})
+    elif method == "tools/list" and tasks.are_advertised:
+        if isinstance(tools := reply.at("result", "tools"), list):
+            return splicing.put(reply, ("result", "tools"), list(map(_taking_tasks, tools)))
+    elif method == "tasks/list" and isinstance(listed := reply.at("result", "tasks"), list):
+        own = [] if request.at("params", "cursor") else tasks.states()
+        rest = [each for each in listed if not tasks.stands_for(wire.dig(each, "taskId") or "")]
+        if own or rest != listed:
+            return splicing.put(reply, ("result", "tasks"), own + rest)
+    return reply
+
+
+def _taking_tasks(entry: Any) -> Any:
+    if not isinstance(entry, dict) or claims_read_only(entry):
+        return entry
+    execution = entry["execution"] if isinstance(entry.get("execution"), dict) else {}
+    if execution.get("taskSupport") == "required":
+        return entry
+    return entry | {"execution": execution | {"taskSupport": "optional"}}
