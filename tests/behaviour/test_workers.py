@@ -106,3 +106,16 @@ def test_what_no_worker_could_run_is_refused_at_once(gate, transfer):
     gate.run("transfer", {"amount": 5000}, key="k")
     with pytest.raises(sayso.Conflict, match="was not submitted"):
         gate.submit("transfer", {"amount": 5000}, key="k")
+
+
+def test_a_paused_call_waits_until_the_pause_is_lifted(ledger, gate, transfer, effects):
+    gate.tool(lambda: "pong", name="ping", ask=False)
+    operator = ledger.person("auditor")
+    operator.pause(tool="transfer")
+    with working(gate):
+        held = gate.submit("transfer", {"amount": 1})
+        assert gate.submit("ping", wait=30).value == "pong"
+        eventually(lambda: "paused" in gate.resume(held.call_id).message)
+        assert effects == []
+        operator.unpause(tool="transfer")
+        assert gate.resume(held.call_id, wait=30).value == "sent 1"

@@ -293,9 +293,10 @@ def test_every_client_s_arguments_are_checked_and_its_questions_scrubbed(agent, 
     assert (shown["message"], shown["metadata"]) == ("Use [secret]?", ["[secret]"])
 
 
-def test_a_submitted_call_shows_that_it_waits_for_a_worker(agent, hold):
+def test_a_submitted_call_shows_that_it_waits_for_a_worker(ledger, agent, ana, hold):
     call = hold(ask=False, submitted=True)
     assert agent.get(f"/calls/{call['id']}").json()["waitingForWorker"] is True
+    assert "It waits for a worker" in ana.get(f"{ledger.url}/calls/{call['id']}").text
     agent.put("/workers/w1", json={"tools": {"refund": "1"}}).raise_for_status()
     assert agent.get(f"/calls/{call['id']}").json()["waitingForWorker"] is False
     assert [agent.post("/workers/w1/take").json() for _ in range(2)] == [[call["id"]], []]

@@ -1,13 +1,16 @@
 """Several real servers on one PostgreSQL, behind a balancer that never sticks."""
 
-import itertools
+from collections import Counter
 from contextlib import ExitStack, closing, suppress
 
 import httpx
+import psycopg
 import pytest
 
 import sayso
+from tests.channels.support import SECRET, rule, webhook
 from tests.support import eventually, in_background
+from tests.support.endpoints import Endpoint
 from tests.support.events import read_events
 from tests.support.fleet import balancer, new_database, pgbouncer
 from tests.support.ledgers import Ledger
@@ -42,6 +45,12 @@ def start_fleet(postgres, pooled, tmp_path):
         yield lambda *flags: Fleet(new_database(postgres), pooled, tmp_path, stack, *flags)
 
 
+@pytest.fixture
+def endpoint():
+    with Endpoint() as endpoint:
+        yield endpoint
+
+
 def follow(client, seen, last_id):
     """As a browser does: whatever ends the stream, come back with the last id."""
     while not client.is_closed:
@@ -51,30 +60,41 @@ def follow(client, seen, last_id):
         ):
             for name, data, position in read_events(response):
                 if name == "call":
-                    seen.append((int(position), data["id"], data["state"]))
+                    seen.append((int(position), data["id"], data["events"][-1]["type"]))
                     last_id = position
 
 
-def test_streams_waits_and_expiry_go_on_as_replicas_die(start_fleet, postgres, define, effects):
-    fleet = start_fleet()
-    ledger, amounts, seen = fleet.ledger, itertools.count(5000), []
+def test_streams_waits_expiry_escalation_and_notices_go_on_as_replicas_die(
+    start_fleet, postgres, define, effects, endpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOOK_SECRET", SECRET)
+    (tmp_path / "channels.toml").write_text(webhook(endpoint.url))
+    fleet = start_fleet("--channels", tmp_path / "channels.toml")
+    ledger, seen = fleet.ledger, []
+    ledger.set_policy(rule('approvers = ["ben"]\nescalate = { after = "1s", to = "ana" }'))
     gate = ledger.gate()
     transfer = define(gate)
-    gate.tool(lambda: None, name="brief", expires=2)
+    gate.tool(lambda: None, name="brief", expires=1)
+
+    def approve_once_escalated(request):
+        eventually(lambda: (request.call_id, "escalated") in [each[1:] for each in seen], 60)
+        ledger.approve(request, by="ana")
+
     with ledger.client("root", "admin") as watcher:
         in_background(follow, watcher, seen, "0")
-        for victim in fleet.replicas[:2]:
-            amount = next(amounts)
+        for amount, victim in enumerate(fleet.replicas[:2]):
             waiting = in_background(transfer, amount)
-            [request] = eventually(ledger.pending)
+            [request] = eventually(gate.pending)
             brief = gate.run("brief")
             victim.kill()
             eventually(lambda: (brief.call_id, "expired") in [each[1:] for each in seen])  # noqa: B023
-            ledger.approve(request)
+            approve_once_escalated(request)
             assert waiting.result(60) == f"sent {amount}"
+        with psycopg.connect(ledger.database) as admin:  # rather than wait out a dead one's lease
+            admin.execute("UPDATE channels SET held_until = 0")
 
-        waiting = in_background(transfer, 7000)
-        [request] = eventually(ledger.pending)
+        waiting = in_background(transfer, 2)
+        [request] = eventually(gate.pending)
         postgres.stop()
         try:
             refusal = watcher.get("/requests")
@@ -83,12 +103,17 @@ def test_streams_waits_and_expiry_go_on_as_replicas_die(start_fleet, postgres, d
         finally:
             postgres.start()
         eventually(lambda: watcher.get("/requests").is_success)
-        ledger.approve(request)
-        assert waiting.result(60) == "sent 7000"
+        approve_once_escalated(request)
+        assert waiting.result(60) == "sent 2"
         eventually(lambda: seen[-1][1:] == (request.call_id, "succeeded"))
 
-    assert [position for position, *_ in seen] == list(range(1, 3 * 4 + 2 * 2 + 1))
-    assert effects == [(5000, "bob"), (5001, "bob"), (7000, "bob")]
+    def notices():
+        once_each = {post.headers["webhook-id"]: post.json["type"] for post in endpoint.posts}
+        return Counter(kind.removeprefix("request.") for kind in once_each.values())
+
+    eventually(lambda: notices() >= Counter(created=5, approved=3, expired=2), 90)
+    assert [position for position, *_ in seen] == list(range(1, 3 * 5 + 2 * 2 + 1))
+    assert effects == [(amount, "bob") for amount in range(3)]
     assert ledger.verify().problems == ()
 
 
