@@ -8,10 +8,13 @@ from .._store.queries import Transaction
 _MOST_READ = 200
 
 
+def read_ahead(transaction: Transaction, call: Call) -> None:
+    transaction.read_ahead(*_latest(marks_of(call).all))
+
+
 def precedent(transaction: Transaction, call: Call, patience: Patience) -> Precedent:
     marks = marks_of(call)
-    sql = f"SELECT mark, call_id FROM denials WHERE {_among(marks.all)} ORDER BY at DESC LIMIT ?"
-    if not (rows := transaction.select(sql, (*marks.all, _MOST_READ))):
+    if not (rows := transaction.select(*_latest(marks.all))):
         return Precedent()
     calls = {call_id: transaction.call(call_id) for call_id in {call_id for _, call_id in rows}}
     denials = [Denial(mark, denied) for mark, call_id in rows if (denied := calls[call_id])]
@@ -36,6 +39,11 @@ def remember(transaction: Transaction, change: Change) -> None:
 def forget(transaction: Transaction, call: Call) -> int:
     marks = marks_of(call).all
     return transaction.change(f"DELETE FROM denials WHERE {_among(marks)}", marks)
+
+
+def _latest(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:
+    sql = f"SELECT mark, call_id FROM denials WHERE {_among(marks)} ORDER BY at DESC LIMIT ?"
+    return sql, (*marks, _MOST_READ)
 
 
 def _among(marks: tuple[str, ...]) -> str:

@@ -34,16 +34,24 @@ def obstacle(call: Call) -> str | None:
     return None
 
 
+def read_ahead(transaction: Transaction, change: Change) -> None:
+    transaction.read_ahead(*_candidates(change))
+
+
+def _candidates(change: Change) -> tuple[str, tuple[object, ...]]:
+    call = change.call
+    return (
+        "SELECT record FROM grants WHERE tool = ? AND expires_at > ?"
+        " AND agent IN ('', ?) AND chat_id IN ('', ?) ORDER BY expires_at, seq",
+        (_tool(call), change.now.timestamp(), call.agent, call.chat_id or ""),
+    )
+
+
 def answer_new(
     transaction: Transaction, change: Change, real: Arguments, *, may_answer: bool
 ) -> list[str]:
     """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
-    call, now = change.call, change.now.timestamp()
-    rows = transaction.select(
-        "SELECT record FROM grants WHERE tool = ? AND expires_at > ?"
-        " AND agent IN ('', ?) AND chat_id IN ('', ?) ORDER BY expires_at, seq",
-        (_tool(call), now, call.agent, call.chat_id or ""),
-    )
+    call, rows = change.call, transaction.select(*_candidates(change))
     doubts = []
     for (record,) in rows:
         grant = _decode(record)

@@ -58,11 +58,8 @@ class Intake:
             transaction = writing.transaction
             if proposal.waiter:
                 transaction.lock(fingerprint)
-            identical = []
-            if proposal.waiter or judgement.ruling.effect == "ask" or judgement.ruling.is_budgeted:
-                identical = transaction.identical_calls(fingerprint)
-            if retried := self._retried(writing, identical):
-                return retried.call
+                if retried := self._retried(writing, transaction.identical_calls(fingerprint)):
+                    return retried.call
             judgement.count_budgets(transaction)
             change = proposing.propose(
                 proposal.call_id or new_id(),
@@ -76,8 +73,7 @@ class Intake:
             )
             if judgement.policy.shadow and not change.call.is_rejected:
                 change.update(shadow=self._shadow(transaction, policies, judgement.policy.shadow))
-            earlier = identity.earlier_calls(identical, change.now) if identical else ()
-            admit(transaction, change, judgement, proposal, earlier)
+            admit(transaction, change, judgement, proposal)
             writing.changes.append(change)
         return change.call
 

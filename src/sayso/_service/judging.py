@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from .._core import claiming, proposing
 from .._core.change import Change
 from .._core.commands import Claim, Proposal, Review
-from .._core.model import Call, EarlierCall, Ruling, Shadow, State
+from .._core.model import Call, Ruling, Shadow, State
 from .._core.pauses import hold
 from .._core.transitions import EXECUTING
 from .._core.values import digest
@@ -14,7 +14,7 @@ from .._policy.policy import Policy
 from .._policy.rules import Subject
 from .._policy.screening import screened
 from .._store.queries import Transaction
-from . import denials, eligibility, grants, pauses
+from . import pauses
 from .secrets import Secrets
 from .spending import Spending
 
@@ -62,7 +62,6 @@ def admit(
     change: Change,
     judgement: Judgement,
     proposal: Proposal,
-    earlier: tuple[EarlierCall, ...],
 ) -> None:
     """Block a new call, hold it for a person, or let it through."""
     ruling = judgement.ruling
@@ -71,7 +70,9 @@ def admit(
     elif ruling.effect == "allow":
         proposing.allow(change)
     else:
-        _ask(transaction, change, judgement, proposal.review, earlier)
+        from . import asking  # here, as a hook's process for an allowed call must start fast
+
+        asking.ask(transaction, change, judgement, proposal.review)
     if change.call.state is State.APPROVED and proposal.run:
         if pause := pauses.over(transaction, change.call):
             hold(change, pause)
@@ -80,34 +81,15 @@ def admit(
             judgement.charge(change)
 
 
-def _ask(
-    transaction: Transaction,
-    change: Change,
-    judgement: Judgement,
-    masked: Review,
-    earlier: tuple[EarlierCall, ...],
-) -> None:
-    call = change.call
-    precedent = denials.precedent(transaction, call, judgement.policy.patience)
-    if precedent.refusal:
-        proposing.block(change, precedent.refusal)
-        return
-    may_have_run = any(each.state is State.UNKNOWN for each in earlier)
-    may_answer = not (precedent.bars_grants or may_have_run or grants.obstacle(call))
-    real = judgement.review.arguments
-    doubts = grants.answer_new(transaction, change, real, may_answer=may_answer)
-    if change.call.state is State.PROPOSED:
-        if doubts:
-            reason = "; ".join([call.ruling.reason, *judgement.scrubbed(doubts)])
-            change.update(ruling=replace(call.ruling, reason=reason))
-        proposing.hold(change, masked, earlier, precedent.similar)
-
-
 def revalidate(
     transaction: Transaction, change: Change, claim: Claim, policy: Policy, secrets: Secrets
 ) -> None:
     """Start a claimed call, unless something has changed since it was approved."""
     call, review = change.call, claim.review
+    if call.decisions:
+        from . import asking
+
+        asking.read_ahead(transaction, call)
     if pause := pauses.over(transaction, call):
         hold(change, pause)
         return
@@ -121,8 +103,7 @@ def revalidate(
         ruling = judgement.ruling
     if secrets.sealed:
         change.update(sealed=secrets.sealed)
-    lapsed = eligibility.lapsed(transaction, call)
-    lapsed += grants.lapsed(transaction, call, ruling.forbids_grants)
+    lapsed = asking.lapsed(transaction, call, ruling) if call.decisions else []
     claiming.claim(change, masked, input_hash, claim.run, ruling, lapsed)
     if judgement:
         judgement.charge(change)
