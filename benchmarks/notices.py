@@ -22,7 +22,7 @@ import sayso
 from sayso._service import connect
 
 IS_QUICK = "--quick" in sys.argv
-ROUNDS, SECONDS = (2, 0.6) if IS_QUICK else (7, 1.0)
+ROUNDS, SECONDS = (2, 0.6) if IS_QUICK else (5, 1.0)
 SETTINGS = """
 [[channel]]
 type = "webhook"
@@ -122,18 +122,24 @@ def hold_for_a_while(gate, amounts):
 
 def compare(folder, report, way):
     amounts, times = iter(range(10**9)), {"none": [], "three": []}
-    hooks = "notices WHERE channel = 'webhook' AND state = '{}'"
+    sent_hooks, lags = "notices WHERE channel = 'webhook' AND state = 'sent'", []
     with ExitStack() as stack:
         write_settings(stack, folder)
         ledgers = {name: set_up(stack, folder, name, way == "served") for name in times}
         _, service = ledgers["three"]
-        for _ in range(ROUNDS):
-            while count(service, "outbox") or count(service, hooks.format("waiting")):
+
+        def catch_up():
+            began = time.perf_counter()
+            while count(service, sent_hooks) <= len(times["three"]):
+                assert time.perf_counter() - began < 120, "The webhooks did not arrive."
                 time.sleep(0.05)
+            return time.perf_counter() - began
+
+        for _ in range(ROUNDS):
+            catch_up()
             for name, (gate, _) in ledgers.items():
                 times[name] += hold_for_a_while(gate, amounts)
-        while count(service, hooks.format("sent")) <= len(times["three"]):
-            time.sleep(0.05)
+            lags.append(catch_up())
         assert count(service, "notices WHERE channel = 'ntfy' AND state = 'sent'")
         assert not count(service, "notices WHERE channel = 'mail' AND state = 'sent'")
     rows = [
@@ -141,6 +147,7 @@ def compare(folder, report, way):
         for name, each in zip(("No channel", "Three, one dead"), times.values(), strict=True)
     ]
     report.table((f"Holding a call, {way}", "Calls", "Median ms", "Mean ms", "p99 ms"), rows)
+    print(f"The last webhook came {median(lags):.1f} s after {SECONDS:g} s of calls (median).\n")
     report.target(f"Three channels / none, {way}, mean", rows[1][3] / rows[0][3], 1.3)
 
 

@@ -19,6 +19,9 @@ from .timing import Timing
 _log = logging.getLogger("sayso.channels")
 _DUE = "FROM notices WHERE channel = ? AND state = 'waiting' AND due_at <= ?"
 _SAVE_EVERY = 0.5  # what was sent since the last save is sent again after a crash
+# A server answers calls under the same interpreter lock, and they come first. So a channel rests
+# for nine times the processor time that it used, which keeps it to a tenth of a core.
+_REST, _LONGEST_REST = 9, 0.02
 
 
 class _Row(NamedTuple):
@@ -74,6 +77,7 @@ class Lane:
         for parcel in self._within_allowance(recipient, self._load(recipient)):
             if not self._may_send():
                 return False
+            began = time.thread_time()
             try:
                 reference = deliver(self._channel, parcel.notice)
             except Undelivered as failure:
@@ -88,6 +92,7 @@ class Lane:
                 self._recent[recipient].append(time.monotonic())
             if time.monotonic() - self._saved_at > _SAVE_EVERY:
                 self._save()
+            time.sleep(min((time.thread_time() - began) * _REST, _LONGEST_REST))
         return True
 
     def _is_question(self, event: str) -> bool:
