@@ -22,7 +22,7 @@ import sayso
 from sayso._service import connect
 
 IS_QUICK = "--quick" in sys.argv
-ROUNDS, SECONDS = (2, 0.6) if IS_QUICK else (5, 1.0)
+ROUNDS, SECONDS = (1, 1.0) if IS_QUICK else (3, 2.0)
 SETTINGS = """
 [[channel]]
 type = "webhook"

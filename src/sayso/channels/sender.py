@@ -80,7 +80,7 @@ class Sender:
         except Exception as error:  # such as a database that restarts
             is_known = isinstance(error, Error)
             _log.warning("Notices are held up: %s", error, exc_info=not is_known)
-            self._stopping.wait(self._timing.poll * 8)
+            self._stopping.wait(self._timing.poll * 4)
 
     def _supervise(self) -> None:
         while not self._stopping.wait(self._timing.poll):

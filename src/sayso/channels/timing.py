@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Timing(NamedTuple):
-    poll: float = 0.25  # also how long a burst has to gather
+    poll: float = 0.5  # also how long a burst has to gather
     lease: float = 30.0  # on a channel; renewed three times in that time
     digest_window: float = 60.0
     first_retry: float = 1.0
