@@ -1,0 +1,98 @@
+"""An agent works through orders on several threads. Its successor retries what it left."""
+
+import random
+import threading
+import time
+
+import sayso
+
+from .log import note
+from .shop import order_numbered
+
+LANES = 6  # for each agent
+_PATIENCE = 20.0
+_OPEN = ("pending", "approved", "running")
+
+
+def work(gate, board, seed, index):
+    lanes = range(index * LANES, (index + 1) * LANES)
+    threads = [threading.Thread(target=_lane, args=(gate, board, seed, each)) for each in lanes]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def _lane(gate, board, seed, lane):
+    lanes = len(board.begun)
+
+    def latest_of(lane):
+        return order_numbered(seed, board.begun[lane] * lanes + lane)
+
+    if board.begun[lane] > board.ended[lane] and latest_of(lane).way != "once":
+        _see_through(gate, board, latest_of(lane))
+    while not board.is_closing:
+        board.begun[lane] += 1
+        order = latest_of(lane)
+        _see_through(gate, board, order)
+        board.ended[lane] = board.begun[lane]
+        dice = random.Random(f"{seed} rival {order.number}")
+        if dice.random() < 0.15:  # race another lane, mostly of another process, for its order
+            theirs = latest_of(dice.randrange(lanes))
+            if theirs.way in ("key", "submit"):
+                _see_through(gate, board, theirs)
+
+
+def _see_through(gate, board, order):
+    give_up = time.monotonic() + _PATIENCE
+    args, twist, outcome = order.args, order.twist, None
+    is_keyed = order.way in ("key", "submit")
+    while time.monotonic() < give_up and not board.is_closing:
+        try:
+            if outcome and (order.way == "once" or (is_keyed and order.number % 2)):
+                outcome = _told(order, gate.resume(outcome.call_id, wait=1))
+            else:
+                outcome = _ask(gate, order, args, wait=0 if twist else 1)
+            if twist == "cancel":
+                note("cancelled", call=outcome.call_id, state=gate.cancel(outcome.call_id).state)
+                return
+            if twist == "change" and is_keyed:
+                args, twist, outcome = args | {"amount": args["amount"] + 1}, None, None
+            elif outcome.state in _OPEN:
+                twist = "repeat" if twist == "repeat" else None
+                if twist:
+                    time.sleep(0.1)
+            elif is_keyed and (twist == "repeat" or outcome.state == "unknown"):
+                _ask(gate, order, args, wait=0)
+                return
+            else:
+                return
+        except sayso.Conflict:  # its key belongs to a call that started with other arguments
+            return
+        except sayso.LedgerError as error:
+            note("error", text=str(error)[:300])
+            if order.way == "once" and not outcome:
+                return  # without a key, asking again would be a new call
+            time.sleep(0.1)
+
+
+def _ask(gate, order, args, wait):
+    key = f"order {order.number}" if order.way in ("key", "submit") else None
+    note("asking", tool=order.tool, args=args, way=order.way, user=order.user)
+    options = {"key": key, "user": order.user, "chat": order.chat, "wait": wait}
+    if order.way == "submit":
+        return _told(order, gate.submit(order.tool, args, **options))
+    retries = order.way == "match_retry"
+    return _told(order, gate.run(order.tool, args, match_retry=retries, **options))
+
+
+def _told(order, outcome):
+    note(
+        "told",
+        call=outcome.call_id,
+        order=order.number,
+        state=outcome.state,
+        request=outcome.request and outcome.request.id,
+        value=outcome.value if outcome.state == "succeeded" else None,
+    )
+    return outcome

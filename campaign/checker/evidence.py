@@ -1,0 +1,81 @@
+"""Reading the log and the ledger."""
+
+import hashlib
+import json
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def hash_of(value):
+    return sha256(json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False))
+
+
+def grouped(items, key):
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+class Log:
+    """`line` orders its entries. A decision is noted before it is sent."""
+
+    def __init__(self, path):
+        with path.open() as lines:
+            entries = (json.loads(text) | {"line": line} for line, text in enumerate(lines))
+            self._by_kind = grouped(entries, lambda entry: entry["is"])
+        self.effects = grouped(self.all("effect"), lambda effect: effect["call"])
+        self.asked = grouped(self.all("asking"), lambda asking: asking["args"]["order"])
+        self.acknowledged = {entry["ticket"] for entry in self.all("acknowledged")}
+        self.refused = {entry["ticket"] for entry in self.all("refused")}
+        self.answers = grouped(self.all("deciding"), lambda answer: answer["call"])
+
+    def all(self, kind):
+        return self._by_kind[kind]
+
+
+class Ledger:
+    def __init__(self, url):
+        with closing(_connect(url)) as database:
+
+            def records(table):
+                rows = database.execute(f"SELECT id, record FROM {table}")
+                return {key: json.loads(record) for key, record in rows}
+
+            self.calls = records("calls")
+            self.grants = records("grants")
+            self.requests = {}
+            for key, text in database.execute("SELECT id, record FROM requests"):
+                record = json.loads(text)
+                self.requests[key] = {name: record[name] for name in ("arguments", "expiresAt")}
+            self.texts, self.signatures = defaultdict(list), {}
+            journal = database.execute(
+                "SELECT call_id, events, signature FROM journal ORDER BY seq"
+            )
+            for call, events, signature in journal:
+                self.texts[call] += events.split("\n")
+                self.signatures[call] = signature
+            rows = database.execute("SELECT signature FROM checkpoints ORDER BY number")
+            self.checkpoints = [signature for (signature,) in rows]
+        self.events = defaultdict(list)
+        self.events.update((call, list(map(json.loads, each))) for call, each in self.texts.items())
+
+    def of_type(self, call, *types):
+        return [event for event in self.events[call] if event["type"] in types]
+
+    def decisions(self, call):
+        data = (event["data"] for event in self.events[call])
+        return [each["decision"] for each in data if "decision" in each]
+
+
+def _connect(url):
+    if url.startswith("sqlite:///"):
+        return sqlite3.connect(url.removeprefix("sqlite:///"))
+    import psycopg
+
+    return psycopg.connect(url)

@@ -1,0 +1,120 @@
+"""The application under test: its policy, its tools and its orders."""
+
+import random
+import time
+from dataclasses import dataclass
+
+import sayso
+
+from .log import note
+from .traps import passing
+
+AGENT = "shop"
+LEASE = 1.0
+POLICY = """
+denial_window = "2s"
+
+[[rule]]
+name = "small payments"
+tool = "pay"
+when = "args.amount <= 100"
+effect = "allow"
+
+[[rule]]
+name = "large payments"
+tool = "pay"
+when = "args.amount > 900"
+effect = "ask"
+quorum = 2
+
+[[rule]]
+name = "never to mallory"
+when = "args.to == 'mallory'"
+effect = "deny"
+"""
+_TOOLS = {"pay": 55, "refund": 20, "restock": 7, "bid": 5, "ship": 6, "book": 7}
+_WAYS = {"key": 60, "submit": 20, "match_retry": 10, "once": 10}
+_MEMOS = ("", "rent", "caf\u00e9 \U0001f600", "a\nb\u2028c", "'; DROP TABLE calls; --", '%s ? "\\')
+
+
+@dataclass(frozen=True)
+class Order:
+    number: int
+    tool: str
+    args: dict
+    way: str
+    user: str
+    chat: str | None
+    twist: str | None
+
+
+def order_numbered(seed, number):
+    dice = random.Random(f"{seed} order {number}")
+    args = {
+        "order": number,
+        "amount": dice.randint(1, dice.choice((100, 1000, 1000))),
+        "to": "mallory" if dice.random() < 0.02 else f"payee {dice.randrange(50)}",
+        "memo": dice.choice(_MEMOS),
+    }
+    return Order(
+        number,
+        tool=dice.choices(list(_TOOLS), _TOOLS.values())[0],
+        args=args,
+        way=dice.choices(list(_WAYS), _WAYS.values())[0],
+        user=dice.choice(("uma", "vic")),
+        chat=dice.choice((None, f"chat {number // 200}")),
+        twist=dice.choices((None, "repeat", "change", "cancel"), (78, 14, 4, 4))[0],
+    )
+
+
+def _effect(ctx, tool, args, step="act", payload=None):
+    passing("before an effect")
+    note("effect", call=ctx.call_id, tool=tool, step=step, args=args, payload=payload)
+    passing("after an effect")
+    return args["amount"]
+
+
+def _given(order, amount, to, memo):
+    return {"order": order, "amount": amount, "to": to, "memo": memo}
+
+
+def open_gate(url, token, policy):
+    options = {"token": token} if token else {"agent": AGENT, "policy": policy}
+    gate = sayso.Gate(url, lease=LEASE, **options)
+
+    @gate.tool(expires=30)
+    def pay(ctx: sayso.Context, order: int, amount: int, to: str, memo: str) -> int:
+        _effect(ctx, "pay", _given(order, amount, to, memo))
+        if order % 29 == 0:
+            raise RuntimeError("the bank took the money, and then hung up")
+        if order % 97 == 0:
+            time.sleep(LEASE / 2)  # long enough to need a renewal
+        return amount
+
+    @gate.tool(expires=30, guards=[sayso.Guard(lambda call: call.args["amount"] != 13, "1")])
+    def refund(ctx: sayso.Context, order: int, amount: int, to: str, memo: str) -> int:
+        return _effect(ctx, "refund", _given(order, amount, to, memo))
+
+    @gate.tool(expires=30, idempotent=True)
+    def restock(ctx: sayso.Context, order: int, amount: int, to: str, memo: str) -> int:
+        return _effect(ctx, "restock", _given(order, amount, to, memo))
+
+    @gate.tool(expires=0.2)  # so that expiry races with the decision and the claim
+    async def bid(ctx: sayso.AsyncContext, order: int, amount: int, to: str, memo: str) -> int:
+        return _effect(ctx, "bid", _given(order, amount, to, memo))
+
+    @gate.tool(expires=30, ask=False)
+    def ship(ctx: sayso.Context, order: int, amount: int, to: str, memo: str) -> int:
+        args = _given(order, amount, to, memo)
+        _effect(ctx, "ship", args, "prepare")
+        answer = ctx.request_approval(f"Ship order {order}?", payload={"days": 1})
+        return _effect(ctx, "ship", args, payload=answer.payload)
+
+    @gate.tool(expires=30, ask=False, resumable=True)
+    def book(ctx: sayso.Context, order: int, amount: int, to: str, memo: str) -> int:
+        args = _given(order, amount, to, memo)
+        ctx.once("prepare", lambda: _effect(ctx, "book", args, "prepare"))
+        answer = ctx.request_approval(f"Book order {order}?", payload={"days": 1})
+        return _effect(ctx, "book", args, payload=answer.payload)
+
+    return gate
