@@ -176,3 +176,16 @@ def test_calls_share_a_connection_when_the_database_has_no_room_for_more(ledger,
         for call in [in_background(transfer, amount) for amount in range(6)]:
             call.result(30)
     assert len(effects) == 6
+
+
+def test_each_statement_is_prepared_once_however_it_is_batched(ledger):
+    with closing(open_store(ledger.url)) as store, closing(store.open_connection()) as connection:
+        connection.exchange([("SELECT 1", ())] * 6)
+        with pytest.raises(psycopg.errors.DivisionByZero):
+            connection.exchange(
+                [("SELECT 2", ())] * 2 + [("SELECT 1 / 0", ())] + [("SELECT 3", ())] * 2
+            )
+        results = connection.exchange([(f"SELECT {n}", ()) for n in (4, 3, 2, 1) * 3])
+        assert [connection.rows(each)[0][0] for each in results] == [4, 3, 2, 1] * 3
+        prepared = connection.select("SELECT statement FROM pg_prepared_statements ORDER BY 1")
+        assert prepared == [(f"SELECT {n}",) for n in (1, 2, 3, 4)]

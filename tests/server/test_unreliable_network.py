@@ -73,6 +73,7 @@ def test_the_command_line_works_through_a_server_that_restarts(tmp_path, monkeyp
         sayso_command("approve", request["id"][:8], "--by", "boss")
         assert running.result(60).stdout == "ran\n"
         assert "succeeded  ben" in sayso_command("log").stdout
+        monkeypatch.setenv("SAYSO_TOKEN", ledger.token_of("root", "admin"))
         assert "Verified 1 receipt" in sayso_command("verify").stdout
 
 

@@ -19,7 +19,6 @@ from .._service.ids import new_id
 from .._service.protocol import Inputs
 from .effects import Bell, Enter, Flow, Invoke, Query, Sleep, query
 from .execution import Checked, execute, give_up, holds
-from .execution import Paused as Paused
 from .notice import announce
 from .outcome import Outcome
 from .session import Scope, Session

@@ -118,7 +118,7 @@ class Transaction(JournalQueries):
             where.add("LOWER(record) LIKE LOWER(?) ESCAPE '!'", f"%{escaped}%")
         sql = f"SELECT seq, record FROM calls {where} ORDER BY seq DESC LIMIT ?"
         rows = self.select(sql, (*where.values, limit))
-        calls = [_call_of(record, None) for _, record in rows]
+        calls = offers.noting_workers(self, [_call_of(record, None) for _, record in rows])
         return calls, rows[-1][0] if len(rows) == limit else before - span
 
     def overdue(self, now: datetime, limit: int) -> list[str]:

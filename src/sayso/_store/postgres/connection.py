@@ -1,6 +1,7 @@
 """A connection that sends any number of statements in one round trip."""
 
 import functools
+import itertools
 import select
 from collections.abc import Sequence
 from typing import Any
@@ -42,6 +43,7 @@ class Connection:
         self._wire = opened.pgconn
         self._values = Transformer(opened)
         self._prepared: dict[object, bytes] = {}
+        self._numbers = itertools.count()
         self._seen_once: set[object] = set()
         self.is_pooled = True
         self._wire.notify_handler = None
@@ -112,12 +114,13 @@ class Connection:
         """Returns the statements that it prepares, by the place of that step's result."""
         wire, adapt = self._wire, self._values
         preparing: dict[int, tuple[object, bytes]] = {}
+        named: dict[object, bytes] = {}
         for index, (sql, values) in enumerate(statements):
             dumped = adapt.dump_sequence(values, [_AUTO] * len(values))
             key = (sql, adapt.types)
-            name = self._prepared.get(key)
+            name = self._prepared.get(key) or named.get(key)
             if name is None and self._is_worth_preparing(key):
-                name = b"sayso%d" % (len(self._prepared) + len(preparing))
+                name = named[key] = b"sayso%d" % next(self._numbers)
                 wire.send_prepare(name, _numbered(sql), adapt.types)
                 preparing[index + len(preparing)] = (key, name)
             if name is None:
