@@ -7,7 +7,7 @@ import pytest
 import sayso
 from sayso.protocols import apropose, aresume, propose, resume
 from tests.chat.support import ANA, call, final_states, hosted, outputs, parts_of, response, user
-from tests.support import in_background, soon
+from tests.support import in_background, sayso_command, soon
 
 pytestmark = pytest.mark.usefixtures("transfer")
 
@@ -248,6 +248,15 @@ def test_a_rule_keeps_the_decision_from_the_chat_s_user(gate, ledger, effects):
         ledger.approve(turn.pending[0], by="ana")
     ledger.approve(turn.pending[0], by="ben")
     assert (resume(gate, history, **ANA).needs_model, effects) == (True, [(5, "bob")])
+
+
+@pytest.mark.parametrize(("group", "runs"), [("finance", 1), ("sales", 0)])
+def test_the_chat_s_user_decides_as_a_member_of_a_group(gate, ledger, effects, group, runs):
+    sayso_command("people", "add", "ana", "--group", group)
+    ledger.set_policy('[[rule]]\neffect = "ask"\napprovers = ["group:finance"]')
+    turn = propose(gate, [user()], [call("transfer", amount=5)], **ANA)
+    resume(gate, [*turn.messages, response(turn.pending[0])], **ANA)
+    assert len(effects) == runs
 
 
 def test_that_rule_also_voids_an_approval_given_before_it(gate, ledger, held, effects):

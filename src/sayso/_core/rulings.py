@@ -62,9 +62,16 @@ def _implies(had: Requirement, wanted: Requirement) -> bool:
     )
 
 
-def may_decide(person: str, requirements: tuple[Requirement, ...]) -> bool:
-    """By name alone, for a caller that can't look up the person's groups."""
+def is_named(person: str, requirements: tuple[Requirement, ...]) -> bool:
+    """Whether this person may decide by their name alone, whatever their groups."""
     return is_eligible(Voter(person), requirements)
+
+
+def might_decide(person: str, requirements: tuple[Requirement, ...]) -> bool:
+    """Whether they could, in the right group and at the right time. The ledger knows."""
+    named = (name for each in requirements for name in each.names if name.startswith(GROUP))
+    groups = tuple(name.removeprefix(GROUP) for name in named)
+    return is_eligible(Voter(person, groups, waited=float("inf")), requirements)
 
 
 def describe_requirement(requirement: Requirement) -> str:

@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from .._core.commands import Vote
 from .._core.model import Request
-from .._core.rulings import describe_requirement, may_decide
+from .._core.rulings import describe_requirement, might_decide
 from .._core.values import parse
 from .._previews.showing import preview_text
 from .._terminal import visible
@@ -34,7 +34,7 @@ def card(request: Request, user: str) -> Json:
         "payload": None if request.payload_schema is None else _json(request.payload),
         "notes": [visible(note) for note in _notes(request)],
         "editable": request.editable,
-        "mayDecide": may_decide(user, request.requirements)
+        "mayDecide": might_decide(user, request.requirements)
         and all(decision.by != user for decision in request.decisions),
         "expiresAt": request.expires_at.isoformat(),
     }
@@ -56,6 +56,10 @@ def _notes(request: Request) -> list[str]:
     return [
         *(f"Asked again: {change}." for change in request.changes),
         *(f"An identical call is already {each.state}." for each in request.earlier[:1]),
+        *(
+            f"A similar call was denied: {each.reason or each.summary}"
+            for each in request.similar[:1]
+        ),
         *(f"Needs {describe_requirement(each)}." for each in request.requirements),
         *(f"{each.by} has approved." for each in request.decisions),
     ]

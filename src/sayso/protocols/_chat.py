@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .._core.commands import Proposal, Review, Vote
 from .._core.errors import Forbidden, InvalidInput, NotFound
 from .._core.model import Call, Definition, Request, State
-from .._core.rulings import describe_requirement, may_decide
+from .._core.rulings import describe_needs, is_named, might_decide
 from .._core.values import label, normalize_arguments, parse, same
 from .._gate.gate import Gate
 from .._gate.session import Scope
@@ -87,13 +87,13 @@ class Chat:
         ]
 
     def decide(self, request: Request, vote: Vote) -> Request:
-        # A server knows only the decider's token, so the rule is held against the user here.
-        if not may_decide(self.user, request.requirements):
-            needs = " and ".join(map(describe_requirement, request.requirements))
-            raise Forbidden(f"{self.user} may not decide this: it needs {needs}.")
         decider = self._decider(self.user) if callable(self._decider) else self._decider
         session = (decider or self.gate)._session
         has_one_name = session.url.startswith("http") and not callable(self._decider)
+        # Such a server knows only the decider's token, so the rule is held against the user here.
+        if not (is_named if has_one_name else might_decide)(self.user, request.requirements):
+            needs = describe_needs(request.requirements)
+            raise Forbidden(f"{self.user} may not decide this here: it needs {needs}.")
         if has_one_name and any(each.quorum > 1 for each in request.requirements):
             # The user could vote twice: here under the app's name, and there under their own.
             raise Forbidden("This needs several approvals, so decide it in the inbox.")
