@@ -1,8 +1,9 @@
 """The gate on PostgreSQL, beside its peers and the floor. See docs/performance.md.
 
-uv run --group bench python benchmarks/postgres.py [--quick] [cycles] [throughput] [history]
+uv run --group bench python benchmarks/postgres.py [--quick] [cycles] [wake] [throughput] [history]
 """
 
+import logging
 import multiprocessing
 import random
 import sys
@@ -18,6 +19,7 @@ from report import Report
 QUICK = "--quick" in sys.argv
 ROUNDS, BATCH = (8, 10) if QUICK else (30, 10)
 CLIENTS = (1, 8, 64)
+WAKES = 20 if QUICK else 60
 SECONDS = 1 if QUICK else 4
 HISTORY = 2000 if QUICK else 20_000
 # Checkpoints and notifications take turns, but on threads of their own that no call waits for.
@@ -31,6 +33,7 @@ WAITING = """
     )
 """
 
+logging.getLogger("sayso").setLevel(logging.ERROR)
 # Forked, since 64 fresh interpreters would take longer to start than the run takes.
 fork = multiprocessing.get_context("fork")
 
@@ -64,6 +67,34 @@ def cycles(folder, report):
     for peer in ("ctrlrun", "DBOS"):
         ratio = ms["Sayso", "held"] / ms[peer, "held"]
         report.target(f"PostgreSQL held cycle / {peer}", ratio, 0.333)
+
+
+def _wait_repeatedly(folder, url, starts):
+    contender = SaysoOnPostgres(folder, url)
+    for _ in range(WAKES):
+        contender.wait_in_place()
+        starts.put(contender.started_at)
+
+
+def wake(folder, report):
+    """From just before the decision is made to the first line of the tool, in another process."""
+    starts, delays = fork.Queue(), []
+    with (
+        cluster(folder) as new_database,
+        closing(SaysoOnPostgres(folder, url := new_database())) as decider,
+    ):
+        agent = fork.Process(target=_wait_repeatedly, args=(folder, url, starts))
+        agent.start()
+        for _ in range(WAKES):
+            while not (pending := decider.pending()):
+                assert agent.is_alive()
+                time.sleep(0.01)
+            time.sleep(0.05)
+            decided_at = time.monotonic()
+            decider.approve(pending[0])
+            delays.append((starts.get(timeout=30) - decided_at) * 1000)
+        agent.join()
+    report.table(("PostgreSQL, median ms", "Decision to tool start"), [("Sayso", median(delays))])
 
 
 def _cycle_for_a_while(kind, folder, url, number, line, results):
@@ -168,4 +199,4 @@ def history(folder, report):
 
 if __name__ == "__main__":
     sys.argv = [each for each in sys.argv if each != "--quick"]
-    Report.run((cycles, throughput, history))
+    Report.run((cycles, wake, throughput, history))

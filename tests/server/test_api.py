@@ -5,6 +5,7 @@ import itertools
 import httpx
 import pytest
 
+import sayso
 from sayso._service.wire import RECORD_TYPE
 from tests.support import in_background
 from tests.support.events import read_events
@@ -301,3 +302,16 @@ def test_a_submitted_call_shows_that_it_waits_for_a_worker(ledger, agent, ana, h
     assert agent.get(f"/calls/{call['id']}").json()["waitingForWorker"] is False
     assert [agent.post("/workers/w1/take").json() for _ in range(2)] == [[call["id"]], []]
     assert agent.post(f"/calls/{call['id']}/claim").json()["state"] == "running"
+
+
+def test_a_question_that_both_sides_scrub_is_asked_once(ledger, gate):
+    @gate.tool(ask=True, secret="word", resumable=True)
+    def unlock(ctx: sayso.Context, word: str):
+        return ctx.request_approval(f"Use {word}, and not first?").by
+
+    held = gate.run("unlock", {"word": "first"})
+    ledger.approve(held, args={"word": "secret"})
+    asked = gate.resume(held.call_id)
+    assert asked.request.message == "Use [secret], and not [secret]?"
+    ledger.approve(asked)
+    assert gate.resume(held.call_id).value == "ana"

@@ -189,3 +189,10 @@ def test_each_statement_is_prepared_once_however_it_is_batched(ledger):
         assert [connection.rows(each)[0][0] for each in results] == [4, 3, 2, 1] * 3
         prepared = connection.select("SELECT statement FROM pg_prepared_statements ORDER BY 1")
         assert prepared == [(f"SELECT {n}",) for n in (1, 2, 3, 4)]
+
+
+def test_a_notification_follows_a_commit(ledger, gate, transfer, monkeypatch):
+    monkeypatch.setattr("sayso._store.postgres.news._LOOK_ANYWAY", 120)
+    with closing(open_store(ledger.url)) as store, closing(store.listen()) as listener:
+        held = gate.run("transfer", {"amount": 5000})
+        assert eventually(listener.wait) == {held.call_id}
