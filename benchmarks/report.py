@@ -1,5 +1,6 @@
 """Running a benchmark's parts, and printing their figures as Markdown."""
 
+import json
 import os
 import platform
 import sqlite3
@@ -27,6 +28,9 @@ class Report:
             with tempfile.TemporaryDirectory() as folder:
                 known[name](Path(folder), report)
         report.table(("Target", "Measured", "At most", "Met"), report._targets)
+        if file := os.environ.get("BENCHMARK_TARGETS"):
+            targets = [(name, value, float(limit)) for name, value, limit, _ in report._targets]
+            Path(file).write_text(json.dumps(targets))
         sys.exit(any(row[-1] == "no" for row in report._targets))
 
     def target(self, name, measured, limit):
