@@ -1,8 +1,8 @@
 """Opening a PostgreSQL ledger, and lending out connections to it."""
 
 import os
+import queue
 import re
-import threading
 import time
 import weakref
 from typing import Any
@@ -80,7 +80,9 @@ class PostgresStore:
         self._process = os.getpid()
         self._idle: list[Connection] = []
         self._lent: set[Connection] = set()
-        self._room = threading.Semaphore(_CONNECTIONS)
+        self._room: queue.SimpleQueue[None] = queue.SimpleQueue()  # a semaphore, but a quick one
+        for _ in range(_CONNECTIONS):
+            self._room.put(None)
         self.herald = Herald(self)
         weakref.finalize(self, _close_all, self._idle, self._process).atexit = False
 
@@ -113,12 +115,14 @@ class PostgresStore:
         if self._process != os.getpid():
             _inherited.extend((*self._idle, *self._lent))
             self._reset()
-        if not self._room.acquire(timeout=LOCK_TIMEOUT):
-            raise LedgerError(f"The ledger {self._name} is too busy. Try again.")
+        try:
+            self._room.get(timeout=LOCK_TIMEOUT)
+        except queue.Empty:
+            raise LedgerError(f"The ledger {self._name} is too busy. Try again.") from None
         try:
             connection, is_new = self._find_connection()
         except BaseException:
-            self._room.release()
+            self._room.put(None)
             raise
         self._lent.add(connection)
         return connection, is_new
@@ -155,7 +159,7 @@ class PostgresStore:
         else:
             connection.close()
         self._lent.discard(connection)
-        self._room.release()
+        self._room.put(None)
 
     def connect(self) -> psycopg.Connection[Any]:
         try:

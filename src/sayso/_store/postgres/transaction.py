@@ -145,4 +145,5 @@ class PostgresTransaction(Transaction):
 
 @functools.cache
 def _expecting_one(sql: str) -> str:
-    return f"WITH changed AS ({sql} RETURNING 1) SELECT sayso_expect_one(COUNT(*)) FROM changed"
+    check = "SELECT sayso_expect_one(COUNT(*)) FROM changed HAVING COUNT(*) <> 1"
+    return f"WITH changed AS ({sql} RETURNING 1) {check}"
