@@ -21,6 +21,13 @@ from .sabotage import SABOTAGE
 from .stage import Stage
 
 _DATABASES = ("sqlite", "postgres")
+_LIBRARIES = (
+    "anyio._backends._asyncio",
+    "cel_expr_python.cel",
+    "cel_expr_python.ext.ext_strings",
+    "httpcore",
+    "jsonschema_rs",
+)
 _USED = ("_core", "_gate", "_policy", "_receipts", "_service", "_store", "server")
 
 
@@ -52,7 +59,7 @@ def _preload(databases):
     for package in _USED:
         path = importlib.import_module(f"sayso.{package}").__path__
         names += [each.name for each in pkgutil.iter_modules(path, f"sayso.{package}.")]
-    for name in (*names, "httpcore", "cel_expr_python.cel", "jsonschema_rs"):
+    for name in (*names, *_LIBRARIES):
         if "postgres" in databases or "postgres" not in name:
             importlib.import_module(name)
     gc.freeze()

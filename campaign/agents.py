@@ -7,9 +7,10 @@ import time
 import sayso
 
 from .log import note
-from .shop import order_numbered
+from .shop import KIOSK, SHOP, order_numbered
 
-LANES = 6  # for each agent
+AGENTS = (SHOP, SHOP, KIOSK, KIOSK)  # by process
+LANES = 6  # for each process
 _PATIENCE = 20.0
 _OPEN = ("pending", "approved", "running")
 
@@ -24,10 +25,11 @@ def work(gate, board, seed, index):
 
 
 def _lane(gate, board, seed, lane):
-    lanes = len(board.begun)
+    lanes, agent = len(board.begun), AGENTS[lane // LANES]
+    rivals = [each for each in range(lanes) if AGENTS[each // LANES] == agent]
 
     def latest_of(lane):
-        return order_numbered(seed, board.begun[lane] * lanes + lane)
+        return order_numbered(seed, agent, board.begun[lane] * lanes + lane)
 
     if board.begun[lane] > board.ended[lane] and latest_of(lane).way != "once":
         _see_through(gate, board, latest_of(lane))
@@ -37,8 +39,8 @@ def _lane(gate, board, seed, lane):
         _see_through(gate, board, order)
         board.ended[lane] = board.begun[lane]
         dice = random.Random(f"{seed} rival {order.number}")
-        if dice.random() < 0.15:  # race another lane, mostly of another process, for its order
-            theirs = latest_of(dice.randrange(lanes))
+        if dice.random() < 0.15:  # race another lane, for its order
+            theirs = latest_of(dice.choice(rivals))
             if theirs.way in ("key", "submit"):
                 _see_through(gate, board, theirs)
 

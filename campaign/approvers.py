@@ -11,13 +11,15 @@ from .log import note
 from .shop import LEASE
 
 PEOPLE = ("ana", "ben", "cy")
+REMOTE = "ben"  # who decides through the replicas, and less often
+_ROTA = (*("ana", "cy") * 5, "ben")
 _GRANT_USES = 4
 
 
 def decide(gate, board, seed, name):
     settle_at = 0.0
     while not board.is_closing:
-        time.sleep(0.04)
+        time.sleep(0.25 if name == REMOTE else 0.05)
         try:
             for request in gate.pending():
                 if _is_for(name, request):
@@ -46,9 +48,9 @@ def _is_for(name, request):
     if any(decision.by == name for decision in request.decisions):
         return False
     order = request.arguments["order"]
-    is_left = (datetime.now(UTC) - request.created_at).total_seconds() > LEASE / 2
-    is_own = PEOPLE[int(request.call_id, 16) % len(PEOPLE)] == name
-    return is_own or is_left or bool(request.decisions) or order % 7 == 0
+    is_left = (datetime.now(UTC) - request.created_at).total_seconds() > LEASE
+    is_own = _ROTA[int(request.call_id, 16) % len(_ROTA)] == name
+    return is_own or is_left or bool(request.decisions) or order % 11 == 0
 
 
 def _answer(gate, seed, name, request):

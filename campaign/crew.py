@@ -18,15 +18,13 @@ from .processes import Child, reserve_port
 from .relay import Relay
 from .traps import IN_A_TOOL, IN_THE_LEDGER
 
-_AGENTS = 4
-
 
 class Crew:
     def __init__(self, folder, seed, url, postgres):
         self._folder, self._seed, self._url = folder, seed, url
         self._policy = folder / "policy.toml"
         self._policy.write_text(shop.POLICY)
-        self.board = Board(_AGENTS * agents.LANES)
+        self.board = Board(len(agents.AGENTS) * agents.LANES)
         self._ports = [reserve_port(), reserve_port()]
         self.relays = [Relay("a replica", self._ports, b"POST /")]
         self._served = f"http://127.0.0.1:{self.relays[0].port}"
@@ -65,7 +63,7 @@ class Crew:
         return self._child(role, run, points + (() if url == self._served else IN_THE_LEDGER))
 
     def _found(self):
-        roles = {shop.AGENT: "agent"} | dict.fromkeys(approvers.PEOPLE, "approver")
+        roles = {shop.KIOSK: "agent"} | dict.fromkeys(approvers.PEOPLE, "approver")
         with closing(connect(self._url, judges=False)) as service:
             tokens = {
                 name: service.create_token(name, role, None, "token").token
@@ -78,18 +76,18 @@ class Crew:
         tokens = json.loads((self._folder / "tokens.json").read_text())
         return tokens[name] if url == self._served else None
 
-    def _shop(self, url):
-        return _patiently(shop.open_gate, url, self._token(url, shop.AGENT), self._policy)
+    def _shop(self, url, agent):
+        return _patiently(shop.open_gate, url, agent, self._token(url, agent), self._policy)
 
     def _serve(self, url, port):
         return command(["serve", "--url", url, "--port", str(port), "--policy", str(self._policy)])
 
     def _act(self, url, index):
-        with self._shop(url) as gate:
+        with self._shop(url, agents.AGENTS[index]) as gate:
             agents.work(gate, self.board, self._seed, index)
 
     def _work(self, url):
-        sys.modules["app"] = types.SimpleNamespace(gate=self._shop(url))
+        sys.modules["app"] = types.SimpleNamespace(gate=self._shop(url, shop.KIOSK))
         return command(["worker", "app:gate"])
 
     def _decide(self, url, name):

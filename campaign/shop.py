@@ -9,7 +9,8 @@ import sayso
 from .log import note
 from .traps import passing
 
-AGENT = "shop"
+# The shop opens the ledger itself. The kiosk is behind the replicas, and has the workers.
+SHOP, KIOSK = "shop", "kiosk"
 LEASE = 1.0
 POLICY = """
 denial_window = "2s"
@@ -32,8 +33,11 @@ name = "never to mallory"
 when = "args.to == 'mallory'"
 effect = "deny"
 """
-_TOOLS = {"pay": 55, "refund": 20, "restock": 7, "bid": 5, "ship": 6, "book": 7}
-_WAYS = {"key": 60, "submit": 20, "match_retry": 10, "once": 10}
+_TOOLS = {"pay": 60, "refund": 20, "restock": 7, "bid": 4, "ship": 4, "book": 5}
+_WAYS = {
+    SHOP: {"key": 70, "match_retry": 15, "once": 15},
+    KIOSK: {"key": 40, "submit": 40, "match_retry": 10, "once": 10},
+}
 _MEMOS = ("", "rent", "caf\u00e9 \U0001f600", "a\nb\u2028c", "'; DROP TABLE calls; --", '%s ? "\\')
 
 
@@ -48,11 +52,11 @@ class Order:
     twist: str | None
 
 
-def order_numbered(seed, number):
+def order_numbered(seed, agent, number):
     dice = random.Random(f"{seed} order {number}")
     args = {
         "order": number,
-        "amount": dice.randint(1, dice.choice((100, 1000, 1000))),
+        "amount": dice.randint(1, dice.choice((100, 1000))),
         "to": "mallory" if dice.random() < 0.02 else f"payee {dice.randrange(50)}",
         "memo": dice.choice(_MEMOS),
     }
@@ -60,7 +64,7 @@ def order_numbered(seed, number):
         number,
         tool=dice.choices(list(_TOOLS), _TOOLS.values())[0],
         args=args,
-        way=dice.choices(list(_WAYS), _WAYS.values())[0],
+        way=dice.choices(list(_WAYS[agent]), _WAYS[agent].values())[0],
         user=dice.choice(("uma", "vic")),
         chat=dice.choice((None, f"chat {number // 200}")),
         twist=dice.choices((None, "repeat", "change", "cancel"), (78, 14, 4, 4))[0],
@@ -78,8 +82,8 @@ def _given(order, amount, to, memo):
     return {"order": order, "amount": amount, "to": to, "memo": memo}
 
 
-def open_gate(url, token, policy):
-    options = {"token": token} if token else {"agent": AGENT, "policy": policy}
+def open_gate(url, agent, token, policy):
+    options = {"token": token} if token else {"agent": agent, "policy": policy}
     gate = sayso.Gate(url, lease=LEASE, **options)
 
     @gate.tool(expires=30)

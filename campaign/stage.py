@@ -143,6 +143,6 @@ class Stage(ExitStack):
             elif status:  # as `sayso serve` does if it starts while the ledger is away
                 self._scribe.write("exit", role=child.role, status=status)
                 self._restart_at[child] = time.monotonic() + 0.3
-        elif not child.pid and not self.crew.board.is_closing:
-            if time.monotonic() > self._restart_at.get(child, 0):
-                child.start()
+        is_due = time.monotonic() > self._restart_at.get(child, 0)
+        if status is None and is_due and not (child.pid or self.crew.board.is_closing):
+            child.start()
