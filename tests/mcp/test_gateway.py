@@ -129,6 +129,17 @@ def test_a_tool_that_changes_during_the_hold_is_asked_about_again(ledger, connec
         assert (again.supersedes, client.ran()) == (request.id, [])
 
 
+def test_a_change_of_the_list_is_passed_on_and_heeded(ledger, connect, tmp_path):
+    (tmp_path / "server.json").write_text(json.dumps(READ_ONLY))
+    client, notice = connect("--wait", "0"), {"method": "notifications/tools/list_changed"}
+    assert not client.ask("tools/call", name="write").get("isError")
+    (tmp_path / "server.json").unlink()
+    client.send("test/say", line=json.dumps(notice))
+    assert client.read() == notice
+    client.call(1, "write")
+    assert ("pending" in client.text(), client.ran()) == (True, ["write"])
+
+
 def test_a_tool_that_turns_read_only_is_asked_about_even_after_a_restart(ledger, connect, tmp_path):
     first = connect("--wait", "0")
     first.call(1, "write", n=1)
