@@ -43,7 +43,7 @@ async def in_another_terminal(*arguments):
     return (await asyncio.to_thread(sayso_command, *arguments)).stdout
 
 
-def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files):
+def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files, monkeypatch):
     target = files / "plan.txt"
 
     async def write(client, content, *answer):
@@ -76,6 +76,8 @@ def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files):
         "succeeded",
         "denied",
     ]
+    if token := ledger.person_options("auditor").get("token"):
+        monkeypatch.setenv("SAYSO_TOKEN", token)
     assert "Verified 4 receipts" in sayso_command("verify").stdout
 
 
