@@ -5,6 +5,7 @@ import gc
 import importlib
 import json
 import logging
+import math
 import os
 import pkgutil
 import shutil
@@ -41,6 +42,7 @@ def _options():
     flag("--seed", type=int, default=1, help="fixes the orders, answers and faults (default: 1)")
     flag("--calls", type=int, default=2000, help="at least, over all databases (default: 2000)")
     flag("--faults", type=int, default=40, help="at least, over all databases (default: 40)")
+    flag("--timeout", type=float, default=math.inf, metavar="SECONDS", help="stop then, and check")
     flag("--on", choices=_DATABASES, help="only this database (default: both at once)")
     flag(
         "--no-mount", action="store_true", help="fill the disk with a file size limit, not a tmpfs"
@@ -77,9 +79,10 @@ def _run(database, folder, options, share):
 
     with Stage(folder, options.seed) as stage:
         stage.build(database, may_mount=not options.no_mount)
-        stage.play(calls, faults, progress)
+        stage.play(calls, faults, started_at + options.timeout, progress)
         stage.wind_down()
-        report = checker.check(folder, stage.url, calls=calls, faults=faults)
+        checker.copy_ledger(stage.url, folder)
+    report = checker.check(folder, database, calls=calls, faults=faults)
     report |= {"disk": stage.disk.name, "seconds": round(time.monotonic() - started_at)}
     (folder / "report.json").write_text(json.dumps(report))
 
@@ -137,7 +140,7 @@ def main():
             _print(database, report)
     is_broken = any(found for each in reports.values() for found in each["violations"].values())
     if is_broken or len(reports) < len(databases):
-        print(f"\nFailed. The logs are in {folder}", file=sys.stderr)
+        print(f"\nFailed. The logs and ledgers are in {folder}", file=sys.stderr)
         return 1
     shutil.rmtree(folder)
     print("\nNo violation.", file=sys.stderr)

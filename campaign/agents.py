@@ -9,27 +9,32 @@ import sayso
 from .log import note
 from .shop import KIOSK, SHOP, order_numbered
 
-AGENTS = (SHOP, SHOP, KIOSK, KIOSK)  # by process
-LANES = 6  # for each process
+# Each process's agent, and its lanes: a thread each.
+AGENTS = (
+    (SHOP, range(0, 12)),
+    (SHOP, range(12, 24)),
+    (KIOSK, range(24, 28)),
+    (KIOSK, range(28, 32)),
+)
+LANES = sum(len(lanes) for _, lanes in AGENTS)
 _PATIENCE = 20.0
 _OPEN = ("pending", "approved", "running")
 
 
 def work(gate, board, seed, index):
-    lanes = range(index * LANES, (index + 1) * LANES)
-    threads = [threading.Thread(target=_lane, args=(gate, board, seed, each)) for each in lanes]
+    agent, lanes = AGENTS[index]
+    threads = [threading.Thread(target=_lane, args=(gate, board, seed, agent, n)) for n in lanes]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
 
 
-def _lane(gate, board, seed, lane):
-    lanes, agent = len(board.begun), AGENTS[lane // LANES]
-    rivals = [each for each in range(lanes) if AGENTS[each // LANES] == agent]
+def _lane(gate, board, seed, agent, lane):
+    rivals = [each for name, lanes in AGENTS if name == agent for each in lanes]
 
     def latest_of(lane):
-        return order_numbered(seed, agent, board.begun[lane] * lanes + lane)
+        return order_numbered(seed, agent, board.begun[lane] * LANES + lane)
 
     if board.begun[lane] > board.ended[lane] and latest_of(lane).way != "once":
         _see_through(gate, board, latest_of(lane))
@@ -39,7 +44,7 @@ def _lane(gate, board, seed, lane):
         _see_through(gate, board, order)
         board.ended[lane] = board.begun[lane]
         dice = random.Random(f"{seed} rival {order.number}")
-        if dice.random() < 0.15:  # race another lane, for its order
+        if dice.random() < 0.1:  # race another lane, for its order
             theirs = latest_of(dice.choice(rivals))
             if theirs.way in ("key", "submit"):
                 _see_through(gate, board, theirs)

@@ -24,7 +24,7 @@ class Crew:
         self._folder, self._seed, self._url = folder, seed, url
         self._policy = folder / "policy.toml"
         self._policy.write_text(shop.POLICY)
-        self.board = Board(len(agents.AGENTS) * agents.LANES)
+        self.board = Board(agents.LANES)
         self._ports = [reserve_port(), reserve_port()]
         self.relays = [Relay("a replica", self._ports, b"POST /")]
         self._served = f"http://127.0.0.1:{self.relays[0].port}"
@@ -83,7 +83,7 @@ class Crew:
         return command(["serve", "--url", url, "--port", str(port), "--policy", str(self._policy)])
 
     def _act(self, url, index):
-        with self._shop(url, agents.AGENTS[index]) as gate:
+        with self._shop(url, agents.AGENTS[index][0]) as gate:
             agents.work(gate, self.board, self._seed, index)
 
     def _work(self, url):

@@ -7,7 +7,7 @@ import time
 from collections import Counter, deque
 from contextlib import ExitStack
 
-from .agents import LANES
+from .agents import AGENTS
 from .crew import Crew
 from .disks import SizeLimit, Tmpfs
 from .faults import Faults
@@ -48,7 +48,7 @@ class Stage(ExitStack):
         self.crew = Crew(self.folder, self.seed, self.url, self.postgres)
         self._see_out(self.crew.founder(), "the ledger to be made")
 
-    def play(self, calls, faults, report):
+    def play(self, calls, faults, give_up, report):
         self.members = self.crew.members()
         for child in self.members:
             self.callback(child.start().end)
@@ -56,11 +56,12 @@ class Stage(ExitStack):
         made, moved_at = 0, time.monotonic()
         while made < calls or dealt < faults or active:
             self._tick()
+            if time.monotonic() > give_up:
+                break
             if len(self._calls) > made:
                 made, moved_at = len(self._calls), time.monotonic()
             elif time.monotonic() - moved_at > _STALL:
                 self._scribe.write("crash", text=f"no call was made for {_STALL:.0f} seconds")
-                self.disk.free()
                 break
             is_due = dealt < faults and made * (faults + 1) >= (dealt + 1) * calls
             if is_due and len(active) < _MOST_AT_ONCE:
@@ -72,6 +73,7 @@ class Stage(ExitStack):
             self._until(self._has_recovered(), "every agent to work again")
 
     def wind_down(self):
+        self.disk.free()
         self.crew.board.close()
         for child in self.members:
             child.trap.clear()
@@ -97,8 +99,7 @@ class Stage(ExitStack):
     def _has_recovered(self):
         ended = self.crew.board.ended
         before = list(ended)
-        agents = [slice(first, first + LANES) for first in range(0, len(ended), LANES)]
-        return lambda: all(list(ended[lanes]) != before[lanes] for lanes in agents)
+        return lambda: all(any(ended[n] > before[n] for n in lanes) for _, lanes in AGENTS)
 
     def _writers(self):
         if self.postgres:

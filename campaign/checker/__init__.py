@@ -8,11 +8,13 @@ import json
 from collections import Counter
 
 from . import coverage, promises, receipts
-from .evidence import Ledger, Log
+from .evidence import Ledger, Log, copy_ledger
+
+__all__ = ["check", "copy_ledger"]
 
 
-def check(folder, url, *, calls, faults):
-    log, ledger = Log(folder / "log.jsonl"), Ledger(url)
+def check(folder, database, *, calls, faults):
+    log, ledger = Log(folder / "log.jsonl"), Ledger(folder)
     keys = json.loads((folder / "keys.json").read_text())
     work = coverage.work(log, ledger)
     violations = {
@@ -22,10 +24,9 @@ def check(folder, url, *, calls, faults):
         "nothing acknowledged was lost": promises.lost(log, ledger),
         "every receipt verifies": receipts.problems(log, ledger, keys),
         "nothing crashed or hung": _crashes(log, folder / "output.log"),
-        "enough happened": coverage.gaps(log, work, url, calls, faults),
+        "enough happened": coverage.gaps(log, work, database, calls, faults),
     }
     violations = {promise: list(found) for promise, found in violations.items()}
-    _save_accounts(folder, ledger, violations)
     return {
         "work": work,
         "states": _counted(call["state"] for call in ledger.calls.values()),
@@ -43,10 +44,3 @@ def _crashes(log, output):
     yield from (crash["text"] for crash in log.all("crash"))
     if count := output.read_bytes().count(b"Traceback (most recent call last)"):
         yield f"{output} has {count} tracebacks"
-
-
-def _save_accounts(folder, ledger, violations):
-    """The ledger goes with its disk, so keep what it says of each call that is named."""
-    named = {text.partition(":")[0] for found in violations.values() for text in found}
-    accounts = {call: ledger.events[call] for call in named & ledger.calls.keys()}
-    (folder / "accounts.json").write_text(json.dumps(accounts, indent=1))

@@ -9,7 +9,7 @@ _LONG = 200  # faults
 
 
 def work(log, ledger):
-    started = {entry["pid"]: entry for entry in log.all("started")}
+    started = {}
     places, ran = {}, set()
     for entry in sorted(log.all("started") + log.all("effect"), key=lambda each: each["line"]):
         if entry["is"] == "started":
@@ -49,7 +49,7 @@ def work(log, ledger):
     }
 
 
-def gaps(log, work, url, calls, faults):
+def gaps(log, work, database, calls, faults):
     if work["calls"] < calls:
         yield f"only {work['calls']:,} of {calls:,} calls were made"
     if work["ran"] < 0.4 * work["calls"]:
@@ -62,7 +62,7 @@ def gaps(log, work, url, calls, faults):
         yield f"only {len(hits):,} of {faults:,} faults hit"
     kinds = [f"{signal} of {role}" for signal in ("SIGKILL", "SIGSTOP") for role in _ROLES]
     kinds += ["dropped reply from a replica", "full disk"]
-    if url.startswith("postgresql"):
+    if database == "postgres":
         kinds += ["dropped reply from PostgreSQL", "PostgreSQL restart"]
     for kind in kinds:
         if kind not in hits:

@@ -6,6 +6,15 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 
+_COPY = "ledger-copy.db"
+_TABLES = {
+    "calls": ("id", "record"),
+    "requests": ("id", "record"),
+    "grants": ("id", "record"),
+    "journal": ("seq", "call_id", "events", "signature"),
+    "checkpoints": ("number", "signature"),
+}
+
 
 def sha256(text):
     return hashlib.sha256(text.encode()).hexdigest()
@@ -40,8 +49,8 @@ class Log:
 
 
 class Ledger:
-    def __init__(self, url):
-        with closing(_connect(url)) as database:
+    def __init__(self, folder):
+        with closing(sqlite3.connect(folder / _COPY)) as database:
 
             def records(table):
                 rows = database.execute(f"SELECT id, record FROM {table}")
@@ -71,6 +80,17 @@ class Ledger:
     def decisions(self, call):
         data = (event["data"] for event in self.events[call])
         return [each["decision"] for each in data if "decision" in each]
+
+
+def copy_ledger(url, folder):
+    """The ledger goes with its disk. The copy is judged, and stays if the run fails."""
+    with closing(_connect(url)) as ledger, closing(sqlite3.connect(folder / _COPY)) as copy:
+        for table, columns in _TABLES.items():
+            names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+            copy.execute(f"CREATE TABLE {table} ({names})")
+            rows = ledger.execute(f"SELECT {names} FROM {table}")
+            copy.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        copy.commit()
 
 
 def _connect(url):
