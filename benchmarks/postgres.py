@@ -17,11 +17,11 @@ from cluster import CtrlRunOnPostgres, Dbos, Floor, SaysoOnPostgres, cluster
 from report import Report
 
 QUICK = "--quick" in sys.argv
-ROUNDS, BATCH = (8, 10) if QUICK else (30, 10)
+ROUNDS, BATCH = (8, 10) if QUICK else (20, 10)
 CLIENTS = (1, 8, 64)
 WAKES = 20 if QUICK else 60
-SECONDS = 1 if QUICK else 4
-HISTORY = 2000 if QUICK else 20_000
+SECONDS = 1 if QUICK else 3
+HISTORY = 2000 if QUICK else 10_000
 # Checkpoints and notifications take turns, but on threads of their own that no call waits for.
 WAITING = """
     SELECT COUNT(*) FILTER (WHERE wait_event_type = 'Lock'), COUNT(*) FROM pg_stat_activity
@@ -100,7 +100,7 @@ def wake(folder, report):
 def _cycle_for_a_while(kind, folder, url, number, line, results):
     with closing(kind(folder, url)) as contender:
         contender.numbers = iter(range(number * 10**9, sys.maxsize))
-        for _ in range(3):
+        for _ in range(12):  # until its statements are prepared and planned
             contender.held()
         line.wait(120)
         end, times = time.monotonic() + SECONDS, []

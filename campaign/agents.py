@@ -11,7 +11,7 @@ from .shop import KIOSK, SHOP, order_numbered
 
 # Each process's agent, and its lanes: a thread each.
 AGENTS = (
-    (SHOP, range(0, 12)),
+    (SHOP, range(12)),
     (SHOP, range(12, 24)),
     (KIOSK, range(24, 28)),
     (KIOSK, range(28, 32)),
