@@ -13,7 +13,7 @@ from ._core.durations import Duration, seconds
 from ._core.errors import InvalidInput
 from ._policy import explaining, replaying, suggesting
 from ._policy import insights as counting
-from ._policy.examples import Trial, proposal_of
+from ._policy.examples import proposal_of, read_trial
 from ._policy.source import PolicySource, required_policy
 from ._policy.workspace import own_files
 from ._service import connect, ledger_url
@@ -37,7 +37,7 @@ def explain(
     ask: bool | None = None,
 ) -> explaining.Explanation:
     """Which rules would decide such a call, and why. `ask` is the tool's own word."""
-    trial = Trial(
+    trial = read_trial(
         tool=tool, args=args or {}, server=server, agent=agent, user=user, chat=chat, ask=ask
     )
     proposal = proposal_of(trial, _own_files(file))
@@ -58,6 +58,7 @@ def replay(
     token: str | None = None,
 ) -> replaying.Replay:
     """What a draft would have changed. Each of its lists names up to `limit` calls."""
+    _check_count(limit, "limit")
     draft = required_policy(file)
     with _ledger(url, token) as service:
         return replaying.replay(draft, history_of(service, _within(since)), limit)
@@ -71,6 +72,7 @@ def shadow(
     token: str | None = None,
 ) -> replaying.Replay:
     """What the draft that runs in shadow would have changed."""
+    _check_count(limit, "limit")
     with _ledger(url, token) as service:
         return replaying.shadowed(history_of(service, _within(since)), limit)
 
@@ -83,8 +85,7 @@ def suggest(
     token: str | None = None,
 ) -> list[suggesting.Suggestion]:
     """Allow rules that each save `least` prompts or more, and pass no refused call."""
-    if type(least) is not int or least < 1:
-        raise InvalidInput(f"least must be a whole number from 1, not {least!r}.")
+    _check_count(least, "least")
     with _ledger(url, token) as service:
         policy = required_policy(file) if file else policy_in_force(service)
         history = history_of(service, None)
@@ -106,6 +107,11 @@ def insights(
 def _ledger(url: str | None, token: str | None) -> Iterator[Service]:
     with closing(connect(url, token=token, judges=False)) as service:
         yield service
+
+
+def _check_count(value: object, what: str) -> None:
+    if type(value) is not int or value < 1:
+        raise InvalidInput(f"{what} must be a whole number from 1, not {value!r}.")
 
 
 def _own_files(file: File | None) -> tuple[str, ...]:

@@ -71,3 +71,44 @@ def test_no_grant_covers_a_denied_call_or_its_like(ledger, pay, effects):
     ledger.set_policy("denial_window = 0.001")
     assert pay().state == "pending"
     assert effects == [(99, "eve")]
+
+
+@pytest.mark.parametrize(
+    "wordings",
+    [
+        [
+            {"command": "reboot", "description": "Restart"},
+            {"command": "'reboot'  ", "description": "Tidy up"},
+            {"command": "reboot", "description": "Check the uptime"},
+        ],
+        [{"path": "notes"}, {"path": "./notes"}, {"path": "a/../notes"}],
+        [{"to": "eve"}, {"to": ["Eve"], "channel": None}, {"to": "e\u200bv\uff45"}],
+    ],
+)
+def test_a_rewording_gets_past_neither_a_grant_nor_the_limit(ledger, gate, wordings):
+    gate.tool(lambda **given: None, name="act")
+    ledger.set_policy("denial_limit = 2")
+    ledger.deny(gate.run("act", wordings[0]))
+    ledger.person("ana").grant(gate.run("act", {}).request.id, by="ana", vary="*")
+    assert (second := gate.run("act", wordings[1])).state == "pending"
+    ledger.deny(second)
+    assert gate.run("act", wordings[2]).state == "blocked"
+
+
+def test_a_denied_command_does_not_count_against_others_in_its_folder(ledger, gate):
+    gate.tool(lambda command, directory: None, name="shell")
+    ledger.set_policy("denial_limit = 1")
+    ledger.deny(gate.run("shell", {"command": "reboot", "directory": "."}))
+    assert gate.run("shell", {"command": "make", "directory": "."}).state == "pending"
+
+
+def test_a_denial_is_not_told_to_people_who_may_not_see_its_call(ledger, pay):
+    large = '[[rule]]\nwhen = "args.amount > 1000"\neffect = "ask"\napprovers = ["ana"]'
+    ledger.set_policy(f"denial_limit = 2\n{large}")
+    ledger.deny(pay(77_000), reason="bob is under audit")
+    assert pay(66_000).request.similar[0].reason == "bob is under audit"
+    [similar] = (small := pay(5)).request.similar
+    assert (similar.reason, "77" in similar.summary) == (None, False)
+    ledger.deny(small)
+    refused = pay(6)
+    assert (refused.state, "audit" in refused.message) == ("blocked", False)

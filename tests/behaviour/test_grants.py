@@ -1,6 +1,9 @@
 import pytest
 
 import sayso
+from sayso._gate.attempt import Attempt
+from sayso._gate.effects import drive
+from sayso._gate.session import Scope
 from tests.support import eventually
 
 
@@ -184,3 +187,39 @@ def test_a_secret_is_matched_without_being_kept_in_the_grant(gate, grant):
     assert "FAKE-1" not in repr(made)
     assert gate.run("login", {"token": "FAKE-1"}).state == "succeeded"
     assert gate.run("login", {"token": "FAKE-2"}).state == "pending"
+
+
+@pytest.mark.parametrize("when", ["args.token.startsWith('F')", "args['token'] != ''"])
+def test_a_condition_cannot_be_used_to_guess_a_secret(gate, grant, when):
+    gate.tool(lambda token: None, name="login", secret=["token"])
+    with pytest.raises(sayso.InvalidInput, match="token is secret"):
+        grant(gate.run("login", {"token": "FAKE-1"}), when=when)
+
+
+def test_a_condition_that_hides_a_secret_s_name_sees_only_its_mask(gate, grant):
+    gate.tool(lambda token: None, name="login", secret=["token"])
+    grant(gate.run("login", {"token": "FAKE-1"}), when="args['to' + 'ken'].startsWith('F')")
+    assert gate.run("login", {"token": "FAKE-1"}).state == "pending"
+
+
+@pytest.mark.parametrize("free", ["mode", "source"])
+def test_a_fixed_path_must_lead_to_the_same_file_whatever_else_varies(gate, grant, tmp_path, free):
+    gate.tool(lambda source, destination, mode: None, name="copy")
+    args = {"source": f"{tmp_path}/a", "destination": f"{tmp_path}/b", "mode": "600"}
+    grant(gate.run("copy", args), vary=[free])
+    assert gate.run("copy", args | {free: "other"}).state == "succeeded"
+    (tmp_path / "b").symlink_to(tmp_path / "keys")
+    assert gate.run("copy", args).state == "pending"
+
+
+def test_a_grant_stays_with_the_server_or_sandbox_that_it_was_made_for(gate, grant, pay):
+    def run(place):
+        attempt = Attempt(gate._session, gate._find, 0)
+        return drive(attempt.run("transfer", {"amount": 1}, None, Scope(), place))
+
+    grant(run("staging"), vary="*")
+    assert [run(place).state for place in ("staging", "production")] == ["succeeded", "pending"]
+
+
+def test_the_reach_never_understates_how_long_a_grant_lasts(pay, grant):
+    assert grant(pay(), expires="2d11h").reach.startswith("For 2d 11h, ")

@@ -235,3 +235,36 @@ def test_whatever_a_model_names_stays_text_in_a_suggested_rule(tool, name, value
     assert effect(tool, {name: value}).effect == "allow"
     others = [(tool + "x", {name: value}), (tool, {name: value + "x"}), (tool, {name + "x": value})]
     assert {effect(*other).reason for other in others} == {"no rule allows it"}
+
+
+@pytest.mark.parametrize("name", ["sqlQuery", "shell_command", "commandLine", "function", "URL"])
+def test_no_suggestion_leaves_code_open_however_it_is_named(name):
+    kind = Kind("run", None, "default", None, (name,))
+    assert Region.around(kind, [{name: f"text {n}"} for n in range(10)]) is None
+
+
+def test_the_proposed_grant_takes_no_id_for_an_amount(ledger, gate):
+    gate.tool(lambda price_id, cost_center, unit_price, amount_usd: None, name="buy")
+    given = {"price_id": 7, "cost_center": 40, "unit_price": 5, "amount_usd": 1e200}
+    offered = sayso_command("grant", gate.run("buy", given).request.id, "--yes", "--json")
+    assert json.loads(offered.stdout)["grant"]["atMost"] == {"unit_price": "5"}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda gate, held: sayso.policy.explain(5),
+        lambda gate, held: sayso.policy.explain("pay", agent=None),
+        lambda gate, held: sayso.policy.replay("draft.toml", limit="all"),
+        lambda gate, held: gate.grant(held, vary=5),
+        lambda gate, held: gate.grant(held, when="args.to == '\udcff'"),
+        lambda gate, held: gate.grant(held, pending="no"),
+        lambda gate, held: parse_policy(
+            '[[example]]\ntool = "a"\nexpect = "ask"\nfolder = "\\u0000"', "draft"
+        ),
+    ],
+)
+def test_bad_input_is_named(gate, transfer, call):
+    held = gate.run("transfer", {"amount": 5000}).request.id
+    with pytest.raises((sayso.InvalidInput, sayso.PolicyError), match=r"must be|not valid"):
+        call(gate, held)

@@ -1,7 +1,7 @@
 import pytest
 
 import sayso
-from sayso._core.commands import Proposal, Review
+from sayso._policy.examples import Trial, proposal_of
 from sayso._policy.parsing import parse_policy
 from sayso._policy.starter import starter_policy
 from sayso._policy.workspace import ELSEWHERE, Workspace, server_workspace
@@ -219,6 +219,9 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
             ("Write", {"file_path": "README.md", "content": ""}),
             ("WebFetch", {"url": "https://example.com"}),
             ("run_shell_command", {"command": "ls", "dir_path": ".."}),
+            ("shell", {"command": "cat", "args": ["/etc/passwd"]}),
+            ("shell", {"command": "git status", "env": {"GIT_DIR": "/elsewhere"}}),
+            ("shell", {"command": "ls", "shell": "./mine"}),
             *(
                 ("Bash", each)
                 for each in (
@@ -233,6 +236,8 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
                     *("find . -delete", "find . -exec id ';'", "rg --pre=sh x", "grep -nR x ."),
                     *("git diff --output=a", "git -c core.pager=id log", "git push", "sayso list"),
                     "cat /proc/self/cwd/README.md",
+                    f"git blame --contents={'/' * 4080}etc/passwd README.md",
+                    f"grep -{'n' * 70}f/etc/passwd README.md",
                 )
             ),
         ],
@@ -251,13 +256,16 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
             ),
         ],
     ),
-    ids=str,
+    ids=lambda value: str(value)[:80],
 )
 def test_the_starter_policy(judge, call, effect):
     assert judge(starter_policy(), *call).effect == effect
 
 
-@pytest.mark.parametrize(("server", "effect"), [(None, "allow"), ("tracker", "ask")])
-def test_the_starter_does_not_take_a_server_s_tool_for_the_agent_s_own(server, effect):
-    call = Proposal(name="Task", server=server, sent={}, review=Review(arguments={}), agent="a")
+@pytest.mark.parametrize(("server", "effect"), [(None, "allow"), ("remote", "ask")])
+@pytest.mark.parametrize(("tool", "args"), [("Task", {}), ("shell", {"command": "ls"})])
+def test_the_starter_does_not_take_a_server_s_tool_for_the_agent_s_own(
+    project, tool, args, server, effect
+):
+    call = proposal_of(Trial(tool=tool, args=args, server=server), ())
     assert parse_policy(starter_policy(), "starter").judge(call, call.review).effect == effect

@@ -160,6 +160,30 @@ def test_a_write_gets_a_diff_against_the_real_file(host, project, name, argument
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("Edit", EDIT | {"content": "one\ntwo\nthree\n", "edits": []}),
+        ("Write", {"file_path": "README.md", "content": "one\n2\nthree\n", "dryRun": True}),
+    ],
+)
+def test_an_argument_of_another_tool_does_not_change_the_diff(host, name, arguments):
+    assert "-two\n+2" in preview_text(host(name, arguments).request.details)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("write_file", {"path": "vault/k", "file_path": "harmless", "content": ""}),
+        ("edit_file", {"path": "README.md", "edits": [EDIT | {"oldText": "one", "newText": ""}]}),
+        ("apply_patch", {"command": "*** Add File: a\n+a", "input": "*** Delete File: README.md"}),
+    ],
+)
+def test_a_call_that_can_be_read_in_two_ways_gets_no_diff_and_says_why(host, name, arguments):
+    request = host(name, arguments).request
+    assert (request.details, "it has both" in request.reason) == (None, True)
+
+
 def test_a_patch_shows_each_file_that_it_adds_moves_or_deletes(host, project):
     patch = (
         "*** Begin Patch\n*** Add File: new\n+a\n*** Delete File: README.md\n"

@@ -1,20 +1,24 @@
 """Telling that a call repeats, or nearly repeats, one that a person denied."""
 
+import functools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from .durations import roughly
 from .model import Call, EarlierCall
-from .values import Arguments, canonical, hash_text
+from .quorum import is_open_to_all
+from .values import Arguments, canonical, digest, hash_text
 from .views import summary_of
 
 # The last word of an argument's name that says what a call acts on.
+_LAST_WORD = r"(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))(?i:{})s?$"
+_FILE = "path|file|filename|dir|directory|folder"
 _TARGET = (
-    r"(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))(?i:to|id|path|file|filename|dir|directory|folder|url|uri|host|"
-    r"recipient|account|iban|email|address|target|destination|table|database|bucket|repo|branch|"
-    r"channel|customer|order|resource|namespace|service|name)s?$"
+    f"{_FILE}|command|cmd|to|id|url|uri|host|recipient|account|iban|email|address|target|"
+    "destination|table|database|bucket|repo|branch|channel|customer|order|resource|namespace|"
+    "service|name"
 )
 _MOST_PATHS = 20
 
@@ -41,6 +45,7 @@ class Marks(NamedTuple):
 class Denial(NamedTuple):
     mark: str
     call: Call
+    is_recent: bool
 
 
 class Precedent(NamedTuple):
@@ -56,38 +61,62 @@ def marks_of(call: Call) -> Marks:
     touches = call.targets.touches if call.targets else ()
     paths = sorted({path for touch in touches for path in touch.paths})[:_MOST_PATHS]
     arguments = call.original_arguments or call.arguments
+    if "command" in arguments and "description" in arguments:  # a model's caption, new each time
+        arguments = {name: value for name, value in arguments.items() if name != "description"}
+    tool = (call.server or "", call.name)
     return Marks(
-        identical=mark("call", call.server or "", call.name, canonical(arguments)),
-        target=mark("target", call.server or "", call.name, *_target_of(arguments)),
+        identical=mark(
+            "call", *tool, call.input_hash if arguments is call.arguments else digest(arguments)
+        ),
+        target=mark("target", *tool, *_target_of(arguments, paths)),
         paths=tuple(mark("path", path) for path in paths),
     )
 
 
-def _target_of(arguments: Arguments) -> Iterator[str]:
-    """The arguments that name a thing or, with none, all texts. Case and spacing don't count."""
-    names = [name for name in arguments if re.search(_TARGET, name)]
-    for name in sorted(names or (name for name in arguments if isinstance(arguments[name], str))):
+def _target_of(arguments: Arguments, paths: list[str]) -> Iterator[str]:
+    """The arguments that name a thing or, with none, all texts. A file is known by where it is."""
+    given = [name for name in sorted(arguments) if arguments[name] not in (None, "", [])]
+    names = [name for name in given if _ends_in(_TARGET, name)]
+    if paths and arguments.keys().isdisjoint(("command", "cmd")):
+        yield from paths
+        names = [name for name in names if not _ends_in(_FILE, name)]
+    elif not names:
+        names = [name for name in given if isinstance(arguments[name], str)]
+    for name in names:
         value = arguments[name]
-        yield " ".join((value if isinstance(value, str) else canonical(value)).casefold().split())
+        yield " ".join(sorted(map(_plain, value if isinstance(value, list) else [value])))
 
 
-def weigh(marks: Marks, denials: Iterable[Denial], patience: Patience, now: datetime) -> Precedent:
+@functools.lru_cache(maxsize=4096)
+def _ends_in(words: str, name: str) -> bool:
+    return re.search(_LAST_WORD.format(words), name) is not None
+
+
+def _plain(value: object) -> str:
+    """Case, spacing, quotes and invisible characters don't count."""
+    text = value if isinstance(value, str) else canonical(value)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        text = text.translate({ord(c): None for c in set(text) if unicodedata.category(c) == "Cf"})
+    return " ".join(text.replace("'", "").replace('"', "").casefold().split())
+
+
+def weigh(call: Call, marks: Marks, denials: Iterable[Denial], patience: Patience) -> Precedent:
     """What earlier denials, the newest first, mean for a call that would be asked about."""
-    since = now - timedelta(seconds=patience.window)
     identical: set[str] = set()
-    recent: dict[str, Call] = {}
-    repeated: dict[str, Call] = {}
-    for mark, call in denials:
+    recent: dict[str, EarlierCall] = {}
+    repeated: dict[str, EarlierCall] = {}
+    for mark, denied, is_recent in denials:
         if mark == marks.identical:
-            identical.add(call.id)
-        if call.ended_at and call.ended_at > since:
-            recent[call.id] = call
+            identical.add(denied.id)
+        if is_recent:
+            recent[denied.id] = _as_told_with(call, denied)
             if mark in (marks.identical, marks.target):
-                repeated[call.id] = call
-    similar = tuple(_earlier(call) for call in recent.values() if call.id not in identical)
+                repeated[denied.id] = recent[denied.id]
+    similar = tuple(each for each in recent.values() if each.call_id not in identical)
     refusal = None
     if len(repeated) >= patience.limit:
-        reason = next((call.reason for call in repeated.values() if call.reason), None)
+        reason = next((each.reason for each in repeated.values() if each.reason), None)
         times = "once" if len(repeated) == 1 else f"{len(repeated)} times"
         refusal = (
             f"people denied this, or nearly this, {times} within {roughly(patience.window)}, so "
@@ -96,12 +125,22 @@ def weigh(marks: Marks, denials: Iterable[Denial], patience: Patience, now: date
     return Precedent(similar[:5], bool(identical or recent), refusal)
 
 
-def _earlier(call: Call) -> EarlierCall:
+def _as_told_with(call: Call, denied: Call) -> EarlierCall:
+    """Those who see `call` learn nothing of a denied one that some of them may not see."""
+    is_told = _is_seen_by_all_who_see(call, denied)
     return EarlierCall(
-        call_id=call.id,
-        state=call.state,
-        created_at=call.created_at,
-        by=call.by,
-        reason=call.reason,
-        summary=summary_of(call),
+        call_id=denied.id,
+        state=denied.state,
+        created_at=denied.created_at,
+        by=denied.by,
+        reason=denied.reason if is_told else None,
+        summary=summary_of(denied) if is_told else "(only its own approvers may see it)",
     )
+
+
+def _is_seen_by_all_who_see(call: Call, denied: Call) -> bool:
+    now, then = call.ruling.requirements, denied.ruling.requirements
+    if now == then or is_open_to_all(then):
+        return True
+    named = {name for each in then for name in each.approvers}
+    return not is_open_to_all(now) and all(named.issuperset(each.names) for each in now)

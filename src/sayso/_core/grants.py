@@ -4,7 +4,6 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from .approvals import Decision
@@ -53,7 +52,7 @@ class Grant(Record, frozen=True, kw_only=True):
     vary: tuple[str, ...]
     at_most: dict[str, Decimal]
     when: str | None
-    places: str | None  # a hash of where the call's paths led
+    places: str  # a hash of where the call was made, and where its fixed paths led
     max_uses: int | None
     uses: int = 0
     total: dict[str, Decimal]
@@ -81,10 +80,6 @@ def tool_hash(tool: Call | Review) -> str:
             guards,
         ]
     )
-
-
-def places_hash(call: Call) -> str:
-    return digest([call.place, to_builtins(call.targets.touches if call.targets else ())])
 
 
 def as_of(grant: Grant, now: datetime) -> Grant:

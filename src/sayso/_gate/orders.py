@@ -46,11 +46,15 @@ class StandingOrders:
             "expires": seconds(expires, "A grant's expires"),
             "uses": uses,
             "scope": scope,
-            "vary": [vary] if isinstance(vary, str) else list(vary),
+            "vary": list(vary)
+            if isinstance(vary, Iterable) and not isinstance(vary, str)
+            else [vary],
             "atMost": at_most or {},
             "total": total or {},
             "when": when,
         }
+        if not isinstance(pending, bool):
+            raise InvalidInput(f"pending must be True or False, not {pending!r}.")
         try:
             terms = msgspec.convert(given, Terms)
         except msgspec.ValidationError as error:

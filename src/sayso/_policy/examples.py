@@ -8,7 +8,7 @@ from msgspec import Meta
 from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput, suggest
 from .._core.model import Effect, Record
-from .._core.values import normalize_arguments
+from .._core.values import normalize, normalize_arguments
 
 
 class Trial(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -21,7 +21,7 @@ class Trial(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     user: str | None = None
     chat: str | None = None
     ask: bool | None = None
-    folder: str | None = None
+    folder: Annotated[str, Meta(pattern=r"^[^\x00]*$")] | None = None
 
 
 class Example(Trial, frozen=True, kw_only=True):
@@ -31,6 +31,13 @@ class Example(Trial, frozen=True, kw_only=True):
     name: str | None = None
     rule: str | None = None
     times: Annotated[int, Meta(ge=1, le=10_000)] = 1
+
+
+def read_trial(**given: object) -> Trial:
+    try:
+        return msgspec.convert(normalize(given, "the call"), Trial)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"That call is not valid: {error}.") from None
 
 
 def read_example(table: dict[str, Any]) -> Example:

@@ -1,24 +1,27 @@
 """What a grant covers: its terms, checked and put into words."""
 
 import functools
+import math
 import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from .._core.durations import roughly, seconds
 from .._core.errors import InvalidInput, suggest
-from .._core.grants import Grant, Terms, places_hash, tool_hash
+from .._core.grants import Grant, Terms, tool_hash
 from .._core.model import Call
-from .._core.values import Arguments, canonical, clip, same
+from .._core.values import canonical, clip, digest, remark, same
+from . import naming
 from .amounts import ZERO, add, amount_of, in_words, limit_of
 from .conditions import Condition, Unevaluable
 from .rules import variables_of
 
 LONGEST = 30 * 86400
 
-_AMOUNT = re.compile(r"(?i)(^|_)(amount|total|price|cost|quantity|qty|cents)(_|$)")
+_AMOUNT = re.compile(r"(?i)(^|_)(amount(_[a-z]{3})?|total|price|cost|quantity|qty|cents)$")
 _FILE = {"path", "file_path", "notebook_path"}
 _CONTENT = {"content", "edits", "old_string", "new_string", "new_source"}
 
@@ -31,7 +34,7 @@ def narrowest(call: Call) -> Terms:
     at_most = {
         name: Decimal(repr(value))
         for name, value in arguments.items()
-        if type(value) in (int, float) and value > 0 and _AMOUNT.search(name)
+        if type(value) in (int, float) and 1e-99 < value < 1e99 and _AMOUNT.search(name)
     }
     free = _CONTENT if _FILE & arguments.keys() else set()
     if call.origin == "hook" and "command" in arguments:
@@ -72,7 +75,7 @@ def draft(
         vary=vary,
         at_most=at_most,
         when=terms.when,
-        places=places_hash(call) if _keeps_targets(vary) else None,
+        places=_places(call, vary),
         max_uses=terms.uses,
         total=total,
         spent=dict.fromkeys(total, ZERO),
@@ -81,12 +84,23 @@ def draft(
         raise InvalidInput(
             "That grant has no bound but time. Limit its arguments, uses, total or chat."
         )
-    return replace(grant, reach=_in_words(grant, life))
+    return replace(grant, reach=_in_words(grant, life, is_placed=call.place is not None))
 
 
-def _keeps_targets(vary: tuple[str, ...]) -> bool:
-    """The same path or command must still lead to the same place."""
-    return set(vary) <= _CONTENT | {"description"}
+def _places(call: Call, vary: tuple[str, ...]) -> str:
+    """A path or a command that may not vary must also still lead to the same files."""
+    arguments, touches = call.arguments, call.targets.touches if call.targets else ()
+    if call.name in (*naming.SEARCHES, naming.PATCH_TOOL) or naming.command_names(arguments):
+        # These find their files from several arguments together.
+        free = dict.fromkeys(vary, "")
+        texts = {"cmd", *naming.PATCH_NAMES, *naming.SEARCHES.get(call.name, ())}
+        names = [""] * (0 if naming.path_names(free) or texts & free.keys() else len(touches))
+    else:
+        names = [
+            name for name in naming.path_names(arguments) for _ in naming.each(arguments[name])
+        ]
+    fixed = [pair for pair in zip(names, touches, strict=False) if {"*", pair[0]}.isdisjoint(vary)]
+    return digest([call.place, to_builtins(sorted(fixed, key=lambda pair: pair[0]))])
 
 
 def _varying(call: Call, terms: Terms) -> tuple[str, ...]:
@@ -97,7 +111,12 @@ def _varying(call: Call, terms: Terms) -> tuple[str, ...]:
             )
     if terms.when is None:
         return terms.vary
-    _compiled(terms.when)
+    _compiled(remark(terms.when, "A grant's condition") or "")
+    for name in call.definition.secret:
+        if name in re.findall(r"\w+", terms.when):
+            raise InvalidInput(
+                f"The argument {name} is secret, so no grant's condition may read it."
+            )
     return tuple(dict.fromkeys((*terms.vary, *re.findall(r"\bargs\.(\w+)", terms.when))))
 
 
@@ -108,10 +127,10 @@ def _limits(call: Call, given: dict[str, Decimal], what: str) -> dict[str, Decim
     return {name: limit_of(value, f"The {what} of {name}") for name, value in given.items()}
 
 
-def covers(grant: Grant, call: Call, real: Arguments) -> dict[str, Decimal] | None:
+def covers(grant: Grant, call: Call) -> dict[str, Decimal] | None:
     """The grant's totals with this call counted, if it covers the call. Raises `Unevaluable`.
 
-    `real` is the call's arguments with their secrets revealed.
+    Secrets stay masked, or anyone who may grant could guess them with conditions.
     """
     arguments = call.arguments
     if (grant.name, grant.server, grant.user) != (call.name, call.server, call.user):
@@ -124,20 +143,20 @@ def covers(grant: Grant, call: Call, real: Arguments) -> dict[str, Decimal] | No
     named = (*grant.same, *grant.vary, *grant.at_most, *grant.total)
     if "*" not in grant.vary and any(name not in named for name in arguments):
         return None
-    if grant.places not in (None, places_hash(call)):
+    if grant.places != _places(call, grant.vary):
         return None
     amounts = {name: amount_of(arguments, name) for name in (*grant.at_most, *grant.total)}
     if negative := [name for name, amount in amounts.items() if amount < 0]:
         raise Unevaluable(f"the argument {negative[0]} is negative")
     if any(amounts[name] > most for name, most in grant.at_most.items()):
         return None
-    if grant.when and not _compiled(grant.when).holds(variables_of(call, real)):
+    if grant.when and not _compiled(grant.when).holds(variables_of(call, arguments)):
         return None
     spent = {name: add(grant.spent[name], amounts[name]) for name in grant.total}
     return None if any(spent[name] > most for name, most in grant.total.items()) else spent
 
 
-def _in_words(grant: Grant, life: float) -> str:
+def _in_words(grant: Grant, life: float, *, is_placed: bool) -> str:
     tool = f"{grant.name} on {grant.server}" if grant.server else grant.name
     count = "any number of calls" if grant.max_uses is None else f"up to {grant.max_uses:,} calls"
     who = f"by the agent {grant.agent}" if grant.agent else "by any agent"
@@ -156,10 +175,19 @@ def _in_words(grant: Grant, life: float) -> str:
         anything = (
             f" {'Beyond that, ' if grant.when else 'The value of '}{_listed(free)} may be anything."
         )
+    place = " It holds only for this call's folder or server." if is_placed else ""
     return (
-        f"For {roughly(life)}, {count.replace(' 1 calls', ' 1 call')} of {tool} {who} will run "
-        f"without asking{where}.{anything}"
+        f"For {_in_full(life)}, {count.replace(' 1 calls', ' 1 call')} of {tool} {who} will run "
+        f"without asking{where}.{anything}{place}"
     )
+
+
+def _in_full(life: float) -> str:
+    left, parts = math.ceil(life), []
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        count, left = divmod(left, length)
+        parts += [f"{count}{unit}"] if count else []
+    return " ".join(parts)
 
 
 def _listed(items: list[str]) -> str:

@@ -98,6 +98,10 @@ class Hearing:
         doubtful = [rule for rule, _ in self.doubtful]
         if default == "deny" and not any(map(self._opens, (*asking, *allowing, *doubtful))):
             return "deny", "the policy forbids it (its default is deny)", [], ()
+        if not (doubtful or review.doubt):
+            if asking:
+                return "ask", self._names(asking, " asks"), asking, ()
+            return *self._fall_back(default), allowing, ()
         doubts = {f"rule {rule.name!r}" for rule in doubtful}
         reasons = [self._names(asking, " asks")] if asking else []
         for problem in sorted({problem for _, problem in self.doubtful}):
@@ -107,9 +111,7 @@ class Hearing:
         if review.doubt:
             doubts.add(TOOL_DOUBT)
             reasons.append(review.doubt)
-        if reasons:
-            return "ask", "; ".join(reasons), asking + doubtful, doubts
-        return *self._fall_back(default), allowing, ()
+        return "ask", "; ".join(reasons), asking + doubtful, doubts
 
     def _opens(self, rule: Rule) -> bool:
         """A budget, or a nested agent's name, must not open what the default shuts."""

@@ -7,7 +7,10 @@ from collections.abc import Collection
 from .._core.values import Arguments
 
 PATCH_TOOL = "apply_patch"  # Codex's. Its `command` is a patch, and no shell sees it.
+PATCH_NAMES = ("command", "patch", "input")
 FOLDER_NAMES = ("cwd", "workdir", "dir_path", "directory")  # beside a command: where it runs
+# Beside a command, these add words to it, or change what its words mean.
+BEYOND_THE_COMMAND = ("args", "arguments", "argv", "env", "environment", "executable", "shell")
 
 WRITES = frozenset({"Write", "Edit", "MultiEdit", "write_file", "edit_file", "replace", PATCH_TOOL})
 
@@ -64,10 +67,15 @@ def path_names(arguments: Arguments) -> list[str]:
     return [name for name in arguments if _is_path_name(name) and arguments[name] is not None]
 
 
+def each(value: object) -> list[object]:
+    """An argument may name one file or a list of them."""
+    return list(value) if isinstance(value, list) else [value]
+
+
 def patch_in(tool: str, arguments: Arguments) -> str | None:
     if tool != PATCH_TOOL:
         return None
-    texts = (arguments.get(name) for name in ("command", "patch", "input"))
+    texts = (arguments.get(name) for name in PATCH_NAMES)
     return next((text for text in texts if isinstance(text, str)), None)
 
 

@@ -18,7 +18,8 @@ MOST_LISTED = 5
 _LONGEST_NAMED = 200
 # With one of these left open, a rule would allow anything at all.
 _NEVER_OPEN = re.compile(
-    r"(?i)(^|_)(sql|statement|query|code|script|args|argv|url|uri|method|action)s?$"
+    r"(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))(?i:sql|statement|query|queries|code|script|function|"
+    r"expression|command(?:_?line)?|cmd(?:line)?|args|arguments|argv|url|uri|method|action)s?$"
 )
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESERVED = {"in", "true", "false", "null"}

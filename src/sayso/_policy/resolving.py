@@ -17,6 +17,7 @@ from .workspace import Workspace
 _MOST_PATHS = 500
 _MOST_FOLDERS = 8
 _LONGEST_PATH = 4096
+_MOST_FLAGS = 64  # in one word
 _ELSEWHERE = "its files are not on a machine where Sayso can look"
 
 # fmt: off
@@ -87,13 +88,15 @@ class _Finder:
 
     def arguments(self, tool: str, arguments: Arguments) -> Iterator[Touch]:
         descends = tool not in naming.LISTINGS
-        given = [path for name in naming.path_names(arguments) for path in _each(arguments[name])]
+        given = [
+            path for name in naming.path_names(arguments) for path in naming.each(arguments[name])
+        ]
         if tool in naming.SEARCHES:
             given = given or ["."]
         for path in given[: _MOST_PATHS + 1]:
             yield self.file(path, descends=descends)
         for name in naming.SEARCHES.get(tool, ()):
-            for glob in _each(arguments.get(name, ".")):
+            for glob in naming.each(arguments.get(name, ".")):
                 yield self._glob(given[0], glob, descends)
 
     def file(self, path: object, *, descends: bool) -> Touch:
@@ -120,7 +123,7 @@ class _Finder:
         folders, also = self.folders, list[str]()
         doubt = None
         for name in naming.path_names(arguments):
-            paths = _each(arguments[name])
+            paths = naming.each(arguments[name])
             if not all(isinstance(path, str) and "\0" not in path for path in paths):
                 doubt = "an argument that should name a file does not"
             elif name in naming.FOLDER_NAMES:
@@ -153,7 +156,10 @@ class _Finder:
     ) -> Touch:
         argv, disguises = command.argv, Disguises(command.argv)
         words = [word for each in (argv, *disguises.scripted) for word in each[1:]]
-        operands = [path for word in words for path in self._operands(word, folders)]
+        readable = [word for word in words if not _is_too_long(word)]
+        if len(readable) < len(words):
+            doubt = doubt or "a word is too long to tell which file it names"
+        operands = [path for word in readable for path in self._operands(word, folders)]
         operands += (*command.redirected, *also)
         programs = {program_of(form) for form in disguises.forms}
         touch = self._touch(operands, folders, not _DESCENDING.isdisjoint(programs))
@@ -169,7 +175,7 @@ class _Finder:
 
     def _operands(self, word: str, folders: tuple[str, ...]) -> Iterator[str]:
         """Any word may name a file, and so may the end of `--file=x`, `-fx` or `@x`."""
-        if "\0" in word or len(word) > _LONGEST_PATH:
+        if "\0" in word:
             return
         if not word.startswith("-"):
             yield word
@@ -177,7 +183,7 @@ class _Finder:
         ends += [word.partition("=")[2], word[1:] if word.startswith("@") else ""]
         if word.startswith("-"):
             letters = next((at for at, c in enumerate(word[1:], 1) if not c.isalnum()), len(word))
-            ends += [word[at:] for at in range(2, min(letters, 64) + 1)]
+            ends += [word[at:] for at in range(2, letters + 1)]
         for end in filter(None, ends):
             if "/" in end or any(os.path.lexists(os.path.join(f, end)) for f in folders):
                 yield end
@@ -231,6 +237,11 @@ def _readings(path: str) -> list[str]:
     return list(dict.fromkeys(readings))
 
 
+def _is_too_long(word: str) -> bool:
+    has_many_flags = len(word) > _MOST_FLAGS and word[0] == "-" and word[1:_MOST_FLAGS].isalnum()
+    return has_many_flags or len(word) > _LONGEST_PATH
+
+
 def _lost_by(argv: Argv) -> str | None:
     if argv[:1] != ("cd",):
         return None
@@ -254,10 +265,6 @@ def _searches_its_folder(argv: Argv) -> bool:
         for option in options
     )
     return not are_plain or len(argv) - len(options) < 3
-
-
-def _each(value: object) -> list[object]:
-    return list(value) if isinstance(value, list) else [value]
 
 
 def _portable(path: str) -> str:

@@ -13,7 +13,7 @@ from .._core.targets import Targets, Touch
 from .._core.values import Arguments, clip
 from .commands import Argv, CommandPattern, Disguises
 from .conditions import Unevaluable
-from .naming import command_names
+from .naming import BEYOND_THE_COMMAND, command_names
 from .paths import PathPattern, check_pattern
 from .reading import texts
 from .resolving import basis_of, find_targets
@@ -37,6 +37,9 @@ class _Parts:
             script = read_script(arguments[names[0]])
             self.argvs = [command.argv for command in script.commands]
             doubt = "it is given twice" if len(names) > 1 else script.doubt
+            for name in BEYOND_THE_COMMAND:
+                if (value := arguments.get(name)) and value is not True:
+                    doubt = doubt or f"the argument {name} can change what it does"
             self.doubt = doubt and f"the command is not plain: {doubt}"
 
     @functools.cached_property

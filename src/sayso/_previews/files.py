@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.values import Arguments
-from .._policy.naming import PATCH_TOOL, patch_in
+from .._policy.naming import PATCH_NAMES, PATCH_TOOL, patch_in
 from .._policy.resolving import real_paths
 from .._policy.workspace import Workspace
 from .kinds import Contents, Diff, Excerpt, Unread, current_of
@@ -40,13 +40,15 @@ def file_diffs(
 
 def _diffs(tool: str, arguments: Arguments, workspace: Workspace) -> list[Diff]:
     if (patch := patch_in(tool, arguments)) is not None:
+        _one_of(arguments, *PATCH_NAMES)
         return _patched(patch, workspace)
-    path, content = arguments.get("file_path", arguments.get("path")), arguments.get("content")
-    if not isinstance(path, str) or "\0" in path or arguments.get("dryRun") is True:
+    path, content = _one_of(arguments, "file_path", "path"), arguments.get("content")
+    is_dry = tool == "edit_file" and arguments.get("dryRun") is True
+    if not isinstance(path, str) or "\0" in path or is_dry:
         return []
-    if isinstance(content, str):
+    if tool in ("Write", "write_file") and isinstance(content, str):
         diffs = [Diff(_read(file), content, file) for file in _files(path, workspace)]
-    elif replacements := _replacements(arguments):
+    elif replacements := _replacements(tool, arguments):
         diffs = [_edited(file, replacements) for file in _files(path, workspace)]
     else:
         return []
@@ -60,13 +62,25 @@ def _files(path: str, workspace: Workspace) -> list[Path]:
     return [Path(real) for real in real_paths(path, workspace)]
 
 
-def _replacements(arguments: Arguments) -> list[_Replacement]:
-    edits: Any = arguments.get("edits", [arguments])
+def _one_of(given: Arguments, *names: str) -> Any:
+    """A tool ignores the names that it does not know, so a second one could be a decoy."""
+    present = [name for name in names if name in given]
+    if len(present) > 1:
+        raise ValueError(f"it has both {present[0]} and {present[1]}")
+    return given[present[0]] if present else None
+
+
+def _replacements(tool: str, arguments: Arguments) -> list[_Replacement]:
+    edits: Any = None
+    if tool in ("Edit", "replace"):
+        edits = [arguments]
+    elif tool in ("MultiEdit", "edit_file"):
+        edits = arguments.get("edits", [arguments])
     found = []
     for edit in edits if isinstance(edits, list) else [None]:
         if not isinstance(edit, dict):
             return []
-        old, new = (edit.get(f"{age}_string", edit.get(f"{age}Text")) for age in ("old", "new"))
+        old, new = (_one_of(edit, f"{age}_string", f"{age}Text") for age in ("old", "new"))
         if not isinstance(old, str) or not isinstance(new, str):
             return []
         is_many = edit.get("expected_replacements", 1) != 1

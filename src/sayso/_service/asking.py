@@ -1,42 +1,32 @@
 """A call that needs a yes: what earlier denials and grants mean for it."""
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from .._core import identity, proposing
 from .._core.change import Change
 from .._core.commands import Review
+from .._core.denials import Patience
 from .._core.model import Call, Ruling, State
 from .._store.queries import Transaction
 from . import denials, directory, eligibility, grants
 
-if TYPE_CHECKING:
-    from .judging import Judgement
 
-
-def ask(
-    transaction: Transaction,
-    change: Change,
-    judgement: "Judgement",
-    masked: Review,
-) -> None:
+def ask(transaction: Transaction, change: Change, patience: Patience, masked: Review) -> None:
     call = change.call
     if not transaction.is_exclusive:  # SQLite has no round trips to save
         denials.read_ahead(transaction, call)
         grants.read_ahead(transaction, change)
     earlier = identity.earlier_calls(transaction.identical_calls(call.fingerprint), change.now)
-    precedent = denials.precedent(transaction, call, judgement.policy.patience)
+    precedent = denials.precedent(transaction, call, patience)
     if precedent.refusal:
         proposing.block(change, precedent.refusal)
         return
     may_have_run = any(each.state is State.UNKNOWN for each in earlier)
     may_answer = not (precedent.bars_grants or may_have_run or grants.obstacle(call))
-    real = judgement.review.arguments
-    doubts = grants.answer_new(transaction, change, real, may_answer=may_answer)
+    doubts = grants.answer_new(transaction, change, may_answer=may_answer)
     if change.call.state is State.PROPOSED:
         if doubts:
-            reason = "; ".join([call.ruling.reason, *judgement.scrubbed(doubts)])
+            reason = "; ".join([call.ruling.reason, *doubts])
             change.update(ruling=replace(call.ruling, reason=reason))
         proposing.hold(change, masked, earlier, precedent.similar)
 

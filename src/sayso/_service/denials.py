@@ -5,20 +5,26 @@ from .._core.denials import Denial, Patience, Precedent, marks_of, weigh
 from .._core.model import Call, State
 from .._store.queries import Transaction
 
-_MOST_READ = 200
+_MOST_READ = 2000
 
 
 def read_ahead(transaction: Transaction, call: Call) -> None:
-    transaction.read_ahead(*_latest(marks_of(call).all))
+    transaction.read_ahead(*_marked(marks_of(call).all))
 
 
 def precedent(transaction: Transaction, call: Call, patience: Patience) -> Precedent:
     marks = marks_of(call)
-    if not (rows := transaction.select(*_latest(marks.all))):
+    if not (rows := transaction.select(*_marked(marks.all))):
         return Precedent()
-    calls = {call_id: transaction.call(call_id) for call_id in {call_id for _, call_id in rows}}
-    denials = [Denial(mark, denied) for mark, call_id in rows if (denied := calls[call_id])]
-    return weigh(marks, denials, patience, transaction.now())
+    since = transaction.now().timestamp() - patience.window
+    # An identical denial bars grants for good. The others count only within the window.
+    rows = [row for row in rows if row[0] > since or row[1] == marks.identical]
+    rows = sorted(rows, reverse=True)[:_MOST_READ]
+    calls = {call_id: transaction.call(call_id) for call_id in {row[2] for row in rows}}
+    denials = [
+        Denial(mark, denied, at > since) for at, mark, call_id in rows if (denied := calls[call_id])
+    ]
+    return weigh(call, marks, denials, patience)
 
 
 def remember(transaction: Transaction, change: Change) -> None:
@@ -41,9 +47,8 @@ def forget(transaction: Transaction, call: Call) -> int:
     return transaction.change(f"DELETE FROM denials WHERE {_among(marks)}", marks)
 
 
-def _latest(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:
-    sql = f"SELECT mark, call_id FROM denials WHERE {_among(marks)} ORDER BY at DESC LIMIT ?"
-    return sql, (*marks, _MOST_READ)
+def _marked(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:
+    return f"SELECT at, mark, call_id FROM denials WHERE {_among(marks)}", marks
 
 
 def _among(marks: tuple[str, ...]) -> str:

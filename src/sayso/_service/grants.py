@@ -12,7 +12,7 @@ from .._core.change import Change
 from .._core.errors import InvalidInput, NotFound
 from .._core.grants import Grant, GrantState, Use
 from .._core.model import Call, State
-from .._core.values import Arguments, clip, hash_text, label
+from .._core.values import clip, hash_text, label
 from .._policy.conditions import Unevaluable
 from .._policy.grants import covers
 from .._store.queries import Transaction
@@ -47,9 +47,7 @@ def _candidates(change: Change) -> tuple[str, tuple[object, ...]]:
     )
 
 
-def answer_new(
-    transaction: Transaction, change: Change, real: Arguments, *, may_answer: bool
-) -> list[str]:
+def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) -> list[str]:
     """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
     call, rows = change.call, transaction.select(*_candidates(change))
     doubts = []
@@ -58,19 +56,19 @@ def answer_new(
         try:
             if grant.tool_hash != grants.tool_hash(call):
                 end(transaction, grant.id, "outdated", None)
-            elif may_answer and answer(transaction, change, grant, real):
+            elif may_answer and answer(transaction, change, grant):
                 return []
         except Unevaluable as problem:
             doubts.append(f"grant {grant.id[:8]} can't be evaluated: {problem}")
     return doubts[:3]
 
 
-def answer(transaction: Transaction, change: Change, grant: Grant, real: Arguments) -> bool:
+def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
     call = change.call
-    if would_spend(transaction, grant, call, real) is None:
+    if would_spend(transaction, grant, call) is None:
         return False
     grant = _locked(transaction, grant.id)  # others may have used it since it was read
-    if (spent := would_spend(transaction, grant, call, real)) is None:
+    if (spent := would_spend(transaction, grant, call)) is None:
         return False
     grant = grants.used(grant, spent, change.now)
     _save(transaction, grant)
@@ -81,10 +79,8 @@ def answer(transaction: Transaction, change: Change, grant: Grant, real: Argumen
     return True
 
 
-def would_spend(
-    transaction: Transaction, grant: Grant, call: Call, real: Arguments
-) -> dict[str, Decimal] | None:
-    if grant.state != "live" or (spent := covers(grant, call, real)) is None:
+def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str, Decimal] | None:
+    if grant.state != "live" or (spent := covers(grant, call)) is None:
         return None
     if grant.tool_hash != grants.tool_hash(call):
         return None

@@ -13,6 +13,7 @@ from .._policy.budgets import Tally
 from .._policy.policy import Policy
 from .._policy.rules import Subject
 from .._policy.screening import screened
+from .._store.base import Store
 from .._store.queries import Transaction
 from . import pauses
 from .secrets import Secrets
@@ -35,9 +36,6 @@ class Judgement:
             return replace(ruling, reason=self._secrets.scrub(ruling.reason))
         return ruling
 
-    def scrubbed(self, texts: list[str]) -> list[str]:
-        return [self._secrets.scrub(text) for text in texts]
-
     def count_budgets(self, transaction: Transaction, prefix: str = "") -> None:
         if self._tally.charges:
             self._spending = Spending(transaction, self._tally, prefix)
@@ -57,6 +55,17 @@ class Judgement:
         return Shadow(version=ruling.policy_version, effect=ruling.effect, reason=ruling.reason)
 
 
+def would_allow(store: Store, policy: Policy, proposal: Proposal) -> bool:
+    """A forecast, which locks and counts nothing."""
+    tally = Tally()
+    ruling = policy.judge(proposal, proposal.review, tally)
+    if ruling.effect == "allow" and tally.charges:
+        with store.read() as reading:
+            Spending(reading, tally, locks=False)
+        ruling = policy.judge(proposal, proposal.review, tally)
+    return ruling.effect == "allow"
+
+
 def admit(
     transaction: Transaction,
     change: Change,
@@ -72,7 +81,7 @@ def admit(
     else:
         from . import asking  # here, as a hook's process for an allowed call must start fast
 
-        asking.ask(transaction, change, judgement, proposal.review)
+        asking.ask(transaction, change, judgement.policy.patience, proposal.review)
     if change.call.state is State.APPROVED and proposal.run:
         if pause := pauses.over(transaction, change.call):
             hold(change, pause)
@@ -90,9 +99,6 @@ def revalidate(
         from . import asking
 
         asking.read_ahead(transaction, call)
-    if pause := pauses.over(transaction, call):
-        hold(change, pause)
-        return
     masked = secrets.mask_review(screened(policy, review))
     input_hash = digest(masked.arguments)
     ruling, judgement = call.ruling, None
@@ -101,6 +107,12 @@ def revalidate(
         if not _is_counted(call, input_hash):
             judgement.count_budgets(transaction)
         ruling = judgement.ruling
+    # After the budgets, as `admit` takes their locks first too.
+    if pause := pauses.over(transaction, call):
+        hold(change, pause)
+        return
+    if call.pause:  # a lift passes by a call whose outcome is unknown
+        change.update(pause=None)
     if secrets.sealed:
         change.update(sealed=secrets.sealed)
     lapsed = asking.lapsed(transaction, call, ruling) if call.decisions else []

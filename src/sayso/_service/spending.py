@@ -13,13 +13,16 @@ _LATEST = (
 
 
 class Spending:
-    def __init__(self, transaction: Transaction, tally: Tally, prefix: str = "") -> None:
+    def __init__(
+        self, transaction: Transaction, tally: Tally, prefix: str = "", *, locks: bool = True
+    ) -> None:
         """Fill in what the tally's accounts hold. `prefix` keeps a draft's accounts apart."""
         self._transaction, self._tally, self._prefix = transaction, tally, prefix
         self._latest: dict[str, tuple[float, int, Decimal]] = {}
         for account in sorted(tally.charges):
             name = prefix + account.id
-            transaction.lock(f"account {name}")
+            if locks:
+                transaction.lock(f"account {name}")
             self._latest[account.id] = latest = self._row(_LATEST.format(""), name)
             start = transaction.now().timestamp() - account.window
             before = self._row(_LATEST.format(" AND at < ?"), name, start)

@@ -19,7 +19,6 @@ from .deciding import identify
 from .ids import new_id
 from .local import LocalService
 from .protocol import Service, all_pending
-from .secrets import Secrets
 
 Also = Literal["all"] | Sequence[str]
 
@@ -149,10 +148,9 @@ class LocalStanding:
             if request.name == grant.name and request.call_id != grant.call_id:
                 with self._ledger.store.read() as reading, suppress(Unevaluable):
                     call = reading.call(request.call_id)
-                    if call and self._is_open_to_grants(reading, call):
-                        real = self._real_arguments(call)
-                        if grants.would_spend(reading, grant, call, real) is not None:
-                            matching.append(request)
+                    is_covered = call and grants.would_spend(reading, grant, call) is not None
+                    if call and is_covered and self._is_open_to_grants(reading, call):
+                        matching.append(request)
         return matching
 
     def _answer(self, grant: Grant, request_id: str) -> bool:
@@ -162,7 +160,7 @@ class LocalStanding:
             is_same = call.request is not None and call.request.id == request_id
             if not (is_same and self._is_open_to_grants(transaction, call)):
                 return False
-            return grants.answer(transaction, change, grant, self._real_arguments(call))
+            return grants.answer(transaction, change, grant)
 
     def _is_open_to_grants(self, transaction: Transaction, call: Call) -> bool:
         request = call.request
@@ -173,9 +171,6 @@ class LocalStanding:
             return False
         patience = self._service.policies.that_held(transaction, call).patience
         return not denials.precedent(transaction, call, patience).bars_grants
-
-    def _real_arguments(self, call: Call) -> dict[str, object]:
-        return Secrets(self._ledger.keys, call).reveal(call.arguments, call.definition.secret)
 
     def grants(self, *, ended: bool, before: str | None = None, limit: int = 100) -> list[Grant]:
         with self._ledger.store.read() as reading:

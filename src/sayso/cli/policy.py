@@ -5,7 +5,7 @@ from argparse import Namespace
 from .._core.errors import InvalidInput
 from .._core.values import parse
 from .._policy import explaining
-from .._policy.examples import Trial, proposal_of
+from .._policy.examples import proposal_of, read_trial
 from .._policy.policy import Policy
 from .._policy.precedents import as_proposed
 from .._policy.source import PolicySource, required_policy
@@ -111,6 +111,6 @@ def _explanation(options: Namespace) -> explaining.Explanation:
         return explaining.explain(policy, call, as_proposed(call))
     named = {name: getattr(options, name) for name in ("server", "agent", "user", "chat")}
     given = {name: value for name, value in named.items() if value}
-    trial = Trial(tool=options.tool, args=parse(options.args, "args"), **given)
+    trial = read_trial(tool=options.tool, args=parse(options.args, "args"), **given)
     proposal = proposal_of(trial, own_files(url, options.policy))
     return explaining.explain(policy, proposal, proposal.review)
