@@ -90,7 +90,8 @@ def test_a_rewording_gets_past_neither_a_grant_nor_the_limit(ledger, gate, wordi
     ledger.set_policy("denial_limit = 2")
     ledger.deny(gate.run("act", wordings[0]))
     ledger.person("ana").grant(gate.run("act", {}).request.id, by="ana", vary="*")
-    assert (second := gate.run("act", wordings[1])).state == "pending"
+    second = gate.run("act", wordings[1])
+    assert second.state == "pending"
     ledger.deny(second)
     assert gate.run("act", wordings[2]).state == "blocked"
 
