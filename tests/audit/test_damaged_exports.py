@@ -20,9 +20,7 @@ def export(ledger, gate, transfer, cli):
     held = gate.run("transfer", {"amount": 6000})
     ledger.approve(held, args={"amount": 7})
     gate.resume(held.call_id)
-    entries = ledger.export()
-    del entries[0]["expectedReceipts"]  # only for the progress bar, and not signed
-    return entries
+    return ledger.export()
 
 
 @pytest.fixture
@@ -49,6 +47,16 @@ def test_any_value_replaced(export, passes):
                 holder[key] = copy.deepcopy(strange)
                 assert strange == original or not passes(map(as_line, export)), (key, strange)
             holder[key] = original
+
+
+def test_any_member_added_removed_or_emptied(export, passes):
+    for index, entry in enumerate(export):
+        variants = [entry | {"note": "approved by the board"}]
+        variants += [{name: entry[name] for name in entry if name != gone} for gone in entry]
+        variants += [entry | {name: empty} for name in entry for empty in (None, {})]
+        for variant in variants:
+            altered = [*export[:index], variant, *export[index + 1 :]]
+            assert variant == entry or not passes(map(as_line, altered)), variant
 
 
 def test_any_byte_changed(export, passes):

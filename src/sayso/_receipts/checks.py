@@ -15,6 +15,7 @@ from .receipt import CONTENT_HASHES, FORMAT
 _BESIDE_THE_CLAIMS = frozenset(
     {"type", "jws", "events", "contents", "arguments", "originalArguments", "erasure"}
 )
+_LEFT_BY_ERASURE: dict[str, Any] = {"arguments": None, "originalArguments": None, "contents": {}}
 MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
@@ -30,6 +31,7 @@ def receipt_problems(receipt: dict[str, Any], keys: jws.TrustedKeys) -> Iterator
         return
     try:
         yield from _claim_problems(receipt, claims, signed)
+        yield from (f"{name} was removed" for name in _LEFT_BY_ERASURE if name not in receipt)
         events, erased = receipt.get("events") or [], 0
         if "erasure" in receipt:
             erasure = keys.open(receipt["erasure"], jws.ERASURE)
@@ -62,8 +64,9 @@ def _claim_problems(
 
 def _content_problems(receipt: dict[str, Any], claims: dict[str, Any]) -> Iterator[str]:
     contents = receipt.get("contents") or {}
-    for name in sorted(contents.keys() - CONTENT_HASHES.keys()):
-        yield f"contents.{name} was added"
+    for name, text in contents.items():
+        if name not in CONTENT_HASHES or text is None:
+            yield f"contents.{name} was added"
     for name, hash_claim in CONTENT_HASHES.items():
         text = contents.get(name)
         expected = claims[hash_claim] if name != "result" or claims["resultKept"] else None
@@ -90,8 +93,8 @@ def _erasure_problems(
         yield "its events were altered after it was erased"
     elif not erasure["wasIntact"]:
         yield "it did not verify when it was erased"
-    for name in ("arguments", "originalArguments", "contents"):
-        if receipt.get(name) not in (None, {}):
+    for name, empty in _LEFT_BY_ERASURE.items():
+        if receipt.get(name, empty) != empty:
             yield f"{name} was added after it was erased"
 
 

@@ -74,7 +74,7 @@ def check(entry: Any, keys: jws.TrustedKeys, shown: str | None) -> Checked:
     if kind == "change" and entry.keys() == {"type", "text"} and isinstance(entry["text"], str):
         with contextlib.suppress(UnicodeEncodeError):
             return CheckedChange(hash_text(entry["text"]))
-    if isinstance(kind, str) and kind in _STATEMENTS:
+    if isinstance(kind, str) and kind in _STATEMENTS and entry.keys() <= {"type", "jws"}:
         try:
             payload = keys.open(entry.get("jws"), _STATEMENTS[kind])
         except jws.BadSignature as problem:

@@ -33,8 +33,9 @@ def export(ledger: Ledger, period: Period = ALL_TIME) -> Iterator[Entry]:
         calls = reading.count_calls() if period.is_everything else None
     if calls is None:
         calls = sum(map(len, seqs_within(store, period)))
-    start = keys.sign(jws.EXPORT_START, {"format": FORMAT, "createdAt": now, **period._asdict()})
-    yield {"type": "start", "expectedReceipts": calls, "jws": start}
+    opening = {"format": FORMAT, "createdAt": now, "expectedReceipts": calls, **period._asdict()}
+    start = keys.sign(jws.EXPORT_START, opening)
+    yield {"type": "start", "jws": start}
 
     number, last_checkpoint = yield from _checkpoints(store, period.since)
     logged = yield from _changes(store, period, number)

@@ -21,7 +21,7 @@ from .._core.values import parse
 from .._receipts.cores import check_lines
 from .._receipts.entries import from_line
 from .._receipts.findings import Agreement, Findings
-from .._receipts.jws import TrustedKeys
+from .._receipts.jws import TrustedKeys, unverified_payload
 from .._receipts.period import ALL_TIME
 from .._receipts.verify import verify_checked, verify_receipt
 from .._service import connect, ledger_exists, ledger_url
@@ -113,7 +113,7 @@ def counted(lines: Iterator[bytes], progress: Progress) -> Iterator[bytes]:
         if line.startswith(b'{"type":"receipt"'):
             progress.advance()
         elif line.startswith(b'{"type":"start"'):
-            progress.total = json.loads(line)["expectedReceipts"]
+            progress.total = unverified_payload(json.loads(line)["jws"])["expectedReceipts"]
         yield line
 
 
