@@ -1,41 +1,100 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its reference is current, and it builds as a site."""
 
+import functools
+import http.server
+import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
+import docgen
+import sayso
 from sayso._core.transitions import TRANSITIONS
 from sayso._policy.parsing import parse_policy
-from sayso.cli.parser import parse_arguments
-from tests.support import ROOT, eventually, sayso_command
+from sayso.cli.parser import Commands, parse_arguments
+from tests.support import ROOT, eventually, in_background, sayso_command
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+
+# Pages whose Python needs a model, a person or a second file, and the tests that supply them.
+# The examples of every other page must run as they stand.
+RUN_ELSEWHERE = {
+    "README.md": "tests/test_docs.py",
+    "docs/quickstart.md": "tests/test_docs.py",
+    "docs/adapters/*": "tests/adapters/test_guides.py",
+    "docs/testing.md": "tests/adapters/test_guides.py",
+    "docs/browser.md": "tests/chat/test_manual.py",
+    "docs/chat.md": "tests/chat/test_manual.py",
+    "docs/two-phase.md": "tests/chat/test_manual.py",
+    "docs/notifications.md": "tests/channels/test_commands.py",
+    "docs/temporal.md": "tests/temporal/test_temporal.py",
+    "docs/workers.md": "tests/cli/test_worker.py",
+}
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def test_the_readme_s_first_example(ledger):
-    with subprocess.Popen(
-        [sys.executable, "-c", blocks("README.md", "python")[0]], stdout=subprocess.PIPE
-    ) as agent:
+def standalone_examples():
+    elsewhere = {page for pattern in RUN_ELSEWHERE for page in ROOT.glob(pattern)}
+    for page in PAGES:
+        for number, example in enumerate(() if page in elsewhere else blocks(page, "python")):
+            yield pytest.param(example, id=f"{page.stem}-{number}")
+
+
+@pytest.mark.parametrize("example", list(standalone_examples()))
+def test_a_python_example(ledger, example, tmp_path):
+    subprocess.run([sys.executable, "-c", example], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("pattern", "test"), RUN_ELSEWHERE.items())
+def test_a_page_that_is_run_elsewhere_is_read_there(pattern, test):
+    assert pattern.removeprefix("docs/").removesuffix("*") in (ROOT / test).read_text()
+
+
+def test_the_readme_s_example(ledger):
+    [example] = blocks("README.md", "python")
+    with subprocess.Popen([sys.executable, "-c", example], stdout=subprocess.PIPE) as agent:
         [request] = eventually(ledger.pending)
         sayso_command("approve", request.id[:8], "--set", "amount=900")
         assert agent.stdout.read() == b"Sent 900 to bob\n"
 
 
-@pytest.mark.parametrize(
-    "example",
-    blocks("docs/python.md", "python")
-    + blocks("docs/server.md", "python")
-    + blocks("docs/grants.md", "python"),
-    ids=lambda text: text[-30:],
-)
-def test_a_python_example(ledger, example):
-    subprocess.run([sys.executable, "-c", example], check=True)
+def test_the_quick_start_prints_what_it_shows(ledger, tmp_path, monkeypatch):
+    page = "docs/quickstart.md"
+    monkeypatch.chdir(tmp_path)
+    for name, language in (("pay.py", "python"), ("policy.toml", "toml")):
+        [text] = blocks(page, language)
+        Path(name).write_text(text)
+    first, *steps = re.findall(r"^\$ (.*)\n([^$]*)", "".join(blocks(page, "console")), re.M)
+
+    def start(line):
+        program, *words = shlex.split(line)
+        command = [sys.executable, *(["-m", "sayso"] if program == "sayso" else []), *words]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    with start(first[0]) as agent:
+        try:
+            assert agent.stderr.readline() == first[1]
+            [request] = ledger.pending()
+            for step in steps:
+                line, shown = (text.replace("3f9c01ab", request.id[:8]) for text in step)
+                if line.startswith("export "):
+                    monkeypatch.setenv(*line.removeprefix("export ").split("="))
+                else:
+                    assert start(line).communicate()[0] == shown
+            assert agent.communicate()[0] == "Sent 900 to bob\n"
+        finally:
+            agent.kill()
+    assert "Verified 3 receipts" in sayso_command("verify").stdout
 
 
 def test_the_policy_examples_load():
@@ -47,28 +106,93 @@ def test_the_policy_examples_load():
 
 
 def test_the_commands_in_examples_exist():
-    import shlex
-
-    lines = [
-        line
-        for page in PAGES
-        for block in blocks(page, "(?:sh|console)")
-        for line in block.splitlines()
-    ]
-    commands = [
-        found[1] for line in lines if (found := re.match(r"(?:\$ |uv run )?sayso ([^#>|]+)", line))
-    ]
-    assert len(commands) > 10
+    text = "".join(block for page in PAGES for block in blocks(page, "(?:sh|console)"))
+    start = r"^(?:\$ |uv run |sudo -iu sayso |docker exec sayso )?sayso "
+    commands = re.findall(rf"{start}([^#>|\n]+)", text.replace("\\\n", ""), re.M)
+    assert len(commands) > 50
     for command in commands:
         assert parse_arguments(shlex.split(command)).handler
 
 
-def test_every_state_is_explained():
-    page = (ROOT / "docs/architecture.md").read_text()
+def test_the_architecture_names_every_state_and_layer():
+    page = (DOCS / "architecture.md").read_text()
     assert [state for state in TRANSITIONS if state not in page] == ["proposed"]
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    layers = [set(re.findall(r"\w+", layer)) for layer in contracts["contracts"][0]["layers"]]
+    rows = re.findall(r"^\| (`.*?`) \|", page.partition("## Layers")[2], re.M)
+    assert [set(re.findall(r"\w+", row)) for row in rows] == layers
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_resolve(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+@pytest.mark.parametrize("page", docgen.PAGES, ids=lambda page: page.name)
+def test_the_reference_is_current(page):
+    is_current = page.read_text("utf-8") == docgen.render(page)
+    assert is_current, f"{page.name} is stale. Run: uv run --group dev python -m docgen"
+
+
+def test_the_table_of_settings_is_complete():
+    source = "".join(file.read_text() for file in Path(sayso.__file__).parent.rglob("*.py"))
+    read = set(re.findall(r"[\"$](SAYSO_[A-Z_]*[A-Z])\b", source))
+    read -= {"SAYSO_TITLE", "SAYSO_BODY"}  # set for a desktop notice's script, and never read
+    read |= {  # these names are put together from their flags'
+        f"SAYSO_{name.upper()}" + "S" * name.endswith("_group")
+        for name in vars(Commands().parsers["serve"].parse_args([]))
+        if name.startswith("oidc_")
+    }
+    table = (DOCS / "reference/settings.md").read_text()
+    assert sorted(re.findall(r"^\| `(SAYSO_\w+)`", table, re.M)) == sorted(read)
+
+
+def test_the_readme_s_links_resolve():
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", (ROOT / "README.md").read_text())
+    assert links
+    assert [link for link in links if not (ROOT / link).exists()] == []
+
+
+def test_every_page_is_in_the_site_s_menu():
+    listed = re.findall(r'"(\S+\.md)"', (ROOT / "zensical.toml").read_text())
+    assert sorted(DOCS / page for page in listed) == PAGES[1:]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A strict build, which fails on a dead link or anchor."""
+    folder = tmp_path_factory.mktemp("manual")
+    shutil.copytree(DOCS, folder / "docs")
+    shutil.copy(ROOT / "zensical.toml", folder)
+    command = [sys.executable, "-m", "zensical", "build", "--strict"]
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, env=os.environ | {"NO_COLOR": "1"}
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return folder / "site"
+
+
+def test_the_site_loads_nothing_from_elsewhere(site):
+    pages = list(site.rglob("index.html"))
+    assert len(pages) == len(PAGES[1:])
+    outside = re.compile(r'<(?:script|link|img|iframe)\b[^>]*="(?:https?:)?//[^>]*')
+    assert [tag for page in pages for tag in outside.findall(page.read_text())] == []
+
+
+def test_the_site_fits_a_phone_and_asks_only_its_own_server(site):
+    from tests.support.browser import chromium
+
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site)
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
+        chromium() as browser,
+    ):
+        in_background(server.serve_forever)
+        origin, outside = f"http://127.0.0.1:{server.server_port}/", []
+        page = browser.new_page(viewport={"width": 390, "height": 844})
+        page.route(
+            lambda url: not url.startswith(origin),
+            lambda route: (outside.append(route.request.url), route.abort()),
+        )
+        try:
+            for path in ("", "protection/", "reference/settings/"):
+                assert page.goto(origin + path, wait_until="networkidle").ok
+                assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        finally:
+            server.shutdown()
+    assert outside == []
