@@ -2,7 +2,6 @@
 
 import functools
 import http.server
-import os
 import re
 import shlex
 import shutil
@@ -104,8 +103,8 @@ def test_the_policy_examples_load():
     assert examples
     assert all(parse_policy(example, "example").rules for example in examples)
 
-
-def test_the_commands_in_examples_exist():
+def test_the_commands_in_examples_exist(monkeypatch):
+    monkeypatch.setattr("sayso.cli.parser.Commands", functools.cache(Commands))
     text = "".join(block for page in PAGES for block in blocks(page, "(?:sh|console)"))
     start = r"^(?:\$ |uv run |sudo -iu sayso |docker exec sayso )?sayso "
     commands = re.findall(rf"{start}([^#>|\n]+)", text.replace("\\\n", ""), re.M)
@@ -160,10 +159,8 @@ def site(tmp_path_factory):
     shutil.copytree(DOCS, folder / "docs")
     shutil.copy(ROOT / "zensical.toml", folder)
     command = [sys.executable, "-m", "zensical", "build", "--strict"]
-    done = subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, env=os.environ | {"NO_COLOR": "1"}
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, re.sub(r"\x1b\[[\d;]*m", "", done.stdout + done.stderr)
     return folder / "site"
 
 
