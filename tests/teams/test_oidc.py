@@ -3,10 +3,12 @@
 import pytest
 
 import sayso
+from sayso._service import eligibility
 from sayso._service.people import Profile
 from sayso.server import OIDC
 from tests.support.identity import identity_provider
 from tests.support.servers import ServedLedger, free_port
+from tests.support.teams import rule
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +71,36 @@ def test_it_takes_a_named_group_or_an_admin_to_get_in(team, sign_in):
 @pytest.mark.parametrize("ledger", [{"name_claim": "preferred_username"}], indirect=True)
 def test_another_claim_can_name_people(sign_in):
     assert sign_in("cy", "finance", preferred_username="cyrus").session["name"] == "cyrus"
+
+
+def test_the_user_is_barred_by_any_name_that_the_provider_has_for_them(ledger, sign_in, hold):
+    ledger.set_policy(rule("self_approve = false"))
+    sign_in("id-7", "finance", email="old@example.com")
+    ana = sign_in("id-7", "finance", email="new@example.com", preferred_username="ana")
+    for user in ("id-7", "old@example.com", "new@example.com", "ana"):
+        assert "The agent acts for you" in ana.get(f"/requests/{hold(user=user).request.id}").text
+
+
+def test_someone_whom_the_provider_shut_out_is_not_asked_until_it_lets_them_back(
+    team, sign_in, hold
+):
+    request = hold().request
+
+    def asked():
+        with team.store.read() as reading:
+            return [each.name for each in eligibility.awaited(reading, request, reading.now())]
+
+    for group, expected in [("finance", 1), ("sales", 0), ("finance", 1), ("sales", 0)]:
+        sign_in("ana", group)
+        assert asked().count("ana@example.com") == expected
+    team.people.remove("ana@example.com")
+    assert "was removed" in sign_in("ana", "finance").answer.text
+
+
+def test_one_verified_address_does_not_vouch_for_another(team, sign_in):
+    team.people.add("boss", Profile(email="boss@example.com"))
+    eve = sign_in("eve", "finance", forge={"email": "boss@example.com"})
+    assert "no verified mail" in eve.answer.text
 
 
 def test_a_spoiled_id_token_is_refused_and_logged(team, sign_in):

@@ -168,13 +168,13 @@ def test_reminders_and_escalations_fall_due_for_those_who_can_still_help(ledger,
             (
                 (prompt.at - request.created_at) // timedelta(minutes=1),
                 prompt.kind,
-                [person.name for person in eligibility.recipients(reading, request, prompt)],
+                [person.name for person in eligibility.awaited(reading, request, prompt.at)],
             )
             for prompt in timetable.prompts(request)
         ]
     assert due == [
         (10, "reminder", ["cy"]),
-        (60, "escalation", ["dan"]),
+        (60, "escalation", ["cy", "dan"]),
         (120, "reminder", ["cy", "dan"]),
     ]
 
@@ -197,7 +197,7 @@ def test_escalation_needs_no_daemon_survives_an_edit_and_is_never_a_yes(ledger, 
 
     def is_escalated():
         with team.store.read() as reading:
-            return len(eligibility.deciders(reading, held.request, reading.now())) == 2
+            return len(eligibility.awaited(reading, held.request, reading.now())) == 2
 
     eventually(is_escalated)
     assert gate.resume(held.call_id).state == "pending"

@@ -102,7 +102,7 @@ def agreeing(decisions: Iterable[Decision], latest: Decision) -> list[Decision]:
         for each in decisions
         if each.verdict == "approve"
         and (each.request_id, each.input_hash) == (latest.request_id, latest.input_hash)
-        and digest(each.payload) == digest(latest.payload)
+        and (each.payload is latest.payload or digest(each.payload) == digest(latest.payload))
     ]
 
 
@@ -143,11 +143,12 @@ def _count(
 ) -> None:
     state = RequestState.DENIED
     if decision.verdict == "approve":
-        before = standing(agreeing(request.decisions, decision))
+        before = standing(agreeing(request.decisions, decision)) if request.decisions else []
         is_short = missing(change.call.ruling.requirements, [*before, voter])
         # A second yes is no second vote, but it may add the passkey that the first lacked.
         if is_short and any(
-            each.name == voter.name and each.has_passkey >= voter.has_passkey for each in before
+            each.identity == voter.identity and each.has_passkey >= voter.has_passkey
+            for each in before
         ):
             raise Conflict(
                 f"{voter.name} has already approved request {request.id}. "

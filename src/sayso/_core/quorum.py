@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from .approvals import GROUP, Requirement
 
-_ANY_ONE = (Requirement(),)
-
 
 class Voter(NamedTuple):
     name: str
@@ -14,12 +12,23 @@ class Voter(NamedTuple):
     aliases: tuple[str, ...] = ()  # by which an agent may name them as its user
     waited: float = 0  # how long the request had been open when they answered
     has_passkey: bool = False
+    same_as: str | None = None  # the person whose address or other spelling the name is
+
+    @property
+    def identity(self) -> str:
+        """What counts once."""
+        return folded(self.same_as or self.name)
 
     @property
     def names(self) -> set[str]:
         """All that a rule can call them."""
         own = () if self.name.startswith(GROUP) else (self.name,)
         return {*own, *(GROUP + group for group in self.groups)}
+
+
+def folded(name: str) -> str:
+    """For comparing names where taking two for one is the safe mistake."""
+    return name.strip().casefold()
 
 
 def is_open_to_all(requirements: Sequence[Requirement]) -> bool:
@@ -29,11 +38,13 @@ def is_open_to_all(requirements: Sequence[Requirement]) -> bool:
 
 
 def is_barred(voter: Voter, requirements: Iterable[Requirement]) -> bool:
-    known_as = {name.casefold() for name in (voter.name, *voter.aliases)}
-    return any(name.casefold() in known_as for each in requirements for name in each.excluded)
+    known_as = {voter.identity, *map(folded, voter.aliases)}
+    return any(folded(name) in known_as for each in requirements for name in each.excluded)
 
 
 def is_eligible(voter: Voter, requirements: Sequence[Requirement]) -> bool:
+    if not requirements:
+        return True
     if is_barred(voter, requirements):
         return False
     return is_open_to_all(requirements) or any(
@@ -43,17 +54,19 @@ def is_eligible(voter: Voter, requirements: Sequence[Requirement]) -> bool:
 
 def may_count(voter: Voter, requirements: Sequence[Requirement]) -> bool:
     """Whether this yes could fill some seat, were all of them free."""
-    return missing(requirements, [voter]) < missing(requirements, [])
+    return not requirements or missing(requirements, [voter]) < missing(requirements, [])
 
 
 def missing(requirements: Sequence[Requirement], voters: Iterable[Voter]) -> int:
+    if not requirements:
+        return 0 if any(voters) else 1
     return sum(empty_seats(requirements, voters))
 
 
 def empty_seats(requirements: Sequence[Requirement], voters: Iterable[Voter]) -> list[int]:
     """For each requirement. A yes counts toward every rule, and fills one seat in each."""
     eligible = [voter for voter in voters if is_eligible(voter, requirements)]
-    return [each.quorum - _seated(each, eligible) for each in requirements or _ANY_ONE]
+    return [each.quorum - _seated(each, eligible) for each in requirements]
 
 
 def _stands_in(voter: Voter, requirement: Requirement) -> bool:
@@ -69,7 +82,7 @@ def _seated(requirement: Requirement, voters: list[Voter]) -> int:
     shares = [((GROUP + each.group,), each.count) for each in requirement.per_group]
     seats = [
         {
-            voter.name
+            voter.identity
             for voter in voters
             if (voter.has_passkey or not requirement.needs_passkey)
             and (not names or voter.names.intersection(names) or _stands_in(voter, requirement))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from .._core.approvals import GROUP, Escalation, Requirement, Seats
 from .._core.durations import roughly, seconds
 from .._core.errors import InvalidInput
+from .._core.quorum import folded
 from .reading import BadKey, texts
 
 _SWITCHES = ("self_approve", "require_reason", "require_passkey")
@@ -69,7 +70,7 @@ def deciders_of(values: dict[str, Any]) -> Deciders:
 
 def _check_reach(requirement: Requirement) -> None:
     """How many people a group has is for the ledger to say."""
-    names = requirement.names
+    names = {folded(name) for name in requirement.names}
     has_group = any(name.startswith(GROUP) for name in names)
     if requirement.approvers and not has_group and requirement.quorum > len(names):
         raise BadKey(

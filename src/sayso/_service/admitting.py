@@ -20,6 +20,7 @@ class Identity(NamedTuple):
     name: str
     email: str | None  # only if the provider has verified it
     groups: tuple[str, ...]
+    other_names: tuple[str, ...] = ()  # all by which an app with the same provider may know them
 
 
 def admit(
@@ -38,16 +39,20 @@ def admit(
             person = replace(person, role="approver")
         if identity.email and not person.email and not directory.by_email(writing, identity.email):
             person = replace(person, email=identity.email)
-        person = replace(person, subject=identity.subject, provider_groups=tuple(sorted(groups)))
+        person = replace(
+            person,
+            subject=identity.subject,
+            provider_groups=tuple(sorted(groups)),
+            other_names=tuple(dict.fromkeys((*person.other_names, *identity.other_names))),
+            removed=False,
+        )
         if is_welcome or not person.is_from_provider:
             people.save(writing, before, person, _BY)
             return tokens.issue(
                 writing, person.name, person.role, "session", _SESSION_LIFE, person.name, "oidc"
             )
-        if before:
-            tokens.end(writing, tokens.held_by(writing, person.name), _BY)
-            shut_out = replace(person, email=None, slack_id=None, revoked_at=writing.now())
-            people.save(writing, before, shut_out, _BY)
+        if before and not before.removed:
+            people.save(writing, before, people.shut_out(writing, before, _BY), _BY)
     raise Forbidden(f"{person.name} is not an approver here. Ask an admin to add you.")
 
 
@@ -58,7 +63,7 @@ def _recognise(transaction: Transaction, identity: Identity) -> Person | None:
         or (directory.by_email(transaction, identity.email) if identity.email else None)
         or directory.find(transaction, identity.name)
     )
-    if person and person.removed:
+    if person and person.removed and not person.is_from_provider:
         raise Forbidden(f"{person.name} was removed. Ask an admin to add you again.")
     if person and person.subject not in (None, identity.subject):
         raise Forbidden(f"{person.name} signs in with another account. Ask an admin.")

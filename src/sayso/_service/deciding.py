@@ -1,5 +1,7 @@
 """A person's commands: deciding a request, and settling an unknown outcome."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from .._core.change import Change
 from .._core.commands import Vote
 from .._core.errors import Forbidden, InvalidInput
 from .._core.model import Call, Request, Settlement
-from .._core.quorum import Voter
+from .._core.quorum import Voter, is_barred
 from .._core.timetable import waited
 from .._core.values import Arguments, clip, digest, label, normalize_arguments, remark, same
 from .._receipts.passkeys import approval_statement
@@ -30,11 +32,16 @@ class Deciding:
 
     def decide(self, request_id: str, vote: Vote) -> Request:
         by, authentication = identify(vote.by, vote.authentication)
-        try:
+        with self._logging_refusal("decision", by, authentication, requestId=request_id):
             return self._decide(request_id, vote, by, authentication)
+
+    @contextmanager
+    def _logging_refusal(self, what: str, by: str, how: str, **facts: str) -> Iterator[None]:
+        try:
+            yield
         except Forbidden as error:
-            facts = {"requestId": request_id, "authentication": authentication}
-            changelog.refusal(self.ledger.store, "decision", by, reason=str(error), **facts)
+            store = self.ledger.store
+            changelog.refusal(store, what, by, reason=str(error), authentication=how, **facts)
             raise
 
     def _decide(self, request_id: str, vote: Vote, by: str, authentication: str) -> Request:
@@ -122,8 +129,15 @@ class Deciding:
         if type(ran) is not bool:
             raise InvalidInput(f"ran must be True or False, not {clip(repr(ran), 60)}.")
         by, authentication = identify(by, authentication)
-        with self.ledger.writing() as writing:
+        with (
+            self._logging_refusal("settlement", by, authentication, callId=call_id),
+            self.ledger.writing() as writing,
+        ):
             change = writing.load(call_id)
+            person = directory.find_or_stranger(writing.transaction, by)
+            if person.removed or is_barred(person.as_voter(), change.call.ruling.requirements):
+                why = "they were removed" if person.removed else "the agent acts for them"
+                raise Forbidden(f"{by} may not settle call {change.call.id}: {why}.")
             settlement = Settlement(
                 by=by,
                 ran=ran,

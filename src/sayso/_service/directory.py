@@ -15,6 +15,7 @@ from .._store.queries import Transaction
 PersonRole = Literal["approver", "admin"]
 LOCK = "people"  # held by whatever writes people or their credentials
 _BY = "SELECT record FROM people WHERE {} = ?"
+_BY_ANY_NAME = "SELECT record FROM people WHERE LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?"
 
 
 class Passkey(Record, frozen=True, kw_only=True):
@@ -34,6 +35,7 @@ class Person(Record, frozen=True, kw_only=True):
     email: str | None = None
     slack_id: str | None = None
     subject: str | None = None  # the provider's issuer and its id for them, with a space between
+    other_names: tuple[str, ...] = ()  # past addresses and the provider's names; they only bar
     is_from_provider: bool = False  # no admin added them, so they stay only as long as it says
     passkeys: tuple[Passkey, ...] = ()
     removed: bool = False
@@ -43,9 +45,24 @@ class Person(Record, frozen=True, kw_only=True):
     def all_groups(self) -> tuple[str, ...]:
         return tuple(sorted({*self.groups, *self.provider_groups}))
 
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.email, self.slack_id, *self.other_names)))
+
     def as_voter(self, waited: float = 0, *, has_passkey: bool = False) -> Voter:
-        aliases = tuple(filter(None, (self.email, self.slack_id)))
-        return Voter(self.name, self.all_groups, aliases, waited, has_passkey)
+        return Voter(self.name, self.all_groups, self.aliases, waited, has_passkey)
+
+
+class _Namesake(Person, frozen=True, kw_only=True):
+    """Someone's address, or their name in another case, given on a caller's word.
+
+    It has that person's limits and none of their rights, so it is safe whether or not it is them.
+    """
+
+    of: Person
+
+    def as_voter(self, waited: float = 0, *, has_passkey: bool = False) -> Voter:
+        return Voter(self.name, (), self.of.aliases, waited, has_passkey, self.of.name)
 
 
 _decode = msgspec.json.Decoder(Person).decode
@@ -56,12 +73,27 @@ def find(transaction: Transaction, name: str) -> Person | None:
 
 
 def read_ahead(transaction: Transaction, name: str) -> None:
-    """Let a later `find` share a round trip with the next statement."""
-    transaction.read_ahead(_BY.format("name"), (name,))
+    """Let a later `find_or_stranger` share a round trip with the next statement."""
+    transaction.read_ahead(_BY_ANY_NAME, _spellings(name))
 
 
 def find_or_stranger(transaction: Transaction, name: str) -> Person:
-    return find(transaction, name) or Person(name=name)
+    owners = [] if "\0" in name else _owners(transaction, name)
+    for person in owners:
+        if person.name == name:
+            return person
+    for person in owners:
+        return _Namesake(name=name, of=person, removed=person.removed, revoked_at=person.revoked_at)
+    return Person(name=name)
+
+
+def _owners(transaction: Transaction, name: str) -> list[Person]:
+    return [_decode(record) for (record,) in transaction.select(_BY_ANY_NAME, _spellings(name))]
+
+
+def _spellings(name: str) -> tuple[str, str, str]:
+    name = name.strip()
+    return name, name.lower(), name.upper()
 
 
 def by_slack_id(transaction: Transaction, slack_id: str) -> Person | None:
@@ -85,22 +117,25 @@ def everyone(transaction: Transaction) -> list[Person]:
 
 def put(transaction: Transaction, person: Person) -> None:
     """The caller holds `LOCK`."""
-    if label(person.name, "A person's name").startswith(GROUP):
+    if plain_name(person.name, "A person's name").startswith(GROUP):
         raise InvalidInput(f"A person's name can't start with {GROUP!r}, which marks a group.")
     email = person.email and person.email.lower()
     for value in filter(None, (person.name, email, person.slack_id)):
-        sql = (
-            "SELECT name FROM people WHERE name <> ?"
-            " AND (LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?)"
-        )
-        if rows := transaction.select(sql, (person.name, value, value.lower(), value)):
-            raise Conflict(f"{value} already belongs to {rows[0][0]}. One person counts once.")
+        for owner in _owners(transaction, value):
+            if owner.name != person.name:
+                raise Conflict(f"{value} already belongs to {owner.name}. One person counts once.")
     transaction.change(
         "INSERT INTO people (name, email, slack_id, subject, record) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (name) DO UPDATE SET email = excluded.email, slack_id = excluded.slack_id,"
         " subject = excluded.subject, record = excluded.record",
         (person.name, email, person.slack_id, person.subject, msgspec.json.encode(person).decode()),
     )
+
+
+def plain_name(name: str, what: str) -> str:
+    if label(name, what) != name.strip() or not name.isprintable():
+        raise InvalidInput(f"{what} can't have invisible characters, or a space at one end.")
+    return name
 
 
 def _one(transaction: Transaction, column: str, value: str) -> Person | None:

@@ -9,7 +9,7 @@ from .._core.deciding import agreeing
 from .._core.model import Call, Decision, Request, RequestState, Ruling
 from .._core.quorum import Voter
 from .._core.rulings import describe_requirement
-from .._core.timetable import Prompt, waited
+from .._core.timetable import waited
 from .._policy.policy import Policy
 from .._store.queries import Transaction
 from . import directory
@@ -19,10 +19,6 @@ from .directory import Person
 def may_decide(person: Person, request: Request, at: datetime) -> bool:
     voter = person.as_voter(waited(request, at))
     return not person.removed and quorum.is_eligible(voter, request.requirements)
-
-
-def deciders(transaction: Transaction, request: Request, at: datetime) -> list[Person]:
-    return [each for each in directory.everyone(transaction) if may_decide(each, request, at)]
 
 
 def awaited(
@@ -42,15 +38,6 @@ def awaited(
     return [each for each in people if may_decide(each, request, at) and would_help(each)]
 
 
-def recipients(transaction: Transaction, request: Request, prompt: Prompt) -> list[Person]:
-    """Whom a reminder or an escalation is for. Ask when it falls due."""
-    return [
-        person
-        for person in awaited(transaction, request, prompt.at)
-        if prompt.kind == "reminder" or person.as_voter().names.intersection(prompt.to)
-    ]
-
-
 def approvals_so_far(transaction: Transaction, request: Request) -> list[Voter]:
     given = agreeing(request.decisions, request.decisions[-1]) if request.decisions else []
     return standing(transaction, request, given)
@@ -68,7 +55,11 @@ def lapsed(transaction: Transaction, call: Call) -> list[str]:
     """Why this call's approvals no longer count."""
     if not call.decisions:
         return []
-    approvals, requirements = agreeing(call.decisions, call.decisions[-1]), call.ruling.requirements
+    latest, requirements = call.decisions[-1], call.ruling.requirements
+    is_plain = not requirements and latest.verdict == "approve"
+    if is_plain and not _void(directory.find_or_stranger(transaction, latest.by), latest):
+        return []
+    approvals = agreeing(call.decisions, latest)
     if not quorum.missing(requirements, standing(transaction, call.request, approvals)):
         return []
     reasons = []
@@ -100,17 +91,28 @@ def shortfalls(transaction: Transaction, policy: Policy) -> list[str]:
 
 def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
     known = {person.name for person in people}
+    owners = {
+        quorum.folded(name): person.name
+        for person in people
+        for name in (person.name, person.email, person.slack_id)
+        if name
+    }
     groups = {group for person in people for group in person.all_groups}
     for rule in policy.rules:
         requirement = rule.deciders.requirement
-        if requirement is None or not requirement.approvers:
+        # With nobody in the directory, any account on this machine may be an approver.
+        if requirement is None or not (requirement.approvers or people):
             continue
         where = f"Policy rule {rule.name!r} (line {rule.line})"
         unknown = [n for n in requirement.names if n not in known and not n.startswith(GROUP)]
         for name in groups.intersection(unknown):
             yield f'{where} names a person {name!r}. For the group, write "{GROUP}{name}".'
+        for name in unknown:
+            if owner := owners.get(quorum.folded(name)):
+                yield f'{where} names {name!r}, who is known here as {owner!r}. Write "{owner}".'
         # Someone named may yet come with a token, or by their account on this machine.
-        everyone = [*people, *(Person(name=name) for name in unknown)]
+        coming = (name for name in unknown if quorum.folded(name) not in owners)
+        everyone = [*people, *(Person(name=name) for name in coming)]
         voters = [p.as_voter(float("inf"), has_passkey=True) for p in everyone if not p.removed]
         if lacking := quorum.missing([requirement], voters):
             yield (

@@ -62,7 +62,7 @@ class LocalPeople:
     def add(self, name: str, profile: Profile) -> Person:
         with self._store.write() as writing:
             writing.lock(directory.LOCK)
-            before = directory.find(writing, _name(name, "A person's name"))
+            before = directory.find(writing, label(name, "A person's name"))
             person = replace(before or Person(name=name), removed=False, is_from_provider=False)
             if before and before.removed:
                 person = replace(person, subject=None)  # they may be back under a new account
@@ -84,11 +84,9 @@ class LocalPeople:
     def remove(self, name: str) -> Person:
         """Their name stays, so that neither the provider nor a token can quietly bring it back."""
         with self._store.write() as writing:
-            person = _present(writing, name)
-            tokens.end(writing, tokens.held_by(writing, name), self._by)
-            stripped = replace(person, role="approver", groups=(), provider_groups=(), passkeys=())
-            removed = replace(stripped, removed=True, revoked_at=writing.now())
-            return self._save(writing, person, removed)
+            person = _present(writing, name, or_lapsed=True)
+            removed = replace(shut_out(writing, person, self._by), is_from_provider=False)
+            return self._save(writing, person, replace(removed, passkeys=()))
 
     def remove_passkey(self, name: str, passkey_id: str, *, keep_one: bool = False) -> Person:
         with self._store.write() as writing:
@@ -109,14 +107,23 @@ class LocalPeople:
     def _save(self, writing: Transaction, before: Person | None, after: Person) -> Person:
         if self._is_signed_in and after.name == self._by and after.role != "admin":
             raise Forbidden("That would lock you out. Ask another admin to do it.")
-        save(writing, before, after, self._by)
-        return after
+        return save(writing, before, after, self._by)
 
 
-def save(writing: Transaction, before: Person | None, after: Person, by: str) -> None:
+def shut_out(writing: Transaction, person: Person, by: str) -> Person:
+    """End all that they hold. The caller saves them."""
+    tokens.end(writing, tokens.held_by(writing, person.name), by)
+    person = tokens.disown(writing, person)
+    return replace(person, role="approver", groups=(), provider_groups=(), removed=True)
+
+
+def save(writing: Transaction, before: Person | None, after: Person, by: str) -> Person:
     """Store a person and log what differs. The caller holds the directory's lock."""
     if after == before:
-        return
+        return after
+    if before:  # or changing an address would lift the bar on a call that names them by it
+        dropped = [name for name in before.aliases if name not in after.aliases]
+        after = replace(after, other_names=(*after.other_names, *dropped))
     directory.put(writing, after)
     if before and before.role != after.role:
         tokens.change_role(writing, after.name, after.role)
@@ -131,15 +138,17 @@ def save(writing: Transaction, before: Person | None, after: Person, by: str) ->
     kind = "person_removed" if after.removed else "person_added" if is_new else "person_changed"
     if changed:
         changelog.record(writing, kind, by, name=after.name, **changed)
+    return after
 
 
-def _present(writing: Transaction, name: str) -> Person:
+def _present(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Person:
+    """Someone has lapsed when only the provider shut them out, and so it could let them back."""
     writing.lock(directory.LOCK)
     person = directory.find(writing, label(name, "A person's name"))
     if person is None:
         known = [each.name for each in directory.everyone(writing) if not each.removed]
         raise NotFound(f"There is no person {name!r}. {suggest(name, known)}")
-    if person.removed:
+    if person.removed and not (or_lapsed and person.is_from_provider):
         raise NotFound(f"{name} was removed. To bring them back: sayso people add NAME")
     return person
 
@@ -175,10 +184,4 @@ def is_email(text: str) -> bool:
 
 
 def _group(name: str) -> str:
-    return _name(name.removeprefix(GROUP), "A group's name")
-
-
-def _name(name: str, what: str) -> str:
-    if label(name, what) != name.strip() or not name.isprintable():
-        raise InvalidInput(f"{what} can't have invisible characters, or a space at one end.")
-    return name
+    return directory.plain_name(name.removeprefix(GROUP), "A group's name")

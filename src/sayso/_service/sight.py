@@ -114,8 +114,10 @@ def viewer_of(person: Person) -> Viewer:
 
 
 def _awaits(reading: Transaction, request: Request, person: Person | None) -> bool:
-    if person is None or not request.requirements:
+    if person is None:
         return True
+    if not request.requirements:
+        return not person.removed
     return bool(eligibility.awaited(reading, request, reading.now(), [person]))
 
 

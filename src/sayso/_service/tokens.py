@@ -105,10 +105,9 @@ class Tokens:
             if not chosen:
                 raise NotFound(f"There is no token {name_or_id!r}. See: sayso token list")
             end(writing, chosen, by or os_user())
-            # It may have been stolen, and nothing says which approvals were the thief's.
             could_decide = any(t.role != "agent" and t.kind not in _LIVES for t in chosen)
             if could_decide and (person := directory.find(writing, chosen[0].name)):
-                directory.put(writing, replace(person, revoked_at=writing.now()))
+                directory.put(writing, disown(writing, person))
         return chosen
 
     def close_session(self, session: Token) -> None:
@@ -172,6 +171,12 @@ def end(writing: Transaction, tokens: list[Token], by: str) -> None:
         changelog.record(
             writing, "token_revoked", by, id=token.id, name=token.name, kind=token.kind
         )
+
+
+def disown(writing: Transaction, person: Person) -> Person:
+    """Nothing says which approvals and which devices were a thief's. The caller saves them."""
+    writing.change("DELETE FROM devices WHERE person = ?", (person.name,))
+    return replace(person, revoked_at=writing.now())
 
 
 def change_role(writing: Transaction, person: str, role: PersonRole) -> None:

@@ -26,8 +26,15 @@ def open_ledger(options: Namespace) -> closing[Service]:
 
 
 def list_pending(options: Namespace) -> None:
+    if options.by is not None and not options.mine:
+        raise InvalidInput("--by goes with --mine.")
     with open_ledger(options) as service:
-        pending = all_pending(service, options.chat)
+        if options.mine:
+            from .._service.awaiting import waiting_for
+
+            pending = waiting_for(service, options.by, options.chat)
+        else:
+            pending = all_pending(service, options.chat)
         if options.json:
             print_json(pending)
             return
@@ -37,7 +44,7 @@ def list_pending(options: Namespace) -> None:
                 [(r.id[:SHORT_ID], time_left(r.expires_at), r.agent, headline(r)) for r in pending],
             )
         else:
-            print("Nothing is waiting for a decision.")
+            print(f"Nothing is waiting for {'you' if options.mine else 'a decision'}.")
         print_pauses(standing_of(service).pauses())
         for state, what in (
             (State.APPROVED, "approved, but not run yet"),

@@ -14,7 +14,7 @@ from .._service.people import LocalPeople, People, Profile
 from .._terminal import visible
 from .deciding import open_ledger
 from .output import clock, print_json, print_table
-from .tokens import inbox_url, print_link
+from .tokens import print_link
 
 
 def list_all(options: Namespace) -> None:
@@ -67,7 +67,7 @@ def invite(options: Namespace) -> None:
     with _open(options) as people:
         people.add(options.name, _profile(options))
         invitation = people.invite(options.name, options.expires)
-    print_link(options, invitation, f"{inbox_url(options)}/join?code={invitation.token}")
+    print_link(options, invitation)
     if sys.stderr.isatty() and invitation.expires_at:
         until = clock(invitation.expires_at)
         print(f"Send it to them alone. It works once, until {until}.", file=sys.stderr)
@@ -122,7 +122,9 @@ def _report(options: Namespace, person: Person) -> None:
 
 
 def _role(person: Person) -> str:
-    return "removed" if person.removed else person.role
+    if person.removed:
+        return "shut out" if person.is_from_provider else "removed"
+    return person.role
 
 
 def _groups(person: Person) -> str:

@@ -25,16 +25,18 @@ def create(options: Namespace) -> None:
 def link(options: Namespace) -> None:
     with open_ledger(options) as service:
         token = service.create_token(options.name, options.role, options.expires, "link")
-    print_link(options, token, sign_in_link(inbox_url(options), token))
+    print_link(options, token)
 
 
-def inbox_url(options: Namespace) -> str:
+def _inbox_url(options: Namespace) -> str:
     ledger = ledger_url(options.url)
     own = ledger if is_server(ledger) else "http://127.0.0.1:7297"
     return str(options.public_url or public_url() or own).rstrip("/")
 
 
-def print_link(options: Namespace, token: NewToken, url: str) -> None:
+def print_link(options: Namespace, token: NewToken) -> None:
+    """A link that can be sent: opening it uses nothing up."""
+    url = f"{_inbox_url(options)}/join?code={token.token}"
     if options.json:
         print_json({"id": token.id, "url": url, "expiresAt": token.expires_at})
     else:
@@ -42,6 +44,7 @@ def print_link(options: Namespace, token: NewToken, url: str) -> None:
 
 
 def sign_in_link(inbox: str, token: NewToken) -> str:
+    """A link for one's own browser: opening it signs in."""
     return f"{inbox.rstrip('/')}/signin?code={token.token}"
 
 

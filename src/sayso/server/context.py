@@ -3,6 +3,7 @@
 import functools
 import hmac
 import json
+import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_BODY = 32 * 1024 * 1024  # arguments as sent and as validated, with room for escapes
+PROMPT_BODY = 0.2  # seconds
 CSRF_HEADER = "x-sayso-csrf"
 
 
@@ -130,7 +132,7 @@ def _identify(service: LocalService, secret: str, kind: Kind) -> Caller | None:
 
 def caller_with(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
     async def authenticate(request: Request) -> Caller:
-        site = site_of(request)
+        site, request.state.authenticate = site_of(request), authenticate
         kind: Kind = "token"
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
@@ -189,7 +191,11 @@ class JSONBody:
         self.kind = kind
 
     async def __call__(self, request: Request) -> Any:
+        began = time.monotonic()
         content = await read_body(request, MAX_BODY)
+        # Or a request that is held open would outlive the credential that it began with.
+        if time.monotonic() - began > PROMPT_BODY and hasattr(request.state, "authenticate"):
+            await request.state.authenticate(request)
         if len(content) < 16_384:
             return self._convert(content)
         return await run_in_threadpool(self._convert, content)

@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 from urllib.parse import urlsplit
 
 from .._core.errors import Error, Forbidden, InvalidInput, describe
 from .._core.values import MAX_LABEL, label
 from .._service.admitting import Identity
 from .._service.people import is_email
+
+_NAMING_CLAIMS = ("sub", "email", "preferred_username")
 
 
 class ProviderError(Error):
@@ -100,6 +102,8 @@ class Provider:
             if "userinfo_endpoint" in metadata and any(_claim(claims, n) is None for n in wanted):
                 # With the ID token's claims at hand, Authlib checks that the subject is the same.
                 more = await self._client.userinfo(token=token | {"userinfo": claims})
+                if "email" in claims and claims["email"] != more.get("email"):
+                    more.pop("email_verified", None)  # that is about another address
                 claims = {**more, **claims}
         except httpx2.HTTPError as error:
             raise self._away(error) from None
@@ -119,6 +123,9 @@ class Provider:
                 f"The provider at {self.settings.issuer} calls itself "
                 f"{metadata.get('issuer')!r}. Give that as the issuer."
             )
+        for name in ("authorization_endpoint", "token_endpoint", "jwks_uri"):
+            if not (isinstance(metadata.get(name), str) and metadata[name]):
+                raise ProviderError(f"The provider at {self.settings.issuer} names no {name}.")
         return metadata
 
     def _away(self, error: Exception) -> ProviderError:
@@ -138,6 +145,7 @@ class Provider:
             name=str(name),
             email=email,
             groups=tuple(filter(_is_name, groups if isinstance(groups, list) else [groups])),
+            other_names=tuple(filter(_is_name, (name, *map(claims.get, _NAMING_CLAIMS)))),
         )
 
 
@@ -148,5 +156,5 @@ def _claim(claims: Mapping[str, Any], name: str) -> Any:
     return _claim(claims[first], rest) if isinstance(claims.get(first), dict) else None
 
 
-def _is_name(value: object) -> bool:
+def _is_name(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and value.isprintable() and 0 < len(value.strip()) <= MAX_LABEL

@@ -32,7 +32,7 @@ class PublicURL(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         found = re.fullmatch(r"(https?)://([\w.:\[\]-]+)((?:/[\w.~-]+)*)/?", text, re.ASCII)
-        if not found:
+        if not (found and _host_name(found[2])):
             raise InvalidInput(
                 f"The public URL must be like https://example.com/sayso, not {text!r}."
             )
@@ -93,6 +93,7 @@ class Perimeter:
 
 def _host_name(authority: str) -> str:
     try:
-        return urlsplit(f"//{authority}").hostname or ""
+        parts = urlsplit(f"//{authority}")
+        return parts.hostname or "" if parts.port != 0 else ""  # reading the port checks it
     except ValueError:
         return ""

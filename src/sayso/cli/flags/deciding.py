@@ -6,6 +6,9 @@ from . import AddCommand
 def declare(add: AddCommand) -> None:
     listing = add("list", "deciding:list_pending", "list the requests that wait for a person")
     listing.add_argument("--chat", help="only this chat")
+    listing.add_argument(
+        "--mine", action="store_true", help="only those that your approval would bring closer"
+    )
     add("show", "deciding:show", "show a request or a call in full").add_argument("id")
 
     approve = add("approve", "deciding:approve", "approve a request, with edits if you like")
@@ -35,5 +38,5 @@ def declare(add: AddCommand) -> None:
 
     for command in (approve, deny, settle):
         command.add_argument("--reason", metavar="TEXT", help="why, for the record and the agent")
-    for command in (approve, deny, settle, watch):
+    for command in (listing, approve, deny, settle, watch):
         command.add_argument("--by", metavar="NAME", help="who you are (default: your account)")

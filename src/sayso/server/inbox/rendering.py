@@ -35,6 +35,11 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     return HTMLResponse(_environment.get_template(template).render(url=url, **values), status)
 
 
+def offer_to_templates(**names: object) -> None:
+    """For a module that this one can't import, whose helpers are used on every page."""
+    _environment.globals.update(names)
+
+
 def marked(text: str) -> Markup:
     """For a block of text: lines stay lines, and hidden characters become marked escapes."""
 

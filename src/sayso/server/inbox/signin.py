@@ -9,7 +9,7 @@ from starlette.responses import RedirectResponse, Response
 
 from ..._core.errors import Forbidden
 from ..._service import changelog
-from ..._service.tokens import SESSION_LIFE, Kind, NewToken
+from ..._service.tokens import SESSION_LIFE, Kind, NewToken, Token
 from ..context import Person, read_body, site_of
 from .rendering import render
 
@@ -17,13 +17,14 @@ router = APIRouter()
 
 _REFUSALS: dict[Kind, str] = {
     "link": "That link was used or has expired.",
-    "invitation": "That invitation was used, was withdrawn or has expired. Ask for another.",
+    "invitation": "That link was used, was withdrawn or has expired. Ask for another.",
     "token": "That is not a valid approver's or admin's token.",
 }
 
 
 @router.get("/signin")
 def follow_link(request: Request, code: str = "") -> Response:
+    """For the link that a server shows its own operator. One that is sent leads to `/join`."""
     return _open(request, code, "link", "") if code else form(request, 200)
 
 
@@ -36,16 +37,23 @@ async def submit_token(request: Request) -> Response:
 @router.get("/join")
 def show_invitation(request: Request, code: str = "") -> Response:
     """Opening it uses nothing up, since mail scanners open links."""
-    invitation = site_of(request).service.tokens.authenticate(code, "invitation")
-    if invitation is None:
-        return refuse(request, "invitation", _REFUSALS["invitation"])
-    return render(request, "join.html", invitation=invitation, code=code)
+    if invitation := _invitation(request, code):
+        return render(request, "join.html", invitation=invitation, code=code)
+    return refuse(request, "invitation", _REFUSALS["invitation"])
 
 
 @router.post("/join")
 async def accept_invitation(request: Request) -> Response:
     [code] = await _fields(request, "code")
+    found = await run_in_threadpool(_invitation, request, code)
+    if found and found.kind == "link":
+        return await run_in_threadpool(_open, request, code, "link", "")
     return await run_in_threadpool(_open, request, code, "invitation", f"{_home(request)}account")
+
+
+def _invitation(request: Request, code: str) -> Token | None:
+    tokens = site_of(request).service.tokens
+    return tokens.authenticate(code, "invitation") or tokens.authenticate(code, "link")
 
 
 @router.post("/signout")

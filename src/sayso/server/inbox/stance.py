@@ -34,12 +34,12 @@ def stance_of(reading: Transaction, request: Request, person: Person) -> Stance:
     elif not quorum.is_eligible(plain, requirements):
         obstacle = "You are not one of this request's approvers."
     return Stance(
-        progress=[(each, each.quorum - n) for each, n in zip(requirements, empty, strict=False)],
+        progress=[(each, each.quorum - n) for each, n in zip(requirements, empty, strict=True)],
         approved_by=list(dict.fromkeys(voter.name for voter in given)),
         next_escalation=next((s for s in timetable.escalations(request) if s.at > now), None),
         obstacle=obstacle,
         has_approved=any(empty)
-        and any(v.name == person.name and v.has_passkey >= wants_passkey for v in given),
+        and any(v.identity == plain.identity and v.has_passkey >= wants_passkey for v in given),
         needs_reason=any(each.needs_reason for each in requirements),
         wants_passkey=wants_passkey,
         counts_without_passkey=quorum.may_count(plain, requirements),

@@ -5,6 +5,7 @@ CREATE TABLE people (
     subject TEXT UNIQUE,
     record TEXT NOT NULL
 );
+CREATE INDEX people_in_any_case ON people (LOWER(name));
 
 -- Who may see a call, and from when. A call with no rows is for every approver to see.
 CREATE TABLE audiences (

@@ -15,18 +15,30 @@ async function send(url, options) {
   throw new Error(message ?? `The server answered ${response.status}.`);
 }
 
-export async function post(path, body = {}, method = "POST") {
+function sendJSON(path, body, method) {
   const headers = { "Content-Type": "application/json", "X-Sayso-CSRF": document.body.dataset.csrf };
-  const response = await send(root + path, { method, headers, body: JSON.stringify(body) });
+  return send(root + path, { method, headers, body: JSON.stringify(body) });
+}
+
+async function partOf(response) {
+  const template = document.createElement("template");
+  template.innerHTML = await response.text();
+  return template.content;
+}
+
+export async function post(path, body = {}, method = "POST") {
+  const response = await sendJSON(path, body, method);
   return response.status === 204 ? null : response.json();
 }
 
 export async function fetchPart(href, part) {
   const url = new URL(href, location);
   if (part) url.searchParams.set("part", part);
-  const template = document.createElement("template");
-  template.innerHTML = await (await send(url)).text();
-  return template.content;
+  return partOf(await send(url));
+}
+
+export async function postForPart(path, body) {
+  return partOf(await sendJSON(path, body, "POST"));
 }
 
 /** Calls `onChange` with a call's id when it changes, and with none after any gap. */
