@@ -55,7 +55,7 @@ def lose_decisions():
 
 def sign_the_wrong_chain():
     sign = ledger.sign_call
-    ledger.sign_call = lambda keys, call: sign(keys, replace(call, head=call.head[:-1] + "0"))
+    ledger.sign_call = lambda keys, call: sign(keys, replace(call, head=call.head[::-1]))
 
 
 def spoil_signatures():
