@@ -17,6 +17,7 @@ import traceback
 from pathlib import Path
 
 from . import checker
+from .board import numbers
 from .processes import die_with_parent
 from .sabotage import SABOTAGE
 from .stage import Stage
@@ -30,6 +31,14 @@ _LIBRARIES = (
     "jsonschema_rs",
 )
 _USED = ("_core", "_gate", "_policy", "_receipts", "_service", "_store", "server")
+_interrupted = numbers(1)
+
+
+def _interrupt(*_):
+    """The first Ctrl-C ends the run, which is then checked. The second gives up."""
+    if _interrupted[0]:
+        sys.exit(130)
+    _interrupted[0] = 1
 
 
 def _options():
@@ -71,6 +80,9 @@ def _run(database, folder, options, share):
     calls, faults = -(-options.calls // share), -(-options.faults // share)
     started_at = reported_at = time.monotonic()
 
+    def is_cut_short():
+        return bool(_interrupted[0]) or time.monotonic() - started_at > options.timeout
+
     def progress(made, hit):
         nonlocal reported_at
         if time.monotonic() - reported_at > 30:
@@ -79,7 +91,7 @@ def _run(database, folder, options, share):
 
     with Stage(folder, options.seed) as stage:
         stage.build(database, may_mount=not options.no_mount)
-        stage.play(calls, faults, started_at + options.timeout, progress)
+        stage.play(calls, faults, is_cut_short, progress)
         stage.wind_down()
         checker.copy_ledger(stage.url, folder)
     report = checker.check(folder, database, calls=calls, faults=faults)
@@ -125,6 +137,7 @@ def main():
     os.environ["SAYSO_LOG_LEVEL"] = "error"
     logging.getLogger("sayso").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("The campaign was stopped."))
+    signal.signal(signal.SIGINT, _interrupt)
     _preload(databases)
     if options.sabotage:
         SABOTAGE[options.sabotage]()
@@ -148,7 +161,4 @@ def main():
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(130)
+    sys.exit(main())

@@ -60,6 +60,7 @@ class Child:
         os.setpgid(0, 0)  # Ctrl-C is the conductor's to handle
         die_with_parent()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         output = os.open(self._output, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         os.dup2(output, 1)
         os.dup2(output, 2)

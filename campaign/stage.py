@@ -48,7 +48,7 @@ class Stage(ExitStack):
         self.crew = Crew(self.folder, self.seed, self.url, self.postgres)
         self._see_out(self.crew.founder(), "the ledger to be made")
 
-    def play(self, calls, faults, give_up, report):
+    def play(self, calls, faults, is_cut_short, report):
         self.members = self.crew.members()
         for child in self.members:
             self.callback(child.start().end)
@@ -56,7 +56,7 @@ class Stage(ExitStack):
         made, moved_at = 0, time.monotonic()
         while made < calls or dealt < faults or active:
             self._tick()
-            if time.monotonic() > give_up:
+            if is_cut_short():
                 break
             if len(self._calls) > made:
                 made, moved_at = len(self._calls), time.monotonic()
