@@ -196,3 +196,10 @@ def test_a_notification_follows_a_commit(ledger, gate, transfer, monkeypatch):
     with closing(open_store(ledger.url)) as store, closing(store.listen()) as listener:
         held = gate.run("transfer", {"amount": 5000})
         assert eventually(listener.wait) == {held.call_id}
+
+
+def test_trying_a_lock_never_waits(ledger):
+    with closing(open_store(ledger.url)) as store, store.write() as holder:
+        assert holder.try_lock(ledger.url)
+        with store.write() as other:
+            assert not other.try_lock(ledger.url)

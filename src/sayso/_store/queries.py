@@ -59,6 +59,10 @@ class Transaction(JournalQueries):
         The rows are read afresh if the transaction locks or writes anything in between.
         """
 
+    def try_lock(self, name: str) -> bool:
+        """As `lock`, but says no where that would wait for the name's holder."""
+        return True
+
     def lock_call_of(self, request_id: str) -> None:
         """As `lock` with the id of this request's call, if there is one."""
 

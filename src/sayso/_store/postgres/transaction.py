@@ -26,6 +26,7 @@ EXPECT_ONE = """
 """
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended('sayso ' || {}, 0))"
 _LOCK_NAME = _LOCK.format("?")
+_TRY_LOCK = _LOCK_NAME.replace("pg_advisory", "pg_try_advisory")
 _LOCK_CALL_OF = _LOCK.format("call_id") + " FROM requests WHERE id = ?"
 
 
@@ -135,6 +136,10 @@ class PostgresTransaction(Transaction):
 
     def lock(self, name: str) -> None:
         self._held_back.append((_LOCK_NAME, (name,)))
+
+    def try_lock(self, name: str) -> bool:
+        self._read_ahead.clear()
+        return bool(self.select(_TRY_LOCK, (name,))[0][0])
 
     def lock_call_of(self, request_id: str) -> None:
         self._held_back.append((_LOCK_CALL_OF, (request_id,)))
