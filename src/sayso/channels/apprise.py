@@ -13,7 +13,7 @@ class Apprise(Channel):
         try:
             import apprise
         except ImportError:
-            problem = "this channel needs Apprise. Run: pip install 'sayso[apprise]'"
+            problem = "this channel needs Sayso's apprise extra, as in: pip install '.[apprise]'"
             raise section.error("type", problem) from None
         if not (url := section.secret("url")):
             raise section.missing("url_env", "APPRISE_URL")

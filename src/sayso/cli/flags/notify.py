@@ -15,6 +15,7 @@ def declare(add: AddCommand) -> None:
         command.add_argument(
             "--channels",
             metavar="FILE",
-            help="default: $SAYSO_CHANNELS, or channels.toml in the config folder",
+            help="where notices go (default: $SAYSO_CHANNELS, or channels.toml in the config "
+            "folder)",
         )
     add("notify status", "notify:status", "show what waits or has failed on each channel")
