@@ -26,7 +26,7 @@ def browser():
 
 
 @only_sqlite
-def test_every_route_but_health_needs_a_token(ledger, browser):
+def test_every_route_but_the_probes_needs_a_token(ledger, browser):
     routes = browser.get(f"{ledger.url}/api/v1/openapi.json").json()["paths"]
     pages = [
         "/",
@@ -51,7 +51,7 @@ def test_every_route_but_health_needs_a_token(ledger, browser):
         for method, path in calls
         if browser.request(method, ledger.url + path).status_code != 401
     ]
-    assert (open_to_all, len(calls) > 30) == (["/api/v1/health"], True)
+    assert (open_to_all, len(calls) > 30) == (["/api/v1/health", "/api/v1/ready"], True)
 
 
 @only_sqlite

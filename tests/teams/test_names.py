@@ -1,7 +1,6 @@
 """One person, whatever they are called, and only for as long as they are let in."""
 
 import json
-import time
 
 import pytest
 
@@ -128,13 +127,13 @@ def test_list_mine(ledger, team, hold, monkeypatch, capsys):
 def test_a_request_held_open_does_not_outlive_its_token(ledger, team, hold, site, monkeypatch):
     held, ana, admitted = hold(), site("ana"), []
     admit = context._admitted
+    monkeypatch.setattr(context, "PROMPT_BODY", 0)
     monkeypatch.setattr(context, "_admitted", lambda *given: admitted.append(1) or admit(*given))
 
     def slowly():
         yield b'{"verdict": '
         eventually(lambda: admitted)
         Tokens(team.store).revoke("ana")
-        time.sleep(1)
         yield b'"approve"}'
 
     reply = ana.post(f"/api/v1/requests/{held.request.id}/decision", content=slowly())

@@ -11,7 +11,11 @@ def declare(add: AddCommand) -> None:
     serve = add("serve", "serving:serve", "serve the inbox and the HTTP API", json=False)
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on")
     serve.add_argument("--port", type=port, default=7297, metavar="N", help="default: 7297")
-    serve.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY")
+    serve.add_argument(
+        "--policy",
+        metavar="FILE",
+        help="the rules (default: $SAYSO_POLICY, else your own policy.toml)",
+    )
     serve.add_argument(
         "--channels",
         metavar="FILE",
@@ -21,24 +25,44 @@ def declare(add: AddCommand) -> None:
         "--public-url", metavar="URL", help="where people reach it (default: $SAYSO_PUBLIC_URL)"
     )
     serve.add_argument(
-        "--allow-host", action="append", default=[], metavar="NAME", help="another name it has"
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="another host name to answer to; may be repeated",
     )
     serve.add_argument(
-        "--max-pending", type=count, default=1000, metavar="N", help="per agent (default: 1000)"
+        "--max-pending",
+        type=count,
+        default=1000,
+        metavar="N",
+        help="how many requests one agent may have waiting (default: 1000)",
     )
 
     _provider_flags(serve)
 
     add("token", "", "manage a server's credentials")
     create = add("token create", "tokens:create", "print a new token")
-    link = add("token link", "tokens:link", "print a one-time sign-in link")
+    link = add("token link", "tokens:link", "print a one-time sign-in link that is safe to send")
     add("token list", "tokens:list_all", "list tokens, links and sessions")
     revoke = add("token revoke", "tokens:revoke", "end one credential, or all that a name has")
-    for action in (create, link):
+    for action, lasts in ((create, "until it is revoked"), (link, "15m")):
         action.add_argument("name", metavar="NAME")
-        action.add_argument("--expires", type=life, metavar="TIME", help="such as 15m or 90d")
-    create.add_argument("--role", required=True, choices=("agent", "approver", "admin"))
-    link.add_argument("--role", default="approver", choices=("approver", "admin"))
+        action.add_argument(
+            "--expires",
+            type=life,
+            metavar="TIME",
+            help=f"how long it lasts, like 90d (default: {lasts})",
+        )
+    create.add_argument(
+        "--role",
+        required=True,
+        choices=("agent", "approver", "admin"),
+        help="an agent proposes and runs calls, an approver decides, and an admin also manages people",
+    )
+    link.add_argument(
+        "--role", default="approver", choices=("approver", "admin"), help="default: approver"
+    )
     link.add_argument("--public-url", metavar="URL", help=_WHERE)
     revoke.add_argument("name", metavar="NAME_OR_ID")
     _people_commands(add)
