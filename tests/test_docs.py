@@ -103,6 +103,7 @@ def test_the_policy_examples_load():
     assert examples
     assert all(parse_policy(example, "example").rules for example in examples)
 
+
 def test_the_commands_in_examples_exist(monkeypatch):
     monkeypatch.setattr("sayso.cli.parser.Commands", functools.cache(Commands))
     text = "".join(block for page in PAGES for block in blocks(page, "(?:sh|console)"))

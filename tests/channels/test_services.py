@@ -19,7 +19,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 import sayso
 from sayso.channels.posting import retry_after
-from sayso.channels.wording import exact, inert
+from sayso.channels.wording import exact, inert, unlinked
 from tests.channels.support import (
     HOSTILE,
     INBOX,
@@ -141,6 +141,24 @@ def test_mail_goes_to_those_who_are_asked(smtp, send, hold, ledger, service, peo
     assert message.get_content().startswith(f"Review: {INBOX}/requests/{request.id}")
     assert "> amount = 5000" in message.get_content()
     assert "550 no such user" in status(service, "mail").complaint
+
+
+def test_an_address_that_is_refused_among_others_is_reported(smtp, send, hold, service):
+    mailbox = smtp('security = "none"\nto = ["ops@example.com", "gone@example.com"]')
+    mailbox.refusals["gone@example.com"] = "550 no such user"
+    send(mailbox.settings)
+    hold(to="sign in at evil.example")
+    drained(service)
+    assert "gone@example.com" in status(service, "mail").complaint
+    [message] = mailbox.messages
+    assert message.get_content().count("evil[.]example") == 2
+
+
+def test_a_bare_host_is_no_link_but_files_and_addresses_stay_readable():
+    for host in ("evil.com", "evil.com?x", "a.json.org#y", "evil.js-app", "10.0.0.1", "é.рф"):
+        assert "[.]" in unlinked(f"see {host}"), host
+    plain = "Send 1.5 to bob@mail.example.com. See notes.txt, v1.2.3"
+    assert unlinked(plain) == plain
 
 
 def test_someone_removed_before_a_retry_gets_nothing(smtp, send, hold, ledger, service, people):

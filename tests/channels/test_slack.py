@@ -57,6 +57,22 @@ def test_only_a_mapped_and_eligible_approver_counts(slack, send, hold, ledger, s
     assert refusals(service)[0]["slackUser"] == "U0STRANGER"
 
 
+def test_the_outsider_and_the_removed_learn_nothing_more(
+    slack, send, hold, ledger, service, people
+):
+    ledger.set_policy(rule('approvers = ["group:finance"]'))
+    send(slack.settings(f"{ROOM}\ndirect = true"))
+    request = hold()
+    room, ana, ben = map(slack.message_to, ("C0ROOM", "U0ANA", "U0BEN"))
+    slack.click(room, "deny", "U0CY")
+    assert slack.whispers[0][1] == f"cy may not decide request {request.id}."
+    people.remove("ben")
+    ledger.deny(request, reason="the merger is off")
+    eventually(lambda: "merger" in ana.text)
+    drained(service)
+    assert "merger" not in ben.text
+
+
 def test_a_reason_is_asked_for(slack, send, hold, ledger, service):
     ledger.set_policy(rule("require_reason = true"))
     send(slack.settings(ROOM))

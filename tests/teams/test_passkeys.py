@@ -2,7 +2,9 @@
 
 import copy
 
+import cbor2
 import pytest
+from webauthn.helpers import base64url_to_bytes, bytes_to_base64url
 
 import sayso
 from sayso._receipts.passkeys import assertion_problem
@@ -102,6 +104,23 @@ def test_nothing_else_passes_for_it(ledger, team, site, hold, ana, monkeypatch):
     assert [request.decisions for request in ledger.pending()] == [(), ()]
     assert ana.send(held, good).json()["state"] == "approved"
     assert ledger.deny(other, "cy").state == "denied"
+
+
+def test_a_misshapen_answer_is_refused_cleanly(site, hold, ana):
+    held, ben = hold(), site("ben")
+    signed = ana.passkey.sign(ana.challenge(held))
+    asked = ben.post("/account/passkeys/challenge").json()
+    made = ana.new_passkey().create(asked["options"])
+    odd_statement = cbor2.loads(base64url_to_bytes(made["response"]["attestationObject"]))
+    odd_statement |= {"fmt": "packed", "attStmt": {"alg": -7, "sig": 1, "x5c": [1]}}
+    for junk in (b"", b"[]", b"[" * 50_000, b"\x81" * 50_000, cbor2.dumps(odd_statement)):
+        text = bytes_to_base64url(junk)
+        for field in ("clientData", "authenticatorData", "signature"):
+            assert ana.send(held, signed | {field: text}).status_code == 403
+        for field in made["response"]:
+            credential = made | {"response": made["response"] | {field: text}}
+            body = {"at": asked["at"], "label": "key", "credential": credential}
+            assert ben.post("/account/passkeys", json=body).status_code == 403
 
 
 def test_a_passkey_can_follow_a_plain_yes_and_is_still_one_vote(ledger, hold, ana):

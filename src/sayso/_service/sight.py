@@ -3,7 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
-from .._core.errors import InvalidInput, NotFound
+from .._core.commands import Vote
+from .._core.errors import Forbidden, InvalidInput, NotFound
 from .._core.model import Call, Request, RequestState, State
 from .._core.values import clip, label
 from .._store import audiences, chats
@@ -41,6 +42,17 @@ class Sight(NamedTuple):
             several = ", ".join(matches)
             raise InvalidInput(f"Several {table} start with {prefix!r}: {several}. Pick one.")
         return matches[0]
+
+    def decide(self, request_id: str, vote: Vote) -> Request:
+        """An outsider is refused and logged, but is not told whom it is for or who decides."""
+        try:
+            return self.service.decide(request_id, vote)
+        except Forbidden:
+            try:
+                self.id_of("requests", request_id)
+            except NotFound:
+                raise Forbidden(f"{vote.by} may not decide request {request_id}.") from None
+            raise
 
     def includes(self, agent: str, audience: frozenset[str] | None) -> bool:
         is_named = audience is None or self.viewer is None or not audience.isdisjoint(self.viewer)

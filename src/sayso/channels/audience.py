@@ -26,6 +26,10 @@ class Audience:
         strangers = self._also - {person.name for person in known}
         return [*known, *(Person(name=name) for name in sorted(strangers))]
 
+    @functools.cached_property
+    def removed(self) -> set[str]:
+        return {person.name for person in self._people if person.removed}
+
     def asked(self, request: Request) -> tuple[Person, ...]:
         if request.state is not RequestState.PENDING:
             return ()

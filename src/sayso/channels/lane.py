@@ -127,7 +127,8 @@ class Lane:
                         (row.request_id, name, recipient),
                     )
                     references = tuple(reference for (reference,) in told)
-                if request is None or self._is_moot(row, request, asked, references):
+                is_gone = row.person is not None and row.person in audience.removed
+                if request is None or is_gone or self._is_moot(row, request, asked, references):
                     self._dropped += [each.seq for each in rows]
                     continue
                 notice = Notice(

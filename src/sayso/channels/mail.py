@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from .base import TIMEOUT, Channel, Notice, Undelivered
 from .settings import FOR_PEOPLE, Section
-from .wording import exact, how_to_answer, inert, words_of
+from .wording import exact, how_to_answer, unlinked, words_of
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[A-Za-z0-9.-]+", re.ASCII)
@@ -71,7 +71,10 @@ class Mail(Channel):
         if not all(map(_ADDRESS.fullmatch, to)):
             raise Undelivered("The person's mail address is not a plain one.", fault="notice")
         with self._connection() as server:
-            server.send_message(self._message(notice, to), self._sender, to)
+            refused = server.send_message(self._message(notice, to), self._sender, to)
+        if refused:  # not tried again, as the others have it
+            problem = f"The mail server took it for the others, but refused {', '.join(refused)}."
+            raise Undelivered(problem, fault="notice")
 
     def check(self) -> None:
         with self._connection() as server:
@@ -90,7 +93,7 @@ class Mail(Channel):
         if len(notice.requests) == 1:
             [request] = notice.requests
             message["References"] = f"<request-{request.id}@{domain}>"  # one thread for each
-            lines = [inert(f"{name} = {exact(v)}") for name, v in request.arguments.items()]
+            lines = [unlinked(f"{name} = {exact(v)}") for name, v in request.arguments.items()]
             if lines and not self.is_private:
                 more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
                 parts.append(["Arguments:", *(f"> {line}" for line in lines[:_LISTED]), *more])

@@ -22,6 +22,11 @@ _DISARMED = (
     (re.compile(r"<(?=[!@#/a-z])", re.I), "\u2039"),
     (re.compile(r"\]\("), "] ("),
 )
+# Some apps link a bare domain name or IP address too. These endings of files are not domains.
+_FILES = "csv|docx?|gif|html?|jpe?g|js|json|log|pdf|png|sql|toml|tsx?|txt|xlsx?|xml|ya?ml"
+_BARE_HOST = re.compile(
+    rf"(\w@[\w.-]+)|(?<=\w)\.(?=[^\W\d_]{{2}}|\d+\.\d+\.\d)(?!(?:{_FILES})(?![\w-]))", re.I
+)
 
 
 class Words(NamedTuple):
@@ -41,6 +46,11 @@ def inert(text: str, limit: int = 300) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
+def unlinked(text: str, limit: int = 300) -> str:
+    """For what the model itself wrote. Only a mail address keeps its dots."""
+    return _BARE_HOST.sub(lambda found: found[1] or "[.]", inert(text, limit))
+
+
 def exact(value: Any) -> str:
     """A value as JSON on one line, which reads back as the value. Only secrets differ."""
     if isinstance(value, str) and re.fullmatch(r"\[secret [0-9a-f]{32}\]", value):
@@ -58,14 +68,14 @@ def words_of(notice: Notice, *, is_private: bool) -> Words:
         return Words("Test from Sayso", ["This channel works. There is nothing to decide."])
     if len(notice.requests) > 1:
         listed = notice.requests[:_LISTED]
-        lines = [f"- {inert(_one_line(each, is_private), 140)}" for each in listed]
+        lines = [f"- {unlinked(_one_line(each, is_private), 140)}" for each in listed]
         if more := len(notice.requests) - len(listed):
             lines.append(f"and {more:,} more")
         return Words(f"{len(notice.requests):,} requests need a decision", lines)
     [request] = notice.requests
-    lines = [] if is_private else [f"Call: {inert(request.summary)}"]
+    lines = [] if is_private else [f"Call: {unlinked(request.summary)}"]
     if request.message and not is_private:
-        lines.append(f"It asks: {inert(request.message)}")
+        lines.append(f"It asks: {unlinked(request.message)}")
     lines.append(f"From: {asker(request, is_private=is_private)}")
     if (wanted := needs(request)) and not is_private:
         lines.append(wanted)

@@ -11,7 +11,9 @@ from ..._core.commands import Vote
 from ..._core.errors import Error, Forbidden, InvalidInput
 from ..._core.model import Request, Verdict
 from ..._service import changelog, directory
+from ..._service.directory import Person
 from ..._service.local import LocalService
+from ..._service.sight import Sight, viewer_of
 from ..base import Undelivered
 from ..wording import inert
 from . import cards
@@ -108,21 +110,23 @@ class Answers:
         if not (verdict := _VERDICTS.get(action)):
             return None
         try:
-            by, request = self._admit(heard.user.id, request_id, verdict)
+            person, request = self._admit(heard.user.id, request_id, verdict)
             is_required = verdict == "approve" and any(e.needs_reason for e in request.requirements)
             if reason is None and (is_required or action == "explain"):
                 dialog = cards.reason_dialog(request, verdict, is_required=is_required)
                 self._api.call("views.open", trigger_id=heard.trigger_id, view=dialog)
                 return None
-            vote = Vote(verdict=verdict, by=by, reason=reason or None, authentication="slack")
-            self._service.decide(request.id, vote)
+            vote = Vote(
+                verdict=verdict, by=person.name, reason=reason or None, authentication="slack"
+            )
+            Sight(self._service, viewer=viewer_of(person)).decide(request.id, vote)
         except Undelivered as failure:
             return f"Sayso could not ask for your reason, so nothing was decided. {failure}"
         except Error as error:
             return inert(str(error), 500)
         return None
 
-    def _admit(self, user: str, request_id: str, verdict: Verdict) -> tuple[str, Request]:
+    def _admit(self, user: str, request_id: str, verdict: Verdict) -> tuple[Person, Request]:
         """What is Slack's own to check. Whether the person may decide is the service's."""
         with self._store.read() as reading:
             person = directory.by_slack_id(reading, user)
@@ -136,7 +140,7 @@ class Answers:
             # Channels that share an app hear each other's clicks, so their settings play no part.
             why_not = cards.why_no_button(request)
             if verdict == "deny" or not why_not:
-                return person.name, request
+                return person, request
             problem = f"{why_not} Review it in the inbox."
         details = {"channel": self._channel, "slackUser": user, "requestId": request_id}
         by = person.name if person else None

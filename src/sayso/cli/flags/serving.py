@@ -58,7 +58,7 @@ def declare(add: AddCommand) -> None:
         "--role",
         required=True,
         choices=("agent", "approver", "admin"),
-        help="an agent proposes and runs calls, an approver decides, and an admin also manages people",
+        help="an agent makes calls, an approver decides, and an admin also manages people",
     )
     link.add_argument(
         "--role", default="approver", choices=("approver", "admin"), help="default: approver"

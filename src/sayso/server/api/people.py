@@ -10,7 +10,6 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from ..._core.commands import Vote
-from ..._core.errors import Forbidden, NotFound
 from ..._core.model import Call, Request, RequestState, State
 from ..._core.views import CallView
 from ..._gate.effects import adrive
@@ -160,14 +159,7 @@ def decide_as(
     # An outsider who has the whole id is refused, and that is logged. A prefix finds nothing.
     if len(request_id) != ID_LENGTH:
         request_id = caller.id_of("requests", request_id)
-    try:
-        return caller.service.decide(request_id, vote_of(caller, given, evidence))
-    except Forbidden:
-        try:
-            caller.id_of("requests", request_id)
-        except NotFound:  # the reason would say whom it is for, and who decides
-            raise Forbidden(f"{caller.name} may not decide request {request_id}.") from None
-        raise
+    return caller.sight.decide(request_id, vote_of(caller, given, evidence))
 
 
 def vote_of(caller: Caller, given: wire.DecisionBody, evidence: Evidence | None = None) -> Vote:
