@@ -103,7 +103,8 @@ def _notices(ledger: Ledger) -> Iterator[Check]:
     for name, complaint in wrong.items():
         yield warning("notices", f"{name}: {complaint}")
     if channels and not wrong:
-        yield ok("notices", f"{count(len(channels), 'channel')}; try them: sayso notify test")
+        names = ", ".join(channel.name for channel in channels)
+        yield ok("notices", f"sent by {names}. To try: sayso notify test")
 
 
 def _server(url: str) -> Iterator[Check]:

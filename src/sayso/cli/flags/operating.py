@@ -5,7 +5,9 @@ from . import AddCommand
 
 def declare(add: AddCommand) -> None:
     doctor = add("doctor", "doctor:doctor", "check the set-up, and say how to mend what is wrong")
-    doctor.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY")
+    doctor.add_argument(
+        "--policy", metavar="FILE", help="the policy to check (default: $SAYSO_POLICY)"
+    )
 
     backup = add("backup", "operating:backup", "copy the ledger to a file, while it is in use")
     backup.add_argument("file", help="a new file, or a folder to put one in")

@@ -19,6 +19,9 @@ from .describing import documented
 router = APIRouter(tags=["Auditing"])
 
 _CHUNK = 128 * 1024
+_TEXT = {"schema": {"type": "string"}}
+_EXPORT = documented()
+_EXPORT["responses"][200] = {"content": {"application/jsonl": _TEXT, "text/csv": _TEXT}}
 
 
 @router.get("/keys", **documented(dict[str, Any]))
@@ -27,7 +30,7 @@ def get_keys(caller: Anyone) -> Response:
     return json_reply(caller.service.public_keys())
 
 
-@router.get("/export", response_class=StreamingResponse, **documented())
+@router.get("/export", response_class=StreamingResponse, **_EXPORT)
 def get_export(
     caller: Admin,
     since: str | None = None,
