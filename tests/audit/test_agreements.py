@@ -1,11 +1,13 @@
 """With only an export and the public key, who agreed to what?"""
 
+import csv
 import json
 import re
 
 import httpx
 import pytest
 
+import sayso
 from sayso._receipts import jws
 from sayso._receipts.keys import Keys
 from sayso.cli import verifying
@@ -97,3 +99,23 @@ def test_grants_edits_denials_and_settlements(ledger, gate, transfer, cli, monke
     monkeypatch.setattr(verifying, "_SHOWN_UNASKED", 2)
     assert "3 more were decided" in cli("verify")
     assert len(cli("verify", "--all", "--json")["agreements"]) == 5
+
+
+def test_an_approval_that_was_asked_again_is_void(ledger, gate, cli):
+    balance = [1]
+
+    @gate.tool(preview=lambda call: {"balance": balance[0]}, resumable=True)
+    def close_account(ctx: sayso.Context):
+        ctx.request_approval("Sure?")
+
+    held = gate.run("close_account", {})
+    ledger.approve(held, by="ana")
+    balance[0] = 2
+    for name in ("ben", "cy"):  # to the new preview, and to the tool's question
+        ledger.approve(gate.resume(held.call_id), by=name)
+    assert gate.resume(held.call_id).state == "succeeded"
+    for _ in ("whole", "erased"):
+        assert re.findall(r"VOID, .*?: (\w+)", cli("verify")) == ["ana"]
+        [row] = csv.DictReader(cli("export", "--format", "csv").splitlines())
+        assert row["approvedBy"] == "ben, cy"
+        cli("erase", "--before", "0s")

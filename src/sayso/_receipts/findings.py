@@ -45,7 +45,7 @@ class Agreement(Record, frozen=True, kw_only=True):
     original_arguments: str | None
     rules: list[str]
     requirements: list[dict[str, Any]]
-    decisions: list[dict[str, Any]]
+    decisions: list[dict[str, Any]]  # each with `voided`
     escalations: list[dict[str, Any]]
     settlement: dict[str, Any] | None
 
@@ -66,9 +66,23 @@ def agreement_of(receipt: dict[str, Any]) -> Agreement:
         original_arguments=contents.get("originalArguments"),
         rules=receipt["rules"],
         requirements=receipt["requirements"],
-        decisions=receipt["decisions"],
+        decisions=marked_decisions(receipt),
         escalations=[
             {"at": event["at"], **event["data"]} for event in events if event["type"] == "escalated"
         ],
         settlement=receipt["settlement"],
     )
+
+
+def marked_decisions(receipt: dict[str, Any]) -> list[dict[str, Any]]:
+    """A decision is `voided` if people were asked again. A tool's new question voids nothing."""
+    voided: list[Any] = []
+    latest: list[Any] = []
+    if any('"changes":' in text for text in receipt["events"]):
+        for event in map(msgspec.json.decode, receipt["events"]):
+            if "decision" in event["data"]:
+                latest.append(event["data"]["decision"])
+            elif event["type"] == "requested":
+                voided += latest if "changes" in event["data"] else ()
+                latest = []
+    return [each | {"voided": each in voided} for each in receipt["decisions"]]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .._core.values import canonical, clip
 from .._terminal import visible
 from . import jws
+from .findings import marked_decisions
 
 Sheet = Literal["calls", "changes"]
 
@@ -67,14 +68,15 @@ def _change_row(text: str) -> dict[str, Any]:
 
 
 def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
+    try:
+        decisions = marked_decisions(receipt)
+    except (LookupError, TypeError, ValueError):  # one damaged call must not end the sheet
+        return {"callId": receipt["callId"], "state": "damaged"}
+    standing = [d for d in decisions if not d["voided"] and d["inputHash"] == receipt["inputHash"]]
+
     def people(verdict: str) -> str:
-        # A yes to other arguments was voided by the edit.
         return ", ".join(
-            dict.fromkeys(
-                each["by"]
-                for each in receipt["decisions"]
-                if each["verdict"] == verdict and each["inputHash"] == receipt["inputHash"]
-            )
+            dict.fromkeys(each["by"] for each in standing if each["verdict"] == verdict)
         )
 
     erasure = receipt.get("erasure")
@@ -85,6 +87,6 @@ def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
         "approvedBy": people("approve"),
         "deniedBy": people("deny"),
         "settledBy": (receipt["settlement"] or {}).get("by"),
-        "decisions": receipt["decisions"],
+        "decisions": decisions,
         "erasedAt": erasure and jws.unverified_payload(erasure)["erasedAt"],
     }

@@ -64,6 +64,11 @@ def _escalation(event: dict[str, Any]) -> str:
 
 
 def _decision(decision: dict[str, Any], agreement: Agreement) -> str:
+    said = _answer(decision, agreement)
+    return f"VOID, as people were asked again: {said}" if decision["voided"] else said
+
+
+def _answer(decision: dict[str, Any], agreement: Agreement) -> str:
     did = "approved" if decision["verdict"] == "approve" else "denied"
     who = decision["by"]
     if decision.get("groups"):
