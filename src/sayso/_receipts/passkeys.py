@@ -11,8 +11,6 @@ from .._core.errors import Forbidden
 from .._core.values import canonical, digest
 
 _PURPOSE = "sayso approval"
-# What the library lets through when a browser's JSON or CBOR has the wrong shape.
-UNREADABLE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def approval_statement(
@@ -61,7 +59,7 @@ def check(assertion: Assertion, sign_count: int = 0) -> int:
             credential_current_sign_count=sign_count,
             require_user_verification=True,
         )
-    except (WebAuthnException, *UNREADABLE) as error:
+    except (WebAuthnException, LookupError, TypeError, ValueError) as error:
         raise Forbidden(f"The passkey's signature is not valid for this: {error}") from None
     return verified.new_sign_count
 
@@ -84,7 +82,7 @@ def assertion_problem(decision: dict[str, Any], claims: dict[str, Any]) -> str |
         # An edit that others must agree to is counted in the request that it opens.
         if not decision["edited"]:
             expected["requestId"] = decision["requestId"]
-    except UNREADABLE:
+    except (LookupError, TypeError, ValueError):
         return "its passkey's assertion can't be read"
     if differing := [name for name, value in expected.items() if signed.get(name) != value]:
         return f"its passkey signed another {' and '.join(differing)}"

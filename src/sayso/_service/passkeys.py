@@ -14,7 +14,7 @@ from .._core.approvals import Assertion
 from .._core.errors import Conflict, Forbidden, InvalidInput
 from .._core.model import Record
 from .._core.values import canonical, label
-from .._receipts.passkeys import UNREADABLE, challenge_of, check
+from .._receipts.passkeys import challenge_of, check
 from .._store.queries import Transaction
 from . import changelog, directory
 from .directory import Passkey, Person
@@ -151,7 +151,7 @@ def enrol(writing: Transaction, name: str, party: Party, session: str, given: En
             expected_origin=party.origin,
             require_user_verification=True,
         )
-    except (WebAuthnException, *UNREADABLE) as error:
+    except (WebAuthnException, LookupError, TypeError, ValueError) as error:
         raise Forbidden(f"The new passkey is not valid: {error}") from None
     passkey = Passkey(
         id=helpers.bytes_to_base64url(verified.credential_id),
