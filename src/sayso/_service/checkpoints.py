@@ -25,6 +25,10 @@ _AT = re.compile(r'"at":"([0-9T:.-]+Z)"')
 _open: "weakref.WeakValueDictionary[int, Checkpointer]" = weakref.WeakValueDictionary()
 
 
+class _Busy(Exception):
+    """Another process is signing a checkpoint."""
+
+
 def schedule_all() -> None:
     """For a writer that has only a transaction, and so can't name its ledger."""
     for reference in _open.valuerefs():
@@ -40,6 +44,7 @@ class Checkpointer:
         self._keys = keys
         self._due: dict[int, threading.Timer] = {}  # by process, as a fork leaves timers behind
         self._uncommitted_at = -_DELAY
+        self._signing: set[int] = set()  # processes whose timer is at work
         _open[id(self)] = self
 
     def schedule(self, *, before_commit: bool = False) -> None:
@@ -60,27 +65,47 @@ class Checkpointer:
         self._sign_due()
 
     def _on_time(self) -> None:
+        """It comes back later rather than queue, which would take connections from calls."""
         may_miss_one = time.monotonic() - self._uncommitted_at < _DELAY / 2
-        self._sign_due()
-        if may_miss_one and id(self) in _open:
+        process = os.getpid()
+        if not self._take_due():
+            return
+        is_put_off = process in self._signing
+        if not is_put_off:
+            self._signing.add(process)
+            try:
+                with contextlib.suppress(LedgerError):
+                    self.catch_up(waits=False)
+            except _Busy:
+                is_put_off = True
+            finally:
+                self._signing.discard(process)
+        if (may_miss_one or is_put_off) and id(self) in _open:
             self.schedule()
 
-    def _sign_due(self) -> None:
+    def _take_due(self) -> bool:
         if timer := self._due.pop(os.getpid(), None):
             timer.cancel()
             atexit.unregister(self._sign_due)
+        return timer is not None
+
+    def _sign_due(self) -> None:
+        if self._take_due() or os.getpid() in self._signing:
             with contextlib.suppress(LedgerError):  # the next checkpoint covers these events too
                 self.catch_up()
 
-    def catch_up(self) -> None:
+    def catch_up(self, *, waits: bool = True) -> None:
         self._store.order_journal()
-        while self._add_one():
+        while self._add_one(waits):
             pass
 
-    def _add_one(self) -> bool:
+    def _add_one(self, waits: bool) -> bool:
         """Add a checkpoint if there is anything new. Say whether there is more."""
         with self._store.write() as writing:
-            writing.lock("checkpoint")
+            if waits:
+                writing.lock("checkpoint")
+            elif not writing.try_lock("checkpoint"):
+                raise _Busy
             last = writing.last_checkpoint() or Checkpoint(0, 0, "")
             entries = writing.entries_after(last.last_entry, _ENTRIES_EACH)
             logged = changes.unsigned(writing, _ENTRIES_EACH)
