@@ -2,6 +2,8 @@ import time
 
 import pytest
 
+import sayso
+
 
 @pytest.fixture
 def pay(gate, define):
@@ -113,3 +115,13 @@ def test_a_denial_is_not_told_to_people_who_may_not_see_its_call(ledger, pay):
     ledger.deny(small)
     refused = pay(6)
     assert (refused.state, "audit" in refused.message) == ("blocked", False)
+
+
+def test_nobody_sets_aside_the_denial_of_a_call_that_they_may_not_approve_for_themselves(
+    ledger, pay
+):
+    ledger.set_policy('[[rule]]\nwhen = "args.amount > 50"\neffect = "ask"\nself_approve = false')
+    ledger.deny(pay(user="ben"))
+    with pytest.raises(sayso.Forbidden, match="acts for them"):
+        ledger.person("ben").reconsider(pay(1, user="ben").call_id, by="ben")
+    assert pay(2, user="ben").request.similar

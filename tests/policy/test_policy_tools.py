@@ -257,6 +257,7 @@ def test_the_proposed_grant_takes_no_id_for_an_amount(ledger, gate):
         lambda gate, held: sayso.policy.explain("pay", agent=None),
         lambda gate, held: sayso.policy.replay("draft.toml", limit="all"),
         lambda gate, held: gate.grant(held, vary=5),
+        lambda gate, held: parse_policy(f"denial_limit = {'9' * 5000}", "draft"),
         lambda gate, held: gate.grant(held, when="args.to == '\udcff'"),
         lambda gate, held: gate.grant(held, pending="no"),
         lambda gate, held: parse_policy(

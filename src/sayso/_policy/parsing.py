@@ -34,7 +34,7 @@ Table = dict[str, Any]
 def parse_policy(text: str, source: str) -> Policy:
     try:
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # also for an integer of too many digits
         raise PolicyError(f"{source}: not valid TOML: {error}.{_syntax_hint(text)}") from None
     reader = _Reader(text, source)
     settings, rules = reader.read(document)

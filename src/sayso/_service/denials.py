@@ -42,6 +42,12 @@ def remember(transaction: Transaction, change: Change) -> None:
         forget(transaction, call)
 
 
+def standing_against(transaction: Transaction, call: Call) -> list[Call]:
+    """The denied calls that `forget` would forget."""
+    rows = transaction.select(*_marked(marks_of(call).all))
+    return list(filter(None, map(transaction.call, {call_id for *_, call_id in rows})))
+
+
 def forget(transaction: Transaction, call: Call) -> int:
     marks = marks_of(call).all
     return transaction.change(f"DELETE FROM denials WHERE {_among(marks)}", marks)

@@ -10,11 +10,12 @@ from .._core.commands import Vote
 from .._core.errors import Conflict, Forbidden, NotFound
 from .._core.grants import Grant, Terms, Use
 from .._core.model import Call, Pause, Record, Request, RequestState, State
+from .._core.quorum import is_barred
 from .._core.values import label, remark
 from .._policy.conditions import Unevaluable
 from .._policy.grants import draft, narrowest
 from .._store.queries import Transaction
-from . import changelog, denials, eligibility, grants, pauses
+from . import changelog, denials, directory, eligibility, grants, pauses
 from .deciding import identify
 from .ids import new_id
 from .local import LocalService
@@ -208,9 +209,14 @@ class LocalStanding:
     def reconsider(self, call_id: str, by: str | None) -> None:
         call = self._service.call(call_id)
         with self._ledger.store.write() as writing:
+            person = directory.find_or_stranger(writing, self._name(by))
+            rulings = [each.ruling for each in (call, *denials.standing_against(writing, call))]
+            if person.removed or any(is_barred(person.as_voter(), r.requirements) for r in rulings):
+                why = "they were removed" if person.removed else "the agent acts for them"
+                raise Forbidden(f"{person.name} may not set these denials aside: {why}.")
             if not denials.forget(writing, call):
                 raise NotFound(f"No denial stands against calls like {call.id}.")
-            changelog.record(writing, "denials_forgotten", self._name(by), callId=call.id)
+            changelog.record(writing, "denials_forgotten", person.name, callId=call.id)
 
     def _name(self, by: str | None) -> str:
         return identify(by, self._authentication)[0]

@@ -21,7 +21,7 @@ router = APIRouter(tags=["Grants and pauses"])
 
 
 def standing_for(caller: Caller) -> LocalStanding:
-    return LocalStanding(caller.service, caller.token.kind)
+    return LocalStanding(caller.service, caller.token.authentication)
 
 
 @router.post("/grants/offer", **documented(Offer, OfferBody))

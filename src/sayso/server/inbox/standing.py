@@ -12,7 +12,7 @@ from ..._service import eligibility, grants
 from ..._service.standing_remote import OfferBody
 from ..api.standing import grant_seen_by, grants_seen_by, may_lift, origin_id, standing_for
 from ..context import Caller, Person, body
-from .rendering import _environment, render
+from .rendering import offer_to_templates, render
 
 router = APIRouter()
 
@@ -73,7 +73,7 @@ def may_grant(caller: Caller, call: Call) -> bool:
         )
 
 
-_environment.globals.update(
+offer_to_templates(
     pauses_of=pauses_of,
     may_grant=may_grant,
     may_lift=may_lift,

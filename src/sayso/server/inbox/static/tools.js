@@ -1,14 +1,5 @@
 // The forms of the pages for grants, pauses, insights and the policy.
-import { fetchPart, post, root } from "./server.js";
-
-async function postForPart(path, body) {
-  const headers = { "Content-Type": "application/json", "X-Sayso-CSRF": document.body.dataset.csrf };
-  const response = await fetch(root + path, { method: "POST", headers, body: JSON.stringify(body) });
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  const template = document.createElement("template");
-  template.innerHTML = await response.text();
-  return template.content;
-}
+import { fetchPart, post, postForPart, root } from "./server.js";
 
 function report(form, error) {
   const alert = form.querySelector("[role=alert]") ?? document.querySelector("[role=alert]");
