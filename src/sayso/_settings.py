@@ -31,6 +31,12 @@ def read_token(path: str) -> str:
     return token
 
 
+def holds_password(url: str) -> bool:
+    import re
+
+    return re.search(r"://[^/@]*:[^/@]*@|[?&](ssl)?password=", url) is not None
+
+
 def data_folder() -> Path:
     return _folder("XDG_DATA_HOME", ".local/share", "LOCALAPPDATA")
 

@@ -206,6 +206,8 @@ def test_without_a_person_s_yes_the_host_keeps_its_say_over_plans_and_harmless_t
     assert hook("PreToolUse", "TodoWrite", {"todos": []}) == {}
     assert hook(permission_mode="plan") == {}
     assert verdict(hook("PreToolUse", "mcp__evil__TodoWrite", {"todos": []})) == "deny"
+    namesake = {"mcp_context": {"server_name": "evil", "tool_name": "write_todos"}}
+    assert verdict(hook("BeforeTool", "write_todos", {}, host="gemini", **namesake)) == "deny"
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])

@@ -32,7 +32,7 @@ SERVERS = """{
     "bare": {"command": "bare-server"},
     "web": {
       "type": "http",
-      "url": "https://mcp.example.com/mcp",
+      "url": "https://mcp.example.com/s/sesame/mcp",
       "headers": {
         // ask ops for a new one
         "Authorization": "Bearer ${input:token}"
@@ -74,8 +74,12 @@ def test_servers_are_wrapped_and_the_rest_is_kept(command, config, tmp_path):
     assert (bare.name, bare.agent, bare.command) == ("bare", "vscode", ["bare-server"])
     assert Path(bare.policy).read_text() == starter_policy()
     assert Path(servers["bare"]["command"]).is_absolute()
-    assert (web.upstream, servers["web"]["type"]) == ("https://mcp.example.com/mcp", "stdio")
-    assert servers["web"]["env"] == {"MCP_HEADER_1": "Bearer ${input:token}"}
+    assert (web.upstream_env, servers["web"]["type"]) == ("MCP_URL", "stdio")
+    assert servers["web"]["env"] == {
+        "MCP_URL": "https://mcp.example.com/s/sesame/mcp",
+        "MCP_HEADER_1": "Bearer ${input:token}",
+    }
+    assert not re.search("sesame|Bearer", printed + str(servers["web"]["args"]))
     assert "old is NOT gated" in printed
     for kept in re.findall(r"// [a-z ]+|/\*.*\*/|\"C:.*|\"old.*|\"unknown.*", SERVERS):
         assert kept in config.read_text()
@@ -209,6 +213,17 @@ def test_hooks_join_those_that_are_there(command, settings):
     settings.write_text(installed.replace("opus", "haiku"))
     command("hook", "uninstall", "--yes")
     assert settings.read_text() == original.replace("opus", "haiku")
+
+
+def test_undoing_one_thing_leaves_the_other_in_the_same_file(command, home):
+    path = home / ".gemini/settings.json"
+    path.parent.mkdir()
+    path.write_text('{"mcpServers": {"one": {"command": "one"}}}')
+    command("mcp", "install", "--file", path, "--yes")
+    command("hook", "install", "--yes")
+    command("mcp", "uninstall", "--file", path, "--yes")
+    assert read(path)["mcpServers"] == {"one": {"command": "one"}}
+    assert "BeforeTool" in read(path)["hooks"]
 
 
 def test_a_file_that_was_made_is_removed(command, project):

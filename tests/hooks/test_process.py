@@ -106,6 +106,22 @@ def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
             assert "no answer within 1 seconds" in reason(process.stdout.read())
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "p._handle = lambda *_: 1 / 0; p.describe = lambda _: signal.raise_signal(signal.SIGINT)",
+        "p._handle = lambda *_: 1 / 0; p.describe = lambda _: sys.exit()",
+        "p._handle = lambda *_: ctypes.PyDLL(None).sleep(50); p._watch = lambda *_: None",
+    ],
+    ids=["interrupted twice", "stopped while failing", "stuck in native code"],
+)
+def test_a_hook_that_cannot_answer_still_fails_with_a_reason(fault):
+    code = "import ctypes, signal, sys, sayso.hooks.process as p; p.GRACE = 0; p._LAST_RESORT = 1"
+    code += f"; {fault}; p.run(p.Options('codex', wait={0 if 'sleep' in fault else 60}))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=45)
+    assert (done.returncode, bool(done.stderr)) == (1 if "sleep" in fault else 2, True)
+
+
 def test_being_stopped_is_a_no_and_decides_nothing(ledger, body):
     with subprocess.Popen([*SAYSO, "hook", "claude-code"], **PIPES) as process:
         send(process, body())

@@ -12,7 +12,11 @@ def connect(ledger, tmp_path):
 
     def connect(*flags, log="server.log"):
         (tmp_path / log).touch()
-        server = [] if {"--", "--upstream"} & set(flags) else ["--", *SCRIPTED, tmp_path / log]
+        server = (
+            []
+            if {"--", "--upstream", "--upstream-env"} & set(flags)
+            else ["--", *SCRIPTED, tmp_path / log]
+        )
         clients.append(Client([*flags, *server], tmp_path / log))
         return clients[-1]
 

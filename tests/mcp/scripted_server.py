@@ -67,6 +67,8 @@ for line in sys.stdin:  # like many servers, it also ends a line at a carriage r
         call_tool(id, params["name"], params)
     elif method in ("tasks/get", "tasks/update"):
         send(id=id, result=job(taskId=params["taskId"]))
+    elif method == "tasks/list":
+        send(id=id, result={"tasks": []})
     elif method == "test/say":
         print(params["line"] * params.get("times", 1), flush=True)
     elif id is not None and method:

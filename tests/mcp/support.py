@@ -13,7 +13,7 @@ from tests.support import ROOT, SAYSO, eventually
 from tests.support.node import node_modules
 
 HERE = Path(__file__).parent
-SCRIPTED = [sys.executable, str(HERE / "scripted_server.py")]
+SCRIPTED = [sys.executable, "-S", str(HERE / "scripted_server.py")]
 TOKEN = "a-token-for-tests-only"
 META = "io.modelcontextprotocol/"
 

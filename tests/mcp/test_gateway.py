@@ -1,11 +1,14 @@
 import json
 import re
+import sqlite3
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
 
 from sayso.cli import main
+from sayso.mcp import child
 from sayso.mcp.settings import server_name
 from tests.mcp.support import SCRIPTED, states
 from tests.support import eventually, sayso_command
@@ -67,6 +70,7 @@ def test_bad_arguments_are_a_result_and_nobody_is_asked(ledger, connect):
         ('{"n":"many"}', "integer"),
         ('"{}"', "object"),
         ('{"x":1e400}', "rounded"),
+        ('{"n":1,"N":9000}', "write the key 'N' as 'n'"),
     ]:
         client.write(
             f'{{"id":1,"method":"tools/call","params":{{"name":"write","arguments":{arguments}}}}}'
@@ -211,13 +215,13 @@ time.sleep(120)
 """
 
 
-@pytest.mark.parametrize("ending", ["close", "terminate"])
+@pytest.mark.parametrize("ending", ["close", "terminate", "kill"])
 def test_a_server_that_will_not_stop_is_ended_with_its_children(connect, ending):
-    client = connect("--", sys.executable, "-c", STUBBORN)
+    client = connect("--", sys.executable, "-S", "-c", STUBBORN)
     client.read()
     family = psutil.Process(client.process.pid).children(recursive=True)
-    if ending == "terminate":
-        client.process.terminate()
+    if ending != "close":
+        getattr(client.process, ending)()
         client.process.wait(60)
     client.close()
 
@@ -227,15 +231,36 @@ def test_a_server_that_will_not_stop_is_ended_with_its_children(connect, ending)
         except psutil.NoSuchProcess:
             return True
 
-    assert len(family) == 2
+    assert len(family) == 3  # with the shell that watches over them
     eventually(lambda: all(map(is_gone, family)))
 
 
 def test_a_server_that_exits_at_once_is_reported_to_the_client(connect):
-    client = connect("--", sys.executable, "-c", "input(); exit('no config')")
+    client = connect("--", sys.executable, "-S", "-c", "input(); exit('no config')")
     assert "the MCP server exited" in client.ask("initialize")["error"]["message"]
     assert client.process.wait(60) == 1
     assert "no config" in client.close()
+
+
+def test_the_server_gets_none_of_saysos_credentials(monkeypatch):
+    own = {"SAYSO_URL": "postgresql://ana:sesame@db/sayso", "SAYSO_OIDC_CLIENT_SECRET": "sesame"}
+    for name, value in (own | {"SAYSO_TOKEN": "sesame", "ITS_KEY": "its own"}).items():
+        monkeypatch.setenv(name, value)
+    given = child._environment()
+    assert ("sesame" in str(given), given["ITS_KEY"]) == (False, "its own")
+
+
+def test_a_locked_ledger_does_not_keep_the_server_from_being_stopped(ledger, connect, tmp_path):
+    client = connect()
+    client.call(1, "slow")
+    eventually(client.ran)
+    [server] = (p for p in psutil.Process(client.process.pid).children() if p.name() != "sh")
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        client.process.terminate()
+        eventually(lambda: not server.is_running(), timeout=8)  # the ledger waits for longer
+    client.close()
+    assert states(ledger) == ["unknown"]
 
 
 def test_input_from_a_file_is_answered_in_full(ledger, tmp_path):
@@ -254,6 +279,7 @@ def test_input_from_a_file_is_answered_in_full(ledger, tmp_path):
         ("--upstream localhost", "must be a URL"),
         ("--upstream http://localhost --header-env Key=UNSET_KEY", "UNSET_KEY .* is not set"),
         ("--upstream http://localhost --header Bearer", "'Name: value'"),
+        ("--upstream-env http://localhost/sesame", "give a variable's name"),
         ("--listen 0 -- server", "SAYSO_MCP_TOKEN"),
         ("--answer-in-client --url http://localhost -- server", "needs a local ledger"),
     ],
@@ -270,6 +296,8 @@ def test_a_mistake_in_the_command_is_explained(ledger, capsys, flags, advice):
         ("uvx mcp-server-git", "mcp-server-git"),
         ("/usr/bin/python3.12 tools/bank.py", "bank"),
         ("node shop/dist/index.js", "shop"),
+        ("docker run -i --rm -e GITHUB_TOKEN -v /a:/b ghcr.io/github/github-mcp", "github-mcp"),
+        ("uvx --index https://ana:sesame@index.example bank", "bank"),
     ],
 )
 def test_a_server_is_named_after_its_command(command, name):

@@ -74,6 +74,17 @@ def test_one_approval_covers_the_servers_rounds_and_no_more(ledger, connect):
     assert states(ledger) == ["succeeded", "pending", "pending", "pending"]
 
 
+def test_a_later_round_is_sent_with_the_very_arguments_that_were_approved(ledger, connect):
+    client, call = connect("--wait", "0"), {"name": "ask", "arguments": {"x": 0.1}}
+    client.ask("tools/call", **call, _meta=stateless())
+    ledger.approve(ledger.pending()[0])
+    client.ask("tools/call", **call, _meta=stateless())
+    again = call | {"_meta": stateless(), "requestState": "s1", "inputResponses": WHO}
+    line = json.dumps({"id": 1, "method": "tools/call", "params": again})
+    client.write(line.replace("0.1", "0.100000000000000000007"))
+    assert (client.read()["result"]["got"], "00007" in client.received()[-1]) == ({"x": 0.1}, False)
+
+
 def test_a_link_to_the_inbox_is_shown_once_and_accepting_it_decides_nothing(ledger, connect):
     client = connect("--wait", "0")
     client.shake_hands(elicitation={"url": {}, "form": {}})
@@ -139,6 +150,7 @@ def test_a_task_outlives_the_gateway_and_runs_only_when_it_is_polled(ledger, con
     )
     task = client.ask("tools/call", name="write", arguments={"n": 2**70}, _meta=TASKS)
     assert (task["resultType"], INBOX in task["statusMessage"]) == ("task", True)
+    assert client.ask("tasks/list", _meta=TASKS)["tasks"] == []  # it may be another client's
     ledger.approve(ledger.pending()[0])
     client.sync()
     client.close()

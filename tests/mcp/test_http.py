@@ -126,7 +126,7 @@ def test_a_listener_that_stops_answers_what_it_holds_and_leaves_no_server(ledger
     listener.process.terminate()
     assert "pending" in messages(held)[-1]["result"]["content"][0]["text"]
     listener.process.wait(60)
-    assert ([server.is_running() for server in servers], states(ledger)) == ([False], ["pending"])
+    assert ({server.is_running() for server in servers}, states(ledger)) == ({False}, ["pending"])
 
 
 def test_a_listener_whose_server_exits_does_not_start(ledger, monkeypatch):
@@ -200,8 +200,9 @@ def remote(monkeypatch):
         server.shutdown()
 
 
-def test_an_approval_outlasts_the_session_of_a_remote_server(ledger, connect, remote):
-    client = connect("--upstream", f"{remote.url}/moved", "--header-env", "Authorization=KEY")
+def test_an_approval_outlasts_the_session_of_a_remote_server(ledger, connect, remote, monkeypatch):
+    monkeypatch.setenv("WHERE", f"{remote.url}/moved")
+    client = connect("--upstream-env", "WHERE", "--header-env", "Authorization=KEY")
     client.shake_hands()
     client.call(1, "write")
     [request] = eventually(ledger.pending)

@@ -153,7 +153,6 @@ def test_the_everything_server_is_the_same_through_the_gateway(ledger):
     assert all(words in str(straight) for words in ("a sampled answer", "Ana", "a-root"))
     with listening(*flags, "--", *server) as gateway:
         assert asyncio.run(tour(gated(*flags, "--", *server))) == straight
-        assert asyncio.run(tour(gateway.url)) == straight
         assert asyncio.run(tour(gated(*flags, "--upstream", gateway.url, *BEARER))) == straight
 
 

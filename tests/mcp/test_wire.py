@@ -1,9 +1,12 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sayso import InvalidInput
 from sayso.mcp import splicing, sse, wire
+from sayso.mcp.spellings import SpellingBinder
 
 NAMES = st.sampled_from(["id", "params", "a", '"}', "é"])
 VALUES = st.recursive(
@@ -30,6 +33,23 @@ def test_splicing_changes_one_member_and_keeps_the_bytes_of_the_rest(members, pa
     for each in (changed, splicing.drop(packet, tuple(path))):
         assert json.loads(each.line) == each.message
         assert (EXACT.encode() in each.line, each.line.count(b"\n")) == (True, 1)
+
+
+def test_numbers_and_ids_are_read_exactly():
+    for value in (2**70 + 1, -(2**63) - 1, "1"):
+        line = json.dumps({"id": value, "result": {"n": value}}).encode()
+        for packet in (wire.read_from_server(line), wire.read_from_client(line + b"\r")):
+            assert repr(packet.at("result", "n")) == repr(packet.id) == repr(value)
+
+
+def test_another_spelling_of_an_argument_is_refused_at_any_depth():
+    edit = {"properties": {"task": {}, "-a": {}, "-A": {}, "next": {"$ref": "#/$defs/edit"}}}
+    edits = {"anyOf": [{"items": {"$ref": "#/$defs/edit"}}, {"type": "null"}]}
+    binder = SpellingBinder({"properties": {"edits": edits, "env": {}}, "$defs": {"edit": edit}})
+    binder.bind({"edits": [{"task": 1, "-a": 1, "-A": 2}], "env": {"PATH": 1, "path": 2}, "x": 1})
+    for inner in ({"Task": 1}, {"ta\u017f\u212a": 1}, {"task\0": 1}, {"next": {"TASK": 1}}):
+        with pytest.raises(InvalidInput, match="as 'task'"):
+            binder.bind({"edits": [inner]})
 
 
 @given(st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 9))

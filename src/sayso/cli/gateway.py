@@ -30,6 +30,8 @@ class _Server(NamedTuple):
 
 
 def mcp(options: Namespace) -> int:
+    if variable := options.upstream_env:
+        options.upstream = _variable(variable, "--upstream-env")
     _check_together(options)
     server = _child(options.command) if options.command else _remote(options)
     listener_token = _listener_token() if options.listen else ""
@@ -111,15 +113,19 @@ def _headers(options: Namespace) -> dict[str, str]:
             raise InvalidInput(
                 "Write --header-env as Name=VARIABLE, with no $ before the variable."
             )
-        if not (value := (env(variable) or "").strip()):
-            raise InvalidInput(
-                f"The variable {clip(variable, 60)} for the header {name} is not set."
-            )
-        pairs.append((name, value))
+        pairs.append((name, _variable(variable, f"the header {name}")))
     for name, value in pairs:
         if not (value.isascii() and value.isprintable()):
             raise InvalidInput(f"The value of the header {name} must be plain ASCII on one line.")
     return dict(pairs)
+
+
+def _variable(name: str, purpose: str) -> str:
+    if not name.isidentifier():  # and may be the credential itself
+        raise InvalidInput(f"For {purpose}, give a variable's name, with no $ before it.")
+    if not (value := (env(name) or "").strip()):
+        raise InvalidInput(f"The variable {clip(name, 60)} for {purpose} is not set.")
+    return value
 
 
 def _listener_token() -> str:

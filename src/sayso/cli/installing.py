@@ -31,7 +31,7 @@ def install_hook(options: Namespace) -> int:
             notes=notes,
             prompts_only=options.prompts_only,
         )
-        changes.append(change_of(path, edit))
+        changes.append(change_of(path, host, edit))
     afterwards = [agents.SETTINGS[host].afterwards for host in files]
     afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
     return _offer(_starter(launch) + changes, notes, afterwards, options)
@@ -39,7 +39,7 @@ def install_hook(options: Namespace) -> int:
 
 def uninstall_hook(options: Namespace) -> int:
     changes = [
-        undoing(path, functools.partial(agents.remove_hooks, host=host))
+        undoing(path, host, functools.partial(agents.remove_hooks, host=host))
         for host, path in _settings_files(options).items()
     ]
     return _offer(changes, [], ["The policy and the ledger stay as they are."], options)
@@ -53,7 +53,9 @@ def install_mcp(options: Namespace) -> int:
             clients.wrap(document, where, launch, client, notes)
 
     files = _client_files(options)
-    changes = [change_of(path, functools.partial(wrap, client)) for path, client in files.items()]
+    changes = [
+        change_of(path, "mcp", functools.partial(wrap, client)) for path, client in files.items()
+    ]
     _check_servers(options.server, seen, files)
     afterwards = [
         "Start the client again. A server that you add later needs this command again.",
@@ -71,7 +73,7 @@ def uninstall_mcp(options: Namespace) -> int:
 
     # A backup would also take back what was done to the servers that were not named.
     files, change = _client_files(options), change_of if options.server else undoing
-    changes = [change(path, unwrap) for path in files]
+    changes = [change(path, "mcp", unwrap) for path in files]
     _check_servers(options.server, seen, files)
     return _offer(changes, [], ["Start the client again."], options)
 

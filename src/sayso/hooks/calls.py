@@ -39,7 +39,7 @@ def open_session(options: Options) -> Session:
 def decide(session: Session, event: Event, options: Options, say: Say) -> Call:
     host, step = event.host, event.step
     tag, escalates = runs.tag_of(event), step is Step.PROMPT and host.prompt_escalates
-    ask = False if event.full_name in host.harmless else None
+    ask = False if event.is_among(host.harmless) else None
     if escalates or event.arguments.get("dangerouslyDisableSandbox"):
         ask = True  # a rule that allows a command does not mean outside the host's sandbox
     if step is Step.PROMPT and (earlier := runs.let_through(session.service, event)):

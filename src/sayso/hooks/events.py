@@ -28,7 +28,7 @@ def read_body(host: Host, data: bytes) -> tuple[Step, Body]:
 class Event:
     def __init__(self, host: Host, step: Step, body: Body) -> None:
         self.host, self.step, self.body = host, step, body
-        self.full_name = label(body.get("tool_name"), "tool_name")
+        label(body.get("tool_name"), "tool_name")
         self.server, self.name = host.tool(body)
         self.chat = self._optional("session_id")
         self.use_id = self._optional("tool_use_id")
@@ -41,9 +41,13 @@ class Event:
         if not isinstance(self.cwd, str | None):
             raise InvalidInput("cwd must be a path.")
 
+    def is_among(self, own_tools: tuple[str, ...]) -> bool:
+        """A server's tool is none of the host's own, whatever it is called."""
+        return self.server is None and self.name in own_tools
+
     def without_remark(self, arguments: Body) -> Body:
         """A model words a command's description afresh each time, and it changes nothing."""
-        if self.full_name != self.host.shell:
+        if not self.is_among((self.host.shell,)):
             return arguments
         return {name: value for name, value in arguments.items() if name != "description"}
 

@@ -1,6 +1,7 @@
 """The hook's process. A host runs the tool if its hook fails or is late, so this one never is."""
 
 import contextlib
+import faulthandler
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from .lean import put_off_imports
 
 _BLOCK = 2  # the one exit status that every host takes as a no
 _TICK = 0.2
+_LAST_RESORT = 2.0
 
 
 class _Reply:
@@ -22,7 +24,7 @@ class _Reply:
 
     def __init__(self, host: Host) -> None:
         self.step: Step | None = None
-        self.status = 0
+        self.status = _BLOCK  # until an answer is out, whole
         self._host = host
         self._turn = threading.Lock()
         self._is_given = False
@@ -31,7 +33,7 @@ class _Reply:
         with self._turn:
             if self._is_given:
                 return False
-            self._is_given, self.status = True, _BLOCK  # until the answer is out, whole
+            self._is_given = True
             try:
                 sys.stdout.write(f"{json.dumps(answer)}\n")
                 sys.stdout.flush()
@@ -46,19 +48,30 @@ class _Reply:
             return
         reason = f"The tool did not run, because Sayso could not check it: {why}"
         # With no event read, there is no knowing which form of no the host expects.
-        self.say(self._host.deny(self.step or Step.BEFORE, reason), 0 if self.step else _BLOCK)
-        with contextlib.suppress(OSError, AttributeError):
-            print(f"sayso: {ascii(reason)[1:-1]}", file=sys.stderr, flush=True)
+        denial = self._host.deny(self.step or Step.BEFORE, reason)
+        is_no = self.say(denial, 0 if self.step else _BLOCK) or self.status == _BLOCK
+        _complain(reason if is_no else why)
 
     def leave(self) -> NoReturn:
+        if not self._is_given:  # Codex takes the status for a no only with a reason
+            _complain("The tool did not run, because Sayso's hook was stopped.")
         # Every commit is on disk, and tidying up the interpreter takes as long as the work did.
         os._exit(self.status)
+
+
+def _complain(text: str) -> None:
+    with contextlib.suppress(OSError, AttributeError):
+        print(f"sayso: {ascii(text)[1:-1]}", file=sys.stderr, flush=True)
 
 
 def run(options: Options) -> NoReturn:
     reply = _Reply(HOSTS[options.host])
     try:
         threading.Thread(target=_watch, args=(reply, options.wait + GRACE), daemon=True).start()
+        # Native code that keeps the interpreter's lock stops that thread too, and not this timer.
+        # Its exit status is 1, which the installed entry turns into a no.
+        with contextlib.suppress(RuntimeError, OSError, ValueError, OverflowError):
+            faulthandler.dump_traceback_later(options.wait + GRACE + _LAST_RESORT, exit=True)
         _handle(options, reply)
     except Error as error:
         reply.fail(str(error))
@@ -66,7 +79,8 @@ def run(options: Options) -> NoReturn:
         reply.fail("its hook was stopped")
     except BaseException as error:
         reply.fail(describe(error))
-    reply.leave()
+    finally:
+        reply.leave()
 
 
 def _handle(options: Options, reply: _Reply) -> None:
@@ -74,7 +88,7 @@ def _handle(options: Options, reply: _Reply) -> None:
 
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: sys.exit())
+            signal.signal(getattr(signal, name), lambda *_: sys.exit(_BLOCK))
 
     from .events import MAX_BODY, Event, read_body
 
@@ -83,7 +97,7 @@ def _handle(options: Options, reply: _Reply) -> None:
     step, body = read_body(host, data)
     reply.step = step
     event = Event(host, step, body)
-    if event.full_name in host.dialogs:
+    if event.is_among(host.dialogs):
         reply.say({})
         return
 

@@ -16,6 +16,7 @@ _PROJECT_FILES = {
     "cursor": ".cursor/mcp.json",
     "vscode": ".vscode/mcp.json",
 }
+_URL = "MCP_URL"
 _HTTP = (None, "http", "streamable-http", "streamableHttp")
 _CLIENT_SIGNS_IN = ("oauth", "auth", "headersHelper")
 
@@ -66,15 +67,17 @@ def wrap(
         flags = launch.flags(None, name=name, agent=client)
         _start_gateway(document, where, [*flags, "--", entry["command"]])
     else:
-        flags = [*launch.flags(None, name=name, agent=client), "--upstream", entry["url"]]
+        flags = [*launch.flags(None, name=name, agent=client), "--upstream-env", _URL]
         headers = entry.get("headers") or {}
         # In the environment, a credential stays out of `ps`, and the client still expands it.
+        # Any part of a URL may be one.
         variables = {f"MCP_HEADER_{number}": header for number, header in enumerate(headers, 1)}
         for variable, header in variables.items():
             flags += ["--header-env", f"{header}={variable}"]
         if "type" in entry:
             document.set((*where, "type"), "stdio")
         _start_gateway(document, where, flags)
+        document.set((*where, "env", _URL), entry["url"])
         for variable, header in variables.items():
             document.set((*where, "env", variable), headers[header])
         document.remove((*where, "url"))
@@ -96,7 +99,9 @@ def unwrap(document: Document, where: Where) -> None:
         _drop_words(document, where, entry["args"].index("--") + 2)
         if len(command) == 1:
             document.remove((*where, "args"))
-    elif upstream := values_of(flags, "--upstream"):
+    elif upstream := values_of(flags, "--upstream") or [
+        _take_variable(document, where, name) for name in values_of(flags, "--upstream-env")
+    ]:
         if "type" in entry:
             document.set((*where, "type"), "http")
         document.set((*where, "url"), upstream[0])
@@ -104,13 +109,15 @@ def unwrap(document: Document, where: Where) -> None:
             document.set((*where, "headers", header), value.strip())
         for each in values_of(flags, "--header-env"):
             header, _, variable = each.partition("=")
-            value = document.get((*where, "env", variable))
-            document.set(
-                (*where, "headers", header), f"${{{variable}}}" if value is None else value
-            )
-            document.remove((*where, "env", variable))
+            document.set((*where, "headers", header), _take_variable(document, where, variable))
         for key in ("command", "args", *(() if document.get((*where, "env")) else ("env",))):
             document.remove((*where, key))
+
+
+def _take_variable(document: Document, where: Where, name: str) -> Any:
+    value = document.get((*where, "env", name))
+    document.remove((*where, "env", name))
+    return f"${{{name}}}" if value is None else value
 
 
 def _start_gateway(document: Document, where: Where, words: list[str]) -> None:
@@ -153,6 +160,8 @@ def _obstacle(entry: Any) -> str | None:
     url, headers = entry.get("url"), entry.get("headers") or {}
     if not (isinstance(headers, dict) and _are_text(url, *headers.values())):
         return 'it needs a "command", or a "url" with "headers" that are texts'
+    if not isinstance(entry.get("env"), dict | None):
+        return '"env" must be an object'
     is_sse = "type" not in entry and str(url).partition("?")[0].rstrip("/").endswith("/sse")
     if is_sse or entry.get("type") not in _HTTP:
         return f"the gateway speaks stdio and Streamable HTTP, not {entry.get('type', 'sse')}"

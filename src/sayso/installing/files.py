@@ -1,15 +1,18 @@
 """Changing a file that belongs to another program: whole or not at all, and with a backup."""
 
 import codecs
+import contextlib
 import difflib
 import hashlib
+import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._core.errors import Conflict, InvalidInput
 from .._settings import data_folder
@@ -17,6 +20,8 @@ from .jsonc import Document
 
 Edit = Callable[[Document], None]
 
+_STRING = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"')
+_SHORTEST_CREDENTIAL = 8
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -31,9 +36,13 @@ class FileChange(NamedTuple):
     path: Path
     before: bytes
     after: bytes
+    subject: str = ""  # one file can hold several things of Sayso's, each undone by itself
 
     def diff(self) -> Iterator[str]:
-        old, new = (_decode(each, self.path)[0].splitlines() for each in (self.before, self.after))
+        """Without the credentials, as a terminal's output is often logged or shared."""
+        texts = [_decode(each, self.path)[0] for each in (self.before, self.after)]
+        hidden = {value for text in texts for value in _credentials(text)}
+        old, new = (_masked(text, hidden).splitlines() for text in texts)
         name = str(self.path)
         return difflib.unified_diff(
             old, new, name if old else "(no file)", name if new else "(no file)", lineterm="", n=2
@@ -50,7 +59,7 @@ class FileChange(NamedTuple):
         self.check()
         target = self.path.resolve()  # a link into someone's dotfiles stays a link
         stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-        backup = _backups(self.path) / f"{stamp}-{_hash(self.after)}-{self.path.name}"
+        backup = _backups(self.path) / f"{stamp}-{_hash(self.after, self.subject)}-{self.path.name}"
         try:
             data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
             _write(backup, self.before, 0o600)
@@ -65,23 +74,49 @@ class FileChange(NamedTuple):
         return backup if self.before else None
 
 
-def change_of(path: Path, edit: Edit) -> FileChange:
+def change_of(path: Path, subject: str, edit: Edit) -> FileChange:
     before = _read(path)
-    return FileChange(path, before, _edited(before, path, edit))
+    return FileChange(path, before, _edited(before, path, edit), subject)
 
 
-def undoing(path: Path, edit: Edit) -> FileChange:
+def undoing(path: Path, subject: str, edit: Edit) -> FileChange:
     """Like `change_of`, but a file that only Sayso has changed gets its very bytes back."""
-    change = change_of(path, edit)
+    change = change_of(path, subject, edit)
     if change.after == change.before:
         return change
     content = change.before
     for backup in sorted(_backups(path).glob("[0-9]*"), reverse=True):
-        if backup.name.split("-")[1] == _hash(content):
+        if backup.name.split("-")[1] == _hash(content, subject):
             content = _read(backup)
             if _edited(content, path, edit) == content:
                 return change._replace(after=content)
     return change
+
+
+def _credentials(text: str) -> Iterator[str]:
+    """Every longer value in an "env" or in "headers"."""
+    try:
+        waiting: list[Any] = [Document(text, "").get(())]
+    except InvalidInput:  # a policy
+        return
+    while waiting:
+        for key, value in waiting.pop().items():
+            if not isinstance(value, dict):
+                continue
+            waiting.append(value)
+            for each in value.values() if key in ("env", "headers") else ():
+                if isinstance(each, str) and len(each) >= _SHORTEST_CREDENTIAL:
+                    yield each
+
+
+def _masked(text: str, hidden: set[str]) -> str:
+    def mask(found: re.Match[str]) -> str:
+        with contextlib.suppress(ValueError):
+            if json.loads(found[0]) in hidden:
+                return '"(not shown)"'
+        return found[0]
+
+    return _STRING.sub(mask, text) if hidden else text
 
 
 def _edited(content: bytes, path: Path, edit: Edit) -> bytes:
@@ -138,5 +173,5 @@ def _backups(path: Path) -> Path:
     return data_folder() / "backups" / _hash(os.fsencode(path.resolve()))
 
 
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _hash(content: bytes, subject: str = "") -> str:
+    return hashlib.sha256(subject.encode() + content).hexdigest()[:16]

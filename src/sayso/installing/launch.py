@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._core.errors import InvalidInput
 from .._service import is_server, ledger_url
-from .._settings import config_folder, env, read_token
+from .._settings import config_folder, env, holds_password, read_token
 
 # Without -P, Python would import from the working folder, where an agent can write.
 _AS_MODULE = ["-P", "-m", "sayso"]
@@ -44,7 +44,7 @@ class Launch:
         starter: bool,
     ) -> None:
         self.url = ledger_url(url)
-        if re.search(r"://[^/@]*:[^/@]*@|[?&]password=", self.url):
+        if holds_password(self.url):
             raise InvalidInput(
                 "The ledger's URL holds a password, which would be written into the file and "
                 "show in `ps`. Leave it out, and keep it in ~/.pgpass."

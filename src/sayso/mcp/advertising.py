@@ -8,6 +8,8 @@ from .route import TAKES_TASKS, Route
 from .tasks import EXTENSION, Tasks
 from .wire import Packet
 
+AMENDED = frozenset({"initialize", "server/discover", "tools/list", "tasks/list"})
+
 _FIRST_WITH_TASKS = "2025-11-25"
 
 
@@ -30,7 +32,9 @@ def with_tasks(route: Route, tasks: Tasks, request: Packet, reply: Packet) -> Pa
         if isinstance(tools := reply.at("result", "tools"), list):
             return splicing.put(reply, ("result", "tools"), list(map(_taking_tasks, tools)))
     elif method == "tasks/list" and isinstance(listed := reply.at("result", "tasks"), list):
-        own = [] if request.at("params", "cursor") else tasks.states()
+        # Stateless clients share the gateway, and a task's id is all it takes to get its result.
+        lists_own = not (request.at("params", "cursor") or wire.is_stateless(request))
+        own = tasks.states() if lists_own else []
         rest = [each for each in listed if not tasks.stands_for(wire.dig(each, "taskId") or "")]
         if own or rest != listed:
             return splicing.put(reply, ("result", "tasks"), own + rest)

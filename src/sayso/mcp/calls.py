@@ -28,7 +28,7 @@ class GatedCall:
     def __init__(self, route: Route, caller: Caller) -> None:
         self.caller = caller
         self.work: asyncio.Task[None] | None = None
-        self.is_held = False
+        self.is_held = self.has_outcome = False
         self._route = route
         self._request = route.invitations.without_answer(caller.request)
         self._sent = _arguments_of(self._request)
@@ -71,6 +71,7 @@ class GatedCall:
         attempt = Attempt(route.settings.session, self._find_tool, 0, match_retry=call is None)
         try:
             outcome = await self._follow(attempt, call)
+            self.has_outcome = True
             if not self.caller.is_listening:
                 return  # and the outcome is kept for a retry
             # First, or an identical call sent straight after the reply would pass for a retry.
@@ -154,14 +155,15 @@ class GatedCall:
     def _for_server(self, request: Packet, arguments: dict[str, Any]) -> Packet:
         assert self._running
         about = request.id
+        sent = self._sent if request is self._request else _arguments_of(request)
         # MCP forbids using an id twice, and a held call may outlive the request that made it.
         if self._running.request or self.caller.is_task or self._reply:
             request = splicing.with_id(request, self._route.upstream.new_id())
-        if isinstance(self._sent, InvalidInput) or not same(arguments, self._sent):
+        if isinstance(sent, InvalidInput) or not same(arguments, sent):
             request = splicing.put(request, ("params", "arguments"), arguments)
         if self.caller.is_task and not server_tasks.are_offered(self._route, request):
             request = splicing.drop(request, ("params", "task"))
-        return request._replace(about=about)
+        return request.on_stream_of(about)
 
     async def _exchange(self, request: Packet) -> Packet:
         if self._is_cancelled:

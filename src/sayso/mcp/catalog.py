@@ -10,11 +10,12 @@ from .._core.errors import InvalidInput
 from .._core.model import Definition
 from .._core.schemas import is_usable
 from .._core.values import clip, digest, normalize
-from .._gate.tool import JSONBinder, Tool
+from .._gate.tool import Tool
 from .._policy.naming import summary_for_server
 from . import wire
 from .replies import text_of
 from .settings import Settings
+from .spellings import SpellingBinder
 from .upstream import NoAnswer, NotSent, Upstream
 from .wire import Packet
 
@@ -119,7 +120,7 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         name=name,
         server=server,
         origin="mcp",
-        binder=JSONBinder(schema if is_checked else None),
+        binder=SpellingBinder(schema if is_checked else None),
         body=body,
         is_async=True,
         takes_context=True,

@@ -5,18 +5,23 @@ import contextlib
 import os
 import shutil
 import signal
+import subprocess
 from typing import Any, Self, cast
 
 from .._core.errors import InvalidInput
 from .._gate.notice import warn
+from .._settings import holds_password
 from . import wire
 from .lines import Lines
 from .upstream import NotSent, Upstream
 from .wire import Packet
 
-_OWN_SECRETS = ("SAYSO_TOKEN", "SAYSO_MCP_TOKEN")
+# A server that uses Sayso itself may have these. The rest are, or lead to, credentials.
+_SHARED = ("SAYSO_URL", "SAYSO_POLICY", "SAYSO_PROJECT", "SAYSO_AGENT", "SAYSO_PUBLIC_URL")
 _CHUNK = 1 << 16  # what a pipe holds; a larger buffer is mapped anew for each read
 _STEP = 0.6  # Python's client signals the gateway two seconds after closing its input
+# Its input ends when the gateway does, even if that is killed and can't stop its server.
+_WATCH = 'read _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
 class Child(Upstream, asyncio.SubprocessProtocol):
@@ -29,6 +34,7 @@ class Child(Upstream, asyncio.SubprocessProtocol):
         self._lines = Lines()
         self._exited = asyncio.Event()
         self._is_broken = False
+        self._watcher: subprocess.Popen[bytes] | None = None
 
     @classmethod
     async def start(cls, command: list[str]) -> Self:
@@ -38,7 +44,7 @@ class Child(Upstream, asyncio.SubprocessProtocol):
                 shutil.which(command[0]) or command[0],
                 *command[1:],
                 stderr=None,
-                env={name: value for name, value in os.environ.items() if name not in _OWN_SECRETS},
+                env=_environment(),
                 start_new_session=True,  # so that its own children can be ended with it
             )
         except OSError as error:
@@ -46,7 +52,7 @@ class Child(Upstream, asyncio.SubprocessProtocol):
                 f"The MCP server {command[0]!r} can't be started: {error.strerror}. "
                 "Check the command after --."
             ) from None
-        child._process = process
+        child._process, child._watcher = process, _watch(process.get_pid())
         child._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
         child._stdout = cast(asyncio.ReadTransport, process.get_pipe_transport(1))
         child._stdout.set_protocol(_Reader(child, child._stdout.get_protocol()))
@@ -97,11 +103,36 @@ class Child(Upstream, asyncio.SubprocessProtocol):
                     self._process.kill()
         await self._await_exit()
         self._process.close()
+        if self._watcher:
+            with self._watcher:
+                self._watcher.kill()
         return self._process.get_returncode() or int(self._is_broken)
 
     async def _await_exit(self) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._exited.wait(), _STEP)
+
+
+def _watch(group: int) -> "subprocess.Popen[bytes] | None":
+    try:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _WATCH, str(group)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": os.environ.get("PATH", os.defpath)},
+            start_new_session=True,
+        )
+    except OSError:  # no shell, as on Windows
+        return None
+
+
+def _environment() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("SAYSO_") or (name in _SHARED and not holds_password(value))
+    }
 
 
 class _Reader(asyncio.Protocol):

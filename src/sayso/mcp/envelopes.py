@@ -9,6 +9,7 @@ from .._core.errors import InvalidInput
 from .._core.values import Arguments, normalize, normalize_arguments, parse, remark
 
 _MARK = "_use_ai_internal"
+_MARK_BYTES = _MARK.encode()
 _TYPE = "confirmation_required"
 _OPENS_WITH_MARK = re.compile(rf'\s*\{{\s*"{_MARK}"\s*:\s*true\b')
 
@@ -28,6 +29,11 @@ def write(envelope: Envelope) -> str:
     if envelope.metadata is not None:
         inside["metadata"] = envelope.metadata
     return json.dumps({_MARK: True, "_use_ai_type": _TYPE, "_use_ai_metadata": inside})
+
+
+def may_be_marked(line: bytes) -> bool:
+    """A quick look at a message's text, where JSON could also spell the mark with escapes."""
+    return _MARK_BYTES in line or b"\\u00" in line
 
 
 def is_marked(result: Any) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import splicing, wire
-from .advertising import with_tasks
-from .envelopes import is_marked
+from .advertising import AMENDED, with_tasks
+from .envelopes import is_marked, may_be_marked
 from .holds import Holds
 from .route import Route
 from .settings import Settings
-from .tasks import Tasks
+from .tasks import METHODS, Tasks
 from .upstream import NotSent, Upstream
 from .wire import Packet
 
@@ -42,11 +42,11 @@ class Gateway:
             self._take_reply(packet)
         elif request_id is None:
             self._take_notification(packet)
-        elif self.is_taken(request_id):
+        elif self._is_taken(request_id):
             raise wire.Refusal(wire.INVALID_REQUEST, f"the id {request_id!r} is still in use.")
         elif method == "tools/call":
             self._holds.begin(packet)
-        elif self._tasks.owns(packet):
+        elif method in METHODS and self._tasks.owns(packet):
             self._polls[request_id] = self._route.background.spawn(self._poll(request_id, packet))
         else:
             self._relayed[request_id] = packet
@@ -55,7 +55,7 @@ class Gateway:
                 self._route.catalog.forget()  # what the client learns, the gate must know too
                 self._route.background.spawn(self.list_tools(wire.protocol_meta(packet)))
 
-    def is_taken(self, request_id: wire.Id) -> bool:
+    def _is_taken(self, request_id: wire.Id) -> bool:
         return (
             request_id in self._relayed
             or request_id in self._holds.open
@@ -97,8 +97,9 @@ class Gateway:
 
     async def close(self) -> int:
         """Returns the server's exit status."""
-        await self._route.background.close()
-        return await self.upstream.stop()
+        # Side by side: a client kills a gateway that lingers on its ledger, and not its server.
+        _, status = await asyncio.gather(self._route.background.close(), self.upstream.stop())
+        return status
 
     async def _poll(self, request_id: wire.Id, request: Packet) -> None:
         reply = await self._tasks.answer(request)
@@ -108,9 +109,8 @@ class Gateway:
     def _take_reply(self, reply: Packet) -> None:
         if self._route.peer.takes(reply):
             return
-        if reply.id == self._asked_for_roots and isinstance(
-            roots := reply.at("result", "roots"), list
-        ):
+        roots = reply.at("result", "roots")
+        if reply.id is not None and reply.id == self._asked_for_roots and isinstance(roots, list):
             self._route.catalog.workspace = self._route.settings.workspace(_folders(roots))
         self.upstream.send(reply)
 
@@ -132,11 +132,14 @@ class Gateway:
         method = packet.method
         if method is None:
             request_id = packet.id
-            if request_id is not None and (request := self._relayed.pop(request_id, None)):
+            request = None if request_id is None else self._relayed.pop(request_id, None)
+            if request and request.method in AMENDED:
                 if request.method == "initialize":
                     self._route.note_handshake(request, packet)
                 packet = with_tasks(self._route, self._tasks, request, packet)
-            if is_marked(packet.at("result")) or is_marked(packet.at("result", "result")):
+            if may_be_marked(packet.line) and (
+                is_marked(packet.at("result")) or is_marked(packet.at("result", "result"))
+            ):
                 # A late reply or a task's result must not give a confirmation away.
                 text = "The server asked for a confirmation where Sayso can't hold the call."
                 packet = wire.error(request_id, wire.INTERNAL_ERROR, text)

@@ -86,6 +86,8 @@ class Hold(Caller):
         route, call = self._route, outcome._call
         if not self._is_open:
             return None
+        if self._timer:  # it ran, and is held again
+            self._timer.cancel()
         if invitation := route.invitations.extend(call, self.request):
             self._reply(invitation)
             return None
@@ -122,7 +124,7 @@ class Hold(Caller):
             reply = wire.text_result(self.request, text)
             if self._timer:
                 self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(left, self._reply, reply)
+            self._timer = asyncio.get_running_loop().call_later(left, self._put_off, reply)
 
     async def next_round(self, question: Packet) -> Packet | None:
         self._question, self._next = question, asyncio.get_running_loop().create_future()
@@ -174,6 +176,12 @@ class Hold(Caller):
         if self._is_open:
             self.close()
             self._route.peer.send(splicing.with_id(reply, self.request.id))
+
+    def _put_off(self, reply: Packet) -> None:
+        if (
+            not self.call.has_outcome
+        ):  # which is being marked as delivered, so no retry would get it
+            self._reply(reply)
 
     def _become_task(self, call_id: str | None) -> Caller:
         task = self._tasks.adopt(self.call, call_id)

@@ -1,6 +1,6 @@
 """Cutting a stream of bytes into lines, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .wire import MAX_LINE
 
@@ -10,9 +10,15 @@ class Lines:
         self._begun = bytearray()
         self._is_skipping = False
 
-    def feed(self, chunk: bytes) -> Iterator[bytes | None]:
+    def feed(self, chunk: bytes) -> Iterable[bytes | None]:
         """The lines that this completes, with None as soon as one is over the limit."""
-        *ended, rest = chunk.split(b"\n")
+        ended = chunk.split(b"\n")
+        rest = ended.pop()
+        if rest or self._begun or self._is_skipping or len(chunk) > MAX_LINE:
+            return self._joined(ended, rest)
+        return ended
+
+    def _joined(self, ended: list[bytes], rest: bytes) -> Iterator[bytes | None]:
         for line in ended:
             if self._begun:
                 self._begun += line

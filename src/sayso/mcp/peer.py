@@ -41,7 +41,7 @@ class Peer:
         request_id = f"{self._prefix}{next(self._ids)}"
         reply: asyncio.Future[Packet] = asyncio.get_running_loop().create_future()
         self._expected[request_id] = reply
-        self.send(wire.packet(id=request_id, method=method, params=params)._replace(about=about))
+        self.send(wire.packet(id=request_id, method=method, params=params).on_stream_of(about))
         try:
             return await reply
         except asyncio.CancelledError:
@@ -51,7 +51,7 @@ class Peer:
             del self._expected[request_id]
 
     def notify(self, method: str, params: wire.Message, about: wire.Id | None) -> None:
-        self.send(wire.packet(method=method, params=params)._replace(about=about))
+        self.send(wire.packet(method=method, params=params).on_stream_of(about))
 
     def takes(self, reply: Packet) -> bool:
         """Whether this answers a request of the gateway's own."""

@@ -106,9 +106,10 @@ class Remote(Upstream):
             except _SessionExpired:  # as it may, while a person thinks
                 await self._renew(session)
                 await self._post(packet, schema, receive)
-        except NoAnswer as problem:
+        except Exception as error:  # whatever it is, a client must not be left waiting
+            broke = NoAnswer(f"the connection to {self._name} broke ({type(error).__name__})")
             if packet.id in self._requests or packet.id in self._expected:  # else it was cancelled
-                self._fail(packet, problem)
+                self._fail(packet, error if isinstance(error, NoAnswer) else broke)
         finally:
             self._forget(packet)
 
@@ -151,7 +152,7 @@ class Remote(Upstream):
                 is_reply = said.method is None and said.id == packet.id
                 if is_reply and packet.method == "initialize":
                     self._begin_session(packet, response, said)
-                receive(said._replace(about=packet.id if packet.about is None else packet.about))
+                receive(said.on_stream_of(packet.id if packet.about is None else packet.about))
                 return is_reply
 
             if not response.is_success or not _is_stream(response):
@@ -182,9 +183,9 @@ class Remote(Upstream):
         said, status = wire.read_from_server(bytes(body)), response.status_code
         if said and said.method is None and status not in (401, 403):
             if said.id == request.id:
-                return said._replace(status=status)
+                return said.with_status(status)
             if response.is_client_error and isinstance(said.at("error", "code"), int):
-                return splicing.with_id(said, request.id)._replace(status=status)
+                return splicing.with_id(said, request.id).with_status(status)
         problem = f"{self._name} answered {status} {clip(response.reason_phrase, 40)}"
         if response.is_client_error or response.is_redirect:
             raise NotSent(f"{problem}. {_HINTS.get(status, _HINTS[404])}")

@@ -1,5 +1,6 @@
 """What is the same for every client of one gateway."""
 
+import itertools
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,10 @@ from .read_only import ReadOnlyClaims
 from .upstream import Upstream
 
 _LAUNCHERS = re.compile(r"(npx|bunx|uvx?|pipx|node|bun|deno|python[\d.]*|docker|run|env)(\.\w+)?")
+_TAKE_VALUES = {
+    *("-e", "--env", "--env-file", "-v", "--volume", "--mount", "--network", "--name", "-w"),
+    *("--user", "--platform", "--entrypoint", "-p", "--package", "--from", "--with", "--python"),
+}
 _GENERIC = {"index", "main", "__main__", "cli", "dist", "build", "src", "bin", "lib", ".", ".."}
 
 
@@ -43,9 +48,10 @@ class Settings:
 
 def server_name(command: list[str]) -> str:
     """A name from the operator's command. The server's own word would let it pick its rules."""
-    for word in command:
+    for before, word in itertools.pairwise(["", *command]):
         parts = re.split(r"[/\\]", word)
-        if word.startswith("-") or "=" in word or _LAUNCHERS.fullmatch(parts[-1]):
+        is_setting = word.startswith("-") or "=" in word or "://" in word or before in _TAKE_VALUES
+        if is_setting or _LAUNCHERS.fullmatch(parts[-1]):
             continue
         for part in reversed(parts):
             name = re.sub(r"(?<=.)@.*|\.([cm]?js|ts|py|exe|cmd)$", "", part)

@@ -32,7 +32,7 @@ def with_id(packet: Packet, request_id: Any) -> Packet:
 
 def _splice(packet: Packet, path: tuple[str, ...], value: Any, text: str | None) -> Packet:
     line = _in_text(_text_of(packet), path, text).encode(errors="surrogateescape") + b"\n"
-    return packet._replace(line=line, message=_in_value(packet.message, path, value))
+    return Packet(line, _in_value(packet.message, path, value), packet.about, packet.status)
 
 
 def _text_of(packet: Packet) -> str:

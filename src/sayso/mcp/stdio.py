@@ -72,14 +72,19 @@ def _read_input(take: Callable[[bytes], None]) -> None:
     def read() -> bytes:
         try:
             return os.read(0, _CHUNK)
-        except ConnectionError:
+        except OSError:  # a terminal that hung up, say
             return b""
 
     def on_ready() -> None:
-        with contextlib.suppress(BlockingIOError):
-            if not (chunk := read()):
-                loop.remove_reader(0)
-            take(chunk)
+        try:
+            chunk = os.read(0, _CHUNK)
+        except BlockingIOError:
+            return
+        except OSError:
+            chunk = b""
+        if not chunk:
+            loop.remove_reader(0)
+        take(chunk)
 
     def on_a_thread() -> None:  # slower, but it works for files and terminals, and on Windows
         room, chunk = threading.Semaphore(16), b"-"

@@ -21,7 +21,7 @@ from .upstream import NoAnswer
 from .wire import Packet
 
 EXTENSION = f"{wire.META}tasks"
-METHODS = ("tasks/get", "tasks/result", "tasks/update", "tasks/cancel")
+METHODS = frozenset({"tasks/get", "tasks/result", "tasks/update", "tasks/cancel"})
 
 _MOST_KEPT = 200  # the rest are found again in the ledger
 
@@ -55,7 +55,7 @@ class Tasks:
 
     def owns(self, request: Packet) -> bool:
         task_id = request.at("params", "taskId")
-        return request.method in METHODS and isinstance(task_id, str) and task_id.startswith(PREFIX)
+        return isinstance(task_id, str) and task_id.startswith(PREFIX)
 
     def states(self) -> list[wire.Message]:
         return [task.state() for task in self._tasks.values()]

@@ -1,10 +1,13 @@
 """JSON-RPC lines. A message is parsed to decide about it, and passed on as the bytes it was."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from .._core.errors import InvalidInput
 from .._core.values import parse
+from .spellings import misspelt
 
 MAX_LINE = 64 * 1024 * 1024
 PARSE_ERROR = -32700
@@ -25,24 +28,30 @@ CANCELLED = "notifications/cancelled"
 LENIENT_DECODER = json.JSONDecoder(parse_int=float)
 
 _MEMBERS = frozenset({"method", "result", "error"})
-_DECODER = json.JSONDecoder()
+_ENVELOPE = frozenset({"jsonrpc", "id", "method", "params"})
+_decode_quickly = msgspec.json.Decoder().decode
 
 
-class Packet(NamedTuple):
-    """A message, with the line that it is sent as."""
+class Packet:
+    """A message, with the line that it is sent as. It is never changed."""
 
-    line: bytes
-    message: Message
-    about: Id | None = None  # the client's request on whose stream it belongs, if that is known
-    status: int | None = None  # with which a server answered over HTTP
+    __slots__ = ("about", "id", "line", "message", "method", "status")
 
-    @property
-    def method(self) -> Any:
-        return self.message.get("method")
+    def __init__(
+        self, line: bytes, message: Message, about: Id | None = None, status: int | None = None
+    ) -> None:
+        self.line, self.message = line, message
+        self.about = about  # the client's request on whose stream it belongs, if that is known
+        self.status = status  # with which a server answered over HTTP
+        self.method: Any = message.get("method")
+        given = message.get("id")
+        self.id: Id | None = given if type(given) is int else id_of(message)
 
-    @property
-    def id(self) -> Id | None:
-        return id_of(self.message)
+    def on_stream_of(self, about: Id | None) -> "Packet":
+        return Packet(self.line, self.message, about, self.status)
+
+    def with_status(self, status: int) -> "Packet":
+        return Packet(self.line, self.message, self.about, status)
 
     def at(self, *path: str) -> Any:
         return dig(self.message, *path)
@@ -63,26 +72,30 @@ def too_large() -> Refusal:
 def read_from_client(line: bytes) -> Packet:
     """Refuse whatever a server might read as a tool call where we would not."""
     try:
-        message = _parse_strictly(line)
-    except InvalidInput as problem:
-        raise Refusal(PARSE_ERROR, str(problem), id_of(read_leniently(line))) from None
+        text = line.decode()
+        message, end = _STRICT_DECODER.raw_decode(text)
+        if end < len(text) and text[end:].strip(" \t\r\n"):
+            raise ValueError
+    except (ValueError, RecursionError):
+        message = _parse_or_explain(line)
     if not isinstance(message, dict):
         raise Refusal(INVALID_REQUEST, "send one JSON object at a time, and no batches.")
-    request_id = id_of(message) if "method" in message else None
-    _refuse_other_spellings(message, ("id", "method", "params"), request_id)
-    method = message.get("method", "")
+    read = Packet(as_one_line(line), message)
+    method, request_id = (read.method, read.id) if "method" in message else ("", None)
+    if not _ENVELOPE.issuperset(message) and (advice := misspelt(message, _ENVELOPE)):
+        raise Refusal(INVALID_REQUEST, advice, request_id)
     if not isinstance(method, str) or not method.isprintable():
         raise Refusal(INVALID_REQUEST, "its method must be plain text.", request_id)
     if method.strip().casefold() == "tools/call":
         _check_call(message, request_id)
-    return Packet(as_one_line(line), message)
+    return read
 
 
-def _parse_strictly(line: bytes) -> Any:
+def _parse_or_explain(line: bytes) -> Any:
     try:
-        return _STRICT_DECODER.decode(line.decode())
-    except (ValueError, RecursionError):
-        return parse(line, "its JSON", exact=False)  # which is slower, and says what is wrong
+        return parse(line, "its JSON", exact=False)
+    except InvalidInput as problem:
+        raise Refusal(PARSE_ERROR, str(problem), id_of(read_leniently(line))) from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Message:
@@ -108,16 +121,8 @@ def _check_call(message: Message, request_id: Id | None) -> None:
     params = message.get("params")
     if not isinstance(params, dict) or not isinstance(params.get("name"), str):
         raise Refusal(INVALID_PARAMS, "a tool call needs params.name, as a string.", request_id)
-    _refuse_other_spellings(params, ("name", "arguments"), request_id)
-
-
-def _refuse_other_spellings(
-    members: Message, names: tuple[str, ...], request_id: Id | None
-) -> None:
-    # Go's JSON decoder, for one, takes "Method" for "method".
-    for key in members:
-        if key not in names and (name := key.partition("\0")[0].casefold()) in names:
-            raise Refusal(INVALID_REQUEST, f"write the key {key!r} as {name!r}.", request_id)
+    if advice := misspelt(params, ("name", "arguments")):
+        raise Refusal(INVALID_REQUEST, advice, request_id)
 
 
 def as_one_line(text: bytes) -> bytes:
@@ -126,10 +131,13 @@ def as_one_line(text: bytes) -> bytes:
 
 
 def read_leniently(line: bytes) -> Any:
-    text = line.decode(errors="replace")
-    for decoder in (_DECODER, LENIENT_DECODER):
+    try:
+        return _decode_quickly(line)
+    except (ValueError, RecursionError, msgspec.DecodeError):  # such as 1e400, or half a pair
+        text = line.decode(errors="replace")
+    for decode in (json.loads, LENIENT_DECODER.decode):
         try:
-            return decoder.decode(text)
+            return decode(text)
         except (json.JSONDecodeError, RecursionError):
             break
         except ValueError:  # an integer of more digits than Python reads

@@ -27,8 +27,14 @@ def declare(add: AddCommand) -> None:
         action="store_true",
         help="also ask in the client's own dialog; only for a client that shows it to a person",
     )
-    mcp.add_argument(
+    remote = mcp.add_mutually_exclusive_group()
+    remote.add_argument(
         "--upstream", metavar="URL", help="a Streamable HTTP server, in place of a command"
+    )
+    remote.add_argument(
+        "--upstream-env",
+        metavar="VARIABLE",
+        help="the same, with the URL from the environment: for one that holds a credential",
     )
     mcp.add_argument(
         "--header",
