@@ -1,6 +1,7 @@
 """Where Sayso keeps its files when nobody says otherwise."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -32,8 +33,6 @@ def read_token(path: str) -> str:
 
 
 def holds_password(url: str) -> bool:
-    import re
-
     return re.search(r"://[^/@]*:[^/@]*@|[?&](ssl)?password=", url) is not None
 
 

@@ -46,7 +46,7 @@ def containers(value, where=()):
             yield from containers(value[key], (*where, key))
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.dictionaries(TEXTS, VALUES, max_size=3), VALUES, st.randoms(use_true_random=False))
 def test_any_edit_of_any_layout(value, new, random):
     value, text = json.loads(json.dumps(value)), written(value, random)

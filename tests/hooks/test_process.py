@@ -55,6 +55,7 @@ def test_an_unreadable_event_blocks(text, cause):
     ("fields", "flags", "cause"),
     [
         ({"tool_input": "ls"}, [], "tool_input must be a JSON object"),
+        ({"cwd": "/a\0b"}, [], "cwd must be a path"),
         ({"tool_name": None}, [], "tool_name must be"),
         ({"tool_input": {"command": "\ud800"}}, [], "surrogate"),
         ({"tool_input": {"command": "x" * (5 << 20)}}, [], "over the limit of 4 MB"),

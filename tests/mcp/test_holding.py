@@ -1,6 +1,7 @@
 """A person is slower than a client: progress, rounds, elicitation and tasks."""
 
 import json
+import sys
 
 import pytest
 
@@ -53,6 +54,30 @@ def test_a_client_that_timed_out_is_answered_in_time_even_once_its_call_runs(led
     client.send("test/say", line=json.dumps({"id": own_id, "result": {"content": [], "n": 7}}))
     eventually(lambda: states(ledger) == ["succeeded"])
     assert (client.ask("tools/call", name="slow")["n"], client.ran()) == (7, ["slow"])
+
+
+SLOW_TO_COLLECT = """
+import sys, time, sayso.cli
+from sayso._service.local import LocalService as Service
+collect = Service.collect
+Service.collect = lambda *given: (collect(*given), time.sleep(1.5))[0]
+sys.exit(sayso.cli.main())
+"""
+
+
+def test_a_result_that_counts_as_delivered_is_not_put_off(ledger, connect, monkeypatch):
+    monkeypatch.setattr("tests.mcp.support.SAYSO", [sys.executable, "-c", SLOW_TO_COLLECT])
+    client = connect("--wait", "1000")
+    client.send("tools/call", 1, name="write", _meta={"progressToken": "p"})
+    client.read()
+    client.send("notifications/cancelled", requestId=1, reason="Request timed out")
+    client.send("ping", 2)
+    while "id" not in client.read():
+        pass
+    ledger.approve(ledger.pending()[0])
+    while (result := client.ask("tools/call", name="write")).get("isError"):
+        assert not ledger.pending(), result
+    assert states(ledger) == ["succeeded"]
 
 
 def test_one_approval_covers_the_servers_rounds_and_no_more(ledger, connect):

@@ -38,7 +38,7 @@ class Event:
         if not isinstance(self.arguments, dict):
             raise InvalidInput("tool_input must be a JSON object.")
         self.cwd: str | None = body.get("cwd") or None
-        if not isinstance(self.cwd, str | None):
+        if not isinstance(self.cwd, str | None) or "\0" in (self.cwd or ""):
             raise InvalidInput("cwd must be a path.")
 
     def is_among(self, own_tools: tuple[str, ...]) -> bool:
