@@ -11,7 +11,7 @@ import pytest
 import sayso
 from sayso.testing import Approver, approve, deny
 from tests.adapters.drivers import CHAT, Use
-from tests.support import eventually, soon
+from tests.support import eventually, in_background, soon
 
 FIVE = ["openai_agents", "adk", "pydantic_ai", "langchain", "claude"]
 ALL = [*FIVE, "openai_streamed", "langgraph"]
@@ -420,3 +420,22 @@ def test_a_secret_reaches_the_tool_and_nothing_else(finish, ledger):
 def test_a_large_integer_keeps_every_digit_through_an_edit(finish):
     agent, _ = finish([[Use("pay", {"amount": 7000000000000000003})]], approve(args={"to": "eve"}))
     assert agent.effects == ["pay 7000000000000000003 eve"]
+
+
+@only(FIVE)
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_the_stop_switch_holds_a_pausing_run_in_place(job, gate, ledger, is_asked):
+    """`gate.ready` is true meanwhile, so a run that paused for it would be resumed without end."""
+    agent = job([PAY], pause=True)
+    if is_asked:
+        agent.run()
+        ledger.approve(ledger.pending()[0])
+    else:
+        ledger.set_policy(ALLOW('"pay"'))
+    gate.pause()
+    running = in_background(agent.resume if is_asked else agent.run)
+    with ledger.service() as service:
+        eventually(lambda: any(call.pause for call in service.calls()))
+    assert agent.effects == []
+    gate.unpause()
+    assert (running.result(60), agent.effects) == ("done", ["pay 90 bob"])

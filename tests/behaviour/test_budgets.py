@@ -101,3 +101,26 @@ def test_a_call_that_is_claimed_twice_counts_once(ledger, gate, pay):
 def test_a_budget_does_not_open_what_the_default_shuts(ledger, pay):
     ledger.set_policy(budget().replace('"allow"', '"deny"'))
     assert pay(5000).state == "blocked"
+
+
+def test_a_call_that_only_its_budget_holds_is_asked_about_once_with_its_preview(
+    ledger, gate, pay, define
+):
+    define(gate, preview=lambda call: "bob would have it all")
+    pay(1500)
+    held = pay(1500)
+    assert held.request.details["text"] == "bob would have it all"
+    ledger.approve(held)
+    assert gate.resume(held.call_id).state == "succeeded"
+
+
+def test_a_budget_that_came_during_the_wait_counts_a_call_that_is_asked_about_twice(
+    ledger, gate, pay, define
+):
+    ledger.set_policy("# no rules")
+    ledger.approve(held := pay(2000))
+    ledger.set_policy(budget())
+    define(gate, version="2")
+    ledger.approve(gate.resume(held.call_id))
+    assert gate.resume(held.call_id).state == "succeeded"
+    assert pay(1).state == "pending"

@@ -1,6 +1,11 @@
 import pytest
 
 import sayso
+from sayso._gate.attempt import Attempt
+from sayso._gate.effects import drive
+from sayso._gate.session import Scope
+from sayso.protocols import propose
+from tests.chat.support import call, user
 from tests.support import eventually, in_background
 
 
@@ -50,3 +55,31 @@ def test_a_pause_decides_nothing_and_outranks_a_grant(ledger, gate, transfer, ef
     assert held.state == "pending"
     ana.grant(held.request.id, by="ana")
     assert (gate.run("transfer", {"amount": 5000}).state, effects) == ("approved", [])
+
+
+def test_retries_during_a_pause_are_one_call_and_one_use_of_a_grant(
+    ledger, gate, transfer, effects
+):
+    def retry():  # as a hook, the gateway and `sayso run` do
+        attempt = Attempt(gate._session, gate._find, 0, match_retry=True)
+        outcome = drive(attempt.run("transfer", {"amount": 5000}, None, Scope()))
+        drive(attempt.collect(outcome))
+        return outcome
+
+    ana = ledger.person("ana")
+    ana.grant(gate.run("transfer", {"amount": 5000}).request.id, by="ana", uses=2)
+    ana.pause(by="ana")
+    [call_id] = {retry().call_id for _ in range(3)}
+    ana.unpause(by="ana")
+    assert (retry().call_id, len(effects), ana.grants()[0].uses) == (call_id, 1, 1)
+    assert (retry().state, len(effects)) == ("succeeded", 2)
+
+
+def test_a_chat_s_turn_stays_for_a_pause_to_be_lifted(ledger, gate, transfer, effects):
+    ledger.person("ana").pause(by="ana")
+    reply = [call("transfer", amount=1)]
+    turn = in_background(lambda: propose(gate, [user("Pay")], reply, chat="t1", user="ana"))
+    with ledger.service() as service:
+        eventually(lambda: any(each.pause for each in service.calls()))
+    ledger.person("ana").unpause(by="ana")
+    assert (turn.result(60).needs_model, effects) == (True, [(1, "bob")])

@@ -65,4 +65,4 @@ def earlier_calls(identical: Iterable[Call], now: datetime) -> tuple[EarlierCall
 
 
 def _awaits_collection(call: Call) -> bool:
-    return call.waiter is not None and call.request is not None and not call.collected
+    return call.waiter is not None and call.was_held and not call.collected

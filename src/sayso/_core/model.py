@@ -248,6 +248,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     expires_at: datetime | None = None
     revalidation: Revalidation | None = None
     pause: Pause | None = None  # what keeps it from starting, though it is approved
+    was_paused: bool = False
     charged: str | None = None  # the hash of the arguments that budgets have counted
 
     run_id: str | None = None
@@ -267,6 +268,11 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
         if self.expires_at and self.state in _EXPIRING:
             return min(self.expires_at, self.lease_until) if self.lease_until else self.expires_at
         return self.lease_until
+
+    @property
+    def was_held(self) -> bool:
+        """For a person or by a pause, so its caller may have left and may come back for it."""
+        return self.request is not None or self.was_paused
 
     @property
     def inputs(self) -> Arguments:

@@ -23,7 +23,7 @@ def hold(change: Change, pause: Pause | None) -> None:
     """Put an approved call under this pause or, with None, let it go."""
     call = change.call
     if call.state is State.APPROVED and call.pause != pause:
-        change.update(pause=pause)
+        change.update(pause=pause, was_paused=True)
         if pause:
             change.note("held_by_pause", by=pause.by, reason=pause.reason)
         else:

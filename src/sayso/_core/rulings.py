@@ -35,6 +35,7 @@ def strictest(old: Ruling, new: Ruling) -> Ruling:
         doubts=tuple(dict.fromkeys(old.doubts + new.doubts)),
         requirements=old.requirements + new_requirements(old, new),
         expires=min(old.expires, new.expires) if new.effect == "ask" else old.expires,
+        is_budgeted=new.is_budgeted,
         policy_version=new.policy_version,
     )
 

@@ -91,8 +91,10 @@ class Attempt:
             call, self._run = ended, replace(self._run, id=new_id())
 
     def outlast(self, call: Call) -> Flow[Call]:
-        """Wait for another caller's run of this call to end, whatever `wait` is."""
-        while call.lease_until and call.run_id != self._run.id:
+        """Wait for a pause, or another caller's run of this call, to end, whatever `wait` is."""
+        while (call.pause and call.state is State.APPROVED) or (
+            call.lease_until and call.run_id != self._run.id
+        ):
             call = yield from self._await_change(call, None)
         return call
 
@@ -106,7 +108,7 @@ class Attempt:
         """Say that the caller has this outcome, so that its next identical call is a new one."""
         is_final = outcome.state not in (State.PENDING, State.APPROVED, State.RUNNING)
         waiter = self._waiter or outcome._call.waiter
-        if waiter and outcome.request and is_final and not outcome._call.collected:
+        if waiter and outcome._call.was_held and is_final and not outcome._call.collected:
             yield from query(self._service.collect, outcome.call_id, waiter)
 
     def propose(

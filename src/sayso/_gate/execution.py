@@ -85,7 +85,7 @@ def _enter(
         if entry.leaving:
             return (yield from query(session.service.ask, call.id, run_id, *entry.leaving))
         error = entry.cut_off or error
-    report = _report(run_id, value, error, tool.keeps_unheld_results or bool(call.request))
+    report = _report(run_id, value, error, tool.keeps_unheld_results or call.was_held)
     record = functools.partial(session.leases.report, call, report)
     recorded: Call | None = yield Query(record, essential=True)
     if interruption:

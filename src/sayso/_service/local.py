@@ -21,7 +21,7 @@ from .._store.base import Store
 from .._store.queries import Transaction
 from . import signers
 from .intake import Intake
-from .judging import revalidate
+from .judging import revalidate, would_allow
 from .ledger import Ledger, call_id_of, resolve
 from .policies import Policies, rule_warnings
 from .protocol import Inputs
@@ -60,7 +60,7 @@ class LocalService:
 
     def allows(self, proposal: Proposal) -> bool:
         try:
-            return self.policies.current().judge(proposal, proposal.review).effect == "allow"
+            return would_allow(self.ledger.store, self.policies.current(), proposal)
         except PolicyError:
             return False
 

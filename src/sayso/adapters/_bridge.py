@@ -104,9 +104,11 @@ class Bridge:
             while True:
                 outcome = yield from attempt.resume(call)
                 call = outcome._call
-                if not call.lease_until or call.run_id == attempt.run_id:
+                # No framework wakes when the stop switch is lifted, so that is awaited here.
+                is_stopped = pause and call.pause and call.state is State.APPROVED
+                if not is_stopped and (not call.lease_until or call.run_id == attempt.run_id):
                     break
-                call = yield from attempt.outlast(call)  # one saved state was resumed twice
+                call = yield from attempt.outlast(call)  # or one saved state was resumed twice
         except GeneratorExit:
             raise
         except BaseException:

@@ -167,7 +167,8 @@ class Resumption:
             # Another tab may be talking to the provider now. Its result spares a second yes.
             return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
         if call.state is State.APPROVED:
-            return runs_in_page(call) or call.lease_until is not None
+            is_stopped = call.pause or (call.was_paused and _is_ours_to_run(call))  # or just lifted
+            return runs_in_page(call) or bool(call.lease_until or is_stopped)
         return call.state is State.RUNNING
 
     def _hand_over(self, uses: list[Use]) -> Flow[bool]:
