@@ -21,7 +21,7 @@ from ._core.errors import (
 
 if TYPE_CHECKING:
     from ._core.grants import Grant
-    from ._core.model import Decision, Request
+    from ._core.model import Decision, Pause, Request
     from ._gate.context import AsyncContext, Context
     from ._gate.gate import Gate
     from ._gate.guards import Guard, ToolCall
@@ -49,6 +49,7 @@ __all__ = [
     "NotFound",
     "Outcome",
     "OutcomeUnknown",
+    "Pause",
     "Pending",
     "PolicyError",
     "Request",
@@ -66,6 +67,7 @@ _MODULES = {
     "Grant": "_core.grants",
     "Guard": "_gate.guards",
     "Outcome": "_gate.outcome",
+    "Pause": "_core.model",
     "Request": "_core.model",
     "Table": "_previews.kinds",
     "ToolCall": "_gate.guards",

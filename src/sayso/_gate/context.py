@@ -126,7 +126,7 @@ class Entry:
         if call.state is State.SUCCEEDED or call.run_id != self.run_id:
             raise Conflict(f"This run of call {call.id} is over, and its context can't be used.")
         if call.ended_at or call.state is State.UNKNOWN:
-            raise Outcome(call).as_error()
+            raise Outcome(call)._as_error()
 
     def _question(self, message: str, metadata: Any, payload: Any, model: Any) -> Question:
         if not (text := remark(message, "message")):

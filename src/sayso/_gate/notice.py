@@ -20,6 +20,7 @@ def how_to_answer(request: Request, url: str) -> str:
     )
     if url != default_url():
         without_password = re.sub(r"(://[^:/@]*):[^@]*@", r"\1:PASSWORD@", url)
+        without_password = re.sub(r"([?&]\w*password=)[^&]*", r"\1PASSWORD", without_password)
         lines.append(
             f"  There, first run: export SAYSO_URL={visible(shlex.quote(without_password))}"
         )

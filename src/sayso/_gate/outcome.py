@@ -66,14 +66,15 @@ class Outcome:
 
     @property
     def value(self) -> Any:
+        """The tool's result. Unless the call succeeded, this raises the error that says why."""
         call = self._call
         if call.state is not State.SUCCEEDED:
-            raise self._error or self.as_error()
+            raise self._error or self._as_error()
         if self._value is not _FROM_LEDGER:
             return self._value
         return self.message if call.result is None else json.loads(call.result)
 
-    def as_error(self) -> errors.CallError:
+    def _as_error(self) -> errors.CallError:
         call = self._call
         kind = _ERRORS.get(call.state, errors.Pending)
         return kind(self.message, call_id=call.id, reason=call.reason, by=call.by)

@@ -54,7 +54,9 @@ class Commands:
             "demo", "demo:demo", "see a call held, decided and run", ledger=False, json=False
         )
         demo.add_argument("--web", action="store_true", help="in the inbox, with a scripted agent")
-        demo.add_argument("--port", type=port, default=0, metavar="N", help="for --web")
+        demo.add_argument(
+            "--port", type=port, default=0, metavar="N", help="the inbox's port, with --web"
+        )
         for area in _AREAS:
             area.declare(self.add)
 

@@ -89,7 +89,7 @@ def _for_the_workflow(call: Call) -> Outcome:
     outcome = gated.Outcome(call)
     state, message = call.state.value, clip(outcome.message, _LARGEST_RESULT)
     if call.state is not State.SUCCEEDED:
-        return Outcome(state, call.id, message, error=type(outcome.as_error()).__name__)
+        return Outcome(state, call.id, message, error=type(outcome._as_error()).__name__)
     if len(call.result or "") > _LARGEST_RESULT:
         message = (
             f"{call.name} ran, but its result is too large for a workflow's history. "

@@ -12,7 +12,7 @@ AddCommand = Callable[..., argparse.ArgumentParser]
 
 
 def agent_flags(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY")
+    command.add_argument("--policy", metavar="FILE", help="default: $SAYSO_POLICY, else your own")
     command.add_argument("--agent", help="the agent's name (default: $SAYSO_AGENT)")
     command.add_argument("--user", help="on whose behalf the agent acts")
     command.add_argument("--token", help="for a server; $SAYSO_TOKEN keeps it out of `ps`")
