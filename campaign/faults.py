@@ -29,6 +29,7 @@ class Faults:
         drops = [partial(self._drop, relay) for relay in stage.crew.relays]
         rare = [self._fill_the_disk, *([self._restart_postgres] if stage.postgres else [])]
         one_of_each = kills + stops + drops + rare
+        self.kinds = len(one_of_each)
         usual = one_of_each + 2 * kills + 3 * kills[:2] + 4 * drops
         decks = itertools.chain([one_of_each], itertools.repeat(usual))
         self._deck = (fault for deck in decks for fault in self._dice.sample(deck, len(deck)))

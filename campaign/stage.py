@@ -7,7 +7,6 @@ import time
 from collections import Counter, deque
 from contextlib import ExitStack
 
-from .agents import AGENTS
 from .crew import Crew
 from .disks import SizeLimit, Tmpfs
 from .faults import Faults
@@ -28,6 +27,7 @@ class Stage(ExitStack):
         self.faults = Counter()
         self.errors = deque(maxlen=200)
         self._calls = set()
+        self._effective = set()  # the processes that have run a tool
         self._scribe = Scribe(folder / "log.jsonl")
         self._restart_at = {}
 
@@ -53,6 +53,7 @@ class Stage(ExitStack):
         for child in self.members:
             self.callback(child.start().end)
         deck, active, dealt = Faults(self, self.seed), [], 0
+        faults = faults and max(faults, deck.kinds)
         made, moved_at = 0, time.monotonic()
         while made < calls or dealt < faults or active:
             self._tick()
@@ -69,8 +70,10 @@ class Stage(ExitStack):
                 dealt += 1
             active = [fault for fault in active if next(fault, "over") != "over"]
             report(made, self.faults.total())
-        else:  # every process that is left must work again, with no restart
-            self._until(self._has_recovered(), "every agent to work again")
+        else:  # the processes that are left must work again, with no restart
+            self._effective.clear()
+            if faults:
+                self._until(self._has_recovered, "every agent and a worker to run a tool again")
 
     def wind_down(self):
         self.disk.free()
@@ -97,9 +100,11 @@ class Stage(ExitStack):
         self._scribe.write("fault", kind=kind, **details)
 
     def _has_recovered(self):
-        ended = self.crew.board.ended
-        before = list(ended)
-        return lambda: all(any(ended[n] > before[n] for n in lanes) for _, lanes in AGENTS)
+        agents, workers = (
+            {child.pid in self._effective for child in self.members if child.role == role}
+            for role in ("agent", "worker")
+        )
+        return all(agents) and any(workers)
 
     def _writers(self):
         if self.postgres:
@@ -126,6 +131,8 @@ class Stage(ExitStack):
         for line in self._scribe.read():
             if line.startswith(b'{"is": "told"'):
                 self._calls.add(json.loads(line)["call"])
+            elif line.startswith(b'{"is": "effect"'):
+                self._effective.add(json.loads(line)["pid"])
             elif line.startswith(b'{"is": "error"'):
                 self.errors.append(line)
             elif line.startswith(b'{"is": "fault"'):
