@@ -142,10 +142,15 @@ def test_the_table_of_settings_is_complete():
     assert sorted(re.findall(r"^\| `(SAYSO_\w+)`", table, re.M)) == sorted(read)
 
 
-def test_the_readme_s_links_resolve():
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", (ROOT / "README.md").read_text())
-    assert links
-    assert [link for link in links if not (ROOT / link).exists()] == []
+def test_links_lead_to_files_that_the_reader_has():
+    """The site holds only docs/, and its build checks only links to pages."""
+    dead = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            target, within = (page.parent / link).resolve(), DOCS if page != PAGES[0] else ROOT
+            if not (target.exists() and target.is_relative_to(within.resolve())):
+                dead.append((page.name, link))
+    assert dead == []
 
 
 def test_every_page_is_in_the_site_s_menu():
