@@ -20,8 +20,9 @@ from ._core.errors import (
 )
 
 if TYPE_CHECKING:
+    from ._core.approvals import Decision
     from ._core.grants import Grant
-    from ._core.model import Decision, Pause, Request
+    from ._core.model import Pause, Request
     from ._gate.context import AsyncContext, Context
     from ._gate.gate import Gate
     from ._gate.guards import Guard, ToolCall
@@ -61,7 +62,7 @@ __all__ = [
 _MODULES = {
     "AsyncContext": "_gate.context",
     "Context": "_gate.context",
-    "Decision": "_core.model",
+    "Decision": "_core.approvals",
     "Diff": "_previews.kinds",
     "Gate": "_gate.gate",
     "Grant": "_core.grants",

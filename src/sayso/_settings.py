@@ -36,6 +36,11 @@ def holds_password(url: str) -> bool:
     return re.search(r"://[^/@]*:[^/@]*@|[?&](ssl)?password=", url) is not None
 
 
+def without_password(url: str) -> str:
+    url = re.sub(r"(://[^:/@]*):[^@]*@", r"\1:PASSWORD@", url)
+    return re.sub(r"([?&]\w*password=)[^&]*", r"\1PASSWORD", url)
+
+
 def data_folder() -> Path:
     return _folder("XDG_DATA_HOME", ".local/share", "LOCALAPPDATA")
 

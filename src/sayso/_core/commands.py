@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
 
-from .model import Definition, GuardVersion, Origin, Record
+from .model import Definition, GuardVersion, Origin
+from .record import Record
 from .targets import Targets
 from .values import Arguments
 

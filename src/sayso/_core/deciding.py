@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from .approvals import GROUP, Assertion
+from .approvals import GROUP, Assertion, Decision, Verdict
 from .change import Change
 from .commands import Vote
 from .errors import Conflict, Forbidden, InvalidInput
-from .model import Decision, Request, RequestState, Ruling, Verdict
+from .model import Request, RequestState, Ruling
 from .quorum import Voter, is_barred, is_eligible, may_count, missing
 from .rulings import describe_needs, strictest
 from .timetable import asked_at

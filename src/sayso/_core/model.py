@@ -5,8 +5,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from .approvals import Decision as Decision
-from .approvals import Requirement as Requirement
-from .approvals import Verdict as Verdict
+from .approvals import Requirement
 from .record import Record as Record
 from .targets import Targets
 from .values import Arguments

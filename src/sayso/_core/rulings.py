@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from .approvals import GROUP
+from .approvals import GROUP, Requirement
 from .durations import roughly
-from .model import Requirement, Ruling
+from .model import Ruling
 from .quorum import Voter, is_eligible
 
 

@@ -4,8 +4,10 @@ import json
 from datetime import datetime
 from typing import Any
 
+from .approvals import Decision
 from .messages import for_model
-from .model import Call, Decision, Origin, Pause, Record, Request, State
+from .model import Call, Origin, Pause, Request, State
+from .record import Record
 from .summary import summarize
 from .values import Arguments
 

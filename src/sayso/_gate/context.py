@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from msgspec.structs import replace
 
+from .._core.approvals import Decision
 from .._core.change import question_hash
 from .._core.errors import Conflict, Failed, InvalidInput, OutcomeUnknown, describe
-from .._core.model import Call, Decision, Question, State, Step
+from .._core.model import Call, Question, State, Step
 from .._core.redaction import scrub
 from .._core.schemas import MAX_PAYLOAD, shape_of
 from .._core.values import MAX_BYTES, clip, label, normalize, remark, same

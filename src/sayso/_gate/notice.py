@@ -1,11 +1,10 @@
 """Telling the person who runs a waiting program how to answer it."""
 
-import re
 import shlex
 import sys
 
 from .._core.model import Request
-from .._settings import default_url
+from .._settings import default_url, without_password
 from .._terminal import SHORT_ID, visible
 
 
@@ -19,11 +18,8 @@ def how_to_answer(request: Request, url: str) -> str:
         f"  In another terminal: sayso approve {short}  |  sayso deny {short}  |  sayso watch"
     )
     if url != default_url():
-        without_password = re.sub(r"(://[^:/@]*):[^@]*@", r"\1:PASSWORD@", url)
-        without_password = re.sub(r"([?&]\w*password=)[^&]*", r"\1PASSWORD", without_password)
-        lines.append(
-            f"  There, first run: export SAYSO_URL={visible(shlex.quote(without_password))}"
-        )
+        setting = visible(shlex.quote(without_password(url)))
+        lines.append(f"  There, first run: export SAYSO_URL={setting}")
     return "\n".join(lines)
 
 

@@ -7,7 +7,8 @@ from msgspec import Meta
 
 from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput, suggest
-from .._core.model import Effect, Record
+from .._core.model import Effect
+from .._core.record import Record
 from .._core.values import normalize, normalize_arguments
 
 

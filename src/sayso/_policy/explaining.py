@@ -3,7 +3,8 @@
 from typing import Literal
 
 from .._core.commands import Review
-from .._core.model import Effect, Record
+from .._core.model import Effect
+from .._core.record import Record
 from .._core.rulings import describe_needs
 from .examples import Example, proposal_of
 from .policy import Policy

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from statistics import median
 
-from .._core.model import Call, Record
+from .._core.model import Call
+from .._core.record import Record
 from .precedents import PROMPTED, Fate, fate_of
 
 _WAITS = (

@@ -6,7 +6,8 @@ from datetime import datetime
 from decimal import Decimal
 
 from .._core.commands import Proposal, Review
-from .._core.model import Call, Effect, Record, Ruling
+from .._core.model import Call, Effect, Ruling
+from .._core.record import Record
 from .._core.summary import summarize
 from .._core.values import clip
 from .amounts import ZERO, add, subtract

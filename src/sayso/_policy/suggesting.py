@@ -4,7 +4,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 
 from .._core.errors import PolicyError
-from .._core.model import Call, Record
+from .._core.model import Call
+from .._core.record import Record
 from .._core.values import canonical, clip
 from .budgets import Tally
 from .hearing import Hearing

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from .._core.model import Record
+from .._core.record import Record
 
 _ESCALATED = '"type":"escalated"'
 

@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._core.errors import InvalidInput
 from .._settings import default_url, env
 from .protocol import Service
+
+if TYPE_CHECKING:
+    from .transport import Transport
 
 
 def ledger_url(url: str | None) -> str:
@@ -53,3 +57,11 @@ def connect(
     from .local import LocalService
 
     return LocalService(open_store(location), source)
+
+
+def transport_of(service: Service) -> "Transport":
+    """The way to the server, for a service that is not local."""
+    from .remote import RemoteService
+
+    assert isinstance(service, RemoteService)
+    return service.transport

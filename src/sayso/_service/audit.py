@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-import msgspec
-
 from .._core.errors import LedgerError
 from .._receipts.entries import as_line
 from .._receipts.period import Period
-from . import changelog
+from . import changelog, transport_of
 from .changelog import LoggedChange
 from .export import export
 from .local import LocalService
 from .protocol import Service
+from .wire import read_reply
 
 if TYPE_CHECKING:
     from .transport import Transport
@@ -51,16 +50,13 @@ class RemoteAudit:
         reply = self._transport.send(
             "GET", "/changes", kind=kind, since=since, until=until, before=before, limit=limit
         )
-        return msgspec.json.decode(reply, type=list[LoggedChange])
+        return read_reply(reply, list[LoggedChange])
 
 
 def audit_of(service: Service) -> LocalAudit | RemoteAudit:
     if isinstance(service, LocalService):
         return LocalAudit(service)
-    from .remote import RemoteService
-
-    assert isinstance(service, RemoteService)
-    return RemoteAudit(service.transport)
+    return RemoteAudit(transport_of(service))
 
 
 def _query(period: Period) -> dict[str, str]:

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from .._core.errors import LedgerError
-from .._core.model import Record
+from .._core.record import Record
 from .._core.values import clip
 from .._receipts.period import Period
 from .._store import changes

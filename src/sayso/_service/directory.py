@@ -7,8 +7,8 @@ import msgspec
 
 from .._core.approvals import GROUP
 from .._core.errors import Conflict, InvalidInput
-from .._core.model import Record
 from .._core.quorum import Voter
+from .._core.record import Record
 from .._core.values import label
 from .._store.queries import Transaction
 

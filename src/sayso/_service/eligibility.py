@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from .._core import quorum
-from .._core.approvals import GROUP
+from .._core.approvals import GROUP, Decision
 from .._core.deciding import agreeing
-from .._core.model import Call, Decision, Request, RequestState, Ruling
+from .._core.model import Call, Request, RequestState, Ruling
 from .._core.quorum import Voter
 from .._core.rulings import describe_requirement
 from .._core.timetable import waited

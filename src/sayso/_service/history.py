@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
 import msgspec
 
@@ -10,8 +11,10 @@ from .._core.errors import LedgerError
 from .._core.model import Call
 from .._policy.policy import Policy
 from .._store.base import Store
+from . import transport_of
 from .local import LocalService
 from .protocol import Service
+from .wire import read_reply
 
 _PAGE = 200
 _decode = msgspec.json.Decoder(Call).decode
@@ -62,13 +65,10 @@ class Extent(msgspec.Struct):
 
 class RemoteHistory:
     def __init__(self, service: Service, within: float | None) -> None:
-        from .remote import RemoteService
-
-        assert isinstance(service, RemoteService)
-        self._transport = service.transport
+        self._transport = transport_of(service)
         self._path = "/history" if within is None else f"/history?within={within:f}"
         with self._transport.lines(self._path) as lines:
-            self._extent = msgspec.json.decode(next(lines), type=Extent)
+            self._extent = read_reply(next(lines), Extent)
         self.now = self._extent.now
 
     def __len__(self) -> int:
@@ -94,10 +94,8 @@ def policy_in_force(service: Service) -> Policy:
     if isinstance(service, LocalService):
         return service.policies.source.current()
     from .._policy.parsing import parse_policy
-    from .remote import RemoteService
 
-    assert isinstance(service, RemoteService)
-    text = msgspec.json.decode(service.transport.send("GET", "/policy"))["text"]
+    text = read_reply(transport_of(service).send("GET", "/policy"), dict[str, Any])["text"]
     return parse_policy(text, "the server's policy")
 
 

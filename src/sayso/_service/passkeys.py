@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from .._core.approvals import Assertion
 from .._core.errors import Conflict, Forbidden, InvalidInput
-from .._core.model import Record
+from .._core.record import Record
 from .._core.values import canonical, label
 from .._receipts.passkeys import challenge_of, check
 from .._store.queries import Transaction

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .._core.approvals import GROUP
 from .._core.errors import Forbidden, InvalidInput, NotFound, suggest
-from .._core.model import Record
+from .._core.record import Record
 from .._core.values import label
 from .._settings import os_user
 from .._store.base import Store

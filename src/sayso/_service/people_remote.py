@@ -10,6 +10,7 @@ from .directory import Person
 from .people import Profile
 from .tokens import NewToken
 from .transport import Transport
+from .wire import read_reply
 
 _T = TypeVar("_T")
 
@@ -19,7 +20,7 @@ class RemotePeople:
         self._transport = transport
 
     def everyone(self) -> list[Person]:
-        return msgspec.json.decode(self._transport.send("GET", "/people"), type=list[Person])
+        return read_reply(self._transport.send("GET", "/people"), list[Person])
 
     def add(self, name: str, profile: Profile) -> Person:
         return self._send(Person, "PUT", _path(name), profile)
@@ -38,7 +39,7 @@ class RemotePeople:
 
     def _send(self, reply: type[_T], method: str, path: str, body: object = None) -> _T:
         content = self._transport.send(method, path, msgspec.to_builtins(body), repeatable=False)
-        return msgspec.json.decode(content, type=reply)
+        return read_reply(content, reply)
 
 
 def _path(name: str) -> str:

@@ -8,8 +8,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 
 from .._core.commands import Claim, Proposal, Report, Vote
-from .._core.model import Call, Question, Record, Request, RequestState, State, Step
+from .._core.model import Call, Question, Request, RequestState, State, Step
+from .._core.record import Record
 from .._core.values import Arguments
+from .paging import gather
 
 if TYPE_CHECKING:
     from .tokens import Kind, NewToken, Role, Token
@@ -111,9 +113,7 @@ class Service(Protocol):
 
 
 def all_pending(service: Service, chat: str | None = None) -> list[Request]:
-    pending: list[Request] = []
-    while True:
-        page = service.requests(chat=chat, after=pending[-1].id if pending else None, limit=500)
-        pending += page
-        if len(page) < 500:
-            return pending
+    def page(last: Request | None, size: int) -> list[Request]:
+        return service.requests(chat=chat, after=last.id if last else None, limit=size)
+
+    return gather(page)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, datetime
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 import msgspec
 from msgspec import UNSET
@@ -13,9 +12,9 @@ from msgspec.structs import replace
 
 from .._core.commands import Claim, Proposal, Report, Review, Run, Vote
 from .._core.deciding import verdict_of
-from .._core.errors import Conflict, InvalidInput, LedgerError, PolicyError
+from .._core.errors import Conflict, LedgerError, PolicyError
 from .._core.model import Call, Question, Request, RequestState, State, Step
-from .._core.values import label, normalize, normalize_arguments, remark
+from .._core.values import normalize, normalize_arguments, remark
 from .._policy.screening import screened
 from .._policy.source import PolicySource
 from .heard import Heard
@@ -25,6 +24,7 @@ from .protocol import Inputs
 from .tokens import Kind, NewToken, Role, Token
 from .transport import Transport
 from .waiters import Waiters
+from .wire import id_in_path, read_reply
 
 T = TypeVar("T")
 
@@ -54,12 +54,14 @@ class RemoteService:
 
     def propose(self, proposal: Proposal) -> Call:
         body, once = _proposal_body(self._with_more_care(proposal)), {"Idempotency-Key": new_id()}
-        return _read(
+        return read_reply(
             self.transport.send("POST", "/calls", body, patience=_PROPOSING, headers=once), Call
         )
 
     def inputs(self, call: Call) -> Inputs:
-        return _read(self.transport.send("GET", f"{_path(call)}/inputs", patience=_RUNNING), Inputs)
+        return read_reply(
+            self.transport.send("GET", f"{_path(call)}/inputs", patience=_RUNNING), Inputs
+        )
 
     def claim(self, call: Call | str, claim: Claim) -> Call:
         subject = call if isinstance(call, Call) else self.call(call)
@@ -68,7 +70,7 @@ class RemoteService:
             return self._run_command(call, "claim", body | {"version": claim.version})
         except Conflict:
             return self._heard.note(
-                _read(self.transport.send("GET", _path(call), patience=_RUNNING), Call)
+                read_reply(self.transport.send("GET", _path(call), patience=_RUNNING), Call)
             )
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
@@ -127,24 +129,24 @@ class RemoteService:
         if vote.payload is not UNSET:
             body["payload"] = normalize(vote.payload, "payload")
         path = f"{_path(request_id, 'requests')}/decision"
-        return _read(self.transport.send("POST", path, body, repeatable=False), Request)
+        return read_reply(self.transport.send("POST", path, body, repeatable=False), Request)
 
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call:
         body = {"ran": normalize(ran, "ran"), "reason": remark(reason, "reason")}
-        return _read(
+        return read_reply(
             self.transport.send("POST", f"{_path(call_id)}/settle", body, repeatable=False), Call
         )
 
     def create_token(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
         body = {"name": name, "role": role, "expires": expires, "kind": kind}
-        return _read(self.transport.send("POST", "/tokens", body, repeatable=False), NewToken)
+        return read_reply(self.transport.send("POST", "/tokens", body, repeatable=False), NewToken)
 
     def list_tokens(self) -> list[Token]:
-        return _read(self.transport.send("GET", "/tokens"), list[Token])
+        return read_reply(self.transport.send("GET", "/tokens"), list[Token])
 
     def revoke_token(self, name_or_id: str) -> list[Token]:
         reply = self.transport.send("DELETE", _path(name_or_id, "tokens"), repeatable=False)
-        return _read(reply, list[Token])
+        return read_reply(reply, list[Token])
 
     # Reading
 
@@ -155,7 +157,7 @@ class RemoteService:
     def call(self, call_id: str) -> Call:
         path = _path(call_id)
         return self._heard.take(call_id) or self._heard.note(
-            _read(self.transport.send("GET", path), Call)
+            read_reply(self.transport.send("GET", path), Call)
         )
 
     def calls(
@@ -167,10 +169,10 @@ class RemoteService:
         limit: int = 100,
     ) -> list[Call]:
         query: dict[str, Any] = {"state": state and state.value, "chatId": chat, "before": before}
-        return _read(self.transport.send("GET", "/calls", limit=limit, **query), list[Call])
+        return read_reply(self.transport.send("GET", "/calls", limit=limit, **query), list[Call])
 
     def request(self, request_id: str) -> Request:
-        return _read(self.transport.send("GET", _path(request_id, "requests")), Request)
+        return read_reply(self.transport.send("GET", _path(request_id, "requests")), Request)
 
     def requests(
         self,
@@ -181,17 +183,19 @@ class RemoteService:
         limit: int = 100,
     ) -> list[Request]:
         query: dict[str, Any] = {"state": str(state or "all"), "chatId": chat, "after": after}
-        return _read(self.transport.send("GET", "/requests", limit=limit, **query), list[Request])
+        return read_reply(
+            self.transport.send("GET", "/requests", limit=limit, **query), list[Request]
+        )
 
     def receipt(self, call_id: str) -> dict[str, Any]:
-        return _read(self.transport.send("GET", f"{_path(call_id)}/receipt"), dict[str, Any])
+        return read_reply(self.transport.send("GET", f"{_path(call_id)}/receipt"), dict[str, Any])
 
     def export(self) -> Iterator[dict[str, Any]]:
         with self.transport.lines("/export") as lines:
             yield from map(json.loads, lines)
 
     def public_keys(self) -> dict[str, Any]:
-        return _read(self.transport.send("GET", "/keys"), dict[str, Any])
+        return read_reply(self.transport.send("GET", "/keys"), dict[str, Any])
 
     def subscribe(
         self, call_id: str | None, wake: Callable[[], None]
@@ -210,7 +214,7 @@ class RemoteService:
         return self._heard.note(self._post(f"{_path(call)}/{name}", body, Call, _RUNNING))
 
     def _post(self, path: str, body: dict[str, Any], kind: type[T], patience: float = 3) -> T:
-        return _read(self.transport.send("POST", path, body, patience=patience), kind)
+        return read_reply(self.transport.send("POST", path, body, patience=patience), kind)
 
 
 class _Listener:
@@ -226,7 +230,7 @@ class _Listener:
             if line.startswith(b"data: "):
                 call_id, _, record = line[6:].partition(b" ")
                 if record:
-                    self._on_approved(_read(record, Call))
+                    self._on_approved(read_reply(record, Call))
                 return [call_id.decode()]
         raise LedgerError("The server closed its stream of events.")
 
@@ -235,17 +239,7 @@ class _Listener:
 
 
 def _path(subject: Call | str, kind: str = "calls") -> str:
-    name = subject.id if isinstance(subject, Call) else label(subject, "An id")
-    if not name.strip("."):
-        raise InvalidInput(f"{name!r} is not an id.")
-    return f"/{kind}/{quote(name, safe='')}"
-
-
-def _read(reply: bytes, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(reply, type=kind)
-    except msgspec.DecodeError as error:
-        raise LedgerError(f"The server's reply is not Sayso's ({error}). Check the URL.") from None
+    return f"/{kind}/{id_in_path(subject.id if isinstance(subject, Call) else subject)}"
 
 
 def _findings(review: Review, run: Run | None, waiter: str | None) -> dict[str, Any]:

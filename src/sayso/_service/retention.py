@@ -7,7 +7,8 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from .._core.model import Record, Request
+from .._core.model import Request
+from .._core.record import Record
 from .._receipts import erasure, jws
 from .._receipts.checks import receipt_problems
 from .._receipts.period import Period

@@ -9,13 +9,14 @@ from msgspec import Meta
 from .._core.commands import Vote
 from .._core.errors import Conflict, Forbidden, NotFound
 from .._core.grants import Grant, Terms, Use
-from .._core.model import Call, Pause, Record, Request, RequestState, State
+from .._core.model import Call, Pause, Request, RequestState, State
 from .._core.quorum import is_barred
+from .._core.record import Record
 from .._core.values import label, remark
 from .._policy.conditions import Unevaluable
 from .._policy.grants import draft, narrowest
 from .._store.queries import Transaction
-from . import changelog, denials, directory, eligibility, grants, pauses
+from . import changelog, denials, directory, eligibility, grants, pauses, transport_of
 from .deciding import identify
 from .ids import new_id
 from .local import LocalService
@@ -74,11 +75,9 @@ class Standing(Protocol):
 def standing_of(service: Service) -> Standing:
     if isinstance(service, LocalService):
         return LocalStanding(service)
-    from .remote import RemoteService
     from .standing_remote import RemoteStanding
 
-    assert isinstance(service, RemoteService)
-    return RemoteStanding(service.transport)
+    return RemoteStanding(transport_of(service))
 
 
 class LocalStanding:

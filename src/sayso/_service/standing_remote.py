@@ -1,17 +1,14 @@
 """Standing orders, sent to a Sayso server. It takes `by` from the token."""
 
 from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import quote
 
 import msgspec
 
-from .._core.errors import InvalidInput, LedgerError
 from .._core.grants import Grant, Terms
 from .._core.model import Pause
-from .._core.values import label
 from .standing import Also, Granted, GrantUses, Offer
 from .transport import Transport
-from .wire import Body, Label, Text
+from .wire import Body, Label, Text, id_in_path, read_reply
 
 T = TypeVar("T")
 
@@ -53,10 +50,10 @@ class RemoteStanding:
         return self._send("GET", "/grants", list[Grant], ended=ended, before=before, limit=limit)
 
     def uses(self, grant_id: str) -> GrantUses:
-        return self._send("GET", f"/grants/{_part(grant_id)}", GrantUses)
+        return self._send("GET", f"/grants/{id_in_path(grant_id)}", GrantUses)
 
     def revoke(self, grant_id: str, by: str | None) -> Grant:
-        return self._send("POST", f"/grants/{_part(grant_id)}/revoke", Grant)
+        return self._send("POST", f"/grants/{id_in_path(grant_id)}/revoke", Grant)
 
     def pause(
         self, agent: str | None, tool: str | None, by: str | None, reason: str | None
@@ -72,20 +69,11 @@ class RemoteStanding:
         return self._send("GET", "/pauses", list[Pause])
 
     def reconsider(self, call_id: str, by: str | None) -> None:
-        self._send("POST", f"/calls/{_part(call_id)}/reconsider", dict[str, Any])
+        self._send("POST", f"/calls/{id_in_path(call_id)}/reconsider", dict[str, Any])
 
     def _send(
         self, method: str, path: str, kind: type[T], body: Body | None = None, **query: Any
     ) -> T:
         content = body and msgspec.to_builtins(body)
         reply = self._transport.send(method, path, content, repeatable=method == "GET", **query)
-        try:
-            return msgspec.json.decode(reply, type=kind)
-        except msgspec.DecodeError as error:
-            raise LedgerError(f"The server's reply is not Sayso's ({error}).") from None
-
-
-def _part(identifier: str) -> str:
-    if not label(identifier, "An id").strip("."):
-        raise InvalidInput(f"{identifier!r} is not an id.")
-    return quote(identifier, safe="")
+        return read_reply(reply, kind)

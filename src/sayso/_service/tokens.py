@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from .._core.errors import Forbidden, InvalidInput, NotFound, suggest
-from .._core.model import Record
+from .._core.record import Record
 from .._core.values import hash_text, label
 from .._settings import os_user
 from .._store.base import Store

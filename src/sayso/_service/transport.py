@@ -11,6 +11,7 @@ import httpx
 
 from .._core import errors
 from .._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError
+from .._network import LOOPBACK_HOSTS
 from .wire import API, RECORD_TYPE
 
 _ERRORS: dict[str, type[Error]] = {
@@ -109,7 +110,7 @@ class Transport:
                 headers=self._headers | {"Content-Type": "application/json"},
                 timeout=httpx.Timeout(20, connect=5),
                 verify=self._base.scheme == "https",  # loading certificates is slow
-                trust_env=self._base.host not in ("localhost", "127.0.0.1", "::1"),
+                trust_env=self._base.host not in LOOPBACK_HOSTS,
             )
             self._clients.setdefault(os.getpid(), client)
         return self._clients[os.getpid()]

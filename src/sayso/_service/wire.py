@@ -1,13 +1,19 @@
-"""The bodies of the HTTP API, which the server reads and Sayso's own client writes."""
+"""What Sayso's own client and its server exchange: bodies, replies and ids in paths."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
 
+import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from .._core.model import GuardVersion, Origin, Record
+from .._core.errors import InvalidInput, LedgerError
+from .._core.model import GuardVersion, Origin
+from .._core.record import Record
 from .._core.targets import Targets
-from .._core.values import MAX_LABEL, MAX_TEXT, Arguments
+from .._core.values import MAX_LABEL, MAX_TEXT, Arguments, label
 from .tokens import Role
+
+T = TypeVar("T")
 
 API = "/api/v1"
 # Sayso's own client asks for a call's whole record. Its shape is not a promise to others.
@@ -140,3 +146,17 @@ class TokenBody(Body, frozen=True, kw_only=True):
     role: Role
     expires: Seconds | None = None
     kind: Literal["token", "link"] = "token"
+
+
+def read_reply(reply: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(reply, type=kind)
+    except msgspec.DecodeError as error:
+        raise LedgerError(f"The server's reply is not Sayso's ({error}). Check the URL.") from None
+
+
+def id_in_path(identifier: str) -> str:
+    """One segment of a path. Dots alone would be a step up it."""
+    if not label(identifier, "An id").strip("."):
+        raise InvalidInput(f"{identifier!r} is not an id.")
+    return quote(identifier, safe="")

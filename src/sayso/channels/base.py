@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
-from .._core.model import Record, Request
+from .._core.model import Request
+from .._core.record import Record
 from .._service.directory import Person
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from .._core.errors import InvalidInput
-from .._core.model import Record
+from .._core.record import Record
 from .._store.queries import Transaction
 
 _MOST = 20

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from .._core.model import Record
+from .._core.record import Record
 from .._service.outbox import backlog
 from .._store.queries import Transaction
 

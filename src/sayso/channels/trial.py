@@ -4,7 +4,7 @@ import secrets
 from datetime import UTC, datetime
 from typing import Literal
 
-from .._core.model import Record
+from .._core.record import Record
 from .._service import directory
 from . import devices
 from .base import SHARED, Channel, Notice, Undelivered

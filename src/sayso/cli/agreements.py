@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from .._core.model import Requirement
+from .._core.approvals import Requirement
 from .._core.rulings import describe_requirement
 from .._core.values import canonical, clip
 from .._receipts.findings import Agreement

@@ -18,6 +18,7 @@ from .._service import connect, is_server, ledger_exists, ledger_url, retention,
 from .._service.audit import audit_of
 from .._service.changelog import LoggedChange
 from .._service.local import LocalService
+from .._service.paging import gather
 from .._settings import os_user
 from .._terminal import SHORT_ID
 from .cards import call_card
@@ -26,21 +27,18 @@ from .output import clock, count, paint, print_json, print_table
 from .progress import Progress
 from .verifying import counted, print_findings
 
-_PAGE = 500
 _TOO_LONG_TO_LIST = ("handover", "text", "publicKey")  # --json has them
 
 
 def log(options: Namespace) -> None:
     state = State(options.state) if options.state else None
-    calls: list[Call] = []
+
+    def page(last: Call | None, size: int) -> list[Call]:
+        before = last.id if last else None
+        return service.calls(state=state, chat=options.chat, before=before, limit=size)
+
     with open_ledger(options) as service:
-        while (wanted := min(_PAGE, options.limit - len(calls))) > 0:
-            before = calls[-1].id if calls else None
-            page = service.calls(state=state, chat=options.chat, before=before, limit=wanted)
-            calls += page
-            if len(page) < wanted:
-                break
-    calls.reverse()
+        calls = gather(page, options.limit)[::-1]
     if options.json:
         print_json([call_view(call) for call in calls])
     elif calls:
@@ -71,15 +69,12 @@ def receipt(options: Namespace) -> None:
 
 def changes(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
-    found: list[LoggedChange] = []
+
+    def page(last: LoggedChange | None, size: int) -> list[LoggedChange]:
+        return audit_of(service).changes(options.kind, period, last.number if last else None, size)
+
     with open_ledger(options) as service:
-        while (wanted := min(_PAGE, options.limit - len(found))) > 0:
-            before = found[-1].number if found else None
-            page = audit_of(service).changes(options.kind, period, before, wanted)
-            found += page
-            if len(page) < wanted:
-                break
-    found.reverse()
+        found = gather(page, options.limit)[::-1]
     if options.json:
         print_json(found)
     elif found:

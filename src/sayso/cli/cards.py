@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from .._core.model import Call, Decision, Request, RequestState, State
+from .._core.approvals import Decision
+from .._core.model import Call, Request, RequestState, State
 from .._core.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
 from .._core.rulings import describe_requirement
 from .._core.schemas import types_of

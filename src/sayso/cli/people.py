@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from msgspec import UNSET
 
 from .._core.errors import NotFound, suggest
+from .._service import transport_of
 from .._service.directory import Person
 from .._service.local import LocalService
 from .._service.people import LocalPeople, People, Profile
@@ -88,10 +89,8 @@ def _open(options: Namespace) -> Iterator[People]:
             yield LocalPeople(service.ledger.store)
         else:
             from .._service.people_remote import RemotePeople
-            from .._service.remote import RemoteService
 
-            assert isinstance(service, RemoteService)
-            yield RemotePeople(service.transport)
+            yield RemotePeople(transport_of(service))
 
 
 def _profile(options: Namespace) -> Profile:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from fastapi import FastAPI
 
 from .._core.errors import Conflict, Forbidden, InvalidInput
+from .._network import LOOPBACK_HOSTS
 from .._service import logs
 from .._service.protocol import Service
 from .._settings import env, os_user, public_url
@@ -64,7 +65,7 @@ def _greet(app: FastAPI, url: str, is_reachable: bool) -> None:
     print(f"Sayso is listening on {url}")
     if app.state.public_url:
         url = app.state.public_url.rstrip("/")
-        is_reachable = urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1")
+        is_reachable = urlsplit(url).hostname not in LOOPBACK_HOSTS
     if provider := app.state.oidc:
         print(f"People sign in through {provider.issuer}")
         print(f"Its redirect URI must be {url}/signin/oidc/callback")

@@ -12,6 +12,7 @@ import uvicorn
 
 from .._core.errors import InvalidInput
 from .._gate.notice import warn
+from .._network import LOOPBACK_HOSTS, bind, http_origin
 from .._terminal import visible
 from . import wire
 from .catalog import Catalog, ListingRefused
@@ -28,9 +29,9 @@ _HELLO = {"capabilities": {}, "clientInfo": {"name": "sayso", "version": "1"}}
 async def serve(
     settings: Settings, host: str, port: int, token: str, origins: Collection[str]
 ) -> int:
-    with _bind(host, port) as listener:
+    with bind(host, port, "Give --listen another port.") as listener:
         port = listener.getsockname()[1]
-        own = {f"http://{name}:{port}" for name in ("localhost", "127.0.0.1", "[::1]")}
+        own = {http_origin(name, port) for name in LOOPBACK_HOSTS}
         conversations = Conversations(settings)
         server = _Server(Endpoint(conversations, token, own | set(origins)))
         stopping, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -81,21 +82,9 @@ class _Server(uvicorn.Server):
         yield  # open streams must be ended first
 
 
-def _bind(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        raise InvalidInput(
-            f"Can't listen on {host}:{port}: {error.strerror}. Give --listen another port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def _announce(listener: socket.socket, server: str) -> None:
     host, port = listener.getsockname()[:2]
-    url = f"http://{f'[{host}]' if ':' in host else host}:{port}{PATH}"
+    url = http_origin(host, port) + PATH
     print(f"Gating {visible(server)} at {url}", file=sys.stderr, flush=True)
     if not ipaddress.ip_address(host).is_loopback:
         warn("Other machines can connect, and the token travels unencrypted. Put TLS in front.")

@@ -9,6 +9,7 @@ import httpx
 
 from .._core.errors import InvalidInput, describe
 from .._core.values import clip
+from .._network import LOOPBACK_HOSTS
 from . import headers, splicing, sse, wire
 from .background import Background
 from .upstream import NoAnswer, NotSent, Upstream
@@ -46,7 +47,7 @@ class Remote(Upstream):
             timeout=httpx.Timeout(30, connect=10, read=None),
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
             verify=url.scheme == "https",  # loading certificates is slow
-            trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
+            trust_env=url.host not in LOOPBACK_HOSTS,
         )
         self._session: dict[str, str] = {}  # the headers that a handshake settled
         self._initialize: Packet | None = None

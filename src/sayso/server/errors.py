@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from .._core import errors
-from .._core.model import Record
+from .._core.record import Record
 from .._core.values import clip
 from .._service.wire import API
 from .context import TooLarge, Unauthenticated

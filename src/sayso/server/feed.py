@@ -16,7 +16,8 @@ from .._gate.effects import Bell
 from .._service import escalating
 from .._service.local import LocalService
 from .._store.audiences import audience_now
-from .._store.queries import Entry, Transaction
+from .._store.journal import Entry
+from .._store.queries import Transaction
 from .replies import encode, record_of
 
 _PAGE = 100

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from .._core.errors import Error, Forbidden, InvalidInput, describe
 from .._core.values import MAX_LABEL, label
+from .._network import LOOPBACK_HOSTS
 from .._service.admitting import Identity
 from .._service.people import is_email
 
@@ -37,7 +38,7 @@ class OIDC:
 
     def __post_init__(self) -> None:
         parts = urlsplit(label(self.issuer, "The issuer"))
-        is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        is_local = parts.hostname in LOOPBACK_HOSTS
         if not parts.hostname or not (
             parts.scheme == "https" or (parts.scheme == "http" and is_local)
         ):

@@ -7,21 +7,13 @@ import socket
 import uvicorn
 from fastapi import FastAPI
 
-from .._core.errors import InvalidInput
+from .._network import bind, http_origin
 from .._service import logs
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Bound before anything is printed, so that a link works as soon as it is seen."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        raise InvalidInput(
-            f"Can't listen on {host}:{port}: {error.strerror}. Try --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    return bind(host, port, "Try --port.")
 
 
 def address_of(listener: socket.socket) -> tuple[str, bool]:
@@ -29,8 +21,7 @@ def address_of(listener: socket.socket) -> tuple[str, bool]:
     host, port = listener.getsockname()[:2]
     if ipaddress.ip_address(host).is_unspecified:
         host = _own_address()
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    return url, not ipaddress.ip_address(host).is_loopback
+    return http_origin(host, port), not ipaddress.ip_address(host).is_loopback
 
 
 def _own_address() -> str:

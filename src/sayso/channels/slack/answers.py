@@ -7,9 +7,10 @@ from urllib.parse import parse_qs
 import msgspec
 from slack_sdk.signature import SignatureVerifier
 
+from ..._core.approvals import Verdict
 from ..._core.commands import Vote
 from ..._core.errors import Error, Forbidden, InvalidInput
-from ..._core.model import Request, Verdict
+from ..._core.model import Request
 from ..._service import changelog, directory
 from ..._service.directory import Person
 from ..._service.local import LocalService

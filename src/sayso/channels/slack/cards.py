@@ -4,7 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from ..._core.model import Request, RequestState, Verdict
+from ..._core.approvals import Verdict
+from ..._core.model import Request, RequestState
 from ..._core.quorum import may_count
 from ..._core.timetable import waited
 from ..._previews.showing import preview_text

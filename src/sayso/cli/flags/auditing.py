@@ -14,26 +14,12 @@ def declare(add: AddCommand) -> None:
     log = add("log", "auditing:log", "list the latest calls")
     log.add_argument("--state", choices=_CALL_STATES.split(), metavar="STATE", help=_CALL_STATES)
     log.add_argument("--chat", help="only this chat")
-    log.add_argument(
-        "-n",
-        "--limit",
-        type=count,
-        default=30,
-        metavar="N",
-        help="how many of the latest (default: 30)",
-    )
+    _limit(log)
     add("receipt", "auditing:receipt", "print a call's signed receipt").add_argument("id")
 
     changes = add("changes", "auditing:changes", "list changes to policy and access, and refusals")
     changes.add_argument("--kind", help="only this kind, such as token_created or refused")
-    changes.add_argument(
-        "-n",
-        "--limit",
-        type=count,
-        default=30,
-        metavar="N",
-        help="how many of the latest (default: 30)",
-    )
+    _limit(changes)
     _period(changes)
 
     export = add("export", "auditing:export", "print receipts and changes for an auditor")
@@ -71,6 +57,11 @@ def declare(add: AddCommand) -> None:
     erase.add_argument(
         "--force", action="store_true", help="also calls whose receipts fail, and go on failing"
     )
+
+
+def _limit(command: argparse.ArgumentParser) -> None:
+    text = "how many of the latest (default: 30)"
+    command.add_argument("-n", "--limit", type=count, default=30, metavar="N", help=text)
 
 
 def _period(command: argparse.ArgumentParser) -> None:

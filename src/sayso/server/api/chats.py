@@ -7,8 +7,10 @@ from fastapi import APIRouter, Query
 from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
+from ..._core.approvals import Verdict
 from ..._core.errors import InvalidInput, NotFound
-from ..._core.model import Record, Request, Verdict
+from ..._core.model import Request
+from ..._core.record import Record
 from ..._service import wire
 from ..._service.tokens import Role
 from ..._store.chats import Chat

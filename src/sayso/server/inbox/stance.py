@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ..._core import quorum, timetable
-from ..._core.model import Request, Requirement
+from ..._core.approvals import Requirement
+from ..._core.model import Request
 from ..._core.timetable import Prompt
 from ..._service import eligibility
 from ..._service.directory import Person
