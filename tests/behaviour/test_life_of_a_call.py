@@ -261,3 +261,19 @@ def test_a_gated_function_keeps_its_signature_less_the_context(gate):
     assert (find.__name__, find.__doc__) == ("find", "Look something up.")
     assert find("x", page="2") == ["x", 3, {"page": 2}]
     assert gate.run("find", {"text": "x", "ctx": 1}).state == "blocked"
+
+
+def test_a_long_result_outlasts_one_failed_commit(gate, monkeypatch):
+    @gate.tool(ask=False)
+    def report():
+        return "x" * 5000
+
+    finish, failures = gate._service.finish, [sayso.LedgerError("The ledger is away.")]
+
+    def fail_once(*arguments):
+        if failures:
+            raise failures.pop()
+        return finish(*arguments)
+
+    monkeypatch.setattr(gate._service, "finish", fail_once)
+    assert gate.resume(gate.run("report", {}, key="k").call_id).value == "x" * 5000

@@ -67,6 +67,9 @@ class LeaseKeeper:
         except LedgerError:
             if report.result is None or len(report.result) < 4096:
                 raise
+        self._service.call(call.id)  # raises if the ledger is away, so the report is kept whole
+        with contextlib.suppress(LedgerError):
+            return self._service.finish(call, report)
         # There may be room for the record, if not for the result.
         reason = "the ledger had no room for it"
         bare = replace(report, result=None, result_hash=hash_text(report.result), reason=reason)
