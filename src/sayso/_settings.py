@@ -1,4 +1,4 @@
-"""Where Sayso keeps its files when nobody says otherwise."""
+"""Settings from the environment, and where Sayso keeps its files when nobody says otherwise."""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""The `sayso` command. Each command's module is imported only when it runs."""
+"""The `sayso` command. Each command's module is imported only when it runs.
+
+Nothing here is public: the promise is the commands and their flags.
+"""
 
 import importlib
 import io

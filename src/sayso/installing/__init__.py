@@ -1,1 +1,4 @@
-"""Putting Sayso into other programs' configuration files, and taking it out again."""
+"""Putting Sayso into other programs' configuration files, and taking it out again.
+
+Nothing here is public: the promise is the `install` and `uninstall` commands.
+"""
