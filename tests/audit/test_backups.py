@@ -166,7 +166,7 @@ def test_a_move_keeps_everything_and_retires_the_file(
         gate.resume(calls["approved"].call_id)
     assert "moved to" in cli("doctor", status=1)
     assert "already moved" in cli("move", elsewhere[0]("postgres"), status=1)
-    assert "has been used" in cli("move", url, status=1)
+    assert "already moved" in cli("move", url, status=1)
 
     other, agent = elsewhere[1](url)
     other.approve(calls["pending"])
@@ -229,3 +229,84 @@ def test_a_ledger_that_pg_dump_restored_is_made_safe(ledger, calls, cli, postgre
     subprocess.run(load, input=dump.stdout, check=True, stdout=subprocess.DEVNULL)
     assert cli("restore", "--in-place", "--json")["unknownCalls"] == 2
     cli("verify")
+
+
+@pytest.mark.parametrize("ledger", BOTH, indirect=True)
+def test_a_backup_runs_nothing_until_it_is_restored(gate, calls, cli, effects, elsewhere, tmp_path):
+    cli("backup", tmp_path / "backup.db")
+    gate.resume(calls["approved"].call_id)
+    effects.clear()
+    url = f"sqlite:///{tmp_path}/backup.db"
+    _, agent = elsewhere[1](url)
+    with pytest.raises(sayso.Error, match="restore --in-place"):
+        agent.resume(calls["approved"].call_id)
+    with pytest.raises(sayso.Error, match="restore --in-place"):
+        agent.run("transfer", {"amount": 2})
+    assert "is a backup" in cli("move", elsewhere[0]("postgres"), "--url", url, status=1)
+    assert "is a backup" in cli("doctor", "--url", url, status=1)
+    cli("restore", "--in-place", "--url", url)
+    assert agent.resume(calls["approved"].call_id).state == "unknown"
+    agent.run("transfer", {"amount": 3})
+    assert effects == [(3, "bob")]
+
+
+def test_a_finished_move_is_never_made_again(ledger, calls, cli, elsewhere, postgres):
+    url = elsewhere[0]("postgres")
+    cli("move", url)
+    schema = url.rpartition("%3D")[2]
+    with psycopg.connect(postgres.url(), autocommit=True) as database:
+        database.execute(f"DROP SCHEMA {schema} CASCADE; CREATE SCHEMA {schema}")
+    assert "already moved" in cli("move", url, status=1)  # its approvals may have been spent
+
+
+def test_a_move_waits_for_a_tool_that_asks_in_mid_run(ledger, gate, cli, elsewhere):
+    @gate.tool(ask=False)
+    def ship(ctx: sayso.Context):
+        return ctx.request_approval("Ship it?").by
+
+    shipping = in_background(gate.run, "ship", {})
+    [request] = eventually(ledger.pending)
+    try:
+        assert "is running" in cli("move", elsewhere[0]("postgres"), status=1)
+    finally:
+        ledger.approve(request)
+    assert shipping.result(30).value == "ana"
+
+
+def test_replacing_a_ledger_keeps_its_later_removals_and_pauses(ledger, calls, cli, tmp_path):
+    cli("backup", tmp_path / "backup.db")
+    cli("people", "add", "newcomer")
+    for name in ("ana", "newcomer"):
+        cli("people", "remove", name)
+    cli("pause")
+    ledger.close()
+    cli("restore", tmp_path / "backup.db", "--replace")
+    for name in ("ana", "newcomer"):
+        assert "was removed" in cli("token", "link", name, status=1)
+    assert len(cli("pause", "list", "--json")) == 1
+    cli("verify")
+
+
+@pytest.mark.parametrize("ledger", ["postgres"], indirect=True)
+def test_an_entry_that_committed_late_is_in_a_checkpoint_after_a_restore(
+    ledger, gate, transfer, cli, elsewhere, tmp_path, monkeypatch
+):
+    checkpoints = gate._service.ledger.checkpoints
+    monkeypatch.setattr(type(checkpoints), "schedule", lambda *_, **__: None)
+    late = gate.run("transfer", {"amount": 1})
+    gate.run("transfer", {"amount": 2})
+    gate.run("transfer", {"amount": 3})
+    with psycopg.connect(ledger.url, autocommit=True) as database:
+        database.execute("CREATE TEMP TABLE late AS SELECT * FROM journal WHERE seq < 3")
+        database.execute("DELETE FROM journal WHERE seq < 3")
+        checkpoints.catch_up()
+        database.execute("INSERT INTO journal SELECT * FROM late")
+    with monkeypatch.context() as just_before_the_snapshot:
+        just_before_the_snapshot.setattr(type(checkpoints), "catch_up", lambda _: None)
+        cli("backup", tmp_path / "backup.db")
+    url = elsewhere[0]("sqlite")
+    cli("restore", tmp_path / "backup.db", "--url", url)
+    cli("verify", "--url", url)
+    with closing(sqlite3.connect(tmp_path / "new/ledger.db")) as file, file:
+        file.execute("DELETE FROM calls WHERE id = ?", (late.call_id,))
+    assert "it was removed" in cli("verify", "--url", url, status=1)

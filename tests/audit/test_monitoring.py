@@ -9,6 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from sayso._service import logs
+from sayso._store import ledger_file
 from tests.support import ROOT, SAYSO, eventually
 from tests.support.servers import ServedLedger, free_port
 
@@ -123,3 +124,10 @@ def test_text_cannot_forge_a_line_of_the_log():
     first, second = logs._Text().format(record).split("\n")
     assert second == r'    2026 ERROR b\u001b[2J tool="x\ny"'
     assert first.endswith(" a")
+
+
+def test_a_server_whose_ledger_was_moved_is_not_ready(ledger, tmp_path):
+    eventually(lambda: get(ledger, "/api/v1/ready").status_code == 200)
+    with ledger_file.opened(tmp_path / "ledger.db") as file:
+        ledger_file.retire(file, "postgresql://db/sayso")
+    eventually(lambda: get(ledger, "/api/v1/ready").status_code == 503)

@@ -203,3 +203,11 @@ def test_trying_a_lock_never_waits(ledger):
         assert holder.try_lock(ledger.url)
         with store.write() as other:
             assert not other.try_lock(ledger.url)
+
+
+@pytest.mark.parametrize("password", ["hunter/tail", "hunter@tail", "1/tail"])
+def test_a_password_that_was_not_escaped_stays_out_of_the_error(password, monkeypatch):
+    monkeypatch.setattr(psycopg, "connect", lambda **_: pytest.fail("it tried to connect"))
+    with pytest.raises(sayso.InvalidInput, match="%40") as refusal:
+        open_store(f"postgresql://ana:{password}@127.0.0.1/sayso")
+    assert "tail" not in str(refusal.value)

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from .._core.errors import Conflict, InvalidInput, LedgerError, NotFound
 from .._core.model import Record, State
+from .._core.transitions import WAITING
 from .._receipts.files import sync_folder, take_over_access
 from .._store import ledger_file, open_store
 from .._store.sqlite import SQLiteStore
 from . import changelog
 from .ledger import Ledger
-from .rollback import Restored, mark_restored
+from .rollback import Restored, Restrictions, mark_restored, restrictions_in
 
 Advance = Callable[[int], None]
 
@@ -53,6 +54,7 @@ def back_up(ledger: Ledger, url: str, file: Path, by: str, advance: Advance) -> 
             if damage := ledger_file.damage(copy):
                 raise LedgerError(f"The backup came out damaged ({damage}), and was not kept.")
             calls = ledger_file.count(copy, "calls")
+            ledger_file.guard_backup(copy)
         _put(draft, file)
     with ledger.store.write() as writing:
         changelog.record(writing, "backup_made", by, file=file.name, calls=calls)
@@ -80,7 +82,8 @@ def restore(
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _draft(path.parent) as draft:
         key_file = path.with_name(f"{path.name}.key")
-        restored = _prepare(file, draft, key_file, by, keep_tokens=keep_tokens)
+        later = restrictions_in(path)
+        restored = _prepare(file, draft, key_file, by, keep_tokens=keep_tokens, later=later)
         if path.exists():
             ledger_file.refuse_if_in_use(path)
             take_over_access(draft, path)
@@ -101,7 +104,15 @@ def _restore_to_postgres(
     return restored
 
 
-def _prepare(file: Path, draft: Path, key_file: Path, by: str, *, keep_tokens: bool) -> Restored:
+def _prepare(
+    file: Path,
+    draft: Path,
+    key_file: Path,
+    by: str,
+    *,
+    keep_tokens: bool,
+    later: Restrictions | None = None,
+) -> Restored:
     with ledger_file.opened(file, mode="ro") as backup:
         if not {"calls", "journal"} <= {table.name for table in ledger_file.tables(backup)}:
             raise InvalidInput(f"{file} is not a backup that `sayso backup` made.")
@@ -114,7 +125,7 @@ def _prepare(file: Path, draft: Path, key_file: Path, by: str, *, keep_tokens: b
     store = SQLiteStore(f"sqlite:///{draft}")
     store.key_file = key_file
     with closing(Ledger(store)) as ledger:
-        restored = mark_restored(ledger, by, keep_tokens=keep_tokens)
+        restored = mark_restored(ledger, by, keep_tokens=keep_tokens, later=later)
     with ledger_file.opened(draft) as copy:
         copy.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return restored
@@ -139,8 +150,14 @@ def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -
     with ledger_file.opened(ledger_file.path_of(url)) as file:
         file.execute("PRAGMA synchronous = FULL")
         file.execute("BEGIN IMMEDIATE")  # others may read, but nobody writes from here on
-        if (earlier := ledger_file.successor(file)) not in (None, name):
-            raise Conflict(f"This ledger was already moved to {earlier}.")
+        earlier = ledger_file.successor(file)
+        if earlier not in (None, name) or ledger_file.is_retired_for_good(file):
+            raise Conflict(
+                f"This ledger was already moved to {earlier}. If that one is lost, this file is "
+                "only a backup of it: use sayso restore."
+            )
+        if ledger_file.is_backup(file):
+            raise Conflict(f"This ledger {ledger_file.IS_A_BACKUP}")
         _refuse_while_running(ledger)
         with copying.transaction(target_url) as target:
             rows = copying.to_postgres(file, target, advance)
@@ -148,19 +165,24 @@ def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -
             # finishes the move; the other order would leave two.
             ledger_file.retire(file, name)
             file.execute("COMMIT")
+        ledger_file.confirm_retirement(file)
     with closing(open_store(target_url)) as store, store.write() as writing:
         changelog.record(writing, "ledger_moved", by, to=name)
     return Moved(to=name, rows=rows, key_file=str(ledger.keys.path))
 
 
 def _refuse_while_running(ledger: Ledger) -> None:
+    """A tool that asks in mid-run and waits in place is running too."""
     with ledger.store.read() as reading:
-        now, running = reading.now(), reading.calls(state=State.RUNNING, limit=1000)
-    if live := [call for call in running if call.deadline and call.deadline > now]:
-        raise Conflict(
-            f"Call {live[0].id} is running, and could not report to the new ledger. "
-            "Stop agents and workers, or wait for it."
-        )
+        for state in (State.RUNNING, *WAITING):
+            before = None
+            while page := reading.calls(state=state, before=before, limit=1000):
+                now, before = reading.now(), page[-1].id
+                if live := [call for call in page if call.lease_until and call.lease_until > now]:
+                    raise Conflict(
+                        f"Call {live[0].id} is running, and could not report to the new ledger. "
+                        "Stop agents and workers, or wait for it."
+                    )
 
 
 def _is_file(url: str) -> bool:

@@ -49,6 +49,8 @@ def check_file(path: Path) -> Iterator[Check]:
     with ledger_file.opened(path) as file:
         if moved_to := ledger_file.successor(file):
             yield failed("ledger", f"{path} was moved to {moved_to}. Point SAYSO_URL there.")
+        elif ledger_file.is_backup(file):
+            yield failed("ledger", f"{path} {ledger_file.IS_A_BACKUP}")
         elif size < _QUICKLY_CHECKED and (damage := ledger_file.damage(file)):
             yield failed("ledger", f"{path} is damaged ({damage}). Run: sayso restore")
         else:

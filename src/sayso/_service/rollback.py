@@ -1,9 +1,20 @@
 """Making a restored ledger safe. It can't see what happened after its backup, so it assumes all."""
 
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
 from .._core.change import Change
-from .._core.model import Record, State
+from .._core.errors import Conflict, LedgerError
+from .._core.model import Pause, Record, State
 from .._core.transitions import EXECUTING, WAITING
-from . import changelog, directory, grants, tokens
+from .._store import ledger_file
+from .._store.queries import Transaction
+from . import changelog, directory, grants, pauses, people, tokens
+from .directory import Person
 from .ledger import Ledger
 
 _BATCH = 200
@@ -16,7 +27,28 @@ class Restored(Record, frozen=True, kw_only=True):
     ended_credentials: int
 
 
-def mark_restored(ledger: Ledger, by: str, *, keep_tokens: bool) -> Restored:
+class Restrictions(NamedTuple):
+    """What a restore takes from the ledger that it replaces. It can only forbid, so it is safe."""
+
+    removed: list[Person]
+    pauses: list[Pause]
+
+
+def restrictions_in(path: Path) -> Restrictions:
+    """As far as the file can be read: damage may be why it is being replaced."""
+    found = Restrictions([], [])
+    with suppress(LedgerError, msgspec.DecodeError), ledger_file.opened(path, mode="ro") as file:
+        for (record,) in file.execute("SELECT record FROM people"):
+            if (person := msgspec.json.decode(record, type=Person)).removed:
+                found.removed.append(person)
+        for (record,) in file.execute("SELECT record FROM pauses"):
+            found.pauses.append(msgspec.json.decode(record, type=Pause))
+    return found
+
+
+def mark_restored(
+    ledger: Ledger, by: str, *, keep_tokens: bool, later: Restrictions | None = None
+) -> Restored:
     """An approval may have been spent, and a grant or a credential used up or revoked."""
     live = tokens.Tokens(ledger.store).live()
     ending = [token for token in live if not (keep_tokens and token.kind == "token")]
@@ -25,11 +57,36 @@ def mark_restored(ledger: Ledger, by: str, *, keep_tokens: bool) -> Restored:
         changelog.record(writing, "ledger_restored", by, tokensKept=keep_tokens)
         tokens.end(writing, ending, by)
         revoked = grants.revoke_all(writing, by)
+        if later:
+            _restrict(writing, later, by)
     # In the order that calls move, so that none slips from a later state into an earlier.
     states = [*sorted(WAITING, reverse=True), *sorted(EXECUTING)]
     lost = sum(_mark_all(ledger, state, by) for state in states)
     _mark_all(ledger, State.UNKNOWN, by)
+    with ledger.store.write() as writing:  # last, so that a restore that is cut off starts nothing
+        for statement in ledger_file.UNGUARDING if writing.is_exclusive else ():
+            writing.change(statement)
     return Restored(unknown_calls=lost, revoked_grants=revoked, ended_credentials=len(ending))
+
+
+def _restrict(writing: Transaction, later: Restrictions, by: str) -> None:
+    for pause in later.pauses:
+        pauses.begin(writing, pause)
+    for gone in later.removed:
+        before = directory.find(writing, gone.name)
+        if before is None and gone.subject:
+            before = directory.by_subject(writing, gone.subject)
+        if before:
+            removed = people.shut_out(writing, before, by)
+            after = replace(
+                removed,
+                passkeys=gone.passkeys and before.passkeys,
+                is_from_provider=gone.is_from_provider,
+            )
+            people.save(writing, before, after, by)
+        else:
+            with suppress(Conflict):  # their address was someone else's in the backup
+                people.save(writing, None, gone, by)
 
 
 def _mark_all(ledger: Ledger, state: State, by: str) -> int:

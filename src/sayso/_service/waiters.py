@@ -11,6 +11,7 @@ from .._store.base import Listener
 
 _LINGER = 5.0  # so that a run of short waits shares one watcher
 _RETRY = 0.5
+_WAKE_ANYWAY = 300.0  # a listener gives up on a commit that stalls for minutes
 
 Wake = Callable[[], None]
 
@@ -32,12 +33,11 @@ class Waiters:
         if self._process != os.getpid():
             self._reset()  # a fork leaves the threads behind
         with self._lock:
-            self._wakes.setdefault(call_id, []).append(wake)
             if self._watcher is None:
-                self._watcher = threading.Thread(
-                    target=self._watch, name="sayso-watch", daemon=True
-                )
-                self._watcher.start()
+                watcher = threading.Thread(target=self._watch, name="sayso-watch", daemon=True)
+                watcher.start()
+                self._watcher = watcher
+            self._wakes.setdefault(call_id, []).append(wake)
         try:
             yield
         finally:
@@ -69,12 +69,19 @@ class Waiters:
         while self._needed():
             try:
                 with closing(self._listen()) as listener:
-                    self.wake(list(self._wakes))  # for what happened while nobody listened
+                    wake_all_at = time.monotonic()  # for what happened while nobody listened
                     while self._needed():
+                        if time.monotonic() >= wake_all_at:
+                            self.wake(list(self._wakes))
+                            wake_all_at = time.monotonic() + _WAKE_ANYWAY
                         if changed := listener.wait():
                             self.wake(changed)
                     return
-            except Error:
+            except Exception as error:  # if this thread died, nobody would be woken again
+                if not isinstance(error, Error):
+                    import logging
+
+                    logging.getLogger("sayso").exception("Watching the ledger failed.")
                 time.sleep(_RETRY)
 
     def _needed(self) -> bool:

@@ -22,6 +22,16 @@ _IDENTITIES = """
     SELECT table_name, column_name FROM information_schema.columns
     WHERE table_schema = current_schema() AND is_identity = 'YES'
 """
+# A file's entries have their numbers for positions. Listing one again is harmless; skipping is not.
+_LISTED_UP_TO = """
+    SELECT COALESCE(
+        (SELECT MIN(seq) - 1 FROM journal WHERE position IS NULL OR position > (
+            SELECT last_entry FROM checkpoints ORDER BY number DESC LIMIT 1
+        )),
+        (SELECT MAX(seq) FROM journal),
+        0
+    )
+"""
 
 
 def name_of(url: str) -> str:
@@ -59,6 +69,11 @@ def to_file(source: Connection, file: sqlite3.Connection, advance: Advance) -> N
         slots = ", ".join("?" * len(table.columns))
         sql = f"INSERT INTO {quoted(table.name)} ({quoted(*table.columns)}) VALUES ({slots})"
         file.executemany(sql, _tracked(_rows(source, table), advance))
+    file.execute(
+        "UPDATE checkpoints SET last_entry = ?"
+        " WHERE number = (SELECT MAX(number) FROM checkpoints)",
+        source.execute(_LISTED_UP_TO).fetchall()[0],
+    )
     file.execute("COMMIT")
 
 

@@ -11,7 +11,12 @@ from typing import NamedTuple
 from .._core.errors import Conflict, LedgerError
 
 _RETIRED = "retired_"
+_FOR_GOOD = f"{_RETIRED}for_good"
 _MOVED_TO = "it was moved to "
+_BACKUP_GUARDS = {"backup_INSERT": "INSERT", "backup_UPDATE": "UPDATE"}
+
+IS_A_BACKUP = "is a backup, whose approvals may have been spent. Run: sayso restore --in-place"
+UNGUARDING = tuple(f"DROP TRIGGER IF EXISTS {name}" for name in _BACKUP_GUARDS)
 
 
 class Table(NamedTuple):
@@ -73,6 +78,33 @@ def retire(database: sqlite3.Connection, successor: str) -> None:
             )
 
 
+def confirm_retirement(database: sqlite3.Connection) -> None:
+    """Its successor is live. Until then, a move that was cut off may be made again."""
+    database.execute(f"CREATE VIEW IF NOT EXISTS {_FOR_GOOD} AS SELECT 1")
+
+
+def is_retired_for_good(database: sqlite3.Connection) -> bool:
+    return _has(database, _FOR_GOOD)
+
+
+def guard_backup(database: sqlite3.Connection) -> None:
+    """Used as a ledger, it can be read and verified, but no call starts until it is restored."""
+    for name, action in _BACKUP_GUARDS.items():
+        database.execute(
+            f"CREATE TRIGGER IF NOT EXISTS {name} BEFORE {action} ON calls"
+            " WHEN NEW.state IN ('running', 'forwarded')"
+            f" BEGIN SELECT RAISE(ABORT, 'it {IS_A_BACKUP}'); END"
+        )
+
+
+def is_backup(database: sqlite3.Connection) -> bool:
+    return any(_has(database, name) for name in _BACKUP_GUARDS)
+
+
+def _has(database: sqlite3.Connection, name: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchall())
+
+
 def successor(database: sqlite3.Connection) -> str | None:
     """Where a retired ledger was moved to."""
     for _, sql in _retirement(database):
@@ -81,6 +113,7 @@ def successor(database: sqlite3.Connection) -> str | None:
 
 
 def revive(database: sqlite3.Connection) -> None:
+    database.execute(f"DROP VIEW IF EXISTS {_FOR_GOOD}")
     for name, _ in _retirement(database):
         database.execute(f"DROP TRIGGER {quoted(name)}")
 

@@ -72,7 +72,7 @@ def restore(options: Namespace) -> None:
     if restored.ended_credentials:
         kinds = "sessions and links" if options.keep_tokens else "tokens, sessions and links"
         print(f"- Ended {restored.ended_credentials:,} {kinds}. Make new ones: sayso token --help")
-    print("- Do again what was done after the backup: pauses, and removing people or passkeys.")
+    print("- Check what was done after the backup: pauses, and changes to people or passkeys.")
 
 
 def move(options: Namespace) -> int:

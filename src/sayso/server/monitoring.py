@@ -86,8 +86,10 @@ def _obstacle(service: LocalService) -> str | None:
     try:
         service.policies.source.current()
         with service.ledger.store.write() as writing:
-            # It changes no row, yet a standby or a read-only file refuses it.
-            writing.change("DELETE FROM signers WHERE 1 = 0")
+            # It changes nothing, yet a standby or a read-only file refuses it. A file that was
+            # moved refuses only what touches a row.
+            touches = int(writing.is_exclusive)
+            writing.change(f"UPDATE signers SET key_id = key_id WHERE 1 = {touches}")
     except (LedgerError, PolicyError) as error:
         _log.warning("Not ready: %s", error)
         return f"The {'policy' if isinstance(error, PolicyError) else 'ledger'} can't be used."

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from .._core.errors import Conflict, InvalidInput
+from .._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
 from .._core.model import Call, State
 from .._core.transitions import EXECUTING, WAITING
 from .._core.values import clip, label
@@ -40,6 +40,12 @@ class Activities:
             activity.heartbeat(*known)
         with _no_retry_for_mistakes():
             outcome = work.result()
+        if outcome is None:
+            message = (
+                f"The ledger no longer has call {known[0]}, as after a restore from a backup. "
+                "It may have run, so check before you try again."
+            )
+            return Outcome(State.UNKNOWN.value, known[0], message, error=OutcomeUnknown.__name__)
         if outcome.state in WAITING | EXECUTING:
             raise ApplicationError(
                 outcome.message, type="Pending", category=ApplicationErrorCategory.BENIGN
@@ -51,10 +57,13 @@ class Activities:
         with _no_retry_for_mistakes():
             await adrive(self._withdraw(intent))
 
-    def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome]:
+    def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome | None]:
         attempt = Attempt(self._gate._session, self._gate._find, 0)
         if known:
-            call = yield from query(self._gate._service.call, known[0])
+            try:
+                call = yield from query(self._gate._service.call, known[0])
+            except NotFound:
+                return None  # no later try would find it, and making it anew could run it twice
         else:
             call = yield from _propose(attempt, intent, claims=True)
             known.append(call.id)

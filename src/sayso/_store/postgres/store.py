@@ -65,6 +65,12 @@ class PostgresStore:
             options = conninfo_to_dict(url)
         except psycopg.Error:  # its message would repeat the password
             raise InvalidInput("That URL is not of the form postgresql://USER@HOST/DB.") from None
+        # The rest of such a password would be taken for the host or database, which errors name.
+        host, database = str(options.get("host", "")), str(options.get("dbname", ""))
+        if ("@" in host[1:] and f"@{host.partition(',')[0]}" in url) or (
+            "@" in database and f"/{database}" in url
+        ):
+            raise InvalidInput("In a URL's password, write @ as %40 and / as %2F.")
         self._options: dict[str, Any] = _DEFAULTS | options | {"client_encoding": "UTF8"}
         self._name = f"{options.get('host', 'PostgreSQL')}/{options.get('dbname', '')}"
         self.key_file = data_folder() / "postgres.key"
