@@ -13,7 +13,9 @@ _INTRODUCTION = """\
 bad input and 1 for any other failure; [`sayso run`](../shell.md#exit-status) has its own.
 
 Most commands take `--url`, the ledger (default: [`SAYSO_URL`](settings.md)), and `--json`, which
-prints the [HTTP API's shapes](http.md#shapes)."""
+prints the [HTTP API's shapes](http.md#shapes).
+
+Flags, exit statuses and `--json` are stable. Text for people may change."""
 _COMMON = ("url", "json")
 
 

@@ -16,7 +16,11 @@ _INTRODUCTION = f"""\
 Routes are under `{API}` and take `Authorization: Bearer TOKEN`. A refusal is a 4xx and changes
 nothing; a 503 means that the ledger or the policy can't be used. Both hold an
 {link("ErrorReply")}. A server has this as OpenAPI at `{API}/openapi.json`, and the
-[HTTP guide](../http.md) puts the routes in order."""
+[HTTP guide](../http.md) puts the routes in order.
+
+These routes, their fields and the error codes are stable, and replies may gain fields. So are
+[`/metrics`](../operations.md#metrics) and [`/.well-known/jwks.json`](../receipts.md#keys), at the
+server's root. The names of shapes, the inbox's own URLs and all other routes may change."""
 
 
 def blocks():
