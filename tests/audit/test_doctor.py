@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+import sayso
 from tests.support.servers import free_port
 
 
@@ -64,3 +65,15 @@ def test_a_database_that_is_away_is_a_failed_check_and_shows_no_password(cli):
     printed = cli("doctor", "--url", f"postgresql://a:hush@127.0.0.1:{free_port()}/b", status=1)
     assert "1 check failed" in printed
     assert "hush" not in printed
+
+
+def test_a_file_that_lacks_a_table_is_refused_untouched(cli, tmp_path):
+    file = tmp_path / "damaged.db"
+    sayso.Gate(f"sqlite:///{file}").close()
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.execute("DROP TABLE spending")
+    before = file.read_bytes()
+    with pytest.raises(sayso.LedgerError, match="is damaged: it has no table spending"):
+        sayso.Gate(f"sqlite:///{file}")
+    assert "no table spending" in cli("doctor", "--url", f"sqlite:///{file}", status=1)
+    assert file.read_bytes() == before

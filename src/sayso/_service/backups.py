@@ -10,7 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from .._core.errors import Conflict, InvalidInput, LedgerError, NotFound
-from .._core.model import Record, State
+from .._core.model import State
+from .._core.record import Record
 from .._core.transitions import WAITING
 from .._receipts.files import sync_folder, take_over_access
 from .._store import ledger_file, open_store

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from .._core.durations import roughly
-from .._core.model import Record, State
+from .._core.model import State
 from .._core.pauses import describe_pause
+from .._core.record import Record
 from .._receipts.checks import receipt_problems
 from .._receipts.jws import TrustedKeys
 from .._receipts.period import ALL_TIME

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from .._core.change import Change
 from .._core.errors import Conflict, LedgerError
-from .._core.model import Pause, Record, State
+from .._core.model import Pause, State
+from .._core.record import Record
 from .._core.transitions import EXECUTING, WAITING
 from .._store import ledger_file
 from .._store.queries import Transaction

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
 
-import msgspec
-
-from .._core.errors import LedgerError
 from .._store import offers
+from . import transport_of
 from .ledger import Ledger
 from .local import LocalService
 from .protocol import Service
+from .wire import read_reply
 
 if TYPE_CHECKING:
     from .transport import Transport
@@ -61,16 +60,10 @@ class RemoteRoster:
 
     def take(self, limit: int) -> list[str]:
         reply = self._transport.send("POST", f"{self._path}/take", {"limit": limit}, patience=1)
-        try:
-            return msgspec.json.decode(reply, type=list[str])
-        except msgspec.DecodeError as error:
-            raise LedgerError(f"The server's reply is not Sayso's ({error}).") from None
+        return read_reply(reply, list[str])
 
 
 def roster_of(service: Service, agent: str, worker: str) -> Roster:
     if isinstance(service, LocalService):
         return LocalRoster(service.ledger, agent, worker)
-    from .remote import RemoteService
-
-    assert isinstance(service, RemoteService)
-    return RemoteRoster(service.transport, worker)
+    return RemoteRoster(transport_of(service), worker)

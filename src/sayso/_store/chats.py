@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from .._core.change import Change
-from .._core.model import Record, State
+from .._core.model import State
+from .._core.record import Record
 
 if TYPE_CHECKING:
     from .queries import Transaction

@@ -55,9 +55,6 @@ class JournalQueries(Statements):
     def account(self, call_id: str) -> Account | None:
         return next(iter(self._accounts("id = ?", (call_id,))), None)
 
-    def accounts_after(self, seq: int, limit: int) -> list[Account]:
-        return self._accounts("seq > ? ORDER BY seq LIMIT ?", (seq, limit))
-
     def accounts_numbered(self, seqs: Sequence[int]) -> list[Account]:
         return self._accounts(f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from .._core.errors import LedgerError
 
 LATEST = 1
+_FORMATS = Path(__file__).parent / "formats"
 
 
 def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
@@ -15,7 +16,23 @@ def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
             f"The ledger {ledger} has format {version}, and this Sayso knows only up to {LATEST}. "
             "Upgrade Sayso. The ledger was not changed."
         )
-    folders = (Path(__file__).parent / "formats" / str(n + 1) for n in range(version, LATEST))
+    folders = (_FORMATS / str(n + 1) for n in range(version, LATEST))
     texts = (path.read_text() for folder in folders for path in sorted(folder.glob("*.sql")))
     parts = (part for text in texts for part in re.sub("--.*", "", text).split(";"))
     return [statement for part in parts if (statement := part.format(**dialect).strip())]
+
+
+def refuse_if_a_table_is_lost(ledger: str, version: int, tables: set[str]) -> None:
+    folders = (_FORMATS / str(n + 1) for n in range(version))
+    text = "".join(
+        path.read_text() for folder in folders for path in folder.iterdir() if path.suffix == ".sql"
+    )
+    if lost := {part.split()[0] for part in text.split("CREATE TABLE ")[1:]} - tables:
+        raise damaged(ledger, f"it has no table {min(lost)}")
+
+
+def damaged(ledger: str, how: str) -> LedgerError:
+    return LedgerError(
+        f"The ledger {ledger} is damaged: {how}. Restore it from a backup. "
+        "The ledger was not changed."
+    )

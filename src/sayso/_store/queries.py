@@ -18,9 +18,6 @@ from .._core.model import Call, Request, RequestState, State
 from .._core.transitions import EXECUTING, WAITING
 from . import audiences, chats, offers
 from .audiences import Viewer
-from .journal import Account as Account
-from .journal import Checkpoint as Checkpoint
-from .journal import Entry as Entry
 from .journal import JournalQueries
 
 _T = TypeVar("_T")

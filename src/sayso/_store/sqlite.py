@@ -190,7 +190,10 @@ class SQLiteStore:
         )
         if tables and application != _APPLICATION_ID:
             raise LedgerError(f"{self.path} is another program's database. Choose a new file.")
-        return migrations.steps_from(version, str(self.path), **_DIALECT)
+        steps = migrations.steps_from(version, str(self.path), **_DIALECT)
+        names = transaction.select("SELECT name FROM sqlite_master WHERE type = 'table'")
+        migrations.refuse_if_a_table_is_lost(str(self.path), version, {name for (name,) in names})
+        return steps
 
     def _use_wal(self, transaction: Transaction) -> None:
         # This switch does not wait for other processes by itself.

@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 import msgspec
 
 from .._core.errors import Error
+from .._network import LOOPBACK_HOSTS
 from .._policy.source import PolicySource
-from .._service import checkup, connect, is_server, ledger_exists, ledger_url
+from .._service import checkup, connect, is_server, ledger_exists, ledger_url, transport_of
 from .._service.checkup import Check, failed, ok, warning
 from .._service.ledger import Ledger
 from .._store import ledger_file, open_store
@@ -108,17 +109,15 @@ def _notices(ledger: Ledger) -> Iterator[Check]:
 
 
 def _server(url: str) -> Iterator[Check]:
-    from .._service.remote import RemoteService
-
     with closing(connect(url, judges=False)) as service:
-        assert isinstance(service, RemoteService)
-        ready = msgspec.json.decode(service.transport.send("GET", "/ready", patience=0))
+        transport = transport_of(service)
+        ready = msgspec.json.decode(transport.send("GET", "/ready", patience=0))
         yield ok("server", "ready")
         yield checkup.check_clock(datetime.fromisoformat(ready["time"]))
-        session = msgspec.json.decode(service.transport.send("GET", "/session", limit=1))
+        session = msgspec.json.decode(transport.send("GET", "/session", limit=1))
         yield ok("token", f"{session['name']}, with the role {session['role']}")
         if session["version"] != version("sayso"):
             yield warning("version", f"The server runs {session['version']}. Use the same here.")
     host = urlsplit(url).hostname
-    if url.startswith("http://") and host not in ("localhost", "127.0.0.1", "::1"):
+    if url.startswith("http://") and host not in LOOPBACK_HOSTS:
         yield warning("tls", "The token travels as plain text. Put a TLS proxy in front.")

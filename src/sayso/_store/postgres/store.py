@@ -2,7 +2,6 @@
 
 import os
 import queue
-import re
 import time
 import weakref
 from typing import Any
@@ -204,25 +203,16 @@ class PostgresStore:
         # A query of the catalog, since `to_regclass` may answer from a cache older than our lock.
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
         tables = {name for (name,) in transaction.select(sql)}
-        everything = migrations.steps_from(0, self._name, **_DIALECT)
         if "sayso_format" not in tables:
             if transaction.select("SHOW server_encoding") != [("UTF8",)]:
                 raise LedgerError(f"The database {self._name} must be made with ENCODING 'UTF8'.")
-            return everything
+            return migrations.steps_from(0, self._name, **_DIALECT)
         [(version,)] = transaction.select("SELECT MAX(version) FROM sayso_format")
         steps = migrations.steps_from(version or 0, self._name, **_DIALECT)
-        lost = sorted(_tables_in(everything) - _tables_in(steps) - tables)
-        if lost or not version:
-            what = f"it has no table {lost[0]}" if lost else "its table sayso_format is empty"
-            raise LedgerError(
-                f"The ledger {self._name} is damaged: {what}. Restore it from a backup. "
-                "The ledger was not changed."
-            )
+        if not version:
+            raise migrations.damaged(self._name, "its table sayso_format is empty")
+        migrations.refuse_if_a_table_is_lost(self._name, version, tables)
         return steps
-
-
-def _tables_in(statements: list[str]) -> set[str]:
-    return set(re.findall(r"CREATE TABLE (\w+)", " ".join(statements)))
 
 
 # Connections that a fork copied. Closing one would end the parent's session.
