@@ -3,7 +3,7 @@
 import functools
 import itertools
 import select
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import psycopg
@@ -12,6 +12,7 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq.abc import PGresult
 
 Statement = tuple[str, Sequence[object]]
+_Ready = Callable[[float], object]  # true if a socket is ready within so many milliseconds
 
 LOCK_TIMEOUT = 10
 SILENCE = 30.0  # seconds without a reply, after which the database counts as away
@@ -42,6 +43,7 @@ class Connection:
         self._opened = opened
         self._wire = opened.pgconn
         self._values = Transformer(opened)
+        self._has_input = _watching(self._wire.socket)
         self._prepared: dict[object, bytes] = {}
         self._numbers = itertools.count()
         self._seen_once: set[object] = set()
@@ -68,7 +70,7 @@ class Connection:
     @property
     def was_dropped(self) -> bool:
         """An idle connection has something to read only if the other side has hung up."""
-        return _ready(self._wire.socket, 0)
+        return bool(self._has_input(0))
 
     def exchange(self, statements: Sequence[Statement], silence: float = SILENCE) -> list[PGresult]:
         """Each statement's result. After one that fails, none runs."""
@@ -102,7 +104,7 @@ class Connection:
     def hears_within(self, seconds: float) -> bool:
         """Whether a notification has come, or comes in that time."""
         heard = self._take_notifications()
-        if not heard and _ready(self._wire.socket, seconds):
+        if not heard and self._has_input(seconds * 1000):
             self._wire.consume_input()
             heard = self._take_notifications()
         return heard
@@ -116,6 +118,9 @@ class Connection:
         preparing: dict[int, tuple[object, bytes]] = {}
         named: dict[object, bytes] = {}
         for index, (sql, values) in enumerate(statements):
+            if not values and (name := self._prepared.get((sql, ()))):
+                wire.send_query_prepared(name, None)
+                continue
             dumped = adapt.dump_sequence(values, [_AUTO] * len(values))
             key = (sql, adapt.types)
             name = self._prepared.get(key) or named.get(key)
@@ -146,10 +151,10 @@ class Connection:
         wire = self._wire
         results: list[PGresult] = []
         while wire.flush():
-            self._await_socket(silence, or_room=True)
+            self._await_socket(_watching(wire.socket, or_room=True), silence)
         while True:
             while wire.is_busy():
-                self._await_socket(silence)
+                self._await_socket(self._has_input, silence)
             if (result := wire.get_result()) is None:
                 if wire.status != pq.ConnStatus.OK:
                     raise psycopg.OperationalError("the connection was lost")
@@ -158,8 +163,8 @@ class Connection:
             else:
                 results.append(result)
 
-    def _await_socket(self, silence: float, *, or_room: bool = False) -> None:
-        if not _ready(self._wire.socket, silence, or_room=or_room):
+    def _await_socket(self, is_ready: _Ready, silence: float) -> None:
+        if not is_ready(silence * 1000):
             raise Silent(f"it gave no answer in {silence:g} seconds")
         self._wire.consume_input()
 
@@ -187,9 +192,10 @@ def _error_of(result: PGresult) -> psycopg.Error:
     return kind(text.decode(errors="replace"))
 
 
-def _ready(socket: int, seconds: float, *, or_room: bool = False) -> bool:
+def _watching(socket: int, *, or_room: bool = False) -> _Ready:
     if not hasattr(select, "poll"):  # Windows, where `select` has no limit on a socket's number
-        return any(select.select([socket], [socket] if or_room else [], [socket], seconds))
+        writable = [socket] if or_room else []
+        return lambda wait: any(select.select([socket], writable, [socket], wait / 1000))
     poll = select.poll()
     poll.register(socket, select.POLLIN | select.POLLOUT if or_room else select.POLLIN)
-    return bool(poll.poll(seconds * 1000))
+    return poll.poll
