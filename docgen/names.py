@@ -1,5 +1,6 @@
 """Public Python names, from their signatures and docstrings. Nothing is imported."""
 
+import textwrap
 from pathlib import Path
 
 import griffe
@@ -12,7 +13,7 @@ Only the names on this page are public, imported from the module that they are l
 else may change: submodules of these packages, and all of `sayso.cli`, `sayso.hooks`,
 `sayso.installing` and `sayso.channels`. Records may gain fields.
 
-A `Duration` is seconds or a `timedelta`. The [Python guide](../python.md) shows the names in use."""
+A `Duration` is seconds or a `timedelta`. The [Python guide](../python.md) shows them in use."""
 # Classes that Sayso makes and hands out, so their constructors are not for callers.
 _HANDED_OUT = ("Outcome", "Context", "AsyncContext", "ToolCall", "Turn")
 # Their methods are a framework's hooks.
@@ -87,8 +88,10 @@ def _class(kind):
 def _field(field):
     comment = field.lines[0].partition("  # ")[2]
     remark = " ".join(field.docstring.value.split()) if field.docstring else comment
-    return f"{field.name}: {field.annotation}" + (f"  # {remark}" if remark else "")
-
+    line = f"{field.name}: {field.annotation}"
+    if len(line) + len(remark) > 76:
+        return "\n".join([*(f"# {part}" for part in textwrap.wrap(remark, 78)), line])
+    return f"{line}  # {remark}" if remark else line
 
 def _signature(start, function, end):
     kinds, parts, last = griffe.ParameterKind, [], None
