@@ -113,7 +113,8 @@ def _workspace(event: Event) -> Workspace:
 def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bool) -> Tool:
     summary = None if event.server else summary_template(event.name)
     if escalates:
-        summary = f"Beyond {event.host.title}'s own limits. {summary or event.name}"
+        as_text = event.name.replace("{", "{{").replace("}", "}}")
+        summary = f"Beyond {event.host.title}'s own limits. {summary or as_text}"
     where = f" in {event.cwd}" if event.cwd else ""
     why = ", and itself wants a person to approve it" if ask else ""
     return Tool(

@@ -1,7 +1,7 @@
 """What a host sends to a hook."""
 
 from .._core.errors import InvalidInput, suggest
-from .._core.values import clip, label, parse
+from .._core.values import clip, label, parse, storable
 from .hosts import Body, Host, Step
 
 MAX_BODY = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
@@ -30,6 +30,9 @@ class Event:
         self.host, self.step, self.body = host, step, body
         label(body.get("tool_name"), "tool_name")
         self.server, self.name = host.tool(body)
+        label(self.name, "A tool's name")
+        if self.server is not None:
+            label(self.server, "A server's name")
         self.chat = self._optional("session_id")
         self.use_id = self._optional("tool_use_id")
         subagent = self._optional("agent_id") and (self._optional("agent_type") or "subagent")
@@ -38,7 +41,8 @@ class Event:
         if not isinstance(self.arguments, dict):
             raise InvalidInput("tool_input must be a JSON object.")
         self.cwd: str | None = body.get("cwd") or None
-        if not isinstance(self.cwd, str | None) or "\0" in (self.cwd or ""):
+        path = self.cwd or ""
+        if not isinstance(path, str) or "\0" in path or storable(path) != path:
             raise InvalidInput("cwd must be a path.")
 
     def is_among(self, own_tools: tuple[str, ...]) -> bool:
