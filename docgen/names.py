@@ -93,6 +93,7 @@ def _field(field):
         return "\n".join([*(f"# {part}" for part in textwrap.wrap(remark, 78)), line])
     return f"{line}  # {remark}" if remark else line
 
+
 def _signature(start, function, end):
     kinds, parts, last = griffe.ParameterKind, [], None
     for each in function.parameters:
