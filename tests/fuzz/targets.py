@@ -1,0 +1,17 @@
+"""A target has `seeds`, and a `check` of one input that gives one of its `outcomes` or raises."""
+
+from tests.fuzz.chats import Chats
+from tests.fuzz.exports import Exports
+from tests.fuzz.gateway import McpClients, McpServers
+from tests.fuzz.hooks import Hooks
+from tests.fuzz.texts import Commands, Settings
+
+TARGETS = {
+    "chats": Chats,
+    "mcp-clients": McpClients,
+    "mcp-servers": McpServers,
+    "hooks": Hooks,
+    "exports": Exports,
+    "settings": Settings,
+    "commands": Commands,
+}
