@@ -10,8 +10,7 @@ from .markdown import fence, link, prose, table
 _SOURCE = Path(__file__).parents[1] / "src"
 _INTRODUCTION = """\
 Only the names on this page are public, imported from the module that they are listed under. All
-else may change: submodules of these packages, and all of `sayso.cli`, `sayso.hooks`,
-`sayso.installing` and `sayso.channels`. Records may gain fields.
+else may change: submodules of these packages, and all of `sayso.cli`. Records may gain fields.
 
 A `Duration` is seconds or a `timedelta`. The [Python guide](../python.md) shows them in use."""
 # Classes that Sayso makes and hands out, so their constructors are not for callers.

@@ -2,10 +2,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from sayso._channels.sender import Sender
+from sayso._channels.settings import parse_channels
 from sayso._service import connect
 from sayso._service.people import LocalPeople, Profile
-from sayso.channels.sender import Sender
-from sayso.channels.settings import parse_channels
 from tests.channels.support import INBOX, QUICK, SECRET
 from tests.support.endpoints import Endpoint
 from tests.support.slack import ScriptedSlack

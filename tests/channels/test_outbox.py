@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pytest
 
+from sayso._channels import leases
+from sayso._channels import status as mending
 from sayso._store.queries import Transaction
-from sayso.channels import leases
-from sayso.channels import status as mending
 from tests.channels.support import QUICK, drained, rule, select, status, topic, webhook
 from tests.support import eventually
 from tests.support.endpoints import Endpoint
@@ -95,7 +95,7 @@ def test_another_replica_takes_over_from_one_killed_in_mid_send(
     endpoint.answer = lambda _: (killed.wait(60), (204, {}, ""))[1]
     program = (
         "import sys; from sayso._service import connect"
-        "\nfrom sayso.channels import sender, settings"
+        "\nfrom sayso._channels import sender, settings"
         "\nchannels = settings.parse_channels(sys.argv[1], '')"
         "\nsender.Sender(connect(), channels, sender.Timing(poll=0.02, lease=2)).start(); input()"
     )

@@ -13,9 +13,9 @@ from joserfc import jwt
 from joserfc.jwk import ECKey
 from playwright.sync_api import expect
 
+from sayso._channels.push_crypto import public_point
+from sayso._channels.status import complaints
 from sayso._receipts import jws
-from sayso.channels.push_crypto import public_point
-from sayso.channels.status import complaints
 from tests.channels.support import QUICK, drained, rule, select, status, webhook
 from tests.inbox.conftest import browser, visit  # noqa: F401
 from tests.support import eventually
@@ -65,7 +65,7 @@ def pushes(stack):
 
 @pytest.fixture
 def ledger(open_ledger, settings_file, pushes, endpoint, monkeypatch):
-    monkeypatch.setattr("sayso.channels.sender.Timing", lambda: QUICK)
+    monkeypatch.setattr("sayso._channels.sender.Timing", lambda: QUICK)
     push = f'[[channel]]\ntype = "push"\nservices = ["{pushes.url}"]\n'
     settings_file.write_text(push + webhook(endpoint.url))
     return open_ledger("server")

@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from standardwebhooks import Webhook, WebhookVerificationError
 
 import sayso
-from sayso.channels.posting import retry_after
-from sayso.channels.wording import exact, inert, unlinked
+from sayso._channels.posting import retry_after
+from sayso._channels.wording import exact, inert, unlinked
 from tests.channels.support import (
     HOSTILE,
     INBOX,

@@ -5,9 +5,9 @@ import os
 from contextlib import chdir, closing
 
 import sayso
-from sayso.hooks import Options, calls, outcomes
-from sayso.hooks.events import Event, read_body
-from sayso.hooks.hosts import HOSTS, Step
+from sayso._hooks import Options, calls, outcomes
+from sayso._hooks.events import Event, read_body
+from sayso._hooks.hosts import HOSTS, Step
 from tests.fuzz.mutation import lines_of, objects_in
 
 _PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-one\n+two\n*** End Patch"

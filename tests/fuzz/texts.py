@@ -4,8 +4,8 @@ import json
 import shlex
 
 import sayso
+from sayso._installing.jsonc import Document
 from sayso._policy.shell import read_script
-from sayso.installing.jsonc import Document
 
 
 class Settings:

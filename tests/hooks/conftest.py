@@ -3,10 +3,10 @@ from contextlib import closing
 
 import pytest
 
+from sayso._hooks import Options, calls, outcomes
+from sayso._hooks.events import Event, read_body
+from sayso._hooks.hosts import HOSTS, Step
 from sayso.cli import main
-from sayso.hooks import Options, calls, outcomes
-from sayso.hooks.events import Event, read_body
-from sayso.hooks.hosts import HOSTS, Step
 
 
 @pytest.fixture(autouse=True)

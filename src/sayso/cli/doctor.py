@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from .._channels.settings import load_channels
+from .._channels.status import complaints
 from .._core.errors import Error
 from .._network import LOOPBACK_HOSTS
 from .._policy.source import PolicySource
@@ -18,8 +20,6 @@ from .._service import checkup, connect, is_server, ledger_exists, ledger_url, t
 from .._service.checkup import Check, failed, ok, warning
 from .._service.ledger import Ledger
 from .._store import ledger_file, open_store
-from ..channels.settings import load_channels
-from ..channels.status import complaints
 from .output import count, paint, print_json
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}

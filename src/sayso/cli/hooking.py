@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.durations import seconds
 from .._core.errors import InvalidInput
-from ..hooks import Options, process
-from ..hooks.hosts import HOSTS
+from .._hooks import Options, process
+from .._hooks.hosts import HOSTS
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from .._core.errors import InvalidInput, NotFound, suggest
+from .._installing import agents, clients
+from .._installing.files import FileChange, change_of, undoing
+from .._installing.jsonc import Document, Where
+from .._installing.launch import Launch
 from .._policy.source import PolicySource
 from .._policy.starter import starter_policy
-from ..installing import agents, clients
-from ..installing.files import FileChange, change_of, undoing
-from ..installing.jsonc import Document, Where
-from ..installing.launch import Launch
 from .output import paint
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}

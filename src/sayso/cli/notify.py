@@ -7,14 +7,14 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
+from .._channels.sender import Sender
+from .._channels.settings import load_channels, settings_path
+from .._channels.status import statuses
+from .._channels.trial import try_channel
 from .._core.errors import InvalidInput, suggest
 from .._service import connect, is_server, ledger_url
 from .._service.local import LocalService
 from .._settings import os_user
-from ..channels.sender import Sender
-from ..channels.settings import load_channels, settings_path
-from ..channels.status import statuses
-from ..channels.trial import try_channel
 from .output import clock, pad, paint, print_json, print_table
 
 _STYLES = {"sent": "green", "not sent": "yellow", "failed": "red"}

@@ -3,10 +3,10 @@
 import sys
 from argparse import Namespace
 
+from .._channels.desktop import Desktop
 from .._gate.effects import Bell
 from .._service.protocol import Service, all_pending
 from .._terminal import SHORT_ID, visible
-from ..channels.desktop import Desktop
 from .deciding import headline, open_ledger
 from .output import print_json
 

@@ -19,10 +19,10 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.layout.dimension import Dimension
 from prompt_toolkit.widgets import TextArea
 
+from .._channels.desktop import Desktop
 from .._gate.effects import Bell
 from .._service.protocol import Service
 from .._terminal import SHORT_ID, visible
-from ..channels.desktop import Desktop
 from .cards import request_card
 from .deciding import headline
 from .output import cut, pad, paint, time_left, width, wrap

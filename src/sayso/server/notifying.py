@@ -7,9 +7,9 @@ from fastapi import APIRouter, FastAPI, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
+from .._channels.sender import Sender
+from .._channels.settings import load_channels
 from .._core.errors import NotFound
-from ..channels.sender import Sender
-from ..channels.settings import load_channels
 from .context import read_body
 from .replies import json_reply
 
@@ -49,7 +49,7 @@ async def hear_slack(request: Request, name: str) -> Response:
     channel = sender_of(request.app).channels.get(name)
     if channel is None or channel.kind != "slack":
         raise NotFound("There is no Slack channel with that name in this server's settings.")
-    from ..channels.slack.channel import Slack
+    from .._channels.slack.channel import Slack
 
     assert isinstance(channel, Slack)
     reply = await run_in_threadpool(

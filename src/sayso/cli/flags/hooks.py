@@ -2,7 +2,7 @@
 
 import argparse
 
-from ...hooks import DEFAULT_WAIT
+from ..._hooks import DEFAULT_WAIT
 from . import AddCommand, duration
 
 _HOSTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}

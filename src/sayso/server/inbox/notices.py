@@ -7,12 +7,12 @@ from fastapi import APIRouter, Request
 from msgspec import Meta
 from starlette.responses import FileResponse, JSONResponse, Response
 
+from ..._channels import devices, leases, status
+from ..._channels.push import Push
+from ..._channels.trial import try_channel
 from ..._core.errors import Conflict, Forbidden, NotFound
 from ..._service import changelog
 from ..._service.wire import Body
-from ...channels import devices, leases, status
-from ...channels.push import Push
-from ...channels.trial import try_channel
 from ..context import Admin, Caller, Person, body
 from ..notifying import sender_of
 from ..replies import json_reply

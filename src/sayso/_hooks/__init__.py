@@ -1,7 +1,6 @@
 """Coding agents' hooks: one short process for each event, which answers in the agent's dialect.
 
-Nothing here is public: the promise is `sayso hook`. Start-up time counts, so this package imports
-little, and late.
+Start-up time counts, so this package imports little, and late.
 """
 
 DEFAULT_WAIT = 45.0  # with the grace, under the shortest default timeout of any host

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from .._core.durations import seconds
 from .._core.errors import InvalidInput
+from .._hooks import DEFAULT_WAIT, GRACE
+from .._hooks.hosts import HOSTS, Step
 from .._settings import env
-from ..hooks import DEFAULT_WAIT, GRACE
-from ..hooks.hosts import HOSTS, Step
 from .jsonc import Document, Where
 from .launch import Launch, after_program, program, values_of
 

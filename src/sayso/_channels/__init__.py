@@ -1,0 +1,1 @@
+"""Telling people about requests, wherever they are."""

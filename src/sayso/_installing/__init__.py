@@ -1,0 +1,1 @@
+"""Putting Sayso into other programs' configuration files, and taking it out again."""
