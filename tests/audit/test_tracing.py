@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 @pytest.fixture
 def tracer(monkeypatch):
     """With `.finished()`: the spans so far, by name."""
+    monkeypatch.delenv("OTEL_SDK_DISABLED", raising=False)  # set for the frameworks
     exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # the setter works once a process

@@ -102,7 +102,7 @@ def test_a_quorum_counts_each_named_person_once(ledger, gate, define):
     assert ledger.approve(held).state == "pending"
     with pytest.raises(sayso.Conflict, match="ana has already approved"):
         ledger.approve(held)
-    with pytest.raises(sayso.Forbidden, match="2 approvals from ana, ben, cy"):
+    with pytest.raises(sayso.Forbidden, match="eve may not decide"):
         ledger.approve(held, by="eve")
     assert gate.resume(held.call_id).state == "pending"
     ledger.approve(held, by="cy")

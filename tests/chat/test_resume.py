@@ -321,7 +321,9 @@ def test_a_cancelled_resume_lets_its_tool_finish(gate, ledger):
     asyncio.run(converse())
 
 
-def test_finished_turns_cost_no_queries(gate, monkeypatch):
+def test_finished_turns_cost_no_queries(ledger, gate, monkeypatch):
+    ledger.set_policy("denial_limit = 50")
+
     def finished_turns():
         turn = propose(gate, [user()], [call("transfer", amount=5000), *hosted(order=7)], **ANA)
         answers = [response(turn.pending[0]), response(turn.pending[1], False)]

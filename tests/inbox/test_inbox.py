@@ -200,7 +200,7 @@ def test_markup_stays_text_and_invisible_characters_show(ledger, visit):
     arguments = {"a": markup, markup: [markup], "b": f"{markup[:-1]}\n"}
     ledger.deny(gate.run(markup, arguments, chat=markup, user=markup), reason=markup)
     held = gate.run(markup, arguments, chat=markup, user=markup)
-    page = visit(ledger.link(markup))
+    page = visit(ledger.link(markup[:-1]))  # a person's name can't hold the last
     expect(page.locator(".as-asked mark").first).to_have_text(r"\u202e")
     for path in ("/", "/history", f"/review?id={held.request.id}", f"/history?q={markup}"):
         page.goto(ledger.url + path)

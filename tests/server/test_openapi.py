@@ -18,33 +18,11 @@ CHECKS = ",".join(["not_a_server_error", *CONFORMANCE])
 def test_no_input_gets_a_500_or_an_undocumented_reply(ledger, hold, role, tmp_path, monkeypatch):
     hold(chatId="0")
     monkeypatch.setattr("sayso.server.api.people.LONGEST_WAIT", 0.01)
-    command = [
-        *SCHEMATHESIS,
-        "run",
-        f"{ledger.url}/api/v1/openapi.json",
-    ]
-    command += [
-        "--header",
-        f"Authorization: Bearer {ledger.token_of('bot', role)}",
-        "--checks",
-        CHECKS,
-    ]
-    command += [
-        "--seed",
-        "1",
-        "--max-examples",
-        "20",
-        "--phases",
-        "fuzzing",
-        "--suppress-health-check",
-        "all",
-    ]
-    command += [
-        "--exclude-path",
-        "/api/v1/events",
-        "--exclude-method",
-        "DELETE",
-    ]  # endless; ends its own token
+    command = [*SCHEMATHESIS, "run", f"{ledger.url}/api/v1/openapi.json", "--checks", CHECKS]
+    command += ["--header", f"Authorization: Bearer {ledger.token_of('bot', role)}"]
+    command += ["--seed=1", "--max-examples=20", "--phases=fuzzing", "--suppress-health-check=all"]
+    # The stream is endless, and a DELETE would end its own token.
+    command += ["--exclude-path=/api/v1/events", "--exclude-method=DELETE"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=500, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     assert ledger.verify().ok
