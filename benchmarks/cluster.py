@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 import psycopg
-from contenders import LARGE, SMALL, Contender, CtrlRun, Sayso
+from contenders import LARGE, SMALL, BareCommits, Contender, CtrlRun, Sayso
 
 sys.path.append(str(Path(__file__).parents[1]))
 
@@ -33,7 +33,7 @@ def cluster(folder):
         yield new_database
 
 
-class Floor(Contender):
+class Floor(BareCommits):
     """One table and one statement to a commit, through the bare driver."""
 
     name = "Floor"
@@ -44,18 +44,6 @@ class Floor(Contender):
         self.database.execute(
             "CREATE TABLE IF NOT EXISTS floor (id SERIAL PRIMARY KEY, state TEXT, arguments TEXT)"
         )
-
-    def held(self):
-        row = self._insert("pending")
-        self._set(row, "approved")
-        self._set(row, "running")
-        self.transfer("r", LARGE)
-        self._set(row, "succeeded")
-
-    def allowed(self):
-        row = self._insert("running")
-        self.transfer("r", SMALL)
-        self._set(row, "succeeded")
 
     def _insert(self, state):
         sql = "INSERT INTO floor (state, arguments) VALUES (%s, %s) RETURNING id"

@@ -23,17 +23,8 @@ class Contender:
         return f"r{next(self.numbers)}"
 
 
-class Floor(Contender):
-    """One table and one statement to a commit, through the bare driver."""
-
-    name = "Floor"
-
-    def __init__(self, folder):
-        super().__init__(folder)
-        self.database = sqlite3.connect(folder / "floor.db", isolation_level=None)
-        self.database.execute("PRAGMA journal_mode = WAL")
-        self.database.execute("PRAGMA synchronous = FULL")
-        self.database.execute("CREATE TABLE calls (id INTEGER PRIMARY KEY, state, arguments)")
+class BareCommits(Contender):
+    """A floor's steps, each one commit. A subclass gives `_insert` and `_set`."""
 
     def held(self):
         row = self._insert("pending")
@@ -46,6 +37,19 @@ class Floor(Contender):
         row = self._insert("running")
         self.transfer("r", SMALL)
         self._set(row, "succeeded")
+
+
+class Floor(BareCommits):
+    """One table and one statement to a commit, through the bare driver."""
+
+    name = "Floor"
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.database = sqlite3.connect(folder / "floor.db", isolation_level=None)
+        self.database.execute("PRAGMA journal_mode = WAL")
+        self.database.execute("PRAGMA synchronous = FULL")
+        self.database.execute("CREATE TABLE calls (id INTEGER PRIMARY KEY, state, arguments)")
 
     def _insert(self, state):
         sql = "INSERT INTO calls (state, arguments) VALUES (?, ?)"
