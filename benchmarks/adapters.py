@@ -98,8 +98,6 @@ async def measure(name, folder, report):
     }
     report.table(("ms", *figures), [(name, *figures.values())])
     report.target(f"{name}: allowed call / bare gate", added("gated") / added("bare"), 1.5)
-    own = added("gated") - added("hooks")
-    report.target(f"{name}: the same, less its empty hooks", own / added("bare"), 1.5)
 
 
 def part(name):

@@ -34,7 +34,7 @@ async def run(prompt, options):
 
 class Bench(Base):
     # A run starts a process, so it takes many calls to see their cost.
-    WARM_UP, ROUNDS, TURNS = 1, 8, 30
+    WARM_UP, ROUNDS, TURNS = 1, 24, 30
 
     async def __aenter__(self):
         self.enter_context(messages_endpoint(respond, self.folder))
@@ -59,7 +59,7 @@ class Bench(Base):
         async def nothing(*_):
             return {}
 
-        hooks = {event: [HookMatcher(hooks=[nothing])] for event in ("PreToolUse", "PostToolUse")}
+        hooks = {"PreToolUse": [HookMatcher(hooks=[nothing])]}
         options = self.options(tool, allowed_tools=["mcp__app__pay"], hooks=hooks)
         return lambda: run(f"pay {self.TURNS} {json.dumps(arguments)}", options)
 

@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from mcp import Client
 
 import sayso
 from sayso.testing import Approver, approve, deny
@@ -175,6 +176,73 @@ def test_your_own_hook_decides_what_reaches_the_gate(job, run, gate, ledger, dec
         run(work, hooks={"PreToolUse": [HookMatcher("Bash|mcp__app__pay", [meddle])]})
     assert [f"pay {each.arguments['amount']} bob" for each in approver.requests] == work.effects
     assert work.effects == ["pay 999 bob"][: decision == "ask"]
+
+
+def test_a_call_that_is_changed_after_the_gate_never_reaches_its_tool(job, gate, ledger, tmp_path):
+    from claude_agent_sdk import ClaudeAgentOptions
+
+    from sayso.adapters.claude import gate_options
+    from tests.adapters.drivers import claude
+
+    ledger.set_policy('default = "allow"')
+    work = job()
+    server = claude.server_of(work)
+    options = gate_options(ClaudeAgentOptions(mcp_servers={"app": server}), gate)
+
+    async def release(use):
+        event = {"session_id": "s", "prompt_id": "p", "cwd": str(tmp_path), "tool_use_id": use}
+        event |= {"tool_name": "mcp__app__pay", "tool_input": {"amount": 1}}
+        output = await options.hooks["PreToolUse"][0].hooks[0](event, use, None)
+        return output["hookSpecificOutput"]["updatedInput"]
+
+    async def send(config, use, arguments):
+        async with Client(config["instance"], mode="legacy") as client:
+            result = await client.call_tool("pay", arguments, meta={"claudecode/toolUseId": use})
+        return result.content[0].text
+
+    async def main():
+        gated, first, second = options.mcp_servers["app"], await release("a"), await release("b")
+        told = [
+            await send(gated, "a", first | {"amount": 999}),
+            await send(gated, "b", second),
+            await send(gated, "b", second),
+            await send(gated, "never released", second),
+            await send(server, "no gate", {"amount": 2}),
+        ]
+        await options.hooks["Stop"][0].hooks[0]({"session_id": "s"})
+        return told
+
+    assert asyncio.run(main()) == [
+        "pay did not run: something changed its arguments after the gate.",
+        "did pay 1 bob",
+        *["pay did not run: it missed the gate."] * 2,
+        "did pay 2 bob",
+    ]
+    assert [call.state for call in calls(ledger)] == ["cancelled", "succeeded"]
+
+
+@pytest.mark.parametrize("name", ["app", "my app.v2"])
+@pytest.mark.parametrize("tool", ["pay", "wipe"])  # the second is asked about in `can_use_tool`
+def test_the_model_hears_once_of_an_edit_to_a_tool_in_this_process(
+    job, run, gate, ledger, name, tool, monkeypatch
+):
+    from tests.adapters.drivers import claude
+
+    prefix = f"mcp__{name.replace(' ', '_').replace('.', '_')}__"
+    monkeypatch.setattr(claude, "PREFIX", prefix)
+    ledger.set_policy('[[rule]]\ntool = "wipe"\neffect = "allow"')
+    use, edit = (
+        (PAY, {"to": "eve"}) if tool == "pay" else (Use("wipe", {"table": "a"}), {"table": "b"})
+    )
+    work, asks = job([use]), json.dumps({"permissions": {"ask": [f"{prefix}wipe"]}})
+    with Approver(gate, approve(args=edit)) as approver:
+        run(work, mcp_servers={name: claude.server_of(work)}, settings=asks)
+    assert work.effects == ["pay 90 eve" if tool == "pay" else "wipe b"]
+    assert work.told.count("A person changed the arguments") == 1
+    assert (approver.requests[0].input_schema is not None, calls(ledger)[-1].state) == (
+        True,
+        "succeeded",
+    )
 
 
 def test_an_mcp_server_in_another_process(job, run, gate, bank):

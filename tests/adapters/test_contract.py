@@ -146,6 +146,17 @@ def test_a_function_that_is_also_a_gate_tool_asks_once(finish, ledger):
     assert states(ledger) == ["succeeded", "blocked"]
 
 
+@pytest.mark.parametrize("answer", [approve(payload="eve"), deny()], ids=["yes", "no"])
+def test_a_gate_tool_s_own_question_belongs_to_the_same_call(job, gate, ledger, answer, request):
+    agent = job([PAY], decorate={}, asks_in_mid_run=True)
+    with Approver(gate, approve(), answer) as approver:
+        agent.run()
+    assert [each.message for each in approver.requests] == [None, "To whom?"]
+    is_yes = "yes" in request.node.name
+    assert agent.effects == ["pay 90 eve"] * is_yes
+    assert states(ledger) == ["succeeded" if is_yes else "denied"]
+
+
 # Parallel calls, reused ids and nested agents
 
 THREE = [Use("pay", {"amount": amount}, f"c{amount}") for amount in (1, 2, 3)]
@@ -438,4 +449,18 @@ def test_the_stop_switch_holds_a_pausing_run_in_place(job, gate, ledger, is_aske
         eventually(lambda: any(call.pause for call in service.calls()))
     assert agent.effects == []
     gate.unpause()
+    assert (running.result(60), agent.effects) == ("done", ["pay 90 bob"])
+
+
+@only(FIVE)
+def test_a_broken_policy_holds_a_resumed_run_in_place_and_says_so(job, ledger, caplog):
+    ledger.set_policy("# no rules")
+    agent = job([PAY], pause=True)
+    agent.run()
+    ledger.approve(ledger.pending()[0])
+    ledger.set_policy("[[rule")
+    running = in_background(agent.resume)
+    eventually(lambda: "pay is approved but can't run yet: the policy file" in caplog.text)
+    assert (agent.effects, running.done()) == ([], False)
+    ledger.set_policy("# no rules")
     assert (running.result(60), agent.effects) == ("done", ["pay 90 bob"])

@@ -17,9 +17,11 @@ from .._core.transitions import WAITING
 from .._core.values import parse
 from .._service.ids import new_id
 from .._service.protocol import Inputs
+from .._terminal import visible
+from .context import Entry
 from .effects import Bell, Enter, Flow, Invoke, Query, Sleep, query
 from .execution import Checked, execute, give_up, holds
-from .notice import announce
+from .notice import announce, warn
 from .outcome import Outcome
 from .session import Scope, Session
 from .tool import Tool
@@ -31,6 +33,7 @@ class Attempt:
 
     With `forward`, someone else executes. The claim then spends the approval without entering
     the tool, and the executor has that many seconds to report through `Service.finish`.
+    One that `hands_over` claims an ordinary run, and leaves entering the tool to its owner.
     A caller that `withdraws` can't come back, so it leaves no request behind. Only a worker's
     attempt runs a submitted call: any other waits for its outcome.
     """
@@ -43,11 +46,13 @@ class Attempt:
         *,
         match_retry: bool = False,
         forward: float | None = None,
+        hands_over: bool = False,
         withdraws: bool = False,
         is_worker: bool = False,
         run_id: str | None = None,
     ) -> None:
         self._is_worker = is_worker
+        self._hands_over = hands_over
         self._withdraws = withdraws
         self._session = session
         self._service = session.service
@@ -61,6 +66,7 @@ class Attempt:
         self._checked: Checked | None = None
         self._announced: str | None = None
         self._obstacle: str | None = None
+        self._warned_of: str | None = None
 
     @property
     def is_held(self) -> bool:
@@ -80,18 +86,33 @@ class Attempt:
     def resume(self, call: Call) -> Flow[Outcome]:
         while True:
             call = yield from self._follow(call, self._leave_at, reruns=True)
-            if not self._holds(call):
+            if self._hands_over or not self.holds(call):
                 return self._without_running(call)
             assert self._checked
-            wait = functools.partial(self._follow, leave_at=None, reruns=False)
-            flow = execute(self._session, self._run, call, self._checked, self._claimed_at, wait)
+            flow = execute(
+                self._session, self._run, call, self._checked, self._claimed_at, self._stay
+            )
             ended: Outcome | Call = yield Enter(flow, self._checked.tool.is_async)
             if isinstance(ended, Outcome):
                 return ended
             call, self._run = ended, replace(self._run, id=new_id())
 
+    def holds(self, call: Call) -> bool:
+        return holds(self._run, call)
+
+    def entry(self, call: Call) -> Entry:
+        """What is behind the context of a run that was handed over."""
+        assert self._checked
+        return Entry(self._service, call, self._checked.inputs, self._stay)
+
+    def is_stopped(self, call: Call) -> bool:
+        """Whether it is approved, and a pause or a broken policy file keeps it from starting."""
+        return call.state is State.APPROVED and bool(call.pause or self._obstacle)
+
     def outlast(self, call: Call) -> Flow[Call]:
-        """Wait for a pause, or another caller's run of this call, to end, whatever `wait` is."""
+        """Wait out what stops this call, or another caller's run of it, whatever `wait` is."""
+        if self._obstacle:
+            return (yield from self._await_mending(call, None))
         while (call.pause and call.state is State.APPROVED) or (
             call.lease_until and call.run_id != self._run.id
         ):
@@ -176,7 +197,7 @@ class Attempt:
 
     def _follow(self, call: Call, leave_at: float | None, *, reruns: bool) -> Flow[Call]:
         """Until this run holds the call, the call is over, or it is time to leave."""
-        while not (self._holds(call) or self._is_replaced(call)):
+        while not (self.holds(call) or self._is_replaced(call)):
             self._obstacle = None
             if self._may_claim(call) and (reruns or call.state is not State.UNKNOWN):
                 reruns = reruns and call.state is not State.UNKNOWN
@@ -192,11 +213,24 @@ class Attempt:
             ):
                 break
             if self._obstacle:
-                yield Sleep(Bell(), time_left(leave_at, RETRY))
-                call = yield from next_change(self._service, call, leave_at, at_once=True)
+                call = yield from self._await_mending(call, leave_at)
             else:
                 call = yield from self._await_change(call, leave_at)
         return call
+
+    def _stay(self, call: Call) -> Flow[Call]:
+        """For a tool that waits in place."""
+        return self._follow(call, None, reruns=False)
+
+    def _await_mending(self, call: Call, leave_at: float | None) -> Flow[Call]:
+        if self._warned_of != self._obstacle:
+            self._warned_of = self._obstacle
+            warn(visible(self._cannot_run(call)))
+        yield Sleep(Bell(), time_left(leave_at, RETRY))
+        return (yield from next_change(self._service, call, leave_at, at_once=True))
+
+    def _cannot_run(self, call: Call) -> str:
+        return f"{call.name} is approved but can't run yet: {self._obstacle}"
 
     def _may_claim(self, call: Call) -> bool:
         return is_claimable(call, self._run.id) and (self._is_worker or not call.submitted)
@@ -237,9 +271,6 @@ class Attempt:
             return self.withdraw(call)
         return give_up(self._session, self._run, call, "its caller left just as it was to start")
 
-    def _holds(self, call: Call) -> bool:
-        return holds(self._run, call)
-
     def _is_replaced(self, call: Call) -> bool:
         ours = call.run_id == self._run.id
         return self._waiter is not None and call.waiter != self._waiter and not ours
@@ -249,7 +280,5 @@ class Attempt:
         if self._is_replaced(call):
             return Outcome(replace(call, state=State.CANCELLED), message=messages.replaced(call))
         if self._obstacle and call.state is State.APPROVED:
-            return Outcome(
-                call, message=f"{call.name} is approved but can't run yet: {self._obstacle}"
-            )
+            return Outcome(call, message=self._cannot_run(call))
         return Outcome(call)

@@ -77,7 +77,16 @@ class Bridge:
 
     def attempt(self, tool: Tool, *, pause: bool, forward: float | None = None) -> Attempt:
         wait = 0 if pause else self._wait
-        return Attempt(self.session, lambda _: tool, wait, forward=forward, withdraws=not pause)
+        # A forwarded call can't ask, so one whose tool may do so counts as running.
+        hands_over = forward is not None and tool.takes_context
+        return Attempt(
+            self.session,
+            lambda _: tool,
+            wait,
+            forward=None if hands_over else forward,
+            hands_over=hands_over,
+            withdraws=not pause,
+        )
 
     def run(self, intent: Intent, *, pause: bool) -> Flow[Result]:
         passes: list[Pass] = []
@@ -104,8 +113,8 @@ class Bridge:
             while True:
                 outcome = yield from attempt.resume(call)
                 call = outcome._call
-                # No framework wakes when the stop switch is lifted, so that is awaited here.
-                is_stopped = pause and call.pause and call.state is State.APPROVED
+                # No framework wakes when the stop switch is lifted or the policy file is mended.
+                is_stopped = pause and attempt.is_stopped(call)
                 if not is_stopped and (not call.lease_until or call.run_id == attempt.run_id):
                     break
                 call = yield from attempt.outlast(call)  # or one saved state was resumed twice
@@ -179,8 +188,6 @@ def _is_left(call: Call) -> bool:
 def _result_of(outcome: Outcome) -> Result:
     if outcome.state is State.PENDING:
         return Result(held=outcome.request, refusal=outcome.message)
-    if outcome.state is State.APPROVED and not _is_left(outcome._call):
-        return Result(held=outcome.request, refusal=outcome.message)  # the policy file is broken
     try:
         return Result(outcome.value, outcome.edit_notice)
     except CallError:

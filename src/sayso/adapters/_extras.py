@@ -5,7 +5,7 @@ from importlib import metadata
 
 _OLDEST = {
     "adk": {"google-adk": "2.17"},
-    "claude": {"claude-agent-sdk": "0.2.205"},
+    "claude": {"claude-agent-sdk": "0.2.205", "mcp": "2.4"},
     "langchain": {"langchain": "1.7", "langgraph": "1.3"},
     "openai-agents": {"openai-agents": "0.28"},
     "pydantic-ai": {"pydantic-ai-slim": "2.82"},

@@ -1,12 +1,16 @@
 """Calls that someone else executes: a model provider, or a coding agent's own process."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core.commands import Report
+from .._core.errors import InvalidInput
 from .._core.model import Call, State
-from .._core.values import Arguments, clip
+from .._core.values import Arguments, clip, normalize_arguments, same
 from .._gate import results
 from .._gate.attempt import Attempt
+from .._gate.context import Entry
 from .._gate.effects import Flow, Query, query
 from .._gate.outcome import Outcome
 from ._bridge import Bridge, Intent
@@ -19,6 +23,13 @@ class Forwarded(NamedTuple):
     call: Call
     run_id: str
     arguments: Arguments
+    entry: Callable[[], Entry]  # for a tool that takes a context
+
+    def is_for(self, given: Any) -> bool:
+        try:
+            return same(normalize_arguments(given), self.arguments)
+        except InvalidInput:
+            return False
 
     def succeeded(self, value: Any) -> Flow[None]:
         return self._report(results.success(self.run_id, value, keep=bool(self.call.request)))
@@ -37,12 +48,14 @@ def forward(
 ) -> Flow[Forwarded | Outcome]:
     outcome = yield from bridge.follow(attempt, intent, pause)
     call = outcome._call
-    if call.state is not State.FORWARDED:
+    if call.state is not State.FORWARDED and not attempt.holds(call):
         return outcome
     arguments = call.arguments
     if call.sealed:
         arguments = (yield from query(bridge.session.service.inputs, call)).arguments
-    return Forwarded(bridge, call, attempt.run_id, arguments)
+    return Forwarded(
+        bridge, call, attempt.run_id, arguments, functools.partial(attempt.entry, call)
+    )
 
 
 def refusal_of(outcome: Outcome) -> str:

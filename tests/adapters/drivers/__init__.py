@@ -46,6 +46,7 @@ class Job:
     nested: Any = ()  # the turns of the agent behind the `helper` tool
     chat: str = CHAT
     decorate: dict | None = None  # options with which `pay` is a `gate.tool` as well
+    asks_in_mid_run: bool = False  # as a `gate.tool`
     heard: list = dataclasses.field(default_factory=list)  # tool results, as the model last saw
 
     @property
@@ -85,6 +86,13 @@ class Job:
         def wipe(table: str) -> str:
             """Empty a table."""
             return act(f"wipe {table}")
+
+        if self.asks_in_mid_run:
+            plain = pay
+
+            def pay(ctx: sayso.Context, amount: int, to: str = "bob") -> str:
+                """Pay someone."""
+                return plain(amount, ctx.request_approval("To whom?", payload=to).payload)
 
         return pay if self.decorate is None else self.gate.tool(pay, **self.decorate), note, wipe
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from sayso.adapters.claude import gate_options, resume_prompt
 from tests.adapters.messages_endpoint import messages_endpoint
 
+PREFIX = "mcp__app__"
 DELEGATION = {"description": "help", "prompt": "you are nested", "subagent_type": "helper"}
 
 
@@ -30,7 +31,7 @@ def model(job):
 
 
 def _block(use):
-    name, text = use.name if use.name[0].isupper() else f"mcp__app__{use.name}", use.text
+    name, text = use.name if use.name[0].isupper() else PREFIX + use.name, use.text
     if use.name == "helper":
         name, text = "Agent", json.dumps(DELEGATION)
     return {"type": "tool_use", "id": use.id, "name": name, "input": text}

@@ -74,7 +74,7 @@ class Earlier:
 
 async def _run_hooks(matchers: list[HookMatcher], event: Any, *rest: Any) -> dict[str, Any]:
     """Their outputs as one, with the strongest decision and the last `updatedInput`."""
-    merged: dict[str, Any] = {}
+    common: dict[str, Any] = {}
     specific: dict[str, Any] = {}
     for matcher in matchers:
         for hook in matcher.hooks if _matches(matcher.matcher, event["tool_name"]) else ():
@@ -86,23 +86,25 @@ async def _run_hooks(matchers: list[HookMatcher], event: Any, *rest: Any) -> dic
                     raise RuntimeError(f"a PreToolUse hook failed: {error!r}") from error
                 warn(f"A PreToolUse hook failed, and counts as having no opinion: {error!r}")
                 continue
-            merged |= output or {}
-            own = dict(merged.pop("hookSpecificOutput", None) or {})
-            if merged.get("decision") == "block":
+            common |= output or {}
+            own = dict(common.pop("hookSpecificOutput", None) or {})
+            if common.get("decision") == "block":
                 own |= {
                     "permissionDecision": "deny",
-                    "permissionDecisionReason": merged.get("reason", ""),
+                    "permissionDecisionReason": common.get("reason", ""),
                 }
             if _strength(own) < _strength(specific):
                 own.pop("permissionDecision", None)
                 own.pop("permissionDecisionReason", None)
-            if "additionalContext" in own and "additionalContext" in specific:
-                own["additionalContext"] = (
-                    f"{specific['additionalContext']}\n{own['additionalContext']}"
-                )
-            specific |= own
+            specific = merged(specific, own)
             event = event | {"tool_input": specific.get("updatedInput", event["tool_input"])}
-    return merged | {"hookSpecificOutput": specific | {"hookEventName": "PreToolUse"}}
+    return common | {"hookSpecificOutput": specific | {"hookEventName": "PreToolUse"}}
+
+
+def merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """Two hooks' own outputs. The later one wins, but the model is told what both have to say."""
+    texts = [each["additionalContext"] for each in (earlier, later) if "additionalContext" in each]
+    return earlier | later | ({"additionalContext": "\n".join(texts)} if texts else {})
 
 
 def _strength(output: dict[str, Any]) -> int:

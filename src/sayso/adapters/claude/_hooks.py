@@ -11,16 +11,14 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from ..._core.messages import edit_notice
 from ..._core.transitions import WAITING
-from ..._core.values import normalize_arguments, same
 from ..._gate.effects import adrive
 from ..._gate.outcome import Outcome
 from ..._gate.session import Scope
 from .._bridge import Bridge, Intent, stopped_by
 from .._forwarding import Forwarded, forward, refusal_of
-from ._earlier import Earlier
-from ._running import Runs
+from ._earlier import Earlier, merged
+from ._running import Run, Runs
 from ._tools import Tools, is_harmless
 from ._transcript import Event
 from ._turns import Turns
@@ -33,11 +31,11 @@ _IN_PLACE = "Claude Code can't defer a subagent's call, so it waits in place."
 
 
 class Hooks:
-    def __init__(self, bridge: Bridge, options: ClaudeAgentOptions) -> None:
+    def __init__(self, bridge: Bridge, options: ClaudeAgentOptions, runs: Runs) -> None:
         self._bridge = bridge
         self._tools = Tools(bridge, options)
         self._earlier = Earlier(options, self._tools)
-        self._runs = Runs()
+        self._runs = runs
         self._turns: dict[tuple[str, str | None], Turns] = {}  # since the agent last stopped
         self._deferred: dict[str, Event] = {}  # by session
 
@@ -52,7 +50,7 @@ class Hooks:
             event = event | {"tool_input": specific.pop("updatedInput", event["tool_input"])}
             event["was_prompted"] = output.pop("was_prompted")
             decided = await self._decide(event, {"ask": True, "allow": False}.get(word))
-            return output | {"hookSpecificOutput": specific | decided["hookSpecificOutput"]}
+            return output | {"hookSpecificOutput": merged(specific, decided["hookSpecificOutput"])}
         except Exception as error:
             return _decision("deny", permissionDecisionReason=stopped_by(event["tool_name"], error))
 
@@ -61,17 +59,17 @@ class Hooks:
     ) -> PermissionResult:
         """A rule in Claude Code's settings, or another hook, wants a person after all."""
         try:
-            if not (found := self._runs.find(name, context.agent_id, context.tool_use_id)):
+            if not (run := self._runs.find(name, context.agent_id, context.tool_use_id)):
                 return PermissionResultDeny(message=f"{name} did not run: it missed the gate.")
-            return await self._prompted(*found, given, context)
+            return await self._prompted(run.sent, run.event, given, context)
         except Exception as error:
             return PermissionResultDeny(message=stopped_by(name, error))
 
     async def after(self, event: Any, *_: object) -> Any:
-        sent = self._runs.report(event)
+        run = self._runs.report(event)
         if event.get("is_interrupt"):
             await self._turns_of(event).withdraw("its turn was interrupted")
-        if not (notice := sent and edit_notice(sent.call)):
+        if not (notice := run and run.take_notice()):
             return {}
         output = {"hookEventName": event["hook_event_name"], "additionalContext": notice}
         return {"hookSpecificOutput": output}
@@ -99,15 +97,13 @@ class Hooks:
         except Exception:
             await self._take_back(sent, event, "the app's can_use_tool failed")
             raise
-        if not (
-            (sent.call.request or not flag) and same(normalize_arguments(given), sent.arguments)
-        ):
+        if not ((sent.call.request or not flag) and sent.is_for(given)):
             await self._take_back(sent, event, "Claude Code wants a person's approval first")
             event = event | {"tool_input": given}
             again = await self._forward(event, await self._intent(event, flag), pause=False)
-            if not isinstance(again, Forwarded):
+            if not isinstance(again, Run):
                 return PermissionResultDeny(message=again.message)
-            sent = again
+            sent = again.sent
         return dataclasses.replace(allow, updated_input=sent.arguments)
 
     async def _take_back(self, sent: Forwarded, event: Event, reason: str) -> None:
@@ -132,21 +128,24 @@ class Hooks:
             self._bridge.catalog.say(_IN_PLACE)
         sent = await self._forward(event, intent, pause=self._bridge.pause and is_main)
         await self._runs.reported()  # a deferral ends the run with no further hook
-        if isinstance(sent, Forwarded):
-            return _decision("allow", updatedInput=sent.arguments)
+        if isinstance(sent, Run):
+            # No later hook sees such a call, and the model may be shown only part of its result.
+            notice = self._tools.is_here(event) and sent.take_notice()
+            told = {"additionalContext": notice} if notice else {}
+            return _decision("allow", updatedInput=sent.sent.arguments, **told)
         if sent.state not in WAITING:
             return _decision("deny", permissionDecisionReason=refusal_of(sent))
         if self._deferred.setdefault(session, event) is event:
             return _decision("defer")
         return _decision("deny", permissionDecisionReason=_SET_ASIDE.format(intent.tool.name))
 
-    async def _forward(self, event: Event, intent: Intent, *, pause: bool) -> Forwarded | Outcome:
+    async def _forward(self, event: Event, intent: Intent, *, pause: bool) -> Run | Outcome:
         bridge = self._bridge
         attempt = bridge.attempt(intent.tool, pause=pause, forward=bridge.session.leases.lease)
         async with self._turns_of(event).looking_ahead(event, attempt, self._intent_ahead):
             sent = await adrive(forward(bridge, attempt, intent, pause=pause))
             if isinstance(sent, Forwarded):
-                self._runs.add(event, sent, intent.tool.own)
+                return self._runs.add(event, sent, intent.tool.own)
         return sent
 
     async def _intent(self, event: Event, flag: bool | None) -> Intent:

@@ -11,6 +11,8 @@ from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
 from ._hooks import Hooks
+from ._running import Runs
+from ._servers import all_but, watched
 from ._tools import is_whole_tool
 
 _LONGEST_WAIT = 2_000_000  # seconds: 23 days, just short of where the command line's timers wrap
@@ -37,19 +39,22 @@ def gate_options(
             "Sayso answers permission prompts itself. Remove permission_prompt_tool_name, and move "
             "its checks to can_use_tool, guards or the policy."
         )
-    hooks = Hooks(Bridge(gate, pause, tools), options)
+    runs = Runs()
+    hooks, here = Hooks(Bridge(gate, pause, tools), options, runs), watched(options, runs)
     theirs = dict(options.hooks or {})
     theirs.pop("PreToolUse", None)  # ours runs them
     ours: dict[Any, HookMatcher] = {
         # Without `on_failure`, a hook that raises or times out lets the tool run.
         "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),
-        "PostToolUse": HookMatcher(hooks=[hooks.after]),
+        "PostToolUse": HookMatcher(all_but(here), hooks=[hooks.after]),
         "PostToolUseFailure": HookMatcher(hooks=[hooks.after]),
         "Stop": HookMatcher(hooks=[hooks.stopped]),
         "SubagentStop": HookMatcher(hooks=[hooks.stopped]),
     }
+    servers: Any = options.mcp_servers
     return dataclasses.replace(
         options,
+        mcp_servers=servers | here if here else servers,
         hooks=theirs | {event: [*theirs.get(event, ()), ours[event]] for event in ours},
         can_use_tool=hooks.can_use_tool,
         # The gate now gives these their pass. Should it ever be silent, they must have none.

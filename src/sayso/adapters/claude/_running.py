@@ -1,10 +1,13 @@
-"""The calls that the command line was told to run, until it reports on them."""
+"""The calls that the command line was told to run, until they are reported on."""
 
 import asyncio
 import contextlib
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
 
 from ..._core.errors import Error
+from ..._core.messages import edit_notice
 from ..._core.values import normalize_arguments, same
 from ..._gate.effects import Flow, adrive
 from ..._gate.passes import Pass
@@ -14,52 +17,84 @@ from ._transcript import Event
 
 _LONGEST_RUN = 6 * 3600
 
+_entered: ContextVar["Run | None"] = ContextVar("sayso_claude_run", default=None)
 
-class _Run(NamedTuple):
-    sent: Forwarded
-    event: Event
-    lease: "asyncio.Task[None]"
-    own_pass: Pass | None
+
+class Run:
+    def __init__(self, event: Event, sent: Forwarded, own: Tool | None) -> None:
+        """`own` is the `gate.tool` that a server in this process will call."""
+        self.event, self.sent, self._own = event, sent, own
+        self.has_arrived = False  # at a server in this process
+        self.lease = asyncio.create_task(self._vouch())
+        self._notice = edit_notice(sent.call)
+
+    def take_notice(self) -> str | None:
+        """That a person edited it, if the model has not been told yet."""
+        notice, self._notice = self._notice, None
+        return notice
+
+    @contextlib.contextmanager
+    def own_pass(self) -> Iterator[None]:
+        sent, own = self.sent, self._own
+        entry = sent.entry() if own and own.takes_context else None
+        given = own and Pass(own, sent.arguments, lambda: _entered.get() is self, entry)
+        token = _entered.set(self)
+        try:
+            yield
+        finally:
+            _entered.reset(token)
+            if given:
+                given.close()
+
+    async def _vouch(self) -> None:
+        """Keep the lease for as long as a report may come. It ends with this event loop."""
+        leases = self.sent.bridge.session.leases
+        leases.keep(self.sent.call.id, self.sent.run_id)
+        try:
+            await asyncio.sleep(_LONGEST_RUN)
+        finally:
+            leases.drop(self.sent.run_id)
 
 
 class Runs:
     def __init__(self) -> None:
-        self._runs: dict[tuple[str, str | None, str], _Run] = {}
+        self._runs: dict[tuple[str, str | None, str], Run] = {}
         self._reports: set[asyncio.Task[None]] = set()
 
-    def add(self, event: Event, sent: Forwarded, own: Tool | None) -> None:
-        """`own` is the `gate.tool` that a server in this process will call."""
+    def add(self, event: Event, sent: Forwarded, own: Tool | None) -> Run:
         self.take(event)
-        scope = sent.bridge.session.scope
-        here = scope.get()
-        own_pass = Pass(own, sent.arguments, lambda: scope.get() == here, None) if own else None
-        self._runs[_which(event)] = _Run(
-            sent, event, asyncio.create_task(_vouch(sent, own_pass)), own_pass
-        )
+        run = self._runs[_which(event)] = Run(event, sent, own)
+        return run
 
-    def find(self, name: str, agent: str | None, use: str | None) -> tuple[Forwarded, Event] | None:
-        found = [
-            (run.sent, run.event)
-            for which, run in self._runs.items()
-            if which[1:] == (agent, use) and run.event["tool_name"] == name
-        ]
+    def find(self, name: str, agent: str | None, use: str | None) -> Run | None:
+        found = [run for run in self._named(name, use) if run.event.get("agent_id") == agent]
         return found[0] if len(found) == 1 else None
 
-    def take(self, event: Event) -> Forwarded | None:
-        if not (run := self._runs.pop(_which(event), None)):
-            return None
-        run.lease.cancel()
-        if run.own_pass:
-            run.own_pass.close()
-        return run.sent
+    def arrive(self, name: str, use: str | None, given: Any) -> Run | None:
+        """The run that a server's call stands for. A server is not told whose session it is."""
+        expected = [run for run in self._named(name, use) if not run.has_arrived]
+        run = max(expected, key=lambda run: run.sent.is_for(given), default=None)
+        if run:
+            run.has_arrived = True
+        return run
 
-    def report(self, event: Event) -> Forwarded | None:
+    def take(self, event: Event) -> Run | None:
+        if run := self._runs.pop(_which(event), None):
+            run.lease.cancel()
+        return run
+
+    def end(self, run: Run, report: Flow[None]) -> None:
         """The tool has run, so the model need not wait while the ledger is told."""
-        if sent := self.take(event):
-            task = asyncio.create_task(adrive(_ending(sent, event)))
-            self._reports.add(task)
-            task.add_done_callback(self._reports.discard)
-        return sent
+        if self._runs.get(_which(run.event)) is run:
+            self.take(run.event)
+        task = asyncio.create_task(adrive(report))
+        self._reports.add(task)
+        task.add_done_callback(self._reports.discard)
+
+    def report(self, event: Event) -> Run | None:
+        if run := self._runs.get(_which(event)):
+            self.end(run, _ending(run.sent, event))
+        return run
 
     async def reported(self) -> None:
         loop = asyncio.get_running_loop()
@@ -69,10 +104,18 @@ class Runs:
     async def close(self, session: str, agent: str | None) -> None:
         """Another hook or a deny rule may have stopped a call, and no event says so."""
         for which, run in list(self._runs.items()):
-            if which[:2] == (session, agent):
-                self.take(run.event)
-                await adrive(run.sent.ended("unknown", "Claude Code never reported on it"))
+            if which[:2] == (session, agent) and not run.has_arrived:
+                self.end(run, run.sent.ended("unknown", "Claude Code never reported on it"))
         await self.reported()
+
+    def _named(self, name: str, use: str | None) -> list[Run]:
+        loop = asyncio.get_running_loop()
+        return [
+            run
+            for run in list(self._runs.values())
+            if (run.event["tool_name"], run.event["tool_use_id"]) == (name, use)
+            and run.lease.get_loop() is loop
+        ]
 
 
 def _ending(sent: Forwarded, event: Event) -> Flow[None]:
@@ -81,18 +124,6 @@ def _ending(sent: Forwarded, event: Event) -> Flow[None]:
     if "error" not in event:
         return sent.succeeded(event["tool_response"])
     return sent.ended("unknown" if event.get("is_interrupt") else "failed", event["error"])
-
-
-async def _vouch(sent: Forwarded, own_pass: Pass | None) -> None:
-    """Keep the lease for as long as the command line may report. It ends with this event loop."""
-    leases = sent.bridge.session.leases
-    leases.keep(sent.call.id, sent.run_id)
-    try:
-        await asyncio.sleep(_LONGEST_RUN)
-    finally:
-        leases.drop(sent.run_id)
-        if own_pass:
-            own_pass.close()
 
 
 def _is_as_approved(ran: Any, sent: Forwarded) -> bool:

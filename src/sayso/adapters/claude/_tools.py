@@ -1,6 +1,7 @@
 """Claude Code's tools as the gate sees them."""
 
 import fnmatch
+import re
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ class Tools:
     def __init__(self, bridge: Bridge, options: ClaudeAgentOptions) -> None:
         self._catalog = bridge.catalog
         self._allowed = [rule for rule in options.allowed_tools if is_whole_tool(rule)]
-        self._servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
+        servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
+        self._servers = {spelt(name): config for name, config in servers.items()}
         self._project = str(Path(options.cwd or ".").absolute())
         self._listings: dict[str, dict[str, Any]] = {}
 
@@ -44,6 +46,10 @@ class Tools:
     def needs_no_prompt(self, event: Any) -> bool:
         name = event["tool_name"]
         return is_harmless(name, event["tool_input"]) or self._is_allowed(name)
+
+    def is_here(self, event: Any) -> bool:
+        """Whether its server is in this process."""
+        return bool(self._listings.get(_server_and_name(event)[0] or ""))
 
     async def is_missing(self, event: Any) -> bool:
         server, name = _server_and_name(event)
@@ -74,13 +80,18 @@ class Tools:
             if config.get("type") == "sdk":
                 async with Client(config["instance"]) as client:
                     listed = (await client.list_tools()).tools
-            self._listings[server] = {tool.name: tool for tool in listed}
+            self._listings[server] = {spelt(tool.name): tool for tool in listed}
         return self._listings[server]
 
 
 def is_harmless(name: str, given: Any) -> bool:
     """An isolated subagent gets a new worktree, or runs on a machine that has no gate."""
     return name in _HARMLESS and not (isinstance(given, dict) and given.get("isolation"))
+
+
+def spelt(name: str) -> str:
+    """A server's or tool's name, as the command line writes it."""
+    return re.sub("[^a-zA-Z0-9_-]", "_", name)
 
 
 def _server_and_name(event: Any) -> tuple[str | None, str]:

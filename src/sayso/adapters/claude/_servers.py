@@ -1,0 +1,87 @@
+"""MCP servers in this process, where a call can be checked and recorded as it reaches its tool."""
+
+import copy
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions
+
+from ..._core.errors import describe
+from ..._gate.effects import Flow
+from .._forwarding import Forwarded
+from ._running import Runs
+from ._tools import spelt
+
+_USE_ID = "claudecode/toolUseId"
+
+Result = dict[str, Any]
+
+
+def watched(options: ClaudeAgentOptions, runs: Runs) -> dict[str, Any]:
+    """A copy of each such server, by name. The app's own may also serve agents with no gate."""
+    servers: dict[str, Any] = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
+    copies = {}
+    for name, config in servers.items():
+        if config.get("type") == "sdk":
+            server = copy.copy(config["instance"])
+            server.middleware = [_Door(name, runs), *server.middleware]
+            copies[name] = config | {"instance": server}
+    return copies
+
+
+def all_but(servers: dict[str, Any]) -> str | None:
+    """A hook's matcher for every tool that is not on one of these servers."""
+    return f"^(?!mcp__({'|'.join(map(spelt, servers))})__)" if servers else None
+
+
+class _Door:
+    """Lets each call that the gate released through once, with the arguments that it released."""
+
+    def __init__(self, server: str, runs: Runs) -> None:
+        self._prefix = f"mcp__{spelt(server)}__"
+        self._runs = runs
+
+    async def __call__(self, context: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        if context.method != "tools/call":
+            return await call_next(context)
+        name, given = context.params["name"], context.params.get("arguments") or {}
+        use = (context.params.get("_meta") or {}).get(_USE_ID)
+        run = self._runs.arrive(self._prefix + spelt(name), use, given)
+        if run is None:
+            return _refusal(f"{name} did not run: it missed the gate.")
+        if not run.sent.is_for(given):
+            reason = "something changed its arguments after the gate"
+            self._runs.end(run, run.sent.ended("cancelled", reason))
+            return _refusal(f"{name} did not run: {reason}.")
+        try:
+            with run.own_pass():
+                answer = await call_next(context)
+        except BaseException as error:
+            outcome = "failed" if isinstance(error, Exception) else "unknown"
+            self._runs.end(run, run.sent.ended(outcome, describe(error)))
+            raise
+        result: Result = answer if isinstance(answer, dict) else _dumped(answer)
+        self._runs.end(run, _ending(run.sent, result))
+        if notice := run.take_notice():
+            return result | {"content": [_text(notice), *result.get("content", ())]}
+        return answer
+
+
+def _ending(sent: Forwarded, result: Result) -> Flow[None]:
+    content = result.get("content", [])
+    if result.get("isError"):
+        return sent.ended("failed", "\n".join(block.get("text", "") for block in content))
+    return sent.succeeded(result.get("structuredContent", content))
+
+
+def _dumped(model: Any) -> Result:
+    """The app's own middleware may answer in place of the tool."""
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True) if model else {}
+
+
+def _refusal(text: str) -> Result:
+    return {"content": [_text(text)], "isError": True}
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
