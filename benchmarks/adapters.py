@@ -16,6 +16,7 @@ import warnings
 from pathlib import Path
 from statistics import median
 
+import lockstep
 from report import Report
 
 import sayso
@@ -45,13 +46,18 @@ async def measure(name, folder, report):
     async def pay(amount: int) -> str:
         """Pay."""
         runs.append(amount)
+        await lockstep.checkpoint()
         return "paid"
 
     gate.tool(pay)
 
     @functools.wraps(pay)
     async def on_bare_gate(amount: int) -> str:
-        return (await gate.arun("pay", {"amount": amount}, key=f"k{next(keys)}", chat="c")).value
+        # A stop inside the gate would leave its second commit cold, and flatter the adapter.
+        await lockstep.checkpoint()
+        with lockstep.unstopped():
+            outcome = await gate.arun("pay", {"amount": amount}, key=f"k{next(keys)}", chat="c")
+        return outcome.value
 
     def approve():
         (request,) = gate.pending()
@@ -68,14 +74,20 @@ async def measure(name, folder, report):
             "hooks": bench.with_empty_hooks(pay, SMALL),
         }
         times, order = {job: [] for job in jobs}, random.Random(1)
+        stepped = {job: jobs.pop(job) for job in bench.IN_LOCKSTEP}
         for number in range(bench.WARM_UP + (bench.ROUNDS // 4 if QUICK else bench.ROUNDS)):
+            if number == bench.WARM_UP:
+                times = {job: [] for job in times}
+            runs.clear()
+            for job, each in (await lockstep.turns(stepped, bench.TURNS, order)).items():
+                times[job] += each
+            assert len(runs) == bench.TURNS * len(stepped), f"the tool ran {len(runs)} times"
             for job in order.sample(list(jobs), len(jobs)):
                 calls = 1 if job in ("own", "held") else bench.TURNS
                 runs.clear()
                 start = time.perf_counter()
                 await jobs[job]()
-                if number >= bench.WARM_UP:
-                    times[job].append((time.perf_counter() - start) * 1000 / calls)
+                times[job].append((time.perf_counter() - start) * 1000 / calls)
                 assert len(runs) == calls, f"{job} ran its tool {len(runs)} times"
     alone = []
     for _ in range(200):

@@ -14,6 +14,7 @@ class Base(contextlib.AsyncExitStack):
     """
 
     WARM_UP, ROUNDS, TURNS = 3, 60, 5
+    IN_LOCKSTEP = ()  # jobs that are timed turn by turn, and not by the run
 
     def __init__(self, folder):
         super().__init__()

@@ -33,8 +33,9 @@ async def run(prompt, options):
 
 
 class Bench(Base):
-    # A run starts a process, so it takes many calls to see their cost.
-    WARM_UP, ROUNDS, TURNS = 1, 24, 30
+    # A run starts a process, whose start varies by more than all its calls cost.
+    WARM_UP, ROUNDS, TURNS = 1, 12, 30
+    IN_LOCKSTEP = ("plain", "bare", "gated", "hooks")
 
     async def __aenter__(self):
         self.enter_context(messages_endpoint(respond, self.folder))
