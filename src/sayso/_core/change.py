@@ -76,7 +76,7 @@ class Change:
 
     def save_request(self, request: Request) -> None:
         self.requests[request.id] = request
-        self.update(request=request)
+        self.call = replace(self.call, request=request)
 
     def close_request(self, state: RequestState) -> None:
         request = self.call.request

@@ -65,7 +65,8 @@ def decide(
     payload: Any = None,
     passkey: Assertion | None = None,
 ) -> None:
-    voter = voter._replace(has_passkey=passkey is not None)
+    if voter.has_passkey != (passkey is not None):
+        voter = voter._replace(has_passkey=passkey is not None)
     check_open(request, voter)
     if edit:
         _apply(change, edit)
@@ -161,4 +162,4 @@ def _count(
     if state is RequestState.PENDING:
         change.note("voted", by=decision.by, decision=decision)
     else:
-        change.move(state.value, by=decision.by, reason=decision.reason, decision=decision)
+        change.move(str(state), by=decision.by, reason=decision.reason, decision=decision)

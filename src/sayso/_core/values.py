@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from _json import encode_basestring, make_encoder
 from typing import Any, NoReturn
 
 from .errors import InvalidInput
@@ -17,8 +18,9 @@ Arguments = dict[str, Any]
 
 _MOST_BYTES_EACH = 13  # of canonical text, for each unit of room that `normalize` counts
 _INTEGER_BOUND = 10**MAX_DIGITS
-_encoder = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
+# What `json.dumps` builds anew on each call: keys sorted, no spaces, no escapes to ASCII, no NaN.
+_encode = make_encoder(
+    None, json.JSONEncoder().default, encode_basestring, None, ":", ",", True, False, False
 )
 
 
@@ -28,7 +30,7 @@ class NotJSON(InvalidInput):
 
 def canonical(value: Any) -> str:
     """The one text of a value that `normalize` returned."""
-    return _encoder.encode(value)
+    return "".join(_encode(value, 0))
 
 
 def hash_text(text: str) -> str:

@@ -8,7 +8,9 @@ import threading
 import weakref
 from collections.abc import Awaitable, Callable, Generator
 from types import GeneratorType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     import asyncio
@@ -63,7 +65,7 @@ class Bell:
         self._rung = False
 
 
-class Query(NamedTuple):
+class Query(Struct, frozen=True):
     """A short command to the ledger. An async caller runs it on a thread."""
 
     command: Callable[[], Any]
@@ -71,18 +73,18 @@ class Query(NamedTuple):
     abandoned: Callable[[Any], object] | None = None  # gets a result that nobody waits for
 
 
-class Invoke(NamedTuple):
+class Invoke(Struct, frozen=True):
     """The user's own code, sync or async."""
 
     function: Callable[[], Any]
 
 
-class Sleep(NamedTuple):
+class Sleep(Struct, frozen=True):
     bell: Bell
     seconds: float | None
 
 
-class Enter(NamedTuple):
+class Enter(Struct, frozen=True):
     """Run a flow in the world of its tool: on the event loop, or off it."""
 
     flow: "Flow[Any]"
@@ -167,16 +169,20 @@ async def _aperform(effect: Query | Sleep | Enter) -> Any:
 async def _aquery(effect: Query) -> Any:
     import asyncio
 
+    bell = Bell()
     future = _query_threads(os.getpid()).submit(effect.command)
-    result = asyncio.wrap_future(future)
+    future.add_done_callback(lambda _: bell.ring())
     try:
-        return await (asyncio.shield(result) if effect.essential else result)
+        await bell.await_(None)
     except asyncio.CancelledError:
+        if not effect.essential:
+            future.cancel()
         if abandoned := effect.abandoned:
             future.add_done_callback(
                 lambda done: done.cancelled() or done.exception() or abandoned(done.result())
             )
         raise
+    return future.result()
 
 
 def _is_awaitable(value: object) -> bool:
@@ -184,7 +190,7 @@ def _is_awaitable(value: object) -> bool:
         import inspect  # slow to load
 
         return inspect.isawaitable(value)
-    return isinstance(value, Awaitable)
+    return getattr(type(value), "__await__", None) is not None
 
 
 def _complete(awaitable: Awaitable[T]) -> T:

@@ -28,7 +28,10 @@ class SignatureBinder:
         self._parameters = list(inspect.signature(function).parameters.values())
         self._fields: dict[str, str] = {}  # numbered, as some names are not allowed in a model
         self._rest: str | None = None  # the name of **kwargs
+        self._leading = [p.name for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
         self.signature, self._model = self._build()
+        visible = self.signature.parameters.values()
+        self._positional = sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in visible)
         try:
             self.schema = self._model.model_json_schema()
         except pydantic.PydanticUserError as error:
@@ -38,12 +41,15 @@ class SignatureBinder:
             if isinstance(node.get("default"), float) and not math.isfinite(node["default"]):
                 del node["default"]  # JSON can't say it
         self._refuse_what_people_cannot_see()
+        self._from_json = self._model.__pydantic_validator__.validate_json
         nodes = _nodes(self._model.__pydantic_core_schema__)
         self._is_plain = not any("serialization" in node for node in nodes)
         self.names = None if self._rest else list(self._fields.values())
         self.secret = tuple(sorted({*secret, *self._typed_as_secret()}))
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        if not kwargs and len(args) == self._positional == len(self.signature.parameters):
+            return dict(zip(self.signature.parameters, args, strict=True))
         given = dict(self.signature.bind(*args, **kwargs).arguments)
         return {**given.pop(self._rest, {}), **given} if self._rest else given
 
@@ -54,7 +60,7 @@ class SignatureBinder:
             return self._objects_to_json(given)
 
     def bind(self, sent: Arguments) -> Bound:
-        model = self._validate(self._model.model_validate_json, canonical(sent))
+        model = self._validate(self._from_json, canonical(sent))
         values = self._values(model)
         if self._is_plain and _same_scalars(values, sent):
             return Bound(values, sent)
@@ -66,7 +72,7 @@ class SignatureBinder:
     def _refuse_lossy_display(self, bound: Bound) -> None:
         """A custom serializer may round or hide, so that two values would look the same."""
         try:
-            model = self._validate(self._model.model_validate_json, canonical(bound.arguments))
+            model = self._validate(self._from_json, canonical(bound.arguments))
             values, shown = self._values(model), self._dump(model)
         except InvalidInput:
             return
@@ -79,7 +85,7 @@ class SignatureBinder:
 
     def call(self, values: dict[str, Any], context: Any) -> Any:
         named = values | {self._context_name: context} if self._context_name else dict(values)
-        leading = [named.pop(p.name) for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
+        leading = list(map(named.pop, self._leading))
         return self._function(*leading, **named)
 
     def _build(self) -> tuple[inspect.Signature, type[pydantic.BaseModel]]:
@@ -179,8 +185,8 @@ class SignatureBinder:
             raise InvalidInput(
                 f"invalid arguments: a validator failed: {describe(error)}"
             ) from None
-        reserved = {*self._fields, self._context_name}
-        if clash := reserved & (model.__pydantic_extra__ or {}).keys():
+        extra = model.__pydantic_extra__
+        if extra and (clash := {*self._fields, self._context_name} & extra.keys()):
             raise InvalidInput(f"invalid arguments: the name {clash.pop()!r} is reserved.")
         return model
 

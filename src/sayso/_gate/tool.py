@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from msgspec.structs import replace
 
@@ -96,6 +96,14 @@ class Tool:
             and self.workspace is not None
             and self.workspace.is_here
         )
+
+    def but(self, **changes: Any) -> Self:
+        """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
+        tool = object.__new__(type(self))
+        vars(tool).update(vars(self), _schema_hash=self._schema_hash, **changes)
+        if "guards" in changes:
+            vars(tool).pop("guard_versions", None)
+        return tool
 
     def differs_from(self, call: Call) -> bool:
         """Whether a claim is sure to find that this is no longer the tool that was approved."""

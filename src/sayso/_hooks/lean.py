@@ -13,10 +13,8 @@ _PUT_OFF = (
     "textwrap",
     "msgspec.inspect",
     # For asking and deciding, which an allowed call does without.
+    "sayso._service.asking",
     "sayso._service.changelog",
-    "sayso._service.directory",
-    "sayso._service.eligibility",
-    "sayso._service.grants",
 )
 
 

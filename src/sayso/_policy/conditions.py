@@ -27,13 +27,16 @@ class Condition:
             self._program = _environment().compile(source)
         except RuntimeError as error:
             raise InvalidInput(_explain(str(error))) from None
+        # Handing CEL a variable costs more than most conditions do.
+        self._names = [name for name in ("args", *_TEXT_VARIABLES) if name in source]
         self._boolean = cel.Type.BOOL
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise InvalidInput("the condition must be true or false, as in args.amount > 1000")
 
     def holds(self, variables: dict[str, Any]) -> bool:
+        variables = {name: variables[name] for name in self._names if name in variables}
         # CEL cuts strings at NUL, so it would judge less than the tool gets.
-        if _has_nul(variables):
+        if any(map(_has_nul, variables.values())):
             raise Unevaluable("an argument holds a NUL character")
         try:
             result = self._program.eval(data=variables)

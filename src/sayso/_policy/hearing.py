@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
+from .._core.approvals import Requirement
 from .._core.commands import Review
 from .._core.model import Effect, Ruling
 from .budgets import Tally
@@ -13,6 +15,8 @@ from .targets import allow_together
 
 DEFAULT_EXPIRY = 24 * 3600.0
 TOOL_DOUBT = "the tool's own check"
+
+_by_name = attrgetter("name")
 
 
 class Hearing:
@@ -72,20 +76,25 @@ class Hearing:
 
     def ruling(self, default: Effect | None, version: str | None) -> Ruling:
         effect, reason, rules, doubts = self._outcome(default)
-        ordered = sorted(rules, key=lambda rule: rule.name)
-        limits = [self._review.definition.expires, *(rule.expires for rule in ordered)]
-        user = self._subject.user
-        requirements = (each for rule in ordered for each in rule.deciders.requirements_for(user))
+        names: list[str] = []
+        requirements: list[Requirement] = []
+        expires, forbids_grants = self._review.definition.expires, False
+        for rule in sorted(rules, key=_by_name):
+            names.append(rule.name)
+            requirements += rule.deciders.requirements_for(self._subject.user)
+            forbids_grants |= not rule.allows_grants
+            if rule.expires:
+                expires = min(rule.expires, expires or rule.expires)
         return Ruling(
             effect=effect,
             reason=reason,
-            rules=tuple(rule.name for rule in ordered),
+            rules=tuple(names),
             doubts=tuple(sorted(doubts)),
             requirements=tuple(dict.fromkeys(requirements)),
-            forbids_grants=not all(rule.allows_grants for rule in ordered),
+            forbids_grants=forbids_grants,
             is_budgeted=bool(self._tally.charges),
             exceeded=tuple(sorted(self.excesses)),
-            expires=min(filter(None, limits), default=DEFAULT_EXPIRY),
+            expires=expires or DEFAULT_EXPIRY,
             policy_version=version,
         )
 
@@ -129,7 +138,7 @@ class Hearing:
         return "ask", "no rule allows it"
 
     def _names(self, rules: list[Rule], verb: str = "") -> str:
-        names = sorted({rule.name for rule in rules})
-        excesses = "; ".join(self.excesses[name] for name in names if name in self.excesses)
+        names = sorted(set(map(_by_name, rules)))
+        excesses = "; ".join(filter(None, map(self.excesses.get, names)))
         said = "rule " + " and rule ".join(map(repr, names)) + verb
         return f"{said}: {excesses}" if excesses else said

@@ -5,19 +5,19 @@ from msgspec.structs import replace
 from .._core import identity, proposing
 from .._core.change import Change
 from .._core.commands import Review
-from .._core.denials import Patience
+from .._core.denials import Patience, marks_of
 from .._core.model import Call, Ruling, State
 from .._store.queries import Transaction
 from . import denials, directory, eligibility, grants
 
 
 def ask(transaction: Transaction, change: Change, patience: Patience, masked: Review) -> None:
-    call = change.call
+    call, marks = change.call, marks_of(change.call)
     if not transaction.is_exclusive:  # SQLite has no round trips to save
-        denials.read_ahead(transaction, call)
+        denials.read_ahead(transaction, marks)
         grants.read_ahead(transaction, change)
     earlier = identity.earlier_calls(transaction.identical_calls(call.fingerprint), change.now)
-    precedent = denials.precedent(transaction, call, patience)
+    precedent = denials.precedent(transaction, call, marks, patience)
     if precedent.refusal:
         proposing.block(change, precedent.refusal)
         return

@@ -1,7 +1,5 @@
 """A person's commands: deciding a request, and settling an unknown outcome."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,17 +30,15 @@ class Deciding:
 
     def decide(self, request_id: str, vote: Vote) -> Request:
         by, authentication = identify(vote.by, vote.authentication)
-        with self._logging_refusal("decision", by, authentication, requestId=request_id):
-            return self._decide(request_id, vote, by, authentication)
-
-    @contextmanager
-    def _logging_refusal(self, what: str, by: str, how: str, **facts: str) -> Iterator[None]:
         try:
-            yield
+            return self._decide(request_id, vote, by, authentication)
         except Forbidden as error:
-            store = self.ledger.store
-            changelog.refusal(store, what, by, reason=str(error), authentication=how, **facts)
+            self._log_refusal(error, "decision", by, authentication, requestId=request_id)
             raise
+
+    def _log_refusal(self, error: Forbidden, what: str, by: str, how: str, **facts: str) -> None:
+        store = self.ledger.store
+        changelog.refusal(store, what, by, reason=str(error), authentication=how, **facts)
 
     def _decide(self, request_id: str, vote: Vote, by: str, authentication: str) -> Request:
         verdict, reason = deciding.verdict_of(vote), remark(vote.reason, "reason")
@@ -129,10 +125,16 @@ class Deciding:
         if type(ran) is not bool:
             raise InvalidInput(f"ran must be True or False, not {clip(repr(ran), 60)}.")
         by, authentication = identify(by, authentication)
-        with (
-            self._logging_refusal("settlement", by, authentication, callId=call_id),
-            self.ledger.writing() as writing,
-        ):
+        try:
+            return self._settle(call_id, ran, by, reason, authentication)
+        except Forbidden as error:
+            self._log_refusal(error, "settlement", by, authentication, callId=call_id)
+            raise
+
+    def _settle(
+        self, call_id: str, ran: bool, by: str, reason: str | None, authentication: str
+    ) -> Call:
+        with self.ledger.writing() as writing:
             change = writing.load(call_id)
             person = directory.find_or_stranger(writing.transaction, by)
             if person.removed or is_barred(person.as_voter(), change.call.ruling.requirements):

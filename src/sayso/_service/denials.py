@@ -1,19 +1,18 @@
 """Remembering denials, so that their repeats are known."""
 
 from .._core.change import Change
-from .._core.denials import Denial, Patience, Precedent, marks_of, weigh
+from .._core.denials import Denial, Marks, Patience, Precedent, marks_of, weigh
 from .._core.model import Call, State
 from .._store.queries import Transaction
 
 _MOST_READ = 2000
 
 
-def read_ahead(transaction: Transaction, call: Call) -> None:
-    transaction.read_ahead(*_marked(marks_of(call).all))
+def read_ahead(transaction: Transaction, marks: Marks) -> None:
+    transaction.read_ahead(*_marked(marks.all))
 
 
-def precedent(transaction: Transaction, call: Call, patience: Patience) -> Precedent:
-    marks = marks_of(call)
+def precedent(transaction: Transaction, call: Call, marks: Marks, patience: Patience) -> Precedent:
     if not (rows := transaction.select(*_marked(marks.all))):
         return Precedent()
     since = transaction.now().timestamp() - patience.window

@@ -74,7 +74,8 @@ def find(transaction: Transaction, name: str) -> Person | None:
 
 def read_ahead(transaction: Transaction, name: str) -> None:
     """Let a later `find_or_stranger` share a round trip with the next statement."""
-    transaction.read_ahead(_BY_ANY_NAME, _spellings(name))
+    if not transaction.is_exclusive:  # SQLite has no round trips to save
+        transaction.read_ahead(_BY_ANY_NAME, _spellings(name))
 
 
 def find_or_stranger(transaction: Transaction, name: str) -> Person:

@@ -9,7 +9,7 @@ from .ledger import Ledger
 
 def note_due(transaction: Transaction, change: Change) -> None:
     call = change.call
-    if call.request is None or call.state is not State.PENDING:
+    if call.request is None or call.state is not State.PENDING or not call.request.requirements:
         return
     for step in timetable.escalations(call.request):
         sql = "DELETE FROM escalations WHERE call_id = ? AND due_at = ?"

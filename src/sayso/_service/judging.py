@@ -15,7 +15,7 @@ from .._policy.rules import Subject
 from .._policy.screening import screened
 from .._store.base import Store
 from .._store.queries import Transaction
-from . import pauses
+from . import asking, pauses
 from .secrets import Secrets
 from .spending import Spending
 
@@ -79,8 +79,6 @@ def admit(
     elif ruling.effect == "allow":
         proposing.allow(change)
     else:
-        from . import asking  # here, as a hook's process for an allowed call must start fast
-
         asking.ask(transaction, change, judgement.policy.patience, proposal.review)
     if change.call.state is State.APPROVED and proposal.run:
         if pause := pauses.over(transaction, change.call):
@@ -96,8 +94,6 @@ def revalidate(
     """Start a claimed call, unless something has changed since it was approved."""
     call, review = change.call, claim.review
     if call.decisions:
-        from . import asking
-
         asking.read_ahead(transaction, call)
     masked = secrets.mask_review(screened(policy, review))
     input_hash = digest(masked.arguments)

@@ -49,9 +49,10 @@ class Writing:
                     self.transaction.save(
                         change, sign_call(self._ledger.keys, call) if ended else None
                     )
-                if change.events:
+                if change.events and change.requests:
                     outbox.enqueue(self.transaction, change)
                     denials.remember(self.transaction, change)
+                if change.events:
                     moved.append(call.id)
         except BaseException as failure:
             self._block.__exit__(type(failure), failure, failure.__traceback__)

@@ -19,7 +19,7 @@ def enqueue(transaction: Transaction, change: Change) -> None:
         events = [] if was else ["requested"]
         if request.state is not RequestState.PENDING:
             if not was or was.state is not request.state:
-                events.append(request.state.value)
+                events.append(str(request.state))
         elif was and was.decisions != request.decisions:
             events.append("voted")
         for event in events:

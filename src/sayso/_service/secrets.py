@@ -19,7 +19,9 @@ class Secrets:
     def __init__(self, keys: Keys, call: Call | None = None) -> None:
         self._keys = keys
         self.sealed = dict(call.sealed) if call else {}
-        self._values = {mask: keys.unseal(mask, text) for mask, text in self.sealed.items()}
+        self._values: dict[str, Any] = {}
+        for mask, text in self.sealed.items():
+            self._values[mask] = keys.unseal(mask, text)
 
     @property
     def values(self) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Protocol
 from msgspec import Meta
 
 from .._core.commands import Vote
+from .._core.denials import marks_of
 from .._core.errors import Conflict, Forbidden, NotFound
 from .._core.grants import Grant, Terms, Use
 from .._core.model import Call, Pause, Request, RequestState, State
@@ -170,7 +171,7 @@ class LocalStanding:
         if request.changes or any(each.state is State.UNKNOWN for each in request.earlier):
             return False
         patience = self._service.policies.that_held(transaction, call).patience
-        return not denials.precedent(transaction, call, patience).bars_grants
+        return not denials.precedent(transaction, call, marks_of(call), patience).bars_grants
 
     def grants(self, *, ended: bool, before: str | None = None, limit: int = 100) -> list[Grant]:
         with self._ledger.store.read() as reading:

@@ -20,7 +20,7 @@ Viewer = tuple[str, ...]  # a person's name and their groups, as a rule would wr
 def keep(transaction: "Transaction", change: Change) -> None:
     call, before = change.call, change.before
     is_new_call = before.state is State.PROPOSED
-    if not (call.ruling.requirements and (change.requests or is_new_call)):
+    if not (change.requests or is_new_call):
         return
     is_pending = call.state is State.PENDING
     is_same_request = before.request and call.request and before.request.id == call.request.id

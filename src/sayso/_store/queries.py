@@ -183,7 +183,8 @@ class Transaction(JournalQueries):
                     " VALUES (?, ?, ?, ?, ?, ?)",
                     (*row, call.id, call.agent, call.chat_id),
                 )
-        audiences.keep(self, change)
+        if call.ruling.requirements:
+            audiences.keep(self, change)
 
     # Requests
 
@@ -194,11 +195,12 @@ class Transaction(JournalQueries):
     def call_with_request(self, request_id: str) -> Call | None:
         """The call whose latest request this is."""
         rows = self.select(
-            "SELECT c.record, r.record FROM requests r"
-            " JOIN calls c ON c.id = r.call_id AND c.request_id = r.id WHERE r.id = ?",
+            # As a join, PostgreSQL plans it for a new ledger as a scan, and keeps that plan.
+            "SELECT (SELECT record FROM calls WHERE id = r.call_id AND request_id = r.id), record"
+            " FROM requests r WHERE id = ?",
             (request_id,),
         )
-        return _call_of(*rows[0]) if rows else None
+        return _call_of(*rows[0]) if rows and rows[0][0] else None
 
     def call_id_of(self, request_id: str) -> str | None:
         rows = self.select("SELECT call_id FROM requests WHERE id = ?", (request_id,))

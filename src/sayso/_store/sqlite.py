@@ -18,7 +18,7 @@ from .queries import Transaction
 _APPLICATION_ID = int.from_bytes(b"Says")
 _LOCK_TIMEOUT = 10.0
 _POLL = 0.015
-_DIALECT = {"serial": "INTEGER PRIMARY KEY", "id": "TEXT", "journal_order": ""}
+_DIALECT = {"serial": "INTEGER PRIMARY KEY", "id": "TEXT", "journal_order": "", "storage": ""}
 _HINTS = {
     "SQLITE_BUSY": "Another process keeps it locked; end that, or try again.",
     "SQLITE_FULL": "Free some disk space.",
@@ -66,6 +66,9 @@ class _Transaction(Transaction):
 
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
         return self._cursor.execute(sql, values).rowcount
+
+    def defer(self, sql: str, values: Sequence[object] = ()) -> None:
+        self._cursor.execute(sql, values)
 
     def insert(self, sql: str, values: Sequence[object]) -> int:
         return self._cursor.execute(sql, values).lastrowid or 0

@@ -30,14 +30,6 @@ class FrameworkTool(Tool):
     flags: tuple[Any, ...] = ()  # further words on whether to ask, beside `ask`
     own: Tool | None = None  # the `gate.tool` that it is as well
 
-    def but(self, **changes: Any) -> "FrameworkTool":
-        """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
-        tool = object.__new__(FrameworkTool)
-        vars(tool).update(vars(self), _schema_hash=self._schema_hash, **changes)
-        if "guards" in changes:
-            vars(tool).pop("guard_versions", None)
-        return tool
-
     def for_call(
         self,
         body: Callable[[dict[str, Any], Any], Any],

@@ -1,7 +1,6 @@
 """The server's tools, as the gateway itself fetched them. What the client saw is no evidence."""
 
 import asyncio
-import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any
@@ -56,10 +55,10 @@ class Catalog:
         if tool is None:
             tool = listed_tool(name, self.known(name), body, settings.server, settings.secret)
             if tool.ask is False and not settings.claims.believes(name):
-                tool = dataclasses.replace(tool, ask=None)
+                tool = tool.but(ask=None)
             if name in self._entries:
                 self._tools[name] = tool
-        return dataclasses.replace(tool, body=body, workspace=self.workspace)
+        return tool.but(body=body, workspace=self.workspace)
 
     async def refresh(self, meta: wire.Message, *, afresh: bool = False) -> None:
         """Callers that wait together share one listing."""

@@ -41,6 +41,11 @@ _DIALECT = {
     "journal_order": "ALTER TABLE journal ADD position BIGINT;"
     " CREATE UNIQUE INDEX journal_in_order ON journal (position) WHERE position IS NOT NULL;"
     " CREATE INDEX journal_unplaced ON journal (seq) WHERE position IS NULL",
+    # A usual row is just over the size at which PostgreSQL would compress it and move it out.
+    "storage": ";".join(
+        f"ALTER TABLE {table} SET (toast_tuple_target = 4080)"
+        for table in ("calls", "requests", "journal")
+    ),
 }
 _HINTS: tuple[tuple[type[psycopg.Error] | tuple[type[psycopg.Error], ...], str], ...] = (
     (psycopg.errors.LockNotAvailable, "Another process keeps it locked; end that, or try again."),

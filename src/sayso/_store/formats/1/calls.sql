@@ -38,6 +38,7 @@ CREATE TABLE journal (
     signature TEXT
 );
 {journal_order};
+{storage};
 CREATE TABLE chats (
     agent TEXT NOT NULL,
     id TEXT NOT NULL,
