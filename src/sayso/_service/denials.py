@@ -13,7 +13,7 @@ def read_ahead(transaction: Transaction, marks: Marks) -> None:
 
 
 def precedent(transaction: Transaction, call: Call, marks: Marks, patience: Patience) -> Precedent:
-    if not (rows := transaction.select(*_marked(marks.all))):
+    if not (rows := transaction.select_rare(*_marked(marks.all))):
         return Precedent()
     since = transaction.now().timestamp() - patience.window
     # An identical denial bars grants for good. The others count only within the window.

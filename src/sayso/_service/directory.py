@@ -89,7 +89,9 @@ def find_or_stranger(transaction: Transaction, name: str) -> Person:
 
 
 def _owners(transaction: Transaction, name: str) -> list[Person]:
-    return [_decode(record) for (record,) in transaction.select(_BY_ANY_NAME, _spellings(name))]
+    return [
+        _decode(record) for (record,) in transaction.select_rare(_BY_ANY_NAME, _spellings(name))
+    ]
 
 
 def _spellings(name: str) -> tuple[str, str, str]:

@@ -49,7 +49,7 @@ def _candidates(change: Change) -> tuple[str, tuple[object, ...]]:
 
 def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) -> list[str]:
     """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
-    call, rows = change.call, transaction.select(*_candidates(change))
+    call, rows = change.call, transaction.select_rare(*_candidates(change))
     doubts = []
     for (record,) in rows:
         grant = _decode(record)

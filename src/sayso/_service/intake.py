@@ -38,7 +38,7 @@ class Intake:
     def find(self, transaction: Transaction) -> Call | None:
         return self._match(transaction.calls_with_key(self._key_scope)) if self._key_scope else None
 
-    def admit(self, policies: Policies) -> Call:
+    def admit(self, policies: Policies, *, may_guess: bool = False) -> Call:
         proposal, review = self._proposal, self._unmasked
         usable = not review.invalid
         try:
@@ -51,6 +51,7 @@ class Intake:
         fingerprint = identity.fingerprint(proposal, self._sent_hash)
 
         with self._ledger.writing() as writing:
+            writing.transaction.may_guess = may_guess
             if repeated := self._repeated(writing, fingerprint):
                 return repeated.call
             if known := self._under_key(writing, replacing=usable):

@@ -124,6 +124,7 @@ class Ledger:
         if isinstance(call, Call):
             try:
                 with Writing(self) as writing:
+                    writing.transaction.may_guess = True
                     writing.transaction.lock(call.id)
                     change = writing.begin(call)
                     command(writing.transaction, change)

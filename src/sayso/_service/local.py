@@ -18,7 +18,7 @@ from .._policy.policy import Policy
 from .._policy.source import PolicySource
 from .._receipts.receipt import receipt_of
 from .._store.base import Store
-from .._store.queries import Transaction
+from .._store.queries import Stale, Transaction
 from . import signers
 from .intake import Intake
 from .judging import revalidate, would_allow
@@ -70,10 +70,12 @@ class LocalService:
     def propose(self, proposal: Proposal) -> Call:
         intake = Intake(self.ledger, proposal)
         try:
-            return intake.admit(self.policies)
+            return intake.admit(self.policies, may_guess=True)
         except TooManyPending:
             self.ledger.sweep()  # some may have expired with nobody looking
-            return intake.admit(self.policies)
+        except Stale:
+            pass
+        return intake.admit(self.policies)
 
     def inputs(self, call: Call) -> Inputs:
         secrets, names = self._secrets(call), call.definition.secret

@@ -16,7 +16,7 @@ _decode = msgspec.json.Decoder(Pause).decode
 
 
 def in_force(transaction: Transaction) -> list[Pause]:
-    return [_decode(record) for (record,) in transaction.select("SELECT record FROM pauses")]
+    return [_decode(record) for (record,) in transaction.select_rare("SELECT record FROM pauses")]
 
 
 def over(transaction: Transaction, call: Call) -> Pause | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import compress
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -31,15 +31,24 @@ _IS_OPEN = f"state IN ({', '.join(sorted(repr(state.value) for state in _OPEN))}
 _NEWLINE = "\n"
 _SEARCH_COLUMNS = ("state", "fingerprint", "deadline", "request_id")
 _CALLS = "SELECT c.record, r.record FROM calls c LEFT JOIN requests r ON r.id = c.request_id"
+_IDENTICAL = f"{_CALLS} WHERE c.fingerprint = ? ORDER BY c.seq DESC LIMIT 20"
 
 
 class Stale(Exception):
-    """A change began from a copy of its call that is out of date."""
+    """A change began from a copy of its call that is out of date, or from a wrong guess."""
 
 
 class Transaction(JournalQueries):
     inserted_entry = "last_insert_rowid()"  # SQL for the `seq` of the entry just inserted
     skip_locked = ""  # ends a SELECT that locks its rows and passes over those of other writers
+    may_guess = False  # set by a caller that starts over on `Stale`, and then does not set it
+
+    def select_rare(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        """A `select` that seldom finds rows. With `may_guess`, it may give none without looking.
+
+        `Stale` is then raised, before anything is committed, if there were some.
+        """
+        return self.select(sql, values)
 
     def defer(self, sql: str, values: Sequence[object] = ()) -> None:
         """A change whose count nobody needs. It may be sent later in the transaction."""
@@ -73,7 +82,7 @@ class Transaction(JournalQueries):
         return self._calls("WHERE c.key_scope = ? ORDER BY c.seq DESC", (key_scope,))
 
     def identical_calls(self, fingerprint: str) -> list[Call]:
-        return self._calls("WHERE c.fingerprint = ? ORDER BY c.seq DESC LIMIT 20", (fingerprint,))
+        return [_call_of(*row) for row in self.select_rare(_IDENTICAL, (fingerprint,))]
 
     def calls(
         self,

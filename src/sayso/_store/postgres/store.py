@@ -15,6 +15,7 @@ from .. import migrations
 from ..queries import Transaction
 from .clock import Clock
 from .connection import LOCK_TIMEOUT, SILENCE, Connection
+from .guesses import Guesses
 from .news import Herald, Listener
 from .transaction import EXPECT_ONE, PostgresTransaction
 
@@ -79,6 +80,7 @@ class PostgresStore:
         self._name = f"{options.get('host', 'PostgreSQL')}/{options.get('dbname', '')}"
         self.key_file = data_folder() / "postgres.key"
         self.clock = Clock()
+        self.guesses = Guesses()
         self._reset()
         try:
             self._migrate()

@@ -11,6 +11,7 @@ from psycopg.pq.abc import PGresult
 
 from ..queries import Stale, Transaction
 from .connection import SILENCE, Connection, Silent, Statement
+from .guesses import check_of
 
 if TYPE_CHECKING:
     from .store import PostgresStore
@@ -42,6 +43,7 @@ class PostgresTransaction(Transaction):
         self._held_back: list[Statement] = []
         self._coming: list[Statement] = []
         self._read_ahead: dict[Statement, PGresult] = {}
+        self._guessed: tuple[str, ...] = ()  # what the last statement held back checks, if any
         self._has_news = False
         self.silence = SILENCE
 
@@ -109,6 +111,21 @@ class PostgresTransaction(Transaction):
             self._read_ahead.update(zip(coming, ahead, strict=True))
         assert self._connection
         return self._connection.rows(result)
+
+    def select_rare(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        guesses = self._store.guesses
+        is_at_hand = not self._held_back and (sql, tuple(values)) in self._read_ahead
+        if is_at_hand or not (self.may_guess and guesses.expects_nothing(sql)):
+            rows = self.select(sql, values)
+            guesses.learn(sql, found=bool(rows))
+            return rows
+        if self._guessed and self._held_back and self._held_back[-1][0] == check_of(self._guessed):
+            values = (*self._held_back.pop()[1], *values)
+            self._guessed += (sql,)
+        else:
+            self._guessed = (sql,)
+        self._held_back.append((check_of(self._guessed), values))
+        return []
 
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
         self._read_ahead.clear()
