@@ -17,7 +17,7 @@ from cluster import CtrlRunOnPostgres, Dbos, Floor, SaysoOnPostgres, cluster
 from report import Report
 
 QUICK = "--quick" in sys.argv
-ROUNDS, BATCH = (8, 10) if QUICK else (20, 10)
+ROUNDS, BATCH = (8, 10) if QUICK else (60, 10)
 CLIENTS = (1, 8, 64)
 WAKES = 20 if QUICK else 60
 SECONDS = 1 if QUICK else 3

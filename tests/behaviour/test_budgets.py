@@ -33,6 +33,13 @@ def test_small_calls_do_not_slip_under_the_limit(ledger, gate, pay, define):
     assert "would total 3,000" in pay(1).request.reason
 
 
+def test_the_total_of_a_secret_argument_is_not_shown(ledger, gate, define):
+    ledger.set_policy(budget())
+    define(gate, secret="amount")
+    reason = gate.run("transfer", {"amount": 7654}).request.reason
+    assert "amount would total more within 1d, over the budget of 2,000" in reason
+
+
 def test_a_negative_amount_frees_nothing(pay):
     assert [pay(each).state for each in (2000, -5000, 1)] == ["succeeded", "succeeded", "pending"]
 

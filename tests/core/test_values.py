@@ -26,6 +26,8 @@ values = st.recursive(
 @given(values)
 def test_canonical_text_reads_back_as_the_same_value_and_text(value):
     text = canonical(normalize(value, "value"))
+    options = {"ensure_ascii": False, "sort_keys": True, "separators": (",", ":")}
+    assert text == json.dumps(normalize(value, "value"), **options)
     assert parse(text, "value") == value
     assert canonical(normalize(parse(text, "value"), "value")) == text
 

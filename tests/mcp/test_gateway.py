@@ -263,6 +263,19 @@ def test_a_locked_ledger_does_not_keep_the_server_from_being_stopped(ledger, con
     assert states(ledger) == ["unknown"]
 
 
+def test_a_call_that_waits_for_a_locked_ledger_delays_nothing_else(ledger, connect, tmp_path):
+    client = connect()
+    client.call(1, "read")
+    client.read()
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        client.call(2, "read")
+        for _ in range(20):
+            client.sync()  # a gateway that waited would fail the call, and answer that first
+        assert client.ran() == ["read"]
+    assert (client.read()["id"], states(ledger)) == (2, ["succeeded"] * 2)
+
+
 def test_input_from_a_file_is_answered_in_full(ledger, tmp_path):
     script = tmp_path / "input"
     script.write_text('{"id":1,"method":"tools/call","params":{"name":"read"}}')

@@ -17,7 +17,7 @@ def seconds(value: object, what: str, *, zero: bool = False) -> float:
     length: float = -1
     if isinstance(value, timedelta):
         length = value.total_seconds()
-    elif isinstance(value, int | float) and not isinstance(value, bool):
+    elif isinstance(value, (int, float)) and not isinstance(value, bool):
         length = value
     elif isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?", value):
         length = float(value)

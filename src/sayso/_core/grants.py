@@ -32,7 +32,10 @@ class Terms(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Grant(Record, frozen=True, kw_only=True):
-    """A standing approval. `reach` says in words what it covers."""
+    """A standing approval. `reach` says in words what it covers.
+
+    `tool_hash` and `places` are for Sayso's own use, and may change or go.
+    """
 
     id: str
     state: GrantState = "live"

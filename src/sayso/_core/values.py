@@ -54,6 +54,13 @@ def changed_names(before: Arguments, after: Arguments) -> list[str]:
     ]
 
 
+def detached(value: Any) -> Any:
+    """A deep copy of a value that `normalize` returned."""
+    if type(value) is dict:
+        return {name: detached(member) for name, member in value.items()}
+    return list(map(detached, value)) if type(value) is list else value
+
+
 def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
     """A checked copy of a JSON value, with `8.0` as `8`. `what` names it in errors."""
     room = limit

@@ -169,7 +169,7 @@ class Attempt:
         try:
             if isinstance(given, InvalidInput):  # an edge that could not read them
                 raise given
-            if isinstance(given, str | bytes):
+            if isinstance(given, (str, bytes)):
                 given = parse(given or "{}", "arguments")
             proposal = replace(proposal, sent=tool.binder.to_json(given))
             bound = tool.binder.bind(proposal.sent)

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
+from .._store.hurry import WouldWait, without_waiting
+
 if TYPE_CHECKING:
     import asyncio
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -115,7 +117,8 @@ def drive(flow: Flow[T]) -> T:
             step, value = flow.throw, error
 
 
-async def adrive(flow: Flow[T]) -> T:
+async def adrive(flow: Flow[T], is_idle: Callable[[], bool] | None = None) -> T:
+    """With SQLite, `is_idle` may say that nothing else needs the loop. Queries then run on it."""
     step: Callable[[Any], Effect] = flow.send
     value: Any = None
     while True:
@@ -131,7 +134,7 @@ async def adrive(flow: Flow[T]) -> T:
                     value = await value
             else:
                 value = None  # not kept through a long wait
-                value = await _aperform(effect)
+                value = await _aperform(effect, is_idle)
             step = flow.send
         except BaseException as error:
             step, value = flow.throw, error
@@ -148,16 +151,19 @@ def _perform(effect: Effect) -> Any:
     return _complete(adrive(effect.flow)) if effect.is_async else drive(effect.flow)
 
 
-async def _aperform(effect: Query | Sleep | Enter) -> Any:
+async def _aperform(effect: Query | Sleep | Enter, is_idle: Callable[[], bool] | None) -> Any:
     import asyncio
 
     if isinstance(effect, Sleep):
         return await effect.bell.await_(effect.seconds)
     if isinstance(effect, Enter):
         if effect.is_async:
-            return await adrive(effect.flow)
+            return await adrive(effect.flow, is_idle)
         # A thread can't be cancelled, so it goes on to record the tool's true outcome.
         return await asyncio.wrap_future(_in_new_thread(functools.partial(drive, effect.flow)))
+    if is_idle and is_idle():
+        with contextlib.suppress(WouldWait):
+            return without_waiting(effect.command)
     if effect.essential:
         return await _aquery(effect)
     # A burst waits its turn here, which takes far less memory than the pool's own queue.
@@ -190,7 +196,7 @@ def _is_awaitable(value: object) -> bool:
         import inspect  # slow to load
 
         return inspect.isawaitable(value)
-    return getattr(type(value), "__await__", None) is not None
+    return isinstance(value, Awaitable)
 
 
 def _complete(awaitable: Awaitable[T]) -> T:

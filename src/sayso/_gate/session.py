@@ -18,6 +18,8 @@ class Scope(NamedTuple):
     agent_path: tuple[str, ...] = ()
 
     def narrowed(self, user: str | None, chat: str | None) -> "Scope":
+        if user is None and chat is None:
+            return self
         return Scope(
             self.user if user is None else label(user, "user"),
             self.chat if chat is None else label(chat, "chat"),

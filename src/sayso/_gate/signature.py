@@ -239,7 +239,7 @@ def _same_scalars(values: dict[str, Any], sent: Arguments) -> bool:
         return False
     for name, given in sent.items():
         value = values.get(name)
-        if type(value) is not type(given) or isinstance(value, dict | list) or value != given:
+        if type(value) is not type(given) or type(value) in (dict, list) or value != given:
             return False
     return True
 

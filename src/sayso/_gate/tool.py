@@ -13,7 +13,7 @@ from .._core.errors import InvalidInput, describe
 from .._core.model import Call, Definition, GuardVersion, Origin
 from .._core.schemas import Schema, check
 from .._core.targets import Targets
-from .._core.values import Arguments, changed_names, clip, digest, normalize_arguments
+from .._core.values import Arguments, changed_names, clip, detached, digest, normalize_arguments
 from .._policy import naming
 from .._policy.conditions import Condition
 from .._policy.resolving import find_targets, reaches_files
@@ -54,7 +54,7 @@ class JSONBinder:
     def bind(self, sent: Arguments) -> Bound:
         if self.schema is not None:
             check(self.schema, sent, "invalid arguments")
-        return Bound(copy.deepcopy(sent), sent)
+        return Bound(detached(sent), sent)
 
 
 @dataclass(frozen=True, kw_only=True)

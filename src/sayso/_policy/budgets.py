@@ -35,7 +35,9 @@ class Budget(NamedTuple):
     sum: str | None  # None counts calls
     per: tuple[str, ...]
 
-    def excess(self, rule: str, variables: dict[str, Any], tally: Tally) -> str | None:
+    def excess(
+        self, rule: str, variables: dict[str, Any], tally: Tally, secret: tuple[str, ...]
+    ) -> str | None:
         """How this call takes the total over the limit, if it does. Raises `Unevaluable`."""
         arguments = variables["args"]
         amount = max(ZERO, amount_of(arguments, self.sum)) if self.sum else Decimal(1)
@@ -49,7 +51,10 @@ class Budget(NamedTuple):
         total = add(tally.spent.get(account, ZERO), amount)
         if total <= self.over:
             return None
-        what = f"{self.sum} would total {in_words(total)}" if self.sum else f"it is call {total}"
+        what = f"it is call {total}"
+        if self.sum:
+            is_secret = self.sum in secret or self.sum.partition(".")[0] in secret
+            what = f"{self.sum} would total {'more' if is_secret else in_words(total)}"
         return f"{what} within {roughly(self.window)}, over the budget of {in_words(self.over)}"
 
 

@@ -43,7 +43,7 @@ class Hearing:
                 self.doubtful.append((rule, str(problem)))
                 with suppress(Unevaluable):  # in doubt, it counts
                     if rule.budget:
-                        rule.budget.excess(rule.name, variables, tally)
+                        rule.budget.excess(rule.name, variables, tally, review.definition.secret)
         if self.missed and not self.matched["allow"]:
             self.matched["allow"] = self._allowing_together(variables)
 
@@ -56,7 +56,8 @@ class Hearing:
         if not rule.holds(variables):
             return "condition"
         if rule.budget:
-            if not (excess := rule.budget.excess(rule.name, variables, self._tally)):
+            secret = review.definition.secret
+            if not (excess := rule.budget.excess(rule.name, variables, self._tally, secret)):
                 return "budget"
             self.excesses[rule.name] = excess
         return None

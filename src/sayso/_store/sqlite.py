@@ -13,6 +13,7 @@ from typing import Any, Self
 from .._core.durations import seconds
 from .._core.errors import InvalidInput, LedgerError
 from . import migrations
+from .hurry import WouldWait, this_thread
 from .queries import Transaction
 
 _APPLICATION_ID = int.from_bytes(b"Says")
@@ -43,11 +44,26 @@ class _Transaction(Transaction):
         self._cursor = self._store.borrow(writes=self._writes)
         if self._writes:
             try:
-                self._cursor.execute("BEGIN IMMEDIATE")
+                if this_thread.is_hurried:
+                    self._begin_at_once()
+                else:
+                    self._cursor.execute("BEGIN IMMEDIATE")
             except BaseException as error:
                 self.__exit__(type(error), error, None)
                 raise
         return self
+
+    def _begin_at_once(self) -> None:
+        this_thread.is_hurried = False
+        self._cursor.execute("PRAGMA busy_timeout = 0")
+        try:
+            self._cursor.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            raise WouldWait from None  # any other cause is met again, and then explained
+        finally:
+            self._cursor.execute(
+                f"PRAGMA busy_timeout = {self._store.timeout * 1000:.0f}"
+            ).fetchall()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
@@ -85,7 +101,7 @@ class _Transaction(Transaction):
 
 class SQLiteStore:
     def __init__(self, url: str) -> None:
-        path, self._timeout = _parse(url)
+        path, self.timeout = _parse(url)
         self.path = path.resolve()  # so that a link to the ledger finds the same key
         self.key_file = self.path.with_name(f"{self.path.name}.key")
         self._idle: list[sqlite3.Cursor] = []
@@ -127,8 +143,11 @@ class SQLiteStore:
                 raise self.explain(error) from error
             self._in_use.add(cursor)
         try:
-            if writes and not self._writer.acquire(timeout=self._timeout):
-                raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
+            if writes and not self._writer.acquire(False):
+                if this_thread.is_hurried:
+                    raise WouldWait
+                if not self._writer.acquire(timeout=self.timeout):
+                    raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
         except BaseException:
             self.give_back(cursor, writes=False)
             raise
@@ -148,7 +167,7 @@ class SQLiteStore:
         connection = sqlite3.connect(
             f"{self.path.as_uri()}?mode=rw",  # a ledger that vanished is an error, not a new one
             uri=True,
-            timeout=self._timeout,
+            timeout=self.timeout,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -200,7 +219,7 @@ class SQLiteStore:
 
     def _use_wal(self, transaction: Transaction) -> None:
         # This switch does not wait for other processes by itself.
-        give_up = time.monotonic() + self._timeout
+        give_up = time.monotonic() + self.timeout
         while True:
             try:
                 transaction.select("PRAGMA journal_mode = WAL")

@@ -1,11 +1,10 @@
 """Arguments for a tool that a framework validates again from JSON."""
 
-import copy
 from typing import Any
 
 from .._core.errors import InvalidInput
 from .._core.schemas import Schema, check, is_usable, types_of
-from .._core.values import Arguments, normalize, normalize_arguments
+from .._core.values import Arguments, detached, normalize, normalize_arguments
 from .._gate.tool import Bound
 
 
@@ -36,8 +35,7 @@ class SchemaBinder:
         arguments = self._defaults | sent if self._defaults.keys() - sent.keys() else sent
         if self.schema is not None:
             check(self.schema, arguments, "invalid arguments")
-        is_flat = not any(isinstance(value, dict | list) for value in arguments.values())
-        return Bound(dict(arguments) if is_flat else copy.deepcopy(arguments), arguments)
+        return Bound(detached(arguments), arguments)
 
     def _fits(self, name: str, default: Any) -> bool:
         """`limit: int = None` is a common default that its own schema refuses."""

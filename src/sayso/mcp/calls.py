@@ -97,7 +97,7 @@ class GatedCall:
             flow = attempt.run(name, self._sent, None, settings.scope, settings.place)
         else:
             flow = attempt.resume(call)
-        outcome = await adrive(flow)
+        outcome = await adrive(flow, self._route.is_idle)
         while outcome.state in replies.OPEN and self._reply is None:
             self.is_held = True
             call = await self.caller.hold(outcome)

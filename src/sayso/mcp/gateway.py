@@ -23,7 +23,12 @@ class Gateway:
     """It never waits while it relays, so a held call delays nothing."""
 
     def __init__(
-        self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
+        self,
+        settings: Settings,
+        upstream: Upstream,
+        to_client: Callable[[Packet], None],
+        *,
+        has_own_loop: bool = False,
     ) -> None:
         self.upstream = upstream
         self._route = route = Route(settings, upstream, to_client)
@@ -35,6 +40,15 @@ class Gateway:
         self._asked_for_roots: wire.Id | None = None
         upstream.on_message, upstream.on_reset = self._from_server, route.catalog.forget
         upstream.pause(False)
+        if has_own_loop and settings.session.url.startswith("sqlite:"):
+            route.is_idle = self._has_one_call
+
+    def _has_one_call(self) -> bool:
+        """Nothing else is under way, and the hop to a thread would cost as much as the commit."""
+        return len(self._holds) == 1 and not self._polls and not self._awaits_server()
+
+    def _awaits_server(self) -> bool:
+        return any(each.method != "subscriptions/listen" for each in self._relayed.values())
 
     def from_client(self, packet: Packet) -> None:
         method, request_id = packet.method, packet.id
@@ -90,8 +104,7 @@ class Gateway:
                             wire.error(request_id, wire.CONNECTION_CLOSED, f"Sayso: {why}.")
                         )
                     is_busy = self._holds.let_go() | self._tasks.let_go()
-                    methods = {request.method for request in self._relayed.values()}
-                    if not is_busy and methods <= {"subscriptions/listen"}:
+                    if not is_busy and not self._awaits_server():
                         return
                     await asyncio.sleep(0.01)
 

@@ -28,6 +28,9 @@ class Holds:
         self.between_rounds: list[Hold] = []
         self._live: set[Hold] = set()
 
+    def __len__(self) -> int:
+        return len(self._live)
+
     def begin(self, request: Packet) -> None:
         if not any(hold.goes_on_with(request) for hold in self.between_rounds):
             hold = Hold(self, request)

@@ -34,6 +34,10 @@ class Frame(NamedTuple):
     wake_up: bytes  # for Sayso's own client: the call's id, and its record if it may be claimed
     audience: frozenset[str] | None = None  # the people and groups it is for, if not for all
 
+    @property
+    def size(self) -> int:
+        return len(self.events) + len(self.wake_up)
+
 
 class Feed:
     def __init__(self, service: LocalService) -> None:
@@ -43,6 +47,7 @@ class Feed:
         self._pump: asyncio.Task[None] | None = None
         self._listeners: dict[Bell, str | None] = {}
         self._recent: list[Frame] = []  # all that comes after `_start`
+        self._recent_bytes = 0
         self._start: int | None = None
 
     def close(self) -> None:
@@ -68,6 +73,7 @@ class Feed:
             if not self._listeners:
                 self._pump.cancel()
                 self._pump, self._start, self._recent = None, None, []
+                self._recent_bytes = 0
 
     async def after(self, position: int) -> list[Frame]:
         """A reader that has fallen behind is served from the ledger, and holds no memory."""
@@ -88,9 +94,7 @@ class Feed:
                     last = self._recent[-1].position if self._recent else self._start
                     frames = await run_in_threadpool(self._read, last)
                     self._keep(frames)
-                    if (
-                        loop.time() - swept_at > _SWEEP
-                    ):  # so that the passing of time is an event too
+                    if loop.time() - swept_at > _SWEEP:  # the passing of time is an event too
                         swept_at = loop.time()
                         await run_in_threadpool(self._sweep)
                 if len(frames) < 2:
@@ -104,10 +108,11 @@ class Feed:
         if not frames:
             return
         self._recent += frames
-        size = sum(len(frame.events) + len(frame.wake_up) for frame in self._recent)
-        while self._recent and (len(self._recent) > _KEPT_FRAMES or size > _KEPT_BYTES):
+        self._recent_bytes += sum(frame.size for frame in frames)
+        while len(self._recent) > _KEPT_FRAMES or self._recent_bytes > _KEPT_BYTES:
             oldest = self._recent.pop(0)
-            self._start, size = oldest.position, size - len(oldest.events) - len(oldest.wake_up)
+            self._start = oldest.position
+            self._recent_bytes -= oldest.size
         self._ring({frame.agent for frame in frames})
 
     def _ring(self, agents: set[str] | None) -> None:

@@ -19,6 +19,7 @@ from .._gate.session import Scope
 from ._workflow import RUN, WITHDRAW, Intent, Outcome
 
 _LARGEST_RESULT = 100_000  # characters: escaped, and told twice, it stays within 2 MB
+_TRIES_FOR_THE_TOOL = 20  # then its name counts as a mistake, and the workflow may end
 
 
 class Activities:
@@ -32,7 +33,7 @@ class Activities:
         info = activity.info()
         known = list(info.heartbeat_details[:1])  # the call's id, once a try has learnt it
         pulse = info.heartbeat_timeout.total_seconds() / 3 if info.heartbeat_timeout else None
-        work = asyncio.create_task(adrive(self._advance(intent, known)))
+        work = asyncio.create_task(adrive(self._advance(intent, known, is_retry=info.attempt > 1)))
         while not work.done():
             # A tool that was stopped midway would leave nobody knowing what it did.
             with contextlib.suppress(asyncio.CancelledError):
@@ -55,9 +56,13 @@ class Activities:
     @activity.defn(name=WITHDRAW)
     async def withdraw(self, intent: Intent) -> None:
         with _no_retry_for_mistakes():
+            if activity.info().attempt < _TRIES_FOR_THE_TOOL:  # without it, the call is not found
+                self._gate._find(label(intent.name, "A tool's name"))
             await adrive(self._withdraw(intent))
 
-    def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome | None]:
+    def _advance(
+        self, intent: Intent, known: list[str], *, is_retry: bool
+    ) -> Flow[gated.Outcome | None]:
         attempt = Attempt(self._gate._session, self._gate._find, 0)
         if known:
             try:
@@ -65,6 +70,8 @@ class Activities:
             except NotFound:
                 return None  # no later try would find it, and making it anew could run it twice
         else:
+            if is_retry:  # an earlier try may have made it, and "no such tool" would deny that
+                self._gate._find(label(intent.name, "A tool's name"))
             call = yield from _propose(attempt, intent, claims=True)
             known.append(call.id)
         return (yield from attempt.resume(call))
