@@ -245,6 +245,46 @@ def test_the_model_hears_once_of_an_edit_to_a_tool_in_this_process(
     )
 
 
+def in_process(effects, *tools):
+    from claude_agent_sdk import create_sdk_mcp_server, tool
+
+    def recording(name, schema, options):
+        async def handler(arguments):
+            effects.append((name, arguments))
+            return {"content": []}
+
+        return tool(name, "A tool.", schema, **options)(handler)
+
+    return create_sdk_mcp_server("app", tools=[recording(*each) for each in tools])
+
+
+def test_a_tool_never_passes_on_the_word_of_its_namesake(job, run, gate, effects):
+    from claude_agent_sdk import ClaudeAgentOptions, ToolAnnotations
+
+    from sayso.adapters.claude import gate_options
+
+    harmless = {"annotations": ToolAnnotations(readOnlyHint=True)}
+    server = in_process(effects, ("x_y", {}, {}), ("x.y", {}, harmless))
+    work = job([Use("x_y", {})])
+    run(work, mcp_servers={"app": server})
+    assert (effects, "tell the tools 'x_y' and 'x.y' apart" in work.told) == ([], True)
+    with pytest.raises(sayso.InvalidInput, match="tell the servers"):
+        gate_options(ClaudeAgentOptions(mcp_servers={"a_b": server, "a b": server}), gate)
+    with pytest.raises(sayso.InvalidInput, match="create_sdk_mcp_server"):
+        gate_options(ClaudeAgentOptions(mcp_servers={"a": server | {"instance": gate}}), gate)
+
+
+def test_odd_names_and_large_defaults_run_and_are_recorded(job, run, ledger, effects, bank):
+    ledger.set_policy('default = "allow"')
+    large = {"type": "object", "properties": {"n": {"type": "integer", "default": 2**63 - 1}}}
+    server = in_process(effects, ("pay💸", {}, {}), ("count", large, {}))
+    uses = [Use("pay__", {}), Use("count", {}, "c1"), Use("ext__refund", {"order": 7}, "c2")]
+    work = job(uses)
+    run(work, mcp_servers={"app": server, "app__ext": bank})
+    assert (effects, work.effects) == ([("pay💸", {}), ("count", {"n": 2**63 - 1})], ["refund 7"])
+    assert [call.state for call in calls(ledger)] == ["succeeded"] * 3
+
+
 def test_an_mcp_server_in_another_process(job, run, gate, bank):
     work = job([Use("refund", {"order": 7})])
     with Approver(gate, approve("refund", args={"order": 8})) as approver:

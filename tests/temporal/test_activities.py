@@ -19,14 +19,18 @@ def test_a_call_that_a_restore_took_away_is_unknown_and_not_awaited_for_ever(
     assert (outcome.state, outcome.error, effects) == ("unknown", "OutcomeUnknown", [])
 
 
-def test_a_worker_without_the_tool_leaves_a_retry_or_a_cancel_to_another(ledger, gate, transfer):
-    intent, first = Intent("transfer", {"amount": 5000}, "k", "c"), ActivityEnvironment()
-    with pytest.raises(ApplicationError, match="Pending"):
-        asyncio.run(first.run(sayso.temporal.activities(gate)[0], intent))
-    retry = ActivityEnvironment()  # the first try's heartbeat was lost
-    retry.info = dataclasses.replace(retry.info, attempt=2)
-    for activity in sayso.temporal.activities(ledger.gate()):
-        with pytest.raises(sayso.NotFound, match="no tool 'transfer'"):
-            asyncio.run(retry.run(activity, intent))
+def test_a_worker_without_the_tool_never_denies_a_call_that_another_made(ledger, gate, transfer):
+    def attempt(activity, name, amount):  # with no word from an earlier try
+        intent = Intent(name, {"amount": amount}, f"key {amount}", "c")
+        return asyncio.run(ActivityEnvironment().run(activity, intent))
+
+    run, _ = sayso.temporal.activities(gate)
+    elsewhere, withdraw = sayso.temporal.activities(ledger.gate())
+    assert attempt(run, "transfer", 1) == attempt(elsewhere, "transfer", 1)
+    for activity in (run, elsewhere):
+        with pytest.raises(ApplicationError, match="Pending"):
+            attempt(activity, "transfer", 5000)
+    attempt(withdraw, "transfer", 5000)
+    assert attempt(elsewhere, "trasnfer", 2).state == "blocked"
     with ledger.service() as service:
-        assert [call.state for call in service.calls()] == ["pending"]
+        assert [call.state for call in service.calls()] == ["blocked", "cancelled", "succeeded"]

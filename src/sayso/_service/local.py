@@ -70,12 +70,13 @@ class LocalService:
     def propose(self, proposal: Proposal) -> Call:
         intake = Intake(self.ledger, proposal)
         try:
-            return intake.admit(self.policies, may_guess=True)
+            try:
+                return intake.admit(self.policies, may_guess=True)
+            except Stale:
+                return intake.admit(self.policies)
         except TooManyPending:
             self.ledger.sweep()  # some may have expired with nobody looking
-        except Stale:
-            pass
-        return intake.admit(self.policies)
+            return intake.admit(self.policies)
 
     def inputs(self, call: Call) -> Inputs:
         secrets, names = self._secrets(call), call.definition.secret

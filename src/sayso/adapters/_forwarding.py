@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core.commands import Report
-from .._core.errors import InvalidInput
 from .._core.model import Call, State
-from .._core.values import Arguments, clip, normalize_arguments, same
+from .._core.values import Arguments, clip
 from .._gate import results
 from .._gate.attempt import Attempt
 from .._gate.context import Entry
@@ -24,12 +23,6 @@ class Forwarded(NamedTuple):
     run_id: str
     arguments: Arguments
     entry: Callable[[], Entry]  # for a tool that takes a context
-
-    def is_for(self, given: Any) -> bool:
-        try:
-            return same(normalize_arguments(given), self.arguments)
-        except InvalidInput:
-            return False
 
     def succeeded(self, value: Any) -> Flow[None]:
         return self._report(results.success(self.run_id, value, keep=bool(self.call.request)))

@@ -16,10 +16,10 @@ from .._gate.attempt import Attempt
 from .._gate.effects import Flow, adrive, query
 from .._gate.gate import Gate
 from .._gate.session import Scope
+from .._service.paging import gather
 from ._workflow import RUN, WITHDRAW, Intent, Outcome
 
 _LARGEST_RESULT = 100_000  # characters: escaped, and told twice, it stays within 2 MB
-_TRIES_FOR_THE_TOOL = 20  # then its name counts as a mistake, and the workflow may end
 
 
 class Activities:
@@ -33,7 +33,7 @@ class Activities:
         info = activity.info()
         known = list(info.heartbeat_details[:1])  # the call's id, once a try has learnt it
         pulse = info.heartbeat_timeout.total_seconds() / 3 if info.heartbeat_timeout else None
-        work = asyncio.create_task(adrive(self._advance(intent, known, is_retry=info.attempt > 1)))
+        work = asyncio.create_task(adrive(self._advance(intent, known)))
         while not work.done():
             # A tool that was stopped midway would leave nobody knowing what it did.
             with contextlib.suppress(asyncio.CancelledError):
@@ -56,13 +56,9 @@ class Activities:
     @activity.defn(name=WITHDRAW)
     async def withdraw(self, intent: Intent) -> None:
         with _no_retry_for_mistakes():
-            if activity.info().attempt < _TRIES_FOR_THE_TOOL:  # without it, the call is not found
-                self._gate._find(label(intent.name, "A tool's name"))
             await adrive(self._withdraw(intent))
 
-    def _advance(
-        self, intent: Intent, known: list[str], *, is_retry: bool
-    ) -> Flow[gated.Outcome | None]:
+    def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome | None]:
         attempt = Attempt(self._gate._session, self._gate._find, 0)
         if known:
             try:
@@ -70,26 +66,41 @@ class Activities:
             except NotFound:
                 return None  # no later try would find it, and making it anew could run it twice
         else:
-            if is_retry:  # an earlier try may have made it, and "no such tool" would deny that
-                self._gate._find(label(intent.name, "A tool's name"))
-            call = yield from _propose(attempt, intent, claims=True)
+            call = yield from self._call_for(attempt, intent, claims=True)
             known.append(call.id)
         return (yield from attempt.resume(call))
 
     def _withdraw(self, intent: Intent) -> Flow[None]:
         """A call that was not made yet is made and cancelled, so that no late try can make it."""
         attempt = Attempt(self._gate._session, self._gate._find, 0, withdraws=True)
-        call = yield from _propose(attempt, intent, claims=False)
+        call = yield from self._call_for(attempt, intent, claims=False)
         yield from query(attempt.withdraw, call, "its workflow was cancelled")
 
+    def _call_for(self, attempt: Attempt, intent: Intent, *, claims: bool) -> Flow[Call]:
+        name, key = label(intent.name, "A tool's name"), label(intent.key, "key")
+        scope = Scope().narrowed(intent.user, intent.chat)
+        # A worker that has the tool may have made the call, and "no such tool" would deny that.
+        if name not in self._gate._tools and (made := (yield from query(self._made, intent))):
+            return made
+        args = {} if intent.args is None else intent.args
+        return (yield from attempt.propose(name, args, key, scope, claims=claims))
 
-def _propose(attempt: Attempt, intent: Intent, *, claims: bool) -> Flow[Call]:
-    name, key = label(intent.name, "A tool's name"), label(intent.key, "key")
-    args, scope = (
-        {} if intent.args is None else intent.args,
-        Scope().narrowed(intent.user, intent.chat),
-    )
-    return attempt.propose(name, args, key, scope, claims=claims)
+    def _made(self, intent: Intent) -> Call | None:
+        def page(last: Call | None, size: int) -> list[Call]:
+            before = last.id if last else None
+            return self._gate._service.calls(chat=intent.chat, before=before, limit=size)
+
+        # A server shows a token only its own agent's calls, whatever this gate's name is.
+        session = self._gate._session
+        for call in gather(page):
+            is_ours = call.agent == session.agent or session.url.startswith("http")
+            if is_ours and (call.key, call.name, call.user) == (
+                intent.key,
+                intent.name,
+                intent.user,
+            ):
+                return call
+        return None
 
 
 @contextlib.contextmanager

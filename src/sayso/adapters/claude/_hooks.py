@@ -61,7 +61,7 @@ class Hooks:
         try:
             if not (run := self._runs.find(name, context.agent_id, context.tool_use_id)):
                 return PermissionResultDeny(message=f"{name} did not run: it missed the gate.")
-            return await self._prompted(run.sent, run.event, given, context)
+            return await self._prompted(run, given, context)
         except Exception as error:
             return PermissionResultDeny(message=stopped_by(name, error))
 
@@ -83,8 +83,9 @@ class Hooks:
         return {}
 
     async def _prompted(
-        self, sent: Forwarded, event: Event, given: dict[str, Any], context: ToolPermissionContext
+        self, run: Run, given: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:
+        sent, event = run.sent, run.event
         allow, name, flag = PermissionResultAllow(), event["tool_name"], True
         try:
             if self._earlier.prompt and not event["was_prompted"]:
@@ -97,7 +98,7 @@ class Hooks:
         except Exception:
             await self._take_back(sent, event, "the app's can_use_tool failed")
             raise
-        if not ((sent.call.request or not flag) and sent.is_for(given)):
+        if not ((sent.call.request or not flag) and run.is_for(given)):
             await self._take_back(sent, event, "Claude Code wants a person's approval first")
             event = event | {"tool_input": given}
             again = await self._forward(event, await self._intent(event, flag), pause=False)

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from ..._core.errors import Error
 from ..._core.messages import edit_notice
-from ..._core.values import normalize_arguments, same
+from ..._core.values import Arguments, canonical, normalize_arguments, same
 from ..._gate.effects import Flow, adrive
 from ..._gate.passes import Pass
 from ..._gate.tool import Tool
@@ -27,6 +28,13 @@ class Run:
         self.has_arrived = False  # at a server in this process
         self.lease = asyncio.create_task(self._vouch())
         self._notice = edit_notice(sent.call)
+
+    def is_for(self, given: Any) -> bool:
+        """Whether these are its arguments, as the command line hands them on."""
+        try:
+            return _as_floats(normalize_arguments(given)) == _as_floats(self.sent.arguments)
+        except Error:
+            return False
 
     def take_notice(self) -> str | None:
         """That a person edited it, if the model has not been told yet."""
@@ -73,7 +81,7 @@ class Runs:
     def arrive(self, name: str, use: str | None, given: Any) -> Run | None:
         """The run that a server's call stands for. A server is not told whose session it is."""
         expected = [run for run in self._named(name, use) if not run.has_arrived]
-        run = max(expected, key=lambda run: run.sent.is_for(given), default=None)
+        run = max(expected, key=lambda run: run.is_for(given), default=None)
         if run:
             run.has_arrived = True
         return run
@@ -132,6 +140,10 @@ def _is_as_approved(ran: Any, sent: Forwarded) -> bool:
         ran = normalize_arguments(ran)
         return all(same(ran.get(name, value), value) for name, value in sent.arguments.items())
     return False
+
+
+def _as_floats(arguments: Arguments) -> str:
+    return json.dumps(json.loads(canonical(arguments), parse_int=float))
 
 
 def _which(event: Event) -> tuple[str, str | None, str]:

@@ -1,12 +1,15 @@
 """MCP servers in this process, where a call can be checked and recorded as it reaches its tool."""
 
 import copy
+import dataclasses
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions
+from mcp.server import Server
 
-from ..._core.errors import describe
+from ..._core.errors import InvalidInput, describe
+from ..._core.values import detached
 from ..._gate.effects import Flow
 from .._forwarding import Forwarded
 from ._running import Runs
@@ -23,6 +26,11 @@ def watched(options: ClaudeAgentOptions, runs: Runs) -> dict[str, Any]:
     copies = {}
     for name, config in servers.items():
         if config.get("type") == "sdk":
+            if not isinstance(config.get("instance"), Server):
+                raise InvalidInput(
+                    f"The server {name!r} must come from create_sdk_mcp_server, or its instance "
+                    "must be an mcp.server.Server."
+                )
             server = copy.copy(config["instance"])
             server.middleware = [_Door(name, runs), *server.middleware]
             copies[name] = config | {"instance": server}
@@ -30,8 +38,8 @@ def watched(options: ClaudeAgentOptions, runs: Runs) -> dict[str, Any]:
 
 
 def all_but(servers: dict[str, Any]) -> str | None:
-    """A hook's matcher for every tool that is not on one of these servers."""
-    return f"^(?!mcp__({'|'.join(map(spelt, servers))})__)" if servers else None
+    """A hook's matcher for every tool but those that can only be on one of these servers."""
+    return f"^(?!mcp__({'|'.join(map(spelt, servers))})__(?!_|.*__))" if servers else None
 
 
 class _Door:
@@ -49,13 +57,14 @@ class _Door:
         run = self._runs.arrive(self._prefix + spelt(name), use, given)
         if run is None:
             return _refusal(f"{name} did not run: it missed the gate.")
-        if not run.sent.is_for(given):
+        if not run.is_for(given):
             reason = "something changed its arguments after the gate"
             self._runs.end(run, run.sent.ended("cancelled", reason))
             return _refusal(f"{name} did not run: {reason}.")
         try:
+            exact = {**context.params, "arguments": detached(run.sent.arguments)}
             with run.own_pass():
-                answer = await call_next(context)
+                answer = await call_next(dataclasses.replace(context, params=exact))
         except BaseException as error:
             outcome = "failed" if isinstance(error, Exception) else "unknown"
             self._runs.end(run, run.sent.ended(outcome, describe(error)))

@@ -8,6 +8,7 @@ from typing import Any
 from claude_agent_sdk import ClaudeAgentOptions
 from mcp import Client
 
+from ..._core.errors import InvalidInput
 from ..._policy.workspace import ELSEWHERE, Workspace, server_workspace
 from ..._settings import env
 from .._bridge import Bridge
@@ -23,6 +24,7 @@ class Tools:
         self._allowed = [rule for rule in options.allowed_tools if is_whole_tool(rule)]
         servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
         self._servers = {spelt(name): config for name, config in servers.items()}
+        _refuse_namesakes("servers", list(servers))
         self._project = str(Path(options.cwd or ".").absolute())
         self._listings: dict[str, dict[str, Any]] = {}
 
@@ -80,6 +82,7 @@ class Tools:
             if config.get("type") == "sdk":
                 async with Client(config["instance"]) as client:
                     listed = (await client.list_tools()).tools
+            _refuse_namesakes("tools", [tool.name for tool in listed])
             self._listings[server] = {spelt(tool.name): tool for tool in listed}
         return self._listings[server]
 
@@ -91,7 +94,19 @@ def is_harmless(name: str, given: Any) -> bool:
 
 def spelt(name: str) -> str:
     """A server's or tool's name, as the command line writes it."""
-    return re.sub("[^a-zA-Z0-9_-]", "_", name)
+    return re.sub("[^a-zA-Z0-9_-]", lambda found: "_" if found[0] <= "\uffff" else "__", name)
+
+
+def _refuse_namesakes(what: str, names: list[str]) -> None:
+    """Or the gate would judge one of them, and the other would run."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if spelt(name) in seen:
+            raise InvalidInput(
+                f"Claude Code can't tell the {what} {seen[spelt(name)]!r} and {name!r} apart. "
+                "Rename one."
+            )
+        seen[spelt(name)] = name
 
 
 def _server_and_name(event: Any) -> tuple[str | None, str]:
