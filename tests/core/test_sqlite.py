@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import sayso
+from sayso._store import audiences
 from tests.support import eventually
 
 
@@ -153,3 +154,18 @@ def test_a_ledger_refuses_a_second_key_unless_told(ledger, gate, tmp_path, monke
     ledger.gate()
     monkeypatch.delenv("SAYSO_NEW_KEY")
     assert ledger.gate().pending() == []
+
+
+def test_a_page_of_chats_takes_no_more_steps_when_many_more_wait(ledger, gate, transfer):
+    def steps_with(chats):
+        for number in chats:
+            gate.run("transfer", {"amount": 5000 + number}, chat=f"chat {number}")
+        steps = []
+        with ledger.service() as service, service.ledger.store.read() as reading:
+            reading._cursor.connection.set_progress_handler(lambda: steps.append(1), 10)
+            page = audiences.chats_seen_by(reading, ("ana",), limit=5)
+        assert [chat.id for chat in page] == [f"chat {number}" for number in chats[:-6:-1]]
+        return len(steps)
+
+    few = steps_with(range(10))
+    assert steps_with(range(10, 200)) < 1.5 * few

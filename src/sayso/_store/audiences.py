@@ -76,19 +76,27 @@ def chats_seen_by(
     """The chats with a call that the viewer may see, counting only the requests that they may."""
     sees_request, values = seen_by(viewer, "r.call_id", transaction.now())
     sees_call, again = seen_by(viewer, "c.id", transaction.now())
-    found: list[Chat] = []
-    # Each half is read in the order of its index, so that idle chats are not all sorted.
-    for is_waiting in (1,) if only_waiting else (1, 0):
+    pending = (
+        "(SELECT COUNT(*) FROM requests r"
+        f" WHERE r.chat_id = h.id AND r.state = 'pending' AND {sees_request})"
+    )
+    has_call = f"EXISTS (SELECT 1 FROM calls c WHERE c.chat_id = h.id AND {sees_call})"
+
+    def latest(count: str, condition: str, *values: object) -> list[Chat]:
+        """In the order of an index, so that only a page of chats is counted."""
         rows = transaction.select(
-            "SELECT h.id, COALESCE(w.pending, 0), h.created_at, h.updated_at FROM chats h"
-            " LEFT JOIN (SELECT r.chat_id, COUNT(*) AS pending FROM requests r"
-            f" WHERE r.state = 'pending' AND {sees_request} GROUP BY r.chat_id) w"
-            f" ON w.chat_id = h.id WHERE h.agent = '' AND h.is_waiting = {is_waiting}"
-            f" AND EXISTS (SELECT 1 FROM calls c WHERE c.chat_id = h.id AND {sees_call})"
-            f"{' AND h.id = ?' if chat_id else ''}"
-            f" ORDER BY {'w.pending IS NULL, ' * is_waiting}h.updated_at DESC LIMIT ?",
-            (*values, *again, *filter(None, [chat_id]), offset + limit),
+            f"SELECT h.id, {count}, h.created_at, h.updated_at FROM chats h"
+            f" WHERE h.agent = '' AND {condition}{' AND h.id = ?' if chat_id else ''}"
+            " ORDER BY h.updated_at DESC LIMIT ?",
+            (*values, *filter(None, [chat_id]), offset + limit),
         )
-        found += (chat_of(row) for row in rows if row[1] or not only_waiting)
-    found.sort(key=lambda chat: (chat.pending_approval_count > 0, chat.updated_at), reverse=True)
+        return [chat_of(row) for row in rows]
+
+    found = latest(pending, f"h.is_waiting = 1 AND {pending} > 0", *values, *values)
+    if len(found) < offset + limit and not only_waiting:
+        rest = latest("0", f"h.is_waiting = 1 AND {pending} = 0 AND {has_call}", *values, *again)
+        rest += latest("0", f"h.is_waiting = 0 AND {has_call}", *again)
+        known = {chat.id for chat in found}  # one may have moved between the queries
+        others = {chat.id: chat for chat in rest if chat.id not in known}
+        found += sorted(others.values(), key=lambda chat: chat.updated_at, reverse=True)
     return found[offset : offset + limit]

@@ -31,6 +31,8 @@ CREATE TABLE requests (
     record TEXT NOT NULL
 );
 CREATE INDEX requests_pending ON requests (seq, agent, chat_id) WHERE state = 'pending';
+CREATE INDEX requests_pending_by_chat ON requests (chat_id, seq, call_id)
+    WHERE state = 'pending' AND chat_id IS NOT NULL;
 CREATE TABLE journal (
     seq {serial},
     call_id {id} NOT NULL,
