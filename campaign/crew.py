@@ -30,7 +30,7 @@ class Crew:
         self._served = f"http://127.0.0.1:{self.relays[0].port}"
         self._relayed = url
         if postgres:
-            self.relays.append(Relay("PostgreSQL", [postgres.port], b"COMMIT"))
+            self.relays.append(Relay("PostgreSQL", [postgres.port], b"INSERT 0 1"))
             self._relayed = postgres.url(self.relays[1].port)
 
     def members(self):

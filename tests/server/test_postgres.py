@@ -148,6 +148,36 @@ def test_a_failed_statement_never_passes_for_a_commit(ledger):
             assert reading.select("TABLE policies") == []
 
 
+@pytest.mark.parametrize(
+    ("sql", "values"),
+    [
+        ("SELECT 1 / 0", ()),
+        ("SELECT ?", ("the driver refuses \0",)),
+        ("INSERT INTO late VALUES (1), (1)", ()),  # only the commit finds this
+    ],
+)
+def test_writes_that_are_sent_together_fail_together(ledger, sql, values):
+    with closing(open_store(ledger.url)) as store:
+        with store.write() as writing:
+            writing.defer("CREATE TABLE late (n INTEGER UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+        with pytest.raises(sayso.LedgerError), store.write() as writing:
+            writing.defer("INSERT INTO policies VALUES ('v', ?)", ("x" * 100_000,))
+            writing.defer(sql, values)
+        with store.read() as reading:
+            assert reading.select("TABLE policies") == []
+
+
+def test_a_stricter_default_isolation_does_not_hide_what_a_lock_s_holder_wrote(ledger):
+    strict = f"{ledger.url}%20-cdefault_transaction_isolation%3Dserializable"
+    with closing(open_store(strict)) as store:
+        with store.write() as writing:
+            writing.defer(
+                "INSERT INTO policies SELECT current_setting('transaction_isolation'), ''"
+            )
+        with store.read() as reading:
+            assert reading.select("SELECT version FROM policies") == [("read committed",)]
+
+
 def test_a_database_that_stops_answering_is_an_error_and_not_a_hang(ledger):
     with closing(open_store(ledger.url)) as store:
         with pytest.raises(sayso.LedgerError, match="no answer"), store.read() as reading:

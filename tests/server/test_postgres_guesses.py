@@ -39,12 +39,12 @@ def test_an_allowed_call_takes_one_round_trip_for_each_commit(transfer, monkeypa
 
     def counting(self, statements, *rest):
         if any("pauses" in sql or "INTO journal" in sql for sql, _ in statements):
-            sent.append(statements[-1][0])
+            sent.append(any("INTO journal" in sql for sql, _ in statements))
         return exchange(self, statements, *rest)
 
     monkeypatch.setattr(Connection, "exchange", counting)
     monkeypatch.setattr("sayso._store.postgres.clock._FRESH", 3600)
-    assert (transfer(1), sent) == ("sent 1", ["COMMIT", "COMMIT"])
+    assert (transfer(1), sent) == ("sent 1", [True, True])
 
 
 @pytest.mark.parametrize("is_held", [False, True])

@@ -21,6 +21,7 @@ SILENCE = 30.0  # seconds without a reply, after which the database counts as aw
 _SETTINGS = (
     f"SELECT set_config('lock_timeout', '{LOCK_TIMEOUT}s', ?),"
     f" set_config('idle_in_transaction_session_timeout', '{LOCK_TIMEOUT - 2}s', ?),"
+    " set_config('default_transaction_isolation', 'read committed', ?),"
     " set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
     " WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END, ?)"
 )
@@ -55,9 +56,9 @@ class Connection:
         self.is_pooled = process != self._wire.backend_pid
         self.begin = [_BEGIN]
         if self.is_pooled:
-            self.begin.append((_SETTINGS, (True,) * 3))
+            self.begin.append((_SETTINGS, (True,) * 4))
         else:
-            self.exchange([(_SETTINGS, (False,) * 3)])
+            self.exchange([(_SETTINGS, (False,) * 4)])
 
     @property
     def is_idle(self) -> bool:

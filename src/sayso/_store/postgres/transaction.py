@@ -25,6 +25,7 @@ EXPECT_ONE = """
         END IF;
     END $$
 """
+_COMMIT: Statement = ("COMMIT", ())
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended('sayso ' || {}, 0))"
 _LOCK_NAME = _LOCK.format("?")
 _TRY_LOCK = _LOCK_NAME.replace("pg_advisory", "pg_try_advisory")
@@ -64,14 +65,23 @@ class PostgresTransaction(Transaction):
             raise self._store.explain(error) from error
 
     def _end(self) -> None:
-        if self._writes and (self._connection or self._held_back):
-            self._held_back.append(("COMMIT", ()))
+        if self._writes and self._connection:
+            self._held_back.append(_COMMIT)
             if self._send(may_repeat=False)[-1].command_status != b"COMMIT":
                 raise psycopg.OperationalError("a statement failed, and nothing was saved")
         elif self._held_back:
-            self._send(may_repeat=False)
+            self._send_whole()
         if self._has_news:
             self._store.herald.announce()
+
+    def _send_whole(self) -> None:
+        """Statements that are sent together commit together, even with no BEGIN."""
+        if self._connection is None:
+            self._connection, _ = self._store.borrow()
+        statements = self._held_back
+        if self._writes and self._connection.is_pooled:  # its session has none of our settings
+            statements = [*self._connection.begin, *statements, _COMMIT]
+        self._connection.exchange(statements, self.silence)
 
     def _let_go(self) -> None:
         if connection := self._connection:
