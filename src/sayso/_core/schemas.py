@@ -30,6 +30,20 @@ def check(schema: Schema, value: Any, what: str) -> None:
     _raise_any(what, _problems(schema, value, formats=False))
 
 
+class ArgumentCheck:
+    """As `check`, for a tool's every call: a large schema takes longer to look up than to apply."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self._schema = schema
+        self._validator: Validator | None = None
+
+    def __call__(self, arguments: Arguments) -> None:
+        if self._schema is not None:
+            self._validator = self._validator or _validator(canonical(self._schema), False)
+            if not self._validator.is_valid(arguments):
+                check(self._schema, arguments, "invalid arguments")
+
+
 def _problems(schema: Schema, value: Any, *, formats: bool) -> Iterator[tuple[object, str]]:
     """Each with the member that it is in."""
     for error in _validator(canonical(schema), formats).iter_errors(value):

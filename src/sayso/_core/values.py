@@ -1,5 +1,6 @@
 """JSON values: what Sayso accepts, their canonical text, and hashes of that text."""
 
+import functools
 import hashlib
 import json
 import math
@@ -146,7 +147,22 @@ def parse(text: str | bytes, what: str, *, exact: bool = True) -> Any:
 
     With `exact`, that includes decimals which a float would round.
     """
+    try:
+        return _strict_decoder(what, exact).decode(
+            text.decode() if isinstance(text, bytes) else text
+        )
+    except InvalidInput:
+        raise
+    except RecursionError:
+        raise InvalidInput(f"{what}: nested deeper than {MAX_DEPTH} levels. Flatten it.") from None
+    except ValueError as error:
+        has_mark = text[:1] == "\ufeff" or text[:3] == b"\xef\xbb\xbf"
+        problem = "it starts with a byte order mark" if has_mark else error
+        raise InvalidInput(f"{what}: not valid JSON ({problem}).") from None
 
+
+@functools.lru_cache(maxsize=16)
+def _strict_decoder(what: str, exact: bool) -> json.JSONDecoder:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         members = dict(pairs)
         if len(members) < len(pairs):
@@ -170,19 +186,9 @@ def parse(text: str | bytes, what: str, *, exact: bool = True) -> Any:
             )
         return number
 
-    try:
-        return json.loads(
-            text.decode() if isinstance(text, bytes) else text,
-            object_pairs_hook=unique,
-            parse_constant=constant,
-            parse_float=decimal if exact else float,
-        )
-    except InvalidInput:
-        raise
-    except RecursionError:
-        raise InvalidInput(f"{what}: nested deeper than {MAX_DEPTH} levels. Flatten it.") from None
-    except ValueError as error:
-        raise InvalidInput(f"{what}: not valid JSON ({error}).") from None
+    return json.JSONDecoder(
+        object_pairs_hook=unique, parse_constant=constant, parse_float=decimal if exact else float
+    )
 
 
 def _survives(literal: str, number: float) -> bool:

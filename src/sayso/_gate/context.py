@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
@@ -49,7 +49,7 @@ class Entry:
             for arguments in (inputs.sent, inputs.arguments)
         ] + list(inputs.secrets)
         self._wait = wait
-        self._asked: Counter[str] = Counter()
+        self._asked: defaultdict[str, int] = defaultdict(int)
         self._steps = {step.name: step for step in call.steps}
         self._open_steps: set[str] = set()
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput, describe
 from .._core.model import Call, Definition, GuardVersion, Origin
-from .._core.schemas import Schema, check
+from .._core.schemas import ArgumentCheck, Schema
 from .._core.targets import Targets
 from .._core.values import Arguments, changed_names, clip, detached, digest, normalize_arguments
 from .._policy import naming
@@ -47,13 +47,13 @@ class JSONBinder:
 
     def __init__(self, schema: Schema | None) -> None:
         self.schema = schema
+        self._check = ArgumentCheck(schema)
 
     def to_json(self, given: Any) -> Arguments:
         return normalize_arguments(given)
 
     def bind(self, sent: Arguments) -> Bound:
-        if self.schema is not None:
-            check(self.schema, sent, "invalid arguments")
+        self._check(sent)
         return Bound(detached(sent), sent)
 
 
@@ -100,9 +100,10 @@ class Tool:
     def but(self, **changes: Any) -> Self:
         """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
         tool = object.__new__(type(self))
-        vars(tool).update(vars(self), _schema_hash=self._schema_hash, **changes)
+        known = {"_schema_hash": self._schema_hash, "guard_versions": self.guard_versions}
+        vars(tool).update(vars(self), **known, **changes)
         if "guards" in changes:
-            vars(tool).pop("guard_versions", None)
+            del vars(tool)["guard_versions"]
         return tool
 
     def differs_from(self, call: Call) -> bool:

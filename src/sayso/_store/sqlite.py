@@ -31,6 +31,12 @@ _HINTS = {
 }
 
 
+class _Cursor(sqlite3.Cursor):
+    """One for each connection."""
+
+    is_hurried = False  # its connection waits for no lock
+
+
 class _Transaction(Transaction):
     """Borrows a connection for the length of a `with` block."""
 
@@ -41,29 +47,28 @@ class _Transaction(Transaction):
         self._writes = writes
 
     def __enter__(self) -> Self:
-        self._cursor = self._store.borrow(writes=self._writes)
-        if self._writes:
-            try:
-                if this_thread.is_hurried:
-                    self._begin_at_once()
-                else:
-                    self._cursor.execute("BEGIN IMMEDIATE")
-            except BaseException as error:
-                self.__exit__(type(error), error, None)
-                raise
+        self._cursor = cursor = self._store.borrow(writes=self._writes)
+        try:
+            is_hurried = self._writes and this_thread.is_hurried
+            if cursor.is_hurried != is_hurried:
+                milliseconds = 0 if is_hurried else round(self._store.timeout * 1000)
+                cursor.execute(f"PRAGMA busy_timeout = {milliseconds}").fetchall()
+                cursor.is_hurried = is_hurried
+            if is_hurried:
+                self._begin_at_once()
+            elif self._writes:
+                cursor.execute("BEGIN IMMEDIATE")
+        except BaseException as error:
+            self.__exit__(type(error), error, None)
+            raise
         return self
 
     def _begin_at_once(self) -> None:
         this_thread.is_hurried = False
-        self._cursor.execute("PRAGMA busy_timeout = 0")
         try:
             self._cursor.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError:
             raise WouldWait from None  # any other cause is met again, and then explained
-        finally:
-            self._cursor.execute(
-                f"PRAGMA busy_timeout = {self._store.timeout * 1000:.0f}"
-            ).fetchall()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
@@ -104,8 +109,8 @@ class SQLiteStore:
         path, self.timeout = _parse(url)
         self.path = path.resolve()  # so that a link to the ledger finds the same key
         self.key_file = self.path.with_name(f"{self.path.name}.key")
-        self._idle: list[sqlite3.Cursor] = []
-        self._in_use: set[sqlite3.Cursor] = set()
+        self._idle: list[_Cursor] = []
+        self._in_use: set[_Cursor] = set()
         self._pool = threading.Lock()
         # Threads queue here, because SQLite's own waiting is a loop of sleeps.
         self._writer = threading.Lock()
@@ -135,10 +140,10 @@ class SQLiteStore:
         with self._pool:
             _close_all(self._idle)
 
-    def borrow(self, *, writes: bool) -> sqlite3.Cursor:
+    def borrow(self, *, writes: bool) -> _Cursor:
         with self._pool:
             try:
-                cursor = self._idle.pop() if self._idle else self._connect().cursor()
+                cursor = self._idle.pop() if self._idle else self._connect().cursor(_Cursor)
             except sqlite3.Error as error:
                 raise self.explain(error) from error
             self._in_use.add(cursor)
@@ -153,7 +158,7 @@ class SQLiteStore:
             raise
         return cursor
 
-    def give_back(self, cursor: sqlite3.Cursor, *, writes: bool) -> None:
+    def give_back(self, cursor: _Cursor, *, writes: bool) -> None:
         try:
             if cursor.connection.in_transaction:
                 cursor.connection.rollback()
@@ -273,7 +278,7 @@ def _parse(url: str) -> tuple[Path, float]:
     return path.absolute(), timeout
 
 
-def _close_all(cursors: list[sqlite3.Cursor]) -> None:
+def _close_all(cursors: list[_Cursor]) -> None:
     while cursors:
         cursors.pop().connection.close()
 

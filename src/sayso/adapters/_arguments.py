@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._core.errors import InvalidInput
-from .._core.schemas import Schema, check, is_usable, types_of
+from .._core.schemas import ArgumentCheck, Schema, check, is_usable, types_of
 from .._core.values import Arguments, detached, normalize, normalize_arguments
 from .._gate.tool import Bound
 
@@ -17,6 +17,7 @@ class SchemaBinder:
 
     def __init__(self, schema: Schema | None, *, closed: bool = False) -> None:
         self.schema = _checkable(schema, closed)
+        self._check = ArgumentCheck(self.schema)
         properties = (self.schema or {}).get("properties", {})
         described = {name: each for name, each in properties.items() if isinstance(each, dict)}
         is_open = (self.schema or {}).get("additionalProperties") is not False
@@ -33,8 +34,7 @@ class SchemaBinder:
 
     def bind(self, sent: Arguments) -> Bound:
         arguments = self._defaults | sent if self._defaults.keys() - sent.keys() else sent
-        if self.schema is not None:
-            check(self.schema, arguments, "invalid arguments")
+        self._check(arguments)
         return Bound(detached(arguments), arguments)
 
     def _fits(self, name: str, default: Any) -> bool:

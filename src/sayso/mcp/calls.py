@@ -35,7 +35,7 @@ class GatedCall:
         self._is_claim = False
         self._running: Call | None = None
         self._in_flight: Packet | None = None
-        self._patience: asyncio.Timeout | None = None
+        self._patience: asyncio.TimerHandle | None = None
         self._is_cancelled = False
         self._reply: Packet | None = None
         self._schema: dict[str, Any] | None = None
@@ -56,8 +56,13 @@ class GatedCall:
                 self.work.cancel()
             return
         self._is_cancelled = True
-        if self._in_flight and self._patience:
-            self._patience.reschedule(asyncio.get_running_loop().time() + _LATE_RESULT_TIME)
+        if self._in_flight and not self._patience:
+            self._patience = asyncio.get_running_loop().call_later(
+                _LATE_RESULT_TIME,
+                self._route.upstream.fail,
+                self._in_flight,
+                NoAnswer("it was cancelled while it ran"),
+            )
             self._route.background.spawn(self._record_cancel(self._running))
             request_id = self._in_flight.id
             self._route.upstream.send(splicing.put(notice, ("params", "requestId"), request_id))
@@ -170,15 +175,14 @@ class GatedCall:
             raise ServerError("it was cancelled before its next step")
         self._in_flight = request
         try:
-            async with asyncio.timeout(None) as self._patience:
-                return await self._route.upstream.exchange(request, self._schema)
+            return await self._route.upstream.exchange(request, self._schema)
         except NotSent as problem:
             raise ServerError(f"it was not delivered, as {problem}") from None
         except NoAnswer as problem:
             raise OutcomeUnknown(str(problem)) from None
-        except TimeoutError:
-            raise OutcomeUnknown("it was cancelled while it ran") from None
         finally:
+            if self._patience:
+                self._patience.cancel()
             self._in_flight = self._patience = None
 
 

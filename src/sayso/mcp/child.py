@@ -62,9 +62,9 @@ class Child(Upstream, asyncio.SubprocessProtocol):
 
     def send(self, packet: Packet, schema: Any = None) -> None:
         if self.ended.done():
-            self._fail(packet, NotSent(self.ended.result()))
+            self.fail(packet, NotSent(self.ended.result()))
         elif self._stdin.is_closing() or self._stdin.get_write_buffer_size() > wire.MAX_LINE:
-            self._fail(packet, NotSent("the MCP server has exited, or reads no more"))
+            self.fail(packet, NotSent("the MCP server has exited, or reads no more"))
         else:
             self._stdin.write(packet.line)
 

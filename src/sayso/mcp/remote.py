@@ -89,7 +89,7 @@ class Remote(Upstream):
             return True
         task.cancel()
         if request_id in self._expected:
-            self._fail(request, NoAnswer("it was cancelled while it ran"))
+            self.fail(request, NoAnswer("it was cancelled while it ran"))
         return False
 
     async def _deliver(self, packet: Packet, schema: Any, after: asyncio.Task[None] | None) -> None:
@@ -110,7 +110,7 @@ class Remote(Upstream):
         except Exception as error:  # whatever it is, a client must not be left waiting
             broke = NoAnswer(f"the connection to {self._name} broke ({type(error).__name__})")
             if packet.id in self._requests or packet.id in self._expected:  # else it was cancelled
-                self._fail(packet, error if isinstance(error, NoAnswer) else broke)
+                self.fail(packet, error if isinstance(error, NoAnswer) else broke)
         finally:
             self._forget(packet)
 

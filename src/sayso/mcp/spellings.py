@@ -22,7 +22,10 @@ class SpellingBinder(JSONBinder):
     """Also refuses an argument that is another spelling of one in the schema."""
 
     def bind(self, sent: Arguments) -> Bound:
-        _check(sent, [self.schema], self.schema)
+        listed = (self.schema or {}).get("properties") or ()
+        # Most calls give plain values under listed names, and need no walk of the schema.
+        if any(name not in listed or type(value) in (dict, list) for name, value in sent.items()):
+            _check(sent, [self.schema], self.schema)
         return super().bind(sent)
 
 

@@ -81,7 +81,7 @@ class Upstream(ABC):
         elif not self._is_own(request_id):
             self.on_message(packet)
 
-    def _fail(self, packet: Packet, problem: NoAnswer) -> None:
+    def fail(self, packet: Packet, problem: NoAnswer) -> None:
         request_id = None if packet.method is None else packet.id
         if request_id is None:
             return
