@@ -37,6 +37,12 @@ def test_the_short_cut_for_flat_arguments_agrees_with_the_walk(arguments):
     assert canonical(normalize_arguments(arguments)) == canonical(normalize(arguments, "value"))
 
 
+@pytest.mark.parametrize("text", ["\ufeff{}", b"\xef\xbb\xbf{}"])
+def test_a_byte_order_mark_is_named(text):
+    with pytest.raises(InvalidInput, match="starts with a byte order mark"):
+        parse(text, "value")
+
+
 @given(values, st.integers(1, 300))
 def test_the_size_limit_is_exact(value, limit):
     size = len(canonical(normalize(value, "value")).encode())

@@ -170,6 +170,24 @@ def test_a_cancel_in_mid_run_is_forwarded_and_a_late_result_settles_it(ledger, c
     client.sync()  # and the client, which gave up, got no reply
 
 
+def test_a_cancelled_call_that_is_never_answered_frees_its_id(ledger, connect, monkeypatch):
+    impatient = (
+        "import sayso.cli, sayso.mcp.calls as c; c._LATE_RESULT_TIME = 0.1; sayso.cli.main()"
+    )
+    monkeypatch.setattr("tests.mcp.support.SAYSO", [sys.executable, "-c", impatient])
+    client = connect()
+    client.call(1, "slow")
+    eventually(client.ran)
+    client.send("notifications/cancelled", requestId=1)
+
+    def is_free():
+        client.call(1, "read")
+        return "result" in client.read()
+
+    eventually(is_free)
+    assert states(ledger) == ["unknown", "succeeded"]
+
+
 def test_a_server_that_dies_in_mid_call_gives_unknown(ledger, connect):
     client = connect()
     client.call(1, "die")
