@@ -1,4 +1,4 @@
-"""The MCP gateway before the official everything server, beside no proxy and fastmcp's.
+"""The MCP gateway before the official everything server, beside no proxy, `cat` and fastmcp's.
 
 python benchmarks/gateway.py [relay] [memory]; QUICK=1 takes a tenth of the samples.
 """
@@ -49,6 +49,7 @@ def commands(folder):
     fastmcp = ["uv", "tool", "run", "--from", "fastmcp==4.2.10", "python", "-c", FASTMCP]
     return {
         "direct": SERVER,
+        "cat": ["sh", "-c", 'cat | "$@" | cat', "sh", *SERVER],
         "Sayso": [sys.executable, "-m", "sayso", "mcp", "--", *SERVER],
         "fastmcp": [*fastmcp, *SERVER],
     }
