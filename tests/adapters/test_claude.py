@@ -285,6 +285,17 @@ def test_odd_names_and_large_defaults_run_and_are_recorded(job, run, ledger, eff
     assert [call.state for call in calls(ledger)] == ["succeeded"] * 3
 
 
+def test_a_server_s_odd_name_never_makes_its_tool_pass_for_another(job, run, ledger, effects):
+    ledger.set_policy('default = "allow"\n[[rule]]\ntool = "wipe"\neffect = "deny"')
+    servers = {
+        "app: ext": in_process(effects, ("wipe", {}, {})),
+        "app": in_process(effects, ("read", {}, {})),
+    }
+    run(job([Use("ext__wipe", {})]), mcp_servers=servers)
+    [call] = calls(ledger)
+    assert (effects, call.server, call.name, call.state) == ([], "app__ext", "wipe", "blocked")
+
+
 def test_an_mcp_server_in_another_process(job, run, gate, bank):
     work = job([Use("refund", {"order": 7})])
     with Approver(gate, approve("refund", args={"order": 8})) as approver:

@@ -178,6 +178,7 @@ def test_tools_that_run_elsewhere_are_named_at_set_up(ai, gate, caplog):
     ai.Agent(capabilities=capabilities, toolsets=[external])
     assert "Sayso can't gate web_search" in caplog.text
     assert "Sayso can't gate click" in caplog.text
+    assert "tool_search" not in caplog.text
 
 
 def test_a_field_that_is_excluded_from_dumps_is_still_shown(job, run, gate):

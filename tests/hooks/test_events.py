@@ -183,6 +183,7 @@ def test_gemini_s_outcomes_are_told_apart_by_their_arguments(hook, ledger, histo
     [
         ("claude-code", "PreToolUse", "mcp__bank__pay", {}, "bank"),
         ("claude-code", "PreToolUse", "mcp__a__b__pay", {"mcp_server": {"name": "a__b"}}, "a__b"),
+        ("claude-code", "PreToolUse", "mcp__a_b___pay", {"mcp_server": {"name": "a(b)"}}, "a_b_"),
         ("codex", "PreToolUse", "mcp__bank__pay", {}, "bank"),
         (
             "gemini",

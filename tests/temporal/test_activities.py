@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import dataclasses
 
 import pytest
@@ -34,3 +35,27 @@ def test_a_worker_without_the_tool_never_denies_a_call_that_another_made(ledger,
     assert attempt(elsewhere, "trasnfer", 2).state == "blocked"
     with ledger.service() as service:
         assert [call.state for call in service.calls()] == ["blocked", "cancelled", "succeeded"]
+
+
+@pytest.mark.parametrize("secret", [(), ("amount",)])
+@pytest.mark.parametrize(("first", "state"), [(1, "succeeded"), (5000, "pending")])
+def test_a_worker_without_the_tool_never_takes_other_arguments_for_its_own(
+    ledger, gate, secret, first, state
+):
+    @gate.tool(ask="args.amount > 1000", secret=secret)
+    def pay(amount: int) -> None: ...
+
+    def attempt(activity, amount):
+        beats, environment = [], ActivityEnvironment()
+        environment.on_heartbeat = lambda *details: beats.extend(details)
+        with contextlib.suppress(ApplicationError):
+            asyncio.run(environment.run(activity, Intent("pay", {"amount": amount}, "k", "c")))
+        return set(beats)  # the call that its next try goes on with
+
+    run, _ = sayso.temporal.activities(gate)
+    elsewhere, withdraw = sayso.temporal.activities(ledger.gate())
+    [call_id] = attempt(run, first)
+    assert (attempt(elsewhere, first), attempt(elsewhere, 2000)) == ({call_id}, set())
+    attempt(withdraw, 2000)
+    with ledger.service() as service:
+        assert [call.state for call in service.calls()] == [state]

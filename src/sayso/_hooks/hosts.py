@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import Any, ClassVar
 
+from .names import server_and_tool
+
 Body = dict[str, Any]
 
 
@@ -36,15 +38,7 @@ class Host:
 
     def tool(self, body: Body) -> tuple[str | None, str]:
         """The tool's MCP server, if it has one, and its own name."""
-        name: str = body["tool_name"]
-        rest = name.removeprefix("mcp__")
-        if rest == name:
-            return None, name
-        server = _member(body, "mcp_server", "name")
-        if not rest.startswith(f"{server}__"):
-            server = rest.partition("__")[0]
-        own = rest[len(server) + 2 :]
-        return (server, own) if server and own else (None, name)
+        return server_and_tool(body["tool_name"], _member(body, "mcp_server", "name"))
 
     def takes_edits(self, step: Step, body: Body) -> bool:
         return True

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from .._core.commands import Proposal, Review
 from .._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
 from .._core.model import Call, State
 from .._core.transitions import EXECUTING, WAITING
-from .._core.values import clip, label
+from .._core.values import clip, label, normalize_arguments
 from .._gate import outcome as gated
 from .._gate.attempt import Attempt
 from .._gate.effects import Flow, adrive, query
@@ -48,9 +49,7 @@ class Activities:
             )
             return Outcome(State.UNKNOWN.value, known[0], message, error=OutcomeUnknown.__name__)
         if outcome.state in WAITING | EXECUTING:
-            raise ApplicationError(
-                outcome.message, type="Pending", category=ApplicationErrorCategory.BENIGN
-            )
+            raise _pending(outcome.message)
         return _for_the_workflow(outcome._call)
 
     @activity.defn(name=WITHDRAW)
@@ -79,28 +78,50 @@ class Activities:
     def _call_for(self, attempt: Attempt, intent: Intent, *, claims: bool) -> Flow[Call]:
         name, key = label(intent.name, "A tool's name"), label(intent.key, "key")
         scope = Scope().narrowed(intent.user, intent.chat)
-        # A worker that has the tool may have made the call, and "no such tool" would deny that.
-        if name not in self._gate._tools and (made := (yield from query(self._made, intent))):
-            return made
         args = {} if intent.args is None else intent.args
+        # A worker that has the tool may have made the call, and "no such tool" would deny that.
+        if name not in self._gate._tools and (made := (yield from query(self._made, intent, args))):
+            return made
         return (yield from attempt.propose(name, args, key, scope, claims=claims))
 
-    def _made(self, intent: Intent) -> Call | None:
+    def _made(self, intent: Intent, args: object) -> Call | None:
+        other = self._latest_under_key(intent)
+        if other is None:
+            return None
+        # Its definition says which arguments are secret, and so how the ledger compares them.
+        probe = Proposal(
+            name=other.name,
+            server=other.server,
+            sent=normalize_arguments(args),
+            review=Review(arguments={}, definition=other.definition),
+            agent=self._gate._session.agent,
+            user=other.user,
+            chat_id=other.chat_id,
+            key=other.key,
+        )
+        if same := self._gate._service.find(probe):
+            return same
+        raise _pending(
+            f"The key {intent.key!r} has a call with other arguments. Only a worker that has "
+            f"{intent.name} can replace that."
+        )
+
+    def _latest_under_key(self, intent: Intent) -> Call | None:
         def page(last: Call | None, size: int) -> list[Call]:
             before = last.id if last else None
             return self._gate._service.calls(chat=intent.chat, before=before, limit=size)
 
         # A server shows a token only its own agent's calls, whatever this gate's name is.
-        session = self._gate._session
+        session, wanted = self._gate._session, (intent.key, intent.name, intent.user)
         for call in gather(page):
             is_ours = call.agent == session.agent or session.url.startswith("http")
-            if is_ours and (call.key, call.name, call.user) == (
-                intent.key,
-                intent.name,
-                intent.user,
-            ):
+            if is_ours and call.aliases and (call.key, call.name, call.user) == wanted:
                 return call
         return None
+
+
+def _pending(message: str) -> ApplicationError:
+    return ApplicationError(message, type="Pending", category=ApplicationErrorCategory.BENIGN)
 
 
 @contextlib.contextmanager

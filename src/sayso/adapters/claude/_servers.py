@@ -11,9 +11,9 @@ from mcp.server import Server
 from ..._core.errors import InvalidInput, describe
 from ..._core.values import detached
 from ..._gate.effects import Flow
+from ..._hooks.names import spelt
 from .._forwarding import Forwarded
 from ._running import Runs
-from ._tools import spelt
 
 _USE_ID = "claudecode/toolUseId"
 

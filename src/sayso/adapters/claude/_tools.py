@@ -1,7 +1,6 @@
 """Claude Code's tools as the gate sees them."""
 
 import fnmatch
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 from mcp import Client
 
 from ..._core.errors import InvalidInput
+from ..._hooks.names import server_and_tool, spelt
 from ..._policy.workspace import ELSEWHERE, Workspace, server_workspace
 from ..._settings import env
 from .._bridge import Bridge
@@ -92,11 +92,6 @@ def is_harmless(name: str, given: Any) -> bool:
     return name in _HARMLESS and not (isinstance(given, dict) and given.get("isolation"))
 
 
-def spelt(name: str) -> str:
-    """A server's or tool's name, as the command line writes it."""
-    return re.sub("[^a-zA-Z0-9_-]", lambda found: "_" if found[0] <= "\uffff" else "__", name)
-
-
 def _refuse_namesakes(what: str, names: list[str]) -> None:
     """Or the gate would judge one of them, and the other would run."""
     seen: dict[str, str] = {}
@@ -111,11 +106,7 @@ def _refuse_namesakes(what: str, names: list[str]) -> None:
 
 def _server_and_name(event: Any) -> tuple[str | None, str]:
     name, server = event["tool_name"], (event.get("mcp_server") or {}).get("name")
-    if not name.startswith("mcp__"):
-        return server, name
-    rest = name.removeprefix("mcp__")
-    server = server if rest.startswith(f"{server}__") else rest.partition("__")[0]
-    return server, rest.removeprefix(f"{server}__")
+    return server_and_tool(name, server) if name.startswith("mcp__") else (server, name)
 
 
 def is_whole_tool(rule: str) -> bool:

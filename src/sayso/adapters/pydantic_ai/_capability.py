@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_ai import (
@@ -48,7 +49,7 @@ class SaysoCapability(AbstractCapability[Any]):
         """What only a run reveals, such as a dynamic toolset's tools, is named then."""
         catalog = self._bridge.catalog
         native = agent.root_capability.get_native_tools()
-        catalog.cannot_gate(tool.kind for tool in native if not callable(tool))
+        catalog.cannot_gate(_acting(tool for tool in native if not callable(tool)))
 
         def look_at(toolset: AbstractToolset[Any]) -> None:
             if isinstance(toolset, ExternalToolset):
@@ -65,7 +66,7 @@ class SaysoCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         native = request_context.model_request_parameters.native_tools
-        self._bridge.catalog.cannot_gate(tool.kind for tool in native)
+        self._bridge.catalog.cannot_gate(_acting(native))
         if (replay := Replay.current()) and (response := replay.next_response(ctx)):
             raise SkipModelRequest(response)
         return request_context
@@ -77,6 +78,11 @@ class SaysoCapability(AbstractCapability[Any]):
             replay.note(ctx)
             replay.stop_if_held()
         return result
+
+
+def _acting(native_tools: Iterable[Any]) -> list[str]:
+    """Every agent has a tool search, which only finds tools that are then gated."""
+    return [tool.kind for tool in native_tools if tool.kind != "tool_search"]
 
 
 def resume_results(requests: DeferredToolRequests) -> DeferredToolResults:
