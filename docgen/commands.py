@@ -71,7 +71,7 @@ def _usage(parser, actions):
         text = " | ".join(_spelling(each, each.option_strings[:1]) for each in choice)
         if group and group.required:
             text = f"({text})"
-        elif group or not action.required or action.nargs == "*":
+        elif group or action.nargs == "*" or not (action.required or action.nargs == "..."):
             text = f"[{text}]"
         words[text.replace(" ", "\0")] = None  # so that no line breaks inside it
     line = " ".join([parser.prog, *words])

@@ -34,7 +34,8 @@ def days(ledger, gate, transfer, cli):
         calls.append(gate.run("transfer", {"amount": 5000 + day}))
         cli("token", "create", f"bot{day}", "--role", "agent")
         cli("export")
-        moments.append(datetime.now(UTC).isoformat())
+        moments.append((now := datetime.now(UTC)).isoformat())
+        eventually(lambda now=now: gate._service.now() > now)  # its clock may lag by a round trip
     ledger.deny(calls[1])
     return [call.call_id for call in calls], moments
 

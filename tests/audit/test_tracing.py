@@ -60,7 +60,7 @@ def test_a_denial_is_one_wait_and_a_failure_shows_only_its_type(ledger, gate, tr
     for _ in range(2):
         gate.resume(held.call_id)
     gate.run("fail", {})
-    wait, run = tracer.all()
+    wait, run = (span for span in tracer.all() if span.name.startswith("sayso."))
     assert wait.attributes["sayso.request.state"] == "denied"
     assert (run.attributes["error.type"], run.status.is_ok) == ("KeyError", False)
     assert "hush" not in run.to_json()

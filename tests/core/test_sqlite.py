@@ -134,6 +134,15 @@ def test_a_wrong_url_is_explained(url):
     assert "FAKE" not in str(raised.value)
 
 
+@pytest.mark.parametrize("name", ["a b#c.db", "100%25.db", "bücher&mode=memory.db"])
+def test_a_ledger_is_the_file_that_its_url_names(tmp_path, name):
+    with closing(sayso.Gate(f"sqlite:///{tmp_path / name}")) as gate:
+        gate.tool(lambda: None, name="pay")
+        held = gate.run("pay", {})
+    with closing(sqlite3.connect(tmp_path / name)) as database:
+        assert database.execute("SELECT id FROM calls").fetchall() == [(held.call_id,)]
+
+
 def test_a_key_file_that_is_exposed_or_damaged_is_refused(ledger, gate, tmp_path):
     key = tmp_path / "ledger.db.key"
     key.chmod(0o644)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._core.errors import Conflict, LedgerError
+from .sqlite import uri_of
 
 _RETIRED = "retired_"
 _FOR_GOOD = f"{_RETIRED}for_good"
@@ -32,8 +33,10 @@ def path_of(url: str) -> Path:
 @contextmanager
 def opened(path: Path, *, mode: str = "rw", timeout: float = 10) -> Iterator[sqlite3.Connection]:
     try:
-        uri = f"{path.absolute().as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(uri, timeout, uri=True, isolation_level=None)) as database:
+        database = sqlite3.connect(
+            uri_of(path, mode), timeout=timeout, uri=True, isolation_level=None
+        )
+        with closing(database):
             yield database
     except sqlite3.Error as error:
         raise LedgerError(f"{path} can't be used: {error}.") from error

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from .._core.durations import seconds
 from .._core.errors import InvalidInput, LedgerError
@@ -170,7 +171,7 @@ class SQLiteStore:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw",  # a ledger that vanished is an error, not a new one
+            uri_of(self.path, "rw"),  # a ledger that vanished is an error, not a new one
             uri=True,
             timeout=self.timeout,
             isolation_level=None,
@@ -256,6 +257,12 @@ class _Listener:
 
     def close(self) -> None:
         pass
+
+
+def uri_of(path: Path, mode: str) -> str:
+    """Not `Path.as_uri`, which from Python 3.14 imports an HTTP client, and so slows a hook."""
+    location = quote(os.fsencode(path.absolute().as_posix()))
+    return f"file:///{location.removeprefix('/')}?mode={mode}"
 
 
 def absolute_url(url: str) -> str:
