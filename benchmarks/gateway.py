@@ -115,7 +115,12 @@ async def measure(folder):
         def echo(message: str) -> None:
             pass
 
+        @gate.tool(ask=False)
+        def call_the_server(message: str) -> None:
+            actions["direct", "call"]()
+
         actions["gate"] = lambda: echo("hello")
+        actions["around"] = lambda: call_the_server("hello")
         return contenders, await medians(actions)
 
 
@@ -124,7 +129,8 @@ def relay(folder, report):
     report.table(
         ("Median ms", "A message, official client", "A message, bare client", "An allowed call"),
         [(n, ms[n, "official"], ms[n, "bare"], ms[n, "call"]) for n in contenders]
-        + [("the gate alone", "", "", ms["gate"])],
+        + [("the gate alone", "", "", ms["gate"])]
+        + [("the gate around a direct call", "", "", ms["around"])],
     )
     for client in ("official", "bare"):
         ours = ms["Sayso", client]
