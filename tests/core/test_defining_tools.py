@@ -93,6 +93,7 @@ def test_the_public_names_resolve_and_import_loads_nothing_heavy():
         "pydantic",
         "asyncio",
         "cryptography",
+        "nacl",
         "cel_expr_python",
         "fastapi",
         "httpx",

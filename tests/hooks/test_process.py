@@ -15,8 +15,8 @@ from tests.support import SAYSO, eventually, sayso_command
 
 HEAVY = {
     *("argparse", "asyncio", "cel_expr_python", "concurrent", "cryptography", "difflib"),
-    *("fastapi", "httpx", "jinja2", "jsonschema_rs", "logging", "opentelemetry", "psycopg"),
-    *("pydantic", "shutil", "ssl", "subprocess", "tempfile", "tree_sitter"),
+    *("fastapi", "httpx", "jinja2", "jsonschema_rs", "logging", "nacl", "opentelemetry"),
+    *("psycopg", "pydantic", "shutil", "ssl", "subprocess", "tempfile", "tree_sitter"),
 }
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
 

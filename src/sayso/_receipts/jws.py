@@ -1,8 +1,13 @@
-"""Compact JWS with Ed25519 (RFC 7515, RFC 9864): the only algorithm, so none is negotiated."""
+"""Compact JWS with Ed25519 (RFC 7515, RFC 9864): the only algorithm, so none is negotiated.
+
+libsodium signs and verifies, as OpenSSL takes much longer over both.
+"""
 
 import base64
+import binascii
 import functools
 import json
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -18,13 +23,16 @@ EXPORT_START = "sayso-export-start"
 EXPORT_END = "sayso-export-end"
 NEXT_KEY = "sayso-next-key"
 
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
+_SIGNATURE_BYTES = 64
+
 
 class BadSignature(Exception):
     """The message completes "its signature ..."."""
 
 
 def encode(data: bytes) -> str:
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+    return binascii.b2a_base64(data).rstrip(b"=\n").translate(_URL_SAFE).decode()
 
 
 def decode(text: str) -> bytes:
@@ -37,6 +45,25 @@ def decode(text: str) -> bytes:
 @functools.cache
 def header(kind: str, key_id: str) -> str:
     return encode(json.dumps({"alg": ALGORITHM, "kid": key_id, "typ": kind}).encode())
+
+
+def sign(kind: str, key_id: str, seed: str, payload: object) -> str:
+    message = f"{header(kind, key_id)}.{encode(msgspec.json.encode(payload))}"
+    return f"{message}.{encode(_signer(seed)(message.encode()))}"
+
+
+def public_key(seed: str) -> str:
+    from nacl.bindings import crypto_sign_seed_keypair
+
+    return encode(crypto_sign_seed_keypair(decode(seed))[0])
+
+
+@functools.lru_cache(maxsize=8)
+def _signer(seed: str) -> Callable[[bytes], bytes]:
+    from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
+
+    _, secret = crypto_sign_seed_keypair(decode(seed))
+    return lambda message: crypto_sign(message, secret)[:_SIGNATURE_BYTES]
 
 
 def unverified_payload(token: str) -> dict[str, Any]:
@@ -57,12 +84,12 @@ class TrustedKeys:
     """The public keys that a verifier was given, as a JWKS."""
 
     def __init__(self, key_set: Any) -> None:
-        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+        from nacl.signing import VerifyKey
 
         self.key_set = key_set
         try:
-            self._keys: dict[object, Ed25519PublicKey] = {
-                key["kid"]: Ed25519PublicKey.from_public_bytes(decode(key["x"]))
+            self._keys: dict[object, VerifyKey] = {
+                key["kid"]: VerifyKey(decode(key["x"]))
                 for key in key_set["keys"]
                 if key.get("crv") == ALGORITHM
             }
@@ -76,7 +103,7 @@ class TrustedKeys:
         return msgspec.json.decode(self.signed_bytes(token, kind), type=dict)
 
     def signed_bytes(self, token: object, kind: str) -> bytes:
-        from cryptography.exceptions import InvalidSignature
+        from nacl.exceptions import BadSignatureError
 
         if not isinstance(token, str):
             raise BadSignature("was removed")
@@ -87,7 +114,7 @@ class TrustedKeys:
                 raise BadSignature(f"is not that of a {kind}")
             if key_id not in self._keys:
                 raise BadSignature(f"is by key {key_id}, which you did not give")
-            self._keys[key_id].verify(decode(signature), f"{head}.{payload}".encode())
+            self._keys[key_id].verify(f"{head}.{payload}".encode(), decode(signature))
             return base64.urlsafe_b64decode(payload + "==")
-        except (InvalidSignature, InvalidInput, KeyError, TypeError, ValueError):
+        except (BadSignatureError, InvalidInput, KeyError, TypeError, ValueError):
             raise BadSignature("does not match: it was altered") from None

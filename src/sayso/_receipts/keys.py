@@ -10,15 +10,12 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from .._core.errors import LedgerError
 from .._core.values import canonical
 from . import jws
 from .files import sync_folder, take_over_access
 
 if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 _FORMAT = 1
@@ -49,8 +46,7 @@ class Keys:
         if time.monotonic() - self._read_at > _LOOK_AGAIN:
             self.reload()
         key = self._signing[-1]
-        message = f"{jws.header(kind, key['kid'])}.{jws.encode(msgspec.json.encode(payload))}"
-        return f"{message}.{jws.encode(_signer(key['d']).sign(message.encode()))}"
+        return jws.sign(kind, key["kid"], key["d"], payload)
 
     def reload(self) -> None:
         """Follow a rotation. A file that is missing or is another's must not stop the signing."""
@@ -106,27 +102,14 @@ class Keys:
 
 
 def new_key() -> Key:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
-    private = Ed25519PrivateKey.generate()
-    public = {
-        "crv": jws.ALGORITHM,
-        "kty": "OKP",
-        "x": jws.encode(private.public_key().public_bytes_raw()),
-    }
+    seed = jws.encode(os.urandom(32))
+    public = {"crv": jws.ALGORITHM, "kty": "OKP", "x": jws.public_key(seed)}
     thumbprint = jws.encode(hashlib.sha256(canonical(public).encode()).digest())  # RFC 7638
-    return {**public, "kid": thumbprint, "use": "sig", "d": jws.encode(private.private_bytes_raw())}
+    return {**public, "kid": thumbprint, "use": "sig", "d": seed}
 
 
 def public_half(key: Key) -> Key:
     return {name: value for name, value in key.items() if name != "d"}
-
-
-@functools.lru_cache(maxsize=8)
-def _signer(seed: str) -> "Ed25519PrivateKey":
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
-    return Ed25519PrivateKey.from_private_bytes(_key_bytes(seed))
 
 
 def _key_bytes(text: str) -> bytes:
