@@ -39,14 +39,21 @@ class Change:
         self._append(kind, self.call.state, data, {})
 
     def move(
-        self, kind: str, *, reason: str | None = None, by: str | None = None, **data: Any
+        self,
+        kind: str,
+        fields: dict[str, Any] | None = None,
+        /,
+        *,
+        reason: str | None = None,
+        by: str | None = None,
+        **data: Any,
     ) -> None:
-        """Follow the transition table. Nothing else sets a call's state."""
+        """Follow the transition table, setting `fields` too. Nothing else sets a call's state."""
         call = self.call
         state = TRANSITIONS[call.state].get(kind)
         if state is None:
             raise Conflict(f"Call {call.id} is {call.state}, so it can't be {kind}.")
-        fields: dict[str, Any] = {"state": state, "reason": reason, "by": by}
+        fields = dict(fields or (), state=state, reason=reason, by=by)
         if state in ENDED:
             fields.update(_ONLY_FOR_RUNS, ended_at=self.now)
         elif state is State.UNKNOWN:
@@ -110,10 +117,10 @@ class Change:
             expires_at=self.after(call.ruling.expires),
             **shown,
         )
-        self.save_request(request)
-        self.update(expires_at=request.expires_at)
+        self.requests[request.id] = request
         self.move(
             "requested",
+            {"request": request, "expires_at": request.expires_at},
             reason=request.reason,
             requestId=request.id,
             inputHash=request.input_hash,

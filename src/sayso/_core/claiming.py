@@ -89,16 +89,17 @@ def start(change: Change, run: Run, policy_version: str | None = None) -> None:
     if question and call.state is State.APPROVED and not is_spent:
         answer = Answer(question=question_hash(question), decision=call.decisions[-1])
         change.update(answers=(*call.answers, answer))
-    change.update(
-        run_id=run.id,
-        started_at=call.started_at or change.now,
-        lease_until=change.after(run.lease),
-        rerunnable=False,
-        revalidation=Revalidation(result="passed", checked_at=change.now),
-    )
+    started = {
+        "run_id": run.id,
+        "started_at": call.started_at or change.now,
+        "lease_until": change.after(run.lease),
+        "rerunnable": False,
+        "revalidation": Revalidation(result="passed", checked_at=change.now),
+    }
     kind = "rerun" if call.state is State.UNKNOWN else "forwarded" if run.forward else "claimed"
     change.move(
         kind,
+        started,
         inputHash=call.input_hash,
         guards=call.guards or None,
         policyVersion=policy_version or call.ruling.policy_version,

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from .durations import roughly
 from .model import Call, EarlierCall
 from .quorum import is_open_to_all
@@ -30,7 +32,7 @@ class Patience(NamedTuple):
     window: float = 24 * 3600
 
 
-class Marks(NamedTuple):
+class Marks(Struct, frozen=True):
     """Hashes under which a denial is found again. None crosses agents or users."""
 
     identical: str
@@ -48,7 +50,7 @@ class Denial(NamedTuple):
     is_recent: bool
 
 
-class Precedent(NamedTuple):
+class Precedent(Struct, frozen=True):
     similar: tuple[EarlierCall, ...] = ()
     bars_grants: bool = False
     refusal: str | None = None
@@ -58,8 +60,9 @@ def marks_of(call: Call) -> Marks:
     def mark(*parts: str) -> str:
         return hash_text("\0".join((call.agent, call.user or "", *parts)))[:32]
 
-    touches = call.targets.touches if call.targets else ()
-    paths = sorted({path for touch in touches for path in touch.paths})[:_MOST_PATHS]
+    paths: list[str] = []
+    if call.targets:
+        paths = sorted({path for each in call.targets.touches for path in each.paths})[:_MOST_PATHS]
     arguments = call.original_arguments or call.arguments
     if "command" in arguments and "description" in arguments:  # a model's caption, new each time
         arguments = {name: value for name, value in arguments.items() if name != "description"}
@@ -69,7 +72,7 @@ def marks_of(call: Call) -> Marks:
             "call", *tool, call.input_hash if arguments is call.arguments else digest(arguments)
         ),
         target=mark("target", *tool, *_target_of(arguments, paths)),
-        paths=tuple(mark("path", path) for path in paths),
+        paths=tuple(mark("path", path) for path in paths) if paths else (),
     )
 
 

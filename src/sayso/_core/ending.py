@@ -48,8 +48,8 @@ def finish(change: Change, report: Report) -> None:
         _never_entered(change, report)
     else:
         result_hash = report.result_hash if report.result is None else hash_text(report.result)
-        change.update(result=report.result, result_hash=result_hash)
-        change.move(report.outcome, reason=report.reason, resultHash=result_hash)
+        result = {"result": report.result, "result_hash": result_hash}
+        change.move(report.outcome, result, reason=report.reason, resultHash=result_hash)
 
 
 def _never_entered(change: Change, report: Report) -> None:

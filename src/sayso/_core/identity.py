@@ -45,9 +45,9 @@ def is_retried_by(call: Call, proposal: Proposal, now: datetime) -> bool:
 
 def is_findable(call: Call) -> bool:
     """Whether a later identical call needs to find this one, now or as it moves on."""
-    if call.state in _WORTH_SHOWING or _awaits_collection(call):
+    if call.request is not None and call.ended_at is None:
         return True
-    return call.request is not None and call.ended_at is None
+    return call.state in _WORTH_SHOWING or _awaits_collection(call)
 
 
 def earlier_calls(identical: Iterable[Call], now: datetime) -> tuple[EarlierCall, ...]:

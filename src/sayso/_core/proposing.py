@@ -81,8 +81,7 @@ def hold(
 
 def allow(change: Change) -> None:
     ruling = change.call.ruling
-    change.update(expires_at=change.after(ruling.expires))
-    change.move("allowed", reason=ruling.reason)
+    change.move("allowed", {"expires_at": change.after(ruling.expires)}, reason=ruling.reason)
 
 
 def replace_under_key(change: Change) -> None:

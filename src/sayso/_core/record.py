@@ -3,5 +3,5 @@
 import msgspec
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
-    pass
+class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel", gc=False):
+    """Records hold plain data, so none is in a cycle, and copies are cheaper left untracked."""

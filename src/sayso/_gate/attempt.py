@@ -19,7 +19,7 @@ from .._service.ids import new_id
 from .._service.protocol import Inputs
 from .._terminal import visible
 from .context import Entry
-from .effects import Bell, Enter, Flow, Invoke, Query, Sleep, query
+from .effects import Bell, Enter, Flow, Query, Sleep, awaited, query
 from .execution import Checked, execute, give_up, holds
 from .notice import announce, warn
 from .outcome import Outcome
@@ -86,7 +86,7 @@ class Attempt:
     def resume(self, call: Call) -> Flow[Outcome]:
         while True:
             call = yield from self._follow(call, self._leave_at, reruns=True)
-            if self._hands_over or not self.holds(call):
+            if self._hands_over or not holds(self._run, call):
                 return self._without_running(call)
             assert self._checked
             flow = execute(
@@ -160,7 +160,9 @@ class Attempt:
             trace=_tracing.traceparent(),
         )
         try:
-            tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
+            tool = self._find_tool(name)
+            if not isinstance(tool, Tool):
+                tool = yield from awaited(tool)
         except NotFound as error:
             unknown = replace(proposal.review, invalid=str(error))
             return (yield from query(self._service.propose, replace(proposal, review=unknown)))
@@ -181,23 +183,20 @@ class Attempt:
             probe = replace(proposal, review=tool.blank_review(bound.arguments))
             if known := (yield from query(self._service.find, probe)):
                 return known
-        proposal = replace(
-            proposal,
-            review=(yield from tool.review(proposal, bound, early=True, session=self._session)),
-        )
+        review = yield from tool.review(proposal, bound, early=True, session=self._session)
         if claims and tool.guards:
             # The guards' second run goes first, so that one commit can both allow and claim.
-            claims = yield from query(self._service.allows, proposal)
+            claims = yield from query(self._service.allows, replace(proposal, review=review))
             if claims:
                 review = yield from tool.review(proposal, bound, early=False, session=self._session)
-                proposal = replace(proposal, review=review)
         self._checked = Checked(tool, bound, Inputs(sent=proposal.sent, arguments=bound.arguments))
-        proposal = replace(proposal, run=self._run if claims else None)
-        return (yield from self._claiming(functools.partial(self._service.propose, proposal)))
+        proposal = replace(proposal, review=review, run=self._run if claims else None)
+        call: Call = yield self._claiming(functools.partial(self._service.propose, proposal))
+        return call
 
     def _follow(self, call: Call, leave_at: float | None, *, reruns: bool) -> Flow[Call]:
         """Until this run holds the call, the call is over, or it is time to leave."""
-        while not (self.holds(call) or self._is_replaced(call)):
+        while not (holds(self._run, call) or self._is_replaced(call)):
             self._obstacle = None
             if self._may_claim(call) and (reruns or call.state is not State.UNKNOWN):
                 reruns = reruns and call.state is not State.UNKNOWN
@@ -242,7 +241,9 @@ class Attempt:
         return (yield from next_change(self._service, call, leave_at))
 
     def _claim(self, call: Call) -> Flow[Call]:
-        tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
+        tool = self._find_tool(call.name)
+        if not isinstance(tool, Tool):
+            tool = yield from awaited(tool)
         if (tool.origin, tool.server) != (call.origin, call.server):
             raise NotFound(f"Call {call.id} is for another {call.name}, of origin {call.origin}.")
         inputs = Inputs(sent=call.inputs, arguments=call.arguments)
@@ -257,14 +258,13 @@ class Attempt:
             self._checked = Checked(tool, bound, inputs)
         claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
         command = functools.partial(self._service.claim, call, claim)
-        if call.lease_until:  # the tool is already running, and waited in place
-            return (yield from query(command))
-        return (yield from self._claiming(command))
+        # With a lease, the tool is already running, and waited in place.
+        claimed: Call = yield Query(command) if call.lease_until else self._claiming(command)
+        return claimed
 
-    def _claiming(self, command: Callable[[], Call]) -> Flow[Call]:
+    def _claiming(self, command: Callable[[], Call]) -> Query:
         self._claimed_at = time.monotonic()
-        call: Call = yield Query(command, abandoned=self._give_up)
-        return call
+        return Query(command, abandoned=self._give_up)
 
     def _give_up(self, call: Call) -> Call:
         if call.run_id != self._run.id:
@@ -272,8 +272,7 @@ class Attempt:
         return give_up(self._session, self._run, call, "its caller left just as it was to start")
 
     def _is_replaced(self, call: Call) -> bool:
-        ours = call.run_id == self._run.id
-        return self._waiter is not None and call.waiter != self._waiter and not ours
+        return self._waiter not in (None, call.waiter) and call.run_id != self._run.id
 
     def _without_running(self, call: Call) -> Outcome:
         _tracing.waited(call)

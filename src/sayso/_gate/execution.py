@@ -2,8 +2,9 @@
 
 import functools
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from .. import _tracing
@@ -24,7 +25,7 @@ class Paused(Suspended):
     """Leaves a resumable tool that has no question of its own. The next claim enters it again."""
 
 
-class Checked(NamedTuple):
+class Checked(Struct, frozen=True):
     """A tool and its arguments, as they were last checked."""
 
     tool: Tool
@@ -62,10 +63,10 @@ def execute(
 def _enter(
     session: Session, run_id: str, call: Call, checked: Checked, wait: Waiter
 ) -> Flow[Outcome | Call]:
-    (tool, bound, inputs), scope = checked, session.scope
+    tool, scope = checked.tool, session.scope
     entry = context = None
     if tool.takes_context:
-        entry = Entry(session.service, call, inputs, wait)
+        entry = Entry(session.service, call, checked.inputs, wait)
         context = (AsyncContext if tool.is_async else Context)(entry)
 
     value = error = None
@@ -73,7 +74,7 @@ def _enter(
     scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
     try:
         with _tracing.running(call):
-            value = yield Invoke(functools.partial(tool.body, bound.values, context))
+            value = yield Invoke(functools.partial(tool.body, checked.bound.values, context))
     except GeneratorExit:
         raise
     except BaseException as raised:

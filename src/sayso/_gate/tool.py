@@ -4,8 +4,9 @@ import copy
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from .._core.commands import Proposal, Review
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from .session import Session
 
 
-class Bound(NamedTuple):
+class Bound(Struct, frozen=True):
     values: dict[str, Any]  # what the tool gets
     arguments: Arguments  # the same as JSON: what people see, and what is hashed
 

@@ -29,20 +29,19 @@ class Condition:
             raise InvalidInput(_explain(str(error))) from None
         # Handing CEL a variable costs more than most conditions do.
         self._names = [name for name in ("args", *_TEXT_VARIABLES) if name in source]
-        self._boolean = cel.Type.BOOL
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise InvalidInput("the condition must be true or false, as in args.amount > 1000")
 
     def holds(self, variables: dict[str, Any]) -> bool:
-        variables = {name: variables[name] for name in self._names if name in variables}
+        used = {name: variables[name] for name in self._names if name in variables}
         # CEL cuts strings at NUL, so it would judge less than the tool gets.
-        if any(map(_has_nul, variables.values())):
+        if _has_nul(used):
             raise Unevaluable("an argument holds a NUL character")
         try:
-            result = self._program.eval(data=variables)
-            if result.type() == self._boolean:
-                return result.value() is True
-            problem = str(result.value())
+            answer = self._program.eval(None, used).value()  # an error comes back as its text
+            if type(answer) is bool:
+                return answer
+            problem = str(answer)
         except Exception as error:
             problem = str(error)
         raise Unevaluable(clip(re.sub(r"^[A-Z_]+: ", "", problem), 200))

@@ -1,8 +1,9 @@
 """A person's commands: deciding a request, and settling an unknown outcome."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from .._core import deciding, ending, schemas
@@ -151,7 +152,7 @@ class Deciding:
         return change.call
 
 
-class _Answer(NamedTuple):
+class _Answer(Struct, frozen=True):
     """A vote that has been checked against its request."""
 
     call: Call

@@ -53,7 +53,9 @@ def forget(transaction: Transaction, call: Call) -> int:
 
 
 def _marked(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:
-    return f"SELECT at, mark, call_id FROM denials WHERE {_among(marks)}", marks
+    """Not `IN`, for which SQLite builds a table each time."""
+    each = ["SELECT at, mark, call_id FROM denials WHERE mark = ?"] * len(marks)
+    return " UNION ALL ".join(each), marks
 
 
 def _among(marks: tuple[str, ...]) -> str:

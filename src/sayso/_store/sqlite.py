@@ -86,6 +86,8 @@ class _Transaction(Transaction):
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self._cursor.execute(sql, values).fetchall()
 
+    select_rare = select
+
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
         return self._cursor.execute(sql, values).rowcount
 
