@@ -117,10 +117,10 @@ class Change:
             expires_at=self.after(call.ruling.expires),
             **shown,
         )
-        self.requests[request.id] = request
+        self.save_request(request)
         self.move(
             "requested",
-            {"request": request, "expires_at": request.expires_at},
+            {"expires_at": request.expires_at},
             reason=request.reason,
             requestId=request.id,
             inputHash=request.input_hash,

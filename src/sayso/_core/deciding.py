@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from .approvals import GROUP, Assertion, Decision, Requirement, Verdict
+from .approvals import GROUP, Assertion, Decision, Verdict
 from .change import Change
 from .commands import Vote
 from .errors import Conflict, Forbidden, InvalidInput
@@ -71,11 +71,12 @@ def decide(
     if edit:
         _apply(change, edit)
     requirements = change.call.ruling.requirements
-    if verdict == "approve" and (requirements or request.requirements):
+    if verdict == "approve":
         if not (reason or "").strip() and any(each.needs_reason for each in requirements):
             raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
         if not may_count(voter, request.requirements):
             raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
+    named = {name for each in requirements for name in each.names}
     decision = Decision(
         request_id=request.id,
         by=voter.name,
@@ -86,18 +87,13 @@ def decide(
         reason=reason,
         edited=tuple(sorted(edit.values)) if edit else (),
         payload=payload,
-        groups=_named_groups(voter, requirements) if requirements else (),
+        groups=tuple(group for group in voter.groups if GROUP + group in named),
         passkey=passkey,
     )
     if edit and missing(requirements, [voter]):
         request = _ask_about_edit(change, request, decision)
         decision = replace(decision, request_id=request.id)
     _count(change, request, decision, voter, standing)
-
-
-def _named_groups(voter: Voter, requirements: Iterable[Requirement]) -> tuple[str, ...]:
-    named = {name for each in requirements for name in each.names}
-    return tuple(group for group in voter.groups if GROUP + group in named)
 
 
 def agreeing(decisions: Iterable[Decision], latest: Decision) -> list[Decision]:
@@ -162,9 +158,8 @@ def _count(
             )
         state = RequestState.PENDING if is_short else RequestState.APPROVED
     change.save_request(replace(request, state=state, decisions=(*request.decisions, decision)))
-    counted = {"decisions": (*change.call.decisions, decision)}
+    change.update(decisions=(*change.call.decisions, decision))
     if state is RequestState.PENDING:
-        change.update(**counted)
         change.note("voted", by=decision.by, decision=decision)
     else:
-        change.move(str(state), counted, by=decision.by, reason=decision.reason, decision=decision)
+        change.move(str(state), by=decision.by, reason=decision.reason, decision=decision)

@@ -72,7 +72,7 @@ def marks_of(call: Call) -> Marks:
             "call", *tool, call.input_hash if arguments is call.arguments else digest(arguments)
         ),
         target=mark("target", *tool, *_target_of(arguments, paths)),
-        paths=tuple(mark("path", path) for path in paths) if paths else (),
+        paths=tuple(mark("path", path) for path in paths),
     )
 
 

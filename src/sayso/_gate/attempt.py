@@ -19,7 +19,7 @@ from .._service.ids import new_id
 from .._service.protocol import Inputs
 from .._terminal import visible
 from .context import Entry
-from .effects import Bell, Enter, Flow, Query, Sleep, awaited, query
+from .effects import Bell, Enter, Flow, Invoke, Query, Sleep, query
 from .execution import Checked, execute, give_up, holds
 from .notice import announce, warn
 from .outcome import Outcome
@@ -86,7 +86,7 @@ class Attempt:
     def resume(self, call: Call) -> Flow[Outcome]:
         while True:
             call = yield from self._follow(call, self._leave_at, reruns=True)
-            if self._hands_over or not holds(self._run, call):
+            if self._hands_over or not self.holds(call):
                 return self._without_running(call)
             assert self._checked
             flow = execute(
@@ -160,9 +160,7 @@ class Attempt:
             trace=_tracing.traceparent(),
         )
         try:
-            tool = self._find_tool(name)
-            if not isinstance(tool, Tool):
-                tool = yield from awaited(tool)
+            tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
         except NotFound as error:
             unknown = replace(proposal.review, invalid=str(error))
             return (yield from query(self._service.propose, replace(proposal, review=unknown)))
@@ -196,7 +194,7 @@ class Attempt:
 
     def _follow(self, call: Call, leave_at: float | None, *, reruns: bool) -> Flow[Call]:
         """Until this run holds the call, the call is over, or it is time to leave."""
-        while not (holds(self._run, call) or self._is_replaced(call)):
+        while not (self.holds(call) or self._is_replaced(call)):
             self._obstacle = None
             if self._may_claim(call) and (reruns or call.state is not State.UNKNOWN):
                 reruns = reruns and call.state is not State.UNKNOWN
@@ -241,9 +239,7 @@ class Attempt:
         return (yield from next_change(self._service, call, leave_at))
 
     def _claim(self, call: Call) -> Flow[Call]:
-        tool = self._find_tool(call.name)
-        if not isinstance(tool, Tool):
-            tool = yield from awaited(tool)
+        tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
         if (tool.origin, tool.server) != (call.origin, call.server):
             raise NotFound(f"Call {call.id} is for another {call.name}, of origin {call.origin}.")
         inputs = Inputs(sent=call.inputs, arguments=call.arguments)

@@ -102,11 +102,6 @@ def query(command: Callable[..., T], *args: Any, **options: Any) -> Flow[T]:
     return result
 
 
-def awaited(value: Any) -> Flow[Any]:
-    """What the value comes to, if it is awaitable."""
-    return (yield Invoke(lambda: value))
-
-
 def drive(flow: Flow[T]) -> T:
     step: Callable[[Any], Effect] = flow.send
     value: Any = None

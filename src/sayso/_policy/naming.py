@@ -35,7 +35,6 @@ _PATH_WORDS = frozenset({
     "workdir",
 })
 # fmt: on
-_COMMAND_NAMES = ("command", "cmd")
 _ENDS_OF_A_MOVE = frozenset({"source", "destination", "src", "dst", "dest"})
 
 _SUMMARIES = {
@@ -61,7 +60,7 @@ def summary_for_server(tool: str, argument_names: Collection[str]) -> str | None
 
 
 def command_names(arguments: Arguments) -> list[str]:
-    return [name for name in _COMMAND_NAMES if name in arguments]
+    return [name for name in ("command", "cmd") if name in arguments]
 
 
 def path_names(arguments: Arguments) -> list[str]:
@@ -84,11 +83,6 @@ def paths_in_patch(patch: str) -> list[str]:
     header = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
     found = (re.fullmatch(header, line.strip()) for line in patch.split("\n"))
     return [match[1] for match in found if match]
-
-
-@functools.lru_cache(maxsize=4096)
-def may_name_files(name: str) -> bool:
-    return name in _COMMAND_NAMES or _is_path_name(name)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -36,10 +36,11 @@ _PLAIN_SEARCH_FLAGS = frozenset("rnilwcovsqhHEFIP")  # none takes a value
 
 
 def reaches_files(tool: str, arguments: Arguments) -> bool:
-    if tool in naming.SEARCHES or tool == naming.PATCH_TOOL:
-        return True
-    return any(map(naming.may_name_files, arguments)) and bool(
-        naming.path_names(arguments) or naming.command_names(arguments)
+    return bool(
+        naming.path_names(arguments)
+        or naming.command_names(arguments)
+        or tool in naming.SEARCHES
+        or tool == naming.PATCH_TOOL
     )
 
 

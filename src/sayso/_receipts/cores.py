@@ -1,4 +1,4 @@
-"""Checking a long export on several cores. Most of the work is Ed25519, which holds the GIL."""
+"""Checking a long export on several cores. Processes do it, as much of the work holds the GIL."""
 
 import functools
 import itertools

@@ -4,7 +4,6 @@ libsodium signs and verifies, as OpenSSL takes much longer over both.
 """
 
 import base64
-import binascii
 import functools
 import json
 from collections.abc import Callable
@@ -23,7 +22,6 @@ EXPORT_START = "sayso-export-start"
 EXPORT_END = "sayso-export-end"
 NEXT_KEY = "sayso-next-key"
 
-_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _SIGNATURE_BYTES = 64
 
 
@@ -32,7 +30,7 @@ class BadSignature(Exception):
 
 
 def encode(data: bytes) -> str:
-    return binascii.b2a_base64(data).rstrip(b"=\n").translate(_URL_SAFE).decode()
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
 
 def decode(text: str) -> bytes:

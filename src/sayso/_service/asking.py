@@ -16,13 +16,12 @@ def ask(transaction: Transaction, change: Change, patience: Patience, masked: Re
     if not transaction.is_exclusive:  # SQLite has no round trips to save
         denials.read_ahead(transaction, marks)
         grants.read_ahead(transaction, change)
-    identical = transaction.identical_calls(call.fingerprint)
-    earlier = identity.earlier_calls(identical, change.now) if identical else ()
+    earlier = identity.earlier_calls(transaction.identical_calls(call.fingerprint), change.now)
     precedent = denials.precedent(transaction, call, marks, patience)
     if precedent.refusal:
         proposing.block(change, precedent.refusal)
         return
-    may_have_run = earlier and any(each.state is State.UNKNOWN for each in earlier)
+    may_have_run = any(each.state is State.UNKNOWN for each in earlier)
     may_answer = not (precedent.bars_grants or may_have_run or grants.obstacle(call))
     doubts = grants.answer_new(transaction, change, may_answer=may_answer)
     if change.call.state is State.PROPOSED:

@@ -49,14 +49,11 @@ def standing_against(transaction: Transaction, call: Call) -> list[Call]:
 
 def forget(transaction: Transaction, call: Call) -> int:
     marks = marks_of(call).all
-    return transaction.change(f"DELETE FROM denials WHERE {_among(marks)}", marks)
+    places = ", ".join("?" * len(marks))
+    return transaction.change(f"DELETE FROM denials WHERE mark IN ({places})", marks)
 
 
 def _marked(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:
     """Not `IN`, for which SQLite builds a table each time."""
     each = ["SELECT at, mark, call_id FROM denials WHERE mark = ?"] * len(marks)
     return " UNION ALL ".join(each), marks
-
-
-def _among(marks: tuple[str, ...]) -> str:
-    return f"mark IN ({', '.join('?' * len(marks))})"
