@@ -127,3 +127,9 @@ def test_a_rule_that_nearly_names_a_tool_is_reported(ledger, caplog):
     ledger.set_policy('[[rule]]\ntool = "db.drop"\neffect = "deny"')
     ledger.gate().tool(lambda: None, name="db_drop")
     assert "names the tool 'db.drop'" in caplog.text
+
+
+@pytest.mark.parametrize(("effect", "expected"), [("deny", "deny"), ("allow", "ask")])
+def test_a_deny_in_doubt_does_not_open_what_the_default_shuts(effect, expected):
+    policy = f'default = "deny"\n[[rule]]\nwhen = "args.n > 1"\neffect = "{effect}"'
+    assert judge(policy).effect == expected

@@ -124,8 +124,10 @@ class Hearing:
         return "ask", "; ".join(reasons), asking + doubtful, doubts
 
     def _opens(self, rule: Rule) -> bool:
-        """A budget, or a nested agent's name, must not open what the default shuts."""
-        return rule.budget is None and rule.selects("agent", self._subject.agent)
+        """A deny, a budget or a nested agent's name must not open what the default shuts."""
+        if rule.effect == "deny" or rule.budget:
+            return False
+        return rule.selects("agent", self._subject.agent)
 
     def _fall_back(self, default: Effect | None) -> tuple[Effect, str]:
         if self._review.ask:
