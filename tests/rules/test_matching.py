@@ -76,6 +76,27 @@ def test_a_deny_finds_its_command_anywhere_and_doubt_asks(judge, command, effect
 
 
 @pytest.mark.parametrize(
+    ("pattern", "command", "effect"),
+    [
+        ("git push", "git push", "deny"),
+        ("git push", "git push origin main", "ask"),
+        ("git push*", "git -C src push origin", "ask"),
+        ("git push:*", "git push origin", "ask"),
+        ("rm:*", "rm x", "ask"),
+        ("rm -rf", "sudo rm -rf x", "ask"),
+        ("git push --force *", "git push origin main --force", "ask"),
+        ("/bin/rm *", "rm x", "ask"),
+        ("Rscript *", "/usr/bin/Rscript x", "ask"),
+        ("git push", "git commit -m push", "allow"),
+        ("git push --force *", "git push origin main", "allow"),
+        ("./scripts/* *", "ls x", "allow"),
+    ],
+)
+def test_a_command_that_nearly_fits_a_deny_asks(judge, pattern, command, effect):
+    assert judge(OPEN + rule("deny", command=pattern), "Bash", command).effect == effect
+
+
+@pytest.mark.parametrize(
     ("call", "effect"),
     cases(
         deny=[

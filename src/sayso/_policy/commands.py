@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .._core.errors import InvalidInput
-from .globs import ANY_NUMBER, fits, fits_one
+from .globs import ANY_NUMBER, fits, fits_one, has_wildcard
 from .shell import KEYWORDS, read_script
 
 Argv = tuple[str, ...]
@@ -32,18 +32,24 @@ class CommandPattern:
                 'by itself. List them, as in command = ["make", "make test"].'
             )
         self._words = (*words[:-1], ANY_NUMBER) if words[-1] == "*" else tuple(words)
+        name = program_of(self._words)
+        self._program = _as_prefix(words[0]) if has_wildcard(name) else name
 
     def matches(self, argv: Argv) -> bool:
         return bool(argv) and fits_one(self._words[0], argv[0]) and fits(self._words, argv)
 
     def may_match(self, argv: Argv) -> bool:
-        """Whether it matches but for options in between, as `git push` does `git -C x push`."""
-        if not argv or not fits_one(self._words[0], argv[0]):
+        """Whether it matches but for more words, as `git push` does `git -C x push origin`."""
+        if not argv or not fits_one(self._program, argv[0]):
             return False
-        return any(
-            fits((*self._words[:at], "-*", ANY_NUMBER, *self._words[at:]), argv)
-            for at in range(1, len(self._words))
-            if self._words[at] != ANY_NUMBER
+        words = [self._program]
+        for word in self._words[1:]:  # an option means the same wherever it stands
+            words += (ANY_NUMBER, word) if word.startswith("-") else (_as_prefix(word),)
+        words.append(ANY_NUMBER)
+        return fits(words, argv) or any(
+            fits((*words[:at], "-*", ANY_NUMBER, *words[at:]), argv)
+            for at in range(1, len(words))
+            if ANY_NUMBER not in words[at - 1 : at + 1]
         )
 
 
@@ -79,6 +85,11 @@ class Disguises:
 def program_of(argv: Argv) -> str:
     """In lower case, since macOS and Windows find a program by any."""
     return argv[0].rpartition("/")[2].lower().removesuffix(".exe") if argv else ""
+
+
+def _as_prefix(word: str) -> str:
+    """In Claude Code's own rules, `git push:*` is any push."""
+    return f"{word[:-2]}*" if word.endswith(":*") else word
 
 
 def _script_in(program: str, arguments: Argv) -> str | None:

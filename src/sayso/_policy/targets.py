@@ -119,7 +119,7 @@ class Reach(NamedTuple):
                 if disguises.doubt:
                     doubt = f"the command that it hands to a shell is not plain: {disguises.doubt}"
                 elif any(pattern.may_match(form) for pattern, form in pairs):
-                    doubt = "the command would match but for some options"
+                    doubt = "the command would match but for some words"
                 else:
                     return False
         if self.paths and not self._touches(parts, at):
