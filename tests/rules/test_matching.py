@@ -290,3 +290,10 @@ def test_the_starter_does_not_take_a_server_s_tool_for_the_agent_s_own(
 ):
     call = proposal_of(Trial(tool=tool, args=args, server=server), ())
     assert parse_policy(starter_policy(), "starter").judge(call, call.review).effect == effect
+
+
+def test_a_path_rule_asks_when_the_tool_that_it_names_shows_no_path(judge):
+    call = ("save", {"target": "vault/k"})
+    ruling = judge(OPEN + rule("deny", tool="save", path="vault/**"), *call)
+    assert (ruling.effect, "no argument" in ruling.reason) == ("ask", True)
+    assert judge(OPEN + rule("deny", tool="*", path="vault/**"), *call).effect == "allow"

@@ -13,6 +13,7 @@ from .._core.targets import Targets, Touch
 from .._core.values import Arguments, clip
 from .commands import Argv, CommandPattern, Disguises
 from .conditions import Unevaluable
+from .globs import has_wildcard
 from .naming import BEYOND_THE_COMMAND, command_names
 from .paths import PathPattern, check_pattern
 from .reading import texts
@@ -64,7 +65,7 @@ class _Parts:
 
 class Reach(NamedTuple):
     effect: Effect
-    names_tool: bool
+    tools: tuple[str, ...]  # the rule's globs
     commands: tuple[CommandPattern, ...]
     paths: tuple[PathPattern, ...]
 
@@ -72,7 +73,7 @@ class Reach(NamedTuple):
         """Raises `Unevaluable` when it can't tell."""
         parts = _parts_of(arguments, targets)
         if self.commands and not parts.is_command:
-            if self.names_tool and not (targets and targets.is_patch):
+            if self.tools and not (targets and targets.is_patch):
                 raise Unevaluable("the call has no command")
             return False
         if self.effect == "allow":
@@ -86,6 +87,8 @@ class Reach(NamedTuple):
                 doubts.append(str(problem))
         for doubt in filter(None, doubts):
             raise Unevaluable(doubt)
+        if self.tools and not parts.count() and not any(map(has_wildcard, self.tools)):
+            raise Unevaluable("no argument is named as a path, such as path or file_path")
         return False
 
     def covered(self, parts: _Parts) -> set[int]:
@@ -175,7 +178,7 @@ def reach_of(values: dict[str, Any]) -> Reach | None:
         return None
     effect = values.get("effect", "deny")
     paths = tuple(PathPattern(each, wary=effect != "allow") for each in values.get("path", ()))
-    return Reach(effect, "tool" in values, values.get("command", ()), paths)
+    return Reach(effect, values.get("tool", ()), values.get("command", ()), paths)
 
 
 _latest: list[tuple[Arguments, _Parts]] = []
