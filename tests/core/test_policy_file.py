@@ -51,6 +51,17 @@ def test_a_policy_is_the_same_however_it_was_saved(tmp_path, encoding, newline):
         ('"ask"', '"ask"\napprovers = ["a", "a"]\nquorum = 2', "line 11: a quorum of 2"),
         ('"ask"', '"allow"\nquorum = 2', "line 10: quorum applies only"),
         ('["transfer", "pay_*"]', "[]", "line 5: tool is an empty list"),
+        ('"pay_*"', '"mcp__bank__pay"', 'line 5: .*server = "bank" and tool = "pay"'),
+        ('"pay_*"', '"mcp__bank"', 'line 5: .*server = "bank" and tool = "[*]"'),
+        ('"pay_*"', '"Bash(rm *)"', "line 5: .*in command or path"),
+        *[
+            ('"pay_*"', f'"{each}"', "line 5: .*Use a list")
+            for each in ("Edit|Write", "Edit, Write", "pay_{a,b}")
+        ],
+        ('"pay_*"', '"^pay_"', "line 5: .*regular expression"),
+        ('"pay_*"', '"pay_.*"', "line 5: .*regular expression"),
+        ('"pay_*"', '"!pay_*"', "line 5: .*does not exclude"),
+        ("tool = [", 'path = ["!src/keys", ', "line 5: .*does not exclude"),
         ('"ask"', "\u201cask\u201d", "line 9.*curly quotes"),
     ],
 )

@@ -188,7 +188,29 @@ def _value(key: str, value: object) -> Any:
         return approvers.read_value(key, value)
     if key in targets.KEYS:
         return targets.read_value(key, value)
-    return ("",) if (key, value) == ("server", "") else texts(key, value)  # "" for no server
+    if (key, value) == ("server", ""):  # for no server
+        return ("",)
+    globs = texts(key, value)
+    if key == "tool":
+        for glob in globs:
+            _check_tool(glob)
+    return globs
+
+
+def _check_tool(glob: str) -> None:
+    """Other programs' ways to name tools would match none, and so hold nothing."""
+    if glob.startswith("mcp__"):
+        server, _, tool = glob.removeprefix("mcp__").partition("__")
+        problem = f'holds its server. Write server = "{server}" and tool = "{tool or "*"}"'
+    elif "|" in glob or "," in glob:
+        problem = 'is read as one name. Use a list, as in ["Edit", "Write"]'
+    elif glob.endswith(")"):
+        problem = "is read as one name. Put what is in brackets in command or path"
+    elif glob.startswith(("^", ".*")) or glob.endswith(("$", "_.*")):
+        problem = 'is a regular expression. Use a glob, as in "delete_*"'
+    else:
+        return
+    raise InvalidInput(f"tool {glob!r} {problem}.")
 
 
 def _effect(value: object) -> Effect:

@@ -20,4 +20,9 @@ def texts(key: str, value: object) -> tuple[str, ...]:
     found = tuple(dict.fromkeys(label(item, key) for item in items))
     if padded := [text for text in found if text != text.strip()]:
         raise InvalidInput(f"{key} {padded[0]!r} has a space at one end. Remove it.")
+    if negated := [text for text in found if text.startswith("!")]:
+        raise InvalidInput(
+            f"{key} {negated[0]!r} starts with !, which does not exclude. List only what you mean, "
+            "or write a stricter rule for the exception."
+        )
     return found
