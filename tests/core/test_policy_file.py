@@ -144,3 +144,17 @@ def test_a_rule_that_nearly_names_a_tool_is_reported(ledger, caplog):
 def test_a_deny_in_doubt_does_not_open_what_the_default_shuts(effect, expected):
     policy = f'default = "deny"\n[[rule]]\nwhen = "args.n > 1"\neffect = "{effect}"'
     assert judge(policy).effect == expected
+
+
+@pytest.mark.parametrize(
+    ("server", "tool", "is_reported"),
+    [
+        *[(each, "read", True) for each in ("filesystem", "server-filesytem", "Server_Filesystem")],
+        ("filesystem", "drop", False),
+        *[(each, "read", False) for each in ("github", "server-github", "")],
+    ],
+)
+def test_a_rule_that_nearly_names_a_server_is_reported(server, tool, is_reported):
+    policy = parse_policy(f'[[rule]]\nserver = "{server}"\ntool = "{tool}"\neffect = "deny"', "p")
+    warnings = list(policy.misnamed("server-filesystem", ["read"], complete=True))
+    assert any("this one is 'server-filesystem'" in each for each in warnings) == is_reported

@@ -58,6 +58,8 @@ class Policy:
         """
         for rule in self.rules:
             if not rule.selects("server", server or ""):
+                if server and complete and any(rule.selects("tool", tool) for tool in tools):
+                    yield from _nearly_named(rule, server)
                 continue
             globs = rule.selectors.get("tool", ())
             misfits = [glob for glob in globs if not any(fnmatchcase(t, glob) for t in tools)]
@@ -73,6 +75,18 @@ class Policy:
                         f"Policy rule {rule.name!r} (line {rule.line}) names the tool {glob!r}, "
                         f"which {f'{server!r} does not have' if server else 'is not here'}.{hint}"
                     )
+
+
+def _nearly_named(rule: Rule, server: str) -> Iterator[str]:
+    import difflib
+
+    for glob in rule.selectors["server"]:
+        named, own = _letters(glob), _letters(server)
+        if named and (named in own or difflib.get_close_matches(named, [own], cutoff=0.85)):
+            yield (
+                f"Policy rule {rule.name!r} (line {rule.line}) does not apply here: it names the "
+                f"server {glob!r}, and this one is {server!r}."
+            )
 
 
 def _letters(name: str) -> str:
