@@ -158,3 +158,11 @@ def test_a_rule_that_nearly_names_a_server_is_reported(server, tool, is_reported
     policy = parse_policy(f'[[rule]]\nserver = "{server}"\ntool = "{tool}"\neffect = "deny"', "p")
     warnings = list(policy.misnamed("server-filesystem", ["read"], complete=True))
     assert any("this one is 'server-filesystem'" in each for each in warnings) == is_reported
+
+
+def test_a_link_to_a_policy_that_is_gone_is_not_taken_for_no_policy(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "sayso").mkdir()
+    (tmp_path / "sayso/policy.toml").symlink_to(tmp_path / "moved.toml")
+    with pytest.raises(sayso.PolicyError, match="No such file"):
+        PolicySource().current()

@@ -18,8 +18,8 @@ _NO_POLICY = Policy()
 class PolicySource:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path if path is not None else env("SAYSO_POLICY")
-        self._required = chosen is not None
         default = config_folder() / "policy.toml"
+        self._required = chosen is not None or os.path.lexists(default)
         self.path = default if chosen is None else Path(chosen).expanduser().absolute()
         self._name = str(self.path)
         self._lock = threading.Lock()
