@@ -11,6 +11,16 @@ if TYPE_CHECKING:
     from cel_expr_python import cel
 
 _TEXT_VARIABLES = ("tool", "server", "agent", "user", "chat")
+_FUNCTIONS = (
+    "contains",
+    "endsWith",
+    "exists",
+    "has",
+    "lowerAscii",
+    "matches",
+    "size",
+    "startsWith",
+)
 
 
 class Unevaluable(Exception):
@@ -26,7 +36,7 @@ class Condition:
         try:
             self._program = _environment().compile(source)
         except RuntimeError as error:
-            raise InvalidInput(_explain(str(error))) from None
+            raise InvalidInput(_explain(str(error), source)) from None
         # Handing CEL a variable costs more than most conditions do.
         self._names = [name for name in ("args", *_TEXT_VARIABLES) if name in source]
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
@@ -57,14 +67,25 @@ def _environment() -> "cel.Env":
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
-def _explain(message: str) -> str:
+def _explain(message: str, source: str) -> str:
     found = re.search(r"<input>:\d+:(\d+): (.*)", message)
     if not found:
         return f"the condition is not valid CEL: {message}"
     if unknown := re.match(r"undeclared reference to '(\w+)", found[2]):
-        hint = suggest(unknown[1], ("args", *_TEXT_VARIABLES))
+        hint = _hint_for(unknown[1], source)
         return f"the condition uses {unknown[1]!r}, which is not known. {hint}"
-    return f"the condition is not valid CEL at column {found[1]}: {found[2]}"
+    is_foreign = re.search(r"\b(and|or|not)\b|[^=!<>]=[^=]", source, re.IGNORECASE)
+    hint = ". Write &&, ||, ! and == for and, or, not and equals." if is_foreign else ""
+    return f"the condition is not valid CEL at column {found[1]}: {found[2]}{hint}"
+
+
+def _hint_for(name: str, source: str) -> str:
+    if re.search(rf"\b{name}\s*\(", source):
+        return suggest(name, _FUNCTIONS)
+    if literal := {"true": "true", "false": "false", "none": "null"}.get(name.lower()):
+        return f"Did you mean {literal!r}?"
+    hint = suggest(name, ("args", *_TEXT_VARIABLES))
+    return f"{hint} For an argument, write args.{name}, and for a text, '{name}'."
 
 
 def _has_nul(value: Any) -> bool:

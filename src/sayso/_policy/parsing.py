@@ -27,6 +27,11 @@ _ONLY_FOR_ASK = ("expires", "grants", *approvers.KEYS)
 _RULE_KEYS = ("name", "effect", "when", "budget", *targets.KEYS, *_SELECTORS, *_ONLY_FOR_ASK)
 _TOP_KEYS = ("default", "shadow", "denial_limit", "denial_window")
 _EFFECTS: tuple[Effect, ...] = get_args(Effect)
+_TOML_HINTS = {
+    "Invalid value": ' Text goes in quotes, as in effect = "deny".',
+    "Cannot overwrite": " A key comes twice. Start each rule with its own [[rule]] line.",
+    "Unescaped": " Double each backslash, or put the text in single quotes.",
+}
 
 Table = dict[str, Any]
 
@@ -35,7 +40,9 @@ def parse_policy(text: str, source: str) -> Policy:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:  # also for an integer of too many digits
-        raise PolicyError(f"{source}: not valid TOML: {error}.{_syntax_hint(text)}") from None
+        raise PolicyError(
+            f"{source}: not valid TOML: {error}.{_syntax_hint(text, str(error))}"
+        ) from None
     reader = _Reader(text, source)
     settings, rules = reader.read(document)
     examples = reader.examples(document["example"]) if "example" in document else ()
@@ -55,12 +62,12 @@ def parse_policy(text: str, source: str) -> Policy:
     )
 
 
-def _syntax_hint(text: str) -> str:
+def _syntax_hint(text: str, error: str) -> str:
     if re.search("[\u2018\u2019\u201c\u201d]", text):
         return ' Replace curly quotes with straight ones (").'
     if "\u00a0" in text:
         return " Replace no-break spaces with plain ones."
-    return ""
+    return next((hint for start, hint in _TOML_HINTS.items() if error.startswith(start)), "")
 
 
 class _Reader:
