@@ -52,3 +52,10 @@ def test_nothing_verifies_without_keys_or_content(offline):
     assert "empty" in offline("\n", "--key", "keys.json", status=2)
     assert "damaged" in offline("not an export", "--key", "keys.json", status=1)
     assert "not a set of public keys" in offline("{}", "--key", "file", status=2)
+
+
+def test_a_receipt_does_not_verify_for_another_call(offline, gate):
+    call = gate.run("transfer", {"amount": 2}).call_id
+    receipt = sayso_command("receipt", call).stdout
+    assert call in offline(receipt, "--key", "keys.json", "--call", call[:8])
+    assert "no call 'zz'" in offline(receipt, "--key", "keys.json", "--call", "zz", status=1)

@@ -45,9 +45,9 @@ _UNMATCHED = """
 
 
 def verify_receipt(
-    receipt: dict[str, Any], keys: jws.TrustedKeys, show: Show | None = None
+    receipt: dict[str, Any], keys: jws.TrustedKeys, show: Show | None = None, shown: str = ""
 ) -> Findings:
-    checked = check_receipt(receipt, keys, "")
+    checked = check_receipt(receipt, keys, shown)
     if show and checked.agreement:
         show(checked.agreement)
     return Findings(

@@ -59,7 +59,10 @@ def verify(options: Namespace) -> int:
         shown = _Shown(file, options)
         findings = _verify(options, shown)
         if options.call and not shown.count and findings.ok:
-            raise NotFound(f"All verifies, but there is no call {options.call!r} in it.")
+            raise NotFound(
+                f"All verifies, but there is no call {options.call!r} in it. Give a call's id, as "
+                "`sayso log` shows it, and not a request's."
+            )
         file.seek(0)
         if options.json:
             head = json.dumps(msgspec.to_builtins(findings), indent=2).removesuffix("\n}")
@@ -103,7 +106,8 @@ def _verify_file(lines: Iterator[bytes], name: str, keys: TrustedKeys, shown: _S
         raise InvalidInput(f"{name} is CSV, which has no signatures. Export without --format csv.")
     entry = from_line(first)
     if first.strip() == b"{" or (isinstance(entry, dict) and "type" not in entry):
-        return verify_receipt(parse(first + b"".join(lines), name, exact=False), keys, shown)
+        receipt = parse(first + b"".join(lines), name, exact=False)
+        return verify_receipt(receipt, keys, shown, shown.prefix)
     return verify_checked(check_lines(itertools.chain([first], lines), keys, shown.prefix), shown)
 
 
