@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 
@@ -59,3 +60,14 @@ def test_a_receipt_does_not_verify_for_another_call(offline, gate):
     receipt = sayso_command("receipt", call).stdout
     assert call in offline(receipt, "--key", "keys.json", "--call", call[:8])
     assert "no call 'zz'" in offline(receipt, "--key", "keys.json", "--call", "zz", status=1)
+
+
+def test_the_wrong_file_is_not_reported_as_tampering(offline, tmp_path):
+    keys = (tmp_path / "keys.json").read_text()
+    assert "after --key" in offline(keys, "--key", "keys.json", status=2)
+    log = sayso_command("log", "--json").stdout
+    assert "sayso export" in offline(log, "--key", "keys.json", status=2)
+    (tmp_path / "export.gz").write_bytes(gzip.compress(sayso_command("export").stdout.encode()))
+    assert "Unpack it" in sayso_command("verify", str(tmp_path / "export.gz"), status=2).stderr
+    (tmp_path / "copy.db").write_bytes(b"SQLite format 3\0")
+    assert "--url" in sayso_command("verify", str(tmp_path / "copy.db"), status=2).stderr

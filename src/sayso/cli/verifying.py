@@ -31,6 +31,13 @@ from .output import count, paint
 from .progress import Progress
 
 _SHOWN_UNASKED = 20
+# By how they start. Read as exports, they would look like ones that were tampered with.
+_OTHER_FILES = {
+    (b'"callId",', b'"at",'): "CSV, which has no signatures. Export without --format csv.",
+    (b"[\n", b"[\r\n"): "a JSON list, and not an export. Make one with: sayso export",
+    (b"\x1f\x8b", b"PK\x03\x04"): "compressed. Unpack it first.",
+    (b"SQLite format 3",): "a ledger. Check it with: sayso verify --url sqlite:///FILE",
+}
 
 
 class _Shown:
@@ -102,11 +109,14 @@ def _verify_file(lines: Iterator[bytes], name: str, keys: TrustedKeys, shown: _S
     first = next(lines, b"")
     if not first:
         raise InvalidInput(f"{name} is empty. Make an export with: sayso export > {name}")
-    if first.startswith((b'"callId",', b'"at",')):
-        raise InvalidInput(f"{name} is CSV, which has no signatures. Export without --format csv.")
+    for starts, what in _OTHER_FILES.items():
+        if first.startswith(starts):
+            raise InvalidInput(f"{name} is {what}")
     entry = from_line(first)
     if first.strip() == b"{" or (isinstance(entry, dict) and "type" not in entry):
         receipt = parse(first + b"".join(lines), name, exact=False)
+        if receipt.keys() == {"keys"}:
+            raise InvalidInput(f"{name} holds keys. Name the export first, and this after --key.")
         return verify_receipt(receipt, keys, shown, shown.prefix)
     return verify_checked(check_lines(itertools.chain([first], lines), keys, shown.prefix), shown)
 
