@@ -71,3 +71,9 @@ def test_the_wrong_file_is_not_reported_as_tampering(offline, tmp_path):
     assert "Unpack it" in sayso_command("verify", str(tmp_path / "export.gz"), status=2).stderr
     (tmp_path / "copy.db").write_bytes(b"SQLite format 3\0")
     assert "--url" in sayso_command("verify", str(tmp_path / "copy.db"), status=2).stderr
+
+
+def test_a_mistyped_ledger_does_not_export_as_an_empty_one(tmp_path):
+    done = sayso_command("export", "--url", f"sqlite:///{tmp_path}/typo.db", status=1)
+    assert "There is no ledger" in done.stderr
+    assert not (tmp_path / "typo.db").exists()

@@ -96,6 +96,8 @@ def export(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
     if options.sheet != "calls" and options.format != "csv":
         raise InvalidInput("--sheet goes with --format csv. JSON Lines hold calls and changes.")
+    if not ledger_exists(options.url):
+        raise NotFound(f"There is no ledger at {ledger_url(options.url)}.")
     progress = Progress("Exporting", shown=not sys.stdout.isatty())
     with open_ledger(options) as service, progress:
         lines: Iterator[bytes] = counted(audit_of(service).export(period), progress)
