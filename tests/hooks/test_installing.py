@@ -183,6 +183,8 @@ def test_a_file_that_changes_while_the_question_is_open_is_left(config, tmp_path
         ("mcp install claude-desktop --project", "no configuration by project"),
         ("mcp install --url https://sayso.example.com", "--token-file"),
         ("mcp install --url postgresql://ana:secret@db/sayso", "holds a password"),
+        ("mcp install --url 127.0.0.1:7297", "not a ledger's URL"),
+        ("hook install codex --url ledger.db", "not a ledger's URL"),
         ("mcp install --policy notes.txt", "notes.txt"),
         ("mcp install --file notes.txt", "notes.txt, line 1"),
         ("hook install", "Found no settings"),

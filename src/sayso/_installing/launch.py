@@ -12,6 +12,7 @@ from .._settings import config_folder, env, holds_password, read_token
 
 # Without -P, Python would import from the working folder, where an agent can write.
 _AS_MODULE = ["-P", "-m", "sayso"]
+_DATABASES = ("sqlite:///", "postgresql://", "postgres://")
 
 
 def program() -> list[str]:
@@ -48,6 +49,11 @@ class Launch:
             raise InvalidInput(
                 "The ledger's URL holds a password, which would be written into the file and "
                 "show in `ps`. Leave it out, and keep it in ~/.pgpass."
+            )
+        if not (is_server(self.url) or self.url.startswith(_DATABASES)):
+            raise InvalidInput(
+                "That is not a ledger's URL. Give --url sqlite:///FILE, postgresql://HOST/DB or a "
+                "Sayso server's https://HOST."
             )
         if token_file:
             read_token(token_file)
