@@ -189,7 +189,7 @@ def test_a_file_that_changes_while_the_question_is_open_is_left(config, tmp_path
         ("mcp install --file notes.txt", "notes.txt, line 1"),
         ("hook install", "Found no settings"),
         ("hook install --file notes.txt", "name the one agent"),
-        ("hook install gemini --prompts-only", "lets no hook answer"),
+        ("hook install gemini --prompts-only", "Name the agents"),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(capsys, config, words, cause):

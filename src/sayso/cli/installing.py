@@ -23,7 +23,10 @@ def install_hook(options: Namespace) -> int:
     files = _settings_files(options)
     for host, path in files.items():
         if options.prompts_only and host == "gemini":
-            raise InvalidInput("Gemini CLI lets no hook answer its prompts. Omit --prompts-only.")
+            raise InvalidInput(
+                "Gemini CLI lets no hook answer its prompts. Name the agents that do "
+                "(claude-code, codex), or omit --prompts-only."
+            )
         edit = functools.partial(
             agents.add_hooks,
             host=host,
