@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -119,3 +120,17 @@ def test_a_paused_call_waits_until_the_pause_is_lifted(ledger, gate, transfer, e
         assert effects == []
         operator.unpause(tool="transfer")
         assert gate.resume(held.call_id, wait=30).value == "sent 1"
+
+
+def test_an_idempotent_tool_that_keeps_timing_out_is_rerun_ever_less_often(gate, effects):
+    @gate.tool(ask=False, idempotent=True)
+    def sync():
+        effects.append(time.monotonic())
+        if len(effects) < 3:
+            raise sayso.OutcomeUnknown("it timed out")
+
+    with working(gate):
+        call_id = gate.submit("sync").call_id
+        eventually(lambda: gate.resume(call_id).state == "succeeded")
+    first, second, third = effects
+    assert min(second - first, third - second) > 0.9

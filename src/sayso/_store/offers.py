@@ -30,6 +30,7 @@ _OPEN_TO_WORKER = """
         )
     ) ORDER BY o.offered_at LIMIT ?
 """
+_SHORTEST_REST, _LONGEST_REST = 1.0, 300.0
 
 
 def edition_of(definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]) -> str:
@@ -46,10 +47,10 @@ def keep(transaction: "Transaction", change: Change) -> None:
     if _is_offered(call):
         assert call.expires_at
         edition = edition_of(call.definition, call.schema_hash, call.guards)
-        times = (change.now.timestamp(), call.expires_at.timestamp())
+        times = (change.now.timestamp(), call.expires_at.timestamp(), _rests_until(change))
         transaction.defer(
             "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at,"
-            " taken_until) VALUES (?, ?, ?, ?, ?, ?, 0)",
+            " taken_until) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (call.id, call.agent, call.name, edition, *times),
         )
 
@@ -107,6 +108,15 @@ def noting_workers(transaction: "Transaction", calls: list[Call]) -> list[Call]:
 
 def _is_offered(call: Call) -> bool:
     return call.submitted and is_claimable(call, None)
+
+
+def _rests_until(change: Change) -> float:
+    """A tool that says "unknown" waits as long again as it has tried. A lost lease was a wait."""
+    call, lease_until = change.call, change.before.lease_until
+    if call.state is not State.UNKNOWN or (lease_until and lease_until <= change.now):
+        return 0
+    tried_for = (change.now - (call.started_at or change.now)).total_seconds()
+    return change.now.timestamp() + min(max(tried_for, _SHORTEST_REST), _LONGEST_REST)
 
 
 def _open_to(
