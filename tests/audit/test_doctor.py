@@ -63,7 +63,7 @@ def test_each_fault_is_named_with_its_fix(
 
 def test_a_database_that_is_away_is_a_failed_check_and_shows_no_password(cli):
     printed = cli("doctor", "--url", f"postgresql://a:hush@127.0.0.1:{free_port()}/b", status=1)
-    assert "1 check failed" in printed
+    assert printed.endswith("\n\n1 check failed.\n")
     assert "hush" not in printed
 
 

@@ -43,7 +43,7 @@ def doctor(options: Namespace) -> int:
         for line in rest:
             print(" " * 19 + paint(line, None))
     if failures:
-        print(paint(f"\n{count(failures, 'check')} failed.", "red"))
+        print("\n" + paint(f"{count(failures, 'check')} failed.", "red"))
     return int(failures > 0)
 
 
