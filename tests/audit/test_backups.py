@@ -310,3 +310,16 @@ def test_an_entry_that_committed_late_is_in_a_checkpoint_after_a_restore(
     with closing(sqlite3.connect(tmp_path / "new/ledger.db")) as file, file:
         file.execute("DELETE FROM calls WHERE id = ?", (late.call_id,))
     assert "it was removed" in cli("verify", "--url", url, status=1)
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_an_empty_database_is_not_taken_for_a_ledger(ledger, calls, cli, elsewhere, kind, tmp_path):
+    url = elsewhere[0](kind)
+    if kind == "sqlite":  # as a copy that failed leaves it
+        (tmp_path / "new").mkdir()
+        (tmp_path / "new/ledger.db").touch()
+    assert "no ledger" in cli("restore", "--in-place", "--url", url, status=1)
+    assert "no ledger" in cli("backup", tmp_path / "nothing.db", "--url", url, status=1)
+    assert "The first call makes it" in cli("doctor", "--url", url)
+    cli("backup", tmp_path / "backup.db")
+    cli("restore", tmp_path / "backup.db", "--replace", "--url", url)

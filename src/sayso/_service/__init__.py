@@ -31,8 +31,8 @@ def is_server(url: str) -> bool:
 def ledger_exists(url: str | None) -> bool:
     """False only where opening it would make a new, empty one."""
     location = ledger_url(url)
-    path = location.removeprefix("sqlite:///").partition("?")[0]
-    return not location.startswith("sqlite:///") or Path(path).exists()
+    path = Path(location.removeprefix("sqlite:///").partition("?")[0])
+    return not location.startswith("sqlite:///") or (path.exists() and path.stat().st_size > 0)
 
 
 def connect(

@@ -4,7 +4,8 @@ from .._core.errors import InvalidInput
 from .base import Store
 
 
-def open_store(url: str) -> Store:
+def open_store(url: str, *, creates: bool = True) -> Store:
+    """Unless it `creates`, an empty PostgreSQL raises `NotFound`. Look for a file beforehand."""
     if url.startswith("sqlite:///"):
         from .sqlite import SQLiteStore
 
@@ -15,7 +16,7 @@ def open_store(url: str) -> Store:
         except ImportError as error:
             message = "PostgreSQL needs Sayso's postgres extra, as in: pip install '.[postgres]'"
             raise InvalidInput(message) from error
-        return PostgresStore(url)
+        return PostgresStore(url, creates=creates)
     scheme, is_url, _ = url.partition("://")
     given = f"{scheme}://…" if is_url else url  # a URL may hold a password
     raise InvalidInput(

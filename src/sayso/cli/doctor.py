@@ -13,7 +13,7 @@ import msgspec
 
 from .._channels.settings import load_channels
 from .._channels.status import complaints
-from .._core.errors import Error
+from .._core.errors import Error, NotFound
 from .._network import LOOPBACK_HOSTS
 from .._policy.source import PolicySource
 from .._service import checkup, connect, is_server, ledger_exists, ledger_url, transport_of
@@ -75,7 +75,11 @@ def _ledger(url: str) -> Iterator[Check]:
     if not ledger_exists(url):
         yield warning("ledger", f"There is none at {url} yet. The first call makes it.")
         return
-    store = open_store(url)
+    try:
+        store = open_store(url, creates=False)  # or the ledger's key would be made on this machine
+    except NotFound as error:
+        yield warning("ledger", f"{error} The first call makes it.")
+        return
     is_file = url.startswith("sqlite:///")
     if is_file:
         yield from _guarded("ledger", lambda: checkup.check_file(ledger_file.path_of(url)))

@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from ..._core.errors import InvalidInput, LedgerError
+from ..._core.errors import InvalidInput, LedgerError, NotFound
 from ..._settings import data_folder
 from .. import migrations
 from ..queries import Transaction
@@ -65,7 +65,7 @@ _HINTS: tuple[tuple[type[psycopg.Error] | tuple[type[psycopg.Error], ...], str],
 
 
 class PostgresStore:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, creates: bool = True) -> None:
         try:
             options = conninfo_to_dict(url)
         except psycopg.Error:  # its message would repeat the password
@@ -79,12 +79,13 @@ class PostgresStore:
         self._options: dict[str, Any] = _DEFAULTS | options | {"client_encoding": "UTF8"}
         self._name = f"{options.get('host', 'PostgreSQL')}/{options.get('dbname', '')}"
         self.key_file = data_folder() / "postgres.key"
+        self._creates = creates
         self.clock = Clock()
         self.guesses = Guesses()
         self._reset()
         try:
             self._migrate()
-        except LedgerError:
+        except (LedgerError, NotFound):
             self.close()
             raise
 
@@ -211,6 +212,8 @@ class PostgresStore:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
         tables = {name for (name,) in transaction.select(sql)}
         if "sayso_format" not in tables:
+            if not self._creates:
+                raise NotFound(f"There is no ledger in the database {self._name}.")
             if transaction.select("SHOW server_encoding") != [("UTF8",)]:
                 raise LedgerError(f"The database {self._name} must be made with ENCODING 'UTF8'.")
             return migrations.steps_from(0, self._name, **_DIALECT)
