@@ -323,3 +323,9 @@ def test_an_empty_database_is_not_taken_for_a_ledger(ledger, calls, cli, elsewhe
     assert "The first call makes it" in cli("doctor", "--url", url)
     cli("backup", tmp_path / "backup.db")
     cli("restore", tmp_path / "backup.db", "--replace", "--url", url)
+
+
+def test_a_file_that_was_moved_leaves_no_backup_that_looks_new(calls, cli, elsewhere, tmp_path):
+    cli("move", elsewhere[0]("postgres"))
+    assert "was moved to" in cli("backup", tmp_path / "stale.db", status=1)
+    assert not (tmp_path / "stale.db").exists()

@@ -54,6 +54,8 @@ def back_up(ledger: Ledger, url: str, file: Path, by: str, advance: Advance) -> 
         with ledger_file.opened(draft) as copy:
             if damage := ledger_file.damage(copy):
                 raise LedgerError(f"The backup came out damaged ({damage}), and was not kept.")
+            if moved_to := ledger_file.successor(copy):
+                raise Conflict(f"This ledger was moved to {moved_to}. Back that one up.")
             calls = ledger_file.count(copy, "calls")
             ledger_file.guard_backup(copy)
         _put(draft, file)
