@@ -329,3 +329,15 @@ def test_a_file_that_was_moved_leaves_no_backup_that_looks_new(calls, cli, elsew
     cli("move", elsewhere[0]("postgres"))
     assert "was moved to" in cli("backup", tmp_path / "stale.db", status=1)
     assert not (tmp_path / "stale.db").exists()
+
+
+def test_a_backup_that_the_ledger_cannot_note_says_that_it_was_kept(
+    calls, cli, tmp_path, monkeypatch
+):
+    def refuse(*_, **__):
+        raise sayso.LedgerError("It is read-only.")
+
+    monkeypatch.setattr("sayso._service.changelog.record", refuse)
+    printed = cli("backup", tmp_path / "backup.db", status=1)
+    assert "backup.db is whole" in printed
+    assert "It is read-only." in printed

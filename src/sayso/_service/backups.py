@@ -59,8 +59,11 @@ def back_up(ledger: Ledger, url: str, file: Path, by: str, advance: Advance) -> 
             calls = ledger_file.count(copy, "calls")
             ledger_file.guard_backup(copy)
         _put(draft, file)
-    with ledger.store.write() as writing:
-        changelog.record(writing, "backup_made", by, file=file.name, calls=calls)
+    try:
+        with ledger.store.write() as writing:
+            changelog.record(writing, "backup_made", by, file=file.name, calls=calls)
+    except LedgerError as error:
+        raise LedgerError(f"{file} is whole, but its making was not recorded. {error}") from error
     return Backup(
         file=str(file), calls=calls, size=file.stat().st_size, key_file=str(ledger.keys.path)
     )
