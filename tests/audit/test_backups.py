@@ -341,3 +341,8 @@ def test_a_backup_that_the_ledger_cannot_note_says_that_it_was_kept(
     printed = cli("backup", tmp_path / "backup.db", status=1)
     assert "backup.db is whole" in printed
     assert "It is read-only." in printed
+
+
+def test_a_folder_that_is_missing_is_not_taken_for_a_file_s_name(calls, cli, tmp_path):
+    assert "Nothing can be written" in cli("backup", f"{tmp_path}/backups/", status=1)
+    assert not (tmp_path / "backups").exists()

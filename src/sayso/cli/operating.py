@@ -29,7 +29,7 @@ from .verifying import counted, print_findings
 
 def backup(options: Namespace) -> None:
     url, file = _existing(options.url, "backup"), Path(options.file).expanduser()
-    if file.is_dir():
+    if file.is_dir() or options.file.endswith("/"):
         file /= f"sayso-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     with open_database(url, "backup") as service, Progress("Copying rows") as progress:
         made = backups.back_up(service.ledger, url, file, os_user(), progress.advance)
