@@ -315,3 +315,12 @@ def test_a_question_that_both_sides_scrub_is_asked_once(ledger, gate):
     assert asked.request.message == "Use [secret], and not [secret]?"
     ledger.approve(asked)
     assert gate.resume(held.call_id).value == "ana"
+
+
+@only_sqlite
+def test_a_stream_ends_in_good_order_when_the_ledger_goes_away(ledger, ana, monkeypatch):
+    async def away(_):
+        raise sayso.LedgerError("It is away.")
+
+    monkeypatch.setattr(ledger.app.state.site.feed, "after", away)
+    assert "connected" in ana.get("/events").text

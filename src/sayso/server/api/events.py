@@ -58,25 +58,26 @@ class EventStream(Response):
         agent, clock = self._caller.agent, asyncio.get_running_loop().time
         records = wants_records(self._request)
         # Whatever ends it, the reader comes back with its last id and misses nothing.
-        with contextlib.suppress(TimeoutError, Error), self._feed.following(agent) as bell:
-            await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
-            checked_at = clock()
-            while self._feed.is_open:
-                if clock() - checked_at >= HEARTBEAT:
-                    if not await self._is_still_valid():
-                        break
-                    checked_at = clock()
-                    await write(b": still here\n\n")
-                if frames := await self._feed.after(self._position):
-                    is_private = not agent and any(frame.audience for frame in frames)
-                    if is_private and not await self._is_still_valid():
-                        break
-                    self._position, sight = frames[-1].position, self._caller.sight
-                    for frame in frames:
-                        if sight.includes(frame.agent, frame.audience):
-                            await write(frame.wake_up if records else frame.events)
-                else:
-                    await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
+        with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(Error), self._feed.following(agent) as bell:
+                await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
+                checked_at = clock()
+                while self._feed.is_open:
+                    if clock() - checked_at >= HEARTBEAT:
+                        if not await self._is_still_valid():
+                            break
+                        checked_at = clock()
+                        await write(b": still here\n\n")
+                    if frames := await self._feed.after(self._position):
+                        is_private = not agent and any(frame.audience for frame in frames)
+                        if is_private and not await self._is_still_valid():
+                            break
+                        self._position, sight = frames[-1].position, self._caller.sight
+                        for frame in frames:
+                            if sight.includes(frame.agent, frame.audience):
+                                await write(frame.wake_up if records else frame.events)
+                    else:
+                        await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
             await write(b"", more=False)
 
     async def _is_still_valid(self) -> bool:
