@@ -188,3 +188,15 @@ def test_the_guide_s_example(address, ledger, tmp_path):
             assert program.stdout.readline() == b"Sent 5000 to bob\n"
         finally:
             program.kill()
+
+
+@pytest.mark.parametrize("option", ["key", "chat", "user"])
+def test_a_number_in_place_of_a_name_fails_the_workflow(temporal, gate, transfer, option):
+    async def scenario():
+        async with temporal.worker(gate):
+            handle = await temporal.start(sending(1, **{option: 17}))
+            await asyncio.wait_for(handle.result(), 20)
+
+    with pytest.raises(WorkflowFailureError) as failure:
+        asyncio.run(scenario())
+    assert failure.value.cause.cause.type == "InvalidInput"

@@ -21,11 +21,13 @@ _NO_LIMIT = timedelta(days=3650)  # heartbeats tell whether a tool is still runn
 
 @dataclass(frozen=True)
 class Intent:
-    name: str
+    """The activity checks these. Temporal would retry a failure to decode them for ever."""
+
+    name: Any
     args: Any
-    key: str
-    chat: str
-    user: str | None = None
+    key: Any
+    chat: Any
+    user: Any = None
 
 
 @dataclass(frozen=True)
