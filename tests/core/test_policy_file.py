@@ -149,6 +149,16 @@ def test_a_rule_that_nearly_names_a_tool_is_reported(ledger, caplog):
     assert "names the tool 'db.drop'" in caplog.text
 
 
+@pytest.mark.parametrize("glob", ["bash", "BASH", "ba*"])
+@pytest.mark.parametrize("effect", ["deny", "ask", "allow"])
+def test_only_an_allow_must_have_a_names_letter_case(effect, glob):
+    for names in (f'tool = "{glob}"', f'server = "{glob}"'):
+        policy = f'[[rule]]\nname = "it"\n{names}\neffect = "{effect}"'
+        assert judge(policy, "Bash", server="Bash").rules == (() if effect == "allow" else ("it",))
+    policy = parse_policy(f'[[rule]]\ntool = "{glob}"\neffect = "{effect}"', "p")
+    assert any(policy.misnamed(None, ["Bash"], complete=True)) == (effect == "allow")
+
+
 @pytest.mark.parametrize(("effect", "expected"), [("deny", "deny"), ("allow", "ask")])
 def test_a_deny_in_doubt_does_not_open_what_the_default_shuts(effect, expected):
     policy = f'default = "deny"\n[[rule]]\nwhen = "args.n > 1"\neffect = "{effect}"'

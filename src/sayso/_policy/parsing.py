@@ -130,12 +130,13 @@ class _Reader:
                 index, "budget", "a rule with a budget needs a name, to keep its totals under."
             )
         selectors = {key: values[key] for key in _SELECTORS if key in values}
+        effect = values.get("effect", "deny")
         return Rule(
             name=values.get("name", f"#{index + 1}"),
-            effect=values.get("effect", "deny"),
+            effect=effect,
             line=self._line(index, None),
             selectors=selectors,
-            patterns={key: name_test(globs) for key, globs in selectors.items()},
+            patterns={key: name_test(key, globs, effect) for key, globs in selectors.items()},
             condition=values.get("when"),
             reach=reach,
             expires=values.get("expires"),

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from .._core.commands import Review
@@ -10,7 +9,7 @@ from .._core.denials import Patience
 from .._core.model import Effect, Ruling
 from .budgets import Tally
 from .hearing import Hearing
-from .rules import Rule, Subject
+from .rules import Rule, Subject, name_test
 
 if TYPE_CHECKING:
     from .examples import Example
@@ -62,7 +61,9 @@ class Policy:
                     yield from _nearly_named(rule, server)
                 continue
             globs = rule.selectors.get("tool", ())
-            misfits = [glob for glob in globs if not any(fnmatchcase(t, glob) for t in tools)]
+            misfits = [
+                g for g in globs if not any(map(name_test("tool", (g,), rule.effect), tools))
+            ]
             # A list with no server may be written for the tools of many agents.
             is_shared = len(globs) > 1 and "server" not in rule.selectors
             if is_shared and len(misfits) < len(globs):

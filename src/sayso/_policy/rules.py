@@ -51,10 +51,17 @@ class Rule(NamedTuple):
         return self.condition is None or self.condition.holds(variables)
 
 
-def name_test(globs: tuple[str, ...]) -> Callable[[str], object]:
-    if set("*?[").isdisjoint("".join(globs)):
-        return frozenset(globs).__contains__  # much quicker to make than a regular expression
-    return re.compile("|".join(map(fnmatch.translate, globs))).match
+def name_test(selector: str, globs: tuple[str, ...], effect: Effect) -> Callable[[str], object]:
+    """A deny of `bash` is meant for `Bash` too. An allow must name a tool exactly."""
+    is_any_case = effect != "allow" and selector in ("tool", "server")
+    if not set("*?[").isdisjoint("".join(globs)):
+        flags = re.IGNORECASE if is_any_case else re.NOFLAG
+        return re.compile("|".join(map(fnmatch.translate, globs)), flags).match
+    # A set is much quicker to make than a regular expression.
+    if not is_any_case:
+        return frozenset(globs).__contains__
+    lowered = frozenset(map(str.lower, globs))
+    return lambda name: name.lower() in lowered
 
 
 def variables_of(subject: Subject, arguments: Arguments) -> dict[str, Any]:
