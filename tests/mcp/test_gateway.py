@@ -196,8 +196,18 @@ def test_a_server_that_dies_in_mid_call_gives_unknown(ledger, connect):
     assert "exited with status 3" in client.close()
 
 
+def test_a_secret_that_no_tool_has_is_reported_at_the_start(connect):
+    client = connect("--secret", "n", "--secret", "nn")
+    client.shake_hands()
+    client.call(1, "read")
+    client.read()
+    [warning] = [line for line in client.close().splitlines() if "--secret" in line]
+    assert "--secret nn hides nothing" in warning
+    assert "Did you mean 'n'?" in warning
+
+
 def test_the_policy_binds_and_a_rule_for_no_tool_is_reported_at_the_start(ledger, connect):
-    ledger.set_policy('[[rule]]\nserver = "db"\ntool = ["read", "Write"]\neffect = "deny"')
+    ledger.set_policy('[[rule]]\nserver = "db"\ntool = ["read", "write_"]\neffect = "deny"')
     client = connect("--policy", ledger.policy_file, "--name", "db")
     client.shake_hands()
     assert any(b"Did you mean 'write'?" in line for line in client.process.stderr)

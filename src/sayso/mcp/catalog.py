@@ -98,7 +98,13 @@ class Catalog:
         self._entries, self._tools = entries, {}
         self._settings.claims.note({name: claims_read_only(each) for name, each in entries.items()})
         if entries:
-            self._settings.report_rules(list(entries))
+            arguments = {name for entry in entries.values() for name in _argument_names(entry)}
+            self._settings.report_misnamed(list(entries), arguments)
+
+
+def _argument_names(entry: Any) -> list[str]:
+    properties = wire.dig(entry, "inputSchema", "properties")
+    return list(properties) if isinstance(properties, dict) else []
 
 
 def claims_read_only(entry: Any) -> bool:
@@ -113,8 +119,10 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         entry = {}
     schema = entry.get("inputSchema")
     is_checked = isinstance(schema, dict) and is_usable(schema)
-    description, properties = entry.get("description"), wire.dig(schema, "properties")
-    summary = summary_for_server(name, properties if isinstance(properties, dict) else ())
+    description, summary = (
+        entry.get("description"),
+        summary_for_server(name, _argument_names(entry)),
+    )
     return Tool(
         name=name,
         server=server,

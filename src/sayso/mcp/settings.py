@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from .._core.errors import suggest
 from .._core.model import Request
 from .._gate.notice import warn
 from .._gate.session import Scope, Session
@@ -39,11 +40,19 @@ class Settings:
     def link_to(self, request: Request | None) -> str | None:
         return f"{self.inbox}/requests/{request.id}" if self.inbox and request else None
 
-    def report_rules(self, tools: list[str]) -> None:
-        if not self._has_reported:
-            self._has_reported = True
-            for warning in self.session.service.rule_warnings(self.server, tools, complete=True):
-                warn(visible(warning))
+    def report_misnamed(self, tools: list[str], arguments: set[str]) -> None:
+        """Once, the rules and secrets that name nothing which the server has."""
+        if self._has_reported:
+            return
+        self._has_reported = True
+        warnings = self.session.service.rule_warnings(self.server, tools, complete=True)
+        warnings += [
+            f"--secret {name} hides nothing, as no tool lists it. {suggest(name, arguments)}"
+            for name in self.secret
+            if name not in arguments
+        ]
+        for warning in warnings:
+            warn(visible(warning))
 
 
 def server_name(command: list[str]) -> str:
