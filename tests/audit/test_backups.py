@@ -318,8 +318,17 @@ def test_an_empty_database_is_not_taken_for_a_ledger(ledger, calls, cli, elsewhe
     if kind == "sqlite":  # as a copy that failed leaves it
         (tmp_path / "new").mkdir()
         (tmp_path / "new/ledger.db").touch()
-    assert "no ledger" in cli("restore", "--in-place", "--url", url, status=1)
-    assert "no ledger" in cli("backup", tmp_path / "nothing.db", "--url", url, status=1)
+    for command in (
+        ("restore", "--in-place"),
+        ("backup", tmp_path / "nothing.db"),
+        ("verify",),
+        ("export",),
+        ("erase", "--before", "1d"),
+        ("key", "rotate"),
+    ):
+        assert "no ledger" in cli(*command, "--url", url, status=1)
+    (tmp_path / "team.toml").write_text('[[rule]]\neffect = "ask"\napprovers = "group:ops"')
+    assert "OK: 1 rule" in cli("policy", "check", tmp_path / "team.toml", "--url", url)
     assert "The first call makes it" in cli("doctor", "--url", url)
     cli("backup", tmp_path / "backup.db")
     cli("restore", tmp_path / "backup.db", "--replace", "--url", url)
@@ -346,3 +355,14 @@ def test_a_backup_that_the_ledger_cannot_note_says_that_it_was_kept(
 def test_a_folder_that_is_missing_is_not_taken_for_a_file_s_name(calls, cli, tmp_path):
     assert "Nothing can be written" in cli("backup", f"{tmp_path}/backups/", status=1)
     assert not (tmp_path / "backups").exists()
+
+
+def test_a_newer_backup_is_refused_by_its_own_name(ledger, calls, cli, tmp_path):
+    backup, new = tmp_path / "backup.db", tmp_path / "new.db"
+    cli("backup", backup)
+    with closing(sqlite3.connect(backup)) as file:
+        file.execute("PRAGMA user_version = 99")
+    assert f"{backup} has format 99" in cli(
+        "restore", backup, "--url", f"sqlite:///{new}", status=1
+    )
+    assert not new.exists()

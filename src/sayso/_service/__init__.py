@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._core.errors import InvalidInput
+from .._core.errors import InvalidInput, NotFound
 from .._settings import default_url, env
 from .protocol import Service
 
@@ -28,11 +28,18 @@ def is_server(url: str) -> bool:
     return url.startswith(("https://", "http://"))
 
 
-def ledger_exists(url: str | None) -> bool:
-    """False only where opening it would make a new, empty one."""
+def existing_url(url: str | None) -> str:
+    """As `ledger_url`, but raises `NotFound` where opening it would make a new, empty ledger."""
     location = ledger_url(url)
-    path = Path(location.removeprefix("sqlite:///").partition("?")[0])
-    return not location.startswith("sqlite:///") or (path.exists() and path.stat().st_size > 0)
+    if location.startswith("sqlite:///"):
+        path = Path(location.removeprefix("sqlite:///").partition("?")[0])
+        if not (path.exists() and path.stat().st_size):
+            raise NotFound(f"There is no ledger at {location}.")
+    elif not is_server(location):
+        from .._store import open_store
+
+        open_store(location, creates=False).close()
+    return location
 
 
 def connect(

@@ -14,7 +14,7 @@ from .._core.model import State
 from .._core.record import Record
 from .._core.transitions import WAITING
 from .._receipts.files import sync_folder, take_over_access
-from .._store import ledger_file, open_store
+from .._store import ledger_file, migrations, open_store
 from .._store.sqlite import SQLiteStore
 from . import changelog
 from .ledger import Ledger
@@ -124,6 +124,7 @@ def _prepare(
             raise InvalidInput(f"{file} is not a backup that `sayso backup` made.")
         if damage := ledger_file.damage(backup):
             raise LedgerError(f"{file} is damaged ({damage}). Use another backup.")
+        migrations.refuse_if_newer(str(file), backup.execute("PRAGMA user_version").fetchone()[0])
     _copy_file(file, draft)
     with ledger_file.opened(draft) as copy:
         ledger_file.revive(copy)

@@ -9,13 +9,17 @@ LATEST = 1
 _FORMATS = Path(__file__).parent / "formats"
 
 
-def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
-    """The statements that bring a ledger up to date, in one database's dialect."""
+def refuse_if_newer(ledger: str, version: int) -> None:
     if version > LATEST:
         raise LedgerError(
             f"The ledger {ledger} has format {version}, and this Sayso knows only up to {LATEST}. "
             "Upgrade Sayso. The ledger was not changed."
         )
+
+
+def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
+    """The statements that bring a ledger up to date, in one database's dialect."""
+    refuse_if_newer(ledger, version)
     folders = (_FORMATS / str(n + 1) for n in range(version, LATEST))
     texts = (path.read_text() for folder in folders for path in sorted(folder.glob("*.sql")))
     parts = (part for text in texts for part in re.sub("--.*", "", text).split(";"))

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
 
-from .._core.errors import InvalidInput, NotFound
+from .._core.errors import InvalidInput
 from .._core.model import Call, State
 from .._core.values import canonical
 from .._core.views import call_view, summary_of
@@ -14,7 +14,7 @@ from .._receipts.jws import TrustedKeys
 from .._receipts.period import Period, moment
 from .._receipts.spreadsheet import csv_lines
 from .._receipts.verify import verify_receipt
-from .._service import connect, is_server, ledger_exists, ledger_url, retention, signers
+from .._service import connect, existing_url, is_server, retention, signers
 from .._service.audit import audit_of
 from .._service.changelog import LoggedChange
 from .._service.local import LocalService
@@ -96,8 +96,7 @@ def export(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
     if options.sheet != "calls" and options.format != "csv":
         raise InvalidInput("--sheet goes with --format csv. JSON Lines hold calls and changes.")
-    if not ledger_exists(options.url):
-        raise NotFound(f"There is no ledger at {ledger_url(options.url)}.")
+    existing_url(options.url)
     progress = Progress("Exporting", shown=not sys.stdout.isatty())
     with open_ledger(options) as service, progress:
         lines: Iterator[bytes] = counted(audit_of(service).export(period), progress)
@@ -155,14 +154,12 @@ def erase(options: Namespace) -> int:
 
 def database_url(url: str | None, command: str) -> str:
     """For a command that needs the database itself, and must not make a new one."""
-    location = ledger_url(url)
+    location = existing_url(url)
     if is_server(location):
         raise InvalidInput(
             f"`sayso {command}` works on the database, not through a server. Run it where the "
             "server runs, with the server's SAYSO_URL."
         )
-    if not ledger_exists(location):
-        raise NotFound(f"There is no ledger at {location}.")
     return location
 
 

@@ -16,7 +16,7 @@ from .._channels.status import complaints
 from .._core.errors import Error, NotFound
 from .._network import LOOPBACK_HOSTS
 from .._policy.source import PolicySource
-from .._service import checkup, connect, is_server, ledger_exists, ledger_url, transport_of
+from .._service import checkup, connect, existing_url, is_server, ledger_url, transport_of
 from .._service.checkup import Check, failed, ok, warning
 from .._service.ledger import Ledger
 from .._store import ledger_file, open_store
@@ -72,11 +72,8 @@ def _ledger(url: str) -> Iterator[Check]:
     if is_server(url):
         yield from _guarded("server", lambda: _server(url))
         return
-    if not ledger_exists(url):
-        yield warning("ledger", f"There is none at {url} yet. The first call makes it.")
-        return
     try:
-        store = open_store(url, creates=False)  # or the ledger's key would be made on this machine
+        store = open_store(existing_url(url))  # or the ledger's key would be made on this machine
     except NotFound as error:
         yield warning("ledger", f"{error} The first call makes it.")
         return

@@ -28,7 +28,7 @@ from .verifying import counted, print_findings
 
 
 def backup(options: Namespace) -> None:
-    url, file = _existing(options.url, "backup"), Path(options.file).expanduser()
+    url, file = database_url(options.url, "backup"), Path(options.file).expanduser()
     if file.is_dir() or options.file.endswith("/"):
         file /= f"sayso-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     with open_database(url, "backup") as service, Progress("Copying rows") as progress:
@@ -44,7 +44,7 @@ def backup(options: Namespace) -> None:
 def restore(options: Namespace) -> None:
     aside = None
     if options.in_place:
-        with open_database(_existing(options.url, "restore"), "restore") as service:
+        with open_database(options.url, "restore") as service:
             restored = mark_restored(service.ledger, os_user(), keep_tokens=options.keep_tokens)
     else:
         if is_server(url := ledger_url(options.url)):
@@ -91,13 +91,6 @@ def move(options: Namespace) -> int:
     print("The SQLite file now refuses every write. Start Sayso with SAYSO_URL at the new ledger,")
     print(paint(f"and SAYSO_KEY_FILE={shlex.quote(moved.key_file)}", None))
     return int(not findings.ok)
-
-
-def _existing(url: str | None, command: str) -> str:
-    """Making a ledger in the wrong database would pass for success."""
-    location = database_url(url, command)
-    open_store(location, creates=False).close()
-    return location
 
 
 def _verify(url: str, key_file: Path) -> Findings:

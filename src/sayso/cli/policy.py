@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from .._core.errors import InvalidInput
+from .._core.errors import InvalidInput, NotFound
 from .._core.values import parse
 from .._policy import explaining
 from .._policy.examples import proposal_of, read_trial
@@ -11,7 +11,7 @@ from .._policy.precedents import as_proposed
 from .._policy.source import PolicySource, required_policy
 from .._policy.starter import starter_policy
 from .._policy.workspace import own_files
-from .._service import eligibility, is_server, ledger_exists, ledger_url
+from .._service import eligibility, existing_url, is_server, ledger_url
 from .._service.history import policy_in_force
 from .._service.local import LocalService
 from .._terminal import visible
@@ -50,7 +50,11 @@ def check(options: Namespace) -> None:
 
 def _shortfalls(options: Namespace, policy: Policy) -> list[str]:
     names_people = any(rule.deciders.requirement for rule in policy.rules)
-    if not names_people or is_server(ledger_url(options.url)) or not ledger_exists(options.url):
+    if not names_people or is_server(ledger_url(options.url)):
+        return []
+    try:
+        existing_url(options.url)
+    except NotFound:
         return []
     with open_ledger(options) as service:
         assert isinstance(service, LocalService)

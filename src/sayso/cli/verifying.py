@@ -24,7 +24,7 @@ from .._receipts.findings import Agreement, Findings
 from .._receipts.jws import TrustedKeys, unverified_payload
 from .._receipts.period import ALL_TIME
 from .._receipts.verify import verify_checked, verify_receipt
-from .._service import connect, ledger_exists, ledger_url
+from .._service import connect, existing_url
 from .._service.audit import audit_of
 from .agreements import describe, utc
 from .output import count, paint
@@ -87,12 +87,14 @@ def verify(options: Namespace) -> int:
 def _verify(options: Namespace, shown: _Shown) -> Findings:
     with ExitStack() as stack:
         if options.file is None or options.key is None:
-            if not ledger_exists(options.url):
+            try:
+                url = existing_url(options.url)
+            except NotFound as error:
                 raise NotFound(
-                    f"There is no ledger at {ledger_url(options.url)}. To check a file without "
-                    "one, give the keys that `sayso key` printed: sayso verify FILE --key KEYS"
-                )
-            service = stack.enter_context(closing(connect(options.url, judges=False)))
+                    f"{error} To check a file without one, give the keys that `sayso key` "
+                    "printed: sayso verify FILE --key KEYS"
+                ) from None
+            service = stack.enter_context(closing(connect(url, judges=False)))
         if options.key is None:
             keys = TrustedKeys(service.public_keys())
         else:
