@@ -29,7 +29,7 @@ def test_a_sound_set_up_has_nothing_to_mend(open_ledger, define, doctor, monkeyp
 
 
 def test_it_makes_no_ledger(doctor, tmp_path):
-    assert "There is none" in doctor()["ledger"]
+    assert "There is no ledger" in doctor()["ledger"]
     assert not (tmp_path / "data").exists()
 
 
