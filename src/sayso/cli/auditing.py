@@ -111,7 +111,7 @@ def key(options: Namespace) -> None:
 
 
 def rotate(options: Namespace) -> None:
-    with open_database(options.url, "key rotate") as service:
+    with open_database(database_url(options.url, "key rotate")) as service:
         keys = service.ledger.keys
         new = signers.rotate(service.ledger.store, keys, os_user())
     if options.json:
@@ -125,7 +125,8 @@ def rotate(options: Namespace) -> None:
 
 def erase(options: Namespace) -> int:
     before = moment(options.before, "--before")
-    with open_database(options.url, "erase") as service, Progress("Erasing") as progress:
+    url = database_url(options.url, "erase")
+    with open_database(url) as service, Progress("Erasing") as progress:
         if before > service.now():
             raise InvalidInput("--before is in the future. To erase all that has ended, give 0s.")
         with service.ledger.store.read() as reading:
@@ -163,7 +164,8 @@ def database_url(url: str | None, command: str) -> str:
     return location
 
 
-def open_database(url: str | None, command: str) -> closing[LocalService]:
-    service = connect(database_url(url, command), judges=False)
+def open_database(url: str) -> closing[LocalService]:
+    """`url` is one that `database_url` gave."""
+    service = connect(url, judges=False)
     assert isinstance(service, LocalService)
     return closing(service)

@@ -31,7 +31,7 @@ def backup(options: Namespace) -> None:
     url, file = database_url(options.url, "backup"), Path(options.file).expanduser()
     if file.is_dir() or options.file.endswith("/"):
         file /= f"sayso-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
-    with open_database(url, "backup") as service, Progress("Copying rows") as progress:
+    with open_database(url) as service, Progress("Copying rows") as progress:
         made = backups.back_up(service.ledger, url, file, os_user(), progress.advance)
     if options.json:
         print_json(made)
@@ -44,7 +44,7 @@ def backup(options: Namespace) -> None:
 def restore(options: Namespace) -> None:
     aside = None
     if options.in_place:
-        with open_database(options.url, "restore") as service:
+        with open_database(database_url(options.url, "restore")) as service:
             restored = mark_restored(service.ledger, os_user(), keep_tokens=options.keep_tokens)
     else:
         if is_server(url := ledger_url(options.url)):
@@ -77,7 +77,7 @@ def restore(options: Namespace) -> None:
 
 def move(options: Namespace) -> int:
     url = database_url(options.url, "move")
-    with open_database(url, "move") as service, Progress("Copying and comparing") as progress:
+    with open_database(url) as service, Progress("Copying and comparing") as progress:
         if url.startswith("sqlite:///"):
             progress.total = 2 * backups.rows_in(url)
         moved = backups.move(service.ledger, url, options.target, os_user(), progress.advance)
