@@ -9,10 +9,10 @@ from pathlib import Path
 from .._core.errors import InvalidInput
 from .._service import is_server, ledger_url
 from .._settings import config_folder, env, holds_password, read_token
+from .._store import is_postgres
 
 # Without -P, Python would import from the working folder, where an agent can write.
 _AS_MODULE = ["-P", "-m", "sayso"]
-_DATABASES = ("sqlite:///", "postgresql://", "postgres://")
 
 
 def program() -> list[str]:
@@ -50,7 +50,7 @@ class Launch:
                 "The ledger's URL holds a password, which would be written into the file and "
                 "show in `ps`. Leave it out, and keep it in ~/.pgpass."
             )
-        if not (is_server(self.url) or self.url.startswith(_DATABASES)):
+        if not (is_server(self.url) or is_postgres(self.url) or self.url.startswith("sqlite:///")):
             raise InvalidInput(
                 "That is not a ledger's URL. Give --url sqlite:///FILE, postgresql://HOST/DB or a "
                 "Sayso server's https://HOST."

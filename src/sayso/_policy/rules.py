@@ -11,6 +11,7 @@ from .._core.values import Arguments
 from .approvers import Deciders
 from .budgets import Budget
 from .conditions import Condition
+from .globs import has_wildcard
 from .targets import Reach
 
 Subject = Call | Proposal
@@ -54,7 +55,7 @@ class Rule(NamedTuple):
 def name_test(selector: str, globs: tuple[str, ...], effect: Effect) -> Callable[[str], object]:
     """A deny of `bash` is meant for `Bash` too. An allow must name a tool exactly."""
     is_any_case = effect != "allow" and selector in ("tool", "server")
-    if not set("*?[").isdisjoint("".join(globs)):
+    if any(map(has_wildcard, globs)):
         flags = re.IGNORECASE if is_any_case else re.NOFLAG
         return re.compile("|".join(map(fnmatch.translate, globs)), flags).match
     # A set is much quicker to make than a regular expression.

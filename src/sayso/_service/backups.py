@@ -14,7 +14,7 @@ from .._core.model import State
 from .._core.record import Record
 from .._core.transitions import WAITING
 from .._receipts.files import sync_folder, take_over_access
-from .._store import ledger_file, migrations, open_store
+from .._store import is_postgres, ledger_file, migrations, open_store
 from .._store.sqlite import SQLiteStore
 from . import changelog
 from .ledger import Ledger
@@ -145,7 +145,7 @@ def rows_in(url: str) -> int:
 
 def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -> Moved:
     """Copy all, compare it, and retire the file. Pending and approved calls stay as they are."""
-    if not _is_file(url) or not target_url.startswith(("postgresql://", "postgres://")):
+    if not _is_file(url) or not is_postgres(target_url):
         raise InvalidInput(
             "A move is from SQLite to PostgreSQL, as in: sayso move postgresql://HOST/DB. "
             "For any other way, use sayso backup and sayso restore."

@@ -4,13 +4,17 @@ from .._core.errors import InvalidInput
 from .base import Store
 
 
+def is_postgres(url: str) -> bool:
+    return url.startswith(("postgresql://", "postgres://"))
+
+
 def open_store(url: str, *, creates: bool = True) -> Store:
     """Unless it `creates`, an empty PostgreSQL raises `NotFound`. Look for a file beforehand."""
     if url.startswith("sqlite:///"):
         from .sqlite import SQLiteStore
 
         return SQLiteStore(url)
-    if url.startswith(("postgresql://", "postgres://")):
+    if is_postgres(url):
         try:
             from .postgres import PostgresStore
         except ImportError as error:
