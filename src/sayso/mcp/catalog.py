@@ -119,10 +119,8 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
         entry = {}
     schema = entry.get("inputSchema")
     is_checked = isinstance(schema, dict) and is_usable(schema)
-    description, summary = (
-        entry.get("description"),
-        summary_for_server(name, _argument_names(entry)),
-    )
+    description = entry.get("description")
+    summary = summary_for_server(name, _argument_names(entry))
     return Tool(
         name=name,
         server=server,

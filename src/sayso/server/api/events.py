@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request
@@ -55,30 +56,34 @@ class EventStream(Response):
             async with asyncio.timeout(SLOW_READER):
                 await send({"type": "http.response.body", "body": text, "more_body": more})
 
-        agent, clock = self._caller.agent, asyncio.get_running_loop().time
-        records = wants_records(self._request)
         # Whatever ends it, the reader comes back with its last id and misses nothing.
         with contextlib.suppress(TimeoutError):
-            with contextlib.suppress(Error), self._feed.following(agent) as bell:
-                await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
-                checked_at = clock()
-                while self._feed.is_open:
-                    if clock() - checked_at >= HEARTBEAT:
-                        if not await self._is_still_valid():
-                            break
-                        checked_at = clock()
-                        await write(b": still here\n\n")
-                    if frames := await self._feed.after(self._position):
-                        is_private = not agent and any(frame.audience for frame in frames)
-                        if is_private and not await self._is_still_valid():
-                            break
-                        self._position, sight = frames[-1].position, self._caller.sight
-                        for frame in frames:
-                            if sight.includes(frame.agent, frame.audience):
-                                await write(frame.wake_up if records else frame.events)
-                    else:
-                        await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
+            with contextlib.suppress(Error):
+                await self._follow(write)
             await write(b"", more=False)
+
+    async def _follow(self, write: Callable[[bytes], Awaitable[None]]) -> None:
+        agent, clock = self._caller.agent, asyncio.get_running_loop().time
+        records = wants_records(self._request)
+        with self._feed.following(agent) as bell:
+            await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
+            checked_at = clock()
+            while self._feed.is_open:
+                if clock() - checked_at >= HEARTBEAT:
+                    if not await self._is_still_valid():
+                        break
+                    checked_at = clock()
+                    await write(b": still here\n\n")
+                if frames := await self._feed.after(self._position):
+                    is_private = not agent and any(frame.audience for frame in frames)
+                    if is_private and not await self._is_still_valid():
+                        break
+                    self._position, sight = frames[-1].position, self._caller.sight
+                    for frame in frames:
+                        if sight.includes(frame.agent, frame.audience):
+                            await write(frame.wake_up if records else frame.events)
+                else:
+                    await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
 
     async def _is_still_valid(self) -> bool:
         """It also takes up a change of role or of groups."""
