@@ -187,11 +187,19 @@ def _preview_hash(call: Call, review: Review) -> str | None:
 
 
 def _definition_changes(old: Definition, new: Definition) -> list[str]:
-    return [
+    changes = [
         f"the tool's {trait} changed from {getattr(old, trait)!r} to {getattr(new, trait)!r}"
         for trait in _BINDING_TRAITS
         if getattr(old, trait) != getattr(new, trait)
     ]
+    if old.version == new.version and has_other_code(old, new):
+        changes.append("the tool's code changed")
+    return changes
+
+
+def has_other_code(old: Definition, new: Definition) -> bool:
+    """A call that was stored without a hash of its tool's code has nothing to compare."""
+    return old.code not in (None, new.code)
 
 
 def _guard_changes(old: tuple[GuardVersion, ...], new: tuple[GuardVersion, ...]) -> list[str]:

@@ -69,20 +69,18 @@ class Use(Record, frozen=True, kw_only=True):
     at: datetime
 
 
-def tool_hash(tool: Call | Review) -> str:
+def tool_hash(tool: Call | Review, *, with_code: bool = True) -> str:
     """All that a claim would hold against an approval of this tool."""
     traits = tool.definition
     guards = [(guard.name, guard.version) for guard in tool.guards]
-    return digest(
-        [
-            tool.schema_hash,
-            traits.version,
-            traits.secret,
-            traits.idempotent,
-            traits.resumable,
-            guards,
-        ]
-    )
+    flags = [traits.idempotent, traits.resumable]
+    code = [traits.code] if traits.code and with_code else []
+    return digest([tool.schema_hash, traits.version, traits.secret, *flags, guards, *code])
+
+
+def is_for_tool(grant: Grant, call: Call) -> bool:
+    """A grant from a ledger of format 1 knows nothing of its tool's code."""
+    return grant.tool_hash in (tool_hash(call), tool_hash(call, with_code=False))
 
 
 def as_of(grant: Grant, now: datetime) -> Grant:

@@ -58,6 +58,7 @@ class Definition(Record, frozen=True, kw_only=True, omit_defaults=True):
     """A tool as its author declared it, apart from its schema."""
 
     version: str | None = None
+    code: str | None = None  # a hash of its function, where it declares no version
     summary: str | None = None
     secret: tuple[str, ...] = ()
     expires: float | None = None

@@ -12,6 +12,7 @@ from .._core.values import clip, label, remark
 from .._policy.conditions import Condition
 from .context import AsyncContext, Context
 from .guards import Check, Guard, ToolCall
+from .source import code_hash
 from .tool import Tool
 
 ByName = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
@@ -56,7 +57,7 @@ def function_tool(
         is_async=is_async,
         takes_context=binder.context_type is not None,
         description=clip(inspect.getdoc(function) or "", 1000) or None,
-        **declared(name, options, binder.names, binder.secret),
+        **declared(name, options, binder.names, binder.secret, function),
     )
     return tool, binder.signature, binder.by_name
 
@@ -74,9 +75,16 @@ def secret_of(options: ToolOptions) -> tuple[str, ...]:
 
 
 def declared(
-    name: str, options: ToolOptions, names: list[str] | None, secret: tuple[str, ...]
+    name: str,
+    options: ToolOptions,
+    names: list[str] | None,
+    secret: tuple[str, ...],
+    function: Callable[..., Any] | None = None,
 ) -> dict[str, Any]:
-    """The fields of a `Tool` that its options set. `names` are its arguments, if known."""
+    """The fields of a `Tool` that its options set. `names` are its arguments, if known.
+
+    `function` is the user's own code. Unless the options give a version, that is compared instead.
+    """
     for argument in secret:
         if names is not None and argument not in names:
             hint = suggest(argument, names)
@@ -87,7 +95,7 @@ def declared(
     if not isinstance(guards, Iterable):
         raise InvalidInput("guards must be a list, as in guards=[check].")
     return {
-        "definition": _definition(options, names, secret),
+        "definition": _definition(options, names, secret, function),
         "ask": _ask(options.get("ask")),
         "guards": tuple(each if isinstance(each, Guard) else Guard(each) for each in guards),
         "preview": preview,
@@ -105,7 +113,10 @@ def _check_function(function: Callable[..., Any]) -> None:
 
 
 def _definition(
-    options: ToolOptions, names: list[str] | None, secret: tuple[str, ...]
+    options: ToolOptions,
+    names: list[str] | None,
+    secret: tuple[str, ...],
+    function: Callable[..., Any] | None,
 ) -> Definition:
     if summary := remark(options.get("summary"), "summary"):
         check_template(summary, names)
@@ -115,6 +126,7 @@ def _definition(
             raise InvalidInput(f"{flag} must be True or False.")
     return Definition(
         version=None if version is None else label(str(version), "version"),
+        code=code_hash(function) if function and version is None else None,
         summary=summary,
         secret=secret,
         expires=None if expires is None else seconds(expires, "expires"),

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
@@ -24,6 +24,7 @@ from .orders import StandingOrders
 from .outcome import Outcome
 from .passes import Ran, use_pass
 from .session import Scope, Session
+from .source import is_redefinition
 from .submitting import submit
 from .tool import Tool
 from .twins import async_twin
@@ -69,7 +70,8 @@ class Gate(StandingOrders):
         self._session = Session(url, policy=policy, agent=agent, token=token, lease=lease)
         self._service = self._session.service
         self._tools: dict[str, Tool] = {}
-        self._sources: dict[str, object] = {}
+        self._functions: dict[str, Callable[..., Any]] = {}
+        self._as_text: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     @overload
     def tool(
@@ -97,27 +99,51 @@ class Gate(StandingOrders):
         if function is None:
             return functools.partial(self.tool, **options)
         tool, signature, by_name = function_tool(function, options)
-        self._register(tool, function, named=bool(options.get("name")))
+        self._register(tool, function)
 
         def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome | Ran]:
             given, scope = by_name(args, kwargs), self._session.scope.get()
             attempt = Attempt(self._session, lambda _: tool, self._wait)
             return use_pass(tool, given) or attempt.run(tool.name, given, None, scope)
 
-        def gated(*args: Any, **kwargs: Any) -> Any:
-            return drive(call(args, kwargs)).value
+        def wrap(result_of: Callable[[Outcome | Ran], Any]) -> Any:
+            def gated(*args: Any, **kwargs: Any) -> Any:
+                return result_of(drive(call(args, kwargs)))
 
-        async def agated(*args: Any, **kwargs: Any) -> Any:
-            return (await adrive(call(args, kwargs))).value
+            async def agated(*args: Any, **kwargs: Any) -> Any:
+                return result_of(await adrive(call(args, kwargs)))
 
-        wrapper: Any = functools.wraps(function)(agated if tool.is_async else gated)
-        wrapper.__signature__ = signature
-        wrapper.__annotations__ = {
-            name: annotation
-            for name, annotation in getattr(function, "__annotations__", {}).items()
-            if name in signature.parameters or name == "return"
-        }
-        return wrapper
+            wrapper: Any = functools.wraps(function)(agated if tool.is_async else gated)
+            wrapper.__signature__ = signature
+            wrapper.__annotations__ = {
+                name: annotation
+                for name, annotation in getattr(function, "__annotations__", {}).items()
+                if name in signature.parameters or name == "return"
+            }
+            return wrapper
+
+        direct, as_text = wrap(lambda ended: ended.value), wrap(lambda ended: ended.message)
+        as_text.__signature__ = signature.replace(return_annotation=str)
+        as_text.__annotations__["return"] = str
+        self._as_text[direct] = as_text
+        return direct
+
+    @overload
+    def for_model(
+        self, tool: Callable[P, Coroutine[Any, Any, Any]], /
+    ) -> Callable[P, Coroutine[Any, Any, str]]: ...
+    @overload
+    def for_model(self, tool: Callable[P, Any], /) -> Callable[P, str]: ...
+
+    def for_model(self, tool: Callable[..., Any], /) -> Callable[..., Any]:
+        """A gated function that returns the text for the model, for a framework with no adapter.
+
+        The text is the result, led by any edit that a person made. If the call did not succeed,
+        the text says why, and nothing is raised.
+        """
+        if tool not in self._as_text:
+            raise InvalidInput("for_model takes a function that this gate's `tool` returned.")
+        return self._as_text[tool]
 
     @contextmanager
     def scope(self, *, user: str | None = None, chat: str | None = None) -> Iterator[None]:
@@ -297,16 +323,13 @@ class Gate(StandingOrders):
             )
         return self._tools[name]
 
-    def _register(self, tool: Tool, function: Any, *, named: bool) -> None:
-        """Defining a tool again replaces it. Taking another's name by accident is an error."""
-        source = (
-            function.__module__,
-            getattr(function, "__qualname__", None),
-            id(getattr(function, "__self__", None)),
-        )
-        if not named and self._sources.get(tool.name, source) != source:
-            raise InvalidInput(f"This gate has another tool called {tool.name!r}. Pass name=.")
-        self._tools[tool.name], self._sources[tool.name] = tool, source
+    def _register(self, tool: Tool, function: Callable[..., Any]) -> None:
+        """A name stands for one function, or a call could be resumed into another's."""
+        if not is_redefinition(self._functions.get(tool.name, function), function):
+            raise InvalidInput(
+                f"This gate has another tool called {tool.name!r}. Give each its own name=."
+            )
+        self._tools[tool.name], self._functions[tool.name] = tool, function
         for warning in self._service.rule_warnings(None, [tool.name], complete=False):
             warn(warning)
 

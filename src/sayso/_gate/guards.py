@@ -5,12 +5,12 @@ import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from types import CodeType
 from typing import Any
 
 from .._core.errors import InvalidInput
 from .._core.model import GuardVersion
 from .._core.values import hash_text, label
+from .source import describe_code
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,15 +82,5 @@ def _source_hash(code: Any) -> str:
         source = inspect.cleandoc("\n" + inspect.getsource(code))
     except (OSError, TypeError):  # typed at a prompt, or built in
         function = code.__call__ if isinstance(code, type) else code
-        source = _describe(getattr(function, "__code__", code.__qualname__))
+        source = describe_code(getattr(function, "__code__", code.__qualname__))
     return hash_text(source)[:12]
-
-
-def _describe(constant: object) -> str:
-    """A text for compiled code that is the same in every process."""
-    if isinstance(constant, CodeType):
-        constants = [_describe(each) for each in constant.co_consts]
-        return repr((constant.co_code, constant.co_names, constants))
-    if isinstance(constant, frozenset):
-        return repr(sorted(map(_describe, constant)))
-    return repr(constant)

@@ -9,6 +9,7 @@ from .._core.errors import InvalidInput
 from .._core.values import same
 from .context import AsyncContext, Context, Entry
 from .effects import Flow, Invoke
+from .results import to_text
 from .tool import Bound, Tool
 
 _open: dict[int, "Pass"] = {}
@@ -16,6 +17,11 @@ _open: dict[int, "Pass"] = {}
 
 class Ran(NamedTuple):
     value: Any
+
+    @property
+    def message(self) -> str:
+        """The adapter that issued the pass tells the model of any edit."""
+        return self.value if isinstance(self.value, str) else to_text(self.value)
 
 
 class Pass:

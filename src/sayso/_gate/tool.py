@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .._core.claiming import has_other_code
 from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput, describe
 from .._core.model import Call, Definition, GuardVersion, Origin
@@ -110,7 +111,8 @@ class Tool:
     def differs_from(self, call: Call) -> bool:
         """Whether a claim is sure to find that this is no longer the tool that was approved."""
         now = (self.guard_versions, self._schema_hash, self.definition.version)
-        return now != (call.guards, call.schema_hash, call.definition.version)
+        then = (call.guards, call.schema_hash, call.definition.version)
+        return now != then or has_other_code(call.definition, self.definition)
 
     def blank_review(self, arguments: Arguments, invalid: str | None = None) -> Review:
         return Review(

@@ -54,7 +54,7 @@ def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) ->
     for (record,) in rows:
         grant = _decode(record)
         try:
-            if grant.tool_hash != grants.tool_hash(call):
+            if not grants.is_for_tool(grant, call):
                 end(transaction, grant.id, "outdated", None)
             elif may_answer and answer(transaction, change, grant):
                 return []
@@ -82,7 +82,7 @@ def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
 def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str, Decimal] | None:
     if grant.state != "live" or (spent := covers(grant, call)) is None:
         return None
-    if grant.tool_hash != grants.tool_hash(call):
+    if not grants.is_for_tool(grant, call):
         return None
     revoked_at = directory.find_or_stranger(transaction, grant.by).revoked_at
     if revoked_at and grant.created_at <= revoked_at:

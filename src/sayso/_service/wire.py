@@ -33,6 +33,7 @@ class ToolBody(Body, frozen=True, kw_only=True):
     """A tool's definition. A change to it voids open approvals."""
 
     version: Label | None = None
+    code: Annotated[Label | None, Meta(description="A hash of the tool's code.")] = None
     summary: Text | None = None
     secret: Labels = ()
     expires: Seconds | None = None

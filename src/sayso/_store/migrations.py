@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._core.errors import LedgerError
 
-LATEST = 1
+LATEST = 2
 _FORMATS = Path(__file__).parent / "formats"
 
 
