@@ -83,3 +83,30 @@ def test_a_chat_s_turn_stays_for_a_pause_to_be_lifted(ledger, gate, transfer, ef
         eventually(lambda: any(each.pause for each in service.calls()))
     ledger.person("ana").unpause(by="ana")
     assert (turn.result(60).needs_model, effects) == (True, [(1, "bob")])
+
+
+@pytest.mark.parametrize(
+    "scope", [{"agent": "Default"}, {"agent": "default "}, {"tool": "refund, TRANS*"}]
+)
+def test_a_name_pauses_as_people_type_it(ledger, gate, transfer, effects, scope):
+    ledger.person("ana").pause(by="ana", **scope)
+    assert (gate.run("transfer", {"amount": 5}).state, effects) == ("approved", [])
+
+
+def test_a_misspelt_name_is_refused_with_the_near_one(ledger, gate, transfer):
+    gate.run("transfer", {"amount": 5})
+    with pytest.raises(sayso.InvalidInput, match="Did you mean 'transfer'"):
+        ledger.person("ana").pause(tool="tranfser", by="ana")
+    assert ledger.person("ana").pause(tool="tranfser*", by="ana")
+
+
+def test_each_persons_pause_stands_until_it_is_lifted(ledger, gate, transfer, effects):
+    for name in ("ana", "ben"):
+        ledger.person(name).pause(by=name)
+    held = gate.run("transfer", {"amount": 5})
+    assert ledger.person("ana").unpause(by="ana").by == "ana"
+    with pytest.raises(sayso.NotFound):
+        ledger.person("ana").unpause(by="ana", made_by="ana")
+    assert (gate.resume(held.call_id).state, effects) == ("approved", [])
+    ledger.person("ben").unpause(by="ben")
+    assert gate.resume(held.call_id).value == "sent 5"

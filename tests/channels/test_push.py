@@ -49,7 +49,8 @@ class Phone:
         claims = jwt.decode(token, ECKey.import_key(place), ["ES256"]).claims
         assert claims["aud"] == self._service.url
         assert 0 < claims["exp"] - time.time() <= 86400
-        assert claims["sub"].startswith("https://")
+        # Apple refuses a subject that is an address or a name with no domain.
+        assert re.fullmatch(r"(https://|mailto:\w+@)[\w.-]+\.[a-z]+", claims["sub"])
         assert posted.headers["content-encoding"] == "aes128gcm"
         assert int(posted.headers["ttl"]) > 0
         assert len(posted.body) <= 4096
@@ -198,3 +199,20 @@ def test_a_failure_shows_in_the_inbox(visit, endpoint, hold, ledger, service):  
     row.get_by_role("button", name="Test").click()
     expect(row).to_contain_text("Working")
     assert [each.json["type"] for each in endpoint.posts] == [*["request.created"] * 2, "test"]
+
+
+def test_a_push_services_reason_is_passed_on(post, pushes, hold, service):
+    pushes.answer = lambda _: (403, {}, '{"reason":"BadJwtToken"}')
+    subscribe(post, service, "ana", Phone(pushes, "ana"))
+    hold()
+    eventually(lambda: "(BadJwtToken)" in (status(service, "push").complaint or ""))
+
+
+def test_revoking_a_spare_token_keeps_the_phone(ledger, post, pushes, service):
+    subscribe(post, service, "ana", Phone(pushes, "ana"))
+    service.revoke_token(service.create_token("ana", "approver", None, "token").id)
+    assert select(service, "SELECT person FROM devices") == [("ana",)]
+    service.revoke_token(
+        service.tokens.authenticate(ledger.token_of("ana", "approver"), "token").id
+    )
+    assert select(service, "SELECT person FROM devices") == []

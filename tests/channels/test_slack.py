@@ -174,6 +174,18 @@ def test_slack_s_failures_are_waited_out(slack, send, hold, service):
     eventually(lambda: status(service, "slack").complaint is None)
 
 
+def test_a_restricted_room_holds_up_no_direct_message(slack, send, hold, service):
+    restricted = json.dumps({"ok": False, "error": "restricted_action"})
+    answer = slack.api.answer
+    slack.api.answer = lambda call: (
+        (200, {}, restricted) if b"C0ROOM" in call.body else answer(call)
+    )
+    send(slack.settings(f"{ROOM}\ndirect = true"), first_retry=60, longest_retry=60)
+    hold()
+    assert slack.message_to("U0ANA")
+    assert select(service, "SELECT paused_until FROM channels WHERE name = 'slack'") == [(0,)]
+
+
 @pytest.mark.parametrize("is_warned", [False, True])
 def test_one_socket_serves_an_app_and_is_opened_again(slack, send, hold, service, is_warned):
     send(slack.settings(ROOM) + slack.settings('name = "quiet"\nchannel = "C0TWO"\nprivate = true'))

@@ -29,7 +29,8 @@ def test_a_whole_call(ledger, agent, ana, hold):
     assert error(agent.post(f"{path}/claim")) == (409, "conflict")
     assert agent.get(path, params={"wait": 0.05}).json()["state"] == "pending"
     waiting = in_background(agent.get, path, params={"wait": 60})
-    decided = ana.post(decision(call), json=APPROVE | {"arguments": {"amount": 9}, "by": "boss"})
+    assert error(ana.post(decision(call), json=APPROVE | {"by": "boss"})) == (400, "invalid_input")
+    decided = ana.post(decision(call), json=APPROVE | {"arguments": {"amount": 9}})
     assert decided.json()["decisions"][0]["by"] == "ana"
     assert waiting.result(30).json()["state"] == "approved"
 

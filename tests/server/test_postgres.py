@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -6,6 +7,7 @@ import pytest
 
 import sayso
 from sayso._core import ending
+from sayso._service.signers import open_keys
 from sayso._store import open_store
 from tests.support import eventually, in_background
 
@@ -241,3 +243,19 @@ def test_a_password_that_was_not_escaped_stays_out_of_the_error(password, monkey
     with pytest.raises(sayso.InvalidInput, match="%40") as refusal:
         open_store(f"postgresql://ana:{password}@127.0.0.1/sayso")
     assert "tail" not in str(refusal.value)
+
+
+def test_those_who_lose_the_race_to_open_a_new_ledger_make_no_key(postgres, tmp_path, monkeypatch):
+    url, everyone_has_looked = postgres.new_ledger(), threading.Barrier(3)
+    stores = [open_store(url) for _ in range(3)]
+
+    def open_from(store, home):
+        store.key_file, write = tmp_path / home / "ledger.key", store.write
+        store.write = lambda: (everyone_has_looked.wait(30), write())[1]
+        with closing(store):
+            return open_keys(store)
+
+    openings = [in_background(open_from, store, f"home{n}") for n, store in enumerate(stores)]
+    problems = [str(error) for each in openings if (error := each.exception(30))]
+    assert len(list(tmp_path.glob("*/ledger.key"))) == 1
+    assert ["first opened the ledger made its key" in each for each in problems] == [True, True]

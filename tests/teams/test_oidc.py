@@ -1,5 +1,6 @@
 """Signing in through a real OpenID Connect provider, which insists on PKCE."""
 
+import httpx
 import pytest
 
 import sayso
@@ -139,3 +140,35 @@ def test_a_provider_that_is_away_or_misnamed_is_explained(ledger, site):
     assert (reply.status_code, "ConnectError" in reply.text) == (502, True)
     with pytest.raises(sayso.InvalidInput, match="must be like https"):
         OIDC(issuer="http://login.example.com", client_id="sayso")
+
+
+ENTRA = {"tid": "9188040d", "upn": "Ana@corp.example"}
+
+
+def test_entra_id_names_a_member_by_their_sign_in_name(sign_in, provider, site):
+    def entra(account, **claims):
+        body = {"email": "boss@corp.example", "groups": ["finance"], "forge": ENTRA | claims}
+        httpx.put(f"{provider.issuer}/accounts/{account}", json=body, verify=False)
+        client = site()
+        return client.get(callback_url(client, account)), client.get("/api/v1/session").json()
+
+    assert entra("member")[1]["name"] == "ana@corp.example"
+    assert "--oidc-name-claim" in entra("guest", idp="live.com")[0].text
+
+
+def test_groups_that_were_left_out_are_not_taken_for_none(team, sign_in):
+    first = sign_in("ana", "finance")
+    overage = {"_claim_names": {"groups": "src1"}}
+    assert "too many" in sign_in("ana", groups=None, forge=overage).answer.text
+    assert first.get("/").status_code == 200
+    assert [person.all_groups for person in team.people.everyone()] == [("finance",)]
+
+
+def test_an_invited_name_and_its_account_at_the_provider_fill_one_seat(ledger, team, sign_in, hold):
+    team.add(ana="finance")
+    sign_in("ana", "finance", preferred_username="ana")
+    ledger.set_policy(rule("quorum = 2"))
+    held = hold()
+    ledger.approve(held, by="ana")
+    with pytest.raises(sayso.Conflict, match="already approved"):
+        ledger.approve(held, by="ana@example.com")

@@ -20,6 +20,7 @@ class Device(Record, frozen=True, kw_only=True):
     auth: bytes
     contact: str  # the inbox's address when it subscribed
     created_at: datetime
+    credential: str | None = None  # the id of the session that it subscribed in
 
 
 def devices(transaction: Transaction, person: str) -> list[Device]:

@@ -5,12 +5,12 @@ writes only if no other sender got there first.
 """
 
 from datetime import datetime
-from fnmatch import fnmatchcase
 
 import msgspec
 
 from .._core import timetable
 from .._core.model import Request, RequestState
+from .._core.pauses import fits
 from .._service.directory import Person
 from .._store.base import Store
 from .._store.queries import Transaction
@@ -173,4 +173,4 @@ class _Plan:
 
 
 def _matches(globs: tuple[str, ...], name: str) -> bool:
-    return not globs or any(fnmatchcase(name, glob) for glob in globs)
+    return not globs or any(fits([name], glob) for glob in globs)

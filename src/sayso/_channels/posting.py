@@ -1,5 +1,6 @@
 """One HTTP POST, with each way of failing turned into what the outbox should do next."""
 
+import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal
@@ -20,7 +21,8 @@ _HINTS = {
 class Poster:
     """`fault` is whom a failure holds up: all who share the host, or only this recipient."""
 
-    def __init__(self, fault: Literal["channel", "recipient"] = "channel") -> None:
+    def __init__(self, fault: Literal["channel", "recipient"] = "channel", hint: str = "") -> None:
+        self._hints = _HINTS | {401: hint, 403: hint} if hint else _HINTS
         self._fault = fault
         self._client: httpx.Client | None = None
 
@@ -34,9 +36,8 @@ class Poster:
             with self._client.stream("POST", url, content=body, headers=headers) as reply:
                 # Reading a reply keeps the connection open, but a reply may be endless.
                 length = reply.headers.get("content-length", "")
-                if reply.status_code == 204 or 0 < len(length) <= 4:
-                    for _ in reply.iter_raw():
-                        pass
+                is_short = reply.status_code == 204 or 0 < len(length) <= 4
+                said = b"".join(reply.iter_raw()) if is_short else b""
         except httpx.TimeoutException:
             raise Undelivered(f"No answer within {TIMEOUT:g} s.", fault=self._fault) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -45,8 +46,13 @@ class Poster:
         status = reply.status_code
         if reply.is_success or status in accept:
             return status
-        hint = "Give the URL that it redirects to." if reply.is_redirect else _HINTS.get(status, "")
-        problem = f"It answered {status} {httpx.codes.get_reason_phrase(status)}. {hint}".rstrip()
+        hint = (
+            "Give the URL that it redirects to." if reply.is_redirect else self._hints.get(status)
+        )
+        # Only a one-word code is passed on, as free text could repeat a token or the URL.
+        code = re.search(rb'"reason" *: *"([A-Za-z]{1,40})"', said)
+        answer = httpx.codes.get_reason_phrase(status) + (f" ({code[1].decode()})" if code else "")
+        problem = f"It answered {status} {answer}. {hint or ''}".rstrip()
         if status in (400, 413, 422):
             raise Undelivered(problem, fault="notice")
         wait = retry_after(reply.headers.get("retry-after"))

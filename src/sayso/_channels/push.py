@@ -5,6 +5,7 @@ import hashlib
 import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
@@ -28,6 +29,8 @@ _SERVICES = re.compile(
     r"|[a-z0-9-]+\.push\.apple\.com|[a-z0-9-]+\.notify\.windows\.com)"
 )
 _ORIGIN = re.compile(r"https?://[^/?#]+")
+_PRIVATE = ("localhost", "local", "internal", "lan", "home", "arpa", "test", "invalid")
+_NO_CONTACT = "mailto:sayso@example.com"  # a name that is reserved, so it reaches nobody
 _LONGEST = 1500  # bytes of text, which may double as JSON, in a record of 4,096
 
 
@@ -43,7 +46,9 @@ class Push(Channel):
         self._services = [each.rstrip("/") for each in section.names("services")]
         if not all(_ORIGIN.fullmatch(each) and is_web_url(each) for each in self._services):
             raise section.error("services", 'write each service like "https://push.example.com".')
-        self._poster = Poster("recipient")
+        self._poster = Poster(
+            "recipient", hint='If it refuses the token, set contact = "mailto:YOUR ADDRESS".'
+        )
 
     @functools.cached_property
     def vapid(self) -> "Vapid":
@@ -54,7 +59,15 @@ class Push(Channel):
         return Vapid(self.service.ledger.keys.derive(b"web push"))
 
     def subscribe(
-        self, person: str, endpoint: str, p256dh: str, auth: str, *, label: str, origin: str
+        self,
+        person: str,
+        endpoint: str,
+        p256dh: str,
+        auth: str,
+        *,
+        label: str,
+        origin: str,
+        credential: str | None = None,
     ) -> str:
         from .push_crypto import browser_key
 
@@ -80,6 +93,7 @@ class Push(Channel):
                 point=point,
                 auth=secret,
                 contact=origin,
+                credential=credential,
                 created_at=writing.now(),
             )
             devices.add(writing, device)
@@ -100,7 +114,9 @@ class Push(Channel):
         now = datetime.now(UTC)
         life = max(((each.expires_at - now).total_seconds() for each in notice.requests), default=0)
         headers = {
-            "Authorization": self.vapid.authorization(origin, self._contact or device.contact),
+            "Authorization": self.vapid.authorization(
+                origin, self._contact or _subject(device.contact)
+            ),
             "Content-Encoding": "aes128gcm",
             "Content-Type": "application/octet-stream",
             "TTL": str(int(min(max(life, 60), 28 * 86400))),
@@ -125,3 +141,10 @@ class Push(Channel):
 
     def close(self) -> None:
         self._poster.close()
+
+
+def _subject(inbox: str) -> str:
+    """Who sends, where no `contact` is set. Apple refuses a subject that is not a public name."""
+    host = urlsplit(inbox).hostname or ""
+    ending = host.rpartition(".")[2]
+    return inbox if "." in host and ending.isalpha() and ending not in _PRIVATE else _NO_CONTACT

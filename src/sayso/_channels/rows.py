@@ -1,10 +1,12 @@
 """Statements about many rows, in few round trips."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+from .._core.credentials import masked_request
 from .._core.model import Request
-from .._store.queries import Transaction
+from .._store.queries import DamagedRecord, Transaction
 
 _CHUNK = 100
 
@@ -25,7 +27,13 @@ def change_all(
 
 
 def requests_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, Request]:
-    return {each: found for each in dict.fromkeys(ids) if (found := transaction.request(each))}
+    """As notices may show them: with credentials masked, and without any that are damaged."""
+    requests = {}
+    for request_id in dict.fromkeys(ids):
+        with suppress(DamagedRecord):
+            if request := transaction.request(request_id):
+                requests[request_id] = masked_request(request)
+    return requests
 
 
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:

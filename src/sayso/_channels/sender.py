@@ -39,11 +39,15 @@ class Sender:
         self._held_until = 0.0  # by this process's clock, and well before the ledger's lease ends
         self._has_announced = False
         self._next = {"renew": 0.0, "sweep": 0.0, "tidy": 0.0}
+        self._starting = threading.Lock()  # taken once, and never released
         self._stopping = threading.Event()
         self._bells = {name: threading.Event() for name in self.channels}
         self._threads: dict[str, threading.Thread] = {}
 
     def start(self) -> None:
+        """Starting it again does nothing."""
+        if not self._starting.acquire(blocking=False):
+            return
         self._attempt(self._renew)  # so that a request made right after the start is not missed
         self._spawn("", self._supervise)
         listeners = {each.hears_as: each for each in self.channels.values() if each.hears_as}
@@ -116,7 +120,7 @@ class Sender:
         started, lease = time.monotonic(), self._timing.lease
         self._next["renew"] = started + lease / 3
         try:
-            if in_use := self._in_use():
+            if in_use := self.in_use():
                 with self._store.write() as writing:
                     is_first = not self._has_announced
                     held = leases.renew(writing, in_use, self._id, lease, is_first=is_first)
@@ -126,7 +130,7 @@ class Sender:
             self.refresh()
             raise
 
-    def _in_use(self) -> list[Channel]:
+    def in_use(self) -> list[Channel]:
         """Until someone turns push on, it costs a ledger nothing."""
         with self._store.read() as reading:
             has_push = reading.select(

@@ -71,3 +71,4 @@ class Decision(Record, frozen=True, kw_only=True):
     grant: str | None = None  # the standing approval that answered; `by` is then its maker
     groups: tuple[str, ...] = ()  # those of the person's groups that the request names
     passkey: Assertion | None = None
+    credential: str | None = None  # the id of the token or session that it was given with

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from . import credentials
 from .errors import Conflict
 from .model import Call, Event, Question, Request, RequestState, State
 from .summary import summarize
@@ -21,6 +22,7 @@ _ONLY_FOR_RUNS: dict[str, Any] = {
     "sealed": {},
     "steps": (),
 }
+_FREE_TEXT = ("reason", "message", "error", "changes")
 
 
 class Change:
@@ -68,6 +70,9 @@ class Change:
         self, kind: str, state: State, data: dict[str, Any], fields: dict[str, Any]
     ) -> None:
         call = self.call
+        if kind != "allowed":
+            # An event can't be changed later, and an error or a question may repeat an argument.
+            data = data | {name: self._masked(data[name]) for name in _FREE_TEXT if data.get(name)}
         event = Event(
             call_id=call.id,
             number=call.version + 1,
@@ -80,6 +85,10 @@ class Change:
         text = _encode(event).decode()
         self.events.append(text)
         self.call = replace(call, version=event.number, head=hash_text(text), **fields)
+
+    def _masked(self, text: str | tuple[str, ...]) -> Any:
+        value = list(text) if isinstance(text, tuple) else text
+        return credentials.without(value, credentials.of_call(self.call))
 
     def save_request(self, request: Request) -> None:
         self.requests[request.id] = request

@@ -69,6 +69,7 @@ class Vote(Record, frozen=True, kw_only=True):
     arguments: Arguments | None = None
     payload: Any | UnsetType = UNSET
     authentication: str | None = None  # how `by` is known, where a server checked it
+    credential: str | None = None  # the id of the token or session that it came with
     evidence: dict[str, Any] | None = None  # what proves that, such as a passkey's assertion
 
 

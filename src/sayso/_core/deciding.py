@@ -11,7 +11,7 @@ from .change import Change
 from .commands import Vote
 from .errors import Conflict, Forbidden, InvalidInput
 from .model import Request, RequestState, Ruling
-from .quorum import Voter, is_barred, is_eligible, may_count, missing
+from .quorum import Voter, is_barred, is_eligible, is_same_person, may_count, missing
 from .rulings import describe_needs, strictest
 from .timetable import asked_at
 from .values import Arguments, clip, digest
@@ -60,6 +60,7 @@ def decide(
     voter: Voter,
     standing: Standing,
     authentication: str,
+    credential: str | None = None,
     reason: str | None = None,
     edit: Edit | None = None,
     payload: Any = None,
@@ -89,6 +90,7 @@ def decide(
         payload=payload,
         groups=tuple(group for group in voter.groups if GROUP + group in named),
         passkey=passkey,
+        credential=credential,
     )
     if edit and missing(requirements, [voter]):
         request = _ask_about_edit(change, request, decision)
@@ -148,8 +150,7 @@ def _count(
         is_short = missing(change.call.ruling.requirements, [*before, voter])
         # A second yes is no second vote, but it may add the passkey that the first lacked.
         if is_short and any(
-            each.identity == voter.identity and each.has_passkey >= voter.has_passkey
-            for each in before
+            is_same_person(each, voter) and each.has_passkey >= voter.has_passkey for each in before
         ):
             raise Conflict(
                 f"{voter.name} has already approved request {request.id}. "

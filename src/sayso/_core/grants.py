@@ -42,6 +42,7 @@ class Grant(Record, frozen=True, kw_only=True):
     reach: str = ""
     by: str
     authentication: str
+    credential: str | None = None  # the id of the token or session that it was made with
     created_at: datetime
     expires_at: datetime
     call_id: str  # the call that it was made from
@@ -107,6 +108,7 @@ def answer(change: Change, grant: Grant) -> None:
         authentication=grant.authentication,
         input_hash=call.input_hash,
         grant=grant.id,
+        credential=grant.credential,
     )
     if request:
         decisions = (*request.decisions, decision)

@@ -228,6 +228,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     # What is approved, and checked again at the claim.
     arguments: Arguments
     input_hash: str
+    masked_hash: str | None = None  # of `arguments`, once it has ended and credentials are masked
     sent: Arguments | None = None  # before validation, where that differs
     original_arguments: Arguments | None = None  # before a person's edit
     original_targets: Targets | None = None  # once `targets` are those of the edit

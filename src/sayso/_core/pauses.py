@@ -1,22 +1,58 @@
 """The stop switch. It keeps calls from starting, and decides nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from .change import Change
+from .errors import InvalidInput
 from .model import Call, Pause, State
+from .quorum import folded
 
 
 def covering(pauses: Iterable[Pause], call: Call) -> Pause | None:
-    agents = (call.agent, *call.agent_path)
     for pause in pauses:
-        if _fits(call.name, pause.tool) and any(_fits(agent, pause.agent) for agent in agents):
+        if fits(agent_names(call), pause.agent) and fits(tool_names(call), pause.tool):
             return pause
     return None
 
 
-def _fits(name: str, glob: str | None) -> bool:
-    return glob is None or name == glob or fnmatchcase(name, glob)
+def agent_names(call: Call) -> tuple[str, ...]:
+    return (call.agent, *call.agent_path)
+
+
+def tool_names(call: Call) -> tuple[str, ...]:
+    """A server's tool is also known by the names that cards and coding agents show for it."""
+    if call.server is None:
+        return (call.name,)
+    joined = (f"{call.server}{between}{call.name}" for between in ("/", ".", ":", "__"))
+    return (call.name, *joined, f"mcp__{call.server}__{call.name}")
+
+
+def fits(names: Iterable[str], pattern: str | None) -> bool:
+    """Case and spaces don't count, and commas list several globs: it is safer to pause more."""
+    if pattern is None:
+        return True
+    globs = [folded(each) for each in (pattern, *pattern.split(","))]
+    return any(
+        name == glob or fnmatchcase(name, glob) for name in map(folded, names) for glob in globs
+    )
+
+
+def check_spelling(pattern: str | None, known: Collection[str], what: str) -> None:
+    """Refuse a name that matches nothing and is nearly a known one, as it would pause nothing."""
+    import difflib
+
+    if pattern is None or pattern in known:
+        return
+    spellings = {folded(name): name for name in known}
+    for part in filter(None, map(folded, pattern.split(","))):
+        if fits(known, part) or not set(part).isdisjoint("*?"):
+            continue
+        if near := difflib.get_close_matches(part, spellings, n=1, cutoff=0.7):
+            raise InvalidInput(
+                f"Nothing was paused: there is no {what} {part!r}. Did you mean "
+                f"{spellings[near[0]]!r}? For one that has made no call yet, write '{part}*'."
+            )
 
 
 def hold(change: Change, pause: Pause | None) -> None:

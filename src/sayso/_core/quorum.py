@@ -1,5 +1,6 @@
 """Who may decide a request, and how many approvals it still lacks."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,10 @@ class Voter(NamedTuple):
         return folded(self.same_as or self.name)
 
     @property
+    def known_as(self) -> set[str]:
+        return {self.identity, *map(folded, self.aliases)}
+
+    @property
     def names(self) -> set[str]:
         """All that a rule can call them."""
         own = () if self.name.startswith(GROUP) else (self.name,)
@@ -28,7 +33,15 @@ class Voter(NamedTuple):
 
 def folded(name: str) -> str:
     """For comparing names where taking two for one is the safe mistake."""
+    if not name.isascii():
+        letters = unicodedata.normalize("NFKC", name)
+        name = "".join(each for each in letters if unicodedata.category(each) != "Cf")
     return name.strip().casefold()
+
+
+def is_same_person(one: Voter, other: Voter) -> bool:
+    """Whether they have one name, or the directory knows either by the other's name."""
+    return one.identity in other.known_as or other.identity in one.known_as
 
 
 def is_open_to_all(requirements: Sequence[Requirement]) -> bool:
@@ -38,8 +51,7 @@ def is_open_to_all(requirements: Sequence[Requirement]) -> bool:
 
 
 def is_barred(voter: Voter, requirements: Iterable[Requirement]) -> bool:
-    known_as = {voter.identity, *map(folded, voter.aliases)}
-    return any(folded(name) in known_as for each in requirements for name in each.excluded)
+    return any(folded(name) in voter.known_as for each in requirements for name in each.excluded)
 
 
 def is_eligible(voter: Voter, requirements: Sequence[Requirement]) -> bool:
@@ -80,10 +92,11 @@ def _seated(requirement: Requirement, voters: list[Voter]) -> int:
     """The most seats that these people can fill at once: a bipartite matching."""
     shares: list[tuple[tuple[str, ...], int]]
     shares = [((GROUP + each.group,), each.count) for each in requirement.per_group]
+    people = [next(each for each in voters if is_same_person(each, voter)) for voter in voters]
     seats = [
         {
-            voter.identity
-            for voter in voters
+            person.identity
+            for voter, person in zip(voters, people, strict=True)
             if (voter.has_passkey or not requirement.needs_passkey)
             and (not names or voter.names.intersection(names) or _stands_in(voter, requirement))
         }

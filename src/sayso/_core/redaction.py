@@ -6,7 +6,7 @@ from typing import Any
 
 # Anything shorter turns up in ordinary text, and blanking it there would give it away.
 _SHORTEST = 4
-_BLANK = "[secret]"
+BLANK = "[secret]"
 
 
 def scrub(value: Any, secrets: Iterable[Any]) -> Any:
@@ -27,11 +27,11 @@ def _blank(value: Any, needles: list[str]) -> Any:
     if isinstance(value, str):
         for needle in needles:
             # So that scrubbing twice changes nothing.
-            kept = value.split(_BLANK) if needle in _BLANK else [value]
-            value = _BLANK.join(part.replace(needle, _BLANK) for part in kept)
+            kept = value.split(BLANK) if needle in BLANK else [value]
+            value = BLANK.join(part.replace(needle, BLANK) for part in kept)
         return value
     if isinstance(value, dict):
         return {_blank(key, needles): _blank(item, needles) for key, item in value.items()}
     if isinstance(value, list):
         return [_blank(item, needles) for item in value]
-    return _BLANK if type(value) in (int, float) and str(value) in needles else value
+    return BLANK if type(value) in (int, float) and str(value) in needles else value

@@ -20,6 +20,16 @@ MAX_PAYLOAD = 64 * 1024
 Schema = dict[str, Any]
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
+_IN_WORDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    dict: "an object",
+    type(None): "null",
+}
+_SAYS_NOTHING_OF_VALUES = {"$schema", "type", "title", "description", "properties", "required"}
 
 
 class UnusableSchema(InvalidInput):
@@ -87,10 +97,46 @@ def check_edit(
                 raise InvalidInput(
                     f"{request.name} has no argument {clip(name, 60)!r}. {suggest(name, known)}"
                 )
+    if not properties and schema.keys() <= _SAYS_NOTHING_OF_VALUES:
+        for name in before.keys() & edited:
+            _check_same_shape(before[name], arguments[name], name)
     # A tool may show a value in a form that its own schema would not take.
     excused = {each for each in _problems(schema, before, formats=True) if each[0] not in edited}
     found = _problems(schema, arguments, formats=True)
     _raise_any("That edit does not fit the tool's schema", (p for p in found if p not in excused))
+
+
+def _check_same_shape(old: Any, new: Any, where: str) -> None:
+    """With no schema, the agent's own values are all that says what the tool can take."""
+    if not _is_like(old, new):
+        raise InvalidInput(
+            f"{clip(where, 100)} must stay {_IN_WORDS[type(old)]}, since this tool gives no schema."
+        )
+    if isinstance(old, dict):
+        for name in sorted(old.keys() ^ new.keys()):
+            raise InvalidInput(
+                f"{clip(where, 100)} can't {'lose' if name in old else 'gain'} the field "
+                f"{clip(name, 60)!r}, since this tool gives no schema."
+            )
+        for name, value in old.items():
+            _check_same_shape(value, new[name], f"{where}.{name}")
+    elif isinstance(old, list) and old:
+        models = {_outline(each): each for each in old}
+        for index, item in enumerate(new):
+            similar = (each for each in models.values() if _is_like(each, item))
+            model = models[key] if (key := _outline(item)) in models else next(similar, old[0])
+            _check_same_shape(model, item, f"{where}[{index}]")
+
+
+def _is_like(old: Any, new: Any) -> bool:
+    return type(old) is type(new) or (type(old), type(new)) == (float, int)
+
+
+def _outline(value: Any) -> object:
+    """Equal for values that have the same fields and types throughout."""
+    if isinstance(value, dict):
+        return frozenset((name, _outline(member)) for name, member in value.items())
+    return (list, frozenset(map(_outline, value))) if isinstance(value, list) else type(value)
 
 
 def answer_payload(request: Request, given: Any) -> Any:

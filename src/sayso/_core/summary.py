@@ -4,6 +4,7 @@ import re
 import string
 from typing import Any
 
+from .credentials import masked
 from .errors import InvalidInput, suggest
 from .values import Arguments, canonical, clip
 
@@ -14,6 +15,7 @@ _FORMAT = re.compile(r"[+ ]?[,_]?(\.\d{1,2})?[dfeg%]?")
 
 
 def summarize(template: str | None, name: str, arguments: Arguments) -> str:
+    arguments = masked(arguments)  # a summary goes to logs and notices, and outlives its call
     if template is None:
         listed = ", ".join(f"{key}={_brief(value)}" for key, value in arguments.items())
         return clip(f"{name}({listed})", _LONGEST)

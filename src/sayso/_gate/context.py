@@ -50,7 +50,7 @@ class Entry:
         ] + list(inputs.secrets)
         self._wait = wait
         self._asked: defaultdict[str, int] = defaultdict(int)
-        self._steps = {step.name: step for step in call.steps}
+        self._steps = {step.name: step for step in (*call.steps, *inputs.steps)}
         self._open_steps: set[str] = set()
 
     def request_approval(self, message: str, metadata: Any, payload: Any) -> Flow[Decision]:

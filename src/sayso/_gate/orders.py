@@ -85,10 +85,18 @@ class StandingOrders:
         return self._standing().pause(agent, tool, by, reason)
 
     def unpause(
-        self, *, agent: str | None = None, tool: str | None = None, by: str | None = None
+        self,
+        *,
+        agent: str | None = None,
+        tool: str | None = None,
+        by: str | None = None,
+        made_by: str | None = None,
     ) -> Pause:
-        """Lift the pause that was made with this same agent and tool."""
-        return self._standing().lift(agent, tool, by)
+        """Lift a pause that was made with this same agent and tool.
+
+        Where several people paused, it lifts that of `made_by`, which by default is `by`.
+        """
+        return self._standing().lift(agent, tool, by, made_by)
 
     def pauses(self) -> list[Pause]:
         """The pauses in force."""

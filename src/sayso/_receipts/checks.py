@@ -70,6 +70,8 @@ def _content_problems(receipt: dict[str, Any], claims: dict[str, Any]) -> Iterat
     for name, hash_claim in CONTENT_HASHES.items():
         text = contents.get(name)
         expected = claims[hash_claim] if name != "result" or claims["resultKept"] else None
+        if name == "arguments":
+            expected = claims.get("maskedInputHash", expected)
         if text is None and expected:
             yield f"the text of {name} was removed"
         elif text is not None and hash_text(text) != expected:

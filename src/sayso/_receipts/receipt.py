@@ -9,12 +9,13 @@ from typing import Any
 
 import msgspec
 
+from .._core.credentials import masked_call
 from .._core.model import Call
 from .._core.values import canonical, digest
 from . import jws
 from .keys import Keys
 
-FORMAT = 1
+FORMAT = 2  # which adds `maskedInputHash`
 
 # Each text in `contents`, and the claim that holds its hash.
 CONTENT_HASHES = {
@@ -43,6 +44,7 @@ def sign_call(keys: Keys, call: Call) -> str:
 def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str]) -> dict[str, Any]:
     """The receipt of an ended call, or an interim one, with `endedAt` null, for any other."""
     if call.ended_at is None:
+        call = masked_call(call)
         signature = sign_call(keys, call)
     claims = _shown_claims(call, signature)
     if call.erasure:
@@ -101,6 +103,7 @@ def _claims(call: Call) -> dict[str, Any]:
         "state": call.state,
         "reason": call.reason,
         "inputHash": call.input_hash,
+        **({"maskedInputHash": call.masked_hash} if call.masked_hash else {}),
         "originalInputHash": None if original is None else digest(original),
         "toolVersion": call.definition.version,
         "schemaHash": call.schema_hash,

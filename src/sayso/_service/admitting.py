@@ -13,13 +13,17 @@ from .tokens import NewToken
 
 _SESSION_LIFE = 12 * 3600  # groups are read only at sign-in, so this bounds how stale they get
 _BY = "oidc"
+_TOO_MANY_GROUPS = (
+    "The provider left out your groups, as you are in too many. Ask its admin to send only the "
+    "groups that are assigned to this application."
+)
 
 
 class Identity(NamedTuple):
     subject: str
     name: str
     email: str | None  # only if the provider has verified it
-    groups: tuple[str, ...]
+    groups: tuple[str, ...] | None  # None if the provider left them out
     other_names: tuple[str, ...] = ()  # all by which an app with the same provider may know them
 
 
@@ -27,12 +31,16 @@ def admit(
     store: Store, identity: Identity, approver_groups: set[str], admin_groups: set[str]
 ) -> NewToken:
     """A provider may know the whole world, so it takes an admin or a named group to get in."""
-    groups = set(identity.groups)
+    groups = set(identity.groups or ())
     is_welcome = "*" in approver_groups or bool(groups & (approver_groups | admin_groups))
     with store.write() as writing:
         writing.lock(directory.LOCK)
         before = _recognise(writing, identity)
         person = before or Person(name=identity.name, is_from_provider=True)
+        if identity.groups is None and (
+            person.provider_groups or (person.is_from_provider and not is_welcome)
+        ):
+            raise Forbidden(_TOO_MANY_GROUPS)  # they may still be in them, so nothing is ended
         if groups & admin_groups:
             person = replace(person, role="admin")
         elif admin_groups.intersection(person.provider_groups):

@@ -140,8 +140,11 @@ def check_calls(ledger: Ledger) -> Iterator[Check]:
     else:
         yield ok("calls", pending)
     with ledger.store.read() as reading:
-        in_force = pauses.in_force(reading)
+        in_force, damaged = pauses.in_force(reading), reading.calls_set_aside()
         approved = offers.noting_workers(reading, reading.calls(state=State.APPROVED, limit=500))
+    if damaged:
+        listed = ", ".join(damaged[:5])
+        yield failed("records", f"{len(damaged):,} damaged and set aside, never to run: {listed}")
     for pause in in_force:
         yield warning("pause", f"{pause.by} paused {describe_pause(pause)}. See: sayso pause list")
     if tools := sorted({call.name for call in approved if call.waiting_for_worker}):

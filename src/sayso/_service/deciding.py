@@ -57,6 +57,7 @@ class Deciding:
                 voter=answer.voter,
                 standing=partial(eligibility.standing, transaction, answer.request),
                 authentication=authentication,
+                credential=vote.credential,
                 reason=reason,
                 edit=answer.edit,
                 payload=answer.payload,

@@ -1,5 +1,7 @@
 """Remembering denials, so that their repeats are known."""
 
+from msgspec.structs import replace
+
 from .._core.change import Change
 from .._core.denials import Denial, Marks, Patience, Precedent, marks_of, weigh
 from .._core.model import Call, State
@@ -19,11 +21,13 @@ def precedent(transaction: Transaction, call: Call, marks: Marks, patience: Pati
     # An identical denial bars grants for good. The others count only within the window.
     rows = [row for row in rows if row[0] > since or row[1] == marks.identical]
     rows = sorted(rows, reverse=True)[:_MOST_READ]
-    calls = {call_id: transaction.call(call_id) for call_id in {row[2] for row in rows}}
+    calls = {call_id: transaction.readable_call(call_id) for call_id in {row[2] for row in rows}}
     denials = [
         Denial(mark, denied, at > since) for at, mark, call_id in rows if (denied := calls[call_id])
     ]
-    return weigh(call, marks, denials, patience)
+    weighed = weigh(call, marks, denials, patience)
+    # A denial whose record is damaged can't be shown, but it still keeps grants from answering.
+    return weighed if all(calls.values()) else replace(weighed, bars_grants=True)
 
 
 def remember(transaction: Transaction, change: Change) -> None:
@@ -43,14 +47,21 @@ def remember(transaction: Transaction, change: Change) -> None:
 
 def standing_against(transaction: Transaction, call: Call) -> list[Call]:
     """The denied calls that `forget` would forget."""
-    rows = transaction.select(*_marked(marks_of(call).all))
-    return list(filter(None, map(transaction.call, {call_id for *_, call_id in rows})))
+    rows = transaction.select(*_marked(_marks(transaction, call)))
+    return list(filter(None, map(transaction.readable_call, {call_id for *_, call_id in rows})))
 
 
 def forget(transaction: Transaction, call: Call) -> int:
-    marks = marks_of(call).all
+    marks = _marks(transaction, call)
     places = ", ".join("?" * len(marks))
     return transaction.change(f"DELETE FROM denials WHERE mark IN ({places})", marks)
+
+
+def _marks(transaction: Transaction, call: Call) -> tuple[str, ...]:
+    """A call whose credentials are masked no longer gives the marks that it was denied under."""
+    sql = "SELECT mark FROM denials WHERE call_id = ?"
+    stored = transaction.select(sql, (call.id,)) if call.masked_hash else []
+    return (*marks_of(call).all, *(mark for (mark,) in stored))
 
 
 def _marked(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:

@@ -1,5 +1,6 @@
 """The people whom the ledger knows. Someone whom it does not know is in no group."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -7,7 +8,7 @@ import msgspec
 
 from .._core.approvals import GROUP
 from .._core.errors import Conflict, InvalidInput
-from .._core.quorum import Voter
+from .._core.quorum import Voter, folded
 from .._core.record import Record
 from .._core.values import label
 from .._store.queries import Transaction
@@ -16,6 +17,11 @@ PersonRole = Literal["approver", "admin"]
 LOCK = "people"  # held by whatever writes people or their credentials
 _BY = "SELECT record FROM people WHERE {} = ?"
 _BY_ANY_NAME = "SELECT record FROM people WHERE LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?"
+# The second half reads every person, so it runs only for a name that nobody has as their own.
+_BY_NAME_OR_MENTION = (
+    "SELECT record FROM people WHERE name = ? UNION ALL SELECT record FROM people"
+    " WHERE NOT EXISTS (SELECT 1 FROM people WHERE name = ?) AND LOWER(record) LIKE ?"
+)
 
 
 class Passkey(Record, frozen=True, kw_only=True):
@@ -27,6 +33,14 @@ class Passkey(Record, frozen=True, kw_only=True):
     created_at: datetime
 
 
+class Revocation(Record, frozen=True, kw_only=True):
+    """A token or session that was revoked. What was done with it no longer counts."""
+
+    id: str
+    created_at: datetime
+    revoked_at: datetime
+
+
 class Person(Record, frozen=True, kw_only=True):
     name: str
     role: PersonRole = "approver"
@@ -35,11 +49,23 @@ class Person(Record, frozen=True, kw_only=True):
     email: str | None = None
     slack_id: str | None = None
     subject: str | None = None  # the provider's issuer and its id for them, with a space between
-    other_names: tuple[str, ...] = ()  # past addresses and the provider's names; they only bar
+    other_names: tuple[str, ...] = ()  # past addresses and the provider's names; they give no right
     is_from_provider: bool = False  # no admin added them, so they stay only as long as it says
     passkeys: tuple[Passkey, ...] = ()
     removed: bool = False
     revoked_at: datetime | None = None  # approvals from before then no longer count
+    revocations: tuple[Revocation, ...] = ()
+
+    def disowns(self, authentication: str, credential: str | None, at: datetime) -> bool:
+        """Whether something that was done in their name at this time was revoked since."""
+        if self.revoked_at and at <= self.revoked_at:
+            return True
+        if credential:
+            return any(each.id in credential.split("/") for each in self.revocations)
+        # Format 1 did not record the credential, so it may be any that was live at the time.
+        return authentication in ("token", "session", "oidc") and any(
+            each.created_at <= at <= each.revoked_at for each in self.revocations
+        )
 
     @property
     def all_groups(self) -> tuple[str, ...]:
@@ -75,23 +101,32 @@ def find(transaction: Transaction, name: str) -> Person | None:
 def read_ahead(transaction: Transaction, name: str) -> None:
     """Let a later `find_or_stranger` share a round trip with the next statement."""
     if not transaction.is_exclusive:  # SQLite has no round trips to save
-        transaction.read_ahead(_BY_ANY_NAME, _spellings(name))
+        transaction.read_ahead(*_mentions(name))
 
 
 def find_or_stranger(transaction: Transaction, name: str) -> Person:
-    owners = [] if "\0" in name else _owners(transaction, name)
-    for person in owners:
-        if person.name == name:
-            return person
-    for person in owners:
+    rows = [] if "\0" in name else transaction.select_rare(*_mentions(name))
+    people = [_decode(record) for (record,) in rows]
+    if people and people[0].name == name:
+        return people[0]
+    # A present name or address comes before one that someone used to have.
+    owners = [each for each in people if _is_among(name, each.name, each.email, each.slack_id)]
+    for person in owners or [each for each in people if _is_among(name, *each.other_names)]:
         return _Namesake(name=name, of=person, removed=person.removed, revoked_at=person.revoked_at)
     return Person(name=name)
 
 
+def _mentions(name: str) -> tuple[str, tuple[str, str, str]]:
+    """A query for all who may go by this name. SQL can ignore case only in plain letters."""
+    return _BY_NAME_OR_MENTION, (name, name, f"%{re.sub('[^a-z0-9]+', '%', folded(name))[:40]}%")
+
+
+def _is_among(name: str, *names: str | None) -> bool:
+    return folded(name) in map(folded, filter(None, names))
+
+
 def _owners(transaction: Transaction, name: str) -> list[Person]:
-    return [
-        _decode(record) for (record,) in transaction.select_rare(_BY_ANY_NAME, _spellings(name))
-    ]
+    return [_decode(record) for (record,) in transaction.select(_BY_ANY_NAME, _spellings(name))]
 
 
 def _spellings(name: str) -> tuple[str, str, str]:

@@ -124,7 +124,7 @@ def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
 def _void(person: Person, decision: Decision) -> str | None:
     if person.removed:
         return "they were removed"
-    if person.revoked_at and decision.decided_at <= person.revoked_at:
+    if person.disowns(decision.authentication, decision.credential, decision.decided_at):
         return "their access was revoked"
     proof = decision.passkey
     if proof and all(passkey.id != proof.credential_id for passkey in person.passkeys):

@@ -24,4 +24,5 @@ def sweep(ledger: Ledger) -> None:
     if due:
         with ledger.writing() as writing:
             for (call_id,) in sorted(due):
-                note_due(writing.transaction, writing.load(call_id))
+                if change := writing.load_or_set_aside(call_id):
+                    note_due(writing.transaction, change)

@@ -84,9 +84,8 @@ def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str,
         return None
     if not grants.is_for_tool(grant, call):
         return None
-    revoked_at = directory.find_or_stranger(transaction, grant.by).revoked_at
-    if revoked_at and grant.created_at <= revoked_at:
-        return None  # whoever made it may have held a stolen token
+    if _as_it_stands(transaction, grant).state != "live":
+        return None
     return spent if eligibility.approves_alone(transaction, grant.by, call.ruling) else None
 
 
@@ -143,7 +142,17 @@ def find(transaction: Transaction, prefix: str) -> Grant:
         raise NotFound(f"There is no grant {clip(prefix, 60)!r}. See: sayso grant list")
     if len(found) > 1:
         raise InvalidInput(f"Several grants start with {prefix!r}. Give more of the id.")
-    return grants.as_of(found[0], transaction.now())
+    return _as_it_stands(transaction, found[0])
+
+
+def _as_it_stands(transaction: Transaction, grant: Grant) -> Grant:
+    """A grant ends with time, with its maker's removal, and with the credential that made it."""
+    grant = grants.as_of(grant, transaction.now())
+    if grant.state == "live":
+        maker = directory.find_or_stranger(transaction, grant.by)
+        if maker.disowns(grant.authentication, grant.credential, grant.created_at):
+            return replace(grant, state="revoked")
+    return grant
 
 
 def newest(transaction: Transaction, *, ended: bool, before: str | None, limit: int) -> list[Grant]:
@@ -156,10 +165,12 @@ def newest(transaction: Transaction, *, ended: bool, before: str | None, limit: 
         conditions.append("seq < (SELECT seq FROM grants WHERE id = ?)")
         values.append(find(transaction, before).id)
     sql = f"SELECT record FROM grants WHERE {' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?"
-    return [
-        grants.as_of(_decode(record), now)
-        for (record,) in transaction.select(sql, (*values, limit))
-    ]
+    rows = transaction.select(sql, (*values, limit))
+    page = [_as_it_stands(transaction, _decode(record)) for (record,) in rows]
+    found = [grant for grant in page if ended or grant.state == "live"]
+    if len(found) < len(page) == limit:
+        found += newest(transaction, ended=ended, before=page[-1].id, limit=limit - len(found))
+    return found
 
 
 def uses(transaction: Transaction, grant_id: str, limit: int) -> list[Use]:

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -45,10 +46,13 @@ class History:
     def __iter__(self) -> Iterator[Call]:
         rows = [(self._skipped, "")]
         while rows := self._after(rows[-1][0], _PAGE):
-            yield from (_call_of(record) for _, record in rows)
+            for _, record in rows:
+                with suppress(LedgerError):  # `sayso verify` reports a damaged one
+                    yield _call_of(record)
 
     def _time_after(self, seq: int) -> datetime:
-        return _call_of(self._after(seq, 1)[0][1]).created_at
+        with self._store.read() as reading:
+            return next((at for _, at in reading.creation_times(seq, 10) if at), self.now)
 
     def _after(self, seq: int, limit: int) -> list[tuple[int, str]]:
         sql = "SELECT seq, record FROM calls WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?"

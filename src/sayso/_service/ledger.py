@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
-from .._core import ending
+from .._core import credentials, ending
 from .._core.change import Change
 from .._core.errors import InvalidInput, LedgerError, NotFound, TooManyPending
 from .._core.model import Call, State
@@ -12,8 +12,8 @@ from .._core.values import clip
 from .._receipts.receipt import sign_call
 from .._store import offers
 from .._store.base import Store
-from .._store.queries import Stale, Transaction
-from . import denials, outbox
+from .._store.queries import DamagedRecord, Stale, Transaction
+from . import changelog, denials, outbox
 from .checkpoints import Checkpointer
 from .ids import ID_LENGTH
 from .signers import open_keys
@@ -44,14 +44,16 @@ class Writing:
                 call = change.call
                 if self._ledger.pending_limit:
                     self._refuse_a_flood(change, self._ledger.pending_limit)
-                if call is not change.before:
-                    ended = call.ended_at and change.events
-                    self.transaction.save(
-                        change, sign_call(self._ledger.keys, call) if ended else None
-                    )
                 if change.events and change.requests:
                     outbox.enqueue(self.transaction, change)
                     denials.remember(self.transaction, change)
+                if call.ended_at and not change.before.ended_at:
+                    self._mask_credentials(change)
+                if call is not change.before:
+                    ended = call.ended_at and change.events
+                    self.transaction.save(
+                        change, sign_call(self._ledger.keys, change.call) if ended else None
+                    )
                 if change.events:
                     moved.append(call.id)
         except BaseException as failure:
@@ -63,6 +65,17 @@ class Writing:
             self._ledger.checkpoints.schedule()
             for observe in self._ledger.observers:
                 observe(self.changes)
+
+    def _mask_credentials(self, change: Change) -> None:
+        """Nobody needs them once the call has ended, in its record or in any of its requests."""
+        if not (found := credentials.of_call(change.call)):
+            return
+        change.call = credentials.masked_call(change.call)
+        for request in self.transaction.requests_of_call(change.call.id):
+            if request.id not in change.requests:
+                self.transaction.rewrite_request(credentials.masked_request(request, found))
+        for request in list(change.requests.values()):
+            change.requests[request.id] = credentials.masked_request(request, found)
 
     def _refuse_a_flood(self, change: Change, limit: int) -> None:
         call = change.call
@@ -83,6 +96,15 @@ class Writing:
         call_id = resolve(self.transaction, "calls", call_id)
         self.transaction.lock(call_id)
         return self.begin(found(self.transaction.call(call_id), call_id))
+
+    def load_or_set_aside(self, call_id: str) -> Change | None:
+        """For work on many calls, which one damaged record must not stop."""
+        try:
+            return self.load(call_id)
+        except DamagedRecord:
+            if self.transaction.set_aside(call_id):
+                changelog.record(self.transaction, "call_set_aside", None, callId=call_id)
+            return None
 
     def load_for_request(self, request_id: str) -> Change:
         self.transaction.lock_call_of(request_id)
@@ -142,6 +164,14 @@ class Ledger:
 
         To an `agent`, the calls of others do not exist.
         """
+        try:
+            return self._current(call_id, agent)
+        except DamagedRecord:
+            with self.writing() as writing:
+                writing.load_or_set_aside(resolve(writing.transaction, "calls", call_id, agent))
+            raise
+
+    def _current(self, call_id: str, agent: str | None) -> Call:
         with self.store.read() as reading:
             is_whole = isinstance(call_id, str) and len(call_id) == ID_LENGTH
             stored = reading.call(resolve(reading, "calls", call_id, None if is_whole else agent))
@@ -160,8 +190,8 @@ class Ledger:
             if not overdue:
                 return
             with self.writing() as writing:
-                changes = [writing.load(call_id) for call_id in sorted(overdue)]
-            if len(overdue) < _SWEEP or not any(change.events for change in changes):
+                changes = [writing.load_or_set_aside(call_id) for call_id in sorted(overdue)]
+            if len(overdue) < _SWEEP or all(change and not change.events for change in changes):
                 return
 
     def close(self) -> None:

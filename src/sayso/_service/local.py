@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from .._core import claiming, ending, proposing, running
+from .._core import claiming, credentials, ending, proposing, running
 from .._core.change import Change
 from .._core.commands import Claim, Proposal, Report, Vote
 from .._core.errors import LedgerError, PolicyError, TooManyPending
@@ -86,6 +86,7 @@ class LocalService:
             secrets=list(
                 secrets.reveal({mask: mask for mask in call.sealed}, call.sealed).values()
             ),
+            steps=secrets.revealed_steps(call),
         )
 
     def claim(self, call: Call | str, claim: Claim) -> Call:
@@ -108,8 +109,10 @@ class LocalService:
 
     def record_step(self, call: Call | str, run_id: str, step: Step) -> Call:
         def record(change: Change) -> None:
-            error = self._secrets(change.call).scrub(step.error)
-            running.record_step(change, run_id, replace(step, error=error))
+            secrets = self._secrets(change.call)
+            running.record_step(change, run_id, secrets.mask_step(step))
+            if secrets.sealed != change.call.sealed:
+                change.update(sealed=secrets.sealed)
 
         return self.ledger.update(call, record)
 
@@ -119,14 +122,16 @@ class LocalService:
         )
 
     def _without_secrets(self, call: Call, report: Report) -> Report:
-        if call.sealed:
+        found = credentials.of_call(call) if report.result else set()
+        if call.sealed or found:
             secrets = self._secrets(call)
+            secrets.also_scrub(found)
             try:
                 result, reason = secrets.scrub_json(report.result), secrets.scrub(report.reason)
             except RecursionError:
                 result, reason = None, "it is nested too deeply to be cleared of secrets"
             return replace(report, result=result, reason=reason)
-        if call.definition.secret and call.ended_at:
+        if (call.definition.secret or call.masked_hash) and call.ended_at:
             # The secrets are erased, so nothing can tell whether the report repeats them.
             return replace(report, result=None, reason="it reported after it was settled")
         return report

@@ -3,15 +3,16 @@
 import msgspec
 
 from .._core import pauses
-from .._core.change import Change
-from .._core.errors import NotFound
+from .._core.errors import Forbidden, InvalidInput, NotFound
 from .._core.model import Call, Pause, State
+from .._core.quorum import folded
 from .._core.values import canonical
 from .._store.queries import Transaction
-from . import changelog
+from . import changelog, tokens
 from .ledger import Ledger
 
 _BATCH = 200
+_RECENT_CALLS = 500  # whose names a new pause is compared with
 _decode = msgspec.json.Decoder(Pause).decode
 
 
@@ -27,53 +28,91 @@ def over(transaction: Transaction, call: Call) -> Pause | None:
     return pauses.covering(in_force(transaction), call)
 
 
+def check_names(transaction: Transaction, agent: str | None, tool: str | None) -> None:
+    if agent is None and tool is None:
+        return
+    recent = transaction.calls(limit=_RECENT_CALLS)
+    agents = {name for call in recent for name in pauses.agent_names(call)}
+    agents.update(token.name for token in tokens.all_live(transaction) if token.role == "agent")
+    pauses.check_spelling(agent, agents, "agent")
+    tools = {name for call in recent for name in pauses.tool_names(call)}
+    pauses.check_spelling(tool, tools, "tool")
+
+
 def begin(transaction: Transaction, pause: Pause) -> Pause:
-    """The same pause again stays its first maker's, who alone may lift it."""
+    """Each person's pause stands by itself, so that one's lift does not end another's."""
     transaction.lock("pauses")
-    if standing := _exactly(transaction, pause.agent, pause.tool):
-        return standing
+    for earlier in _on_scope(transaction, pause.agent, pause.tool).values():
+        if earlier.by == pause.by:
+            return earlier
     transaction.change(
         "INSERT INTO pauses (scope, record) VALUES (?, ?)",
-        (_scope(pause.agent, pause.tool), msgspec.json.encode(pause).decode()),
+        (canonical([pause.agent, pause.tool, pause.by]), msgspec.json.encode(pause).decode()),
     )
     data = {"agent": pause.agent, "tool": pause.tool, "reason": pause.reason}
     changelog.record(transaction, "pause_began", pause.by, **data)
     return pause
 
 
-def lift(ledger: Ledger, agent: str | None, tool: str | None, by: str) -> Pause:
+def lift(
+    ledger: Ledger,
+    agent: str | None,
+    tool: str | None,
+    by: str,
+    made_by: str | None,
+    *,
+    may_lift_any: bool,
+) -> Pause:
+    """Lift the pause that `made_by` made: by default one's own, or else the only one."""
     with ledger.store.write() as transaction:
         transaction.lock("pauses")
-        standing = in_force(transaction)
-        if lifted := _exactly(transaction, agent, tool):
-            transaction.change("DELETE FROM pauses WHERE scope = ?", (_scope(agent, tool),))
-            changelog.record(transaction, "pause_lifted", by, agent=agent, tool=tool)
+        everything, found = in_force(transaction), _on_scope(transaction, agent, tool)
+        chosen = {key: each for key, each in found.items() if each.by == (made_by or by)}
+        chosen = chosen or ({} if made_by else found)
+        makers = " and ".join(sorted(each.by for each in chosen.values()))
+        if chosen and makers != by and not may_lift_any:
+            raise Forbidden(f"Only {makers} or an admin may lift that pause.")
+        if len(chosen) > 1:
+            raise InvalidInput(f"{makers} each paused this. Say whose pause to lift: --made-by")
+        for key in chosen:
+            transaction.change("DELETE FROM pauses WHERE scope = ?", (key,))
+            changelog.record(transaction, "pause_lifted", by, agent=agent, tool=tool, madeBy=makers)
     _release(ledger)  # also with nothing to lift, to finish a lift that was cut off
-    if lifted is None:
-        others = "; ".join(map(pauses.describe_pause, standing))
+    if not chosen:
+        others = "; ".join(map(pauses.describe_pause, everything))
         raise NotFound(f"No such pause. Paused now: {others}." if others else "Nothing is paused.")
-    return lifted
+    return next(iter(chosen.values()))
+
+
+def apply(ledger: Ledger, call_id: str) -> Call:
+    """Put an approved call under the pause that covers it, or release it if none does."""
+    ledger.transact(
+        call_id, lambda transaction, change: pauses.hold(change, over(transaction, change.call))
+    )
+    return ledger.current(call_id)
 
 
 def _release(ledger: Ledger) -> None:
-    def reconsider(transaction: Transaction, change: Change) -> None:
-        pauses.hold(change, over(transaction, change.call))
-
     before = None
     while True:
         with ledger.store.read() as reading:
             calls = reading.calls(state=State.APPROVED, before=before, limit=_BATCH)
         for call in calls:
             if call.pause:
-                ledger.transact(call.id, reconsider)
+                apply(ledger, call.id)
         if len(calls) < _BATCH:
             return
         before = calls[-1].id
 
 
-def _exactly(transaction: Transaction, agent: str | None, tool: str | None) -> Pause | None:
-    return next((p for p in in_force(transaction) if (p.agent, p.tool) == (agent, tool)), None)
+def _on_scope(transaction: Transaction, agent: str | None, tool: str | None) -> dict[str, Pause]:
+    """The pauses that were made with this agent and tool, by the keys of their rows."""
+    rows = transaction.select("SELECT scope, record FROM pauses")
+    every = {key: _decode(record) for key, record in rows}
+    return {
+        k: each for k, each in every.items() if _scope(each.agent, each.tool) == _scope(agent, tool)
+    }
 
 
-def _scope(agent: str | None, tool: str | None) -> str:
-    return canonical([agent, tool])
+def _scope(agent: str | None, tool: str | None) -> tuple[str, str]:
+    return folded(agent or "*"), folded(tool or "*")

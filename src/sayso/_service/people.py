@@ -5,10 +5,10 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from .._core.approvals import GROUP
-from .._core.errors import Forbidden, InvalidInput, NotFound, suggest
+from .._core.errors import Conflict, Forbidden, InvalidInput, NotFound, suggest
 from .._core.record import Record
 from .._core.values import label
 from .._settings import os_user
@@ -23,8 +23,21 @@ Groups = Annotated[tuple[str, ...], Meta(max_length=200)]
 _LOGGED = ("role", "groups", "provider_groups", "email", "slack_id", "subject", "removed")
 
 
+class Shown(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A person as a form showed them."""
+
+    role: PersonRole
+    groups: Groups
+    email: str | None
+    slack_id: str | None
+
+
 class Profile(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What is left out stays as it is. `groups` replaces them all, unlike `join` and `leave`."""
+    """What is left out stays as it is. `groups` replaces them all, unlike `join` and `leave`.
+
+    `was` makes the change conditional, and gives a 409 if it does not hold: the person must still
+    be as it says or, with null, must not be there.
+    """
 
     role: PersonRole | UnsetType = UNSET
     groups: Groups | UnsetType = UNSET
@@ -32,6 +45,7 @@ class Profile(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     leave: Groups = ()
     email: str | UnsetType | None = UNSET
     slack_id: str | UnsetType | None = UNSET
+    was: Shown | UnsetType | None = UNSET
 
 
 class People(Protocol):
@@ -63,6 +77,7 @@ class LocalPeople:
         with self._store.write() as writing:
             writing.lock(directory.LOCK)
             before = directory.find(writing, label(name, "A person's name"))
+            _check_unchanged(before, profile)
             person = replace(before or Person(name=name), removed=False, is_from_provider=False)
             if before and before.removed:
                 person = replace(person, subject=None)  # they may be back under a new account
@@ -71,6 +86,7 @@ class LocalPeople:
     def change(self, name: str, profile: Profile) -> Person:
         with self._store.write() as writing:
             person = _present(writing, name)
+            _check_unchanged(person, profile)
             return self._save(writing, person, _with_profile(person, profile))
 
     def invite(self, name: str, expires: float | None) -> NewToken:
@@ -105,7 +121,8 @@ class LocalPeople:
             return person
 
     def _save(self, writing: Transaction, before: Person | None, after: Person) -> Person:
-        if self._is_signed_in and after.name == self._by and after.role != "admin":
+        loses_role = before is not None and before.role == "admin" and after.role != "admin"
+        if self._is_signed_in and after.name == self._by and (loses_role or after.removed):
             raise Forbidden("That would lock you out. Ask another admin to do it.")
         return save(writing, before, after, self._by)
 
@@ -151,6 +168,19 @@ def _present(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Per
     if person.removed and not (or_lapsed and person.is_from_provider):
         raise NotFound(f"{name} was removed. To bring them back: sayso people add NAME")
     return person
+
+
+def _check_unchanged(person: Person | None, profile: Profile) -> None:
+    """Two admins may have the page open, and neither should undo the other's work unawares."""
+    if profile.was is UNSET:
+        return
+    if person is None or person.removed:
+        if profile.was:
+            raise Conflict("They were removed meanwhile. Reload the page.")
+    elif profile.was is None:
+        raise Conflict(f"{person.name} is here already. Edit them, or choose another name.")
+    elif astuple(profile.was) != (person.role, person.groups, person.email, person.slack_id):
+        raise Conflict(f"Someone changed {person.name} meanwhile. Reload the page, and try again.")
 
 
 def _with_profile(person: Person, profile: Profile) -> Person:

@@ -23,6 +23,7 @@ class Inputs(Record, frozen=True, kw_only=True):
     sent: Arguments
     arguments: Arguments
     secrets: list[Any] = []  # noqa: RUF012 (all that it has had, also before an edit)
+    steps: tuple[Step, ...] = ()  # those whose results repeat a secret, and so are stored sealed
 
 
 class Service(Protocol):

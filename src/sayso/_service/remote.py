@@ -14,7 +14,7 @@ from .._core.commands import Claim, Proposal, Report, Review, Run, Vote
 from .._core.deciding import verdict_of
 from .._core.errors import Conflict, LedgerError, PolicyError
 from .._core.model import Call, Question, Request, RequestState, State, Step
-from .._core.values import normalize, normalize_arguments, remark
+from .._core.values import label, normalize, normalize_arguments, remark
 from .._policy.screening import screened
 from .._policy.source import PolicySource
 from .heard import Heard
@@ -122,6 +122,7 @@ class RemoteService:
     def decide(self, request_id: str, vote: Vote) -> Request:
         body: dict[str, Any] = {
             "verdict": verdict_of(vote),
+            "by": None if vote.by is None else label(vote.by, "by"),
             "reason": remark(vote.reason, "reason"),
         }
         if vote.arguments is not None:
@@ -132,6 +133,7 @@ class RemoteService:
         return read_reply(self.transport.send("POST", path, body, repeatable=False), Request)
 
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call:
+        self.transport.check_name(by)
         body = {"ran": normalize(ran, "ran"), "reason": remark(reason, "reason")}
         return read_reply(
             self.transport.send("POST", f"{_path(call_id)}/settle", body, repeatable=False), Call

@@ -1,13 +1,11 @@
 """Erasing the arguments and results of calls that ended long enough ago, wherever they are kept."""
 
-import re
 from collections.abc import Callable
 from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
 
-from .._core.model import Request
 from .._core.record import Record
 from .._receipts import erasure, jws
 from .._receipts.checks import receipt_problems
@@ -19,8 +17,6 @@ from . import changelog, grants
 from .export import accounts_within
 from .ledger import Ledger
 from .signers import public_keys
-
-_REQUEST_ID = re.compile('"requestId":"([0-9a-f]+)"')
 
 
 class Erased(Record, frozen=True, kw_only=True):
@@ -103,9 +99,8 @@ def _erase_one(ledger: Ledger, writing: Transaction, account: Account, *, is_int
             writing.change("UPDATE journal SET signature = ? WHERE seq = ?", (signature, last))
             for seq in earlier:  # a late report signs a second time
                 writing.change("UPDATE journal SET signature = NULL WHERE seq = ?", (seq,))
-    for request in _requests_of(writing, call.id, chain):
-        record = msgspec.json.encode(erasure.erase_request(request)).decode()
-        writing.change("UPDATE requests SET record = ? WHERE id = ?", (record, request.id))
+    for request in writing.requests_of_call(call.id):
+        writing.rewrite_request(erasure.erase_request(request))
     return True
 
 
@@ -114,12 +109,6 @@ def _erased_event(text: str) -> str:
         return erasure.erase_event(text)
     except (AttributeError, LookupError, TypeError, ValueError):  # damaged, and erased by force
         return text
-
-
-def _requests_of(transaction: Transaction, call_id: str, events: list[str]) -> list[Request]:
-    """Superseded ones too. The chain names them all, which spares requests an index by call."""
-    found = map(transaction.request, set(_REQUEST_ID.findall("".join(events))))
-    return [request for request in found if request and request.call_id == call_id]
 
 
 def _clear_leftovers(ledger: Ledger) -> None:

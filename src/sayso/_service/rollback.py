@@ -101,7 +101,7 @@ def _mark_all(ledger: Ledger, state: State, by: str) -> int:
             transaction = writing.transaction
             for call_id in sorted(call.id for call in page):
                 transaction.lock(call_id)
-                if (call := transaction.call(call_id)) and call.ended_at is None:
+                if (call := transaction.readable_call(call_id)) and call.ended_at is None:
                     writing.changes.append(_lose(Change(call, transaction.now()), by))
                     marked += 1
         before = page[-1].id

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from .._core import credentials
 from .._core.commands import Review
-from .._core.model import Call
+from .._core.model import Call, Step
 from .._core.redaction import scrub
 from .._core.values import Arguments
 from .._receipts.keys import Keys
@@ -20,6 +21,7 @@ class Secrets:
         self._keys = keys
         self.sealed = dict(call.sealed) if call else {}
         self._values: dict[str, Any] = {}
+        self._credentials: set[str] = set()
         for mask, text in self.sealed.items():
             self._values[mask] = keys.unseal(mask, text)
 
@@ -50,11 +52,30 @@ class Secrets:
         arguments = self.mask(review.arguments, names)
         return replace(review, arguments=arguments, preview=self.scrub(review.preview))
 
+    def mask_step(self, step: Step) -> Step:
+        """A step's result must come back whole, so one that repeats a secret is sealed."""
+        result = step.result
+        if result and self._values and self.scrub(value := json.loads(result)) != value:
+            result = json.dumps(self.mask({"": result}, [""])[""])
+        return replace(step, result=result, error=self.scrub(step.error))
+
+    def revealed_steps(self, call: Call) -> tuple[Step, ...]:
+        results = {json.dumps(mask): value for mask, value in self._values.items()}
+        return tuple(
+            replace(step, result=results[step.result])
+            for step in call.steps
+            if step.result in results
+        )
+
+    def also_scrub(self, found: set[str]) -> None:
+        """These are credentials in arguments that nobody marked."""
+        self._credentials = found
+
     def scrub(self, value: Any) -> Any:
-        return scrub(value, self._values.values())
+        return credentials.without(scrub(value, self._values.values()), self._credentials)
 
     def scrub_json(self, text: str | None) -> str | None:
-        if text is None or not self._values:
+        if text is None or not (self._values or self._credentials):
             return text
         return json.dumps(self.scrub(json.loads(text)))
 

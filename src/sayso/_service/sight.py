@@ -82,6 +82,8 @@ class Sight(NamedTuple):
         awaiting: Person | None = None,
     ) -> list[Request]:
         """With `awaiting`, only those that this person's yes would bring closer."""
+        if self.agent and agent not in (None, self.agent):
+            return []
         after = self.id_of("requests", after) if after else None
         viewer = viewer_of(awaiting) if awaiting else self.viewer
         batch = min(limit, _BATCH) if awaiting else limit

@@ -25,27 +25,32 @@ def key_file_of(store: Store) -> Path:
 def open_keys(store: Store) -> Keys:
     """A second key would leave receipts that the first can't verify, so it takes saying so."""
     path = key_file_of(store)
+    may_replace = env("SAYSO_NEW_KEY") == "1"
     with store.read() as reading:
         signers = reading.signers()
-    is_open_to_any = not signers or env("SAYSO_NEW_KEY") == "1"
-    if is_open_to_any or path.exists():
-        keys = Keys(path)
-        # Any of its keys will do: the ledger may be a backup from before a rotation.
-        own = {key["kid"] for key in keys.public()["keys"]}
-        if is_open_to_any and own.isdisjoint(signers):
-            with store.write() as writing:
-                writing.lock("signers")
-                if writing.signers() == signers:
-                    writing.add_signer(keys.id)
-                    if signers:
-                        changelog.record(writing, "key_replaced", None, kid=keys.id)
-                signers = writing.signers()
-        if not own.isdisjoint(signers):
-            return keys
+    if may_replace or not signers:
+        # The file is made under the lock, so that whoever loses a race to be first makes none.
+        with store.write() as writing:
+            writing.lock("signers")
+            signers = writing.signers()
+            if (may_replace or not signers) and not _is_among(keys := Keys(path), signers):
+                writing.add_signer(keys.id)
+                if signers:
+                    changelog.record(writing, "key_replaced", None, kid=keys.id)
+                return keys
+    if path.exists() and _is_among(keys := Keys(path), signers):
+        return keys
+    found = "the file there is another ledger's" if path.exists() else "there is no such file"
     raise LedgerError(
-        f"This ledger's key is not at {path}. Copy its key file there, or set SAYSO_KEY_FILE. "
-        "If that is lost for good, run one command with SAYSO_NEW_KEY=1."
+        f"This ledger's key is not at {path}: {found}. The process that first opened the ledger "
+        "made its key. Copy that key file here, or set SAYSO_KEY_FILE. "
+        "If it is lost for good, run one command with SAYSO_NEW_KEY=1."
     )
+
+
+def _is_among(keys: Keys, signers: list[str]) -> bool:
+    """Any of the file's keys will do: the ledger may be a backup from before a rotation."""
+    return any(key["kid"] in signers for key in keys.public()["keys"])
 
 
 def public_keys(store: Store, keys: Keys) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Annotated, Literal, Protocol
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from .._core.commands import Vote
 from .._core.denials import marks_of
@@ -22,6 +23,7 @@ from .deciding import identify
 from .ids import new_id
 from .local import LocalService
 from .protocol import Service, all_pending
+from .tokens import Token
 
 Also = Literal["all"] | Sequence[str]
 
@@ -66,7 +68,9 @@ class Standing(Protocol):
         self, agent: str | None, tool: str | None, by: str | None, reason: str | None
     ) -> Pause: ...
 
-    def lift(self, agent: str | None, tool: str | None, by: str | None) -> Pause: ...
+    def lift(
+        self, agent: str | None, tool: str | None, by: str | None, made_by: str | None = None
+    ) -> Pause: ...
 
     def pauses(self) -> list[Pause]: ...
 
@@ -82,9 +86,10 @@ def standing_of(service: Service) -> Standing:
 
 
 class LocalStanding:
-    def __init__(self, service: LocalService, authentication: str | None = None) -> None:
+    def __init__(self, service: LocalService, token: Token | None = None) -> None:
         self._service, self._ledger = service, service.ledger
-        self._authentication = authentication
+        self._token = token
+        self._authentication = token.authentication if token else None
 
     def offer(self, origin: str, terms: Terms | None, by: str | None) -> Offer:
         call, request = self._origin(origin)
@@ -102,7 +107,12 @@ class LocalStanding:
         grant = self._draft(call, terms or narrowest(call), by)
         others = [each.id for each in self._matching(grant) if also == "all" or each.id in also]
         if request:  # first, so that losing a race to a denial makes no grant
-            vote = Vote(verdict="approve", by=grant.by, authentication=grant.authentication)
+            vote = Vote(
+                verdict="approve",
+                by=grant.by,
+                authentication=grant.authentication,
+                credential=grant.credential,
+            )
             self._service.decide(request.id, vote)
         with self._ledger.store.write() as writing:
             grants.create(writing, grant)
@@ -132,6 +142,8 @@ class LocalStanding:
         by, authentication = identify(by, self._authentication)
         if call.state in (State.DENIED, State.BLOCKED) or call.erasure:
             raise Conflict(f"Call {call.id} was refused or erased, so it makes no grant.")
+        if call.masked_hash:
+            raise Conflict(f"Call {call.id} has ended, and its credentials are masked.")
         if obstacle := grants.obstacle(call):
             raise Forbidden(f"No grant can cover this call: {obstacle}.")
         with self._ledger.store.read() as reading:
@@ -139,16 +151,17 @@ class LocalStanding:
                 raise Forbidden(
                     f"{by} can't approve this call with a plain yes alone, and so can't grant it."
                 )
-            return draft(
+            grant = draft(
                 call, terms, reading.now(), id=new_id(), by=by, authentication=authentication
             )
+        return replace(grant, credential=self._token.lineage if self._token else None)
 
     def _matching(self, grant: Grant) -> list[Request]:
         matching = []
         for request in all_pending(self._service, grant.chat_id):
             if request.name == grant.name and request.call_id != grant.call_id:
                 with self._ledger.store.read() as reading, suppress(Unevaluable):
-                    call = reading.call(request.call_id)
+                    call = reading.readable_call(request.call_id)
                     is_covered = call and grants.would_spend(reading, grant, call) is not None
                     if call and is_covered and self._is_open_to_grants(reading, call):
                         matching.append(request)
@@ -197,10 +210,15 @@ class LocalStanding:
                 reason=remark(reason, "reason"),
                 created_at=writing.now(),
             )
+            pauses.check_names(writing, pause.agent, pause.tool)
             return pauses.begin(writing, pause)
 
-    def lift(self, agent: str | None, tool: str | None, by: str | None) -> Pause:
-        return pauses.lift(self._ledger, _glob(agent, "agent"), _glob(tool, "tool"), self._name(by))
+    def lift(
+        self, agent: str | None, tool: str | None, by: str | None, made_by: str | None = None
+    ) -> Pause:
+        scope = _glob(agent, "agent"), _glob(tool, "tool")
+        is_admin = self._token is None or self._token.role == "admin"
+        return pauses.lift(self._ledger, *scope, self._name(by), made_by, may_lift_any=is_admin)
 
     def pauses(self) -> list[Pause]:
         with self._ledger.store.read() as reading:
@@ -223,4 +241,4 @@ class LocalStanding:
 
 
 def _glob(text: str | None, what: str) -> str | None:
-    return None if text is None else label(text, what)
+    return None if text is None else label(text, what).strip()

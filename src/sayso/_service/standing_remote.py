@@ -27,11 +27,16 @@ class GrantBody(OfferBody, frozen=True, kw_only=True):
 
 
 class LiftBody(Body, frozen=True, kw_only=True):
+    """`madeBy` says whose pause to lift. The default is your own, or else the only one."""
+
     agent: Label | None = None
     tool: Label | None = None
+    made_by: Label | None = None
 
 
-class PauseBody(LiftBody, frozen=True, kw_only=True):
+class PauseBody(Body, frozen=True, kw_only=True):
+    agent: Label | None = None
+    tool: Label | None = None
     reason: Text | None = None
 
 
@@ -43,6 +48,7 @@ class RemoteStanding:
         return self._send("POST", "/grants/offer", Offer, OfferBody(origin=origin, terms=terms))
 
     def grant(self, origin: str, terms: Terms | None, by: str | None, also: Also) -> Granted:
+        self._transport.check_name(by)
         body = GrantBody(origin=origin, terms=terms, also="all" if also == "all" else list(also))
         return self._send("POST", "/grants", Granted, body)
 
@@ -53,22 +59,29 @@ class RemoteStanding:
         return self._send("GET", f"/grants/{id_in_path(grant_id)}", GrantUses)
 
     def revoke(self, grant_id: str, by: str | None) -> Grant:
+        self._transport.check_name(by)
         return self._send("POST", f"/grants/{id_in_path(grant_id)}/revoke", Grant)
 
     def pause(
         self, agent: str | None, tool: str | None, by: str | None, reason: str | None
     ) -> Pause:
+        self._transport.check_name(by)
         return self._send(
             "POST", "/pauses", Pause, PauseBody(agent=agent, tool=tool, reason=reason)
         )
 
-    def lift(self, agent: str | None, tool: str | None, by: str | None) -> Pause:
-        return self._send("POST", "/pauses/lift", Pause, LiftBody(agent=agent, tool=tool))
+    def lift(
+        self, agent: str | None, tool: str | None, by: str | None, made_by: str | None = None
+    ) -> Pause:
+        self._transport.check_name(by)
+        body = LiftBody(agent=agent, tool=tool, made_by=made_by)
+        return self._send("POST", "/pauses/lift", Pause, body)
 
     def pauses(self) -> list[Pause]:
         return self._send("GET", "/pauses", list[Pause])
 
     def reconsider(self, call_id: str, by: str | None) -> None:
+        self._transport.check_name(by)
         self._send("POST", f"/calls/{id_in_path(call_id)}/reconsider", dict[str, Any])
 
     def _send(

@@ -1,5 +1,6 @@
 """Credentials for a server. The ledger holds only their hashes."""
 
+import json
 import os
 from datetime import datetime, timedelta
 from typing import Literal, get_args
@@ -14,7 +15,7 @@ from .._settings import os_user
 from .._store.base import Store
 from .._store.queries import Transaction
 from . import changelog, directory
-from .directory import Person, PersonRole
+from .directory import Person, PersonRole, Revocation
 from .ids import new_id
 
 Role = Literal["agent", "approver", "admin"]
@@ -38,6 +39,11 @@ class Token(Record, frozen=True, kw_only=True):
     @property
     def authentication(self) -> str:
         return self.via or self.kind
+
+    @property
+    def lineage(self) -> str:
+        """Its id, after that of the token that opened it. Revoking either ends what it did."""
+        return f"{self.parent}/{self.id}" if self.parent else self.id
 
 
 class NewToken(Token, frozen=True, kw_only=True):
@@ -90,15 +96,16 @@ class Tokens:
 
     def live(self) -> list[Token]:
         with self._store.read() as reading:
-            return _all_live(reading)
+            return all_live(reading)
 
     def revoke(self, name_or_id: str, by: str | None = None) -> list[Token]:
         """End all that one name has, or the one credential whose id starts like this."""
         with self._store.write() as writing:
             writing.lock(directory.LOCK)
-            tokens = _all_live(writing)
+            tokens = all_live(writing)
             chosen = [token for token in tokens if token.name == name_or_id]
-            if not chosen:
+            is_by_name = bool(chosen)
+            if not is_by_name:
                 chosen = [token for token in tokens if token.id.startswith(label(name_or_id, "id"))]
                 if len(chosen) > 1:
                     raise InvalidInput(f"Several tokens start with {name_or_id!r}. Give more.")
@@ -107,7 +114,8 @@ class Tokens:
             end(writing, chosen, by or os_user())
             could_decide = any(t.role != "agent" and t.kind not in _LIVES for t in chosen)
             if could_decide and (person := directory.find(writing, chosen[0].name)):
-                directory.put(writing, disown(writing, person))
+                after = disown(writing, person, None if is_by_name else chosen[0])
+                directory.put(writing, after)
         return chosen
 
     def close_session(self, session: Token) -> None:
@@ -162,7 +170,7 @@ def issue(
 
 def held_by(transaction: Transaction, person: str) -> list[Token]:
     """An agent of the same name is someone else."""
-    return [t for t in _all_live(transaction) if t.name == person and t.role != "agent"]
+    return [t for t in all_live(transaction) if t.name == person and t.role != "agent"]
 
 
 def end(writing: Transaction, tokens: list[Token], by: str) -> None:
@@ -173,10 +181,23 @@ def end(writing: Transaction, tokens: list[Token], by: str) -> None:
         )
 
 
-def disown(writing: Transaction, person: Person) -> Person:
-    """Nothing says which approvals and which devices were a thief's. The caller saves them."""
-    writing.change("DELETE FROM devices WHERE person = ?", (person.name,))
-    return replace(person, revoked_at=writing.now())
+def disown(writing: Transaction, person: Person, token: Token | None = None) -> Person:
+    """End the approvals, grants and devices of one credential, or else all of the person's.
+
+    The credential may have been stolen. The caller saves the person.
+    """
+    if token is None:
+        person = replace(person, revoked_at=writing.now(), revocations=())
+    else:
+        revocation = Revocation(id=token.id, created_at=token.created_at, revoked_at=writing.now())
+        person = replace(person, revocations=(*person.revocations, revocation))
+    sql = "SELECT id, record FROM devices WHERE person = ?"
+    for device_id, record in writing.select(sql, (person.name,)):
+        device = json.loads(record)
+        added_at = datetime.fromisoformat(device["createdAt"])
+        if token is None or person.disowns("session", device.get("credential"), added_at):
+            writing.change("DELETE FROM devices WHERE id = ?", (device_id,))
+    return person
 
 
 def change_role(writing: Transaction, person: str, role: PersonRole) -> None:
@@ -188,16 +209,13 @@ def change_role(writing: Transaction, person: str, role: PersonRole) -> None:
 
 
 def _know(writing: Transaction, name: str, role: PersonRole, by: str) -> None:
-    """Whoever holds a credential is in the directory, with at least its role."""
+    """Whoever holds a credential is in the directory. It never changes the role that they have."""
     person = directory.find(writing, name)
     if person is None:
         directory.put(writing, Person(name=name, role=role))
         changelog.record(writing, "person_added", by, name=name, role=role)
     elif person.removed:
         raise Forbidden(f"{name} was removed. To bring them back: sayso people add NAME")
-    elif role == "admin" != person.role:
-        directory.put(writing, replace(person, role=role))
-        changelog.record(writing, "person_changed", by, name=name, role=role)
 
 
 def _live(transaction: Transaction, secret: str) -> Token | None:
@@ -207,7 +225,7 @@ def _live(transaction: Transaction, secret: str) -> Token | None:
     return next(iter(_unexpired(transaction, rows)), None)
 
 
-def _all_live(transaction: Transaction) -> list[Token]:
+def all_live(transaction: Transaction) -> list[Token]:
     tokens = _unexpired(transaction, transaction.select("SELECT record FROM tokens"))
     return sorted(tokens, key=lambda token: token.created_at)
 

@@ -12,7 +12,7 @@ import httpx
 from .._core import errors
 from .._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError
 from .._network import LOOPBACK_HOSTS
-from .wire import API, RECORD_TYPE
+from .wire import API, RECORD_TYPE, check_by
 
 _ERRORS: dict[str, type[Error]] = {
     kind.code: kind
@@ -41,6 +41,7 @@ class Transport:
             raise InvalidInput(f"The server's URL is not valid: {error}") from None
         self._name = str(self._base.copy_with(userinfo=b"")).removesuffix(API)
         self._headers = {"Authorization": f"Bearer {token}", "Accept": RECORD_TYPE}
+        self._holder = ""  # whose token it is, once that was needed
         self._clients: dict[int, httpx.Client] = {}  # by process: a fork must not share sockets
 
     def send(
@@ -75,6 +76,12 @@ class Transport:
                 raise problem
             time.sleep(pause)
             pause = min(pause * 2, 1)
+
+    def check_name(self, by: str | None) -> None:
+        """The server takes a person's name from the token, so any other `by` would be dropped."""
+        if by is not None:
+            self._holder = self._holder or json.loads(self.send("GET", "/session", limit=1))["name"]
+            check_by(by, self._holder)
 
     @contextmanager
     def lines(self, path: str) -> Iterator[Iterator[bytes]]:

@@ -43,7 +43,10 @@ class ToolBody(Body, frozen=True, kw_only=True):
 
 
 class Findings(Body, frozen=True, kw_only=True):
-    """What the agent's process found. At a claim, what is left out counts as unchanged."""
+    """What the agent's process found. At a claim, what is left out counts as unchanged.
+
+    If the proposal gave `guards`, or a `tool` with a `version` or `code`, the claim must too.
+    """
 
     tool: ToolBody | UnsetType = UNSET
     input_schema: dict[str, Any] | UnsetType | None = UNSET
@@ -103,9 +106,12 @@ class StepBody(RunBody, frozen=True, kw_only=True):
 
 
 class FinishBody(RunBody, frozen=True, kw_only=True):
-    """Give the result as a value, as JSON text, or as a hash alone."""
+    """Give the result as a value, as JSON text, or as a hash alone.
 
-    outcome: Literal["succeeded", "failed", "unknown", "cancelled", "paused"] = "succeeded"
+    With no `outcome` the run succeeded, and there can be no `reason`.
+    """
+
+    outcome: Literal["succeeded", "failed", "unknown", "cancelled", "paused"] | None = None
     result: Any | UnsetType = UNSET
     result_text: str | None = None
     result_hash: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None = None
@@ -134,7 +140,7 @@ class DecisionBody(Body, frozen=True, kw_only=True):
     reason: Text | None = None
     arguments: Arguments | None = None
     payload: Any | UnsetType = UNSET
-    by: Annotated[Any, Meta(description="Ignored: the credential names the decider.")] = None
+    by: Annotated[Label | None, Meta(description="If given, it must be the token's name.")] = None
 
 
 class SettleBody(Body, frozen=True, kw_only=True):
@@ -147,6 +153,14 @@ class TokenBody(Body, frozen=True, kw_only=True):
     role: Role
     expires: Seconds | None = None
     kind: Literal["token", "link"] = "token"
+
+
+def check_by(by: str | None, holder: str) -> None:
+    if by not in (None, holder):
+        raise InvalidInput(
+            f"This token is {holder}'s, so it can't act as {by!r}. Leave out `by`, or use that "
+            "person's token."
+        )
 
 
 def read_reply(reply: bytes, kind: type[T]) -> T:

@@ -45,7 +45,8 @@ class LocalRoster:
             if not offers.open_to(reading, *self._who, 1):
                 return []
         with self._ledger.store.write() as writing:
-            return offers.take(writing, *self._who, limit, _RESERVATION)
+            taken = offers.take(writing, *self._who, limit, _RESERVATION)
+            return [call_id for call_id in taken if writing.readable_call(call_id)]
 
 
 class RemoteRoster:

@@ -28,14 +28,21 @@ def count(transaction: "Transaction", change: Change) -> None:
     call, before = change.call, change.before
     step = (call.state is State.PENDING) - (before.state is State.PENDING)
     if step or before.state is State.PROPOSED:
-        row = (call.chat_id, step, int(step > 0), change.now.timestamp(), change.now.timestamp())
-        transaction.defer(
-            "INSERT INTO chats (agent, id, pending, is_waiting, created_at, updated_at)"
-            " VALUES (?, ?, ?, ?, ?, ?), (?, ?, ?, ?, ?, ?) ON CONFLICT (agent, id) DO UPDATE SET"
-            " pending = chats.pending + excluded.pending, updated_at = excluded.updated_at,"
-            " is_waiting = CASE WHEN chats.pending + excluded.pending > 0 THEN 1 ELSE 0 END",
-            (_EVERYONE, *row, call.agent, *row),
-        )
+        assert call.chat_id
+        add_pending(transaction, call.agent, call.chat_id, step, change.now)
+
+
+def add_pending(
+    transaction: "Transaction", agent: str, chat_id: str, step: int, now: datetime
+) -> None:
+    row = (chat_id, step, int(step > 0), now.timestamp(), now.timestamp())
+    transaction.defer(
+        "INSERT INTO chats (agent, id, pending, is_waiting, created_at, updated_at)"
+        " VALUES (?, ?, ?, ?, ?, ?), (?, ?, ?, ?, ?, ?) ON CONFLICT (agent, id) DO UPDATE SET"
+        " pending = chats.pending + excluded.pending, updated_at = excluded.updated_at,"
+        " is_waiting = CASE WHEN chats.pending + excluded.pending > 0 THEN 1 ELSE 0 END",
+        (_EVERYONE, *row, agent, *row),
+    )
 
 
 def page(transaction: "Transaction", agent: str | None, offset: int, limit: int) -> list[Chat]:

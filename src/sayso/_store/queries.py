@@ -3,7 +3,8 @@
 import functools
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import compress
 from typing import Any, Literal, TypeVar
@@ -29,6 +30,7 @@ _request_decoder = msgspec.json.Decoder(Request)
 _OPEN = EXECUTING | WAITING  # the states that have a deadline
 _IS_OPEN = f"state IN ({', '.join(sorted(repr(state.value) for state in _OPEN))})"
 _NEWLINE = "\n"
+_REQUEST_ID = re.compile('"requestId":"([0-9a-f]+)"')
 _SEARCH_COLUMNS = ("state", "fingerprint", "deadline", "request_id")
 _CALLS = "SELECT c.record, r.record FROM calls c LEFT JOIN requests r ON r.id = c.request_id"
 _IDENTICAL = f"{_CALLS} WHERE c.fingerprint = ? ORDER BY c.seq DESC LIMIT 20"
@@ -36,6 +38,10 @@ _IDENTICAL = f"{_CALLS} WHERE c.fingerprint = ? ORDER BY c.seq DESC LIMIT 20"
 
 class Stale(Exception):
     """A change began from a copy of its call that is out of date, or from a wrong guess."""
+
+
+class DamagedRecord(LedgerError):
+    """A stored call or request can't be read."""
 
 
 class Transaction(JournalQueries):
@@ -78,11 +84,36 @@ class Transaction(JournalQueries):
         rows = self.select(f"{_CALLS} WHERE c.id = ?", (call_id,))
         return _call_of(*rows[0]) if rows else None
 
+    def readable_call(self, call_id: str) -> Call | None:
+        return next(iter(_readable(self.select(f"{_CALLS} WHERE c.id = ?", (call_id,)))), None)
+
+    def set_aside(self, call_id: str) -> bool:
+        """Take a damaged call out of every queue. Its record stays as it is, as evidence."""
+        sql = "SELECT agent, chat_id, state, request_id FROM calls WHERE id = ? AND deadline > 0"
+        for agent, chat_id, state, request_id in self.select(sql, (call_id,)):
+            self.change(
+                "UPDATE calls SET state = 'damaged', deadline = NULL, fingerprint = NULL,"
+                " revision = revision + 1 WHERE id = ?",
+                (call_id,),
+            )
+            self.change("UPDATE requests SET state = 'damaged' WHERE id = ?", (request_id,))
+            for table in ("offers", "escalations"):
+                self.change(f"DELETE FROM {table} WHERE call_id = ?", (call_id,))
+            self.change("DELETE FROM reminders WHERE request_id = ?", (request_id,))
+            if chat_id and state == State.PENDING:
+                chats.add_pending(self, agent, chat_id, -1, self.now())
+            return True
+        return False
+
+    def calls_set_aside(self) -> list[str]:
+        sql = "SELECT id FROM calls WHERE state = 'damaged' ORDER BY seq"
+        return [call_id for (call_id,) in self.select(sql)]
+
     def calls_with_key(self, key_scope: str) -> list[Call]:
         return self._calls("WHERE c.key_scope = ? ORDER BY c.seq DESC", (key_scope,))
 
     def identical_calls(self, fingerprint: str) -> list[Call]:
-        return [_call_of(*row) for row in self.select_rare(_IDENTICAL, (fingerprint,))]
+        return _readable(self.select_rare(_IDENTICAL, (fingerprint,)))
 
     def calls(
         self,
@@ -104,7 +135,7 @@ class Transaction(JournalQueries):
         where.given("c.agent = ?", agent)
         self._seen_by(where, viewer, "c.id")
         where.given("c.seq < (SELECT seq FROM calls WHERE id = ?)", before)
-        calls = self._calls(f"{where} ORDER BY c.seq DESC LIMIT ?", (*where.values, limit))
+        calls = self._page(f"{_CALLS} {where} ORDER BY c.seq DESC", where.values, limit, _readable)
         return offers.noting_workers(self, calls)
 
     def calls_containing(
@@ -128,7 +159,7 @@ class Transaction(JournalQueries):
             where.add("LOWER(record) LIKE LOWER(?) ESCAPE '!'", f"%{escaped}%")
         sql = f"SELECT seq, record FROM calls {where} ORDER BY seq DESC LIMIT ?"
         rows = self.select(sql, (*where.values, limit))
-        calls = offers.noting_workers(self, [_call_of(record, None) for _, record in rows])
+        calls = offers.noting_workers(self, _readable([(record, None) for _, record in rows]))
         return calls, rows[-1][0] if len(rows) == limit else before - span
 
     def overdue(self, now: datetime, limit: int) -> list[str]:
@@ -156,6 +187,17 @@ class Transaction(JournalQueries):
 
     def _calls(self, condition: str, values: Sequence[object]) -> list[Call]:
         return [_call_of(*row) for row in self.select(f"{_CALLS} {condition}", values)]
+
+    def _page(
+        self, sql: str, values: Sequence[object], limit: int, read: Callable[[list[Any]], list[_T]]
+    ) -> list[_T]:
+        """A short page means the end of a list, so damaged records are made up for."""
+        wanted = limit
+        while True:
+            found = read(rows := self.select(f"{sql} LIMIT ?", (*values, wanted)))
+            if len(found) >= limit or len(rows) < wanted:
+                return found
+            wanted += limit - len(found)
 
     def save(self, change: Change, signature: str | None) -> None:
         """Raises `Stale` if the call was saved again since the change began."""
@@ -201,6 +243,16 @@ class Transaction(JournalQueries):
         rows = self.select("SELECT record FROM requests WHERE id = ?", (request_id,))
         return _decode(_request_decoder, rows[0][0]) if rows else None
 
+    def requests_of_call(self, call_id: str) -> list[Request]:
+        """Superseded ones too. Its events name them all, which spares requests an index by call."""
+        account = self.account(call_id)
+        named = set(_REQUEST_ID.findall("".join(account.events))) if account else ()
+        return [each for each in map(self.request, named) if each and each.call_id == call_id]
+
+    def rewrite_request(self, request: Request) -> None:
+        sql = "UPDATE requests SET record = ? WHERE id = ?"
+        self.change(sql, (_encode(request).decode(), request.id))
+
     def call_with_request(self, request_id: str) -> Call | None:
         """The call whose latest request this is."""
         rows = self.select(
@@ -229,13 +281,14 @@ class Transaction(JournalQueries):
         where = _Where()
         if state:
             where.add(f"state = '{RequestState(state)}'")
+        else:
+            where.add("state <> 'damaged'")
         where.given("chat_id = ?", chat)
         where.given("agent = ?", agent)
         where.given("seq > (SELECT seq FROM requests WHERE id = ?)", after)
         self._seen_by(where, viewer, "requests.call_id")
-        sql = f"SELECT record FROM requests {where} ORDER BY seq LIMIT ?"
-        rows = self.select(sql, (*where.values, limit))
-        return [_decode(_request_decoder, record) for (record,) in rows]
+        sql = f"SELECT record FROM requests {where} ORDER BY seq"
+        return self._page(sql, where.values, limit, _readable_requests)
 
     def count_pending(self, agent: str | None, at_most: int, viewer: Viewer | None = None) -> int:
         where = _Where()
@@ -305,10 +358,28 @@ def _call_of(record: str, request: str | None) -> Call:
     return replace(call, request=_decode(_request_decoder, request)) if request else call
 
 
+def _readable(rows: list[Any]) -> list[Call]:
+    """One damaged record must not take a whole list with it. `sayso verify` reports it."""
+    calls = []
+    for row in rows:
+        with suppress(DamagedRecord):
+            calls.append(_call_of(*row))
+    return calls
+
+
+def _readable_requests(rows: list[Any]) -> list[Request]:
+    requests = []
+    for (record,) in rows:
+        with suppress(DamagedRecord):
+            requests.append(_decode(_request_decoder, record))
+    return requests
+
+
 def _decode(decoder: msgspec.json.Decoder[_T], record: str) -> _T:
     try:
         return decoder.decode(record)
     except msgspec.DecodeError as error:
-        raise LedgerError(
-            f"The ledger holds a damaged record ({error}). Run: sayso verify"
+        raise DamagedRecord(
+            f"This call's stored record is damaged ({error}), so it can't be shown, decided or "
+            "run. Other calls are not affected."
         ) from None

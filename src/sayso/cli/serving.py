@@ -12,7 +12,7 @@ from .._network import LOOPBACK_HOSTS
 from .._service import logs
 from .._service.protocol import Service
 from .._settings import env, os_user, public_url
-from ..server import create_app
+from ..server.app import build_app
 from ..server.notifying import link_to
 from ..server.oidc import OIDC
 from ..server.running import address_of, listen, run
@@ -21,7 +21,7 @@ from .tokens import sign_in_link
 
 
 def serve(options: Namespace) -> None:
-    app = create_app(
+    app = build_app(
         options.url,
         policy=options.policy,
         channels=options.channels,

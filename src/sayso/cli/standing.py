@@ -142,11 +142,14 @@ def pause(options: Namespace) -> None:
 def lift(options: Namespace) -> None:
     with open_ledger(options) as service:
         standing = standing_of(service)
-        lifted, others = standing.lift(options.agent, options.tool, options.by), standing.pauses()
+        lifted = standing.lift(options.agent, options.tool, options.by, options.made_by)
+        others = standing.pauses()
     if options.json:
         print_json(lifted)
     else:
         print(visible(f"Lifted the pause on {describe_pause(lifted)}."))
+        if others:
+            print("Still paused:")
         print_pauses(others)
 
 

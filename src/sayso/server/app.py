@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.staticfiles import StaticFiles
 
 from .._core.errors import Error, InvalidInput
@@ -16,7 +16,7 @@ from .._service.wire import API
 from . import errors, monitoring, notifying
 from .api import agents, auditing, chats, events, learning, people, standing, team, workers
 from .api.describing import describe_api
-from .context import Site
+from .context import Site, known_query
 from .feed import Feed
 from .inbox import account, actions, admin, notices, pages, signin, sso
 from .inbox import learning as learning_pages
@@ -41,6 +41,23 @@ def create_app(
     `channels` is the file that says where notices go. `max_pending` is
     how many requests one agent may have waiting.
     """
+    app = build_app(url, policy, channels, oidc, public_url, allowed_hosts, max_pending)
+    # An app that is mounted in another is never told that it has started.
+    if (sender := notifying.sender_of(app)).in_use():
+        sender.start()
+    return app
+
+
+def build_app(
+    url: str | None,
+    policy: str | os.PathLike[str] | None,
+    channels: str | os.PathLike[str] | None,
+    oidc: OIDC | None,
+    public_url: str | None,
+    allowed_hosts: Iterable[str],
+    max_pending: int,
+) -> FastAPI:
+    """As `create_app`, but it sends no notices until a server starts it."""
     public = PublicURL.parse(public_url) if public_url else None
     if is_server(ledger_url(url)):
         raise InvalidInput("A server needs a database, not another server. Set --url or SAYSO_URL.")
@@ -73,7 +90,7 @@ def create_app(
         service.close()
         raise
     for module in (agents, people, chats, events, team, standing, learning, auditing, workers):
-        app.include_router(module.router, prefix=API)
+        app.include_router(module.router, prefix=API, dependencies=[Depends(known_query)])
     for module in (
         pages,
         actions,

@@ -13,7 +13,7 @@ from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from .._core.errors import Forbidden, InvalidInput
+from .._core.errors import Forbidden, InvalidInput, suggest
 from .._core.values import MAX_BYTES, clip, normalize, parse
 from .._service import changelog, directory
 from .._service.local import LocalService
@@ -184,6 +184,17 @@ Admin = Annotated[Caller, Depends(caller_with("admin"))]
 Anyone = Annotated[Caller, Depends(caller_with("agent", "approver", "admin"))]
 
 
+async def known_query(request: Request) -> None:
+    """A filter that was ignored would pass for one that was applied."""
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            hint = suggest(name, known)
+            raise InvalidInput(f"This route has no query parameter {clip(name, 60)!r}. {hint}")
+        if len(request.query_params.getlist(name)) > 1:
+            raise InvalidInput(f"The query parameter {name} is given twice. Give it once.")
+
+
 class JSONBody:
     """A dependency that reads a body by the same strict rules as any other JSON."""
 
@@ -201,10 +212,12 @@ class JSONBody:
         return await run_in_threadpool(self._convert, content)
 
     def _convert(self, content: bytes) -> Any:
+        if len(content) > MAX_BYTES:
+            content = self._within_limits(content)
         try:
             document = parse(content or b"{}", "the body")
         except InvalidInput:
-            if (document := _apart_from_result(content)) is None or self.kind is not FinishBody:
+            if self.kind is not FinishBody or (document := _apart_from_result(content)) is None:
                 raise
         if not isinstance(document, dict) or len(document) > 100:
             raise InvalidInput("The body must be a JSON object with the documented fields.")
@@ -220,6 +233,40 @@ class JSONBody:
         except (msgspec.ValidationError, UnicodeError) as error:
             raise InvalidInput(f"The body is not valid: {clip(str(error), 300)}.") from None
 
+    def _within_limits(self, content: bytes) -> bytes:
+        """Measure each field before it is parsed: small objects take 30 times their text's size."""
+        try:
+            fields = msgspec.structs.asdict(msgspec.json.decode(content, type=_unparsed(self.kind)))
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InvalidInput(f"The body is not valid: {clip(str(error), 300)}.") from None
+        given = {name: raw for name, raw in fields.items() if raw}
+        if len(content) - sum(map(len, given.values())) > MAX_BYTES:
+            raise InvalidInput("The body is not valid: a field appears twice. Send it once.")
+        for name, raw in given.items():
+            if name == "resultText" or _least_size(bytes(raw)) <= MAX_BYTES:
+                continue
+            limit = f"over the limit of {MAX_BYTES >> 20} MB"
+            if name != "result":
+                raise InvalidInput(f"{name}: {limit}. Pass a reference to large data.")
+            del given["result"]  # the record that the tool ran comes first
+            return msgspec.json.encode({"outcome": "succeeded", "reason": f"it is {limit}"} | given)
+        return content
+
+
+@functools.cache
+def _unparsed(kind: type) -> Any:
+    """A body's type, with each field left as the JSON text that was sent."""
+    names = [field.encode_name for field in msgspec.structs.fields(kind)]
+    fields = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
+    return msgspec.defstruct(kind.__name__, fields, forbid_unknown_fields=True)
+
+
+def _least_size(text: bytes) -> int:
+    """What JSON text comes to, at least, without its spacing and with its escapes undone."""
+    return (
+        len(text) - sum(map(text.count, b" \t\r\n")) - 5 * text.count(b"\\u") - text.count(b"\\/")
+    )
+
 
 def _apart_from_result(content: bytes) -> dict[str, Any] | None:
     """A report whose result can't be read exactly still says that the tool ran."""
@@ -228,7 +275,7 @@ def _apart_from_result(content: bytes) -> dict[str, Any] | None:
         del document["result"]
     except (KeyError, RecursionError, TypeError, ValueError):
         return None
-    return {"reason": "it is not JSON that can be kept exactly"} | document
+    return {"outcome": "succeeded", "reason": "it is not JSON that can be kept exactly"} | document
 
 
 def body(kind: type) -> Any:

@@ -17,7 +17,7 @@ from .._service import escalating
 from .._service.local import LocalService
 from .._store.audiences import audience_now
 from .._store.journal import Entry
-from .._store.queries import Transaction
+from .._store.queries import DamagedRecord, Transaction
 from .replies import encode, record_of
 
 _PAGE = 100
@@ -125,7 +125,10 @@ class Feed:
         frames, size = [], 0
         with self._store.read() as reading:
             for entry in reading.entries_after(position, _PAGE):
-                frames.append(_frame(reading, entry))
+                try:
+                    frames.append(_frame(reading, entry))
+                except DamagedRecord:
+                    frames.append(Frame(entry.position, "", b"", b""))
                 if (size := size + len(frames[-1].events)) > _PAGE_BYTES:
                     break
         return frames

@@ -12,7 +12,7 @@ from .._network import LOOPBACK_HOSTS
 from .._service.admitting import Identity
 from .._service.people import is_email
 
-_NAMING_CLAIMS = ("sub", "email", "preferred_username")
+_NAMING_CLAIMS = ("sub", "email", "preferred_username", "upn", "oid")
 
 
 class ProviderError(Error):
@@ -133,21 +133,47 @@ class Provider:
         return ProviderError(f"The provider {self.settings.issuer} failed: {describe(error)}")
 
     def _identity(self, claims: Mapping[str, Any]) -> Identity:
-        name_claim, email = self.settings.name_claim, claims.get("email")
-        is_verified = claims.get("email_verified") in (True, "true")
-        email = email.lower() if is_verified and type(email) is str and is_email(email) else None
+        name_claim, email = self.settings.name_claim, _verified_address(claims)
         name = email if name_claim == "email" else _claim(claims, name_claim)
         if not _is_name(name):
             lacking = "verified mail address" if name_claim == "email" else f"{name_claim} claim"
-            raise Forbidden(f"The provider gave no {lacking} to name you by.")
-        groups = _claim(claims, self.settings.groups_claim)
+            raise Forbidden(
+                f"The provider gave no {lacking} to name you by. Verify your address there, or "
+                "have the operator set --oidc-name-claim to a claim that people can't set "
+                "themselves."
+            )
         return Identity(
             subject=f"{claims['iss']} {label(claims['sub'], 'The subject')}",
             name=str(name),
             email=email,
-            groups=tuple(filter(_is_name, groups if isinstance(groups, list) else [groups])),
+            groups=_groups(claims, self.settings.groups_claim),
             other_names=tuple(filter(_is_name, (name, *map(claims.get, _NAMING_CLAIMS)))),
         )
+
+
+def _verified_address(claims: Mapping[str, Any]) -> str | None:
+    """An address that the person can't have chosen freely, as it decides who they are taken for."""
+    address = None
+    # Entra ID never sends `email_verified`. It has the optional `xms_edov` instead.
+    if claims.get("email_verified", claims.get("xms_edov")) in (True, "true", "1"):
+        address = claims.get("email")
+    elif "email_verified" not in claims and "tid" in claims and not _is_guest(claims):
+        # A member's sign-in name in Entra ID is on a domain that the tenant has verified.
+        address = claims.get("upn") or claims.get("preferred_username")
+    return address.lower() if type(address) is str and is_email(address) else None
+
+
+def _is_guest(claims: Mapping[str, Any]) -> bool:
+    """Entra ID names another provider in `idp` when that one, and not the tenant, vouches."""
+    return claims["tid"] not in claims.get("idp", claims["tid"])
+
+
+def _groups(claims: Mapping[str, Any], claim: str) -> tuple[str, ...] | None:
+    """None where the provider says that it left them out, as Entra ID does above 200 groups."""
+    groups = _claim(claims, claim)
+    if groups is None and (claims.get("hasgroups") or claim in (claims.get("_claim_names") or ())):
+        return None
+    return tuple(filter(_is_name, groups if isinstance(groups, list) else [groups]))
 
 
 def _claim(claims: Mapping[str, Any], name: str) -> Any:

@@ -24,10 +24,16 @@ _HINTS = {
     "missing_scope": "The bot needs chat:write, and the app's token connections:write.",
     "channel_not_found": "Check the id, and invite the app to a private channel.",
     "not_in_channel": "Invite the app to the channel.",
+    "restricted_action": "The workspace does not let the app post in this room. Ask its admin.",
     "is_archived": "Unarchive the channel, or name another.",
     "messages_tab_disabled": "Turn on the Messages tab in the app's App Home settings.",
 }
-_ONE_RECIPIENT = ("channel_not_found", "not_in_channel", "is_archived", "messages_tab_disabled")
+# Prefixes of the codes that concern one room or person, so that the others need not wait.
+_ONE_RECIPIENT = (
+    *("channel_not_found", "not_in_channel", "is_archived", "messages_tab_disabled"),
+    *("restricted_action", "ekm_access_denied", "no_permission", "team_access_not_granted"),
+    *("slack_connect_file_link_sharing_blocked", "cannot_reply_to_message"),
+)
 _ONE_NOTICE = (
     *("invalid_blocks", "msg_too_long", "msg_blocks_too_long", "cannot_dm_bot"),
     *("user_not_found", "user_disabled", "cant_update_message", "edit_window_closed"),
@@ -66,4 +72,4 @@ def _explain(error: SlackApiError) -> Undelivered:
     problem = f"Slack answered {code}. {_HINTS.get(code, '')}".rstrip()
     if code in _ONE_NOTICE:
         return Undelivered(problem, fault="notice")
-    return Undelivered(problem, fault="recipient" if code in _ONE_RECIPIENT else "channel")
+    return Undelivered(problem, fault="recipient" if code.startswith(_ONE_RECIPIENT) else "channel")

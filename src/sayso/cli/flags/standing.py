@@ -34,6 +34,7 @@ def declare(add: AddCommand) -> None:
     pause.add_argument("--reason", metavar="TEXT", help="why, for the record and the agent")
     add("pause list", "standing:list_pauses", "list the pauses in force")
     lift = add("pause lift", "standing:lift", "lift a pause")
+    lift.add_argument("--made-by", metavar="NAME", help="whose pause (default: your own)")
     for command in (pause, lift):
         command.add_argument("--agent", metavar="GLOB", help="only this agent")
         command.add_argument("--tool", metavar="GLOB", help="only this tool")

@@ -81,6 +81,7 @@ def claim(
     """
     service = caller.service
     call = _own(caller, call_id)
+    _check_complete(given, call)
     run = Run(id=given.run_id or new_id(), lease=given.lease, forward=given.forward)
     arguments = call.arguments if given.arguments is UNSET else given.arguments
     arguments = Secrets(service.ledger.keys, call).reveal(arguments, call.definition.secret)
@@ -157,12 +158,15 @@ def finish(
     given: Annotated[wire.FinishBody, body(wire.FinishBody)],
 ) -> Response:
     """Report how a run ended."""
-    if given.result is not UNSET and given.outcome == "succeeded":
+    if given.outcome is None and given.reason is not None:
+        raise InvalidInput('A reason needs an outcome, such as "failed" or "unknown".')
+    outcome = given.outcome or "succeeded"
+    if given.result is not UNSET and outcome == "succeeded":
         report = results.success(given.run_id, given.result)
     else:
         report = Report(
             run_id=given.run_id,
-            outcome=given.outcome,
+            outcome=outcome,
             result=_json_text(given.result_text),
             result_hash=given.result_hash,
             reason=given.reason,
@@ -180,6 +184,17 @@ def collect(
 ) -> Response:
     """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
     return call_reply(request, caller.service.collect(_own(caller, call_id), given.waiter))
+
+
+def _check_complete(given: wire.ClaimBody, call: Call) -> None:
+    """Otherwise a new version of a tool, or of its guards, would run on the old one's approval."""
+    if given.tool is UNSET and (call.definition.version or call.definition.code):
+        raise InvalidInput(
+            "This call's tool has a version, so the claim must send `tool` as it is now, "
+            "as the proposal did."
+        )
+    if given.guards is UNSET and call.guards:
+        raise InvalidInput("This call has guards. Run them again, and send `guards` in the claim.")
 
 
 def _own(caller: Caller, call_id: str) -> Call:
@@ -260,10 +275,10 @@ def _review(given: wire.Findings, arguments: dict[str, Any], call: Call | None) 
 def _json_text(text: str | None) -> str | None:
     if text is None:
         return None
+    if len(text) > MAX_BYTES:
+        raise InvalidInput(f"A result is kept only up to {MAX_BYTES >> 20} MB. Send its hash.")
     try:
         results.to_text(json.loads(text))
     except (ValueError, RecursionError):
         raise InvalidInput("A result's text must be JSON.") from None
-    if len(text) > MAX_BYTES:
-        raise InvalidInput(f"A result is kept only up to {MAX_BYTES >> 20} MB. Send its hash.")
     return storable(text)

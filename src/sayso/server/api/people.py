@@ -10,11 +10,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from ..._core.commands import Vote
+from ..._core.errors import InvalidInput
 from ..._core.model import Call, Request, RequestState, State
+from ..._core.transitions import WAITING
 from ..._core.views import CallView
 from ..._gate.effects import adrive
 from ..._gate.waiting import leaving_time, next_change, time_left
-from ..._service import wire
+from ..._service import pauses, wire
 from ..._service.ids import ID_LENGTH
 from ..._service.passkeys import Evidence
 from ..context import Anyone, Caller, Person, body, site_of
@@ -55,9 +57,12 @@ async def get_call(
     call_id: str,
     wait: Annotated[float, Query(ge=0, le=86400)] = 0,
 ) -> Response:
-    """With `wait`, reply once the call is no longer pending, or after that long (at most 300)."""
+    """With `wait`, reply once the call is neither pending nor paused, or after that many seconds.
+
+    No wait lasts over 300 seconds.
+    """
     call = await run_in_threadpool(lambda: caller.service.call(caller.id_of("calls", call_id)))
-    if wait and call.state is State.PENDING:
+    if wait and call.state in WAITING:
         waiting = asyncio.create_task(_until_decided(caller, call, min(wait, LONGEST_WAIT)))
         leaving = asyncio.create_task(until_disconnected(request))
         try:
@@ -71,9 +76,13 @@ async def get_call(
 
 async def _until_decided(caller: Caller, call: Call, wait: float) -> Call:
     leave_at = leaving_time(wait)
-    while call.state is State.PENDING and time_left(leave_at):
+    while True:
+        if call.state is State.APPROVED:  # a pause shows on a call only once someone looks
+            call = await run_in_threadpool(pauses.apply, caller.service.ledger, call.id)
+        is_paused = call.state is State.APPROVED and call.pause
+        if not ((call.state is State.PENDING or is_paused) and time_left(leave_at)):
+            return call
         call = await adrive(next_change(caller.service, call, leave_at))
-    return call
 
 
 async def until_disconnected(request: HTTPRequest) -> None:
@@ -128,6 +137,8 @@ def list_requests(
     With `mine`, only those that wait for the caller's approval.
     The Sayso-Cursor header is where `/events` goes on from.
     """
+    if mine and (caller.agent or state is not RequestState.PENDING):
+        raise InvalidInput("mine lists the pending requests that wait for a person. Leave it out.")
     cursor = site_of(request).feed.cursor()
     requests = caller.sight.requests(
         state=None if state == "all" else state,
@@ -135,7 +146,7 @@ def list_requests(
         after=after,
         limit=limit,
         agent=agent,
-        awaiting=caller.person if mine and not caller.agent else None,
+        awaiting=caller.person if mine else None,
     )
     return json_reply(requests, headers={CURSOR_HEADER: str(cursor)})
 
@@ -163,7 +174,9 @@ def decide_as(
 
 
 def vote_of(caller: Caller, given: wire.DecisionBody, evidence: Evidence | None = None) -> Vote:
+    wire.check_by(given.by, caller.name)
     return Vote(
+        credential=caller.token.lineage,
         verdict=given.verdict,
         by=caller.name,
         authentication=caller.token.authentication,

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from ..._core.errors import Forbidden, NotFound
+from ..._core.errors import NotFound
 from ..._core.grants import Grant
 from ..._core.model import Pause
 from ..._service.standing import Granted, GrantUses, LocalStanding, Offer
@@ -21,7 +21,7 @@ router = APIRouter(tags=["Grants and pauses"])
 
 
 def standing_for(caller: Caller) -> LocalStanding:
-    return LocalStanding(caller.service, caller.token.authentication)
+    return LocalStanding(caller.service, caller.token)
 
 
 @router.post("/grants/offer", **documented(Offer, OfferBody))
@@ -108,11 +108,9 @@ def pause(caller: Person, given: Annotated[PauseBody, body(PauseBody)]) -> Respo
 @router.post("/pauses/lift", **documented(Pause, LiftBody))
 def lift(caller: Person, given: Annotated[LiftBody, body(LiftBody)]) -> Response:
     """Anyone may pause. Only the one who did, or an admin, may lift it."""
-    standing = standing_for(caller)
-    for each in standing.pauses():
-        if (each.agent, each.tool) == (given.agent, given.tool) and not may_lift(caller, each):
-            raise Forbidden(f"Only {each.by} or an admin may lift that pause.")
-    return json_reply(standing.lift(given.agent, given.tool, caller.name))
+    return json_reply(
+        standing_for(caller).lift(given.agent, given.tool, caller.name, given.made_by)
+    )
 
 
 def may_lift(caller: Caller, pause: Pause) -> bool:

@@ -85,8 +85,10 @@ def subscribe(
         given.p256dh,
         given.auth,
         label=_label(request.headers.get("user-agent", "")),
+        credential=caller.token.lineage,
         origin=f"https://{request.url.hostname}",
     )
+    sender_of(request.app).start()
     sender_of(request.app).refresh()
     return json_reply({"id": device})
 

@@ -45,10 +45,14 @@ function reveal(title, about, text) {
   input.select();
 }
 
+const lines = (text) => text.split("\n").map((each) => each.trim()).filter(Boolean);
+const shown = ({ role, groups, email, slackId }) => ({ role, groups: lines(groups), email: email || null, slackId: slackId || null });
+
 function editPerson(title, method, values) {
   const form = ask("person", { title, values }, ({ name, groups, ...rest }) => {
-    const listed = groups.split("\n").map((each) => each.trim()).filter(Boolean);
-    return api(method, `/people/${encodeURIComponent(name.trim())}`, { ...rest, groups: listed });
+    // The server refuses the change if the person is no longer as this page showed them.
+    const was = method === "PATCH" ? shown(values) : null;
+    return api(method, `/people/${encodeURIComponent(name.trim())}`, { ...rest, groups: lines(groups), was });
   });
   form.elements.name.readOnly = Boolean(values);
 }
@@ -76,7 +80,8 @@ const actions = {
       reveal(`Token for ${name}`, "It is shown only this once. Use it as SAYSO_TOKEN.", token);
     }),
   revoke({ name, role }, { dataset }) {
-    const about = role === "agent" ? "It stops working at once." : "It stops working at once. If it could decide, their approvals of calls that have not run stop counting.";
+    const about = role === "agent" ? "It stops working at once." :
+      "It stops working at once, with any sessions that it opened. What was done with it ends too: approvals of calls that have not run, grants, and notifications on devices. Their other tokens and sessions are not affected.";
     ask("confirm", { title: `Revoke this credential of ${name}?`, about }, () => api("DELETE", `/tokens/${dataset.id}`));
   },
   async copy(_, button) {

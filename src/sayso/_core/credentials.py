@@ -1,0 +1,145 @@
+"""Masking the tokens, keys and passwords in arguments that nobody marked as secret.
+
+Approvers see an open call whole. The masks are for what travels further or is kept longer:
+summaries, notices, logs, exports and calls that have ended. A mask replaces the credential alone,
+and no pattern reaches over shell syntax, so the rest of a command can always be read.
+"""
+
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from .model import Call, Request
+from .redaction import BLANK, scrub
+from .values import Arguments, digest
+
+# The last words of names whose values are always credentials, and of those that only may be:
+# a `token` can also be a currency, and a `secret` the name of one.
+_PASSWORD = (
+    r"passw(?:or)?d|passphrase|api[_-]?key|(?:secret|access|private)[_-]?key|client[_-]?secret"
+)
+_MAYBE = r"token|secret|authorization|auth|credentials?|cookie"
+_NAME = re.compile(rf"(?i)(?:(?P<sure>{_PASSWORD})|{_MAYBE})$")
+_NO_CREDENTIAL = re.compile(r"(?i)(?:page|next|cursor|continuation|sync|idempotency)[_-]?token$")
+_RANDOM = re.compile(r"(?!0x)(?=.*\d)(?=.*[A-Za-z])[\w.~+=%-][\w.~+/=%-]{11,}", re.ASCII)
+
+_WORD = r"[\w.~+/=%-]"
+# In each pattern, the last group that matches is the credential.
+_SHAPES = re.compile(
+    rf"""
+    (?<![\w-]) (?:
+        (?:sk-|[sr]k_live_|[sr]k_test_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-
+          |AIza|ya29\.|npm_|pypi-|hf_|sayso_) ((?=[\w.-]{{0,99}}[A-Z0-9])[\w.-]{{16,}})
+      | A[KS]IA ([A-Z0-9]{{16}})\b
+      | eyJ ([\w-]{{8,}}\.eyJ[\w-]{{8,}}\.[\w-]*)
+      | (?:[Bb]earer|Basic)\ ((?=[A-Za-z.~+/_-]{{0,99}}[\d=]){_WORD}{{12,}})
+    )
+    | ://[\w.%+~-]{{0,99}}: ([\w.~+%!*,=-]+) @
+    | PRIVATE\ KEY-----((?:[A-Za-z0-9+/=]{{16,}}|[A-Za-z0-9+/=]*(?=\s*-----END)|\r?\n|\\n){{1,500}})
+    """,
+    re.VERBOSE | re.ASCII,
+)
+# Such as `API_KEY=…`, `--password …` and `"token": "…"`.
+_ASSIGNMENT = re.compile(
+    rf"""(?i)(?P<name>(?:(?<=[_-])|\b)(?:page|next)[_-]?token|{_PASSWORD}|{_MAYBE})"""
+    rf"""(?P<sign>["']?[=:] ?["']?| )(?P<value>[\w.~+=%@!][\w.~+/=%@!-]{{3,}})(?![(\[\w])""",
+    re.ASCII,
+)
+_SHORTEST_ELSEWHERE = 6  # a shorter one would blank ordinary words in results and errors
+
+
+def masked(arguments: Arguments) -> Arguments:
+    result: Arguments = _mask(arguments, "", set())
+    return result
+
+
+def found_in(*every: Arguments | None) -> set[str]:
+    found: set[str] = set()
+    _mask(list(every), "", found)
+    return found
+
+
+def of_call(call: Call) -> set[str]:
+    return found_in(call.arguments, call.sent, call.original_arguments, call.original_sent)
+
+
+def without(value: Any, credentials: set[str]) -> Any:
+    """A JSON value that may repeat these credentials, such as a result, with them masked."""
+    return scrub(value, (each for each in credentials if len(each) >= _SHORTEST_ELSEWHERE))
+
+
+def masked_request(request: Request, also: set[str] | None = None) -> Request:
+    found = found_in(request.arguments, request.previous_arguments) | (also or set())
+    if not found:
+        return request
+    texts = ("summary", "details", "previous_details", "reason", "message", "metadata")
+    return replace(
+        request,
+        arguments=masked(request.arguments),
+        previous_arguments=request.previous_arguments and masked(request.previous_arguments),
+        changes=tuple(without(list(request.changes), found)),
+        **{name: without(getattr(request, name), found) for name in texts},
+    )
+
+
+def masked_call(call: Call) -> Call:
+    """`input_hash` stays that of what ran. `masked_hash` is that of the arguments as kept."""
+    if not (found := of_call(call)):
+        return call
+    arguments = masked(call.arguments)
+    return replace(
+        call,
+        arguments=arguments,
+        masked_hash=digest(arguments),
+        sent=None,
+        original_sent=None,
+        original_arguments=call.original_arguments and masked(call.original_arguments),
+        targets=None,  # a command's words are among them, as paths that it might mean
+        original_targets=None,
+        reason=without(call.reason, found),
+        ruling=replace(call.ruling, reason=without(call.ruling.reason, found)),
+        revalidation=call.revalidation
+        and replace(
+            call.revalidation, changes=tuple(without(list(call.revalidation.changes), found))
+        ),
+        request=call.request and masked_request(call.request, found),
+    )
+
+
+def _mask(value: Any, name: str, found: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _mask(member, key, found) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_mask(member, name, found) for member in value]
+    if not isinstance(value, str) or len(value) < 4 or value.startswith("[secret"):
+        return value
+    if _is_credential(name, value):
+        found.add(value)
+        return BLANK
+
+    def hide(match: re.Match[str]) -> str:
+        group = match.lastindex or 0
+        if len(credential := match[group].strip()) < 4:
+            return match[0]
+        found.add(credential)
+        start, end = (each - match.start() for each in match.span(group))
+        return match[0][:start] + BLANK + match[0][end:]
+
+    def hide_assigned(match: re.Match[str]) -> str:
+        before = match.string[max(0, match.start() - 30) : match.start()]
+        is_prose = match["sign"] == " " and not re.search(r"--[\w-]*$", before)
+        return (
+            match[0]
+            if is_prose or not _is_credential(*match.group("name", "value"))
+            else hide(match)
+        )
+
+    return _ASSIGNMENT.sub(hide_assigned, _SHAPES.sub(hide, value))
+
+
+def _is_credential(name: str, value: str) -> bool:
+    named = _NAME.search(name[-40:])
+    if not named or _NO_CREDENTIAL.search(name[-40:]):
+        return False
+    return bool(named["sure"] or _RANDOM.fullmatch(value))
