@@ -54,8 +54,9 @@ def test_the_decider_is_the_account_and_not_a_variable(gate, held):
 @pytest.mark.parametrize(
     ("flags", "problem"),
     [
-        (["--set", "amount=many"], "integer"),
-        (["--set", "amount=NaN"], "NaN"),
+        (["--set", "amount=many"], "whole number"),
+        (["--set", "amount=NaN"], "whole number"),
+        (["--set", "amount=1.000"], "ambiguous"),
         (["--set", "amount"], "NAME=VALUE"),
         (["--set", "amount=1", "--set", "amount=2"], "twice"),
         (["--set", "to:=7"], "string"),
@@ -65,6 +66,12 @@ def test_the_decider_is_the_account_and_not_a_variable(gate, held):
 def test_a_bad_edit_is_explained_and_changes_nothing(ledger, held, flags, problem):
     assert problem in sayso_command("approve", held.request.id, *flags, status=2).stderr
     assert ledger.pending() == [held.request]
+
+
+def test_a_request_that_was_edited_is_shown_as_it_was_approved(ledger, gate, transfer):
+    held = gate.run("transfer", {"amount": 5000})
+    ledger.approve(held, args={"amount": 70})
+    assert sayso_command("show", held.request.id).stdout.startswith("Send 70 to bob")
 
 
 def test_a_payload_of_zero(gate):

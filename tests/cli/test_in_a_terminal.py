@@ -59,7 +59,7 @@ def test_watch_decides_with_one_key_and_edits_in_place(ledger, gate, transfer, t
     watch.see("Reason for the agent", then="add a note\r")
     watch.see('"di"', then="e")
     watch.see("> 5000", then="x\r")
-    watch.see("not valid JSON", then="\x7f\x7f\tana\r")
+    watch.see("must be a whole number", then="\x7f\x7f\tana\r")
     watch.see("Nothing is waiting", then="q")
     watch.process.expect(pexpect.EOF)
 
@@ -100,6 +100,52 @@ def test_a_key_meant_for_one_request_never_decides_the_next(ledger, gate, transf
         assert not queue.approve()
         queue.refresh()
         assert (queue.selected.id, queue.is_ready()) == (second.request.id, False)
+
+
+def states(gate, calls):
+    return [gate.resume(call.call_id).state for call in calls]
+
+
+@pytest.mark.parametrize("pause_before_repeats", [0.25, 0.5])
+def test_a_held_key_approves_one_request(gate, transfer, terminal, pause_before_repeats):
+    calls = [gate.run("transfer", {"amount": 5000, "to": to}) for to in ("ann", "ben", "cy")]
+    watch = terminal("watch")
+    watch.process.delaybeforesend = None
+    watch.see('"ann"', then="a")
+    time.sleep(pause_before_repeats)
+    for _ in range(40):
+        watch.process.send("a")
+        watch.text()
+    watch.see("only just appeared")
+    assert states(gate, calls) == ["succeeded", "pending", "pending"]
+
+
+def test_a_request_that_was_just_moved_to_takes_no_key(ledger, gate, transfer, terminal):
+    for to in ("ann", "ben"):
+        gate.run("transfer", {"amount": 5000, "to": to})
+    watch = terminal("watch")
+    watch.see('"ann"', then="ja")
+    eventually(lambda: "only just appeared" in watch.text() or len(ledger.pending()) < 2)
+    assert len(ledger.pending()) == 2
+
+
+def test_watch_keeps_an_ambiguous_number_to_be_mended(gate, transfer, terminal, effects):
+    held, watch = gate.run("transfer", {"amount": 5000}), terminal("watch")
+    watch.see('"bob"', then="e")
+    watch.see("> 5000", then="\x7f" * 4 + "1.000\r")
+    watch.see("could mean 1000 or 1", then="\x7f" * 4 + ",200 \r")
+    gate.resume(held.call_id, wait=30)
+    assert effects == [(1200, "bob")]
+
+
+def test_a_yes_typed_before_the_question_makes_no_grant(ledger, gate, transfer, terminal):
+    held = gate.run("transfer", {"amount": 5000})
+    grant = terminal("grant", held.request.id, "--at-most", "amount=5,000.50")
+    grant.process.send("y\r")
+    grant.see("[y/N]", then="\r")
+    grant.see("No grant was made")
+    assert "at most 5,000.5" in grant.text()
+    assert len(ledger.pending()) == 1
 
 
 def test_watch_streams_to_a_pipe(ledger, gate, transfer):

@@ -156,7 +156,7 @@ def answer_payload(request: Request, given: Any) -> Any:
 
 def types_of(schema: Any, root: Schema) -> set[str]:
     """The JSON types that a schema names."""
-    named = (option.get("type") for option in _options(schema, root))
+    named = (option.get("type") for option in options_of(schema, root))
     listed = (each for entry in named for each in (entry if isinstance(entry, list) else [entry]))
     return {each for each in listed if isinstance(each, str)}
 
@@ -164,7 +164,7 @@ def types_of(schema: Any, root: Schema) -> set[str]:
 def choices_of(schema: Any, root: Schema) -> list[Any]:
     """The values that a schema allows, if it lists them all."""
     choices: list[Any] = []
-    for option in _options(schema, root):
+    for option in options_of(schema, root):
         if isinstance(option.get("enum"), list) or "const" in option:
             choices += option["enum"] if isinstance(option.get("enum"), list) else [option["const"]]
         elif option.get("type", "null") != "null":
@@ -172,7 +172,7 @@ def choices_of(schema: Any, root: Schema) -> list[Any]:
     return choices
 
 
-def _options(schema: Any, root: Schema, depth: int = 4) -> Iterator[Schema]:
+def options_of(schema: Any, root: Schema, depth: int = 4) -> Iterator[Schema]:
     """A schema, and those behind its unions and local references."""
     if not isinstance(schema, dict) or not depth:
         return
@@ -186,7 +186,7 @@ def _options(schema: Any, root: Schema, depth: int = 4) -> Iterator[Schema]:
             target = target.get(step) if isinstance(target, dict) else None
         behind.append(target)
     for option in behind[: 4 * depth]:
-        yield from _options(option, root, depth - 1)
+        yield from options_of(option, root, depth - 1)
 
 
 def shape_of(default: Any) -> Schema:

@@ -4,6 +4,8 @@ import json
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from .approvals import Decision
 from .messages import for_model
 from .model import Call, Origin, Pause, Request, State
@@ -45,6 +47,21 @@ class CallView(Record, frozen=True, kw_only=True):
 
 def summary_of(call: Call) -> str:
     return summarize(call.definition.summary, call.name, call.arguments)
+
+
+def as_decided(request: Request, call: Call) -> Request:
+    """For a card: a request that was approved with an edit shows the edit, not what was asked."""
+    is_latest = call.request is not None and call.request.id == request.id
+    if not is_latest or request.state == "pending" or request.input_hash == call.input_hash:
+        return request
+    return replace(
+        request,
+        arguments=call.arguments,
+        previous_arguments=request.arguments,
+        summary=summary_of(call),
+        details=None,  # the preview was of the call as it was asked
+        previous_details=None,
+    )
 
 
 def call_view(call: Call) -> CallView:

@@ -37,7 +37,8 @@ def limit_of(value: object, what: str) -> Decimal:
     except InvalidOperation:
         limit = Decimal("NaN")
     if not limit.is_finite() or limit < 0 or abs(limit.adjusted()) > 100:
-        raise InvalidInput(f"{what} must be a number from 0, not {clip(repr(value), 60)}.")
+        given = str(value) if isinstance(value, Decimal) else repr(value)
+        raise InvalidInput(f"{what} must be a number from 0, not {clip(given, 60)}.")
     return limit
 
 

@@ -9,12 +9,12 @@ from .._core.commands import Vote
 from .._core.errors import InvalidInput, NotFound
 from .._core.model import Call, Request, RequestState, State
 from .._core.rulings import describe_requirement
-from .._core.values import parse
-from .._core.views import call_view
+from .._core.views import as_decided, call_view
 from .._service import connect
 from .._service.protocol import Service, all_pending
 from .._service.standing import standing_of
 from .._terminal import SHORT_ID, visible
+from .._typed import read_payload
 from .cards import as_json, call_card, request_card
 from .edits import read_edits
 from .output import count, paint, print_json, print_table, time_left
@@ -69,8 +69,9 @@ def show(options: Namespace) -> None:
             if found.waiting_for_worker:
                 print(paint(_no_worker(found), "yellow"))
         else:
-            print(*request_card(found), sep="\n")
-            if next_step := _next_step(found, service.call(found.call_id)):
+            call = service.call(found.call_id)
+            print(*request_card(as_decided(found, call)), sep="\n")
+            if next_step := _next_step(found, call):
                 print(f"\n{next_step}")
 
 
@@ -116,10 +117,11 @@ def find_call_id(service: Service, prefix: str) -> str:
 
 
 def approve(options: Namespace) -> None:
-    payload = UNSET if options.payload is None else parse(options.payload, "--payload")
     with open_ledger(options) as service:
         request = service.request(options.id)
-        edits = read_edits(request, options.set)
+        edits, payload = read_edits(request, options.set), UNSET
+        if options.payload is not None:
+            payload = read_payload(request, "--payload", options.payload)
         vote = Vote(
             verdict="approve",
             by=options.by,

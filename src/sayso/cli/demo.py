@@ -18,6 +18,7 @@ from .._service import connect
 from .cards import call_card, request_card
 from .edits import read_edits
 from .output import count, paint
+from .prompts import ask
 
 _POLICY = """\
 default = "allow"
@@ -101,7 +102,7 @@ def _decide(gate: Gate, request: Request) -> None:
         return
     while True:
         try:
-            choice = input("\n   Approve, edit or deny? [a/e/d] ").strip().lower()
+            choice = ask("\n   Approve, edit or deny? [a/e/d] ")
             if choice in ("a", "approve"):
                 gate.approve(request.id)
             elif choice in ("e", "edit"):

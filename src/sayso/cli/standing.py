@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from decimal import Decimal
 from typing import Any
 
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 from .._core.errors import InvalidInput
 from .._core.grants import Grant, Terms
 from .._core.pauses import describe_pause
-from .._policy.amounts import in_words, limit_of
+from .._policy.amounts import in_words
 from .._service.standing import Offer, standing_of
 from .._terminal import SHORT_ID, visible
+from .._typed import read_number
 from .deciding import find, find_call_id, headline, open_ledger
 from .output import clock, count, paint, print_json, print_table, time_left
 from .pauses import lifting, print_pauses
+from .prompts import confirm
 
 
 def grant(options: Namespace) -> int:
@@ -24,8 +27,9 @@ def grant(options: Namespace) -> int:
         terms = _terms(options, standing.offer(origin, None, options.by).terms)
         offer = standing.offer(origin, terms, options.by)
         also = [request.id for request in offer.matching] if options.pending else []
-        if not options.json:
-            _describe(offer, with_pending=options.pending)
+        if not (options.json and options.yes):  # nobody confirms a grant unseen
+            with redirect_stdout(sys.stderr if options.json else sys.stdout):
+                _describe(offer, with_pending=options.pending)
         if not options.yes and not _confirmed():
             print("No grant was made, and nothing was approved.")
             return 1
@@ -59,7 +63,7 @@ def _amounts(pairs: list[str], flag: str) -> dict[str, Decimal]:
     split = [pair.partition("=") for pair in pairs]
     if not all(equals for _, equals, _ in split):
         raise InvalidInput(f"{flag} takes NAME=NUMBER, such as amount=500.")
-    return {name: limit_of(number, f"{flag} {name}") for name, _, number in split}
+    return {name: read_number(f"{flag} {name}", number) for name, _, number in split}
 
 
 def _describe(offer: Offer, *, with_pending: bool) -> None:
@@ -76,8 +80,7 @@ def _describe(offer: Offer, *, with_pending: bool) -> None:
 def _confirmed() -> bool:
     if not sys.stdin.isatty():
         raise InvalidInput("There is no terminal to confirm the grant on. Add --yes.")
-    print("Make this grant? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return confirm("Make this grant?")
 
 
 def list_grants(options: Namespace) -> None:

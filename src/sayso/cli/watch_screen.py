@@ -129,6 +129,12 @@ class Screen:
         self._app.layout.focus(self._body)
         self._queue.refresh()
 
+    def _discard(self) -> None:
+        if _REASON not in self._form and any(a.text != f.text for f, a in self._form.items()):
+            self._queue.say("Your edits were discarded.", "yellow")
+        self._queue.unsettle()
+        self._close()
+
     def _edit(self) -> None:
         if fields := self._queue.fields():
             self._open(fields)
@@ -171,7 +177,7 @@ class Screen:
         bind("q c-c c-d", lambda: self._app.exit())
         bind(Keys.BracketedPaste.value, lambda: None)  # pasted text decides nothing
         bind("enter", self._submit, form=True)
-        bind("escape c-c", self._close, form=True)
+        bind("escape c-c", self._discard, form=True)
         bind("tab down", lambda: self._focus(1), form=True)
         bind("s-tab up", lambda: self._focus(-1), form=True)
         return bindings

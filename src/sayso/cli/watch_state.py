@@ -9,15 +9,13 @@ from .._core.commands import Vote
 from .._core.errors import Error
 from .._core.model import Request, RequestState
 from .._core.schemas import Schema
-from .._core.values import Arguments, parse
+from .._core.values import Arguments
 from .._service.protocol import Service, all_pending
 from .._terminal import SHORT_ID, visible
+from .._typed import read_argument, read_json, read_payload, read_payload_member
 from .cards import as_json
 from .deciding import confirmation
-from .edits import read_member
-
-# A key pressed this soon after a request came into view was meant for something else.
-TOO_SOON = 0.3
+from .prompts import TOO_SOON
 
 
 class Field(NamedTuple):
@@ -47,7 +45,7 @@ class Queue:
             if current := next(
                 (r for r in self.requests if selected and r.id == selected.id), None
             ):
-                self.selected = current
+                self._select(current)
                 return
             if selected:
                 self.say(_fate(self._service.request(selected.id)), "yellow")
@@ -55,10 +53,18 @@ class Queue:
             self.say(str(error), "red")
             return
         if not pinned:
-            self.selected = (
+            self._select(
                 self.requests[min(position, len(self.requests) - 1)] if self.requests else None
             )
-            self._shown_at = time.monotonic()
+
+    def _select(self, request: Request | None) -> None:
+        if request != self.selected:
+            self.unsettle()
+        self.selected = request
+
+    def unsettle(self) -> None:
+        """What is on the screen has changed, so the next moment's keys were not meant for it."""
+        self._shown_at = time.monotonic()
 
     @property
     def position(self) -> int:
@@ -67,11 +73,12 @@ class Queue:
 
     def move(self, step: int) -> None:
         if self.requests:
-            self.selected = self.requests[max(0, min(self.position + step, len(self.requests) - 1))]
+            self._select(self.requests[max(0, min(self.position + step, len(self.requests) - 1))])
 
     def is_ready(self) -> bool:
         if self.selected and time.monotonic() - self._shown_at < TOO_SOON:
             self.say("This request has only just appeared. Read it, then press again.", "yellow")
+            self.unsettle()  # so that a held key never gets through
             return False
         return self.selected is not None
 
@@ -111,6 +118,7 @@ class Queue:
             self.say(str(error), "red")
             return False
         self.refresh()
+        self.unsettle()
         self.say(said, "green" if vote.verdict == "approve" else "yellow")
         return True
 
@@ -145,12 +153,13 @@ def _field(name: str, values: Arguments) -> Field:
 def _read_form(request: Request, typed: dict[Field, str]) -> tuple[Arguments | None, Any]:
     if request.payload_schema is not None and not _has_members(request):
         [text] = typed.values()
-        return None, parse(text, "payload")
-    values, schema = _form_of(request)
+        return None, read_payload(request, "payload", text)
+    values, _ = _form_of(request)
+    read = read_argument if request.payload_schema is None else read_payload_member
     edits = {
-        field.name: parse(text, field.name)
+        field.name: read_json(field.name, text)
         if field.is_json
-        else read_member(field.name, text, values, schema)
+        else read(request, field.name, text)
         for field, text in typed.items()
         if text != field.text
     }
