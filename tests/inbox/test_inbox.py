@@ -103,7 +103,7 @@ def test_a_form_keeps_each_type_and_a_bad_edit_keeps_the_draft(ledger, gate, vis
     field(page, "rush").select_option(label="true")
     field(page, "size").select_option(label="l")
     field(page, "ids").fill(f"[{BIG}, 2]")
-    for wrong, problem in (("1,5", "must be a number"), ("1.5", "integer")):
+    for wrong, problem in (("1,5", "whole number"), ("many", "written like 1200")):
         field(page, "count").fill(wrong)
         button(page, "Approve with 5 edits").click()
         expect(page.locator(".problem")).to_contain_text(problem)
@@ -171,6 +171,7 @@ def test_an_arrival_moves_nothing_and_a_draft_outlasts_everything(ledger, gate, 
 def test_the_keyboard_alone_decides_one_and_several(ledger, gate, transfer, visit):
     calls = hold(gate, "ann", "ben", "cy", "di", "ed")
     page = visit(ledger.link())
+    expect(button(page, "Approve")).to_be_enabled()
     page.keyboard.press("a")
     expect(title(page)).to_contain_text("ben")
     expect(button(page, "Approve")).to_be_enabled()
@@ -180,6 +181,7 @@ def test_the_keyboard_alone_decides_one_and_several(ledger, gate, transfer, visi
     page.keyboard.type("xjxr")
     expect(page.locator("#review h3")).to_have_text(["Send 5000 to cy", "Send 5000 to di"])
     ledger.deny(calls[3], by="ben")
+    expect(button(page, "Approve 2")).to_be_enabled()
     button(page, "Approve 2").press("Enter")
     expect(page.locator("#toast")).to_contain_text("Approved 1 of 2. Request")
     outcomes = [gate.resume(call.call_id) for call in calls]

@@ -25,6 +25,14 @@ def chromium():
             browser.close()
 
 
+@contextmanager
+def in_an_instant(page):
+    """Stop the page's clock, so that what happens inside is quick however slow the machine is."""
+    page.evaluate("() => { const now = performance.now(); performance.now = () => now; }")
+    yield
+    page.evaluate("() => { delete performance.now; }")
+
+
 def add_authenticator(page):
     """Give a page Chromium's virtual authenticator, whose owner always confirms."""
     devtools = page.context.new_cdp_session(page)

@@ -29,14 +29,17 @@ class Problem(Record, frozen=True, kw_only=True, omit_defaults=True):
     code: str
     message: str
     by: str | None = None  # in a conflict, who decided first
+    field: int | str | None = None  # for the inbox's forms, the field that can't be read
 
 
 class ErrorReply(Record, frozen=True, kw_only=True):
     error: Problem
 
 
-def error_reply(status: int, code: str, message: str, by: str | None = None) -> Response:
-    problem = Problem(code=code, message=clip(message), by=by)
+def error_reply(
+    status: int, code: str, message: str, by: str | None = None, field: int | str | None = None
+) -> Response:
+    problem = Problem(code=code, message=clip(message), by=by, field=field)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return json_reply(ErrorReply(error=problem), status, headers)
 
@@ -53,7 +56,8 @@ async def _handle(request: Request, error: Exception) -> Response:
         from .inbox.signin import problem_page
 
         return problem_page(request, status, message)
-    response = error_reply(status, code, message, getattr(error, "by", None))
+    by, field = getattr(error, "by", None), getattr(error, "field", None)
+    response = error_reply(status, code, message, by, field)
     response.headers.update(getattr(error, "headers", None) or {})
     return response
 

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Request
 from msgspec import UNSET, Meta
 from starlette.responses import Response
 
-from ..._core.errors import Error
+from ..._core.errors import Error, InvalidInput, NotFound
 from ..._service.passkeys import Evidence, Signed
 from ..._service.wire import Body, DecisionBody, Text
 from ..api.people import decide_as, vote_of
 from ..context import Caller, Person, body, party_of
 from ..replies import json_reply
-from .forms import read_form
+from .forms import bulk_obstacle, read_form
 
 router = APIRouter()
 
@@ -66,7 +66,18 @@ def answer_several(caller: Person, given: Annotated[Answers, body(Answers)]) -> 
     problems = []
     for request_id in given.ids:
         try:
+            if given.verdict == "approve":
+                _check_bulk(caller, request_id)
             decide_as(caller, request_id, decision)
         except Error as error:
             problems.append(str(error))
     return json_reply({"decided": len(given.ids) - len(problems), "problems": problems})
+
+
+def _check_bulk(caller: Caller, request_id: str) -> None:
+    try:
+        asked = caller.service.request(caller.id_of("requests", request_id))
+    except NotFound:
+        return  # deciding it says why, and logs an outsider's attempt
+    if obstacle := bulk_obstacle(asked):
+        raise InvalidInput(f"Request {asked.id} was left out: {obstacle}.")

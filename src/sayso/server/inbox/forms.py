@@ -1,4 +1,4 @@
-"""A request's form, from its JSON Schema. The browser sends text, and only this module types it."""
+"""A request's form, from its JSON Schema. The browser sends text, which is read here."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -7,8 +7,16 @@ from msgspec import UNSET
 from ..._core.errors import InvalidInput
 from ..._core.model import Request
 from ..._core.schemas import Schema, choices_of, types_of
-from ..._core.values import Arguments, parse
+from ..._core.values import Arguments
 from ..._terminal import visible
+from ..._typed import (
+    Unreadable,
+    is_number,
+    read_argument,
+    read_json,
+    read_payload,
+    read_payload_member,
+)
 from .rendering import LONGEST_SHOWN, as_json, has_hidden, kind_of
 
 Widget = Literal["line", "lines", "secret", "number", "choice", "json"]
@@ -47,9 +55,12 @@ def read_form(request: Request, typed: dict[int, str]) -> tuple[Arguments | None
     form = form_of(request)
     if not all(0 <= index < len(form.fields) for index in typed):
         raise InvalidInput("The form does not belong to this request. Reload the page.")
-    values = {
-        form.fields[index].name: _value(form.fields[index], text) for index, text in typed.items()
-    }
+    values = {}
+    for index, text in typed.items():
+        try:
+            values[form.fields[index].name] = _value(request, form, form.fields[index], text)
+        except Unreadable as error:
+            raise error.at(index) from None
     if form.subject == "arguments":
         return values, UNSET
     return None, values.get("answer", UNSET) if form.is_one_value else request.payload | values
@@ -91,25 +102,33 @@ def _field(name: str, values: Arguments, schema: Any, root: Schema, is_required:
         return field._replace(widget="choice", text=visible(written), choices=tuple(labels.items()))
     if kind_of(value) == "secret":
         return field._replace(widget="secret")
+    if is_number(value, types):
+        text = "" if value is None else value if isinstance(value, str) else written
+        return field._replace(widget="number", text=text)
     if isinstance(value, str) or (value is None and "string" in types):
         text = value or ""
         if not has_hidden(text):  # an input would drop or hide those, so they go as JSON escapes
             is_long = "\n" in text or "\t" in text or len(text) > 80
             return field._replace(widget="lines" if is_long else "line", text=text)
-    elif kind_of(value) == "number" or (value is None and types & {"integer", "number"}):
-        return field._replace(widget="number", text="" if value is None else written)
     lines = as_json(value).split("\n") if name in values else []
     return field._replace(text="\n".join(map(visible, lines)))
 
 
-def _value(field: Field, text: str) -> Any:
+def _value(request: Request, form: Form, field: Field, text: str) -> Any:
     if text == "" and field.is_nullable:
         return None
-    if field.widget in ("line", "lines", "secret"):
+    if field.widget in ("line", "lines"):
         return text
-    try:
-        return parse(text, field.name)
-    except InvalidInput:
-        if field.widget != "number" or text.replace(".", "", 1).lstrip("-").isdigit():
-            raise
-        raise InvalidInput(f"{field.name} must be a number, written like 1200 or 12.5.") from None
+    if field.widget in ("choice", "json"):
+        return read_json(field.name, text)
+    if form.is_one_value:
+        return read_payload(request, field.name, text)
+    read = read_argument if form.subject == "arguments" else read_payload_member
+    return read(request, field.name, text)
+
+
+def bulk_obstacle(request: Request) -> str | None:
+    """Why a request can't be approved together with others."""
+    if request.payload_schema is not None:
+        return "it asks for an answer of your own, so approve it on its card"
+    return None

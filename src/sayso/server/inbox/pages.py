@@ -1,17 +1,19 @@
 """The pages: a list beside the item that is selected. Each view and filter has a URL."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
 from fastapi import Request as HTTPRequest
-from starlette.responses import Response
+from starlette.responses import FileResponse, Response
 
 from ..._core.model import Call, Request, State
+from ..._core.views import as_decided
 from ..._receipts.jws import TrustedKeys
 from ..._receipts.verify import verify_receipt
 from ..context import Caller, Person, site_of
-from .forms import form_of
+from .forms import bulk_obstacle, form_of
 from .notices import count_failing
 from .rendering import render
 from .search import search
@@ -23,6 +25,7 @@ View = Literal["queue", "attention", "history"]
 
 _PAGE = 100
 _MOST_COUNTED = 500
+_DECISION_MODULE = Path(__file__).parents[2] / "protocols" / "static" / "decision.js"
 
 
 class Place:
@@ -90,9 +93,23 @@ def review(
     request: HTTPRequest,
     caller: Person,
     ids: Annotated[list[str], Query(alias="id", max_length=_PAGE)],
+    drafted: Annotated[list[str] | None, Query(max_length=_PAGE)] = None,
 ) -> Response:
-    """Spell out what a decision on several requests reaches."""
-    return render(request, "review.html", requests=[_request(caller, each) for each in ids])
+    """Spell out what a decision on several requests reaches.
+
+    `drafted` names those that the reader has begun to answer, which a bulk decision would undo.
+    """
+    requests = [_request(caller, each) for each in ids]
+    waiting = [each for each in requests if each.state == "pending"]
+    included = [each for each in waiting if each.id not in (drafted or ())]
+    obstacles = {each.id: bulk_obstacle(each) for each in included}
+    return render(request, "review.html", requests=requests, obstacles=obstacles)
+
+
+@router.get("/static/decision.js")
+def decision_module() -> Response:
+    """The inbox shares this file with the chat's cards."""
+    return FileResponse(_DECISION_MODULE, media_type="text/javascript")
 
 
 def _request(caller: Caller, request_id: str) -> Request:
@@ -149,7 +166,7 @@ def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
     call = service.call(chosen.call_id if isinstance(chosen, Request) else chosen.id)
     request = chosen if isinstance(chosen, Request) else None
     if request and call.request and call.request.id == request.id:
-        request = call.request
+        request = as_decided(call.request, call)
     receipt = service.receipt(call.id)
     is_open = request is not None and request.state == "pending"
     stance = None

@@ -1,15 +1,20 @@
 """The pages for grants and the stop switch."""
 
-from typing import Annotated
+import json
+from decimal import Decimal
+from typing import Annotated, Literal
 
+import msgspec
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from ..._core.grants import Terms
 from ..._core.model import Call, Pause
 from ..._core.pauses import describe_pause
 from ..._policy.amounts import in_words
 from ..._service import eligibility, grants
-from ..._service.standing_remote import OfferBody
+from ..._service.wire import Body, Label
+from ..._typed import Unreadable, read_number
 from ..api.standing import grant_seen_by, grants_seen_by, may_lift, origin_id, standing_for
 from ..context import Caller, Person, body
 from .rendering import offer_to_templates, render
@@ -17,6 +22,17 @@ from .rendering import offer_to_templates, render
 router = APIRouter()
 
 _PAGE = 100
+
+
+class TypedTerms(Body, frozen=True, kw_only=True):
+    """The grant form as it was filled in. Each of `arguments` is a name, a mode and a limit."""
+
+    origin: Label
+    expires: float
+    uses: str
+    scope: Literal["chat", "agent", "any"]
+    when: str
+    arguments: list[tuple[str, Literal["same", "vary", "atMost", "total"], str]]
 
 
 @router.get("/requests/{request_id}/grant")
@@ -28,10 +44,38 @@ def grant_form(request: Request, caller: Person, request_id: str) -> Response:
 
 @router.post("/grants/reach")
 def reach(
-    request: Request, caller: Person, given: Annotated[OfferBody, body(OfferBody)]
+    request: Request, caller: Person, given: Annotated[TypedTerms, body(TypedTerms)]
 ) -> Response:
-    offer = standing_for(caller).offer(origin_id(caller, given.origin), given.terms, caller.name)
-    return render(request, "grant_reach.html", offer=offer)
+    """The terms as they were read, in words to show and as JSON for the page to send back."""
+    origin, terms = origin_id(caller, given.origin), _terms_of(given)
+    offer = standing_for(caller).offer(origin, terms, caller.name)
+    read = json.dumps(msgspec.to_builtins(offer.terms))
+    return render(request, "grant_reach.html", offer=offer, read=read)
+
+
+def _terms_of(given: TypedTerms) -> Terms:
+    def number(name: str, text: str, field: int | str) -> Decimal:
+        try:
+            return read_number(name, text, whole=field == "uses")
+        except Unreadable as error:
+            raise error.at(field) from None
+
+    def limits(wanted: str) -> dict[str, Decimal]:
+        return {
+            name: number(f"The limit of {name}", text, index)
+            for index, (name, mode, text) in enumerate(given.arguments)
+            if mode == wanted
+        }
+
+    return Terms(
+        expires=given.expires,
+        uses=int(number("Uses", given.uses, "uses")) if given.uses.strip() else None,
+        scope=given.scope,
+        when=given.when.strip() or None,
+        vary=tuple(name for name, mode, _ in given.arguments if mode == "vary"),
+        at_most=limits("atMost"),
+        total=limits("total"),
+    )
 
 
 @router.get("/grants")

@@ -1,5 +1,6 @@
 // Adding and removing one's own passkeys.
 
+import { guard } from "./decision.js";
 import { updateTimes } from "./notices.js";
 import { create, sign } from "./passkeys.js";
 import { post } from "./server.js";
@@ -31,4 +32,5 @@ document.addEventListener("click", ({ target: { dataset } }) => {
   if (dataset.remove) attempt(() => post(`/account/passkeys/${dataset.remove}`, {}, "DELETE"));
 });
 
+guard(document, "[data-remove]");
 updateTimes();

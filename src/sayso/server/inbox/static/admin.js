@@ -1,5 +1,6 @@
 // The admin's page. Each change is a call to the HTTP API, after which the page is loaded again.
 
+import { guard } from "./decision.js";
 import { updateTimes } from "./notices.js";
 import { post } from "./server.js";
 
@@ -99,4 +100,5 @@ document.addEventListener("click", ({ target }) => {
 });
 
 secret.addEventListener("close", () => location.reload());
+guard(document, "#confirm button:not([type=button])");
 updateTimes();

@@ -1,11 +1,9 @@
 // The selected request or call, and the draft of an answer to it.
 
+import { changedFields, clearFieldProblems, hasDraft, isChanged, original, showFieldProblem, unsettle } from "./decision.js";
 import { mark } from "./list.js";
-import { updateTimes } from "./notices.js";
+import { say, updateTimes } from "./notices.js";
 import { fetchPart, view } from "./server.js";
-
-// A key or a tap this soon after a request came into view was meant for the one before.
-const TOO_SOON = 400;
 
 const drafts = new Map();
 let latest = 0;
@@ -22,44 +20,48 @@ export function suspend() {
 
 const fields = () => [...detail().querySelectorAll("[data-field]")];
 const reasons = () => [...detail().querySelectorAll("#reason, #approval-reason")];
-const original = (field) => field.defaultValue ?? field.querySelector("[selected]").value;
-const isChanged = (field) => field.value !== original(field);
+const isAtWork = () => hasDraft(detail()) || Boolean(within(".editor:not([hidden]), .denial:not([hidden])"));
 
-export const changedFields = () => fields().filter(isChanged).map((field) => [Number(field.dataset.field), field.value]);
-const hasDraft = () => changedFields().length > 0 || reasons().some((each) => each.value);
-const isAtWork = () => hasDraft() || Boolean(within(".editor:not([hidden]), .denial:not([hidden])"));
+/** The cards on which an answer was begun and not sent. */
+export const draftedCards = () => [detail(), ...drafts.values()].filter((card) => hasDraft(card) && !card.matches(".closed"));
 
 function show(next) {
-  const current = detail();
-  if (hasDraft()) drafts.set(current.dataset.id, current);
-  current.replaceWith(next);
+  detail().replaceWith(next);
   mark();
   updateTimes();
 }
 
-/** Select another item. `unasked` says that the reader did not choose it. */
-export async function open(href, id, { unasked = false } = {}) {
+/** Select another item. The old card goes at once, so that it can't pass for the new one. */
+export async function open(href, id) {
   const turn = ++latest;
-  const resume = suspend();
-  mark(id);
-  try {
-    const next = drafts.get(id) ?? (await fetchPart(href, "detail")).querySelector("#detail");
-    if (turn !== latest) return;
-    show(next);
-    if (unasked) setTimeout(suspend(), TOO_SOON);
-  } finally {
-    resume();
+  if (draftedCards().includes(detail())) drafts.set(detail().dataset.id, detail());
+  const drafted = drafts.get(id);
+  drafts.delete(id);
+  if (drafted) {
+    show(drafted);
+    unsettle(drafted);
+    return refreshDetail();
   }
-  if (drafts.delete(id)) await refreshDetail();
+  const unloaded = document.querySelector("#unloaded").content.firstElementChild.cloneNode(true);
+  Object.assign(unloaded.dataset, { id, href: id && new URL(href, location).pathname });
+  show(unloaded);
+  try {
+    const next = (await fetchPart(href, "detail")).querySelector("#detail");
+    if (turn === latest && detail() === unloaded) show(next);
+  } catch (error) {
+    if (detail() === unloaded) showProblem(error);
+  }
 }
 
-export function discardDraft() {
+export function discardDraft(card) {
+  if (card !== detail()) return drafts.delete(card.dataset.id);
+  if (within(".editor:not([hidden])")) toggleEditor();
   fields().forEach(reset);
   for (const reason of reasons()) reason.value = "";
-  for (const part of detail().querySelectorAll(".editor, .denial")) part.hidden = true;
+  if (within(".denial:not([hidden])")) toggleDenial(false);
 }
 
-/** Bring the selected item up to date. A draft stays, with the news above it. */
+/** Bring the selected item up to date. A draft stays while the request is open. */
 export async function refreshDetail() {
   const current = detail();
   if (!current.dataset.href) return;
@@ -67,21 +69,29 @@ export async function refreshDetail() {
   url.searchParams.set("view", view === "attention" ? view : "history");
   const next = (await fetchPart(url, "detail")).querySelector("#detail");
   if (detail() !== current || Number(next.dataset.version) <= Number(current.dataset.version)) return;
-  if (isAtWork()) {
+  if (isAtWork() && next.querySelector(".choices")) {
     current.dataset.version = next.dataset.version;
     within(".standing").replaceChildren(...next.querySelector(".standing").children);
     within(".context").replaceWith(next.querySelector(".context"));
-    if (!next.querySelector(".choices")) {
-      current.classList.add("closed");
-      suspend();
-      within(".standing").scrollIntoView({ block: "nearest" });
-    }
-    return;
+    return unsettle(current);
   }
+  if (changedFields(current).length) say("This request was closed first, so your edits were not sent.");
+  const unsent = within(".denial:not([hidden])");
   const { scrollTop } = within(".scroller");
   show(next);
-  within(".scroller").scrollTop = scrollTop;
-  setTimeout(suspend(), TOO_SOON);
+  if (unsent?.querySelector("textarea").value) keepUnsent(unsent);
+  within(".scroller").scrollTop = isAtWork() ? 0 : scrollTop;
+}
+
+/** A message that came too late stays below the card, where its writer can copy it. */
+function keepUnsent(denial) {
+  const actions = Object.assign(document.createElement("div"), { className: "actions" });
+  denial.querySelector("label").textContent = "Your message was not sent";
+  for (const button of denial.querySelectorAll("button")) button.disabled = true;
+  actions.append(denial);
+  within(".actions")?.remove();
+  detail().append(actions);
+  detail().classList.add("closed");
 }
 
 export function toggleEditor() {
@@ -108,23 +118,26 @@ export function reset(field) {
 }
 
 export function showChange(field) {
+  clearFieldProblems(field.parentElement);
   const was = within(`#${field.id}-was`);
   field.classList.toggle("changed", isChanged(field));
   was.hidden = !isChanged(field);
   was.querySelector("del").textContent = field.type === "password" ? "a secret" : original(field) || "empty";
-  const edits = within(".editor") ? changedFields().length : 0;
+  const edits = within(".editor") ? changedFields(detail()).length : 0;
   const approve = within('[data-do="approve"]');
   if (!approve) return;
   approve.querySelector("span").textContent = edits ? `Approve with ${edits} edit${edits > 1 ? "s" : ""}` : approve.dataset.label;
   if (edits) approve.hidden = false; // an edit is a new answer, even from one who has approved
 }
 
-export function showProblem(text) {
+/** Show why something failed: at the buttons and, if it is about one field, beside that too. */
+export function showProblem({ message, field }) {
   const problem = within(".problem");
-  problem.hidden = !text;
-  problem.textContent = text;
+  problem.hidden = false;
+  problem.textContent = message;
+  showFieldProblem(detail(), { message, field });
   // An edit can bring in a rule that the request did not show.
-  if (text.includes("takes a reason")) {
+  if (message.includes("takes a reason")) {
     within(".approval").hidden = false;
     within("#approval-reason").focus();
   }

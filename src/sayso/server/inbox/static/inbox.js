@@ -1,5 +1,6 @@
 // Wiring: buttons, keys, links and live updates.
 
+import { changedFields, decisionOf, decisionOnSeveral, guard } from "./decision.js";
 import * as item from "./detail.js";
 import { listUrl, pick, pickedIds, refreshList, rows } from "./list.js";
 import { say, updateTimes } from "./notices.js";
@@ -9,48 +10,46 @@ import { fetchPart, follow, post, root, view } from "./server.js";
 const { detail, within } = item;
 const review = document.querySelector("#review");
 const report = (error) => say(error.message);
+const selectedId = () => detail().dataset.id;
 const isReading = () => document.body.classList.contains("reading");
 let isSending = false;
-let wantedId = detail().dataset.id;
 
 async function select(row, options = {}) {
   const href = row ? row.querySelector("a").href : listUrl();
-  wantedId = row?.dataset.id ?? "";
   if (!options.quietly) {
     history[options.push ? "pushState" : "replaceState"](null, "", href);
     document.body.classList.toggle("reading", Boolean(row));
   }
   row?.scrollIntoView({ block: "nearest" });
-  await item.open(href, wantedId, options);
+  await item.open(href, row?.dataset.id ?? "");
 }
 
 function move(step) {
   const all = rows();
-  const row = all[all.findIndex((each) => each.dataset.id === wantedId) + step] ?? all.find((each) => each.dataset.id === wantedId) ?? all[0];
-  if (row && row.dataset.id !== wantedId) return select(row);
+  const row = all[all.findIndex((each) => each.dataset.id === selectedId()) + step] ?? all.find((each) => each.dataset.id === selectedId()) ?? all[0];
+  if (row && row.dataset.id !== selectedId()) return select(row);
 }
 
 /** Send an answer. It shows as done only once the server confirms it. */
 async function answer(path, body, done, send = post) {
   const answered = detail();
-  if (answered.dataset.id !== wantedId) return; // another is on its way to the screen
   const resume = item.suspend();
   const position = rows().findIndex((row) => row.dataset.id === answered.dataset.id);
   isSending = true;
   try {
     const reply = await send(path, body).catch((error) => {
-      if (detail() === answered) item.showProblem(error.message);
+      if (detail() === answered) item.showProblem(error);
       else report(error);
     });
     if (!reply) return;
     say(reply.state === "pending" ? "Your approval is counted. It needs more." : done);
-    if (detail() === answered) item.discardDraft();
+    item.discardDraft(answered);
     await refreshList();
     if (detail() !== answered) return;
     const others = rows().filter((row) => row.dataset.id !== answered.dataset.id);
     const next = others[Math.max(0, Math.min(position, others.length - 1))];
     if (view === "history") await item.refreshDetail();
-    else await select(next, { unasked: true });
+    else await select(next);
   } finally {
     resume();
     isSending = false;
@@ -67,25 +66,25 @@ async function postSigned(path, body) {
 }
 
 function approve(button) {
-  const body = { verdict: "approve", fields: item.changedFields(), reason: within("#approval-reason").value };
-  if (!within(".approval").hidden && !body.reason.trim()) return item.showProblem("Approving this takes a reason. Say why.");
+  const body = decisionOf(detail(), "approve");
+  if (!within(".approval").hidden && !body.reason.trim()) return item.showProblem({ message: "Approving this takes a reason. Say why." });
   return decide(body, "Approved.", "signs" in button.dataset ? postSigned : post);
 }
 
 const settle = (ran) => answer(`/api/v1/calls/${detail().dataset.call}/settle`, { ran, reason: within("#reason").value }, "Settled.");
 
 async function decideSeveral(verdict) {
-  const ids = [...review.querySelectorAll("[data-id]")].map((each) => each.dataset.id);
-  const { decided, problems } = await post("/review", { verdict, ids, reason: review.querySelector("input").value });
+  const decision = decisionOnSeveral(review, verdict);
+  const { decided, problems } = await post("/review", decision);
   review.close();
   pick(pickedIds(), false);
-  say([`${verdict === "approve" ? "Approved" : "Denied"} ${decided} of ${ids.length}.`, ...problems].join(" "));
+  say([`${verdict === "approve" ? "Approved" : "Denied"} ${decided} of ${decision.ids.length}.`, ...problems].join(" "));
   changed();
 }
 
 const actions = {
   approve,
-  deny: () => decide({ verdict: "deny", reason: within("#reason").value }, "Denied."),
+  deny: () => decide(decisionOf(detail(), "deny"), "Denied."),
   edit: item.toggleEditor,
   refuse: () => item.toggleDenial(true),
   keep: () => item.toggleDenial(false),
@@ -96,7 +95,9 @@ const actions = {
   "select-all": () => pick(rows().map((row) => row.dataset.id), true),
   "select-none": () => pick(pickedIds(), false),
   async review() {
-    review.replaceChildren(await fetchPart(`${root}/review?${new URLSearchParams(pickedIds().map((id) => ["id", id]))}`));
+    const drafted = item.draftedCards().map((card) => card.dataset.id);
+    const query = pickedIds().flatMap((id) => [["id", id], ...(drafted.includes(id) ? [["drafted", id]] : [])]);
+    review.replaceChildren(await fetchPart(`${root}/review?${new URLSearchParams(query)}`));
     review.showModal();
   },
   "approve-several": () => decideSeveral("approve"),
@@ -104,6 +105,19 @@ const actions = {
   help: () => document.querySelector("#help").showModal(),
   "sign-out": () => post("/signout").then(() => location.assign(`${root}/signin`)),
 };
+
+/** The waiting requests that the reader has edited. Leaving the page would drop those edits. */
+const editedCards = () =>
+  item.draftedCards().filter((card) => changedFields(card).length && (card === detail() || rows().some((row) => row.dataset.id === card.dataset.id)));
+
+/** A grant approves requests as they were asked, so it has to wait until no edit is open. */
+function offerGrant(event) {
+  const [edited] = editedCards();
+  if (!edited) return;
+  event.preventDefault();
+  const which = edited === detail() ? "this request" : `“${edited.querySelector("h2").textContent}”`;
+  item.showProblem({ message: `A grant would drop your edits of ${which}. Approve with your edits first, or discard them.` });
+}
 
 /** A key does only what a button on the screen would. */
 function press(name) {
@@ -118,7 +132,7 @@ const keys = {
   e: () => (within(".editor[hidden]") ? press("edit") : within("[data-field]")?.focus()),
   d: () => press("refuse"),
   r: () => press("review"),
-  x: () => rows().find((row) => row.dataset.id === wantedId)?.querySelector("input")?.click(),
+  x: () => rows().find((row) => row.dataset.id === selectedId())?.querySelector("input")?.click(),
   "/": () => (view === "history" ? document.querySelector(".search input").focus() : location.assign(`${root}/history`)),
   "?": actions.help,
 };
@@ -149,6 +163,7 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-do]");
   const row = event.target.closest("#list li a")?.closest("li");
   if (button) attempt(() => actions[button.dataset.do](button));
+  else if (event.target.matches(".offer")) offerGrant(event);
   else if (event.target.matches(".show-all")) event.target.href = `${detail().dataset.href}?full=1`;
   else if (event.target.matches(".back")) {
     event.preventDefault();
@@ -156,9 +171,12 @@ document.addEventListener("click", (event) => {
     document.body.classList.remove("reading");
   } else if (row && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    if (row.dataset.id !== detail().dataset.id || !isReading()) attempt(() => select(row, { push: true }));
+    if (row.dataset.id !== detail().dataset.id || !isReading() || detail().matches(".unloaded")) attempt(() => select(row, { push: true }));
   }
 });
+
+document.addEventListener("auxclick", (event) => event.target.matches(".offer") && offerGrant(event));
+addEventListener("beforeunload", (event) => editedCards().length && event.preventDefault());
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-field]")) item.showChange(target);
@@ -168,7 +186,7 @@ document.addEventListener("input", ({ target }) => {
 addEventListener("popstate", () => {
   const id = location.pathname.match(/\/(?:requests|calls)\/(\w+)$/)?.[1];
   document.body.classList.toggle("reading", Boolean(id));
-  if (id && id !== detail().dataset.id) attempt(() => item.open(location.href, (wantedId = id)));
+  if (id && id !== detail().dataset.id) attempt(() => item.open(location.href, id));
 });
 
 let isDue = false;
@@ -187,7 +205,7 @@ function changed(callId) {
       await refreshList();
       const arrivals = rows().filter((row) => !before.has(row.dataset.id));
       if (view === "queue" && arrivals.length) say(`New: ${arrivals[0].querySelector("b").textContent}`);
-      if (!wantedId && rows().length) await select(rows()[0], { unasked: true, quietly: true });
+      if (!selectedId() && rows().length) await select(rows()[0], { quietly: true });
       if (isDetailStale && !isSending) {
         isDetailStale = false;
         await item.refreshDetail();
@@ -198,6 +216,7 @@ function changed(callId) {
   }, 150);
 }
 
+guard(document);
 follow(changed, (isConnected) => (document.querySelector("#offline").hidden = isConnected));
 updateTimes();
 setInterval(updateTimes, 10_000);

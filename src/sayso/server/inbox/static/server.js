@@ -12,7 +12,7 @@ async function send(url, options) {
   if (response.ok) return response;
   const reply = await response.json().catch(() => null);
   const message = response.status === 401 ? "You are signed out. Reload the page to sign in." : reply?.error?.message;
-  throw new Error(message ?? `The server answered ${response.status}.`);
+  throw Object.assign(new Error(message ?? `The server answered ${response.status}.`), { field: reply?.error?.field });
 }
 
 function sendJSON(path, body, method) {

@@ -1,10 +1,12 @@
 // The forms of the pages for grants, pauses, insights and the policy.
+import { grantOf, guard, showFieldProblem, typedTerms } from "./decision.js";
 import { fetchPart, post, postForPart, root } from "./server.js";
 
 function report(form, error) {
   const alert = form.querySelector("[role=alert]") ?? document.querySelector("[role=alert]");
   alert.textContent = error?.message ?? "";
   alert.hidden = !error;
+  showFieldProblem(form, error ?? {}, { focus: false });
 }
 
 function onSubmit(form, act) {
@@ -48,50 +50,26 @@ for (const place of document.querySelectorAll("[data-load]")) {
   );
 }
 
-/** Limits stay text, so that no digit is rounded away. */
-function termsOf(form) {
-  const { expires, uses, scope, when } = form.elements;
-  const count = uses.value.trim();
-  if (!/^\d*$/.test(count)) throw new Error("Uses must be a whole number, or empty for no limit.");
-  const named = { same: [], vary: [], atMost: [], total: [] };
-  for (const row of form.querySelectorAll("[data-name]")) {
-    const mode = row.querySelector("select").value;
-    const limit = row.querySelector("input");
-    if (limit) limit.hidden = mode === "same" || mode === "vary";
-    named[mode].push([JSON.parse(row.dataset.name), limit?.value.trim()]);
-  }
-  return {
-    expires: Number(expires.value),
-    uses: count ? Number(count) : null,
-    scope: scope.value,
-    when: when.value.trim() || null,
-    vary: named.vary.map(([name]) => name),
-    atMost: Object.fromEntries(named.atMost),
-    total: Object.fromEntries(named.total),
-  };
-}
-
 /** Only terms whose reach is on the screen can be granted. */
 function setUpGrant(form) {
-  const { origin } = form.dataset;
   const reach = form.querySelector("#reach");
   const button = form.querySelector("button");
-  const ticked = () => new FormData(form).getAll("also");
-  let shown = null;
   let latest = 0;
 
   async function restate() {
     const turn = ++latest;
-    shown = null;
+    reach.querySelector("[data-terms]")?.removeAttribute("data-terms");
+    for (const limit of form.querySelectorAll("[name=limit]")) {
+      limit.hidden = ["same", "vary"].includes(limit.closest("[data-name]").querySelector("select").value);
+    }
     button.disabled = true;
     reach.setAttribute("aria-busy", "true");
     try {
-      const terms = termsOf(form);
-      const part = await postForPart("/grants/reach", { origin, terms });
+      const part = await postForPart("/grants/reach", typedTerms(form));
       if (turn !== latest) return;
-      for (const box of part.querySelectorAll("input")) box.checked = ticked().includes(box.value);
+      const ticked = new FormData(form).getAll("also");
+      for (const box of part.querySelectorAll("input")) box.checked = ticked.includes(box.value);
       reach.replaceChildren(part);
-      shown = terms;
       button.disabled = false;
       report(form);
     } catch (error) {
@@ -105,10 +83,10 @@ function setUpGrant(form) {
   form.addEventListener("input", (event) => event.target.name === "also" || restate());
   addEventListener("pageshow", restate); // a browser may have restored other values
   onSubmit(form, async () => {
-    if (!shown) throw new Error("The grant's reach is not shown yet. Try again.");
-    await post("/api/v1/grants", { origin, terms: shown, also: ticked() });
+    await post("/api/v1/grants", grantOf(form));
     location.assign(`${root}/`);
   });
 }
 
 document.querySelectorAll("#grant").forEach(setUpGrant);
+guard(document, "[data-guarded], [data-post] button");

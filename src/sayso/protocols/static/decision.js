@@ -1,0 +1,188 @@
+// From the screen to a decision. The inbox, its bulk and grant forms, and the chat's cards all use
+// this module to read what a person has entered, and to guard the buttons that send it.
+//
+// A card marks its inputs with data-field and data-reason, and its buttons with data-guarded.
+
+const all = (root, selector) => [...root.querySelectorAll(selector)];
+
+export const original = (field) => field.defaultValue ?? field.querySelector("[selected]").value;
+export const isChanged = (field) => field.value !== original(field);
+
+/** The text of each changed field. Only the server reads it, so no digit is rounded here. */
+export const changedFields = (card) =>
+  all(card, "[data-field]")
+    .filter(isChanged)
+    .map((field) => [Number(field.dataset.field), field.value]);
+
+export const hasDraft = (card) =>
+  changedFields(card).length > 0 || all(card, "[data-reason]").some((input) => input.value);
+
+const reasonOf = (card, verdict) =>
+  card.querySelector(`[data-reason=""], [data-reason="${verdict}"]`).value;
+
+export const decisionOf = (card, verdict) => ({
+  verdict,
+  reason: reasonOf(card, verdict),
+  fields: verdict === "approve" ? changedFields(card) : [],
+});
+
+/** Only the requests that the dialog shows as included. */
+export const decisionOnSeveral = (dialog, verdict) => ({
+  verdict,
+  reason: reasonOf(dialog, verdict),
+  ids: all(dialog, verdict === "approve" ? "[data-approvable]" : "[data-id]").map(
+    (section) => section.dataset.id,
+  ),
+});
+
+/** A grant form as it is filled in, for the server to read and put into words. */
+export function typedTerms(form) {
+  const { expires, uses, scope, when } = form.elements;
+  return {
+    origin: form.dataset.origin,
+    expires: Number(expires.value),
+    uses: uses.value,
+    scope: scope.value,
+    when: when.value,
+    arguments: all(form, "[data-name]").map((row) => [
+      JSON.parse(row.dataset.name),
+      row.querySelector("select").value,
+      row.querySelector("input")?.value ?? "",
+    ]),
+  };
+}
+
+/** The grant whose reach is on the screen. */
+export function grantOf(form) {
+  const terms = form.querySelector("[data-terms]")?.dataset.terms;
+  if (!terms) throw new Error("The grant's reach is not shown yet. Try again.");
+  const also = new FormData(form).getAll("also");
+  return { origin: form.dataset.origin, terms: JSON.parse(terms), also };
+}
+
+export function clearFieldProblems(root) {
+  for (const note of all(root, ".field-problem")) note.remove();
+  for (const input of all(root, "[aria-invalid]")) input.ariaInvalid = null;
+}
+
+/** Put the server's message beside the field that it names, if it names one. */
+export function showFieldProblem(card, { field, message }, { focus = true } = {}) {
+  clearFieldProblems(card);
+  const input = card.querySelector(`[data-field="${field}"]`);
+  if (!input) return;
+  const note = document.createElement("p");
+  // The card's alert reads the same words out.
+  Object.assign(note, { className: "field-problem", textContent: message, ariaHidden: "true" });
+  input.after(note);
+  input.ariaInvalid = "true";
+  if (focus) input.focus();
+}
+
+// A press this soon after a button appeared, changed or moved was meant for something else.
+const TOO_SOON = 500;
+const LOOK_EVERY = 100;
+const SAME_SPOT = 24; // in pixels
+
+const watched = new WeakMap(); // for each guarded button: how it last looked, and since when
+
+/** Say that what `root` shows has changed, though its buttons may not have moved. */
+export function unsettle(root) {
+  for (const button of all(root, "button")) {
+    if (watched.has(button)) hold(button);
+  }
+}
+
+function hold(button) {
+  watched.get(button).since = performance.now();
+  button.ariaDisabled = "true";
+}
+
+function appearanceOf(button) {
+  const { left, top, width, height } = button.getBoundingClientRect();
+  const above = button.getRootNode().elementFromPoint(left + width / 2, top + height / 2);
+  const isCovered = Boolean(above) && !button.contains(above);
+  let [x, y] = [left, top];
+  for (let node = button; node; node = node.assignedSlot ?? node.parentNode ?? node.host) {
+    x += node.scrollLeft ?? 0;
+    y += node.scrollTop ?? 0;
+  }
+  return {
+    state: [width > 0, button.matches(":disabled"), document.hidden].join(),
+    isCovered,
+    onScreen: [left, top].map(Math.round).join(),
+    inLayout: [x, y].map(Math.round).join(),
+  };
+}
+
+/**
+ * Keep the buttons under `root` from taking a press that was meant for something else: the second
+ * half of a double click, a tap on what was there before, or a key that is still held.
+ */
+export function guard(root, selector = "[data-guarded]", signal = undefined) {
+  let pointer = null;
+  let pressedTooSoon = null;
+
+  function look() {
+    const now = performance.now();
+    for (const button of all(root, selector)) {
+      const [before, seen] = [watched.get(button), appearanceOf(button)];
+      const record = { ...before, ...seen };
+      watched.set(button, record);
+      const hasMoved = before?.onScreen !== seen.onScreen;
+      const isUncovered = before?.isCovered && !seen.isCovered;
+      if (before?.state !== seen.state) hold(button);
+      else if (hasMoved && before.inLayout === seen.inLayout) record.scrolled = { now, pointer };
+      else if (hasMoved || isUncovered) hold(button);
+      else if (now - record.since >= TOO_SOON) button.ariaDisabled = null;
+    }
+  }
+
+  function isTooSoon(button, event) {
+    look();
+    const { since, scrolled } = watched.get(button);
+    // After scrolling, a person may go to a button at once. It must not have come to them.
+    const cameToPointer =
+      scrolled?.pointer &&
+      performance.now() - scrolled.now < TOO_SOON &&
+      Math.hypot(event.clientX - scrolled.pointer.x, event.clientY - scrolled.pointer.y) < SAME_SPOT;
+    // A busy page hears of a press late, so the event's own time counts too.
+    return Boolean(button.ariaDisabled || event.timeStamp - since < TOO_SOON || cameToPointer);
+  }
+
+  const on = (target, type, listener) =>
+    target.addEventListener(type, listener, { capture: true, signal });
+  const follow = ({ clientX: x, clientY: y }) => {
+    look();
+    pointer = { x, y };
+  };
+  on(window, "pointermove", follow);
+  on(window, "pointerdown", follow);
+  on(document, "visibilitychange", look);
+  on(window, "keydown", ({ repeat, key }) => {
+    if (repeat && (key === "Enter" || key === " ")) unsettle(root);
+  });
+  on(root, "pointerdown", (event) => {
+    const button = event.target.closest(selector);
+    pressedTooSoon = button && isTooSoon(button, event) ? button : null;
+  });
+  on(root, "click", (event) => {
+    const button = event.target.closest(selector);
+    if (!button) return;
+    const beganTooSoon = event.detail > 1 || (event.detail === 1 && pressedTooSoon === button);
+    if (isTooSoon(button, event) || beganTooSoon) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    }
+    hold(button); // so that no run of quick presses gets through
+  });
+
+  const changes = new MutationObserver(look);
+  const attributeFilter = ["hidden", "open", "class", "disabled"];
+  changes.observe(root, { subtree: true, childList: true, attributeFilter });
+  const timer = setInterval(look, LOOK_EVERY);
+  signal?.addEventListener("abort", () => {
+    changes.disconnect();
+    clearInterval(timer);
+  });
+  look();
+}
