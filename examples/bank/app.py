@@ -74,7 +74,7 @@ def build(folder, port):
 
     @app.post("/api/chat")
     async def answer(request: Request):
-        return await chat.vercel(request, user=USER, major=7)
+        return await chat.vercel(request, user=USER)
 
     @app.post("/api/chats/{chat_id}/token")
     def token(chat_id: str):

@@ -42,7 +42,7 @@ def chat_routes(server):
 
     async def vercel(request):
         query = request.query_params
-        major = int(query.get("major", 6))
+        major = int(query["major"]) if "major" in query else None
         return await server.vercel(request, user=query.get("user", "ana"), major=major)
 
     async def ag_ui(request):
@@ -112,6 +112,7 @@ class Provider:
         self.ran = []
         self.failures = 0
         self.error = None
+        self.ending = [{"type": "response.completed", "response": {}}]
 
     def app(self, _):
         return Starlette(
@@ -145,12 +146,13 @@ class Provider:
         events = [{"type": "response.output_item.done", "item": item} for item in output + reply]
         if not reply:
             events.append({"type": "response.output_text.delta", "delta": "Done."})
-        return _stream([*events, {"type": "response.completed", "response": {}}])
+        return _stream([*events, *self.ending])
 
     async def _completions(self, request):
         self.requests.append(await request.json())
         deltas = self.replies.pop(0) if self.replies else [{"content": "Do"}, {"content": "ne."}]
-        return _stream({"choices": [{"index": 0, "delta": delta}]} for delta in deltas)
+        choices = (each.get("choice", {"delta": each}) for each in deltas)
+        return _stream({"choices": [{"index": 0} | choice]} for choice in choices)
 
 
 def _stream(events):

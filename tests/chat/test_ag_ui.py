@@ -126,7 +126,7 @@ def test_a_tool_from_define_tool_is_left_to_its_page(js, serve, model, ledger):
     js("openAgent", url=f"{serve(model, wait=0)}/ag-ui")
     [interrupt] = js("run", add=[user()], tools=[tool])["interrupts"]
     run = js("run", tools=[tool], resume=[resolved(interrupt, approved=True)])
-    assert events(run, "RUN_FINISHED")[0]["outcome"]["pendingToolCallIds"] == []
+    assert events(run, "RUN_FINISHED")[0]["outcome"] == {"type": "success"}
     assert final_states(ledger) == ["approved"]
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from decimal import Decimal
 
 import httpx
 import pytest
@@ -14,6 +15,7 @@ import sayso
 from sayso.protocols import BrowserApp, propose, resume
 from tests.chat.support import ANA, NODE, call, final_states, outputs, serving, user
 from tests.support import eventually
+from tests.support.browser import in_an_instant
 from tests.support.node import node_modules
 
 expect.set_options(timeout=30_000)
@@ -39,6 +41,8 @@ window.sayso = connect({
                  execute: ({ what }) => act(what) }),
     defineTool({ name: "free", execute: ({ what }) => act(what) }),
     defineTool({ name: "fail", execute() { throw new Error("no canvas"); } }),
+    defineTool({ name: "pay", execute: () => fetch("/pay", { method: "POST" }) }),
+    defineTool({ name: "pay_once", execute: (_, ctx) => ctx.once("pay", () => fetch("/pay")) }),
     defineTool({ name: "book", execute: asking }),
     defineTool({ name: "book_later", resumable: true, execute: asking }),
     defineTool({ name: "stuck", resumable: true,
@@ -220,6 +224,96 @@ def test_a_card_shows_text_as_text_and_keeps_every_digit(site, open_page, transf
     press(page, "Approve as edited")
     site.result(messages)
     assert effects == [(7000000000000000005, to)]
+
+
+@pytest.mark.parametrize("name", ["pay", "pay_once"])
+def test_a_tool_whose_reply_is_lost_has_an_unknown_outcome(site, open_page, ledger, name):
+    page = open_page()
+    page.route("**/pay", lambda route: route.abort("connectionreset"))
+    site.propose(page, name)
+    while final_states(ledger)[0] in ("approved", "running"):
+        page.wait_for_timeout(50)
+    site.result(site.propose(page, "fail"))
+    assert final_states(ledger) == ["unknown", "failed"]
+
+
+def two_cards(site, open_page):
+    page = open_page()
+    for to in ("ann", "ben"):
+        site.gate.run("transfer", {"amount": 5000, "to": to}, **ANA)
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).to_have_count(2)
+    expect(approve.first).to_be_enabled()
+    return page, approve
+
+
+@pytest.mark.parametrize("name", ["Approve", "Deny"])
+def test_a_card_that_slides_under_the_pointer_takes_no_click(
+    site, open_page, ledger, transfer, name
+):
+    page, _ = two_cards(site, open_page)
+    box = page.get_by_role("button", name=name).first.bounding_box()
+    page.mouse.click(box["x"] + 10, box["y"] + 10)
+    with in_an_instant(page):
+        expect(page.locator("section")).to_have_count(1)
+        page.mouse.click(box["x"] + 10, box["y"] + 10)
+    page.wait_for_timeout(700)
+    assert len(ledger.pending()) == 1
+
+
+@pytest.mark.parametrize("shift", ["layout", "scroll"])
+def test_a_card_that_the_page_moves_takes_no_click(site, open_page, ledger, transfer, shift):
+    page, approve = two_cards(site, open_page)
+    page.evaluate("document.body.style.height = '3000px'")
+    box = approve.first.bounding_box()
+    spot = (box["x"] + 10, box["y"] + 10 + (60 if shift == "layout" else -60))
+    page.mouse.move(*spot)
+    moves = {"layout": "document.body.style.paddingTop = '60px'", "scroll": "scrollTo(0, 60)"}
+    with in_an_instant(page):
+        page.evaluate(moves[shift])
+        page.mouse.click(*spot)
+    page.wait_for_timeout(700)
+    assert len(ledger.pending()) == 2
+    page.mouse.click(*spot)
+    eventually(lambda: len(ledger.pending()) == 1)
+
+
+def test_a_card_reads_a_number_or_says_why_not(site, open_page, gate):
+    @gate.tool
+    def buy(amount: Decimal, count: int):
+        return f"{amount} x {count}"
+
+    page = open_page()
+    messages = site.propose(page, "buy", amount="12.50", count=1)
+    press(page, "Edit")
+    page.get_by_label("amount").fill("1,000")
+    page.get_by_label("count").fill("05 ")
+    press(page, "Approve as edited")
+    expect(page.locator("label .field-problem")).to_contain_text("could mean 1000 or 1")
+    page.get_by_role("textbox", name="amount").fill("1,000.50")
+    press(page, "Approve as edited")
+    assert site.result(messages)["value"].endswith("1000.50 x 5")
+
+
+def test_an_approved_call_runs_once_though_no_tab_posts_the_chat(
+    site, open_page, ledger, transfer, effects
+):
+    asking = open_page()
+    messages = site.propose(asking, "transfer", amount=5000)
+    asking.close()
+    tabs = [open_page(), open_page()]
+    press(tabs[0], "Approve")
+    eventually(lambda: effects)
+    assert (site.result(messages)["value"], effects) == ("sent 5000", [(5000, "bob")])
+
+
+def test_a_tab_says_that_an_approved_call_did_not_run(site, open_page, ledger, gate, transfer):
+    turn = propose(gate, [user()], [call("transfer", amount=5000)], **ANA)
+    ledger.approve(turn.pending[0])
+    turn = resume(gate, [user("Something else")], **ANA)
+    notice = "“Send 5000 to bob” was approved, but did not run: the conversation moved on."
+    expect(open_page().get_by_text(notice)).to_be_visible()
+    assert turn.notices == [notice]
 
 
 def test_cards_are_accessible_and_can_be_themed(site, open_page, transfer):

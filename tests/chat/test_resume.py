@@ -104,7 +104,11 @@ def test_the_record_says_who_executes(gate, effects, approved, flag):
     assert [part["approvalId"] for part in approvals(turn.messages)] == ["mcpr_1"] * 2
     flags = [part["providerExecuted"] for part in parts_of(turn.messages, "tool-call")]
     assert flags == [False, True]
-    assert resume(gate, turn.messages, **ANA, wait=0).messages == turn.messages
+    again = resume(gate, turn.messages, **ANA, wait=0).messages
+    if approved:  # a provider never gets a yes twice
+        assert parts_of(again, "tool-approval-response") == []
+    else:
+        assert again == turn.messages
 
 
 def test_a_provider_s_approval_is_spent_only_when_it_can_be_sent(gate, ledger):

@@ -3,9 +3,11 @@
 import asyncio
 import threading
 import time
+from typing import Annotated
 
 import httpx
 import pytest
+from pydantic import AfterValidator
 
 from sayso.protocols import OpenAIResponses, resume
 from tests.chat.support import ANA, REFUND, TRANSFER, call, final_states, hosted, outputs
@@ -199,6 +201,61 @@ def test_the_default_stream_suits_both_majors(js, serve, model, major):
     model.replies = [[call("transfer", amount=5000)]]
     js("openChat", major=major, url=f"{serve(model)}/vercel")
     assert states(answer(js, js("send", text="go"))) == ["output-available"]
+
+
+@pytest.mark.parametrize("verdict", ["approve", "deny"])
+def test_by_default_a_decision_made_elsewhere_leaves_valid_messages(
+    js, serve, model, ledger, verdict
+):
+    model.replies = [[call("transfer", amount=5000)]]
+    js("openChat", major=7, url=f"{serve(model)}/vercel")
+    js("send", text="go")
+    getattr(ledger, verdict)(ledger.pending()[0], by="ben")
+    chat = js("send")
+    assert (chat["invalid"], chat["text"]) == (None, "Done.")
+
+
+def test_a_client_that_repeats_a_decision_made_elsewhere_has_valid_messages(js, asked, ledger):
+    ledger.approve(ledger.pending()[0], by="ben", args={"amount": 7})
+    chat = answer(js, asked)
+    assert (chat["invalid"], chat["text"]) == (None, "One moment.Done.")
+    assert [part["input"] for part in chat["tools"]] == [{"amount": 7, "to": "bob"}]
+
+
+def test_the_client_shows_the_values_that_the_function_gets(js, start, model, gate):
+    @gate.tool(ask='args.env == "prod"')
+    def deploy(env: Annotated[str, AfterValidator(str.lower)], force: bool = True):
+        return env
+
+    model.replies = [[call("deploy", env="PROD")]]
+    chat = start(model)
+    assert chat["tools"][0]["input"] == {"env": "prod", "force": True}
+    assert answer(js, chat)["tools"][0]["output"] == "prod"
+
+
+def test_a_request_for_someone_s_edit_shows_that_edit(js, start, model, ledger, effects):
+    ledger.set_policy('[[rule]]\neffect = "ask"\nquorum = 2')
+    model.replies = [[call("transfer", amount=5)]]
+    start(model)
+    ledger.approve(ledger.pending()[0], by="ben", args={"amount": 9000})
+    chat = js("send")
+    assert [part["input"]["amount"] for part in chat["tools"]] == [9000]
+    assert (states(answer(js, chat)), effects) == (["output-available"], [(9000, "bob")])
+
+
+def test_a_new_message_says_that_an_approved_call_did_not_run(js, asked, ledger, effects):
+    ledger.approve(ledger.pending()[0])
+    chat = js("send", text="Did it go through?")
+    assert "“Send 5000 to bob” was approved, but did not run" in chat["text"]
+    assert (effects, chat["invalid"]) == ([], None)
+    assert js("send", text="I see")["text"] == "Done."
+
+
+def test_a_new_message_says_so_too_when_the_yes_was_never_posted(js, serve, asked, model, major):
+    part = asked["messages"][1]["parts"][-1]
+    part |= {"state": "approval-responded", "approval": part["approval"] | {"approved": True}}
+    js("openChat", major=major, url=f"{serve(model)}/vercel", messages=asked["messages"])
+    assert "was approved, but did not run" in js("send", text="Well?")["text"]
 
 
 def test_only_the_server_instructs_the_model_and_picks_its_tools(serve, model, gate, define):

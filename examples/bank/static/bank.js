@@ -1,4 +1,4 @@
-import { connect, defineTool } from "/sayso/sayso.js";
+import { SaysoError, connect, defineTool } from "/sayso/sayso.js";
 import { Chat } from "./chat.js";
 
 const dollars = (amount) => `$${amount.toLocaleString("en-US")}`;
@@ -25,6 +25,8 @@ const browserTransfer = defineTool({
       headers: { "content-type": "application/json" },
       body: JSON.stringify({ amount, to, reference: ctx.idempotencyKey }),
     });
+    // After a server's or a proxy's error, the money may have moved all the same.
+    if (response.status >= 500) throw new SaysoError(`HTTP ${response.status}`, "unknown");
     if (!response.ok) throw new Error((await response.json()).detail);
     return response.json();
   },
@@ -49,7 +51,7 @@ const STATES = {
   "approval-responded": "working",
   "output-available": "done",
   "output-denied": "denied",
-  "output-error": "not completed",
+  "output-error": "no result",
 };
 
 function node(tag, className, ...children) {

@@ -73,9 +73,12 @@ export class Chat {
     if (type === "text-start") parts.push({ type: "text", text: "" });
     if (type === "text-delta") parts.at(-1).text += chunk.delta;
     if (type === "tool-input-available")
-      parts.push({ type: `tool-${chunk.toolName}`, toolCallId, state, input: chunk.input });
+      this.#showCall(parts, call, chunk);
     if (type === "tool-approval-request")
-      Object.assign(call, { state: "approval-requested", approval: { id: chunk.approvalId } });
+      Object.assign(call, {
+        state: "approval-requested",
+        approval: { id: chunk.approvalId, requestReason: chunk.reason },
+      });
     if (type === "tool-approval-response") {
       const { approval } = parts.find((part) => part.approval?.id === chunk.approvalId);
       Object.assign(approval, { approved: chunk.approved, reason: chunk.reason });
@@ -83,6 +86,13 @@ export class Chat {
     if (ENDED.includes(state))
       Object.assign(call, { state, output: chunk.output, errorText: chunk.errorText });
     if (type === "error") this.error = chunk.errorText;
+  }
+
+  // A call is sent again when its arguments have changed, such as by an edit.
+  #showCall(parts, call, { toolName, toolCallId, input, providerMetadata }) {
+    const part = { type: `tool-${toolName}`, toolCallId, state: "input-available", input };
+    if (call) Object.assign(call, part);
+    else parts.push({ ...part, callProviderMetadata: providerMetadata });
   }
 
   #changed() {

@@ -11,6 +11,7 @@ from typing import Any
 from .._core.errors import InvalidInput, NotFound
 from .._core.model import Call, Request, RequestState
 from .._core.transitions import WAITING
+from .._core.values import parse
 from .._service.ids import new_id
 from . import _history as parts
 from ._ag_ui_stream import Stream
@@ -96,7 +97,14 @@ def _from_assistant(message: Json, where: str) -> Iterator[Json]:
             identifier(call, "id", place),
             identifier(function, "name", inside),
             member(function, "arguments", str, inside),
-        )
+        ) | present(providerOptions=_provider_options(call))
+
+
+def _provider_options(call: Json) -> Any:
+    """What the stream gave the client to keep for the model's provider."""
+    with contextlib.suppress(InvalidInput):  # another server's value
+        return parse(member(call, "encryptedValue", str, ""), "encryptedValue")
+    return None
 
 
 def _add_result(history: History, message: Json, where: str, call_id: str, use: Use | None) -> None:
@@ -153,6 +161,7 @@ def _apply(chat: Chat, history: History, request: Request, response: Json | None
             if use.id == request.tool_call_id and response:
                 use.requests.setdefault(request.id, parts.request_part(request.id, use.id))
                 use.responses.setdefault(request.id, response)
+                use.is_shown_apart = True  # in the interrupt
 
 
 def _restore(history: History, call: Call) -> None:

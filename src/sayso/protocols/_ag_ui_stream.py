@@ -70,7 +70,7 @@ class Stream:
         if interrupts:
             outcome: Json = {"type": "interrupt", "interrupts": interrupts}
         else:
-            outcome = {"type": "success", "pendingToolCallIds": handed}
+            outcome = present(type="success", pendingToolCallIds=handed or None)
         yield {"type": "RUN_FINISHED"} | self._run | {"outcome": outcome}
 
     def fail(self, text: str) -> Iterator[Json | str]:
@@ -84,6 +84,9 @@ class Stream:
         yield {"type": "TOOL_CALL_START"} | call | start
         yield {"type": "TOOL_CALL_ARGS", "delta": parts.as_text(given) or "{}"} | call
         yield {"type": "TOOL_CALL_END"} | call
+        if options := use.part.get("providerOptions"):
+            kept = {"entityId": use.id, "encryptedValue": parts.as_text(options)}
+            yield {"type": "REASONING_ENCRYPTED_VALUE", "subtype": "tool-call"} | kept
 
     def _end_text(self) -> Iterator[Json]:
         if self._in_text:

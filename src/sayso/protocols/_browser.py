@@ -22,6 +22,7 @@ from .._core.values import hash_text, label
 from .._gate.effects import Bell, adrive, query
 from .._gate.gate import Gate
 from .._service.protocol import all_pending
+from ._approved import LeftBehind, never_ran, waits_for_server
 from ._cards import card, vote_of
 from ._chat import Chat, Decider
 from ._http import Refused, error_response, json_response, read_json
@@ -34,6 +35,7 @@ _FILES = {
     "sayso.js": "text/javascript",
     "runs.js": "text/javascript",
     "cards.js": "text/javascript",
+    "decision.js": "text/javascript",
     "styles.js": "text/javascript",
     "sayso.d.ts": "text/plain",
 }
@@ -76,6 +78,7 @@ class BrowserApp:
                 )
         self._gate = gate
         self._decider = decider
+        self._left_behind = LeftBehind()
         self._tokens = ChatTokens(secret, gate._session.agent)
         post = functools.partial(self._route, method="POST")
         self._router = Router(
@@ -126,9 +129,9 @@ class BrowserApp:
         return Chat(self._gate, *named, self._decider)
 
     async def _decide(self, request: Request) -> Response:
-        chat, vote = self._chat(request), vote_of(await read_json(request))
+        chat, body = self._chat(request), await read_json(request)
         asked = await adrive(query(chat.request, request.path_params["id"]))
-        decided = await adrive(query(chat.decide, asked, vote))
+        decided = await adrive(query(chat.decide, asked, vote_of(body, asked)))
         return json_response({"id": decided.id, "state": decided.state})
 
     async def _command(self, request: Request) -> Response:
@@ -155,6 +158,7 @@ class BrowserApp:
             with chat.service.subscribe(None, bell.ring):
                 while True:
                     view = await adrive(query(_view, chat, held, shown_ids, look))
+                    self._left_behind.pick_up(chat, view["approved"])
                     if view["seen"] != seen or time.monotonic() >= leave_at or gone.done():
                         return json_response(view)
                     look = PageRun.standing
@@ -172,12 +176,19 @@ def _view(
         with contextlib.suppress(NotFound):
             runs[call_id] = look(PageRun(chat, call_id, run))
     pending = list(filter(chat.owns, all_pending(chat.service, chat.id)))[:_MOST_WATCHED]
+    approved = chat.calls(State.APPROVED)[::-1]
     ready = [
         {"id": call.id, "name": call.name, "version": call.version}
-        for call in reversed(chat.calls(State.APPROVED))
+        for call in approved
         if runs_in_page(call) and call.lease_until is None
     ]
-    view = {"requests": [card(each, chat.user) for each in pending], "ready": ready, "runs": runs}
+    view = {
+        "requests": [card(each, chat.user) for each in pending],
+        "ready": ready,
+        "runs": runs,
+        "approved": [call.id for call in approved if waits_for_server(call)],
+        "notices": never_ran(chat),
+    }
     closed = []
     for request_id in set(shown) - {each.id for each in pending}:
         with contextlib.suppress(NotFound):

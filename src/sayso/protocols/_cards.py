@@ -9,11 +9,13 @@ from typing import Any
 from msgspec import UNSET
 
 from .._core.commands import Vote
+from .._core.errors import InvalidInput
 from .._core.model import Request
 from .._core.rulings import describe_requirement, might_decide
 from .._core.values import parse
 from .._previews.showing import preview_text
 from .._terminal import visible
+from .._typed import Unreadable, read_argument, read_json, read_payload
 from ._shapes import Json, member
 
 
@@ -40,16 +42,43 @@ def card(request: Request, user: str) -> Json:
     }
 
 
-def vote_of(body: Json) -> Vote:
-    edits = member(body, "arguments", dict, "", optional=True)
-    payload = member(body, "payload", str, "", optional=True)
+def vote_of(body: Json, request: Request) -> Vote:
+    """A script sends `arguments` and `payload` as JSON. A card sends `fields` as typed."""
+    edits = member(body, "arguments", dict, "", optional=True) or {}
+    arguments = {name: parse(member(edits, name, str, "arguments"), name) for name in edits}
+    given = member(body, "payload", str, "", optional=True)
+    payload = UNSET if given is None else parse(given, "payload")
+    names = list(request.arguments)
+    for field in member(body, "fields", list, "", optional=True) or ():
+        try:
+            match field:
+                case [int(index), str(text)] if index == len(names):
+                    payload = read_payload(request, "Your answer", text)
+                case [int(index), str(text)] if 0 <= index < len(names):
+                    arguments[names[index]] = _read_edit(request, names[index], text)
+                case _:
+                    raise InvalidInput("fields must list the card's fields, each with its text.")
+        except Unreadable as error:
+            raise error.at(field[0]) from None
     return Vote(
         verdict=member(body, "verdict", str, ""),
         reason=member(body, "reason", str, "", optional=True),
-        arguments=edits
-        and {name: parse(member(edits, name, str, "arguments"), name) for name in edits},
-        payload=UNSET if payload is None else parse(payload, "payload"),
+        arguments=arguments or None,
+        payload=payload,
     )
+
+
+def _read_edit(request: Request, name: str, text: str) -> Any:
+    value = request.arguments[name]
+    is_quoted = isinstance(value, str) and not _is_plain(value)
+    if is_quoted or (value is None and text.startswith('"')):
+        return read_json(name, text)
+    return read_argument(request, name, text)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is text that a person can edit as it is, with no JSON escapes."""
+    return isinstance(value, str) and (_shown(value) == value or not value)
 
 
 def _notes(request: Request) -> list[str]:
@@ -69,7 +98,13 @@ def _fields(values: Any) -> list[Json]:
     if not isinstance(values, dict):
         values = {} if values is None else {"details": values}
     return [
-        {"name": name, "label": visible(name), "text": _shown(value), "json": _json(value)}
+        {
+            "name": name,
+            "label": visible(name),
+            "text": _shown(value),
+            "json": _json(value),
+            "draft": value if _is_plain(value) else _json(value),
+        }
         for name, value in values.items()
     ]
 

@@ -1,5 +1,6 @@
 """One user's chat in the ledger: which calls are its own, and deciding in that user's name."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -108,19 +109,25 @@ class Chat:
             sent = normalize_arguments(parse(given or "{}", "") if type(given) is str else given)
         except InvalidInput:
             return
-        for probe in self._probes(use, sent):
-            if call := self.service.find(probe):
-                use.call = call
-                return
-        for approval_id in list(use.requests)[-1:]:
-            try:
-                call = self.call(self.request(approval_id).call_id)
-            except NotFound:
-                return
-            is_named = call.key == use.id and call.name in (use.name, hosted_name(use.name)[0])
-            known = (call.inputs, call.original_arguments)
-            if is_named and any(same(as_javascript(each), as_javascript(sent)) for each in known):
-                use.call, use.is_exact = call, any(same(each, sent) for each in known)
+        found = map(self.service.find, self._probes(use, sent))
+        use.call = call = next(filter(None, found), None) or self._shown_as(use, sent)
+        use.is_exact = not (call and call.request) or same(call.request.arguments, sent)
+
+    def _shown_as(self, use: Use, sent: dict[str, Any]) -> Call | None:
+        """A client holds the arguments as it was shown them: validated, masked, perhaps rounded."""
+        if use.id not in self._ids_by_key:
+            return None
+        call = self.call(self._ids_by_key[use.id])
+        known = [call.inputs, call.arguments, call.original_arguments, call.original_sent]
+        if call.request:
+            known += [call.request.arguments, call.request.previous_arguments]
+        is_named = call.name in (use.name, hosted_name(use.name)[0])
+        is_known = any(same(as_javascript(each), as_javascript(sent)) for each in known)
+        return call if is_named and is_known else None
+
+    @functools.cached_property
+    def _ids_by_key(self) -> dict[str | None, str]:
+        return {call.key: call.id for call in self.calls(None)}
 
     def _probes(self, use: Use, sent: dict[str, Any]) -> Iterator[Proposal]:
         places: list[tuple[str, str | None, Definition]] = []

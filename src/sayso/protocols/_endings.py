@@ -5,8 +5,11 @@ import json
 from .._core import messages
 from .._core.model import Call, State
 from .._core.transitions import EXECUTING, WAITING
+from .._core.views import summary_of
+from .._terminal import visible
 from ._chat import model_id
 from ._history import Use, denied_output, error_output, request_part, value_output
+from ._shapes import Json
 from ._toolbox import runs_at_provider
 
 _NO_RECORD = "was not run here: this chat has no record of that call with these arguments"
@@ -16,9 +19,14 @@ def write(use: Use, call: Call) -> None:
     """The record replaces whatever the client said."""
     use.is_provider_run, use.result = runs_at_provider(call), None
     if use.is_provider_run and call.state is State.FORWARDED:
-        use.answer(model_id(use.id), True)
+        if use.is_handed_over:
+            use.answer(model_id(use.id), True)
+        else:  # the provider may have had the yes already, and a second could run it again
+            use.finish(_unreported(call))
     elif call.state is State.PENDING:
         assert call.request
+        if not use.is_provider_run:
+            use.part = use.part | {"input": call.request.arguments}  # what a yes would run
         use.requests.setdefault(call.request.id, request_part(call.request.id, use.id))
         use.responses.pop(call.request.id, None)  # it did not settle the matter
     elif call.state not in WAITING and call.state not in EXECUTING:
@@ -47,9 +55,21 @@ def write_abandoned(use: Use) -> None:
         return
     use.is_provider_run = runs_at_provider(call)
     if call.state in EXECUTING:  # never a second yes, once the model has gone on
-        use.finish(error_output(f"{call.name} started, and has not reported. It may have run."))
+        use.finish(_unreported(call))
     else:
         _write_ended(use, call)
+
+
+def _unreported(call: Call) -> Json:
+    return error_output(
+        f"{call.name} started, and has not reported. It may have run. Do not call it again."
+    )
+
+
+def not_run_notice(call: Call) -> str:
+    """For the person who said yes, and would otherwise take it as done."""
+    reason = (call.reason or f"it was {call.state}").rstrip(".")
+    return visible(f"“{summary_of(call)}” was approved, but did not run: {reason}.")
 
 
 def write_unknown(use: Use, why: str = _NO_RECORD) -> None:

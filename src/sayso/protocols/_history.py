@@ -10,6 +10,7 @@ from .._core.values import canonical, clip
 from ._shapes import Json, identifier, member, objects, present, refuse_choice
 
 _ROLES = ("system", "user", "assistant", "tool")
+_UNKNOWN = {"sayso": {"outcome": "unknown"}}
 
 
 @dataclass(slots=True, eq=False)
@@ -22,7 +23,8 @@ class Use:
     responses: dict[str, Json] = field(default_factory=dict)  # the first to each
     result: Json | None = None
     call: Call | None = None
-    is_exact: bool = True  # false if the client rounded a number in the arguments
+    is_exact: bool = True  # false if the client shows other arguments than the open request has
+    is_shown_apart: bool = False  # the client was given the request's arguments in another way
     is_handed_over: bool = False  # by this resume, to a provider or a front end
     is_answered: bool = False  # a provider is sent its approval response
     refusal: str | None = None  # why the user's answer did not count
@@ -230,6 +232,15 @@ def value_output(value: Any) -> Json:
 
 def error_output(text: str) -> Json:
     return {"type": "error-text", "value": text}
+
+
+def unknown_output(text: str) -> Json:
+    """An error that leaves open whether the tool acted."""
+    return error_output(text) | {"providerOptions": _UNKNOWN}
+
+
+def is_unknown(output: Json) -> bool:
+    return output.get("providerOptions") == _UNKNOWN
 
 
 def denied_output(reason: str | None) -> Json:

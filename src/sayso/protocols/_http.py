@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from .._core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
 from .._core.values import parse
-from ._shapes import Json
+from ._shapes import Json, present
 
 _LARGEST_BODY = 32 * 1024 * 1024
 _STATUS = {InvalidInput: 400, Forbidden: 403, NotFound: 404, Conflict: 409}
@@ -47,7 +47,8 @@ def error_response(error: Error) -> Response:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
     # Any other error is about the server's own files, which is nothing for a page to read.
     message = "Approvals are unavailable. Try again shortly." if status == 503 else str(error)
-    return json_response({"error": {"code": error.code, "message": message}}, status)
+    problem = present(code=error.code, message=message, field=getattr(error, "field", None))
+    return json_response({"error": problem}, status)
 
 
 async def as_events(chunks: AsyncIterator[Json | str | None]) -> AsyncIterator[str]:

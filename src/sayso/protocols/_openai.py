@@ -6,6 +6,7 @@ from typing import Any
 from .._core.errors import InvalidInput
 from . import _history as parts
 from ._chat import hosted_name, model_id
+from ._completions import Reply, UnfinishedReply, restore_reasoning
 from ._shapes import Json, present
 
 
@@ -23,24 +24,18 @@ class OpenAIChat(_OpenAIModel):
 
     async def __call__(self, messages: list[Json], tools: list[Json]) -> AsyncIterator[str | Json]:
         offered = [{"type": "function", "function": _function(tool)} for tool in tools]
+        model = self._options["model"]
         request = present(
-            messages=[each for message in messages for each in _chat_messages(message)],
+            messages=[each for message in messages for each in _chat_messages(message, model)],
             tools=offered + self._tools or None,
         )
-        calls: dict[int, dict[str, str]] = {}
+        reply = Reply()
         async with await self._client.chat.completions.create(**request, **self._options) as stream:
             async for chunk in stream:
-                for choice in chunk.choices[:1]:
-                    if choice.delta.content:
-                        yield choice.delta.content
-                    for piece in choice.delta.tool_calls or ():
-                        call = calls.setdefault(piece.index, {"id": "", "name": "", "input": ""})
-                        call["id"] = piece.id or call["id"]
-                        if piece.function:
-                            call["name"] = piece.function.name or call["name"]
-                            call["input"] += piece.function.arguments or ""
-        for index, call in calls.items():
-            yield parts.call_part(call["id"] or f"call_{index}", call["name"], call["input"])
+                if chunk.choices and (text := reply.take(chunk.choices[0])):
+                    yield text
+        for part in reply.calls():
+            yield part
 
 
 class OpenAIResponses(_OpenAIModel):
@@ -67,6 +62,12 @@ class OpenAIResponses(_OpenAIModel):
                 elif event.type in ("error", "response.failed"):
                     problem = event.message if event.type == "error" else event.response.error
                     raise RuntimeError(f"The provider's response failed: {problem}")
+                elif event.type == "response.incomplete":
+                    details = event.response.incomplete_details
+                    raise UnfinishedReply(details and details.reason)
+                elif event.type == "response.completed":
+                    return
+        raise UnfinishedReply(None)
 
 
 def _function(tool: Json) -> Json:
@@ -86,22 +87,25 @@ def _arguments(call: Json) -> str:
     return parts.as_text(call.get("input") or {})
 
 
-def _chat_messages(message: Json) -> Iterator[Json]:
+def _chat_messages(message: Json, model: str) -> Iterator[Json]:
     role, content = message["role"], _content(message)
     if role != "tool":
+        made = [p for p in content if p["type"] == "tool-call" and not p.get("providerExecuted")]
         calls = [
             {
                 "id": model_id(part["toolCallId"]),
                 "type": "function",
                 "function": {"name": part["toolName"], "arguments": _arguments(part)},
             }
-            for part in content
-            if part["type"] == "tool-call" and not part.get("providerExecuted")
+            for part in made
         ]
         said: Any = "\n".join(part["text"] for part in content if part["type"] == "text")
         if files := [_chat_file(part) for part in content if part["type"] == "file"]:
             said = [{"type": "text", "text": said}, *files]
-        yield present(role=role, content=said, tool_calls=calls or None)
+        outgoing = present(role=role, content=said, tool_calls=calls or None)
+        if role == "assistant":
+            restore_reasoning(outgoing, made, model)
+        yield outgoing
         return
     for part in content:
         if part["type"] == "tool-result":
@@ -193,6 +197,16 @@ def _approved_calls(messages: list[Json]) -> dict[str, str]:
     }
 
 
+def _is_certain(error: Any) -> bool:
+    """Whether the tool itself said that it failed, or its server refused the request unread."""
+    kind, code = getattr(error, "type", None), getattr(error, "code", None)
+    if kind == "http_error":
+        return code in range(400, 500) and code not in (408, 499)
+    if kind == "mcp_protocol_error":
+        return code in (-32700, -32600, -32601, -32602)
+    return kind == "mcp_tool_execution_error"
+
+
 def _output_parts(item: Any, approved: dict[str, str]) -> Iterator[Json]:
     if item.type == "function_call":
         yield parts.call_part(item.call_id, item.name, item.arguments)
@@ -206,6 +220,7 @@ def _output_parts(item: Any, approved: dict[str, str]) -> Iterator[Json]:
         yield parts.request_part(item.id, item.id)
     elif item.error:
         problem = item.error.to_json(indent=None) if hasattr(item.error, "to_json") else item.error
-        yield parts.result_part(call_id or item.id, name, parts.error_output(str(problem)))
+        output = parts.error_output if _is_certain(item.error) else parts.unknown_output
+        yield parts.result_part(call_id or item.id, name, output(str(problem)))
     else:
         yield parts.result_part(call_id or item.id, name, parts.value_output(item.output))

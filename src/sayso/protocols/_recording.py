@@ -1,15 +1,22 @@
 """Putting a model's reply in the ledger. Only this makes calls: a client's history never does."""
 
+import re
+from typing import Any
+
 from .._core.commands import Report
+from .._core.errors import InvalidInput
 from .._core.model import Call, State
-from .._core.values import clip
+from .._core.redaction import scrub
+from .._core.values import clip, parse
 from .._gate import results
 from .._gate.attempt import Attempt
 from .._gate.effects import Flow, query
 from ._chat import Chat, hosted_name, unique_id
-from ._history import Use, is_failure, output_text
+from ._history import Use, is_failure, is_unknown, output_text
 from ._shapes import Json, identifier, objects
-from ._toolbox import Toolbox, provider_tool
+from ._toolbox import Toolbox, provider_tool, runs_at_provider
+
+_MASK = re.compile(r"\[secret( [0-9a-f]{32})?\]")
 
 
 def record_reply(
@@ -23,6 +30,7 @@ def record_reply(
     }
     content: list[Json] = []
     calls: dict[str, Call] = {}
+    hidden: list[Any] = []
     for part, where in objects(reply, "reply"):
         if part.get("type") == "tool-approval-request":
             continue
@@ -37,14 +45,48 @@ def record_reply(
                 # The ledger keeps the provider's approval id, to answer under it later.
                 given_id, tool = approval_ids[given_id], provider_tool(*hosted_name(name))
                 name, find = tool.name, {tool.name: tool}.__getitem__  # type: ignore[assignment]
-            key, given = unique_id(given_id), part.get("input")
+            given = {} if part.get("input") is None else part["input"]
+            key, secrets = unique_id(given_id), _secrets_in(given, toolbox.secret_names(name))
             attempt = Attempt(chat.session, find, 0)
-            calls[key] = yield from attempt.propose(
-                name, {} if given is None else given, key, chat.scope, claims=False
+            calls[key] = call = yield from attempt.propose(
+                name, _copied_mask(secrets) or given, key, chat.scope, claims=False
             )
-            part = part | {"toolCallId": key, "input": {} if given is None else given}
+            part = part | {"toolCallId": key, "input": _to_show(call, given, toolbox, name)}
+            hidden += secrets.values()
         content.append(part)
-    return content, calls
+    return [_without(part, hidden) for part in content], calls
+
+
+def _to_show(call: Call, given: Any, toolbox: Toolbox, name: str) -> Any:
+    """The arguments for the history, which goes to the client. The ledger's have secrets masked."""
+    if runs_at_provider(call):
+        return given
+    if call.request:
+        return call.request.arguments  # as the function will get them
+    return call.inputs if toolbox.secret_names(name) else given
+
+
+def _secrets_in(given: Any, names: set[str]) -> Json:
+    try:
+        arguments = parse(given, "arguments") if names and isinstance(given, str) else given
+    except InvalidInput:
+        return {}
+    return {n: arguments[n] for n in names if isinstance(arguments, dict) and n in arguments}
+
+
+def _copied_mask(secrets: Json) -> InvalidInput | None:
+    """The model sees its earlier calls masked, and may take a mask for the value."""
+    for name, value in secrets.items():
+        if isinstance(value, str) and _MASK.fullmatch(value):
+            return InvalidInput(f"invalid arguments: {name} is only a mask. Send the real value.")
+    return None
+
+
+def _without(part: Json, secrets: list[Any]) -> Json:
+    """A model's reasoning travels with its call, and may quote a secret argument."""
+    if "providerOptions" not in part:
+        return part
+    return part | {"providerOptions": scrub(part["providerOptions"], secrets)}
 
 
 def record_result(chat: Chat, use: Use, output: Json) -> Flow[None]:
@@ -52,7 +94,9 @@ def record_result(chat: Chat, use: Use, output: Json) -> Flow[None]:
     call = use.call
     if call is None or call.run_id is None or call.state not in (State.FORWARDED, State.UNKNOWN):
         return
-    if is_failure(output):
+    if is_unknown(output):
+        report = Report(run_id=call.run_id, outcome="unknown", reason=clip(output_text(output)))
+    elif is_failure(output):
         report = Report(run_id=call.run_id, outcome="failed", reason=clip(output_text(output)))
     else:
         report = results.success(call.run_id, output.get("value"))

@@ -15,7 +15,7 @@ from .._core.transitions import EXECUTING, WAITING
 from .._gate.attempt import Attempt
 from .._gate.effects import Bell, Flow, Sleep, query
 from ._chat import Chat, model_id
-from ._endings import write, write_abandoned, write_unknown
+from ._endings import not_run_notice, write, write_abandoned, write_unknown
 from ._history import History, Use
 from ._recording import record_result
 from ._toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
@@ -54,6 +54,7 @@ class Resumption:
         # Only the model's last reply can still be acted on. All else costs no query of its own.
         self.open = list(self._last.uses) if self._last else []
         self.abandoned: list[Use] = []
+        self.notices: list[str] = []  # for the user: what they approved that will now not run
         if len(self.open) > _MOST_OPEN_CALLS:
             raise InvalidInput(f"The last reply has over {_MOST_OPEN_CALLS} tool calls.")
 
@@ -100,7 +101,7 @@ class Resumption:
         if self._last is None and self.history.turn_start:
             # From the ledger, so that it covers a reply which never reached the client.
             for call in (yield from query(chat.calls, *WAITING)):
-                yield from query(chat.service.cancel, call.id, _MOVED_ON)
+                yield from self._drop(call)
         if not self.abandoned:
             return
         calls = {call.key: call for call in (yield from query(chat.calls, None))}
@@ -108,8 +109,20 @@ class Resumption:
         for use in self.abandoned:
             use.call = calls.get(use.id)
             if use.call and use.call.state in WAITING and use.id not in still_open:
-                use.call = yield from query(chat.service.cancel, use.call.id, _MOVED_ON)
+                use.call = yield from self._drop(use.call)
             write_abandoned(use)
+
+    def _drop(self, call: Call) -> Flow[Call]:
+        """The new message may take the yes back, so the call does not run, and the user is told."""
+        ended: Call = yield from query(self._chat.service.cancel, call.id, _MOVED_ON)
+        # A yes in the history never reached the ledger if the post that carried it failed.
+        answers = (
+            r for use in self.abandoned if use.id == call.key for r in use.responses.values()
+        )
+        is_approved = call.state is State.APPROVED or any(each["approved"] for each in answers)
+        if call.request and is_approved and ended.state is State.CANCELLED:
+            self.notices.append(not_run_notice(ended))
+        return ended
 
     def _hear(self, use: Use) -> Flow[None]:
         """Take what the client says of a call: the user's answer, or a front end's result."""
@@ -120,8 +133,11 @@ class Resumption:
         response = use.responses.get(request.id) if request else None
         if not (request and response and call.state is State.PENDING):
             return
-        if response["approved"] and not use.is_exact:
-            use.refusal = "This page rounded a number in the arguments. Approve it on its card."
+        if response["approved"] and not (use.is_exact or use.is_shown_apart):
+            use.refusal = (
+                "The arguments have changed, or this page rounded a number in them. "
+                "Check them again, or approve it on its card."
+            )
             return
         approves = response["approved"]
         vote = Vote(
@@ -164,7 +180,7 @@ class Resumption:
 
     def _is_busy(self, use: Use, call: Call) -> bool:
         if _is_with_another(use) and runs_at_provider(call) and call.started_at:
-            # Another tab may be talking to the provider now. Its result spares a second yes.
+            # Another tab may be talking to the provider now. Its result may still come.
             return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
         if call.state is State.APPROVED:
             is_stopped = call.pause or (call.was_paused and _is_ours_to_run(call))  # or just lifted

@@ -10,11 +10,14 @@ from starlette.responses import Response, StreamingResponse
 
 from .._core.durations import Duration, seconds
 from .._core.errors import Error, InvalidInput
+from .._core.model import State
 from .._gate.effects import adrive, query
 from .._gate.gate import Gate
 from . import _ag_ui, _vercel
 from ._chat import Chat, Decider
+from ._completions import UnfinishedReply
 from ._detached import detach, run_detached
+from ._endings import write
 from ._history import History, Use
 from ._http import as_events, error_response, read_json
 from ._recording import record_reply, record_result
@@ -72,9 +75,9 @@ class ChatServer:
         self._wait = seconds(wait, "wait", zero=True)
         self._max_steps = max_steps
 
-    async def vercel(self, request: Request, *, user: str, major: int = 6) -> Response:
-        """Answer the Vercel AI SDK's `useChat`. What is sent for `major=6` suits 7 as well."""
-        if major not in (6, 7):
+    async def vercel(self, request: Request, *, user: str, major: int | None = None) -> Response:
+        """Answer the Vercel AI SDK's `useChat`. By default, its history tells the major."""
+        if major not in (6, 7, None):
             raise InvalidInput(f"major must be 6 or 7, not {major!r}.")
         try:
             body = await read_json(request)
@@ -152,6 +155,9 @@ class _Exchange:
                     break
                 await self._settle(turn := following)
             self._send(self._wire.finish(turn.waiting))
+        except UnfinishedReply as error:
+            logging.getLogger("sayso").warning("In chat %r: %s", self._chat.id, error)
+            self._send(self._wire.fail(str(error)))
         except Exception:
             # A provider's error may quote keys or prompts, so it goes only to the log.
             logging.getLogger("sayso").exception("A turn of chat %r failed.", self._chat.id)
@@ -161,6 +167,8 @@ class _Exchange:
         await adrive(turn.flow())
         for use in (*turn.abandoned, *turn.open):
             self._send(self._wire.update(use))
+        for notice in turn.notices:
+            self._send(self._wire.text(f"{notice}\n\n"))
 
     async def _step(self, turn: Resumption) -> Resumption | None:
         """One reply of the model, or None if the client left and so never saw its calls."""
@@ -194,6 +202,8 @@ class _Exchange:
                     use = handed.pop(part["toolCallId"])
                     await adrive(record_result(self._chat, use, part["output"]))
                     use.finish(part["output"])
+                    if use.call and use.call.state is State.UNKNOWN:
+                        write(use, use.call)
                     self._send(self._wire.update(use))
                 else:
                     reply.append(part)

@@ -22,6 +22,7 @@ class Toolbox:
         self, gate: Gate, names: Iterable[str] | None = None, declared: Any = None
     ) -> None:
         self._tools = dict(gate._tools) if names is None else {n: gate._find(n) for n in names}
+        self._gate_tools = list(gate._tools.values())
         listed = list(objects([] if declared is None else declared, "tools"))
         if len(listed) > _MOST_PAGE_TOOLS:
             raise InvalidInput(f"tools has over {_MOST_PAGE_TOOLS} entries. Send fewer.")
@@ -38,6 +39,11 @@ class Toolbox:
         if name not in self._tools:
             raise NotFound(f"there is no tool {clip(name, 80)!r}. {suggest(name, self._tools)}")
         return self._tools[name]
+
+    def secret_names(self, name: str) -> set[str]:
+        """The secret arguments of a tool. A misspelt name could have meant any tool."""
+        tools = [self._tools[name]] if name in self._tools else self._gate_tools
+        return {secret for tool in tools for secret in tool.definition.secret}
 
     def for_model(self) -> list[Json]:
         return [

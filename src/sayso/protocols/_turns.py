@@ -1,6 +1,6 @@
 """`resume` and `propose`: the two halves of a chat loop, on a history of model messages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.durations import Duration, seconds
@@ -27,6 +27,8 @@ class Turn:
     """No call is open, and the model has something to answer."""
     pending: list[Request]
     """The requests that wait for a person."""
+    notices: list[str] = field(default_factory=list)
+    """Show these to the user. Each names a call that they approved and that did not run."""
 
 
 def resume(
@@ -138,4 +140,5 @@ def _turn(resumption: Resumption) -> Turn:
         messages=resumption.history.messages(),
         needs_model=resumption.needs_model,
         pending=[call.request for call in calls if call.request and call.state is State.PENDING],
+        notices=resumption.notices,
     )

@@ -1,11 +1,12 @@
 """The Vercel AI SDK's UI messages and UI message stream, majors 6 and 7."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 from .._core.errors import InvalidInput
 from .._core.model import State
-from .._core.values import parse
+from .._core.values import parse, same
 from .._service.ids import new_id
 from . import _history as parts
 from ._history import History, Use
@@ -24,7 +25,7 @@ _STATES = (
 )
 
 
-def read(body: Json, major: int) -> tuple[History, "Stream"]:
+def read(body: Json, major: int | None) -> tuple[History, "Stream"]:
     history = History([])
     messages = list(objects(member(body, "messages", list, ""), "messages"))
     if not messages:
@@ -45,7 +46,7 @@ def read(body: Json, major: int) -> tuple[History, "Stream"]:
     target = next(named, messages[-1][0])
     if target["role"] != "assistant":
         return history, Stream(major, new_id(), [])
-    return history, Stream(major, None, [part for part in target["parts"] if _is_tool(part)])
+    return history, Stream(major, None, target["parts"])
 
 
 def _is_tool(part: Json) -> bool:
@@ -93,7 +94,8 @@ def _from_tool(part: Json, where: str, content: list[Json], after: list[Json]) -
         refuse_choice(part, "state", where, _STATES)
     if state == "input-streaming":
         return
-    content.append(parts.call_part(call_id, name, part.get("input"), provider_run=provider_run))
+    call = parts.call_part(call_id, name, part.get("input"), provider_run=provider_run)
+    content.append(call | present(providerOptions=part.get("callProviderMetadata")))
 
     inside, reason = f"{where}.approval", None
     approval = member(part, "approval", dict, where, optional=not state.startswith("approval-"))
@@ -123,7 +125,13 @@ def _from_tool(part: Json, where: str, content: list[Json], after: list[Json]) -
 class Stream:
     """Follows the state of each tool part in the client's message, to send only what changes."""
 
-    def __init__(self, major: int, message_id: str | None, shown: list[Json]) -> None:
+    def __init__(self, major: int | None, message_id: str | None, held: list[Json]) -> None:
+        shown = list(filter(_is_tool, held))
+        last_step = itertools.takewhile(lambda part: part["type"] != "step-start", reversed(held))
+        # A client lets the stream change the input of a call only in its last step.
+        self._inputs = {
+            each["toolCallId"]: each.get("input") for each in filter(_is_tool, last_step)
+        }
         self._major = major
         self._message_id = message_id
         self._states: dict[str, str] = {part["toolCallId"]: part["state"] for part in shown}
@@ -137,7 +145,7 @@ class Stream:
 
     def start_step(self) -> Iterator[Json]:
         yield from self._end_step()
-        self._in_step, self._ends_in_text = True, False
+        self._in_step, self._ends_in_text, self._inputs = True, False, {}
         yield {"type": "start-step"}
 
     def text(self, delta: str) -> Iterator[Json]:
@@ -151,19 +159,14 @@ class Stream:
         yield from self._end_text()
         self._states[use.id], self._approvals[use.id] = "input-available", {}
         self._ends_in_text = False
-        yield present(
-            type="tool-input-available",
-            toolCallId=use.id,
-            toolName=use.name,
-            input=_as_object(use.part["input"]),
-            providerExecuted=use.is_provider_run or None,
-        )
+        yield self._input(use, _as_object(use.part["input"]))
 
     def update(self, use: Use) -> Iterator[Json]:
         state, call = self._states.get(use.id), use.call
         if state is None:
             return
         if call and call.request and call.state is State.PENDING:
+            yield from self._correct(use, call.request.arguments)
             self._states[use.id] = "approval-requested"
             self._approvals[use.id] = {"id": call.request.id}
             reason = use.refusal or call.request.message or call.request.reason
@@ -171,9 +174,11 @@ class Stream:
                 type="tool-approval-request",
                 approvalId=call.request.id,
                 toolCallId=use.id,
-                reason=reason if self._major == 7 else None,
+                reason=None if self._major == 6 else reason,
             )
         elif state not in _ENDED and use.ending:
+            if call and call.original_arguments is not None:
+                yield from self._correct(use, call.arguments)
             yield from self._end(use, use.ending)
 
     def finish(self, waiting: list[Use]) -> Iterator[Json | str]:
@@ -194,11 +199,29 @@ class Stream:
         yield {"type": "error", "errorText": text}
         yield "[DONE]"
 
+    def _input(self, use: Use, arguments: Any) -> Json:
+        self._inputs[use.id] = arguments
+        return present(
+            type="tool-input-available",
+            toolCallId=use.id,
+            toolName=use.name,
+            input=arguments,
+            providerExecuted=use.is_provider_run or None,
+            providerMetadata=use.part.get("providerOptions"),
+        )
+
+    def _correct(self, use: Use, arguments: Json) -> Iterator[Json]:
+        """Show the arguments as the ledger has them, such as after someone else's edit."""
+        if use.id in self._inputs and not same(self._inputs[use.id], arguments):
+            yield self._input(use, arguments)
+
     def _end(self, use: Use, output: Json) -> Iterator[Json]:
         """The client validates an outcome against the approval beside it, so the two must agree."""
         approval, call = self._approvals[use.id], use.call
         is_refused = output["type"] == "execution-denied"
-        if approval and self._major == 7 and approval.get("approved") is not (not is_refused):
+        # Only major 7 keeps a request's reason, and only it can be told of a decision.
+        is_seven = self._major == 7 or (self._major is None and "requestReason" in approval)
+        if approval and is_seven and approval.get("approved") is not (not is_refused):
             reason = call.reason if call and is_refused else None
             approval = present(approvalId=approval["id"], approved=not is_refused, reason=reason)
             yield {"type": "tool-approval-response"} | approval

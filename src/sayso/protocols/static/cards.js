@@ -1,5 +1,13 @@
 // <sayso-approvals>. Everything from a model or a tool is set as text, never as markup.
 
+import {
+  changedFields,
+  clearFieldProblems,
+  decisionOf,
+  guard,
+  showFieldProblem,
+  unsettle,
+} from "./decision.js";
 import { CSS } from "./styles.js";
 
 const PLACES = {
@@ -10,8 +18,9 @@ const PLACES = {
 };
 
 function element(tag, properties = {}, ...children) {
-  const { part, ...rest } = properties;
+  const { part, data, ...rest } = properties;
   const node = Object.assign(document.createElement(tag), rest);
+  Object.assign(node.dataset, data);
   if (part) node.setAttribute("part", part);
   node.append(...children.filter(Boolean));
   return node;
@@ -25,80 +34,73 @@ function table(fields, part) {
   return rows.length > 0 && element("dl", { part }, ...rows);
 }
 
-// A plain one-line string is edited as it is. Anything else is JSON, which the server parses.
-function editor(field) {
-  const isPlain = field.json === JSON.stringify(field.text);
-  const initial = isPlain ? field.text : field.json;
-  const input = element(initial.includes("\n") ? "textarea" : "input", {
+// The server reads what is typed, so that no number passes through JavaScript.
+function editor(label, draft, index, isLong = draft.includes("\n")) {
+  const input = element(isLong ? "textarea" : "input", {
     part: "input",
-    value: initial,
+    data: { field: index },
+    defaultValue: draft,
     spellcheck: false,
   });
-  const edit = () =>
-    input.value === initial
-      ? []
-      : [[field.name, isPlain ? JSON.stringify(input.value) : input.value]];
-  return { input, edit, node: element("label", {}, element("span", {}, field.label), input) };
+  return element("label", {}, element("span", {}, label), input);
 }
 
 function card(request, client) {
-  const editors = request.arguments.map(editor);
+  const editors = request.arguments.map(({ label, draft }, index) => editor(label, draft, index));
   const shown = table(request.arguments, "arguments");
-  const form = element(
-    "div",
-    { className: "fields", hidden: true },
-    ...editors.map(({ node }) => node),
-  );
+  const form = element("div", { className: "fields", hidden: true }, ...editors);
   const payload =
-    request.payload !== null &&
-    element("textarea", { part: "input", value: request.payload, spellcheck: false });
+    request.payload !== null && editor("Your answer", request.payload, editors.length, true);
   const reason = element("input", {
     part: "input",
+    data: { reason: "" },
     placeholder: "Reason (optional)",
     ariaLabel: "Reason",
     maxLength: 4000,
   });
   const problem = element("p", { part: "error", role: "alert" });
-  const approve = element("button", { part: "button approve", type: "button" }, "Approve");
-  const deny = element("button", { part: "button deny", type: "button" }, "Deny");
+  const guarded = { type: "button", data: { guarded: "" } };
+  const approve = element("button", { part: "button approve", ...guarded }, "Approve");
+  const deny = element("button", { part: "button deny", ...guarded }, "Deny");
   const edit =
     request.editable &&
     editors.length > 0 &&
     element("button", { part: "button edit", type: "button" }, "Edit");
   const controls = element("fieldset", { part: "actions" }, reason, edit, deny, approve);
 
-  const edits = () => (form.hidden ? [] : editors.flatMap((each) => each.edit()));
-  const relabel = () => (approve.textContent = edits().length ? "Approve as edited" : "Approve");
+  const relabel = () => {
+    const label = changedFields(form).length ? "Approve as edited" : "Approve";
+    if (approve.textContent !== label) approve.textContent = label;
+  };
   form.oninput = relabel;
   if (edit) {
     edit.onclick = () => {
       form.hidden = !form.hidden;
       shown.hidden = !form.hidden;
       edit.textContent = form.hidden ? "Edit" : "Undo edits";
-      if (!form.hidden) editors[0].input.focus();
+      const inputs = form.querySelectorAll("[data-field]");
+      for (const input of inputs) input.value = input.defaultValue;
+      clearFieldProblems(form);
+      if (!form.hidden) inputs[0].focus();
       relabel();
     };
   }
-  const decide = async (answer) => {
+  const decide = async (verdict) => {
     controls.disabled = true;
     problem.textContent = "";
     try {
       // The card goes when the ledger says so, not before.
-      await client._decide(request.id, { ...answer, reason: reason.value });
+      await client._decide(request.id, decisionOf(node, verdict));
     } catch (error) {
       problem.textContent = error.status
         ? error.message
         : "That did not reach the server. Try again.";
+      showFieldProblem(node, error);
       controls.disabled = false;
     }
   };
-  approve.onclick = () =>
-    decide({
-      verdict: "approve",
-      arguments: Object.fromEntries(edits()),
-      payload: payload ? payload.value : undefined,
-    });
-  deny.onclick = () => decide({ verdict: "deny" });
+  approve.onclick = () => decide("approve");
+  deny.onclick = () => decide("deny");
 
   const expiry = new Date(request.expiresAt).toLocaleString([], {
     dateStyle: "medium",
@@ -128,12 +130,7 @@ function card(request, client) {
     request.metadata.length > 0 && element("h4", {}, "The tool adds"),
     table(request.metadata, "metadata"),
     request.preview !== null && element("pre", { part: "preview", tabIndex: 0 }, request.preview),
-    payload &&
-      element(
-        "div",
-        { className: "fields" },
-        element("label", {}, element("span", {}, "Your answer"), payload),
-      ),
+    payload && element("div", { className: "fields" }, payload),
     notes,
     problem,
     controls,
@@ -141,6 +138,7 @@ function card(request, client) {
   );
   // Only votes change while a request is open, and they must not erase a draft.
   const refresh = (current) => {
+    if (notes.textContent !== current.notes.join("")) unsettle(node);
     notes.replaceChildren(...current.notes.map((note) => element("li", {}, note)));
     controls.hidden = !current.mayDecide;
     elsewhere.hidden = current.mayDecide;
@@ -159,13 +157,14 @@ export function defineCards(connect) {
     #listening;
     #cards = new Map();
     #list = element("div", { part: "list", ariaLive: "polite" });
+    #notices = element("div", { part: "notices", className: "problem", ariaLive: "polite" });
     #status = element("p", { part: "status", role: "status" });
 
     constructor() {
       super();
       const root = this.attachShadow({ mode: "open" });
       root.adoptedStyleSheets = [sheet];
-      root.append(this.#list, this.#status);
+      root.append(this.#list, this.#notices, this.#status);
       // A framework may have set the property before this module loaded.
       if (Object.hasOwn(this, "client")) {
         this.#given = this.client;
@@ -200,11 +199,13 @@ export function defineCards(connect) {
       this.#own = undefined;
       this.#cards.clear();
       this.#list.replaceChildren();
+      this.#notices.replaceChildren();
       this.#status.textContent = "";
       const token = this.getAttribute("token");
       if (!this.isConnected || !(this.#given || token)) return;
       if (!this.#given) this.#own = connect({ token });
       const { signal } = (this.#listening = new AbortController());
+      guard(this.shadowRoot, "[data-guarded]", signal);
       const on = (type, listener) => this.client.addEventListener(type, listener, { signal });
       on("change", () => this.#render());
       on("closed", ({ detail }) => this.#tell(detail));
@@ -219,12 +220,15 @@ export function defineCards(connect) {
     }
 
     #render() {
-      const { requests, connected } = this.client;
+      const { requests, notices, connected } = this.client;
+      this.#notices.replaceChildren(...notices.map((text) => element("p", {}, text)));
+      if (notices.length && !this.#status.className) this.#say("");
       if (connected && this.#status.className) this.#say("");
       for (const [id, { node }] of this.#cards) {
         if (requests.some((request) => request.id === id)) continue;
         node.remove();
         this.#cards.delete(id);
+        unsettle(this.#list);
       }
       for (const request of requests) {
         if (!this.#cards.has(request.id)) {

@@ -18,6 +18,20 @@ export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const describe = (error) =>
   error instanceof Error ? `${error.name}: ${error.message}` : String(error);
 
+const ACCIDENTS = [TypeError, SyntaxError, RangeError, ReferenceError, DOMException, Event];
+
+// A tool that throws an error of its own says that it failed. An error from the browser, such as
+// a fetch whose reply was lost, says nothing of whether the tool had already acted.
+function leavesDoubt(error, depth = 0) {
+  if (!error || depth > 8) return false;
+  if (error instanceof SaysoError) return error.code === "unknown" || error.status !== undefined;
+  const status = error.status ?? error.response?.status;
+  const hasNoAnswer = status === 0 || status === 408 || status >= 500;
+  const isLostRequest = error.name === "TimeoutError" || (error.request && !error.response);
+  const isAccident = ACCIDENTS.some((kind) => error instanceof kind);
+  return Boolean(hasNoAnswer || isLostRequest || isAccident) || leavesDoubt(error.cause, depth + 1);
+}
+
 export class Run {
   id = [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(36)).join("-");
   #tool;
@@ -85,7 +99,7 @@ export class Run {
     try {
       report = { outcome: "succeeded", result: storable(await this.#tool.execute(input, context)) };
     } catch (error) {
-      report = { outcome: "failed", reason: describe(error) };
+      report = { outcome: leavesDoubt(error) ? "unknown" : "failed", reason: describe(error) };
     }
     return this.#stopped?.code === "unknown"
       ? { outcome: "unknown", reason: this.#stopped.message }
@@ -134,9 +148,14 @@ export class Run {
       this.#openSteps.add(name);
       try {
         await this.#send("step", { name });
-        const ended = await (async () => ({ result: storable(await step()) }))().catch((error) => ({
-          error: describe(error) || "it failed",
-        }));
+        let ended;
+        try {
+          ended = { result: storable(await step()) };
+        } catch (error) {
+          const cutOff = `step ${name} may have taken effect (${describe(error)})`;
+          if (leavesDoubt(error)) throw (this.#stopped = new SaysoError(cutOff, "unknown"));
+          ended = { error: describe(error) || "it failed" };
+        }
         await this.#send("step", { name, ...ended });
         this.#steps.set(name, { result: JSON.stringify(ended.result), error: ended.error });
       } finally {

@@ -50,12 +50,13 @@ export interface Tool {
   readonly definition: ToolDefinition;
 }
 
-/** A value as text: `text` to show, and `json` with every digit. */
+/** A value as text: `text` to show, `json` with every digit, and `draft` to start an edit from. */
 export interface Field {
   name: string;
   label: string;
   text: string;
   json: string;
+  draft: string;
 }
 
 export interface ApprovalRequest {
@@ -78,7 +79,7 @@ export interface ApprovalRequest {
 }
 
 export interface ClientEvents {
-  /** `requests` or `connected` changed. */
+  /** `requests`, `notices` or `connected` changed. */
   change: CustomEvent<null>;
   /** A request was decided, here or anywhere, or ended otherwise. */
   closed: CustomEvent<{ id: string; state: string; by: string | null }>;
@@ -91,6 +92,8 @@ type Decided = Promise<{ id: string; state: string }>;
 
 export interface Client {
   readonly requests: readonly ApprovalRequest[];
+  /** Show these. Each names a call that was approved and then did not run. */
+  readonly notices: readonly string[];
   readonly connected: boolean;
   /** Send these as `tools` with each chat request. */
   tools(): ToolDefinition[];
@@ -123,6 +126,8 @@ export function defineTool<Input = Record<string, unknown>>(options: ToolOptions
 export function connect(options: ConnectOptions): Client;
 
 export class SaysoError extends Error {
+  /** A tool throws one with the code "unknown" when it can't tell whether it took effect. */
+  constructor(message: string, code?: string);
   /** Such as "denied", "expired", "cancelled", "conflict" or "forbidden". */
   readonly code: string;
   readonly status?: number;

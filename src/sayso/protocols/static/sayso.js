@@ -44,7 +44,9 @@ export function connect(options) {
 
 class Client extends EventTarget {
   requests = [];
+  notices = [];
   connected = false;
+  #approved = []; // the calls that wait to run on the server
   #url;
   #source;
   #token;
@@ -123,15 +125,21 @@ class Client extends EventTarget {
     }
   }
 
-  #take({ requests, ready, runs, closed }) {
-    const isNews = !this.connected || JSON.stringify(requests) !== JSON.stringify(this.requests);
+  #take({ requests, notices, ready, approved, runs, closed }) {
+    const known = JSON.stringify([this.requests, this.notices]);
+    const isNews = !this.connected || JSON.stringify([requests, notices]) !== known;
+    // After a gap, the post that should have run an approved call may have failed.
+    const canGoOn = this.connected
+      ? approved.join() !== this.#approved.join()
+      : approved.length + this.#approved.length > 0;
+    this.#approved = approved;
     this.connected = true;
-    if (isNews) this.requests = requests;
+    if (isNews) Object.assign(this, { requests, notices });
     for (const [callId, standing] of Object.entries(runs)) this.#runs.get(callId)?.hear(standing);
     for (const call of this.#closing.signal.aborted ? [] : ready) this.#start(call);
     for (const request of closed) this.#emit("closed", request);
     if (isNews) this.#emit("change");
-    if (closed.some(({ state }) => state !== "cancelled")) this.#emit("resume");
+    if (canGoOn || closed.some(({ state }) => state !== "cancelled")) this.#emit("resume");
   }
 
   async #start(call) {
@@ -166,11 +174,9 @@ class Client extends EventTarget {
       if (response.status === 401 && this.#token === token) this.#token = undefined;
       if (response.status === 401 && !isFresh) continue;
       const { error } = await response.json().catch(() => ({}));
-      throw new SaysoError(
-        error?.message ?? `The server answered ${response.status}.`,
-        error?.code,
-        response.status,
-      );
+      const message = error?.message ?? `The server answered ${response.status}.`;
+      const refusal = new SaysoError(message, error?.code, response.status);
+      throw Object.assign(refusal, { field: error?.field });
     }
   }
 

@@ -52,8 +52,10 @@ button:hover { background: var(--tint); }
 [part~="deny"], [part="error"], .problem { color: var(--danger); }
 button[part~="approve"] { color: var(--on-accent); background: var(--accent); border-color: transparent; }
 button[part~="approve"]:hover { filter: brightness(1.1); }
-fieldset:disabled { opacity: .55; }
+fieldset:disabled, button[aria-disabled="true"] { opacity: .55; }
+.field-problem { color: var(--danger); font-size: .87em; }
+[aria-invalid="true"] { border-color: var(--danger); }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
 [part="error"]:empty { position: absolute; }
-[part="status"]:not(:empty) { padding: 6px 2px; }
+[part="status"]:not(:empty), [part="notices"] p { padding: 6px 2px; }
 `;
