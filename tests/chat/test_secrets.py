@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso.protocols import propose
+from sayso.protocols import propose, resume
 from tests.chat.support import ANA, call, outputs, user
 
 KEY = "FAKE-key-1"
@@ -46,6 +46,17 @@ def test_the_function_gets_the_secret_and_the_client_does_not(js, serve, model, 
 def test_no_kind_of_call_leaves_it_in_the_history(gate, part):
     turn = propose(gate, [user()], [part], **ANA)
     assert (KEY in json.dumps(turn.messages), turn.needs_model) == (False, True)
+
+
+def test_an_ended_call_is_found_though_its_record_masks_a_credential(gate, ledger):
+    @gate.tool
+    def connect(password: str, port: int = 22):
+        return "connected"
+
+    turn = propose(gate, [user()], [call("connect", password=KEY)], **ANA)
+    ledger.approve(turn.pending[0])
+    gate.resume(turn.pending[0].call_id)
+    assert outputs(resume(gate, turn.messages, **ANA).messages)[0]["value"] == "connected"
 
 
 def test_a_mask_that_the_model_copies_is_not_taken_for_the_value(gate, effects):

@@ -14,6 +14,7 @@ from .._installing.launch import Launch
 from .._policy.source import PolicySource
 from .._policy.starter import starter_policy
 from .output import paint
+from .prompts import confirm
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
@@ -199,10 +200,7 @@ def _confirmed() -> bool:
     if not sys.stdin.isatty():
         print("Nothing was changed. To make this change, add --yes.")
         return False
-    try:
-        if input("Make this change? [y/N] ").strip().lower() in ("y", "yes"):
-            return True
-    except EOFError:
-        print()
+    if confirm("Make this change?"):
+        return True
     print("Nothing was changed.")
     return False

@@ -11,7 +11,7 @@ from .._core.commands import Proposal, Review, Vote
 from .._core.errors import Forbidden, InvalidInput, NotFound
 from .._core.model import Call, Definition, Request, State
 from .._core.rulings import describe_needs, is_named, might_decide
-from .._core.values import label, normalize_arguments, parse, same
+from .._core.values import digest, label, normalize_arguments, parse, same
 from .._gate.gate import Gate
 from .._gate.session import Scope
 from .._service.ids import ID_LENGTH, new_id
@@ -119,11 +119,13 @@ class Chat:
             return None
         call = self.call(self._ids_by_key[use.id])
         known = [call.inputs, call.arguments, call.original_arguments, call.original_sent]
+        hashes = [call.input_hash]  # an ended call's record has its credentials masked
         if call.request:
+            hashes.append(call.request.input_hash)
             known += [call.request.arguments, call.request.previous_arguments]
         is_named = call.name in (use.name, hosted_name(use.name)[0])
         is_known = any(same(as_javascript(each), as_javascript(sent)) for each in known)
-        return call if is_named and is_known else None
+        return call if is_named and (is_known or digest(sent) in hashes) else None
 
     @functools.cached_property
     def _ids_by_key(self) -> dict[str | None, str]:
