@@ -53,9 +53,7 @@ def hook(ledger, body, tmp_path):
 
     def hook(*event, host="claude-code", wait=0, is_heard=True, **fields):
         options, said = Options(host, wait=wait, **settings), []
-        parsed = Event(
-            HOSTS[host], *read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode())
-        )
+        parsed = Event(*read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode()))
         if parsed.step is Step.AFTER:
             with closing(outcomes.open_service(options)) as service:
                 return outcomes.record(service, parsed)

@@ -81,8 +81,8 @@ def test_a_deny_finds_its_command_anywhere_and_doubt_asks(judge, command, effect
         ("git push", "git push", "deny"),
         ("git push", "git push origin main", "ask"),
         ("git push*", "git -C src push origin", "ask"),
-        ("git push:*", "git push origin", "ask"),
-        ("rm:*", "rm x", "ask"),
+        ("git push:*", "git push origin", "deny"),
+        ("rm:*", "rm x", "deny"),
         ("rm -rf", "sudo rm -rf x", "ask"),
         ("git push --force *", "git push origin main --force", "ask"),
         ("/bin/rm *", "rm x", "ask"),
@@ -258,7 +258,6 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
                     *("git diff --output=a", "git -c core.pager=id log", "git push", "sayso list"),
                     "cat /proc/self/cwd/README.md",
                     f"git blame --contents={'/' * 4080}etc/passwd README.md",
-                    f"grep -{'n' * 70}f/etc/passwd README.md",
                 )
             ),
         ],
@@ -273,6 +272,7 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
                     *("sqlite3 ~/ledger.db 'delete from calls'", "echo x >> ../rules.toml"),
                     *("ls ../../config/sayso", "sayso approve 1", "ls && uv run sayso approve 1"),
                     *("python -m sayso grant", "sh -c '.venv/bin/sayso token create me'"),
+                    f"grep -{'n' * 70}f/etc/passwd README.md",
                 )
             ),
         ],

@@ -10,6 +10,7 @@ class Touch(Record, frozen=True, kw_only=True, omit_defaults=True):
     also: tuple[str, ...] = ()  # enough for a deny, such as a path before its links are resolved
     folders: tuple[str, ...] = ()  # needed for an allow: where a command runs, and may read
     trees: tuple[str, ...] = ()  # folders whose contents it reads or changes
+    credentials: tuple[str, ...] = ()  # files such as `.env`, named or in one of those folders
     doubt: str | None = None
 
 
@@ -24,6 +25,7 @@ class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
     own: tuple[str, ...] = ()  # Sayso's ledger, keys and policy
     is_patch: bool = False  # its `command` is a patch
     is_elsewhere: bool = False
+    is_posix: bool = True  # false where PowerShell or `cmd.exe` reads its command
 
 
 def redirections(old: Targets | None, new: Targets | None) -> list[str]:

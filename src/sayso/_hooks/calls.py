@@ -107,11 +107,12 @@ def _workspace(event: Event) -> Workspace:
     # The model can choose the event's folder, so that one must not say what the project is.
     started_in, variable = os.getcwd(), event.host.project_variable  # noqa: PTH109
     project = env("SAYSO_PROJECT") or (env(variable) if variable else started_in)
-    return Workspace.at(event.cwd or started_in, project=project)
+    workspace = Workspace.at(event.cwd or started_in, project=project)
+    return workspace._replace(is_posix=event.host.has_posix_shell(event.body))
 
 
 def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bool) -> Tool:
-    summary = None if event.server else summary_template(event.name)
+    summary = None if event.server else summary_template(event.name, event.arguments)
     if escalates:
         as_text = event.name.replace("{", "{{").replace("}", "}}")
         summary = f"Beyond {event.host.title}'s own limits. {summary or as_text}"

@@ -2,12 +2,13 @@
 
 from .._core.errors import InvalidInput, suggest
 from .._core.values import clip, label, parse, storable
-from .hosts import Body, Host, Step
+from .hosts import Body, Host, Step, sender_of
 
 MAX_BODY = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
 
 
-def read_body(host: Host, data: bytes) -> tuple[Step, Body]:
+def read_body(host: Host, data: bytes) -> tuple[Host, Step, Body]:
+    """The host is the one that sent the event, which may run another's hooks."""
     if len(data) > MAX_BODY:
         raise InvalidInput(f"the hook's input is over the limit of {MAX_BODY >> 20} MB.")
     if not data.strip():
@@ -17,12 +18,13 @@ def read_body(host: Host, data: bytes) -> tuple[Step, Body]:
     if not isinstance(body, dict):
         raise InvalidInput("the hook's input must be a JSON object.")
     name = label(body.get("hook_event_name"), "hook_event_name")
+    host = sender_of(name, host)
     if name not in host.events:
         raise InvalidInput(
             f"Sayso handles no event {clip(name, 60)!r} of {host.title}. "
             f"{suggest(name, host.events)}"
         )
-    return host.events[name], body
+    return host, host.events[name], body
 
 
 class Event:
@@ -33,8 +35,10 @@ class Event:
         label(self.name, "A tool's name")
         if self.server is not None:
             label(self.server, "A server's name")
-        self.chat = self._optional("session_id")
+        self.chat = self._optional("session_id") or self._optional("conversation_id")
         self.use_id = self._optional("tool_use_id")
+        if step is Step.SKILL and self.use_id:  # it is the Skill tool's id, a colon and a number
+            self.use_id = self.use_id.partition(":")[0]
         subagent = self._optional("agent_id") and (self._optional("agent_type") or "subagent")
         self.agent_path = ("main", subagent) if subagent else ()
         self.arguments: Body = body.get("tool_input")  # type: ignore[assignment]

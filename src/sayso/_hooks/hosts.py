@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import Any, ClassVar
 
+from .._policy import UNKNOWN_SERVER
 from .names import server_and_tool
 
 Body = dict[str, Any]
@@ -10,6 +11,7 @@ Body = dict[str, Any]
 
 class Step(Enum):
     BEFORE = "before"  # any tool
+    SKILL = "skill"  # a command in a skill's text, which runs as the skill is loaded
     PROMPT = "prompt"  # the host is about to ask its own user
     AFTER = "after"
 
@@ -17,9 +19,11 @@ class Step(Enum):
 class Host:
     """Claude Code, whose dialect the others started from."""
 
+    name = "claude-code"
     title = "Claude Code"
     events: ClassVar[dict[str, Step]] = {
         "PreToolUse": Step.BEFORE,
+        "PreSkillShellCommand": Step.SKILL,
         "PermissionRequest": Step.PROMPT,
         "PostToolUse": Step.AFTER,
         "PostToolUseFailure": Step.AFTER,
@@ -41,7 +45,12 @@ class Host:
         return server_and_tool(body["tool_name"], _member(body, "mcp_server", "name"))
 
     def takes_edits(self, step: Step, body: Body) -> bool:
-        return True
+        return step is not Step.SKILL
+
+    def has_posix_shell(self, body: Body) -> bool | None:
+        """None leaves it to the platform. On Windows, Claude Code's Bash is Git's."""
+        # Copilot runs these hooks too, and calls PowerShell `Bash`. It sends no mode.
+        return True if body["tool_name"] == "Bash" and "permission_mode" in body else None
 
     def failure(self, body: Body) -> str | None:
         if body["hook_event_name"] == "PostToolUseFailure":
@@ -49,6 +58,8 @@ class Host:
         return _reported_error(body)
 
     def allow(self, step: Step, edited: Body | None) -> Body:
+        if step is Step.SKILL:  # Claude Code has agreed already, and this hook can only object
+            return {}
         edit = {} if edited is None else {"updatedInput": edited}
         if step is Step.PROMPT:
             return _specific("PermissionRequest", decision={"behavior": "allow", **edit})
@@ -57,13 +68,15 @@ class Host:
     def deny(self, step: Step, reason: str) -> Body:
         if step is Step.PROMPT:
             return _specific("PermissionRequest", decision={"behavior": "deny", "message": reason})
-        return _specific("PreToolUse", permissionDecision="deny", permissionDecisionReason=reason)
+        event = "PreSkillShellCommand" if step is Step.SKILL else "PreToolUse"
+        return _specific(event, permissionDecision="deny", permissionDecisionReason=reason)
 
     def tell_model(self, event: str, text: str) -> Body:
         return _specific(event, additionalContext=text)
 
 
 class _Codex(Host):
+    name = "codex"
     title = "Codex"
     events: ClassVar[dict[str, Step]] = {
         "PreToolUse": Step.BEFORE,
@@ -72,8 +85,16 @@ class _Codex(Host):
     }
     project_variable = None
     prompt_escalates = True
-    dialogs = ("request_user_input",)
-    harmless = ("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent")
+    dialogs = ("request_user_input", "request_user_input_async")
+    # It puts a tool's namespace in front of its name, with nothing between them.
+    harmless = (
+        *("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent", "clocksleep"),
+        *(f"collaboration{verb}_agent" for verb in ("spawn", "wait", "close", "interrupt", "stop")),
+        *("collaborationsend_message", "collaborationfollowup_task", "collaborationlist_agents"),
+    )
+
+    def has_posix_shell(self, body: Body) -> bool | None:
+        return None
 
     def takes_edits(self, step: Step, body: Body) -> bool:
         name = body["tool_name"]
@@ -85,6 +106,7 @@ class _Codex(Host):
 
 
 class _Gemini(Host):
+    name = "gemini"
     title = "Gemini CLI"
     events: ClassVar[dict[str, Step]] = {"BeforeTool": Step.BEFORE, "AfterTool": Step.AFTER}
     project_variable = "GEMINI_PROJECT_DIR"
@@ -107,7 +129,48 @@ class _Gemini(Host):
         return {"decision": "deny", "reason": reason}
 
 
-HOSTS = {"claude-code": Host(), "codex": _Codex(), "gemini": _Gemini()}
+class _Cursor(Host):
+    """It runs the hooks in Claude Code's settings, with its own events and tools."""
+
+    name = "cursor"
+    title = "Cursor"
+    events: ClassVar[dict[str, Step]] = {
+        "preToolUse": Step.BEFORE,
+        "postToolUse": Step.AFTER,
+        "postToolUseFailure": Step.AFTER,
+    }
+    project_variable = "CURSOR_PROJECT_DIR"
+    shell = "Shell"
+    dialogs = ("AskQuestion",)
+    harmless = ("Task", "TodoWrite")
+
+    def tool(self, body: Body) -> tuple[str | None, str]:
+        name = body["tool_name"]
+        return (UNKNOWN_SERVER, name[4:]) if name.startswith("MCP:") else (None, name)
+
+    def takes_edits(self, step: Step, body: Body) -> bool:
+        return False  # if it ignored an edit, the original would run
+
+    def has_posix_shell(self, body: Body) -> bool | None:
+        return None
+
+    def failure(self, body: Body) -> str | None:
+        has_failed = body["hook_event_name"] == "postToolUseFailure"
+        return str(body.get("error_message") or "it gave no reason") if has_failed else None
+
+    def allow(self, step: Step, edited: Body | None) -> Body:
+        return {"permission": "allow"}
+
+    def deny(self, step: Step, reason: str) -> Body:
+        return {"permission": "deny", "user_message": reason, "agent_message": reason}
+
+
+HOSTS = {host.name: host for host in (Host(), _Codex(), _Gemini())}
+
+
+def sender_of(event: str, installed_for: Host) -> Host:
+    is_cursor = installed_for.name == "claude-code" and event in _Cursor.events
+    return _Cursor() if is_cursor else installed_for
 
 
 def _specific(event: str, **fields: Any) -> Body:

@@ -23,6 +23,14 @@ def record(service: Service, event: Event) -> Body:
     calls = runs.reported_on(service, event)
     for call in calls:
         service.finish(call, _report(event, call))
+    # No event follows a skill's own commands. The skill loads only if they all succeed.
+    for call in runs.in_skill(service, event):
+        run_id = call.run_id or ""
+        if event.host.failure(event.body) is None:
+            service.finish(call, results.success(run_id, None, keep=False))
+        else:
+            reason = "its skill failed to load"
+            service.finish(call, Report(run_id=run_id, outcome="unknown", reason=reason))
     notice = next(filter(None, map(edit_notice, calls)), None)
     return event.host.tell_model(event.body["hook_event_name"], notice) if notice else {}
 

@@ -25,7 +25,7 @@ class _Reply:
     def __init__(self, host: Host) -> None:
         self.step: Step | None = None
         self.status = _BLOCK  # until an answer is out, whole
-        self._host = host
+        self.host = host
         self._turn = threading.Lock()
         self._is_given = False
 
@@ -48,7 +48,7 @@ class _Reply:
             return
         reason = f"The tool did not run, because Sayso could not check it: {why}"
         # With no event read, there is no knowing which form of no the host expects.
-        denial = self._host.deny(self.step or Step.BEFORE, reason)
+        denial = self.host.deny(self.step or Step.BEFORE, reason)
         is_no = self.say(denial, 0 if self.step else _BLOCK) or self.status == _BLOCK
         _complain(reason if is_no else why)
 
@@ -92,10 +92,9 @@ def _handle(options: Options, reply: _Reply) -> None:
 
     from .events import MAX_BODY, Event, read_body
 
-    host = HOSTS[options.host]
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_BODY + 1)
-    step, body = read_body(host, data)
-    reply.step = step
+    host, step, body = read_body(HOSTS[options.host], data)
+    options.host, reply.host, reply.step = host.name, host, step
     event = Event(host, step, body)
     if event.is_among(host.dialogs):
         reply.say({})

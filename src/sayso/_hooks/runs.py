@@ -52,6 +52,14 @@ def reported_on(service: Service, event: Event) -> list[Call]:
     return []
 
 
+def in_skill(service: Service, event: Event) -> list[Call]:
+    """The commands that were let through for the skill which this event reports on."""
+    if not (event.is_among(("Skill",)) and event.use_id):
+        return []
+    calls = service.calls(state=State.FORWARDED, chat=event.chat)
+    return [call for call in calls if step_and_tag(call) == (Step.SKILL.value, tag_of(event))]
+
+
 def is_as_approved(event: Event, call: Call, *, exactly: bool = False) -> bool:
     """A host fills in some defaults of its own before it runs a tool."""
     with contextlib.suppress(InvalidInput):

@@ -1,6 +1,7 @@
 """Sayso's hooks in a coding agent's settings."""
 
 import math
+import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -18,7 +19,9 @@ from .launch import Launch, after_program, program, values_of
 _WAIT = "540"
 _STARTING = 18  # seconds for a busy machine to start the process
 # Every host takes 2 as a no, and most other failures as a yes.
-_OR_BLOCK = "" if sys.platform == "win32" else " || exit 2"
+_OR_BLOCK = " || exit 2"
+_OR_BLOCK_IN_POWERSHELL = "; if ($LASTEXITCODE -ne 0) { exit 2 }"  # it would turn a 2 into 1
+_QUOTED = "'((?:[^']|'')*)'"
 _STATUS = "Sayso: checking, or waiting for approval (sayso watch)"
 
 
@@ -65,15 +68,13 @@ def settings_file(host: str, *, project: bool) -> Path:
     return Path(moved, settings.folder if host == "gemini" else "", settings.own_file).absolute()
 
 
-def add_hooks(
-    document: Document, host: str, launch: Launch, notes: list[str], *, prompts_only: bool = False
-) -> None:
-    found = dict(_ours(document, host))
+def add_hooks(document: Document, host: str, launch: Launch, *, prompts_only: bool = False) -> None:
+    found = dict(our_hooks(document, host))
     flags = launch.flags(next(iter(found.values()), None), wait=_WAIT)
     for event, step in HOSTS[host].events.items():
         places = [where for where in found if where[1] == event]
         hook = _hook(host, step, flags)
-        if not (prompts_only and step is Step.BEFORE):
+        if not (prompts_only and step in (Step.BEFORE, Step.SKILL)):
             if not places:
                 document.append(("hooks", event), {"hooks": [hook]})
             else:
@@ -82,21 +83,19 @@ def add_hooks(
                     document.set((*first, key), value)
         for where in reversed(places):
             _remove(document, where)
-    if document.get(("disableAllHooks",)) or document.get(("hooksConfig", "enabled")) is False:
-        notes.append(f"{document.name} turns all hooks off. Nothing is gated until that changes.")
 
 
 def remove_hooks(document: Document, host: str) -> None:
-    for where in reversed(dict(_ours(document, host))):
+    for where in reversed(dict(our_hooks(document, host))):
         _remove(document, where)
 
 
 def _hook(host: str, step: Step, flags: list[str]) -> dict[str, Any]:
-    command = _joined([*program(), "hook", host, *flags], host)
     decides = step is not Step.AFTER
+    command = _joined([*program(), "hook", host, *flags], host, decides=decides)
     wait = seconds((values_of(flags, "--wait") or [str(DEFAULT_WAIT)])[-1], "--wait", zero=True)
     timeout = math.ceil((wait if decides else 0) + GRACE + _STARTING)
-    hook = {"type": "command", "command": command + _OR_BLOCK * decides, "timeout": timeout}
+    hook = {"type": "command", "command": command, "timeout": timeout}
     if host == "gemini":
         return hook | {"name": "sayso", "timeout": timeout * 1000}
     if decides:
@@ -106,14 +105,16 @@ def _hook(host: str, step: Step, flags: list[str]) -> dict[str, Any]:
     return hook
 
 
-def _joined(words: list[str], host: str) -> str:
+def _joined(words: list[str], host: str, *, decides: bool) -> str:
     """For the shell in which this host runs its hooks."""
     if sys.platform == "win32" and host != "claude-code":  # PowerShell
-        return " ".join(["&", *("'{}'".format(word.replace("'", "''")) for word in words)])
-    return shlex.join(words)
+        # It takes curly quotes for straight ones.
+        quoted = ("'{}'".format(re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word)) for word in words)
+        return " ".join(["&", *quoted]) + _OR_BLOCK_IN_POWERSHELL * decides
+    return shlex.join(words) + _OR_BLOCK * decides
 
 
-def _ours(document: Document, host: str) -> Iterator[tuple[Where, list[str]]]:
+def our_hooks(document: Document, host: str) -> Iterator[tuple[Where, list[str]]]:
     """Where each of Sayso's hooks is, and its flags."""
     events = document.get(("hooks",))
     if not isinstance(events, dict | None):
@@ -125,14 +126,17 @@ def _ours(document: Document, host: str) -> Iterator[tuple[Where, list[str]]]:
         for number, group in enumerate(groups or ()):
             hooks = group.get("hooks") if isinstance(group, dict) else None
             for index, hook in enumerate(hooks if isinstance(hooks, list) else ()):
-                words = _words(hook)
+                words = after_program(words_of(hook)) or []
                 if words[:2] == ["hook", host]:
                     yield ("hooks", event, number, "hooks", index), words[2:]
 
 
-def _words(hook: Any) -> list[str]:
+def words_of(hook: Any) -> list[str]:
     try:
-        return after_program(shlex.split(hook["command"].removesuffix(_OR_BLOCK))) or []
+        command = hook["command"].removesuffix(_OR_BLOCK).removesuffix(_OR_BLOCK_IN_POWERSHELL)
+        if command.startswith("& '"):  # PowerShell doubles a quote
+            return [re.sub("(['\u2018-\u201b])\\1", r"\1", w) for w in re.findall(_QUOTED, command)]
+        return shlex.split(command)
     except (AttributeError, LookupError, TypeError, ValueError):
         return []
 

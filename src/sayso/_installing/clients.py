@@ -1,5 +1,8 @@
 """Sayso's gateway in front of the servers in an MCP client's configuration."""
 
+import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +14,7 @@ from .launch import Launch, after_program, program, values_of
 
 CLIENTS = ("claude-desktop", "claude-code", "cursor", "vscode")
 
-_PROJECT_FILES = {
+PROJECT_FILES = {
     "claude-code": ".mcp.json",
     "cursor": ".cursor/mcp.json",
     "vscode": ".vscode/mcp.json",
@@ -23,7 +26,7 @@ _CLIENT_SIGNS_IN = ("oauth", "auth", "headersHelper")
 
 def config_file(client: str, *, project: bool) -> Path | None:
     if project:
-        return Path.cwd() / _PROJECT_FILES[client] if client in _PROJECT_FILES else None
+        return Path.cwd() / PROJECT_FILES[client] if client in PROJECT_FILES else None
     home = Path.home()
     apps = {
         "darwin": home / "Library/Application Support",
@@ -55,17 +58,17 @@ def wrap(
     document: Document, where: Where, launch: Launch, client: str | None, notes: list[str]
 ) -> None:
     entry, name = document.get(where), str(where[-1])
-    if problem := _obstacle(entry):
+    if problem := obstacle(entry):
         notes.append(f"{name} is NOT gated: {problem}.")
     elif gated := _gateway_of(entry):
         flags, _ = gated
-        if (new := launch.flags(flags)) != flags or _is_gone(entry["command"]):
+        if (new := launch.flags(flags)) != flags or is_gone(entry["command"]):
             is_stdio = "--" in entry["args"]
             _drop_words(document, where, entry["args"].index("--") if is_stdio else None)
             _start_gateway(document, where, new)
     elif "command" in entry:
         flags = launch.flags(None, name=name, agent=client)
-        _start_gateway(document, where, [*flags, "--", entry["command"]])
+        _start_gateway(document, where, [*flags, "--", *_command_words(entry)])
     else:
         flags = [*launch.flags(None, name=name, agent=client), "--upstream-env", _URL]
         headers = entry.get("headers") or {}
@@ -91,7 +94,7 @@ def wrap(
 
 def unwrap(document: Document, where: Where) -> None:
     entry = document.get(where)
-    if _obstacle(entry) or not (gated := _gateway_of(entry)):
+    if obstacle(entry) or not (gated := _gateway_of(entry)):
         return
     flags, command = gated
     if command:
@@ -114,6 +117,22 @@ def unwrap(document: Document, where: Where) -> None:
             document.remove((*where, key))
 
 
+def is_wrapped(entry: Any) -> bool:
+    return not obstacle(entry) and _gateway_of(entry) is not None
+
+
+def _command_words(entry: dict[str, Any]) -> list[str]:
+    """Some clients take a whole command line in "command". A path may hold spaces too."""
+    command: str = entry["command"]
+    if " " not in command.strip() or shutil.which(command) or Path(command).is_file():
+        return [command.strip()]
+    is_windows = sys.platform == "win32" or re.match(r'"?[A-Za-z]:\\', command)
+    words = shlex.split(command.replace("\\", "\\\\") if is_windows else command)
+    # A path that is not on this machine, or that the client fills in, stays whole.
+    is_path = re.search(r"[/\\]", words[0]) and command[0] not in "\"'"
+    return [command] if is_path and not Path(words[0]).is_file() else words
+
+
 def _take_variable(document: Document, where: Where, name: str) -> Any:
     value = document.get((*where, "env", name))
     document.remove((*where, "env", name))
@@ -131,7 +150,7 @@ def _drop_words(document: Document, where: Where, count: int | None) -> None:
         document.remove((*where, "args", 0))
 
 
-def _is_gone(command: str) -> bool:
+def is_gone(command: str) -> bool:
     return Path(command).is_absolute() and not Path(command).exists()
 
 
@@ -145,7 +164,7 @@ def _gateway_of(entry: dict[str, Any]) -> tuple[list[str], list[str]] | None:
     return (ours[1:], words[end + 1 :]) if ours and ours[0] == "mcp" else None
 
 
-def _obstacle(entry: Any) -> str | None:
+def obstacle(entry: Any) -> str | None:
     if not isinstance(entry, dict):
         return "its entry is not an object"
     if "command" in entry:
@@ -154,9 +173,20 @@ def _obstacle(entry: Any) -> str | None:
             return '"command" must be text, and "args" a list of texts'
         if entry.get("type") not in (None, "stdio"):
             return f"it has a command, but its type is {entry['type']!r}"
+        try:
+            words = _command_words(entry)
+        except ValueError:
+            return '"command" has a quote that is not closed'
+        if len(words) > 1 and ("=" in words[0] or {"&&", "||", "|", ";"} & set(words)):
+            return 'its "command" needs a shell. Give the program alone, with "args" and "env"'
         if entry.get("sandboxEnabled"):
             return "the client's sandbox would keep the gateway from its ledger"
         return None
+    if "httpUrl" in entry:
+        return (
+            "the gateway can't take over Gemini CLI's \"httpUrl\". `sayso hook install gemini` "
+            "gates all of its servers"
+        )
     url, headers = entry.get("url"), entry.get("headers") or {}
     if not (isinstance(headers, dict) and _are_text(url, *headers.values())):
         return 'it needs a "command", or a "url" with "headers" that are texts'

@@ -48,6 +48,9 @@ class FileChange(NamedTuple):
             old, new, name if old else "(no file)", name if new else "(no file)", lineterm="", n=2
         )
 
+    def result(self) -> Document:
+        return Document(_decode(self.after, self.path)[0], str(self.path))
+
     def check(self) -> None:
         if _read(self.path) != self.before:
             raise Conflict(f"{self.path} changed in the meantime. Run the command again.")
@@ -72,6 +75,11 @@ class FileChange(NamedTuple):
                 f"{self.path} was not changed: {error.strerror} ({error.filename})."
             ) from None
         return backup if self.before else None
+
+
+def read_document(path: Path) -> Document:
+    """A file that is not there is an empty one."""
+    return Document(_decode(_read(path), path)[0], str(path))
 
 
 def change_of(path: Path, subject: str, edit: Edit) -> FileChange:
@@ -120,6 +128,11 @@ def _masked(text: str, hidden: set[str]) -> str:
 
 
 def _edited(content: bytes, path: Path, edit: Edit) -> bytes:
+    if path.suffix == ".toml":
+        raise InvalidInput(
+            f"{path} is TOML, and Sayso changes only JSON files. To gate Codex's tools and its "
+            "MCP servers, run: sayso hook install codex"
+        )
     text, mark = _decode(content, path)
     document = Document(text, str(path))
     unchanged = document.text

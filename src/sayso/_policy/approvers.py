@@ -1,5 +1,8 @@
 """The keys of a rule that say who decides."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -8,23 +11,87 @@ from .._core.approvals import GROUP, Escalation, Requirement, Seats
 from .._core.durations import roughly, seconds
 from .._core.errors import InvalidInput
 from .._core.quorum import folded
+from .amounts import field_of
+from .conditions import Unevaluable
 from .reading import BadKey, texts
+from .spelling import PLACEHOLDER, Flaw
 
 _SWITCHES = ("self_approve", "require_reason", "require_passkey")
 KEYS = ("approvers", "quorum", *_SWITCHES, "remind_after", "escalate")
 
 _ESCALATE = 'escalate must be like { after = "30m", to = "group:managers" }, or a list of such.'
 _MOST_SEATS = 100
+_VALUE = r"[\w.@+-][\w.@+ -]{0,99}"
+_FOREIGN = (
+    (r"[*?]", "is a pattern, and names nobody. Name a group, or leave the key out for anyone"),
+    (r"[,;|]", 'is read as one name. Use a list, as in ["ana", "ben"]'),
+    ("[\u00a0\u200b\u2060\ufeff\u201c\u201d]", "holds a pasted quote or space. Type it again"),
+    (r"[{}$<]|\bargs\.", 'is not filled in. Write an argument as in "group:{args.team}"'),
+    (r"\A(@|(?!group:)(?i:groups?|teams?|role|user) *:)", f'is not a name or a "{GROUP}NAME"'),
+)
 
 
 class Deciders(NamedTuple):
     requirement: Requirement | None = None
     self_approve: bool = True
 
-    def requirements_for(self, user: str | None) -> tuple[Requirement, ...]:
-        if self.self_approve or user is None:
-            return (self.requirement,) if self.requirement else ()
-        return (replace(self.requirement or Requirement(), excluded=(user,)),)
+    def requirements_for(
+        self, variables: dict[str, Any], secret: tuple[str, ...]
+    ) -> tuple[Requirement, ...]:
+        """Raises `Unevaluable` if the call does not say who its approvers are."""
+        requirement = self.requirement
+        if requirement and any(map(is_template, requirement.names)):
+            requirement = _filled(requirement, variables, secret)
+        if self.self_approve or not variables["user"]:
+            return (requirement,) if requirement else ()
+        return (replace(requirement or Requirement(), excluded=(variables["user"],)),)
+
+    def flaws(self) -> Iterator[Flaw]:
+        for name in self.requirement.names if self.requirement else ():
+            bare = re.sub(PLACEHOLDER, "x", name)
+            for foreign, problem in _FOREIGN:
+                if re.search(foreign, bare):
+                    yield Flaw("approvers", name, problem)
+                    break
+
+
+def is_template(name: str) -> bool:
+    return "{" in name and re.search(PLACEHOLDER, name) is not None
+
+
+def _filled(wanted: Requirement, variables: dict[str, Any], secret: tuple[str, ...]) -> Requirement:
+    """With names such as `group:{args.team}` filled in. One that can't be is left out."""
+
+    def value_of(found: re.Match[str]) -> str:
+        field = found[1]
+        if field in ("user", "agent") and "args." not in found[0]:
+            value = variables[field]
+        else:
+            value = field_of(variables["args"], field)
+        is_secret = field in secret or field.partition(".")[0] in secret
+        # A colon would let the call name a whole group where the rule names a person.
+        if is_secret or type(value) not in (str, int) or not re.fullmatch(_VALUE, str(value)):
+            raise Unevaluable(f"{field} is not a name")
+        return str(value)
+
+    def fill(names: tuple[str, ...]) -> tuple[str, ...]:
+        found = []
+        for name in names:
+            with suppress(Unevaluable):
+                found.append(re.sub(PLACEHOLDER, value_of, name))
+        return tuple(found)
+
+    approvers, groups = fill(wanted.approvers), fill(tuple(s.group for s in wanted.per_group))
+    if (wanted.approvers and not approvers) or len(set(groups)) < len(wanted.per_group):
+        raise Unevaluable(f"the call does not say who {', '.join(wanted.approvers)} is")
+    seats = (replace(s, group=group) for s, group in zip(wanted.per_group, groups, strict=True))
+    steps = (replace(step, to=fill(step.to)) for step in wanted.escalations)
+    return replace(
+        wanted,
+        approvers=approvers,
+        per_group=tuple(seats),
+        escalations=tuple(step for step in steps if step.to),
+    )
 
 
 def read_value(key: str, value: object) -> Any:

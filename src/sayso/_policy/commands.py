@@ -1,23 +1,35 @@
 """Matching the words of one command."""
 
+import itertools
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from .._core.errors import InvalidInput
 from .globs import ANY_NUMBER, fits, fits_one, has_wildcard
-from .shell import KEYWORDS, read_script
+from .options import has_options, is_option, with_values_apart
+from .shell import KEYWORDS, TOO_LONG, read_script, worse_doubt
+from .spelling import readings
 
 Argv = tuple[str, ...]
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
+_OTHER_SHELLS = frozenset({"pwsh", "powershell", "cmd", "nu"})
 # Programs that run the command in their arguments.
 # fmt: off
 _WRAPPERS = KEYWORDS - {"for", "select", "case", "in"} | {
-    "!", "{", "builtin", "busybox", "command", "doas", "env", "exec", "find", "flock", "ionice",
-    "nice", "nohup", "npx", "pipx", "poetry", "sayso", "setsid", "stdbuf", "strace", "sudo",
-    "timeout", "uv", "uvx", "watch", "xargs",
+    "!", "{", "builtin", "bunx", "busybox", "caffeinate", "chroot", "chrt", "command", "direnv",
+    "doas", "dotenv", "env", "exec", "fd", "find", "flock", "hatch", "ionice", "nice", "nohup",
+    "npx", "nsenter", "parallel", "pdm", "pipenv", "pipx", "pkexec", "poetry", "runuser", "sayso",
+    "setsid", "stdbuf", "strace", "sudo", "taskset", "timeout", "unbuffer", "unshare", "uv", "uvx",
+    "watch", "xargs", "xvfb-run",
 }
 # fmt: on
-_FURTHEST = 40  # words into a wrapper's arguments
+# These also take a whole command as one argument.
+_TAKING_TEXT = frozenset({"env", "flock", "parallel", "runuser", "script", "watch"})
+_FURTHEST = 500  # words into a wrapper's arguments
+_MOST_SCRIPTED = 1000
 _DEEPEST = 3
 
 
@@ -25,32 +37,77 @@ class CommandPattern:
     """A glob for each word. `**`, or a last `*`, stands for any number of words."""
 
     def __init__(self, pattern: str) -> None:
-        words = _split(pattern)
+        self.text = pattern
+        self.readings = list(_word_lists(pattern))
         if joints := [word for word in pattern.split() if word in ("&&", "||", "|", ";")]:
             raise InvalidInput(
                 f"command {pattern!r} holds {joints[0]!r}, but each command of a chain is matched "
                 'by itself. List them, as in command = ["make", "make test"].'
             )
-        self._words = (*words[:-1], ANY_NUMBER) if words[-1] == "*" else tuple(words)
-        name = program_of(self._words)
-        self._program = _as_prefix(words[0]) if has_wildcard(name) else name
+        at_home = (re.sub(r"\$(HOME\b|\{HOME\})", "~", each) for each in readings(pattern))
+        for other in dict.fromkeys(each for each in at_home if each != pattern):
+            with suppress(InvalidInput):  # a curly apostrophe was no quote
+                self.readings += _word_lists(other)
 
     def matches(self, argv: Argv) -> bool:
-        return bool(argv) and fits_one(self._words[0], argv[0]) and fits(self._words, argv)
+        return bool(argv) and any(
+            fits_one(words[0], argv[0]) and fits(words, argv) for words in self.readings
+        )
 
     def may_match(self, argv: Argv) -> bool:
-        """Whether it matches but for more words, as `git push` does `git -C x push origin`."""
-        if not argv or not fits_one(self._program, argv[0]):
-            return False
-        words = [self._program]
-        for word in self._words[1:]:  # an option means the same wherever it stands
-            words += (ANY_NUMBER, word) if word.startswith("-") else (_as_prefix(word),)
-        words.append(ANY_NUMBER)
-        return fits(words, argv) or any(
-            fits((*words[:at], "-*", ANY_NUMBER, *words[at:]), argv)
-            for at in range(1, len(words))
-            if ANY_NUMBER not in words[at - 1 : at + 1]
-        )
+        """Whether it matches but for more words, or for the way that they are spelt."""
+        return bool(argv) and any(_nearly_fits(words, argv) for words in self.readings)
+
+
+def _word_lists(pattern: str) -> Iterator[Argv]:
+    *words, last = _split(pattern) or [""]
+    yield (*words, ANY_NUMBER if last == "*" else last)
+    if last.endswith(":*"):  # in Claude Code's own rules, `git push:*` is any push
+        yield (*filter(None, (*words, last.removesuffix(":*"))), ANY_NUMBER)
+
+
+def _nearly_fits(globs: Argv, argv: Argv) -> bool:
+    text = " ".join(globs).removesuffix(" **")
+    # In other tools' rules, a `*` also spans words, as in `*--force*`.
+    is_spanning = "*" in text and ANY_NUMBER not in text and "[" not in text
+    if is_spanning and fnmatchcase(f"{' '.join(argv)} ".casefold(), f"{text} *".casefold()):
+        return True
+    name = program_of(globs)
+    program = globs[0] if has_wildcard(name) else name
+    if not fits_one(program, argv[0]):
+        return False
+    options = [word for word in globs[1:] if is_option(word) and not has_wildcard(word)]
+    if not has_options(name, options, argv[1:]):
+        return False
+    rest = with_values_apart(argv[1:]) if options else argv[1:]
+    given = (argv[0], *(word if is_option(word) else _plain(word) for word in rest))
+    words, values = [program], list[str]()
+    # An option and its value mean the same wherever they stand.
+    for before, glob in itertools.pairwise(globs):
+        # As a regular expression, `.*` is anything.
+        operand = ANY_NUMBER if glob == ".*" else _plain(glob.replace(".*", "*"))
+        if glob in options:
+            words.append(ANY_NUMBER)
+            values += map(_plain, glob.split("=", 1)[1:])
+        elif is_option(glob):
+            words += (ANY_NUMBER, glob)
+        elif before in options and operand != ANY_NUMBER:
+            values.append(operand)
+        else:
+            words.append(operand)
+    words.append(ANY_NUMBER)
+    if not all(any(fits_one(value, word) for word in given[1:]) for value in values):
+        return False
+    return fits(words, given) or any(
+        fits((*words[:at], "-*", ANY_NUMBER, *words[at:]), given)
+        for at in range(1, len(words))
+        if ANY_NUMBER not in words[at - 1 : at + 1]
+    )
+
+
+def _plain(operand: str) -> str:
+    """`./build/` is `build`, and the refspec `+main` is `main`."""
+    return (operand.removeprefix("./").removeprefix("+").rstrip("/") or operand).casefold()
 
 
 class Disguises:
@@ -66,20 +123,30 @@ class Disguises:
             return
         first = program_of(argv)
         wraps = first in _WRAPPERS or first.startswith("python") or "=" in argv[0]
+        if wraps and len(argv) > _FURTHEST:
+            self.doubt = TOO_LONG
         for at in range(min(len(argv), _FURTHEST) if wraps else 1):
-            program, rest = program_of(argv[at:]), argv[at + 1 :]
+            program, rest = program_of(argv[at : at + 1]), argv[at + 1 :]
             yield argv[at:]
             yield (program, *rest)
-            if (text := _script_in(program, rest)) is None:
-                continue
-            if depth == _DEEPEST or len(self.scripted) > _FURTHEST:
-                self.doubt = "it nests commands too deeply"
-                continue
-            script = read_script(text)
-            self.doubt = self.doubt or script.doubt
-            for command in script.commands:
-                self.scripted.append(command.argv + command.redirected)
-                yield from self._unwrapped(command.argv, depth + 1)
+            if program in _OTHER_SHELLS:
+                self.doubt = self.doubt or f"Sayso can't read what {program} runs"
+            texts = _scripts_in(program, rest)
+            if not texts and rest and program in (*_SHELLS, "source", "."):  # it runs a file
+                yield rest
+                yield (program_of(rest), *rest[1:])
+            for text in texts:
+                yield from self._in_script(text, depth)
+
+    def _in_script(self, text: str, depth: int) -> Iterator[Argv]:
+        if depth == _DEEPEST or len(self.scripted) > _MOST_SCRIPTED or self.doubt == TOO_LONG:
+            self.doubt = TOO_LONG
+            return
+        script = read_script(text)
+        self.doubt = worse_doubt(self.doubt, script.doubt)
+        for command in script.commands:
+            self.scripted.append(command.argv + command.redirected)
+            yield from self._unwrapped(command.argv, depth + 1)
 
 
 def program_of(argv: Argv) -> str:
@@ -87,20 +154,17 @@ def program_of(argv: Argv) -> str:
     return argv[0].rpartition("/")[2].lower().removesuffix(".exe") if argv else ""
 
 
-def _as_prefix(word: str) -> str:
-    """In Claude Code's own rules, `git push:*` is any push."""
-    return f"{word[:-2]}*" if word.endswith(":*") else word
-
-
-def _script_in(program: str, arguments: Argv) -> str | None:
+def _scripts_in(program: str, arguments: Argv) -> list[str]:
     if program == "eval":
-        return " ".join(arguments)
+        return [" ".join(arguments)]
+    if program in _TAKING_TEXT:
+        return [word for word in arguments if " " in word and "=" not in word.split(" ")[0]]
     if program not in _SHELLS:
-        return None
+        return []
     for at, word in enumerate(arguments):
         if word[:1] == "-" and word[1:].isalpha() and "c" in word:
-            return next((text for text in arguments[at + 1 :] if text[:1] != "-"), "")
-    return "" if all(word[:1] == "-" for word in arguments) else None  # it reads its input
+            return [next((text for text in arguments[at + 1 :] if text[:1] != "-"), "")]
+    return [""] if all(word[:1] == "-" for word in arguments) else []  # it reads its input
 
 
 def _split(pattern: str) -> list[str]:

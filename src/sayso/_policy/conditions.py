@@ -2,10 +2,13 @@
 
 import functools
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._core.errors import InvalidInput, suggest
 from .._core.values import clip
+from .near import is_near
+from .spelling import plain, with_plain_dashes
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -27,6 +30,10 @@ class Unevaluable(Exception):
     """A condition has no answer for this call."""
 
 
+class TooLong(Unevaluable):
+    """Only a part of the call was read."""
+
+
 class Condition:
     def __init__(self, source: str) -> None:
         from cel_expr_python import cel
@@ -39,6 +46,7 @@ class Condition:
             raise InvalidInput(_explain(str(error), source)) from None
         # Handing CEL a variable costs more than most conditions do.
         self._names = [name for name in ("args", *_TEXT_VARIABLES) if name in source]
+        self._source = source
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise InvalidInput("the condition must be true or false, as in args.amount > 1000")
 
@@ -55,6 +63,63 @@ class Condition:
         except Exception as error:
             problem = str(error)
         raise Unevaluable(clip(re.sub(r"^[A-Z_]+: ", "", problem), 200))
+
+    def near_miss(self, variables: dict[str, Any]) -> str | None:
+        """Why a condition that is false for this call may have been meant to be true."""
+        arguments = variables["args"]
+        for absent in self._keys - arguments.keys():
+            for name in arguments.keys() - self._keys:
+                if is_near(absent, name) and self._holds_for(
+                    variables, arguments | {absent: arguments[name]}
+                ):
+                    return f"it reads args.{absent}, and the call has {clip(name, 60)!r}"
+        if "==" in self._source or " in " in self._source:
+            for convert in (_from_text, _to_text):
+                other = {k: _converted(v, convert) for k, v in arguments.items() if k in self._keys}
+                is_changed = repr(other) != repr({name: arguments[name] for name in other})
+                if is_changed and self._holds_for(variables, arguments | other):
+                    return "it compares text with a number or with true or false"
+        if self._as_meant and self._as_meant._holds_for(variables, arguments):
+            return "its text has a typographic character, or a \\b that CEL reads as a backspace"
+        return None
+
+    def _holds_for(self, variables: dict[str, Any], arguments: dict[str, Any]) -> bool:
+        try:
+            return self.holds(variables | {"args": arguments})
+        except Unevaluable:
+            return False
+
+    @functools.cached_property
+    def _keys(self) -> set[str]:
+        """The arguments that it reads."""
+        named = r"""args\.(\w+)|args\[["']([^"']+)["']\]|["']([^"']+)["'] +in +args\b(?![.\[])"""
+        return set(map("".join, re.findall(named, self._source)))
+
+    @functools.cached_property
+    def _as_meant(self) -> "Condition | None":
+        source = re.sub(r"(?<!\\)\\b|\x08", r"\\\\b", with_plain_dashes(plain(self._source)))
+        try:
+            return Condition(source) if source != self._source else None
+        except InvalidInput:
+            return None
+
+
+def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {name: _converted(item, convert) for name, item in value.items()}
+    return [_converted(v, convert) for v in value] if isinstance(value, list) else convert(value)
+
+
+def _from_text(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]{1,18})?", text := value.strip()):
+        return float(text) if "." in text else int(text)
+    return {"true": True, "false": False}.get(text.lower(), value)
+
+
+def _to_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, int | float) else value
 
 
 @functools.cache

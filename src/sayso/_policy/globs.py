@@ -28,7 +28,12 @@ def positions_after(globs: Sequence[str], items: Sequence[str]) -> set[int]:
 def fits_one(glob: str, item: str) -> bool:
     if not has_wildcard(glob):  # most have none, and compiling one is slow
         return glob == item
-    return glob in ("*", ANY_NUMBER) or fnmatchcase(item, glob)
+    if glob in ("*", ANY_NUMBER):
+        return True
+    # Brackets are a set of characters, or part of a name, as in Next.js's `app/[id]`.
+    return fnmatchcase(item, glob.replace("[^", "[!")) or (
+        "[" in glob and "[" in item and fnmatchcase(item, glob.replace("[", "[[]"))
+    )
 
 
 def has_wildcard(text: str) -> bool:

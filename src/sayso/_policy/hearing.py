@@ -9,9 +9,10 @@ from .._core.approvals import Requirement
 from .._core.commands import Review
 from .._core.model import Effect, Ruling
 from .budgets import Tally
-from .conditions import Unevaluable
+from .conditions import TooLong, Unevaluable
 from .rules import Rule, Subject, variables_of
-from .targets import allow_together
+from .steering import steered_by
+from .targets import allow_together, parts_of
 
 DEFAULT_EXPIRY = 24 * 3600.0
 TOOL_DOUBT = "the tool's own check"
@@ -30,12 +31,14 @@ class Hearing:
         self.doubtful: list[tuple[Rule, str]] = []
         self.missed: list[tuple[Rule, str]] = []  # and which of its parts did not fit
         self.excesses: dict[str, str] = {}
+        self._unread: dict[str, str] = {}  # the denies that the call is too long for, by name
+        self._variables = variables = variables_of(subject, review.arguments)
         if review.invalid or review.rejection:
             return
-        variables = variables_of(subject, review.arguments)
+        rules = tuple(rules)
         for rule in rules:
             try:
-                if part := self._misfit(rule, variables):
+                if part := self._misfit(rule, rules, variables):
                     self.missed.append((rule, part))
                 else:
                     self.matched[rule.effect].append(rule)
@@ -47,12 +50,19 @@ class Hearing:
         if self.missed and not self.matched["allow"]:
             self.matched["allow"] = self._allowing_together(variables)
 
-    def _misfit(self, rule: Rule, variables: dict[str, Any]) -> str | None:
-        review = self._review
+    def _misfit(self, rule: Rule, rules: tuple[Rule, ...], variables: dict[str, Any]) -> str | None:
+        review, near_miss = self._review, None
         if not rule.names(variables):
-            return "names"
-        if rule.reach and not rule.reach.matches(review.arguments, review.targets):
-            return "reach"
+            near_miss = rule.near_miss(variables)
+            if not near_miss or any(_tells_apart(other, rule, variables) for other in rules):
+                return "names"
+        try:
+            if rule.reach and not rule.reach.matches(review.arguments, review.targets):
+                return "reach"
+        except TooLong as problem:
+            if rule.effect != "deny" or rule.budget or near_miss:
+                raise
+            self._unread[rule.name] = str(problem)
         if not rule.holds(variables):
             return "condition"
         if rule.budget:
@@ -60,6 +70,8 @@ class Hearing:
             if not (excess := rule.budget.excess(rule.name, variables, self._tally, secret)):
                 return "budget"
             self.excesses[rule.name] = excess
+        if near_miss:
+            raise Unevaluable(near_miss)
         return None
 
     def _allowing_together(self, variables: dict[str, Any]) -> list[Rule]:
@@ -80,9 +92,17 @@ class Hearing:
         names: list[str] = []
         requirements: list[Requirement] = []
         expires, forbids_grants = self._review.definition.expires, False
+        if effect != "deny" and (steered := self._steered()):
+            forbids_grants = True
+            if effect == "allow" and (rules or default):
+                effect, reason, rules = "ask", steered, []
         for rule in sorted(rules, key=_by_name):
             names.append(rule.name)
-            requirements += rule.deciders.requirements_for(self._subject.user)
+            secret = self._review.definition.secret
+            try:
+                requirements += rule.deciders.requirements_for(self._variables, secret)
+            except Unevaluable as problem:
+                effect, reason = "deny", f"nobody can approve it for rule {rule.name!r}: {problem}"
             forbids_grants |= not rule.allows_grants
             if rule.expires:
                 expires = min(rule.expires, expires or rule.expires)
@@ -99,11 +119,21 @@ class Hearing:
             policy_version=version,
         )
 
+    def _steered(self) -> str | None:
+        if self._review.targets is None:
+            return None
+        allowing = [rule.reach for rule in self.matched["allow"] if rule.reach]
+        parts = parts_of(self._review.arguments, self._review.targets)
+        return steered_by(self._subject.name, parts, allowing)
+
     def _outcome(self, default: Effect | None) -> tuple[Effect, str, list[Rule], Iterable[str]]:
         review, asking, allowing = self._review, self.matched["ask"], self.matched["allow"]
         if refusal := review.invalid or review.rejection:
             return "deny", refusal, [], ()
         if denying := self.matched["deny"]:
+            if all(rule.name in self._unread for rule in denying):
+                why = self._unread[denying[0].name]
+                return "deny", f"{self._names(denying)} may forbid it, and {why}", denying, ()
             return "deny", f"the policy forbids it ({self._names(denying)})", denying, ()
         doubtful = [rule for rule, _ in self.doubtful]
         if default == "deny" and not any(map(self._opens, (*asking, *allowing, *doubtful))):
@@ -124,10 +154,10 @@ class Hearing:
         return "ask", "; ".join(reasons), asking + doubtful, doubts
 
     def _opens(self, rule: Rule) -> bool:
-        """A deny, a budget or a nested agent's name must not open what the default shuts."""
+        """A deny, a budget, a near miss or a nested agent must not open what the default shuts."""
         if rule.effect == "deny" or rule.budget:
             return False
-        return rule.selects("agent", self._subject.agent)
+        return all(rule.selects(name, self._variables[name]) for name in rule.patterns)
 
     def _fall_back(self, default: Effect | None) -> tuple[Effect, str]:
         if self._review.ask:
@@ -145,3 +175,10 @@ class Hearing:
         excesses = "; ".join(filter(None, map(self.excesses.get, names)))
         said = "rule " + " and rule ".join(map(repr, names)) + verb
         return f"{said}: {excesses}" if excesses else said
+
+
+def _tells_apart(allow: Rule, rule: Rule, variables: dict[str, Any]) -> bool:
+    """Whether `allow` would be pointless if `rule` were meant for this call's names too."""
+    if allow.effect != "allow" or rule.reach or rule.condition or rule.budget:
+        return False
+    return all(variables[key] in allow.selectors.get(key, ()) for key in rule.selectors)

@@ -2,17 +2,36 @@
 
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-from .._core.values import Arguments
+from .._core.values import Arguments, clip
 
 PATCH_TOOL = "apply_patch"  # Codex's. Its `command` is a patch, and no shell sees it.
 PATCH_NAMES = ("command", "patch", "input")
-FOLDER_NAMES = ("cwd", "workdir", "dir_path", "directory")  # beside a command: where it runs
+FOLDER_NAMES = (
+    "cwd",
+    "workdir",
+    "dir_path",
+    "directory",
+    "working_directory",
+)  # beside a command: where it runs
 # Beside a command, these add words to it, or change what its words mean.
 BEYOND_THE_COMMAND = ("args", "arguments", "argv", "env", "environment", "executable", "shell")
 
 WRITES = frozenset({"Write", "Edit", "MultiEdit", "write_file", "edit_file", "replace", PATCH_TOOL})
+
+# A rule about a command or a path, for one of these tools, is probably meant for its kin too.
+_SHELLS = ("bash", "shell", "run_shell_command", "exec_command", "powershell", "monitor")
+_WRITERS = (*map(str.lower, WRITES), "notebookedit", "move_file", "delete")
+_READERS = (
+    *("read", "grep", "read_file", "read_many_files", "grep_search", "view_image"),
+    *("read_text_file", "read_media_file", "read_multiple_files"),
+)
+KIN = {
+    **dict.fromkeys(_SHELLS, _SHELLS),
+    **dict.fromkeys(_WRITERS, _WRITERS),
+    **dict.fromkeys(_READERS, _READERS + _SHELLS),
+}
 
 # These take a glob, in these arguments, and start from the working folder unless given another.
 SEARCHES = {
@@ -24,6 +43,9 @@ SEARCHES = {
     "grep_files": (),
     "read_many_files": ("include",),
 }
+# These searches skip what git ignores, unless a glob in one of these arguments asks for it.
+IGNORING = frozenset({"Grep", "grep_search", "search_file_content", "grep_files"})
+FILTER_NAMES = ("glob", "include", "include_pattern")
 # These show the names in a folder, and nothing that is in its files.
 # fmt: off
 LISTINGS = frozenset({
@@ -32,25 +54,38 @@ LISTINGS = frozenset({
 })
 _PATH_WORDS = frozenset({
     "path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "folder", "cwd",
-    "workdir",
+    "workdir", "filenames", "filepaths", "pathname", "dirs", "directories", "folders",
 })
+_COMMAND_NAMES = ("command", "cmd", "command_line", "commandLine", "CommandLine", "shell_command")
 # fmt: on
 _ENDS_OF_A_MOVE = frozenset({"source", "destination", "src", "dst", "dest"})
 
-_SUMMARIES = {
-    **dict.fromkeys(("Bash", "run_shell_command", "shell"), "Run: {command}"),
-    **dict.fromkeys(("Edit", "MultiEdit", "replace"), "Edit {file_path}"),
-    **dict.fromkeys(("Write", "write_file"), "Write {file_path}"),
-    **dict.fromkeys(("Read", "read_file"), "Read {file_path}"),
-    "NotebookEdit": "Edit {notebook_path}",
-    "WebFetch": "Fetch {url}",
-    PATCH_TOOL: "Apply a patch",
+_VERBS = {
+    **dict.fromkeys(("Bash", "Shell", "PowerShell", "run_shell_command", "shell"), "Run:"),
+    **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "replace"), "Edit"),
+    **dict.fromkeys(("Write", "write_file"), "Write"),
+    **dict.fromkeys(("Read", "read_file"), "Read"),
+    "Delete": "Delete",
+    "WebFetch": "Fetch",
 }
+_OBJECTS = {"Run:": ("command",), "Fetch": ("url",)}
+_MOST_FILES_IN_A_TITLE = 3
 
 
-def summary_template(tool: str) -> str | None:
-    """For a coding agent's own tools."""
-    return _SUMMARIES.get(tool)
+def summary_template(tool: str, arguments: Arguments) -> str | None:
+    """For a coding agent's own tools. Agents that share a tool's name differ in its arguments."""
+    if (patch := patch_in(tool, arguments)) is not None:
+        files = list(dict.fromkeys(paths_in_patch(patch)))
+        named = ", ".join(clip(file, 80) for file in files[:_MOST_FILES_IN_A_TITLE])
+        more = len(files) - _MOST_FILES_IN_A_TITLE
+        title = f"Patch {named}{f' and {more} more' if more > 0 else ''}"
+        return title.replace("{", "{{").replace("}", "}}") if files else "Apply a patch"
+    if not (verb := _VERBS.get(tool)):
+        return None
+    names = [
+        n for n in _OBJECTS.get(verb, ("file_path", "path", "notebook_path")) if n in arguments
+    ]
+    return f"{verb} {{{names[0]}}}" if len(names) == 1 else None
 
 
 def summary_for_server(tool: str, argument_names: Collection[str]) -> str | None:
@@ -60,11 +95,30 @@ def summary_for_server(tool: str, argument_names: Collection[str]) -> str | None
 
 
 def command_names(arguments: Arguments) -> list[str]:
-    return [name for name in ("command", "cmd") if name in arguments]
+    return [name for name in _COMMAND_NAMES if name in arguments]
 
 
 def path_names(arguments: Arguments) -> list[str]:
-    return [name for name in arguments if _is_path_name(name) and arguments[name] is not None]
+    """The arguments that name a file, or that hold an object which does."""
+    return [
+        name
+        for name, value in arguments.items()
+        if (is_path_name(name) and value is not None) or any(nested_paths(value))
+    ]
+
+
+def nested_paths(value: object) -> Iterator[str]:
+    if isinstance(value, str) and value.startswith("file:///") and "\n" not in value:
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from nested_paths(item)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            # In an object, `source` and `destination` are mostly not files.
+            if is_path_name(name) and name not in _ENDS_OF_A_MOVE:
+                yield from (path for path in each(item) if isinstance(path, str))
+            yield from nested_paths(item)
 
 
 def each(value: object) -> list[object]:
@@ -86,8 +140,8 @@ def paths_in_patch(patch: str) -> list[str]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_path_name(name: str) -> bool:
+def is_path_name(name: str) -> bool:
     """`path`, `file_path`, `outputDir` and the like."""
     start = max((at for at, letter in enumerate(name) if letter.isupper()), default=0)
-    last_words = (name.lower().rpartition("_")[2], name[start:].lower())
+    last_words = (name.lower().replace("-", "_").rpartition("_")[2], name[start:].lower())
     return name in _ENDS_OF_A_MOVE or name == "file_name" or not _PATH_WORDS.isdisjoint(last_words)

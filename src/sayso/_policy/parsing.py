@@ -18,6 +18,7 @@ from .conditions import Condition
 from .policy import Policy
 from .reading import BadKey, texts
 from .rules import Rule, name_test
+from .spelling import flaw_in
 
 if TYPE_CHECKING:
     from .examples import Example
@@ -131,6 +132,7 @@ class _Reader:
             )
         selectors = {key: values[key] for key in _SELECTORS if key in values}
         effect = values.get("effect", "deny")
+        flaws = [flaw_in(key, glob) for key, globs in selectors.items() for glob in globs if glob]
         return Rule(
             name=values.get("name", f"#{index + 1}"),
             effect=effect,
@@ -143,6 +145,7 @@ class _Reader:
             deciders=deciders,
             budget=values.get("budget"),
             allows_grants=values.get("grants", True),
+            flaws=(*filter(None, flaws), *(reach.flaws if reach else ()), *deciders.flaws()),
         )
 
     def _known_keys(self, table: Table, index: int | None, known: tuple[str, ...]) -> bool:

@@ -9,6 +9,7 @@ from .._core.denials import Patience
 from .._core.model import Effect, Ruling
 from .budgets import Tally
 from .hearing import Hearing
+from .near import is_near, is_restyled, nearly_names
 from .rules import Rule, Subject, name_test
 
 if TYPE_CHECKING:
@@ -35,9 +36,21 @@ class Policy:
 
     def _rules_for(self, tool: str, server: str) -> tuple[Rule, ...]:
         """So that a call costs the same however many rules other tools have."""
+        names = {"tool": tool, "server": server}
         return tuple(
-            r for r in self.rules if r.selects("tool", tool) and r.selects("server", server)
+            rule
+            for rule in self.rules
+            if (rule.selects("tool", tool) and rule.selects("server", server))
+            or rule.near_miss(names)
         )
+
+    def flaws(self) -> list[str]:
+        """What does not work as it reads, each with its rule and the fix."""
+        return [
+            f"Policy rule {rule.name!r} (line {rule.line}): {flaw}."
+            for rule in self.rules
+            for flaw in rule.flaws
+        ]
 
     def judge(self, subject: Subject, review: Review, tally: Tally | None = None) -> Ruling:
         """Rule on a call. The review's arguments must be the real ones, not masked.
@@ -65,12 +78,17 @@ class Policy:
                 g for g in globs if not any(map(name_test("tool", (g,), rule.effect), tools))
             ]
             # A list with no server may be written for the tools of many agents.
-            is_shared = len(globs) > 1 and "server" not in rule.selectors
+            has_no_server = "server" not in rule.selectors
+            is_shared = len(globs) > 1 and has_no_server
             if is_shared and len(misfits) < len(globs):
                 continue
             for glob in misfits:
-                near = [tool for tool in tools if _letters(tool) == _letters(glob)]
-                if near or (complete and not is_shared):
+                near = [tool for tool in tools if is_near(glob, tool)]
+                # With no server, an allow is for whichever server has the tool.
+                is_for_any = is_shared or (has_no_server and rule.effect == "allow")
+                if is_shared:
+                    near = [tool for tool in near if is_restyled(glob, tool)]
+                if near or (complete and not is_for_any):
                     hint = f" Did you mean {near[0]!r}?" if near else ""
                     yield (
                         f"Policy rule {rule.name!r} (line {rule.line}) names the tool {glob!r}, "
@@ -79,16 +97,10 @@ class Policy:
 
 
 def _nearly_named(rule: Rule, server: str) -> Iterator[str]:
-    import difflib
-
+    what = "does not apply here" if rule.effect == "allow" else "makes its calls ask here"
     for glob in rule.selectors["server"]:
-        named, own = _letters(glob), _letters(server)
-        if named and (named in own or difflib.get_close_matches(named, [own], cutoff=0.85)):
+        if nearly_names("server", glob, server):
             yield (
-                f"Policy rule {rule.name!r} (line {rule.line}) does not apply here: it names the "
+                f"Policy rule {rule.name!r} (line {rule.line}) {what}: it names the "
                 f"server {glob!r}, and this one is {server!r}."
             )
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))

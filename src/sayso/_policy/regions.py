@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._core.commands import Review
 from .._core.values import canonical
-from .naming import command_names, path_names
+from .naming import command_names, is_path_name, path_names
 from .shell import read_script
 
 LONG = object()  # stands for a value that is too long or too nested to be named in a rule
@@ -51,6 +51,8 @@ def traits_of(review: Review) -> Traits | None:
         if _GLOB.search(traits[_COMMAND]) or _short(traits[_COMMAND]) is LONG:
             return None
     elif names := path_names(arguments):
+        if not all(map(is_path_name, names)):
+            return None
         touches = review.targets.touches if review.targets else ()
         folders = {posixpath.dirname(path) for touch in touches for path in touch.paths}
         if len(folders) != 1 or any(touch.doubt for touch in touches):

@@ -1,38 +1,31 @@
 """Finding the files that a call names, on the machine where it will run."""
 
 # pathlib is several times slower, and this runs on every call that names a file.
-# ruff: noqa: PTH111, PTH112, PTH117, PTH118
+# ruff: noqa: PTH111, PTH112, PTH113, PTH117, PTH118
 
+import functools
 import os
+import re
 from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from .._core.targets import Targets, Touch
 from .._core.values import Arguments, digest, storable
-from . import naming
+from . import naming, programs
 from .commands import Argv, Disguises, program_of
+from .credentials import Search, credential_in, is_credential_file
 from .globs import has_wildcard
-from .shell import Command, read_script
-from .workspace import Workspace
+from .shell import TOO_LONG, Command, read_script, worse_doubt
+from .workspace import Workspace, repository_of
 
-_MOST_PATHS = 500
+_MOST_PATHS = 2000
 _MOST_FOLDERS = 8
 _LONGEST_PATH = 4096
 _MOST_FLAGS = 64  # in one word
 _ELSEWHERE = "its files are not on a machine where Sayso can look"
-
-# fmt: off
-# These touch what they name. Any other program may also read the folder that it runs in.
-_NAMING_ALL = frozenset({
-    "cat", "cd", "cmp", "cp", "diff", "head", "mkdir", "mv", "nl", "rm", "rmdir", "stat", "tail",
-    "touch", "wc",
-})
-_SEARCHING = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
-# Given a folder, these read or change the files in it.
-_DESCENDING = _SEARCHING | {
-    "chmod", "chown", "cp", "diff", "mv", "rm", "rsync", "scp", "tar", "zip",
-}
-# fmt: on
-_PLAIN_SEARCH_FLAGS = frozenset("rnilwcovsqhHEFIP")  # none takes a value
+_GIT_SERVER_READERS = ("git_show", "git_diff", "git_diff_staged", "git_diff_unstaged")
+_NOT_A_FILE = "an argument that should name a file does not"
 
 
 def reaches_files(tool: str, arguments: Arguments) -> bool:
@@ -69,6 +62,7 @@ def find_targets(
         own=own if workspace.is_here else (),
         is_patch=patch is not None,
         is_elsewhere=not workspace.is_here,
+        is_posix=workspace.has_posix_shell() and tool.lower() not in ("powershell", "pwsh"),
     )
 
 
@@ -85,24 +79,56 @@ class _Finder:
         self.folders = workspace.folders
         self.home = os.path.expanduser("~") if workspace.is_here else "/(home)"
         self.links: dict[str, str] = {}
+        self._credential_in = functools.cache(credential_in)
 
     def arguments(self, tool: str, arguments: Arguments) -> Iterator[Touch]:
-        descends = tool not in naming.LISTINGS
+        """One touch for each item of each argument that names files, and one for each glob."""
+        descends, search = tool not in naming.LISTINGS, _search_by(tool, arguments)
         given = [
-            path for name in naming.path_names(arguments) for path in naming.each(arguments[name])
+            (name, item)
+            for name in naming.path_names(arguments)
+            for item in naming.each(arguments[name])
         ]
         if tool in naming.SEARCHES:
-            given = given or ["."]
-        for path in given[: _MOST_PATHS + 1]:
-            yield self.file(path, descends=descends)
+            given = given or [("path", ".")]
+        for name, item in given[:_MOST_PATHS]:
+            if naming.is_path_name(name) and not isinstance(item, dict):
+                touch = self.file(item, descends=descends)
+            else:
+                paths = [each for path in naming.nested_paths(item) for each in _readings(path)]
+                touch = self._files(paths, descends=descends)
+            if tool in _GIT_SERVER_READERS:
+                touch = replace(touch, trees=touch.trees + self._repositories(touch.trees))
+            yield self._with_credentials(touch, search)
+        if len(given) > _MOST_PATHS:
+            yield Touch(doubt=TOO_LONG)
         for name in naming.SEARCHES.get(tool, ()):
             for glob in naming.each(arguments.get(name, ".")):
-                yield self._glob(given[0], glob, descends)
+                yield self._with_credentials(self._glob(given[0][1], glob, descends), search)
 
     def file(self, path: object, *, descends: bool) -> Touch:
-        if not isinstance(path, str) or "\0" in path or len(path) > _LONGEST_PATH:
-            return Touch(doubt="an argument that should name a file does not")
-        return self._touch(_readings(path), self.folders, descends)
+        if not isinstance(path, str):
+            return Touch(doubt=_NOT_A_FILE)
+        return self._files(_readings(path), descends=descends)
+
+    def _files(self, paths: list[str], *, descends: bool) -> Touch:
+        if any(len(path) > _LONGEST_PATH for path in paths):
+            return Touch(doubt=TOO_LONG)
+        if not paths or any("\0" in path for path in paths):
+            return Touch(doubt=_NOT_A_FILE)
+        touch = self._touch(paths, self.folders, descends)
+        named = filter(is_credential_file, (*touch.paths, *touch.also))
+        return replace(touch, credentials=tuple(p for p in named if not os.path.isdir(p)))
+
+    def _with_credentials(self, touch: Touch, search: Search | None) -> Touch:
+        if touch.credentials or search is None or not self._is_here:
+            return touch
+        held = (self._credential_in(tree, search) for tree in touch.trees)
+        found = next(filter(None, held), None)
+        return replace(touch, credentials=(_portable(found),)) if found else touch
+
+    def _repositories(self, folders: Iterable[str]) -> tuple[str, ...]:
+        return tuple(_portable((self._is_here and repository_of(f)) or f) for f in folders)
 
     def _glob(self, start: object, glob: object, descends: bool) -> Touch:
         """A search reaches the folder in front of its first wildcard."""
@@ -124,8 +150,10 @@ class _Finder:
         doubt = None
         for name in naming.path_names(arguments):
             paths = naming.each(arguments[name])
+            if not naming.is_path_name(name):
+                paths = list(naming.nested_paths(paths))
             if not all(isinstance(path, str) and "\0" not in path for path in paths):
-                doubt = "an argument that should name a file does not"
+                doubt = _NOT_A_FILE
             elif name in naming.FOLDER_NAMES:
                 folders = self._entered(map(str, paths), folders)
             else:
@@ -155,27 +183,53 @@ class _Finder:
         self, command: Command, also: list[str], folders: tuple[str, ...], doubt: str | None
     ) -> Touch:
         argv, disguises = command.argv, Disguises(command.argv)
+        forms = disguises.forms
+        moves = [folder for form in forms for folder in programs.other_folders(form)]
+        moves += [form[1] for form in disguises.scripted if form[:1] == ("cd",) and form[1:]]
+        for move in moves[:_MOST_FOLDERS]:
+            folders = tuple(dict.fromkeys(folders + self._entered([move], folders)))
+        if len(folders) > _MOST_FOLDERS or len(moves) > _MOST_FOLDERS:
+            folders, doubt = folders[:_MOST_FOLDERS], "it changes folder too often"
         words = [word for each in (argv, *disguises.scripted) for word in each[1:]]
-        readable = [word for word in words if not _is_too_long(word)]
-        if len(readable) < len(words):
+        if any(map(_has_too_many_flags, words)):
+            doubt = TOO_LONG
+        elif any(len(word) > _LONGEST_PATH for word in words):
             doubt = doubt or "a word is too long to tell which file it names"
-        operands = [path for word in readable for path in self._operands(word, folders)]
-        operands += (*command.redirected, *also)
-        programs = {program_of(form) for form in disguises.forms}
-        touch = self._touch(operands, folders, not _DESCENDING.isdisjoint(programs))
+        named = [path for word in words for path in self._operands(word, folders)]
+        operands = [p for p in (*named, *command.redirected, *also) if len(p) <= _LONGEST_PATH]
+        touch = self._touch(operands, folders, any(map(programs.descends, forms)))
         here = tuple(dict.fromkeys(_portable(real) for _, real in self.resolve(["."], folders)))
-        searches_here = any(map(_searches_its_folder, disguises.forms))
-        return Touch(
+        searches_here = any(map(programs.searches_its_folder, forms))
+        is_git = any(map(programs.reads_repository, forms))
+        trees = touch.trees + (here if searches_here else ())
+        trees += self._repositories(here) if is_git else ()
+        unnamed = (programs.unnamed_files(form, has_folders=bool(trees)) for form in forms)
+        touch = Touch(
             paths=touch.paths,
-            also=touch.also + (here if searches_here or not operands else ()),
-            folders=() if operands and program_of(argv) in _NAMING_ALL else here,
-            trees=touch.trees + (here if searches_here else ()),
-            doubt=doubt or touch.doubt,
+            also=touch.also + (here if searches_here or is_git or not operands else ()),
+            folders=() if operands and program_of(argv) in programs.NAMING_ALL else here,
+            trees=trees,
+            credentials=self._named_credentials(touch, forms),
+            doubt=worse_doubt(doubt, touch.doubt, *unnamed),
         )
+        return self._with_credentials(touch, programs.search_by(argv))
+
+    def _named_credentials(self, touch: Touch, forms: list[Argv]) -> tuple[str, ...]:
+        """A word such as `process.env` is no file, unless git may find it in its history."""
+        found = [
+            path
+            for path in filter(is_credential_file, (*touch.paths, *touch.also))
+            if not self._is_here or os.path.isfile(path)
+        ]
+        for verb in map(programs.git_verb, forms):
+            if verb[:1] in (("show",), ("log",), ("diff",), ("blame",), ("cat-file",)):
+                paths = (word.rpartition(":")[2] for word in verb[1:] if word[:1] != "-")
+                found += map(storable, filter(is_credential_file, paths))
+        return tuple(dict.fromkeys(found))
 
     def _operands(self, word: str, folders: tuple[str, ...]) -> Iterator[str]:
         """Any word may name a file, and so may the end of `--file=x`, `-fx` or `@x`."""
-        if "\0" in word:
+        if "\0" in word or _has_too_many_flags(word):
             return
         if not word.startswith("-"):
             yield word
@@ -194,7 +248,7 @@ class _Finder:
         real = dict.fromkeys(real for _, real in found)
         doubt = None if self._is_here else _ELSEWHERE
         if self._room < 0:
-            doubt = "it names too many files"
+            doubt = TOO_LONG
         elif any(f"{w}/".startswith(("/proc/", "/dev/fd/")) for w, _ in found):
             doubt = "it names a path that differs from one process to the next"
         return Touch(
@@ -237,9 +291,22 @@ def _readings(path: str) -> list[str]:
     return list(dict.fromkeys(readings))
 
 
-def _is_too_long(word: str) -> bool:
-    has_many_flags = len(word) > _MOST_FLAGS and word[0] == "-" and word[1:_MOST_FLAGS].isalnum()
-    return has_many_flags or len(word) > _LONGEST_PATH
+def _has_too_many_flags(word: str) -> bool:
+    return len(word) > _MOST_FLAGS and word[0] == "-" and word[1:_MOST_FLAGS].isalnum()
+
+
+def _search_by(tool: str, arguments: Arguments) -> Search | None:
+    """None for a tool that is not known to read the files of a folder that it is given."""
+    if tool in _GIT_SERVER_READERS:
+        return Search(skips_ignored=True)
+    if tool not in naming.SEARCHES:
+        return None
+    given = [glob for name in naming.FILTER_NAMES for glob in naming.each(arguments.get(name))]
+    globs = tuple(str(glob) for glob in given if glob)
+    skips_ignored = tool in naming.IGNORING and not arguments.get("no_ignore")
+    if any(glob.startswith("!") for glob in globs):
+        return Search(skips_ignored=skips_ignored and not re.search("[ ,]", "".join(globs)))
+    return Search(globs, skips_ignored)
 
 
 def _lost_by(argv: Argv) -> str | None:
@@ -248,23 +315,6 @@ def _lost_by(argv: Argv) -> str | None:
     is_searched = os.environ.get("CDPATH") and not argv[-1].startswith(("/", "./", "../", "~"))
     is_known = len(argv) == 2 and argv[1][:1] not in ("-", "+") and not is_searched
     return None if is_known else "it is unclear where `cd` leads"
-
-
-def _searches_its_folder(argv: Argv) -> bool:
-    """Unless it is plainly given a pattern and a place, a recursive search starts where it runs."""
-    if (program := program_of(argv)) == "git":  # these can print any file that it tracks
-        return not {"diff", "show", "log", "grep"}.isdisjoint(argv[1:2])
-    if program not in _SEARCHING:
-        return False
-    options = [word for word in argv[1:] if word.startswith("-")]
-    if program.endswith("grep") and not any(set(option) & set("rRd") for option in options):
-        return False
-    are_plain = all(
-        option.startswith(("--include=", "--exclude=", "--exclude-dir=", "--glob=", "--type="))
-        or set(option[1:]) <= _PLAIN_SEARCH_FLAGS - set("" if program.endswith("grep") else "rE")
-        for option in options
-    )
-    return not are_plain or len(argv) - len(options) < 3
 
 
 def _portable(path: str) -> str:

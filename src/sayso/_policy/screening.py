@@ -1,4 +1,4 @@
-"""A diff must not show what is in a file that the policy shuts."""
+"""A diff must not show what is in a file that the policy shuts, or that holds credentials."""
 
 from msgspec.structs import replace
 
@@ -10,7 +10,8 @@ from .targets import shuts_any_file
 def screened(policy: Policy, review: Review) -> Review:
     if review.preview is None or (targets := review.targets) is None:
         return review
-    if not any(shuts_any_file(rule.reach, targets) for rule in policy.rules):
+    has_credentials = any(touch.credentials for touch in targets.touches)
+    if not (has_credentials or any(shuts_any_file(rule.reach, targets) for rule in policy.rules)):
         return review
     from .._core.previews import without_contents
 

@@ -8,9 +8,16 @@ import re
 from typing import NamedTuple
 
 _LONGEST = 100_000
-_MOST_TOKENS = 2000  # words, operators and the spaces between them
-_MOST_COMMANDS = 100
+_MOST_TOKENS = 20_000  # words, operators and the spaces between them
+_MOST_COMMANDS = 1000
+_MOST_PLAIN_COMMANDS = 100
 _DEEPEST = 4
+
+# A deny refuses a call with this doubt, since the part that was not read could hide anything.
+TOO_LONG = (
+    "it is too long to check. The limits are 100,000 characters, 10,000 words, 1,000 commands, "
+    "2,000 paths, 500 words after a program such as sudo, and 3 nested shells"
+)
 
 # Compiled on first use: a hook starts anew for each call, and most calls have no command.
 _QUOTED = r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+\""""
@@ -60,16 +67,20 @@ def read_script(command: object) -> Script:
     if isinstance(command, list) and command and all(isinstance(each, str) for each in command):
         is_odd = any(word.startswith("~") or "\0" in word for word in command)
         doubt = "a word has a ~ or a NUL" if is_odd else None
-        doubt = "it is too long to read" if len(command) > _MOST_TOKENS else doubt
-        return Script((Command(tuple(command[:_MOST_TOKENS])),), doubt)
+        words = tuple(command[: _MOST_TOKENS // 2])
+        return Script((Command(words),), TOO_LONG if len(words) < len(command) else doubt)
     return Script((), "it is not text")
+
+
+def worse_doubt(*doubts: str | None) -> str | None:
+    return TOO_LONG if TOO_LONG in doubts else next(filter(None, doubts), None)
 
 
 class _Reader:
     def __init__(self, text: str, depth: int) -> None:
         self._text = text[:_LONGEST]
         self._depth = depth
-        self._doubt = "it is too long to read" if len(text) > _LONGEST else None
+        self._doubt = TOO_LONG if len(text) > _LONGEST else None
         self._commands: list[Command] = []
         self._words: list[str] = []
         self._redirected: list[str] = []
@@ -88,13 +99,13 @@ class _Reader:
                 break
             self._take(token.lastgroup, token[0])
             at = self._skip_heredocs(token.end()) if token[0] == "\n" else token.end()
-        if at < len(self._text):
-            self._note("it is too long to read")
         self._end_command("")
+        if at < len(self._text) or len(self._commands) > _MOST_COMMANDS:
+            self._note(TOO_LONG)
         if not self._commands or self._commands[-1].joint in ("&&", "||", "|"):
             self._note("it is incomplete")
-        if len(self._commands) > _MOST_COMMANDS:
-            self._note("it is too long to read")
+        if len(self._commands) > _MOST_PLAIN_COMMANDS:
+            self._note("it has too many commands")
         for command in self._commands[:-1]:
             if command.argv and command.argv[0] in _ALTERING:
                 self._note(f"`{command.argv[0]}` can change what the rest means")
@@ -162,10 +173,18 @@ class _Reader:
         inside = piece[1:-1]
         if not re.fullmatch(_INERT, inside):
             self._note("the shell may expand a word")
-            if self._depth < _DEEPEST and ("$(" in inside or "`" in inside):
-                for nested in re.findall(r"(?:\$\(|`)([^)`]*)", inside)[:_MOST_COMMANDS]:
-                    self._commands += _Reader(nested, self._depth + 1).read().commands
+            for nested in re.findall(r"(?:\$\(|`)([^)`]*)", inside):
+                self._read_nested(nested)
         return re.sub(r'\\([$`"\\])', r"\1", inside) if "\\" in inside else inside
 
+    def _read_nested(self, text: str) -> None:
+        if self._depth == _DEEPEST or len(self._commands) > _MOST_COMMANDS:
+            self._note(TOO_LONG)
+            return
+        script = _Reader(text, self._depth + 1).read()
+        self._commands += script.commands
+        if script.doubt == TOO_LONG:
+            self._note(TOO_LONG)
+
     def _note(self, doubt: str) -> None:
-        self._doubt = self._doubt or doubt
+        self._doubt = worse_doubt(self._doubt, doubt)

@@ -4,6 +4,7 @@ import codecs
 import os
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from .._core.errors import NotFound, PolicyError
@@ -50,6 +51,10 @@ class PolicySource:
 
             self._policy = parse_policy(self._decode(content), str(self.path))
             self._content = content
+            for flaw in (*self._policy.flaws(), *misplaced_paths(self._policy)):
+                import logging
+
+                logging.getLogger("sayso").warning("%s", flaw)
         self._stamp = stamp if settled else None
         return self._policy
 
@@ -79,3 +84,15 @@ def required_policy(path: str | os.PathLike[str] | None) -> Policy:
     if policy.version is None:
         raise NotFound(f"There is no policy at {source.path}. Name its file, or set SAYSO_POLICY.")
     return policy
+
+
+def misplaced_paths(policy: Policy) -> Iterator[str]:
+    """Allow rules whose path starts at the root, but only fits the working folder."""
+    for rule in policy.rules:
+        for pattern in rule.reach.paths if rule.reach and rule.effect == "allow" else ():
+            first = pattern.text.split("/")[1] if pattern.text.startswith("/") else ""
+            if first and os.path.lexists(first) and not os.path.lexists(f"/{first}"):
+                yield (
+                    f"Policy rule {rule.name!r} (line {rule.line}) allows {pattern.text!r}, and "
+                    f"there is no /{first}. For the project's, write '.{pattern.text}'."
+                )

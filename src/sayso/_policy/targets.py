@@ -12,13 +12,14 @@ from .._core.model import Effect
 from .._core.targets import Targets, Touch
 from .._core.values import Arguments, clip
 from .commands import Argv, CommandPattern, Disguises
-from .conditions import Unevaluable
+from .conditions import TooLong, Unevaluable
 from .globs import has_wildcard
 from .naming import BEYOND_THE_COMMAND, command_names
-from .paths import PathPattern, check_pattern
+from .paths import CREDENTIALS, OWN_FILES, PathPattern, check_pattern, path_patterns
 from .reading import texts
 from .resolving import basis_of, find_targets
-from .shell import read_script
+from .shell import TOO_LONG, read_script
+from .spelling import Flaw, flaw_in
 from .workspace import ELSEWHERE
 
 KEYS = ("command", "path")
@@ -26,18 +27,24 @@ KEYS = ("command", "path")
 _UNRESOLVED = "its paths have not been resolved where it runs"
 
 
-class _Parts:
+class Parts:
     def __init__(self, arguments: Arguments, targets: Targets | None) -> None:
         self.arguments, self.given = arguments, targets
         self.is_resolved = targets is not None and targets.basis == basis_of(arguments)
         self.argvs: list[Argv] = []
+        self.redirected: list[Argv] = []
         self.doubt: str | None = None
         names = [] if targets and targets.is_patch else command_names(arguments)
         self.is_command = bool(names)
+        self.is_cut = False
         if names:
             script = read_script(arguments[names[0]])
             self.argvs = [command.argv for command in script.commands]
+            self.redirected = [command.redirected for command in script.commands]
+            self.is_cut = script.doubt == TOO_LONG
             doubt = "it is given twice" if len(names) > 1 else script.doubt
+            if targets and not targets.is_posix and isinstance(arguments[names[0]], str):
+                doubt = "it is for PowerShell or cmd.exe, which Sayso can't read"
             for name in BEYOND_THE_COMMAND:
                 if (value := arguments.get(name)) and value is not True:
                     doubt = doubt or f"the argument {name} can change what it does"
@@ -62,16 +69,22 @@ class _Parts:
     def doubt_about(self, touch: Touch) -> str | None:
         return touch.doubt if self.is_resolved else _UNRESOLVED
 
+    def is_too_long(self, *, for_paths: bool) -> bool:
+        doubts = [each.doubt for each in self.disguises]
+        doubts += [touch.doubt for touch in self.targets.touches] if for_paths else []
+        return self.is_cut or TOO_LONG in doubts
+
 
 class Reach(NamedTuple):
     effect: Effect
     tools: tuple[str, ...]  # the rule's globs
     commands: tuple[CommandPattern, ...]
     paths: tuple[PathPattern, ...]
+    flaws: tuple[Flaw, ...] = ()
 
     def matches(self, arguments: Arguments, targets: Targets | None) -> bool:
         """Raises `Unevaluable` when it can't tell."""
-        parts = _parts_of(arguments, targets)
+        parts = parts_of(arguments, targets)
         if self.commands and not parts.is_command:
             if self.tools and not (targets and targets.is_patch):
                 raise Unevaluable("the call has no command")
@@ -85,13 +98,15 @@ class Reach(NamedTuple):
                     return True
             except Unevaluable as problem:
                 doubts.append(str(problem))
+        if parts.is_too_long(for_paths=bool(self.paths)):
+            raise TooLong(TOO_LONG)
         for doubt in filter(None, doubts):
             raise Unevaluable(doubt)
         if self.tools and not parts.count() and not any(map(has_wildcard, self.tools)):
             raise Unevaluable("no argument is named as a path, such as path or file_path")
         return False
 
-    def covered(self, parts: _Parts) -> set[int]:
+    def covered(self, parts: Parts) -> set[int]:
         """The parts that this rule allows. A path alone says nothing of what a command does."""
         if parts.is_command != bool(self.commands):
             return set()
@@ -104,16 +119,21 @@ class Reach(NamedTuple):
             and (not self.paths or self._encloses(parts, parts.targets.touches[at]))
         }
 
-    def _encloses(self, parts: _Parts, touch: Touch) -> bool:
+    def _encloses(self, parts: Parts, touch: Touch) -> bool:
         if doubt := parts.doubt_about(touch):
             raise Unevaluable(doubt)
         paths = (*touch.paths, *touch.folders)
         return bool(paths) and all(self.holds_any([path], parts.targets) for path in paths)
 
     def holds_any(self, paths: Iterable[str], targets: Targets) -> bool:
-        return any(pattern.matches(path, targets) for path in paths for pattern in self.paths)
+        sure = [pattern for pattern in self.paths if not pattern.is_guess]
+        return any(pattern.matches(path, targets) for path in paths for pattern in sure)
 
-    def _catches(self, parts: _Parts, at: int) -> bool:
+    def _flaw_about(self, key: str, texts: Iterable[str]) -> str | None:
+        fitting = (flaw for flaw in self.flaws if flaw.key == key and flaw.may_mean(texts))
+        return next((f"its {flaw}" for flaw in fitting), None)
+
+    def _catches(self, parts: Parts, at: int) -> bool:
         doubt = None
         if self.commands:
             disguises = parts.disguises[at]
@@ -122,8 +142,8 @@ class Reach(NamedTuple):
                 if disguises.doubt:
                     doubt = f"the command that it hands to a shell is not plain: {disguises.doubt}"
                 elif any(pattern.may_match(form) for pattern, form in pairs):
-                    doubt = "the command would match but for some words"
-                else:
+                    doubt = "the command would match but for some words or their spelling"
+                elif not (doubt := self._flaw_about("command", parts.argvs[at])):
                     return False
         if self.paths and not self._touches(parts, at):
             return False
@@ -131,13 +151,25 @@ class Reach(NamedTuple):
             raise Unevaluable(doubt)
         return True
 
-    def _touches(self, parts: _Parts, at: int) -> bool:
+    def _touches(self, parts: Parts, at: int) -> bool:
         targets = parts.targets
         touch = targets.touches[at]
-        if self.holds_any((*touch.paths, *touch.also), targets):
+        named = (*touch.paths, *touch.also)
+        if self.holds_any(named, targets):
             return True
-        if parts.is_resolved and targets.is_elsewhere and all(each.is_own for each in self.paths):
+        written = {each.text for each in self.paths}
+        if CREDENTIALS in written and touch.credentials:
+            raise Unevaluable(f"it may read credentials in {clip(touch.credentials[0], 200)}")
+        if parts.is_resolved and targets.is_elsewhere and written <= {OWN_FILES, CREDENTIALS}:
             return False
+        if any(
+            each.matches(path, targets) for each in self.paths if each.is_guess for path in named
+        ):
+            raise Unevaluable("its path starts with /, which may be meant from the project")
+        if flaw := self._flaw_about("path", named):
+            raise Unevaluable(flaw)
+        if touch.trees and (flaws := [flaw for flaw in self.flaws if flaw.key == "path"]):
+            raise Unevaluable(f"its {flaws[0]}")
         if doubt := parts.doubt_about(touch) or (parts.is_command and parts.disguises[at].doubt):
             raise Unevaluable(doubt)
         for tree in touch.trees:
@@ -150,7 +182,7 @@ def allow_together(
     reaches: list[Reach], arguments: Arguments, targets: Targets | None
 ) -> list[int]:
     """Of allow rules that each fall short, the places of those that together cover the call."""
-    parts = _parts_of(arguments, targets)
+    parts = parts_of(arguments, targets)
     covered = [reach.covered(parts) for reach in reaches]
     if len(set().union(*covered)) < parts.count():
         return []
@@ -177,18 +209,34 @@ def reach_of(values: dict[str, Any]) -> Reach | None:
     if values.keys().isdisjoint(KEYS):
         return None
     effect = values.get("effect", "deny")
-    paths = tuple(PathPattern(each, wary=effect != "allow") for each in values.get("path", ()))
-    return Reach(effect, values.get("tool", ()), values.get("command", ()), paths)
+    commands, written = values.get("command", ()), values.get("path", ())
+    paths = tuple(each for text in written for each in path_patterns(text, wary=effect != "allow"))
+    flaws = [flaw_in("path", text) for text in written]
+    for each in commands:
+        flaws.append(
+            flaw_in("command", each.text) or (_not_plain(each) if effect == "allow" else None)
+        )
+    return Reach(effect, values.get("tool", ()), commands, paths, tuple(filter(None, flaws)))
 
 
-_latest: list[tuple[Arguments, _Parts]] = []
+def _not_plain(pattern: CommandPattern) -> Flaw | None:
+    """Only a plain command is ever allowed, so a pattern for any other allows nothing."""
+    words = pattern.readings[-1]
+    if "=" in words[0] or any(word[:1] in ("$", ">", "<", "&") for word in words):
+        sample = pattern.text.replace("*", "x").replace("$HOME", "~")
+        if doubt := read_script(sample).doubt:
+            return Flaw("command", pattern.text, f"allows nothing, as {doubt}. Allow a script")
+    return None
 
 
-def _parts_of(arguments: Arguments, targets: Targets | None) -> _Parts:
+_latest: list[tuple[Arguments, Parts]] = []
+
+
+def parts_of(arguments: Arguments, targets: Targets | None) -> Parts:
     """Rule after rule asks about the same call, which is taken apart once."""
     for copy, parts in _latest[:1]:
         if parts.arguments is arguments and parts.given is targets and copy == arguments:
             return parts
-    parts = _Parts(arguments, targets)
+    parts = Parts(arguments, targets)
     _latest[:] = [(dict(arguments), parts)]
     return parts

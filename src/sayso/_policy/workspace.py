@@ -5,6 +5,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -17,12 +18,18 @@ class Workspace(NamedTuple):
     folders: tuple[str, ...]  # where a relative path may start
     projects: tuple[str, ...]  # where a rule's relative path starts
     is_here: bool = True
+    is_posix: bool | None = None  # whether a POSIX shell reads its commands, where that is known
+
+    def has_posix_shell(self) -> bool:
+        if self.is_posix is None:
+            return not (self.is_here and sys.platform == "win32")
+        return self.is_posix
 
     @classmethod
     def at(cls, folder: str, project: str | None = None) -> "Workspace":
         """For an agent that moves about: the project must not move with it."""
         folder = os.path.abspath(folder)
-        project = project or env("SAYSO_PROJECT") or _repository_of(folder) or folder
+        project = project or env("SAYSO_PROJECT") or repository_of(folder) or folder
         return cls((folder,), (os.path.realpath(project),))
 
     @classmethod
@@ -63,7 +70,7 @@ def own_files(url: str, policy: str | os.PathLike[str] | None) -> tuple[str, ...
     return tuple(found)
 
 
-def _repository_of(folder: str) -> str | None:
+def repository_of(folder: str) -> str | None:
     home = os.path.expanduser("~")
     while folder not in (home, os.path.dirname(folder)):
         git = os.path.join(folder, ".git")  # an empty one is only what a sandbox left behind

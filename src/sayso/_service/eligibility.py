@@ -103,6 +103,8 @@ def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
         # With nobody in the directory, any account on this machine may be an approver.
         if requirement is None or not (requirement.approvers or people):
             continue
+        if any("{" in name for name in requirement.names):  # each call fills these in
+            continue
         where = f"Policy rule {rule.name!r} (line {rule.line})"
         unknown = [n for n in requirement.names if n not in known and not n.startswith(GROUP)]
         for name in groups.intersection(unknown):

@@ -1,4 +1,4 @@
-"""doctor."""
+"""doctor: is the policy sound, is the ledger healthy, and what is gated on this machine?"""
 
 import functools
 import platform
@@ -14,8 +14,9 @@ import msgspec
 from .._channels.settings import load_channels
 from .._channels.status import complaints
 from .._core.errors import Error, NotFound
+from .._installing import hook_status, server_status
 from .._network import LOOPBACK_HOSTS
-from .._policy.source import PolicySource
+from .._policy.source import PolicySource, misplaced_paths
 from .._service import checkup, connect, existing_url, is_server, ledger_url, transport_of
 from .._service.checkup import Check, failed, ok, warning
 from .._service.ledger import Ledger
@@ -31,6 +32,8 @@ def doctor(options: Namespace) -> int:
         ok("sayso", f"{version('sayso')} on Python {platform.python_version()}"),
         *_guarded("policy", lambda: _policy(options.policy)),
         *_guarded("ledger", lambda: _ledger(ledger_url(options.url))),
+        *_guarded("hooks", hook_status.checks),
+        *_guarded("mcp", server_status.checks),
     ]
     failures = sum(check.status == "failed" for check in checks)
     if options.json:
@@ -64,6 +67,10 @@ def _policy(file: str | None) -> Iterator[Check]:
         )
     elif source.path.stat().st_mode & 0o002:
         yield failed("policy", f"Any account can rewrite it. Run: chmod 644 {source.path}")
+    elif flaws := policy.flaws():
+        yield failed("policy", "\n".join(flaws))
+    elif misplaced := list(misplaced_paths(policy)):
+        yield warning("policy", "\n".join(misplaced))
     else:
         yield ok("policy", f"{count(len(policy.rules), 'rule')} in {source.path}")
 

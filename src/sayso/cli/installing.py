@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from .._core.errors import InvalidInput, NotFound, suggest
-from .._installing import agents, clients
+from .._installing import agents, clients, hook_status, server_status
 from .._installing.files import FileChange, change_of, undoing
 from .._installing.jsonc import Document, Where
 from .._installing.launch import Launch
@@ -29,13 +29,11 @@ def install_hook(options: Namespace) -> int:
                 "(claude-code, codex), or omit --prompts-only."
             )
         edit = functools.partial(
-            agents.add_hooks,
-            host=host,
-            launch=launch,
-            notes=notes,
-            prompts_only=options.prompts_only,
+            agents.add_hooks, host=host, launch=launch, prompts_only=options.prompts_only
         )
-        changes.append(change_of(path, host, edit))
+        change = change_of(path, host, edit)
+        changes.append(change)
+        notes += hook_status.obstacles(host, path, change.result())
     afterwards = [agents.SETTINGS[host].afterwards for host in files]
     afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
     return _offer(_starter(launch) + changes, notes, afterwards, options)
@@ -56,11 +54,16 @@ def install_mcp(options: Namespace) -> int:
         for where in _chosen(document, options.server, seen):
             clients.wrap(document, where, launch, client, notes)
 
-    files = _client_files(options)
+    try:
+        files = _client_files(options)
+    except NotFound as error:
+        raise NotFound("\n".join([str(error), *server_status.ungated_elsewhere(())])) from None
     changes = [
         change_of(path, "mcp", functools.partial(wrap, client)) for path, client in files.items()
     ]
-    _check_servers(options.server, seen, files)
+    others = server_status.ungated_elsewhere(files)
+    _check_servers(options.server, seen, files, others)
+    notes += others
     afterwards = [
         "Start the client again. A server that you add later needs this command again.",
         "Answer requests with `sayso watch`. Undo this with `sayso mcp uninstall`.",
@@ -117,6 +120,9 @@ def _settings_files(options: Namespace) -> dict[str, Path]:
 
 
 def _client_files(options: Namespace) -> dict[Path, str | None]:
+    for name in set(options.targets) & {"codex", "gemini"}:
+        raise InvalidInput(f"Its hooks gate its MCP servers too. Run: sayso hook install {name}")
+
     def path_of(client: str) -> Path | None:
         return _given_file(options) or clients.config_file(client, project=options.project)
 
@@ -162,9 +168,12 @@ def _chosen(document: Document, names: list[str], seen: set[str]) -> list[Where]
     return [where for where in found if not names or where[-1] in names]
 
 
-def _check_servers(names: list[str], seen: set[str], files: Collection[Path]) -> None:
+def _check_servers(
+    names: list[str], seen: set[str], files: Collection[Path], others: Collection[str] = ()
+) -> None:
     if not seen:
-        raise NotFound(f"There are no MCP servers in {', '.join(map(str, files))}.")
+        problem = f"There are no MCP servers in {', '.join(map(str, files))}."
+        raise NotFound("\n".join([problem, *others]))
     for name in names:
         if name not in seen:
             raise NotFound(f"There is no server {name!r}. {suggest(name, seen)}")

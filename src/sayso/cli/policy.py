@@ -8,7 +8,7 @@ from .._policy import explaining
 from .._policy.examples import proposal_of, read_trial
 from .._policy.policy import Policy
 from .._policy.precedents import as_proposed
-from .._policy.source import PolicySource, required_policy
+from .._policy.source import PolicySource, misplaced_paths, required_policy
 from .._policy.starter import starter_policy
 from .._policy.workspace import own_files
 from .._service import eligibility, existing_url, is_server, ledger_url
@@ -25,14 +25,15 @@ def starter(_: Namespace) -> None:
     print(starter_policy(), end="")
 
 
-def check(options: Namespace) -> None:
+def check(options: Namespace) -> int:
+    """Exits with 1 if a rule does not work as it reads."""
     policy = required_policy(options.file)
-    warnings = _shortfalls(options, policy)
+    flaws, warnings = policy.flaws(), [*misplaced_paths(policy), *_shortfalls(options, policy)]
     if options.json:
         rules = [{"name": r.name, "effect": r.effect, "line": r.line} for r in policy.rules]
         summary = {"version": policy.version, "default": policy.default, "rules": rules}
-        print_json(summary | {"warnings": warnings})
-        return
+        print_json(summary | {"problems": flaws, "warnings": warnings})
+        return int(bool(flaws))
     if policy.rules:
         print_table(
             ("LINE", "EFFECT", "RULE", "TOOLS"),
@@ -42,10 +43,17 @@ def check(options: Namespace) -> None:
             ],
         )
     rest = policy.default or "ask, unless the tool says it needs no approval"
-    print(paint(f"OK: {count(len(policy.rules), 'rule')}, version {policy.version}.", "green"))
+    summary_line = f"{count(len(policy.rules), 'rule')}, version {policy.version}."
+    for flaw in flaws:
+        print(paint(flaw, "red"))
+    if flaws:
+        print(paint(f"{count(len(flaws), 'problem')} in {summary_line}", "red"))
+    else:
+        print(paint(f"OK: {summary_line}", "green"))
     print(f"Where no rule matches: {rest}.")
     for warning in warnings:
         print(paint(warning, "yellow"))
+    return int(bool(flaws))
 
 
 def _shortfalls(options: Namespace, policy: Policy) -> list[str]:

@@ -64,7 +64,7 @@ def run(options: Namespace) -> int:
         binder=_CommandBinder(_SCHEMA),
         body=_execute,
         definition=Definition(summary="Run: {command}"),
-        workspace=Workspace.at(str(Path.cwd())),
+        workspace=Workspace.at(str(Path.cwd()))._replace(is_posix=True),  # shlex splits it
     )
     arguments = {"command": shlex.join(options.command), "cwd": str(Path.cwd())}
     scope = Scope().narrowed(options.user, options.chat)

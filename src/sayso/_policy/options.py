@@ -1,0 +1,85 @@
+"""Telling that two spellings are the same option, as `-fr` and `--recursive --force` are."""
+
+from collections.abc import Iterator, Sequence
+
+# These programs spell a long option with one dash.
+_ONE_DASH = frozenset({"find", "terraform", "tofu", "packer", "go", "java", "openssl", "ffmpeg"})
+# A short option is taken for any long one with the same initial. These have another letter.
+_LETTERS = {
+    "git": {"no-verify": "n", "dry-run": "n", "set-upstream": "u", "include-untracked": "u"},
+    "curl": {"request": "X", "insecure": "k", "upload-file": "T", "location": "L", "form": "F"},
+    "docker": {"publish-all": "P", "tty": "t"},
+    "kubectl": {"all-namespaces": "A", "selector": "l"},
+    "chmod": {"recursive": "R"},
+    "chown": {"recursive": "R"},
+    "chgrp": {"recursive": "R"},
+    "tar": {"directory": "C", "extract": "x", "gzip": "z", "absolute-names": "P"},
+    "rsync": {"dry-run": "n", "rsh": "e"},
+    "pip": {"upgrade": "U"},
+    "npm": {"save-dev": "D"},
+    "apt-get": {"assume-yes": "y"},
+    "apt": {"assume-yes": "y"},
+}
+_SYNONYMS = {
+    ("rm", "-R"): ("-r",),
+    ("cp", "-R"): ("-r",),
+    ("cp", "-a"): ("-a", "-r"),
+    ("git", "-D"): ("-d", "-f"),
+    ("git", "-M"): ("-m", "-f"),
+    ("git", "--mirror"): ("--mirror", "--force", "--delete"),
+    ("kill", "-KILL"): ("-9",),
+    ("kill", "-SIGKILL"): ("-9",),
+}
+_SHORTEST_ABBREVIATION = len("--r")
+
+
+def is_option(word: str) -> bool:
+    return word.startswith("-") and word not in ("-", "--")
+
+
+def has_options(program: str, wanted: Sequence[str], argv: Sequence[str]) -> bool:
+    given = {option for word in argv for option in _options_in(program, word)}
+    return all(
+        any(_is_same(program, option, each) for each in given)
+        for word in wanted
+        for option in _options_in(program, word)
+    )
+
+
+def with_values_apart(argv: Sequence[str]) -> Iterator[str]:
+    """`--request=POST` and `-XPOST` each give the word `POST` too."""
+    for word in argv:
+        yield word
+        if is_option(word) and (value := word.partition("=")[2] if "=" in word else word[2:]):
+            yield value
+
+
+def _options_in(program: str, word: str) -> Iterator[str]:
+    name = word.partition("=")[0]
+    if (program, name) in _SYNONYMS:
+        yield from _SYNONYMS[program, name]
+    elif program == "git" and word[:1] in ("+", ":") and word[1:2].isalpha():  # a refspec
+        yield "--force" if word[0] == "+" else "--delete"
+    elif not is_option(word):
+        return
+    elif word.startswith("--") or program in _ONE_DASH:
+        yield f"--{name.lstrip('-')}"
+    else:
+        for letter in name[1:]:
+            yield from _SYNONYMS.get((program, f"-{letter}"), (f"-{letter}",))
+
+
+def _is_same(program: str, wanted: str, given: str) -> bool:
+    if wanted == given or program in _ONE_DASH:
+        return wanted == given
+    if wanted.startswith("--") and given.startswith("--"):
+        is_abbreviated = len(given) >= _SHORTEST_ABBREVIATION and wanted.startswith(given)
+        return is_abbreviated or given.startswith(f"{wanted}-")  # as `--force-with-lease`
+    if given.startswith("--"):
+        return _letter_of(program, given).lower() == wanted[1].lower()
+    return wanted.startswith("--") and _letter_of(program, wanted) == given[1]
+
+
+def _letter_of(program: str, option: str) -> str:
+    name = option.removeprefix("--")
+    return _LETTERS.get(program, {}).get(name) or ("" if name.startswith("no-") else name[:1])
