@@ -2,6 +2,8 @@ import shlex
 import signal
 import subprocess
 
+import pytest
+
 from tests.support import SAYSO, eventually, in_background, sayso_command
 
 
@@ -61,3 +63,20 @@ def test_a_signal_ends_the_command_and_leaves_its_outcome_unknown(ledger, gate):
         process.send_signal(signal.SIGTERM)
         assert process.stdout.read() == ""  # the command has let go of the pipe too
     assert (process.returncode, gate.receipt(request.call_id)["state"]) == (143, "unknown")
+
+
+@pytest.mark.parametrize("changed", ["job.sh", "input"])
+def test_an_approval_does_not_cover_another_script_or_input(ledger, tmp_path, changed):
+    def run(status):
+        with (tmp_path / "input").open() as given:
+            command = ("run", "--wait", "0", "--", "sh", tmp_path / "job.sh")
+            return sayso_command(*command, stdin=given, status=status).stdout
+
+    (tmp_path / "job.sh").write_text("cat\n")
+    (tmp_path / "input").write_text("one\n")
+    run(75)
+    ledger.approve(ledger.pending()[0])
+    (tmp_path / changed).write_text("cat -\n")
+    run(75)
+    ledger.approve(ledger.pending()[0])
+    assert run(0) == (tmp_path / "input").read_text()

@@ -56,22 +56,42 @@ def codex(program, script, home, project, *flags):
         ]
 
     with _endpoint(respond) as url:
-        (home / ".codex").mkdir(exist_ok=True)
-        (home / ".codex/config.toml").write_text(f"""
-            model = "gpt-5.5"
-            model_provider = "scripted"
-            check_for_update_on_startup = false
-            analytics.enabled = false
-            feedback.enabled = false
-            features = {{ plugins = false, apps = false }}
-            otel.metrics_exporter = "none"
-            model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1" }}
-        """)
+        _configure_codex(home, url)
         # A person trusts a hook in Codex's own /hooks screen. This flag stands in for that.
         trusting = "--dangerously-bypass-hook-trust"
         command = [program, "exec", "--skip-git-repo-check", trusting, *flags, "go"]
         _run(command, project, _environment(home))
     return json.dumps(heard[-1])
+
+
+def codex_hooks(program, home, project):
+    """The hooks that Codex finds, as its /hooks screen gets them."""
+    client = {"clientInfo": {"name": "tests", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": client},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(project)]}},
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with _endpoint(lambda _: []) as url:
+        _configure_codex(home, url)
+        with subprocess.Popen([program, "app-server"], env=_environment(home), **pipes) as server:
+            print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
+            reply = next(each for each in map(json.loads, server.stdout) if each.get("id") == 2)
+    return reply["result"]["data"][0]["hooks"]
+
+
+def _configure_codex(home, url):
+    (home / ".codex").mkdir(exist_ok=True)
+    (home / ".codex/config.toml").write_text(f"""
+        model = "gpt-5.5"
+        model_provider = "scripted"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        feedback.enabled = false
+        features = {{ plugins = false, apps = false }}
+        otel.metrics_exporter = "none"
+        model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1" }}
+    """)
 
 
 GEMINI_SETTINGS = {

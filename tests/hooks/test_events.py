@@ -218,3 +218,54 @@ def test_the_project_does_not_move_with_the_model(hook, ledger, project, home, m
     (home / "notes.txt").write_text("private")
     assert verdict(hook(given={"command": "cat notes.txt"}, host=host)) != "deny"
     assert verdict(hook(given={"command": "cat notes.txt"}, host=host, cwd=str(home))) == "deny"
+
+
+@pytest.mark.parametrize(
+    "tool", ["collaborationspawn_agent", "collaborationwait_agent", "clocksleep"]
+)
+@pytest.mark.parametrize("policy", ["", starter_policy()], ids=["none", "starter"])
+def test_codex_s_own_harmless_tools_pass(hook, ledger, tool, policy):
+    ledger.set_policy(policy)
+    assert hook("PreToolUse", tool, {}, host="codex") == {}
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "title"),
+    [
+        ("Write", {"path": "a.txt", "file_text": "one"}, "Write a.txt"),  # Copilot's names
+        ("Edit", {"path": "a.txt", "old_str": "one", "new_str": "two"}, "Edit a.txt"),
+        ("Write", {"target": "a.txt"}, 'Write(target="a.txt")'),
+        ("apply_patch", {"command": "*** Add File: {a}\n+1\n*** Delete File: b"}, "Patch {a}, b"),
+    ],
+)
+def test_a_card_s_title_names_the_file(hook, ledger, tool, given, title):
+    hook("PreToolUse", tool, given)
+    assert ledger.pending()[0].summary == title
+
+
+def test_on_windows_only_claude_code_s_bash_is_read_as_posix(hook, ledger, monkeypatch):
+    ledger.set_policy(starter_policy())
+    windows = type("Windows", (), {"platform": "win32"})
+    monkeypatch.setattr("sayso._policy.workspace.sys", windows, raising=False)
+    listing = {"given": {"command": "ls env:"}, "permission_mode": "default"}
+    assert verdict(hook(host="codex", **listing)) == "deny"
+    assert verdict(hook("BeforeTool", "run_shell_command", host="gemini", **listing)) == "deny"
+    assert verdict(hook(session_id="s2", **listing)) == "allow"
+
+
+def test_a_diff_shows_nothing_of_a_file_with_credentials(hook, ledger, project):
+    (project / ".env").write_text("DEBUG=0\nDATABASE=sesame\n")
+    edit = {"file_path": ".env", "old_string": "DEBUG=0", "new_string": "DEBUG=1"}
+    hook("PreToolUse", "Edit", edit)
+    [request] = ledger.pending()
+    assert request.details
+    assert "sesame" not in str(request.details)
+
+
+def test_a_request_under_a_rule_with_a_flaw_can_be_edited_and_run(hook, ledger, history):
+    ledger.set_policy("[[rule]]\neffect = 'deny'\ncommand = 'make (clean|purge)'")
+    hook()
+    assert "Use a list" in history()[0].ruling.reason
+    ledger.approve(ledger.pending()[0], args={"command": "make stage"})
+    assert verdict(hook()) == "allow"
+    assert not ledger.verify().problems

@@ -162,3 +162,29 @@ def test_an_allowed_call_imports_nothing_heavy(ledger, body, tool, given):
     imported = {line.split("|")[-1].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
     assert imported & HEAVY == set()
+
+
+def test_codex_s_questions_to_its_user_are_left_alone(body):
+    question = json.dumps(body("PreToolUse", "request_user_input_async"))
+    assert sayso_command("hook", "codex", "--wait", "0", input=question).stdout == "{}\n"
+
+
+def test_cursor_is_gated_in_its_own_dialect_by_claude_code_s_hook(ledger, project):
+    denial = '[[rule]]\neffect = "deny"\nserver = "bank"\n[[rule]]\neffect = "allow"\ntool = "pay"'
+    ledger.set_policy(starter_policy() + denial)
+
+    def answer(event, tool, given):
+        fields = {"conversation_id": "c1", "tool_use_id": tool, "workspace_roots": [str(project)]}
+        sent = json.dumps(
+            fields | {"hook_event_name": event, "tool_name": tool, "tool_input": given}
+        )
+        flags = ("--policy", ledger.policy_file, "--wait", "0")
+        return json.loads(sayso_command("hook", "claude-code", *flags, input=sent).stdout)
+
+    listing = ("Shell", {"command": "ls", "working_directory": str(project)})
+    assert answer("preToolUse", *listing) == {"permission": "allow"}
+    assert answer("postToolUse", *listing) == {}
+    assert answer("preToolUse", "MCP:pay", {})["permission"] == "deny"  # it may be the bank's
+    with ledger.service() as service:
+        found = [(call.agent, call.chat_id, call.state) for call in service.calls()]
+    assert found == [("cursor", "c1", "pending"), ("cursor", "c1", "succeeded")]

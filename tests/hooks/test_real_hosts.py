@@ -1,6 +1,7 @@
 """`sayso hook install` and `sayso mcp install`, and then the real programs."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -111,3 +112,65 @@ def test_claude_code_behind_a_wrapped_server(command, ledger, answering, history
     assert (project / "new.txt").read_text() == "hello"
     [call] = history()
     assert (call.state, call.server, call.agent) == ("succeeded", "files", "claude-code")
+
+
+def test_the_commands_in_a_claude_code_skill(command, ledger, answering, history, home, project):
+    skill = project / ".claude/skills/tidy/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    front = "---\nname: tidy\ndescription: Tidies\nallowed-tools: Bash(touch *)\n---\n"
+    skill.write_text(f"{front}!`touch approved`\n\n!`touch denied`\n")
+    command("hook", "install", "claude-code", "--yes")
+
+    def answer(request):
+        (ledger.deny if "denied" in request.summary else ledger.approve)(request)
+
+    script = [("Skill", {"skill": "tidy"})]
+    answering(
+        [answer] * 3, real_hosts.claude_code, script, home, project, "--permission-mode=default"
+    )
+    assert [path.name for path in project.glob("*ed")] == ["approved"]
+    assert sorted(call.state for call in history()) == ["denied", "succeeded", "succeeded"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("project/.claude/settings.local.json", '{"disableAllHooks": true}'),
+        ("home/.claude/settings.json", '{\n  // mine\n  "cleanupPeriodDays": 9\n}'),
+    ],
+)
+def test_install_knows_when_claude_code_runs_no_hook(command, home, project, tmp_path, file, text):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text(text)
+    printed = command("hook", "install", "claude-code", "--wait", "0", "--yes")
+    flags = ("--allowedTools=Bash", "--permission-mode=default")
+    real_hosts.claude_code([bash("touch ungated")], home, project, *flags)
+    assert (project / "ungated").exists()
+    assert "Nothing is gated" in printed
+
+
+def test_claude_code_s_search_keeps_out_of_credentials(command, history, ledger, home, project):
+    subprocess.run(["git", "init"], check=True, capture_output=True)
+    (project / ".gitignore").write_text(".env\n")
+    (project / ".env").write_text("one=sesame\n")
+    command("hook", "install", "claude-code", "--wait", "0", "--yes")
+    script = [bash("rg --hidden one"), bash("grep -r one ."), ("Read", {"file_path": ".env"})]
+    heard = real_hosts.claude_code(script, home, project, "--permission-mode=default")
+    assert "sesame" not in heard
+    assert [call.ruling.effect for call in history()] == ["allow", "ask", "ask"]
+
+
+def test_doctor_knows_whether_codex_trusts_the_hooks(command, programs, home, project):
+    command("hook", "install", "codex", "--yes")
+    assert "NOT gated until you trust" in command("doctor", status=1)
+    trusted = "".join(
+        f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
+        for hook in real_hosts.codex_hooks(programs / "codex", home, project)
+    )
+    config = home / ".codex/config.toml"
+    config.write_text(trusted.replace("trusted_hash", "enabled = false\ntrusted_hash"))
+    assert "turns Sayso's hook off" in command("doctor", status=1)
+    config.write_text(trusted)
+    assert "Codex is gated" in command("doctor")
+    command("hook", "install", "codex", "--wait", "5", "--yes")
+    assert "NOT gated until you trust" in command("doctor", status=1)

@@ -1,5 +1,6 @@
 """Whether each coding agent will really run Sayso's hooks, going by all of its settings files."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -16,7 +17,7 @@ from .._service.checkup import Check, failed, ok, warning
 from .._settings import env
 from .agents import SETTINGS, our_hooks, settings_file, words_of
 from .files import read_document
-from .jsonc import Document, Where
+from .jsonc import Document
 from .launch import values_of
 
 # Where an administrator's settings are: on macOS, on Windows and elsewhere.
@@ -86,7 +87,9 @@ def _check_file(host: str, path: Path, document: Document) -> Check:
         if gone or (Path(program).is_absolute() and not shutil.which(program)):
             what = gone[0] if gone else program
             return failed("hooks", f"{title}'s hook can't work, as {what} is gone. {again}")
-    if host == "codex" and any(not s.get("trusted_hash") for s in _codex_states(path, hooks)):
+    if host == "codex" and any(
+        state.get("trusted_hash") != wanted for state, wanted in _codex_states(path, document)
+    ):
         advice = "Start it and enter /hooks."
         return failed("hooks", f"Codex is NOT gated until you trust the hooks in {path}. {advice}")
     events = HOSTS[host].events
@@ -159,21 +162,24 @@ def _in_codex(path: Path, document: Document) -> Iterator[str]:
     for file, key, is_on in [each for each in switches if each[2] is not None][-1:]:
         if not is_on:
             yield f"{file} turns all hooks off. Remove {key} = false from its [features]"
-    if any(
-        s.get("enabled") is False for s in _codex_states(path, dict(our_hooks(document, "codex")))
-    ):
+    if any(state.get("enabled") is False for state, _ in _codex_states(path, document)):
         yield f"{codex_configs()[0]} turns Sayso's hook off. Start Codex and enter /hooks"
 
 
-def _codex_states(path: Path, hooks: dict[Where, list[str]]) -> Iterator[dict[str, Any]]:
-    """What Codex has noted about each deciding hook: whether it is trusted, and switched on."""
+def _codex_states(path: Path, document: Document) -> Iterator[tuple[dict[str, Any], str]]:
+    """What Codex has noted about each deciding hook, and the hash by which it would trust it."""
     if path.is_relative_to(_managed("codex")):
         return
     states = _dig(read_toml(codex_configs()[0]), "hooks", "state")
-    for _, event, group, _, index in hooks:
+    for where in dict(our_hooks(document, "codex")):
+        _, event, group, _, index = where
         if name := _CODEX_EVENTS.get(str(event)):
             keys = (f"{file}:{name}:{group}:{index}" for file in (path, path.resolve()))
-            yield next((s for key in keys if isinstance(s := _dig(states, key), dict)), {})
+            state = next((s for key in keys if isinstance(s := _dig(states, key), dict)), {})
+            hooks = [{"async": False, "timeout": 600} | document.get(where)]
+            identity = document.get(where[:3]) | {"event_name": name, "hooks": hooks}
+            text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+            yield state, f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
 
 
 def codex_configs() -> list[Path]:

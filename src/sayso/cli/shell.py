@@ -1,14 +1,17 @@
 """run: a command as a gated call."""
 
+import hashlib
+import io
 import os
 import re
 import shlex
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 from argparse import Namespace
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ from .._core.model import Definition, State
 from .._core.values import Arguments, hash_text
 from .._gate.attempt import Attempt
 from .._gate.effects import drive
+from .._gate.guards import ToolCall
 from .._gate.notice import how_to_answer
 from .._gate.outcome import Outcome
 from .._gate.session import Scope, Session
@@ -27,6 +31,7 @@ from .._terminal import visible
 # As `timeout` and `env` do, stay clear of the statuses that commands commonly use.
 PENDING, SAYSO_FAILED, REFUSED, NOT_FOUND = 75, 125, 126, 127
 
+_INTERPRETERS = r"(ba|da|z|k)?sh|python[\d.]*|node|ruby|perl|php"
 _SCHEMA = {
     "type": "object",
     "properties": {"command": {"type": "string", "minLength": 1}, "cwd": {"type": "string"}},
@@ -63,6 +68,7 @@ def run(options: Namespace) -> int:
         origin="shell",
         binder=_CommandBinder(_SCHEMA),
         body=_execute,
+        preview=_what_it_reads,
         definition=Definition(summary="Run: {command}"),
         workspace=Workspace.at(str(Path.cwd()))._replace(is_posix=True),  # shlex splits it
     )
@@ -79,6 +85,32 @@ def run(options: Namespace) -> int:
     if outcome.request and outcome.state is State.PENDING and not attempt.is_held:
         print(how_to_answer(outcome.request, session.url), file=sys.stderr)
     return _status(outcome)
+
+
+def _what_it_reads(call: ToolCall) -> str | None:
+    """The script and the input that its words don't show. A change to either asks again."""
+    program, *rest = shlex.split(call.args["command"])
+    folder, lines = Path(call.args["cwd"]), []
+    by_path = [program] if "/" in program else []
+    for name in rest if re.fullmatch(_INTERPRETERS, Path(program).name) else by_path:
+        if os.path.isfile(folder / name):  # noqa: PTH113 (pathlib raises on a long word)
+            with (folder / name).open("rb") as script:
+                lines.append(f"It runs {name}, whose SHA-256 is {_hash_of(script)}.")
+            break
+    with suppress(OSError):  # standard input may be closed
+        mode = os.fstat(0).st_mode
+        if stat.S_ISREG(mode):
+            start = os.lseek(0, 0, os.SEEK_CUR)
+            with open(0, "rb", buffering=0, closefd=False) as given:
+                lines.append(f"Its input is a file whose SHA-256 is {_hash_of(given)}.")
+            os.lseek(0, start, os.SEEK_SET)
+        elif stat.S_ISFIFO(mode):
+            lines.append("It may read input from a pipe, which Sayso can't show.")
+    return "\n".join(lines) or None
+
+
+def _hash_of(file: io.BufferedReader | io.FileIO) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _execute(values: dict[str, Any], _: object) -> dict[str, int]:

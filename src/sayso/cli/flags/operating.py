@@ -4,7 +4,9 @@ from . import AddCommand
 
 
 def declare(add: AddCommand) -> None:
-    doctor = add("doctor", "doctor:doctor", "check the set-up, and say how to mend what is wrong")
+    doctor = add(
+        "doctor", "doctor:doctor", "check the set-up and what is gated, and say what to mend"
+    )
     doctor.add_argument(
         "--policy", metavar="FILE", help="the policy to check (default: $SAYSO_POLICY)"
     )
