@@ -1,6 +1,7 @@
 """Against Temporal's own dev server."""
 
 import asyncio
+import contextlib
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import sayso.temporal
 from tests.support import eventually, soon
 from tests.support.programs import conda
 from tests.support.servers import free_port
-from tests.temporal.workflows import Calls
+from tests.temporal.workflows import Calls, Rotation
 from tests.test_docs import blocks
 
 
@@ -45,7 +46,7 @@ class Temporal:
         return Worker(
             self.client,
             task_queue=self.queue,
-            workflows=[Calls],
+            workflows=[Calls, Rotation],
             activities=sayso.temporal.activities(gate),
             max_cached_workflows=0,  # so that every step is a replay
             debug_mode=True,  # a busy machine is no deadlock
@@ -96,6 +97,48 @@ def test_a_held_call_holds_no_worker_outlives_all_and_replays(
     asyncio.run(scenario())
     assert effects == [(1, "bob"), (1, "bob"), (2000, "bob")]
     assert ledger.verify().ok
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_no_secret_argument_reaches_the_history(temporal, ledger, gate, effects, is_cancelled):
+    @gate.tool(secret="key")
+    def rotate(key: str) -> str:
+        effects.append(key)
+        return f"now {key}"
+
+    async def scenario():
+        async with temporal.worker(gate):
+            handle = await temporal.client.start_workflow(
+                Rotation.run, id=uuid.uuid4().hex, task_queue=temporal.queue
+            )
+            [request] = await soon(ledger.pending)
+            await (handle.cancel() if is_cancelled else asyncio.to_thread(ledger.approve, request))
+            with contextlib.suppress(WorkflowFailureError):
+                assert await handle.result() == "now [secret]"
+        return b"".join(each.SerializeToString() for each in (await handle.fetch_history()).events)
+
+    history = asyncio.run(scenario())
+    assert (b"rotate" in history, b"hunter2" in history) == (True, False)
+    assert (effects, ledger.pending()) == ([] if is_cancelled else ["hunter2"], [])
+
+
+def test_a_result_is_too_large_by_its_encoded_size(temporal, gate):
+    @gate.tool(ask=False)
+    def smile(times: int) -> str:
+        return "😀" * times
+
+    async def scenario():
+        async with temporal.worker(gate):
+            small, large = [
+                await temporal.start({"name": "smile", "args": {"times": n}})
+                for n in (50_000, 99_000)
+            ]
+            assert await small.result() == ["😀" * 50_000]
+            with pytest.raises(WorkflowFailureError) as failure:
+                await large.result()
+        return failure.value.cause.type
+
+    assert asyncio.run(scenario()) == "ResultTooLarge"
 
 
 def test_a_retry_after_the_effect_returns_its_result(temporal, gate, transfer, effects):

@@ -12,3 +12,10 @@ class Calls:
         options = {"poll": 0.1, "heartbeat_timeout": 5}
         outcomes = [await sayso.temporal.run(**options | call) for call in calls]
         return [each.value if each.state != "unknown" else each.state for each in outcomes]
+
+
+@workflow.defn
+class Rotation:
+    @workflow.run
+    async def run(self) -> str:
+        return (await sayso.temporal.run("rotate", {"key": "hunter2"}, poll=0.1)).value

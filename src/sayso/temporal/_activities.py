@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import json
 from collections.abc import Iterator
 
 from temporalio import activity
@@ -18,9 +20,9 @@ from .._gate.effects import Flow, adrive, query
 from .._gate.gate import Gate
 from .._gate.session import Scope
 from .._service.paging import gather
-from ._workflow import RUN, WITHDRAW, Intent, Outcome
+from ._workflow import ARGUMENTS, LARGEST_PAYLOAD, RUN, WITHDRAW, Intent, Outcome
 
-_LARGEST_RESULT = 100_000  # characters: escaped, and told twice, it stays within 2 MB
+_LARGEST_RESULT = 100_000  # characters
 
 
 class Activities:
@@ -34,7 +36,7 @@ class Activities:
         info = activity.info()
         known = list(info.heartbeat_details[:1])  # the call's id, once a try has learnt it
         pulse = info.heartbeat_timeout.total_seconds() / 3 if info.heartbeat_timeout else None
-        work = asyncio.create_task(adrive(self._advance(intent, known)))
+        work = asyncio.create_task(self._try(intent, known))
         while not work.done():
             # A tool that was stopped midway would leave nobody knowing what it did.
             with contextlib.suppress(asyncio.CancelledError):
@@ -55,7 +57,12 @@ class Activities:
     @activity.defn(name=WITHDRAW)
     async def withdraw(self, intent: Intent) -> None:
         with _no_retry_for_mistakes():
-            await adrive(self._withdraw(intent))
+            await adrive(self._withdraw(await _with_arguments(intent)))
+
+    async def _try(self, intent: Intent, known: list[str]) -> gated.Outcome | None:
+        return await adrive(
+            self._advance(intent if known else await _with_arguments(intent), known)
+        )
 
     def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome | None]:
         attempt = Attempt(self._gate._session, self._gate._find, 0)
@@ -120,6 +127,15 @@ class Activities:
         return None
 
 
+async def _with_arguments(intent: Intent) -> Intent:
+    if intent.ticket is None:  # it was scheduled with its arguments
+        return intent
+    info = activity.info()
+    assert info.workflow_id
+    caller = activity.client().get_workflow_handle(info.workflow_id, run_id=info.workflow_run_id)
+    return dataclasses.replace(intent, args=await caller.query(ARGUMENTS, intent.ticket))
+
+
 def _pending(message: str) -> ApplicationError:
     return ApplicationError(message, type="Pending", category=ApplicationErrorCategory.BENIGN)
 
@@ -138,10 +154,15 @@ def _for_the_workflow(call: Call) -> Outcome:
     state, message = call.state.value, clip(outcome.message, _LARGEST_RESULT)
     if call.state is not State.SUCCEEDED:
         return Outcome(state, call.id, message, error=type(outcome._as_error()).__name__)
-    if len(call.result or "") > _LARGEST_RESULT:
-        message = (
-            f"{call.name} ran, but its result is too large for a workflow's history. "
-            f"In an activity, gate.resume({call.id!r}).value gives it."
-        )
-        return Outcome(state, call.id, message, error="ResultTooLarge")
-    return Outcome(state, call.id, message, outcome.value)
+    whole = Outcome(state, call.id, message, outcome.value)
+    # Temporal's JSON takes up to twelve bytes for a character, and the message repeats the result.
+    if (
+        len(call.result or "") <= _LARGEST_RESULT
+        and len(json.dumps(vars(whole))) <= LARGEST_PAYLOAD
+    ):
+        return whole
+    message = (
+        f"{call.name} ran, but its result is too large for a workflow's history. "
+        f"In an activity, gate.resume({call.id!r}).value gives it."
+    )
+    return Outcome(state, call.id, message, error="ResultTooLarge")

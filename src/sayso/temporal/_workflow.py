@@ -1,19 +1,24 @@
 """The workflow's side: one activity, which Temporal tries again for as long as the call is held.
 
 A retry adds nothing to a workflow's history, and between two of them no worker is held.
+
+Only the tool's worker knows which arguments are secret, and the history keeps an activity's input.
+So the activity fetches the arguments with a query, which the history does not keep.
 """
 
 import asyncio
+import itertools
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
 
 # Histories hold these names and the fields below, so changing one would break replays.
-RUN, WITHDRAW = "sayso.run", "sayso.withdraw"
+RUN, WITHDRAW, ARGUMENTS = "sayso.run", "sayso.withdraw", "sayso.arguments"
+LARGEST_PAYLOAD = 1_900_000  # bytes, within Temporal's limit of 2 MB
 
 _SECOND = timedelta(seconds=1)
 _NO_LIMIT = timedelta(days=3650)  # heartbeats tell whether a tool is still running
@@ -28,6 +33,35 @@ class Intent:
     key: Any
     chat: Any
     user: Any = None
+    ticket: int | None = None  # for which the workflow gives the arguments, in place of `args`
+
+
+class _Arguments:
+    """The arguments of one workflow's open calls."""
+
+    def __init__(self) -> None:
+        self.open: dict[int, RawValue] = {}
+        self._tickets = itertools.count(1)
+
+    @classmethod
+    def of_this_workflow(cls) -> "_Arguments":
+        if workflow.get_query_handler(ARGUMENTS) is None:
+            workflow.set_query_handler(ARGUMENTS, cls().answer)
+        handler: Any = workflow.get_query_handler(ARGUMENTS)
+        arguments: _Arguments = handler.__self__
+        return arguments
+
+    def keep(self, args: object) -> int:
+        payload = workflow.payload_converter().to_payload(args)
+        if payload.ByteSize() > LARGEST_PAYLOAD:
+            message = "The arguments are over Temporal's limit of 2 MB. Pass a reference instead."
+            raise ApplicationError(message, type="InvalidInput", non_retryable=True)
+        ticket = next(self._tickets)
+        self.open[ticket] = RawValue(payload)
+        return ticket
+
+    def answer(self, ticket: int) -> RawValue:
+        return self.open[ticket]
 
 
 @dataclass(frozen=True)
@@ -65,12 +99,15 @@ async def run(
     each `poll`. A worker that is silent for `heartbeat_timeout` counts as lost.
     """
     longest, silence = _duration(poll, "poll"), _duration(heartbeat_timeout, "heartbeat_timeout")
+    arguments = _Arguments.of_this_workflow()
+    ticket = arguments.keep(args)
     intent = Intent(
         name=name,
-        args=args,
+        args="(kept out of the history)",  # not JSON, so an older worker runs nothing
         key=str(workflow.uuid4()) if key is None else key,
         chat=workflow.info().workflow_id if chat is None else chat,
         user=user,
+        ticket=ticket,
     )
     options: dict[str, Any] = {
         "task_queue": task_queue,
@@ -92,6 +129,8 @@ async def run(
                 WITHDRAW, intent, start_to_close_timeout=120 * _SECOND, **options
             )
         raise
+    finally:
+        del arguments.open[ticket]
     return outcome
 
 
