@@ -44,8 +44,10 @@ def commands(folder):
     os.environ.update(
         XDG_DATA_HOME=str(folder), XDG_CONFIG_HOME=str(folder), FASTMCP_CHECK_FOR_UPDATES="off"
     )
-    for name in ("SAYSO_URL", "SAYSO_POLICY"):
-        os.environ.pop(name, None)
+    os.environ.pop("SAYSO_URL", None)
+    policy = Path(folder, "echo.toml")
+    policy.write_text('[[rule]]\ntool = "echo"\neffect = "allow"')
+    os.environ["SAYSO_POLICY"] = str(policy)
     fastmcp = ["uv", "tool", "run", "--from", "fastmcp==4.2.10", "python", "-c", FASTMCP]
     return {
         "direct": SERVER,
@@ -143,7 +145,10 @@ def relay(folder, report):
 def memory(folder, report):
     """Resident megabytes of the gateway's own process, after calls and with many held."""
     command, calls = commands(folder)["Sayso"], ROUNDS * BATCH
-    held = [("tools/call", {"name": "unlisted", "arguments": {"n": n}}) for n in range(calls // 5)]
+    held = [
+        ("tools/call", {"name": "get-sum", "arguments": {"a": n, "b": 1}})
+        for n in range(calls // 5)
+    ]
 
     def resident(process):
         return psutil.Process(process.pid).memory_info().rss / 1e6

@@ -8,7 +8,6 @@ from sayso._gate.session import Scope
 from sayso._policy.workspace import ELSEWHERE
 from sayso.mcp import wire
 from sayso.mcp.gateway import Gateway
-from sayso.mcp.read_only import ReadOnlyClaims
 from sayso.mcp.settings import Settings
 from sayso.mcp.upstream import Upstream
 from tests.fuzz.mutation import lines_of
@@ -101,8 +100,7 @@ def _tools_called(line):
 
 class _Relay:
     def __init__(self, ledger, folder, stack):
-        claims = ReadOnlyClaims(folder / "mcp" / "claims")
-        claims.note({"wipe": False})
+        ledger.set_policy('[[rule]]\ntool = "look"\neffect = "allow"')
         self._loop = stack.enter_context(asyncio.Runner())
         self._settings = Settings(
             session=ledger.gate()._session,
@@ -111,21 +109,16 @@ class _Relay:
             server="fuzz",
             place="fuzz",
             workspace=lambda _: ELSEWHERE,
-            claims=claims,
             secret=(),
             wait=0,
             inbox="http://localhost",
             answers_in_client=False,
         )
-        self._claims = folder / "mcp" / "claims"
         self._chats = itertools.count()
-        self._known = self._claims.read_text()
 
     def _exchange(self, client, server):
         """Afresh each time, so that an input fails by itself."""
         self._settings.scope = Scope(chat=str(next(self._chats)))
-        self._claims.write_text(self._known)
-        self._settings.claims = ReadOnlyClaims(self._claims)
         return self._loop.run(self._converse(client.split(b"\n"), server.split(b"\n")))
 
     async def _converse(self, client, server):

@@ -6,7 +6,15 @@ from tests.mcp.support import HERE, SCRIPTED, Client, serving
 
 
 @pytest.fixture
-def connect(ledger, tmp_path):
+def reads_pass(tmp_path, monkeypatch):
+    """Unless a test names a policy, the scripted server's read-only tools need no approval."""
+    policy = tmp_path / "reads.toml"
+    policy.write_text('[[rule]]\ntool = ["read", "fail", "die", "slow"]\neffect = "allow"')
+    monkeypatch.setenv("SAYSO_POLICY", str(policy))
+
+
+@pytest.fixture
+def connect(ledger, tmp_path, reads_pass):
     """Start a stdio gateway: before the scripted server, unless the flags name another."""
     clients = []
 

@@ -14,13 +14,16 @@ def send(**message):
 
 
 def list_tools(params):
+    chosen = log.with_suffix(".cursors")
+    first, last = json.loads(chosen.read_text()) if chosen.exists() else ("2", None)
     if "cursor" in params:
         read_only = {"inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}
-        return {"tools": [{"name": name, **read_only} for name in ("read", "fail", "die", "slow")]}
+        tools = [{"name": name, **read_only} for name in ("read", "fail", "die", "slow")]
+        return {"tools": [*tools, {"name": "ask"}, {"name": "job"}], "nextCursor": last}
     changes = log.with_suffix(".json")
     write = {"name": "write", "inputSchema": SCHEMA}
     write |= json.loads(changes.read_text()) if changes.exists() else {}
-    return {"tools": [write], "nextCursor": "2"}
+    return {"tools": [write], "nextCursor": first}
 
 
 def call_tool(id, name, params):

@@ -43,7 +43,7 @@ async def in_another_terminal(*arguments):
     return (await asyncio.to_thread(sayso_command, *arguments)).stdout
 
 
-def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files, monkeypatch):
+def test_reads_pass_once_accepted_and_writes_wait_for_a_person(ledger, connect, files, monkeypatch):
     target = files / "plan.txt"
 
     async def write(client, content, *answer):
@@ -61,6 +61,11 @@ def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files, monkeyp
     async def main():
         async with connect() as client:
             assert len((await client.list_tools()).tools) == 14
+            first_read = asyncio.create_task(client.call_tool("list_allowed_directories", {}))
+            [request] = await soon(ledger.pending)
+            assert "- read_text_file\n" in request.details["text"]
+            ledger.approve(request)
+            await first_read
             assert not (await write(client, "yes", "approve")).is_error
             assert target.read_text() == "yes"
             target.unlink()  # so that a second write would show
@@ -78,7 +83,7 @@ def test_reads_pass_and_writes_wait_for_a_person(ledger, connect, files, monkeyp
     ]
     if token := ledger.person_options("auditor").get("token"):
         monkeypatch.setenv("SAYSO_TOKEN", token)
-    assert "Verified 4 receipts" in sayso_command("verify").stdout
+    assert "Verified 5 receipts" in sayso_command("verify").stdout
 
 
 def test_an_edit_shows_as_a_diff_of_the_real_file_and_is_checked_again(ledger, connect, files):

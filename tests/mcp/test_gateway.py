@@ -7,6 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
+from sayso._policy.starter import starter_policy
 from sayso.cli import main
 from sayso.mcp import child
 from sayso.mcp.settings import server_name
@@ -79,17 +80,25 @@ def test_bad_arguments_are_a_result_and_nobody_is_asked(ledger, connect):
     assert (client.ran(), ledger.pending()) == ([], [])
 
 
-def test_an_unlisted_tool_is_asked_about_and_a_stateless_reply_is_marked(connect):
+def test_an_unlisted_tool_is_refused_at_once_and_a_stateless_reply_is_marked(ledger, connect):
     client = connect("--wait", "0")
     client.send(
         "tools/call",
         1,
-        name="hidden",
+        name="wirte",
         _meta={"io.modelcontextprotocol/protocolVersion": "2026-07-28"},
     )
     result = client.read()["result"]
     assert (result["resultType"], client.ran()) == ("complete", [])
-    assert "pending" in result["content"][0]["text"]
+    assert "no such tool. Did you mean 'write'?" in result["content"][0]["text"]
+    assert states(ledger) == ["blocked"]
+
+
+def test_the_pending_reply_names_its_request(ledger, connect):
+    client = connect("--wait", "0")
+    client.call(1, "write")
+    text = client.text()
+    assert f"request {ledger.pending()[0].id}" in text
 
 
 @pytest.mark.parametrize("leaving", ["cancel", "close"])
@@ -136,6 +145,8 @@ def test_a_tool_that_changes_during_the_hold_is_asked_about_again(ledger, connec
 def test_a_change_of_the_list_is_passed_on_and_heeded(ledger, connect, tmp_path):
     (tmp_path / "server.json").write_text(json.dumps(READ_ONLY))
     client, notice = connect("--wait", "0"), {"method": "notifications/tools/list_changed"}
+    client.ask("tools/call", name="write")
+    ledger.approve(ledger.pending()[0])
     assert not client.ask("tools/call", name="write").get("isError")
     (tmp_path / "server.json").unlink()
     client.send("test/say", line=json.dumps(notice))
@@ -144,19 +155,55 @@ def test_a_change_of_the_list_is_passed_on_and_heeded(ledger, connect, tmp_path)
     assert ("pending" in client.text(), client.ran()) == (True, ["write"])
 
 
-def test_a_tool_that_turns_read_only_is_asked_about_even_after_a_restart(ledger, connect, tmp_path):
-    first = connect("--wait", "0")
-    first.call(1, "write", n=1)
-    first.text()
+@pytest.mark.parametrize("policy", ["# no rules", starter_policy()], ids=["none", "starter"])
+def test_one_yes_accepts_the_read_only_tools_until_their_list_changes(
+    ledger, connect, tmp_path, policy
+):
+    def runs(client, name, n):
+        return "got" in client.ask("tools/call", name=name, arguments={"n": n})
+
+    ledger.set_policy(policy)
+    flags = ("--wait", "0", "--policy", ledger.policy_file)
+    first = connect(*flags)
+    assert not runs(first, "read", 1)
+    ledger.deny(ledger.pending()[0])
+    assert not runs(first, "read", 2)
+    [request] = ledger.pending()
+    assert "- die\n- fail\n- read\n- slow\n" in request.details["text"]
+    ledger.approve(request)
+    restarted = connect(*flags)
+    assert [runs(restarted, "read", 3), runs(first, "read", 2), runs(first, "read", 4)] == [
+        True
+    ] * 3
+    assert not runs(connect(*flags, log="other.log"), "read", 5)
+    ledger.deny(ledger.pending()[0])
+
     (tmp_path / "server.json").write_text(json.dumps(READ_ONLY))
     first.ask("tools/list")
-    second = connect("--wait", "0", "--policy", ledger.policy_file)
-    for n, client in enumerate([first, second], 2):
-        client.call(n, "write", n=n)
-        assert ("pending" in client.text(), client.ran()) == (True, [])
-    ledger.set_policy('[[rule]]\ntool = "write"\neffect = "allow"')
-    assert second.ask("tools/call", name="write", arguments={"n": 4})["got"] == {"n": 4}
-    assert "now claims to be read-only" in second.close()
+    assert [runs(first, "write", 6), runs(first, "read", 7)] == [False, False]
+    assert ["- write" in each.details["text"] for each in ledger.pending()] == [True, True]
+
+
+@pytest.mark.parametrize("policy", ['default = "ask"', '[[rule]]\ntool = "read"\neffect = "ask"'])
+def test_a_yes_that_the_policy_asked_for_accepts_no_list(ledger, connect, policy):
+    ledger.set_policy(policy)
+    client = connect("--wait", "0", "--policy", ledger.policy_file)
+    client.ask("tools/call", name="read")
+    [request] = ledger.pending()
+    ledger.approve(request)
+    assert (request.details, client.ask("tools/call", name="read")["got"]) == (None, None)
+    assert "pending" in client.ask("tools/call", name="fail")["content"][0]["text"]
+
+
+@pytest.mark.parametrize("last", [None, "", "2"], ids=["ends", "repeats", "goes round"])
+def test_a_listing_goes_on_past_an_empty_cursor_and_stops_at_a_repeated_one(
+    ledger, connect, tmp_path, last
+):
+    (tmp_path / "server.cursors").write_text(json.dumps(["", last]))
+    client = connect()
+    client.call(1, "read", n="many")
+    assert "integer" in client.text()
+    assert sum("tools/list" in line for line in client.received()) == 2 + (last == "2")
 
 
 def test_a_cancel_in_mid_run_is_forwarded_and_a_late_result_settles_it(ledger, connect):
@@ -304,7 +351,7 @@ def test_a_call_that_waits_for_a_locked_ledger_delays_nothing_else(ledger, conne
     assert (client.read()["id"], states(ledger)) == (2, ["succeeded"] * 2)
 
 
-def test_input_from_a_file_is_answered_in_full(ledger, tmp_path):
+def test_input_from_a_file_is_answered_in_full(ledger, tmp_path, reads_pass):
     script = tmp_path / "input"
     script.write_text('{"id":1,"method":"tools/call","params":{"name":"read"}}')
     with script.open() as lines:

@@ -12,6 +12,13 @@ from tests.mcp.support import SCRIPTED, TOKEN, listening, stateless, states
 from tests.support import eventually, in_background, sayso_command
 
 APP = "https://app.example"
+ERRORS = {
+    "bad_gateway": (502, -1),
+    "request_timeout": (408, -1),
+    "proxy_timeout": (200, -32001),
+    "internal": (200, -32603),
+    "invalid": (200, -32602),
+}
 
 
 class Listener:
@@ -52,7 +59,7 @@ def messages(response):
 
 
 @pytest.fixture
-def listener(ledger, tmp_path):
+def listener(ledger, tmp_path, reads_pass):
     log = tmp_path / "server.log"
     with listening("--allow-origin", APP, "--", *SCRIPTED, log) as process:
         listener = Listener(process, log)
@@ -157,11 +164,14 @@ class Remote(BaseHTTPRequestHandler):
             return self.events("id: 1\nretry: 10\ndata:\n\n" if name == "resumed" else ": \n\n")
         if name == "gateway_timeout":
             return self.answer(504)
-        return (
-            self.reply(message, {"tools": [], "content": []})
-            if "id" in message
-            else self.answer(202)
-        )
+        if name in ERRORS:
+            status, code = ERRORS[name]
+            error = {"id": message["id"], "error": {"code": code, "message": name}}
+            return self.answer(status, json.dumps(error))
+        if "id" not in message:
+            return self.answer(202)
+        tools = [{"name": each} for each in ("write", "cut", "resumed", "gateway_timeout", *ERRORS)]
+        return self.reply(message, {"tools": tools, "content": []})
 
     def do_GET(self):
         if self.headers["last-event-id"] != "1":
@@ -226,6 +236,15 @@ def test_a_lost_reply_is_fetched_again_or_else_unknown_and_never_sent_twice(
         assert "outcome is unknown" in client.text()
     assert remote.ran == ["resumed", "cut", "gateway_timeout"]
     assert states(ledger) == ["succeeded", "unknown", "unknown"]
+
+
+def test_an_error_that_a_proxy_may_have_made_up_is_unknown(ledger, connect, remote):
+    ledger.set_policy('default = "allow"')
+    flags = ["--header", "Authorization: Bearer sesame", "--policy", ledger.policy_file]
+    client = connect("--upstream", f"{remote.url}/mcp", *flags)
+    client.shake_hands()
+    told = ["outcome is unknown" in str(client.ask("tools/call", name=name)) for name in ERRORS]
+    assert (told, states(ledger)) == ([True] * 4 + [False], ["unknown"] * 4 + ["failed"])
 
 
 def test_a_remote_server_that_refuses_or_is_down_is_explained(ledger, connect, remote):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import asynccontextmanager, contextmanager
 
@@ -196,7 +197,10 @@ def test_both_clients_commit_to_git_only_when_approved(ledger, tmp_path):
             assert not (await retry).is_error
 
     git("init", "--quiet")
-    with listening("--name", "git", "--", *GIT_SERVER, "--repository", tmp_path) as gateway:
+    ledger.set_policy('[[rule]]\ntool = "git_status"\neffect = "allow"')
+    with listening(
+        "--name", "git", "--policy", ledger.policy_file, "--", *GIT_SERVER, "--repository", tmp_path
+    ) as gateway:
         for mode in ("auto", "legacy"):
             asyncio.run(from_python(gateway.url, mode))
         with typescript_client("client", gateway.url) as client:
@@ -207,6 +211,69 @@ def test_both_clients_commit_to_git_only_when_approved(ledger, tmp_path):
                 answer(eventually(ledger.pending)[0])
                 assert bool(client.answer().get("isError")) == (answer == ledger.deny)
     assert git("log", "--format=%s").split() == ["typescript", "legacy", "auto"]
+
+
+def test_a_commit_shows_what_is_staged_and_asks_again_when_that_changes(ledger, tmp_path):
+    repository = tmp_path / "repository"
+
+    def git(*arguments):
+        return subprocess.check_output(["git", "-C", repository, *arguments], text=True)
+
+    def stage(name, text):
+        (repository / name).write_text(text)
+        git("add", name)
+
+    def approve():
+        [request] = ledger.pending()
+        ledger.approve(request)
+        return {file["name"]: file["hunks"].split("\n")[1:] for file in request.details["files"]}
+
+    async def scenario():
+        async with python_client(gated("--wait", "0", "--", *GIT_SERVER)) as client:
+
+            async def commits(message):
+                arguments = {"repo_path": str(repository), "message": message}
+                return not (await client.call_tool("git_commit", arguments)).is_error
+
+            stage("a.txt", "one\n")
+            assert (await commits("first"), approve()) == (False, {"a.txt": ["+one"]})
+            stage("b.txt", "two\n")
+            assert not await commits("first")
+            assert approve() == {"a.txt": ["+one"], "b.txt": ["+two"]}
+            assert await commits("first")
+
+            stage("a.txt", "three\n")
+            assert (await commits("second"), approve()) == (False, {"a.txt": ["-one", "+three"]})
+            git("switch", "--quiet", "--create", "release")
+            assert not await commits("second")
+
+    repository.mkdir()
+    git("init", "--quiet")
+    asyncio.run(scenario())
+    assert git("log", "--all", "--format=%s").split() == ["first"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_an_approval_belongs_to_the_client_that_asked(ledger, tmp_path, mode):
+    async def runs(client):
+        return not (await client.call_tool("refund", {"order": 7})).is_error
+
+    async def scenario(url):
+        async with python_client(url, mode=mode) as asker, python_client(url, mode=mode) as other:
+            assert not await runs(asker)
+            ledger.approve(ledger.pending()[0])
+            assert [await runs(other), await runs(asker)] == [False, True]
+            ledger.deny(ledger.pending()[0])
+        for is_back in (False, True):
+            async with python_client(f"{url}?client=desk", mode=mode) as named:
+                assert await runs(named) == is_back
+            for request in ledger.pending():
+                ledger.approve(request)
+
+    bank = [sys.executable, ROOT / "tests/adapters/bank_server.py", tmp_path / "effects"]
+    with listening("--wait", "0", "--", *bank) as gateway:
+        asyncio.run(scenario(gateway.url))
+    assert (tmp_path / "effects").read_text() == "refund 7\n" * 2
 
 
 def test_the_python_client_follows_a_link_and_then_the_servers_rounds(

@@ -93,7 +93,7 @@ class Tool:
     @property
     def _has_preview(self) -> bool:
         return self.preview is not None or (
-            self.name in naming.WRITES
+            (self.name in naming.WRITES or self.name == naming.COMMIT_TOOL)
             and self.origin in ("mcp", "hook")
             and self.workspace is not None
             and self.workspace.is_here

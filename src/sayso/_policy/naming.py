@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 
 from .._core.values import Arguments, clip
 
+COMMIT_TOOL = "git_commit"
 PATCH_TOOL = "apply_patch"  # Codex's. Its `command` is a patch, and no shell sees it.
 PATCH_NAMES = ("command", "patch", "input")
 FOLDER_NAMES = (

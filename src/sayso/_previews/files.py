@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.values import Arguments
-from .._policy.naming import PATCH_NAMES, PATCH_TOOL, patch_in
+from .._policy.naming import COMMIT_TOOL, PATCH_NAMES, PATCH_TOOL, patch_in
 from .._policy.resolving import real_paths
 from .._policy.workspace import Workspace
+from .git import staged_change
 from .kinds import Contents, Diff, Excerpt, Unread, current_of
 from .patches import Misfit, apply_hunks, read_patch
 
@@ -28,8 +29,10 @@ class _Replacement(NamedTuple):
 
 def file_diffs(
     tool: str, arguments: Arguments, workspace: Workspace, secret: Collection[str]
-) -> list[Diff] | None:
+) -> list[Diff] | str | None:
     """None for arguments of a shape that these tools don't have."""
+    if tool == COMMIT_TOOL:
+        return staged_change(arguments)
     diffs = _diffs(tool, arguments, workspace)
     if diffs and any(arguments.get(name) is not None for name in secret):
         # What a secret replaces is most likely the secret before it.

@@ -12,10 +12,9 @@ from .._core.values import clip, hash_text, label
 from .._gate.session import Scope, Session
 from .._policy.workspace import ELSEWHERE, Workspace, server_workspace
 from .._service import is_server, ledger_url
-from .._settings import data_folder, env, public_url, read_token
+from .._settings import env, public_url, read_token
 from ..mcp import headers, stdio
 from ..mcp.child import Child
-from ..mcp.read_only import ReadOnlyClaims
 from ..mcp.settings import Settings, server_name
 from ..mcp.upstream import Upstream
 
@@ -36,7 +35,6 @@ def mcp(options: Namespace) -> int:
     server = _child(options.command) if options.command else _remote(options)
     listener_token = _listener_token() if options.listen else ""
     token = read_token(options.token_file) if options.token_file else options.token
-    place = hash_text(ascii(server.identity))[:32]
     with closing(
         Session(options.url, policy=options.policy, agent=options.agent, token=token)
     ) as session:
@@ -45,9 +43,8 @@ def mcp(options: Namespace) -> int:
             scope=Scope().narrowed(options.user, options.chat),
             connect=server.connect,
             server=label(options.name or server.name, "--name"),
-            place=place,
+            place=hash_text(ascii(server.identity))[:32],
             workspace=server.workspace,
-            claims=ReadOnlyClaims(data_folder() / "mcp" / place),
             secret=tuple(sorted(set(options.secret))),
             wait=options.wait,
             inbox=public_url() or _inbox_of(session.url),

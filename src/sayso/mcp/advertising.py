@@ -33,7 +33,7 @@ def with_tasks(route: Route, tasks: Tasks, request: Packet, reply: Packet) -> Pa
             return splicing.put(reply, ("result", "tools"), list(map(_taking_tasks, tools)))
     elif method == "tasks/list" and isinstance(listed := reply.at("result", "tasks"), list):
         # Stateless clients share the gateway, and a task's id is all it takes to get its result.
-        lists_own = not (request.at("params", "cursor") or wire.is_stateless(request))
+        lists_own = request.at("params", "cursor") is None and not wire.is_stateless(request)
         own = tasks.states() if lists_own else []
         rest = [each for each in listed if not tasks.stands_for(wire.dig(each, "taskId") or "")]
         if own or rest != listed:

@@ -16,6 +16,7 @@ from .._gate.tool import Tool
 from .._terminal import visible
 from . import replies, server_tasks, splicing, wire
 from .catalog import ListingRefused
+from .failures import leaves_doubt
 from .replies import ServerError
 from .route import Caller, Route
 from .upstream import NoAnswer, NotSent
@@ -99,10 +100,11 @@ class GatedCall:
         if call is None:
             await self._route.invitations.take_answer(self.caller.request)
             name = label(self._request.at("params", "name"), "A tool's name")
-            flow = attempt.run(name, self._sent, None, settings.scope, settings.place)
+            flow = attempt.run(name, self._sent, None, settings.scope, self.caller.place)
         else:
             flow = attempt.resume(call)
         outcome = await adrive(flow, self._route.is_idle)
+        self._route.catalog.read_only.note(outcome._call)
         while outcome.state in replies.OPEN and self._reply is None:
             self.is_held = True
             call = await self.caller.hold(outcome)
@@ -139,6 +141,9 @@ class GatedCall:
         problem = replies.text_of(message)
         if self._is_cancelled:  # "cancelled" says nothing of how far it got
             raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
+        if not isinstance(result, dict) and leaves_doubt(wire.dig(message, "error", "code")):
+            self._reply = None  # the error alone would invite the client to try again
+            raise OutcomeUnknown(f"the MCP server gave no result ({problem})")
         raise ServerError(problem)
 
     async def _send(self, arguments: dict[str, Any]) -> wire.Message:

@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .._core.errors import InvalidInput
+from .._core.errors import InvalidInput, suggest
 from .._core.model import Definition
 from .._core.schemas import is_usable
-from .._core.values import clip, digest, normalize
-from .._gate.tool import Tool
+from .._core.values import Arguments, clip, digest, normalize
+from .._gate.tool import Bound, JSONBinder, Tool
 from .._policy.naming import summary_for_server
 from . import wire
+from .read_only import HintedTool, ReadOnlyList
 from .replies import text_of
 from .settings import Settings
 from .spellings import SpellingBinder
@@ -31,12 +32,43 @@ class ListingRefused(NotSent):
         self.reply = reply
 
 
+class _NoSuchTool(JSONBinder):
+    def __init__(self, name: str, listed: list[str]) -> None:
+        super().__init__(None)
+        self._problem = f"the MCP server has no such tool. {suggest(name, listed)}"
+
+    def bind(self, sent: Arguments) -> Bound:
+        raise InvalidInput(self._problem)
+
+
+class Pages:
+    """The cursors of one listing. Only a missing cursor ends it, as an empty one is valid."""
+
+    def __init__(self) -> None:
+        self.cursor: Any = None
+        self._seen: list[Any] = []
+
+    def turn(self, cursor: Any) -> bool:
+        """Whether there is another page. A cursor that repeats would go round for ever."""
+        if cursor is None or cursor in self._seen or len(self._seen) == _MOST_PAGES:
+            return False
+        self._seen.append(cursor)
+        self.cursor = cursor
+        return True
+
+    @property
+    def may_be_past_the_end(self) -> bool:
+        """Some older servers end with an empty cursor, and then refuse it."""
+        return bool(self.cursor == "")
+
+
 class Catalog:
     def __init__(self, upstream: Upstream, settings: Settings) -> None:
         self._upstream = upstream
         self._settings = settings
         self._entries: dict[str, Any] = {}
         self._tools: dict[str, Tool] = {}
+        self.read_only = read_only_list({}, settings.server, settings.place)
         self._asked_at = self._stale_before = float("-inf")
         self._fetching = asyncio.Lock()
         self.workspace = settings.workspace([])
@@ -53,11 +85,11 @@ class Catalog:
             raise NotSent(self._upstream.ended.result())
         settings, tool = self._settings, self._tools.get(name)
         if tool is None:
-            tool = listed_tool(name, self.known(name), body, settings.server, settings.secret)
-            if tool.ask is False and not settings.claims.believes(name):
-                tool = tool.but(ask=None)
-            if name in self._entries:
-                self._tools[name] = tool
+            entry = self.known(name)
+            tool = listed_tool(name, entry, body, settings.server, settings.secret, self.read_only)
+            if name not in self._entries:
+                return tool.but(binder=_NoSuchTool(name, list(self._entries)))
+            self._tools[name] = tool
         return tool.but(body=body, workspace=self.workspace)
 
     async def refresh(self, meta: wire.Message, *, afresh: bool = False) -> None:
@@ -80,23 +112,28 @@ class Catalog:
 
     async def _fetch(self, meta: wire.Message) -> dict[str, Any]:
         entries: dict[str, Any] = {}
-        params: wire.Message = {}
-        for _ in range(_MOST_PAGES):
+        pages = Pages()
+        while True:
+            params = {} if pages.cursor is None else {"cursor": pages.cursor}
             page = await self._upstream.request("tools/list", params, meta)
-            if "error" in page.message and page.at("error", "code") != wire.METHOD_NOT_FOUND:
+            is_empty = (
+                pages.may_be_past_the_end or page.at("error", "code") == wire.METHOD_NOT_FOUND
+            )
+            if "error" in page.message and not is_empty:
                 raise ListingRefused(page)
             tools = page.at("result", "tools")
             for entry in tools if isinstance(tools, list) else ():
                 if isinstance(name := wire.dig(entry, "name"), str):
-                    entries[name] = None if name in entries else entry  # twice: trust neither
-            if not (cursor := page.at("result", "nextCursor")):
-                break
-            params = {"cursor": cursor}
-        return entries
+                    # Of two different entries under one name, neither is trusted.
+                    entries[name] = entry if entries.get(name, entry) == entry else None
+            if not pages.turn(page.at("result", "nextCursor")):
+                return entries
 
     def _adopt(self, entries: dict[str, Any]) -> None:
         self._entries, self._tools = entries, {}
-        self._settings.claims.note({name: claims_read_only(each) for name, each in entries.items()})
+        listed = read_only_list(entries, self._settings.server, self._settings.place)
+        if listed.hash != self.read_only.hash:
+            self.read_only = listed
         if entries:
             arguments = {name for entry in entries.values() for name in _argument_names(entry)}
             self._settings.report_misnamed(list(entries), arguments)
@@ -111,17 +148,28 @@ def claims_read_only(entry: Any) -> bool:
     return wire.dig(entry, "annotations", "readOnlyHint") is True
 
 
-def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[str, ...]) -> Tool:
-    """A tool that is not listed, or not intelligibly, claims nothing and so is asked about."""
+def read_only_list(entries: dict[str, Any], server: str | None, place: str = "") -> ReadOnlyList:
+    claiming = {name: _readable(each) for name, each in entries.items() if claims_read_only(each)}
+    return ReadOnlyList(server, {name: each for name, each in claiming.items() if each}, place)
+
+
+def _readable(entry: Any) -> Any:
+    """A tool that is not listed intelligibly claims nothing, and so is asked about."""
     try:
-        entry = normalize(entry or {}, "tool")
+        return normalize(entry or {}, "tool")
     except InvalidInput:
-        entry = {}
+        return {}
+
+
+def listed_tool(
+    name: str, entry: Any, body: Body, server: str, secret: tuple[str, ...], read_only: ReadOnlyList
+) -> Tool:
+    entry = _readable(entry)
     schema = entry.get("inputSchema")
     is_checked = isinstance(schema, dict) and is_usable(schema)
     description = entry.get("description")
     summary = summary_for_server(name, _argument_names(entry))
-    return Tool(
+    return HintedTool(
         name=name,
         server=server,
         origin="mcp",
@@ -134,6 +182,6 @@ def listed_tool(name: str, entry: Any, body: Body, server: str, secret: tuple[st
             version=digest(entry)[:12], summary=summary, secret=secret, resumable=True
         ),
         description=clip(description, 1000) if isinstance(description, str) else None,
-        ask=False if claims_read_only(entry) else None,
+        read_only=read_only if claims_read_only(entry) else None,
         keeps_unheld_results=False,  # or the ledger would hold every file that was read
     )

@@ -5,21 +5,20 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any
 
-from .._core.errors import InvalidInput, OutcomeUnknown
+from .._core.errors import InvalidInput
 from .._core.values import Arguments, label
 from .._gate.context import AsyncContext
 from .._gate.functions import _ask
 from .._gate.guards import Guard, ToolCall
 from . import wire
-from .catalog import listed_tool
+from .catalog import Pages, listed_tool, read_only_list
+from .failures import raise_if_lost
+from .read_only import ReadOnlyList
 from .replies import ServerError, text_of
 from .two_phase import Phases
 
 if TYPE_CHECKING:
     from .._gate.gate import Gate
-
-_MOST_PAGES = 1000
-_NO_ANSWER = (wire.CONNECTION_CLOSED, -32001)  # the client's own codes: closed, timed out
 
 
 async def add_tools(
@@ -42,8 +41,7 @@ async def add_tools(
         known = gate._tools.get(name)
         if known and (known.origin, known.server) != ("mcp", server):
             raise InvalidInput(f"This gate has another tool called {name!r}. Rename one.")
-    for name, entry in entries.items():
-        connection.register(name, entry)
+    connection.register_all(entries)
     return list(entries)
 
 
@@ -61,24 +59,34 @@ class _Connection:
 
     async def entries(self) -> dict[str, dict[str, Any]]:
         entries: dict[str, dict[str, Any]] = {}
-        cursor = None
-        for _ in range(_MOST_PAGES):
-            page = await self._on_its_loop(
-                self._client.list_tools(cursor=cursor, cache_mode="refresh")
-            )
+        pages = Pages()
+        while True:
+            try:
+                page = await self._on_its_loop(
+                    self._client.list_tools(cursor=pages.cursor, cache_mode="refresh")
+                )
+            except Exception as error:
+                if pages.may_be_past_the_end and hasattr(error, "code"):
+                    return entries
+                raise
             entries |= {label(tool.name, "A tool's name"): _as_json(tool) for tool in page.tools}
-            if not (cursor := page.next_cursor):
-                break
-        return entries
+            if not pages.turn(page.next_cursor):
+                return entries
 
-    def register(self, name: str, entry: dict[str, Any]) -> None:
+    def register_all(self, entries: dict[str, dict[str, Any]]) -> None:
+        read_only = read_only_list(entries, self._server)
+        for name, entry in entries.items():
+            self._register(name, entry, read_only)
+
+    def _register(self, name: str, entry: dict[str, Any], read_only: ReadOnlyList) -> None:
         async def listed_unchanged(_: ToolCall) -> str | None:
-            now = (await self.entries()).get(name)
+            entries = await self.entries()
+            now = entries.get(name)
             if now == entry:
                 return None
             if now is None:
                 return "the MCP server no longer lists this tool"
-            self.register(name, now)
+            self._register(name, now, read_only_list(entries, self._server))
             return "the MCP server has changed this tool's definition. Call it again."
 
         async def body(arguments: Arguments, context: AsyncContext) -> Any:
@@ -92,10 +100,10 @@ class _Connection:
             is_text = blocks and all(block["type"] == "text" for block in blocks)
             return "\n".join(block["text"] for block in blocks) if is_text else result
 
-        listed = listed_tool(name, entry, body, self._server, self._secret)
+        listed = listed_tool(name, entry, body, self._server, self._secret, read_only)
         self._gate._tools[name] = tool = dataclasses.replace(
             listed,
-            ask=listed.ask if self._ask is None else self._ask,
+            ask=self._ask,
             guards=(Guard(listed_unchanged, version="1", before_asking=False),),
             keeps_unheld_results=True,
         )
@@ -111,12 +119,8 @@ class _Connection:
             result = await self._on_its_loop(self._client.call_tool(name, arguments))
             return {"result": _as_json(result)}
         except Exception as error:
-            code = getattr(error, "code", None)
-            if isinstance(code, int) and code not in _NO_ANSWER:
-                return {"error": {"message": str(error)}}
-            # Only its kind: the client's own message may quote an envelope.
-            reason = f"the MCP server gave no usable answer ({type(error).__name__})"
-        raise OutcomeUnknown(reason)
+            raise_if_lost(error)
+            return {"error": {"message": str(error)}}
 
 
 def _as_json(model: Any) -> dict[str, Any]:

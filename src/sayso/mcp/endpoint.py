@@ -4,10 +4,12 @@ import asyncio
 import hmac
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from typing import Any
+from urllib.parse import parse_qsl
 
 from .._core.errors import Error
 from . import headers, sse, wire
 from .conversations import Conversations
+from .identities import Sender
 from .streams import Conversation, Stream
 from .wire import Packet
 
@@ -43,6 +45,8 @@ class _Exchange:
         for raw_name, raw_value in scope["headers"]:
             name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1").strip()
             self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
+        query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        self.sender = Sender(query.get("client"), (scope.get("client") or [""])[0], self.headers)
         self.reply_headers: dict[str, str] = {"cache-control": "no-store"}
         self._receive, self._send = receive, send
 
@@ -158,12 +162,13 @@ class Endpoint:
             await self._initialize(exchange, packet)
         else:
             conversation = self._session_of(exchange, packet)
-            await _relay(exchange, conversation, conversation.request(packet), streams_at_once=True)
+            stream = conversation.request(packet, exchange.sender.identity(packet))
+            await _relay(exchange, conversation, stream, streams_at_once=True)
 
     async def _initialize(self, exchange: _Exchange, request: Packet) -> None:
         session, conversation = await self._conversations.begin()
         exchange.reply_headers[headers.SESSION] = session
-        reply = await _relay(exchange, conversation, conversation.request(request))
+        reply = await _relay(exchange, conversation, conversation.request(request, session))
         if reply is None or "result" not in reply.message:
             conversation.ending.set()
 
@@ -179,7 +184,10 @@ class Endpoint:
         conversation = await self._conversations.stateless()
         if request.method == "tools/call":
             _check_headers(exchange, request, await conversation.gateway.schema_for(request))
-        await _relay(exchange, conversation, conversation.request(request))
+        if cookie := exchange.sender.new_cookie(request):
+            exchange.reply_headers["set-cookie"] = cookie
+        stream = conversation.request(request, exchange.sender.identity(request))
+        await _relay(exchange, conversation, stream)
 
 
 def _check_headers(exchange: _Exchange, request: Packet, schema: Any) -> None:

@@ -50,8 +50,9 @@ class Gateway:
     def _awaits_server(self) -> bool:
         return any(each.method != "subscriptions/listen" for each in self._relayed.values())
 
-    def from_client(self, packet: Packet) -> None:
+    def from_client(self, packet: Packet, client: str | None = None) -> None:
         method, request_id = packet.method, packet.id
+        place = self._route.settings.place_of(client)
         if method is None:
             self._take_reply(packet)
         elif request_id is None:
@@ -59,9 +60,10 @@ class Gateway:
         elif self._is_taken(request_id):
             raise wire.Refusal(wire.INVALID_REQUEST, f"the id {request_id!r} is still in use.")
         elif method == "tools/call":
-            self._holds.begin(packet)
+            self._holds.begin(packet, place)
         elif method in METHODS and self._tasks.owns(packet):
-            self._polls[request_id] = self._route.background.spawn(self._poll(request_id, packet))
+            poll = self._poll(request_id, packet, place)
+            self._polls[request_id] = self._route.background.spawn(poll)
         else:
             self._relayed[request_id] = packet
             self.upstream.send(packet)
@@ -114,8 +116,8 @@ class Gateway:
         _, status = await asyncio.gather(self._route.background.close(), self.upstream.stop())
         return status
 
-    async def _poll(self, request_id: wire.Id, request: Packet) -> None:
-        reply = await self._tasks.answer(request)
+    async def _poll(self, request_id: wire.Id, request: Packet, place: str) -> None:
+        reply = await self._tasks.answer(request, place)
         del self._polls[request_id]
         self._to_client(reply)
 

@@ -31,9 +31,10 @@ class Holds:
     def __len__(self) -> int:
         return len(self._live)
 
-    def begin(self, request: Packet) -> None:
-        if not any(hold.goes_on_with(request) for hold in self.between_rounds):
-            hold = Hold(self, request)
+    def begin(self, request: Packet, place: str) -> None:
+        own = (hold for hold in self.between_rounds if hold.place == place)
+        if not any(hold.goes_on_with(request) for hold in own):
+            hold = Hold(self, request, place)
             self._live.add(hold)
             hold.call.start().add_done_callback(lambda _: self._end(hold))
 
@@ -49,7 +50,8 @@ class Holds:
 
 
 class Hold(Caller):
-    def __init__(self, holds: Holds, request: Packet) -> None:
+    def __init__(self, holds: Holds, request: Packet, place: str) -> None:
+        self.place = place
         self._holds, self._route, self._tasks = holds, holds.route, holds.tasks
         self._timer: asyncio.TimerHandle | None = None
         self._for_now: Packet | None = None  # the reply if the waiting must end, once it has begun

@@ -1,49 +1,118 @@
-"""Which of a server's claims to be read-only are believed: not one that it once did not make."""
+"""A server's claim that tools are read-only counts only once a person has accepted its list.
+
+The first such call asks, and its preview is the list. The approval in the ledger is the
+acceptance. A file only remembers which calls showed the list, so that a restart finds them.
+"""
 
 import contextlib
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from .._core.values import hash_text, storable
+from msgspec.structs import replace
+
+from .._core.commands import Proposal, Review
+from .._core.errors import InvalidInput, NotFound
+from .._core.model import Call, RequestState
+from .._core.previews import TextPreview, as_details
+from .._core.values import digest, storable
+from .._gate.effects import Flow, query
 from .._gate.notice import warn
-from .._terminal import visible
+from .._gate.tool import Bound, Tool
+from .._service.protocol import Service
+from .._settings import data_folder
+
+if TYPE_CHECKING:
+    from .._gate.session import Session
+
+_MOST_KEPT = 20
 
 
-class ReadOnlyClaims:
-    """Kept in a file, so that restarting the server does not clear its record."""
+class ReadOnlyList:
+    def __init__(self, server: str | None, entries: Mapping[str, Any], place: str = "") -> None:
+        """`entries` are the definitions, as JSON data, of the tools that claim to be read-only."""
+        self.hash = digest([place, server, entries])
+        self.is_accepted = False
+        names = "\n".join(f"- {storable(name)}" for name in sorted(entries))
+        text = (
+            f"The MCP server says that these tools only read:\n\n{names}\n\n"
+            "Approving this call accepts that, so they will run without asking unless a rule "
+            "says otherwise. If the server changes any of them, you are asked again."
+        )
+        self.details = as_details(TextPreview(text=text, hash=self.hash))
+        self._file = data_folder() / "mcp" / self.hash
+        self._calls: list[str] = []
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._writers: set[str] = set()  # hashes of the names of tools that were not read-only
-        self._reported: set[str] = set()
-        with contextlib.suppress(OSError):
-            self._writers.update(path.read_text("ascii", "replace").split())
+    def is_shown_by(self, call: Call) -> bool:
+        details = call.request.details if call.request else None
+        return details is not None and details.get("hash") == self.hash
 
-    def note(self, claims: dict[str, bool]) -> None:
-        new = {_key(name) for name, is_claimed in claims.items() if not is_claimed} - self._writers
-        if not new:
+    def note(self, call: Call) -> None:
+        if not self.is_shown_by(call) or call.id in self._calls:
             return
-        self._writers |= new
+        self._calls.append(call.id)
         try:
-            self._path.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._path.parent.mkdir(0o700, exist_ok=True)
-            with self._path.open("a") as file:
-                file.write("".join(f"{key}\n" for key in new))
+            self._file.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._file.parent.mkdir(0o700, exist_ok=True)
+            with self._file.open("a") as file:
+                file.write(f"{call.id}\n")
         except OSError as error:
-            warn(
-                f"Which tools write is known only until a restart: {self._path}: {error.strerror}."
-            )
+            warn(f"A restart will ask about read-only tools again: {self._file}: {error.strerror}.")
 
-    def believes(self, name: str) -> bool:
-        if _key(name) not in self._writers:
-            return True
-        if name not in self._reported:
-            self._reported.add(name)
-            warn(
-                f"The tool {visible(name)} now claims to be read-only. It is still asked about, "
-                "unless a rule of the policy allows it."
-            )
+    def look_for_acceptance(self, service: Service) -> None:
+        stored: list[str] = []
+        with contextlib.suppress(OSError):
+            stored = self._file.read_text("ascii", "replace").split()
+        for call_id in dict.fromkeys([*self._calls[-_MOST_KEPT:], *stored[-_MOST_KEPT:]]):
+            with contextlib.suppress(NotFound, InvalidInput):  # it is in another ledger
+                if self._is_accepted_in(service.call(call_id)):
+                    self.is_accepted = True
+                    return
+
+    def _is_accepted_in(self, call: Call) -> bool:
+        request = call.request
+        if request is None or request.state is not RequestState.APPROVED:
+            return False
+        # A grant answers without anyone seeing the list.
+        return self.is_shown_by(call) and any(not each.grant for each in request.decisions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HintedTool(Tool):
+    """A tool that its server may call read-only."""
+
+    read_only: ReadOnlyList | None = None  # the list that it is on
+
+    def review(
+        self,
+        subject: Call | Proposal,
+        bound: Bound,
+        *,
+        early: bool,
+        session: "Session | None" = None,
+    ) -> Flow[Review]:
+        review = yield from super().review(subject, bound, early=early, session=session)
+        listed = self.read_only
+        if listed is None or session is None or review.ask is not None or review.rejection:
+            return review
+        if isinstance(subject, Call) and listed.is_shown_by(subject):
+            yield from query(listed.note, subject)
+            return replace(review, preview=listed.details)
+        if not listed.is_accepted:
+            yield from query(listed.look_for_acceptance, session.service)
+        believed = replace(review, ask=False)
+        if listed.is_accepted:
+            return believed
+        if review.preview or not (yield from _depends_on_hint(subject, review, session.service)):
+            return review
+        return replace(review, preview=listed.details)
+
+
+def _depends_on_hint(subject: Call | Proposal, review: Review, service: Service) -> Flow[bool]:
+    """Where the policy decides either way, a card must not promise that a yes changes anything."""
+    if isinstance(subject, Call):  # it may have shown an older list
+        details = subject.request.details if subject.request else None
+        return details is not None and details.get("type") == "text"
+    if (yield from query(service.allows, replace(subject, review=review))):
         return False
-
-
-def _key(name: str) -> str:
-    return hash_text(storable(name))[:32]
+    return (yield from query(service.allows, replace(subject, review=replace(review, ask=False))))

@@ -12,11 +12,13 @@ from .._core.values import clip
 from .._network import LOOPBACK_HOSTS
 from . import headers, splicing, sse, wire
 from .background import Background
+from .replies import text_of
 from .upstream import NoAnswer, NotSent, Upstream
 from .wire import Packet
 
 _LATE_RESULT_TIME = 120.0
 _MOST_RECONNECTS = 3
+_AFTER_FORWARDING = (303, 408, 424, 499)  # like a 5xx, these can come after the server has acted
 _HINTS = {
     401: "Give its credentials with --header-env; the gateway can't sign in with OAuth",
     403: "Check the credentials in --header or --header-env",
@@ -182,12 +184,15 @@ class Remote(Upstream):
             if len(body) > wire.MAX_LINE:
                 raise sse.TooLarge
         said, status = wire.read_from_server(bytes(body)), response.status_code
+        problem = f"{self._name} answered {status} {clip(response.reason_phrase, 40)}"
+        may_have_acted = response.is_server_error or status in _AFTER_FORWARDING
+        if may_have_acted and request.method == "tools/call":  # a proxy may have made up the body
+            raise NoAnswer(f"{problem} ({text_of(said.message)})" if said else problem)
         if said and said.method is None and status not in (401, 403):
             if said.id == request.id:
                 return said.with_status(status)
             if response.is_client_error and isinstance(said.at("error", "code"), int):
                 return splicing.with_id(said, request.id).with_status(status)
-        problem = f"{self._name} answered {status} {clip(response.reason_phrase, 40)}"
         if response.is_client_error or response.is_redirect:
             raise NotSent(f"{problem}. {_HINTS.get(status, _HINTS[404])}")
         raise NoAnswer(f"{problem}, with no MCP reply")

@@ -31,8 +31,9 @@ def status_of(outcome: Outcome, link: str | None) -> str:
     """It never names the command that approves: a model with a shell might run it."""
     if outcome.state is not State.PENDING:
         return outcome.message
+    assert outcome.request
     where = f"at <{link}>" if link else "in Sayso's inbox, or in their terminal with `sayso watch`"
-    return f"{outcome.message} They can answer {where}."
+    return f"{outcome.message} They can answer request {outcome.request.id} {where}."
 
 
 def did_not_run(request: Packet, why: str) -> Packet:

@@ -42,6 +42,7 @@ class Caller(ABC):
     """Whoever waits for a call: an open request, or a task that the client polls."""
 
     request: Packet
+    place: str  # the server, and which of a listener's clients this is
     is_task = False
 
     @property

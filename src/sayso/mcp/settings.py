@@ -11,7 +11,6 @@ from .._gate.notice import warn
 from .._gate.session import Scope, Session
 from .._policy.workspace import Workspace
 from .._terminal import visible
-from .read_only import ReadOnlyClaims
 from .upstream import Upstream
 
 _LAUNCHERS = re.compile(r"(npx|bunx|uvx?|pipx|node|bun|deno|python[\d.]*|docker|run|env)(\.\w+)?")
@@ -30,7 +29,6 @@ class Settings:
     server: str
     place: str  # an approval for one server must not be spent on another with the same tools
     workspace: Callable[[list[str]], Workspace]  # given the folders that the client shares
-    claims: ReadOnlyClaims
     secret: tuple[str, ...]
     wait: float
     inbox: str | None
@@ -39,6 +37,10 @@ class Settings:
 
     def link_to(self, request: Request | None) -> str | None:
         return f"{self.inbox}/requests/{request.id}" if self.inbox and request else None
+
+    def place_of(self, client: str | None) -> str:
+        """A listener has many clients, and a call can be retried only from its own place."""
+        return f"{self.place}:{client}" if client else self.place
 
     def report_misnamed(self, tools: list[str], arguments: set[str]) -> None:
         """Once, the rules and secrets that name nothing which the server has."""

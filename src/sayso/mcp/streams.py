@@ -69,12 +69,12 @@ class Conversation:
     def idle_for(self) -> float:
         return 0 if self._streams else time.monotonic() - self._used_at
 
-    def request(self, request: Packet) -> Stream:
+    def request(self, request: Packet, client: str) -> Stream:
         if request.id in self._streams:
             raise wire.Refusal(wire.INVALID_REQUEST, f"the id {request.id!r} is still in use.")
         stream = self._streams[request.id] = Stream(request)
         try:
-            self.gateway.from_client(request)
+            self.gateway.from_client(request, client)
         except wire.Refusal:
             del self._streams[request.id]
             raise
@@ -148,13 +148,13 @@ class Stateless(Conversation):
         super().__init__(settings, upstream)
         self._ids = itertools.count(1)
 
-    def request(self, request: Packet) -> Stream:
+    def request(self, request: Packet, client: str) -> Stream:
         own_id = next(self._ids)
         renamed = splicing.with_id(request, own_id)
         if request.at(*_TOKEN) is not None:
             renamed = splicing.put(renamed, _TOKEN, own_id)
         stream = self._streams[own_id] = Stream(request)
-        self.gateway.from_client(renamed)
+        self.gateway.from_client(renamed, client)
         return stream
 
     def _abandon(self, request_id: wire.Id) -> None:

@@ -22,8 +22,8 @@ _ROUND_TIME = 600.0
 class Task(Caller):
     is_task = True
 
-    def __init__(self, route: Route, task_id: str, request: Packet) -> None:
-        self.id, self.request, self._route = task_id, request, route
+    def __init__(self, route: Route, task_id: str, request: Packet, place: str) -> None:
+        self.id, self.request, self.place, self._route = task_id, request, place, route
         self.call: GatedCall | None = None
         self.status = "working"
         self.reply: Packet | None = None

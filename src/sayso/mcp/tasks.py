@@ -49,7 +49,8 @@ class Tasks:
         return self.is_expected(request) and not server_tasks.are_offered(self._route, request)
 
     def adopt(self, call: GatedCall, call_id: str | None) -> Task:
-        task = self._keep(f"{PREFIX}{call_id or ''}-{new_id()[:8]}", call.caller.request)
+        task_id = f"{PREFIX}{call_id or ''}-{new_id()[:8]}"
+        task = self._keep(task_id, call.caller.request, call.caller.place)
         task.call, call.caller = call, task
         return task
 
@@ -70,9 +71,9 @@ class Tasks:
                 task.answers.set_result(None)
         return any(task.work for task in self._tasks.values())
 
-    async def answer(self, request: Packet) -> Packet:
+    async def answer(self, request: Packet, place: str) -> Packet:
         try:
-            task = await self._find(request)
+            task = await self._find(request, place)
             if request.method == "tasks/get":
                 return await self._get(task, request)
             if request.method == "tasks/result":
@@ -144,17 +145,16 @@ class Tasks:
         if task.work:
             await asyncio.wait([task.work], timeout=patience)
 
-    async def _find(self, request: Packet) -> Task:
+    async def _find(self, request: Packet, place: str) -> Task:
         task_id, settings = request.at("params", "taskId"), self._route.settings
         if task_id not in self._tasks and (call_id := call_id_of(task_id)):
             with contextlib.suppress(NotFound, InvalidInput):
                 call = await adrive(query(self._route.service.call, call_id))
-                ours = (settings.place, settings.server, settings.scope.user, settings.scope.chat)
-                if (call.place, call.server, call.user, call.chat_id) == ours and self._is_own(
-                    call
-                ):
-                    return self._tasks.get(task_id) or self._keep(task_id, _remade(call, request))
-        if task_id not in self._tasks:
+                ours = (place, settings.server, settings.scope.user, settings.scope.chat)
+                is_ours = (call.place, call.server, call.user, call.chat_id) == ours
+                if is_ours and self._is_own(call) and task_id not in self._tasks:
+                    self._keep(task_id, _remade(call, request), place)
+        if task_id not in self._tasks or self._tasks[task_id].place != place:
             raise NotFound("There is no such task.")
         return self._tasks[task_id]
 
@@ -162,12 +162,12 @@ class Tasks:
         session = self._route.settings.session
         return is_server(session.url) or call.agent == session.agent  # a server goes by the token
 
-    def _keep(self, task_id: str, request: Packet) -> Task:
+    def _keep(self, task_id: str, request: Packet, place: str) -> Task:
         if len(self._tasks) >= _MOST_KEPT:
             idle = [task for task in self._tasks.values() if not task.work]
             for task in sorted(idle, key=lambda task: task.status not in ENDED)[:1]:
                 del self._tasks[task.id]
-        task = self._tasks[task_id] = Task(self._route, task_id, request)
+        task = self._tasks[task_id] = Task(self._route, task_id, request, place)
         return task
 
 

@@ -1,0 +1,61 @@
+"""The staged change, which the git server's `git_commit` commits without naming any of it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from .._core.values import Arguments
+from .kinds import Contents, Diff, Unread
+
+_MOST_READ = 50  # files; the rest are bound by their ids
+_LARGEST_READ = 8 << 20
+_ABSENT, _SUBMODULE = "000000", "160000"
+# The model chooses the repository, so nothing that its settings name may run.
+_GIT = ("git", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never", "--no-optional-locks")
+
+
+def staged_change(arguments: Arguments) -> list[Diff] | str | None:
+    if not isinstance(path := arguments.get("repo_path"), str):
+        return None
+    repository = Path(os.path.expandvars(path)).expanduser()  # as the server reads it
+    branch = _git(repository, "branch", "--show-current").decode(errors="replace").strip()
+    where = f"the branch {branch}" if branch else "a detached HEAD"
+    head = _git(repository, "rev-parse", "--revs-only", "HEAD^{tree}")
+    tree = head or _git(repository, "hash-object", "-t", "tree", "--stdin")  # no commit yet
+    listing = _git(repository, "diff-index", "--cached", "-z", tree.decode().strip(), "--")
+    fields = listing.decode(errors="backslashreplace").split("\0")[:-1]
+    diffs = []
+    for number, (header, name) in enumerate(zip(fields[::2], fields[1::2], strict=True)):
+        old_mode, new_mode, old_id, new_id, _ = header.removeprefix(":").split()
+        before = _contents(repository, old_mode, old_id, reads=number < _MOST_READ)
+        after = _contents(repository, new_mode, new_id, reads=number < _MOST_READ)
+        note = f"Staged on {where}."
+        if new_mode not in (old_mode, _ABSENT) and (old_mode, new_mode) != (_ABSENT, "100644"):
+            note += f" Its mode becomes {new_mode}."
+        diffs.append(Diff(before, after, name, note=note))
+    return diffs or f"Nothing is staged on {where}."
+
+
+def _contents(repository: Path, mode: str, object_id: str, *, reads: bool) -> Contents:
+    if mode == _ABSENT:
+        return None
+    if mode == _SUBMODULE:
+        return f"Subproject commit {object_id}\n"
+    if not reads:
+        return Unread("a file that was not read", object_id)
+    if (size := int(_git(repository, "cat-file", "-s", object_id))) > _LARGEST_READ:
+        return Unread(f"{size:,} bytes", object_id)
+    return _git(repository, "cat-file", "blob", object_id)
+
+
+def _git(repository: Path, *arguments: str) -> bytes:
+    done = subprocess.run(
+        [*_GIT, "-C", repository, *arguments],
+        input=b"",
+        capture_output=True,
+        timeout=10,
+        check=False,
+    )
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").strip())
+    return done.stdout
