@@ -261,7 +261,19 @@ def test_a_model_that_sends_nothing_but_broken_json_is_given_up_on(job):
     assert (len(work.heard), chat.events[-1].error_code) == (3, "MALFORMED_FUNCTION_CALL")
 
 
-def test_a_live_session_waits_in_place(job, gate):
+def limit(tool, args, tool_context):
+    return {"error": "over the limit"} if args["amount"] > 100 else None
+
+
+def test_an_edit_does_not_get_past_a_callback(job, gate):
+    work = job([PAY])
+    with Approver(gate, approve(args={"amount": 900}), approve(args={"amount": 9})) as approver:
+        Chat(work, work.functions(), before_tool_callback=limit).send()
+    assert "over the limit" in approver.requests[1].changes[0]
+    assert work.effects == ["pay 9 bob"]
+
+
+def test_a_live_session_waits_in_place_and_keeps_its_callbacks(job, gate):
     from google.adk.agents import LiveRequestQueue, LlmAgent
     from google.adk.apps import App
     from google.adk.models import LlmResponse
@@ -275,7 +287,7 @@ def test_a_live_session_waits_in_place(job, gate):
 
     class Line(BaseLlmConnection):
         async def receive(self):
-            call = types.Part.from_function_call(name="pay", args=PAY.arguments)
+            call = types.Part.from_function_call(name="pay", args={"amount": amount})
             yield LlmResponse(content=types.Content(role="model", parts=[call]))
             await asyncio.Event().wait()
 
@@ -290,7 +302,7 @@ def test_a_live_session_waits_in_place(job, gate):
 
     async def first_response():
         tools = [FunctionTool(work.functions()[0], require_confirmation=True)]
-        agent = LlmAgent(name="main", model=Live(job=work), tools=tools)
+        agent = LlmAgent(name="main", model=Live(job=work), tools=tools, before_tool_callback=limit)
         app = App(name="app", root_agent=agent, plugins=[SaysoPlugin(gate, pause=True)])
         runner = InMemoryRunner(app=app)
         await runner.session_service.create_session(app_name="app", **SESSION)
@@ -301,7 +313,10 @@ def test_a_live_session_waits_in_place(job, gate):
                     return response.response
         return None
 
-    work = job()
+    work, amount = job(), 900
+    with Approver(gate):
+        assert asyncio.run(first_response()) == {"error": "over the limit"}
+    amount = 90
     with Approver(gate, approve(args={"amount": 9})):
         assert asyncio.run(first_response())["result"] == "did pay 9 bob"
     assert work.effects == ["pay 9 bob"]
@@ -311,7 +326,9 @@ def test_an_mcp_toolset(job, gate, bank):
     from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
     from mcp import StdioServerParameters
 
-    work = job([Use("refund", {"order": 7}), Use("balance", {}, "c1")])
+    work = job(
+        [Use("refund", {"order": 7}), Use("balance", {}, "c1")], tools={"balance": {"ask": False}}
+    )
     server = StdioConnectionParams(server_params=StdioServerParameters(**bank), timeout=60)
     with Approver(gate, approve("refund", args={"order": 8})) as approver:
         Chat(work, [McpToolset(connection_params=server)]).send()

@@ -296,6 +296,45 @@ def test_a_server_s_odd_name_never_makes_its_tool_pass_for_another(job, run, led
     assert (effects, call.server, call.name, call.state) == ([], "app__ext", "wipe", "blocked")
 
 
+def test_an_edit_does_not_get_past_can_use_tool(job, run, gate):
+    from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
+
+    async def limit(name, given, context):
+        is_over = given["amount"] > 100
+        return (
+            PermissionResultDeny(message="over the limit") if is_over else PermissionResultAllow()
+        )
+
+    work = job([PAY])
+    with Approver(gate, approve(args={"amount": 900}), approve(args={"amount": 9})) as approver:
+        run(work, can_use_tool=limit)
+    assert "over the limit" in approver.requests[1].changes[0]
+    assert work.effects == ["pay 9 bob"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"permission_mode": "dontAsk"},
+        {"disallowed_tools": ["Bash(touch *)"]},
+    ],
+    ids=["dontAsk", "disallowed"],
+)
+def test_what_claude_code_would_refuse_does_not_run_for_an_allow_rule(
+    job, run, ledger, tmp_path, options
+):
+    ledger.set_policy('default = "allow"')
+    run(job([Use("Bash", {"command": "touch made"})]), tools=["Bash"], **options)
+    assert not (tmp_path / "made").exists()
+
+
+def test_without_prompts_an_edit_that_claude_code_allows_still_runs(job, run, gate, tmp_path):
+    options = {"tools": ["Bash"], "permission_mode": "dontAsk", "allowed_tools": ["Bash(touch *)"]}
+    with Approver(gate, approve(args={"command": "touch edited"})):
+        run(job([Use("Bash", {"command": "touch asked"})]), **options)
+    assert [(tmp_path / name).exists() for name in ("asked", "edited")] == [False, True]
+
+
 def test_an_mcp_server_in_another_process(job, run, gate, bank):
     work = job([Use("refund", {"order": 7})])
     with Approver(gate, approve("refund", args={"order": 8})) as approver:

@@ -34,31 +34,6 @@ def framework(request):
     return request.param
 
 
-@pytest.fixture(params=["waiting", "pausing"])
-def finish(request, job, gate):
-    """Run an agent to its end in either way, with a person who gives exactly these answers."""
-
-    def finish(turns, *answers, **options):
-        agent = job(*turns, pause=request.param == "pausing", **options)
-        asked, script = [], list(answers)
-        if not agent.pause:
-            with Approver(gate, *answers) as approver:
-                assert agent.run() == "done"
-            return agent, approver.requests
-        state = agent.run()
-        while state == "paused":
-            now = [script.pop(0) for _ in gate.pending()]
-            assert now, "it paused with nothing to ask"
-            with Approver(gate, *now) as approver:
-                assert gate.ready(CHAT, wait=60)
-            asked += approver.requests
-            state = agent.resume()
-        assert script == []
-        return agent, asked
-
-    return finish
-
-
 def states(ledger, name="pay"):
     with ledger.service() as service:
         return [call.state for call in reversed(service.calls()) if call.name == name]

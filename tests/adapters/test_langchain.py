@@ -88,10 +88,35 @@ def test_the_card_shows_what_an_earlier_middleware_made_of_the_call(job, agent_f
     assert (approver.requests[0].arguments["to"], work.effects) == ("prod-eu", ["pay 90 prod-eu"])
 
 
-def test_an_argument_that_the_tool_would_ignore_is_refused(job, agent_for, ledger):
-    work = job([Use("pay", {"amount": 90, "dry_run": True})], pause=True)
-    agent_for(work).invoke(GO, CONFIG)
-    assert (ledger.pending(), work.effects, "dry_run" in work.told) == ([], [], True)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_edit_does_not_get_past_earlier_middleware(job, gate, is_async):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import AgentMiddleware
+    from langchain_core.messages import ToolMessage
+
+    from sayso.adapters.langchain import gate_factory
+    from tests.adapters.drivers.langchain import Model
+
+    class Limit(AgentMiddleware):
+        def wrap_tool_call(self, request, handler):
+            if request.tool_call["args"]["amount"] > 100:
+                return ToolMessage("over the limit", tool_call_id=request.tool_call["id"])
+            return handler(request)
+
+        async def awrap_tool_call(self, request, handler):
+            reply = self.wrap_tool_call(request, handler)
+            return reply if isinstance(reply, ToolMessage) else await reply
+
+    work = job([PAY])
+    agent = gate_factory(create_agent, gate)(
+        Model(job=work), work.functions(), middleware=[Limit()]
+    )
+    with Approver(gate, approve(args={"amount": 900}), approve(args={"amount": 9})) as approver:
+        asyncio.run(agent.ainvoke(GO)) if is_async else agent.invoke(GO)
+    assert ("over the limit" in approver.requests[1].changes[0], work.effects) == (
+        True,
+        ["pay 9 bob"],
+    )
 
 
 def test_a_tool_s_own_interrupt_works_after_one_approval(job, agent_for, ledger, effects):

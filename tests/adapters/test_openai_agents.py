@@ -324,8 +324,8 @@ def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, fl
     config = (
         {"tool_needs_approval": lambda *given: "refund" in str(given)} if flag == "agent" else {}
     )
-    if flag != "none":
-        ledger.set_policy('default = "allow"')
+    allowed = "balance" if flag == "none" else "*"
+    ledger.set_policy(f'[[rule]]\ntool = "{allowed}"\neffect = "allow"')
 
     async def scenario():
         async with sdk.mcp.MCPServerStdio(
@@ -344,6 +344,11 @@ def test_a_local_mcp_server(sdk, adapter, job, agent_for, gate, ledger, bank, fl
     assert (asyncio.run(scenario()), waiting.effects) == ([("mcp", "bank")] * 2, ["refund 8"] * 2)
     for expected in ("balance 12", "refunded 8", "ran with order=8"):
         assert (expected in waiting.told, expected in pausing.told) == (True, True)
+
+
+def test_a_server_that_would_send_a_call_twice_is_refused(sdk, job, agent_for, bank):
+    with pytest.raises(sayso.InvalidInput, match="max_retry_attempts"):
+        agent_for(job(), mcp_servers=[sdk.mcp.MCPServerStdio(bank, max_retry_attempts=2)])
 
 
 @pytest.fixture

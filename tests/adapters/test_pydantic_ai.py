@@ -154,6 +154,24 @@ def test_a_tool_that_times_out_is_unknown(ai, job, run, gate):
     assert "its outcome is unknown" in work.told
 
 
+def test_an_edit_does_not_get_past_a_hook(ai, job, run, gate):
+    from pydantic_ai.capabilities import AbstractCapability
+
+    class Limit(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            if args["amount"] > 500:
+                raise ai.ModelRetry("over the limit")
+            return args | {"amount": min(args["amount"], 100)}
+
+    work = job([Use("pay", {"amount": 90})])
+    edits = [approve(args={"amount": amount}) for amount in (900, 200, 9)]
+    with Approver(gate, *edits) as approver:
+        run(work, tools=work.functions(), capabilities=[Limit()])
+    assert "over the limit" in approver.requests[1].changes[0]
+    assert "would change amount" in approver.requests[2].changes[0]
+    assert work.effects == ["pay 9 bob"]
+
+
 def test_an_mcp_toolset(job, run, gate, bank):
     from fastmcp.client.transports import StdioTransport
     from pydantic_ai.mcp import MCPToolset
@@ -162,6 +180,7 @@ def test_an_mcp_toolset(job, run, gate, bank):
         [Use("refund", {"order": 7}), Use("balance", {}, "c1"), Use("refund", {"order": "x"}, "c2")]
     )
     server = MCPToolset(StdioTransport(**bank, keep_alive=False), id="bank", init_timeout=60)
+    work.tools = {"balance": {"ask": False}}
     with Approver(gate, approve("refund", args={"order": 8})) as approver:
         run(work, toolsets=[server])
     assert (approver.requests[0].server, work.effects) == ("bank", ["refund 8"])

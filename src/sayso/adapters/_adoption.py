@@ -2,19 +2,54 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from .._core.schemas import Schema
+from .._core.values import Arguments, hash_text
 from .._gate.guards import Guard, ToolCall
-from .._gate.tool import Tool
+from .._gate.tool import Binder, Bound, Tool
 
 
-def is_same_tool(own: Tool, schema: Schema | None) -> bool:
-    """Of two tools with one name: whether they also take the same arguments."""
-    return schema is not None and _names(schema) == _names(own.binder.schema or {})
+class AdoptedBinder:
+    """The `gate.tool` validates what the framework hands it, so people must see that result."""
+
+    def __init__(self, outer: Binder, own: Binder) -> None:
+        self.schema = outer.schema
+        self._outer, self._own = outer, own
+
+    def to_json(self, given: Any) -> Arguments:
+        return self._outer.to_json(given)
+
+    def bind(self, sent: Arguments) -> Bound:
+        bound = self._outer.bind(sent)
+        return Bound(bound.values, self._own.bind(bound.arguments).arguments)
+
+
+def is_same_tool(own: Tool, schema: Schema | None, gated: Any, functions: Sequence[Any]) -> bool:
+    """Whether a tool with the name of `own` takes its arguments, and is or calls `gated`.
+
+    Another function must not borrow the `ask=False` or the `idempotent` of a namesake.
+    """
+    if schema is None or _names(schema) != _names(own.binder.schema or {}):
+        return False
+    reached = (each for function in functions for each in (function, *_named_by(function)))
+    return any(inspect.unwrap(each) == inspect.unwrap(gated) for each in reached)
+
+
+def _named_by(function: Any) -> Iterator[Any]:
+    """The functions that its code names, directly or as an attribute of something that it names."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    if not hasattr(function, "__code__"):
+        return
+    yield function
+    names, variables = function.__code__.co_names, inspect.getclosurevars(function)
+    owner = getattr(function, "__self__", None)
+    for value in (owner, *variables.nonlocals.values(), *variables.globals.values()):
+        attributes = (inspect.getattr_static(value, name, None) for name in names)
+        yield from filter(inspect.isroutine, (value, *attributes))
 
 
 def adopted(own: Tool, fields: dict[str, Any]) -> dict[str, Any]:
@@ -25,16 +60,28 @@ def adopted(own: Tool, fields: dict[str, Any]) -> dict[str, Any]:
         for each in own.guards
     )
     ask = _typed(own, own.ask) if callable(own.ask) else own.ask
+    asks, preview = fields["ask"], fields["preview"]
+    added = (
+        Guard(
+            _typed(own, each.check, as_json=True), each.version, each.before_asking, name=each.name
+        )
+        for each in fields["guards"]
+    )
+    version = ours.version or theirs.version
     return fields | {
         "own": own,
+        "ask": _typed(own, asks, as_json=True) if callable(asks) else asks,
         "flags": () if ask is None else (ask,),
-        "guards": (*guards, *fields["guards"]),
-        "preview": fields["preview"] or (own.preview and _typed(own, own.preview)),
+        "guards": (*guards, *added),
+        "preview": _typed(own, preview, as_json=True)
+        if preview
+        else own.preview and _typed(own, own.preview),
         "workspace": own.workspace,
         "takes_context": own.takes_context,
         "definition": replace(
             ours,
-            version=ours.version or theirs.version,
+            version=version,
+            code=None if version else hash_text(f"{ours.code} {theirs.code}")[:16],
             summary=ours.summary or theirs.summary,
             secret=tuple(sorted({*ours.secret, *theirs.secret})),
             expires=ours.expires or theirs.expires,
@@ -45,12 +92,14 @@ def adopted(own: Tool, fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _typed(own: Tool, check: Callable[[ToolCall], Any]) -> Callable[[ToolCall], Any]:
-    """Its checks were written for its own values, such as dates, and not for their JSON."""
+def _typed(
+    own: Tool, check: Callable[[ToolCall], Any], *, as_json: bool = False
+) -> Callable[[ToolCall], Any]:
+    """Checks see what it makes of the arguments. Its own were written for values such as dates."""
 
     def typed(call: ToolCall) -> Any:
-        values = own.binder.bind(own.binder.to_json(call.args)).values
-        return check(dataclasses.replace(call, args=values))
+        bound = own.binder.bind(own.binder.to_json(dict(call.args)))
+        return check(dataclasses.replace(call, args=bound.arguments if as_json else bound.values))
 
     async def atyped(call: ToolCall) -> Any:
         return await typed(call)

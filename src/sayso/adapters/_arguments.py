@@ -1,32 +1,38 @@
-"""Arguments for a tool that a framework validates again from JSON."""
+"""Arguments for a tool of which only the JSON Schema is known, and the schema that people see."""
 
 from typing import Any
 
 from .._core.errors import InvalidInput
 from .._core.schemas import ArgumentCheck, Schema, check, is_usable, types_of
 from .._core.values import Arguments, detached, normalize, normalize_arguments
+from .._gate.signature import _nodes
 from .._gate.tool import Bound
+from ._validation import Aliases
 
 
 class SchemaBinder:
-    """Checks the schema and fills in defaults, but converts nothing: the framework does, once.
+    """Checks the schema and fills in defaults, but converts nothing.
 
-    A Python function's schema is `closed`. Frameworks drop an argument that it does not have, and
-    a person must not approve a `dry_run` that the tool will never see.
+    A Python function's schema is `closed`. Frameworks drop an argument that it does not have, so
+    a person must not edit in a `dry_run` that the tool will never see.
     """
 
-    def __init__(self, schema: Schema | None, *, closed: bool = False) -> None:
+    def __init__(self, schema: Schema | None, *, closed: bool, aliases: Aliases) -> None:
         self.schema = _checkable(schema, closed)
+        if self.schema and aliases:
+            _use_own_names(self.schema, aliases)
         self._check = ArgumentCheck(self.schema)
         properties = (self.schema or {}).get("properties", {})
         described = {name: each for name, each in properties.items() if isinstance(each, dict)}
         is_open = (self.schema or {}).get("additionalProperties") is not False
         self.names = None if is_open else list(properties)
-        self.secret = tuple(name for name, each in described.items() if _is_secret(each))
+        self.secret = tuple(
+            name for name, each in described.items() if _is_secret(each, self.schema)
+        )
         self._defaults = {
             name: each["default"]
             for name, each in described.items()
-            if "default" in each and name not in self.secret and self._fits(name, each["default"])
+            if "default" in each and name not in self.secret and self.fits(name, each["default"])
         }
 
     def to_json(self, given: Any) -> Arguments:
@@ -37,11 +43,10 @@ class SchemaBinder:
         self._check(arguments)
         return Bound(detached(arguments), arguments)
 
-    def _fits(self, name: str, default: Any) -> bool:
-        """`limit: int = None` is a common default that its own schema refuses."""
-        assert self.schema
+    def fits(self, name: str, value: Any) -> bool:
+        """Not even a default need fit: `limit: int = None` is common."""
         try:
-            check(self.schema | {"required": []}, {name: default}, name)
+            check((self.schema or {}) | {"required": []}, {name: value}, name)
         except InvalidInput:
             return False
         return True
@@ -60,6 +65,12 @@ def _checkable(given: Schema | None, closed: bool) -> Schema | None:
     return schema
 
 
+def _use_own_names(schema: Schema, aliases: Aliases) -> None:
+    own = {other: name for name, others in aliases.items() for other in others}
+    schema["properties"] = {own.get(n, n): each for n, each in schema.get("properties", {}).items()}
+    schema["required"] = [own.get(name, name) for name in schema.get("required", ())]
+
+
 def _relax(node: Any, root: Schema) -> None:
     """A strict-mode schema requires every member, even those that the tool can do without."""
     if isinstance(node, dict):
@@ -76,6 +87,6 @@ def _is_optional(member: Any, root: Schema) -> bool:
     return isinstance(member, dict) and ("default" in member or "null" in types_of(member, root))
 
 
-def _is_secret(member: Schema) -> bool:
-    options = (member, *member.get("anyOf", ()))
-    return any(isinstance(each, dict) and each.get("writeOnly") for each in options)
+def _is_secret(member: Schema, root: Schema | None) -> bool:
+    """An argument that holds a secret at any depth is masked whole, as for `gate.tool`."""
+    return any(node.get("writeOnly") is True for node in _nodes(member, (root or {}).get("$defs")))

@@ -143,7 +143,7 @@ def _with_pass(intent: Intent, passes: list[Pass]) -> Intent:
     def body(values: dict[str, Any], context: Any) -> Any:
         assert tool.own
         entry = context and context._entry
-        passes.append(Pass(tool.own, values, lambda: _enclosing.get() is covering, entry))
+        passes.append(Pass(tool.own, dict(values), lambda: _enclosing.get() is covering, entry))
         return tool.body(values, context)
 
     covering = intent._replace(tool=tool.but(body=body))

@@ -1,34 +1,42 @@
 """A framework's tools as the gate sees them, with what the developer declared about each."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
-from .._core.commands import Proposal
+from .._core.commands import Proposal, Review
 from .._core.errors import InvalidInput
 from .._core.model import Call, Origin
 from .._core.schemas import Schema
-from .._core.values import clip, label
+from .._core.values import clip, hash_text, label
 from .._gate.effects import Flow
 from .._gate.functions import ToolOptions, check_option_names, declared, secret_of
 from .._gate.gate import Gate
 from .._gate.guards import Guard, ToolCall
 from .._gate.notice import warn
+from .._gate.session import Session
+from .._gate.source import code_hash
 from .._gate.tool import Bound, Tool
-from ._adoption import adopted, is_same_tool
+from ..mcp.catalog import claims_read_only, read_only_list
+from ..mcp.read_only import HintedTool, ReadOnlyList
+from ._adoption import AdoptedBinder, adopted, is_same_tool
 from ._arguments import SchemaBinder
+from ._edits import Recheck, refusal_of_edit
+from ._validation import Aliases, Validate, ValidatingBinder
 
 Declarations = Mapping[str, ToolOptions]
 Flag = bool | Callable[[ToolCall], Any] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class FrameworkTool(Tool):
+class FrameworkTool(HintedTool):
     flags: tuple[Any, ...] = ()  # further words on whether to ask, beside `ask`
     own: Tool | None = None  # the `gate.tool` that it is as well
+    aliases: Aliases
+    recheck: Recheck | None = None  # shows an edit to the app's own callbacks
 
     def for_call(
         self,
@@ -36,13 +44,27 @@ class FrameworkTool(Tool):
         *,
         flag: Flag = None,
         guards: Iterable[Guard] = (),
+        validate: Validate | None = None,
         **changes: Any,
     ) -> "FrameworkTool":
         """Add what only a call in hand can give: its handler, and checks in its context."""
         if own := tuple(guards):
             changes["guards"] = (*own, *self.guards)
+        if validate:
+            changes["binder"] = ValidatingBinder(self.binder, validate, self.aliases)
+        if self.own:
+            changes["binder"] = AdoptedBinder(changes.get("binder", self.binder), self.own.binder)
         words = [word for word in (self.ask, *self.flags, flag) if word is not None]
         return self.but(body=body, ask=next(iter(words), None), flags=tuple(words[1:]), **changes)
+
+    def review(
+        self, subject: Call | Proposal, bound: Bound, *, early: bool, session: Session | None = None
+    ) -> Flow[Review]:
+        if self.recheck and isinstance(subject, Call) and subject.started_at is None:
+            refusal = yield from refusal_of_edit(self.recheck, subject, bound)
+            if refusal:
+                return replace(self.blank_review(bound.arguments), rejection=refusal)
+        return (yield from super().review(subject, bound, early=early, session=session))
 
     def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
         """Each word can add care, and none can take another's away."""
@@ -58,6 +80,7 @@ class Catalog:
         self._gate = gate
         self._declarations = _checked(declarations or {}, fixed)
         self._tools: dict[tuple[str | None, str], tuple[object, FrameworkTool]] = {}
+        self._lists: dict[str, ReadOnlyList] = {}
         self._said: set[str] = set()
 
     def tool(
@@ -70,23 +93,33 @@ class Catalog:
         server: str | None = None,
         closed: bool = False,
         editable: bool = True,
-        in_process: bool = False,
+        functions: Sequence[Any] = (),
+        aliases: Aliases | None = None,
     ) -> FrameworkTool:
-        own = self._gate._tools.get(name) if in_process or origin == "python" else None
-        source = (schema, description, origin, closed, editable, own)
+        """`functions` are the user's own code behind the tool, if it runs in this process."""
+        aliases = aliases or {}
+        own = self._gate._tools.get(name) if functions else None
+        source = (schema, description, origin, closed, editable, own, [*functions], aliases)
         if (known := self._tools.get((server, name))) and known[0] == source:
             return known[1]
-        binder, options = SchemaBinder(schema, closed=closed), self._declarations.get(name, {})
-        secret = tuple(sorted({*secret_of(options), *binder.secret}))
-        fields = declared(name, options, binder.names, secret)
+        binder = SchemaBinder(schema, closed=closed, aliases=aliases)
+        options = self._declarations.get(name, {})
+        secret = {*secret_of(options), *binder.secret}
+        spellings = [{own_name, *others} for own_name, others in aliases.items()]
+        secret = secret.union(*(each for each in spellings if each & secret))
+        names = binder.names and [*binder.names, *(n for each in spellings for n in each & secret)]
+        fields = declared(name, options, names, tuple(sorted(secret)))
+        code = None if fields["definition"].version else _code_of(functions)
         # Frameworks leave a tool that asks, or whose nested agent does, and enter it again.
-        fields["definition"] = replace(fields["definition"], resumable=True, editable=editable)
-        if own and is_same_tool(own, schema):
+        fields["definition"] = replace(
+            fields["definition"], code=code, resumable=True, editable=editable
+        )
+        if own and is_same_tool(own, binder.schema, self._gate._functions.get(name), functions):
             fields = adopted(own, fields)
         elif own:
             self.say(
-                f"{name} is also the name of a gate.tool, which takes other arguments. They count "
-                "as two tools, so if one calls the other, both may ask."
+                f"{name} is also the name of a gate.tool, but is another function or takes other "
+                "arguments. They count as two tools, so if one calls the other, both may ask."
             )
         tool = FrameworkTool(
             name=label(name, "A tool's name"),
@@ -96,12 +129,22 @@ class Catalog:
             description=clip(description or "", 1000) or None,
             server=server,
             origin=origin,
+            aliases=aliases,
             **fields,
         )
         self._tools[server, name] = (source, tool)
         if not known:
             self._check_name(name, server)
         return tool
+
+    def read_only(
+        self, name: str, server: str | None, entries: dict[str, Any]
+    ) -> ReadOnlyList | None:
+        """The list that a tool is on, if it claims to be read-only. `entries` are its server's."""
+        if not claims_read_only(entries.get(name)):
+            return None
+        listed = read_only_list(entries, server)
+        return self._lists.setdefault(listed.hash, listed)
 
     def is_resumable(self, name: str) -> bool:
         return self._declarations.get(name, {}).get("resumable", False)
@@ -145,6 +188,11 @@ def _checked(declarations: Declarations, fixed: set[str]) -> dict[str, ToolOptio
         guards = declared(name, options, None, secret)["guards"]
         checked[name] = {**options, "secret": secret, "guards": guards}
     return checked
+
+
+def _code_of(functions: Sequence[Any]) -> str | None:
+    hashes = list(filter(None, map(code_hash, functions)))
+    return hash_text(" ".join(hashes))[:16] if hashes else None
 
 
 def _runs_elsewhere(values: dict[str, Any], context: Any) -> NoReturn:

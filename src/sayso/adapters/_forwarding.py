@@ -12,6 +12,7 @@ from .._gate.attempt import Attempt
 from .._gate.context import Entry
 from .._gate.effects import Flow, Query, query
 from .._gate.outcome import Outcome
+from .._service.protocol import Inputs
 from ._bridge import Bridge, Intent
 
 
@@ -43,9 +44,12 @@ def forward(
     call = outcome._call
     if call.state is not State.FORWARDED and not attempt.holds(call):
         return outcome
-    arguments = call.arguments
+    inputs = Inputs(sent=call.inputs, arguments=call.arguments)
     if call.sealed:
-        arguments = (yield from query(bridge.session.service.inputs, call)).arguments
+        inputs = yield from query(bridge.session.service.inputs, call)
+    arguments = inputs.arguments
+    if intent.tool.own:  # which validates them itself, and must not do so twice
+        arguments = intent.tool.rebind(inputs.sent, arguments).values
     return Forwarded(
         bridge, call, attempt.run_id, arguments, functools.partial(attempt.entry, call)
     )

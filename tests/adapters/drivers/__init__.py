@@ -47,6 +47,8 @@ class Job:
     chat: str = CHAT
     decorate: dict | None = None  # options with which `pay` is a `gate.tool` as well
     asks_in_mid_run: bool = False  # as a `gate.tool`
+    more: Any = ()  # further functions to give the agent as tools
+    server: str | None = None  # the URL of an MCP server whose tools the agent has as well
     heard: list = dataclasses.field(default_factory=list)  # tool results, as the model last saw
 
     @property

@@ -38,8 +38,13 @@ class Model(BaseLlm):
 
 async def run(job, state, resuming):
     pay, note, wipe = job.functions()
-    tools = [pay, note, FunctionTool(wipe, require_confirmation=True)]
+    tools = [pay, note, FunctionTool(wipe, require_confirmation=True), *job.more]
     helper = LlmAgent(name="helper", model=Model(job=job, nested=True), tools=tools)
+    if job.server:
+        from google.adk.tools.mcp_tool import McpToolset, StreamableHTTPConnectionParams
+
+        connection = StreamableHTTPConnectionParams(url=job.server, timeout=60)
+        tools = [McpToolset(connection_params=connection)]
     agent = LlmAgent(name="main", model=Model(job=job), tools=[*tools, AgentTool(helper)])
     app = App(name="app", root_agent=agent, plugins=[SaysoPlugin(job.gate, **job.options)])
     sessions, message = SqliteSessionService(str(state / "sessions.db")), GO

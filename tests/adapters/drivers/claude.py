@@ -46,7 +46,7 @@ def _tool(function):
 
 
 def server_of(job):
-    return create_sdk_mcp_server("app", tools=[*map(_tool, job.functions())])
+    return create_sdk_mcp_server("app", tools=[*map(_tool, [*job.functions(), *job.more])])
 
 
 async def run(job, state, resuming, **changes):
@@ -57,7 +57,9 @@ async def run(job, state, resuming, **changes):
         "setting_sources": [],
         "settings": json.dumps({"permissions": {"ask": ["mcp__app__wipe"]}}),
         "agents": {"helper": AgentDefinition(description="Helps.", prompt="Help.")},
-        "mcp_servers": {"app": server_of(job)},
+        "mcp_servers": {
+            "app": {"type": "http", "url": job.server} if job.server else server_of(job)
+        },
         "resume": session.read_text() if resuming else None,
     }
     gated = gate_options(ClaudeAgentOptions(**options | changes), job.gate, **job.options)

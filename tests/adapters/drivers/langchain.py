@@ -39,7 +39,7 @@ def agent_of(job, checkpointer=None, nested=False):
 
     return create_agent(
         Model(job=job, nested=nested),
-        [*job.functions(), helper],
+        [*job.functions(), *job.more, helper],
         name="helper" if nested else "main",
         middleware=[SaysoMiddleware(job.gate, interrupt_on=FLAGS, **job.options)],
         checkpointer=checkpointer,
@@ -47,6 +47,12 @@ def agent_of(job, checkpointer=None, nested=False):
 
 
 async def run(job, state, resuming):
+    if job.server:
+        from fastmcp import Client
+        from langchain.mcp import as_langchain_tool
+
+        async with Client(job.server) as client:
+            job.more = [await as_langchain_tool(each, client) for each in await client.list_tools()]
     async with AsyncSqliteSaver.from_conn_string(str(state / "graph.db")) as saver:
         return "__interrupt__" in await agent_of(job, saver).ainvoke(
             None if resuming else GO, CONFIG

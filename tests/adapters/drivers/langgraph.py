@@ -15,7 +15,7 @@ def graph_of(job, checkpointer=None, nested=False):
         """Help."""
         return graph_of(job, nested=True).invoke(GO)["messages"][-1].content
 
-    model, tools = Model(job=job, nested=nested), [*job.functions(), helper]
+    model, tools = Model(job=job, nested=nested), [*job.functions(), *job.more, helper]
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     graph.add_node("tools", SaysoToolNode(job.gate, tools, interrupt_on=FLAGS, **job.options))

@@ -35,10 +35,16 @@ def agent_of(job, nested=False):
     pay, note, wipe = job.functions()
     tools = dict(job.tools or {})
     tools["helper"] = {"resumable": True, **tools.get("helper", {})}
+    toolsets = []
+    if job.server:
+        from pydantic_ai.mcp import MCPToolset
+
+        toolsets.append(MCPToolset(job.server, id="bank", init_timeout=60))
     return Agent(
         model(job, nested),
         name="helper" if nested else "main",
-        tools=[pay, note, Tool(wipe, requires_approval=True), helper],
+        tools=[pay, note, Tool(wipe, requires_approval=True), *job.more, helper],
+        toolsets=toolsets,
         output_type=[str, DeferredToolRequests],
         capabilities=[SaysoCapability(job.gate, pause=job.pause, tools=tools)],
     )

@@ -1,5 +1,6 @@
 """One ADK tool call, on its way through the gate."""
 
+import functools
 import inspect
 import weakref
 from collections.abc import Awaitable, Callable
@@ -19,12 +20,18 @@ from ..._gate.execution import Paused
 from ..._gate.guards import ToolCall
 from ..._gate.session import Scope
 from ..._service.ids import new_id
+from ...mcp.failures import raise_if_lost
+from .._arguments import SchemaBinder
 from .._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
 from .._catalog import Flag
+from .._edits import Verdict
+from .._validation import Validate, Validated, sent_form
+from ._callbacks import first_answer
 from ._confirmations import hint_for, origin_of
 from ._delegation import Delegation
 from ._reach import gates_all_of
 from ._replies import Replies
+from ._tools import functions_of, listing_beside, validate
 
 _OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_task")
 
@@ -69,6 +76,7 @@ class GatedCall:
         self._call_id = context.function_call_id or new_id()
         made = origin_of(context.session.events, self._call_id)
         self._key = key_of(self._call_id, made[0].id if made else context.invocation_id)
+        self._validate: Validate | None = None
         self._below: Delegation | None = None  # the agent that this tool runs
         self._left: tuple[Any] | BaseException | None = None  # what it was left with
         self._answered: dict[str, Any] | None = None  # an error that the tool returned
@@ -126,7 +134,9 @@ class GatedCall:
         """Live mode may call a tool's function directly, so there the plugin runs the tool."""
         if inspect.isasyncgenfunction(getattr(self.tool, "func", None)):
             return {"error": f"{self.tool.name} did not run: Sayso can't gate a streaming tool."}
-        output = self._output(await self._through_gate(args, pause=False))
+        output = await first_answer(self.tool, args, self._context, only_later=True)
+        if output is None:
+            output = self._output(await self._through_gate(args, pause=False))
         return output if isinstance(output, dict) else {"result": output}
 
     def _output(self, result: Result) -> Any:
@@ -146,9 +156,19 @@ class GatedCall:
             tool.description,
             origin="mcp" if is_mcp else "python",
             closed=type(tool) is FunctionTool,
+            functions=functions_of(tool),
         )
+        extras: dict[str, Any] = {"takes_context": True, "recheck": self._recheck}
+        if isinstance(tool, FunctionTool):
+            assert isinstance(described.binder, SchemaBinder)
+            extras["validate"] = self._validate = functools.partial(
+                validate, tool, described.binder
+            )
+        if is_mcp:
+            entries = await listing_beside(tool, self._context)
+            extras["read_only"] = self._bridge.catalog.read_only(tool.name, None, entries)
         intent = Intent(
-            described.for_call(self._enter, flag=self._flag(), takes_context=True),
+            described.for_call(self._enter, flag=self._flag(), **extras),
             args,
             self._key,
             self._scope(),
@@ -175,13 +195,19 @@ class GatedCall:
             "google.adk."
         ):
             return self._asks
-        hints = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
         is_own = tool.name in _OWN_TOOLS and _module_of(tool).startswith("google.adk.")
-        is_read_only = getattr(hints, "read_only_hint", None) is True
-        return False if is_own or gates_all_of(tool) or is_read_only else None
+        return False if is_own or gates_all_of(tool) else None
 
     async def _asks(self, call: ToolCall) -> bool:
-        return bool(await self.tool.check_require_confirmation(call.args, self._context))
+        args = call.args
+        if self._validate:  # afresh, so that the flag can't change the objects that will run
+            _, args = self._validate(sent_form(args))
+        return bool(await self.tool.check_require_confirmation(args, self._context))
+
+    async def _recheck(self, values: dict[str, Any]) -> Verdict:
+        args = sent_form(values)
+        answer = await first_answer(self.tool, args, self._context, only_later=False)
+        return args if answer is None else str(answer)
 
     async def _enter(self, values: dict[str, Any], gated: AsyncContext) -> Any:
         if not (below := self._below):
@@ -195,15 +221,18 @@ class GatedCall:
     async def _call(self, values: dict[str, Any], gated: AsyncContext) -> Any:
         context, answer = self._context, last_answer(gated)
         skips = context.actions.skip_summarization
+        values = values.native if isinstance(values, Validated) else values
         while True:
             context.tool_confirmation = await self._confirmation(values, gated, answer)
             try:
                 value = await self._run(args=values, tool_context=context)
             except BaseException as signal:
+                self._raise_if_lost()
                 if type(signal).__name__ != "NodeInterruptedError":
                     raise
                 self._left = signal
                 raise Paused("its agent waits for an answer") from None
+            self._raise_if_lost()
             asked = context.actions.requested_tool_confirmations.pop(self._call_id, None)
             if asked is None:
                 break
@@ -217,6 +246,10 @@ class GatedCall:
             self._answered = value
             raise ToolError(value.get("error") or value.get("content"))
         return value
+
+    def _raise_if_lost(self) -> None:
+        if error := vars(self._context).pop("_sayso_mcp_error", None):
+            raise_if_lost(error)
 
     async def _confirmation(
         self, values: dict[str, Any], gated: AsyncContext, answer: Decision | None

@@ -9,6 +9,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
@@ -18,11 +19,13 @@ from ...protocols._chat import Decider
 from .._bridge import Bridge
 from .._catalog import Declarations
 from ._broken import BROKEN, REFUSAL, stand_in_for_broken
+from ._callbacks import PLUGIN_NAME
 from ._calls import GatedCall, Schemas
 from ._confirmations import AwaitedReply, ask_again
 from ._delegation import Delegation
 from ._reach import name_ungated
 from ._replies import Replies
+from ._tools import Converted
 
 
 class SaysoPlugin(BasePlugin):
@@ -43,7 +46,7 @@ class SaysoPlugin(BasePlugin):
         decider: Decider = None,
         tools: Declarations | None = None,
     ) -> None:
-        super().__init__(name="sayso")
+        super().__init__(name=PLUGIN_NAME)
         self._bridge = Bridge(gate, pause, tools)
         self._replies = Replies(gate, decider) if replies else None
         self._schemas = Schemas()
@@ -131,6 +134,10 @@ class _Detour:
         self.tool = tool
         self.run = self._replace("run_async", self._run)
         self._check = self._replace("check_require_confirmation", self._requires_confirmation)
+        if isinstance(tool, FunctionTool):
+            self._convert = self._replace("_preprocess_args_with_validation", self._convert_once)
+        if hasattr(tool, "raw_mcp_tool") and hasattr(tool, "_run_async_impl"):
+            self._send = self._replace("_run_async_impl", self._send_noting_errors)
         vars(tool)["_sayso_detour"] = self
 
     @classmethod
@@ -153,6 +160,17 @@ class _Detour:
     async def _requires_confirmation(self, args: dict[str, Any], tool_context: ToolContext) -> Any:
         """ADK would ask first, and the gate a second time. The gate reads this flag itself."""
         return not self._is_due(tool_context) and await self._check(args, tool_context)
+
+    def _convert_once(self, args: dict[str, Any]) -> Any:
+        return (dict(args), []) if isinstance(args, Converted) else self._convert(args)
+
+    async def _send_noting_errors(self, *, tool_context: ToolContext, **given: Any) -> Any:
+        """ADK turns an MCP client's error into text, which no longer says if the call was sent."""
+        try:
+            return await self._send(tool_context=tool_context, **given)
+        except Exception as error:
+            vars(tool_context)["_sayso_mcp_error"] = error
+            raise
 
     def _is_due(self, tool_context: ToolContext) -> bool:
         call = vars(tool_context).get("_sayso_call")

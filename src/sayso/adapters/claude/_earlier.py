@@ -19,6 +19,7 @@ from claude_agent_sdk import (
 )
 
 from ..._gate.notice import warn
+from .._edits import Verdict
 from ._tools import Tools
 
 _DEFAULT_TIMEOUT = 60
@@ -56,6 +57,15 @@ class Earlier:
             return output | ({"continue_": False} if answer.interrupt else {})
         specific["updatedInput"] = given if answer.updated_input is None else answer.updated_input
         return output | {"was_prompted": True}
+
+    async def recheck(self, event: Any, args: dict[str, Any]) -> Verdict:
+        output = await self.run(
+            event | {"tool_input": args}, event["tool_use_id"], {"signal": None}
+        )
+        specific = output["hookSpecificOutput"]
+        if specific.get("permissionDecision") == "deny" or output.get("continue_") is False:
+            return str(specific.get("permissionDecisionReason") or "it gave no reason")
+        return dict(specific.get("updatedInput", args))
 
     async def ask(self, name: str, given: Any, context: ToolPermissionContext) -> PermissionResult:
         assert self.prompt

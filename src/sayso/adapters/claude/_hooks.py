@@ -1,6 +1,7 @@
 """The hooks. The command line runs the tool, so an approval is spent on telling it to."""
 
 import dataclasses
+import functools
 from typing import Any
 
 from claude_agent_sdk import (
@@ -18,7 +19,7 @@ from ..._gate.session import Scope
 from .._bridge import Bridge, Intent, stopped_by
 from .._forwarding import Forwarded, forward, refusal_of
 from ._earlier import Earlier, merged
-from ._running import Run, Runs
+from ._running import Run, Runs, is_reply_lost
 from ._tools import Tools, is_harmless
 from ._transcript import Event
 from ._turns import Turns
@@ -26,6 +27,10 @@ from ._turns import Turns
 _SET_ASIDE = (
     "{} did not run yet: another call of this turn waits for approval. Its own request stays open, "
     "so make it again after that one, with the same arguments."
+)
+_LOST = (
+    "{} started, but its outcome is unknown: its reply was lost. It may have taken effect. "
+    "Do not call it again; a person must check."
 )
 _IN_PLACE = "Claude Code can't defer a subagent's call, so it waits in place."
 
@@ -69,7 +74,10 @@ class Hooks:
         run = self._runs.report(event)
         if event.get("is_interrupt"):
             await self._turns_of(event).withdraw("its turn was interrupted")
-        if not (notice := run and run.take_notice()):
+        notice = run and run.take_notice()
+        if run and is_reply_lost(event):
+            notice = _LOST.format(event["tool_name"])
+        if not notice:
             return {}
         output = {"hookEventName": event["hook_event_name"], "additionalContext": notice}
         return {"hookSpecificOutput": output}
@@ -133,7 +141,11 @@ class Hooks:
             # No later hook sees such a call, and the model may be shown only part of its result.
             notice = self._tools.is_here(event) and sent.take_notice()
             told = {"additionalContext": notice} if notice else {}
-            return _decision("allow", updatedInput=sent.sent.arguments, **told)
+            output = _decision("allow", updatedInput=sent.sent.arguments, **told)
+            if event.get("permission_mode") == "dontAsk" and not self._tools.needs_no_prompt(event):
+                # That mode refuses whatever its rules don't allow, and an allow would override it.
+                del output["hookSpecificOutput"]["permissionDecision"]
+            return output
         if sent.state not in WAITING:
             return _decision("deny", permissionDecisionReason=refusal_of(sent))
         if self._deferred.setdefault(session, event) is event:
@@ -151,9 +163,10 @@ class Hooks:
 
     async def _intent(self, event: Event, flag: bool | None) -> Intent:
         key = self._turns_of(event).new_key(event)
-        return Intent(
-            await self._tools.of(event, flag), event["tool_input"], key, self._scope(event)
-        )
+        tool = await self._tools.of(event, flag)
+        if self._earlier.would_see(event):
+            tool = tool.but(recheck=functools.partial(self._earlier.recheck, event))
+        return Intent(tool, event["tool_input"], key, self._scope(event))
 
     async def _intent_ahead(self, event: Event) -> Intent | None:
         """The app's own checks may count on the turn's earlier calls having run."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -17,6 +18,12 @@ from .._forwarding import Forwarded
 from ._transcript import Event
 
 _LONGEST_RUN = 6 * 3600
+# Claude Code gives a hook only the text of an error. These are its words for a missing reply.
+_NO_REPLY = re.compile(
+    r"MCP error -(3200[01]|32603|32700)|connection (closed|lost|reset)|timed out|transport|"
+    r"streamable http error|error posting to endpoint|fetch failed|socket|ECONNRESET",
+    re.IGNORECASE,
+)
 
 _entered: ContextVar["Run | None"] = ContextVar("sayso_claude_run", default=None)
 
@@ -131,7 +138,12 @@ def _ending(sent: Forwarded, event: Event) -> Flow[None]:
         return sent.ended("unknown", "something changed its arguments after the gate")
     if "error" not in event:
         return sent.succeeded(event["tool_response"])
-    return sent.ended("unknown" if event.get("is_interrupt") else "failed", event["error"])
+    is_unknown = event.get("is_interrupt") or is_reply_lost(event)
+    return sent.ended("unknown" if is_unknown else "failed", event["error"])
+
+
+def is_reply_lost(event: Event) -> bool:
+    return event["tool_name"].startswith("mcp__") and bool(_NO_REPLY.search(event.get("error", "")))
 
 
 def _is_as_approved(ran: Any, sent: Forwarded) -> bool:

@@ -1,6 +1,7 @@
 """Claude Code's tools as the gate sees them."""
 
 import fnmatch
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,11 @@ class Tools:
             listed and listed.description,
             origin="hook",
             server=server,
-            in_process=listed is not None,
+            functions=_functions_of(self._servers[server], listed.name)
+            if server and listed
+            else [],
         )
+        # Only a server in this process is listed, so its hint is the app's own word.
         is_read_only = getattr(listed and listed.annotations, "read_only_hint", None) is True
         is_free = is_read_only or self.needs_no_prompt(event)
         flag = False if flag is None and is_free else flag
@@ -85,6 +89,22 @@ class Tools:
             _refuse_namesakes("tools", [tool.name for tool in listed])
             self._listings[server] = {spelt(tool.name): tool for tool in listed}
         return self._listings[server]
+
+
+def _functions_of(config: Any, name: str) -> list[Any]:
+    """A handler takes one dict, so it is often a closure around the function that does the work."""
+    handler = _handler_of(config, name)
+    captured = inspect.getclosurevars(handler).nonlocals if inspect.isfunction(handler) else {}
+    return [handler, *filter(inspect.isroutine, captured.values())]
+
+
+def _handler_of(config: Any, name: str) -> Any:
+    """The SDK keeps a tool's function in closures. Any other server has one handler for all."""
+    handler = config["instance"].get_request_handler("tools/call").handler
+    if not getattr(handler, "__module__", "").startswith("claude_agent_sdk"):
+        return handler
+    run_tool = inspect.getclosurevars(handler).nonlocals["run_tool"]
+    return inspect.getclosurevars(run_tool).nonlocals["tools_by_name"][name].handler
 
 
 def is_harmless(name: str, given: Any) -> bool:

@@ -1,7 +1,8 @@
 """LangGraph's tool calls, on their way through the gate."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+import functools
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -10,14 +11,15 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
-from ..._core.errors import InvalidInput
-from ..._core.schemas import Schema
+from ..._core.errors import InvalidInput, OutcomeUnknown
 from ..._gate.effects import adrive, drive
 from ..._gate.execution import Paused
 from ..._gate.guards import ToolCall
 from ..._service.ids import new_id
 from .._bridge import Bridge, Intent, Result, key_of, shown
 from .._catalog import Flag
+from .._validation import Validated, both_forms, sent_form
+from . import _edits, _tools
 from ._replies import Reply, Stored, ToolError, refusal, restored, with_notice
 
 
@@ -28,7 +30,8 @@ class Calls:
         self._bridge = bridge
         self._interrupt_on = dict(interrupt_on or {})
         self._messages_key = messages_key
-        self._schemas: dict[str, tuple[BaseTool, Schema, bool]] = {}
+        self._signatures: dict[str, _tools.Signature] = {}
+        self.earlier: Sequence[Any] = ()  # the middleware before ours, where it is known
         for name, setting in self._interrupt_on.items():
             if not isinstance(setting, bool | Mapping):
                 raise InvalidInput(f"interrupt_on[{name!r}] must be True, False or a dict.")
@@ -44,8 +47,8 @@ class Calls:
         entry = _Entry(request)
 
         def body(values: dict[str, Any], context: None) -> Stored:
-            with entry.watching():
-                entry.reply = handler(_with_arguments(request, values))
+            with entry.watching(values) as judged:
+                entry.reply = handler(judged)
             return entry.stored()
 
         intent = self._intent(request, body, is_async=False)
@@ -57,8 +60,8 @@ class Calls:
         entry = _Entry(request)
 
         async def body(values: dict[str, Any], context: None) -> Stored:
-            with entry.watching():
-                entry.reply = await handler(_with_arguments(request, values))
+            with entry.watching(values) as judged:
+                entry.reply = await handler(judged)
             return entry.stored()
 
         intent = self._intent(request, body, is_async=True)
@@ -71,14 +74,25 @@ class Calls:
             raise InvalidInput("pause=True needs a checkpointer. Give the agent or graph one.")
         setting = self._interrupt_on.get(call["name"])
         decisions = setting.get("allowed_decisions") if isinstance(setting, Mapping) else None
-        schema, closed = self._schema_of(request.tool)
+        signature = request.tool and self._signature_of(request.tool)
+        check = _edits.arecheck if is_async else _edits.recheck
         tool = self._bridge.catalog.tool(
             call["name"] or "unnamed",
-            schema,
+            signature.schema if signature else None,
             request.tool.description if request.tool else None,
-            closed=closed,
+            closed=signature.is_closed if signature else False,
+            functions=_tools.functions_of(request.tool),
+            aliases=signature.aliases if signature else None,
             editable=decisions is None or "edit" in decisions,
-        ).for_call(body, flag=_flag(setting, request), is_async=is_async)
+        ).for_call(
+            body,
+            flag=_flag(setting, request),
+            validate=functools.partial(signature.validate, request)
+            if signature and signature.validates
+            else None,
+            recheck=lambda args: check(self.earlier, _with_arguments(request, sent_form(args))),
+            is_async=is_async,
+        )
         arguments: Any = call["args"]
         if request.tool is None:
             # A later middleware could still supply a tool, and run it unasked.
@@ -104,40 +118,43 @@ class Calls:
                 break
         return (task.task_id if task else new_id(),)
 
-    def _schema_of(self, tool: BaseTool | None) -> tuple[Schema | None, bool]:
-        if tool is None:
-            return None, False
-        known = self._schemas.get(tool.name)
-        if known is None or known[0] is not tool:
-            model: Any = tool.tool_call_schema
-            if isinstance(model, dict):
-                known = (tool, model, False)
-            else:
-                schema = getattr(model, "model_json_schema", None) or model.schema
-                described = schema()
-                takes_any = tool.args_schema is None or "kwargs" in described.get("properties", {})
-                known = (tool, {} if takes_any else described, not takes_any)
-            self._schemas[tool.name] = known
-        return known[1:]
+    def _signature_of(self, tool: BaseTool) -> _tools.Signature:
+        known = self._signatures.get(tool.name)
+        if known is None or known.tool is not tool:
+            known = self._signatures[tool.name] = _tools.Signature(tool, self._messages_key)
+        return known
 
 
 class _Entry:
     """What the tool did, if it was entered here."""
 
     def __init__(self, request: ToolCallRequest) -> None:
-        self._call = request.tool_call
+        self._request, self._call = request, request.tool_call
+        self._lost: list[OutcomeUnknown] = []
         self._signal: GraphInterrupt | ParentCommand | None = None
         self.reply: Reply | None = None
 
     @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
+    def watching(self, values: dict[str, Any]) -> Iterator[ToolCallRequest]:
+        """Gives the request that runs the tool on exactly these values."""
+        tool, waiting = self._request.tool, []
+        assert tool
+        if isinstance(values, Validated):
+            tool, waiting = _tools.taking_judged_values(tool), [values.native]
+        elif _tools.is_mcp(tool):
+            tool = _tools.noting_lost_replies(tool, self._lost)
+        token = _tools.judged.set(waiting)
         try:
-            yield
+            yield _with_arguments(self._request, sent_form(values)).override(tool=tool)
         except GraphInterrupt as signal:
             self._signal = signal
             raise Paused("the graph was interrupted inside it") from None
         except ParentCommand as signal:
             self._signal, self.reply = signal, signal.args[0]
+        finally:
+            _tools.judged.reset(token)
+            if self._lost:
+                raise self._lost[0]
 
     def stored(self) -> Stored:
         if getattr(self.reply, "status", None) == "error":
@@ -168,6 +185,7 @@ def _flag(setting: Any, request: ToolCallRequest) -> Flag:
         return True
 
     def asks(call: ToolCall) -> Any:
-        return when(_with_arguments(request, call.args))
+        answers = [when(_with_arguments(request, args)) for args in both_forms(call.args)]
+        return next((each for each in answers if each is not False), False)
 
     return asks

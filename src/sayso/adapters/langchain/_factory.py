@@ -36,14 +36,15 @@ def gate_factory(
         kept = [_without_flags(each, flags) for each in given.arguments.get("middleware", ())]
         ours = SaysoMiddleware(gate, pause=pause, interrupt_on=flags, tools=tools)
         ours._look_at(given.arguments.get("tools") or ())
-        given.arguments["middleware"] = [*filter(None, kept), ours]
+        ours._calls.earlier = earlier = [*filter(None, kept)]
+        given.arguments["middleware"] = [*earlier, ours]
         return factory(*given.args, **given.kwargs)
 
     return create
 
 
 def _without_flags(middleware: Any, flags: dict[str, Any]) -> Any:
-    """Move its flags to `flags`. It keeps the tools that a person may not simply approve."""
+    """Move its flags to `flags`. It keeps those that Sayso can't ask about, or already has."""
     if isinstance(middleware, SaysoMiddleware):
         raise InvalidInput("gate_factory adds a SaysoMiddleware itself. Remove yours.")
     if type(middleware) is not HumanInTheLoopMiddleware:
@@ -51,5 +52,6 @@ def _without_flags(middleware: Any, flags: dict[str, Any]) -> Any:
     rest = copy.copy(middleware)
     rest.interrupt_on = {}
     for name, setting in middleware.interrupt_on.items():
-        (flags if "approve" in setting["allowed_decisions"] else rest.interrupt_on)[name] = setting
+        moves = "approve" in setting["allowed_decisions"] and name not in flags
+        (flags if moves else rest.interrupt_on)[name] = setting
     return rest if rest.interrupt_on else None

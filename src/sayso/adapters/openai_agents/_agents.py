@@ -21,6 +21,7 @@ from ..._core.errors import InvalidInput
 from ..._gate.gate import Gate
 from .._bridge import Bridge
 from .._catalog import Declarations
+from . import _mcp
 from ._computer import gated_computer
 from ._functions import GatedFunction
 from ._hooks import Hooks
@@ -77,6 +78,8 @@ class _Gating:
             agent.__class__ = self._gated_class(type(agent))
         if isinstance(agent, Agent) and not isinstance(agent.hooks, Hooks):
             agent.hooks = Hooks(agent.hooks, self._hosted, self._bridge.pause)
+        for server in agent.mcp_servers:
+            _mcp.watch(server)
         for tool in agent.tools:
             self._look_at(tool)
         for handoff in getattr(agent, "handoffs", ()):
@@ -101,14 +104,14 @@ class _Gating:
         async def get_all_tools(agent: Any, run_context: RunContextWrapper[Any]) -> list[Tool]:
             tools = await kind.get_all_tools(agent, run_context)
             self.cover(agent)
-            return [self._gated(agent, tool) for tool in tools]
+            return [self._gated(agent, tool, tools) for tool in tools]
 
         members = {"get_all_tools": get_all_tools, "_sayso": self, "__module__": kind.__module__}
         return type(kind.__name__, (kind,), members)
 
-    def _gated(self, agent: AgentBase[Any], tool: Tool) -> Tool:
+    def _gated(self, agent: AgentBase[Any], tool: Tool, beside: list[Tool]) -> Tool:
         if isinstance(tool, FunctionTool):
-            return GatedFunction(self._bridge, agent, tool, self._early).stand_in()
+            return GatedFunction(self._bridge, agent, tool, self._early, beside).stand_in()
         if isinstance(tool, HostedMCPTool):
             pauses = self._bridge.pause and isinstance(agent, Agent)
             return dataclasses.replace(

@@ -1,12 +1,14 @@
 """Function tools, which is also what local MCP tools and agents as tools are to the SDK."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from agents import (
     Agent,
     AgentBase,
     FunctionTool,
+    ModelBehaviorError,
     RunContextWrapper,
     ToolOutputFileContent,
     ToolOutputImage,
@@ -15,26 +17,37 @@ from agents import (
 )
 from agents import tool as sdk
 from agents.tool_context import ToolContext
-from agents.util._approvals import evaluate_needs_approval_setting
+from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
 
 from ..._core.errors import Error, OutcomeUnknown
 from ..._core.model import State
 from ..._gate.effects import Flow, adrive
 from ..._gate.execution import Paused
 from ..._gate.guards import ToolCall
+from ...mcp.failures import raise_if_lost
+from ...mcp.read_only import ReadOnlyList
 from .._bridge import Bridge, Intent, Result, key_of
 from .._catalog import Flag
-from . import _state
+from .._validation import Validated, both_forms
+from . import _mcp, _state
 from ._guardrails import Guardrails
+from ._validation import Signature
 
 _CONTENT = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 
 
 class GatedFunction:
     def __init__(
-        self, bridge: Bridge, agent: AgentBase[Any], tool: FunctionTool, early: bool
+        self,
+        bridge: Bridge,
+        agent: AgentBase[Any],
+        tool: FunctionTool,
+        early: bool,
+        beside: Sequence[Any],
     ) -> None:
+        """`beside` are all of the agent's tools."""
         self._bridge = bridge
+        self._beside = beside
         self._agent = agent
         self._tool = tool
         self._early = early
@@ -63,7 +76,7 @@ class GatedFunction:
             tool_namespace=self._tool._tool_namespace,
         )
         _state.mark_run(run, self._agent, self._bridge.scope(None))
-        call = _Call(self._bridge, self._agent, self._tool, context, self._early)
+        call = self._call(context)
         try:
             is_held = await adrive(call.hold())
         except Error:
@@ -73,7 +86,14 @@ class GatedFunction:
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         context.tool_arguments = arguments
-        return await _Call(self._bridge, self._agent, self._tool, context, self._early).output()
+        return await self._call(context).output()
+
+    def _call(self, context: ToolContext[Any]) -> "_Call":
+        read_only = None
+        if mcp := self._tool._mcp_tool_binding:
+            entries = _mcp.listing_of(mcp[0], self._beside)
+            read_only = self._bridge.catalog.read_only(mcp[1], mcp[0], entries)
+        return _Call(self._bridge, self._agent, self._tool, context, self._early, read_only)
 
 
 class _Call:
@@ -84,26 +104,37 @@ class _Call:
         tool: FunctionTool,
         context: ToolContext[Any],
         early: bool,
+        read_only: ReadOnlyList | None,
     ) -> None:
         self._bridge = bridge
         self._tool = tool
         self._context = context
         self._is_left = False
+        self._error_output: Any = None  # of an MCP tool that said that it failed
         self._timeout: ToolTimeoutError | None = None
         self.guardrails = Guardrails(tool, context, agent, early)
         mcp = tool._mcp_tool_binding
+        signature = Signature(tool) if hasattr(tool, "__wrapped__") else None
         described = bridge.catalog.tool(
             mcp[1] if mcp else tool.qualified_name,
             tool.params_json_schema,
             tool.description,
             origin="mcp" if mcp else "python",
             server=mcp[0] if mcp else None,
-            closed=hasattr(tool, "__wrapped__"),
+            closed=signature is not None,
+            functions=_functions_of(tool),
+            aliases=signature.aliases if signature else None,
         )
         mark, config = _state.mark_of(context, agent), context.run_config
         group = config.group_id if config and not bridge.pause else None
         self._intent = Intent(
-            described.for_call(self._enter, flag=self._flag(), guards=self.guardrails.guards),
+            described.for_call(
+                self._enter,
+                flag=self._flag(),
+                guards=self.guardrails.guards,
+                validate=signature.validate if signature else None,
+                read_only=read_only,
+            ),
             context.tool_arguments,
             key_of(context.tool_call_id, mark.id),
             bridge.scope(agent.name, mark.chat or group, mark.user),
@@ -127,7 +158,9 @@ class _Call:
             _state.forget_paused_run(self._context)
         if self._timeout and self._tool.timeout_behavior == "raise_exception":
             raise self._timeout
-        if result.error:
+        if isinstance(result.error, _mcp.ToolError):
+            result = result._replace(value=self._error_output)
+        elif result.error:
             result = await self._handled(result, result.error)
         if result.refusal or result.notice:
             _state.skip_output_schema(self._context)
@@ -138,20 +171,29 @@ class _Call:
     def _flag(self) -> Flag:
         tool, context = self._tool, self._context
         if tool.needs_approval is False:
-            is_read_only = getattr(tool._mcp_annotations, "read_only_hint", None) is True
-            return False if is_read_only or tool._is_agent_tool else None  # its tools are gated
+            return False if tool._is_agent_tool else None  # its tools are gated
         if not callable(tool.needs_approval):
             return True
 
         async def asks(call: ToolCall) -> bool:
             setting, call_id = tool.needs_approval, context.tool_call_id
-            return await evaluate_needs_approval_setting(setting, context, call.args, call_id)
+            values, *as_sent = both_forms(call.args)
+            if await evaluate_needs_approval_setting(setting, context, values, call_id):
+                return True
+            for sent in as_sent:  # of which the SDK alone would be the judge
+                verdict = await evaluate_function_tool_approval(
+                    tool, context, json.dumps(sent), call_id
+                )
+                return verdict.outcome == "require_approval"
+            return False
 
         return asks
 
     async def _enter(self, values: dict[str, Any], _: None) -> Any:
         context = self._context
-        context.tool_arguments = arguments = json.dumps(values, ensure_ascii=False)
+        prepared = values.native if isinstance(values, Validated) else None
+        arguments = prepared.arguments if prepared else json.dumps(values, ensure_ascii=False)
+        context.tool_arguments, context._function_tool_arguments = arguments, prepared
         # Errors must reach the ledger as errors, before the SDK turns them into output.
         tool = _changed(
             self._tool,
@@ -161,6 +203,8 @@ class _Call:
         )
         if bind := getattr(tool.on_invoke_tool, "__agents_bind_function_tool__", None):
             tool.on_invoke_tool = bind(tool)
+        said: list[str] = []
+        token = _mcp.errors.set(said)
         try:
             value = await sdk.invoke_function_tool(
                 function_tool=tool, context=context, arguments=arguments
@@ -168,6 +212,15 @@ class _Call:
         except ToolTimeoutError as error:
             self._timeout = error
             raise OutcomeUnknown("it timed out while it ran") from error
+        except Exception as error:
+            if tool._mcp_tool_binding and not isinstance(error, ModelBehaviorError):
+                raise_if_lost(error)
+            raise
+        finally:
+            _mcp.errors.reset(token)
+        if said and tool._mcp_tool_binding:
+            self._error_output = value
+            raise _mcp.ToolError(said[-1])
         if tool._is_agent_tool and _state.has_paused_run(context):
             self._is_left = True
             raise Paused("its agent waits for an approval")
@@ -180,6 +233,12 @@ class _Call:
         if text is None:
             raise error
         return result._replace(value=text)
+
+
+def _functions_of(tool: FunctionTool) -> list[Any]:
+    if tool._mcp_tool_binding or tool._is_agent_tool:
+        return []
+    return [getattr(tool, "__wrapped__", tool.on_invoke_tool)]
 
 
 def _changed(tool: FunctionTool, **changes: Any) -> FunctionTool:

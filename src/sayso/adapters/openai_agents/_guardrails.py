@@ -14,6 +14,7 @@ from agents import (
 from agents.tool_context import ToolContext
 
 from ..._gate.guards import Guard, ToolCall
+from .._validation import both_forms
 
 
 class Guardrails:
@@ -34,8 +35,14 @@ class Guardrails:
             raise self._tripped
 
     async def _check(self, guardrail: ToolInputGuardrail[Any], call: ToolCall) -> str | None:
+        for args in both_forms(call.args):
+            if (refusal := await self._run(guardrail, args)) is not None:
+                return refusal
+        return None
+
+    async def _run(self, guardrail: ToolInputGuardrail[Any], args: dict[str, Any]) -> str | None:
         context = copy.copy(self._context)
-        context.tool_arguments = json.dumps(call.args, ensure_ascii=False)  # after any edit
+        context.tool_arguments = json.dumps(args, ensure_ascii=False)  # after any edit
         if context.tool_call:
             changes = {"arguments": context.tool_arguments}
             context.tool_call = context.tool_call.model_copy(update=changes)

@@ -16,6 +16,7 @@ from openai.types.responses.response_output_item import McpApprovalRequest, McpC
 from ..._core.errors import Error, InvalidInput
 from ..._core.transitions import WAITING
 from ..._gate.effects import adrive
+from ...mcp.failures import leaves_doubt
 from .._bridge import Bridge, Intent, key_of, stopped_by
 from .._forwarding import Forwarded, forward, refusal_of
 from ._state import mark_of, mark_run
@@ -86,9 +87,16 @@ class HostedCalls:
 
     async def record(self, item: McpCall) -> None:
         if sent := self._forwarded.pop(item.approval_request_id or "", None):
-            await adrive(
-                sent.ended("failed", str(item.error)) if item.error else sent.succeeded(item.output)
+            error = item.error
+            ending = (
+                sent.ended(_outcome_of(error), str(error)) if error else sent.succeeded(item.output)
             )
+            await adrive(ending)
+
+
+def _outcome_of(error: Any) -> str:
+    kind, code = getattr(error, "type", None), getattr(error, "code", None)
+    return "unknown" if kind != "mcp_tool_execution_error" and leaves_doubt(code) else "failed"
 
 
 def _flag(agent: AgentBase[Any], asked: McpApprovalRequest) -> bool | None:

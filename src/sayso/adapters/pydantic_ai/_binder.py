@@ -1,15 +1,25 @@
 """The arguments of a Pydantic AI call, as people see them and as the tool gets them."""
 
+import inspect
+import typing
 from typing import Any
 
-import pydantic
+from pydantic.fields import FieldInfo
 from pydantic_ai import RunContext
 from pydantic_ai.toolsets import ToolsetTool
 from pydantic_core import to_jsonable_python
 
-from ..._core.errors import InvalidInput
-from ..._core.values import Arguments, canonical, normalize_arguments
-from ..._gate.tool import Bound, Tool
+from ..._core.values import Arguments, canonical, normalize_arguments, same
+from ..._gate.tool import Bound
+from .._catalog import FrameworkTool
+from .._validation import (
+    Aliases,
+    aliases_of,
+    members_of,
+    refusal_for,
+    shown_arguments,
+    with_edits_aliased,
+)
 
 
 class ToolBinder:
@@ -19,7 +29,7 @@ class ToolBinder:
         self,
         tool: ToolsetTool[Any],
         ctx: RunContext[Any],
-        described: Tool,
+        described: FrameworkTool,
         sent: Any,
         values: dict[str, Any],
         *,
@@ -27,52 +37,57 @@ class ToolBinder:
     ) -> None:
         self.schema, self._described = described.binder.schema, described.binder
         self._is_mcp = is_mcp
-        self._tool, self._ctx, self._secret = tool, ctx, described.definition.secret
+        self._tool, self._ctx, self._aliases = tool, ctx, described.aliases
         self._sent, self._values = sent, values
 
     def to_json(self, given: Any) -> Arguments:
         return normalize_arguments(given)
 
     def bind(self, sent: Arguments) -> Bound:
-        values = self._values if sent == self._sent else self._validated(sent)
+        values = self._values if same(sent, self._sent) else self._validated(sent)
         if self._is_mcp:  # the framework leaves the schema to the server, which comes too late
             self._described.bind(normalize_arguments(values))
-        return Bound(values, normalize_arguments(self._shown(values, sent)))
+        return Bound(values, shown_arguments(self._members(values), sent))
 
-    def _shown(self, values: dict[str, Any], sent: Arguments) -> Any:
-        members, properties = values, (self.schema or {}).get("properties", {})
-        if len(values) == 1 and properties and not values.keys() & properties.keys():
-            (members,) = values.values()  # a tool that takes one model shows that model's fields
-        arguments = _with_excluded(members, as_json(members))
-        # Pydantic writes a secret as stars, which would hash alike for every value.
-        return arguments | {name: sent[name] for name in self._secret if name in sent}
+    def _members(self, values: dict[str, Any]) -> dict[str, Any]:
+        """A tool that takes one model shows that model's fields."""
+        properties = (self.schema or {}).get("properties", {})
+        if len(values) != 1 or not properties or values.keys() & properties.keys():
+            return values
+        (only,) = values.values()
+        return only if isinstance(only, dict) else members_of(only) or values
 
     def _validated(self, sent: Arguments) -> dict[str, Any]:
         validator, context = self._tool.args_validator, self._ctx.validation_context
+        text = canonical(with_edits_aliased(sent, self._sent, self._aliases))
         try:
-            values: dict[str, Any] = validator.validate_json(canonical(sent), context=context)
-        except pydantic.ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-            raise InvalidInput(f"invalid arguments: {'; '.join(problems)}") from None
+            values: dict[str, Any] = validator.validate_json(text, context=context)
+        except Exception as error:
+            raise refusal_for(error) from None
         return values
+
+
+def function_of(tool: Any) -> Any:
+    """The user's function, beneath the toolsets that wrap it. None for any other kind of tool."""
+    while tool is not None and not hasattr(tool, "call_func"):
+        tool = getattr(tool, "source_tool", None)
+    return getattr(getattr(getattr(tool, "call_func", None), "__self__", None), "function", None)
+
+
+def aliases_in(function: Any) -> Aliases:
+    try:
+        hints = typing.get_type_hints(function, include_extras=True)
+        parameters = inspect.signature(function).parameters
+    except (NameError, TypeError, ValueError):  # its arguments then keep the schema's names
+        return {}
+    fields = {
+        name: mark
+        for name, each in parameters.items()
+        for mark in (*getattr(hints.get(name), "__metadata__", ()), each.default)
+        if isinstance(mark, FieldInfo) and mark.validation_alias
+    }
+    return aliases_of(fields)
 
 
 def as_json(value: Any) -> Any:
     return to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64")
-
-
-def _with_excluded(value: Any, shown: Any) -> Any:
-    """A field with `exclude=True` reaches the tool, so a person must see it too."""
-    if isinstance(value, pydantic.RootModel):
-        return _with_excluded(value.root, shown)
-    if isinstance(value, pydantic.BaseModel) and isinstance(shown, dict):
-        for name, field in type(value).model_fields.items():
-            member, label = getattr(value, name), field.serialization_alias or name
-            shown[label] = _with_excluded(
-                member, shown[label] if label in shown else as_json(member)
-            )
-    elif isinstance(value, dict) and isinstance(shown, dict):
-        return {name: _with_excluded(value.get(name), each) for name, each in shown.items()}
-    elif isinstance(value, list | tuple) and isinstance(shown, list) and len(value) == len(shown):
-        return list(map(_with_excluded, value, shown))
-    return shown

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolReturn
+from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, ToolsetTool
 
 from ..._core.errors import OutcomeUnknown
@@ -16,8 +16,11 @@ from ..._gate.effects import adrive
 from ..._gate.execution import Paused
 from ..._gate.guards import Guard, ToolCall
 from ..._service.ids import new_id
+from ...mcp.failures import raise_if_lost
+from ...mcp.read_only import ReadOnlyList
 from .._bridge import Bridge, Intent, key_of, shown, was_approved
-from ._binder import ToolBinder, as_json
+from .._edits import Passed, Verdict, astop
+from ._binder import ToolBinder, aliases_in, as_json, function_of
 from ._replay import Replay
 
 _WAITS_IN_PLACE = (
@@ -43,6 +46,7 @@ class GatedCall:
         self._ctx = ctx
         self._tool = tool
         self._layers = list(_layers(tool))
+        self._server = _server_of(tool)
         self._deferred: CallDeferred | None = None
         self._replay: Replay | None = None  # of the agents inside this tool
 
@@ -96,13 +100,15 @@ class GatedCall:
 
     def _intent(self, turn: str, sent: Any) -> Intent:
         ctx, definition = self._ctx, self._tool.tool_def
-        server = next((each for each in self._layers if _is_mcp(each)), None)
+        server, function = self._server, function_of(self._tool)
         tool = self._bridge.catalog.tool(
             self._name,
             definition.parameters_json_schema,
             definition.description,
             origin="mcp" if server else "python",
             server=server.id if server else None,
+            functions=[function] if function else [],
+            aliases=aliases_in(function) if function else None,
         )
         binder = ToolBinder(self._tool, ctx, tool, sent, self._values, is_mcp=server is not None)
         predicates = [each for each in self._layers if isinstance(each, ApprovalRequiredToolset)]
@@ -115,14 +121,47 @@ class GatedCall:
         if validator := self._tool.args_validator_func:
             version = Guard(validator).version
             guards = [Guard(self._validate, version, before_asking=False, name="args_validator")]
-        elif flag is None and server and _is_read_only(definition.annotations):
-            flag = False
         tool = tool.for_call(
-            self._enter, flag=flag, guards=guards, binder=binder, takes_context=True
+            self._enter,
+            flag=flag,
+            guards=guards,
+            binder=binder,
+            takes_context=True,
+            read_only=self._read_only(),
+            recheck=self._recheck,
         )
         agent = ctx.agent.name if ctx.agent else None
         scope = self._bridge.scope(agent, ctx.conversation_id, ctx.user_id)
         return Intent(tool, sent, key_of(ctx.tool_call_id, turn), scope)
+
+    def _read_only(self) -> ReadOnlyList | None:
+        server, manager = self._server, self._ctx.tool_manager
+        if server is None or manager is None or self._tool.args_validator_func:
+            return None
+        entries = {
+            name: {
+                "description": tool.tool_def.description,
+                "inputSchema": tool.tool_def.parameters_json_schema,
+                "annotations": {"readOnlyHint": _is_read_only(tool.tool_def.annotations)},
+            }
+            for name, tool in (manager.tools or {}).items()
+            if _server_of(getattr(tool, "flagged", tool)) is server
+        }
+        return self._bridge.catalog.read_only(self._name, server.id, entries)
+
+    async def _recheck(self, args: dict[str, Any]) -> Verdict:
+        ctx, hooks = self._context(True), self._ctx.root_capability
+        if hooks is None:
+            return args
+        call = ToolCallPart(self._name, as_json(args), ctx.tool_call_id or "")
+        about: dict[str, Any] = {"call": call, "tool_def": self._tool.tool_def}
+        try:
+            await hooks.before_tool_validate(ctx, args=call.args_as_dict(), **about)
+            args = await hooks.after_tool_validate(ctx, args=args, **about)
+            await hooks.wrap_tool_execute(ctx, args=args, handler=astop, **about)
+        except Passed as passed:
+            return await hooks.before_tool_execute(ctx, args=passed.given, **about)
+        return "a hook answered in place of the tool"
 
     def _as_the_model_made_it(self) -> tuple[str | None, Any]:
         """Its turn and its arguments. Unlike validated ones, they are the same at every resume."""
@@ -176,9 +215,12 @@ class GatedCall:
         except CallDeferred as deferred:
             self._deferred = deferred
             return "The tool handed its work on. Its result arrives outside the gate."
-        except ModelRetry as error:
-            if isinstance(error.__context__, TimeoutError):
+        except Exception as error:
+            if isinstance(error, ModelRetry) and isinstance(error.__context__, TimeoutError):
                 raise OutcomeUnknown("it timed out while it ran") from error
+            is_a_hook_s_word = isinstance(error, ModelRetry | ToolFailed) and not error.__cause__
+            if self._server and not is_a_hook_s_word:
+                raise_if_lost(error)
             raise
 
     def _context(self, approved: bool) -> RunContext[Any]:
@@ -211,6 +253,10 @@ def _layers(tool: Any) -> Iterator[AbstractToolset[Any]]:
             yield toolset
             toolset = getattr(toolset, "wrapped", None)
         tool = getattr(tool, "source_tool", None)
+
+
+def _server_of(tool: ToolsetTool[Any]) -> AbstractToolset[Any] | None:
+    return next(filter(_is_mcp, _layers(tool)), None)
 
 
 def _is_mcp(toolset: AbstractToolset[Any]) -> bool:

@@ -1,0 +1,47 @@
+"""An app's own callbacks run before the gate, so a person's edit is shown to them afterwards."""
+
+import copy
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn
+
+from .._core.errors import describe
+from .._core.model import Call
+from .._core.values import clip
+from .._gate.effects import Flow, Invoke
+from .._gate.tool import Bound
+from ._validation import sent_form
+
+Verdict = dict[str, Any] | str  # the arguments that the callbacks hand on, or why one refuses
+Recheck = Callable[[dict[str, Any]], Verdict | Awaitable[Verdict]]
+
+
+class Passed(BaseException):
+    """Stops a callback that wraps the tool at the point where it lets the call through."""
+
+    def __init__(self, given: Any) -> None:
+        self.given = given
+
+
+def stop(given: Any) -> NoReturn:
+    raise Passed(given)
+
+
+async def astop(given: Any) -> NoReturn:
+    raise Passed(given)
+
+
+def refusal_of_edit(recheck: Recheck, call: Call, bound: Bound) -> Flow[str | None]:
+    edited = {name for decision in call.decisions for name in decision.edited}
+    if not edited:
+        return None
+    try:
+        verdict = yield Invoke(functools.partial(recheck, copy.deepcopy(bound.values)))
+    except Exception as error:
+        verdict = describe(error)
+    if isinstance(verdict, str):
+        return clip(f"one of the app's own checks refused it: {verdict}")
+    for name in sorted(edited & bound.values.keys() & verdict.keys()):
+        if verdict[name] not in (bound.values[name], sent_form(bound.values).get(name)):
+            return f"one of the app's own checks would change {name}"
+    return None

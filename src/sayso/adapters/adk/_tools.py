@@ -1,0 +1,78 @@
+"""What an ADK tool is: its function, what that function is given, and its MCP server's list."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.tool_context import ToolContext
+
+from ..._core.errors import InvalidInput
+from ..._core.values import Arguments
+from .._arguments import SchemaBinder
+
+
+class Converted(dict[str, Any]):
+    """Arguments that ADK has already converted, and need not convert again."""
+
+
+def functions_of(tool: BaseTool) -> list[Any]:
+    own = [getattr(tool, "func", None), type(tool).run_async]
+    return [each for each in own if each and not _is_adk_s(each)]
+
+
+def _is_adk_s(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("google.adk.")
+
+
+def validate(
+    tool: FunctionTool, described: SchemaBinder, sent: Arguments
+) -> tuple[Mapping[str, Any], Converted]:
+    values, problems = tool._preprocess_args_with_validation(sent)
+    if not tool._spec.has_signature:
+        return values, Converted(values)
+    parameters = tool._spec.signature.parameters
+    is_plain = type(tool).run_async is FunctionTool.run_async  # a subclass may add or keep more
+    if is_plain:
+        values = {name: value for name, value in values.items() if name in parameters}
+    values = {name: value for name, value in values.items() if name not in tool._ignore_params}
+    defaults = {n: p.default for n, p in parameters.items() if _has_plain_default(tool, p)}
+    # By default ADK hands on the text "false" for a bool, which a rule and the function would
+    # read in opposite ways. So a value of the wrong type goes through ADK's optional validation.
+    hints = tool._spec.get_best_effort_type_hints()
+    misfits = [
+        (name, hints[name])
+        for name, value in values.items()
+        if name in hints
+        and value is sent.get(name)
+        and value is not defaults.get(name, inspect.Parameter.empty)
+        and not described.fits(name, value)
+    ]
+    values, unconvertible = tool._validate_args(values, misfits)
+    # ADK's own text quotes the values, which may be secret.
+    if texts := [each.partition(", validation error")[0] for each in problems or unconvertible]:
+        raise InvalidInput(f"invalid arguments: {'; '.join(texts)}")
+    if is_plain:
+        for name in tool._get_mandatory_args():
+            if name not in values:
+                raise InvalidInput(f"invalid arguments: {name} is required")
+    return defaults | values, Converted(values)
+
+
+def _has_plain_default(tool: FunctionTool, parameter: inspect.Parameter) -> bool:
+    return parameter.default is not parameter.empty and parameter.name not in tool._ignore_params
+
+
+async def listing_beside(tool: BaseTool, context: ToolContext) -> dict[str, Any]:
+    """The definitions of the agent's tools that come from the same MCP server as this one."""
+    run = context._invocation_context
+    list_tools = getattr(run.agent, "canonical_tools", None)
+    tools = run.canonical_tools_cache or (list_tools and await list_tools(ReadonlyContext(run)))
+    server = getattr(tool, "_mcp_session_manager", None)
+    return {
+        each.name: each.raw_mcp_tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+        for each in [*(tools or ()), tool]
+        if hasattr(each, "raw_mcp_tool") and getattr(each, "_mcp_session_manager", None) is server
+    }

@@ -1,0 +1,50 @@
+"""Local MCP servers: what they list, and what they answer."""
+
+import functools
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from agents.mcp._compat import result_is_error
+
+from ..._core.errors import InvalidInput
+
+# The SDK hands on a tool's error as ordinary output, so the errors of a call are noted here.
+errors: ContextVar[list[str]] = ContextVar("sayso_mcp_errors")
+
+
+class ToolError(Exception):
+    """The server answered that the call failed."""
+
+
+def watch(server: Any) -> None:
+    if getattr(server, "max_retry_attempts", 0):
+        raise InvalidInput(
+            f"The MCP server {server.name!r} would send a call again when its reply is lost, so "
+            "one approval could run twice. Remove its max_retry_attempts."
+        )
+    if vars(server).get("_sayso_watched"):
+        return
+    call_tool = server.call_tool
+
+    @functools.wraps(call_tool)
+    async def noting_errors(*args: Any, **kwargs: Any) -> Any:
+        result = await call_tool(*args, **kwargs)
+        if result_is_error(result):
+            errors.get([]).append(" ".join(getattr(each, "text", "") for each in result.content))
+        return result
+
+    vars(server).update(call_tool=noting_errors, _sayso_watched=True)
+
+
+def listing_of(server: str, tools: Sequence[Any]) -> dict[str, Any]:
+    entries = {}
+    for tool in tools:
+        mcp = getattr(tool, "_mcp_tool_binding", None)
+        if mcp and mcp[0] == server and (hints := tool._mcp_annotations):
+            entries[mcp[1]] = {
+                "description": tool.description,
+                "inputSchema": tool.params_json_schema,
+                "annotations": hints.model_dump(mode="json", by_alias=True, exclude_none=True),
+            }
+    return entries
