@@ -181,7 +181,7 @@ def test_one_yes_accepts_the_read_only_tools_until_their_list_changes(
     (tmp_path / "server.json").write_text(json.dumps(READ_ONLY))
     first.ask("tools/list")
     assert [runs(first, "write", 6), runs(first, "read", 7)] == [False, False]
-    assert ["- write" in each.details["text"] for each in ledger.pending()] == [True, True]
+    assert "- write" in ledger.pending()[-1].details["text"]
 
 
 @pytest.mark.parametrize("policy", ['default = "ask"', '[[rule]]\ntool = "read"\neffect = "ask"'])

@@ -15,6 +15,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from sayso._policy.starter import starter_policy
 from tests.mcp.support import TOKEN, listening, official, states
 from tests.support import ROOT, SAYSO, eventually, soon
 
@@ -251,6 +252,26 @@ def test_a_commit_shows_what_is_staged_and_asks_again_when_that_changes(ledger, 
     git("init", "--quiet")
     asyncio.run(scenario())
     assert git("log", "--all", "--format=%s").split() == ["first"]
+
+
+def test_with_the_starter_one_yes_lets_the_git_server_read(ledger, tmp_path):
+    async def scenario():
+        flags = ["--wait", "0", "--policy", ledger.policy_file]
+        async with python_client(gated(*flags, "--", *GIT_SERVER, "-r", repository)) as client:
+
+            async def runs(name):
+                return not (await client.call_tool(name, {"repo_path": str(repository)})).is_error
+
+            assert not await runs("git_status")
+            [request] = ledger.pending()
+            assert "- git_log\n" in request.details["text"]
+            ledger.approve(request)
+            return [await runs(name) for name in ("git_status", "git_diff_staged", "git_reset")]
+
+    repository = tmp_path / "repository"
+    subprocess.run(["git", "init", "--quiet", repository], check=True)
+    ledger.set_policy(starter_policy())
+    assert asyncio.run(scenario()) == [True, True, False]
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
