@@ -86,7 +86,27 @@ def _read(request: Request, name: str, text: str, current: Any, schema: Any, roo
             return read_json(name, text)
         except Unreadable:
             return _read(request, name, text, 0 if text[:1].isdigit() else "", schema, root)
-    return read_json(name, text)
+    return _with_decimals(name, read_json(name, text), schema, root)
+
+
+def _with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
+    """Inside a list or an object too, a `Decimal` is text that no schema checks."""
+    if isinstance(value, dict):
+        known = _keyword(schema, root, "properties")
+        others = _keyword(schema, root, "additionalProperties")
+        return {k: _with_decimals(k, v, known.get(k, others), root) for k, v in value.items()}
+    if isinstance(value, list):
+        items = _keyword(schema, root, "items")
+        return [_with_decimals(name, each, items, root) for each in value]
+    is_decimal = {"number", "string"} <= types_of(schema, root)
+    if is_decimal and isinstance(value, str) and not any(map(str.isalpha, value)):
+        return _number_for(name, value, value, schema, root, in_browser=False)
+    return value
+
+
+def _keyword(schema: Any, root: Schema, keyword: str) -> Schema:
+    found = (option.get(keyword) for option in options_of(schema, root))
+    return next((each for each in found if isinstance(each, dict)), {})
 
 
 def is_number(current: Any, types: set[str]) -> bool:

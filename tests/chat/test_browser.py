@@ -409,6 +409,21 @@ def test_plain_html_needs_only_a_token(site, browser, ledger, transfer):
         eventually(lambda: final_states(ledger) == ["approved"])
 
 
+def test_a_new_token_keeps_an_edit(site, browser, ledger, transfer, effects):
+    element = f'<sayso-approvals token="{site.browser_app.token(**ANA)}"></sayso-approvals>'
+    site.html = f'<script type="module" src="/sayso/sayso.js"></script>{element}'
+    held = site.gate.run("transfer", {"amount": 5000}, **ANA)
+    with browser.new_page() as page:
+        page.goto(site.url)
+        press(page, "Edit")
+        page.get_by_role("textbox", name="amount").fill("50")
+        renew = "(element, token) => element.setAttribute('token', token)"
+        page.locator("sayso-approvals").evaluate(renew, site.browser_app.token(**ANA))
+        page.get_by_role("button", name="Approve").click()
+        site.gate.resume(held.call_id, wait=30)
+    assert effects == [(50, "bob")]
+
+
 def test_react_with_the_type_declarations(site, open_page):
     tools = node_modules(NODE) / ".bin"
     subprocess.run([tools / "tsc"], cwd=NODE, check=True)

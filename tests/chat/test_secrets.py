@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sayso.protocols import propose, resume
-from tests.chat.support import ANA, call, outputs, user
+from tests.chat.support import ANA, call, outputs, response, user
 
 KEY = "FAKE-key-1"
 
@@ -57,6 +57,13 @@ def test_an_ended_call_is_found_though_its_record_masks_a_credential(gate, ledge
     ledger.approve(turn.pending[0])
     gate.resume(turn.pending[0].call_id)
     assert outputs(resume(gate, turn.messages, **ANA).messages)[0]["value"] == "connected"
+
+
+def test_an_edit_that_repeats_the_mask_keeps_the_secret(gate, effects):
+    turn = propose(gate, [user()], [call("transfer", amount=5000, to=KEY)], **ANA)
+    edited = turn.messages[1]["content"][0]["input"] | {"amount": 7}
+    resume(gate, [*turn.messages, response(turn.pending[0], editedInput=edited)], **ANA)
+    assert effects == [(7, KEY)]
 
 
 def test_a_mask_that_the_model_copies_is_not_taken_for_the_value(gate, effects):

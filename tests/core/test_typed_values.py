@@ -21,6 +21,7 @@ def held(gate):
         code: str = "1",
         rush: bool = False,
         sizes: list[float] | None = None,
+        fees: dict[str, list[Decimal]] | None = None,
     ):
         return {"count": count, "rate": rate, "price": price, "limit": limit, "code": code}
 
@@ -59,6 +60,7 @@ def test_a_number_with_one_reading_runs_as_that(ledger, gate, held, name, texts,
         ("rate=1.200", "could mean 1200 or 1.2"),
         ("price=1,000", "could mean 1000 or 1"),
         ("sizes=[1.000]", "could mean 1000 or 1"),
+        ('fees={"post": ["1,000"]}', "could mean 1000 or 1"),
         ("count=1,5", "whole number"),
         ("count=", "whole number"),
         ("count=10²", "whole number"),

@@ -87,7 +87,7 @@ def test_a_decided_card_shows_what_the_ledger_holds(ledger, gate, visit):
     expect(title(page)).to_have_text("Send 700 to ann")
     expect(page.locator(".as-asked .value").first).to_have_text("700")
     expect(page.locator("[data-field]")).to_have_count(0)
-    expect(page.locator("#toast")).to_contain_text("your edits were not sent")
+    expect(page.locator("#toast")).to_contain_text("not your draft")
 
 
 def test_a_second_tap_on_a_row_approves_nothing(ledger, gate, visit):

@@ -74,10 +74,14 @@ def _secrets_in(given: Any, names: set[str]) -> Json:
     return {n: arguments[n] for n in names if isinstance(arguments, dict) and n in arguments}
 
 
+def is_mask(value: Any) -> bool:
+    return isinstance(value, str) and bool(_MASK.fullmatch(value))
+
+
 def _copied_mask(secrets: Json) -> InvalidInput | None:
     """The model sees its earlier calls masked, and may take a mask for the value."""
     for name, value in secrets.items():
-        if isinstance(value, str) and _MASK.fullmatch(value):
+        if is_mask(value):
             return InvalidInput(f"invalid arguments: {name} is only a mask. Send the real value.")
     return None
 

@@ -10,14 +10,15 @@ from msgspec import UNSET
 
 from .._core.commands import Vote
 from .._core.errors import Conflict, Forbidden, InvalidInput, NotFound
-from .._core.model import Call, State
+from .._core.model import Call, Request, State
 from .._core.transitions import EXECUTING, WAITING
 from .._gate.attempt import Attempt
 from .._gate.effects import Bell, Flow, Sleep, query
 from ._chat import Chat, model_id
 from ._endings import not_run_notice, write, write_abandoned, write_unknown
 from ._history import History, Use
-from ._recording import record_result
+from ._recording import is_mask, record_result
+from ._shapes import Json
 from ._toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
 
 Runner = Callable[[Chat, Call], Flow[None]]
@@ -143,7 +144,7 @@ class Resumption:
         vote = Vote(
             verdict="approve" if approves else "deny",
             reason=response.get("reason"),
-            arguments=response.get("editedInput") if approves else None,
+            arguments=_edits(response, request) if approves else None,
             payload=response.get("payload", UNSET) if approves else UNSET,
         )
         try:
@@ -217,6 +218,12 @@ class Resumption:
     def _reload(self, use: Use) -> Flow[None]:
         assert use.call
         use.call = yield from query(self._chat.service.call, use.call.id)
+
+
+def _edits(response: Json, request: Request) -> Json | None:
+    """A client may send every argument back. The mask of a secret one is no edit."""
+    given, shown = response.get("editedInput") or {}, request.arguments
+    return {n: v for n, v in given.items() if not (is_mask(v) and v == shown.get(n))} or None
 
 
 def _is_with_another(use: Use) -> bool:

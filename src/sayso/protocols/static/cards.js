@@ -45,7 +45,7 @@ function editor(label, draft, index, isLong = draft.includes("\n")) {
   return element("label", {}, element("span", {}, label), input);
 }
 
-function card(request, client) {
+function card(request, send) {
   const editors = request.arguments.map(({ label, draft }, index) => editor(label, draft, index));
   const shown = table(request.arguments, "arguments");
   const form = element("div", { className: "fields", hidden: true }, ...editors);
@@ -90,7 +90,7 @@ function card(request, client) {
     problem.textContent = "";
     try {
       // The card goes when the ledger says so, not before.
-      await client._decide(request.id, decisionOf(node, verdict));
+      await send(decisionOf(node, verdict));
     } catch (error) {
       problem.textContent = error.status
         ? error.message
@@ -197,7 +197,7 @@ export function defineCards(connect) {
       this.#listening?.abort();
       this.#own?.close();
       this.#own = undefined;
-      this.#cards.clear();
+      // The cards are kept, so that a new token or client loses no edit of a request still open.
       this.#list.replaceChildren();
       this.#notices.replaceChildren();
       this.#status.textContent = "";
@@ -225,18 +225,23 @@ export function defineCards(connect) {
       if (notices.length && !this.#status.className) this.#say("");
       if (connected && this.#status.className) this.#say("");
       for (const [id, { node }] of this.#cards) {
-        if (requests.some((request) => request.id === id)) continue;
+        if (!connected || requests.some((request) => request.id === id)) continue;
         node.remove();
         this.#cards.delete(id);
         unsettle(this.#list);
       }
       for (const request of requests) {
         if (!this.#cards.has(request.id)) {
-          this.#cards.set(request.id, card(request, this.client));
-          this.#list.append(this.#cards.get(request.id).node);
+          const send = (decision) => this.client._decide(request.id, decision);
+          this.#cards.set(request.id, card(request, send));
           this.#say("");
         }
-        this.#cards.get(request.id).refresh(request);
+        const { node, refresh } = this.#cards.get(request.id);
+        if (!node.isConnected) {
+          this.#list.append(node);
+          unsettle(node);
+        }
+        refresh(request);
       }
     }
 

@@ -119,7 +119,8 @@ def _value(request: Request, form: Form, field: Field, text: str) -> Any:
         return None
     if field.widget in ("line", "lines"):
         return text
-    if field.widget in ("choice", "json"):
+    is_quoted = field.widget == "json" and not text.lstrip().startswith(("{", "["))
+    if field.widget == "choice" or is_quoted:
         return read_json(field.name, text)
     if form.is_one_value:
         return read_payload(request, field.name, text)

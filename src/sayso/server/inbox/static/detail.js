@@ -75,7 +75,7 @@ export async function refreshDetail() {
     within(".context").replaceWith(next.querySelector(".context"));
     return unsettle(current);
   }
-  if (changedFields(current).length) say("This request was closed first, so your edits were not sent.");
+  if (changedFields(current).length) say("This request has closed. The card now shows what was decided, not your draft.");
   const unsent = within(".denial:not([hidden])");
   const { scrollTop } = within(".scroller");
   show(next);

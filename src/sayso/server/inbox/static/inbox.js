@@ -194,7 +194,7 @@ let isDetailStale = false;
 
 /** A burst of events is drawn once. Arrivals never move the selection; they only fill an empty one. */
 function changed(callId) {
-  isDetailStale ||= !callId || callId === detail().dataset.call;
+  isDetailStale ||= !callId || callId === detail().dataset.call || detail().matches(".unloaded");
   if (isDue) return;
   isDue = true;
   setTimeout(async () => {
