@@ -87,7 +87,7 @@ def _arguments(call: Json) -> str:
     return parts.as_text(call.get("input") or {})
 
 
-def _chat_messages(message: Json, model: str) -> Iterator[Json]:
+def _chat_messages(message: Json, model: str = "") -> Iterator[Json]:
     role, content = message["role"], _content(message)
     if role != "tool":
         made = [p for p in content if p["type"] == "tool-call" and not p.get("providerExecuted")]
