@@ -53,6 +53,14 @@ def test_a_path_is_denied_as_it_was_meant(judge, pattern, path):
     assert judge(policy, "Read", {"file_path": "README.md"}).effect == "allow"
 
 
+@pytest.mark.parametrize(
+    ("pattern", "path"),
+    [(".aws/credentials", "~/.aws/credentials"), ("*/vault/**", "vault/k"), ("/*.md", "README.md")],
+)
+def test_a_path_that_a_deny_may_mean_asks(judge, pattern, path):
+    assert judge(OPEN + rule("deny", path=pattern), "Read", {"file_path": path}).effect == "ask"
+
+
 def test_a_system_folder_s_namesake_in_the_project_only_asks(judge):
     policy = OPEN + rule("deny", path="/etc/**")
     assert judge(policy, "Read", {"file_path": "etc/app.conf"}).effect == "ask"
@@ -90,6 +98,12 @@ def test_a_command_matches_as_it_was_meant(judge, pattern, command, effect):
         ("command", r"^rm\s+-rf", {"args": {"command": "rm -rf x"}}, "regular expression"),
         ("command", "git (push|commit) *", {"args": {"command": "git push"}}, "Use a list"),
         ("command", "git {push,commit} *", {"args": {"command": "git push"}}, "Use a list"),
+        ("command", "rm * # never", {"args": {"command": "rm x"}}, "comment"),
+        ("command", "--force", {"args": {"command": "git push --force"}}, "** --force **"),
+        ("command", "rm.*-rf", {"args": {"command": "rm -rf x"}}, "regular expression"),
+        ("command", "/rm -rf/", {"args": {"command": "rm -rf x"}}, "regular expression"),
+        ("command", "ShellTool(rm)", {"args": {"command": "rm x"}}, "the command alone"),
+        ("path", "glob:vault/*", {"args": {"path": "vault/k"}}, "the path alone"),
         ("command", "rm, rmdir", {"args": {"command": "rm x"}}, "Use a list"),
         ("command", "git push <remote>", {"args": {"command": "git push a"}}, "placeholder"),
         ("path", "vault/{args.team}/**", {"args": {"path": "vault/ops/k"}}, "placeholder"),
@@ -252,6 +266,16 @@ def test_a_condition_that_nearly_holds_asks(when, args, effect):
         ("curl -X DELETE *", "curl -XDELETE x", "ask"),
         ("kubectl delete --namespace=prod *", "kubectl -n prod delete x", "ask"),
         ("terraform apply -auto-approve", "terraform apply --auto-approve=true", "ask"),
+        ("rm -rf*", "rm -fr x", "ask"),
+        ("git push --force*", "git push -f", "ask"),
+        ("git push * main", "git push main", "ask"),
+        ("push --force", "git push --force", "ask"),
+        ("DROP TABLE", "psql -c 'drop table a'", "ask"),
+        ("pip install *", "pip3 install x", "ask"),
+        ("npm install *", "npm i x", "ask"),
+        ("docker rm *", "docker container rm x", "ask"),
+        ("dd of=/dev/* *", "dd if=a of=/dev/sda", "ask"),
+        ("rm *", "bash -c -o pipefail 'rm x'", "deny"),
         ("*--force*", "git push --force", "ask"),
         ("git push .*", "git push origin main", "ask"),
         ("./deploy.sh *", "bash deploy.sh prod", "ask"),
@@ -383,6 +407,7 @@ def test_a_wide_allow_does_not_cover_what_steers_a_gate(judge, call, effect):
                     *("cat .env", "head -n5 src/../.env", "cd src && tail ../.env", "cat settings"),
                     *("grep KEY .env", "grep -r KEY .", "grep -rn KEY", "rg -uu KEY src ."),
                     *("rg -g '.e*' KEY", "git show HEAD:.env", "git log -p -- old.pem"),
+                    "grep -r --label --include=x KEY .",
                 )
             ),
         ],
@@ -395,6 +420,7 @@ def test_a_wide_allow_does_not_cover_what_steers_a_gate(judge, call, effect):
                 for each in (
                     *("ls -a", "grep -rn process.env src", "grep -r --include='*.py' KEY ."),
                     *("git status", "git log --oneline -5", "find . -name '*.py'"),
+                    "rg -tpy KEY src/app.py -g '*.py'",
                 )
             ),
         ],

@@ -1,6 +1,8 @@
 """Matching the words of one command."""
 
+import functools
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from .._core.errors import InvalidInput
 from .globs import ANY_NUMBER, fits, fits_one, has_wildcard
-from .options import has_options, is_option, with_values_apart
+from .options import has_options, is_option, with_values_apart, without_aliases
 from .shell import KEYWORDS, TOO_LONG, read_script, worse_doubt
 from .spelling import readings
 
@@ -56,7 +58,19 @@ class CommandPattern:
 
     def may_match(self, argv: Argv) -> bool:
         """Whether it matches but for more words, or for the way that they are spelt."""
-        return bool(argv) and any(_nearly_fits(words, argv) for words in self.readings)
+        return bool(argv) and any(
+            _spans(words, argv) or _nearly_fits(words, argv) for words in self._loose_readings
+        )
+
+    @functools.cached_property
+    def _loose_readings(self) -> list[Argv]:
+        """Other tools match the start of the text, so people write `rm -rf*` for `rm -rf *`."""
+        bare = (
+            tuple(word.rstrip("*") if is_option(word.rstrip("*")) else word for word in words)
+            for words in self.readings
+            if ANY_NUMBER not in words[:-1]
+        )
+        return list(dict.fromkeys((*self.readings, *bare)))
 
 
 def _word_lists(pattern: str) -> Iterator[Argv]:
@@ -66,16 +80,29 @@ def _word_lists(pattern: str) -> Iterator[Argv]:
         yield (*filter(None, (*words, last.removesuffix(":*"))), ANY_NUMBER)
 
 
+def _spans(globs: Argv, argv: Argv) -> bool:
+    """Other tools match the whole text, where `*--force*` or `DROP TABLE` may stand anywhere."""
+    words = globs[:-1] if globs[-1] == ANY_NUMBER else globs
+    text = " ".join(words)
+    if not words or ANY_NUMBER in text or "[" in text:
+        return False
+    if "*" in text:
+        return fnmatchcase(f"{' '.join(argv)} ".casefold(), f"{text} *".casefold())
+    if words[0].isupper():
+        return text.casefold() in " ".join(argv).casefold()
+    return (
+        len(words) > 1 and words[0] in argv and argv[argv.index(words[0]) :][: len(words)] == words
+    )
+
+
 def _nearly_fits(globs: Argv, argv: Argv) -> bool:
-    text = " ".join(globs).removesuffix(" **")
-    # In other tools' rules, a `*` also spans words, as in `*--force*`.
-    is_spanning = "*" in text and ANY_NUMBER not in text and "[" not in text
-    if is_spanning and fnmatchcase(f"{' '.join(argv)} ".casefold(), f"{text} *".casefold()):
-        return True
     name = program_of(globs)
     program = globs[0] if has_wildcard(name) else name
-    if not fits_one(program, argv[0]):
+    if argv[0].rstrip("0123456789.") == name.rstrip("0123456789."):  # `pip3` is `pip`
+        argv = (name, *argv[1:])
+    if not name or not fits_one(program, argv[0]):
         return False
+    globs, argv = (without_aliases(name, each) for each in (globs, argv))
     options = [word for word in globs[1:] if is_option(word) and not has_wildcard(word)]
     if not has_options(name, options, argv[1:]):
         return False
@@ -85,13 +112,13 @@ def _nearly_fits(globs: Argv, argv: Argv) -> bool:
     # An option and its value mean the same wherever they stand.
     for before, glob in itertools.pairwise(globs):
         # As a regular expression, `.*` is anything.
-        operand = ANY_NUMBER if glob == ".*" else _plain(glob.replace(".*", "*"))
+        operand = ANY_NUMBER if glob in ("*", ".*") else _plain(glob.replace(".*", "*"))
         if glob in options:
             words.append(ANY_NUMBER)
             values += map(_plain, glob.split("=", 1)[1:])
         elif is_option(glob):
             words += (ANY_NUMBER, glob)
-        elif before in options and operand != ANY_NUMBER:
+        elif (before in options or "=" in glob) and operand != ANY_NUMBER:
             values.append(operand)
         else:
             words.append(operand)
@@ -107,6 +134,7 @@ def _nearly_fits(globs: Argv, argv: Argv) -> bool:
 
 def _plain(operand: str) -> str:
     """`./build/` is `build`, and the refspec `+main` is `main`."""
+    operand = os.path.expanduser(operand) if operand[:2] in ("~", "~/") else operand  # noqa: PTH111
     return (operand.removeprefix("./").removeprefix("+").rstrip("/") or operand).casefold()
 
 
@@ -162,8 +190,11 @@ def _scripts_in(program: str, arguments: Argv) -> list[str]:
     if program not in _SHELLS:
         return []
     for at, word in enumerate(arguments):
-        if word[:1] == "-" and word[1:].isalpha() and "c" in word:
-            return [next((text for text in arguments[at + 1 :] if text[:1] != "-"), "")]
+        if word == "--command" or (word[:1] == "-" and word[1:].isalpha() and "c" in word):
+            pairs = itertools.pairwise(arguments[at:])
+            return [
+                next((text for before, text in pairs if text[:1] != "-" and before != "-o"), "")
+            ]
     return [""] if all(word[:1] == "-" for word in arguments) else []  # it reads its input
 
 

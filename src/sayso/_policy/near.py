@@ -1,5 +1,6 @@
 """Whether a name in a rule was probably meant for a name that is spelt a little differently."""
 
+import functools
 import re
 from fnmatch import fnmatchcase
 
@@ -10,6 +11,7 @@ from .spelling import plain
 _FILLERS = frozenset({"mcp", "server"})
 
 
+@functools.lru_cache(maxsize=4096)
 def nearly_names(selector: str, glob: str, name: str) -> bool:
     if selector == "server" and name == UNKNOWN_SERVER:
         return bool(glob)

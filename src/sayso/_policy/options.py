@@ -30,6 +30,13 @@ _SYNONYMS = {
     ("kill", "-KILL"): ("-9",),
     ("kill", "-SIGKILL"): ("-9",),
 }
+# The rest of the word is this option's value, as in `rg -tpy`.
+_WITH_VALUE = {"rg": "tTgeABCm", "curl": "XHdoT"}
+_SUBCOMMANDS = {
+    "npm": {"i": "install", "add": "install", "rm": "uninstall", "remove": "uninstall"},
+    "pnpm": {"i": "install", "rm": "remove"},
+    "docker": {"container": "", "remove": "rm"},
+}
 _SHORTEST_ABBREVIATION = len("--r")
 
 
@@ -44,6 +51,12 @@ def has_options(program: str, wanted: Sequence[str], argv: Sequence[str]) -> boo
         for word in wanted
         for option in _options_in(program, word)
     )
+
+
+def without_aliases(program: str, words: Sequence[str]) -> tuple[str, ...]:
+    """`npm i` is `npm install`, and `docker container rm` is `docker rm`."""
+    aliases = _SUBCOMMANDS.get(program, {})
+    return tuple(aliases.get(word, word) for word in words if aliases.get(word) != "")
 
 
 def with_values_apart(argv: Sequence[str]) -> Iterator[str]:
@@ -67,6 +80,8 @@ def _options_in(program: str, word: str) -> Iterator[str]:
     else:
         for letter in name[1:]:
             yield from _SYNONYMS.get((program, f"-{letter}"), (f"-{letter}",))
+            if letter in _WITH_VALUE.get(program, ""):
+                break
 
 
 def _is_same(program: str, wanted: str, given: str) -> bool:

@@ -18,6 +18,7 @@ _SYSTEM_FOLDERS = frozenset({
     "volumes",
 })
 # fmt: on
+_HOME_FOLDERS = (".ssh/", ".aws/", ".azure/", ".config/", ".docker/", ".gnupg/", ".kube/")
 
 
 def path_patterns(pattern: str, *, wary: bool) -> Iterator["PathPattern"]:
@@ -27,9 +28,13 @@ def path_patterns(pattern: str, *, wary: bool) -> Iterator["PathPattern"]:
         if not wary:
             continue
         # In .gitignore and in Claude Code's rules, one leading slash stands for the project.
-        if text.startswith("/") and (first := text.split("/")[1]) and not has_wildcard(first):
-            is_guess = first.lower() in _SYSTEM_FOLDERS
+        if text.startswith("/") and (first := text.split("/")[1]):
+            is_guess = first.lower() in _SYSTEM_FOLDERS or has_wildcard(first)
             yield PathPattern(f".{text}", wary=True, is_guess=is_guess)
+        elif text.startswith("*/"):  # in `find` and `fnmatch`, one star spans folders
+            yield PathPattern(f"*{text}", wary=True, is_guess=True)
+        elif text.startswith(_HOME_FOLDERS):
+            yield PathPattern(f"~/{text}", wary=True, is_guess=True)
         elif text.startswith(("@", "file://")):
             yield PathPattern(text.removeprefix("@").removeprefix("file://"), wary=True)
 

@@ -1,5 +1,7 @@
 """What well-known programs read besides the files that their arguments name."""
 
+import itertools
+
 from .commands import Argv, program_of
 from .credentials import Search
 
@@ -115,17 +117,29 @@ def search_by(argv: Argv) -> Search:
         return Search()
     globs = [argv[at + 1] for at in range(len(argv) - 1) if argv[at] in _FILTERS]
     globs += [w.partition("=")[2] for w in argv if "=" in w and w.partition("=")[0] in _FILTERS]
+    plain = _PLAIN_SEARCH_FLAGS - set("" if program == "grep" else "rE")
+    # A filter that follows an option which may take a value could be just that value.
+    is_doubtful = any(
+        word.partition("=")[0] in _FILTERS and not _is_whole(before, plain)
+        for before, word in itertools.pairwise(argv)
+    )
     clusters = [word for word in argv if word[:1] == "-" != word[1:2] and word != "-g"]
     if program == "grep":
-        # After an --exclude, or as another option's value, an --include narrows nothing.
-        is_sure = not any(w.startswith("--exclude=") or w in ("--", "-e") for w in argv)
+        # After an --exclude, an --include narrows nothing.
+        is_sure = not is_doubtful and not any(w.startswith("--exclude=") or w == "--" for w in argv)
         return Search(tuple(globs) if is_sure else ())
     reads_all = any(set(cluster) & set("ug") for cluster in clusters) or any(
         word.startswith(("--no-ignore", "--unrestricted", "--ignore-file")) for word in argv
     )
-    if "--" in argv or "-e" in argv or any("g" in cluster for cluster in clusters):
+    globs = [glob for glob in globs if glob[:1] != "!"]
+    if is_doubtful or "--" in argv or any("g" in cluster for cluster in clusters):
         return Search(skips_ignored=not globs and not reads_all)
-    return Search(tuple(glob for glob in globs if glob[:1] != "!"), skips_ignored=not reads_all)
+    return Search(tuple(globs), skips_ignored=not reads_all)
+
+
+def _is_whole(word: str, flags: frozenset[str]) -> bool:
+    """Whether it can't be an option that takes the next word for its value."""
+    return word[:1] != "-" or "=" in word or word[-1].isdigit() or set(word[1:]) <= flags
 
 
 def _acts_on_finds(argv: Argv) -> bool:

@@ -13,13 +13,14 @@ from typing import NamedTuple
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 _QUOTES = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb", '\'\'\'"""""')
 _MOST_READINGS = 16
-_WRAPPING_TOOLS = ("Bash(", "Shell(", "shell(", "run_shell_command(", "Read(", "Edit(", "Write(")
+_WRAPPING_TOOLS = ("bash", "shell", "run_shell_command", "read", "grep", "glob", "edit", "write")
 
 PLACEHOLDER = r"(?<!@)\$?\{\{? *(?:args\.)?([A-Za-z_][\w.:]*) *\}\}?"
 _VARIABLE = r"\$[A-Z_]{2,}|%[A-Za-z_]{3,}%|<[\w -]+>"
 _REGEX = r"\A\^|\$\Z|\\[sdwbSDW.]|\(\?|[\])][+{]|\.\+|\(\.\*"
 _NOT_FILLED = "holds a variable or a placeholder, which is not filled in. Write the value, or *"
 _NOT_GLOB = "looks like a regular expression. Use a glob, where * stands for any text"
+_NOT_A_COMMENT = "holds a comment. Move it out of the quotes"
 _NOT_LIST = 'is read as one pattern. Use a list, as in ["a", "b"]'
 
 # For each kind of key: what other tools' syntax looks like there, and what to write instead.
@@ -32,7 +33,12 @@ _FOREIGN = {
     ),
     "path": (
         (f"{PLACEHOLDER}|{_VARIABLE}", _NOT_FILLED),
-        (r"[|;\n]|,[ .*~/]| [.*~/]", _NOT_LIST),
+        (r"[|;\n]|,| [.*~/]", _NOT_LIST),
+        (" #", _NOT_A_COMMENT),
+        (
+            r"\A(glob|re|regexp?|path):|\A:[(!/]|:\*\Z",
+            "has another tool's marks. Write the path alone",
+        ),
         (rf"{_REGEX}|\A\.\*[^/]|\[\[:|[!@+]\(|\{{\w+\.\.|(\A|/)\.\.\.(/|\Z)", _NOT_GLOB),
         (r"[\0-\x1f]", "holds a control character, perhaps from a backslash. Use / in paths"),
         (r"\A[!#]", "starts with a mark that only .gitignore knows. List only what you mean"),
@@ -40,7 +46,10 @@ _FOREIGN = {
     "command": (
         (rf"{PLACEHOLDER}|<[\w-]+>|(\A| )\.\.\.( |\Z)", _NOT_FILLED),
         (r"(?<!\\)[|;\n]|&&|\w, |\{[^{}]*,", _NOT_LIST),
-        (rf"{_REGEX}|\A\.\*|\A/.* .*/\Z", _NOT_GLOB),
+        (rf"{_REGEX}|\A\w*\.\*|\.\*-|\A/[^/]* .*/\Z", _NOT_GLOB),
+        (" #", _NOT_A_COMMENT),
+        (r"\A\w+(\(|:(?![*/]))", "has another tool's marks. Write the command alone"),
+        (r"\A-", 'starts with an option. For any program, write it as in "** --force **"'),
         (r"[\0-\x08]", _NOT_GLOB),
     ),
 }
@@ -63,13 +72,13 @@ class Flaw(NamedTuple):
 
 def flaw_in(key: str, pattern: str) -> Flaw | None:
     text = readings(pattern)[-1]
-    if re.fullmatch(r"(?:[\w*?/~=:@ -]|\.(?![.*]))+", text) and key == "command":
-        return None  # most are this plain, and a hook would otherwise compile every check
+    # Most patterns are this plain, and each hook would otherwise compile every check.
+    usual = r"[a-z]+( [-\w*=!\[\]]+)*" if key == "command" else r"(?!mcp__)\.?[-\w*/]+(\.\w+)?"
+    if re.fullmatch(usual, text):
+        return None
     if key == "command":  # what is in quotes is meant as it stands
         text = re.sub(r"""'[^']*'|"[^"]*"|\$\{?HOME\b\}?""", "x", text)
-    elif text in ("$SAYSO", "$CREDENTIALS") or (
-        "__" not in text and text.replace("_", "").isalnum()
-    ):
+    elif text in ("$SAYSO", "$CREDENTIALS"):
         return None
     for foreign, problem in _FOREIGN.get(key, _FOREIGN["name"]):
         if re.search(foreign, text):
@@ -108,6 +117,6 @@ def _unwrapped(text: str) -> str:
     """Without quotes around the whole, a shell's prompt, or Claude Code's `Bash(...)`."""
     if text[:1] in ("'", '"', "`") and text.find(text[0], 1) == len(text) - 1:
         text = text[1:-1]
-    if text.startswith(_WRAPPING_TOOLS) and text.endswith(")"):
+    if text.partition("(")[0].lower() in _WRAPPING_TOOLS and text.endswith(")"):
         text = text.partition("(")[2][:-1]
     return text.removeprefix("$ ").strip()

@@ -165,7 +165,7 @@ class Reach(NamedTuple):
         if any(
             each.matches(path, targets) for each in self.paths if each.is_guess for path in named
         ):
-            raise Unevaluable("its path starts with /, which may be meant from the project")
+            raise Unevaluable("its path would match if it started from another folder")
         if flaw := self._flaw_about("path", named):
             raise Unevaluable(flaw)
         if touch.trees and (flaws := [flaw for flaw in self.flaws if flaw.key == "path"]):
