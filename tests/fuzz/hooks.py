@@ -53,7 +53,7 @@ class Hooks:
         name = "gemini" if b'Tool"' in data else ("claude-code", "codex")[len(data) % 2]
         host, said = HOSTS[name], []
         try:
-            event = Event(host, *read_body(host, data))
+            event = Event(*read_body(host, data))
             if event.step is Step.AFTER:
                 json.dumps(outcomes.record(self._session.service, event))
                 return "recorded"

@@ -329,6 +329,7 @@ def test_a_reader_that_sees_more_than_it_names_does_not_pass_a_deny(judge, proje
         "echo " + "a" * 100_000 + "; rm vault/k",
         "env " + "A=1 " * 50 + "rm vault/k",
         "rm " + "a " * 2500 + "vault/k",
+        "cd a; cd b; cd c; cd d; cd e; rm vault/k",
         "eval " * 6 + "rm vault/k",
         "sh -c '" + "ls; " * 1500 + "rm vault/k'",
         'echo "' + "$(ls)" * 150 + '$(rm vault/k)"',
@@ -339,6 +340,11 @@ def test_a_reader_that_sees_more_than_it_names_does_not_pass_a_deny(judge, proje
 @pytest.mark.parametrize("keys", [{"command": "rm *"}, {"path": "vault/**"}], ids=str)
 def test_no_length_turns_a_deny_into_an_ask(judge, command, keys):
     assert judge(OPEN + rule("deny", **keys), "Bash", {"command": command}).effect == "deny"
+
+
+@pytest.mark.parametrize("args", [{"amount": 2**70}, {"amount": 5000, "note": "a\0"}])
+def test_no_odd_value_turns_a_deny_into_an_ask(args):
+    assert ruling(rule("deny", when="args.amount > 1000"), args=args).effect == "deny"
 
 
 def test_what_is_too_long_to_check_is_refused_with_the_limit(judge):
@@ -459,3 +465,9 @@ def test_a_shell_that_sayso_cannot_read_always_asks(judge, monkeypatch):
 def test_the_starter_has_no_warning_for_any_server(tools):
     starter = parse_policy(starter_policy(), "starter")
     assert list(starter.misnamed("some", tools, complete=True)) == []
+
+
+def test_a_gate_logs_a_flaw_as_it_starts(ledger, caplog):
+    ledger.set_policy(rule("deny", name="mine", agent="shop|cart"))
+    ledger.gate()
+    assert "rule 'mine' (line 1): agent 'shop|cart' is read as one pattern" in caplog.text

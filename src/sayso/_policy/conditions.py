@@ -64,6 +64,10 @@ class Condition:
             problem = str(error)
         raise Unevaluable(clip(re.sub(r"^[A-Z_]+: ", "", problem), 200))
 
+    def holds_roughly(self, variables: dict[str, Any]) -> bool:
+        """With stand-ins for what CEL can't take, so that adding such a value ends no deny."""
+        return self._holds_for(variables, _converted(variables["args"], _within_limits))
+
     def near_miss(self, variables: dict[str, Any]) -> str | None:
         """Why a condition that is false for this call may have been meant to be true."""
         arguments = variables["args"]
@@ -108,6 +112,14 @@ def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
         return {name: _converted(item, convert) for name, item in value.items()}
     return [_converted(v, convert) for v in value] if isinstance(value, list) else convert(value)
+
+
+def _within_limits(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace("\0", "\ufffd")
+    if type(value) is int and abs(value) >= 2**63:
+        return float(max(-(10**308), min(value, 10**308)))
+    return value
 
 
 def _from_text(value: Any) -> Any:

@@ -173,7 +173,8 @@ class _Finder:
                     else tuple(dict.fromkeys(folders + entered))
                 )
                 if len(folders) > _MOST_FOLDERS:
-                    folders, doubt = folders[-_MOST_FOLDERS:], "it changes folder too often"
+                    folders = (folders[0], *folders[1 - _MOST_FOLDERS :])
+                    doubt = "it changes folder too often"
 
     def _entered(self, paths: Iterable[str], folders: tuple[str, ...]) -> tuple[str, ...]:
         found = self.resolve([path for path in paths if "\0" not in path], folders)

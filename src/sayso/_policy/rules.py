@@ -92,8 +92,15 @@ class Rule(NamedTuple):
         return any(is_restyled(glob, f"{prefix} {tool}") for prefix in prefixes)
 
     def holds(self, variables: dict[str, Any]) -> bool:
-        if self.condition is None or self.condition.holds(variables):
+        if self.condition is None:
             return True
+        try:
+            if self.condition.holds(variables):
+                return True
+        except Unevaluable:
+            if self.effect == "deny" and self.condition.holds_roughly(variables):
+                return True
+            raise
         if self.effect != "allow" and (problem := self.condition.near_miss(variables)):
             raise Unevaluable(problem)
         return False

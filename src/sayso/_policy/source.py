@@ -17,7 +17,10 @@ _NO_POLICY = Policy()
 
 
 class PolicySource:
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    """Unless it is `quiet`, it logs each rule that does not work as it reads."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, quiet: bool = False) -> None:
+        self._quiet = quiet
         chosen = path if path is not None else env("SAYSO_POLICY")
         default = config_folder() / "policy.toml"
         self._required = chosen is not None or os.path.lexists(default)
@@ -51,10 +54,8 @@ class PolicySource:
 
             self._policy = parse_policy(self._decode(content), str(self.path))
             self._content = content
-            for flaw in (*self._policy.flaws(), *misplaced_paths(self._policy)):
-                import logging
-
-                logging.getLogger("sayso").warning("%s", flaw)
+            if not self._quiet:
+                _log_flaws(self._policy)
         self._stamp = stamp if settled else None
         return self._policy
 
@@ -78,8 +79,15 @@ class PolicySource:
         return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def required_policy(path: str | os.PathLike[str] | None) -> Policy:
-    source = PolicySource(path)
+def _log_flaws(policy: Policy) -> None:
+    for flaw in (*policy.flaws(), *misplaced_paths(policy)):
+        import logging  # only now, since each hook would pay for it
+
+        logging.getLogger("sayso").warning("%s", flaw)
+
+
+def required_policy(path: str | os.PathLike[str] | None, *, quiet: bool = False) -> Policy:
+    source = PolicySource(path, quiet=quiet)
     policy = source.current()
     if policy.version is None:
         raise NotFound(f"There is no policy at {source.path}. Name its file, or set SAYSO_POLICY.")

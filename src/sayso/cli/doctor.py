@@ -59,7 +59,7 @@ def _guarded(name: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check
 
 
 def _policy(file: str | None) -> Iterator[Check]:
-    source = PolicySource(file)
+    source = PolicySource(file, quiet=True)
     policy = source.current()
     if policy.version is None:
         yield ok(

@@ -27,7 +27,7 @@ def starter(_: Namespace) -> None:
 
 def check(options: Namespace) -> int:
     """Exits with 1 if a rule does not work as it reads."""
-    policy = required_policy(options.file)
+    policy = required_policy(options.file, quiet=True)
     flaws, warnings = policy.flaws(), [*misplaced_paths(policy), *_shortfalls(options, policy)]
     if options.json:
         rules = [{"name": r.name, "effect": r.effect, "line": r.line} for r in policy.rules]
