@@ -90,7 +90,8 @@ class Chat:
     def decide(self, request: Request, vote: Vote) -> Request:
         decider = self._decider(self.user) if callable(self._decider) else self._decider
         session = (decider or self.gate)._session
-        has_one_name = session.url.startswith("http") and not callable(self._decider)
+        is_server = session.url.startswith("http")
+        has_one_name = is_server and not callable(self._decider)
         # Such a server knows only the decider's token, so the rule is held against the user here.
         if not (is_named if has_one_name else might_decide)(self.user, request.requirements):
             needs = describe_needs(request.requirements)
@@ -98,7 +99,8 @@ class Chat:
         if has_one_name and any(each.quorum > 1 for each in request.requirements):
             # The user could vote twice: here under the app's name, and there under their own.
             raise Forbidden("This needs several approvals, so decide it in the inbox.")
-        return session.service.decide(request.id, replace(vote, by=self.user))
+        by = None if is_server else self.user  # a server refuses any name but the token's own
+        return session.service.decide(request.id, replace(vote, by=by))
 
     def locate(self, use: Use) -> None:
         """Find the record of a call: the same id, tool and arguments, in this user's chat."""
