@@ -70,7 +70,8 @@ def test_the_command_line_works_through_a_server_that_restarts(tmp_path, monkeyp
         monkeypatch.setenv("SAYSO_TOKEN", ledger.token_of("ben", "approver"))
         [request] = json.loads(sayso_command("list", "--json").stdout)
         assert "agent ci" in sayso_command("show", request["id"][:8]).stdout
-        sayso_command("approve", request["id"][:8], "--by", "boss")
+        sayso_command("approve", request["id"][:8], "--by", "boss", status=2)
+        sayso_command("approve", request["id"][:8])
         assert running.result(60).stdout == "ran\n"
         assert "succeeded  ben" in sayso_command("log").stdout
         monkeypatch.setenv("SAYSO_TOKEN", ledger.token_of("root", "admin"))

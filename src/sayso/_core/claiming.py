@@ -199,7 +199,7 @@ def _definition_changes(old: Definition, new: Definition) -> list[str]:
 
 def has_other_code(old: Definition, new: Definition) -> bool:
     """A call that was stored without a hash of its tool's code has nothing to compare."""
-    return old.code not in (None, new.code)
+    return old.code is not None and set(old.code.split()).isdisjoint((new.code or "").split())
 
 
 def _guard_changes(old: tuple[GuardVersion, ...], new: tuple[GuardVersion, ...]) -> list[str]:

@@ -75,7 +75,7 @@ def tool_hash(tool: Call | Review, *, with_code: bool = True) -> str:
     traits = tool.definition
     guards = [(guard.name, guard.version) for guard in tool.guards]
     flags = [traits.idempotent, traits.resumable]
-    code = [traits.code] if traits.code and with_code else []
+    code = [traits.source_hash] if traits.code and with_code else []
     return digest([tool.schema_hash, traits.version, traits.secret, *flags, guards, *code])
 
 

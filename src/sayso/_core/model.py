@@ -66,6 +66,11 @@ class Definition(Record, frozen=True, kw_only=True, omit_defaults=True):
     idempotent: bool = False
     resumable: bool = False
 
+    @property
+    def source_hash(self) -> str | None:
+        """The part of `code` that stays the same across formatting and versions of Python."""
+        return self.code and self.code.split(" ")[0]
+
 
 class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     """What the policy and the tool's own word say about one call."""

@@ -19,9 +19,13 @@ def code_hash(function: Callable[..., Any]) -> str | None:
     """A hash of what a function and its decorators do, or None if it is not written in Python.
 
     Comments, docstrings and formatting don't count. Nor do the other functions that it calls.
+    It is two hashes, of the source and of the bytecode, since a process may lack the source.
     """
-    texts = [_source_of(code) or describe_code(code) for code in _code_objects(function)]
-    return hash_text("\n".join(texts))[:16] if texts else None
+    if not (layers := list(_code_objects(function))):
+        return None
+    compiled = [describe_code(code) for code in layers]
+    source = [_source_of(code) or text for code, text in zip(layers, compiled, strict=True)]
+    return " ".join(hash_text("\n".join(texts))[:16] for texts in (source, compiled))
 
 
 def describe_code(constant: object) -> str:

@@ -194,8 +194,9 @@ def disown(writing: Transaction, person: Person, token: Token | None = None) -> 
     sql = "SELECT id, record FROM devices WHERE person = ?"
     for device_id, record in writing.select(sql, (person.name,)):
         device = json.loads(record)
-        added_at = datetime.fromisoformat(device["createdAt"])
-        if token is None or person.disowns("session", device.get("credential"), added_at):
+        if token is None or person.disowns(
+            "session", device.get("credential"), datetime.fromisoformat(device["createdAt"])
+        ):
             writing.change("DELETE FROM devices WHERE id = ?", (device_id,))
     return person
 

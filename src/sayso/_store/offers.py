@@ -36,7 +36,7 @@ _SHORTEST_REST, _LONGEST_REST = 1.0, 300.0
 def edition_of(definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]) -> str:
     """Equal for two tools if a call approved for one would pass the other's claim."""
     traits = [definition.version, *definition.secret, definition.idempotent, definition.resumable]
-    traits += [definition.code] if definition.code else []
+    traits += [definition.source_hash] if definition.code else []
     return digest([traits, schema_hash, {guard.name: guard.version for guard in guards}])[:32]
 
 
