@@ -56,6 +56,6 @@ fieldset:disabled, button[aria-disabled="true"] { opacity: .55; }
 .field-problem { color: var(--danger); font-size: .87em; }
 [aria-invalid="true"] { border-color: var(--danger); }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
-[part="error"]:empty { position: absolute; }
+[part="error"]:empty, section:has(.field-problem) [part="error"] { position: absolute; clip-path: inset(50%); }
 [part="status"]:not(:empty), [part="notices"] p { padding: 6px 2px; }
 `;
