@@ -1,7 +1,7 @@
 """In every adapter, the gate judges what the function gets, as the framework validates it."""
 
 import uuid
-from typing import Annotated
+from typing import Annotated, Any
 
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, SecretStr, create_model
@@ -102,6 +102,37 @@ def test_a_default_that_is_new_each_time_runs_as_it_was_shown(finish, effects):
 
     _, (request,) = finish(deploying(env="dev"), approve(), more=[deploy])
     assert effects == [request.arguments["id"]]
+
+
+@with_annotations
+def test_a_value_with_no_json_form_is_shown_as_it_was_sent(finish, effects):
+    cluster = object()
+
+    def deploy(env: Annotated[Any, AfterValidator(lambda name: cluster)]) -> None:
+        """Deploy."""
+        effects.append(env)
+
+    _, (request,) = finish(deploying(env="dev"), approve(), more=[deploy])
+    assert (request.arguments, effects) == ({"env": "dev"}, [cluster])
+
+
+@only(["langchain", "langgraph"])
+def test_a_tool_class_keeps_its_state_and_its_injected_arguments(finish):
+    from langchain_core.tools import BaseTool, InjectedToolCallId
+
+    class Arguments(BaseModel):
+        env: Lower
+        id: Annotated[str, InjectedToolCallId]
+
+    class Deploy(BaseTool):
+        last: tuple = ()
+
+        def _run(self, env, id):
+            self.last = (env, id)
+
+    tool = Deploy(name="deploy", description="Deploy.", args_schema=Arguments)
+    _, (request,) = finish(deploying(env="PROD"), approve(), more=[tool])
+    assert (request.arguments, tool.last) == ({"env": "prod"}, ("prod", "c0"))
 
 
 @with_models

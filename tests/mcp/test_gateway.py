@@ -184,6 +184,13 @@ def test_one_yes_accepts_the_read_only_tools_until_their_list_changes(
     assert "- write" in ledger.pending()[-1].details["text"]
 
 
+def test_a_form_in_the_client_shows_the_list_that_its_yes_accepts(ledger, connect):
+    client = connect("--answer-in-client", "--policy", ledger.policy_file)
+    client.shake_hands(elicitation={})
+    client.call(1, "read")
+    assert "- read\n- slow\n" in client.read()["params"]["message"]
+
+
 @pytest.mark.parametrize("policy", ['default = "ask"', '[[rule]]\ntool = "read"\neffect = "ask"'])
 def test_a_yes_that_the_policy_asked_for_accepts_no_list(ledger, connect, policy):
     ledger.set_policy(policy)

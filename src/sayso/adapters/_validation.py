@@ -105,7 +105,7 @@ def shown_arguments(values: Mapping[str, Any], sent: Arguments) -> Arguments:
     for name, value in values.items():
         try:
             shown[name] = normalize(_as_json(value), name)
-        except (TypeError, ValueError, InvalidInput):
+        except (TypeError, ValueError, RuntimeError, InvalidInput):
             if name in sent:
                 shown[name] = sent[name]
     return normalize_arguments(shown)

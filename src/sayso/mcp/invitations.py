@@ -7,6 +7,7 @@ from collections import OrderedDict
 from .._core.commands import Vote
 from .._core.errors import Error
 from .._core.model import Call, Request, RequestState
+from .._core.previews import Details, DiffPreview, TextPreview, read_preview
 from .._gate.effects import adrive, query
 from .._gate.notice import announce, warn
 from .._gate.waiting import next_change
@@ -130,5 +131,20 @@ def _question(request: Request) -> str | None:
     lines = [f"Run {request.name} on {request.server}?", *request.changes, request.message or ""]
     for name, value in request.arguments.items():
         lines.append(f"{name} = {json.dumps(value, ensure_ascii=False)}")
+    if request.details:
+        if (previewed := _preview_lines(request.details)) is None:
+            return None
+        lines += previewed
     text = "\n".join(visible(line) for line in lines if line)
     return text if len(text) <= _LONGEST_QUESTION else None
+
+
+def _preview_lines(details: Details) -> list[str] | None:
+    """A yes also covers the preview, such as a staged change or a list of read-only tools."""
+    preview = read_preview(details)
+    if isinstance(preview, TextPreview) and not preview.cut:
+        return preview.text.split("\n")
+    if not isinstance(preview, DiffPreview) or any(each.cut for each in (preview, *preview.files)):
+        return None
+    parts = (f"{file.change} {file.name}\n{file.note}\n{file.hunks}" for file in preview.files)
+    return "\n".join(parts).split("\n")

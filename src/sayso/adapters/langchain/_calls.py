@@ -75,6 +75,9 @@ class Calls:
         setting = self._interrupt_on.get(call["name"])
         decisions = setting.get("allowed_decisions") if isinstance(setting, Mapping) else None
         signature = request.tool and self._signature_of(request.tool)
+        validate = None
+        if signature and signature.validates:
+            validate = functools.partial(signature.validate, request)
         check = _edits.arecheck if is_async else _edits.recheck
         tool = self._bridge.catalog.tool(
             call["name"] or "unnamed",
@@ -87,9 +90,7 @@ class Calls:
         ).for_call(
             body,
             flag=_flag(setting, request),
-            validate=functools.partial(signature.validate, request)
-            if signature and signature.validates
-            else None,
+            validate=validate,
             recheck=lambda args: check(self.earlier, _with_arguments(request, sent_form(args))),
             is_async=is_async,
         )
