@@ -144,7 +144,7 @@ def _preview_lines(details: Details) -> list[str] | None:
     preview = read_preview(details)
     if isinstance(preview, TextPreview) and not preview.cut:
         return preview.text.split("\n")
-    if not isinstance(preview, DiffPreview) or any(each.cut for each in (preview, *preview.files)):
+    if not isinstance(preview, DiffPreview) or preview.cut or any(f.cut for f in preview.files):
         return None
     parts = (f"{file.change} {file.name}\n{file.note}\n{file.hunks}" for file in preview.files)
     return "\n".join(parts).split("\n")
