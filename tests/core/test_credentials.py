@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import sayso
+from sayso._gate.notice import announce
 from tests.support import sayso_command
 
 FAKE = "Fake0123456789abcdefXYZ"
@@ -74,7 +75,8 @@ def test_no_export_log_or_ended_record_has_them(ledger, gate, shell, tmp_path, c
     command = f"{ending} --api-key {FAKE}"
     arguments = {"command": command, "options": {"password": FAKE[:9], "pem": PEM}}
     with caplog.at_level(logging.INFO):
-        held = gate.run("shell", arguments, wait=0.01)
+        held = gate.run("shell", arguments)
+        announce(held.request, ledger.url)
     if ending == "is denied":
         ledger.deny(held)
     elif ending != "stays open":
