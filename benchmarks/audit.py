@@ -23,10 +23,10 @@ import psutil
 from report import Report
 
 import sayso
+from sayso._connect import connect
 from sayso._core.values import hash_text
 from sayso._receipts import jws
 from sayso._receipts.keys import Keys
-from sayso._service import connect
 
 SAYSO = [sys.executable, "-m", "sayso"]
 BATCH = 2000
@@ -96,7 +96,7 @@ def seed(ledger, receipts):
         db.commit()
         db.execute("PRAGMA journal_mode = WAL")
     with closing(connect(f"sqlite:///{ledger}", judges=False)) as service:
-        service.ledger.checkpoints.catch_up()
+        service.database.checkpoints.catch_up()
 
 
 def measure(arguments, output):

@@ -13,8 +13,8 @@ import time
 
 from report import Report
 
-from sayso._installing.launch import program
-from sayso._policy.starter import starter_policy
+from sayso._coding_agents.install.launch import program
+from sayso._policy.file.starter import starter_policy
 
 ROUNDS = 10 if "--quick" in sys.argv else 100
 BARE = "python -c pass"

@@ -19,7 +19,7 @@ from statistics import fmean, median, quantiles
 from report import Report
 
 import sayso
-from sayso._service import connect
+from sayso._connect import connect
 
 IS_QUICK = "--quick" in sys.argv
 ROUNDS, SECONDS = (1, 1.0) if IS_QUICK else (3, 2.0)
@@ -92,7 +92,7 @@ def set_up(stack, folder, name, is_served):
     service = stack.enter_context(closing(connect(url, judges=False)))
     flags = ("--url", url, "--channels", folder / f"{name}.toml")
     if is_served:
-        token = service.create_token("agent", "agent", None, "token").token
+        token = service.tokens.create("agent", "agent", None, "token").token
         url = start(stack, "serve", "--port", "0", "--max-pending", "1000000", *flags).split()[-1]
     elif name == "three":
         assert start(stack, "notify", "run", *flags)
@@ -106,7 +106,7 @@ def set_up(stack, folder, name, is_served):
 
 
 def count(service, rows):
-    with service.ledger.store.read() as reading:
+    with service.database.store.read() as reading:
         return reading.select(f"SELECT COUNT(*) FROM {rows}")[0][0]
 
 

@@ -18,10 +18,10 @@ from report import Report
 from synthetic import history
 
 import sayso
-from sayso._policy.parsing import parse_policy
+from sayso._policy.analysis.past_calls import as_proposed, fate_of
+from sayso._policy.analysis.suggest import suggest
+from sayso._policy.file.parsing import parse_policy
 from sayso._policy.policy import Policy
-from sayso._policy.precedents import as_proposed, fate_of
-from sayso._policy.suggesting import suggest
 
 TOOLS, RULES, GRANTS = 200, 1000, 10_000
 REPLAYED = int(os.environ.get("CALLS", "1000000"))

@@ -22,7 +22,7 @@ from contenders import LARGE, Contender, Floor
 from report import Report
 
 import sayso
-from sayso._service import connect
+from sayso._connect import connect
 
 WAKES = 200
 STREAMS = 1000
@@ -38,7 +38,7 @@ def server(ledger):
         port = probe.getsockname()[1]
     with contextlib.closing(connect(ledger)) as service:
         agent, approver = (
-            service.create_token(role, role, None, "token").token for role in ("agent", "approver")
+            service.tokens.create(role, role, None, "token").token for role in ("agent", "approver")
         )
     command = [sys.executable, "-m", "sayso", "serve", "--url", ledger, "--port", str(port)]
     url, headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {approver}"}

@@ -3,7 +3,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from sayso._core.model import Call, Decision, Definition, Ruling, State
+from sayso._core.model.call import Call, Decision, Definition, Ruling, State
 
 COMMANDS = (
     "make test",

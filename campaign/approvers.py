@@ -40,7 +40,7 @@ def tidy_up(gate):
 
 
 def _calls(gate, *states):
-    return [call for state in states for call in gate._service.calls(state=state)]
+    return [call for state in states for call in gate._ledger.calls.list(state=state)]
 
 
 def _is_for(name, request):

@@ -8,7 +8,7 @@ from contextlib import closing
 from functools import partial
 
 import sayso
-from sayso._service import connect
+from sayso._connect import connect
 from sayso.cli import main as command
 
 from . import agents, approvers, shop
@@ -66,7 +66,7 @@ class Crew:
         roles = {shop.KIOSK: "agent"} | dict.fromkeys(approvers.PEOPLE, "approver")
         with closing(connect(self._url, judges=False)) as service:
             tokens = {
-                name: service.create_token(name, role, None, "token").token
+                name: service.tokens.create(name, role, None, "token").token
                 for name, role in roles.items()
             }
             (self._folder / "tokens.json").write_text(json.dumps(tokens))

@@ -7,11 +7,12 @@ import itertools
 
 from msgspec.structs import replace
 
-from sayso._core import deciding, ending
+from sayso._core.lifecycle import decide as deciding
+from sayso._core.lifecycle import end
+from sayso._ledger import database
+from sayso._ledger.calls.propose import Intake
+from sayso._ledger.tables.calls import Transaction
 from sayso._receipts.keys import Keys
-from sayso._service import ledger
-from sayso._service.intake import Intake
-from sayso._store.queries import Transaction
 
 
 def take_no_for_yes():
@@ -30,14 +31,14 @@ def forget_keys():
 
 def rerun_lost_calls():
     """Shows only under faults."""
-    pass_time = ending.pass_time
+    pass_time = end.pass_time
 
     def and_allow_a_rerun(change):
         pass_time(change)
         if change.call.state == "unknown" and not change.call.rerunnable:
             change.update(rerunnable=True)
 
-    ending.pass_time = and_allow_a_rerun
+    end.pass_time = and_allow_a_rerun
 
 
 def lose_decisions():
@@ -54,8 +55,8 @@ def lose_decisions():
 
 
 def sign_the_wrong_chain():
-    sign = ledger.sign_call
-    ledger.sign_call = lambda keys, call: sign(keys, replace(call, head=call.head[::-1]))
+    sign = database.sign_call
+    database.sign_call = lambda keys, call: sign(keys, replace(call, head=call.head[::-1]))
 
 
 def spoil_signatures():

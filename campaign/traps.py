@@ -3,8 +3,8 @@
 import functools
 import signal
 
-from sayso._service.ledger import Writing
-from sayso._store.queries import Transaction
+from sayso._ledger.database import Writing
+from sayso._ledger.tables.calls import Transaction
 
 from .board import numbers
 

@@ -86,11 +86,11 @@ def _class(kind):
 
 def _field(field):
     comment = field.lines[0].partition("  # ")[2]
-    remark = " ".join(field.docstring.value.split()) if field.docstring else comment
+    check_text = " ".join(field.docstring.value.split()) if field.docstring else comment
     line = f"{field.name}: {field.annotation}"
-    if len(line) + len(remark) > 76:
-        return "\n".join([*(f"# {part}" for part in textwrap.wrap(remark, 78)), line])
-    return f"{line}  # {remark}" if remark else line
+    if len(line) + len(check_text) > 76:
+        return "\n".join([*(f"# {part}" for part in textwrap.wrap(check_text, 78)), line])
+    return f"{line}  # {check_text}" if check_text else line
 
 
 def _signature(start, function, end):

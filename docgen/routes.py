@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from sayso._service.wire import API
+from sayso._contract.bodies import API
 from sayso.server import create_app
 
 from .markdown import link, prose, table
@@ -50,7 +50,7 @@ def _openapi():
         alone = {name: value for name, value in os.environ.items() if "SAYSO_" not in name}
         with mock.patch.dict(os.environ, alone | {"XDG_CONFIG_HOME": folder}, clear=True):
             app = create_app(f"sqlite:///{Path(folder, 'ledger.db')}")
-            with closing(app.state.site.service):
+            with closing(app.state.site.ledger):
                 return app.openapi()
 
 

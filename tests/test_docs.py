@@ -14,8 +14,8 @@ import pytest
 
 import docgen
 import sayso
-from sayso._core.transitions import TRANSITIONS
-from sayso._policy.parsing import parse_policy
+from sayso._core.lifecycle.transitions import TRANSITIONS
+from sayso._policy.file.parsing import parse_policy
 from sayso.cli.parser import Commands, parse_arguments
 from tests.support import ROOT, eventually, in_background, sayso_command
 

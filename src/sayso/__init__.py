@@ -20,13 +20,13 @@ from ._core.errors import (
 )
 
 if TYPE_CHECKING:
-    from ._core.approvals import Decision
-    from ._core.grants import Grant
-    from ._core.model import Pause, Request
-    from ._gate.context import AsyncContext, Context
+    from ._core.model.call import Pause, Request
+    from ._core.model.decision import Decision
+    from ._core.rules.grants import Grant
     from ._gate.gate import Gate
-    from ._gate.guards import Guard, ToolCall
     from ._gate.outcome import Outcome
+    from ._gate.running.context import AsyncContext, Context
+    from ._gate.tools.guards import Guard, ToolCall
     from ._previews.kinds import Diff, Table
 
 __all__ = [

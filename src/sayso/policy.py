@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from ._connect import connect, ledger_url
+from ._contract.ledger import Ledger
 from ._core.durations import Duration, seconds
 from ._core.errors import InvalidInput
-from ._policy import explaining, replaying, suggesting
-from ._policy import insights as counting
-from ._policy.examples import proposal_of, read_trial
-from ._policy.source import PolicySource, required_policy
-from ._policy.workspace import own_files
-from ._service import connect, ledger_url
-from ._service.history import history_of, policy_in_force
-from ._service.protocol import Service
+from ._ledger.audit.history import history_of, policy_in_force
+from ._policy.analysis import explain as explaining
+from ._policy.analysis import insights as counting
+from ._policy.analysis import replay as replaying
+from ._policy.analysis import suggest as suggesting
+from ._policy.file.examples import proposal_of, read_trial
+from ._policy.file.source import PolicySource, required_policy
+from ._policy.matching.workspace import own_files
 
 __all__ = ["explain", "insights", "replay", "run_examples", "shadow", "suggest"]
 
@@ -60,8 +62,8 @@ def replay(
     """What a draft would have changed. Each of its lists names up to `limit` calls."""
     _check_count(limit, "limit")
     draft = required_policy(file)
-    with _ledger(url, token) as service:
-        return replaying.replay(draft, history_of(service, _within(since)), limit)
+    with _ledger(url, token) as ledger:
+        return replaying.replay(draft, history_of(ledger, _within(since)), limit)
 
 
 def shadow(
@@ -73,8 +75,8 @@ def shadow(
 ) -> replaying.Replay:
     """What the draft that runs in shadow would have changed."""
     _check_count(limit, "limit")
-    with _ledger(url, token) as service:
-        return replaying.shadowed(history_of(service, _within(since)), limit)
+    with _ledger(url, token) as ledger:
+        return replaying.shadowed(history_of(ledger, _within(since)), limit)
 
 
 def suggest(
@@ -86,9 +88,9 @@ def suggest(
 ) -> list[suggesting.Suggestion]:
     """Allow rules that each save `least` prompts or more, and pass no refused call."""
     _check_count(least, "least")
-    with _ledger(url, token) as service:
-        policy = required_policy(file) if file else policy_in_force(service)
-        history = history_of(service, None)
+    with _ledger(url, token) as ledger:
+        policy = required_policy(file) if file else policy_in_force(ledger)
+        history = history_of(ledger, None)
         return suggesting.suggest(policy, lambda: history, least)
 
 
@@ -98,15 +100,15 @@ def insights(
     """Prompts per day, the time to decide, and the answers by tool and by rule."""
     if type(days) is not int or not 1 <= days <= counting.MOST_DAYS:
         raise InvalidInput(f"days must be a whole number from 1 to {counting.MOST_DAYS}.")
-    with _ledger(url, token) as service:
-        history = history_of(service, days * 86400)
+    with _ledger(url, token) as ledger:
+        history = history_of(ledger, days * 86400)
         return counting.insights(history, history.now, days)
 
 
 @contextmanager
-def _ledger(url: str | None, token: str | None) -> Iterator[Service]:
-    with closing(connect(url, token=token, judges=False)) as service:
-        yield service
+def _ledger(url: str | None, token: str | None) -> Iterator[Ledger]:
+    with closing(connect(url, token=token, judges=False)) as ledger:
+        yield ledger
 
 
 def _check_count(value: object, what: str) -> None:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 
 from msgspec import UNSET
 
-from ._core.commands import Vote
 from ._core.durations import Duration
 from ._core.errors import Conflict, Error, InvalidInput
-from ._core.model import Request
-from ._gate.effects import Bell
+from ._core.model.call import Request
+from ._core.model.commands import Approve, Deny, Vote
 from ._gate.gate import Gate
+from ._gate.running.flow import Signal
 
 __all__ = ["Approver", "approve", "deny", "temporary_gate"]
 
@@ -51,12 +51,12 @@ def approve(
     by: str = "tester",
 ) -> _Answer:
     """A yes to one request, about `tool` or about any."""
-    return _Answer(tool, Vote(verdict="approve", by=by, arguments=args, payload=payload))
+    return _Answer(tool, Approve(by=by, arguments=args, payload=payload))
 
 
 def deny(tool: str | None = None, *, reason: str | None = None, by: str = "tester") -> _Answer:
     """A no to one request, about `tool` or about any."""
-    return _Answer(tool, Vote(verdict="deny", by=by, reason=reason))
+    return _Answer(tool, Deny(by=by, reason=reason))
 
 
 class Approver:
@@ -73,7 +73,7 @@ class Approver:
         self._gate = gate
         self._unused = list(answers)
         self._problems: list[str] = []
-        self._bell = Bell()
+        self._bell = Signal()
         self._leaving = False
         self._thread = threading.Thread(target=self._work, name="sayso-approver", daemon=True)
 
@@ -95,7 +95,7 @@ class Approver:
 
     def _work(self) -> None:
         try:
-            with self._gate._service.subscribe(None, self._bell.ring):
+            with self._gate._ledger.subscribe(None, self._bell.ring):
                 while True:
                     is_last_look = self._leaving
                     while pending := self._gate.pending():
@@ -115,7 +115,7 @@ class Approver:
         else:
             self._unused.remove(answer)
             try:
-                self._gate._service.decide(request.id, answer.vote)
+                self._gate._ledger.requests.decide(request.id, answer.vote)
                 return
             except Error as error:
                 problem = f"{answer!r} was refused: {error}"

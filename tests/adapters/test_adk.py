@@ -202,7 +202,7 @@ def test_a_sub_agent_pauses_and_resumes(job, ledger, mode):
     ledger.approve(request)
     assert (chat.resume(), work.effects) == (None, ["pay 90 bob"])
     with ledger.service() as service:
-        assert {call.state for call in service.calls()} == {"succeeded"}
+        assert {call.state for call in service.calls.list()} == {"succeeded"}
 
 
 def helper_of(job, name="helper", tools=None, **members):

@@ -26,7 +26,7 @@ def run(tmp_path):
 
 def calls(ledger):
     with ledger.service() as service:
-        return service.calls()[::-1]
+        return service.calls.list()[::-1]
 
 
 def test_built_in_tools_run_as_edited(job, run, gate, ledger, tmp_path):

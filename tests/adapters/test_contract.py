@@ -36,7 +36,7 @@ def framework(request):
 
 def states(ledger, name="pay"):
     with ledger.service() as service:
-        return [call.state for call in reversed(service.calls()) if call.name == name]
+        return [call.state for call in reversed(service.calls.list()) if call.name == name]
 
 
 # Approve, edit and deny
@@ -421,7 +421,7 @@ def test_the_stop_switch_holds_a_pausing_run_in_place(job, gate, ledger, is_aske
     gate.pause()
     running = in_background(agent.resume if is_asked else agent.run)
     with ledger.service() as service:
-        eventually(lambda: any(call.pause for call in service.calls()))
+        eventually(lambda: any(call.pause for call in service.calls.list()))
     assert agent.effects == []
     gate.unpause()
     assert (running.result(60), agent.effects) == ("done", ["pay 90 bob"])

@@ -91,7 +91,7 @@ def test_an_alias_is_judged_edited_and_masked_under_its_parameter_s_name(
     _, (request,) = finish(turns, approve(args={"env": "dev"}), more=[deploy])
     assert (request.arguments["env"], effects) == ("prod", [("dev", "hunter2!")])
     with ledger.service() as service:
-        assert "hunter2" not in repr([request, service.calls()])
+        assert "hunter2" not in repr([request, service.calls.list()])
 
 
 @with_annotations

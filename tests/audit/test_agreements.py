@@ -10,7 +10,7 @@ import pytest
 import sayso
 from sayso._receipts import jws
 from sayso._receipts.keys import Keys
-from sayso.cli import verifying
+from sayso.cli._commands import verify
 from tests.support import eventually
 from tests.support.identity import SoftPasskey
 from tests.support.teams import rule, team_of
@@ -96,7 +96,7 @@ def test_grants_edits_denials_and_settlements(ledger, gate, transfer, cli, monke
     assert allowed.call_id in cli("verify", "--call", allowed.call_id)
     assert "no call 'zz'" in cli("verify", "--call", "zz", status=1)
 
-    monkeypatch.setattr(verifying, "_SHOWN_UNASKED", 2)
+    monkeypatch.setattr(verify, "_SHOWN_UNASKED", 2)
     assert "3 more were decided" in cli("verify")
     assert len(cli("verify", "--all", "--json")["agreements"]) == 5
 

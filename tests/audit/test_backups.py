@@ -291,7 +291,7 @@ def test_replacing_a_ledger_keeps_its_later_removals_and_pauses(ledger, calls, c
 def test_an_entry_that_committed_late_is_in_a_checkpoint_after_a_restore(
     ledger, gate, transfer, cli, elsewhere, tmp_path, monkeypatch
 ):
-    checkpoints = gate._service.ledger.checkpoints
+    checkpoints = gate._ledger.database.checkpoints
     monkeypatch.setattr(type(checkpoints), "schedule", lambda *_, **__: None)
     late = gate.run("transfer", {"amount": 1})
     gate.run("transfer", {"amount": 2})
@@ -346,7 +346,7 @@ def test_a_backup_that_the_ledger_cannot_note_says_that_it_was_kept(
     def refuse(*_, **__):
         raise sayso.LedgerError("It is read-only.")
 
-    monkeypatch.setattr("sayso._service.changelog.record", refuse)
+    monkeypatch.setattr("sayso._ledger.tables.changelog.record", refuse)
     printed = cli("backup", tmp_path / "backup.db", status=1)
     assert "backup.db is whole" in printed
     assert "It is read-only." in printed

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso._receipts import cores
-from sayso._receipts.entries import as_line, from_line
-from sayso._receipts.spreadsheet import cell
-from sayso._service import changelog
+from sayso._ledger.tables import changelog
+from sayso._receipts.export.csv import cell
+from sayso._receipts.export.lines import as_line, from_line
+from sayso._receipts.verify import cores
 from tests.support import eventually
 
 EVERYWHERE = pytest.mark.parametrize("ledger", ["sqlite", "postgres", "server"], indirect=True)
@@ -35,7 +35,7 @@ def days(ledger, gate, transfer, cli):
         cli("token", "create", f"bot{day}", "--role", "agent")
         cli("export")
         moments.append((now := datetime.now(UTC)).isoformat())
-        eventually(lambda now=now: gate._service.now() > now)  # its clock may lag by a round trip
+        eventually(lambda now=now: gate._ledger.now() > now)  # its clock may lag by a round trip
     ledger.deny(calls[1])
     return [call.call_id for call in calls], moments
 
@@ -152,7 +152,7 @@ def test_tampering_with_the_change_log_is_named(ledger, cli, tmp_path, statement
 
 def test_a_change_is_signed_soon_with_nobody_asking(ledger, tmp_path):
     with ledger.service() as service:
-        service.create_token("bot", "agent", None, "token")
+        service.tokens.create("bot", "agent", None, "token")
         eventually(lambda: in_database(tmp_path, "SELECT 1 FROM changelog WHERE checkpoint = 1"))
 
 
@@ -160,8 +160,8 @@ def test_a_flood_of_refusals_is_counted_and_hides_no_other(ledger, cli, monkeypa
     monkeypatch.setattr(changelog, "_REFUSALS_A_MINUTE", 3)
     with ledger.service() as service:
         for _ in range(10):
-            changelog.refusal(service.ledger.store, "a signature", None, sent="x" * 10_000)
-        changelog.refusal(service.ledger.store, "decision", "eve")
+            changelog.refusal(service.database.store, "a signature", None, sent="x" * 10_000)
+        changelog.refusal(service.database.store, "decision", "eve")
     *flood, last = cli("changes", "--kind", "refused", "--json")
     assert len(flood) == 3
     assert len(flood[0]["data"]["sent"]) < 400

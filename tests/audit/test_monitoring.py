@@ -8,8 +8,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sayso._service import logs
-from sayso._store import ledger_file
+from sayso._store.sqlite import file as ledger_file
+from sayso._system import logs
 from tests.support import ROOT, SAYSO, eventually
 from tests.support.servers import ServedLedger, free_port
 

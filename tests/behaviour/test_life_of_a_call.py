@@ -268,12 +268,12 @@ def test_a_long_result_outlasts_one_failed_commit(gate, monkeypatch):
     def report():
         return "x" * 5000
 
-    finish, failures = gate._service.finish, [sayso.LedgerError("The ledger is away.")]
+    finish, failures = gate._ledger.calls.finish, [sayso.LedgerError("The ledger is away.")]
 
     def fail_once(*arguments):
         if failures:
             raise failures.pop()
         return finish(*arguments)
 
-    monkeypatch.setattr(gate._service, "finish", fail_once)
+    monkeypatch.setattr(gate._ledger, "finish", fail_once)
     assert gate.resume(gate.run("report", {}, key="k").call_id).value == "x" * 5000

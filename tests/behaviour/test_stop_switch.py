@@ -1,9 +1,9 @@
 import pytest
 
 import sayso
-from sayso._gate.attempt import Attempt
-from sayso._gate.effects import drive
-from sayso._gate.session import Scope
+from sayso._gate.running.flow import run_sync
+from sayso._gate.running.runner import CallRunner
+from sayso._gate.runtime import Scope
 from sayso.protocols import propose
 from tests.chat.support import call, user
 from tests.support import eventually, in_background
@@ -23,7 +23,7 @@ def test_a_pause_holds_allowed_and_approved_calls_until_it_is_lifted(
     }
     waiting = in_background(transfer, 2)
     with ledger.service() as service:
-        eventually(lambda: sum(bool(call.pause) for call in service.calls()) == 3)
+        eventually(lambda: sum(bool(call.pause) for call in service.calls.list()) == 3)
     assert effects == []
     ana.unpause(by="ana")
     assert waiting.result(30) == "sent 2"
@@ -61,9 +61,9 @@ def test_retries_during_a_pause_are_one_call_and_one_use_of_a_grant(
     ledger, gate, transfer, effects
 ):
     def retry():  # as a hook, the gateway and `sayso run` do
-        attempt = Attempt(gate._session, gate._find, 0, match_retry=True)
-        outcome = drive(attempt.run("transfer", {"amount": 5000}, None, Scope()))
-        drive(attempt.collect(outcome))
+        attempt = CallRunner(gate._session, gate._find, 0, match_retry=True)
+        outcome = run_sync(attempt.run("transfer", {"amount": 5000}, None, Scope()))
+        run_sync(attempt.collect(outcome))
         return outcome
 
     ana = ledger.person("ana")
@@ -80,7 +80,7 @@ def test_a_chat_s_turn_stays_for_a_pause_to_be_lifted(ledger, gate, transfer, ef
     reply = [call("transfer", amount=1)]
     turn = in_background(lambda: propose(gate, [user("Pay")], reply, chat="t1", user="ana"))
     with ledger.service() as service:
-        eventually(lambda: any(each.pause for each in service.calls()))
+        eventually(lambda: any(each.pause for each in service.calls.list()))
     ledger.person("ana").unpause(by="ana")
     assert (turn.result(60).needs_model, effects) == (True, [(1, "bob")])
 

@@ -2,10 +2,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from sayso._channels.sender import Sender
-from sayso._channels.settings import parse_channels
-from sayso._service import connect
-from sayso._service.people import LocalPeople, Profile
+from sayso._connect import connect
+from sayso._ledger.people.service import LocalPeople, Profile
+from sayso._notifications.config import parse_channels
+from sayso._notifications.delivery.sender import Sender
 from tests.channels.support import INBOX, QUICK, SECRET
 from tests.support.endpoints import Endpoint
 from tests.support.slack import ScriptedSlack
@@ -26,7 +26,7 @@ def service(ledger):
 
 @pytest.fixture
 def people(service):
-    people = LocalPeople(service.ledger.store)
+    people = LocalPeople(service.database.store)
     for name, group in (("ana", "finance"), ("ben", "finance"), ("cy", "oncall")):
         profile = Profile(
             groups=(group,), email=f"{name}@example.com", slack_id=f"U0{name.upper()}"

@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from sayso._channels.status import statuses
-from sayso._channels.timing import Timing
+from sayso._notifications.delivery.timing import Timing
+from sayso._notifications.status import statuses
 from tests.support import eventually
 
 INBOX = "https://sayso.example"
@@ -33,12 +33,12 @@ def rule(lines):
 
 
 def select(service, sql):
-    with service.ledger.store.read() as reading:
+    with service.database.store.read() as reading:
         return reading.select(sql)
 
 
 def status(service, name):
-    with service.ledger.store.read() as reading:
+    with service.database.store.read() as reading:
         return next(each for each in statuses(reading) if each.name == name)
 
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import sayso
-from sayso._channels.settings import load_channels, parse_channels
+from sayso._notifications.config import load_channels, parse_channels
 from sayso.cli import main
 from tests.channels.support import HOSTILE, SECRET, drained, status, topic, webhook
 from tests.support import ROOT, SAYSO, eventually

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from sayso._channels import leases
-from sayso._channels import status as mending
-from sayso._store.queries import Transaction
+from sayso._ledger.tables.calls import Transaction
+from sayso._notifications import status as mending
+from sayso._notifications.delivery import leases
 from tests.channels.support import QUICK, drained, rule, select, status, topic, webhook
 from tests.support import eventually
 from tests.support.endpoints import Endpoint
@@ -39,10 +39,12 @@ def test_a_notice_and_its_request_commit_together(send, hold, endpoint, service,
     request = hold()
     assert select(service, "SELECT request_id FROM outbox") == [(request.id,)]
 
-    monkeypatch.setattr("sayso._service.outbox._ENQUEUE", "INSERT INTO nowhere VALUES (?, ?, ?)")
+    monkeypatch.setattr(
+        "sayso._ledger.tables.outbox._ENQUEUE", "INSERT INTO nowhere VALUES (?, ?, ?)"
+    )
     with pytest.raises(Exception, match="nowhere"):
         hold(6000)
-    assert [each.id for each in service.requests()] == [request.id]
+    assert [each.id for each in service.requests.list()] == [request.id]
 
 
 @on_both
@@ -94,8 +96,8 @@ def test_another_replica_takes_over_from_one_killed_in_mid_send(
     killed = threading.Event()
     endpoint.answer = lambda _: (killed.wait(60), (204, {}, ""))[1]
     program = (
-        "import sys; from sayso._service import connect"
-        "\nfrom sayso._channels import sender, settings"
+        "import sys; from sayso._connect import connect"
+        "\nfrom sayso._notifications import sender, settings"
         "\nchannels = settings.parse_channels(sys.argv[1], '')"
         "\nsender.Sender(connect(), channels, sender.Timing(poll=0.02, lease=2)).start(); input()"
     )
@@ -147,7 +149,7 @@ def test_a_refused_notice_is_given_up_and_can_be_retried(send, hold, endpoint, s
     refused, accepted = hold(), hold(6000)
     drained(service)
     assert status(service, "webhook").failed == 1
-    with service.ledger.store.write() as writing:
+    with service.database.store.write() as writing:
         assert [each.request_id for each in mending.failures(writing)] == [refused.id]
         assert list(mending.complaints(writing, "ana")) == ["webhook"]
         mending.retry(writing, "webhook")
@@ -232,7 +234,7 @@ def test_reminders_missed_while_down_come_as_one(send, hold, endpoint, ledger, s
 @on_both
 def test_old_rows_and_abandoned_channels_are_cleared(send, hold, endpoint, ledger, service):
     def tidy(**timing):
-        with service.ledger.store.write() as writing:
+        with service.database.store.write() as writing:
             leases.tidy(writing, QUICK._replace(**timing))
         return select(service, "SELECT DISTINCT request_id FROM notices")
 

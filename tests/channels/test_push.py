@@ -13,8 +13,8 @@ from joserfc import jwt
 from joserfc.jwk import ECKey
 from playwright.sync_api import expect
 
-from sayso._channels.push_crypto import public_point
-from sayso._channels.status import complaints
+from sayso._notifications.channels.push_crypto import public_point
+from sayso._notifications.status import complaints
 from sayso._receipts import jws
 from tests.channels.support import QUICK, drained, rule, select, status, webhook
 from tests.inbox.conftest import browser, visit  # noqa: F401
@@ -66,7 +66,7 @@ def pushes(stack):
 
 @pytest.fixture
 def ledger(open_ledger, settings_file, pushes, endpoint, monkeypatch):
-    monkeypatch.setattr("sayso._channels.sender.Timing", lambda: QUICK)
+    monkeypatch.setattr("sayso._notifications.delivery.sender.Timing", lambda: QUICK)
     push = f'[[channel]]\ntype = "push"\nservices = ["{pushes.url}"]\n'
     settings_file.write_text(push + webhook(endpoint.url))
     return open_ledger("server")
@@ -103,7 +103,7 @@ def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger
     assert len(select(service, "SELECT 1 FROM devices")) == 2
     assert "no longer takes notifications" in status(service, "push").complaint
 
-    with service.ledger.store.read() as reading:
+    with service.database.store.read() as reading:
         assert [list(complaints(reading, name)) for name in ("ana", "ben")] == [["push"], []]
 
     assert post("ana", f"/devices/{bens}/remove").status_code == 404
@@ -142,7 +142,7 @@ def test_opening_a_notice_s_link_decides_nothing(hold, ledger, endpoint, service
     signed_in = {"Authorization": f"Bearer {ledger.token_of('ana', 'approver')}"}
     codes = [httpx.get(link, headers=each, verify=False).status_code for each in ({}, signed_in)]
     assert codes == [401, 200]
-    assert service.request(request.id).state == "pending"
+    assert service.requests.get(request.id).state == "pending"
 
 
 def test_from_the_page_to_a_notification(visit, pushes, hold, ledger, service):  # noqa: F811
@@ -210,9 +210,9 @@ def test_a_push_services_reason_is_passed_on(post, pushes, hold, service):
 
 def test_revoking_a_spare_token_keeps_the_phone(ledger, post, pushes, service):
     subscribe(post, service, "ana", Phone(pushes, "ana"))
-    service.revoke_token(service.create_token("ana", "approver", None, "token").id)
+    service.tokens.revoke(service.tokens.create("ana", "approver", None, "token").id)
     assert select(service, "SELECT person FROM devices") == [("ana",)]
-    service.revoke_token(
+    service.tokens.revoke(
         service.tokens.authenticate(ledger.token_of("ana", "approver"), "token").id
     )
     assert select(service, "SELECT person FROM devices") == []

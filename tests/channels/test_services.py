@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from standardwebhooks import Webhook, WebhookVerificationError
 
 import sayso
-from sayso._channels.posting import retry_after
-from sayso._channels.wording import exact, inert, unlinked
+from sayso._notifications.channels.http import retry_after
+from sayso._notifications.wording import exact, inert, unlinked
 from tests.channels.support import (
     HOSTILE,
     INBOX,
@@ -121,7 +121,7 @@ def test_ntfy(send, hold, stack, tmp_path):
     stack.callback(server.kill)
     sender = send(topic(f"http://{address}"))  # it may well be tried before the server is up
     request = hold(to=f"Zoë {HOSTILE}")
-    eventually(lambda: status(sender.channels["ntfy"].service, "ntfy").sent_at)
+    eventually(lambda: status(sender.channels["ntfy"].ledger, "ntfy").sent_at)
     notice = httpx.get(f"http://{address}/approvals/json?poll=1", verify=False).json()
     assert notice["title"] == "Approval needed: transfer"
     assert notice["click"] == f"{INBOX}/requests/{request.id}"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import sayso
-from sayso._service import changelog
+from sayso._ledger.tables import changelog
 from tests.channels.support import HOSTILE, INBOX, drained, rule, select, status
 from tests.support import eventually
 from tests.support.servers import ServedLedger
@@ -51,7 +51,7 @@ def test_only_a_mapped_and_eligible_approver_counts(slack, send, hold, ledger, s
     for user in ("U0STRANGER", "U0CY", "U0BEN"):
         for action in ("approve", "deny"):
             slack.click(slack.message_to("C0ROOM"), action, user)
-    assert service.request(request.id).state == "pending"
+    assert service.requests.get(request.id).state == "pending"
     assert len(slack.whispers) == len(refusals(service)) == 6
     assert "not linked to an approver" in slack.whispers[0][1]
     assert refusals(service)[0]["slackUser"] == "U0STRANGER"
@@ -79,12 +79,12 @@ def test_a_reason_is_asked_for(slack, send, hold, ledger, service):
     first = hold()
     slack.click(slack.message_to("C0ROOM"), "approve", "U0ANA")
     assert "takes a reason" in slack.submit(" ", "U0ANA")["errors"]["reason"]
-    assert service.request(first.id).state == "pending"
+    assert service.requests.get(first.id).state == "pending"
     assert slack.submit("invoice 7 is due", "U0ANA") is None
     second = hold(6000)
     slack.click(slack.message_to("C0ROOM", 2), "explain", "U0BEN")
     slack.submit("use staging", "U0BEN")
-    decisions = [service.request(each.id).decisions[0] for each in (first, second)]
+    decisions = [service.requests.get(each.id).decisions[0] for each in (first, second)]
     assert [(each.verdict, each.reason) for each in decisions] == [
         ("approve", "invoice 7 is due"),
         ("deny", "use staging"),
@@ -111,7 +111,7 @@ def test_what_slack_cannot_vouch_for_gets_a_link(slack, send, hold, gate, ledger
     click = slack.click_payload(card, "deny", "U0ANA")
     click["actions"] = [{"action_id": "approve", "value": request.id}]
     slack.over_socket(click)
-    assert service.request(request.id).state == "pending"
+    assert service.requests.get(request.id).state == "pending"
 
 
 def test_a_passkey_for_one_rule_leaves_slack_to_the_other(slack, send, hold, ledger):
@@ -148,7 +148,7 @@ def test_a_reminder_joins_the_thread_and_an_escalation_reaches_new_people(
     assert reminder.content["thread_ts"] == card.ts
     assert "Still waiting" in reminder.text
     assert "Escalated: transfer" in escalated.text
-    assert service.request(request.id).state == "pending"
+    assert service.requests.get(request.id).state == "pending"
     slack.click(escalated, "approve", "U0CY")
     eventually(lambda: "Approved by cy" in card.text)
     assert len(slack.messages) == 3
@@ -197,7 +197,7 @@ def test_one_socket_serves_an_app_and_is_opened_again(slack, send, hold, service
         first.close()
     eventually(lambda: slack.sockets and first not in slack.sockets)
     slack.click(slack.message_to("C0ROOM"), "approve", "U0ANA")
-    assert service.request(request.id).state == "approved"
+    assert service.requests.get(request.id).state == "approved"
     assert len(slack.sockets) == 1
 
 
@@ -226,12 +226,12 @@ def test_signed_requests(slack, hold, ledger, service, settings_file, tmp_path):
             {"content": b"\xff", "headers": {}},
         ]
         assert {slack.post(server.url, each).status_code for each in forgeries} == {403}
-        assert service.request(request.id).decisions == ()
+        assert service.requests.get(request.id).decisions == ()
         assert slack.post(server.url, slack.signed([])).status_code == 400
         assert slack.post(server.url, good, name="other").status_code == 404
 
         assert slack.post(server.url, good).status_code == 200
         assert slack.post(server.url, good).status_code == 403
-        assert [each.by for each in service.request(request.id).decisions] == ["ana"]
+        assert [each.by for each in service.requests.get(request.id).decisions] == ["ana"]
         *wrong, replayed = (each["reason"] for each in refusals(service))
         assert (len(wrong), replayed) == (len(forgeries), "it was sent before")

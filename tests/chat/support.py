@@ -83,7 +83,7 @@ def outputs(messages):
 
 def final_states(ledger):
     with ledger.service() as service:
-        return [each.state for each in reversed(service.calls())]
+        return [each.state for each in reversed(service.calls.list())]
 
 
 class Model:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import sayso
 from sayso._receipts.jws import TrustedKeys
-from sayso._receipts.verify import verify_export
+from sayso._receipts.verify.export import verify_export
 from tests.support import ROOT
 
 expect.set_options(timeout=30_000)
@@ -43,7 +43,7 @@ def inbox(tmp_path_factory):
             "SAYSO_POLICY": str(folder / "policy.toml"),
         }
         yield gate
-        service = gate._session.service
+        service = gate._session.ledger
         assert verify_export(service.export(), TrustedKeys(service.public_keys())).problems == ()
 
 
@@ -112,7 +112,7 @@ def test_deny(page, bank, origin):
 def test_a_small_transfer_asks_nobody(page, bank, inbox, origin):
     say(page, f"Send $1,000 to Ben {PLACES[origin]}")
     check(page, bank, "Done. Sent $1,000 to Ben.", 1000)
-    [call] = inbox._session.service.calls(limit=1)
+    [call] = inbox._session.ledger.calls.list(limit=1)
     assert (call.origin, call.state, call.request) == (origin, "succeeded", None)
 
 

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from sayso.protocols import BrowserApp, ChatServer, propose
-from sayso.protocols._openai import _chat_messages, _input_items
+from sayso.protocols._formats.openai import _chat_messages, _input_items
 from tests.chat.support import ANA, call, chat_routes, hosted, serving, user
 
 JUNK = ["null", '""', '"\\ud800"', "1e999", "true", "[[1e999]]", '{"type":{}}']

@@ -338,7 +338,7 @@ def test_finished_turns_cost_no_queries(ledger, gate, monkeypatch):
 
     def queries(past):
         turn = propose(gate, [user()], [call("transfer", amount=5000)], **ANA)
-        service, made = gate._session.service, []
+        service, made = gate._session.ledger, []
         with monkeypatch.context() as patch:
             for name in ("call", "calls", "find", "request", "requests", "cancel"):
                 real = getattr(service, name)

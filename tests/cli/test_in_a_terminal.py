@@ -9,7 +9,7 @@ import pyte
 import pytest
 
 import sayso
-from sayso.cli.watch_state import TOO_SOON, Queue
+from sayso.cli._commands.watch.state import TOO_SOON, Queue
 from tests.support import SAYSO, eventually, sayso_command
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
@@ -89,7 +89,7 @@ def test_watch_says_when_there_is_more_and_ignores_pasted_keys(ledger, gate, tra
 
 
 def test_a_key_meant_for_one_request_never_decides_the_next(ledger, gate, transfer, monkeypatch):
-    monkeypatch.setattr("sayso.cli.watch_state.TOO_SOON", 3600)
+    monkeypatch.setattr("sayso.cli._commands.watch.state.TOO_SOON", 3600)
     first, second = (gate.run("transfer", {"amount": 5000}) for _ in range(2))
     with ledger.service() as service:
         queue = Queue(service, chat=None, by=None)

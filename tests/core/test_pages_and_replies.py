@@ -1,9 +1,9 @@
 import pytest
 
 from sayso import InvalidInput, LedgerError
-from sayso._service.paging import gather
-from sayso._service.people_remote import RemotePeople
-from sayso._service.wire import id_in_path
+from sayso._client.paging import gather
+from sayso._client.people import RemotePeople
+from sayso._contract.bodies import id_in_path
 
 
 @pytest.mark.parametrize("total", [0, 499, 500, 501, 1000])

@@ -3,9 +3,9 @@ import itertools
 import pytest
 
 import sayso
-from sayso._core.commands import Proposal, Review
-from sayso._policy.parsing import parse_policy
-from sayso._policy.source import PolicySource
+from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._policy.file.parsing import parse_policy
+from sayso._policy.file.source import PolicySource
 
 POLICY = """\
 default = "allow"
@@ -21,7 +21,7 @@ effect = "ask"
 
 
 def judge(text, name="transfer", arguments=None, **subject):
-    review = Review(arguments=arguments or {})
+    review = ToolChecks(arguments=arguments or {})
     proposal = Proposal(name=name, sent={}, review=review, **{"agent": "a"} | subject)
     return parse_policy(text, "policy").judge(proposal, review)
 

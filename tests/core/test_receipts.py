@@ -10,7 +10,7 @@ from joserfc.jwk import KeySet
 
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.keys import Keys
-from sayso._receipts.verify import verify_export, verify_receipt
+from sayso._receipts.verify.export import verify_export, verify_receipt
 from tests.support import eventually
 
 

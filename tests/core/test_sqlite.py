@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import sayso
-from sayso._store import audiences
+from sayso._ledger.tables import audiences
 from tests.support import eventually
 
 
@@ -25,7 +25,7 @@ def test_the_default_ledger_and_its_key_are_private_and_durable(tmp_path, define
         modes = {
             file.name: stat.S_IMODE(file.stat().st_mode) for file in (folder, *folder.iterdir())
         }
-        with gate._service.ledger.store.read() as reading:
+        with gate._ledger.database.store.read() as reading:
             assert reading.select("PRAGMA synchronous") == [(2,)]
     files = [f"ledger.db{ending}" for ending in ("", "-wal", "-shm", ".key")]
     assert modes == {"sayso": 0o700} | dict.fromkeys(files, 0o600)
@@ -170,7 +170,7 @@ def test_a_page_of_chats_takes_no_more_steps_when_many_more_wait(ledger, gate, t
         for number in chats:
             gate.run("transfer", {"amount": 5000 + number}, chat=f"chat {number}")
         steps = []
-        with ledger.service() as service, service.ledger.store.read() as reading:
+        with ledger.service() as service, service.database.store.read() as reading:
             reading._cursor.connection.set_progress_handler(lambda: steps.append(1), 10)
             page = audiences.chats_seen_by(reading, ("ana",), limit=5)
         assert [chat.id for chat in page] == [f"chat {number}" for number in chats[:-6:-1]]

@@ -1,5 +1,5 @@
-from sayso._core.model import State
-from sayso._core.transitions import ENDED, EXECUTING, TRANSITIONS
+from sayso._core.lifecycle.transitions import ENDED, EXECUTING, TRANSITIONS
+from sayso._core.model.call import State
 
 MOVES = [(start, event, end) for start, row in TRANSITIONS.items() for event, end in row.items()]
 

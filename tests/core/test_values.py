@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from sayso import InvalidInput
 from sayso._core.durations import seconds
-from sayso._core.summary import summarize
 from sayso._core.values import canonical, normalize, normalize_arguments, parse
-from sayso._terminal import visible
+from sayso._core.wording.summary import summarize
+from sayso._system.terminal import visible
 
 scalars = (
     st.none()

@@ -42,7 +42,7 @@ def open_gate(effects, **options):
 
 def die_at_commit(number, moment):
     """SIGKILL just before or after the nth commit that saves a call."""
-    from sayso._service.ledger import Writing
+    from sayso._ledger.database import Writing
 
     commit, seen = Writing.__exit__, []
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule
 
 import sayso
-from sayso._store.sqlite import _Transaction
+from sayso._store.sqlite.store import _Transaction
 from tests.support.ledgers import Ledger
 
 POLICIES = {

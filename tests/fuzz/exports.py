@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import sayso
 from sayso.cli import main
-from sayso.cli.verifying import verify
+from sayso.cli._commands.verify import verify
 
 
 def _meaning(data):

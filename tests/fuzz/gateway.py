@@ -4,12 +4,12 @@ import asyncio
 import itertools
 import json
 
-from sayso._gate.session import Scope
-from sayso._policy.workspace import ELSEWHERE
-from sayso.mcp import wire
-from sayso.mcp.gateway import Gateway
-from sayso.mcp.settings import Settings
-from sayso.mcp.upstream import Upstream
+from sayso._gate.runtime import Scope
+from sayso._policy.matching.workspace import ELSEWHERE
+from sayso.mcp._gateway.gateway import Gateway
+from sayso.mcp._gateway.settings import Settings
+from sayso.mcp._upstream.base import Upstream
+from sayso.mcp._wire import jsonrpc
 from tests.fuzz.mutation import lines_of
 
 _SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}}
@@ -17,7 +17,7 @@ _TOOLS = [
     {"name": "look", "inputSchema": _SCHEMA, "annotations": {"readOnlyHint": True}},
     {"name": "wipe", "description": "Wipes.", "inputSchema": _SCHEMA},
 ]
-_STATELESS = {wire.VERSION: "2026-07-28", wire.CAPABILITIES: {"elicitation": {"url": {}}}}
+_STATELESS = {jsonrpc.VERSION: "2026-07-28", jsonrpc.CAPABILITIES: {"elicitation": {"url": {}}}}
 
 
 def _message(method, number=None, **params):
@@ -49,7 +49,7 @@ _SERVER = [
     _message("notifications/progress", progressToken=1, progress=0, message="busy"),
     _message("notifications/message", level="info", data={"a": ["b"]}),
     _message("notifications/tasks/status", taskId="t", status="working"),
-    _message("roots/list", 9, _meta={f"{wire.META}related-task": {"taskId": "t"}}),
+    _message("roots/list", 9, _meta={f"{jsonrpc.META}related-task": {"taskId": "t"}}),
 ]
 _FAILING = [*_SERVER[:2], {"id": "$ID", "error": {"code": -1, "message": "no", "data": {}}}]
 
@@ -66,7 +66,7 @@ class _Server(Upstream):
             asyncio.get_running_loop().call_soon(self._answer, packet)
 
     def say(self, line):
-        if packet := wire.read_from_server(line):
+        if packet := jsonrpc.read_from_server(line):
             self._receive(packet)
 
     def _answer(self, request):
@@ -127,8 +127,8 @@ class _Relay:
         gateway = Gateway(self._settings, upstream, told.append)
         for line in filter(bytes.strip, client):
             try:
-                gateway.from_client(wire.read_from_client(line))
-            except wire.Refusal as refusal:
+                gateway.from_client(jsonrpc.read_from_client(line))
+            except jsonrpc.Refusal as refusal:
                 told.append(refusal.reply)
                 is_refused = True
             await asyncio.sleep(0)

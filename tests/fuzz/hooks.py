@@ -5,9 +5,10 @@ import os
 from contextlib import chdir, closing
 
 import sayso
-from sayso._hooks import Options, calls, outcomes
-from sayso._hooks.events import Event, read_body
-from sayso._hooks.hosts import HOSTS, Step
+from sayso._coding_agents.base import HOSTS, Step
+from sayso._coding_agents.hook import Options, before_tool
+from sayso._coding_agents.hook import after_tool as outcomes
+from sayso._coding_agents.hook.events import Event, read_body
 from tests.fuzz.mutation import lines_of, objects_in
 
 _PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-one\n+two\n*** End Patch"
@@ -46,7 +47,7 @@ class Hooks:
         stack.enter_context(chdir(self._project))
         ledger.set_policy('[[rule]]\ncommand = "make lint"\neffect = "allow"')
         self._options = Options("codex", wait=0, url=ledger.url, policy=str(ledger.policy_file))
-        self._session = stack.enter_context(closing(calls.open_session(self._options)))
+        self._session = stack.enter_context(closing(before_tool.open_session(self._options)))
 
     def check(self, data):
         data = data.replace(b"$PROJECT", os.fsencode(self._project))
@@ -55,9 +56,11 @@ class Hooks:
         try:
             event = Event(*read_body(host, data))
             if event.step is Step.AFTER:
-                json.dumps(outcomes.record(self._session.service, event))
+                json.dumps(outcomes.record(self._session.ledger, event))
                 return "recorded"
-            calls.decide(self._session, event, self._options, lambda it: said.append(it) or True)
+            before_tool.decide(
+                self._session, event, self._options, lambda it: said.append(it) or True
+            )
         except sayso.InvalidInput:
             assert not said
             return "refused"

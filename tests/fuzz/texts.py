@@ -4,8 +4,8 @@ import json
 import shlex
 
 import sayso
-from sayso._installing.jsonc import Document
-from sayso._policy.shell import read_script
+from sayso._coding_agents.install.jsonc import Document
+from sayso._policy.matching.shell import read_script
 
 
 class Settings:

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from sayso._hooks import Options, calls, outcomes
-from sayso._hooks.events import Event, read_body
-from sayso._hooks.hosts import HOSTS, Step
+from sayso._coding_agents.base import HOSTS, Step
+from sayso._coding_agents.hook import Options, after_tool, before_tool
+from sayso._coding_agents.hook.events import Event, read_body
 from sayso.cli import main
 
 
@@ -55,10 +55,12 @@ def hook(ledger, body, tmp_path):
         options, said = Options(host, wait=wait, **settings), []
         parsed = Event(*read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode()))
         if parsed.step is Step.AFTER:
-            with closing(outcomes.open_service(options)) as service:
-                return outcomes.record(service, parsed)
-        with closing(calls.open_session(options)) as session:
-            calls.decide(session, parsed, options, lambda answer: said.append(answer) or is_heard)
+            with closing(after_tool.open_ledger(options)) as service:
+                return after_tool.record(service, parsed)
+        with closing(before_tool.open_session(options)) as session:
+            before_tool.decide(
+                session, parsed, options, lambda answer: said.append(answer) or is_heard
+            )
         [answer] = said
         return answer
 
@@ -71,7 +73,7 @@ def history(ledger):
 
     def history():
         with ledger.service() as service:
-            return service.calls()[::-1]
+            return service.calls.list()[::-1]
 
     return history
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso._policy.starter import starter_policy
+from sayso._policy.file.starter import starter_policy
 from tests.support import eventually, in_background
 
 ALLOW_MAKE = '[[rule]]\nname = "make"\ncommand = "make *"\neffect = "allow"'
@@ -102,7 +102,7 @@ def test_the_outcome_comes_from_the_later_hook(hook, ledger, history, event, fie
 
 
 def test_a_late_result_settles_an_unknown_call(hook, ledger, history, monkeypatch):
-    monkeypatch.setattr("sayso._hooks.calls._REPORT_WITHIN", 0.01)
+    monkeypatch.setattr("sayso._coding_agents.hook.before_tool._REPORT_WITHIN", 0.01)
     ledger.set_policy(ALLOW_MAKE)
     hook(tool_use_id="t1")
     eventually(lambda: states(history) == ["unknown"])
@@ -246,7 +246,7 @@ def test_a_card_s_title_names_the_file(hook, ledger, tool, given, title):
 def test_on_windows_only_claude_code_s_bash_is_read_as_posix(hook, ledger, monkeypatch):
     ledger.set_policy(starter_policy())
     windows = type("Windows", (), {"platform": "win32"})
-    monkeypatch.setattr("sayso._policy.workspace.sys", windows, raising=False)
+    monkeypatch.setattr("sayso._policy.matching.workspace.sys", windows, raising=False)
     listing = {"given": {"command": "ls env:"}, "permission_mode": "default"}
     assert verdict(hook(host="codex", **listing)) == "deny"
     assert verdict(hook("BeforeTool", "run_shell_command", host="gemini", **listing)) == "deny"

@@ -10,8 +10,8 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from sayso._installing.jsonc import Document
-from sayso._policy.starter import starter_policy
+from sayso._coding_agents.install.jsonc import Document
+from sayso._policy.file.starter import starter_policy
 from sayso.cli import main
 from sayso.cli.parser import parse_arguments
 from tests.support import SAYSO
@@ -239,7 +239,9 @@ def test_a_file_that_was_made_is_removed(command, project):
 
 def test_a_sayso_that_is_gone_blocks_and_can_be_mended(command, settings, tmp_path, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr("sayso._installing.agents.program", lambda: [f"{tmp_path}/old env/sayso"])
+        patched.setattr(
+            "sayso._coding_agents.install.hooks.program", lambda: [f"{tmp_path}/old env/sayso"]
+        )
         command("hook", "install", "--yes")
     [hook] = read(settings)["hooks"]["PreToolUse"][1]["hooks"]
     assert subprocess.run(hook["command"], shell=True, capture_output=True).returncode == 2

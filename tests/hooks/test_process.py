@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from sayso._policy.starter import starter_policy
-from sayso.cli import hooking
+from sayso._policy.file.starter import starter_policy
+from sayso.cli._commands import hook
 from sayso.cli.parser import parse_arguments
 from tests.support import SAYSO, eventually, sayso_command
 
@@ -86,7 +86,7 @@ def test_a_mistaken_flag_blocks():
 
 def test_the_short_cut_knows_the_parser_s_flags():
     options = vars(parse_arguments(["hook", "gemini"]))
-    assert options.keys() - {"handler", "host"} == set(hooking._FLAGS.values())
+    assert options.keys() - {"handler", "host"} == set(hook._FLAGS.values())
 
 
 def test_the_host_s_questions_to_its_user_are_left_alone(body):
@@ -97,7 +97,7 @@ def test_the_host_s_questions_to_its_user_are_left_alone(body):
 @pytest.mark.parametrize("stuck", ["input", "ledger"])
 def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
     ledger.pending()
-    hasty = "import sayso._hooks, sayso.cli; sayso._hooks.GRACE = 1; sayso.cli.main()"
+    hasty = "import sayso._coding_agents.hook, sayso.cli; sayso._coding_agents.hook.GRACE = 1; sayso.cli.main()"
     command = [sys.executable, "-c", hasty, "hook", "claude-code", "--wait", "0"]
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -117,7 +117,7 @@ def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
     ids=["interrupted twice", "stopped while failing", "stuck in native code"],
 )
 def test_a_hook_that_cannot_answer_still_fails_with_a_reason(fault):
-    code = "import ctypes, signal, sys, sayso._hooks.process as p; p.GRACE = 0; p._LAST_RESORT = 1"
+    code = "import ctypes, signal, sys, sayso._coding_agents.hook.process as p; p.GRACE = 0; p._LAST_RESORT = 1"
     code += f"; {fault}; p.run(p.Options('codex', wait={0 if 'sleep' in fault else 60}))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=45)
     assert (done.returncode, bool(done.stderr)) == (1 if "sleep" in fault else 2, True)
@@ -186,5 +186,5 @@ def test_cursor_is_gated_in_its_own_dialect_by_claude_code_s_hook(ledger, projec
     assert answer("postToolUse", *listing) == {}
     assert answer("preToolUse", "MCP:pay", {})["permission"] == "deny"  # it may be the bank's
     with ledger.service() as service:
-        found = [(call.agent, call.chat_id, call.state) for call in service.calls()]
+        found = [(call.agent, call.chat_id, call.state) for call in service.calls.list()]
     assert found == [("cursor", "c1", "pending"), ("cursor", "c1", "succeeded")]

@@ -20,7 +20,7 @@ def write(path, content):
 def managed(tmp_path, monkeypatch):
     """Where an administrator's settings are."""
     places = dict.fromkeys(("claude-code", "codex", "gemini"), (tmp_path / "managed",) * 3)
-    monkeypatch.setattr("sayso._installing.hook_status._MANAGED", places)
+    monkeypatch.setattr("sayso._coding_agents.install.hook_status._MANAGED", places)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,9 @@ def test_what_cannot_be_wrapped_is_told_the_true_reason(command, project):
     ],
 )
 def test_every_entry_fails_closed_on_windows(command, home, monkeypatch, host, file, event, ending):
-    monkeypatch.setattr("sayso._installing.agents.sys", type("Windows", (), {"platform": "win32"}))
+    monkeypatch.setattr(
+        "sayso._coding_agents.install.hooks.sys", type("Windows", (), {"platform": "win32"})
+    )
     command("hook", "install", host, "--agent", "ana's", "--yes")
     [group] = json.loads((home / file).read_text())["hooks"][event]
     assert group["hooks"][0]["command"].endswith(ending)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from sayso._service.people import Profile
+from sayso._ledger.people.service import Profile
 from tests.support.teams import team_of
 
 

@@ -7,10 +7,10 @@ from contextlib import closing
 import psutil
 import pytest
 
-from sayso._policy.starter import starter_policy
+from sayso._policy.file.starter import starter_policy
 from sayso.cli import main
-from sayso.mcp import child
-from sayso.mcp.settings import server_name
+from sayso.mcp._gateway.settings import server_name
+from sayso.mcp._upstream import stdio
 from tests.mcp.support import SCRIPTED, states
 from tests.support import eventually, sayso_command
 
@@ -225,9 +225,7 @@ def test_a_cancel_in_mid_run_is_forwarded_and_a_late_result_settles_it(ledger, c
 
 
 def test_a_cancelled_call_that_is_never_answered_frees_its_id(ledger, connect, monkeypatch):
-    impatient = (
-        "import sayso.cli, sayso.mcp.calls as c; c._LATE_RESULT_TIME = 0.1; sayso.cli.main()"
-    )
+    impatient = "import sayso.cli, sayso.mcp._gateway.calls as c; c._LATE_RESULT_TIME = 0.1; sayso.cli.main()"
     monkeypatch.setattr("tests.mcp.support.SAYSO", [sys.executable, "-c", impatient])
     client = connect()
     client.call(1, "slow")
@@ -328,7 +326,7 @@ def test_the_server_gets_none_of_saysos_credentials(monkeypatch):
     own = {"SAYSO_URL": "postgresql://ana:sesame@db/sayso", "SAYSO_OIDC_CLIENT_SECRET": "sesame"}
     for name, value in (own | {"SAYSO_TOKEN": "sesame", "ITS_KEY": "its own"}).items():
         monkeypatch.setenv(name, value)
-    given = child._environment()
+    given = stdio._environment()
     assert ("sesame" in str(given), given["ITS_KEY"]) == (False, "its own")
 
 

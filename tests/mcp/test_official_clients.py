@@ -15,7 +15,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from sayso._policy.starter import starter_policy
+from sayso._policy.file.starter import starter_policy
 from tests.mcp.support import TOKEN, listening, official, states
 from tests.support import ROOT, SAYSO, eventually, soon
 

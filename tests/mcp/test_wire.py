@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso import InvalidInput
-from sayso.mcp import splicing, sse, wire
-from sayso.mcp.spellings import SpellingBinder
+from sayso.mcp._gateway.key_case import SpellingBinder
+from sayso.mcp._wire import edit as splicing
+from sayso.mcp._wire import jsonrpc, sse
 
 NAMES = st.sampled_from(["id", "params", "a", '"}', "é"])
 VALUES = st.recursive(
@@ -27,7 +28,7 @@ def test_splicing_changes_one_member_and_keeps_the_bytes_of_the_rest(members, pa
     text = json.dumps(
         members | {"result": "EXACT"}, indent=2 if is_airy else None, ensure_ascii=False
     )
-    packet = wire.read_from_server(text.replace('"EXACT"', EXACT).encode())
+    packet = jsonrpc.read_from_server(text.replace('"EXACT"', EXACT).encode())
     changed = splicing.put(packet, tuple(path), value)
     assert changed.at(*path) == value
     for each in (changed, splicing.drop(packet, tuple(path))):
@@ -38,7 +39,7 @@ def test_splicing_changes_one_member_and_keeps_the_bytes_of_the_rest(members, pa
 def test_numbers_and_ids_are_read_exactly():
     for value in (2**70 + 1, -(2**63) - 1, "1"):
         line = json.dumps({"id": value, "result": {"n": value}}).encode()
-        for packet in (wire.read_from_server(line), wire.read_from_client(line + b"\r")):
+        for packet in (jsonrpc.read_from_server(line), jsonrpc.read_from_client(line + b"\r")):
             assert repr(packet.at("result", "n")) == repr(packet.id) == repr(value)
 
 

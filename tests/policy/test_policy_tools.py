@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import sayso
 import sayso.policy
-from sayso._core.commands import Proposal, Review
-from sayso._policy.parsing import parse_policy
-from sayso._policy.regions import Kind, Region
+from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._policy.analysis.argument_bounds import Kind, Region
+from sayso._policy.file.parsing import parse_policy
 from tests.support import sayso_command
 
 POLICY = """
@@ -229,7 +229,7 @@ def test_whatever_a_model_names_stays_text_in_a_suggested_rule(tool, name, value
     policy = parse_policy(region.as_rule("r"), "suggestion")
 
     def effect(tool, arguments):
-        review = Review(arguments=arguments)
+        review = ToolChecks(arguments=arguments)
         return policy.judge(Proposal(name=tool, sent={}, review=review, agent="a"), review)
 
     assert effect(tool, {name: value}).effect == "allow"

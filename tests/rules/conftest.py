@@ -1,9 +1,9 @@
 import pytest
 
-from sayso._core.commands import Proposal, Review
-from sayso._policy.parsing import parse_policy
-from sayso._policy.resolving import find_targets
-from sayso._policy.workspace import Workspace, own_files
+from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._policy.file.parsing import parse_policy
+from sayso._policy.matching.find_paths import find_targets
+from sayso._policy.matching.workspace import Workspace, own_files
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def judge(project):
             arguments = {"command": arguments}
         own = own_files(f"sqlite:///{project.parent}/ledger.db", project.parent / "rules.toml")
         targets = find_targets(tool, arguments, workspace or Workspace.of_this_process(), own)
-        review = Review(arguments=arguments, targets=targets)
+        review = ToolChecks(arguments=arguments, targets=targets)
         proposal = Proposal(name=tool, sent=arguments, review=review, agent="agent")
         return parse_policy(policy, "policy").judge(proposal, review)
 

@@ -1,10 +1,10 @@
 import pytest
 
 import sayso
-from sayso._policy.examples import Trial, proposal_of
-from sayso._policy.parsing import parse_policy
-from sayso._policy.starter import starter_policy
-from sayso._policy.workspace import ELSEWHERE, Workspace, server_workspace
+from sayso._policy.file.examples import Trial, proposal_of
+from sayso._policy.file.parsing import parse_policy
+from sayso._policy.file.starter import starter_policy
+from sayso._policy.matching.workspace import ELSEWHERE, Workspace, server_workspace
 
 
 def rule(effect, **keys):

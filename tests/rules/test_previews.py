@@ -8,12 +8,12 @@ import threading
 import pytest
 
 import sayso
-from sayso._gate import previewing
-from sayso._gate.tool import JSONBinder, Tool
-from sayso._policy.workspace import Workspace
+from sayso._gate.tools import preview as previewing
+from sayso._gate.tools.tool import JSONBinder, Tool
+from sayso._policy.matching.workspace import Workspace
 from sayso._previews.details import details_of
-from sayso._previews.showing import preview_text
-from sayso.cli.cards import request_card
+from sayso._previews.text import preview_text
+from sayso.cli._display.cards import request_card
 from tests.test_docs import blocks
 
 EDIT = {"file_path": "README.md", "old_string": "two", "new_string": "2"}
@@ -256,7 +256,7 @@ def test_a_diff_shows_nothing_of_a_file_that_a_rule_denies(host, gate, ledger, p
 
 
 def test_a_secret_write_shows_neither_the_new_text_nor_the_old(host):
-    secret = sayso._core.model.Definition(secret=("content",))
+    secret = sayso._core.model.call.Definition(secret=("content",))
     held = host("Write", {"file_path": "README.md", "content": "FAKE-1"}, definition=secret)
     assert "secret before, and secret after" in card(held)
     assert "two" not in card(held)

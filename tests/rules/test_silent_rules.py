@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from sayso._policy.examples import Trial, proposal_of
-from sayso._policy.parsing import parse_policy
-from sayso._policy.starter import starter_policy
+from sayso._policy.file.examples import Trial, proposal_of
+from sayso._policy.file.parsing import parse_policy
+from sayso._policy.file.starter import starter_policy
 from sayso.cli import main
 from tests.rules.test_matching import OPEN, PATCH, cases, rule
 

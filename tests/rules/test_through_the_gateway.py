@@ -5,7 +5,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
-from sayso._policy.starter import starter_policy
+from sayso._policy.file.starter import starter_policy
 from tests.support import ROOT, SAYSO, sayso_command
 from tests.support.node import node_modules
 

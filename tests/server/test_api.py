@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import sayso
-from sayso._service.wire import RECORD_TYPE
+from sayso._contract.bodies import RECORD_TYPE
 from tests.support import in_background
 from tests.support.events import read_events
 
@@ -168,7 +168,7 @@ def test_expiry_is_an_event_with_nobody_asking(ana, hold):
 def test_a_slow_reader_is_dropped_delays_nobody_and_catches_up(ledger, ana, hold, monkeypatch):
     from tests.support import eventually
 
-    monkeypatch.setattr("sayso.server.api.events.SLOW_READER", 0.2)
+    monkeypatch.setattr("sayso.server._api.events.SLOW_READER", 0.2)
     feed, seen, last = ledger.app.state.site.feed, [], ana.get("/session").json()["cursor"]
     with ana.stream("GET", "/events") as stalled:
         eventually(lambda: feed._listeners)
@@ -185,7 +185,7 @@ def test_a_slow_reader_is_dropped_delays_nobody_and_catches_up(ledger, ana, hold
 
 
 def test_a_flood_is_refused_and_others_go_on(ledger, agent, hold):
-    ledger.app.state.site.service.ledger.pending_limit = 3
+    ledger.app.state.site.ledger.database.pending_limit = 3
     body = {"name": "refund"}
     replies = [
         each.result(60)
@@ -277,7 +277,7 @@ def test_only_the_run_that_holds_a_call_hears_that_it_is_running(agent, hold):
 
 
 def test_expired_requests_do_not_count_towards_the_cap(ledger, hold):
-    ledger.app.state.site.service.ledger.pending_limit = 1
+    ledger.app.state.site.ledger.database.pending_limit = 1
     hold(tool={"expires": 0.001})
     assert hold()["state"] == "pending"
 

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 import sayso
-from sayso._core import ending
-from sayso._service.signers import open_keys
+from sayso._core.lifecycle import end
+from sayso._ledger.signers import open_keys
 from sayso._store import open_store
 from tests.support import eventually, in_background
 
@@ -116,13 +116,13 @@ def test_a_claim_from_a_copy_whose_row_is_gone_commits_nothing(ledger, gate, tra
     with psycopg.connect(ledger.url, autocommit=True) as admin:
         admin.execute("DELETE FROM calls")
         with pytest.raises(sayso.NotFound):
-            gate._service.ledger.update(call, ending.cancel)
+            gate._ledger.database.update(call, end.cancel)
         assert admin.execute("SELECT COUNT(*) FROM journal").fetchall() == [(1,)]
 
 
 def test_no_call_waits_for_another_s_commit(ledger, gate, transfer):
     """A commit is held up at its very end, with all its locks, while other calls pass."""
-    gate._service.ledger.pending_limit = 1000
+    gate._ledger.database.pending_limit = 1000
     with psycopg.connect(ledger.url, autocommit=True) as admin:
         admin.execute(
             "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS"
@@ -224,7 +224,7 @@ def test_each_statement_is_prepared_once_however_it_is_batched(ledger):
 
 
 def test_a_notification_follows_a_commit(ledger, gate, transfer, monkeypatch):
-    monkeypatch.setattr("sayso._store.postgres.news._LOOK_ANYWAY", 120)
+    monkeypatch.setattr("sayso._store.postgres.notify._LOOK_ANYWAY", 120)
     with closing(open_store(ledger.url)) as store, closing(store.listen()) as listener:
         held = gate.run("transfer", {"amount": 5000})
         assert eventually(listener.wait) == {held.call_id}

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from sayso._service.people import LocalPeople, Profile
+from sayso._ledger.people.service import LocalPeople, Profile
 from sayso._store.postgres import guesses
 from sayso._store.postgres.connection import Connection
 from tests.support import eventually
@@ -58,7 +58,7 @@ def test_an_approver_who_was_just_removed_releases_nothing(ledger, gate, effects
     held = gate.run("transfer", LARGE)
     ledger.approve(held)
     with ledger.service() as service:
-        people = LocalPeople(service.ledger.store)
+        people = LocalPeople(service.database.store)
         people.add("ana", Profile())
         people.remove("ana")
     assert (gate.resume(held.call_id).state, effects) == ("pending", [])

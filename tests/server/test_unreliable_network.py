@@ -42,7 +42,7 @@ def test_a_lost_reply_to_any_command_is_safe_to_retry(ledger, effects, monkeypat
 
 
 def test_with_no_server_or_no_token_nothing_runs(define, effects, monkeypatch):
-    monkeypatch.setattr("sayso._service.remote._PROPOSING", 0.1)
+    monkeypatch.setattr("sayso._client.calls._PROPOSING", 0.1)
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(sayso.InvalidInput, match="SAYSO_TOKEN"):
         sayso.Gate(url)
@@ -81,8 +81,8 @@ def test_the_command_line_works_through_a_server_that_restarts(tmp_path, monkeyp
 def test_an_announcement_that_arrives_late_is_ignored(ledger, gate, transfer):
     held = gate.run("transfer", {"amount": 5000})
     ledger.approve(held)
-    service = gate._service
-    approved = service.call(held.call_id)
+    service = gate._ledger
+    approved = service.calls.get(held.call_id)
     gate.resume(held.call_id)
     service._heard.note(approved, is_announced=True)
-    assert service.call(held.call_id).state == "succeeded"
+    assert service.calls.get(held.call_id).state == "succeeded"

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from sayso._service import waiters
-from sayso._service.waiters import Waiters
+from sayso._contract import waiters
+from sayso._contract.waiters import Waiters
 from tests.support import eventually
 
 

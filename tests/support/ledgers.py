@@ -3,9 +3,9 @@
 from contextlib import closing
 
 import sayso
+from sayso._connect import connect
 from sayso._receipts.jws import TrustedKeys
-from sayso._receipts.verify import verify_export
-from sayso._service import connect
+from sayso._receipts.verify.export import verify_export
 
 
 class Ledger:

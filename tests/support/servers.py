@@ -15,7 +15,7 @@ import httpx
 import psycopg
 import uvicorn
 
-from sayso._service import connect
+from sayso._connect import connect
 from sayso.server import create_app
 from sayso.server.running import _Server, listen
 from tests.support import SAYSO, eventually
@@ -112,7 +112,7 @@ class ServedLedger(Ledger):
 
     def token(self, name, role, kind="token", expires=None):
         with closing(connect(self.database, judges=False)) as service:
-            return service.create_token(name, role, expires, kind).token
+            return service.tokens.create(name, role, expires, kind).token
 
     def token_of(self, name, role):
         if (name, role) not in self._tokens:

@@ -2,9 +2,10 @@
 
 from contextlib import closing, contextmanager
 
-from sayso._receipts.period import Period
-from sayso._service import changelog, connect
-from sayso._service.people import LocalPeople, Profile
+from sayso._connect import connect
+from sayso._ledger.people.service import LocalPeople, Profile
+from sayso._ledger.tables import changelog
+from sayso._receipts.export.period import Period
 
 
 def rule(*lines):
@@ -31,4 +32,4 @@ class Team:
 @contextmanager
 def team_of(ledger):
     with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as service:
-        yield Team(ledger, service.ledger.store)
+        yield Team(ledger, service.database.store)

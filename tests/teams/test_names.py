@@ -6,12 +6,12 @@ import pytest
 
 import sayso
 from sayso._core.errors import PolicyError
-from sayso._policy.parsing import parse_policy
-from sayso._service import eligibility
-from sayso._service.people import Profile
-from sayso._service.tokens import Tokens
+from sayso._ledger.people.service import Profile
+from sayso._ledger.tables import eligibility
+from sayso._ledger.tables.tokens import Tokens
+from sayso._policy.file.parsing import parse_policy
 from sayso.cli import main
-from sayso.server import context
+from sayso.server._auth import caller
 from tests.support import eventually
 from tests.support.teams import rule
 
@@ -126,9 +126,9 @@ def test_list_mine(ledger, team, hold, monkeypatch, capsys):
 @behind_a_server
 def test_a_request_held_open_does_not_outlive_its_token(ledger, team, hold, site, monkeypatch):
     held, ana, admitted = hold(), site("ana"), []
-    admit = context._admitted
-    monkeypatch.setattr(context, "PROMPT_BODY", 0)
-    monkeypatch.setattr(context, "_admitted", lambda *given: admitted.append(1) or admit(*given))
+    admit = caller._admitted
+    monkeypatch.setattr(caller, "PROMPT_BODY", 0)
+    monkeypatch.setattr(caller, "_admitted", lambda *given: admitted.append(1) or admit(*given))
 
     def slowly():
         yield b'{"verdict": '

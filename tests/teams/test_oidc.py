@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 import sayso
-from sayso._service import eligibility
-from sayso._service.people import Profile
+from sayso._ledger.people.service import Profile
+from sayso._ledger.tables import eligibility
 from sayso.server import OIDC
 from tests.support.identity import identity_provider
 from tests.support.servers import ServedLedger, free_port

@@ -7,8 +7,8 @@ import pytest
 from webauthn.helpers import base64url_to_bytes, bytes_to_base64url
 
 import sayso
+from sayso._ledger.people import passkeys
 from sayso._receipts.passkeys import assertion_problem
-from sayso._service import passkeys
 from tests.support.identity import SoftPasskey
 from tests.support.teams import rule
 

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sayso
-from sayso._core import quorum, timetable
-from sayso._core.approvals import Requirement, Seats
 from sayso._core.errors import PolicyError
-from sayso._policy.parsing import parse_policy
-from sayso._service import eligibility
-from sayso._service.people import Profile
-from sayso._service.tokens import Tokens
+from sayso._core.model.decision import Requirement, Seats
+from sayso._core.rules import escalation, quorum
+from sayso._ledger.people.service import Profile
+from sayso._ledger.tables import eligibility
+from sayso._ledger.tables.tokens import Tokens
+from sayso._policy.file.parsing import parse_policy
 from tests.support import eventually, in_background
 from tests.support.teams import rule
 
@@ -170,7 +170,7 @@ def test_reminders_and_escalations_fall_due_for_those_who_can_still_help(ledger,
                 prompt.kind,
                 [person.name for person in eligibility.awaited(reading, request, prompt.at)],
             )
-            for prompt in timetable.prompts(request)
+            for prompt in escalation.prompts(request)
         ]
     assert due == [
         (10, "reminder", ["cy"]),

@@ -34,7 +34,11 @@ def test_a_worker_without_the_tool_never_denies_a_call_that_another_made(ledger,
     attempt(withdraw, "transfer", 5000)
     assert attempt(elsewhere, "trasnfer", 2).state == "blocked"
     with ledger.service() as service:
-        assert [call.state for call in service.calls()] == ["blocked", "cancelled", "succeeded"]
+        assert [call.state for call in service.calls.list()] == [
+            "blocked",
+            "cancelled",
+            "succeeded",
+        ]
 
 
 @pytest.mark.parametrize("secret", [(), ("amount",)])
@@ -58,4 +62,4 @@ def test_a_worker_without_the_tool_never_takes_other_arguments_for_its_own(
     assert (attempt(elsewhere, first), attempt(elsewhere, 2000)) == ({call_id}, set())
     attempt(withdraw, 2000)
     with ledger.service() as service:
-        assert [call.state for call in service.calls()] == [state]
+        assert [call.state for call in service.calls.list()] == [state]

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .model import Call, Request
+from .model.call import Call, Request
 from .redaction import BLANK, scrub
 from .values import Arguments, digest
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import UNSET
 
 from .errors import InvalidInput, suggest
-from .model import Request
-from .values import Arguments, canonical, clip, normalize
+from .model.call import Request
+from .values import Arguments, canonical, normalize, truncate
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -59,7 +59,7 @@ def _problems(schema: Schema, value: Any, *, formats: bool) -> Iterator[tuple[ob
     for error in _validator(canonical(schema), formats).iter_errors(value):
         where = ".".join(map(str, error.instance_path))
         text = f"{where}: {error.message}" if where else error.message
-        yield next(iter(error.instance_path), None), clip(text, 300)
+        yield next(iter(error.instance_path), None), truncate(text, 300)
 
 
 def _raise_any(what: str, problems: Iterator[tuple[object, str]]) -> None:
@@ -95,7 +95,7 @@ def check_edit(
         for name in edited:
             if name not in known:
                 raise InvalidInput(
-                    f"{request.name} has no argument {clip(name, 60)!r}. {suggest(name, known)}"
+                    f"{request.name} has no argument {truncate(name, 60)!r}. {suggest(name, known)}"
                 )
     if not properties and schema.keys() <= _SAYS_NOTHING_OF_VALUES:
         for name in before.keys() & edited:
@@ -110,13 +110,13 @@ def _check_same_shape(old: Any, new: Any, where: str) -> None:
     """With no schema, the agent's own values are all that says what the tool can take."""
     if not _is_like(old, new):
         raise InvalidInput(
-            f"{clip(where, 100)} must stay {_IN_WORDS[type(old)]}, since this tool gives no schema."
+            f"{truncate(where, 100)} must stay {_IN_WORDS[type(old)]}, since this tool gives no schema."
         )
     if isinstance(old, dict):
         for name in sorted(old.keys() ^ new.keys()):
             raise InvalidInput(
-                f"{clip(where, 100)} can't {'lose' if name in old else 'gain'} the field "
-                f"{clip(name, 60)!r}, since this tool gives no schema."
+                f"{truncate(where, 100)} can't {'lose' if name in old else 'gain'} the field "
+                f"{truncate(name, 60)!r}, since this tool gives no schema."
             )
         for name, value in old.items():
             _check_same_shape(value, new[name], f"{where}.{name}")
@@ -223,4 +223,4 @@ def _validator(schema_text: str, formats: bool) -> "Validator":
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             problem = str(error).partition("\n")[0]
-    raise UnusableSchema(f"The tool's schema can't be used: {clip(problem, 300)}")
+    raise UnusableSchema(f"The tool's schema can't be used: {truncate(problem, 300)}")

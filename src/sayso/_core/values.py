@@ -55,11 +55,11 @@ def changed_names(before: Arguments, after: Arguments) -> list[str]:
     ]
 
 
-def detached(value: Any) -> Any:
+def deep_copy(value: Any) -> Any:
     """A deep copy of a value that `normalize` returned."""
     if type(value) is dict:
-        return {name: detached(member) for name, member in value.items()}
-    return list(map(detached, value)) if type(value) is list else value
+        return {name: deep_copy(member) for name, member in value.items()}
+    return list(map(deep_copy, value)) if type(value) is list else value
 
 
 def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
@@ -68,7 +68,7 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
     path: list[object] = []
 
     def refuse(problem: str, error: type[InvalidInput] = InvalidInput) -> NoReturn:
-        where = "".join(f"[{clip(repr(step), 40)}]" for step in path[:8])
+        where = "".join(f"[{truncate(repr(step), 40)}]" for step in path[:8])
         raise error(f"{what}{where}: {problem}")
 
     def too_large() -> NoReturn:
@@ -170,7 +170,7 @@ def _strict_decoder(what: str, exact: bool) -> json.JSONDecoder:
             for key, _ in pairs:
                 if key in seen:
                     raise InvalidInput(
-                        f"{what}: the key {clip(repr(key), 60)} appears twice. Send it once."
+                        f"{what}: the key {truncate(repr(key), 60)} appears twice. Send it once."
                     )
                 seen.add(key)
         return members
@@ -182,7 +182,7 @@ def _strict_decoder(what: str, exact: bool) -> json.JSONDecoder:
         number = float(literal)
         if not _survives(literal, number):
             raise InvalidInput(
-                f"{what}: the number {clip(literal, 40)} would be rounded. Send it as a string."
+                f"{what}: the number {truncate(literal, 40)} would be rounded. Send it as a string."
             )
         return number
 
@@ -212,16 +212,16 @@ def _is_unicode(text: str) -> bool:
     return True
 
 
-def label(value: object, what: str) -> str:
+def check_name(value: object, what: str) -> str:
     """A checked name, key or id."""
     if not isinstance(value, str) or not value.strip():
-        raise InvalidInput(f"{what} must be a non-empty string, not {clip(repr(value), 60)}.")
+        raise InvalidInput(f"{what} must be a non-empty string, not {truncate(repr(value), 60)}.")
     if len(value) > MAX_LABEL or "\0" in value or not _is_unicode(value):
         raise InvalidInput(f"{what} must be valid text of at most {MAX_LABEL} characters, no NUL.")
     return value
 
 
-def remark(value: object, what: str) -> str | None:
+def check_text(value: object, what: str) -> str | None:
     """Checked free text that someone wrote, such as a reason."""
     if value is None or value == "":
         return None
@@ -230,7 +230,7 @@ def remark(value: object, what: str) -> str | None:
     return value
 
 
-def clip(text: str, limit: int = MAX_TEXT) -> str:
+def truncate(text: str, limit: int = MAX_TEXT) -> str:
     """Any text, made storable and short, with a mark where it was cut."""
     if len(text) > limit:
         text = f"{text[:limit]}… [{len(text) - limit:,} more characters]"

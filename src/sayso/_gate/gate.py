@@ -8,25 +8,26 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack,
 
 from msgspec import UNSET
 
-from .._core.commands import Vote
-from .._core.durations import Duration, seconds
-from .._core.errors import InvalidInput, NotFound, suggest
-from .._core.model import Request
-from .._core.values import clip, label
-from .._service.protocol import all_pending
-from .attempt import Attempt
+from sayso._contract.ledger import all_pending
+from sayso._core.durations import Duration, seconds
+from sayso._core.errors import InvalidInput, NotFound, suggest
+from sayso._core.model.call import Request
+from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.values import check_name, truncate
+
 from .chats import answered
-from .context import AsyncContext, Context
-from .effects import Flow, adrive, drive, query
-from .functions import ToolOptions, function_tool
-from .notice import warn
 from .orders import StandingOrders
 from .outcome import Outcome
-from .passes import Ran, use_pass
-from .session import Scope, Session
-from .source import is_redefinition
-from .submitting import submit
-from .tool import Tool
+from .running.announce import warn
+from .running.context import AsyncContext, Context
+from .running.flow import Flow, query, run_async, run_sync
+from .running.preapproved import Ran, use_pass
+from .running.runner import CallRunner
+from .running.submit import submit
+from .runtime import GateRuntime, Scope
+from .tools.functions import ToolOptions, function_tool
+from .tools.source import is_redefinition
+from .tools.tool import Tool
 from .twins import async_twin
 
 P = ParamSpec("P")
@@ -67,8 +68,8 @@ class Gate(StandingOrders):
         lease: Duration = 30,
     ) -> None:
         self._wait = _wait_seconds(wait)
-        self._session = Session(url, policy=policy, agent=agent, token=token, lease=lease)
-        self._service = self._session.service
+        self._session = GateRuntime(url, policy=policy, agent=agent, token=token, lease=lease)
+        self._ledger = self._session.ledger
         self._tools: dict[str, Tool] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
         self._as_text: dict[Callable[..., Any], Callable[..., Any]] = {}
@@ -103,15 +104,15 @@ class Gate(StandingOrders):
 
         def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome | Ran]:
             given, scope = by_name(args, kwargs), self._session.scope.get()
-            attempt = Attempt(self._session, lambda _: tool, self._wait)
+            attempt = CallRunner(self._session, lambda _: tool, self._wait)
             return use_pass(tool, given) or attempt.run(tool.name, given, None, scope)
 
         def wrap(result_of: Callable[[Outcome | Ran], Any]) -> Any:
             def gated(*args: Any, **kwargs: Any) -> Any:
-                return result_of(drive(call(args, kwargs)))
+                return result_of(run_sync(call(args, kwargs)))
 
             async def agated(*args: Any, **kwargs: Any) -> Any:
-                return result_of(await adrive(call(args, kwargs)))
+                return result_of(await run_async(call(args, kwargs)))
 
             wrapper: Any = functools.wraps(function)(agated if tool.is_async else gated)
             wrapper.__signature__ = signature
@@ -170,7 +171,7 @@ class Gate(StandingOrders):
         The same `key` with the same arguments is the same call. Without a key every call is new,
         unless `match_retry` joins an identical held call whose outcome nobody has collected.
         """
-        return drive(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
+        return run_sync(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
 
     async def arun(
         self,
@@ -184,7 +185,9 @@ class Gate(StandingOrders):
         match_retry: bool = False,
     ) -> Outcome:
         """`run`, waiting on the event loop."""
-        return await adrive(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
+        return await run_async(
+            self._run(name, args, key, self._scope(user, chat), wait, match_retry)
+        )
 
     def submit(
         self,
@@ -201,7 +204,7 @@ class Gate(StandingOrders):
         It never runs in this process. `wait`, here or in `resume`, waits for the worker's outcome.
         """
         scope, stay = self._scope(user, chat), _wait_seconds(wait)
-        return drive(submit(self._session, self._find, name, args, key, scope, stay))
+        return run_sync(submit(self._session, self._find, name, args, key, scope, stay))
 
     async def asubmit(
         self,
@@ -215,27 +218,29 @@ class Gate(StandingOrders):
     ) -> Outcome:
         """`submit`, waiting on the event loop."""
         scope, stay = self._scope(user, chat), _wait_seconds(wait)
-        return await adrive(submit(self._session, self._find, name, args, key, scope, stay))
+        return await run_async(submit(self._session, self._find, name, args, key, scope, stay))
 
     def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
         """Come back for a call, from any process that has its tool, and run it if it may run."""
-        return drive(self._resume(call_id, wait))
+        return run_sync(self._resume(call_id, wait))
 
     async def aresume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
         """`resume`, waiting on the event loop."""
-        return await adrive(self._resume(call_id, wait))
+        return await run_async(self._resume(call_id, wait))
 
     def pending(self, *, chat: str | None = None) -> list[Request]:
         """The requests that wait for a person, the oldest first."""
-        return all_pending(self._service, chat)
+        return all_pending(self._ledger, chat)
 
     def ready(self, chat: str, *, wait: Duration | None = 0) -> bool:
         """Whether a paused chat can go on, as none of its requests is pending, within `wait`."""
-        return drive(answered(self._service, label(chat, "chat"), _wait_seconds(wait)))
+        return run_sync(answered(self._ledger, check_name(chat, "chat"), _wait_seconds(wait)))
 
     async def aready(self, chat: str, *, wait: Duration | None = 0) -> bool:
         """`ready`, waiting on the event loop."""
-        return await adrive(answered(self._service, label(chat, "chat"), _wait_seconds(wait)))
+        return await run_async(
+            answered(self._ledger, check_name(chat, "chat"), _wait_seconds(wait))
+        )
 
     def approve(
         self,
@@ -248,28 +253,28 @@ class Gate(StandingOrders):
         reason: str | None = None,
     ) -> Request:
         """Say yes. `args` replaces the arguments it names; `payload` answers a tool's question."""
-        vote = Vote(verdict="approve", by=by, reason=reason, arguments=args, payload=payload)
-        return self._service.decide(request_id, vote)
+        vote = Approve(by=by, reason=reason, arguments=args, payload=payload)
+        return self._ledger.requests.decide(request_id, vote)
 
     def deny(
         self, request_id: str, /, *, by: str | None = None, reason: str | None = None
     ) -> Request:
         """Say no. The model is given the reason."""
-        return self._service.decide(request_id, Vote(verdict="deny", by=by, reason=reason))
+        return self._ledger.requests.decide(request_id, Deny(by=by, reason=reason))
 
     def cancel(self, call_id: str, *, reason: str | None = None) -> Outcome:
         """Withdraw a call. If its tool is running, the outcome is unknown until that reports."""
-        return Outcome(self._service.cancel(call_id, reason))
+        return Outcome(self._ledger.calls.cancel(call_id, reason))
 
     def settle(
         self, call_id: str, *, ran: bool, by: str | None = None, reason: str | None = None
     ) -> Outcome:
         """Record what a person found out about a call whose outcome is unknown."""
-        return Outcome(self._service.settle(call_id, ran, by, reason))
+        return Outcome(self._ledger.calls.settle(call_id, ran, by, reason))
 
     def receipt(self, call_id: str) -> dict[str, Any]:
         """The signed account of a call, as JSON data."""
-        return self._service.receipt(call_id)
+        return self._ledger.calls.receipt(call_id)
 
     apending = async_twin(pending)
     aapprove = async_twin(approve)
@@ -297,17 +302,19 @@ class Gate(StandingOrders):
         wait: Duration | None,
         match_retry: bool,
     ) -> Flow[Outcome]:
-        attempt = Attempt(self._session, self._find, _wait_seconds(wait), match_retry=match_retry)
+        attempt = CallRunner(
+            self._session, self._find, _wait_seconds(wait), match_retry=match_retry
+        )
         given = {} if args is None else args
-        key = None if key is None else label(key, "key")
-        outcome = yield from attempt.run(label(name, "A tool's name"), given, key, scope)
+        key = None if key is None else check_name(key, "key")
+        outcome = yield from attempt.run(check_name(name, "A tool's name"), given, key, scope)
         if match_retry:
             yield from attempt.collect(outcome)
         return outcome
 
     def _resume(self, call_id: str, wait: Duration | None) -> Flow[Outcome]:
-        attempt = Attempt(self._session, self._find, _wait_seconds(wait))
-        call = yield from query(self._service.call, call_id)
+        attempt = CallRunner(self._session, self._find, _wait_seconds(wait))
+        call = yield from query(self._ledger.calls.get, call_id)
         outcome = yield from attempt.resume(call)
         if call.waiter:
             yield from attempt.collect(outcome)
@@ -319,7 +326,7 @@ class Gate(StandingOrders):
     def _find(self, name: str) -> Tool:
         if name not in self._tools:
             raise NotFound(
-                f"this gate has no tool {clip(name, 80)!r}. {suggest(name, self._tools)}"
+                f"this gate has no tool {truncate(name, 80)!r}. {suggest(name, self._tools)}"
             )
         return self._tools[name]
 
@@ -330,7 +337,7 @@ class Gate(StandingOrders):
                 f"This gate has another tool called {tool.name!r}. Give each its own name=."
             )
         self._tools[tool.name], self._functions[tool.name] = tool, function
-        for warning in self._service.rule_warnings(None, [tool.name], complete=False):
+        for warning in self._ledger.rule_warnings(None, [tool.name], complete=False):
             warn(warning)
 
 

@@ -6,21 +6,22 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from .._core.durations import Duration, seconds
-from .._core.errors import InvalidInput
-from .._core.grants import Grant, Terms
-from .._core.model import Pause
-from .._service.protocol import Service
+from sayso._contract.ledger import Ledger
+from sayso._core.durations import Duration, seconds
+from sayso._core.errors import InvalidInput
+from sayso._core.model.call import Pause
+from sayso._core.rules.grants import Grant, Terms
+
 from .twins import async_twin
 
 if TYPE_CHECKING:
-    from .._service.standing import Standing
+    from sayso._ledger.grants import Standing
 
 Amounts = Mapping[str, float | Decimal]
 
 
 class StandingOrders:
-    _service: Service
+    _ledger: Ledger
 
     def grant(
         self,
@@ -115,6 +116,6 @@ class StandingOrders:
     areconsider = async_twin(reconsider)
 
     def _standing(self) -> "Standing":
-        from .._service.standing import standing_of
+        from sayso._ledger.grants import standing_of
 
-        return standing_of(self._service)
+        return standing_of(self._ledger)

@@ -3,9 +3,10 @@
 import json
 from typing import Any
 
-from .._core import errors, messages
-from .._core.model import Call, Request, State
-from .._core.values import Arguments
+from sayso._core import errors
+from sayso._core.model.call import Call, Request, State
+from sayso._core.values import Arguments
+from sayso._core.wording import for_model
 
 _ERRORS: dict[State, type[errors.CallError]] = {
     State.BLOCKED: errors.Blocked,
@@ -57,12 +58,12 @@ class Outcome:
     @property
     def message(self) -> str:
         """The text to give the model as the tool's output."""
-        return self._message or messages.for_model(self._call)
+        return self._message or for_model.for_model(self._call)
 
     @property
     def edit_notice(self) -> str | None:
         """If a person changed the arguments, the part of `message` that says so."""
-        return messages.edit_notice(self._call)
+        return for_model.edit_notice(self._call)
 
     @property
     def value(self) -> Any:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from .effects import adrive, query
+from .running.flow import query, run_async
 
 G = TypeVar("G")
 P = ParamSpec("P")
@@ -18,7 +18,7 @@ def async_twin(
 
     @functools.wraps(method)
     async def twin(self: G, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await adrive(query(method, self, *args, **kwargs))
+        return await run_async(query(method, self, *args, **kwargs))
 
     twin.__name__ = f"a{method.__name__}"
     twin.__qualname__ = f"Gate.{twin.__name__}"

@@ -6,16 +6,17 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 
-from .._core.errors import Error, Forbidden, LedgerError
-from .._core.model import State
-from .._service.ids import new_id
-from .._service.workers import roster_of
-from .._store.offers import edition_of
-from .attempt import Attempt
-from .effects import Bell, Enter, Flow, adrive, query
+from sayso._core.errors import Error, Forbidden, LedgerError
+from sayso._core.ids import new_id
+from sayso._core.model.call import State
+from sayso._ledger.tables.queue import version_of_tool
+from sayso._ledger.workers import roster_of
+
 from .outcome import Outcome
-from .session import Session
-from .tool import Tool
+from .running.flow import Flow, RunInToolMode, Signal, query, run_async
+from .running.runner import CallRunner
+from .runtime import GateRuntime
+from .tools.tool import Tool
 
 _LOOK = 1.0  # seconds between looks with no news: a lapsed lease makes none
 _BREATH = 0.01  # so that a busy ledger's news is heard in batches
@@ -27,12 +28,12 @@ _log = logging.getLogger("sayso.worker")
 class Worker:
     """Async tools share its event loop, and each call of a sync one gets a thread."""
 
-    def __init__(self, session: Session, tools: Mapping[str, Tool], concurrency: int) -> None:
+    def __init__(self, session: GateRuntime, tools: Mapping[str, Tool], concurrency: int) -> None:
         self._session = session
         self._tools = tools
         self._concurrency = concurrency
-        self._roster = roster_of(session.service, session.agent, new_id())
-        self._bell = Bell()
+        self._roster = roster_of(session.ledger, session.agent, new_id())
+        self._bell = Signal()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._attend_at = 0.0
         self._is_cut_off = False
@@ -45,10 +46,10 @@ class Worker:
 
     async def run(self, on_ready: Callable[[], object] = lambda: None) -> None:
         """Until it is drained, or its token is refused. It outlasts a ledger that is away."""
-        await adrive(self._attend())
+        await run_async(self._attend())
         on_ready()
         try:
-            with self._session.service.subscribe(None, self._bell.ring):
+            with self._session.ledger.subscribe(None, self._bell.ring):
                 while not self.is_draining:
                     await self._look()
                     await asyncio.sleep(_BREATH)
@@ -59,9 +60,9 @@ class Worker:
     async def _look(self) -> None:
         try:
             if time.monotonic() >= self._attend_at:
-                await adrive(self._attend())
+                await run_async(self._attend())
             room = min(self._concurrency - len(self._running), _LARGEST_TAKE)
-            taken = await adrive(query(self._roster.take, room)) if room else []
+            taken = await run_async(query(self._roster.take, room)) if room else []
         except LedgerError as error:
             if not self._is_cut_off:
                 _log.error("%s Still trying.", error)
@@ -82,7 +83,7 @@ class Worker:
 
     async def _work_on(self, call_id: str) -> None:
         try:
-            outcome = await adrive(self._attempt(call_id))
+            outcome = await run_async(self._attempt(call_id))
             fields = {"callId": call_id, "tool": outcome._call.name}
             if outcome.state is State.APPROVED:
                 _log.warning("%s", outcome.message, extra={"fields": fields})
@@ -99,17 +100,19 @@ class Worker:
             self._bell.ring()
 
     def _attempt(self, call_id: str) -> Flow[Outcome]:
-        call = yield from query(self._session.service.call, call_id)
-        attempt = Attempt(self._session, self._tools.__getitem__, 0, is_worker=True)
+        call = yield from query(self._session.ledger.calls.get, call_id)
+        attempt = CallRunner(self._session, self._tools.__getitem__, 0, is_worker=True)
         # A sync tool's guards may block too, so they go to its thread with it.
-        outcome: Outcome = yield Enter(attempt.resume(call), self._tools[call.name].is_async)
+        outcome: Outcome = yield RunInToolMode(
+            attempt.resume(call), self._tools[call.name].is_async
+        )
         return outcome
 
     async def _finish(self) -> None:
         if self._running:
             _log.info("Draining: waiting for %d running.", len(self._running))
         with contextlib.suppress(LedgerError, Forbidden):  # its place lapses by itself
-            await adrive(query(self._roster.attend, {}, 1))
+            await run_async(query(self._roster.attend, {}, 1))
         if self._running:
             await asyncio.wait(self._running.values())
         # A result that only this process knows is worth a wait, but not an endless one.
@@ -121,4 +124,4 @@ class Worker:
 
 def _edition(tool: Tool) -> str:
     review = tool.blank_review({})
-    return edition_of(review.definition, review.schema_hash, review.guards)
+    return version_of_tool(review.definition, review.schema_hash, review.guards)

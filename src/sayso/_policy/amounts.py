@@ -3,8 +3,9 @@
 from decimal import MAX_PREC, Context, Decimal, InvalidOperation
 from typing import Any
 
-from .._core.errors import InvalidInput
-from .._core.values import Arguments, canonical, clip
+from sayso._core.errors import InvalidInput
+from sayso._core.values import Arguments, canonical, truncate
+
 from .conditions import Unevaluable
 
 ZERO = Decimal(0)
@@ -27,7 +28,7 @@ def field_of(arguments: Arguments, path: str) -> Any:
 def amount_of(arguments: Arguments, path: str) -> Decimal:
     value = field_of(arguments, path)
     if type(value) not in (int, float):
-        raise Unevaluable(f"the argument {path} is not a number: {clip(canonical(value), 40)}")
+        raise Unevaluable(f"the argument {path} is not a number: {truncate(canonical(value), 40)}")
     return Decimal(repr(value))
 
 
@@ -38,9 +39,9 @@ def limit_of(value: object, what: str) -> Decimal:
         limit = Decimal("NaN")
     if not limit.is_finite() or limit < 0 or abs(limit.adjusted()) > 100:
         given = str(value) if isinstance(value, Decimal) else repr(value)
-        raise InvalidInput(f"{what} must be a number from 0, not {clip(given, 60)}.")
+        raise InvalidInput(f"{what} must be a number from 0, not {truncate(given, 60)}.")
     return limit
 
 
 def in_words(amount: Decimal) -> str:
-    return clip(f"{amount.normalize(_EXACT):,f}", 60)
+    return truncate(f"{amount.normalize(_EXACT):,f}", 60)

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from .._core.approvals import GROUP, Escalation, Requirement, Seats
-from .._core.durations import roughly, seconds
-from .._core.errors import InvalidInput
-from .._core.quorum import folded
+from sayso._core.durations import roughly, seconds
+from sayso._core.errors import InvalidInput
+from sayso._core.model.decision import GROUP, Escalation, Requirement, Seats
+from sayso._core.rules.quorum import folded
+
 from .amounts import field_of
 from .conditions import Unevaluable
-from .reading import BadKey, texts
+from .file.fields import BadKey, texts
 from .spelling import PLACEHOLDER, Flaw
 
 _SWITCHES = ("self_approve", "require_reason", "require_passkey")

@@ -3,11 +3,12 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from .._core.durations import roughly, seconds
-from .._core.errors import InvalidInput, suggest
-from .._core.values import digest, label
+from sayso._core.durations import roughly, seconds
+from sayso._core.errors import InvalidInput, suggest
+from sayso._core.values import check_name, digest
+
 from .amounts import ZERO, add, amount_of, field_of, in_words, limit_of
-from .reading import texts
+from .file.fields import texts
 
 _KEYS = ("over", "window", "sum", "per")
 _PER = ("agent", "user", "chat", "tool", "server")
@@ -76,6 +77,6 @@ def read_budget(value: object) -> Budget:
     return Budget(
         over=limit_of(value["over"], "over"),
         window=seconds(value["window"], "window"),
-        sum=label(value["sum"], "sum").removeprefix("args.") if "sum" in value else None,
+        sum=check_name(value["sum"], "sum").removeprefix("args.") if "sum" in value else None,
         per=tuple(sorted(per)),
     )

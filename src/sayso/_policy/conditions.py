@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._core.errors import InvalidInput, suggest
-from .._core.values import clip
+from sayso._core.errors import InvalidInput, suggest
+from sayso._core.values import truncate
+
 from .near import is_near
 from .spelling import plain, with_plain_dashes
 
@@ -62,7 +63,7 @@ class Condition:
             problem = str(answer)
         except Exception as error:
             problem = str(error)
-        raise Unevaluable(clip(re.sub(r"^[A-Z_]+: ", "", problem), 200))
+        raise Unevaluable(truncate(re.sub(r"^[A-Z_]+: ", "", problem), 200))
 
     def holds_roughly(self, variables: dict[str, Any]) -> bool:
         """With stand-ins for what CEL can't take, so that adding such a value ends no deny."""
@@ -76,7 +77,7 @@ class Condition:
                 if is_near(absent, name) and self._holds_for(
                     variables, arguments | {absent: arguments[name]}
                 ):
-                    return f"it reads args.{absent}, and the call has {clip(name, 60)!r}"
+                    return f"it reads args.{absent}, and the call has {truncate(name, 60)!r}"
         if "==" in self._source or " in " in self._source:
             for convert in (_from_text, _to_text):
                 other = {k: _converted(v, convert) for k, v in arguments.items() if k in self._keys}

@@ -4,16 +4,17 @@ import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .._core.commands import Review
-from .._core.denials import Patience
-from .._core.model import Effect, Ruling
+from sayso._core.model.call import Effect, Ruling
+from sayso._core.model.commands import ToolChecks
+from sayso._core.rules.denials import DenialLimit
+
 from .budgets import Tally
-from .hearing import Hearing
+from .evaluation import RuleEvaluation
 from .near import is_near, is_restyled, nearly_names
 from .rules import Rule, Subject, name_test
 
 if TYPE_CHECKING:
-    from .examples import Example
+    from .file.examples import Example
 
 
 class Policy:
@@ -24,7 +25,7 @@ class Policy:
         text: str = "",
         version: str | None = None,
         *,
-        patience: Patience = Patience(),  # noqa: B008 (it is immutable)
+        patience: DenialLimit = DenialLimit(),  # noqa: B008 (it is immutable)
         shadow: str | None = None,
         examples: "tuple[tuple[int, Example], ...]" = (),
     ) -> None:
@@ -52,16 +53,18 @@ class Policy:
             for flaw in rule.flaws
         ]
 
-    def judge(self, subject: Subject, review: Review, tally: Tally | None = None) -> Ruling:
+    def judge(self, subject: Subject, review: ToolChecks, tally: Tally | None = None) -> Ruling:
         """Rule on a call. The review's arguments must be the real ones, not masked.
 
         Budgets note their charges in `tally`, and count as unspent whatever it does not say.
         """
         return self.hear(subject, review, tally).ruling(self.default, self.version)
 
-    def hear(self, subject: Subject, review: Review, tally: Tally | None = None) -> Hearing:
+    def hear(
+        self, subject: Subject, review: ToolChecks, tally: Tally | None = None
+    ) -> RuleEvaluation:
         rules = self.rules_for(subject.name, subject.server or "")
-        return Hearing(rules, subject, review, tally or Tally())
+        return RuleEvaluation(rules, subject, review, tally or Tally())
 
     def misnamed(self, server: str | None, tools: list[str], *, complete: bool) -> Iterator[str]:
         """Warnings about rules that name none of these tools.

@@ -5,17 +5,18 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._core.commands import Proposal
-from .._core.model import Call, Effect
-from .._core.values import Arguments
+from sayso._core.known_tools import KIN
+from sayso._core.model.call import Call, Effect
+from sayso._core.model.commands import Proposal
+from sayso._core.values import Arguments
+
 from .approvers import Deciders
 from .budgets import Budget
 from .conditions import Condition, Unevaluable
-from .globs import has_wildcard
-from .naming import KIN
+from .matching.globs import has_wildcard
+from .matching.scope import RuleScope
 from .near import is_restyled, nearly_names
 from .spelling import Flaw, readings
-from .targets import Reach
 
 Subject = Call | Proposal
 
@@ -27,7 +28,7 @@ class Rule(NamedTuple):
     selectors: dict[str, tuple[str, ...]]  # globs, by variable
     patterns: dict[str, Callable[[str], object]]  # the same, compiled
     condition: Condition | None = None
-    reach: Reach | None = None
+    reach: RuleScope | None = None
     expires: float | None = None
     deciders: Deciders = Deciders()
     budget: Budget | None = None

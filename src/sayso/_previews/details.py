@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.previews import (
+from sayso._core.model.previews import (
     Details,
     DiffPreview,
     FileDiff,
@@ -16,8 +16,9 @@ from .._core.previews import (
     as_details,
     read_preview,
 )
-from .._core.redaction import scrub
-from .._core.values import canonical, clip, digest, hash_text, normalize, storable
+from sayso._core.redaction import scrub
+from sayso._core.values import canonical, digest, hash_text, normalize, storable, truncate
+
 from .hunks import lines_of, marks_of, read_hunks, recall, unified
 from .kinds import Contents, Diff, Excerpt, Table, Unread, current_of
 
@@ -63,7 +64,7 @@ def _table(table: Table, secrets: Sequence[Any]) -> Preview:
     for row in whole[: _MOST_ROWS + 1]:
         if room < 0:
             break
-        shown.append([clip(cell, _LONGEST_CELL) for cell in row[:_MOST_COLUMNS]])
+        shown.append([truncate(cell, _LONGEST_CELL) for cell in row[:_MOST_COLUMNS]])
         room -= sum(map(len, shown[-1]))
     cuts = (
         _more(len(whole) - len(shown), "row"),
@@ -110,7 +111,9 @@ def _diffs(diffs: list[Diff], earlier: Details | None) -> Details:
         return earlier  # with its `since`, which would otherwise pass for a change
     seen = {file.name: file for file in shown.files} if isinstance(shown, DiffPreview) else {}
     share = _MOST_CHARACTERS // min(len(diffs), 10)
-    files = [_file(diff, share, seen.get(clip(diff.name, 1000))) for diff in diffs[:_MOST_FILES]]
+    files = [
+        _file(diff, share, seen.get(truncate(diff.name, 1000))) for diff in diffs[:_MOST_FILES]
+    ]
     cut = _more(len(diffs) - _MOST_FILES, "file")
     return as_details(DiffPreview(files=files, cut=cut, hash=whole))
 
@@ -122,12 +125,12 @@ def _hash(contents: Contents) -> object:
 def _file(diff: Diff, room: int, earlier: FileDiff | None) -> FileDiff:
     before, after = diff.before, diff.after
     named: dict[str, Any] = {
-        "name": clip(diff.name, 1000),
+        "name": truncate(diff.name, 1000),
         "change": "create" if before is None else "delete" if after is None else "edit",
     }
     if isinstance(before, Unread) or isinstance(after, Unread):
         sides = f"{_described(before)} before, and {_described(after)} after"
-        return FileDiff(**named, note=clip(diff.note), cut=f"the contents ({sides})")
+        return FileDiff(**named, note=truncate(diff.note), cut=f"the contents ({sides})")
     old, new = lines_of(str(before or "")), lines_of(str(after or ""))
     lines = list(unified(old, new))
     hunks, left_out = _fitted(lines, room)
@@ -148,7 +151,7 @@ def _file(diff: Diff, room: int, earlier: FileDiff | None) -> FileDiff:
         added=sum(line[0] == "+" for line in lines),
         removed=sum(line[0] == "-" for line in lines),
         cut=_more(left_out, "line"),
-        note=clip(diff.note) or ("Nothing in it would change." if before == after else ""),
+        note=truncate(diff.note) or ("Nothing in it would change." if before == after else ""),
         since=since,
         marks=marks_of(now, room // 3),
     )
@@ -160,7 +163,7 @@ def _fitted(lines: Sequence[str], room: int) -> tuple[str, int]:
     for line in lines[:_MOST_LINES]:
         if room < 0:
             break
-        kept.append(clip(line, _LONGEST_LINE))
+        kept.append(truncate(line, _LONGEST_LINE))
         room -= len(kept[-1])
     return "\n".join(kept), len(lines) - len(kept)
 

@@ -6,10 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._core.values import Arguments
-from .._policy.naming import COMMIT_TOOL, PATCH_NAMES, PATCH_TOOL, patch_in
-from .._policy.resolving import real_paths
-from .._policy.workspace import Workspace
+from sayso._core.known_tools import COMMIT_TOOL, PATCH_NAMES, PATCH_TOOL, patch_in
+from sayso._core.values import Arguments
+from sayso._policy.matching.find_paths import real_paths
+from sayso._policy.matching.workspace import Workspace
+
 from .git import staged_change
 from .kinds import Contents, Diff, Excerpt, Unread, current_of
 from .patches import Misfit, apply_hunks, read_patch

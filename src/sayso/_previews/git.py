@@ -4,7 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from .._core.values import Arguments
+from sayso._core.values import Arguments
+
 from .kinds import Contents, Diff, Unread
 
 _MOST_READ = 50  # files; the rest are bound by their ids

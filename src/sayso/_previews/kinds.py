@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from .._core.errors import InvalidInput
+from sayso._core.errors import InvalidInput
 
 
 class Unread(NamedTuple):

@@ -11,8 +11,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from .._core.model import Call, Request
-from .._core.values import hash_text
+from sayso._core.model.call import Call, Request
+from sayso._core.values import hash_text
+
 from . import jws
 from .keys import Keys
 

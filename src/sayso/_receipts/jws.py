@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from .._core.errors import InvalidInput
-from .._core.values import parse
+from sayso._core.errors import InvalidInput
+from sayso._core.values import parse
 
 ALGORITHM = "Ed25519"
 RECEIPT = "sayso-receipt"

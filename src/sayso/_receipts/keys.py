@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._core.errors import LedgerError
-from .._core.values import canonical
+from sayso._core.errors import LedgerError
+from sayso._core.values import canonical
+from sayso._system.files import sync_folder, take_over_access
+
 from . import jws
-from .files import sync_folder, take_over_access
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from .._core.approvals import Assertion
-from .._core.errors import Forbidden
-from .._core.values import canonical, digest
+from sayso._core.errors import Forbidden
+from sayso._core.model.decision import Assertion
+from sayso._core.values import canonical, digest
 
 _PURPOSE = "sayso approval"
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import msgspec
 
-from .._core.credentials import masked_call
-from .._core.model import Call
-from .._core.values import canonical, digest
+from sayso._core.credentials import masked_call
+from sayso._core.model.call import Call
+from sayso._core.values import canonical, digest
+
 from . import jws
 from .keys import Keys
 

@@ -1,6 +1,7 @@
 """The ledger's storage: SQL that every database shares, and a thin seam for each."""
 
-from .._core.errors import InvalidInput
+from sayso._core.errors import InvalidInput
+
 from .base import Store
 
 
@@ -11,7 +12,7 @@ def is_postgres(url: str) -> bool:
 def open_store(url: str, *, creates: bool = True) -> Store:
     """Unless it `creates`, an empty PostgreSQL raises `NotFound`. Look for a file beforehand."""
     if url.startswith("sqlite:///"):
-        from .sqlite import SQLiteStore
+        from .sqlite.store import SQLiteStore
 
         return SQLiteStore(url)
     if is_postgres(url):

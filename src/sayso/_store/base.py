@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from .queries import Transaction
+from sayso._ledger.tables.calls import Transaction
 
 
 class Listener(Protocol):

@@ -9,9 +9,10 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from .._core.errors import Conflict, LedgerError
-from . import ledger_file
-from .ledger_file import Table, quoted
+from sayso._core.errors import Conflict, LedgerError
+
+from .sqlite import file as ledger_file
+from .sqlite.file import Table, quoted
 
 Connection = psycopg.Connection[Any]
 Advance = Callable[[int], None]

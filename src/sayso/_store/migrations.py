@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .._core.errors import LedgerError
+from sayso._core.errors import LedgerError
 
 LATEST = 2
 _FORMATS = Path(__file__).parent / "formats"

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .._core.schemas import Schema
-from .._core.values import Arguments, hash_text
-from .._gate.guards import Guard, ToolCall
-from .._gate.tool import Binder, Bound, Tool
+from sayso._core.schemas import Schema
+from sayso._core.values import Arguments, hash_text
+from sayso._gate.tools.guards import Guard, ToolCall
+from sayso._gate.tools.tool import Binder, Bound, Tool
 
 
 class AdoptedBinder:

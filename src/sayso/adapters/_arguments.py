@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from .._core.errors import InvalidInput
-from .._core.schemas import ArgumentCheck, Schema, check, is_usable, types_of
-from .._core.values import Arguments, detached, normalize, normalize_arguments
-from .._gate.signature import _nodes
-from .._gate.tool import Bound
+from sayso._core.errors import InvalidInput
+from sayso._core.schemas import ArgumentCheck, Schema, check, is_usable, types_of
+from sayso._core.values import Arguments, deep_copy, normalize, normalize_arguments
+from sayso._gate.tools.signature import _nodes
+from sayso._gate.tools.tool import Bound
+
 from ._validation import Aliases
 
 
@@ -41,7 +42,7 @@ class SchemaBinder:
     def bind(self, sent: Arguments) -> Bound:
         arguments = self._defaults | sent if self._defaults.keys() - sent.keys() else sent
         self._check(arguments)
-        return Bound(detached(arguments), arguments)
+        return Bound(deep_copy(arguments), arguments)
 
     def fits(self, name: str, value: Any) -> bool:
         """Not even a default need fit: `limit: int = None` is common."""

@@ -5,18 +5,19 @@ import functools
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from .._core.errors import CallError, Error, InvalidInput
-from .._core.model import Call, Decision, Request, State
-from .._core.transitions import WAITING
-from .._core.values import clip, hash_text
-from .._gate.attempt import Attempt
-from .._gate.context import AsyncContext
-from .._gate.effects import Flow, Query, query
-from .._gate.gate import Gate
-from .._gate.outcome import Outcome
-from .._gate.passes import Pass
-from .._gate.session import Scope
-from .._gate.tool import Tool
+from sayso._core.errors import CallError, Error, InvalidInput
+from sayso._core.lifecycle.transitions import WAITING
+from sayso._core.model.call import Call, Decision, Request, State
+from sayso._core.values import hash_text, truncate
+from sayso._gate.gate import Gate
+from sayso._gate.outcome import Outcome
+from sayso._gate.running.context import AsyncContext
+from sayso._gate.running.flow import Flow, Query, query
+from sayso._gate.running.preapproved import Pass
+from sayso._gate.running.runner import CallRunner
+from sayso._gate.runtime import Scope
+from sayso._gate.tools.tool import Tool
+
 from ._catalog import Catalog, Declarations, FrameworkTool
 
 
@@ -72,14 +73,14 @@ class Bridge:
                 outer.scope.agent_path,
             )
             agent = agent or outer.tool.name
-        scope = Scope(agent_path=(*path, clip(agent, 100)) if agent else path)
+        scope = Scope(agent_path=(*path, truncate(agent, 100)) if agent else path)
         return scope.narrowed(given.user or user or None, given.chat or chat or None)
 
-    def attempt(self, tool: Tool, *, pause: bool, forward: float | None = None) -> Attempt:
+    def attempt(self, tool: Tool, *, pause: bool, forward: float | None = None) -> CallRunner:
         wait = 0 if pause else self._wait
         # A forwarded call can't ask, so one whose tool may do so counts as running.
         hands_over = forward is not None and tool.takes_context
-        return Attempt(
+        return CallRunner(
             self.session,
             lambda _: tool,
             wait,
@@ -105,7 +106,7 @@ class Bridge:
                 _enclosing.reset(token)
         return _result_of(outcome)
 
-    def follow(self, attempt: Attempt, intent: Intent, pause: bool) -> Flow[Outcome]:
+    def follow(self, attempt: CallRunner, intent: Intent, pause: bool) -> Flow[Outcome]:
         """Until the call is over, or is held and the framework can pause."""
         tool, arguments, key, scope = intent
         call = yield from attempt.propose(tool.name, arguments, key, scope, claims=True)
@@ -152,11 +153,11 @@ def _with_pass(intent: Intent, passes: list[Pass]) -> Intent:
 
 def key_of(call_id: str | None, *turn: object) -> str:
     """Providers reuse ids, so a key also holds what tells one turn and branch from the next."""
-    return f"{clip(call_id or 'call', 200)}@{hash_text(repr((call_id, *turn)))[:16]}"
+    return f"{truncate(call_id or 'call', 200)}@{hash_text(repr((call_id, *turn)))[:16]}"
 
 
 def stopped_by(name: str, error: Exception) -> str:
-    return f"{clip(name, 100)} did not run: {error}"
+    return f"{truncate(name, 100)} did not run: {error}"
 
 
 def shown(request: Request) -> dict[str, Any]:

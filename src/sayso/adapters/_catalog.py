@@ -7,21 +7,22 @@ from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
-from .._core.commands import Proposal, Review
-from .._core.errors import InvalidInput
-from .._core.model import Call, Origin
-from .._core.schemas import Schema
-from .._core.values import clip, hash_text, label
-from .._gate.effects import Flow
-from .._gate.functions import ToolOptions, check_option_names, declared, secret_of
-from .._gate.gate import Gate
-from .._gate.guards import Guard, ToolCall
-from .._gate.notice import warn
-from .._gate.session import Session
-from .._gate.source import code_hash
-from .._gate.tool import Bound, Tool
-from ..mcp.catalog import claims_read_only, read_only_list
-from ..mcp.read_only import HintedTool, ReadOnlyList
+from sayso._core.errors import InvalidInput
+from sayso._core.model.call import Call, Origin
+from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._core.schemas import Schema
+from sayso._core.values import check_name, hash_text, truncate
+from sayso._gate.gate import Gate
+from sayso._gate.running.announce import warn
+from sayso._gate.running.flow import Flow
+from sayso._gate.runtime import GateRuntime
+from sayso._gate.tools.functions import ToolOptions, check_option_names, declared, secret_of
+from sayso._gate.tools.guards import Guard, ToolCall
+from sayso._gate.tools.source import code_hash
+from sayso._gate.tools.tool import Bound, Tool
+from sayso.mcp._gateway.catalog import claims_read_only, read_only_list
+from sayso.mcp._gateway.read_only import HintedTool, ReadOnlyList
+
 from ._adoption import AdoptedBinder, adopted, is_same_tool
 from ._arguments import SchemaBinder
 from ._edits import Recheck, refusal_of_edit
@@ -58,8 +59,13 @@ class FrameworkTool(HintedTool):
         return self.but(body=body, ask=next(iter(words), None), flags=tuple(words[1:]), **changes)
 
     def review(
-        self, subject: Call | Proposal, bound: Bound, *, early: bool, session: Session | None = None
-    ) -> Flow[Review]:
+        self,
+        subject: Call | Proposal,
+        bound: Bound,
+        *,
+        early: bool,
+        session: GateRuntime | None = None,
+    ) -> Flow[ToolChecks]:
         if self.recheck and isinstance(subject, Call) and subject.started_at is None:
             refusal = yield from refusal_of_edit(self.recheck, subject, bound)
             if refusal:
@@ -122,11 +128,11 @@ class Catalog:
                 "arguments. They count as two tools, so if one calls the other, both may ask."
             )
         tool = FrameworkTool(
-            name=label(name, "A tool's name"),
+            name=check_name(name, "A tool's name"),
             binder=binder,
             body=_runs_elsewhere,
             is_async=True,
-            description=clip(description or "", 1000) or None,
+            description=truncate(description or "", 1000) or None,
             server=server,
             origin=origin,
             aliases=aliases,
@@ -163,7 +169,7 @@ class Catalog:
 
     def _check_name(self, name: str, server: str | None) -> None:
         self.check_declarations([name, *(known for _, known in self._tools)])
-        for warning in self._gate._service.rule_warnings(server, [name], complete=False):
+        for warning in self._gate._ledger.rule_warnings(server, [name], complete=False):
             self.say(warning)
 
     def say(self, text: str) -> None:

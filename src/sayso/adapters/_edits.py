@@ -5,11 +5,12 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
-from .._core.errors import describe
-from .._core.model import Call
-from .._core.values import clip
-from .._gate.effects import Flow, Invoke
-from .._gate.tool import Bound
+from sayso._core.errors import describe
+from sayso._core.model.call import Call
+from sayso._core.values import truncate
+from sayso._gate.running.flow import Flow, Invoke
+from sayso._gate.tools.tool import Bound
+
 from ._validation import sent_form
 
 Verdict = dict[str, Any] | str  # the arguments that the callbacks hand on, or why one refuses
@@ -40,7 +41,7 @@ def refusal_of_edit(recheck: Recheck, call: Call, bound: Bound) -> Flow[str | No
     except Exception as error:
         verdict = describe(error)
     if isinstance(verdict, str):
-        return clip(f"one of the app's own checks refused it: {verdict}")
+        return truncate(f"one of the app's own checks refused it: {verdict}")
     for name in sorted(edited & bound.values.keys() & verdict.keys()):
         if verdict[name] not in (bound.values[name], sent_form(bound.values).get(name)):
             return f"one of the app's own checks would change {name}"

@@ -4,15 +4,16 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._core.commands import Report
-from .._core.model import Call, State
-from .._core.values import Arguments, clip
-from .._gate import results
-from .._gate.attempt import Attempt
-from .._gate.context import Entry
-from .._gate.effects import Flow, Query, query
-from .._gate.outcome import Outcome
-from .._service.protocol import Inputs
+from sayso._contract.ledger import Inputs
+from sayso._core.model.call import Call, State
+from sayso._core.model.commands import Report
+from sayso._core.values import Arguments, truncate
+from sayso._gate.outcome import Outcome
+from sayso._gate.running import results
+from sayso._gate.running.context import RunState
+from sayso._gate.running.flow import Flow, Query, query
+from sayso._gate.running.runner import CallRunner
+
 from ._bridge import Bridge, Intent
 
 
@@ -23,13 +24,13 @@ class Forwarded(NamedTuple):
     call: Call
     run_id: str
     arguments: Arguments
-    entry: Callable[[], Entry]  # for a tool that takes a context
+    entry: Callable[[], RunState]  # for a tool that takes a context
 
     def succeeded(self, value: Any) -> Flow[None]:
         return self._report(results.success(self.run_id, value, keep=bool(self.call.request)))
 
     def ended(self, outcome: Any, reason: str) -> Flow[None]:
-        return self._report(Report(run_id=self.run_id, outcome=outcome, reason=clip(reason)))
+        return self._report(Report(run_id=self.run_id, outcome=outcome, reason=truncate(reason)))
 
     def _report(self, report: Report) -> Flow[None]:
         leases = self.bridge.session.leases
@@ -38,7 +39,7 @@ class Forwarded(NamedTuple):
 
 
 def forward(
-    bridge: Bridge, attempt: Attempt, intent: Intent, *, pause: bool
+    bridge: Bridge, attempt: CallRunner, intent: Intent, *, pause: bool
 ) -> Flow[Forwarded | Outcome]:
     outcome = yield from bridge.follow(attempt, intent, pause)
     call = outcome._call
@@ -46,7 +47,7 @@ def forward(
         return outcome
     inputs = Inputs(sent=call.inputs, arguments=call.arguments)
     if call.sealed:
-        inputs = yield from query(bridge.session.service.inputs, call)
+        inputs = yield from query(bridge.session.ledger.calls.inputs, call)
     arguments = inputs.arguments
     if intent.tool.own:  # which validates them itself, and must not do so twice
         arguments = intent.tool.rebind(inputs.sent, arguments).values

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, NoReturn, Self
 
-from .._core.errors import Conflict
-from .._core.model import Request
-from .._core.values import digest
-from .._gate.context import AsyncContext
-from .._gate.effects import adrive
-from .._gate.execution import Paused
+from sayso._core.errors import Conflict
+from sayso._core.model.call import Request
+from sayso._core.values import digest
+from sayso._gate.running.context import AsyncContext
+from sayso._gate.running.execution import Paused
+from sayso._gate.running.flow import run_async
+
 from ._bridge import enclosing_key
 
 _PROGRESS = "its agent paused"
@@ -59,7 +60,7 @@ class Nest:
 
     async def leave(self, context: AsyncContext) -> NoReturn:
         self.is_left = True
-        await adrive(context._entry.note(_PROGRESS, self._fingerprint()))
+        await run_async(context._entry.note(_PROGRESS, self._fingerprint()))
         self.stop()
 
     def stop(self) -> NoReturn:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from .._core.errors import InvalidInput, describe
-from .._core.values import Arguments, detached, normalize, normalize_arguments, same
-from .._gate.tool import Binder, Bound
+from sayso._core.errors import InvalidInput, describe
+from sayso._core.values import Arguments, deep_copy, normalize, normalize_arguments, same
+from sayso._gate.tools.tool import Binder, Bound
 
 Aliases = Mapping[str, list[str]]  # by a parameter's name, the names under which it is sent
 Validate = Callable[[Arguments], tuple[Mapping[str, Any], Any]]
@@ -22,7 +22,7 @@ class Validated(dict[str, Any]):
     """A function's arguments as JSON data, with what was sent and what the function gets."""
 
     def __init__(self, shown: Arguments, sent: Arguments, native: Any = None) -> None:
-        super().__init__(detached(shown))
+        super().__init__(deep_copy(shown))
         self.sent = sent
         self.native = native  # in the form in which the framework hands them to the function
 
@@ -47,7 +47,7 @@ class ValidatingBinder:
     def bind(self, sent: Arguments) -> Bound:
         sent = with_edits_aliased(sent, self._original, self._aliases)
         try:
-            values, native = self._validate(detached(sent))
+            values, native = self._validate(deep_copy(sent))
         except InvalidInput:
             raise
         except Exception as error:

@@ -8,7 +8,7 @@ import io
 import os
 import sys
 
-from .._core.errors import Error, InvalidInput
+from sayso._core.errors import Error, InvalidInput
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(argv: list[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     if argv[:1] == ["hook"] and argv[1:]:
-        from .hooking import run_if_plain
+        from ._commands.hook import run_if_plain
 
         run_if_plain(argv[1:])
     from .parser import parse_arguments
@@ -25,10 +25,12 @@ def main(argv: list[str] | None = None) -> int:
     options = parse_arguments(argv)
     module, _, function = options.handler.partition(":")
     try:
-        status = getattr(importlib.import_module(f"{__name__}.{module}"), function)(options)
+        status = getattr(importlib.import_module(f"{__name__}._commands.{module}"), function)(
+            options
+        )
         sys.stdout.flush()
     except Error as error:
-        from .output import report_error
+        from ._display.output import report_error
 
         report_error(error, as_json=getattr(options, "json", False))
         return int(getattr(options, "error_status", 2 if isinstance(error, InvalidInput) else 1))

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any, NoReturn
 
-from .._core.errors import suggest
+from sayso._core.errors import suggest
+
 from .flags import (
     auditing,
     deciding,

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._openai import OpenAIChat, OpenAIResponses
-from ._turns import Turn, apropose, aresume, propose, resume
+from ._formats.openai import OpenAIChat, OpenAIResponses
+from ._turns.api import Turn, apropose, aresume, propose, resume
 
 if TYPE_CHECKING:
-    from ._browser import BrowserApp
-    from ._server import ChatServer
+    from ._web.browser import BrowserApp
+    from ._web.server import ChatServer
 
 __all__ = [
     "BrowserApp",

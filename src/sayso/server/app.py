@@ -9,20 +9,24 @@ from pathlib import Path
 from fastapi import Depends, FastAPI
 from starlette.staticfiles import StaticFiles
 
-from .._core.errors import Error, InvalidInput
-from .._service import connect, is_server, ledger_url
-from .._service.local import LocalService
-from .._service.wire import API
-from . import errors, monitoring, notifying
-from .api import agents, auditing, chats, events, learning, people, standing, team, workers
-from .api.describing import describe_api
-from .context import Site, known_query
+from sayso._connect import connect, is_server, ledger_url
+from sayso._contract.bodies import API
+from sayso._core.errors import Error, InvalidInput
+from sayso._ledger.local import LocalLedger
+
+from . import errors, notifying
+from ._api import audit, calls, chats, events, grants, requests, workers
+from ._api import people as team
+from ._api import policy as learning
+from ._api.openapi import describe_api
+from ._auth.caller import AppState, known_query
+from ._auth.middleware import PublicURL, SecurityMiddleware
+from ._auth.oidc import OIDC
+from ._inbox import account, actions, admin, notifications, pages, signin, sso
+from ._inbox import grants as standing_pages
+from ._inbox import policy as learning_pages
+from ._monitoring import routes
 from .feed import Feed
-from .inbox import account, actions, admin, notices, pages, signin, sso
-from .inbox import learning as learning_pages
-from .inbox import standing as standing_pages
-from .oidc import OIDC
-from .perimeter import Perimeter, PublicURL
 
 
 def create_app(
@@ -61,15 +65,15 @@ def build_app(
     public = PublicURL.parse(public_url) if public_url else None
     if is_server(ledger_url(url)):
         raise InvalidInput("A server needs a database, not another server. Set --url or SAYSO_URL.")
-    service = connect(url, policy=policy)
-    assert isinstance(service, LocalService)
-    service.ledger.pending_limit = max_pending
+    ledger = connect(url, policy=policy)
+    assert isinstance(ledger, LocalLedger)
+    ledger.database.pending_limit = max_pending
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with notifying.sending(app):
             yield
-        service.close()
+        ledger.close()
 
     app = FastAPI(
         title="Sayso",
@@ -83,13 +87,13 @@ def build_app(
     app.state.channels_file = channels
     app.state.oidc = oidc
     app.state.public_url = public_url
-    app.state.site = Site(service, Feed(service))
+    app.state.site = AppState(ledger, Feed(ledger))
     try:
         notifying.sender_of(app)
     except Error:
-        service.close()
+        ledger.close()
         raise
-    for module in (agents, people, chats, events, team, standing, learning, auditing, workers):
+    for module in (calls, requests, chats, events, team, grants, learning, audit, workers):
         app.include_router(module.router, prefix=API, dependencies=[Depends(known_query)])
     for module in (
         pages,
@@ -100,14 +104,14 @@ def build_app(
         admin,
         standing_pages,
         learning_pages,
-        notices,
+        notifications,
         notifying,
     ):
         app.include_router(module.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "inbox" / "static"))
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "_inbox" / "static"))
     errors.install(app)
     describe_api(app)
     hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else list(allowed_hosts)
-    app.add_middleware(Perimeter, public=public, allowed_hosts=hosts)
-    monitoring.install(app)
+    app.add_middleware(SecurityMiddleware, public=public, allowed_hosts=hosts)
+    routes.install(app)
     return app

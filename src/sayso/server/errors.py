@@ -5,11 +5,12 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from .._core import errors
-from .._core.record import Record
-from .._core.values import clip
-from .._service.wire import API
-from .context import TooLarge, Unauthenticated
+from sayso._contract.bodies import API
+from sayso._core import errors
+from sayso._core.record import Record
+from sayso._core.values import truncate
+
+from ._auth.caller import TooLarge, Unauthenticated
 from .replies import json_reply
 
 _STATUS: dict[type[errors.Error], int] = {
@@ -39,7 +40,7 @@ class ErrorReply(Record, frozen=True, kw_only=True):
 def error_reply(
     status: int, code: str, message: str, by: str | None = None, field: int | str | None = None
 ) -> Response:
-    problem = Problem(code=code, message=clip(message), by=by, field=field)
+    problem = Problem(code=code, message=truncate(message), by=by, field=field)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return json_reply(ErrorReply(error=problem), status, headers)
 
@@ -53,7 +54,7 @@ async def _handle(request: Request, error: Exception) -> Response:
     status, code, message = _classify(error)
     is_api = request.url.path.startswith(request.scope.get("root_path", "") + API)
     if request.method == "GET" and not is_api and "text/html" in request.headers.get("accept", ""):
-        from .inbox.signin import problem_page
+        from ._inbox.signin import problem_page
 
         return problem_page(request, status, message)
     by, field = getattr(error, "by", None), getattr(error, "field", None)

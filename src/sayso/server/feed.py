@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
-from .._core.errors import Error
-from .._core.model import Call, State
-from .._core.views import summary_of
-from .._gate.effects import Bell
-from .._service import escalating
-from .._service.local import LocalService
-from .._store.audiences import audience_now
-from .._store.journal import Entry
-from .._store.queries import DamagedRecord, Transaction
+from sayso._contract.views import summary_of
+from sayso._core.errors import Error
+from sayso._core.model.call import Call, State
+from sayso._gate.running.flow import Signal
+from sayso._ledger.calls import escalating
+from sayso._ledger.local import LocalLedger
+from sayso._ledger.tables.audiences import audience_now
+from sayso._ledger.tables.calls import DamagedRecord, Transaction
+from sayso._ledger.tables.journal import Entry
+
 from .replies import encode, record_of
 
 _PAGE = 100
@@ -40,12 +41,12 @@ class Frame(NamedTuple):
 
 
 class Feed:
-    def __init__(self, service: LocalService) -> None:
-        self._service = service
-        self._store = service.ledger.store
+    def __init__(self, ledger: LocalLedger) -> None:
+        self._ledger = ledger
+        self._store = ledger.database.store
         self.is_open = True
         self._pump: asyncio.Task[None] | None = None
-        self._listeners: dict[Bell, str | None] = {}
+        self._listeners: dict[Signal, str | None] = {}
         self._recent: list[Frame] = []  # all that comes after `_start`
         self._recent_bytes = 0
         self._start: int | None = None
@@ -62,8 +63,8 @@ class Feed:
             return reading.last_entry()
 
     @contextlib.contextmanager
-    def following(self, agent: str | None) -> Iterator[Bell]:
-        bell = Bell()
+    def following(self, agent: str | None) -> Iterator[Signal]:
+        bell = Signal()
         self._listeners[bell] = agent
         self._pump = self._pump or asyncio.create_task(self._keep_reading())
         try:
@@ -83,8 +84,8 @@ class Feed:
         return self._recent[first : first + _PAGE]
 
     async def _keep_reading(self) -> None:
-        bell, loop, swept_at = Bell(), asyncio.get_running_loop(), 0.0
-        with self._service.subscribe(None, bell.ring):
+        bell, loop, swept_at = Signal(), asyncio.get_running_loop(), 0.0
+        with self._ledger.subscribe(None, bell.ring):
             while True:
                 frames = []
                 with contextlib.suppress(Error):  # the ledger is away; nothing is skipped
@@ -101,8 +102,8 @@ class Feed:
                     await bell.await_(_SWEEP)
 
     def _sweep(self) -> None:
-        self._service.ledger.sweep()
-        escalating.sweep(self._service.ledger)
+        self._ledger.database.sweep()
+        escalating.sweep(self._ledger.database)
 
     def _keep(self, frames: list[Frame]) -> None:
         if not frames:

@@ -7,10 +7,11 @@ from fastapi import APIRouter, FastAPI, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
-from .._channels.sender import Sender
-from .._channels.settings import load_channels
-from .._core.errors import NotFound
-from .context import read_body
+from sayso._core.errors import NotFound
+from sayso._notifications.config import load_channels
+from sayso._notifications.delivery.sender import Sender
+
+from ._auth.caller import read_body
 from .replies import json_reply
 
 router = APIRouter()
@@ -22,7 +23,7 @@ def sender_of(app: FastAPI) -> Sender:
     """The first call reads the settings, and raises if they are wrong."""
     if not hasattr(app.state, "sender"):
         channels = load_channels(app.state.channels_file, app.state.public_url)
-        app.state.sender = Sender(app.state.site.service, channels)
+        app.state.sender = Sender(app.state.site.ledger, channels)
     sender: Sender = app.state.sender
     return sender
 
@@ -49,7 +50,7 @@ async def hear_slack(request: Request, name: str) -> Response:
     channel = sender_of(request.app).channels.get(name)
     if channel is None or channel.kind != "slack":
         raise NotFound("There is no Slack channel with that name in this server's settings.")
-    from .._channels.slack.channel import Slack
+    from sayso._notifications.channels.slack.channel import Slack
 
     assert isinstance(channel, Slack)
     reply = await run_in_threadpool(

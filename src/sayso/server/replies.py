@@ -9,9 +9,9 @@ from fastapi import Request
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from .._core.model import Call
-from .._core.views import call_view
-from .._service.wire import RECORD_TYPE
+from sayso._contract.bodies import RECORD_TYPE
+from sayso._contract.views import call_view
+from sayso._core.model.call import Call
 
 
 def encode(value: Any) -> bytes:

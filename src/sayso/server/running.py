@@ -7,8 +7,8 @@ import socket
 import uvicorn
 from fastapi import FastAPI
 
-from .._network import bind, http_origin
-from .._service import logs
+from sayso._system import logs
+from sayso._system.network import bind, http_origin
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -13,7 +13,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from .._gate.gate import Gate
+    from sayso._gate.gate import Gate
 
 __all__ = ["Outcome", "activities", "run"]
 

@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from .._core.commands import Proposal, Review
-from .._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
-from .._core.model import Call, State
-from .._core.transitions import EXECUTING, WAITING
-from .._core.values import clip, label, normalize_arguments
-from .._gate import outcome as gated
-from .._gate.attempt import Attempt
-from .._gate.effects import Flow, adrive, query
-from .._gate.gate import Gate
-from .._gate.session import Scope
-from .._service.paging import gather
+from sayso._client.paging import gather
+from sayso._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
+from sayso._core.lifecycle.transitions import EXECUTING, WAITING
+from sayso._core.model.call import Call, State
+from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._core.values import check_name, normalize_arguments, truncate
+from sayso._gate import outcome as gated
+from sayso._gate.gate import Gate
+from sayso._gate.running.flow import Flow, query, run_async
+from sayso._gate.running.runner import CallRunner
+from sayso._gate.runtime import Scope
+
 from ._workflow import ARGUMENTS, LARGEST_PAYLOAD, RUN, WITHDRAW, Intent, Outcome
 
 _LARGEST_RESULT = 100_000  # characters
@@ -57,18 +58,18 @@ class Activities:
     @activity.defn(name=WITHDRAW)
     async def withdraw(self, intent: Intent) -> None:
         with _no_retry_for_mistakes():
-            await adrive(self._withdraw(await _with_arguments(intent)))
+            await run_async(self._withdraw(await _with_arguments(intent)))
 
     async def _try(self, intent: Intent, known: list[str]) -> gated.Outcome | None:
-        return await adrive(
+        return await run_async(
             self._advance(intent if known else await _with_arguments(intent), known)
         )
 
     def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome | None]:
-        attempt = Attempt(self._gate._session, self._gate._find, 0)
+        attempt = CallRunner(self._gate._session, self._gate._find, 0)
         if known:
             try:
-                call = yield from query(self._gate._service.call, known[0])
+                call = yield from query(self._gate._ledger.calls.get, known[0])
             except NotFound:
                 return None  # no later try would find it, and making it anew could run it twice
         else:
@@ -78,12 +79,12 @@ class Activities:
 
     def _withdraw(self, intent: Intent) -> Flow[None]:
         """A call that was not made yet is made and cancelled, so that no late try can make it."""
-        attempt = Attempt(self._gate._session, self._gate._find, 0, withdraws=True)
+        attempt = CallRunner(self._gate._session, self._gate._find, 0, withdraws=True)
         call = yield from self._call_for(attempt, intent, claims=False)
         yield from query(attempt.withdraw, call, "its workflow was cancelled")
 
-    def _call_for(self, attempt: Attempt, intent: Intent, *, claims: bool) -> Flow[Call]:
-        name, key = label(intent.name, "A tool's name"), label(intent.key, "key")
+    def _call_for(self, attempt: CallRunner, intent: Intent, *, claims: bool) -> Flow[Call]:
+        name, key = check_name(intent.name, "A tool's name"), check_name(intent.key, "key")
         scope = Scope().narrowed(intent.user, intent.chat)
         args = {} if intent.args is None else intent.args
         # A worker that has the tool may have made the call, and "no such tool" would deny that.
@@ -100,13 +101,13 @@ class Activities:
             name=other.name,
             server=other.server,
             sent=normalize_arguments(args),
-            review=Review(arguments={}, definition=other.definition),
+            review=ToolChecks(arguments={}, definition=other.definition),
             agent=self._gate._session.agent,
             user=other.user,
             chat_id=other.chat_id,
             key=other.key,
         )
-        if same := self._gate._service.find(probe):
+        if same := self._gate._ledger.calls.find(probe):
             return same
         raise _pending(
             f"The key {intent.key!r} has a call with other arguments. Only a worker that has "
@@ -116,7 +117,7 @@ class Activities:
     def _latest_under_key(self, intent: Intent) -> Call | None:
         def page(last: Call | None, size: int) -> list[Call]:
             before = last.id if last else None
-            return self._gate._service.calls(chat=intent.chat, before=before, limit=size)
+            return self._gate._ledger.calls.list(chat=intent.chat, before=before, limit=size)
 
         # A server shows a token only its own agent's calls, whatever this gate's name is.
         session, wanted = self._gate._session, (intent.key, intent.name, intent.user)
@@ -151,7 +152,7 @@ def _no_retry_for_mistakes() -> Iterator[None]:
 def _for_the_workflow(call: Call) -> Outcome:
     """Made from the ledger's record alone, so that every try gives the same."""
     outcome = gated.Outcome(call)
-    state, message = call.state.value, clip(outcome.message, _LARGEST_RESULT)
+    state, message = call.state.value, truncate(outcome.message, _LARGEST_RESULT)
     if call.state is not State.SUCCEEDED:
         return Outcome(state, call.id, message, error=type(outcome._as_error()).__name__)
     whole = Outcome(state, call.id, message, outcome.value)

@@ -9,14 +9,15 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from ..._core.errors import InvalidInput, LedgerError, NotFound
-from ..._settings import data_folder
-from .. import migrations
-from ..queries import Transaction
+from sayso._core.errors import InvalidInput, LedgerError, NotFound
+from sayso._ledger.tables.calls import Transaction
+from sayso._store import migrations
+from sayso._system.settings import data_folder
+
 from .clock import Clock
 from .connection import LOCK_TIMEOUT, SILENCE, Connection
 from .guesses import Guesses
-from .news import Herald, Listener
+from .notify import Listener, Notifier
 from .transaction import EXPECT_ONE, PostgresTransaction
 
 _CONNECTIONS = 10
@@ -96,7 +97,7 @@ class PostgresStore:
         self._room: queue.SimpleQueue[None] = queue.SimpleQueue()  # a semaphore, but a quick one
         for _ in range(_CONNECTIONS):
             self._room.put(None)
-        self.herald = Herald(self)
+        self.herald = Notifier(self)
         weakref.finalize(self, _close_all, self._idle, self._process).atexit = False
 
     def read(self) -> PostgresTransaction:

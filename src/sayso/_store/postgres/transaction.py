@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import psycopg
 from psycopg.pq.abc import PGresult
 
-from ..queries import Stale, Transaction
+from sayso._ledger.tables.calls import Stale, Transaction
+
 from .connection import SILENCE, Connection, Silent, Statement
 from .guesses import check_of
 

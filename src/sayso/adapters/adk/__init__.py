@@ -1,6 +1,6 @@
 """Sayso for Google's Agent Development Kit."""
 
-from .._extras import require
+from sayso.adapters._extras import require
 
 require("adk")
 

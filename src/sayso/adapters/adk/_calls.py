@@ -12,20 +12,21 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.tools.tool_context import ToolContext
 
-from ..._core.model import Decision, Request
-from ..._core.schemas import Schema
-from ..._gate.context import AsyncContext
-from ..._gate.effects import adrive, query
-from ..._gate.execution import Paused
-from ..._gate.guards import ToolCall
-from ..._gate.session import Scope
-from ..._service.ids import new_id
-from ...mcp.failures import raise_if_lost
-from .._arguments import SchemaBinder
-from .._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
-from .._catalog import Flag
-from .._edits import Verdict
-from .._validation import Validate, Validated, sent_form
+from sayso._core.ids import new_id
+from sayso._core.model.call import Decision, Request
+from sayso._core.schemas import Schema
+from sayso._gate.running.context import AsyncContext
+from sayso._gate.running.execution import Paused
+from sayso._gate.running.flow import query, run_async
+from sayso._gate.runtime import Scope
+from sayso._gate.tools.guards import ToolCall
+from sayso.adapters._arguments import SchemaBinder
+from sayso.adapters._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
+from sayso.adapters._catalog import Flag
+from sayso.adapters._edits import Verdict
+from sayso.adapters._validation import Validate, Validated, sent_form
+from sayso.mcp._wire.failures import raise_if_lost
+
 from ._callbacks import first_answer
 from ._confirmations import hint_for, origin_of
 from ._delegation import Delegation
@@ -89,7 +90,7 @@ class GatedCall:
         below = self._below
         if self._reply and self._replies:
             take = query(self._replies.take, self._reply, context, self._key, below)
-            problem = await adrive(take)
+            problem = await run_async(take)
         result = await self._through_gate(args, pause=pause)
         if isinstance(self._left, BaseException):
             raise self._left
@@ -173,7 +174,7 @@ class GatedCall:
             self._key,
             self._scope(),
         )
-        return await adrive(self._bridge.run(intent, pause=pause))
+        return await run_async(self._bridge.run(intent, pause=pause))
 
     def _scope(self) -> Scope:
         context = self._context

@@ -13,9 +13,9 @@ from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.genai import types
 from msgspec import UNSET
 
-from ..._core.commands import Vote
-from ..._core.errors import InvalidInput
-from ..._core.model import Request
+from sayso._core.errors import InvalidInput
+from sayso._core.model.call import Request
+from sayso._core.model.commands import Approve, Deny, Vote
 
 CONFIRMATION = "adk_request_confirmation"
 
@@ -69,14 +69,14 @@ def vote_of(reply: ToolConfirmation, request: Request, sent: dict[str, Any], by:
     payload = reply.payload
     if not reply.confirmed:
         reason = payload.get("reason") if isinstance(payload, dict) and payload != sent else None
-        return Vote(verdict="deny", by=by, reason=reason if isinstance(reason, str) else None)
+        return Deny(by=by, reason=reason if isinstance(reason, str) else None)
     if request.payload_schema is not None:
-        return Vote(verdict="approve", by=by, payload=UNSET if payload is None else payload)
+        return Approve(by=by, payload=UNSET if payload is None else payload)
     if not isinstance(payload, dict):
-        return Vote(verdict="approve", by=by, payload=payload)
+        return Approve(by=by, payload=payload)
     # ADK's web UI offers the arguments for editing, and sends them all back as the payload.
     edit = {name: value for name, value in payload.items() if (name, value) not in sent.items()}
-    return Vote(verdict="approve", by=by, arguments=edit or None)
+    return Approve(by=by, arguments=edit or None)
 
 
 def ask_again(events: Sequence[Event], agent: str, request: LlmRequest) -> LlmResponse | None:

@@ -13,8 +13,9 @@ from google.adk.sessions import Session
 from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
-from ..._core.errors import Conflict
-from .._nesting import Nest
+from sayso._core.errors import Conflict
+from sayso.adapters._nesting import Nest
+
 from ._confirmations import CONFIRMATION, resume_message
 
 

@@ -13,11 +13,12 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
-from ..._core.errors import InvalidInput
-from ..._gate.gate import Gate
-from ...protocols._chat import Decider
-from .._bridge import Bridge
-from .._catalog import Declarations
+from sayso._core.errors import InvalidInput
+from sayso._gate.gate import Gate
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import Declarations
+from sayso.protocols._turns.chat import Decider
+
 from ._broken import BROKEN, REFUSAL, stand_in_for_broken
 from ._callbacks import PLUGIN_NAME
 from ._calls import GatedCall, Schemas

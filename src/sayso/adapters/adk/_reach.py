@@ -5,7 +5,7 @@ from typing import Any
 
 from google.adk.tools.agent_tool import AgentTool
 
-from .._catalog import Catalog
+from sayso.adapters._catalog import Catalog
 
 # By the name of the class, as importing them all is slow, to the name in a model's request.
 _BUILT_IN = {

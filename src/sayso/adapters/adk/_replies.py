@@ -3,9 +3,10 @@
 from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.tools.tool_context import ToolContext
 
-from ..._core.errors import Conflict, Error, Forbidden, InvalidInput
-from ..._gate.gate import Gate
-from ...protocols._chat import Chat, Decider
+from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput
+from sayso._gate.gate import Gate
+from sayso.protocols._turns.chat import Chat, Decider
+
 from ._confirmations import origin_of, request_answered, vote_of
 from ._delegation import Delegation
 
@@ -28,7 +29,7 @@ class Replies:
             return None
         made = origin_of(events, call_id)
         try:
-            request = self._gate._service.request(request_id)
+            request = self._gate._ledger.requests.get(request_id)
             is_its_own = request.tool_call_id == key or (below and below.waits_for(request.id))
             if not made or not is_its_own:
                 return "The reply was refused: it is to the request of another call."

@@ -9,9 +9,9 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 
-from ..._core.errors import InvalidInput
-from ..._core.values import Arguments
-from .._arguments import SchemaBinder
+from sayso._core.errors import InvalidInput
+from sayso._core.values import Arguments
+from sayso.adapters._arguments import SchemaBinder
 
 
 class Converted(dict[str, Any]):

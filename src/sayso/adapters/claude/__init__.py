@@ -1,6 +1,6 @@
 """Sayso for the Claude Agent SDK."""
 
-from .._extras import require
+from sayso.adapters._extras import require
 
 require("claude")
 

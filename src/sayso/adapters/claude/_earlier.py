@@ -18,8 +18,9 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from ..._gate.notice import warn
-from .._edits import Verdict
+from sayso._gate.running.announce import warn
+from sayso.adapters._edits import Verdict
+
 from ._tools import Tools
 
 _DEFAULT_TIMEOUT = 60

@@ -12,12 +12,13 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from ..._core.transitions import WAITING
-from ..._gate.effects import adrive
-from ..._gate.outcome import Outcome
-from ..._gate.session import Scope
-from .._bridge import Bridge, Intent, stopped_by
-from .._forwarding import Forwarded, forward, refusal_of
+from sayso._core.lifecycle.transitions import WAITING
+from sayso._gate.outcome import Outcome
+from sayso._gate.running.flow import run_async
+from sayso._gate.runtime import Scope
+from sayso.adapters._bridge import Bridge, Intent, stopped_by
+from sayso.adapters._forwarding import Forwarded, forward, refusal_of
+
 from ._earlier import Earlier, merged
 from ._running import Run, Runs, is_reply_lost
 from ._tools import Tools, is_harmless
@@ -117,7 +118,7 @@ class Hooks:
 
     async def _take_back(self, sent: Forwarded, event: Event, reason: str) -> None:
         self._runs.take(event)
-        await adrive(sent.ended("cancelled", reason))
+        await run_async(sent.ended("cancelled", reason))
 
     async def _decide(self, event: Event, flag: bool | None) -> Event:
         session, is_main = event["session_id"], "agent_id" not in event
@@ -156,7 +157,7 @@ class Hooks:
         bridge = self._bridge
         attempt = bridge.attempt(intent.tool, pause=pause, forward=bridge.session.leases.lease)
         async with self._turns_of(event).looking_ahead(event, attempt, self._intent_ahead):
-            sent = await adrive(forward(bridge, attempt, intent, pause=pause))
+            sent = await run_async(forward(bridge, attempt, intent, pause=pause))
             if isinstance(sent, Forwarded):
                 return self._runs.add(event, sent, intent.tool.own)
         return sent

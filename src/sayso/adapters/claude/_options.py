@@ -6,10 +6,11 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, HookMatcher
 
-from ..._core.errors import InvalidInput
-from ..._gate.gate import Gate
-from .._bridge import Bridge
-from .._catalog import Declarations
+from sayso._core.errors import InvalidInput
+from sayso._gate.gate import Gate
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import Declarations
+
 from ._hooks import Hooks
 from ._running import Runs
 from ._servers import all_but, watched

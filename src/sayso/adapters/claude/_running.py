@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from ..._core.errors import Error
-from ..._core.messages import edit_notice
-from ..._core.values import Arguments, canonical, normalize_arguments, same
-from ..._gate.effects import Flow, adrive
-from ..._gate.passes import Pass
-from ..._gate.tool import Tool
-from .._forwarding import Forwarded
+from sayso._core.errors import Error
+from sayso._core.values import Arguments, canonical, normalize_arguments, same
+from sayso._core.wording.for_model import edit_notice
+from sayso._gate.running.flow import Flow, run_async
+from sayso._gate.running.preapproved import Pass
+from sayso._gate.tools.tool import Tool
+from sayso.adapters._forwarding import Forwarded
+
 from ._transcript import Event
 
 _LONGEST_RUN = 6 * 3600
@@ -102,7 +103,7 @@ class Runs:
         """The tool has run, so the model need not wait while the ledger is told."""
         if self._runs.get(_which(run.event)) is run:
             self.take(run.event)
-        task = asyncio.create_task(adrive(report))
+        task = asyncio.create_task(run_async(report))
         self._reports.add(task)
         task.add_done_callback(self._reports.discard)
 

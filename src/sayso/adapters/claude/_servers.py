@@ -8,11 +8,12 @@ from typing import Any
 from claude_agent_sdk import ClaudeAgentOptions
 from mcp.server import Server
 
-from ..._core.errors import InvalidInput, describe
-from ..._core.values import detached
-from ..._gate.effects import Flow
-from ..._hooks.names import spelt
-from .._forwarding import Forwarded
+from sayso._core.errors import InvalidInput, describe
+from sayso._core.mcp_names import spelt
+from sayso._core.values import deep_copy
+from sayso._gate.running.flow import Flow
+from sayso.adapters._forwarding import Forwarded
+
 from ._running import Runs
 
 _USE_ID = "claudecode/toolUseId"
@@ -62,7 +63,7 @@ class _Door:
             self._runs.end(run, run.sent.ended("cancelled", reason))
             return _refusal(f"{name} did not run: {reason}.")
         try:
-            exact = {**context.params, "arguments": detached(run.sent.arguments)}
+            exact = {**context.params, "arguments": deep_copy(run.sent.arguments)}
             with run.own_pass():
                 answer = await call_next(dataclasses.replace(context, params=exact))
         except BaseException as error:

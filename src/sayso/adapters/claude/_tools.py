@@ -8,12 +8,12 @@ from typing import Any
 from claude_agent_sdk import ClaudeAgentOptions
 from mcp import Client
 
-from ..._core.errors import InvalidInput
-from ..._hooks.names import server_and_tool, spelt
-from ..._policy.workspace import ELSEWHERE, Workspace, server_workspace
-from ..._settings import env
-from .._bridge import Bridge
-from .._catalog import FrameworkTool
+from sayso._core.errors import InvalidInput
+from sayso._core.mcp_names import server_and_tool, spelt
+from sayso._policy.matching.workspace import ELSEWHERE, Workspace, server_workspace
+from sayso._system.settings import env
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import FrameworkTool
 
 # They act only through other tools, which are gated, or only within the conversation.
 _HARMLESS = ("Agent", "Task", "ToolSearch", "TodoWrite", "StructuredOutput", "AskUserQuestion")

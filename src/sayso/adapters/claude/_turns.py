@@ -9,15 +9,16 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from ..._core.commands import Proposal
-from ..._core.errors import Error
-from ..._core.model import Call
-from ..._core.transitions import WAITING
-from ..._core.values import clip, hash_text
-from ..._gate.attempt import Attempt
-from ..._gate.effects import Query, adrive, query
-from ..._service.ids import new_id
-from .._bridge import Bridge, Intent
+from sayso._core.errors import Error
+from sayso._core.ids import new_id
+from sayso._core.lifecycle.transitions import WAITING
+from sayso._core.model.call import Call
+from sayso._core.model.commands import Proposal
+from sayso._core.values import hash_text, truncate
+from sayso._gate.running.flow import Query, query, run_async
+from sayso._gate.running.runner import CallRunner
+from sayso.adapters._bridge import Bridge, Intent
+
 from ._transcript import Event, calls_after
 
 _LOOKS = [0.05 * 1.5**n for n in range(20)]  # seconds apart, as the model may still be writing
@@ -28,14 +29,14 @@ class Turns:
 
     def __init__(self, bridge: Bridge, session: str, agent: str | None) -> None:
         self._bridge = bridge
-        self._service = bridge.session.service
+        self._ledger = bridge.session.ledger
         self._tag = hash_text(f"{session} {agent}")[:8]
         self._ahead: dict[str, Call] = {}  # by the id of the tool use
         self._begun: set[str] = set()
         self._aside: list[Call] = []
 
     def new_key(self, event: Event) -> str:
-        return f"{clip(event['tool_use_id'], 200)}@{self._tag}{hash_text(new_id())[:12]}"
+        return f"{truncate(event['tool_use_id'], 200)}@{self._tag}{hash_text(new_id())[:12]}"
 
     async def keyed(self, event: Event, intent: Intent, *, may_be_resumed: bool) -> Intent:
         """With the key of the request that this call already has, if it has one."""
@@ -50,7 +51,10 @@ class Turns:
 
     @contextlib.asynccontextmanager
     async def looking_ahead(
-        self, event: Event, attempt: Attempt, intent_of: Callable[[Event], Awaitable[Intent | None]]
+        self,
+        event: Event,
+        attempt: CallRunner,
+        intent_of: Callable[[Event], Awaitable[Intent | None]],
     ) -> AsyncIterator[None]:
         """While `attempt` waits for a person. `intent_of` gives none for a call that must not
         be proposed before its time."""
@@ -76,7 +80,7 @@ class Turns:
 
     async def withdraw(self, reason: str) -> None:
         calls, self._ahead, self._aside = [*self._ahead.values(), *self._aside], {}, []
-        attempt = Attempt(self._bridge.session, lambda _: None, 0, withdraws=True)
+        attempt = CallRunner(self._bridge.session, lambda _: None, 0, withdraws=True)
 
         def withdraw_all() -> None:
             for call in calls:
@@ -87,12 +91,12 @@ class Turns:
             yield Query(withdraw_all, essential=True)
 
         if calls:
-            await adrive(flow())
+            await run_async(flow())
 
     async def _look(
         self,
         event: Event,
-        attempt: Attempt,
+        attempt: CallRunner,
         intent_of: Callable[[Event], Awaitable[Intent | None]],
         over: asyncio.Event,
     ) -> None:
@@ -110,16 +114,16 @@ class Turns:
             return
         tool, arguments, key, scope = intent
         attempt = self._bridge.attempt(tool, pause=False)
-        call = await adrive(attempt.propose(tool.name, arguments, key, scope, claims=False))
+        call = await run_async(attempt.propose(tool.name, arguments, key, scope, claims=False))
         if use in self._begun or use in self._ahead:  # read-only calls do come side by side
-            await adrive(query(attempt.withdraw, call, "it was proposed twice"))
+            await run_async(query(attempt.withdraw, call, "it was proposed twice"))
         else:
             self._ahead[use] = call
 
     async def _deferred(self, event: Event, intent: Intent) -> Call | None:
         """The call that a resume begins with. Those that were set aside are remembered too."""
         owner = (self._bridge.session.agent, intent.scope.user)
-        calls = await adrive(query(self._service.calls, chat=intent.scope.chat, limit=500))
+        calls = await run_async(query(self._ledger.calls.list, chat=intent.scope.chat, limit=500))
         calls = [call for call in calls if call.request and (call.agent, call.user) == owner]
         # Sessions may share a chat, and a provider may give their calls the same id.
         ours = [call for call in calls if f"@{self._tag}" in (call.key or "")]
@@ -153,6 +157,6 @@ class Turns:
                     chat_id=intent.scope.chat,
                     key=call.key,
                 )
-                if await adrive(query(self._service.find, probe)):
+                if await run_async(query(self._ledger.calls.find, probe)):
                     return call
         return None

@@ -1,6 +1,6 @@
 """Sayso for LangChain and LangGraph."""
 
-from .._extras import require
+from sayso.adapters._extras import require
 
 require("langchain")
 

@@ -11,14 +11,15 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
-from ..._core.errors import InvalidInput, OutcomeUnknown
-from ..._gate.effects import adrive, drive
-from ..._gate.execution import Paused
-from ..._gate.guards import ToolCall
-from ..._service.ids import new_id
-from .._bridge import Bridge, Intent, Result, key_of, shown
-from .._catalog import Flag
-from .._validation import Validated, both_forms, sent_form
+from sayso._core.errors import InvalidInput, OutcomeUnknown
+from sayso._core.ids import new_id
+from sayso._gate.running.execution import Paused
+from sayso._gate.running.flow import run_async, run_sync
+from sayso._gate.tools.guards import ToolCall
+from sayso.adapters._bridge import Bridge, Intent, Result, key_of, shown
+from sayso.adapters._catalog import Flag
+from sayso.adapters._validation import Validated, both_forms, sent_form
+
 from . import _edits, _tools
 from ._replies import Reply, Stored, ToolError, refusal, restored, with_notice
 
@@ -52,7 +53,7 @@ class Calls:
             return entry.stored()
 
         intent = self._intent(request, body, is_async=False)
-        return entry.answer(drive(self._bridge.run(intent, pause=self._bridge.pause)))
+        return entry.answer(run_sync(self._bridge.run(intent, pause=self._bridge.pause)))
 
     async def arun(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
@@ -65,7 +66,7 @@ class Calls:
             return entry.stored()
 
         intent = self._intent(request, body, is_async=True)
-        return entry.answer(await adrive(self._bridge.run(intent, pause=self._bridge.pause)))
+        return entry.answer(await run_async(self._bridge.run(intent, pause=self._bridge.pause)))
 
     def _intent(self, request: ToolCallRequest, body: Any, *, is_async: bool) -> Intent:
         call, config = request.tool_call, request.runtime.config

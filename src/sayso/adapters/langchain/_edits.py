@@ -6,7 +6,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from .._edits import Passed, Verdict, astop, stop
+from sayso.adapters._edits import Passed, Verdict, astop, stop
 
 
 def recheck(middleware: Sequence[Any], request: ToolCallRequest) -> Verdict:

@@ -8,9 +8,10 @@ from typing import Any, ParamSpec, TypeVar
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 
-from ..._core.errors import InvalidInput
-from ..._gate.gate import Gate
-from .._catalog import Declarations
+from sayso._core.errors import InvalidInput
+from sayso._gate.gate import Gate
+from sayso.adapters._catalog import Declarations
+
 from ._middleware import SaysoMiddleware
 
 P = ParamSpec("P")

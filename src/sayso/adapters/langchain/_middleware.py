@@ -9,11 +9,12 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from ..._core.errors import InvalidInput
-from ..._gate.effects import Flow, Invoke, adrive, drive
-from ..._gate.gate import Gate
-from .._bridge import Bridge
-from .._catalog import Declarations
+from sayso._core.errors import InvalidInput
+from sayso._gate.gate import Gate
+from sayso._gate.running.flow import Flow, Invoke, run_async, run_sync
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import Declarations
+
 from ._calls import Calls
 from ._replies import Reply, broken_json
 
@@ -55,7 +56,7 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return drive(self._call_model(request, handler))
+        return run_sync(self._call_model(request, handler))
 
     # Not `async def`, for which LangSmith hops to a thread twice at every turn, tracing or not.
     def awrap_model_call(
@@ -63,7 +64,7 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> Coroutine[Any, Any, ModelResponse[Any]]:
-        return adrive(self._call_model(request, handler))
+        return run_async(self._call_model(request, handler))
 
     def _look_at(self, tools: Iterable[Any]) -> None:
         self._bridge.catalog.cannot_gate(_name_of(tool) for tool in tools if isinstance(tool, dict))

@@ -10,10 +10,11 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from ..._core.errors import InvalidInput
-from ..._gate.gate import Gate
-from .._bridge import Bridge
-from .._catalog import Declarations
+from sayso._core.errors import InvalidInput
+from sayso._gate.gate import Gate
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import Declarations
+
 from ._calls import Calls
 from ._replies import broken_json
 

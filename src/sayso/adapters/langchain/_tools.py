@@ -10,11 +10,11 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 
-from ..._core.errors import OutcomeUnknown
-from ..._core.schemas import Schema
-from ..._core.values import Arguments
-from ...mcp.failures import raise_if_lost
-from .._validation import aliases_of
+from sayso._core.errors import OutcomeUnknown
+from sayso._core.schemas import Schema
+from sayso._core.values import Arguments
+from sayso.adapters._validation import aliases_of
+from sayso.mcp._wire.failures import raise_if_lost
 
 _MCP_PACKAGES = ("langchain.mcp", "langchain_mcp_adapters")
 

@@ -1,6 +1,6 @@
 """Sayso for the OpenAI Agents SDK."""
 
-from .._extras import require
+from sayso.adapters._extras import require
 
 require("openai-agents")
 

@@ -17,10 +17,11 @@ from agents import (
 from agents import tool as sdk
 from agents.util._approvals import parse_function_tool_arguments
 
-from ..._core.errors import InvalidInput
-from ..._gate.gate import Gate
-from .._bridge import Bridge
-from .._catalog import Declarations
+from sayso._core.errors import InvalidInput
+from sayso._gate.gate import Gate
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import Declarations
+
 from . import _mcp
 from ._computer import gated_computer
 from ._functions import GatedFunction

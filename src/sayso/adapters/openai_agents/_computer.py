@@ -9,11 +9,11 @@ from agents import AgentBase, AsyncComputer, ComputerTool, RunContextWrapper
 from agents.run_internal.tool_actions import ComputerAction
 from agents.tool import resolve_computer
 
-from ..._core.schemas import shape_of
-from ..._core.values import normalize_arguments
-from ..._gate.effects import adrive
-from ..._service.ids import new_id
-from .._bridge import Bridge, Intent, key_of
+from sayso._core.ids import new_id
+from sayso._core.schemas import shape_of
+from sayso._core.values import normalize_arguments
+from sayso._gate.running.flow import run_async
+from sayso.adapters._bridge import Bridge, Intent, key_of
 
 _ARGUMENTS = ("x", "y", "button", "scroll_x", "scroll_y", "text", "keys", "path")
 
@@ -106,7 +106,7 @@ class _Computer(AsyncComputer):
         tool = self._bridge.catalog.tool("computer", schema).for_call(body)
         scope = self._bridge.scope(self._agent.name)
         intent = Intent(tool, arguments, key_of(action, new_id()), scope)
-        result = await adrive(self._bridge.run(intent, pause=False))
+        result = await run_async(self._bridge.run(intent, pause=False))
         if result.error:
             raise result.error
         self._is_stopped = bool(result.refusal)

@@ -19,16 +19,17 @@ from agents import tool as sdk
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
 
-from ..._core.errors import Error, OutcomeUnknown
-from ..._core.model import State
-from ..._gate.effects import Flow, adrive
-from ..._gate.execution import Paused
-from ..._gate.guards import ToolCall
-from ...mcp.failures import raise_if_lost
-from ...mcp.read_only import ReadOnlyList
-from .._bridge import Bridge, Intent, Result, key_of
-from .._catalog import Flag
-from .._validation import Validated, both_forms
+from sayso._core.errors import Error, OutcomeUnknown
+from sayso._core.model.call import State
+from sayso._gate.running.execution import Paused
+from sayso._gate.running.flow import Flow, run_async
+from sayso._gate.tools.guards import ToolCall
+from sayso.adapters._bridge import Bridge, Intent, Result, key_of
+from sayso.adapters._catalog import Flag
+from sayso.adapters._validation import Validated, both_forms
+from sayso.mcp._gateway.read_only import ReadOnlyList
+from sayso.mcp._wire.failures import raise_if_lost
+
 from . import _mcp, _state
 from ._guardrails import Guardrails
 from ._validation import Signature
@@ -78,7 +79,7 @@ class GatedFunction:
         _state.mark_run(run, self._agent, self._bridge.scope(None))
         call = self._call(context)
         try:
-            is_held = await adrive(call.hold())
+            is_held = await run_async(call.hold())
         except Error:
             return False  # the call comes to the gate again, which refuses it in words
         call.guardrails.raise_if_tripped()
@@ -150,7 +151,7 @@ class _Call:
         return call.state is State.PENDING
 
     async def output(self) -> Any:
-        result = await adrive(self._bridge.run(self._intent, pause=False))
+        result = await run_async(self._bridge.run(self._intent, pause=False))
         self.guardrails.raise_if_tripped()
         if self._is_left:
             return None  # the SDK takes up the nested run's interruptions

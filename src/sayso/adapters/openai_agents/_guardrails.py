@@ -13,8 +13,8 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
-from ..._gate.guards import Guard, ToolCall
-from .._validation import both_forms
+from sayso._gate.tools.guards import Guard, ToolCall
+from sayso.adapters._validation import both_forms
 
 
 class Guardrails:

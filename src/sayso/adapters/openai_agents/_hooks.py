@@ -5,8 +5,9 @@ from typing import Any
 from agents import Agent, AgentHooks, ModelResponse, RunContextWrapper, ToolApprovalItem
 from openai.types.responses import ResponseFunctionToolCall
 
-from ..._core.errors import InvalidInput
-from ..._core.values import parse
+from sayso._core.errors import InvalidInput
+from sayso._core.values import parse
+
 from ._computer import notices_for
 from ._hosted import HostedCalls
 

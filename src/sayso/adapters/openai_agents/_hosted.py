@@ -13,12 +13,13 @@ from agents import (
 from agents.tool import MCPToolApprovalFunction
 from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
 
-from ..._core.errors import Error, InvalidInput
-from ..._core.transitions import WAITING
-from ..._gate.effects import adrive
-from ...mcp.failures import leaves_doubt
-from .._bridge import Bridge, Intent, key_of, stopped_by
-from .._forwarding import Forwarded, forward, refusal_of
+from sayso._core.errors import Error, InvalidInput
+from sayso._core.lifecycle.transitions import WAITING
+from sayso._gate.running.flow import run_async
+from sayso.adapters._bridge import Bridge, Intent, key_of, stopped_by
+from sayso.adapters._forwarding import Forwarded, forward, refusal_of
+from sayso.mcp._wire.failures import leaves_doubt
+
 from ._state import mark_of, mark_run
 
 _REPORT_WITHIN = 900.0
@@ -77,7 +78,7 @@ class HostedCalls:
                 bridge.scope(agent.name, mark.chat, mark.user),
             )
             attempt = bridge.attempt(intent.tool, pause=pause, forward=_REPORT_WITHIN)
-            sent = await adrive(forward(bridge, attempt, intent, pause=pause))
+            sent = await run_async(forward(bridge, attempt, intent, pause=pause))
         except Error as error:
             return {"approve": False, "reason": stopped_by(asked.name, error)}
         if isinstance(sent, Forwarded):
@@ -91,7 +92,7 @@ class HostedCalls:
             ending = (
                 sent.ended(_outcome_of(error), str(error)) if error else sent.succeeded(item.output)
             )
-            await adrive(ending)
+            await run_async(ending)
 
 
 def _outcome_of(error: Any) -> str:

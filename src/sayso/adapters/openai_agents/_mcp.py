@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.mcp._compat import result_is_error
 
-from ..._core.errors import InvalidInput
+from sayso._core.errors import InvalidInput
 
 # The SDK hands on a tool's error as ordinary output, so the errors of a call are noted here.
 errors: ContextVar[list[str]] = ContextVar("sayso_mcp_errors")

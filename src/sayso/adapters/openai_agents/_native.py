@@ -9,12 +9,12 @@ from agents import AgentBase, ApplyPatchTool, CustomTool, LocalShellTool, ShellT
 from agents.editor import ApplyPatchOperation
 from agents.util._approvals import evaluate_needs_approval_setting
 
-from ..._core.errors import InvalidInput
-from ..._core.schemas import shape_of
-from ..._gate.effects import adrive
-from ..._gate.guards import ToolCall
-from ..._service.ids import new_id
-from .._bridge import Bridge, Intent, key_of
+from sayso._core.errors import InvalidInput
+from sayso._core.ids import new_id
+from sayso._core.schemas import shape_of
+from sayso._gate.running.flow import run_async
+from sayso._gate.tools.guards import ToolCall
+from sayso.adapters._bridge import Bridge, Intent, key_of
 
 Native = ShellTool | LocalShellTool | ApplyPatchTool | CustomTool
 
@@ -125,7 +125,7 @@ class GatedNative:
         tool = tool.for_call(body, flag=asks if callable(setting) else setting or None)
         scope = self._bridge.scope(self._agent.name)
         intent = Intent(tool, arguments, key_of(call_id, new_id()), scope)
-        result = await adrive(self._bridge.run(intent, pause=False))
+        result = await run_async(self._bridge.run(intent, pause=False))
         if result.error or result.refusal:
             raise result.error or NotRun(result.refusal)
         return _with_notice(result.value, result.notice) if result.notice else result.value

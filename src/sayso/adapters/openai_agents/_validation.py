@@ -7,8 +7,8 @@ from typing import Any
 from agents import FunctionTool
 from agents._function_tool_arguments import PreparedFunctionArguments
 
-from ..._core.values import Arguments
-from .._validation import aliases_of
+from sayso._core.values import Arguments
+from sayso.adapters._validation import aliases_of
 
 
 class Signature:

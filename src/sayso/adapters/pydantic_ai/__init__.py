@@ -1,6 +1,6 @@
 """Sayso for Pydantic AI."""
 
-from .._extras import require
+from sayso.adapters._extras import require
 
 require("pydantic-ai")
 

@@ -9,10 +9,10 @@ from pydantic_ai import RunContext
 from pydantic_ai.toolsets import ToolsetTool
 from pydantic_core import to_jsonable_python
 
-from ..._core.values import Arguments, canonical, normalize_arguments, same
-from ..._gate.tool import Bound
-from .._catalog import FrameworkTool
-from .._validation import (
+from sayso._core.values import Arguments, canonical, normalize_arguments, same
+from sayso._gate.tools.tool import Bound
+from sayso.adapters._catalog import FrameworkTool
+from sayso.adapters._validation import (
     Aliases,
     aliases_of,
     members_of,

@@ -9,17 +9,18 @@ from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, ToolsetTool
 
-from ..._core.errors import OutcomeUnknown
-from ..._core.model import Request
-from ..._gate.context import AsyncContext
-from ..._gate.effects import adrive
-from ..._gate.execution import Paused
-from ..._gate.guards import Guard, ToolCall
-from ..._service.ids import new_id
-from ...mcp.failures import raise_if_lost
-from ...mcp.read_only import ReadOnlyList
-from .._bridge import Bridge, Intent, key_of, shown, was_approved
-from .._edits import Passed, Verdict, astop
+from sayso._core.errors import OutcomeUnknown
+from sayso._core.ids import new_id
+from sayso._core.model.call import Request
+from sayso._gate.running.context import AsyncContext
+from sayso._gate.running.execution import Paused
+from sayso._gate.running.flow import run_async
+from sayso._gate.tools.guards import Guard, ToolCall
+from sayso.adapters._bridge import Bridge, Intent, key_of, shown, was_approved
+from sayso.adapters._edits import Passed, Verdict, astop
+from sayso.mcp._gateway.read_only import ReadOnlyList
+from sayso.mcp._wire.failures import raise_if_lost
+
 from ._binder import ToolBinder, aliases_in, as_json, function_of
 from ._replay import Replay
 
@@ -62,7 +63,7 @@ class GatedCall:
             bridge.catalog.say(_WAITS_IN_PLACE)
         if pause and bridge.catalog.is_resumable(self._name):
             self._replay = Replay(intent.key, self._saved(above, intent.key))
-        result = await adrive(bridge.run(intent, pause=pause))
+        result = await run_async(bridge.run(intent, pause=pause))
         if self._deferred:
             raise self._deferred
         if self._replay and self._replay.stale:

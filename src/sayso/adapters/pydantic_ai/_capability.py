@@ -16,9 +16,10 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ExternalToolset, ToolsetTool, WrapperToolset
 
-from ..._gate.gate import Gate
-from .._bridge import Bridge
-from .._catalog import Declarations
+from sayso._gate.gate import Gate
+from sayso.adapters._bridge import Bridge
+from sayso.adapters._catalog import Declarations
+
 from ._calls import GatedCall, validate_only
 from ._replay import Replay
 

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
 
-from ..._core.errors import Conflict
-from ..._core.values import hash_text
-from .._nesting import Nest
+from sayso._core.errors import Conflict
+from sayso._core.values import hash_text
+from sayso.adapters._nesting import Nest
 
 
 @dataclasses.dataclass

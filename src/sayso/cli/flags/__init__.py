@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Callable
 
-from ..._core.durations import seconds
-from ..._core.errors import InvalidInput
+from sayso._core.durations import seconds
+from sayso._core.errors import InvalidInput
 
 # add(name, "module:function", help, ledger=True, json=True). A name may be two words, such as
 # "token create"; its first word is declared before it, with no handler if it only groups.

@@ -11,18 +11,18 @@ _TIME = "a date or time (UTC unless it names a zone), or an age such as 90d"
 
 
 def declare(add: AddCommand) -> None:
-    log = add("log", "auditing:log", "list the latest calls")
+    log = add("log", "audit:log", "list the latest calls")
     log.add_argument("--state", choices=_CALL_STATES.split(), metavar="STATE", help=_CALL_STATES)
     log.add_argument("--chat", help="only this chat")
     _limit(log)
-    add("receipt", "auditing:receipt", "print a call's signed receipt").add_argument("id")
+    add("receipt", "audit:receipt", "print a call's signed receipt").add_argument("id")
 
-    changes = add("changes", "auditing:changes", "list changes to policy and access, and refusals")
+    changes = add("changes", "audit:changes", "list changes to policy and access, and refusals")
     changes.add_argument("--kind", help="only this kind, such as token_created or refused")
     _limit(changes)
     _period(changes)
 
-    export = add("export", "auditing:export", "print receipts and changes for an auditor")
+    export = add("export", "audit:export", "print receipts and changes for an auditor")
     _period(export)
     export.add_argument(
         "--format",
@@ -37,7 +37,7 @@ def declare(add: AddCommand) -> None:
         help="what the rows of a CSV are (default: calls)",
     )
 
-    verify = add("verify", "verifying:verify", "check receipts, and show who agreed to what")
+    verify = add("verify", "verify:verify", "check receipts, and show who agreed to what")
     verify.add_argument(
         "file", nargs="?", help="an export or a receipt, or - (default: the ledger)"
     )
@@ -46,10 +46,10 @@ def declare(add: AddCommand) -> None:
     shown.add_argument("--call", metavar="ID", help="check all, and show this call")
     shown.add_argument("--all", action="store_true", help="show all decided calls, not only 20")
 
-    add("key", "auditing:key", "print the public keys that verify receipts, as a JWKS")
-    add("key rotate", "auditing:rotate", "sign with a new key; old receipts still verify")
+    add("key", "audit:key", "print the public keys that verify receipts, as a JWKS")
+    add("key rotate", "audit:rotate", "sign with a new key; old receipts still verify")
 
-    erase = add("erase", "auditing:erase", "erase old arguments and results, and keep the receipts")
+    erase = add("erase", "audit:erase", "erase old arguments and results, and keep the receipts")
     erase.add_argument(
         "--before", required=True, metavar="TIME", help=f"calls that ended before this: {_TIME}"
     )

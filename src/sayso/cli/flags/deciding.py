@@ -4,14 +4,14 @@ from . import AddCommand
 
 
 def declare(add: AddCommand) -> None:
-    listing = add("list", "deciding:list_pending", "list the requests that wait for a person")
+    listing = add("list", "requests:list_pending", "list the requests that wait for a person")
     listing.add_argument("--chat", help="only this chat")
     listing.add_argument(
         "--mine", action="store_true", help="only those that your approval would bring closer"
     )
-    add("show", "deciding:show", "show a request or a call in full").add_argument("id")
+    add("show", "requests:show", "show a request or a call in full").add_argument("id")
 
-    approve = add("approve", "deciding:approve", "approve a request, with edits if you like")
+    approve = add("approve", "requests:approve", "approve a request, with edits if you like")
     approve.add_argument("id")
     approve.add_argument(
         "--set",
@@ -21,14 +21,14 @@ def declare(add: AddCommand) -> None:
         help="change an argument, keeping its type (NAME:=JSON for any JSON value)",
     )
     approve.add_argument("--payload", metavar="JSON", help="the answer that the tool asks for")
-    deny = add("deny", "deciding:deny", "deny a request")
+    deny = add("deny", "requests:deny", "deny a request")
     deny.add_argument("id")
 
-    watch = add("watch", "watch:watch", "decide requests as they come, one key each")
+    watch = add("watch", "watch.command:watch", "decide requests as they come, one key each")
     watch.add_argument("--chat", help="only this chat")
     watch.add_argument("--quiet", action="store_true", help="show no desktop notices")
 
-    settle = add("settle", "deciding:settle", "say whether a call with an unknown outcome ran")
+    settle = add("settle", "requests:settle", "say whether a call with an unknown outcome ran")
     settle.add_argument("id")
     finding = settle.add_mutually_exclusive_group(required=True)
     finding.add_argument("--ran", action="store_true", help="it took effect")

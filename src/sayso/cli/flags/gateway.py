@@ -7,7 +7,7 @@ from . import AddCommand, agent_flags, duration, port
 
 
 def declare(add: AddCommand) -> None:
-    mcp = add("mcp", "gateway:mcp", "gate the tools of an MCP server", json=False)
+    mcp = add("mcp", "mcp:mcp", "gate the tools of an MCP server", json=False)
     mcp.set_defaults(command_is_optional=True)
     mcp.add_argument(
         "--wait",

@@ -2,7 +2,8 @@
 
 import argparse
 
-from ..._hooks import DEFAULT_WAIT
+from sayso._coding_agents.hook import DEFAULT_WAIT
+
 from . import AddCommand, duration
 
 _HOSTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
@@ -14,7 +15,7 @@ def declare(add: AddCommand) -> None:
     _hook_installers(add)
     for host, title in _HOSTS.items():
         text = f"answer one hook event of {title}, given as JSON on stdin"
-        hook = add(f"hook {host}", "hooking:hook", text, json=False)
+        hook = add(f"hook {host}", "hook:hook", text, json=False)
         hook.set_defaults(host=host)
         hook.add_argument(
             "--wait",

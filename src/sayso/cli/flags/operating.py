@@ -11,10 +11,10 @@ def declare(add: AddCommand) -> None:
         "--policy", metavar="FILE", help="the policy to check (default: $SAYSO_POLICY)"
     )
 
-    backup = add("backup", "operating:backup", "copy the ledger to a file, while it is in use")
+    backup = add("backup", "backup:backup", "copy the ledger to a file, while it is in use")
     backup.add_argument("file", help="a new file, or a folder to put one in")
 
-    restore = add("restore", "operating:restore", "restore a backup; its open calls become unknown")
+    restore = add("restore", "backup:restore", "restore a backup; its open calls become unknown")
     source = restore.add_mutually_exclusive_group(required=True)
     source.add_argument("file", nargs="?", help="what `sayso backup` made")
     source.add_argument(
@@ -31,5 +31,5 @@ def declare(add: AddCommand) -> None:
         help="keep API tokens, even those that were revoked after the backup",
     )
 
-    move = add("move", "operating:move", "move a SQLite ledger to PostgreSQL, and verify it")
+    move = add("move", "backup:move", "move a SQLite ledger to PostgreSQL, and verify it")
     move.add_argument("target", metavar="URL", help="an empty database: postgresql://HOST/DB")

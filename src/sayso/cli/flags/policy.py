@@ -21,9 +21,11 @@ def declare(add: AddCommand) -> None:
     for name in ("server", "agent", "user", "chat"):
         explain.add_argument(f"--{name}", help=f"the call's {name}")
 
-    replay = add("policy replay", "learning:replay", "list what a draft would have changed")
+    replay = add("policy replay", "policy_analysis:replay", "list what a draft would have changed")
     replay.add_argument("file", help="the draft")
-    shadow = add("policy shadow", "learning:shadow", "list what the draft in shadow would change")
+    shadow = add(
+        "policy shadow", "policy_analysis:shadow", "list what the draft in shadow would change"
+    )
     for command in (replay, shadow):
         command.add_argument(
             "--since", type=life, metavar="TIME", help="such as 30d (default: all)"
@@ -31,7 +33,7 @@ def declare(add: AddCommand) -> None:
         command.add_argument(
             "-n", "--limit", type=count, default=20, metavar="N", help="calls to name (default: 20)"
         )
-    suggest = add("policy suggest", "learning:suggest", "propose rules from past decisions")
+    suggest = add("policy suggest", "policy_analysis:suggest", "propose rules from past decisions")
     suggest.add_argument(
         "--least", type=count, default=10, metavar="N", help="approvals behind a rule (default: 10)"
     )
@@ -39,6 +41,6 @@ def declare(add: AddCommand) -> None:
         command.add_argument("--policy", metavar="FILE", help="default: the one in force")
 
     insights = add(
-        "insights", "learning:insights", "count prompts and answers, by day, tool and rule"
+        "insights", "policy_analysis:insights", "count prompts and answers, by day, tool and rule"
     )
     insights.add_argument("--days", type=count, default=30, metavar="N", help="default: 30")

@@ -8,7 +8,7 @@ _WHERE = "where the inbox is (default: $SAYSO_PUBLIC_URL)"
 
 
 def declare(add: AddCommand) -> None:
-    serve = add("serve", "serving:serve", "serve the inbox and the HTTP API", json=False)
+    serve = add("serve", "serve:serve", "serve the inbox and the HTTP API", json=False)
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on")
     serve.add_argument("--port", type=port, default=7297, metavar="N", help="default: 7297")
     serve.add_argument(

@@ -6,7 +6,7 @@ from . import AddCommand, agent_flags, duration
 
 
 def declare(add: AddCommand) -> None:
-    run = add("run", "shell:run", "run a command once it is approved", json=False)
+    run = add("run", "run:run", "run a command once it is approved", json=False)
     run.set_defaults(error_status=125)
     run.add_argument(
         "--wait",

@@ -1,0 +1,140 @@
+"""Talking to a Sayso server: retries, errors, and the stream of events."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from sayso._contract.bodies import API, RECORD_TYPE, check_by
+from sayso._core import errors
+from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError
+from sayso._system.network import LOOPBACK_HOSTS
+
+_ERRORS: dict[str, type[Error]] = {
+    kind.code: kind
+    for kind in (
+        InvalidInput,
+        errors.NotFound,
+        errors.PolicyError,
+        errors.TooManyPending,
+        LedgerError,
+    )
+}
+_SILENCE = 45.0  # a stream says something every 15 seconds
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None) -> None:
+        token = (token or "").strip()
+        if not token or not token.isascii() or not token.isprintable():
+            raise InvalidInput(
+                "A Sayso server needs a token: pass token= or set SAYSO_TOKEN. Its operator makes "
+                "one with: sayso token create NAME --role agent"
+            )
+        try:
+            self._base = httpx.URL(url.rstrip("/").removesuffix(API) + API)
+        except httpx.InvalidURL as error:
+            raise InvalidInput(f"The server's URL is not valid: {error}") from None
+        self._name = str(self._base.copy_with(userinfo=b"")).removesuffix(API)
+        self._headers = {"Authorization": f"Bearer {token}", "Accept": RECORD_TYPE}
+        self._holder = ""  # whose token it is, once that was needed
+        self._clients: dict[int, httpx.Client] = {}  # by process: a fork must not share sockets
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        patience: float = 3,
+        repeatable: bool = True,
+        headers: dict[str, str] | None = None,
+        **params: Any,
+    ) -> bytes:
+        """Try for `patience` seconds. Unless `repeatable`, only what never left is sent again."""
+        give_up, pause = time.monotonic() + patience, 0.05
+        content = None if body is None else json.dumps(body).encode()
+        query = {name: value for name, value in params.items() if value is not None}
+        while True:
+            try:
+                response = self._client().request(
+                    method, path, content=content, params=query, headers=headers
+                )
+                if response.is_success:
+                    return response.content
+                problem = self._error(response)
+                is_passing = isinstance(problem, LedgerError) and response.is_server_error
+                may_retry = repeatable and is_passing
+            except httpx.HTTPError as error:
+                problem = self._unreachable(error)
+                may_retry = repeatable or isinstance(error, httpx.ConnectError)
+            if not may_retry or time.monotonic() + pause > give_up:
+                raise problem
+            time.sleep(pause)
+            pause = min(pause * 2, 1)
+
+    def check_name(self, by: str | None) -> None:
+        """The server takes a person's name from the token, so any other `by` would be dropped."""
+        if by is not None:
+            self._holder = self._holder or json.loads(self.send("GET", "/session", limit=1))["name"]
+            check_by(by, self._holder)
+
+    @contextmanager
+    def lines(self, path: str) -> Iterator[Iterator[bytes]]:
+        try:
+            with self._client().stream(
+                "GET", path, timeout=httpx.Timeout(10, read=_SILENCE)
+            ) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._error(response)
+                yield self._split(response)
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from error
+
+    def _split(self, response: httpx.Response) -> Iterator[bytes]:
+        """At newlines alone: `iter_lines` would also break at a U+2028 inside a string."""
+        rest = b""
+        try:
+            for chunk in response.iter_bytes():
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield from lines
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from error
+
+    def close(self) -> None:
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
+
+    def _client(self) -> httpx.Client:
+        if os.getpid() not in self._clients:
+            client = httpx.Client(
+                base_url=self._base,
+                headers=self._headers | {"Content-Type": "application/json"},
+                timeout=httpx.Timeout(20, connect=5),
+                verify=self._base.scheme == "https",  # loading certificates is slow
+                trust_env=self._base.host not in LOOPBACK_HOSTS,
+            )
+            self._clients.setdefault(os.getpid(), client)
+        return self._clients[os.getpid()]
+
+    def _unreachable(self, error: httpx.HTTPError) -> Error:
+        return LedgerError(f"The server {self._name} can't be reached: {errors.describe(error)}")
+
+    def _error(self, response: httpx.Response) -> Error:
+        try:
+            error = response.json()["error"]
+            code, message = error["code"], error["message"]
+        except (LookupError, TypeError, ValueError):
+            status = response.status_code
+            return LedgerError(
+                f"{self._name} answered {status}, and not as Sayso does. Check the URL."
+            )
+        if code == Conflict.code:
+            return Conflict(message, by=error.get("by"))
+        by_status = {401: Forbidden, 403: Forbidden, 404: errors.NotFound, 413: InvalidInput}
+        return (_ERRORS.get(code) or by_status.get(response.status_code, LedgerError))(message)

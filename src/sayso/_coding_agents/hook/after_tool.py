@@ -1,0 +1,47 @@
+"""Recording how a tool ended, from the hook that comes after it."""
+
+from typing import Any
+
+from sayso._coding_agents.base import Body
+from sayso._connect import connect
+from sayso._contract.ledger import Ledger
+from sayso._core.model.call import Call
+from sayso._core.model.commands import Report
+from sayso._core.values import truncate
+from sayso._core.wording.for_model import edit_notice
+from sayso._gate.running import results
+
+from . import Options, forwarded
+from .events import Event
+
+
+def open_ledger(options: Options) -> Ledger:
+    """With no policy, so that a broken one loses no outcome."""
+    return connect(options.url, token=options.token(), judges=False)
+
+
+def record(ledger: Ledger, event: Event) -> Body:
+    calls = forwarded.reported_on(ledger, event)
+    for call in calls:
+        ledger.calls.finish(call, _report(event, call))
+    # No event follows a skill's own commands. The skill loads only if they all succeed.
+    for call in forwarded.in_skill(ledger, event):
+        run_id = call.run_id or ""
+        if event.host.failure(event.body) is None:
+            ledger.calls.finish(call, results.success(run_id, None, keep=False))
+        else:
+            reason = "its skill failed to load"
+            ledger.calls.finish(call, Report(run_id=run_id, outcome="unknown", reason=reason))
+    notice = next(filter(None, map(edit_notice, calls)), None)
+    return event.host.tell_model(event.body["hook_event_name"], notice) if notice else {}
+
+
+def _report(event: Event, call: Call) -> Report:
+    run_id = call.run_id or ""
+    if not forwarded.is_as_approved(event, call):
+        reason = "something changed its arguments after the gate"
+        return Report(run_id=run_id, outcome="unknown", reason=reason)
+    if (failure := event.host.failure(event.body)) is None:
+        return results.success(run_id, event.body.get("tool_response"), keep=bool(call.request))
+    outcome: Any = "unknown" if event.body.get("is_interrupt") else "failed"
+    return Report(run_id=run_id, outcome=outcome, reason=truncate(failure))

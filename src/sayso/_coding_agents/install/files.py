@@ -1,0 +1,191 @@
+"""Changing a file that belongs to another program: whole or not at all, and with a backup."""
+
+import codecs
+import contextlib
+import difflib
+import hashlib
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sayso._core.errors import Conflict, InvalidInput
+from sayso._system.settings import data_folder
+
+from .jsonc import Document
+
+Edit = Callable[[Document], None]
+
+_STRING = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"')
+_SHORTEST_CREDENTIAL = 8
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    b"": "utf-8",
+}
+
+
+class FileChange(NamedTuple):
+    """No bytes stand for no file."""
+
+    path: Path
+    before: bytes
+    after: bytes
+    subject: str = ""  # one file can hold several things of Sayso's, each undone by itself
+
+    def diff(self) -> Iterator[str]:
+        """Without the credentials, as a terminal's output is often logged or shared."""
+        texts = [_decode(each, self.path)[0] for each in (self.before, self.after)]
+        hidden = {value for text in texts for value in _credentials(text)}
+        old, new = (_masked(text, hidden).splitlines() for text in texts)
+        name = str(self.path)
+        return difflib.unified_diff(
+            old, new, name if old else "(no file)", name if new else "(no file)", lineterm="", n=2
+        )
+
+    def result(self) -> Document:
+        return Document(_decode(self.after, self.path)[0], str(self.path))
+
+    def check(self) -> None:
+        if _read(self.path) != self.before:
+            raise Conflict(f"{self.path} changed in the meantime. Run the command again.")
+        if self.before and not os.access(self.path, os.W_OK):
+            raise InvalidInput(f"{self.path} is read-only. Make it writable first.")
+
+    def apply(self) -> Path | None:
+        """Gives the backup, if there was a file to keep."""
+        self.check()
+        target = self.path.resolve()  # a link into someone's dotfiles stays a link
+        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
+        backup = _backups(self.path) / f"{stamp}-{_hash(self.after, self.subject)}-{self.path.name}"
+        try:
+            data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            _write(backup, self.before, 0o600)
+            if self.after:
+                _write(target, self.after, 0o644)  # root may be writing it for all users
+            else:
+                target.unlink()
+        except OSError as error:
+            raise InvalidInput(
+                f"{self.path} was not changed: {error.strerror} ({error.filename})."
+            ) from None
+        return backup if self.before else None
+
+
+def read_document(path: Path) -> Document:
+    """A file that is not there is an empty one."""
+    return Document(_decode(_read(path), path)[0], str(path))
+
+
+def change_of(path: Path, subject: str, edit: Edit) -> FileChange:
+    before = _read(path)
+    return FileChange(path, before, _edited(before, path, edit), subject)
+
+
+def undoing(path: Path, subject: str, edit: Edit) -> FileChange:
+    """Like `change_of`, but a file that only Sayso has changed gets its very bytes back."""
+    change = change_of(path, subject, edit)
+    if change.after == change.before:
+        return change
+    content = change.before
+    for backup in sorted(_backups(path).glob("[0-9]*"), reverse=True):
+        if backup.name.split("-")[1] == _hash(content, subject):
+            content = _read(backup)
+            if _edited(content, path, edit) == content:
+                return change._replace(after=content)
+    return change
+
+
+def _credentials(text: str) -> Iterator[str]:
+    """Every longer value in an "env" or in "headers"."""
+    try:
+        waiting: list[Any] = [Document(text, "").get(())]
+    except InvalidInput:  # a policy
+        return
+    while waiting:
+        for key, value in waiting.pop().items():
+            if not isinstance(value, dict):
+                continue
+            waiting.append(value)
+            for each in value.values() if key in ("env", "headers") else ():
+                if isinstance(each, str) and len(each) >= _SHORTEST_CREDENTIAL:
+                    yield each
+
+
+def _masked(text: str, hidden: set[str]) -> str:
+    def mask(found: re.Match[str]) -> str:
+        with contextlib.suppress(ValueError):
+            if json.loads(found[0]) in hidden:
+                return '"(not shown)"'
+        return found[0]
+
+    return _STRING.sub(mask, text) if hidden else text
+
+
+def _edited(content: bytes, path: Path, edit: Edit) -> bytes:
+    if path.suffix == ".toml":
+        raise InvalidInput(
+            f"{path} is TOML, and Sayso changes only JSON files. To gate Codex's tools and its "
+            "MCP servers, run: sayso hook install codex"
+        )
+    text, mark = _decode(content, path)
+    document = Document(text, str(path))
+    unchanged = document.text
+    edit(document)
+    if document.text == unchanged:
+        return content
+    try:
+        return mark + document.text.encode(_MARKS[mark], "surrogateescape")
+    except UnicodeError:
+        raise InvalidInput(f"{path} holds text that is not valid Unicode. Mend it first.") from None
+
+
+def _decode(content: bytes, path: Path) -> tuple[str, bytes]:
+    mark = next(mark for mark in _MARKS if content.startswith(mark))
+    try:
+        return content[len(mark) :].decode(_MARKS[mark], "surrogateescape"), mark
+    except UnicodeError:
+        raise InvalidInput(f"{path} is not text. Save it as UTF-8.") from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise InvalidInput(f"{path} can't be read: {error.strerror}.") from None
+
+
+def _write(path: Path, content: bytes, mode_if_new: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".sayso")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+        if path.exists():
+            shutil.copymode(path, draft)
+            if os.name == "posix" and os.geteuid() == 0:
+                os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+        else:
+            Path(draft).chmod(mode_if_new)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def _backups(path: Path) -> Path:
+    """Not beside the file, where a copy of its credentials could end up in a commit."""
+    return data_folder() / "backups" / _hash(os.fsencode(path.resolve()))
+
+
+def _hash(content: bytes, subject: str = "") -> str:
+    return hashlib.sha256(subject.encode() + content).hexdigest()[:16]

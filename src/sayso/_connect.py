@@ -1,0 +1,74 @@
+"""The commands: load a call, let the core decide, save."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ._contract.ledger import Ledger
+from ._core.errors import InvalidInput, NotFound
+from ._system.settings import default_url, env
+
+if TYPE_CHECKING:
+    from ._client.transport import Transport
+
+
+def ledger_url(url: str | None) -> str:
+    """The URL to use, in a form that means the same from any folder."""
+    if url is not None and not isinstance(url, str):
+        raise InvalidInput(f"A ledger's URL is text, such as 'sqlite:///{url}'.")
+    chosen = url or env("SAYSO_URL") or default_url()
+    if chosen.startswith("sqlite:///"):
+        from ._store.sqlite.store import absolute_url
+
+        return absolute_url(chosen)
+    return chosen
+
+
+def is_server(url: str) -> bool:
+    return url.startswith(("https://", "http://"))
+
+
+def existing_url(url: str | None) -> str:
+    """As `ledger_url`, but raises `NotFound` where opening it would make a new, empty ledger."""
+    location = ledger_url(url)
+    if location.startswith("sqlite:///"):
+        path = Path(location.removeprefix("sqlite:///").partition("?")[0])
+        if not (path.exists() and path.stat().st_size):
+            raise NotFound(f"There is no ledger at {location}.")
+    elif not is_server(location):
+        from ._store import open_store
+
+        open_store(location, creates=False).close()
+    return location
+
+
+def connect(
+    url: str | None = None,
+    *,
+    policy: str | os.PathLike[str] | None = None,
+    token: str | None = None,
+    judges: bool = True,
+) -> Ledger:
+    """Open a ledger. A process that only decides or reads passes `judges=False`."""
+    from ._policy.file.source import PolicySource
+
+    source = PolicySource(policy)
+    if judges:
+        source.current()  # a broken policy stops the program now, and not at its first call
+    location = ledger_url(url)
+    if is_server(location):
+        from ._client.calls import RemoteLedger
+
+        return RemoteLedger(location, token or env("SAYSO_TOKEN"), source)
+    from ._ledger.local import LocalLedger
+    from ._store import open_store
+
+    return LocalLedger(open_store(location), source)
+
+
+def transport_of(ledger: Ledger) -> "Transport":
+    """The way to the server, for a service that is not local."""
+    from ._client.calls import RemoteLedger
+
+    assert isinstance(ledger, RemoteLedger)
+    return ledger.transport

@@ -1,0 +1,177 @@
+"""What Sayso's own client and its server exchange: bodies, replies and ids in paths."""
+
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from sayso._core.errors import InvalidInput, LedgerError
+from sayso._core.model.call import GuardVersion, Origin
+from sayso._core.model.targets import Targets
+from sayso._core.record import Record
+from sayso._core.values import MAX_LABEL, MAX_TEXT, Arguments, check_name
+from sayso._ledger.tables.tokens import Role
+
+T = TypeVar("T")
+
+API = "/api/v1"
+# Sayso's own client asks for a call's whole record. Its shape is not a promise to others.
+RECORD_TYPE = "application/vnd.sayso.record+json"
+
+Label = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL, pattern="^[^\x00]*$")]
+Text = Annotated[str, Meta(max_length=2 * MAX_TEXT)]
+Seconds = Annotated[float, Meta(gt=0, le=3650 * 86400)]
+Labels = Annotated[tuple[Label, ...], Meta(max_length=64)]
+
+
+class Body(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class ToolBody(Body, frozen=True, kw_only=True):
+    """A tool's definition. A change to it voids open approvals."""
+
+    version: Label | None = None
+    code: Annotated[Label | None, Meta(description="A hash of the tool's code.")] = None
+    summary: Text | None = None
+    secret: Labels = ()
+    expires: Seconds | None = None
+    editable: bool = True
+    idempotent: bool = False
+    resumable: bool = False
+
+
+class Findings(Body, frozen=True, kw_only=True):
+    """What the agent's process found. At a claim, what is left out counts as unchanged.
+
+    If the proposal gave `guards`, or a `tool` with a `version` or `code`, the claim must too.
+    """
+
+    tool: ToolBody | UnsetType = UNSET
+    input_schema: dict[str, Any] | UnsetType | None = UNSET
+    description: Text | None = None
+    guards: Annotated[tuple[GuardVersion, ...], Meta(max_length=256)] | UnsetType = UNSET
+    preview: dict[str, Any] | UnsetType | None = UNSET
+    targets: Targets | UnsetType | None = UNSET
+    ask: bool | None = None
+    invalid: Text | None = None
+    rejection: Text | None = None
+    doubt: Text | None = None
+    run_id: Label | None = None
+    lease: Seconds = 30
+    forward: bool = False
+    waiter: Label | None = None
+
+
+class NewCall(Findings, frozen=True, kw_only=True):
+    """With `runId`, a call that needs no approval is claimed at once."""
+
+    name: Label
+    arguments: Arguments = {}  # noqa: RUF012 (msgspec copies it)
+    sent: Arguments | None = None
+    key: Label | None = None
+    chat_id: Label | None = None
+    user: Label | None = None
+    server: Label | None = None
+    origin: Origin = "python"
+    agent_path: Labels = ()
+    place: Label | None = None
+    trace: Annotated[Label | None, Meta(description="Default: the traceparent header.")] = None
+    submitted: Annotated[bool, Meta(description="Leave it for a worker to run.")] = False
+
+
+class ClaimBody(Findings, frozen=True, kw_only=True):
+    arguments: Arguments | UnsetType = UNSET
+    version: int | None = None
+
+
+class RunBody(Body, frozen=True, kw_only=True):
+    run_id: Label
+
+
+class RenewBody(RunBody, frozen=True, kw_only=True):
+    lease: Seconds = 30
+
+
+class AskBody(RunBody, frozen=True, kw_only=True):
+    question: dict[str, Any]
+    refusal: Text | None = None
+
+
+class StepBody(RunBody, frozen=True, kw_only=True):
+    name: Label
+    result: str | None = None
+    error: Text | None = None
+
+
+class FinishBody(RunBody, frozen=True, kw_only=True):
+    """Give the result as a value, as JSON text, or as a hash alone.
+
+    With no `outcome` the run succeeded, and there can be no `reason`.
+    """
+
+    outcome: Literal["succeeded", "failed", "unknown", "cancelled", "paused"] | None = None
+    result: Any | UnsetType = UNSET
+    result_text: str | None = None
+    result_hash: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None = None
+    reason: Text | None = None
+
+
+class CollectBody(Body, frozen=True, kw_only=True):
+    waiter: Label
+
+
+class CancelBody(Body, frozen=True, kw_only=True):
+    reason: Text | None = None
+
+
+class WorkerBody(Body, frozen=True, kw_only=True):
+    tools: Annotated[dict[Label, Label], Meta(max_length=1000)]
+    lease: Annotated[float, Meta(gt=0, le=86400)] = 30
+
+
+class TakeBody(Body, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 1
+
+
+class DecisionBody(Body, frozen=True, kw_only=True):
+    verdict: Literal["approve", "deny"]
+    reason: Text | None = None
+    arguments: Arguments | None = None
+    payload: Any | UnsetType = UNSET
+    by: Annotated[Label | None, Meta(description="If given, it must be the token's name.")] = None
+
+
+class SettleBody(Body, frozen=True, kw_only=True):
+    ran: bool
+    reason: Text | None = None
+
+
+class TokenBody(Body, frozen=True, kw_only=True):
+    name: Label
+    role: Role
+    expires: Seconds | None = None
+    kind: Literal["token", "link"] = "token"
+
+
+def check_by(by: str | None, holder: str) -> None:
+    if by not in (None, holder):
+        raise InvalidInput(
+            f"This token is {holder}'s, so it can't act as {by!r}. Leave out `by`, or use that "
+            "person's token."
+        )
+
+
+def read_reply(reply: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(reply, type=kind)
+    except msgspec.DecodeError as error:
+        raise LedgerError(f"The server's reply is not Sayso's ({error}). Check the URL.") from None
+
+
+def id_in_path(identifier: str) -> str:
+    """One segment of a path. Dots alone would be a step up it."""
+    if not check_name(identifier, "An id").strip("."):
+        raise InvalidInput(f"{identifier!r} is not an id.")
+    return quote(identifier, safe="")

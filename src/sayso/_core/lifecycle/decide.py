@@ -1,0 +1,174 @@
+"""A person answers a request."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from sayso._core.errors import Conflict, Forbidden, InvalidInput
+from sayso._core.model.call import Request, RequestState, Ruling
+from sayso._core.model.commands import Vote
+from sayso._core.model.decision import GROUP, Assertion, Decision, Verdict
+from sayso._core.rules.escalation import asked_at
+from sayso._core.rules.quorum import (
+    Voter,
+    is_barred,
+    is_eligible,
+    is_same_person,
+    may_count,
+    missing,
+)
+from sayso._core.rules.rulings import describe_needs, strictest
+from sayso._core.values import Arguments, digest, truncate
+
+from .change import Change
+
+# Those of some approvals that their makers can still stand by, as voters.
+Standing = Callable[[list[Decision]], list[Voter]]
+
+
+class Edit(NamedTuple):
+    values: Arguments  # only those that differ, with secrets masked
+    ruling: Ruling  # on the arguments as edited
+
+
+def verdict_of(vote: Vote) -> Verdict:
+    if vote.verdict == "approve":
+        return "approve"
+    if vote.verdict != "deny":
+        given = truncate(repr(vote.verdict), 60)
+        raise InvalidInput(f'The verdict must be exactly "approve" or "deny", not {given}.')
+    if vote.arguments or (vote.payload is not UNSET and vote.payload is not None):
+        raise InvalidInput("A denial takes a reason, but no arguments and no payload.")
+    return "deny"
+
+
+def check_open(request: Request, voter: Voter) -> None:
+    """Raise unless this person can answer this request now."""
+    if not is_eligible(voter, request.requirements):
+        why = f"it needs {describe_needs(request.requirements)}"
+        if is_barred(voter, request.requirements):
+            why = f"the agent acts for them, and {why}"
+        raise Forbidden(f"{voter.name} may not decide request {request.id}: {why}.")
+    if request.state in (RequestState.APPROVED, RequestState.DENIED):
+        winner = request.decisions[-1].by
+        raise Conflict(f"Request {request.id} was already {request.state} by {winner}.", by=winner)
+    if request.state is RequestState.SUPERSEDED:
+        raise Conflict(f"Request {request.id} was superseded by a newer one. Decide that instead.")
+    if request.state is not RequestState.PENDING:
+        raise Conflict(f"Request {request.id} is {request.state} and can't be decided.")
+
+
+def decide(
+    change: Change,
+    request: Request,
+    verdict: Verdict,
+    *,
+    voter: Voter,
+    standing: Standing,
+    authentication: str,
+    credential: str | None = None,
+    reason: str | None = None,
+    edit: Edit | None = None,
+    payload: Any = None,
+    passkey: Assertion | None = None,
+) -> None:
+    if voter.has_passkey != (passkey is not None):
+        voter = voter._replace(has_passkey=passkey is not None)
+    check_open(request, voter)
+    if edit:
+        _apply(change, edit)
+    requirements = change.call.ruling.requirements
+    if verdict == "approve":
+        if not (reason or "").strip() and any(each.needs_reason for each in requirements):
+            raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
+        if not may_count(voter, request.requirements):
+            raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
+    named = {name for each in requirements for name in each.names}
+    decision = Decision(
+        request_id=request.id,
+        by=voter.name,
+        verdict=verdict,
+        decided_at=change.now,
+        authentication=authentication,
+        input_hash=change.call.input_hash,
+        reason=reason,
+        edited=tuple(sorted(edit.values)) if edit else (),
+        payload=payload,
+        groups=tuple(group for group in voter.groups if GROUP + group in named),
+        passkey=passkey,
+        credential=credential,
+    )
+    if edit and missing(requirements, [voter]):
+        request = _ask_about_edit(change, request, decision)
+        decision = replace(decision, request_id=request.id)
+    _count(change, request, decision, voter, standing)
+
+
+def agreeing(decisions: Iterable[Decision], latest: Decision) -> list[Decision]:
+    """A yes counts only for the request, the arguments and the payload that it was given to."""
+    return [
+        each
+        for each in decisions
+        if each.verdict == "approve"
+        and (each.request_id, each.input_hash) == (latest.request_id, latest.input_hash)
+        and (each.payload is latest.payload or digest(each.payload) == digest(latest.payload))
+    ]
+
+
+def _apply(change: Change, edit: Edit) -> None:
+    call = change.call
+    if edit.ruling.effect == "deny":
+        raise InvalidInput(f"That edit is not allowed: {edit.ruling.reason}.")
+    arguments = call.arguments | edit.values
+    sent = call.inputs | edit.values
+    if call.original_arguments is None:
+        change.update(original_arguments=call.arguments, original_sent=call.sent)
+    change.update(
+        arguments=arguments,
+        input_hash=digest(arguments),
+        sent=sent,
+        aliases=tuple(dict.fromkeys((*call.aliases, digest(sent), digest(arguments)))),
+        ruling=strictest(call.ruling, edit.ruling),
+    )
+
+
+def _ask_about_edit(change: Change, request: Request, decision: Decision) -> Request:
+    """Others must agree too, and they must be shown what they agree to."""
+    change.open_request(
+        description=request.description,
+        input_schema=request.input_schema,
+        details=None,
+        supersedes=request.id,
+        changes=(f"{decision.by} edited {', '.join(decision.edited)}",),
+        previous_arguments=request.arguments,
+        first_asked_at=asked_at(request),
+    )
+    assert change.call.request
+    return change.call.request
+
+
+def _count(
+    change: Change, request: Request, decision: Decision, voter: Voter, standing: Standing
+) -> None:
+    state = RequestState.DENIED
+    if decision.verdict == "approve":
+        before = standing(agreeing(request.decisions, decision)) if request.decisions else []
+        is_short = missing(change.call.ruling.requirements, [*before, voter])
+        # A second yes is no second vote, but it may add the passkey that the first lacked.
+        if is_short and any(
+            is_same_person(each, voter) and each.has_passkey >= voter.has_passkey for each in before
+        ):
+            raise Conflict(
+                f"{voter.name} has already approved request {request.id}. "
+                "It waits for someone else.",
+                by=voter.name,
+            )
+        state = RequestState.PENDING if is_short else RequestState.APPROVED
+    change.save_request(replace(request, state=state, decisions=(*request.decisions, decision)))
+    change.update(decisions=(*change.call.decisions, decision))
+    if state is RequestState.PENDING:
+        change.note("voted", by=decision.by, decision=decision)
+    else:
+        change.move(str(state), by=decision.by, reason=decision.reason, decision=decision)

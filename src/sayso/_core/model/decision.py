@@ -1,0 +1,74 @@
+"""Who must approve, and what each of them said."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from sayso._core.record import Record
+
+Verdict = Literal["approve", "deny"]
+
+GROUP = "group:"  # what a group's name starts with, where a person's could stand too
+
+
+class Seats(Record, frozen=True, kw_only=True):
+    """A group's share of a quorum."""
+
+    group: str
+    count: int
+
+
+class Escalation(Record, frozen=True, kw_only=True):
+    """Once a request has waited `after` seconds, these people and groups may fill any seat."""
+
+    after: float
+    to: tuple[str, ...]
+
+
+class Requirement(Record, frozen=True, kw_only=True):
+    """`quorum` different people must approve: any of `approvers`, or anyone if it is empty."""
+
+    approvers: tuple[str, ...] = ()
+    quorum: int = 1
+    per_group: tuple[Seats, ...] = ()
+    excluded: tuple[str, ...] = ()  # people who never count, such as the call's own user
+    needs_reason: bool = False
+    needs_passkey: bool = False
+    escalations: tuple[Escalation, ...] = ()
+    reminders: tuple[float, ...] = ()  # in seconds from the request
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every person and group that may fill a seat, sooner or later."""
+        later = (name for step in self.escalations for name in step.to)
+        return tuple(dict.fromkeys((*self.approvers, *later)))
+
+
+class Assertion(Record, frozen=True, kw_only=True):
+    """A passkey's signature, with all that it takes to check it. Bytes are in base64url."""
+
+    statement: str  # JSON text, whose SHA-256 was the challenge
+    credential_id: str
+    public_key: str  # COSE
+    rp_id: str
+    origin: str
+    client_data: str
+    authenticator_data: str
+    signature: str
+
+
+class Decision(Record, frozen=True, kw_only=True):
+    """One person's answer to a request."""
+
+    request_id: str | None  # None where a grant answered before anyone was asked
+    by: str
+    verdict: Verdict
+    decided_at: datetime
+    authentication: str
+    input_hash: str  # of the arguments that the answer is about, after any edit
+    reason: str | None = None
+    edited: tuple[str, ...] = ()
+    payload: Any = None
+    grant: str | None = None  # the standing approval that answered; `by` is then its maker
+    groups: tuple[str, ...] = ()  # those of the person's groups that the request names
+    passkey: Assertion | None = None
+    credential: str | None = None  # the id of the token or session that it was given with

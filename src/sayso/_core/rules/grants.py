@@ -1,0 +1,118 @@
+"""A grant: a bounded standing approval, and its answer to a call."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec.structs import replace
+
+from sayso._core.lifecycle.change import Change
+from sayso._core.model.call import Call, RequestState
+from sayso._core.model.commands import ToolChecks
+from sayso._core.model.decision import Decision
+from sayso._core.record import Record
+from sayso._core.values import Arguments, digest
+
+GrantState = Literal["live", "expired", "spent", "revoked", "outdated"]
+
+
+class Terms(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How far a grant reaches beyond the call that it is made from.
+
+    Each argument must stay as it was, unless `vary`, `atMost` or `when` names it.
+    """
+
+    expires: float = 3600
+    uses: int | None = 10
+    scope: Literal["chat", "agent", "any"] = "chat"
+    vary: tuple[str, ...] = ()  # "*" for all, also those that the call did not have
+    at_most: dict[str, Decimal] = {}  # noqa: RUF012 (msgspec copies it)
+    when: str | None = None
+    total: dict[str, Decimal] = {}  # noqa: RUF012
+
+
+class Grant(Record, frozen=True, kw_only=True):
+    """A standing approval. `reach` says in words what it covers.
+
+    `tool_hash` and `places` are for Sayso's own use, and may change or go.
+    """
+
+    id: str
+    state: GrantState = "live"
+    reach: str = ""
+    by: str
+    authentication: str
+    credential: str | None = None  # the id of the token or session that it was made with
+    created_at: datetime
+    expires_at: datetime
+    call_id: str  # the call that it was made from
+    name: str
+    server: str | None
+    agent: str | None  # None for any
+    user: str | None  # None for calls on nobody's behalf
+    chat_id: str | None  # None for any
+    tool_hash: str
+    same: Arguments
+    vary: tuple[str, ...]
+    at_most: dict[str, Decimal]
+    when: str | None
+    places: str  # a hash of where the call was made, and where its fixed paths led
+    max_uses: int | None
+    uses: int = 0
+    total: dict[str, Decimal]
+    spent: dict[str, Decimal]
+    ended_at: datetime | None = None
+    ended_by: str | None = None
+
+
+class Use(Record, frozen=True, kw_only=True):
+    call_id: str
+    at: datetime
+
+
+def tool_hash(tool: Call | ToolChecks, *, with_code: bool = True) -> str:
+    """All that a claim would hold against an approval of this tool."""
+    traits = tool.definition
+    guards = [(guard.name, guard.version) for guard in tool.guards]
+    flags = [traits.idempotent, traits.resumable]
+    code = [traits.source_hash] if traits.code and with_code else []
+    return digest([tool.schema_hash, traits.version, traits.secret, *flags, guards, *code])
+
+
+def is_for_tool(grant: Grant, call: Call) -> bool:
+    """A grant from a ledger of format 1 knows nothing of its tool's code."""
+    return grant.tool_hash in (tool_hash(call), tool_hash(call, with_code=False))
+
+
+def as_of(grant: Grant, now: datetime) -> Grant:
+    if grant.state == "live" and now >= grant.expires_at:
+        return replace(grant, state="expired", ended_at=grant.expires_at)
+    return grant
+
+
+def used(grant: Grant, amounts: dict[str, Decimal], now: datetime) -> Grant:
+    grant = replace(grant, uses=grant.uses + 1, spent=amounts)
+    if grant.uses == grant.max_uses or any(amounts[n] >= most for n, most in grant.total.items()):
+        return replace(grant, state="spent", ended_at=now)
+    return grant
+
+
+def answer(change: Change, grant: Grant) -> None:
+    """Approve a call that is new, or its pending request."""
+    call, request = change.call, change.call.request
+    decision = Decision(
+        request_id=request.id if request else None,
+        by=grant.by,
+        verdict="approve",
+        decided_at=change.now,
+        authentication=grant.authentication,
+        input_hash=call.input_hash,
+        grant=grant.id,
+        credential=grant.credential,
+    )
+    if request:
+        decisions = (*request.decisions, decision)
+        change.save_request(replace(request, state=RequestState.APPROVED, decisions=decisions))
+    expires_at = min(call.expires_at or change.after(call.ruling.expires), grant.expires_at)
+    change.update(decisions=(*call.decisions, decision), expires_at=expires_at)
+    change.move("approved", by=grant.by, reason=f"grant {grant.id} covers it", decision=decision)

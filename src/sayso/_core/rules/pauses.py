@@ -1,0 +1,72 @@
+"""The stop switch. It keeps calls from starting, and decides nothing."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+
+from sayso._core.errors import InvalidInput
+from sayso._core.lifecycle.change import Change
+from sayso._core.model.call import Call, Pause, State
+
+from .quorum import folded
+
+
+def covering(pauses: Iterable[Pause], call: Call) -> Pause | None:
+    for pause in pauses:
+        if fits(agent_names(call), pause.agent) and fits(tool_names(call), pause.tool):
+            return pause
+    return None
+
+
+def agent_names(call: Call) -> tuple[str, ...]:
+    return (call.agent, *call.agent_path)
+
+
+def tool_names(call: Call) -> tuple[str, ...]:
+    """A server's tool is also known by the names that cards and coding agents show for it."""
+    if call.server is None:
+        return (call.name,)
+    joined = (f"{call.server}{between}{call.name}" for between in ("/", ".", ":", "__"))
+    return (call.name, *joined, f"mcp__{call.server}__{call.name}")
+
+
+def fits(names: Iterable[str], pattern: str | None) -> bool:
+    """Case and spaces don't count, and commas list several globs: it is safer to pause more."""
+    if pattern is None:
+        return True
+    globs = [folded(each) for each in (pattern, *pattern.split(","))]
+    return any(
+        name == glob or fnmatchcase(name, glob) for name in map(folded, names) for glob in globs
+    )
+
+
+def check_spelling(pattern: str | None, known: Collection[str], what: str) -> None:
+    """Refuse a name that matches nothing and is nearly a known one, as it would pause nothing."""
+    import difflib
+
+    if pattern is None or pattern in known:
+        return
+    spellings = {folded(name): name for name in known}
+    for part in filter(None, map(folded, pattern.split(","))):
+        if fits(known, part) or not set(part).isdisjoint("*?"):
+            continue
+        if near := difflib.get_close_matches(part, spellings, n=1, cutoff=0.7):
+            raise InvalidInput(
+                f"Nothing was paused: there is no {what} {part!r}. Did you mean "
+                f"{spellings[near[0]]!r}? For one that has made no call yet, write '{part}*'."
+            )
+
+
+def hold(change: Change, pause: Pause | None) -> None:
+    """Put an approved call under this pause or, with None, let it go."""
+    call = change.call
+    if call.state is State.APPROVED and call.pause != pause:
+        change.update(pause=pause, was_paused=True)
+        if pause:
+            change.note("held_by_pause", by=pause.by, reason=pause.reason)
+        else:
+            change.note("pause_lifted")
+
+
+def describe_pause(pause: Pause) -> str:
+    tools = f"calls of {pause.tool}" if pause.tool else "all calls"
+    return f"{tools} by {pause.agent}" if pause.agent else tools

@@ -1,0 +1,124 @@
+"""Running a claimed call's tool under its lease, and reporting how that ended."""
+
+import functools
+import time
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso._contract.ledger import Inputs
+from sayso._core.errors import OutcomeUnknown, describe
+from sayso._core.model.call import Call, State
+from sayso._core.model.commands import Report, Run
+from sayso._core.values import truncate
+from sayso._gate.outcome import Outcome
+from sayso._gate.runtime import GateRuntime, Scope
+from sayso._gate.tools.tool import Bound, Tool
+from sayso._system import tracing
+
+from . import results
+from .context import AsyncContext, Context, RunState, Suspended, Waiter
+from .flow import Flow, Invoke, Query, query
+
+
+class Paused(Suspended):
+    """Leaves a resumable tool that has no question of its own. The next claim enters it again."""
+
+
+class Checked(Struct, frozen=True):
+    """A tool and its arguments, as they were last checked."""
+
+    tool: Tool
+    bound: Bound
+    inputs: Inputs
+
+
+def holds(run: Run, call: Call) -> bool:
+    return call.state is State.RUNNING and call.run_id == run.id
+
+
+def give_up(session: GateRuntime, run: Run, call: Call, reason: str) -> Call:
+    """Report that a claimed call's tool was never entered."""
+    report = Report(run_id=run.id, outcome="cancelled", reason=reason)
+    return session.leases.report(call, report) or call
+
+
+def execute(
+    session: GateRuntime, run: Run, call: Call, checked: Checked, claimed_at: float, wait: Waiter
+) -> Flow[Outcome | Call]:
+    """A resumable tool that was left gives back its call, and any other its outcome."""
+    session.leases.keep(call.id, run.id)
+    try:
+        if time.monotonic() - claimed_at > run.lease / 2:
+            # This process stalled, and people may since have been told "unknown".
+            call = yield from query(session.ledger.calls.renew, call.id, run.id, run.lease)
+            if not holds(run, call):
+                reason = "its process stalled before it could start"
+                return Outcome((yield from query(give_up, session, run, call, reason)))
+        return (yield from _enter(session, run.id, call, checked, wait))
+    finally:
+        session.leases.drop(run.id)
+
+
+def _enter(
+    session: GateRuntime, run_id: str, call: Call, checked: Checked, wait: Waiter
+) -> Flow[Outcome | Call]:
+    tool, scope = checked.tool, session.scope
+    entry = context = None
+    if tool.takes_context:
+        entry = RunState(session.ledger, call, checked.inputs, wait)
+        context = (AsyncContext if tool.is_async else Context)(entry)
+
+    value = error = None
+    outer = scope.get()
+    scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
+    try:
+        with tracing.running(call):
+            value = yield Invoke(functools.partial(tool.body, checked.bound.values, context))
+    except GeneratorExit:
+        raise
+    except BaseException as raised:
+        error = raised
+    scope.set(outer)
+
+    interruption = error if _is_interruption(error) else None
+    if entry and not interruption:
+        if entry.leaving:
+            return (yield from query(session.ledger.calls.ask, call.id, run_id, *entry.leaving))
+        error = entry.cut_off or error
+    report = _report(run_id, value, error, tool.keeps_unheld_results or call.was_held)
+    record = functools.partial(session.leases.report, call, report)
+    recorded: Call | None = yield Query(record, essential=True)
+    if interruption:
+        raise interruption
+    if report.outcome == "paused":
+        return Outcome(recorded or replace(call, state=State.APPROVED))
+    call = recorded or replace(
+        call, state=State(report.outcome), result=report.result, reason=report.reason
+    )
+    if entry:
+        entry.call = call
+    if call.run_id != run_id or call.state != report.outcome:
+        return Outcome(call)
+    return Outcome(call, value=value, error=error if report.outcome == "failed" else None)
+
+
+def _report(run_id: str, value: Any, error: BaseException | None, keep: bool) -> Report:
+    if error is None:
+        return results.success(run_id, value, keep=keep)
+    if isinstance(error, Paused):
+        return Report(run_id=run_id, outcome="paused", reason=str(error))
+    if isinstance(error, OutcomeUnknown):
+        return Report(run_id=run_id, outcome="unknown", reason=truncate(error.reason or str(error)))
+    if _is_interruption(error):
+        reason = f"it was interrupted while it ran ({type(error).__name__})"
+        return Report(run_id=run_id, outcome="unknown", reason=reason)
+    return Report(run_id=run_id, outcome="failed", reason=truncate(describe(error)))
+
+
+def _is_interruption(error: BaseException | None) -> bool:
+    """A cancel, Ctrl-C or exit: the tool was stopped from outside, at no point of its choosing."""
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_interruption, error.exceptions))
+    return error is not None and not isinstance(error, Exception | Suspended)

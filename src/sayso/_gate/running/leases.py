@@ -1,0 +1,94 @@
+"""One thread renews the leases of all running tools, and delivers reports that were held up."""
+
+import contextlib
+import os
+import threading
+import time
+
+from msgspec.structs import replace
+
+from sayso._contract.ledger import Ledger
+from sayso._core.errors import Error, Forbidden, LedgerError
+from sayso._core.model.call import Call
+from sayso._core.model.commands import Report
+from sayso._core.values import hash_text
+
+
+class LeaseKeeper:
+    def __init__(self, ledger: Ledger, lease: float) -> None:
+        self.lease = lease
+        self._ledger = ledger
+        self._reset()
+
+    def _reset(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.Lock()
+        self._running: dict[str, str] = {}  # call ids, by run
+        self._unreported: dict[str, tuple[Call, Report]] = {}  # by call
+        self._thread: threading.Thread | None = None
+
+    @property
+    def has_unreported(self) -> bool:
+        return bool(self._unreported)
+
+    def keep(self, call_id: str, run_id: str) -> None:
+        if self._process != os.getpid():
+            self._reset()  # after a fork, the parent's runs are not ours to vouch for
+        with self._lock:
+            self._running[run_id] = call_id
+            self._start()
+
+    def drop(self, run_id: str) -> None:
+        self._running.pop(run_id, None)
+
+    def report(self, call: Call, report: Report) -> Call | None:
+        """Record how a run ended. If the ledger is out of reach, keep trying and return None."""
+        try:
+            return self._deliver(call, report)
+        except (LedgerError, Forbidden) as error:
+            import logging
+
+            message = "Call %s ended, but the ledger could not be told. Still trying. %s"
+            logging.getLogger("sayso").error(message, call.id, error)
+            with self._lock:
+                self._unreported[call.id] = (call, report)
+                self._start()
+            return None
+
+    def flush(self) -> None:
+        for call, report in list(self._unreported.values()):
+            with contextlib.suppress(Error):
+                self._deliver(call, report)
+                self._unreported.pop(call.id, None)
+
+    def _deliver(self, call: Call, report: Report) -> Call:
+        try:
+            return self._ledger.calls.finish(call, report)
+        except LedgerError:
+            if report.result is None or len(report.result) < 4096:
+                raise
+        self._ledger.calls.get(call.id)  # raises if the ledger is away, so the report is kept whole
+        with contextlib.suppress(LedgerError):
+            return self._ledger.calls.finish(call, report)
+        # There may be room for the record, if not for the result.
+        reason = "the ledger had no room for it"
+        bare = replace(report, result=None, result_hash=hash_text(report.result), reason=reason)
+        return self._ledger.calls.finish(call, bare)
+
+    def _start(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._work, name="sayso-leases", daemon=True)
+            self._thread.start()
+
+    def _work(self) -> None:
+        while True:
+            time.sleep(min(self.lease / 4, 1) if self._unreported else self.lease / 4)
+            with self._lock:
+                running = list(self._running.items())
+                if not running and not self._unreported:
+                    self._thread = None
+                    return
+            for run_id, call_id in running:
+                with contextlib.suppress(Error):  # there are two more tries before it lapses
+                    self._ledger.calls.renew(call_id, run_id, self.lease)
+            self.flush()

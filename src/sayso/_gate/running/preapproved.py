@@ -1,0 +1,67 @@
+"""A `gate.tool` that an adapter has already taken through the gate must not ask again."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sayso._core.errors import InvalidInput
+from sayso._core.values import same
+from sayso._gate.tools.tool import Bound, Tool
+
+from .context import AsyncContext, Context, RunState
+from .flow import Flow, Invoke
+from .results import to_text
+
+_open: dict[int, "Pass"] = {}
+
+
+class Ran(NamedTuple):
+    value: Any
+
+    @property
+    def message(self) -> str:
+        """The adapter that issued the pass tells the model of any edit."""
+        return self.value if isinstance(self.value, str) else to_text(self.value)
+
+
+class Pass:
+    """Lets `tool` run once, on these arguments, for a caller of whom `is_its_caller` holds.
+
+    Its issuer has claimed a call with the tool's own checks, and records how that ends.
+    """
+
+    def __init__(
+        self, tool: Tool, approved: Any, is_its_caller: Callable[[], bool], entry: RunState | None
+    ) -> None:
+        self.tool = tool
+        self.approved = _bound(tool, approved)
+        self.is_its_caller = is_its_caller
+        self.entry = entry
+        if self.approved and (entry or not tool.takes_context):
+            _open[id(self)] = self
+
+    def close(self) -> bool:
+        """Whether it was still open. Of two threads, only one is told so."""
+        return _open.pop(id(self), None) is not None
+
+
+def use_pass(tool: Tool, given: Any) -> Flow[Ran] | None:
+    """The run that a pass covers, if one does."""
+    for each in list(_open.values()):
+        if each.tool is tool and each.is_its_caller() and (bound := _bound(tool, given)):
+            assert each.approved
+            if same(bound.arguments, each.approved.arguments) and each.close():
+                return _run(tool, bound, each.entry)
+    return None
+
+
+def _run(tool: Tool, bound: Bound, entry: RunState | None) -> Flow[Ran]:
+    context = entry and (AsyncContext if tool.is_async else Context)(entry)
+    return Ran((yield Invoke(functools.partial(tool.body, bound.values, context))))
+
+
+def _bound(tool: Tool, given: Any) -> Bound | None:
+    with contextlib.suppress(InvalidInput):
+        return tool.binder.bind(tool.binder.to_json(given))
+    return None

@@ -1,0 +1,280 @@
+"""One caller's stay with one call: propose it, wait, check it again, claim it, run it."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from sayso._contract.ledger import Inputs
+from sayso._core.errors import InvalidInput, NotFound, PolicyError
+from sayso._core.ids import new_id
+from sayso._core.lifecycle.claim import is_claimable
+from sayso._core.lifecycle.transitions import WAITING
+from sayso._core.model.call import Call, State
+from sayso._core.model.commands import Claim, Proposal, Run, ToolChecks
+from sayso._core.values import parse
+from sayso._core.wording import for_model
+from sayso._gate.outcome import Outcome
+from sayso._gate.runtime import GateRuntime, Scope
+from sayso._gate.tools.tool import Tool
+from sayso._system import tracing
+from sayso._system.terminal import visible
+
+from .announce import announce, warn
+from .context import RunState
+from .execution import Checked, execute, give_up, holds
+from .flow import Flow, Invoke, Query, RunInToolMode, Signal, Sleep, query
+from .waiting import RETRY, leaving_time, next_change, time_left
+
+
+class CallRunner:
+    """`find_tool` gives the tool as it is now, by name. It may be async.
+
+    With `forward`, someone else executes. The claim then spends the approval without entering
+    the tool, and the executor has that many seconds to report through `Service.finish`.
+    One that `hands_over` claims an ordinary run, and leaves entering the tool to its owner.
+    A caller that `withdraws` can't come back, so it leaves no request behind. Only a worker's
+    attempt runs a submitted call: any other waits for its outcome.
+    """
+
+    def __init__(
+        self,
+        session: GateRuntime,
+        find_tool: Callable[[str], Any],
+        wait: float | None,
+        *,
+        match_retry: bool = False,
+        forward: float | None = None,
+        hands_over: bool = False,
+        withdraws: bool = False,
+        is_worker: bool = False,
+        run_id: str | None = None,
+    ) -> None:
+        self._is_worker = is_worker
+        self._hands_over = hands_over
+        self._withdraws = withdraws
+        self._session = session
+        self._ledger = session.ledger
+        self._find_tool = find_tool
+        self._leave_at = leaving_time(wait)
+        self._waiter = new_id() if match_retry else None
+        self._run = Run(
+            id=run_id or new_id(), lease=forward or session.leases.lease, forward=bool(forward)
+        )
+        self._claimed_at = 0.0
+        self._checked: Checked | None = None
+        self._announced: str | None = None
+        self._obstacle: str | None = None
+        self._warned_of: str | None = None
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it has begun to wait for a person."""
+        return self._announced is not None
+
+    @property
+    def run_id(self) -> str:
+        return self._run.id
+
+    def run(
+        self, name: str, given: Any, key: str | None, scope: Scope, place: str | None = None
+    ) -> Flow[Outcome]:
+        call = yield from self.propose(name, given, key, scope, place, claims=True)
+        return (yield from self.resume(call))
+
+    def resume(self, call: Call) -> Flow[Outcome]:
+        while True:
+            call = yield from self._follow(call, self._leave_at, reruns=True)
+            if self._hands_over or not self.holds(call):
+                return self._without_running(call)
+            assert self._checked
+            flow = execute(
+                self._session, self._run, call, self._checked, self._claimed_at, self._stay
+            )
+            ended: Outcome | Call = yield RunInToolMode(flow, self._checked.tool.is_async)
+            if isinstance(ended, Outcome):
+                return ended
+            call, self._run = ended, replace(self._run, id=new_id())
+
+    def holds(self, call: Call) -> bool:
+        return holds(self._run, call)
+
+    def entry(self, call: Call) -> RunState:
+        """What is behind the context of a run that was handed over."""
+        assert self._checked
+        return RunState(self._ledger, call, self._checked.inputs, self._stay)
+
+    def is_stopped(self, call: Call) -> bool:
+        """Whether it is approved, and a pause or a broken policy file keeps it from starting."""
+        return call.state is State.APPROVED and bool(call.pause or self._obstacle)
+
+    def outlast(self, call: Call) -> Flow[Call]:
+        """Wait out what stops this call, or another caller's run of it, whatever `wait` is."""
+        if self._obstacle:
+            return (yield from self._await_mending(call, None))
+        while (call.pause and call.state is State.APPROVED) or (
+            call.lease_until and call.run_id != self._run.id
+        ):
+            call = yield from self._await_change(call, None)
+        return call
+
+    def withdraw(self, call: Call, reason: str = "its caller stopped waiting") -> Call:
+        if not self._withdraws:
+            return call
+        call = self._ledger.calls.get(call.id)
+        return self._ledger.calls.cancel(call.id, reason) if call.state in WAITING else call
+
+    def collect(self, outcome: Outcome) -> Flow[None]:
+        """Say that the caller has this outcome, so that its next identical call is a new one."""
+        is_final = outcome.state not in (State.PENDING, State.APPROVED, State.RUNNING)
+        waiter = self._waiter or outcome._call.waiter
+        if waiter and outcome._call.was_held and is_final and not outcome._call.collected:
+            yield from query(self._ledger.calls.collect, outcome.call_id, waiter)
+
+    def propose(
+        self,
+        name: str,
+        given: Any,
+        key: str | None,
+        scope: Scope,
+        place: str | None = None,
+        *,
+        claims: bool,
+        submitted: bool = False,
+    ) -> Flow[Call]:
+        if key is not None:
+            self._waiter = None  # a key already says which call this is
+        proposal = Proposal(
+            name=name,
+            sent={},
+            review=ToolChecks(arguments={}),
+            agent=self._session.agent,
+            agent_path=scope.agent_path,
+            user=scope.user,
+            chat_id=scope.chat,
+            key=key,
+            waiter=self._waiter,
+            place=place,
+            submitted=submitted,
+            trace=tracing.traceparent(),
+        )
+        try:
+            tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
+        except NotFound as error:
+            unknown = replace(proposal.review, invalid=str(error))
+            return (yield from query(self._ledger.calls.propose, replace(proposal, review=unknown)))
+
+        proposal = replace(proposal, server=tool.server, origin=tool.origin)
+        try:
+            if isinstance(given, InvalidInput):  # an edge that could not read them
+                raise given
+            if isinstance(given, (str, bytes)):
+                given = parse(given or "{}", "arguments")
+            proposal = replace(proposal, sent=tool.binder.to_json(given))
+            bound = tool.binder.bind(proposal.sent)
+        except InvalidInput as error:
+            invalid = tool.blank_review(proposal.sent, str(error))
+            return (yield from query(self._ledger.calls.propose, replace(proposal, review=invalid)))
+
+        if key is not None and tool.runs_checks:
+            probe = replace(proposal, review=tool.blank_review(bound.arguments))
+            if known := (yield from query(self._ledger.calls.find, probe)):
+                return known
+        review = yield from tool.review(proposal, bound, early=True, session=self._session)
+        if claims and tool.guards:
+            # The guards' second run goes first, so that one commit can both allow and claim.
+            claims = yield from query(self._ledger.calls.allows, replace(proposal, review=review))
+            if claims:
+                review = yield from tool.review(proposal, bound, early=False, session=self._session)
+        self._checked = Checked(tool, bound, Inputs(sent=proposal.sent, arguments=bound.arguments))
+        proposal = replace(proposal, review=review, run=self._run if claims else None)
+        call: Call = yield self._claiming(functools.partial(self._ledger.calls.propose, proposal))
+        return call
+
+    def _follow(self, call: Call, leave_at: float | None, *, reruns: bool) -> Flow[Call]:
+        """Until this run holds the call, the call is over, or it is time to leave."""
+        while not (self.holds(call) or self._is_replaced(call)):
+            self._obstacle = None
+            if self._may_claim(call) and (reruns or call.state is not State.UNKNOWN):
+                reruns = reruns and call.state is not State.UNKNOWN
+                try:
+                    call = yield from self._claim(call)
+                    continue
+                except PolicyError as error:  # the approval keeps until the file is mended
+                    self._obstacle = f"the policy file is broken: {error}"
+            if (
+                call.ended_at
+                or call.state in (State.UNKNOWN, State.FORWARDED)
+                or time_left(leave_at) == 0
+            ):
+                break
+            if self._obstacle:
+                call = yield from self._await_mending(call, leave_at)
+            else:
+                call = yield from self._await_change(call, leave_at)
+        return call
+
+    def _stay(self, call: Call) -> Flow[Call]:
+        """For a tool that waits in place."""
+        return self._follow(call, None, reruns=False)
+
+    def _await_mending(self, call: Call, leave_at: float | None) -> Flow[Call]:
+        if self._warned_of != self._obstacle:
+            self._warned_of = self._obstacle
+            warn(visible(self._cannot_run(call)))
+        yield Sleep(Signal(), time_left(leave_at, RETRY))
+        return (yield from next_change(self._ledger, call, leave_at, at_once=True))
+
+    def _cannot_run(self, call: Call) -> str:
+        return f"{call.name} is approved but can't run yet: {self._obstacle}"
+
+    def _may_claim(self, call: Call) -> bool:
+        return is_claimable(call, self._run.id) and (self._is_worker or not call.submitted)
+
+    def _await_change(self, call: Call, leave_at: float | None) -> Flow[Call]:
+        if call.request and call.state is State.PENDING and self._announced != call.request.id:
+            self._announced = call.request.id
+            announce(call.request, self._session.url)
+        return (yield from next_change(self._ledger, call, leave_at))
+
+    def _claim(self, call: Call) -> Flow[Call]:
+        tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
+        if (tool.origin, tool.server) != (call.origin, call.server):
+            raise NotFound(f"Call {call.id} is for another {call.name}, of origin {call.origin}.")
+        inputs = Inputs(sent=call.inputs, arguments=call.arguments)
+        if call.sealed:
+            inputs = yield from query(self._ledger.calls.inputs, call)
+        try:
+            bound = tool.rebind(inputs.sent, inputs.arguments)
+        except InvalidInput as error:
+            review = tool.blank_review(inputs.arguments, str(error))
+        else:
+            review = yield from tool.review(call, bound, early=False, session=self._session)
+            self._checked = Checked(tool, bound, inputs)
+        claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
+        command = functools.partial(self._ledger.calls.claim, call, claim)
+        # With a lease, the tool is already running, and waited in place.
+        claimed: Call = yield Query(command) if call.lease_until else self._claiming(command)
+        return claimed
+
+    def _claiming(self, command: Callable[[], Call]) -> Query:
+        self._claimed_at = time.monotonic()
+        return Query(command, abandoned=self._give_up)
+
+    def _give_up(self, call: Call) -> Call:
+        if call.run_id != self._run.id:
+            return self.withdraw(call)
+        return give_up(self._session, self._run, call, "its caller left just as it was to start")
+
+    def _is_replaced(self, call: Call) -> bool:
+        return self._waiter not in (None, call.waiter) and call.run_id != self._run.id
+
+    def _without_running(self, call: Call) -> Outcome:
+        tracing.waited(call)
+        if self._is_replaced(call):
+            return Outcome(replace(call, state=State.CANCELLED), message=for_model.replaced(call))
+        if self._obstacle and call.state is State.APPROVED:
+            return Outcome(call, message=self._cannot_run(call))
+        return Outcome(call)

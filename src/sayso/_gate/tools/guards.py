@@ -1,0 +1,89 @@
+"""The developer's checks of a call, and the view of it that they get."""
+
+import functools
+import inspect
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sayso._core.errors import InvalidInput
+from sayso._core.model.call import GuardVersion
+from sayso._core.values import check_name, hash_text
+
+from .source import describe_code
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolCall:
+    """A call, as guards, `ask` and `preview` see it. `args` is a validated copy."""
+
+    name: str
+    args: dict[str, Any]
+    agent: str
+    user: str | None
+    chat: str | None
+    key: str | None
+    server: str | None
+
+    def __repr__(self) -> str:
+        return f"ToolCall({self.name!r}, args={list(self.args)})"  # values may be secret
+
+
+Check = Callable[[ToolCall], bool | str | Awaitable[bool | str | None] | None]
+
+
+class Guard:
+    """A check that runs before anyone is asked, and again just before the tool does.
+
+    `check` passes with `None` or `True`. It rejects with a message, with `False`, or by raising.
+    A change of `version` voids approvals that are still open; by default it follows the source.
+    With `before_asking=False` only the second run happens.
+    """
+
+    def __init__(
+        self,
+        check: Check,
+        version: str | int | None = None,
+        before_asking: bool = True,
+        *,
+        name: str | None = None,
+    ) -> None:
+        if not callable(check):
+            raise InvalidInput(f"A guard must be a function of the call, not {check!r}.")
+        code = _code_behind(check)
+        self.check = check
+        self.name = check_name(name or code.__name__, "A guard's name")
+        self.version = (
+            _source_hash(code) if version is None else check_name(str(version), "version")
+        )
+        self.before_asking = before_asking
+
+    def __repr__(self) -> str:
+        return f"Guard({self.name}, version={self.version!r})"
+
+
+def versions_of(guards: Iterable[Guard]) -> tuple[GuardVersion, ...]:
+    """Names made unique, so that a change to one of two lambdas can't hide behind the other."""
+    seen: Counter[str] = Counter()
+    versions = []
+    for guard in guards:
+        seen[guard.name] += 1
+        suffix = f" {seen[guard.name]}" if seen[guard.name] > 1 else ""
+        versions.append(GuardVersion(name=guard.name + suffix, version=guard.version))
+    return tuple(versions)
+
+
+def _code_behind(check: Any) -> Any:
+    while isinstance(check, functools.partial):
+        check = check.func
+    return check if inspect.isroutine(check) else type(check)
+
+
+def _source_hash(code: Any) -> str:
+    try:
+        source = inspect.cleandoc("\n" + inspect.getsource(code))
+    except (OSError, TypeError):  # typed at a prompt, or built in
+        function = code.__call__ if isinstance(code, type) else code
+        source = describe_code(getattr(function, "__code__", code.__qualname__))
+    return hash_text(source)[:12]

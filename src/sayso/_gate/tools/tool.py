@@ -1,0 +1,268 @@
+"""A tool as the gate sees it, wherever it comes from, and the checks that run in its process."""
+
+import copy
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso._core import known_tools
+from sayso._core.errors import InvalidInput, describe
+from sayso._core.lifecycle.claim import has_other_code
+from sayso._core.model.call import Call, Definition, GuardVersion, Origin
+from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._core.model.targets import Targets
+from sayso._core.schemas import ArgumentCheck, Schema
+from sayso._core.values import (
+    Arguments,
+    changed_names,
+    deep_copy,
+    digest,
+    normalize_arguments,
+    truncate,
+)
+from sayso._gate.running.flow import Flow, Invoke, query
+from sayso._policy.conditions import Condition
+from sayso._policy.matching.find_paths import find_targets, reaches_files
+from sayso._policy.matching.workspace import ELSEWHERE, Workspace, own_files
+from sayso._policy.rules import variables_of
+
+from .guards import Guard, ToolCall, versions_of
+
+if TYPE_CHECKING:
+    from sayso._gate.runtime import GateRuntime
+
+
+class Bound(Struct, frozen=True):
+    values: dict[str, Any]  # what the tool gets
+    arguments: Arguments  # the same as JSON: what people see, and what is hashed
+
+
+class Binder(Protocol):
+    """Turns what a caller sent into what a tool takes. It refuses with `InvalidInput`."""
+
+    @property
+    def schema(self) -> Schema | None: ...
+
+    def to_json(self, given: Any) -> Arguments: ...
+
+    def bind(self, sent: Arguments) -> Bound: ...
+
+
+class JSONBinder:
+    """For tools that take JSON as it is."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self.schema = schema
+        self._check = ArgumentCheck(schema)
+
+    def to_json(self, given: Any) -> Arguments:
+        return normalize_arguments(given)
+
+    def bind(self, sent: Arguments) -> Bound:
+        self._check(sent)
+        return Bound(deep_copy(sent), sent)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    """What to run, and what to check first."""
+
+    name: str
+    binder: Binder
+    body: Callable[[dict[str, Any], Any], Any]  # gets the values, and a context
+    is_async: bool = False
+    takes_context: bool = False
+    definition: Definition = Definition()  # noqa: RUF009 (frozen)
+    description: str | None = None
+    server: str | None = None
+    origin: Origin = "python"
+    ask: bool | Condition | Callable[[ToolCall], Any] | None = None
+    guards: tuple[Guard, ...] = ()
+    preview: Callable[[ToolCall], Any] | None = None
+    workspace: Workspace | None = None  # where its files are, if not in this process's folder
+    keeps_unheld_results: bool = True
+
+    @functools.cached_property
+    def guard_versions(self) -> tuple[GuardVersion, ...]:
+        return versions_of(self.guards)
+
+    @functools.cached_property
+    def _schema_hash(self) -> str:
+        return digest(self.binder.schema)
+
+    @property
+    def runs_checks(self) -> bool:
+        return bool(self.guards or self._has_preview or callable(self.ask))
+
+    @property
+    def _has_preview(self) -> bool:
+        return self.preview is not None or (
+            (self.name in known_tools.WRITES or self.name == known_tools.COMMIT_TOOL)
+            and self.origin in ("mcp", "hook")
+            and self.workspace is not None
+            and self.workspace.is_here
+        )
+
+    def but(self, **changes: Any) -> Self:
+        """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
+        tool = object.__new__(type(self))
+        known = {"_schema_hash": self._schema_hash, "guard_versions": self.guard_versions}
+        vars(tool).update(vars(self), **known, **changes)
+        if "guards" in changes:
+            del vars(tool)["guard_versions"]
+        return tool
+
+    def differs_from(self, call: Call) -> bool:
+        """Whether a claim is sure to find that this is no longer the tool that was approved."""
+        now = (self.guard_versions, self._schema_hash, self.definition.version)
+        then = (call.guards, call.schema_hash, call.definition.version)
+        return now != then or has_other_code(call.definition, self.definition)
+
+    def blank_review(self, arguments: Arguments, invalid: str | None = None) -> ToolChecks:
+        return ToolChecks(
+            arguments=arguments,
+            definition=self.definition,
+            input_schema=self.binder.schema,
+            schema_hash=self._schema_hash,
+            description=self.description,
+            guards=self.guard_versions,
+            invalid=invalid and truncate(invalid),
+        )
+
+    def rebind(self, sent: Arguments, approved: Arguments) -> Bound:
+        """Validate afresh, so as to arrive at the approved arguments if they are still valid.
+
+        Starting from what was sent converts each value once. A default such as a new id comes
+        out different every time, so there the approved value goes in instead.
+        """
+        fresh = self.binder.bind(sent)
+        if fresh.arguments == approved:  # the claim compares exactly
+            return fresh
+        drifted = changed_names(fresh.arguments, approved)
+        if pins := {name: approved[name] for name in drifted if name in approved}:
+            try:
+                pinned = self.binder.bind(sent | pins)
+            except InvalidInput:
+                return fresh
+            if not changed_names(pinned.arguments, approved):
+                return pinned
+        return fresh
+
+    def review(
+        self,
+        subject: Call | Proposal,
+        bound: Bound,
+        *,
+        early: bool,
+        session: "GateRuntime | None" = None,
+    ) -> Flow[ToolChecks]:
+        """Run the tool's own checks: `early` is before asking, otherwise just before it runs."""
+        review = self.blank_review(bound.arguments)
+        for guard in self.guards:
+            if guard.before_asking or not early:
+                rejection = yield from _run_guard(guard, _view(subject, bound))
+                if rejection:
+                    return replace(review, rejection=truncate(rejection))
+        if reaches_files(self.name, bound.arguments):
+            review = replace(review, targets=self._targets(bound.arguments, session))
+        if self.ask is not None:
+            try:
+                review = replace(review, ask=(yield from self._asks(subject, bound)))
+            except Exception as error:
+                review = _doubting(review, "ask", error)
+        if self._has_preview and (yield from _is_shown(subject, review, early, session)):
+            try:
+                review = replace(review, preview=(yield from self._details(subject, bound)))
+            except Exception as error:
+                review = _doubting(review, "preview", error)
+        return review
+
+    def _targets(self, arguments: Arguments, session: "GateRuntime | None") -> Targets | None:
+        """None leaves its paths in doubt."""
+        naming_files = (*known_tools.command_names(arguments), *known_tools.path_names(arguments))
+        if not set(naming_files).isdisjoint(self.definition.secret):  # targets are stored as is
+            return None
+        try:
+            own = own_files(session.url, session.policy_file) if session else ()
+            return find_targets(self.name, arguments, self._workspace(), own)
+        except (OSError, ValueError):  # such as a working folder that was deleted
+            return None
+
+    def _workspace(self) -> Workspace:
+        if self.workspace is None and self.origin in ("browser", "provider", "mcp"):
+            return ELSEWHERE
+        return self.workspace or Workspace.of_this_process()
+
+    def _details(self, subject: Call | Proposal, bound: Bound) -> Flow[dict[str, Any] | None]:
+        from sayso._previews.details import details_of
+        from sayso._previews.files import file_diffs
+
+        from .preview import in_time
+
+        arguments, secret = bound.arguments, self.definition.secret
+        if self.preview:
+            compute = _on(self.preview, _view(subject, bound))
+        else:
+            compute = functools.partial(file_diffs, self.name, arguments, self._workspace(), secret)
+        secrets = [arguments[name] for name in secret if name in arguments]
+        earlier = subject.request.details if isinstance(subject, Call) and subject.request else None
+        return in_time(compute, lambda value: details_of(value, secrets, earlier))
+
+    def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
+        if isinstance(self.ask, Condition):
+            return self.ask.holds(variables_of(subject, bound.arguments))
+        if not callable(self.ask):
+            return self.ask
+        answer = yield Invoke(_on(self.ask, _view(subject, bound)))
+        if not isinstance(answer, bool):  # a forgotten `return` must not mean "no need"
+            raise TypeError(f"it returned {type(answer).__name__}, not True or False")
+        return answer
+
+
+def _is_shown(
+    subject: Call | Proposal, review: ToolChecks, early: bool, session: "GateRuntime | None"
+) -> Flow[bool]:
+    """Whether a person may be asked. If one is after all, the claim asks again, with a preview."""
+    if isinstance(subject, Call):
+        return subject.request is not None or subject.ruling.effect != "allow"
+    if session is None or not early:  # a proposal's late review is of a call known to be allowed
+        return early
+    return not (yield from query(session.ledger.calls.allows, replace(subject, review=review)))
+
+
+def _doubting(review: ToolChecks, check: str, error: Exception) -> ToolChecks:
+    return replace(review, doubt=truncate(f"the tool's {check} failed: {describe(error)}", 500))
+
+
+def _run_guard(guard: Guard, call: ToolCall) -> Flow[str | None]:
+    try:
+        verdict = yield Invoke(_on(guard.check, call))
+    except Exception as error:
+        return f"guard {guard.name} failed: {describe(error)}"
+    if verdict is None or verdict is True:
+        return None
+    if isinstance(verdict, str) and verdict:
+        return verdict
+    if verdict is False or verdict == "":
+        return f"guard {guard.name} rejected it"
+    return f"guard {guard.name} returned a {type(verdict).__name__}, not a message, None or a bool"
+
+
+def _on(function: Callable[[ToolCall], Any], call: ToolCall) -> Callable[[], Any]:
+    return functools.partial(function, call)
+
+
+def _view(subject: Call | Proposal, bound: Bound) -> ToolCall:
+    return ToolCall(
+        name=subject.name,
+        args=copy.deepcopy(bound.values),  # so that a check can't change what runs
+        agent=subject.agent,
+        user=subject.user,
+        chat=subject.chat_id,
+        key=subject.key,
+        server=subject.server,
+    )

@@ -1,0 +1,141 @@
+"""Signed lists of recent calls and changes, so that deleting one from the ledger leaves a trace."""
+
+import atexit
+import contextlib
+import os
+import re
+import threading
+import time
+import weakref
+from typing import Any
+
+from sayso._core.errors import LedgerError
+from sayso._core.values import hash_text
+from sayso._receipts import jws
+from sayso._receipts.erasure import link_of
+from sayso._receipts.keys import Keys
+from sayso._store.base import Store
+
+from .tables import changes
+from .tables.journal import Checkpoint, Entry
+
+_DELAY = 2.0
+_ENTRIES_EACH = 1000
+_AT = re.compile(r'"at":"([0-9T:.-]+Z)"')
+
+_open: "weakref.WeakValueDictionary[int, Checkpointer]" = weakref.WeakValueDictionary()
+
+
+class _Busy(Exception):
+    """Another process is signing a checkpoint."""
+
+
+def schedule_all() -> None:
+    """For a writer that has only a transaction, and so can't name its ledger."""
+    for reference in _open.valuerefs():
+        if checkpointer := reference():
+            checkpointer.schedule(before_commit=True)
+
+
+class Checkpointer:
+    """Signs a checkpoint shortly after any write, and when the process ends."""
+
+    def __init__(self, store: Store, keys: Keys) -> None:
+        self._store = store
+        self._keys = keys
+        self._due: dict[int, threading.Timer] = {}  # by process, as a fork leaves timers behind
+        self._uncommitted_at = -_DELAY
+        self._signing: set[int] = set()  # processes whose timer is at work
+        _open[id(self)] = self
+
+    def schedule(self, *, before_commit: bool = False) -> None:
+        if before_commit:
+            self._uncommitted_at = time.monotonic()
+        process = os.getpid()
+        if process not in self._due:
+            timer = threading.Timer(_DELAY, self._on_time)
+            timer.daemon = True
+            if self._due.setdefault(process, timer) is timer:
+                atexit.register(self._sign_due)
+                with contextlib.suppress(RuntimeError):  # no new threads while Python exits
+                    timer.start()
+
+    def flush(self) -> None:
+        """The ledger is closing."""
+        _open.pop(id(self), None)
+        self._sign_due()
+
+    def _on_time(self) -> None:
+        """It comes back later rather than queue, which would take connections from calls."""
+        may_miss_one = time.monotonic() - self._uncommitted_at < _DELAY / 2
+        process = os.getpid()
+        if not self._take_due():
+            return
+        is_put_off = process in self._signing
+        if not is_put_off:
+            self._signing.add(process)
+            try:
+                with contextlib.suppress(LedgerError):
+                    self.catch_up(waits=False)
+            except _Busy:
+                is_put_off = True
+            finally:
+                self._signing.discard(process)
+        if (may_miss_one or is_put_off) and id(self) in _open:
+            self.schedule()
+
+    def _take_due(self) -> bool:
+        if timer := self._due.pop(os.getpid(), None):
+            timer.cancel()
+            atexit.unregister(self._sign_due)
+        return timer is not None
+
+    def _sign_due(self) -> None:
+        if self._take_due() or os.getpid() in self._signing:
+            with contextlib.suppress(LedgerError):  # the next checkpoint covers these events too
+                self.catch_up()
+
+    def catch_up(self, *, waits: bool = True) -> None:
+        self._store.order_journal()
+        while self._add_one(waits):
+            pass
+
+    def _add_one(self, waits: bool) -> bool:
+        """Add a checkpoint if there is anything new. Say whether there is more."""
+        with self._store.write() as writing:
+            if waits:
+                writing.lock("checkpoint")
+            elif not writing.try_lock("checkpoint"):
+                raise _Busy
+            last = writing.last_checkpoint() or Checkpoint(0, 0, "")
+            entries = writing.entries_after(last.last_entry, _ENTRIES_EACH)
+            logged = changes.unsigned(writing, _ENTRIES_EACH)
+            if not entries and not logged:
+                return False
+            number, now = last.number + 1, writing.now()
+            statement = {
+                "number": number,
+                "previous": hash_text(last.signature) if last.number else "",
+                "createdAt": now,
+                **_calls_in(entries),
+                "changes": {hash_text(row.record): _time_in(row.record) or now for row in logged},
+            }
+            signature = self._keys.sign(jws.CHECKPOINT, statement)
+            last_entry = entries[-1].position if entries else last.last_entry
+            writing.add_checkpoint(Checkpoint(number, last_entry, signature))
+            changes.mark_signed(writing, logged, number)
+        return _ENTRIES_EACH in (len(entries), len(logged))
+
+
+def _calls_in(entries: list[Entry]) -> dict[str, Any]:
+    """Each call's latest event; and when the new ones were made, for exports of a period."""
+    latest = {entry.call_id: entry.events[-1] for entry in entries}
+    firsts = (entry for entry in entries if ',"number":1,' in entry.events[0][:80])
+    return {
+        "heads": {call_id: link_of(event) for call_id, event in latest.items()},
+        "created": {entry.call_id: at for entry in firsts if (at := _time_in(entry.events[0]))},
+    }
+
+
+def _time_in(record: str) -> str | None:
+    return found[1] if (found := _AT.search(record)) else None

@@ -1,0 +1,163 @@
+"""What `sayso doctor` checks in a database, its key and its calls."""
+
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from sayso._core.durations import roughly
+from sayso._core.model.call import State
+from sayso._core.record import Record
+from sayso._core.rules.pauses import describe_pause
+from sayso._ledger import signers
+from sayso._ledger.database import Ledger
+from sayso._ledger.tables import changelog, pauses, queue
+from sayso._receipts.export.period import ALL_TIME
+from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.receipt import receipt_of
+from sayso._receipts.verify.receipt import receipt_problems
+from sayso._store.sqlite import file as ledger_file
+
+from .stats import vitals
+
+_LITTLE_SPACE = 500_000_000
+_QUICKLY_CHECKED = 1_000_000_000
+_LATEST = 100
+_MOST_SKEW = 5.0
+_OLD_BACKUP = timedelta(days=7)
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glusterfs", "lustre")
+
+
+class Check(Record, frozen=True, kw_only=True):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+
+
+def ok(name: str, message: str) -> Check:
+    return Check(name=name, status="ok", message=message)
+
+
+def warning(name: str, message: str) -> Check:
+    return Check(name=name, status="warning", message=message)
+
+
+def failed(name: str, message: str) -> Check:
+    return Check(name=name, status="failed", message=message)
+
+
+def check_file(path: Path) -> Iterator[Check]:
+    size = path.stat().st_size
+    with ledger_file.opened(path) as file:
+        if moved_to := ledger_file.successor(file):
+            yield failed("ledger", f"{path} was moved to {moved_to}. Point SAYSO_URL there.")
+        elif ledger_file.is_backup(file):
+            yield failed("ledger", f"{path} {ledger_file.IS_A_BACKUP}")
+        elif size < _QUICKLY_CHECKED and (damage := ledger_file.damage(file)):
+            yield failed("ledger", f"{path} is damaged ({damage}). Run: sayso restore")
+        else:
+            yield ok("ledger", f"SQLite, {path}, {size / 1e6:,.1f} MB")
+    if path.stat().st_mode & 0o002:
+        yield failed(
+            "access", f"Any account can write the ledger, and so approve. chmod 600 {path}"
+        )
+    elif path.stat().st_mode & 0o004 and path.parent.stat().st_mode & 0o001:
+        yield warning("access", f"Any account can read the ledger. Run: chmod 600 {path}")
+    free, kind = shutil.disk_usage(path).free, _file_system(path)
+    if kind.startswith(_NETWORK_FILE_SYSTEMS):
+        yield failed(
+            "disk", f"SQLite's locks don't hold on {kind}. Use a local disk or PostgreSQL."
+        )
+    elif kind in ("tmpfs", "ramfs"):
+        yield warning("disk", "The ledger is in memory, and a reboot loses it. Put it on a disk.")
+    elif free < _LITTLE_SPACE:
+        yield warning("disk", f"Only {free / 1e6:,.0f} MB are free. On a full disk no call runs.")
+    else:
+        yield ok("disk", f"{free / 1e9:,.1f} GB free")
+
+
+def _file_system(path: Path) -> str:
+    """Known only on Linux."""
+    try:
+        mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    except OSError:
+        return ""
+    above = [(point, kind) for _, point, kind, *_ in mounts if path.is_relative_to(point)]
+    return max(reversed(above), key=lambda mount: len(mount[0]), default=("", ""))[1]
+
+
+def check_postgres(ledger: Ledger) -> Iterator[Check]:
+    with ledger.store.read() as reading:
+        [(version, database, fsync, read_only)] = reading.select(
+            "SELECT current_setting('server_version'), current_database()::text,"
+            " current_setting('fsync'), current_setting('transaction_read_only')"
+        )
+        now = reading.now()
+    if read_only == "on":
+        yield failed("ledger", f"{database} is read-only. Point SAYSO_URL at the primary.")
+    elif fsync == "off":
+        yield failed("ledger", "With fsync off, a crash can revive a spent approval. Turn it on.")
+    else:
+        yield ok("ledger", f"PostgreSQL {version.split()[0]}, database {database}")
+    yield check_clock(now)
+
+
+def check_clock(theirs: datetime) -> Check:
+    skew = abs((datetime.now(UTC) - theirs).total_seconds())
+    if skew > _MOST_SKEW:
+        return warning("clock", f"This machine and the ledger are {roughly(skew)} apart. Run NTP.")
+    return ok("clock", "agrees with the ledger's")
+
+
+def check_key(ledger: Ledger) -> Iterator[Check]:
+    keys = ledger.keys
+    if signers.public_keys(ledger.store, keys) != keys.public():
+        yield warning("key", f"It was rotated on another machine. Copy that file to {keys.path}.")
+    else:
+        yield ok("key", f"{keys.id}, in {keys.path}")
+
+
+def check_receipts(ledger: Ledger) -> Iterator[Check]:
+    keys = TrustedKeys(signers.public_keys(ledger.store, ledger.keys))
+    with ledger.store.read() as reading:
+        latest = reading.select("SELECT seq FROM calls ORDER BY seq DESC LIMIT ?", (_LATEST,))
+        accounts = reading.accounts_numbered([seq for (seq,) in latest])
+    for _, call_id, call, signature, events, _ in accounts:
+        if not call or any(
+            receipt_problems(receipt_of(ledger.keys, call, signature, events), keys)
+        ):
+            yield failed("receipts", f"That of call {call_id} fails. Run: sayso verify")
+            return
+    yield ok("receipts", f"the latest {len(accounts)} verify" if accounts else "none yet")
+
+
+def check_calls(ledger: Ledger) -> Iterator[Check]:
+    now = vitals(ledger)
+    pending = f"{now.calls['pending']:,} pending"
+    if now.calls["pending"]:
+        pending += f", the oldest for {roughly(now.oldest_pending)}"
+    if unknown := now.calls["unknown"]:
+        yield warning("calls", f"{unknown:,} to check and settle: sayso log --state unknown")
+    else:
+        yield ok("calls", pending)
+    with ledger.store.read() as reading:
+        in_force, damaged = pauses.in_force(reading), reading.calls_set_aside()
+        approved = queue.noting_workers(reading, reading.calls(state=State.APPROVED, limit=500))
+    if damaged:
+        listed = ", ".join(damaged[:5])
+        yield failed("records", f"{len(damaged):,} damaged and set aside, never to run: {listed}")
+    for pause in in_force:
+        yield warning("pause", f"{pause.by} paused {describe_pause(pause)}. See: sayso pause list")
+    if tools := sorted({call.name for call in approved if call.waiting_for_worker}):
+        yield warning("workers", f"Approved calls wait for a worker that has {', '.join(tools)}.")
+
+
+def check_backups(ledger: Ledger) -> Iterator[Check]:
+    """Silent if Sayso made none, as they may be made by other means."""
+    for made in changelog.read(ledger.store, "backup_made", ALL_TIME, None, 1):
+        age = datetime.now(UTC) - made.at
+        said = f"the last was made {roughly(age.total_seconds())} ago"
+        yield (
+            ok("backup", said) if age < _OLD_BACKUP else warning("backup", f"{said}: sayso backup")
+        )

@@ -1,0 +1,217 @@
+"""Adding, changing, inviting and removing people, on a ledger here or behind a server."""
+
+import re
+from typing import Annotated, Any, Protocol
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import astuple, replace
+
+from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound, suggest
+from sayso._core.model.decision import GROUP
+from sayso._core.record import Record
+from sayso._core.values import check_name
+from sayso._ledger.tables import changelog, people, tokens
+from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.tables.people import Person, PersonRole
+from sayso._ledger.tables.tokens import NewToken
+from sayso._store.base import Store
+from sayso._system.settings import os_user
+
+Groups = Annotated[tuple[str, ...], Meta(max_length=200)]
+
+_LOGGED = ("role", "groups", "provider_groups", "email", "slack_id", "subject", "removed")
+
+
+class Shown(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A person as a form showed them."""
+
+    role: PersonRole
+    groups: Groups
+    email: str | None
+    slack_id: str | None
+
+
+class Profile(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What is left out stays as it is. `groups` replaces them all, unlike `join` and `leave`.
+
+    `was` makes the change conditional, and gives a 409 if it does not hold: the person must still
+    be as it says or, with null, must not be there.
+    """
+
+    role: PersonRole | UnsetType = UNSET
+    groups: Groups | UnsetType = UNSET
+    join: Groups = ()
+    leave: Groups = ()
+    email: str | UnsetType | None = UNSET
+    slack_id: str | UnsetType | None = UNSET
+    was: Shown | UnsetType | None = UNSET
+
+
+class People(Protocol):
+    def everyone(self) -> list[Person]: ...
+
+    def add(self, name: str, profile: Profile) -> Person:
+        """Add someone, or bring them back. If they are there already, change them."""
+
+    def change(self, name: str, profile: Profile) -> Person: ...
+
+    def invite(self, name: str, expires: float | None) -> NewToken: ...
+
+    def remove(self, name: str) -> Person: ...
+
+    def remove_passkey(self, name: str, passkey_id: str) -> Person: ...
+
+
+class LocalPeople:
+    def __init__(self, store: Store, by: str | None = None) -> None:
+        self._store = store
+        self._by = by or os_user()
+        self._is_signed_in = by is not None
+
+    def everyone(self) -> list[Person]:
+        with self._store.read() as reading:
+            return people.everyone(reading)
+
+    def add(self, name: str, profile: Profile) -> Person:
+        with self._store.write() as writing:
+            writing.lock(people.LOCK)
+            before = people.find(writing, check_name(name, "A person's name"))
+            _check_unchanged(before, profile)
+            person = replace(before or Person(name=name), removed=False, is_from_provider=False)
+            if before and before.removed:
+                person = replace(person, subject=None)  # they may be back under a new account
+            return self._save(writing, before, _with_profile(person, profile))
+
+    def change(self, name: str, profile: Profile) -> Person:
+        with self._store.write() as writing:
+            person = _present(writing, name)
+            _check_unchanged(person, profile)
+            return self._save(writing, person, _with_profile(person, profile))
+
+    def invite(self, name: str, expires: float | None) -> NewToken:
+        """It replaces any earlier invitation of theirs."""
+        with self._store.write() as writing:
+            person = _present(writing, name)
+            earlier = [each for each in tokens.held_by(writing, name) if each.kind == "invitation"]
+            tokens.end(writing, earlier, self._by)
+            return tokens.issue(writing, name, person.role, "invitation", expires, self._by)
+
+    def remove(self, name: str) -> Person:
+        """Their name stays, so that neither the provider nor a token can quietly bring it back."""
+        with self._store.write() as writing:
+            person = _present(writing, name, or_lapsed=True)
+            removed = replace(shut_out(writing, person, self._by), is_from_provider=False)
+            return self._save(writing, person, replace(removed, passkeys=()))
+
+    def remove_passkey(self, name: str, passkey_id: str, *, keep_one: bool = False) -> Person:
+        with self._store.write() as writing:
+            person = _present(writing, name)
+            prefix = check_name(passkey_id, "A passkey's id")
+            chosen = [each for each in person.passkeys if each.id.startswith(prefix)]
+            if len(chosen) != 1:
+                problem = "several passkeys" if chosen else "no passkey"
+                raise NotFound(f"{name} has {problem} {prefix!r}. See: sayso people show NAME")
+            kept = tuple(each for each in person.passkeys if each not in chosen)
+            if keep_one and not kept:
+                raise Forbidden("Your last passkey vouches for any new one. Ask an admin.")
+            person = replace(person, passkeys=kept)
+            people.put(writing, person)
+            changelog.record(writing, "passkey_removed", self._by, name=name, id=chosen[0].id)
+            return person
+
+    def _save(self, writing: Transaction, before: Person | None, after: Person) -> Person:
+        loses_role = before is not None and before.role == "admin" and after.role != "admin"
+        if self._is_signed_in and after.name == self._by and (loses_role or after.removed):
+            raise Forbidden("That would lock you out. Ask another admin to do it.")
+        return save(writing, before, after, self._by)
+
+
+def shut_out(writing: Transaction, person: Person, by: str) -> Person:
+    """End all that they hold. The caller saves them."""
+    tokens.end(writing, tokens.held_by(writing, person.name), by)
+    person = tokens.disown(writing, person)
+    return replace(person, role="approver", groups=(), provider_groups=(), removed=True)
+
+
+def save(writing: Transaction, before: Person | None, after: Person, by: str) -> Person:
+    """Store a person and log what differs. The caller holds the directory's lock."""
+    if after == before:
+        return after
+    if before:  # or changing an address would lift the bar on a call that names them by it
+        dropped = [name for name in before.aliases if name not in after.aliases]
+        after = replace(after, other_names=(*after.other_names, *dropped))
+    people.put(writing, after)
+    if before and before.role != after.role:
+        tokens.change_role(writing, after.name, after.role)
+    changed: dict[str, Any] = {
+        field.encode_name: value
+        for field in msgspec.structs.fields(Person)
+        if field.name in _LOGGED
+        and (value := getattr(after, field.name)) != (before and getattr(before, field.name))
+        and (before or value)
+    }
+    is_new = before is None or before.removed
+    kind = "person_removed" if after.removed else "person_added" if is_new else "person_changed"
+    if changed:
+        changelog.record(writing, kind, by, name=after.name, **changed)
+    return after
+
+
+def _present(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Person:
+    """Someone has lapsed when only the provider shut them out, and so it could let them back."""
+    writing.lock(people.LOCK)
+    person = people.find(writing, check_name(name, "A person's name"))
+    if person is None:
+        known = [each.name for each in people.everyone(writing) if not each.removed]
+        raise NotFound(f"There is no person {name!r}. {suggest(name, known)}")
+    if person.removed and not (or_lapsed and person.is_from_provider):
+        raise NotFound(f"{name} was removed. To bring them back: sayso people add NAME")
+    return person
+
+
+def _check_unchanged(person: Person | None, profile: Profile) -> None:
+    """Two admins may have the page open, and neither should undo the other's work unawares."""
+    if profile.was is UNSET:
+        return
+    if person is None or person.removed:
+        if profile.was:
+            raise Conflict("They were removed meanwhile. Reload the page.")
+    elif profile.was is None:
+        raise Conflict(f"{person.name} is here already. Edit them, or choose another name.")
+    elif astuple(profile.was) != (person.role, person.groups, person.email, person.slack_id):
+        raise Conflict(f"Someone changed {person.name} meanwhile. Reload the page, and try again.")
+
+
+def _with_profile(person: Person, profile: Profile) -> Person:
+    groups = set(person.groups if profile.groups is UNSET else map(_group, profile.groups))
+    for group in map(_group, profile.leave):
+        if group in person.provider_groups:
+            raise InvalidInput(f"The provider put {person.name} in {group}. Change that there.")
+        if group not in groups:
+            raise InvalidInput(f"{person.name} is not in {group!r}. {suggest(group, groups)}")
+        groups.remove(group)
+    person = replace(person, groups=tuple(sorted({*groups, *map(_group, profile.join)})))
+    if profile.role is not UNSET:
+        person = replace(person, role=profile.role)
+    if profile.email is not UNSET:
+        if profile.email and not is_email(profile.email):
+            raise InvalidInput(f"{profile.email!r} is not a mail address, like ana@example.com.")
+        person = replace(person, email=profile.email or None)
+    if profile.slack_id is not UNSET:
+        if profile.slack_id and not re.fullmatch("[UW][A-Z0-9]{2,30}", profile.slack_id):
+            raise InvalidInput(
+                f"{profile.slack_id!r} is not a Slack member ID, like U012AB3CD. "
+                'In Slack, open their profile and choose "Copy member ID".'
+            )
+        person = replace(person, slack_id=profile.slack_id or None)
+    return person
+
+
+def is_email(text: str) -> bool:
+    found = re.fullmatch(r'[^\s@<>,;:"()\[\]\\]+@[\w.-]+', text)
+    return bool(found) and text.isprintable() and len(text) <= 254
+
+
+def _group(name: str) -> str:
+    return people.plain_name(name.removeprefix(GROUP), "A group's name")

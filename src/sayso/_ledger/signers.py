@@ -1,0 +1,92 @@
+"""Which key file belongs to a ledger, and rotating the key that signs."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sayso._core.errors import Conflict, LedgerError
+from sayso._receipts import jws
+from sayso._receipts.export.period import ALL_TIME
+from sayso._receipts.keys import Key, Keys, new_key, public_half
+from sayso._store.base import Store
+from sayso._system.settings import env
+
+from .tables import changelog, changes
+from .tables.calls import Transaction
+
+_ROTATED = "key_rotated"
+_MOST_ROTATIONS = 10_000
+
+
+def key_file_of(store: Store) -> Path:
+    return Path(env("SAYSO_KEY_FILE") or store.key_file).expanduser()
+
+
+def open_keys(store: Store) -> Keys:
+    """A second key would leave receipts that the first can't verify, so it takes saying so."""
+    path = key_file_of(store)
+    may_replace = env("SAYSO_NEW_KEY") == "1"
+    with store.read() as reading:
+        signers = reading.signers()
+    if may_replace or not signers:
+        # The file is made under the lock, so that whoever loses a race to be first makes none.
+        with store.write() as writing:
+            writing.lock("signers")
+            signers = writing.signers()
+            if (may_replace or not signers) and not _is_among(keys := Keys(path), signers):
+                writing.add_signer(keys.id)
+                if signers:
+                    changelog.record(writing, "key_replaced", None, kid=keys.id)
+                return keys
+    if path.exists() and _is_among(keys := Keys(path), signers):
+        return keys
+    found = "the file there is another ledger's" if path.exists() else "there is no such file"
+    raise LedgerError(
+        f"This ledger's key is not at {path}: {found}. The process that first opened the ledger "
+        "made its key. Copy that key file here, or set SAYSO_KEY_FILE. "
+        "If it is lost for good, run one command with SAYSO_NEW_KEY=1."
+    )
+
+
+def _is_among(keys: Keys, signers: list[str]) -> bool:
+    """Any of the file's keys will do: the ledger may be a backup from before a rotation."""
+    return any(key["kid"] in signers for key in keys.public()["keys"])
+
+
+def public_keys(store: Store, keys: Keys) -> dict[str, Any]:
+    """Those in the key file, and any newer that a replica with a rotated copy of it signs with."""
+    own = keys.public()["keys"]
+    with store.read() as reading:
+        return {"keys": own + successors(reading, own[-1])}
+
+
+def successors(transaction: Transaction, key: Key) -> list[Key]:
+    """Each is signed by the one before it, so writing to the ledger is not enough to add one."""
+    found: list[Key] = []
+    for row in reversed(changes.latest(transaction, _ROTATED, ALL_TIME, None, _MOST_ROTATIONS)):
+        try:
+            handover = json.loads(row.record)["data"]["handover"]
+            key = jws.TrustedKeys({"keys": [key]}).open(handover, jws.NEXT_KEY)
+        except (jws.BadSignature, LookupError, TypeError, ValueError):
+            continue
+        found.append(key)
+    return found
+
+
+def rotate(store: Store, keys: Keys, by: str) -> Key:
+    """Sign with a new key from now on, and give its public half."""
+    with store.write() as writing:
+        writing.lock("signers")
+        current = keys.public()["keys"][-1]
+        if successors(writing, current):
+            raise Conflict(
+                f"The key was already rotated in another copy of {keys.path}. Put that copy here."
+            )
+        key = new_key()
+        handover = keys.sign(jws.NEXT_KEY, public_half(key))
+        writing.add_signer(key["kid"])
+        changelog.record(
+            writing, _ROTATED, by, kid=key["kid"], previous=current["kid"], handover=handover
+        )
+        keys.rotate_to(key)  # last, so that a file that can't be written changes nothing
+    return public_half(key)

@@ -1,0 +1,227 @@
+"""Grants, as the ledger keeps and spends them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+
+import msgspec
+from msgspec.structs import replace
+
+from sayso._core.errors import InvalidInput, NotFound
+from sayso._core.lifecycle.change import Change
+from sayso._core.model.call import Call, State
+from sayso._core.rules import grants
+from sayso._core.rules.grants import Grant, GrantState, Use
+from sayso._core.values import check_name, hash_text, truncate
+from sayso._policy.conditions import Unevaluable
+from sayso._policy.grant_terms import covers
+
+from . import changelog, eligibility, people
+from .calls import Transaction
+
+_decode = msgspec.json.Decoder(Grant).decode
+
+
+def obstacle(call: Call) -> str | None:
+    """Why no grant may answer for this call."""
+    if call.ruling.doubts:
+        return f"{call.ruling.doubts[0]} can't be evaluated"
+    if call.ruling.exceeded:
+        return "it is over a budget"
+    if call.ruling.forbids_grants:
+        return "its rule forbids grants"
+    if call.request and call.request.message:
+        return "the tool itself asks"
+    return None
+
+
+def read_ahead(transaction: Transaction, change: Change) -> None:
+    transaction.read_ahead(*_candidates(change))
+
+
+def _candidates(change: Change) -> tuple[str, tuple[object, ...]]:
+    call = change.call
+    return (
+        "SELECT record FROM grants WHERE tool = ? AND expires_at > ?"
+        " AND agent IN ('', ?) AND chat_id IN ('', ?) ORDER BY expires_at, seq",
+        (_tool(call), change.now.timestamp(), call.agent, call.chat_id or ""),
+    )
+
+
+def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) -> list[str]:
+    """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
+    call, rows = change.call, transaction.select_rare(*_candidates(change))
+    doubts = []
+    for (record,) in rows:
+        grant = _decode(record)
+        try:
+            if not grants.is_for_tool(grant, call):
+                end(transaction, grant.id, "outdated", None)
+            elif may_answer and answer(transaction, change, grant):
+                return []
+        except Unevaluable as problem:
+            doubts.append(f"grant {grant.id[:8]} can't be evaluated: {problem}")
+    return doubts[:3]
+
+
+def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
+    call = change.call
+    if would_spend(transaction, grant, call) is None:
+        return False
+    grant = _locked(transaction, grant.id)  # others may have used it since it was read
+    if (spent := would_spend(transaction, grant, call)) is None:
+        return False
+    grant = grants.used(grant, spent, change.now)
+    _save(transaction, grant)
+    use = msgspec.json.encode(Use(call_id=call.id, at=change.now)).decode()
+    sql = "INSERT INTO grant_uses (grant_id, number, record) VALUES (?, ?, ?)"
+    transaction.defer(sql, (grant.id, grant.uses, use))
+    grants.answer(change, grant)
+    return True
+
+
+def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str, Decimal] | None:
+    if grant.state != "live" or (spent := covers(grant, call)) is None:
+        return None
+    if not grants.is_for_tool(grant, call):
+        return None
+    if _as_it_stands(transaction, grant).state != "live":
+        return None
+    return spent if eligibility.approves_alone(transaction, grant.by, call.ruling) else None
+
+
+def lapsed(transaction: Transaction, call: Call, forbidden: bool) -> list[str]:
+    """Why the grant that approved this call no longer does."""
+    grant_id = call.decisions[-1].grant if call.decisions and not call.started_at else None
+    if grant_id is None or call.state is not State.APPROVED:
+        return []
+    if forbidden:
+        return ["its rule now forbids grants"]
+    state = find(transaction, grant_id).state
+    return [f"grant {grant_id[:8]} was {state}"] if state in ("revoked", "outdated") else []
+
+
+def create(transaction: Transaction, grant: Grant) -> None:
+    transaction.defer(
+        "INSERT INTO grants (id, tool, agent, chat_id, expires_at, record)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            grant.id,
+            _tool(grant),
+            grant.agent or "",
+            grant.chat_id or "",
+            grant.expires_at.timestamp(),
+            msgspec.json.encode(grant).decode(),
+        ),
+    )
+    # The log is never erased, so it names the arguments and leaves out their values.
+    changelog.record(
+        transaction,
+        "grant_created",
+        grant.by,
+        grant=grant.id,
+        tool=grant.name,
+        agent=grant.agent,
+        user=grant.user,
+        chatId=grant.chat_id,
+        callId=grant.call_id,
+        same=list(grant.same),
+        vary=grant.vary,
+        atMost=grant.at_most,
+        when=grant.when,
+        maxUses=grant.max_uses,
+        total=grant.total,
+        expiresAt=grant.expires_at,
+    )
+
+
+def find(transaction: Transaction, prefix: str) -> Grant:
+    sql = "SELECT record FROM grants WHERE id >= ? AND id < ? ORDER BY id LIMIT 2"
+    rows = transaction.select(sql, (check_name(prefix, "A grant's id"), prefix + "g"))
+    found = [grant for (record,) in rows if (grant := _decode(record)).id.startswith(prefix)]
+    if not found:
+        raise NotFound(f"There is no grant {truncate(prefix, 60)!r}. See: sayso grant list")
+    if len(found) > 1:
+        raise InvalidInput(f"Several grants start with {prefix!r}. Give more of the id.")
+    return _as_it_stands(transaction, found[0])
+
+
+def _as_it_stands(transaction: Transaction, grant: Grant) -> Grant:
+    """A grant ends with time, with its maker's removal, and with the credential that made it."""
+    grant = grants.as_of(grant, transaction.now())
+    if grant.state == "live":
+        maker = people.find_or_stranger(transaction, grant.by)
+        if maker.disowns(grant.authentication, grant.credential, grant.created_at):
+            return replace(grant, state="revoked")
+    return grant
+
+
+def newest(transaction: Transaction, *, ended: bool, before: str | None, limit: int) -> list[Grant]:
+    now = transaction.now()
+    conditions, values = ["1 = 1"], list[object]()
+    if not ended:
+        conditions.append("tool IS NOT NULL AND expires_at > ?")
+        values.append(now.timestamp())
+    if before:
+        conditions.append("seq < (SELECT seq FROM grants WHERE id = ?)")
+        values.append(find(transaction, before).id)
+    sql = f"SELECT record FROM grants WHERE {' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?"
+    rows = transaction.select(sql, (*values, limit))
+    page = [_as_it_stands(transaction, _decode(record)) for (record,) in rows]
+    found = [grant for grant in page if ended or grant.state == "live"]
+    if len(found) < len(page) == limit:
+        found += newest(transaction, ended=ended, before=page[-1].id, limit=limit - len(found))
+    return found
+
+
+def uses(transaction: Transaction, grant_id: str, limit: int) -> list[Use]:
+    sql = "SELECT record FROM grant_uses WHERE grant_id = ? ORDER BY number DESC LIMIT ?"
+    rows = transaction.select(sql, (grant_id, limit))
+    return [msgspec.json.decode(record, type=Use) for (record,) in rows]
+
+
+def end(transaction: Transaction, grant_id: str, state: GrantState, by: str | None) -> Grant:
+    grant = _locked(transaction, grant_id)
+    # A spent grant may have approved calls that have not started.
+    if grant.state in ("live", "spent"):
+        grant = replace(grant, state=state, ended_at=transaction.now(), ended_by=by)
+        _save(transaction, grant)
+        changelog.record(transaction, f"grant_{state}", by, grant=grant.id, tool=grant.name)
+    return grant
+
+
+def revoke_all(transaction: Transaction, by: str) -> int:
+    """For a restored ledger, in which used and revoked grants may be live again."""
+    sql = "SELECT id FROM grants WHERE tool IS NOT NULL AND expires_at > ? ORDER BY expires_at, seq"
+    rows = transaction.select(sql, (transaction.now().timestamp(),))
+    for (grant_id,) in rows:
+        end(transaction, grant_id, "revoked", by)
+    return len(rows)
+
+
+def erase_ended(transaction: Transaction, before: datetime) -> None:
+    """Drop the argument values that grants hold, once they are over."""
+    for grant in _every(transaction):
+        if grant.same and grant.ended_at and grant.ended_at < before:
+            _save(transaction, replace(grant, same={}, reach="Its terms were erased."))
+
+
+def _every(transaction: Transaction) -> Iterator[Grant]:
+    sql = "SELECT seq, record FROM grants WHERE seq > ? ORDER BY seq LIMIT 500"
+    rows = [(0, "")]
+    while rows := transaction.select(sql, (rows[-1][0],)):
+        yield from (grants.as_of(_decode(record), transaction.now()) for _, record in rows)
+
+
+def _locked(transaction: Transaction, grant_id: str) -> Grant:
+    transaction.lock(f"grant {grant_id}")
+    return find(transaction, grant_id)
+
+
+def _save(transaction: Transaction, grant: Grant) -> None:
+    values = (_tool(grant) if grant.state == "live" else None, msgspec.json.encode(grant).decode())
+    transaction.defer("UPDATE grants SET tool = ?, record = ? WHERE id = ?", (*values, grant.id))
+
+
+def _tool(of: Call | Grant) -> str:
+    return hash_text(f"{of.server or ''}\0{of.name}\0{of.user or ''}")[:32]

@@ -1,0 +1,119 @@
+"""Queries on the journal, receipts, checkpoints and signers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from sayso._core.model.call import Call
+from sayso._store.transaction import Statements
+
+_call_decoder = msgspec.json.Decoder(Call)
+_NEWLINE = "\n"
+_IS_SEQ = re.compile("[0-9]{1,18}").fullmatch
+_CREATED_AT = re.compile('"createdAt":"([^"]+)"')
+
+
+class Entry(NamedTuple):
+    position: int
+    call_id: str
+    events: list[str]
+
+
+class Checkpoint(NamedTuple):
+    number: int
+    last_entry: int
+    signature: str
+
+
+class Account(NamedTuple):
+    """All that a receipt is made from. `call` is None if its record is damaged."""
+
+    seq: int
+    call_id: str
+    call: Call | None
+    signature: str | None
+    events: list[str]
+    entries: dict[int, str]  # the same events, by the journal's rows
+
+
+class JournalQueries(Statements):
+    def entries_after(self, position: int, limit: int) -> list[Entry]:
+        """By position, so that none can later turn up before the last one returned."""
+        rows = self.select(
+            f"SELECT {self.position}, call_id, events FROM journal"
+            f" WHERE {self.position} > ? ORDER BY {self.position} LIMIT ?",
+            (position, limit),
+        )
+        return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
+
+    def last_entry(self) -> int:
+        return int(self.select(f"SELECT COALESCE(MAX({self.position}), 0) FROM journal")[0][0])
+
+    def account(self, call_id: str) -> Account | None:
+        return next(iter(self._accounts("id = ?", (call_id,))), None)
+
+    def accounts_numbered(self, seqs: Sequence[int]) -> list[Account]:
+        return self._accounts(f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
+
+    def _accounts(self, condition: str, values: Sequence[object]) -> list[Account]:
+        rows = self.select(f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values)
+        lists = [[int(n) for n in entries.split() if _IS_SEQ(n)] for _, _, entries, _ in rows]
+        wanted = _listed(number for numbers in lists for number in numbers)
+        found = self.select(f"SELECT seq, events, signature FROM journal WHERE seq IN ({wanted})")
+        journal = {row[0]: row for row in found}
+        accounts = []
+        for (seq, call_id, _, record), numbers in zip(rows, lists, strict=True):
+            try:
+                call = _call_decoder.decode(record)
+            except ValueError:
+                accounts.append(Account(seq, call_id, None, None, [], {}))
+                continue
+            own = [journal[number] for number in numbers if number in journal]
+            entries = {number: text for number, text, _ in own}
+            events = _NEWLINE.join(entries.values()).split(_NEWLINE) if own else []
+            signature = own[-1][2] if own else None
+            accounts.append(Account(seq, call_id, call, signature, events, entries))
+        return accounts
+
+    def count_calls(self) -> int:
+        return int(self.select("SELECT COUNT(*) FROM calls")[0][0])
+
+    def creation_times(self, after: int, limit: int) -> list[tuple[int, datetime | None]]:
+        """By `seq`, from the start of each record alone. None stands for a damaged one."""
+        sql = "SELECT seq, substr(record, 1, 300) FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
+        return [(seq, _created_at(start)) for seq, start in self.select(sql, (after, limit))]
+
+    def last_checkpoint(self) -> Checkpoint | None:
+        sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
+        return next((Checkpoint(*row) for row in self.select(sql)), None)
+
+    def checkpoints_after(self, number: int, limit: int) -> list[Checkpoint]:
+        sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
+        rows = self.select(f"{sql} ORDER BY number LIMIT ?", (number, limit))
+        return [Checkpoint(*row) for row in rows]
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
+        self.change(sql, checkpoint)
+
+    def signers(self) -> list[str]:
+        return [key_id for (key_id,) in self.select("SELECT key_id FROM signers")]
+
+    def add_signer(self, key_id: str) -> None:
+        self.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ", ".join(map(str, numbers)) or "0"
+
+
+def _created_at(record: str) -> datetime | None:
+    found = _CREATED_AT.search(record)
+    try:
+        moment = datetime.fromisoformat(found[1] if found else "")
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else None

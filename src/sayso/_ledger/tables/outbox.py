@@ -1,0 +1,39 @@
+"""Notices that are owed, written in the transaction that gives rise to them."""
+
+from sayso._core.lifecycle.change import Change
+from sayso._core.model.call import RequestState
+
+from .calls import Transaction
+
+# The ledger knows whether anyone sends, so an agent needs no settings, and no row is left to rot.
+_ENQUEUE = (
+    "INSERT INTO outbox (request_id, event, created_at)"
+    " SELECT ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels)"
+)
+
+
+def enqueue(transaction: Transaction, change: Change) -> None:
+    """One small row for each thing that happened to a request. Senders do the rest."""
+    before = change.before.request
+    for request in change.requests.values():
+        was = before if before and before.id == request.id else None
+        events = [] if was else ["requested"]
+        if request.state is not RequestState.PENDING:
+            if not was or was.state is not request.state:
+                events.append(str(request.state))
+        elif was and was.decisions != request.decisions:
+            events.append("voted")
+        for event in events:
+            transaction.defer(_ENQUEUE, (request.id, event, change.now.timestamp()))
+
+
+def backlog(transaction: Transaction) -> dict[str, tuple[int, int]]:
+    """For each channel, how many notices are waiting, and how many were given up."""
+    rows = transaction.select(
+        "SELECT name,"
+        " (SELECT COUNT(*) FROM notices WHERE channel = name AND state = 'waiting'),"
+        " (SELECT COUNT(*) FROM notices"
+        " WHERE channel = name AND problem IS NOT NULL AND state = 'failed')"
+        " FROM channels"
+    )
+    return {name: (waiting, failed) for name, waiting, failed in rows}

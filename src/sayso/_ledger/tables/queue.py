@@ -1,0 +1,129 @@
+"""Submitted calls that a worker may run now, and the workers that are there to run them.
+
+Taking an offer only keeps other workers from checking the same call. The claim decides who runs it.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from sayso._core.lifecycle.change import Change
+from sayso._core.lifecycle.claim import is_claimable
+from sayso._core.model.call import Call, Definition, GuardVersion, State
+from sayso._core.values import digest
+
+if TYPE_CHECKING:
+    from .calls import Transaction
+
+# While a deploy rolls, an older worker would only send a newer call back to be approved again.
+# So a worker takes a call made for another edition of its tool only if no worker has that one.
+_OPEN_TO_WORKER = """
+    SELECT o.call_id FROM offers o
+    WHERE o.agent = ? AND o.taken_until <= ? AND o.expires_at > ? AND EXISTS (
+        SELECT 1 FROM workers mine
+        WHERE mine.id = ? AND mine.agent = o.agent AND mine.tool = o.tool AND (
+            mine.edition = o.edition OR NOT EXISTS (
+                SELECT 1 FROM workers w WHERE w.agent = o.agent AND w.tool = o.tool
+                AND w.edition = o.edition AND w.present_until > ?
+            )
+        )
+    ) ORDER BY o.offered_at LIMIT ?
+"""
+_SHORTEST_REST, _LONGEST_REST = 1.0, 300.0
+
+
+def version_of_tool(
+    definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]
+) -> str:
+    """Equal for two tools if a call approved for one would pass the other's claim."""
+    traits = [definition.version, *definition.secret, definition.idempotent, definition.resumable]
+    traits += [definition.source_hash] if definition.code else []
+    return digest([traits, schema_hash, {guard.name: guard.version for guard in guards}])[:32]
+
+
+def keep(transaction: "Transaction", change: Change) -> None:
+    """Offer a submitted call for as long as any run may claim it."""
+    call = change.call
+    if _is_offered(change.before):
+        transaction.defer("DELETE FROM offers WHERE call_id = ?", (call.id,))
+    if _is_offered(call):
+        assert call.expires_at
+        edition = version_of_tool(call.definition, call.schema_hash, call.guards)
+        times = (change.now.timestamp(), call.expires_at.timestamp(), _rests_until(change))
+        transaction.defer(
+            "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at,"
+            " taken_until) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (call.id, call.agent, call.name, edition, *times),
+        )
+
+
+def open_to(transaction: "Transaction", agent: str, worker: str, limit: int) -> list[str]:
+    """The calls that have waited longest."""
+    return _open_to(transaction, _OPEN_TO_WORKER, agent, worker, limit)
+
+
+def take(
+    transaction: "Transaction", agent: str, worker: str, limit: int, seconds: float
+) -> list[str]:
+    taken = _open_to(transaction, _OPEN_TO_WORKER + transaction.skip_locked, agent, worker, limit)
+    until = transaction.now().timestamp() + seconds
+    for call_id in taken:
+        transaction.defer("UPDATE offers SET taken_until = ? WHERE call_id = ?", (until, call_id))
+    return taken
+
+
+def attend(
+    transaction: "Transaction", agent: str, worker: str, tools: Mapping[str, str], seconds: float
+) -> None:
+    """Record that a worker has these editions of these tools, for so long."""
+    transaction.lock(f"worker {agent} {worker}")
+    transaction.defer("DELETE FROM workers WHERE agent = ? AND id = ?", (agent, worker))
+    until = transaction.now().timestamp() + seconds
+    for tool, edition in tools.items():
+        transaction.defer(
+            "INSERT INTO workers (agent, tool, id, edition, present_until) VALUES (?, ?, ?, ?, ?)",
+            (agent, tool, worker, edition, until),
+        )
+
+
+def forget_the_past(transaction: "Transaction", agent: str) -> None:
+    """Drop workers that were killed, and reruns that nobody came for in time."""
+    yesterday = transaction.now().timestamp() - 86400
+    transaction.lock(f"workers of {agent}")
+    for table, column in (("workers", "present_until"), ("offers", "expires_at")):
+        transaction.defer(
+            f"DELETE FROM {table} WHERE agent = ? AND {column} < ?", (agent, yesterday)
+        )
+
+
+def noting_workers(transaction: "Transaction", calls: list[Call]) -> list[Call]:
+    """Mark each call that could run now if any worker had its tool."""
+    waiting = [call for call in calls if call.state is State.APPROVED and _is_offered(call)]
+    if not waiting:
+        return calls
+    sql = "SELECT 1 FROM workers WHERE agent = ? AND tool = ? AND present_until > ? LIMIT 1"
+    now, needed = transaction.now().timestamp(), {(call.agent, call.name) for call in waiting}
+    missing = {tool for tool in needed if not transaction.select(sql, (*tool, now))}
+    stranded = {call.id for call in waiting if (call.agent, call.name) in missing}
+    return [replace(c, waiting_for_worker=True) if c.id in stranded else c for c in calls]
+
+
+def _is_offered(call: Call) -> bool:
+    return call.submitted and is_claimable(call, None)
+
+
+def _rests_until(change: Change) -> float:
+    """A tool that says "unknown" waits as long again as it has tried. A lost lease was a wait."""
+    call, lease_until = change.call, change.before.lease_until
+    if call.state is not State.UNKNOWN or (lease_until and lease_until <= change.now):
+        return 0
+    tried_for = (change.now - (call.started_at or change.now)).total_seconds()
+    return change.now.timestamp() + min(max(tried_for, _SHORTEST_REST), _LONGEST_REST)
+
+
+def _open_to(
+    transaction: "Transaction", sql: str, agent: str, worker: str, limit: int
+) -> list[str]:
+    now = transaction.now().timestamp()
+    return [found for (found,) in transaction.select(sql, (agent, now, now, worker, now, limit))]

@@ -1,0 +1,92 @@
+"""A notice on the desktop of the machine that runs `sayso watch`."""
+
+import base64
+import html
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from sayso._core.model.call import Request
+from sayso._notifications.wording import Words, words_of
+
+from .base import Notice
+
+_GAP = 5.0  # what arrives this soon after a notice is gathered into the next
+# The text reaches each script as data: as arguments, or in the environment.
+_APPLESCRIPT = (
+    "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
+)
+_POWERSHELL = (
+    "Add-Type -AssemblyName System.Windows.Forms, System.Drawing;"
+    " $n = New-Object System.Windows.Forms.NotifyIcon;"
+    " $n.Icon = [System.Drawing.SystemIcons]::Information; $n.Visible = $true;"
+    " $n.ShowBalloonTip(8000, $env:SAYSO_TITLE, $env:SAYSO_BODY, 'Info');"
+    " Start-Sleep 8; $n.Dispose()"
+)
+
+
+class Desktop:
+    """Tells of the requests that arrive after its first look."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] | None = None
+        self._untold: dict[str, Request] = {}
+        self._lock = threading.Lock()
+        self._is_telling = False
+
+    def see(self, pending: list[Request]) -> None:
+        with self._lock:
+            seen, self._seen = self._seen, {request.id for request in pending}
+            self._untold = {
+                each.id: each
+                for each in pending
+                if seen is not None and (each.id not in seen or each.id in self._untold)
+            }
+            if self._untold and not self._is_telling:
+                self._is_telling = True
+                threading.Thread(target=self._tell, name="sayso-desktop", daemon=True).start()
+
+    def _tell(self) -> None:
+        while True:
+            with self._lock:
+                requests, self._untold = tuple(self._untold.values()), {}
+                if not requests:
+                    self._is_telling = False
+                    return
+            show(words_of(Notice("", "requested", datetime.now(UTC), requests), is_private=False))
+            time.sleep(_GAP)
+
+
+def show(words: Words) -> None:
+    """With no desktop to show it on, the terminal's bell rings."""
+    command = _command(words)
+    if program := shutil.which(command[0]):
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(
+                [program, *command[1:]],
+                env={**os.environ, "SAYSO_TITLE": words.title, "SAYSO_BODY": words.body},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=15,
+                check=True,
+            )
+            return
+    if sys.stderr.isatty():
+        print("\a", end="", file=sys.stderr, flush=True)
+
+
+def _command(words: Words) -> list[str]:
+    platform: str = sys.platform
+    if platform == "darwin":
+        return ["osascript", "-e", _APPLESCRIPT, "--", words.title, words.body]
+    if platform == "win32":
+        script = base64.b64encode(_POWERSHELL.encode("utf-16-le")).decode()
+        return ["powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", script]
+    # The desktop reads the body as markup, and notify-send reads backslashes in it as escapes.
+    body = html.escape(words.body, quote=False).replace("\\", "\\\\")
+    return ["notify-send", "--app-name=Sayso", "--", words.title, body]

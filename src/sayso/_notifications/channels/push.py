@@ -1,0 +1,151 @@
+"""Web Push to the browsers and phones where people have turned it on."""
+
+import functools
+import hashlib
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from sayso._core.errors import InvalidInput
+from sayso._ledger.tables import changelog
+from sayso._notifications.config import FOR_PEOPLE, Section, is_web_url
+from sayso._notifications.wording import words_of
+from sayso._receipts import jws
+
+from . import push_devices
+from .base import Channel, Notice, Undelivered, path_of
+from .http import Poster
+
+if TYPE_CHECKING:
+    from .push_crypto import Vapid
+
+# An endpoint comes from a browser, so only the browser makers' own services are written to.
+# A list of names, unlike a check of addresses, can't be fooled by what DNS says next time.
+_SERVICES = re.compile(
+    r"https://(fcm\.googleapis\.com|jmt17\.google\.com|updates\.push\.services\.mozilla\.com"
+    r"|[a-z0-9-]+\.push\.apple\.com|[a-z0-9-]+\.notify\.windows\.com)"
+)
+_ORIGIN = re.compile(r"https?://[^/?#]+")
+_PRIVATE = ("localhost", "local", "internal", "lan", "home", "arpa", "test", "invalid")
+_NO_CONTACT = "mailto:sayso@example.com"  # a name that is reserved, so it reaches nobody
+_LONGEST = 1500  # bytes of text, which may double as JSON, in a record of 4,096
+
+
+class Push(Channel):
+    KEYS = ("contact", "services", *FOR_PEOPLE)
+
+    def __init__(self, section: Section) -> None:
+        super().__init__(section)
+        self.route = replace(self.route, is_shared=False, personal="push")
+        self._contact = section.text("contact")
+        if self._contact and not self._contact.startswith(("mailto:", "https://")):
+            raise section.missing("contact", "mailto:ops@example.com")
+        self._services = [each.rstrip("/") for each in section.names("services")]
+        if not all(_ORIGIN.fullmatch(each) and is_web_url(each) for each in self._services):
+            raise section.error("services", 'write each service like "https://push.example.com".')
+        self._poster = Poster(
+            "recipient", hint='If it refuses the token, set contact = "mailto:YOUR ADDRESS".'
+        )
+
+    @functools.cached_property
+    def vapid(self) -> "Vapid":
+        """From the ledger's key, so that replicas agree and there is nothing to set up."""
+        from .push_crypto import Vapid
+
+        assert self.ledger
+        return Vapid(self.ledger.database.keys.derive(b"web push"))
+
+    def subscribe(
+        self,
+        person: str,
+        endpoint: str,
+        p256dh: str,
+        auth: str,
+        *,
+        label: str,
+        origin: str,
+        credential: str | None = None,
+    ) -> str:
+        from .push_crypto import browser_key
+
+        assert self.ledger
+        if not self._origin_of(endpoint):
+            raise InvalidInput(
+                "This browser's push service is not one that Sayso sends to. "
+                "An admin can name it under `services` in the push channel's settings."
+            )
+        try:
+            point, secret = jws.decode(p256dh.rstrip("=")), jws.decode(auth.rstrip("="))
+            browser_key(point)
+        except ValueError:
+            point = secret = b""
+        if (len(point), len(secret)) != (65, 16):
+            raise InvalidInput("The subscription's keys are not valid. Turn it on again.")
+        with self.ledger.database.store.write() as writing:
+            device = push_devices.Device(
+                id=hashlib.sha256(endpoint.encode()).hexdigest()[:32],
+                person=person,
+                label=label,
+                endpoint=endpoint,
+                point=point,
+                auth=secret,
+                contact=origin,
+                credential=credential,
+                created_at=writing.now(),
+            )
+            push_devices.add(writing, device)
+            changelog.record(writing, "device.added", person, device=device.id, label=label)
+        return device.id
+
+    def send(self, notice: Notice) -> None:
+        from .push_crypto import encrypt
+
+        assert self.ledger
+        store = self.ledger.database.store
+        with store.read() as reading:
+            device = push_devices.device(reading, notice.address)
+        if device is None:
+            return
+        if not (origin := self._origin_of(device.endpoint)):
+            raise Undelivered("Its push service is no longer in the settings.", fault="notice")
+        now = datetime.now(UTC)
+        life = max(((each.expires_at - now).total_seconds() for each in notice.requests), default=0)
+        headers = {
+            "Authorization": self.vapid.authorization(
+                origin, self._contact or _subject(device.contact)
+            ),
+            "Content-Encoding": "aes128gcm",
+            "Content-Type": "application/octet-stream",
+            "TTL": str(int(min(max(life, 60), 28 * 86400))),
+            "Urgency": "high",
+        }
+        body = encrypt(self._message(notice), device.point, device.auth)
+        if self._poster.post(device.endpoint, body, headers, accept=(404, 410)) >= 400:
+            with store.write() as writing:
+                push_devices.remove(writing, device.id, device.person)
+            problem = f"{device.label} no longer takes notifications. Turn them on there again."
+            raise Undelivered(problem, fault="notice")
+
+    def _message(self, notice: Notice) -> bytes:
+        words, path = words_of(notice, is_private=self.is_private), path_of(notice.requests)
+        body = words.body.encode()[:_LONGEST].decode(errors="ignore")
+        return msgspec.json.encode({"title": words.title, "body": body, "path": path})
+
+    def _origin_of(self, endpoint: str) -> str | None:
+        found = _ORIGIN.match(endpoint) if is_web_url(endpoint) else None
+        is_known = found and (_SERVICES.fullmatch(found[0]) or found[0] in self._services)
+        return found[0] if found and is_known else None
+
+    def close(self) -> None:
+        self._poster.close()
+
+
+def _subject(inbox: str) -> str:
+    """Who sends, where no `contact` is set. Apple refuses a subject that is not a public name."""
+    host = urlsplit(inbox).hostname or ""
+    ending = host.rpartition(".")[2]
+    return inbox if "." in host and ending.isalpha() and ending not in _PRIVATE else _NO_CONTACT

@@ -1,0 +1,158 @@
+"""From a click in Slack to a decision, or to a refusal that is logged and explained."""
+
+import logging
+from typing import Any
+from urllib.parse import parse_qs
+
+import msgspec
+from slack_sdk.signature import SignatureVerifier
+
+from sayso._core.errors import Error, Forbidden, InvalidInput
+from sayso._core.model.call import Request
+from sayso._core.model.commands import Vote
+from sayso._core.model.decision import Verdict
+from sayso._ledger.access import Sight, viewer_of
+from sayso._ledger.local import LocalLedger
+from sayso._ledger.tables import changelog, people
+from sayso._ledger.tables.people import Person
+from sayso._notifications.channels.base import Undelivered
+from sayso._notifications.wording import inert
+
+from . import cards
+from .api import Api
+
+_log = logging.getLogger("sayso.channels")
+_VERDICTS: dict[str, Verdict] = {"approve": "approve", "deny": "deny", "explain": "deny"}
+_SIGNATURE_LIFE = 660.0  # a signature is valid for five minutes either side of its time
+
+
+class _Named(msgspec.Struct):
+    id: str
+
+
+class _Action(msgspec.Struct):
+    action_id: str
+    value: str = ""
+
+
+class _Field(msgspec.Struct):
+    value: str | None = None
+
+
+class _State(msgspec.Struct):
+    values: dict[str, dict[str, _Field]] = {}
+
+
+class _View(msgspec.Struct):
+    callback_id: str = ""
+    private_metadata: str = ""
+    state: _State = msgspec.field(default_factory=_State)
+
+
+class _Interaction(msgspec.Struct):
+    type: str
+    user: _Named
+    channel: _Named | None = None
+    trigger_id: str = ""
+    actions: list[_Action] = []
+    view: _View | None = None
+
+
+class Answers:
+    def __init__(self, ledger: LocalLedger, api: Api, channel: str) -> None:
+        self._ledger, self._api, self._channel = ledger, api, channel
+        self._store = ledger.database.store
+
+    def hear_signed(
+        self, secret: str, body: bytes, timestamp: str | None, signature: str | None
+    ) -> dict[str, Any] | None:
+        try:
+            is_valid = SignatureVerifier(secret).is_valid(body, timestamp, signature)
+        except (OverflowError, TypeError, ValueError):
+            is_valid = False
+        if not (is_valid and self._is_new(signature)):
+            why = "it was sent before" if is_valid else "its signature is wrong or too old"
+            changelog.refusal(self._store, "slack request", None, channel=self._channel, reason=why)
+            raise Forbidden(f"This request is refused: {why}.")
+        [payload, *_] = parse_qs(body.decode()).get("payload", [""])
+        if not payload:
+            return None  # such as Slack's check of the certificate
+        try:
+            return self.hear(msgspec.json.decode(payload))
+        except msgspec.DecodeError:
+            raise InvalidInput("The payload is not one of Slack's interactions.") from None
+
+    def _is_new(self, signature: str | None) -> bool:
+        with self._store.write() as writing:
+            now = writing.now().timestamp()
+            writing.change(
+                "DELETE FROM slack_signatures WHERE seen_at < ?", (now - _SIGNATURE_LIFE,)
+            )
+            sql = "INSERT INTO slack_signatures VALUES (?, ?) ON CONFLICT DO NOTHING"
+            return bool(writing.change(sql, (signature, now)))
+
+    def hear(self, payload: object) -> dict[str, Any] | None:
+        """`payload` is known to come from Slack. Returns what to acknowledge it with."""
+        heard = msgspec.convert(payload, _Interaction)
+        if heard.type == "view_submission" and heard.view:
+            field = heard.view.state.values.get("reason", {}).get("reason", _Field())
+            answer = (heard.view.callback_id, heard.view.private_metadata)
+            if problem := self._answer(heard, *answer, (field.value or "").strip()):
+                return {"response_action": "errors", "errors": {"reason": problem}}
+        elif heard.type == "block_actions" and heard.actions:
+            action = heard.actions[0]
+            if problem := self._answer(heard, action.action_id, action.value, None):
+                self._whisper(heard, problem)
+        return None
+
+    def _answer(
+        self, heard: _Interaction, action: str, request_id: str, reason: str | None
+    ) -> str | None:
+        """`reason` is None until the person was asked for one. Returns why it did not count."""
+        if not (verdict := _VERDICTS.get(action)):
+            return None
+        try:
+            person, request = self._admit(heard.user.id, request_id, verdict)
+            is_required = verdict == "approve" and any(e.needs_reason for e in request.requirements)
+            if reason is None and (is_required or action == "explain"):
+                dialog = cards.reason_dialog(request, verdict, is_required=is_required)
+                self._api.call("views.open", trigger_id=heard.trigger_id, view=dialog)
+                return None
+            vote = Vote(
+                verdict=verdict, by=person.name, reason=reason or None, authentication="slack"
+            )
+            Sight(self._ledger, viewer=viewer_of(person)).decide(request.id, vote)
+        except Undelivered as failure:
+            return f"Sayso could not ask for your reason, so nothing was decided. {failure}"
+        except Error as error:
+            return inert(str(error), 500)
+        return None
+
+    def _admit(self, user: str, request_id: str, verdict: Verdict) -> tuple[Person, Request]:
+        """What is Slack's own to check. Whether the person may decide is the service's."""
+        with self._store.read() as reading:
+            person = people.by_slack_id(reading, user)
+        if person is None:
+            problem = (
+                "Your Slack account is not linked to an approver, so this did not count. "
+                f"An admin can link it on the People page. Your Slack id is {user}."
+            )
+        else:
+            request = self._ledger.requests.get(request_id)
+            # Channels that share an app hear each other's clicks, so their settings play no part.
+            why_not = cards.why_no_button(request)
+            if verdict == "deny" or not why_not:
+                return person, request
+            problem = f"{why_not} Review it in the inbox."
+        details = {"channel": self._channel, "slackUser": user, "requestId": request_id}
+        by = person.name if person else None
+        changelog.refusal(self._store, "slack decision", by, reason=problem, **details)
+        raise Forbidden(problem)
+
+    def _whisper(self, heard: _Interaction, text: str) -> None:
+        """Only the person who clicked sees it."""
+        room, text = (heard.channel or heard.user).id, cards.escape(text)
+        try:
+            self._api.call("chat.postEphemeral", channel=room, user=heard.user.id, text=text)
+        except Undelivered as failure:
+            _log.warning("Channel %s: %s", self._channel, failure)

@@ -1,0 +1,210 @@
+"""Requests as Block Kit. An agent's words go only where Slack parses nothing."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from sayso._core.model.call import Request, RequestState
+from sayso._core.model.decision import Verdict
+from sayso._core.rules.escalation import waited
+from sayso._core.rules.quorum import may_count
+from sayso._ledger.tables.people import Person
+from sayso._notifications.channels.base import SHARED, Notice
+from sayso._notifications.wording import (
+    asker,
+    exact,
+    fate,
+    how_to_answer,
+    inert,
+    literal,
+    needs,
+    title_of,
+    words_of,
+)
+from sayso._previews.text import preview_text
+from sayso._system.terminal import SHORT_ID
+
+Block = dict[str, Any]
+
+_MOST_CHARACTERS = 2500
+_MOST_LINES = 25
+_MOST_MENTIONS = 10
+_MARKS = {RequestState.APPROVED: "✅ ", RequestState.DENIED: "⛔ "}
+USER_ID = re.compile("[UW][A-Z0-9]{2,30}")
+
+
+def why_no_button(request: Request, *, is_private: bool = False) -> str | None:
+    """Nobody approves from Slack what Slack does not show them in full."""
+    if request.payload_schema is not None:
+        return "The tool asks for an answer in a form."
+    if is_private:
+        return "The arguments are not sent to Slack."
+    return "The arguments don't fit here." if _shown(request) is None else None
+
+
+def message(notice: Notice, link: str | None, *, is_private: bool) -> dict[str, Any]:
+    """The part of a message that posting and updating share."""
+    if len(notice.requests) == 1:
+        [request] = notice.requests
+        blocks = _card(notice, link, is_private)
+        is_open = request.state is RequestState.PENDING
+        text = (
+            title_of(notice.event, request)
+            if is_open
+            else f"{fate(request)}: {inert(request.name, 80)}"
+        )
+        text = f"{escape(text)} {_mentions(notice)}".strip()
+    else:
+        words = words_of(notice, is_private=is_private)
+        text = escape(words.title)
+        blocks = [_header(words.title), _text(words.body), *_actions(notice, link, [])]
+    return {"text": text, "blocks": blocks, "parse": "none"}
+
+
+def reminder(notice: Notice) -> str:
+    return f"{escape(title_of('reminded', notice.requests[0]))}. {_mentions(notice)}".strip()
+
+
+def reason_dialog(request: Request, verdict: Verdict, *, is_required: bool) -> Block:
+    field = {
+        "type": "plain_text_input",
+        "action_id": "reason",
+        "multiline": True,
+        "max_length": 2000,
+    }
+    return {
+        "type": "modal",
+        "callback_id": verdict,
+        "private_metadata": request.id,
+        "title": _plain(f"{verdict.capitalize()} {request.id[:SHORT_ID]}"),
+        "submit": _plain(verdict.capitalize()),
+        "close": _plain("Cancel"),
+        "blocks": [
+            _text(inert(request.name, 80)),
+            {
+                "type": "input",
+                "block_id": "reason",
+                "optional": not is_required,
+                "label": _plain("Reason"),
+                "element": field,
+            },
+        ],
+    }
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _card(notice: Notice, link: str | None, is_private: bool) -> list[Block]:
+    [request] = notice.requests
+    is_open = request.state is RequestState.PENDING
+    outcome = f"{_MARKS.get(request.state, '')}{fate(request)}"
+    blocks = [_header(title_of(notice.event, request) if is_open else outcome)]
+    if is_private:
+        blocks.append(_text(inert(request.name, 80)))
+    else:
+        blocks.append(_text(inert(request.summary)))
+        if shown := _shown(request):
+            blocks.append(_text(shown, "rich_text_preformatted"))
+    notes = [f"From: {asker(request, is_private=is_private)}"]
+    if is_open:
+        notes += _warnings(request, is_private)
+        notes += filter(None, ("" if is_private else needs(request), outcome))
+    elif request.decisions and (reason := request.decisions[-1].reason) and not is_private:
+        notes.append(f"Reason: {inert(reason)}")
+    buttons = []
+    if is_open:
+        readers = [each for each in notice.asked if notice.address in (SHARED, each.slack_id)]
+        if why := _takes_passkey(request, readers) or why_no_button(request, is_private=is_private):
+            notes.append(f"{why} Review it in {'the inbox' if link else 'Sayso'}.")
+        elif readers or notice.address == SHARED:
+            buttons.append(_button("Approve", "approve", request, style="primary"))
+        buttons.append(_button("Deny", "deny", request, style="danger"))
+        buttons.append(_button("Deny with a reason", "explain", request))
+    blocks += [_text("\n".join(notes)), *_actions(notice, link, buttons)]
+    footer = f"Request {request.id[:SHORT_ID]}"
+    if is_open:
+        moment = request.expires_at
+        when = f"{int(moment.timestamp())}^{{date_short_pretty}} at {{time}}"
+        footer += f" expires <!date^{when}|{moment:%Y-%m-%d %H:%M} UTC>. {_mentions(notice)}"
+    return [*blocks, {"type": "context", "elements": [{"type": "mrkdwn", "text": footer.strip()}]}]
+
+
+def _takes_passkey(request: Request, readers: list[Person]) -> str | None:
+    """Where only some of its rules want one, others may still take a reader's yes from here."""
+    after, wanted = waited(request, datetime.now(UTC)), request.requirements
+    is_needed = wanted and all(each.needs_passkey for each in wanted)
+    if is_needed or (readers and not any(may_count(p.as_voter(after), wanted) for p in readers)):
+        return "Approving this takes a passkey."
+    return None
+
+
+def _shown(request: Request) -> str | None:
+    """All that an approval would cover, or None if that is too much."""
+    lines = [
+        f"{name if name.isidentifier() and name.isascii() else exact(name)} = {exact(value)}"
+        for name, value in request.arguments.items()
+    ]
+    beside = {"It asks": request.message, "About": request.metadata}
+    lines += [f"{label}: {exact(value)}" for label, value in beside.items() if value is not None]
+    if request.details:
+        preview = preview_text(request.details)[: _MOST_CHARACTERS + 1]
+        lines += ["Preview:", *(f"│ {literal(line)}" for line in preview.split("\n"))]
+    text = "\n".join(lines)
+    return text if len(lines) <= _MOST_LINES and len(text) <= _MOST_CHARACTERS else None
+
+
+def _warnings(request: Request, is_private: bool) -> list[str]:
+    warnings = [] if is_private else [f"Why: {inert(request.reason)}"]
+    if request.changes and not is_private:
+        warnings.append(f"⚠ Asked again: {inert('; '.join(request.changes))}")
+    if states := dict.fromkeys(each.state.value for each in request.earlier):
+        warnings.append(f"⚠ An identical earlier call is {' or '.join(states)}.")
+    return warnings
+
+
+def _mentions(notice: Notice) -> str:
+    """In a room, the people whom a rule names. A direct message needs none."""
+    if notice.address or not any(each.approvers for each in notice.requests[0].requirements):
+        return ""
+    ids = [
+        each.slack_id for each in notice.asked if each.slack_id and USER_ID.fullmatch(each.slack_id)
+    ]
+    return " ".join(f"<@{each}>" for each in ids[:_MOST_MENTIONS])
+
+
+def _actions(notice: Notice, link: str | None, buttons: list[Block]) -> list[Block]:
+    if link:
+        opens = {
+            "type": "button",
+            "text": _plain("Open in Sayso"),
+            "action_id": "open",
+            "url": link,
+        }
+        return [{"type": "actions", "elements": [*buttons, opens]}]
+    hints = [_text(line) for line in how_to_answer(notice, None)]
+    return [{"type": "actions", "elements": buttons}, *hints] if buttons else hints
+
+
+def _button(text: str, action: str, request: Request, **more: str) -> Block:
+    return {
+        "type": "button",
+        "text": _plain(text),
+        "action_id": action,
+        "value": request.id,
+        **more,
+    }
+
+
+def _header(text: str) -> Block:
+    return {"type": "header", "text": _plain(text[:140])}
+
+
+def _plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _text(text: str, kind: str = "rich_text_section") -> Block:
+    element = {"type": kind, "elements": [{"type": "text", "text": text or " "}]}
+    return {"type": "rich_text", "elements": [element]}

@@ -1,0 +1,73 @@
+"""Announcing channels in the ledger, and taking turns at them: a lease on each one's row."""
+
+import msgspec
+
+from sayso._ledger.tables.calls import Transaction
+from sayso._notifications.channels.base import Channel
+
+from .routing import catch_up
+from .timing import Timing
+
+
+def renew(
+    transaction: Transaction, channels: list[Channel], holder: str, lease: float, *, is_first: bool
+) -> set[str]:
+    """The names of the channels that `holder` now has."""
+    transaction.lock("outbox")
+    now, held = transaction.now().timestamp(), set()
+    known = {name for (name,) in transaction.select("SELECT name FROM channels")}
+    for channel in channels:
+        route = msgspec.json.encode(channel.route).decode()
+        if channel.name not in known:
+            sql = "INSERT INTO channels (name, kind, route, held_until) VALUES (?, ?, ?, 0)"
+            transaction.change(sql, (channel.name, channel.kind, route))
+        elif is_first:  # its settings may have been mended; a rate limit still stands
+            sql = "UPDATE channels SET paused_until = 0 WHERE name = ? AND failures > 0"
+            transaction.change(sql, (channel.name,))
+        if transaction.change(
+            "UPDATE channels SET holder = ?, held_until = ?, kind = ?, route = ?, trouble = ?"
+            " WHERE name = ? AND (holder = ? OR holder IS NULL OR held_until <= ?)",
+            (holder, now + lease, channel.kind, route, channel.trouble, channel.name, holder, now),
+        ):
+            held.add(channel.name)
+    if not known.issuperset(each.name for each in channels):
+        transaction.change("DELETE FROM reminders")  # so that a new one hears of all that waits
+    if held:
+        catch_up(transaction)
+    return held
+
+
+def release(transaction: Transaction, names: list[str], holder: str) -> None:
+    now = transaction.now().timestamp()
+    for name in names:
+        sql = "UPDATE channels SET holder = NULL, held_until = ? WHERE name = ? AND holder = ?"
+        transaction.change(sql, (now, name, holder))
+
+
+def forget(transaction: Transaction, name: str, unheld_since: float) -> bool:
+    transaction.lock("outbox")
+    sql = "DELETE FROM channels WHERE name = ? AND held_until <= ?"
+    if not transaction.change(sql, (name, unheld_since)):
+        return False
+    transaction.change("DELETE FROM notices WHERE channel = ?", (name,))
+    return True
+
+
+def tidy(transaction: Transaction, timing: Timing) -> None:
+    transaction.lock("outbox")
+    now = transaction.now().timestamp()
+    for (name,) in transaction.select("SELECT name FROM channels"):
+        forget(transaction, name, now - timing.forget)
+    transaction.change(
+        "UPDATE notices SET state = 'failed',"
+        " problem = COALESCE(problem, 'The channel was down for too long.')"
+        " WHERE state = 'waiting' AND created_at < ?",
+        (now - timing.give_up,),
+    )
+    # Only the oldest are looked at, so this costs the same however many there are.
+    transaction.change(
+        "DELETE FROM notices WHERE seq IN (SELECT seq FROM notices WHERE NOT EXISTS"
+        " (SELECT 1 FROM reminders WHERE reminders.request_id = notices.request_id)"
+        " ORDER BY seq LIMIT 10000) AND created_at < ?",
+        (now - timing.keep,),
+    )

@@ -1,0 +1,177 @@
+"""From what happened to requests, and what has fallen due, to a notice for each recipient.
+
+Any sender may do this for every channel. It plans outside the write, which is kept short, and
+writes only if no other sender got there first.
+"""
+
+from datetime import datetime
+
+import msgspec
+
+from sayso._core.model.call import Request, RequestState
+from sayso._core.rules import escalation
+from sayso._core.rules.pauses import fits
+from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.tables.people import Person
+from sayso._notifications.audience import Audience, is_among
+from sayso._notifications.channels import push_devices
+from sayso._notifications.channels.base import ASKING, SHARED, Route
+from sayso._store.base import Store
+
+from .queries import change_all, insert_all, requests_of
+
+_BATCH = 250
+_ASKED = "asked"
+_EVENTS = "SELECT seq, request_id, event, created_at FROM outbox"
+_ADD = (
+    "INSERT INTO notices (request_id, channel, recipient, occasion, event, person, created_at,"
+    " due_at) VALUES {} ON CONFLICT DO NOTHING"
+)
+_REMIND = (
+    "INSERT INTO reminders (request_id, told_at, due_at) VALUES {} ON CONFLICT (request_id)"
+    " DO UPDATE SET told_at = excluded.told_at, due_at = excluded.due_at"
+)
+
+
+def dispatch(store: Store) -> bool:
+    """Returns whether more is waiting."""
+    with store.read() as reading:
+        now = reading.now()
+        events = reading.select(f"{_EVENTS} ORDER BY seq LIMIT {_BATCH}")
+        due = reading.select(
+            f"SELECT request_id, told_at, due_at FROM reminders WHERE due_at <= ? LIMIT {_BATCH}",
+            (now.timestamp(),),
+        )
+        if not events and not due:
+            return False
+        plan = _Plan(reading, now)
+        requests = requests_of(reading, [row[1] for row in events] + [row[0] for row in due])
+        for _, request_id, event, at in events:
+            if request := requests.get(request_id):
+                plan.happened(request, event, at)
+        for request_id, told_at, _ in due:
+            if request := requests.get(request_id):
+                plan.fell_due(request, told_at)
+            else:
+                plan.ended.append(request_id)
+    with store.write() as writing:
+        writing.lock("outbox")  # taken only by senders
+        if not _are_still_there(writing, events, due):
+            return True
+        change_all(writing, "DELETE FROM outbox WHERE seq", (), [row[0] for row in events])
+        insert_all(writing, _ADD, plan.notices)
+        insert_all(writing, _REMIND, list(plan.reminders.values()))
+        change_all(writing, "DELETE FROM reminders WHERE request_id", (), plan.ended)
+    return _BATCH in (len(events), len(due))
+
+
+def _are_still_there(
+    transaction: Transaction,
+    events: list[tuple[int, str, str, float]],
+    due: list[tuple[str, float, float]],
+) -> bool:
+    if events:
+        sql = f"{_EVENTS} WHERE seq BETWEEN ? AND ?"
+        if not set(events) <= set(transaction.select(sql, (events[0][0], events[-1][0]))):
+            return False
+    sql = "SELECT request_id, told_at, due_at FROM reminders WHERE due_at <= ?"
+    return not due or set(due) <= set(transaction.select(sql, (max(row[2] for row in due),)))
+
+
+def catch_up(transaction: Transaction) -> None:
+    """Announce the pending requests that were made while the ledger knew of no channel."""
+    transaction.change(
+        "INSERT INTO outbox (request_id, event, created_at)"
+        " SELECT id, 'requested', ? FROM requests WHERE state = 'pending'"
+        " AND NOT EXISTS (SELECT 1 FROM reminders WHERE request_id = id)"
+        " AND id NOT IN (SELECT request_id FROM outbox WHERE event = 'requested')"
+        " AND EXISTS (SELECT 1 FROM channels) ORDER BY seq",
+        (transaction.now().timestamp(),),
+    )
+
+
+class _Plan:
+    def __init__(self, transaction: Transaction, now: datetime) -> None:
+        self._transaction, self._now = transaction, now
+        self._routes = {
+            name: msgspec.json.decode(route, type=Route)
+            for name, route in transaction.select("SELECT name, route FROM channels")
+        }
+        self._devices: dict[str, list[str]] = {}
+        for device, person in push_devices.owners(transaction).items():
+            self._devices.setdefault(person, []).append(device)
+        named = (name for route in self._routes.values() for name in route.approvers)
+        self._audience = Audience(transaction, now, [*self._devices, *named])
+        self.notices: list[tuple[object, ...]] = []
+        self.reminders: dict[str, tuple[str, float, float | None]] = {}
+        self.ended: list[str] = []
+
+    def happened(self, request: Request, event: str, at: float) -> None:
+        self._tell(request, event, at)
+        if request.state is not RequestState.PENDING:
+            self.ended.append(request.id)
+        elif event == "requested":
+            self._remind(request, at)
+
+    def fell_due(self, request: Request, told_at: float) -> None:
+        """However many fell due while nobody was sending, people hear of each kind once."""
+        if request.state is not RequestState.PENDING or request.expires_at <= self._now:
+            self.ended.append(request.id)
+            return
+        now = self._now.timestamp()
+        moments = ((each.kind, each.at.timestamp()) for each in escalation.prompts(request))
+        for kind, at in {kind: at for kind, at in moments if told_at < at <= now}.items():
+            self._tell(request, "escalated" if kind == "escalation" else "reminded", at)
+        self._remind(request, now)
+
+    def _remind(self, request: Request, after: float) -> None:
+        moments = (each.at.timestamp() for each in escalation.prompts(request))
+        due = next((at for at in moments if at > after), None)
+        self.reminders[request.id] = (request.id, after, due)
+
+    def _tell(self, request: Request, event: str, at: float) -> None:
+        now = self._now.timestamp()
+        occasion = _ASKED if event == "requested" else f"{event} {at!r}"
+        for channel, route in self._routes.items():
+            if _matches(route.tools, request.name) and _matches(route.agents, request.agent):
+                for address, person in self._recipients(channel, route, request, event):
+                    # An escalation is news only to those who were not asked before.
+                    why = _ASKED if person and event == "escalated" else occasion
+                    self.notices.append((request.id, channel, address, why, event, person, at, now))
+
+    def _recipients(
+        self, channel: str, route: Route, request: Request, event: str
+    ) -> list[tuple[str, str | None]]:
+        """Each address, and whose it is."""
+        if route.follows == "everything":
+            return [(SHARED, None)]
+        if event not in ASKING:
+            return self._told(request, channel) if route.follows == "own messages" else []
+        if request.state is not RequestState.PENDING:
+            return []
+        asked = self._audience.asked(request) if route.personal or route.approvers else ()
+        people = [person for person in asked if is_among(person, route.approvers)]
+        to: list[tuple[str, str | None]] = [
+            (address, person.name)
+            for person in people
+            for address in self._addresses(route, person)
+        ]
+        return [(SHARED, None), *to] if route.is_shared and (people or not route.approvers) else to
+
+    def _addresses(self, route: Route, person: Person) -> list[str]:
+        if route.personal == "push":
+            return self._devices.get(person.name, [])
+        address = {"email": person.email, "slack": person.slack_id, None: None}[route.personal]
+        return [address] if address else []
+
+    def _told(self, request: Request, channel: str) -> list[tuple[str, str | None]]:
+        """Those who have a message about it, or may be getting one this moment."""
+        return self._transaction.select(
+            "SELECT DISTINCT recipient, person FROM notices WHERE request_id = ? AND channel = ?"
+            " AND (reference IS NOT NULL OR state = 'waiting')",
+            (request.id, channel),
+        )
+
+
+def _matches(globs: tuple[str, ...], name: str) -> bool:
+    return not globs or any(fits([name], glob) for glob in globs)

@@ -1,0 +1,157 @@
+"""The background work of a process that sends: a server, or `sayso notify run`."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from sayso._core.errors import Error
+from sayso._ledger.local import LocalLedger
+from sayso._notifications.channels.base import Channel
+
+from . import leases
+from .channel_worker import ChannelWorker
+from .routing import dispatch
+from .timing import Timing
+
+_log = logging.getLogger("sayso.channels")
+_TIDY_EVERY = 60.0
+_SWEEP_EVERY = 1.0
+_DUE = (
+    "SELECT name FROM channels WHERE holder = ? AND paused_until <= ? AND EXISTS"
+    " (SELECT 1 FROM notices WHERE channel = name AND state = 'waiting' AND due_at <= ?)"
+)
+
+
+class Sender:
+    def __init__(
+        self, ledger: LocalLedger, channels: list[Channel], timing: Timing | None = None
+    ) -> None:
+        self.channels = {channel.name: channel for channel in channels}
+        for channel in channels:
+            channel.ledger = ledger
+        self._ledger = ledger.database
+        self._store = ledger.database.store
+        self._timing = timing or Timing()
+        self._id = secrets.token_hex(8)
+        self._held: set[str] = set()
+        self._held_until = 0.0  # by this process's clock, and well before the ledger's lease ends
+        self._has_announced = False
+        self._next = {"renew": 0.0, "sweep": 0.0, "tidy": 0.0}
+        self._starting = threading.Lock()  # taken once, and never released
+        self._stopping = threading.Event()
+        self._bells = {name: threading.Event() for name in self.channels}
+        self._threads: dict[str, threading.Thread] = {}
+
+    def start(self) -> None:
+        """Starting it again does nothing."""
+        if not self._starting.acquire(blocking=False):
+            return
+        self._attempt(self._renew)  # so that a request made right after the start is not missed
+        self._spawn("", self._supervise)
+        listeners = {each.hears_as: each for each in self.channels.values() if each.hears_as}
+        for channel in listeners.values():
+            channel.listen()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for bell in self._bells.values():
+            bell.set()
+        give_up = time.monotonic() + 2
+        for thread in list(self._threads.values()):
+            thread.join(max(0.0, give_up - time.monotonic()))
+        # One that is still in mid-send keeps its lease, or another would send the same.
+        busy = {name for name, thread in self._threads.items() if thread.is_alive()}
+        if free := sorted(self._held - busy):
+            with suppress(Error), self._store.write() as writing:
+                leases.release(writing, free, self._id)
+        for name in self.channels.keys() - busy:
+            self.channels[name].close()
+
+    def refresh(self) -> None:
+        """Look again at which channels are in use."""
+        self._next["renew"] = 0.0
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=work, name=f"sayso-notices {name}".strip(), daemon=True)
+        thread.start()
+        self._threads[name] = thread
+
+    def _attempt(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except Exception as error:  # such as a database that restarts
+            is_known = isinstance(error, Error)
+            _log.warning("Notices are held up: %s", error, exc_info=not is_known)
+            self._stopping.wait(self._timing.poll * 4)
+
+    def _supervise(self) -> None:
+        while not self._stopping.wait(self._timing.poll):
+            self._attempt(self._tick)
+
+    def _tick(self) -> None:
+        if time.monotonic() >= self._next["renew"]:
+            self._renew()
+        if not self._held:
+            return
+        if self._is_time("sweep", _SWEEP_EVERY):
+            self._ledger.sweep()  # expiry is noticed only by a reader, and messages must show it
+        give_way = time.monotonic() + 1
+        while dispatch(self._store) and time.monotonic() < give_way:
+            pass
+        with self._store.read() as reading:
+            now = reading.now().timestamp()
+            due = reading.select(_DUE, (self._id, now, now))
+        for (name,) in due:
+            if name not in self._threads:
+                self._spawn(name, self._lane(name))
+            self._bells[name].set()
+        if self._is_time("tidy", _TIDY_EVERY):
+            with self._store.write() as writing:
+                leases.tidy(writing, self._timing)
+
+    def _is_time(self, job: str, every: float) -> bool:
+        if is_time := time.monotonic() >= self._next[job]:
+            self._next[job] = time.monotonic() + every
+        return is_time
+
+    def _renew(self) -> None:
+        started, lease = time.monotonic(), self._timing.lease
+        self._next["renew"] = started + lease / 3
+        try:
+            if in_use := self.in_use():
+                with self._store.write() as writing:
+                    is_first = not self._has_announced
+                    held = leases.renew(writing, in_use, self._id, lease, is_first=is_first)
+                self._held, self._held_until = held, started + lease / 2
+                self._has_announced = True
+        except Error:
+            self.refresh()
+            raise
+
+    def in_use(self) -> list[Channel]:
+        """Until someone turns push on, it costs a ledger nothing."""
+        with self._store.read() as reading:
+            has_push = reading.select(
+                "SELECT 1 WHERE EXISTS (SELECT 1 FROM devices)"
+                " OR EXISTS (SELECT 1 FROM channels WHERE kind = 'push')"
+            )
+        return [each for each in self.channels.values() if has_push or each.kind != "push"]
+
+    def _lane(self, name: str) -> Callable[[], None]:
+        def may_send() -> bool:
+            is_held = name in self._held and time.monotonic() < self._held_until
+            return is_held and not self._stopping.is_set()
+
+        def work() -> None:
+            lane, bell = (
+                ChannelWorker(self._store, self.channels[name], self._timing, may_send),
+                self._bells[name],
+            )
+            while bell.wait() and not self._stopping.is_set():
+                bell.clear()
+                self._attempt(lane.send_due)
+
+        return work

@@ -1,0 +1,106 @@
+"""How each channel is doing, and what an operator can do about a failure."""
+
+from datetime import UTC, datetime
+
+from sayso._core.record import Record
+from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.tables.outbox import backlog
+
+_GRACE = 30.0  # for another sender to take over, or a server to restart
+
+
+class Status(Record, frozen=True, kw_only=True):
+    name: str
+    type: str
+    has_sender: bool
+    waiting: int
+    failed: int
+    sent_at: datetime | None
+    complaint: str | None
+
+
+class Failure(Record, frozen=True, kw_only=True):
+    request_id: str
+    channel: str
+    person: str | None
+    problem: str
+    attempts: int
+    created_at: datetime
+    retry_at: datetime | None
+
+
+def complaints(transaction: Transaction, person: str | None = None) -> dict[str, str]:
+    """What is wrong, by channel. With `person`, less what failed to reach only others."""
+    rows = transaction.select(
+        "SELECT name, CASE WHEN held_until < ? THEN ? ELSE COALESCE(problem, trouble,"
+        " (SELECT problem FROM notices WHERE channel = name AND problem IS NOT NULL"
+        " AND COALESCE(person = ?, TRUE) LIMIT 1)) END FROM channels",
+        (
+            transaction.now().timestamp() - _GRACE,
+            "Nothing sends on it: no running `sayso serve` or `sayso notify run` has it.",
+            person,
+        ),
+    )
+    return {name: complaint for name, complaint in rows if complaint}
+
+
+def statuses(transaction: Transaction, person: str | None = None) -> list[Status]:
+    counts, wrong, now = backlog(transaction), complaints(transaction, person), transaction.now()
+    rows = transaction.select("SELECT name, kind, held_until, sent_at FROM channels ORDER BY name")
+    return [
+        Status(
+            name=name,
+            type=kind,
+            has_sender=held_until > now.timestamp(),
+            waiting=counts.get(name, (0, 0))[0],
+            failed=counts.get(name, (0, 0))[1],
+            sent_at=sent_at and _moment(sent_at),
+            complaint=wrong.get(name),
+        )
+        for name, kind, held_until, sent_at in rows
+    ]
+
+
+def failures(transaction: Transaction, person: str | None = None) -> list[Failure]:
+    """The latest notices that have not arrived: everyone's, or one person's."""
+    rows = transaction.select(
+        "SELECT request_id, channel, person, problem, attempts, created_at, state, due_at"
+        f" FROM notices WHERE problem IS NOT NULL {'AND person = ?' if person else ''}"
+        " ORDER BY created_at DESC LIMIT 30",
+        (person,) if person else (),
+    )
+    return [
+        Failure(
+            request_id=request_id,
+            channel=channel,
+            person=to,
+            problem=problem,
+            attempts=attempts,
+            created_at=_moment(created_at),
+            retry_at=_moment(due_at) if state == "waiting" else None,
+        )
+        for request_id, channel, to, problem, attempts, created_at, state, due_at in rows
+    ]
+
+
+def retry(transaction: Transaction, channel: str) -> None:
+    transaction.change(
+        "UPDATE notices SET state = 'waiting', due_at = ?"
+        " WHERE channel = ? AND problem IS NOT NULL",
+        (transaction.now().timestamp(), channel),
+    )
+    transaction.change("UPDATE channels SET paused_until = 0 WHERE name = ?", (channel,))
+
+
+def dismiss(transaction: Transaction, channel: str) -> None:
+    """Stop showing what was given up. What is still being tried stays."""
+    transaction.change(
+        "UPDATE notices SET state = 'dropped', problem = NULL"
+        " WHERE channel = ? AND problem IS NOT NULL AND state = 'failed'",
+        (channel,),
+    )
+    transaction.change("UPDATE channels SET problem = NULL WHERE name = ?", (channel,))
+
+
+def _moment(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC)

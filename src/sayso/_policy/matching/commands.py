@@ -1,0 +1,210 @@
+"""Matching the words of one command."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from sayso._core.errors import InvalidInput
+from sayso._policy.spelling import readings
+
+from .globs import ANY_NUMBER, fits, fits_one, has_wildcard
+from .options import has_options, is_option, with_values_apart, without_aliases
+from .shell import KEYWORDS, TOO_LONG, read_script, worse_doubt
+
+Argv = tuple[str, ...]
+
+_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
+_OTHER_SHELLS = frozenset({"pwsh", "powershell", "cmd", "nu"})
+# Programs that run the command in their arguments.
+# fmt: off
+_WRAPPERS = KEYWORDS - {"for", "select", "case", "in"} | {
+    "!", "{", "builtin", "bunx", "busybox", "caffeinate", "chroot", "chrt", "command", "direnv",
+    "doas", "dotenv", "env", "exec", "fd", "find", "flock", "hatch", "ionice", "nice", "nohup",
+    "npx", "nsenter", "parallel", "pdm", "pipenv", "pipx", "pkexec", "poetry", "runuser", "sayso",
+    "setsid", "stdbuf", "strace", "sudo", "taskset", "timeout", "unbuffer", "unshare", "uv", "uvx",
+    "watch", "xargs", "xvfb-run",
+}
+# fmt: on
+# These also take a whole command as one argument.
+_TAKING_TEXT = frozenset({"env", "flock", "parallel", "runuser", "script", "watch"})
+_FURTHEST = 500  # words into a wrapper's arguments
+_MOST_SCRIPTED = 1000
+_DEEPEST = 3
+
+
+class CommandPattern:
+    """A glob for each word. `**`, or a last `*`, stands for any number of words."""
+
+    def __init__(self, pattern: str) -> None:
+        self.text = pattern
+        self.readings = list(_word_lists(pattern))
+        if joints := [word for word in pattern.split() if word in ("&&", "||", "|", ";")]:
+            raise InvalidInput(
+                f"command {pattern!r} holds {joints[0]!r}, but each command of a chain is matched "
+                'by itself. List them, as in command = ["make", "make test"].'
+            )
+        at_home = (re.sub(r"\$(HOME\b|\{HOME\})", "~", each) for each in readings(pattern))
+        for other in dict.fromkeys(each for each in at_home if each != pattern):
+            with suppress(InvalidInput):  # a curly apostrophe was no quote
+                self.readings += _word_lists(other)
+
+    def matches(self, argv: Argv) -> bool:
+        return bool(argv) and any(
+            fits_one(words[0], argv[0]) and fits(words, argv) for words in self.readings
+        )
+
+    def may_match(self, argv: Argv) -> bool:
+        """Whether it matches but for more words, or for the way that they are spelt."""
+        return bool(argv) and any(
+            _spans(words, argv) or _nearly_fits(words, argv) for words in self._loose_readings
+        )
+
+    @functools.cached_property
+    def _loose_readings(self) -> list[Argv]:
+        """Other tools match the start of the text, so people write `rm -rf*` for `rm -rf *`."""
+        bare = (
+            tuple(word.rstrip("*") if is_option(word.rstrip("*")) else word for word in words)
+            for words in self.readings
+            if ANY_NUMBER not in words[:-1]
+        )
+        return list(dict.fromkeys((*self.readings, *bare)))
+
+
+def _word_lists(pattern: str) -> Iterator[Argv]:
+    *words, last = _split(pattern) or [""]
+    yield (*words, ANY_NUMBER if last == "*" else last)
+    if last.endswith(":*"):  # in Claude Code's own rules, `git push:*` is any push
+        yield (*filter(None, (*words, last.removesuffix(":*"))), ANY_NUMBER)
+
+
+def _spans(globs: Argv, argv: Argv) -> bool:
+    """Other tools match the whole text, where `*--force*` or `DROP TABLE` may stand anywhere."""
+    words = globs[:-1] if globs[-1] == ANY_NUMBER else globs
+    text = " ".join(words)
+    if not words or ANY_NUMBER in text or "[" in text:
+        return False
+    if "*" in text:
+        return fnmatchcase(f"{' '.join(argv)} ".casefold(), f"{text} *".casefold())
+    if words[0].isupper():
+        return text.casefold() in " ".join(argv).casefold()
+    return (
+        len(words) > 1 and words[0] in argv and argv[argv.index(words[0]) :][: len(words)] == words
+    )
+
+
+def _nearly_fits(globs: Argv, argv: Argv) -> bool:
+    name = program_of(globs)
+    program = globs[0] if has_wildcard(name) else name
+    if argv[0].rstrip("0123456789.") == name.rstrip("0123456789."):  # `pip3` is `pip`
+        argv = (name, *argv[1:])
+    if not name or not fits_one(program, argv[0]):
+        return False
+    globs, argv = (without_aliases(name, each) for each in (globs, argv))
+    options = [word for word in globs[1:] if is_option(word) and not has_wildcard(word)]
+    if not has_options(name, options, argv[1:]):
+        return False
+    rest = with_values_apart(argv[1:]) if options else argv[1:]
+    given = (argv[0], *(word if is_option(word) else _plain(word) for word in rest))
+    words, values = [program], list[str]()
+    # An option and its value mean the same wherever they stand.
+    for before, glob in itertools.pairwise(globs):
+        # As a regular expression, `.*` is anything.
+        operand = ANY_NUMBER if glob in ("*", ".*") else _plain(glob.replace(".*", "*"))
+        if glob in options:
+            words.append(ANY_NUMBER)
+            values += map(_plain, glob.split("=", 1)[1:])
+        elif is_option(glob):
+            words += (ANY_NUMBER, glob)
+        elif (before in options or "=" in glob) and operand != ANY_NUMBER:
+            values.append(operand)
+        else:
+            words.append(operand)
+    words.append(ANY_NUMBER)
+    if not all(any(fits_one(value, word) for word in given[1:]) for value in values):
+        return False
+    return fits(words, given) or any(
+        fits((*words[:at], "-*", ANY_NUMBER, *words[at:]), given)
+        for at in range(1, len(words))
+        if ANY_NUMBER not in words[at - 1 : at + 1]
+    )
+
+
+def _plain(operand: str) -> str:
+    """`./build/` is `build`, and the refspec `+main` is `main`."""
+    operand = os.path.expanduser(operand) if operand[:2] in ("~", "~/") else operand  # noqa: PTH111
+    return (operand.removeprefix("./").removeprefix("+").rstrip("/") or operand).casefold()
+
+
+class CommandVariants:
+    """All that a command may come down to: `sudo /bin/rm x` and `sh -c 'rm x'` are `rm x` too."""
+
+    def __init__(self, argv: Argv) -> None:
+        self.doubt: str | None = None
+        self.scripted: list[Argv] = []  # the commands in the text that it hands to a shell
+        self.forms = list(dict.fromkeys(self._unwrapped(argv, 0)))
+
+    def _unwrapped(self, argv: Argv, depth: int) -> Iterator[Argv]:
+        if not argv:
+            return
+        first = program_of(argv)
+        wraps = first in _WRAPPERS or first.startswith("python") or "=" in argv[0]
+        if wraps and len(argv) > _FURTHEST:
+            self.doubt = TOO_LONG
+        for at in range(min(len(argv), _FURTHEST) if wraps else 1):
+            program, rest = program_of(argv[at : at + 1]), argv[at + 1 :]
+            yield argv[at:]
+            yield (program, *rest)
+            if program in _OTHER_SHELLS:
+                self.doubt = self.doubt or f"Sayso can't read what {program} runs"
+            texts = _scripts_in(program, rest)
+            if not texts and rest and program in (*_SHELLS, "source", "."):  # it runs a file
+                yield rest
+                yield (program_of(rest), *rest[1:])
+            for text in texts:
+                yield from self._in_script(text, depth)
+
+    def _in_script(self, text: str, depth: int) -> Iterator[Argv]:
+        if depth == _DEEPEST or len(self.scripted) > _MOST_SCRIPTED or self.doubt == TOO_LONG:
+            self.doubt = TOO_LONG
+            return
+        script = read_script(text)
+        self.doubt = worse_doubt(self.doubt, script.doubt)
+        for command in script.commands:
+            self.scripted.append(command.argv + command.redirected)
+            yield from self._unwrapped(command.argv, depth + 1)
+
+
+def program_of(argv: Argv) -> str:
+    """In lower case, since macOS and Windows find a program by any."""
+    return argv[0].rpartition("/")[2].lower().removesuffix(".exe") if argv else ""
+
+
+def _scripts_in(program: str, arguments: Argv) -> list[str]:
+    if program == "eval":
+        return [" ".join(arguments)]
+    if program in _TAKING_TEXT:
+        return [word for word in arguments if " " in word and "=" not in word.split(" ")[0]]
+    if program not in _SHELLS:
+        return []
+    for at, word in enumerate(arguments):
+        if word == "--command" or (word[:1] == "-" and word[1:].isalpha() and "c" in word):
+            pairs = itertools.pairwise(arguments[at:])
+            return [
+                next((text for before, text in pairs if text[:1] != "-" and before != "-o"), "")
+            ]
+    return [""] if all(word[:1] == "-" for word in arguments) else []  # it reads its input
+
+
+def _split(pattern: str) -> list[str]:
+    if not any(character in pattern for character in "'\"\\"):
+        return pattern.split()
+    import shlex
+
+    try:
+        return shlex.split(pattern)
+    except ValueError as error:
+        raise InvalidInput(f"the command can't be split into words: {error}") from None

@@ -1,0 +1,146 @@
+"""Matching a resolved path."""
+
+import os
+from collections.abc import Iterator
+
+from sayso._core.errors import InvalidInput
+from sayso._core.model.targets import Targets
+from sayso._policy.spelling import readings
+
+from .globs import ANY_NUMBER, has_wildcard, positions_after
+
+OWN_FILES = "$SAYSO"
+CREDENTIALS = "$CREDENTIALS"
+
+# fmt: off
+_SYSTEM_FOLDERS = frozenset({
+    "applications", "bin", "boot", "dev", "etc", "home", "library", "media", "mnt", "opt",
+    "private", "proc", "root", "run", "sbin", "srv", "sys", "system", "tmp", "users", "usr", "var",
+    "volumes",
+})
+# fmt: on
+_HOME_FOLDERS = (".ssh/", ".aws/", ".azure/", ".config/", ".docker/", ".gnupg/", ".kube/")
+
+
+def path_patterns(pattern: str, *, wary: bool) -> Iterator["PathPattern"]:
+    """One for each way in which the pattern may be meant."""
+    for text in readings(pattern):
+        yield PathPattern(text, wary=wary)
+        if not wary:
+            continue
+        # In .gitignore and in Claude Code's rules, one leading slash stands for the project.
+        if text.startswith("/") and (first := text.split("/")[1]):
+            is_guess = first.lower() in _SYSTEM_FOLDERS or has_wildcard(first)
+            yield PathPattern(f".{text}", wary=True, is_guess=is_guess)
+        elif text.startswith("*/"):  # in `find` and `fnmatch`, one star spans folders
+            yield PathPattern(f"*{text}", wary=True, is_guess=True)
+        elif text.startswith(_HOME_FOLDERS):
+            yield PathPattern(f"~/{text}", wary=True, is_guess=True)
+        elif text.startswith(("@", "file://")):
+            yield PathPattern(text.removeprefix("@").removeprefix("file://"), wary=True)
+
+
+class PathPattern:
+    """A glob from the root, from `~` or from the project. `**` spans folders.
+
+    A `wary` one, of a deny or an ask, is read at its widest: in any case, with all that lies
+    below it, behind its links, and anywhere if it is a bare name or starts with `**`.
+    """
+
+    def __init__(self, pattern: str, *, wary: bool, is_guess: bool = False) -> None:
+        self.text = pattern
+        self.is_guess = is_guess  # it was probably not meant this way, so a match only asks
+        self._wary = wary
+        parts = [part for part in pattern.split("/") if part not in ("", ".")]
+        is_bare = "/" not in pattern.rstrip("/") and pattern.rstrip("/") != "."
+        if pattern in (OWN_FILES, CREDENTIALS) or parts[:1] == ["~"]:
+            self._base, parts = parts[0], parts[1:]
+        elif pattern.startswith("/") or pattern[1:3] == ":/":
+            self._base = "/"
+        elif wary and (is_bare or pattern.startswith(ANY_NUMBER)):
+            self._base, parts = "/", [ANY_NUMBER, *parts]
+        else:
+            self._base = "."
+        self._written = parts
+        globs = self._parts("/".join(parts))
+        self._globs = (*globs, ANY_NUMBER) if wary or pattern.endswith("/") else tuple(globs)
+        self._latest: tuple[Targets, list[tuple[list[str], tuple[str, ...]]]] | None = None
+
+    def matches(self, path: str, targets: Targets) -> bool:
+        if self._base == CREDENTIALS:
+            return any(path in touch.credentials for touch in targets.touches)
+        parts = self._parts(path)
+        return any(
+            parts[: len(base)] == base and len(globs) in positions_after(globs, parts[len(base) :])
+            for base, globs in self._places(targets)
+        )
+
+    def may_lie_in(self, folder: str, targets: Targets) -> bool:
+        parts = self._parts(folder)
+        return not self.is_guess and any(
+            parts[: len(base)] == base[: len(parts)] and positions_after(globs, parts[len(base) :])
+            for base, globs in self._places(targets)
+        )
+
+    def _places(self, targets: Targets) -> list[tuple[list[str], tuple[str, ...]]]:
+        """Each folder that the pattern starts from, with the globs that follow it."""
+        if (latest := self._latest) and latest[0] is targets:
+            return latest[1]
+        places = []
+        for base in self._bases(targets):
+            places.append((self._parts(base), self._globs))
+            if self._wary and not targets.is_elsewhere and "\0" not in base:
+                places += self._behind_links(base)
+        self._latest = targets, places
+        return places
+
+    def _behind_links(self, base: str) -> Iterator[tuple[list[str], tuple[str, ...]]]:
+        """A deny of `~/.ssh/**` also holds in the dotfiles folder that `~/.ssh` leads to."""
+        fixed = self._written
+        fixed = fixed[: next((at for at, p in enumerate(fixed) if has_wildcard(p)), len(fixed))]
+        written = "/".join((base.rstrip("/"), *fixed))
+        if fixed and (real := os.path.realpath(written).replace(os.sep, "/")) != written:
+            yield self._parts(real), self._globs[len(fixed) :]
+
+    def _bases(self, targets: Targets) -> Iterator[str]:
+        if self._base != ".":
+            bases = {"/": ("/",), "~": (targets.home,), OWN_FILES: targets.own}
+            yield from bases.get(self._base, ())
+            return
+        home = self._parts(targets.home)
+        for project in targets.projects:
+            # Started in `/` or at home, "the project" would be every file that its user has.
+            parts = self._parts(project)
+            if self._wary or home[: len(parts)] != parts:
+                yield project
+
+    def _parts(self, path: str) -> list[str]:
+        if self._wary:
+            if not path.isascii():
+                import unicodedata
+
+                path = unicodedata.normalize("NFC", path)
+            path = path.casefold()
+        return [part for part in path.split("/") if part]
+
+
+def check_pattern(pattern: str) -> None:
+    parts = pattern.split("/")
+    if ".." in parts:
+        problem = "holds `..`, which no resolved path does. Write it from / or ~"
+    elif "\\" in pattern:
+        problem = "holds a backslash. Use / on every system"
+    elif pattern.startswith("$") and pattern not in (OWN_FILES, CREDENTIALS):
+        problem = (
+            "starts with a variable. Use ~ for home, ./ for the project, or just "
+            f"{OWN_FILES} or {CREDENTIALS}"
+        )
+    elif parts[0].startswith("~") and parts[0] != "~":
+        problem = "names another account's home. Write it from /"
+    elif "{" in pattern and "," in pattern:
+        problem = 'has {a,b}, which is not expanded. Use a list, as in ["*.pem", "*.key"]'
+    elif any(ANY_NUMBER in part and part != ANY_NUMBER for part in parts):
+        problem = "has ** inside a name. Give it a place of its own, as in src/**/*.py"
+    else:
+        return
+    raise InvalidInput(f"path {pattern!r} {problem}.")

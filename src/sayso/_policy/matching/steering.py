@@ -1,0 +1,101 @@
+"""Changes that can switch a gate off, or make a harmless command run a program.
+
+A wide allow, such as one for all writes in the project, is not meant for these. So they ask,
+unless an allow rule names the file or the command itself.
+"""
+
+import re
+
+from .commands import Argv, program_of
+from .globs import has_wildcard
+from .programs import git_verb
+from .scope import Parts, RuleScope
+
+_FILES = r"""(?ix) (\A|/) (
+    # What starts a gateway or a hook.
+    \.mcp\.json | \.claude\.json | claude_desktop_config\.json | mcp[_-]config\.json
+    | managed-(settings|mcp)\.(json|d/.*) | code/user/(mcp|settings)\.json | [^/]*\.code-workspace
+    | \.claude (/settings[^/]*\.json | /(hooks|skills|commands|agents|plugins)(/.*)?)?
+    | \.codex (/[^/]*\.(toml|json) | /\.env | /(hooks|rules|agents|plugins)(/.*)?)?
+    | \.gemini (/[^/]*\.json | /\.env | /(hooks|commands|extensions|policies|agents)(/.*)?)?
+    | \.cursor (/[^/]*\.json | /hooks(/.*)?)?
+    | \.vscode (/(mcp|settings|tasks)\.json)?
+    | \.copilot/[^/]*\.json | \.github/(hooks|copilot)(/.*)? | \.github/mcp\.json
+    # What git, a search or a new shell reads and then runs.
+    | \.git(/.*)? | \.gitconfig | \.config/git(/.*)? | \.gitattributes | \.gitmodules
+    | \.githooks(/.*)? | \.husky(/.*)? | \.pre-commit-config\.ya?ml | \.?lefthook[^/]*\.ya?ml
+    | \.ripgreprc | \.rgignore | \.ignore | \.envrc | \.?mise\.toml | \.config/fish(/.*)?
+    | \.(bashrc|bash_profile|bash_login|bash_aliases|profile|zshrc|zshenv|zprofile|zlogin)
+    # What comes first on the PATH, and what Python runs as Sayso starts.
+    | (\.?venv|\.local)/(bin|scripts)(/[^/]*)? | node_modules/\.bin(/[^/]*)?
+    | (site|user)customize\.py | site-packages/([^/]*\.pth | sayso(/.*)?)
+) \Z"""
+_READING_TOOL = (
+    r"(?i)(\A|[_.-])(read|get|list|ls|search|find|grep|glob|view|show|stat|directory_tree)"
+    r"(?-i:\Z|[_.A-Z-])|\Agit_(status|diff|log|add)"
+)
+# fmt: off
+_WRITERS = frozenset({
+    "chmod", "cp", "curl", "dd", "install", "ln", "mv", "patch", "perl", "rm", "rmdir", "rsync",
+    "sed", "sponge", "tar", "tee", "touch", "truncate", "unlink", "unzip", "wget", "yq",
+})
+# fmt: on
+_WHY = "which can switch a gate off or make a harmless command run a program"
+
+
+def steered_by(tool: str, parts: Parts, allowing: list[RuleScope]) -> str | None:
+    """Why the call needs a person, if it makes such a change."""
+    if not parts.is_command and re.search(_READING_TOOL, tool):
+        return None
+    targets = parts.targets
+    for at, touch in enumerate(targets.touches):
+        if parts.is_command:
+            forms = parts.disguises[at].forms
+            if _is_named(parts.argvs[at], allowing):
+                continue
+            if setter := next(filter(_changes_settings, forms), None):
+                return f"it changes {program_of(setter)}'s settings, {_WHY}"
+            if not (parts.redirected[at] or parts.disguises[at].doubt or any(map(_writes, forms))):
+                continue
+        for path in (*touch.paths, *touch.also):
+            is_own = any(f"{path}/".startswith(f"{own}/") for own in targets.own)
+            # With a HEAD, git takes any folder for a repository, and reads its `config`.
+            is_head = path.endswith("/HEAD") and not parts.is_command
+            if (is_own or is_head or re.search(_FILES, path)) and not any(
+                re.search(_FILES, each.text.removesuffix("/**")) and each.matches(path, targets)
+                for reach in allowing
+                for each in reach.paths
+            ):
+                return f"it changes {path}, {_WHY}"
+    return None
+
+
+def _is_named(argv: Argv, allowing: list[RuleScope]) -> bool:
+    return any(
+        pattern.matches(argv)
+        and (not has_wildcard(pattern.text) or _changes_settings(pattern.readings[-1]))
+        for reach in allowing
+        for pattern in reach.commands
+    )
+
+
+def _writes(argv: Argv) -> bool:
+    if (program := program_of(argv)) == "sed":
+        return any(word.startswith("--i") or re.match(r"-\w*i", word) for word in argv)
+    return program in _WRITERS or git_verb(argv)[:1] in (
+        ("checkout",),
+        ("restore",),
+        ("mv",),
+        ("rm",),
+    )
+
+
+def _changes_settings(argv: Argv) -> bool:
+    if (verb := git_verb(argv))[:1] == ("config",):
+        is_reading = any(word.startswith(("--get", "--list", "-l")) for word in verb)
+        is_identity = verb[-2:-1] in (("user.name",), ("user.email",))
+        return not (is_reading or is_identity or verb[1:2] in (("get",), ("list",)))
+    if program_of(argv) not in ("claude", "codex", "gemini", "copilot"):
+        return False
+    is_setting = argv[1:2] in (("mcp",), ("config",), ("plugin",), ("extensions",), ("features",))
+    return is_setting and argv[2:3] not in (("list",), ("get",))

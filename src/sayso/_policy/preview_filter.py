@@ -1,0 +1,19 @@
+"""A diff must not show what is in a file that the policy shuts, or that holds credentials."""
+
+from msgspec.structs import replace
+
+from sayso._core.model.commands import ToolChecks
+
+from .matching.scope import shuts_any_file
+from .policy import Policy
+
+
+def screened(policy: Policy, review: ToolChecks) -> ToolChecks:
+    if review.preview is None or (targets := review.targets) is None:
+        return review
+    has_credentials = any(touch.credentials for touch in targets.touches)
+    if not (has_credentials or any(shuts_any_file(rule.reach, targets) for rule in policy.rules)):
+        return review
+    from sayso._core.model.previews import without_contents
+
+    return replace(review, preview=without_contents(review.preview))

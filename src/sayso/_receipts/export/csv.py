@@ -1,0 +1,92 @@
+"""An export as CSV. It is for reading, and can't be verified: that takes the JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from sayso._core.values import canonical, truncate
+from sayso._receipts import jws
+from sayso._receipts.verify.findings import marked_decisions
+from sayso._system.terminal import visible
+
+Sheet = Literal["calls", "changes"]
+
+_COPIED = (
+    *("callId", "createdAt", "state", "name", "server", "origin", "agent", "user", "chatId"),
+    *("toolCallId", "reason", "startedAt", "endedAt", "policyVersion", "inputHash", "resultHash"),
+)
+_COLUMNS = {
+    "calls": [
+        *_COPIED,
+        *("rules", "approvedBy", "deniedBy", "settledBy", "decisions"),
+        *("arguments", "originalArguments", "result", "erasedAt"),
+    ],
+    "changes": ["at", "kind", "by", "data"],
+}
+_BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read UTF-8
+_LONGEST_CELL = 32_000  # Excel's limit is 32,767
+_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"  # also in full width
+# Where a formula could begin: at the start or, in countries that split at it, after a semicolon.
+_FORMULA = re.compile(rf"""(^|;)(?=[ "']*[{_SIGNS}])""")
+# What would be read as a number, a date or a truth value, and lose digits or change its form.
+_NOT_TEXT = re.compile(r"(?i)[\W\d]*\d[\W\d]*(e[+-]?\d+)?| *(true|false) *")
+
+
+def csv_lines(entries: Iterable[dict[str, Any]], sheet: Sheet) -> Iterator[bytes]:
+    yield _BYTE_ORDER_MARK.encode() + _line(_COLUMNS[sheet])
+    for entry in entries:
+        if sheet == "changes" and entry["type"] == "change":
+            row = _change_row(entry["text"])
+        elif sheet == "calls" and entry["type"] == "receipt":
+            row = _call_row(entry)
+        elif sheet == "calls" and entry["type"] == "damaged":
+            row = {"callId": entry["callId"], "state": "damaged"}
+        else:
+            continue
+        yield _line(row.get(column) for column in _COLUMNS[sheet])
+
+
+def cell(value: object) -> str:
+    """Text that a spreadsheet will neither run nor convert: an apostrophe in front says so."""
+    text = value if isinstance(value, str) else "" if value is None else canonical(value)
+    text = _FORMULA.sub(r"\1'", truncate(visible(text), _LONGEST_CELL))
+    is_convertible = len(text) < 400 and text[:1] not in "'[{" and _NOT_TEXT.fullmatch(text)
+    return f"'{text}" if is_convertible else text
+
+
+def _line(values: Iterable[object]) -> bytes:
+    cells = '","'.join([cell(value).replace('"', '""') if value else "" for value in values])
+    return f'"{cells}"\r\n'.encode()
+
+
+def _change_row(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except (TypeError, ValueError):
+        return {"kind": "damaged", "data": text}
+
+
+def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
+    try:
+        decisions = marked_decisions(receipt)
+    except (LookupError, TypeError, ValueError):  # one damaged call must not end the sheet
+        return {"callId": receipt["callId"], "state": "damaged"}
+    standing = [d for d in decisions if not d["voided"] and d["inputHash"] == receipt["inputHash"]]
+
+    def people(verdict: str) -> str:
+        return ", ".join(
+            dict.fromkeys(each["by"] for each in standing if each["verdict"] == verdict)
+        )
+
+    erasure = receipt.get("erasure")
+    return {
+        **{name: receipt[name] for name in _COPIED},
+        **receipt["contents"],
+        "rules": ", ".join(receipt["rules"]),
+        "approvedBy": people("approve"),
+        "deniedBy": people("deny"),
+        "settledBy": (receipt["settlement"] or {}).get("by"),
+        "decisions": decisions,
+        "erasedAt": erasure and jws.unverified_payload(erasure)["erasedAt"],
+    }

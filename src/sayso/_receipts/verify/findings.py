@@ -1,0 +1,88 @@
+"""What verifying finds."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from sayso._core.record import Record
+
+_ESCALATED = '"type":"escalated"'
+
+
+class Problem(Record, frozen=True, kw_only=True):
+    call_id: str | None = None
+    line: int | None = None
+    message: str
+
+
+class Findings(Record, frozen=True, kw_only=True):
+    ok: bool
+    receipts: int
+    open_calls: int
+    erased: int = 0
+    decided: int = 0  # calls that a person or a grant answered
+    passkeys: int = 0  # assertions that were checked
+    changes: int = 0
+    checkpoints: int = 0
+    since: datetime | None = None
+    until: datetime | None = None
+    problems: tuple[Problem, ...]
+
+
+class Agreement(Record, frozen=True, kw_only=True):
+    """Who agreed to what, from a receipt that verified."""
+
+    call_id: str
+    name: str
+    server: str | None
+    agent: str
+    user: str | None
+    state: str
+    created_at: str
+    input_hash: str
+    arguments: str | None  # the hashed text, unless it was erased
+    original_arguments: str | None
+    rules: list[str]
+    requirements: list[dict[str, Any]]
+    decisions: list[dict[str, Any]]  # each with `voided`
+    escalations: list[dict[str, Any]]
+    settlement: dict[str, Any] | None
+
+
+def agreement_of(receipt: dict[str, Any]) -> Agreement:
+    contents = receipt.get("contents") or {}
+    events = (msgspec.json.decode(text) for text in receipt["events"] if _ESCALATED in text)
+    return Agreement(
+        call_id=receipt["callId"],
+        name=receipt["name"],
+        server=receipt["server"],
+        agent=receipt["agent"],
+        user=receipt["user"],
+        state=receipt["state"],
+        created_at=receipt["createdAt"],
+        input_hash=receipt["inputHash"],
+        arguments=contents.get("arguments"),
+        original_arguments=contents.get("originalArguments"),
+        rules=receipt["rules"],
+        requirements=receipt["requirements"],
+        decisions=marked_decisions(receipt),
+        escalations=[
+            {"at": event["at"], **event["data"]} for event in events if event["type"] == "escalated"
+        ],
+        settlement=receipt["settlement"],
+    )
+
+
+def marked_decisions(receipt: dict[str, Any]) -> list[dict[str, Any]]:
+    """A decision is `voided` if people were asked again. A tool's new question voids nothing."""
+    voided: list[Any] = []
+    latest: list[Any] = []
+    if any('"changes":' in text for text in receipt["events"]):
+        for event in map(msgspec.json.decode, receipt["events"]):
+            if "decision" in event["data"]:
+                latest.append(event["data"]["decision"])
+            elif event["type"] == "requested":
+                voided += latest if "changes" in event["data"] else ()
+                latest = []
+    return [each | {"voided": each in voided} for each in receipt["decisions"]]

@@ -1,0 +1,215 @@
+"""hook install and mcp install, and undoing them."""
+
+import functools
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from sayso._coding_agents.install import hook_status, hooks, mcp_clients, server_status
+from sayso._coding_agents.install.files import FileChange, change_of, undoing
+from sayso._coding_agents.install.jsonc import Document, Where
+from sayso._coding_agents.install.launch import Launch
+from sayso._core.errors import InvalidInput, NotFound, suggest
+from sayso._policy.file.source import PolicySource
+from sayso._policy.file.starter import starter_policy
+from sayso.cli._display.output import paint
+from sayso.cli._display.prompts import confirm
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+
+
+def install_hook(options: Namespace) -> int:
+    launch, notes, changes = _launch(options), list[str](), []
+    files = _settings_files(options)
+    for host, path in files.items():
+        if options.prompts_only and host == "gemini":
+            raise InvalidInput(
+                "Gemini CLI lets no hook answer its prompts. Name the agents that do "
+                "(claude-code, codex), or omit --prompts-only."
+            )
+        edit = functools.partial(
+            hooks.add_hooks, host=host, launch=launch, prompts_only=options.prompts_only
+        )
+        change = change_of(path, host, edit)
+        changes.append(change)
+        notes += hook_status.obstacles(host, path, change.result())
+    afterwards = [hooks.SETTINGS[host].afterwards for host in files]
+    afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
+    return _offer(_starter(launch) + changes, notes, afterwards, options)
+
+
+def uninstall_hook(options: Namespace) -> int:
+    changes = [
+        undoing(path, host, functools.partial(hooks.remove_hooks, host=host))
+        for host, path in _settings_files(options).items()
+    ]
+    return _offer(changes, [], ["The policy and the ledger stay as they are."], options)
+
+
+def install_mcp(options: Namespace) -> int:
+    launch, notes, seen = _launch(options), list[str](), set[str]()
+
+    def wrap(client: str | None, document: Document) -> None:
+        for where in _chosen(document, options.server, seen):
+            mcp_clients.wrap(document, where, launch, client, notes)
+
+    try:
+        files = _client_files(options)
+    except NotFound as error:
+        raise NotFound("\n".join([str(error), *server_status.ungated_elsewhere(())])) from None
+    changes = [
+        change_of(path, "mcp", functools.partial(wrap, client)) for path, client in files.items()
+    ]
+    others = server_status.ungated_elsewhere(files)
+    _check_servers(options.server, seen, files, others)
+    notes += others
+    afterwards = [
+        "Start the client again. A server that you add later needs this command again.",
+        "Answer requests with `sayso watch`. Undo this with `sayso mcp uninstall`.",
+    ]
+    return _offer(_starter(launch) + changes, notes, afterwards, options)
+
+
+def uninstall_mcp(options: Namespace) -> int:
+    seen: set[str] = set()
+
+    def unwrap(document: Document) -> None:
+        for where in _chosen(document, options.server, seen):
+            mcp_clients.unwrap(document, where)
+
+    # A backup would also take back what was done to the servers that were not named.
+    files, change = _client_files(options), change_of if options.server else undoing
+    changes = [change(path, "mcp", unwrap) for path in files]
+    _check_servers(options.server, seen, files)
+    return _offer(changes, [], ["Start the client again."], options)
+
+
+def _launch(options: Namespace) -> Launch:
+    return Launch(
+        url=options.url,
+        policy=options.policy,
+        token_file=options.token_file,
+        agent=options.agent,
+        wait=options.wait,
+        starter=not options.no_starter,
+    )
+
+
+def _starter(launch: Launch) -> list[FileChange]:
+    if not launch.uses_policy:
+        return []
+    if launch.policy.exists():
+        PolicySource(launch.policy).current()  # a broken one would stop every tool
+        return []
+    return [FileChange(launch.policy, b"", starter_policy().encode())]
+
+
+def _settings_files(options: Namespace) -> dict[str, Path]:
+    if options.file and len(options.targets) != 1:
+        raise InvalidInput(f"With --file, name the one agent it is for: {_or(hooks.SETTINGS)}.")
+    hosts = _targets(
+        options.targets,
+        hooks.SETTINGS,
+        lambda host: hooks.settings_file(host, project=False).parent.is_dir(),
+    )
+    return {
+        host: _given_file(options) or hooks.settings_file(host, project=options.project)
+        for host in hosts
+    }
+
+
+def _client_files(options: Namespace) -> dict[Path, str | None]:
+    for name in set(options.targets) & {"codex", "gemini"}:
+        raise InvalidInput(f"Its hooks gate its MCP servers too. Run: sayso hook install {name}")
+
+    def path_of(client: str) -> Path | None:
+        return _given_file(options) or mcp_clients.config_file(client, project=options.project)
+
+    files: dict[Path, str | None] = {}
+    if (given := _given_file(options)) and not options.targets:
+        files[given] = None
+    else:
+        for client in _targets(options.targets, mcp_clients.CLIENTS, lambda c: _exists(path_of(c))):
+            if (path := path_of(client)) is None:
+                raise InvalidInput(f"{client} has no configuration by project. Omit --project.")
+            files[path] = client
+    for path in files:
+        if not path.exists():
+            raise NotFound(f"There is no {path}. Name the client's configuration with --file.")
+    return files
+
+
+def _targets(named: list[str], known: Collection[str], is_here: Callable[[str], bool]) -> list[str]:
+    for name in named:
+        if name not in known:
+            raise InvalidInput(f"Sayso does not know {name!r}. {suggest(name, known)}")
+    if found := named or list(filter(is_here, known)):
+        return found
+    raise NotFound(f"Found no settings of {_or(known)} here. Name one, or its file with --file.")
+
+
+def _given_file(options: Namespace) -> Path | None:
+    return Path(options.file).expanduser().absolute() if options.file else None
+
+
+def _exists(path: Path | None) -> bool:
+    return path is not None and path.exists()
+
+
+def _or(names: Collection[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} or {last}"
+
+
+def _chosen(document: Document, names: list[str], seen: set[str]) -> list[Where]:
+    found = list(mcp_clients.servers(document))
+    seen.update(str(where[-1]) for where in found)
+    return [where for where in found if not names or where[-1] in names]
+
+
+def _check_servers(
+    names: list[str], seen: set[str], files: Collection[Path], others: Collection[str] = ()
+) -> None:
+    if not seen:
+        problem = f"There are no MCP servers in {', '.join(map(str, files))}."
+        raise NotFound("\n".join([problem, *others]))
+    for name in names:
+        if name not in seen:
+            raise NotFound(f"There is no server {name!r}. {suggest(name, seen)}")
+
+
+def _offer(
+    changes: list[FileChange], notes: list[str], afterwards: list[str], options: Namespace
+) -> int:
+    due = [change for change in changes if change.after != change.before]
+    for change in changes:
+        for line in change.diff():
+            print(paint(line.expandtabs(4), _DIFF_STYLES.get(line[0])))
+        print("" if change in due else paint(f"{change.path} needs no change.", None))
+    for note in notes:
+        print(paint(note, "yellow"))
+    if not due or options.dry_run:
+        return 0
+    if not (options.yes or _confirmed()):
+        return 1
+    for change in due:
+        change.check()
+    for change in due:
+        backup = change.apply()
+        verb = (
+            "Changed" if change.before and change.after else "Wrote" if change.after else "Removed"
+        )
+        print(paint(f"{verb} {change.path}{f' (backup: {backup})' if backup else ''}", None))
+    print(*afterwards, sep="\n")
+    return 0
+
+
+def _confirmed() -> bool:
+    if not sys.stdin.isatty():
+        print("Nothing was changed. To make this change, add --yes.")
+        return False
+    if confirm("Make this change?"):
+        return True
+    print("Nothing was changed.")
+    return False

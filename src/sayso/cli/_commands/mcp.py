@@ -1,0 +1,144 @@
+"""mcp."""
+
+import asyncio
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from sayso._connect import is_server, ledger_url
+from sayso._core.errors import InvalidInput
+from sayso._core.values import check_name, hash_text, truncate
+from sayso._gate.runtime import GateRuntime, Scope
+from sayso._policy.matching.workspace import ELSEWHERE, Workspace, server_workspace
+from sayso._system.settings import env, public_url, read_token
+from sayso.mcp._downstream import stdio
+from sayso.mcp._gateway.settings import Settings, server_name
+from sayso.mcp._upstream.base import Upstream
+from sayso.mcp._upstream.stdio import Child
+from sayso.mcp._wire import headers
+
+_SHORTEST_TOKEN = 16
+
+
+class _Server(NamedTuple):
+    name: str
+    identity: list[object]
+    connect: Callable[[], Awaitable[Upstream]]
+    workspace: Callable[[list[str]], Workspace]
+
+
+def mcp(options: Namespace) -> int:
+    if variable := options.upstream_env:
+        options.upstream = _variable(variable, "--upstream-env")
+    _check_together(options)
+    server = _child(options.command) if options.command else _remote(options)
+    listener_token = _listener_token() if options.listen else ""
+    token = read_token(options.token_file) if options.token_file else options.token
+    with closing(
+        GateRuntime(options.url, policy=options.policy, agent=options.agent, token=token)
+    ) as session:
+        settings = Settings(
+            session=session,
+            scope=Scope().narrowed(options.user, options.chat),
+            connect=server.connect,
+            server=check_name(options.name or server.name, "--name"),
+            place=hash_text(ascii(server.identity))[:32],
+            workspace=server.workspace,
+            secret=tuple(sorted(set(options.secret))),
+            wait=options.wait,
+            inbox=public_url() or _inbox_of(session.url),
+            answers_in_client=options.answer_in_client,
+        )
+        if not options.listen:
+            return asyncio.run(stdio.serve(settings))
+        from sayso.mcp._downstream.listener import serve
+
+        host, port = options.listen
+        return asyncio.run(serve(settings, host, port, listener_token, options.allow_origin))
+
+
+def _check_together(options: Namespace) -> None:
+    if bool(options.command) == bool(options.upstream):
+        raise InvalidInput(
+            "Name one MCP server: sayso mcp -- COMMAND ..., or sayso mcp --upstream URL."
+        )
+    if (options.header or options.header_env) and not options.upstream:
+        raise InvalidInput("Headers are for --upstream. A command gets the environment instead.")
+    if options.allow_origin and not options.listen:
+        raise InvalidInput("--allow-origin is for --listen.")
+    if options.answer_in_client and is_server(ledger_url(options.url)):
+        raise InvalidInput(
+            "--answer-in-client needs a local ledger: on a server, an agent's token can't decide. "
+            "Leave it out, and clients get a link to the inbox."
+        )
+
+
+def _child(command: list[str]) -> _Server:
+    return _Server(
+        server_name(command),
+        [command, Path.cwd()],
+        lambda: Child.start(command),
+        lambda roots: server_workspace(command, roots=roots),
+    )
+
+
+def _remote(options: Namespace) -> _Server:
+    from sayso.mcp._upstream.http import Remote, checked_url
+
+    url, sent = checked_url(options.upstream), _headers(options)
+
+    async def connect() -> Upstream:
+        return Remote(url, sent)
+
+    # Without the values from the environment, so that a retry outlives a rotated credential.
+    identity: list[object] = [str(url), options.header, options.header_env]
+    return _Server(url.host, identity, connect, lambda _: ELSEWHERE)
+
+
+def _headers(options: Namespace) -> dict[str, str]:
+    """No error quotes a value, which may be a credential."""
+    pairs = []
+    for text in options.header:
+        name, colon, value = text.partition(":")
+        if not colon or not headers.TOKEN.fullmatch(name):
+            raise InvalidInput("Write --header as 'Name: value'.")
+        pairs.append((name, value.strip()))
+    for text in options.header_env:
+        name, _, variable = text.partition("=")
+        if not variable.isidentifier() or not headers.TOKEN.fullmatch(name):
+            raise InvalidInput(
+                "Write --header-env as Name=VARIABLE, with no $ before the variable."
+            )
+        pairs.append((name, _variable(variable, f"the header {name}")))
+    for name, value in pairs:
+        if not (value.isascii() and value.isprintable()):
+            raise InvalidInput(f"The value of the header {name} must be plain ASCII on one line.")
+    return dict(pairs)
+
+
+def _variable(name: str, purpose: str) -> str:
+    if not name.isidentifier():  # and may be the credential itself
+        raise InvalidInput(f"For {purpose}, give a variable's name, with no $ before it.")
+    if not (value := (env(name) or "").strip()):
+        raise InvalidInput(f"The variable {truncate(name, 60)} for {purpose} is not set.")
+    return value
+
+
+def _listener_token() -> str:
+    token = (env("SAYSO_MCP_TOKEN") or "").strip()
+    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise InvalidInput(
+            f"--listen needs a token of {_SHORTEST_TOKEN} or more ASCII characters, which clients "
+            'then send as a bearer token: export SAYSO_MCP_TOKEN="$(openssl rand -hex 24)"'
+        )
+    return token
+
+
+def _inbox_of(ledger: str) -> str | None:
+    if not is_server(ledger):
+        return None
+    scheme, _, rest = ledger.rstrip("/").removesuffix("/api/v1").partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"

@@ -1,0 +1,99 @@
+"""notify test, run and status."""
+
+import logging
+import signal
+import threading
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+from sayso._connect import connect, is_server, ledger_url
+from sayso._core.errors import InvalidInput, suggest
+from sayso._ledger.local import LocalLedger
+from sayso._notifications.config import load_channels, settings_path
+from sayso._notifications.delivery.sender import Sender
+from sayso._notifications.probe import try_channel
+from sayso._notifications.status import statuses
+from sayso._system.settings import os_user
+from sayso.cli._display.output import clock, pad, paint, print_json, print_table
+
+_STYLES = {"sent": "green", "not sent": "yellow", "failed": "red"}
+
+
+def test(options: Namespace) -> int:
+    channels = {each.name: each for each in load_channels(options.channels)}
+    for name in options.names:
+        if name not in channels:
+            raise InvalidInput(f"There is no channel {name!r}. {suggest(name, channels)}")
+    chosen = [channels[name] for name in dict.fromkeys(options.names or channels)]
+    with ExitStack() as stack:
+        knows_people = options.to or not is_server(ledger_url(options.url))
+        ledger = stack.enter_context(_open(options)) if knows_people else None
+        for channel in chosen:
+            stack.enter_context(closing(channel)).ledger = ledger
+        with ThreadPoolExecutor(max(1, len(chosen))) as pool:  # a dead one holds up no other
+            trials = list(pool.map(lambda each: try_channel(each, options.to or os_user()), chosen))
+    results = {trial.result for trial in trials}
+    if options.json:
+        print_json(trials)
+    else:
+        size = max((len(trial.channel) for trial in trials), default=0)
+        for trial in trials:
+            result = paint(pad(trial.result, 8), _STYLES[trial.result])
+            print(pad(trial.channel, size), result, paint(trial.detail, None), sep="  ")
+        if all(each.kind == "push" for each in channels.values()) and "sent" not in results:
+            print(f"Add channels in {settings_path(options.channels)[0]}")
+        elif results == {"not sent"}:
+            print("Name someone to write to: sayso notify test --to PERSON")
+    return int("failed" in results or "sent" not in results)
+
+
+def run(options: Namespace) -> None:
+    channels = load_channels(options.channels)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    ending = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: ending.set())
+    with _open(options) as ledger:
+        sender = Sender(ledger, channels)
+        sender.start()
+        try:
+            print(f"Sending notices on: {', '.join(sender.channels)}. Ctrl-C stops.", flush=True)
+            while not ending.wait(1):
+                pass
+        finally:
+            sender.stop()
+
+
+def status(options: Namespace) -> int:
+    with _open(options) as ledger, ledger.database.store.read() as reading:
+        found = statuses(reading)
+    if options.json:
+        print_json(found)
+    elif not found:
+        print("No channel is in use. `sayso serve` or `sayso notify run` starts them.")
+    else:
+        print_table(
+            ("CHANNEL", "WAITING", "FAILED", "LAST SENT", "HEALTH"),
+            [
+                (
+                    each.name,
+                    f"{each.waiting:,}",
+                    f"{each.failed:,}",
+                    clock(each.sent_at) if each.sent_at else "never",
+                    each.complaint or ("ok" if each.has_sender else "waiting for a sender"),
+                )
+                for each in found
+            ],
+        )
+    return int(any(each.complaint for each in found))
+
+
+def _open(options: Namespace) -> closing[LocalLedger]:
+    if is_server(ledger_url(options.url)):
+        raise InvalidInput(
+            "This needs the database, not a server. Run it where the server runs, "
+            "or open the inbox's Notifications page."
+        )
+    ledger = connect(options.url, judges=False)
+    assert isinstance(ledger, LocalLedger)
+    return closing(ledger)

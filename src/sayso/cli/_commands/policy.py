@@ -1,0 +1,130 @@
+"""policy starter, check, test and explain."""
+
+from argparse import Namespace
+
+from sayso._connect import existing_url, is_server, ledger_url
+from sayso._core.errors import InvalidInput, NotFound
+from sayso._core.values import parse
+from sayso._ledger.audit.history import policy_in_force
+from sayso._ledger.local import LocalLedger
+from sayso._ledger.tables import eligibility
+from sayso._policy.analysis import explain as explaining
+from sayso._policy.analysis.past_calls import as_proposed
+from sayso._policy.file.examples import proposal_of, read_trial
+from sayso._policy.file.source import PolicySource, misplaced_paths, required_policy
+from sayso._policy.file.starter import starter_policy
+from sayso._policy.matching.workspace import own_files
+from sayso._policy.policy import Policy
+from sayso._system.terminal import visible
+from sayso.cli._display.output import count, paint, print_json, print_table
+
+from .requests import find_call_id, open_ledger
+
+EFFECT_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+
+
+def starter(_: Namespace) -> None:
+    print(starter_policy(), end="")
+
+
+def check(options: Namespace) -> int:
+    """Exits with 1 if a rule does not work as it reads."""
+    policy = required_policy(options.file, quiet=True)
+    flaws, warnings = policy.flaws(), [*misplaced_paths(policy), *_shortfalls(options, policy)]
+    if options.json:
+        rules = [{"name": r.name, "effect": r.effect, "line": r.line} for r in policy.rules]
+        summary = {"version": policy.version, "default": policy.default, "rules": rules}
+        print_json(summary | {"problems": flaws, "warnings": warnings})
+        return int(bool(flaws))
+    if policy.rules:
+        print_table(
+            ("LINE", "EFFECT", "RULE", "TOOLS"),
+            [
+                (str(rule.line), rule.effect, rule.name, ", ".join(rule.selectors.get("tool", "*")))
+                for rule in policy.rules
+            ],
+        )
+    rest = policy.default or "ask, unless the tool says it needs no approval"
+    summary_line = f"{count(len(policy.rules), 'rule')}, version {policy.version}."
+    for flaw in flaws:
+        print(paint(flaw, "red"))
+    if flaws:
+        print(paint(f"{count(len(flaws), 'problem')} in {summary_line}", "red"))
+    else:
+        print(paint(f"OK: {summary_line}", "green"))
+    print(f"Where no rule matches: {rest}.")
+    for warning in warnings:
+        print(paint(warning, "yellow"))
+    return int(bool(flaws))
+
+
+def _shortfalls(options: Namespace, policy: Policy) -> list[str]:
+    names_people = any(rule.deciders.requirement for rule in policy.rules)
+    if not names_people or is_server(ledger_url(options.url)):
+        return []
+    try:
+        existing_url(options.url)
+    except NotFound:
+        return []
+    with open_ledger(options) as ledger:
+        assert isinstance(ledger, LocalLedger)
+        with ledger.database.store.read() as reading:
+            return eligibility.shortfalls(reading, policy)
+
+
+def test(options: Namespace) -> int:
+    policy = required_policy(options.file)
+    if not policy.examples:
+        raise InvalidInput(
+            "This policy has no examples. Add an [[example]] with tool, args and expect."
+        )
+    checks = explaining.run_examples(policy, own_files(ledger_url(options.url), options.file))
+    failed = [each for each in checks if not each.passed]
+    if options.json:
+        print_json(checks)
+    else:
+        for each in failed:
+            print(paint(f"line {each.line}, {each.example}: expected {each.expected}", "red"))
+            print(visible(f"  but got {each.got}"))
+        print(f"{len(checks) - len(failed)} of {count(len(checks), 'example')} passed.")
+    return 1 if failed else 0
+
+
+def explain(options: Namespace) -> None:
+    if (options.tool is None) == (options.call is None):
+        raise InvalidInput(
+            """Name a tool, as in: sayso policy explain pay '{"amount": 5}'. Or use --call ID."""
+        )
+    explanation = _explanation(options)
+    if options.json:
+        print_json(explanation)
+        return
+    print(paint(f"{explanation.effect}: {explanation.reason}", EFFECT_STYLES[explanation.effect]))
+    if explanation.needs:
+        print(visible(f"It needs {explanation.needs}."))
+    if explanation.findings:
+        print()
+        print_table(
+            ("LINE", "EFFECT", "RULE", "OUTCOME", "WHY"),
+            [(str(f.line), f.effect, f.rule, f.outcome, f.why) for f in explanation.findings],
+        )
+    if explanation.other_rules:
+        print(paint(f"Rules for other tools: {explanation.other_rules:,}.", "dim"))
+
+
+def _explanation(options: Namespace) -> explaining.Explanation:
+    url = ledger_url(options.url)
+    if options.policy or not is_server(url):
+        policy = PolicySource(options.policy).current()
+    else:
+        with open_ledger(options) as ledger:
+            policy = policy_in_force(ledger)
+    if options.call:
+        with open_ledger(options) as ledger:
+            call = ledger.calls.get(find_call_id(ledger, options.call))
+        return explaining.explain(policy, call, as_proposed(call))
+    named = {name: getattr(options, name) for name in ("server", "agent", "user", "chat")}
+    given = {name: value for name, value in named.items() if value}
+    trial = read_trial(tool=options.tool, args=parse(options.args, "args"), **given)
+    proposal = proposal_of(trial, own_files(url, options.policy))
+    return explaining.explain(policy, proposal, proposal.review)

@@ -1,0 +1,169 @@
+"""list, show, approve, deny and settle."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from msgspec import UNSET
+
+from sayso._connect import connect
+from sayso._contract.ledger import Ledger, all_pending
+from sayso._contract.views import as_decided, call_view
+from sayso._core.errors import InvalidInput, NotFound
+from sayso._core.model.call import Call, Request, RequestState, State
+from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.rules.rulings import describe_requirement
+from sayso._ledger.grants import standing_of
+from sayso._system.terminal import SHORT_ID, visible
+from sayso._system.typed_values import read_payload
+from sayso.cli._display.cards import as_json, call_card, request_card
+from sayso.cli._display.output import count, paint, print_json, print_table, time_left
+from sayso.cli._display.parse_value import read_edits
+from sayso.cli._display.pauses import print_pauses
+
+
+def open_ledger(options: Namespace) -> closing[Ledger]:
+    return closing(connect(options.url, judges=False))
+
+
+def list_pending(options: Namespace) -> None:
+    if options.by is not None and not options.mine:
+        raise InvalidInput("--by goes with --mine.")
+    with open_ledger(options) as ledger:
+        if options.mine:
+            from sayso._ledger.calls.awaiting import waiting_for
+
+            pending = waiting_for(ledger, options.by, options.chat)
+        else:
+            pending = all_pending(ledger, options.chat)
+        if options.json:
+            print_json(pending)
+            return
+        if pending:
+            print_table(
+                ("ID", "EXPIRES", "AGENT", "CALL"),
+                [(r.id[:SHORT_ID], time_left(r.expires_at), r.agent, headline(r)) for r in pending],
+            )
+        else:
+            print(f"Nothing is waiting for {'you' if options.mine else 'a decision'}.")
+        print_pauses(standing_of(ledger).pauses())
+        for state, what in (
+            (State.APPROVED, "approved, but not run yet"),
+            (State.UNKNOWN, "with an unknown outcome to settle"),
+        ):
+            if calls := ledger.calls.list(state=state, chat=options.chat):
+                many = count(len(calls), "call") if len(calls) < 100 else "100 or more calls"
+                print(paint(f"{many} {what}: sayso log --state {state}", "yellow"))
+
+
+def headline(request: Request) -> str:
+    return f"{request.name} asks: {request.message}" if request.message else request.summary
+
+
+def show(options: Namespace) -> None:
+    with open_ledger(options) as ledger:
+        found = find(ledger, options.id)
+        if options.json:
+            print_json(found if isinstance(found, Request) else call_view(found))
+        elif isinstance(found, Call):
+            print(*call_card(found, ledger.calls.receipt(found.id)["events"]), sep="\n")
+            if found.waiting_for_worker:
+                print(paint(_no_worker(found), "yellow"))
+        else:
+            call = ledger.calls.get(found.call_id)
+            print(*request_card(as_decided(found, call)), sep="\n")
+            if next_step := _next_step(found, call):
+                print(f"\n{next_step}")
+
+
+def _no_worker(call: Call) -> str:
+    return (
+        f"Waiting for a worker that has {call.name}, as agent {call.agent}. "
+        "Start one: sayso worker MODULE:GATE"
+    )
+
+
+def _next_step(request: Request, call: Call) -> str:
+    short = request.id[:SHORT_ID]
+    if request.state is RequestState.PENDING:
+        change = " [--set NAME=VALUE]" if request.editable else ""
+        change += "" if request.payload_schema is None else " [--payload JSON]"
+        return f"sayso approve {short}{change}  |  sayso deny {short} [--reason TEXT]"
+    if call.request and call.request.id != request.id:
+        return f"The call has a newer request: sayso show {call.request.id[:SHORT_ID]}"
+    if call.waiting_for_worker:
+        return paint(_no_worker(call), "yellow")
+    return f"The call is now {call.state}: sayso show {call.id[:SHORT_ID]}"
+
+
+def find(ledger: Ledger, prefix: str) -> Request | Call:
+    """The one request or call whose id starts like this."""
+    matches: list[Request | Call] = []
+    for look_up in (ledger.requests.get, ledger.calls.get):
+        try:
+            matches.append(look_up(prefix))
+        except NotFound:
+            continue
+    if not matches:
+        raise NotFound(f"There is no request or call {prefix!r} in this ledger. Try: sayso log")
+    if len(matches) > 1:
+        ids = " and ".join(match.id for match in matches)
+        raise InvalidInput(f"Both a request and a call start with {prefix!r}: {ids}. Pick one.")
+    return matches[0]
+
+
+def find_call_id(ledger: Ledger, prefix: str) -> str:
+    found = find(ledger, prefix)
+    return found.id if isinstance(found, Call) else found.call_id
+
+
+def approve(options: Namespace) -> None:
+    with open_ledger(options) as ledger:
+        request = ledger.requests.get(options.id)
+        edits, payload = read_edits(request, options.set), UNSET
+        if options.payload is not None:
+            payload = read_payload(request, "--payload", options.payload)
+        vote = Approve(
+            by=options.by,
+            reason=options.reason,
+            arguments=edits,
+            payload=payload,
+        )
+        _confirm(ledger, ledger.requests.decide(request.id, vote), options)
+
+
+def deny(options: Namespace) -> None:
+    with open_ledger(options) as ledger:
+        vote = Deny(by=options.by, reason=options.reason)
+        _confirm(ledger, ledger.requests.decide(options.id, vote), options)
+
+
+def _confirm(ledger: Ledger, request: Request, options: Namespace) -> None:
+    if options.json:
+        print_json(request)
+    else:
+        print(visible(confirmation(request, ledger.calls.get(request.call_id))))
+
+
+def confirmation(request: Request, call: Call) -> str:
+    short, decision = request.id[:SHORT_ID], request.decisions[-1]
+    if request.state is RequestState.PENDING:
+        needs = " and ".join(map(describe_requirement, request.requirements))
+        return f"Your approval of {short} is counted. In all, it needs {needs}."
+    if request.state is RequestState.DENIED:
+        return f"Denied {short}: {headline(request)}"
+    if decision.edited:
+        edits = ", ".join(f"{name}={as_json(call.arguments.get(name))}" for name in decision.edited)
+        return f"Approved {short} with your edit: {request.name} with {edits}"
+    answer = "" if request.payload_schema is None else f" Answer: {as_json(decision.payload)}"
+    return f"Approved {short}: {headline(request)}{answer}"
+
+
+def settle(options: Namespace) -> None:
+    with open_ledger(options) as ledger:
+        call_id = find_call_id(ledger, options.id)
+        call = ledger.calls.settle(call_id, options.ran, options.by, options.reason)
+    if options.json:
+        print_json(call_view(call))
+    else:
+        finding = "took effect" if options.ran else "did not take effect"
+        print(visible(f"Settled {call.id[:SHORT_ID]}: {call.name} {finding}."))

@@ -1,0 +1,95 @@
+"""serve."""
+
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI
+
+from sayso._contract.ledger import Ledger
+from sayso._core.errors import Conflict, Forbidden, InvalidInput
+from sayso._system import logs
+from sayso._system.network import LOOPBACK_HOSTS
+from sayso._system.settings import env, os_user, public_url
+from sayso.cli._display.output import paint
+from sayso.server._auth.oidc import OIDC
+from sayso.server.app import build_app
+from sayso.server.notifying import link_to
+from sayso.server.running import address_of, listen, run
+
+from .tokens import sign_in_link
+
+
+def serve(options: Namespace) -> None:
+    app = build_app(
+        options.url,
+        policy=options.policy,
+        channels=options.channels,
+        public_url=options.public_url or public_url(),
+        allowed_hosts=options.allow_host,
+        max_pending=options.max_pending,
+        oidc=_provider(options),
+    )
+    app.state.site.ledger.policies.current()  # it warns of rules that nobody could meet
+    with listen(options.host, options.port) as listener:
+        url, is_reachable = address_of(listener)
+        link_to(app, app.state.public_url or url)
+        if not logs.is_json():  # a sign-in link must not land in a log store
+            _greet(app, url, is_reachable)
+        run(app, listener)
+
+
+def _provider(options: Namespace) -> OIDC | None:
+    given = {
+        field: value
+        for field in ("issuer", "client_id", "name_claim", "groups_claim", "scopes")
+        if (value := getattr(options, f"oidc_{field}") or env(f"SAYSO_OIDC_{field.upper()}"))
+    }
+    approvers, admins = (
+        getattr(options, f"oidc_{role}_group") or _listed(f"SAYSO_OIDC_{role.upper()}_GROUPS")
+        for role in ("approver", "admin")
+    )
+    if not (given or approvers or admins):
+        return None
+    if not {"issuer", "client_id"} <= given.keys():
+        raise InvalidInput("Sign-in by OpenID Connect needs --oidc-issuer and --oidc-client-id.")
+    secret = env("SAYSO_OIDC_CLIENT_SECRET")
+    return OIDC(**given, client_secret=secret, approver_groups=approvers, admin_groups=admins)
+
+
+def _listed(variable: str) -> list[str]:
+    return [name for part in (env(variable) or "").split(",") if (name := part.strip())]
+
+
+def _greet(app: FastAPI, url: str, is_reachable: bool) -> None:
+    print(f"Sayso is listening on {url}")
+    if app.state.public_url:
+        url = app.state.public_url.rstrip("/")
+        is_reachable = urlsplit(url).hostname not in LOOPBACK_HOSTS
+    if provider := app.state.oidc:
+        print(f"People sign in through {provider.issuer}")
+        print(f"Its redirect URI must be {url}/signin/oidc/callback")
+    # With a provider that names the admins, nobody needs a way around it.
+    if not (provider and provider.admin_groups):
+        with suppress(Conflict, Forbidden):  # this account was removed, or is someone else's name
+            _invite(app.state.site.ledger, url, is_reachable=is_reachable)
+    print("\nAnother link:     sayso token link NAME")
+    print("A colleague:      sayso people invite NAME")
+    print("An agent's token: sayso token create NAME --role agent", flush=True)
+
+
+def _invite(ledger: Ledger, url: str, *, is_reachable: bool) -> None:
+    def link() -> str:
+        return sign_in_link(url, ledger.tokens.create(os_user(), "admin", None, "link"))
+
+    print(f"\nSign in as {os_user()}, once, within 15 minutes:\n  {paint(link(), 'cyan')}")
+    if is_reachable:
+        import segno
+
+        print("\nOr from your phone:")
+        segno.make(link(), error="l").terminal(compact=sys.stdout.encoding.lower() == "utf-8")
+        if url.startswith("http://"):
+            print(
+                paint("This is plain HTTP. Outside a network you trust, use a TLS proxy.", "yellow")
+            )

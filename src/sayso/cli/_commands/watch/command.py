@@ -1,0 +1,43 @@
+"""watch: the live queue. Without a terminal it prints each request as it arrives."""
+
+import sys
+from argparse import Namespace
+
+from sayso._contract.ledger import Ledger, all_pending
+from sayso._gate.running.flow import Signal
+from sayso._notifications.channels.desktop import Desktop
+from sayso._system.terminal import SHORT_ID, visible
+from sayso.cli._commands.requests import headline, open_ledger
+from sayso.cli._display.output import print_json
+
+
+def watch(options: Namespace) -> None:
+    with open_ledger(options) as ledger:
+        desktop = None if options.quiet or options.json else Desktop()
+        if options.json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+            _stream(ledger, options, desktop)
+        else:
+            from .screen import Screen
+            from .state import Queue
+
+            Screen(Queue(ledger, chat=options.chat, by=options.by)).run(ledger, desktop)
+
+
+def _stream(ledger: Ledger, options: Namespace, desktop: Desktop | None) -> None:
+    bell = Signal()
+    seen: set[str] = set()
+    with ledger.subscribe(None, bell.ring):
+        while True:
+            pending = all_pending(ledger, options.chat)
+            if desktop:
+                desktop.see(pending)
+            for request in pending:
+                if request.id in seen:
+                    continue
+                if options.json:
+                    print_json(request, indent=None)
+                else:
+                    print(request.id[:SHORT_ID], visible(headline(request)), sep="  ")
+            sys.stdout.flush()
+            seen = {request.id for request in pending}
+            bell.wait(None)

@@ -1,0 +1,164 @@
+"""What `sayso watch` knows and does, apart from how it is drawn."""
+
+import time
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+
+from sayso._contract.ledger import Ledger, all_pending
+from sayso._core.errors import Error
+from sayso._core.model.call import Request, RequestState
+from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.schemas import Schema
+from sayso._core.values import Arguments
+from sayso._system.terminal import SHORT_ID, visible
+from sayso._system.typed_values import read_argument, read_json, read_payload, read_payload_member
+from sayso.cli._commands.requests import confirmation
+from sayso.cli._display.cards import as_json
+from sayso.cli._display.prompts import TOO_SOON
+
+
+class Field(NamedTuple):
+    name: str
+    text: str
+    is_json: bool
+
+
+class Queue:
+    def __init__(self, ledger: Ledger, *, chat: str | None, by: str | None) -> None:
+        self._ledger = ledger
+        self._chat = chat
+        self._by = by
+        self._shown_at = 0.0
+        self.requests: list[Request] = []
+        self.selected: Request | None = None
+        self.status, self.status_style = "", "dim"
+
+    def say(self, text: str, style: str = "dim") -> None:
+        self.status, self.status_style = text, style
+
+    def refresh(self, *, pinned: bool = False) -> None:
+        """Arrivals never move the selection. While a form is open (`pinned`), nothing does."""
+        position, selected = self.position, self.selected
+        try:
+            self.requests = all_pending(self._ledger, self._chat)
+            if current := next(
+                (r for r in self.requests if selected and r.id == selected.id), None
+            ):
+                self._select(current)
+                return
+            if selected:
+                self.say(_fate(self._ledger.requests.get(selected.id)), "yellow")
+        except Error as error:
+            self.say(str(error), "red")
+            return
+        if not pinned:
+            self._select(
+                self.requests[min(position, len(self.requests) - 1)] if self.requests else None
+            )
+
+    def _select(self, request: Request | None) -> None:
+        if request != self.selected:
+            self.unsettle()
+        self.selected = request
+
+    def unsettle(self) -> None:
+        """What is on the screen has changed, so the next moment's keys were not meant for it."""
+        self._shown_at = time.monotonic()
+
+    @property
+    def position(self) -> int:
+        ids = [request.id for request in self.requests]
+        return ids.index(self.selected.id) if self.selected and self.selected.id in ids else 0
+
+    def move(self, step: int) -> None:
+        if self.requests:
+            self._select(self.requests[max(0, min(self.position + step, len(self.requests) - 1))])
+
+    def is_ready(self) -> bool:
+        if self.selected and time.monotonic() - self._shown_at < TOO_SOON:
+            self.say("This request has only just appeared. Read it, then press again.", "yellow")
+            self.unsettle()  # so that a held key never gets through
+            return False
+        return self.selected is not None
+
+    def fields(self) -> list[Field]:
+        """The payload's form if the tool asks for one, and otherwise the arguments'."""
+        request = self.selected
+        assert request
+        if request.payload_schema is not None and not _has_members(request):
+            return [Field("payload", as_json(request.payload), True)]
+        if request.payload_schema is None and not request.editable:
+            return []
+        values, schema = _form_of(request)
+        names = dict.fromkeys([*values, *schema.get("properties", ())])
+        return [_field(name, values) for name in names]
+
+    def approve(self, typed: dict[Field, str] | None = None) -> bool:
+        request = self.selected
+        assert request
+        try:
+            arguments, payload = _read_form(request, typed) if typed else (None, UNSET)
+        except Error as error:
+            self.say(str(error), "red")
+            return False
+        return self._decide(Approve(by=self._by, arguments=arguments, payload=payload))
+
+    def deny(self, reason: str | None = None) -> bool:
+        return self._decide(Deny(by=self._by, reason=reason))
+
+    def _decide(self, vote: Vote) -> bool:
+        assert self.selected
+        try:
+            request = self._ledger.requests.decide(self.selected.id, vote)
+            said = confirmation(request, self._ledger.calls.get(request.call_id))
+        except Error as error:
+            self.say(str(error), "red")
+            return False
+        self.refresh()
+        self.unsettle()
+        self.say(said, "green" if vote.verdict == "approve" else "yellow")
+        return True
+
+
+def _fate(request: Request) -> str:
+    decided = request.state in (RequestState.APPROVED, RequestState.DENIED)
+    by = f" by {request.decisions[-1].by}" if decided else ""
+    return f"Request {request.id[:SHORT_ID]} is now {request.state}{by}."
+
+
+def _has_members(request: Request) -> bool:
+    return isinstance(request.payload, dict) and bool(
+        (request.payload_schema or {}).get("properties")
+    )
+
+
+def _form_of(request: Request) -> tuple[Arguments, Schema]:
+    if request.payload_schema is None:
+        return request.arguments, request.input_schema or {}
+    return request.payload, request.payload_schema
+
+
+def _field(name: str, values: Arguments) -> Field:
+    if name not in values:
+        return Field(name, "", False)
+    value = values[name]
+    if isinstance(value, str) and visible(value) == value:
+        return Field(name, value, False)
+    return Field(name, as_json(value), isinstance(value, str))
+
+
+def _read_form(request: Request, typed: dict[Field, str]) -> tuple[Arguments | None, Any]:
+    if request.payload_schema is not None and not _has_members(request):
+        [text] = typed.values()
+        return None, read_payload(request, "payload", text)
+    values, _ = _form_of(request)
+    read = read_argument if request.payload_schema is None else read_payload_member
+    edits = {
+        field.name: read_json(field.name, text)
+        if field.is_json
+        else read(request, field.name, text)
+        for field, text in typed.items()
+        if text != field.text
+    }
+    return (edits, UNSET) if request.payload_schema is None else (None, values | edits)

@@ -1,0 +1,65 @@
+"""`sayso worker app:gate`."""
+
+import asyncio
+import importlib
+import logging
+import os
+import signal
+import sys
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+from sayso._core.errors import InvalidInput, suggest
+from sayso._gate.gate import Gate
+from sayso._gate.worker import Worker
+from sayso._system import logs
+from sayso._system.settings import env
+
+_log = logging.getLogger("sayso.worker")
+
+
+def worker(options: Namespace) -> int:
+    if options.url:
+        os.environ["SAYSO_URL"] = options.url
+    logs.configure()
+    if not env("SAYSO_LOG_LEVEL"):
+        _log.setLevel(logging.INFO)
+    with closing(_load(options.gate)) as gate:
+        running = Worker(gate._session, gate._tools, options.concurrency)
+
+        def stop(number: int, _: object) -> None:
+            if running.is_draining:
+                os._exit(128 + number)  # threads can't be stopped; their calls become unknown
+            running.drain()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, stop)
+        tools = ", ".join(sorted(gate._tools))
+        asyncio.run(running.run(lambda: _log.info("Ready to run: %s", tools)))
+    if gate._session.leases.has_unreported:
+        _log.error("Stopped with results that the ledger never got. Those calls become unknown.")
+        return 1
+    _log.info("Stopped.")
+    return 0
+
+
+def _load(target: str) -> Gate:
+    module_name, _, name = target.partition(":")
+    if not all(part.isidentifier() for part in (*module_name.split("."), name)):
+        raise InvalidInput(f"Name the gate as MODULE:NAME, such as app:gate, not {target!r}.")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise  # a fault in the app, which its traceback shows best
+        hint = "Leave out the .py." if module_name.endswith(".py") else "Run this in its folder."
+        raise InvalidInput(f"There is no module {module_name!r} here. {hint}") from None
+    gate = getattr(module, name, None)
+    if not isinstance(gate, Gate):
+        gates = [each for each, value in vars(module).items() if isinstance(value, Gate)]
+        raise InvalidInput(f"{target} is not a sayso.Gate. {suggest(name, gates)}".rstrip())
+    if not gate._tools:
+        raise InvalidInput(f"{target} has no tools. Have {module_name} import their modules.")
+    return gate

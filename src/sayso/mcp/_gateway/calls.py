@@ -1,0 +1,203 @@
+"""One `tools/call`, on its way through the gate."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from sayso._core.errors import Error, InvalidInput, OutcomeUnknown, describe
+from sayso._core.model.call import Call
+from sayso._core.values import check_name, normalize_arguments, parse, same
+from sayso._gate.outcome import Outcome
+from sayso._gate.running.announce import warn
+from sayso._gate.running.context import AsyncContext, Suspended
+from sayso._gate.running.flow import query, run_async
+from sayso._gate.running.runner import CallRunner
+from sayso._gate.tools.tool import Tool
+from sayso._system.terminal import visible
+from sayso.mcp._tasks import server_tasks
+from sayso.mcp._upstream.base import NoAnswer, NotSent
+from sayso.mcp._wire import edit, jsonrpc
+from sayso.mcp._wire.failures import leaves_doubt
+from sayso.mcp._wire.jsonrpc import Packet
+
+from . import replies
+from .catalog import ListingRefused
+from .client_state import Caller, Route
+from .replies import ServerError
+
+_LATE_RESULT_TIME = 120.0
+
+
+class GatedCall:
+    def __init__(self, route: Route, caller: Caller) -> None:
+        self.caller = caller
+        self.work: asyncio.Task[None] | None = None
+        self.is_held = self.has_outcome = False
+        self._route = route
+        self._request = route.invitations.without_answer(caller.request)
+        self._sent = _arguments_of(self._request)
+        self._is_claim = False
+        self._running: Call | None = None
+        self._in_flight: Packet | None = None
+        self._patience: asyncio.TimerHandle | None = None
+        self._is_cancelled = False
+        self._reply: Packet | None = None
+        self._schema: dict[str, Any] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
+    def start(self, call: Call | None = None) -> asyncio.Task[None]:
+        """Propose the call or, given one from the ledger, go on with that."""
+        self.work = self._route.background.spawn(self._answer(call))
+        return self.work
+
+    def cancel(self, notice: Packet) -> None:
+        """Before the run, this decides nothing. In it, the outcome is unknown until answered."""
+        if self._running is None:
+            if self.work:
+                self.work.cancel()
+            return
+        self._is_cancelled = True
+        if self._in_flight and not self._patience:
+            self._patience = asyncio.get_running_loop().call_later(
+                _LATE_RESULT_TIME,
+                self._route.upstream.fail,
+                self._in_flight,
+                NoAnswer("it was cancelled while it ran"),
+            )
+            self._route.background.spawn(self._record_cancel(self._running))
+            request_id = self._in_flight.id
+            self._route.upstream.send(edit.put(notice, ("params", "requestId"), request_id))
+
+    async def _record_cancel(self, call: Call) -> None:
+        with contextlib.suppress(Error):
+            await run_async(query(self._route.ledger.calls.cancel, call.id))
+
+    async def _answer(self, call: Call | None) -> None:
+        route, request = self._route, self._request
+        attempt = CallRunner(route.settings.session, self._find_tool, 0, match_retry=call is None)
+        try:
+            outcome = await self._follow(attempt, call)
+            self.has_outcome = True
+            if not self.caller.is_listening:
+                return  # and the outcome is kept for a retry
+            # First, or an identical call sent straight after the reply would pass for a retry.
+            with contextlib.suppress(Error):
+                await run_async(attempt.collect(outcome))
+            link = route.settings.link_to(outcome.request)
+            reply = replies.for_outcome(request, outcome, self._reply, link)
+            self.caller.finish(reply, outcome.call_id)
+        except ListingRefused as refused:
+            self.caller.finish(refused.reply)
+        except (Error, NotSent) as error:
+            self.caller.finish(replies.did_not_run(request, f"{str(error).rstrip('.')}."))
+        except Exception as error:  # a client must never be left waiting
+            warn(f"A tool call failed inside Sayso: {visible(describe(error))}")
+            text = f"Sayso failed: {describe(error)}"
+            self.caller.finish(jsonrpc.error(request.id, jsonrpc.INTERNAL_ERROR, text))
+
+    async def _follow(self, attempt: CallRunner, call: Call | None) -> Outcome:
+        settings, self._is_claim = self._route.settings, call is not None
+        if call is None:
+            await self._route.invitations.take_answer(self.caller.request)
+            name = check_name(self._request.at("params", "name"), "A tool's name")
+            flow = attempt.run(name, self._sent, None, settings.scope, self.caller.place)
+        else:
+            flow = attempt.resume(call)
+        outcome = await run_async(flow, self._route.is_idle)
+        self._route.catalog.read_only.note(outcome._call)
+        while outcome.state in replies.OPEN and self._reply is None:
+            self.is_held = True
+            call = await self.caller.hold(outcome)
+            self.is_held = False
+            if call is None:
+                break
+            outcome = await run_async(attempt.resume(call))
+        return outcome
+
+    async def _find_tool(self, name: str) -> Tool:
+        # The first look may use the cache. A later one is a claim, and checks the server itself.
+        afresh, self._is_claim = self._is_claim, True
+        meta = jsonrpc.protocol_meta(self._request)
+        tool = await self._route.catalog.tool(name, meta, self._run, afresh=afresh)
+        self._schema = tool.binder.schema
+        return tool
+
+    async def _run(self, arguments: dict[str, Any], context: AsyncContext) -> Any:
+        self._running = context._entry.call
+        self.caller.started(self._running)
+        try:
+            message = await self._route.phases.call(self._send, arguments, context, self._schema)
+        except BaseException as error:
+            self._reply = None  # it may be an envelope
+            if isinstance(error, Suspended):
+                self._running = None  # held again
+            raise
+        assert self._reply
+        if message is not self._reply.message:
+            self._reply = jsonrpc.packet(**message)
+        result = message.get("result")
+        if isinstance(result, dict) and not result.get("isError"):
+            return result
+        problem = replies.text_of(message)
+        if self._is_cancelled:  # "cancelled" says nothing of how far it got
+            raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
+        if not isinstance(result, dict) and leaves_doubt(jsonrpc.dig(message, "error", "code")):
+            self._reply = None  # the error alone would invite the client to try again
+            raise OutcomeUnknown(f"the MCP server gave no result ({problem})")
+        raise ServerError(problem)
+
+    async def _send(self, arguments: dict[str, Any]) -> jsonrpc.Message:
+        """One approval covers the rounds in which the server asks the client for input."""
+        request: Packet | None = self._request
+        while request:
+            reply = await self._exchange(self._for_server(request, arguments))
+            if task := server_tasks.created_by(request, reply):
+                reply = await server_tasks.follow(self._route, self.caller, reply, task)
+            if (
+                not jsonrpc.is_stateless(request)
+                or reply.at("result", "resultType") != "input_required"
+            ):
+                self._reply = reply
+                return reply.message
+            request = await self.caller.next_round(reply)
+        raise ServerError("the server asked the client for input, and got none")
+
+    def _for_server(self, request: Packet, arguments: dict[str, Any]) -> Packet:
+        assert self._running
+        about = request.id
+        sent = self._sent if request is self._request else _arguments_of(request)
+        # MCP forbids using an id twice, and a held call may outlive the request that made it.
+        if self._running.request or self.caller.is_task or self._reply:
+            request = edit.with_id(request, self._route.upstream.new_id())
+        if isinstance(sent, InvalidInput) or not same(arguments, sent):
+            request = edit.put(request, ("params", "arguments"), arguments)
+        if self.caller.is_task and not server_tasks.are_offered(self._route, request):
+            request = edit.drop(request, ("params", "task"))
+        return request.on_stream_of(about)
+
+    async def _exchange(self, request: Packet) -> Packet:
+        if self._is_cancelled:
+            raise ServerError("it was cancelled before its next step")
+        self._in_flight = request
+        try:
+            return await self._route.upstream.exchange(request, self._schema)
+        except NotSent as problem:
+            raise ServerError(f"it was not delivered, as {problem}") from None
+        except NoAnswer as problem:
+            raise OutcomeUnknown(str(problem)) from None
+        finally:
+            if self._patience:
+                self._patience.cancel()
+            self._in_flight = self._patience = None
+
+
+def _arguments_of(request: Packet) -> Any:
+    """What the client sent, or the reason why it can't be shown exactly."""
+    try:
+        arguments = parse(request.line, "arguments")["params"].get("arguments")
+        return normalize_arguments({} if arguments is None else arguments)
+    except InvalidInput as error:
+        return error

@@ -1,0 +1,70 @@
+"""What the calls of one client share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from sayso._core.model.call import Call
+from sayso._gate.outcome import Outcome
+from sayso.mcp._downstream.peer import Peer
+from sayso.mcp._two_phase.phases import Phases
+from sayso.mcp._upstream.base import Upstream
+from sayso.mcp._wire.jsonrpc import Packet
+
+from .background import Background
+from .catalog import Catalog
+from .elicitation import Invitations
+from .settings import Settings
+
+TAKES_TASKS = ("result", "capabilities", "tasks", "requests", "tools", "call")
+
+
+class Route:
+    def __init__(
+        self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
+    ) -> None:
+        self.settings = settings
+        self.ledger = settings.session.ledger
+        self.upstream = upstream
+        self.peer = Peer(to_client, settings.wait)
+        self.catalog = Catalog(upstream, settings)
+        self.phases = Phases()
+        self.background = Background()
+        self.invitations = Invitations(settings, self.peer, self.background)
+        self.server_has_tools = self.server_has_tasks = False  # by a handshake
+        self.is_idle: Callable[[], bool] | None = None  # as `run_async` takes it
+
+    def note_handshake(self, request: Packet, reply: Packet) -> None:
+        self.peer.declared = request.at("params", "capabilities")
+        self.server_has_tools = reply.at("result", "capabilities", "tools") is not None
+        self.server_has_tasks = reply.at(*TAKES_TASKS) is not None
+
+
+class Caller(ABC):
+    """Whoever waits for a call: an open request, or a task that the client polls."""
+
+    request: Packet
+    place: str  # the server, and which of a listener's clients this is
+    is_task = False
+
+    @property
+    @abstractmethod
+    def is_listening(self) -> bool:
+        """Whether an outcome given now reaches the client."""
+
+    @abstractmethod
+    async def hold(self, outcome: Outcome) -> Call | None:
+        """Wait for a call that is still open. Returns it to try again, or None to stop."""
+
+    @abstractmethod
+    def started(self, call: Call) -> None: ...
+
+    @abstractmethod
+    async def next_round(self, question: Packet) -> Packet | None:
+        """The request that gives the server the input that it asked for, if the client sends it."""
+
+    @abstractmethod
+    def server_task(self, news: Packet, state: dict[str, object]) -> None:
+        """The server runs the call as a task of its own, and this is how that stands."""
+
+    @abstractmethod
+    def finish(self, reply: Packet, call_id: str | None = None) -> None: ...

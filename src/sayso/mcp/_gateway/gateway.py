@@ -1,0 +1,188 @@
+"""The relay between a client and a server. Everything passes but `tools/call`, which is gated."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from sayso.mcp._tasks.capabilities import AMENDED, with_tasks
+from sayso.mcp._tasks.tasks import METHODS, Tasks
+from sayso.mcp._two_phase.envelopes import is_marked, may_be_marked
+from sayso.mcp._upstream.base import NotSent, Upstream
+from sayso.mcp._wire import edit, jsonrpc
+from sayso.mcp._wire.jsonrpc import Packet
+
+from .client_state import Route
+from .holds import Holds
+from .settings import Settings
+
+_CLOSING_TIME = 5.0
+
+
+class Gateway:
+    """It never waits while it relays, so a held call delays nothing."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        upstream: Upstream,
+        to_client: Callable[[Packet], None],
+        *,
+        has_own_loop: bool = False,
+    ) -> None:
+        self.upstream = upstream
+        self._route = route = Route(settings, upstream, to_client)
+        self._to_client = to_client
+        self._tasks = Tasks(route)
+        self._holds = Holds(route, self._tasks)
+        self._relayed: dict[jsonrpc.Id, Packet] = {}  # the client's requests that the server has
+        self._polls: dict[jsonrpc.Id, asyncio.Task[None]] = {}  # those about the gateway's tasks
+        self._asked_for_roots: jsonrpc.Id | None = None
+        upstream.on_message, upstream.on_reset = self._from_server, route.catalog.forget
+        upstream.pause(False)
+        if has_own_loop and settings.session.url.startswith("sqlite:"):
+            route.is_idle = self._has_one_call
+
+    def _has_one_call(self) -> bool:
+        """Nothing else is under way, and the hop to a thread would cost as much as the commit."""
+        return len(self._holds) == 1 and not self._polls and not self._awaits_server()
+
+    def _awaits_server(self) -> bool:
+        return any(each.method != "subscriptions/listen" for each in self._relayed.values())
+
+    def from_client(self, packet: Packet, client: str | None = None) -> None:
+        method, request_id = packet.method, packet.id
+        place = self._route.settings.place_of(client)
+        if method is None:
+            self._take_reply(packet)
+        elif request_id is None:
+            self._take_notification(packet)
+        elif self._is_taken(request_id):
+            raise jsonrpc.Refusal(
+                jsonrpc.INVALID_REQUEST, f"the id {request_id!r} is still in use."
+            )
+        elif method == "tools/call":
+            self._holds.begin(packet, place)
+        elif method in METHODS and self._tasks.owns(packet):
+            poll = self._poll(request_id, packet, place)
+            self._polls[request_id] = self._route.background.spawn(poll)
+        else:
+            self._relayed[request_id] = packet
+            self.upstream.send(packet)
+            if method == "tools/list" and packet.at("params", "cursor") is None:
+                self._route.catalog.forget()  # what the client learns, the gate must know too
+                self._route.background.spawn(self.list_tools(jsonrpc.protocol_meta(packet)))
+
+    def _is_taken(self, request_id: jsonrpc.Id) -> bool:
+        return (
+            request_id in self._relayed
+            or request_id in self._holds.open
+            or request_id in self._polls
+        )
+
+    def hang_up(self, request_id: jsonrpc.Id) -> None:
+        """The connection that a reply was to come on has broken."""
+        if hold := self._holds.open.get(request_id):
+            hold.leave()
+        elif poll := self._polls.pop(request_id, None):
+            poll.cancel()
+
+    async def list_tools(self, meta: jsonrpc.Message) -> None:
+        with contextlib.suppress(NotSent):
+            await self._route.catalog.refresh(meta)
+
+    async def schema_for(self, call: Packet) -> Any:
+        await self.list_tools(jsonrpc.protocol_meta(call))
+        return jsonrpc.dig(self._route.catalog.known(call.at("params", "name")), "inputSchema")
+
+    async def wind_down(self) -> None:
+        """One side has left. What needs no person may finish; what is held stays held."""
+        ended = self.upstream.ended
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_TIME):
+                while True:
+                    why = ended.result() if ended.done() else None
+                    for request_id in (*self._relayed, *self._polls) if why else ():
+                        self.hang_up(request_id)
+                        self._from_server(
+                            jsonrpc.error(request_id, jsonrpc.CONNECTION_CLOSED, f"Sayso: {why}.")
+                        )
+                    is_busy = self._holds.let_go() | self._tasks.let_go()
+                    if not is_busy and not self._awaits_server():
+                        return
+                    await asyncio.sleep(0.01)
+
+    async def close(self) -> int:
+        """Returns the server's exit status."""
+        # Side by side: a client kills a gateway that lingers on its ledger, and not its server.
+        _, status = await asyncio.gather(self._route.background.close(), self.upstream.stop())
+        return status
+
+    async def _poll(self, request_id: jsonrpc.Id, request: Packet, place: str) -> None:
+        reply = await self._tasks.answer(request, place)
+        del self._polls[request_id]
+        self._to_client(reply)
+
+    def _take_reply(self, reply: Packet) -> None:
+        if self._route.peer.takes(reply):
+            return
+        roots = reply.at("result", "roots")
+        if reply.id is not None and reply.id == self._asked_for_roots and isinstance(roots, list):
+            self._route.catalog.workspace = self._route.settings.workspace(_folders(roots))
+        self.upstream.send(reply)
+
+    def _take_notification(self, notice: Packet) -> None:
+        cancelled = jsonrpc.id_of(notice.at("params"), "requestId")
+        if notice.method == jsonrpc.CANCELLED and cancelled is not None:
+            if hold := self._holds.open.get(cancelled):
+                hold.cancel(notice)
+                return
+            if cancelled in self._polls:
+                self.hang_up(cancelled)
+                return
+            self._relayed.pop(cancelled, None)
+        self.upstream.send(notice)
+        if notice.method == "notifications/initialized" and self._route.server_has_tools:
+            self._route.background.spawn(self.list_tools({}))
+
+    def _from_server(self, packet: Packet) -> None:
+        method = packet.method
+        if method is None:
+            request_id = packet.id
+            request = None if request_id is None else self._relayed.pop(request_id, None)
+            if request and request.method in AMENDED:
+                if request.method == "initialize":
+                    self._route.note_handshake(request, packet)
+                packet = with_tasks(self._route, self._tasks, request, packet)
+            if may_be_marked(packet.line) and (
+                is_marked(packet.at("result")) or is_marked(packet.at("result", "result"))
+            ):
+                # A late reply or a task's result must not give a confirmation away.
+                text = "The server asked for a confirmation where Sayso can't hold the call."
+                packet = jsonrpc.error(request_id, jsonrpc.INTERNAL_ERROR, text)
+        elif method == "notifications/tools/list_changed":
+            self._route.catalog.forget()
+        elif method == "roots/list":
+            self._asked_for_roots = packet.id
+        elif method in ("notifications/message", "notifications/progress"):
+            params = self._route.phases.scrub(packet.at("params"))
+            if params != packet.at("params"):
+                packet = edit.put(packet, ("params",), params)
+            packet = self._route.peer.rising(packet)
+        elif method == "notifications/tasks/status":
+            if self._tasks.stands_for(packet.at("params", "taskId") or ""):
+                return  # the client knows that task under another id, and polls it
+        else:
+            related = ("params", "_meta", f"{jsonrpc.META}related-task", "taskId")
+            if (server_id := packet.at(*related)) and (own := self._tasks.stands_for(server_id)):
+                packet = edit.put(packet, related, own)
+        self._to_client(packet)
+
+
+def _folders(roots: list[Any]) -> list[str]:
+    from urllib.request import url2pathname
+
+    uris = (jsonrpc.dig(root, "uri") for root in roots)
+    local = (uri for uri in uris if isinstance(uri, str) and uri.startswith("file:///"))
+    return [url2pathname(urlsplit(uri).path) for uri in local]

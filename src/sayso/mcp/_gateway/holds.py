@@ -1,0 +1,202 @@
+"""A client's open `tools/call` requests: held while it will wait, and answered in time."""
+
+import asyncio
+import contextlib
+import json
+import time
+
+from sayso._core.errors import LedgerError
+from sayso._core.model.call import Call, State
+from sayso._core.values import truncate
+from sayso._gate.outcome import Outcome
+from sayso._gate.running.flow import run_async
+from sayso._gate.running.waiting import next_change
+from sayso.mcp._tasks.tasks import Tasks
+from sayso.mcp._wire import edit, jsonrpc
+from sayso.mcp._wire.jsonrpc import Packet
+
+from . import replies
+from .calls import GatedCall
+from .client_state import Caller, Route
+
+_PROGRESS_EVERY = 1.0
+_ROUND_TIME = 600.0  # as long as Python's servers honour their `requestState`
+
+
+class Holds:
+    def __init__(self, route: Route, tasks: Tasks) -> None:
+        self.route, self.tasks = route, tasks
+        self.open: dict[jsonrpc.Id | None, Hold] = {}
+        self.between_rounds: list[Hold] = []
+        self._live: set[Hold] = set()
+
+    def __len__(self) -> int:
+        return len(self._live)
+
+    def begin(self, request: Packet, place: str) -> None:
+        own = (hold for hold in self.between_rounds if hold.place == place)
+        if not any(hold.goes_on_with(request) for hold in own):
+            hold = Hold(self, request, place)
+            self._live.add(hold)
+            hold.call.start().add_done_callback(lambda _: self._end(hold))
+
+    def let_go(self) -> bool:
+        """End all waiting for people and input. Returns whether any call is still at work."""
+        for hold in list(self._live):
+            hold.stop_waiting()
+        return bool(self._live)
+
+    def _end(self, hold: "Hold") -> None:
+        self._live.discard(hold)
+        hold.close()
+
+
+class Hold(Caller):
+    def __init__(self, holds: Holds, request: Packet, place: str) -> None:
+        self.place = place
+        self._holds, self._route, self._tasks = holds, holds.route, holds.tasks
+        self._timer: asyncio.TimerHandle | None = None
+        self._for_now: Packet | None = None  # the reply if the waiting must end, once it has begun
+        self._was_asked = False
+        self._question: Packet | None = None
+        self._next: asyncio.Future[Packet | None] | None = None
+        self._open(request)
+        self.call = GatedCall(self._route, self)
+
+    @property
+    def is_listening(self) -> bool:
+        return self._is_open
+
+    def cancel(self, notice: Packet | None = None) -> None:
+        if notice and self.call.is_held:
+            self._route.peer.learn_patience(notice, time.monotonic() - self._since)
+        self._is_open = False
+        if not self.call.is_running:
+            self.close()  # else its id stays taken, as the server may yet answer under it
+        self.call.cancel(notice or jsonrpc.packet(method=jsonrpc.CANCELLED, params={}))
+
+    def leave(self) -> None:
+        """The connection broke, which is no cancel: a call that runs goes on."""
+        self._is_open = False
+        if not self.call.is_running:
+            self.cancel()
+
+    def close(self) -> None:
+        self._is_open = False
+        if self._timer:
+            self._timer.cancel()
+        if self._holds.open.get(self.request.id) is self:
+            del self._holds.open[self.request.id]
+            self._route.peer.end_progress(self.request)
+
+    async def hold(self, outcome: Outcome) -> Call | None:
+        route, call = self._route, outcome._call
+        if not self._is_open:
+            return None
+        if self._timer:  # it ran, and is held again
+            self._timer.cancel()
+        if invitation := route.invitations.extend(call, self.request):
+            self._reply(invitation)
+            return None
+        if self._tasks.are_welcome(self.request):
+            task = self._tasks.adopt(self.call, call.id)
+            await task.hold(outcome)
+            self._reply(task.creation())
+            return None
+        link = route.settings.link_to(call.request)
+        status = replies.status_of(outcome, link)
+        self._for_now = replies.for_outcome(self.request, outcome, None, link)
+        while self._is_open and (left := self._since + route.peer.wait - time.monotonic()) > 0:
+            route.peer.report_progress(self.request, status)
+            wants_progress = self.request.at("params", "_meta", "progressToken") is not None
+            is_stuck = call.state is State.APPROVED  # until the policy file is mended
+            pause = min(left, _PROGRESS_EVERY) if wants_progress or is_stuck else left
+            with contextlib.suppress(LedgerError):  # the request keeps through an outage
+                latest = await run_async(next_change(route.ledger, call, time.monotonic() + pause))
+                if is_stuck or latest.version != call.version:
+                    return latest
+        return None
+
+    def started(self, call: Call) -> None:
+        self._was_asked = call.request is not None
+        if not self._is_open:
+            return
+        if self._tasks.takes_over(self.request, was_asked=self._was_asked):
+            self._become_task(call.id).started(call)
+        elif self._for_now or (self._was_asked and self._route.peer.has_timed_out):
+            # The client has little time left, and its timeout would cancel the run midway.
+            wait = self._route.peer.wait
+            left = max(self._since + wait - time.monotonic(), wait / 5)
+            text = f"{truncate(call.name, 100)} is approved and is running. {replies.CALL_AGAIN}"
+            reply = jsonrpc.text_result(self.request, text)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = asyncio.get_running_loop().call_later(left, self._put_off, reply)
+
+    async def next_round(self, question: Packet) -> Packet | None:
+        self._question, self._next = question, asyncio.get_running_loop().create_future()
+        self._reply(question)
+        self._holds.between_rounds.append(self)
+        try:
+            with contextlib.suppress(TimeoutError):
+                return await asyncio.wait_for(self._next, _ROUND_TIME)
+            return None
+        finally:
+            self._holds.between_rounds.remove(self)
+
+    def goes_on_with(self, request: Packet) -> bool:
+        """Take a request that is this call's next round. Each question is answered once."""
+        assert self._question
+        if not self._next or self._next.done() or _intent(request) != _intent(self.request):
+            return False
+        if not request.at("params").keys() & {"requestState", "inputResponses"}:
+            if self._was_asked:  # a retry, by a client that lost the question
+                self._route.peer.send(edit.with_id(self._question, request.id))
+            return self._was_asked
+        if request.at("params", "requestState") != self._question.at("result", "requestState"):
+            return False
+        self._open(request)
+        self._next.set_result(request)
+        return True
+
+    def stop_waiting(self) -> None:
+        if self._next and not self._next.done():
+            self._next.set_result(None)
+        if self.call.is_held and self._for_now:
+            self._reply(self._for_now)
+            self.cancel()
+
+    def server_task(self, news: Packet, state: dict[str, object]) -> None:
+        self._reply(news)  # the first creates it, and the client polls the server for the rest
+
+    def finish(self, reply: Packet, call_id: str | None = None) -> None:
+        if self._is_open and "result" in reply.message and self._tasks.is_expected(self.request):
+            self._become_task(call_id).finish(reply, call_id)
+        else:
+            self._reply(reply)
+
+    def _open(self, request: Packet) -> None:
+        self.request, self._since, self._is_open = request, time.monotonic(), True
+        self._holds.open[request.id] = self
+
+    def _reply(self, reply: Packet) -> None:
+        if self._is_open:
+            self.close()
+            self._route.peer.send(edit.with_id(reply, self.request.id))
+
+    def _put_off(self, reply: Packet) -> None:
+        if (
+            not self.call.has_outcome
+        ):  # which is being marked as delivered, so no retry would get it
+            self._reply(reply)
+
+    def _become_task(self, call_id: str | None) -> Caller:
+        task = self._tasks.adopt(self.call, call_id)
+        self._reply(task.creation())
+        return task
+
+
+def _intent(request: Packet) -> str:
+    """A later round is sent with the approved arguments, whatever it says itself."""
+    arguments = request.at("params", "arguments") or {}
+    return json.dumps([request.at("params", "name"), arguments], sort_keys=True)

@@ -1,0 +1,55 @@
+"""What the client is told of a call."""
+
+from sayso._core.model.call import State
+from sayso._core.values import truncate
+from sayso._gate.outcome import Outcome
+from sayso.mcp._wire import edit, jsonrpc
+from sayso.mcp._wire.jsonrpc import Packet
+
+OPEN = (State.PENDING, State.APPROVED, State.RUNNING)
+CALL_AGAIN = "Call again with exactly the same arguments to go on waiting; it runs only once."
+
+
+class ServerError(Exception):
+    """The server answered that the call failed."""
+
+
+def for_outcome(request: Packet, outcome: Outcome, said: Packet | None, link: str | None) -> Packet:
+    """`said` is the server's own reply, if the call ran just now."""
+    if said is None and outcome.state is State.SUCCEEDED and isinstance(outcome.value, dict):
+        said = jsonrpc.result(request, outcome.value)
+    if said is None or (outcome.edit_notice and not isinstance(said.at("result", "content"), list)):
+        text = status_of(outcome, link)
+        return jsonrpc.text_result(
+            request, f"{text} {CALL_AGAIN}" if outcome.state in OPEN else text
+        )
+    if outcome.edit_notice:
+        content = [*said.at("result", "content"), {"type": "text", "text": outcome.edit_notice}]
+        return edit.put(said, ("result", "content"), content)
+    return said
+
+
+def status_of(outcome: Outcome, link: str | None) -> str:
+    """It never names the command that approves: a model with a shell might run it."""
+    if outcome.state is not State.PENDING:
+        return outcome.message
+    assert outcome.request
+    where = f"at <{link}>" if link else "in Sayso's inbox, or in their terminal with `sayso watch`"
+    return f"{outcome.message} They can answer request {outcome.request.id} {where}."
+
+
+def did_not_run(request: Packet, why: str) -> Packet:
+    return jsonrpc.text_result(
+        request, f"{truncate(request.at('params', 'name'), 100)} did not run: {why}"
+    )
+
+
+def text_of(reply: jsonrpc.Message) -> str:
+    try:
+        if "error" in reply:
+            return truncate(str(reply["error"]["message"]))
+        return truncate(
+            " ".join(each["text"] for each in reply["result"]["content"] if "text" in each)
+        )
+    except (LookupError, TypeError):
+        return "its reply was not a tool result"

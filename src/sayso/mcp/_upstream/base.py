@@ -1,0 +1,104 @@
+"""The real server, however it is reached."""
+
+import asyncio
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from sayso._core.ids import new_id
+from sayso._gate.running.announce import warn
+from sayso._system.terminal import visible
+from sayso.mcp._wire import jsonrpc
+from sayso.mcp._wire.jsonrpc import Packet
+
+
+class NoAnswer(Exception):
+    """The server will not answer a request, which it may have acted on."""
+
+
+class NotSent(NoAnswer):
+    """The request surely had no effect."""
+
+
+class Upstream(ABC):
+    """Gives `on_message` all that the server says, but for replies that the gateway waits for."""
+
+    def __init__(self) -> None:
+        self.on_message: Callable[[Packet], None] = lambda _: None
+        self.on_reset: Callable[[], None] = lambda: None  # what it said before may no longer hold
+        self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._expected: dict[jsonrpc.Id, asyncio.Future[Packet]] = {}
+        self._own_prefix = f"sayso-{new_id()[:8]}-"
+        self._own_ids = itertools.count(1)
+
+    @abstractmethod
+    def send(self, packet: Packet, schema: Any = None) -> None:
+        """`schema` is that of a tool call's arguments."""
+
+    @abstractmethod
+    def pause(self, is_paused: bool) -> None:
+        """Stop reading, or go on, as the client keeps up."""
+
+    @abstractmethod
+    async def stop(self) -> int:
+        """Returns its exit status."""
+
+    async def exchange(self, request: Packet, schema: Any = None) -> Packet:
+        """Send a request, and keep its reply from being relayed."""
+        if self.ended.done():
+            raise NotSent(self.ended.result())
+        assert request.id is not None
+        reply: asyncio.Future[Packet] = asyncio.get_running_loop().create_future()
+        self._expected[request.id] = reply
+        try:
+            self.send(request, schema)
+            return await reply
+        finally:
+            del self._expected[request.id]
+
+    def new_id(self) -> str:
+        return f"{self._own_prefix}{next(self._own_ids)}"
+
+    async def request(
+        self, method: str, params: jsonrpc.Message, meta: jsonrpc.Message | None = None
+    ) -> Packet:
+        """A request of the gateway's own."""
+        params = params | {"_meta": meta} if meta else params
+        return await self.exchange(jsonrpc.packet(id=self.new_id(), method=method, params=params))
+
+    def _read(self, text: bytes) -> Packet | None:
+        packet = jsonrpc.read_from_server(text)
+        if packet is None and (shown := text[:200].decode(errors="replace").strip()):
+            warn(f"The MCP server sent something that is not MCP: {visible(shown)}")
+        return packet
+
+    def _receive(self, packet: Packet) -> None:
+        request_id = packet.id if packet.method is None else None
+        if request_id is not None and (expected := self._expected.get(request_id)):
+            if not expected.done():
+                expected.set_result(packet)
+        elif not self._is_own(request_id):
+            self.on_message(packet)
+
+    def fail(self, packet: Packet, problem: NoAnswer) -> None:
+        request_id = None if packet.method is None else packet.id
+        if request_id is None:
+            return
+        if expected := self._expected.get(request_id):
+            if not expected.done():
+                expected.set_exception(problem)
+        elif not self._is_own(request_id):
+            self.on_message(
+                jsonrpc.error(request_id, jsonrpc.CONNECTION_CLOSED, f"Sayso: {problem}.")
+            )
+
+    def _end(self, why: str) -> None:
+        if not self.ended.done():
+            self.ended.set_result(why)
+        for reply in self._expected.values():
+            if not reply.done():
+                reply.set_exception(NoAnswer(f"{why} before it answered"))
+
+    def _is_own(self, request_id: jsonrpc.Id | None) -> bool:
+        return isinstance(request_id, str) and request_id.startswith(self._own_prefix)

@@ -1,0 +1,59 @@
+"""Checking JSON from a client, with errors that name the place."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from sayso._core.errors import InvalidInput
+from sayso._core.values import check_name, truncate
+
+Json = dict[str, Any]
+
+_KINDS = {
+    str: "a string",
+    bool: "true or false",
+    dict: "an object",
+    list: "an array",
+    int: "a number",
+    float: "a number",
+    type(None): "null",
+}
+
+
+def member(holder: Json, name: str, kind: type, where: str, *, optional: bool = False) -> Any:
+    value = holder.get(name)
+    if isinstance(value, kind) or (optional and value is None):
+        return value
+    found = "it is missing" if name not in holder else f"it is {_kind_of(value)}"
+    raise InvalidInput(f"{_path(where, name)} must be {_KINDS[kind]}, but {found}.")
+
+
+def identifier(holder: Json, name: str, where: str) -> str:
+    return check_name(member(holder, name, str, where), _path(where, name))
+
+
+def objects(items: Any, where: str) -> Iterator[tuple[Json, str]]:
+    """Each object of an array, with its place."""
+    if not isinstance(items, list):
+        raise InvalidInput(f"{where} must be an array, but it is {_kind_of(items)}.")
+    for index, item in enumerate(items):
+        if not isinstance(item, dict):
+            raise InvalidInput(f"{where}[{index}] must be an object, but it is {_kind_of(item)}.")
+        yield item, f"{where}[{index}]"
+
+
+def refuse_choice(holder: Json, name: str, where: str, choices: tuple[str, ...]) -> NoReturn:
+    given = truncate(repr(holder.get(name)), 60)
+    raise InvalidInput(f"{_path(where, name)} must be one of {', '.join(choices)}, not {given}.")
+
+
+def present(**members: Any) -> Json:
+    """Without the members that are None: JavaScript clients refuse a null."""
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def _path(where: str, name: str) -> str:
+    return f"{where}.{name}" if where else name
+
+
+def _kind_of(value: Any) -> str:
+    return _KINDS.get(type(value), f"a {type(value).__name__}")

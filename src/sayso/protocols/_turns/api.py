@@ -1,0 +1,145 @@
+"""`resume` and `propose`: the two halves of a chat loop, on a history of model messages."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sayso._core.durations import Duration, seconds
+from sayso._core.errors import InvalidInput
+from sayso._core.model.call import Request, State
+from sayso._gate.gate import Gate
+from sayso._gate.running.flow import Flow, query, run_async, run_sync
+from sayso.protocols._formats.validation import Json
+
+from .chat import Chat, Decider
+from .detached import run_detached
+from .history import History
+from .record import record_reply, record_result
+from .resume import Resumption, Runner, run_in_place
+from .toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Where a conversation stands."""
+
+    messages: list[dict[str, Any]]
+    """The history, up to date. Send it to the model if `needs_model`, and else to the client."""
+    needs_model: bool
+    """No call is open, and the model has something to answer."""
+    pending: list[Request]
+    """The requests that wait for a person."""
+    notices: list[str] = field(default_factory=list)
+    """Show these to the user. Each names a call that they approved and that did not run."""
+
+
+def resume(
+    gate: Gate,
+    messages: list[dict[str, Any]],
+    *,
+    chat: str,
+    user: str,
+    decider: Decider = None,
+    wait: Duration = 30,
+) -> Turn:
+    """Act on the approval responses in a history, and return the history to send to the model.
+
+    The history is only the client's claim: a response counts for a request that `propose` made
+    in this user's chat, with the same arguments. `decider` records the user's decisions if `gate`
+    may not. `wait` is how long to stay for a call that is running somewhere else.
+    """
+    return run_sync(_resume(Chat(gate, chat, user, decider), messages, wait, run_in_place))
+
+
+async def aresume(
+    gate: Gate,
+    messages: list[dict[str, Any]],
+    *,
+    chat: str,
+    user: str,
+    decider: Decider = None,
+    wait: Duration = 30,
+) -> Turn:
+    """`resume`, on the event loop. A tool that has started goes on if this is cancelled."""
+    return await run_async(_resume(Chat(gate, chat, user, decider), messages, wait, run_detached))
+
+
+def propose(
+    gate: Gate,
+    messages: list[dict[str, Any]],
+    reply: list[dict[str, Any]],
+    *,
+    chat: str,
+    user: str,
+    browser_tools: list[dict[str, Any]] | None = None,
+    wait: Duration = 30,
+) -> Turn:
+    """Add the parts of the model's `reply` to `messages`: hold its calls, or run them if allowed.
+
+    Never pass what a client sent as `reply`. `browser_tools` is the page's `sayso.tools()`.
+    """
+    flow = _propose(Chat(gate, chat, user), messages, reply, browser_tools, wait, run_in_place)
+    return run_sync(flow)
+
+
+async def apropose(
+    gate: Gate,
+    messages: list[dict[str, Any]],
+    reply: list[dict[str, Any]],
+    *,
+    chat: str,
+    user: str,
+    browser_tools: list[dict[str, Any]] | None = None,
+    wait: Duration = 30,
+) -> Turn:
+    """`propose`, on the event loop."""
+    flow = _propose(Chat(gate, chat, user), messages, reply, browser_tools, wait, run_detached)
+    return await run_async(flow)
+
+
+def page_toolbox(gate: Gate, names: list[str] | None, declared: Any) -> Toolbox:
+    """For formats with no way to keep a call from a client until it is approved."""
+    toolbox = Toolbox(gate, names, declared)
+    for tool in toolbox:
+        if tool.origin == "browser" and tool.server:
+            raise InvalidInput(f"tools: {tool.name!r} was not made by defineTool. Define it there.")
+    return toolbox
+
+
+def _resume(chat: Chat, messages: list[Json], wait: Duration, runner: Runner) -> Flow[Turn]:
+    patience = seconds(wait, "wait", zero=True)
+    resumption = Resumption(chat, History(messages), Toolbox(chat.gate), patience, runner)
+    yield from resumption.flow()
+    return _turn(resumption)
+
+
+def _propose(
+    chat: Chat,
+    messages: list[Json],
+    reply: list[Json],
+    declared: list[Json] | None,
+    wait: Duration,
+    runner: Runner,
+) -> Flow[Turn]:
+    patience, history = seconds(wait, "wait", zero=True), History(messages)
+    toolbox = page_toolbox(chat.gate, None, declared)
+    handed = [use for step in history.steps()[-1:] for use in step.uses if use.result is None]
+    content, calls = yield from record_reply(chat, toolbox, reply)
+    history.add({"role": "assistant", "content": content}, "reply")
+    for use in handed:
+        if use.result:
+            yield from query(chat.locate, use)
+            if use.call and use.call.origin == "provider":
+                yield from record_result(chat, use, use.result["output"])
+    resumption = Resumption(chat, history, toolbox, patience, runner, calls)
+    yield from resumption.flow()
+    return _turn(resumption)
+
+
+def _turn(resumption: Resumption) -> Turn:
+    calls = [use.call for use in resumption.waiting if use.call]
+    return Turn(
+        messages=resumption.history.messages(),
+        needs_model=resumption.needs_model,
+        pending=[call.request for call in calls if call.request and call.state is State.PENDING],
+        notices=resumption.notices,
+    )

@@ -1,0 +1,41 @@
+"""Running a tool so that it outlives the request that started it."""
+
+import asyncio
+import functools
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from sayso._core.model.call import Call, State
+from sayso._gate.running.flow import Flow, Invoke, Signal, query, run_async
+
+from .chat import Chat
+from .resume import run_in_place
+
+T = TypeVar("T")
+
+_tasks: set[asyncio.Task[Any]] = set()  # the event loop keeps only weak references
+
+
+def detach(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """A closed tab must not cancel a payment halfway."""
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    return task
+
+
+def run_detached(chat: Chat, call: Call) -> Flow[None]:
+    yield Invoke(functools.partial(_until_it_ends_or_asks, chat, call))
+
+
+async def _until_it_ends_or_asks(chat: Chat, call: Call) -> None:
+    """A tool that waits in place for an answer goes on waiting, while its question is sent."""
+    running, bell = detach(run_async(run_in_place(chat, call))), Signal()
+    if chat.gate._find(call.name).takes_context and not call.definition.resumable:
+        running.add_done_callback(lambda _: bell.ring())
+        with chat.ledger.subscribe(call.id, bell.ring):
+            while not running.done():
+                if (await run_async(query(chat.ledger.calls.get, call.id))).state is State.PENDING:
+                    return
+                await bell.await_(None)
+    await asyncio.shield(running)

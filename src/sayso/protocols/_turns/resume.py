@@ -1,0 +1,243 @@
+"""Bringing a history up to date with the ledger: decide, run, hand over, and write it down."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from msgspec import UNSET
+
+from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from sayso._core.lifecycle.transitions import EXECUTING, WAITING
+from sayso._core.model.call import Call, Request, State
+from sayso._core.model.commands import Vote
+from sayso._gate.running.flow import Flow, Signal, Sleep, query
+from sayso._gate.running.runner import CallRunner
+from sayso.protocols._formats.validation import Json
+
+from .chat import Chat, model_id
+from .history import History, Use
+from .record import is_mask, record_result
+from .results import not_run_notice, write, write_abandoned, write_unknown
+from .toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
+
+Runner = Callable[[Chat, Call], Flow[None]]
+
+_TIME_TO_REPORT = 600.0
+_MOST_OPEN_CALLS = 256
+_MOVED_ON = "the conversation moved on"
+
+
+def run_in_place(chat: Chat, call: Call) -> Flow[None]:
+    yield from CallRunner(chat.session, chat.gate._find, 0).resume(call)
+
+
+class Resumption:
+    """`recorded` holds the calls that this process has just proposed, by id."""
+
+    def __init__(
+        self,
+        chat: Chat,
+        history: History,
+        toolbox: Toolbox,
+        wait: float,
+        runner: Runner,
+        recorded: dict[str, Call] | None = None,
+    ) -> None:
+        self.history = history
+        self._chat = chat
+        self._toolbox = toolbox
+        self._wait = wait
+        self._runner = runner
+        self._recorded = recorded or {}
+        steps = history.steps(history.turn_start)
+        self._last = steps[-1] if steps else None
+        # Only the model's last reply can still be acted on. All else costs no query of its own.
+        self.open = list(self._last.uses) if self._last else []
+        self.abandoned: list[Use] = []
+        self.notices: list[str] = []  # for the user: what they approved that will now not run
+        if len(self.open) > _MOST_OPEN_CALLS:
+            raise InvalidInput(f"The last reply has over {_MOST_OPEN_CALLS} tool calls.")
+
+    @property
+    def waiting(self) -> list[Use]:
+        return [use for use in self.open if not use.is_finished]
+
+    @property
+    def needs_model(self) -> bool:
+        if self._last is None:
+            return self.history.turn_start > 0
+        return not self.waiting and any(
+            use.call or use.is_answered or not use.is_provider_run for use in self.open
+        )
+
+    def flow(self) -> Flow[None]:
+        yield from self._close_the_past()
+        for use in self.open:
+            use.call = self._recorded.get(use.id)
+            if use.call is None:
+                yield from query(self._chat.locate, use)
+        known = [use for use in self.open if use.call]
+        for use in known:
+            yield from self._hear(use)
+        yield from self._run(known)
+        while not (yield from self._hand_over(known)):
+            yield from self._run(known)
+        for use in self.open:
+            if use.call:
+                write(use, use.call)
+            elif use.result is None or use.responses:
+                write_unknown(use)
+
+    def _close_the_past(self) -> Flow[None]:
+        chat = self._chat
+        for step in self.history.steps():
+            for use in step.uses if step is not self._last else ():
+                if use.result:
+                    use.requests, use.responses = {}, {}
+                elif use.is_provider_run and use.no:  # a forged no is harmless
+                    use.answer(model_id(use.id), False, use.no.get("reason"))
+                else:
+                    self.abandoned.append(use)
+        if self._last is None and self.history.turn_start:
+            # From the ledger, so that it covers a reply which never reached the client.
+            for call in (yield from query(chat.calls, *WAITING)):
+                yield from self._drop(call)
+        if not self.abandoned:
+            return
+        calls = {call.key: call for call in (yield from query(chat.calls, None))}
+        still_open = {use.id for use in self.open}
+        for use in self.abandoned:
+            use.call = calls.get(use.id)
+            if use.call and use.call.state in WAITING and use.id not in still_open:
+                use.call = yield from self._drop(use.call)
+            write_abandoned(use)
+
+    def _drop(self, call: Call) -> Flow[Call]:
+        """The new message may take the yes back, so the call does not run, and the user is told."""
+        ended: Call = yield from query(self._chat.ledger.calls.cancel, call.id, _MOVED_ON)
+        # A yes in the history never reached the ledger if the post that carried it failed.
+        answers = (
+            r for use in self.abandoned if use.id == call.key for r in use.responses.values()
+        )
+        is_approved = call.state is State.APPROVED or any(each["approved"] for each in answers)
+        if call.request and is_approved and ended.state is State.CANCELLED:
+            self.notices.append(not_run_notice(ended))
+        return ended
+
+    def _hear(self, use: Use) -> Flow[None]:
+        """Take what the client says of a call: the user's answer, or a front end's result."""
+        assert use.call
+        call, request = use.call, use.call.request
+        if runs_in_front_end(call) and use.result:
+            yield from record_result(self._chat, use, use.result["output"])
+        response = use.responses.get(request.id) if request else None
+        if not (request and response and call.state is State.PENDING):
+            return
+        if response["approved"] and not (use.is_exact or use.is_shown_apart):
+            use.refusal = (
+                "The arguments have changed, or this page rounded a number in them. "
+                "Check them again, or approve it on its card."
+            )
+            return
+        approves = response["approved"]
+        vote = Vote(
+            verdict="approve" if approves else "deny",
+            reason=response.get("reason"),
+            arguments=_edits(response, request) if approves else None,
+            payload=response.get("payload", UNSET) if approves else UNSET,
+        )
+        try:
+            yield from query(self._chat.decide, request, vote)
+        except (Conflict, Forbidden, InvalidInput) as error:
+            use.refusal = str(error)
+        yield from self._reload(use)
+
+    def _run(self, uses: list[Use]) -> Flow[None]:
+        """Run what is ours, and stay a while for what runs in a page or in another request."""
+        leave_at, bell = time.monotonic() + self._wait, Signal()
+        tried: set[tuple[str, int]] = set()
+        while True:
+            for use in uses:
+                assert use.call
+                if _is_ours_to_run(use.call) and (use.id, use.call.version) not in tried:
+                    tried.add((use.id, use.call.version))
+                    try:
+                        yield from self._runner(self._chat, use.call)
+                    except NotFound:
+                        reason = "its tool is gone"
+                        yield from query(self._chat.ledger.calls.cancel, use.call.id, reason)
+                    yield from self._reload(use)
+            busy = {use: use.call for use in uses if use.call and self._is_busy(use, use.call)}
+            if not busy or time.monotonic() >= leave_at:
+                return
+            with contextlib.ExitStack() as subscriptions:
+                for call in busy.values():
+                    subscriptions.enter_context(self._chat.ledger.subscribe(call.id, bell.ring))
+                for use in busy:
+                    yield from self._reload(use)
+                if all(use.call and use.call.version == was.version for use, was in busy.items()):
+                    yield Sleep(bell, min(1.0, max(0.0, leave_at - time.monotonic())))
+
+    def _is_busy(self, use: Use, call: Call) -> bool:
+        if _is_with_another(use) and runs_at_provider(call) and call.started_at:
+            # Another tab may be talking to the provider now. Its result may still come.
+            return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
+        if call.state is State.APPROVED:
+            is_stopped = call.pause or (call.was_paused and _is_ours_to_run(call))  # or just lifted
+            return runs_in_page(call) or bool(call.lease_until or is_stopped)
+        return call.state is State.RUNNING
+
+    def _hand_over(self, uses: list[Use]) -> Flow[bool]:
+        """Spend an approval only when it can be delivered, which is once nothing else waits.
+
+        False if another request got there first. That one then hands over the rest too.
+        """
+        for is_next in (runs_in_front_end, runs_at_provider):
+            for use in uses:
+                assert use.call
+                if any(each.call and _holds_up(each.call, is_next) for each in uses):
+                    return True
+                if is_next(use.call) and use.call.state is State.APPROVED:
+                    yield from self._forward(use, use.call)
+                    if _is_with_another(use):
+                        return False
+        return True
+
+    def _forward(self, use: Use, call: Call) -> Flow[None]:
+        hosted = functools.partial(provider_tool, server=call.server)
+        find = hosted if runs_at_provider(call) else self._toolbox.find
+        attempt = CallRunner(self._chat.session, find, 0, forward=_TIME_TO_REPORT)
+        try:
+            yield from attempt.resume(call)
+        except NotFound:
+            yield from query(self._chat.ledger.calls.cancel, call.id, "its tool is gone")
+        yield from self._reload(use)
+        use.is_handed_over = use.call is not None and use.call.run_id == attempt._run.id
+
+    def _reload(self, use: Use) -> Flow[None]:
+        assert use.call
+        use.call = yield from query(self._chat.ledger.calls.get, use.call.id)
+
+
+def _edits(response: Json, request: Request) -> Json | None:
+    """A client may send every argument back. The mask of a secret one is no edit."""
+    given, shown = response.get("editedInput") or {}, request.arguments
+    return {n: v for n, v in given.items() if not (is_mask(v) and v == shown.get(n))} or None
+
+
+def _is_with_another(use: Use) -> bool:
+    return use.call is not None and use.call.state is State.FORWARDED and not use.is_handed_over
+
+
+def _is_ours_to_run(call: Call) -> bool:
+    is_free = call.state is State.APPROVED and call.lease_until is None
+    return call.origin in ("python", "mcp") and (is_free or call.rerunnable)
+
+
+def _holds_up(call: Call, is_next: Callable[[Call], bool]) -> bool:
+    if call.state is State.PENDING:
+        return True
+    is_open = call.state in WAITING or call.state in EXECUTING
+    return is_open and not is_next(call) and not runs_at_provider(call)

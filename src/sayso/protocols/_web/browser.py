@@ -1,0 +1,213 @@
+"""The ASGI app behind the browser module: its files, a chat's cards, and a page's runs."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import logging
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from importlib import resources
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import Receive, Scope, Send
+
+from sayso._contract.ledger import all_pending
+from sayso._core.durations import Duration, seconds
+from sayso._core.errors import Error, Forbidden, InvalidInput, LedgerError, NotFound, PolicyError
+from sayso._core.model.call import RequestState, State
+from sayso._core.values import check_name, hash_text
+from sayso._gate.gate import Gate
+from sayso._gate.running.flow import Signal, query, run_async
+from sayso.protocols._formats.validation import Json, identifier, member, objects
+from sayso.protocols._turns.approved import LeftBehind, never_ran, waits_for_server
+from sayso.protocols._turns.chat import Chat, Decider
+from sayso.protocols._turns.toolbox import runs_in_page
+
+from .cards import card, vote_of
+from .http import Refused, error_response, json_response, read_json
+from .page_runs import PageRun
+from .tokens import ChatTokens
+
+_FILES = {
+    "sayso.js": "text/javascript",
+    "runs.js": "text/javascript",
+    "cards.js": "text/javascript",
+    "decision.js": "text/javascript",
+    "styles.js": "text/javascript",
+    "sayso.d.ts": "text/plain",
+}
+_COMMANDS = {
+    "claim": PageRun.claim,
+    "ask": PageRun.ask,
+    "step": PageRun.step,
+    "finish": PageRun.finish,
+    "leave": PageRun.leave,
+}
+_ORIGIN = re.compile(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?")
+_LONGEST_POLL = 20.0
+_BETWEEN_LOOKS = 0.05  # a busy ledger wakes every poll at every commit
+_MOST_WATCHED = 256
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+class BrowserApp:
+    """Mount this to serve `sayso.js` and what it talks to.
+
+    `origins` lists the pages that may use it, your own included. `secret` signs its tokens; set
+    one if several processes serve the app. `decider` is as for `resume`.
+    """
+
+    def __init__(
+        self,
+        gate: Gate,
+        *,
+        origins: Iterable[str],
+        secret: str | bytes | None = None,
+        decider: Decider = None,
+    ) -> None:
+        self._origins = [origins] if isinstance(origins, str) else list(origins)
+        for origin in self._origins or [""]:
+            if not isinstance(origin, str) or not _ORIGIN.fullmatch(origin):
+                raise InvalidInput(
+                    f"origins must list each page's origin, like 'https://app.example.com', in "
+                    f"lower case and with no path or wildcard, not {origin!r}."
+                )
+        self._gate = gate
+        self._decider = decider
+        self._left_behind = LeftBehind()
+        self._tokens = ChatTokens(secret, gate._session.agent)
+        post = functools.partial(self._route, method="POST")
+        self._router = Router(
+            [
+                post("/sync", self._sync),
+                post("/requests/{id}/decision", self._decide),
+                post("/calls/{id}/{command}", self._command),
+                self._route("/{file}", _file, method="GET"),
+            ]
+        )
+
+    def token(self, *, chat: str, user: str, expires: Duration = 900) -> str:
+        """For a page whose user you have signed in. It opens this one chat, as this user."""
+        lifetime = seconds(expires, "expires")
+        return self._tokens.make(check_name(chat, "chat"), check_name(user, "user"), lifetime)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._router(scope, receive, send)
+
+    def _route(self, path: str, handler: Handler, *, method: str) -> Route:
+        async def endpoint(request: Request) -> Response:
+            origin = request.headers.get("origin")
+            if origin is not None and origin not in self._origins:
+                problem = f"The origin {origin[:200]} is not allowed. Add it to origins=[...]."
+                return error_response(Forbidden(problem))
+            try:
+                is_preflight = request.method == "OPTIONS"
+                response = Response(status_code=204) if is_preflight else await handler(request)
+            except Error as error:
+                if isinstance(error, LedgerError | PolicyError):
+                    logging.getLogger("sayso").error("A page's request failed: %s", error)
+                response = error_response(error)
+            except ClientDisconnect:
+                response = Response(status_code=400)
+            response.headers["vary"] = "origin"
+            if origin:
+                response.headers["access-control-allow-origin"] = origin
+                response.headers["access-control-allow-headers"] = "authorization, content-type"
+                response.headers["access-control-max-age"] = "600"
+            return response
+
+        return Route(path, endpoint, methods=[method, "OPTIONS"])
+
+    def _chat(self, request: Request) -> Chat:
+        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if (named := self._tokens.read(token)) is None:
+            raise Refused(401, "unauthorized", "The chat token is not valid, or has expired.")
+        return Chat(self._gate, *named, self._decider)
+
+    async def _decide(self, request: Request) -> Response:
+        chat, body = self._chat(request), await read_json(request)
+        asked = await run_async(query(chat.request, request.path_params["id"]))
+        decided = await run_async(query(chat.decide, asked, vote_of(body, asked)))
+        return json_response({"id": decided.id, "state": decided.state})
+
+    async def _command(self, request: Request) -> Response:
+        chat, body = self._chat(request), await read_json(request)
+        if (command := _COMMANDS.get(request.path_params["command"])) is None:
+            raise NotFound("There is no such command.")
+        run = await run_async(query(PageRun, chat, request.path_params["id"], body))
+        return json_response(await run_async(query(command, run)))
+
+    async def _sync(self, request: Request) -> Response:
+        """A long poll. It also renews the page's leases, as a hidden tab's timers barely run."""
+        chat, body = self._chat(request), await read_json(request)
+        runs, shown = (list(objects(body.get(name, []), name)) for name in ("runs", "shown"))
+        if len(runs) + len(shown) > _MOST_WATCHED * 2:
+            raise InvalidInput(f"Watch at most {_MOST_WATCHED} runs and requests each.")
+        seen = member(body, "seen", str, "", optional=True)
+        held = {identifier(run, "callId", where): run for run, where in runs}
+        shown_ids = [identifier(each, "id", where) for each, where in shown]
+        leave_at = time.monotonic() + min(_LONGEST_POLL, chat.session.leases.lease / 3)
+        bell, look = Signal(), PageRun.renew
+        gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnect comes
+        gone.add_done_callback(lambda _: bell.ring())
+        try:
+            with chat.ledger.subscribe(None, bell.ring):
+                while True:
+                    view = await run_async(query(_view, chat, held, shown_ids, look))
+                    self._left_behind.pick_up(chat, view["approved"])
+                    if view["seen"] != seen or time.monotonic() >= leave_at or gone.done():
+                        return json_response(view)
+                    look = PageRun.standing
+                    await asyncio.sleep(_BETWEEN_LOOKS)
+                    await bell.await_(max(0.0, leave_at - time.monotonic()))
+        finally:
+            gone.cancel()
+
+
+def _view(
+    chat: Chat, held: dict[str, Json], shown: list[str], look: Callable[[PageRun], Json]
+) -> Json:
+    runs = {}
+    for call_id, run in held.items():
+        with contextlib.suppress(NotFound):
+            runs[call_id] = look(PageRun(chat, call_id, run))
+    pending = list(filter(chat.owns, all_pending(chat.ledger, chat.id)))[:_MOST_WATCHED]
+    approved = chat.calls(State.APPROVED)[::-1]
+    ready = [
+        {"id": call.id, "name": call.name, "version": call.version}
+        for call in approved
+        if runs_in_page(call) and call.lease_until is None
+    ]
+    view = {
+        "requests": [card(each, chat.user) for each in pending],
+        "ready": ready,
+        "runs": runs,
+        "approved": [call.id for call in approved if waits_for_server(call)],
+        "notices": never_ran(chat),
+    }
+    closed = []
+    for request_id in set(shown) - {each.id for each in pending}:
+        with contextlib.suppress(NotFound):
+            request = chat.request(request_id)
+            is_decided = request.state in (RequestState.APPROVED, RequestState.DENIED)
+            by = request.decisions[-1].by if is_decided else None
+            closed.append({"id": request.id, "state": request.state, "by": by})
+    return view | {"closed": closed, "seen": hash_text(json.dumps(view))[:32]}
+
+
+async def _file(request: Request) -> Response:
+    name = request.path_params["file"]
+    if name not in _FILES:
+        raise NotFound("There is no such file. The module is sayso.js.")
+    headers = {"cache-control": "no-cache", "x-content-type-options": "nosniff"}
+    return Response(_contents(name), headers=headers, media_type=_FILES[name])
+
+
+@functools.cache
+def _contents(name: str) -> bytes:
+    return resources.files(__package__).joinpath("static", name).read_bytes()

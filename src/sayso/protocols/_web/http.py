@@ -1,0 +1,60 @@
+"""Reading a request's JSON, and answering with an error or a stream."""
+
+import json
+from collections.abc import AsyncIterator
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
+from sayso._core.values import parse
+from sayso.protocols._formats.validation import Json, present
+
+_LARGEST_BODY = 32 * 1024 * 1024
+_STATUS = {InvalidInput: 400, Forbidden: 403, NotFound: 404, Conflict: 409}
+
+
+class Refused(Error):
+    def __init__(self, status: int, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.kind = kind
+
+
+async def read_json(request: Request) -> Json:
+    # Another site's form can post text with the user's cookies, but not JSON.
+    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+        raise Refused(415, "unsupported_media_type", "Send Content-Type: application/json.")
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LARGEST_BODY:
+            raise Refused(413, "too_large", f"The body is over {_LARGEST_BODY >> 20} MB.")
+    value = parse(bytes(body), "The body")
+    if not isinstance(value, dict):
+        raise InvalidInput("The body must be a JSON object.")
+    return value
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+    return Response(json.dumps(value), status, headers, "application/json")
+
+
+def error_response(error: Error) -> Response:
+    if isinstance(error, Refused):
+        return json_response({"error": {"code": error.kind, "message": str(error)}}, error.status)
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
+    # Any other error is about the server's own files, which is nothing for a page to read.
+    message = "Approvals are unavailable. Try again shortly." if status == 503 else str(error)
+    problem = present(code=error.code, message=message, field=getattr(error, "field", None))
+    return json_response({"error": problem}, status)
+
+
+async def as_events(chunks: AsyncIterator[Json | str | None]) -> AsyncIterator[str]:
+    """Server-sent events. None is a comment, which keeps a quiet connection open."""
+    async for chunk in chunks:
+        if chunk is None:
+            yield ": waiting\n\n"
+        else:
+            yield f"data: {chunk if isinstance(chunk, str) else json.dumps(chunk)}\n\n"

@@ -1,0 +1,222 @@
+"""A chat endpoint: resume the turn, ask the model, hold its calls, and stream it all."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from sayso._core.durations import Duration, seconds
+from sayso._core.errors import Error, InvalidInput
+from sayso._core.model.call import State
+from sayso._gate.gate import Gate
+from sayso._gate.running.flow import query, run_async
+from sayso.protocols._formats import ag_ui as _ag_ui
+from sayso.protocols._formats import vercel as _vercel
+from sayso.protocols._formats.completions import UnfinishedReply
+from sayso.protocols._formats.validation import Json, identifier
+from sayso.protocols._turns.api import page_toolbox
+from sayso.protocols._turns.chat import Chat, Decider
+from sayso.protocols._turns.detached import detach, run_detached
+from sayso.protocols._turns.history import History, Use
+from sayso.protocols._turns.record import record_reply, record_result
+from sayso.protocols._turns.results import write
+from sayso.protocols._turns.resume import Resumption
+from sayso.protocols._turns.toolbox import Toolbox
+
+from .http import as_events, error_response, read_json
+
+Model = Callable[[list[Json], list[Json]], AsyncIterator[str | Json]]
+
+_HEARTBEAT = 15.0
+_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+
+
+class Wire(Protocol):
+    """What a client is sent at each point of a turn."""
+
+    def start(self) -> Iterator[Json]: ...
+    def start_step(self) -> Iterator[Json]: ...
+    def text(self, delta: str) -> Iterator[Json]: ...
+    def call(self, use: Use) -> Iterator[Json]: ...
+    def update(self, use: Use) -> Iterator[Json]: ...
+    def finish(self, waiting: list[Use]) -> Iterator[Json | str]: ...
+    def fail(self, text: str) -> Iterator[Json | str]: ...
+
+
+class ChatServer:
+    """Answers a chat front end with `model`, and passes every tool call through `gate`.
+
+    `model(messages, tools)` is an async generator of text and parts, such as `OpenAIChat`.
+    `tools` names the gate's tools that are on offer; the default is all. `decider` and `wait`
+    are as for `resume`. One request asks the model at most `max_steps` times.
+    """
+
+    def __init__(
+        self,
+        gate: Gate,
+        model: Model,
+        *,
+        instructions: str | None = None,
+        tools: Iterable[str] | None = None,
+        decider: Decider = None,
+        wait: Duration = 30,
+        max_steps: int = 20,
+    ) -> None:
+        if not callable(model):
+            raise InvalidInput("model must be an async generator function, or like OpenAIChat.")
+        if type(max_steps) is not int or max_steps < 1:
+            raise InvalidInput(f"max_steps must be a whole number from 1, not {max_steps!r}.")
+        self._gate = gate
+        self._model = model
+        self._system = [{"role": "system", "content": instructions}] if instructions else []
+        self._tools = None if tools is None else [gate._find(name).name for name in tools]
+        self._decider = decider
+        self._wait = seconds(wait, "wait", zero=True)
+        self._max_steps = max_steps
+
+    async def vercel(self, request: Request, *, user: str, major: int | None = None) -> Response:
+        """Answer the Vercel AI SDK's `useChat`. By default, its history tells the major."""
+        if major not in (6, 7, None):
+            raise InvalidInput(f"major must be 6 or 7, not {major!r}.")
+        try:
+            body = await read_json(request)
+            chat = Chat(self._gate, identifier(body, "id", ""), user, self._decider)
+            toolbox = page_toolbox(self._gate, self._tools, body.get("tools"))
+            history, wire = _vercel.read(body, major)
+            return self._respond(chat, history, toolbox, wire, _vercel.HEADERS)
+        except Error as error:
+            return error_response(error)
+
+    async def ag_ui(self, request: Request, *, user: str) -> Response:
+        """Answer an AG-UI `HttpAgent`."""
+        try:
+            body = await read_json(request)
+            chat = Chat(self._gate, identifier(body, "threadId", ""), user, self._decider)
+            toolbox = Toolbox(self._gate, self._tools, body.get("tools"))
+            history, wire = await run_async(query(_ag_ui.read, body, chat))
+            return self._respond(chat, history, toolbox, wire, {})
+        except Error as error:
+            return error_response(error)
+
+    def _respond(
+        self, chat: Chat, history: History, toolbox: Toolbox, wire: Wire, headers: dict[str, str]
+    ) -> Response:
+        first = Resumption(chat, history, toolbox, self._wait, run_detached)
+        events = as_events(self._stream(chat, toolbox, first, wire))
+        return StreamingResponse(events, headers=_HEADERS | headers, media_type="text/event-stream")
+
+    async def _stream(
+        self, chat: Chat, toolbox: Toolbox, first: Resumption, wire: Wire
+    ) -> AsyncIterator[Json | str | None]:
+        """The turn is a task of its own: a client that leaves must not cut a call in half."""
+        queue: asyncio.Queue[Json | str | None] = asyncio.Queue()
+        exchange = _Exchange(self, chat, toolbox, wire, queue.put_nowait)
+        detach(exchange.run(first)).add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while True:
+                try:
+                    async with asyncio.timeout(_HEARTBEAT):
+                        chunk = await queue.get()
+                except TimeoutError:
+                    yield None
+                    continue
+                if chunk is None:
+                    return
+                yield chunk
+        finally:
+            exchange.is_deserted = True
+
+
+class _Exchange:
+    """The work behind one request."""
+
+    def __init__(
+        self,
+        server: ChatServer,
+        chat: Chat,
+        toolbox: Toolbox,
+        wire: Wire,
+        put: Callable[[Json | str], None],
+    ) -> None:
+        self._server = server
+        self._chat = chat
+        self._toolbox = toolbox
+        self._wire = wire
+        self._put = put
+        self.is_deserted = False
+
+    async def run(self, turn: Resumption) -> None:
+        self._send(self._wire.start())
+        try:
+            await self._settle(turn)
+            for _ in range(self._server._max_steps):
+                if not turn.needs_model or not (following := await self._step(turn)):
+                    break
+                await self._settle(turn := following)
+            self._send(self._wire.finish(turn.waiting))
+        except UnfinishedReply as error:
+            logging.getLogger("sayso").warning("In chat %r: %s", self._chat.id, error)
+            self._send(self._wire.fail(str(error)))
+        except Exception:
+            # A provider's error may quote keys or prompts, so it goes only to the log.
+            logging.getLogger("sayso").exception("A turn of chat %r failed.", self._chat.id)
+            self._send(self._wire.fail("The assistant could not answer. Try again."))
+
+    async def _settle(self, turn: Resumption) -> None:
+        await run_async(turn.flow())
+        for use in (*turn.abandoned, *turn.open):
+            self._send(self._wire.update(use))
+        for notice in turn.notices:
+            self._send(self._wire.text(f"{notice}\n\n"))
+
+    async def _step(self, turn: Resumption) -> Resumption | None:
+        """One reply of the model, or None if the client left and so never saw its calls."""
+        server, history = self._server, turn.history
+        handed = {use.id: use for use in turn.open if use.is_answered and not use.ending}
+        if self.is_deserted and not handed:
+            return None
+        self._send(self._wire.start_step())
+        reply = await self._reply(server._system + history.messages(), handed)
+        if self.is_deserted:
+            return None
+        content, calls = await run_async(record_reply(self._chat, self._toolbox, reply))
+        history.add({"role": "assistant", "content": content}, "reply")
+        turn = Resumption(self._chat, history, self._toolbox, server._wait, run_detached, calls)
+        for use in turn.open:
+            use.call = calls.get(use.id)
+            self._send(self._wire.call(use))
+        return turn
+
+    async def _reply(self, messages: list[Json], handed: dict[str, Use]) -> list[Json]:
+        reply: list[Json] = []
+        text: list[str] = []
+        parts = self._server._model(messages, self._toolbox.for_model())
+        try:
+            async for part in parts:
+                if isinstance(part, str) or part.get("type") == "text":
+                    text.append(part if isinstance(part, str) else part["text"])
+                    self._send(self._wire.text(text[-1]) if text[-1] else ())
+                elif part.get("type") == "tool-result" and part["toolCallId"] in handed:
+                    # At once: the receipt must not depend on the rest of the reply.
+                    use = handed.pop(part["toolCallId"])
+                    await run_async(record_result(self._chat, use, part["output"]))
+                    use.finish(part["output"])
+                    if use.call and use.call.state is State.UNKNOWN:
+                        write(use, use.call)
+                    self._send(self._wire.update(use))
+                else:
+                    reply.append(part)
+                if self.is_deserted and not handed:
+                    break
+        finally:
+            close: Any = getattr(parts, "aclose", None)
+            if close:
+                await close()
+        return [{"type": "text", "text": "".join(text)}, *reply] if any(text) else reply
+
+    def _send(self, chunks: Iterable[Json | str]) -> None:
+        for chunk in chunks:
+            self._put(chunk)

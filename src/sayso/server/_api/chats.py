@@ -1,0 +1,106 @@
+"""Chats, for those who join late. The shapes and the two verbs are those of ECA's remote API."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Query
+from fastapi import Request as HTTPRequest
+from starlette.responses import Response
+
+from sayso._contract import bodies
+from sayso._core.errors import InvalidInput, NotFound
+from sayso._core.model.call import Request
+from sayso._core.model.decision import Verdict
+from sayso._core.record import Record
+from sayso._ledger.tables.chats import Chat
+from sayso._ledger.tables.tokens import Role
+from sayso.server._auth.caller import Anyone, Caller, Person, state_of
+from sayso.server.replies import json_reply
+
+from .openapi import documented
+from .requests import CURSOR_HEADER, Limit, decide_as
+
+router = APIRouter(tags=["Chats"])
+
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+class ChatNotFound(NotFound):
+    code = "chat_not_found"
+
+
+class ToolCallNotFound(NotFound):
+    code = "tool_call_not_found"
+
+
+class ChatSnapshot(Chat, frozen=True, kw_only=True):
+    pending_tool_calls: list[Request]
+    cursor: str  # where `/events` goes on from
+
+
+class Session(Record, frozen=True, kw_only=True):
+    name: str
+    role: Role
+    version: str
+    chats: list[Chat]
+    cursor: str
+
+
+@router.get("/session", **documented(Session))
+def get_session(request: HTTPRequest, caller: Anyone, limit: Limit = 100) -> Response:
+    """Who you are, and the first page of `/chats`."""
+    cursor = str(state_of(request).feed.cursor())
+    listed = caller.sight.chats(0, limit)
+    role, version = caller.token.role, request.app.version
+    return json_reply(
+        Session(name=caller.name, role=role, version=version, chats=listed, cursor=cursor)
+    )
+
+
+@router.get("/chats", **documented(list[Chat]))
+def list_chats(
+    request: HTTPRequest, caller: Anyone, offset: Offset = 0, limit: Limit = 100
+) -> Response:
+    """Those with pending requests first, and then the latest."""
+    cursor = str(state_of(request).feed.cursor())
+    return json_reply(caller.sight.chats(offset, limit), headers={CURSOR_HEADER: cursor})
+
+
+@router.get("/chats/{chat_id:path}", **documented(ChatSnapshot))
+def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
+    """With every request that is pending in it."""
+    cursor = str(state_of(request).feed.cursor())
+    fields = msgspec.structs.asdict(_find(caller, chat_id))
+    pending = caller.sight.requests(chat=chat_id, limit=10**9)
+    fields["pending_approval_count"] = len(pending)
+    return json_reply(ChatSnapshot(**fields, pending_tool_calls=pending, cursor=cursor))
+
+
+@router.post("/chats/{chat_id:path}/approve/{request_id}", status_code=204, **documented())
+def approve(caller: Person, chat_id: str, request_id: str) -> Response:
+    """`request_id` is the `id` of one of the chat's `pendingToolCalls`."""
+    return _decide(caller, chat_id, request_id, "approve")
+
+
+@router.post("/chats/{chat_id:path}/reject/{request_id}", status_code=204, **documented())
+def reject(caller: Person, chat_id: str, request_id: str) -> Response:
+    return _decide(caller, chat_id, request_id, "deny")
+
+
+def _decide(caller: Caller, chat_id: str, request_id: str, verdict: Verdict) -> Response:
+    _find(caller, chat_id)
+    try:
+        request = caller.ledger.requests.get(caller.id_of("requests", request_id))
+    except (InvalidInput, NotFound):
+        request = None
+    if request is None or (request.id, request.chat_id) != (request_id, chat_id):
+        raise ToolCallNotFound(f"The chat has no request {request_id!r}.")
+    decide_as(caller, request.id, bodies.DecisionBody(verdict=verdict))
+    return Response(status_code=204)
+
+
+def _find(caller: Caller, chat_id: str) -> Chat:
+    chat = caller.sight.chat(chat_id)
+    if chat is None:
+        raise ChatNotFound(f"There is no chat {chat_id!r}.")
+    return chat

@@ -1,0 +1,77 @@
+"""People, their groups and their credentials."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from starlette.responses import Response
+
+from sayso._contract import bodies
+from sayso._ledger.people.service import Profile
+from sayso._ledger.tables.people import Person
+from sayso._ledger.tables.tokens import NewToken, Token
+from sayso.server._auth.caller import Admin, body
+from sayso.server.replies import json_reply
+
+from .openapi import documented
+
+router = APIRouter(tags=["People and tokens"])
+
+Given = Annotated[Profile, body(Profile)]
+
+
+class InvitationBody(bodies.Body, frozen=True, kw_only=True):
+    name: bodies.Label
+    expires: bodies.Seconds | None = None
+
+
+@router.get("/people", **documented(list[Person]))
+def list_people(caller: Admin) -> Response:
+    """With those who were removed."""
+    return json_reply(caller.people.everyone())
+
+
+@router.put("/people/{name:path}", **documented(Person, Profile))
+def add_person(caller: Admin, name: str, given: Given) -> Response:
+    """Add someone, or bring them back. If they are there already, change them."""
+    return json_reply(caller.people.add(name, given))
+
+
+@router.patch("/people/{name:path}", **documented(Person, Profile))
+def change_person(caller: Admin, name: str, given: Given) -> Response:
+    return json_reply(caller.people.change(name, given))
+
+
+@router.delete("/people/{name:path}", **documented(Person))
+def remove_person(caller: Admin, name: str) -> Response:
+    """Their credentials end, and their approvals of calls that have not run no longer count."""
+    return json_reply(caller.people.remove(name))
+
+
+@router.delete("/passkeys/{passkey_id}/{name:path}", **documented(Person))
+def remove_passkey(caller: Admin, passkey_id: str, name: str) -> Response:
+    return json_reply(caller.people.remove_passkey(name, passkey_id))
+
+
+@router.post("/invitations", **documented(NewToken, InvitationBody))
+def invite(caller: Admin, given: Annotated[InvitationBody, body(InvitationBody)]) -> Response:
+    """For someone who was added. Their link is the inbox's `/join?code=` and this `token`."""
+    return json_reply(caller.people.invite(given.name, given.expires))
+
+
+@router.post("/tokens", **documented(NewToken, bodies.TokenBody))
+def create_token(
+    caller: Admin, given: Annotated[bodies.TokenBody, body(bodies.TokenBody)]
+) -> Response:
+    """The reply is the only place where the token itself appears."""
+    tokens = caller.ledger.tokens
+    return json_reply(tokens.create(given.name, given.role, given.expires, given.kind, caller.name))
+
+
+@router.get("/tokens", **documented(list[Token]))
+def list_tokens(caller: Admin) -> Response:
+    return json_reply(caller.ledger.tokens.list())
+
+
+@router.delete("/tokens/{name_or_id:path}", **documented(list[Token]))
+def revoke_token(caller: Admin, name_or_id: str) -> Response:
+    return json_reply(caller.ledger.tokens.revoke(name_or_id, caller.name))

@@ -1,0 +1,40 @@
+"""Workers, which run their agent's submitted calls."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from starlette.responses import Response
+
+from sayso._contract import bodies
+from sayso._ledger.workers import LocalRoster
+from sayso.server._auth.caller import Agent, body
+from sayso.server.replies import json_reply
+
+from .openapi import documented
+
+router = APIRouter(tags=["Workers"])
+
+WorkerId = Annotated[str, Path(pattern="^[A-Za-z0-9_-]{1,64}$")]
+
+
+@router.put("/workers/{worker_id}", **documented(bodies.WorkerBody, bodies.WorkerBody))
+def attend(
+    caller: Agent, worker_id: WorkerId, given: Annotated[bodies.WorkerBody, body(bodies.WorkerBody)]
+) -> Response:
+    """Say that a worker has these `tools`, and again before `lease` is up. With none, it leaves.
+
+    Make up the id. Each tool's name maps to its edition: send any fixed text.
+    """
+    LocalRoster(caller.ledger.database, caller.name, worker_id).attend(given.tools, given.lease)
+    return json_reply(given)
+
+
+@router.post("/workers/{worker_id}/take", **documented(list[str], bodies.TakeBody))
+def take(
+    caller: Agent, worker_id: WorkerId, given: Annotated[bodies.TakeBody, body(bodies.TakeBody)]
+) -> Response:
+    """The ids of submitted calls that this worker should claim and run, the oldest first.
+
+    One that is not claimed within a few seconds is offered again.
+    """
+    return json_reply(LocalRoster(caller.ledger.database, caller.name, worker_id).take(given.limit))

@@ -1,0 +1,133 @@
+"""The pages for grants and the stop switch."""
+
+import json
+from decimal import Decimal
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from sayso._contract.bodies import Body, Label
+from sayso._core.model.call import Call, Pause
+from sayso._core.rules.grants import Terms
+from sayso._core.rules.pauses import describe_pause
+from sayso._ledger.tables import eligibility, grants
+from sayso._policy.amounts import in_words
+from sayso._system.typed_values import Unreadable, read_number
+from sayso.server._api.grants import (
+    grant_seen_by,
+    grants_seen_by,
+    may_lift,
+    origin_id,
+    standing_for,
+)
+from sayso.server._auth.caller import Caller, Person, body
+
+from .rendering import offer_to_templates, render
+
+router = APIRouter()
+
+_PAGE = 100
+
+
+class TypedTerms(Body, frozen=True, kw_only=True):
+    """The grant form as it was filled in. Each of `arguments` is a name, a mode and a limit."""
+
+    origin: Label
+    expires: float
+    uses: str
+    scope: Literal["chat", "agent", "any"]
+    when: str
+    arguments: list[tuple[str, Literal["same", "vary", "atMost", "total"], str]]
+
+
+@router.get("/requests/{request_id}/grant")
+def grant_form(request: Request, caller: Person, request_id: str) -> Response:
+    asked = caller.ledger.requests.get(caller.id_of("requests", request_id))
+    offer = standing_for(caller).offer(asked.id, None, caller.name)
+    return render(request, "grant_form.html", caller=caller, request=asked, offer=offer)
+
+
+@router.post("/grants/reach")
+def reach(
+    request: Request, caller: Person, given: Annotated[TypedTerms, body(TypedTerms)]
+) -> Response:
+    """The terms as they were read, in words to show and as JSON for the page to send back."""
+    origin, terms = origin_id(caller, given.origin), _terms_of(given)
+    offer = standing_for(caller).offer(origin, terms, caller.name)
+    read = json.dumps(msgspec.to_builtins(offer.terms))
+    return render(request, "grant_reach.html", offer=offer, read=read)
+
+
+def _terms_of(given: TypedTerms) -> Terms:
+    def number(name: str, text: str, field: int | str) -> Decimal:
+        try:
+            return read_number(name, text, whole=field == "uses")
+        except Unreadable as error:
+            raise error.at(field) from None
+
+    def limits(wanted: str) -> dict[str, Decimal]:
+        return {
+            name: number(f"The limit of {name}", text, index)
+            for index, (name, mode, text) in enumerate(given.arguments)
+            if mode == wanted
+        }
+
+    return Terms(
+        expires=given.expires,
+        uses=int(number("Uses", given.uses, "uses")) if given.uses.strip() else None,
+        scope=given.scope,
+        when=given.when.strip() or None,
+        vary=tuple(name for name, mode, _ in given.arguments if mode == "vary"),
+        at_most=limits("atMost"),
+        total=limits("total"),
+    )
+
+
+@router.get("/grants")
+def grant_list(
+    request: Request, caller: Person, ended: bool = False, before: str | None = None
+) -> Response:
+    found = grants_seen_by(caller, ended=ended, before=before, limit=_PAGE + 1)
+    more = found[_PAGE - 1].id if len(found) > _PAGE else None
+    values = {"grants": found[:_PAGE], "ended": ended, "more": more}
+    return render(request, "grants.html", caller=caller, **values)
+
+
+@router.get("/grants/{grant_id}")
+def grant_page(request: Request, caller: Person, grant_id: str) -> Response:
+    found = grant_seen_by(caller, grant_id)
+    calls = [caller.ledger.calls.get(use.call_id) for use in found.uses]
+    return render(request, "grant.html", caller=caller, grant=found.grant, calls=calls)
+
+
+@router.get("/pauses")
+def pause_page(request: Request, caller: Person) -> Response:
+    return render(request, "pauses.html", caller=caller, pauses=pauses_of(caller))
+
+
+@router.get("/calls/{call_id}/reconsider")
+def reconsider_page(request: Request, caller: Person, call_id: str) -> Response:
+    call = caller.ledger.calls.get(caller.id_of("calls", call_id))
+    return render(request, "reconsider.html", caller=caller, call=call)
+
+
+def pauses_of(caller: Caller) -> list[Pause]:
+    return standing_for(caller).pauses()
+
+
+def may_grant(caller: Caller, call: Call) -> bool:
+    with caller.ledger.database.store.read() as reading:
+        return not grants.obstacle(call) and eligibility.approves_alone(
+            reading, caller.name, call.ruling
+        )
+
+
+offer_to_templates(
+    pauses_of=pauses_of,
+    may_grant=may_grant,
+    may_lift=may_lift,
+    describe_pause=describe_pause,
+    in_words=in_words,
+)

@@ -1,0 +1,144 @@
+"""Notices in the inbox: the web app, push on a person's devices, and how the channels are doing."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request
+from msgspec import Meta
+from starlette.responses import FileResponse, JSONResponse, Response
+
+from sayso._contract.bodies import Body
+from sayso._core.errors import Conflict, Forbidden, NotFound
+from sayso._ledger.tables import changelog
+from sayso._notifications import status
+from sayso._notifications.channels import push_devices
+from sayso._notifications.channels.push import Push
+from sayso._notifications.delivery import leases
+from sayso._notifications.probe import try_channel
+from sayso.server._auth.caller import Admin, Caller, Person, body
+from sayso.server.notifying import sender_of
+from sayso.server.replies import json_reply
+
+from .rendering import render
+
+router = APIRouter()
+
+_BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
+_SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
+
+
+class Subscription(Body, frozen=True, kw_only=True):
+    endpoint: Annotated[str, Meta(max_length=2048)]
+    p256dh: Annotated[str, Meta(max_length=100)]
+    auth: Annotated[str, Meta(max_length=100)]
+
+
+def count_failing(caller: Caller) -> int:
+    with caller.ledger.database.store.read() as reading:
+        return len(status.complaints(reading, _only(caller)))
+
+
+@router.get("/manifest.webmanifest")
+def manifest(request: Request) -> Response:
+    icons = [
+        {"src": f"static/app-{size}.png", "sizes": f"{size}x{size}", "purpose": "any maskable"}
+        for size in (192, 512)
+    ]
+    home = f"{request.scope.get('root_path', '')}/"
+    app = {
+        "name": "Sayso",
+        "description": "Approve, edit or deny what an AI agent is about to do.",
+        **dict.fromkeys(("id", "start_url", "scope"), home),
+        "display": "standalone",
+        "background_color": "#f7f7f9",
+        "icons": icons,
+    }
+    return JSONResponse(app, media_type="application/manifest+json")
+
+
+@router.get("/worker.js")
+def worker() -> Response:
+    """Served from the root, since a worker reaches only the pages below its own address."""
+    return FileResponse(Path(__file__).parent / "static/worker.js", media_type="text/javascript")
+
+
+@router.get("/notifications")
+def notifications(request: Request, caller: Person) -> Response:
+    is_admin, push = caller.token.role == "admin", _push(request)
+    with caller.ledger.database.store.read() as reading:
+        values = {
+            "devices": push_devices.devices(reading, caller.name),
+            "channels": status.statuses(reading, _only(caller)),
+            "failures": status.failures(reading, _only(caller)),
+        }
+    return render(
+        request, "notifications.html", caller=caller, is_admin=is_admin, push=push, **values
+    )
+
+
+@router.post("/notifications/devices")
+def subscribe(
+    request: Request, caller: Person, given: Annotated[Subscription, body(Subscription)]
+) -> Response:
+    if not (push := _push(request)):
+        raise Forbidden("Push is turned off in this server's settings.")
+    device = push.subscribe(
+        caller.name,
+        given.endpoint,
+        given.p256dh,
+        given.auth,
+        label=_label(request.headers.get("user-agent", "")),
+        credential=caller.token.lineage,
+        origin=f"https://{request.url.hostname}",
+    )
+    sender_of(request.app).start()
+    sender_of(request.app).refresh()
+    return json_reply({"id": device})
+
+
+@router.post("/notifications/devices/{device}/remove")
+def unsubscribe(caller: Person, device: str) -> Response:
+    with caller.ledger.database.store.write() as writing:
+        if not (device.isalnum() and push_devices.remove(writing, device, caller.name)):
+            raise NotFound("You have no such device.")
+        changelog.record(writing, "device.removed", caller.name, device=device)
+    return Response(status_code=204)
+
+
+@router.post("/notifications/channels/{name}/test")
+def test(request: Request, caller: Person, name: str) -> Response:
+    channel = sender_of(request.app).channels.get(name)
+    if channel is None:
+        raise NotFound("This server does not have that channel. Run: sayso notify test")
+    if caller.token.role != "admin" and channel.kind != "push":
+        raise Forbidden("Only an admin may test a channel that others read.")
+    return json_reply({"message": try_channel(channel, caller.name).detail})
+
+
+@router.post("/notifications/channels/{name}/{action}")
+def mend(caller: Admin, name: str, action: Literal["retry", "dismiss", "forget"]) -> Response:
+    with caller.ledger.database.store.write() as writing:
+        if name not in (each.name for each in status.statuses(writing)):
+            raise NotFound("There is no such channel.")
+        if action != "forget":
+            (status.retry if action == "retry" else status.dismiss)(writing, name)
+        elif not leases.forget(writing, name, writing.now().timestamp()):
+            raise Conflict("That channel is in use. Take it out of the settings first.")
+    said = {"retry": "Trying again.", "dismiss": "Dismissed.", "forget": "The channel is removed."}
+    return json_reply({"message": said[action]})
+
+
+def _only(caller: Caller) -> str | None:
+    """An admin sees everyone's failures, and anyone else their own."""
+    return None if caller.token.role == "admin" else caller.name
+
+
+def _push(request: Request) -> Push | None:
+    channels = sender_of(request.app).channels.values()
+    return next((each for each in channels if isinstance(each, Push)), None)
+
+
+def _label(user_agent: str) -> str:
+    browser = next((name for mark, name in _BROWSERS.items() if mark in user_agent), "A browser")
+    system = next((name for name in _SYSTEMS if name in user_agent), None)
+    return f"{browser} on {system}" if system else browser

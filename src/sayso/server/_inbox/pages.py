@@ -1,0 +1,184 @@
+"""The pages: a list beside the item that is selected. Each view and filter has a URL."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query
+from fastapi import Request as HTTPRequest
+from starlette.responses import FileResponse, Response
+
+from sayso._contract.views import as_decided
+from sayso._core.model.call import Call, Request, State
+from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.verify.export import verify_receipt
+from sayso.server._auth.caller import Caller, Person, state_of
+
+from .forms import bulk_obstacle, form_of
+from .notifications import count_failing
+from .progress import stance_of
+from .rendering import render
+from .search import search
+
+router = APIRouter()
+
+View = Literal["queue", "attention", "history"]
+
+_PAGE = 100
+_MOST_COUNTED = 500
+_DECISION_MODULE = Path(__file__).parents[2] / "protocols" / "static" / "decision.js"
+
+
+class Place:
+    """Where in the inbox the reader is."""
+
+    def __init__(
+        self,
+        request: HTTPRequest,
+        caller: Person,
+        chat: str | None = None,
+        after: str | None = None,
+        q: Annotated[str, Query(max_length=200)] = "",
+        state: State | Literal[""] = "",
+        before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
+        part: Literal["lists", "detail"] | None = None,
+        full: bool = False,
+        mine: bool = False,
+    ) -> None:
+        self.request, self.caller, self.part, self.full = request, caller, part, full
+        self.filters = {"chat": chat, "after": after, "q": q, "state": state, "before": before}
+        self.filters["mine"] = self.mine = int(mine)
+        self.chat, self.after, self.query, self.before = chat or None, after, q, before
+        self.state = state or None
+
+
+Here = Annotated[Place, Depends()]
+
+
+@router.get("/")
+def queue(place: Here) -> Response:
+    return _page(place, "queue")
+
+
+@router.get("/attention")
+def attention(place: Here) -> Response:
+    return _page(place, "attention")
+
+
+@router.get("/history")
+def history(place: Here) -> Response:
+    return _page(place, "history")
+
+
+@router.get("/requests/{request_id}")
+def request_page(place: Here, request_id: str) -> Response:
+    return _page(place, "queue", _request(place.caller, request_id))
+
+
+@router.get("/calls/{call_id}")
+def call_page(
+    place: Here, call_id: str, view: Literal["attention", "history"] = "history"
+) -> Response:
+    return _page(place, view, place.caller.ledger.calls.get(place.caller.id_of("calls", call_id)))
+
+
+@router.get("/calls/{call_id}/receipt.json")
+def receipt(caller: Person, call_id: str) -> Response:
+    signed = caller.ledger.calls.receipt(caller.id_of("calls", call_id))
+    download = {"Content-Disposition": f'attachment; filename="receipt-{signed["callId"]}.json"'}
+    return Response(json.dumps(signed, indent=2), headers=download, media_type="application/json")
+
+
+@router.get("/review")
+def review(
+    request: HTTPRequest,
+    caller: Person,
+    ids: Annotated[list[str], Query(alias="id", max_length=_PAGE)],
+    drafted: Annotated[list[str] | None, Query(max_length=_PAGE)] = None,
+) -> Response:
+    """Spell out what a decision on several requests reaches.
+
+    `drafted` names those that the reader has begun to answer, which a bulk decision would undo.
+    """
+    requests = [_request(caller, each) for each in ids]
+    waiting = [each for each in requests if each.state == "pending"]
+    included = [each for each in waiting if each.id not in (drafted or ())]
+    obstacles = {each.id: bulk_obstacle(each) for each in included}
+    return render(request, "review.html", requests=requests, obstacles=obstacles)
+
+
+@router.get("/static/decision.js")
+def decision_module() -> Response:
+    """The inbox shares this file with the chat's cards."""
+    return FileResponse(_DECISION_MODULE, media_type="text/javascript")
+
+
+def _request(caller: Caller, request_id: str) -> Request:
+    return caller.ledger.requests.get(caller.id_of("requests", request_id))
+
+
+def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
+    caller = place.caller
+    values: dict[str, Any] = {"view": view, "place": place, "caller": caller, "chosen": chosen}
+    values["is_chosen_by_url"] = chosen is not None
+    if place.part != "detail":
+        values["cursor"] = state_of(place.request).feed.cursor()
+        values |= _sidebar(caller)
+        values |= _list(place, view, values["unknown"], values["approved"])
+        values["chosen"] = chosen = chosen or next(iter(values["items"]), None)
+    if place.part != "lists" and chosen:
+        values |= _detail(caller, chosen)
+    return render(place.request, f"{place.part or 'page'}.html", **values)
+
+
+def _sidebar(caller: Caller) -> dict[str, Any]:
+    sight = caller.sight
+    chats = sight.chats(0, 30, only_waiting=True)
+    mine = len(sight.requests(limit=_PAGE, awaiting=caller.person))
+    with caller.ledger.database.store.read() as reading:
+        pending = reading.count_pending(None, _MOST_COUNTED + 1, sight.viewer)
+    return {
+        "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
+        "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
+        "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
+        "failing_channels": count_failing(caller),
+        "unknown": sight.calls(state=State.UNKNOWN, limit=_PAGE),
+        "approved": sight.calls(state=State.APPROVED, limit=_PAGE),
+    }
+
+
+def _list(place: Place, view: View, unknown: list[Call], approved: list[Call]) -> dict[str, Any]:
+    sight = place.caller.sight
+    if view == "attention":
+        return {"items": unknown + approved, "more": None}
+    if view == "history":
+        calls, older = search(sight, place.query, place.state, place.before)
+        return {"items": calls, "more": older and {"before": older}}
+    awaiting = place.caller.person if place.mine else None
+    requests = sight.requests(
+        chat=place.chat, after=place.after, limit=_PAGE + 1, awaiting=awaiting
+    )
+    more = {"after": requests[_PAGE - 1].id} if len(requests) > _PAGE else None
+    return {"items": requests[:_PAGE], "more": more}
+
+
+def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
+    ledger = caller.ledger
+    call = ledger.calls.get(chosen.call_id if isinstance(chosen, Request) else chosen.id)
+    request = chosen if isinstance(chosen, Request) else None
+    if request and call.request and call.request.id == request.id:
+        request = as_decided(call.request, call)
+    receipt = ledger.calls.receipt(call.id)
+    is_open = request is not None and request.state == "pending"
+    stance = None
+    if request and is_open:
+        with ledger.database.store.read() as reading:
+            stance = stance_of(reading, request, caller.person)
+    return {
+        "stance": stance,
+        "call": call,
+        "request": request,
+        "form": form_of(request) if request and is_open else None,
+        "events": [json.loads(event) for event in receipt["events"]],
+        "findings": None if is_open else verify_receipt(receipt, TrustedKeys(ledger.public_keys())),
+    }

@@ -1,0 +1,47 @@
+"""How far a pending request has come, and what the reader can do about it."""
+
+from typing import NamedTuple
+
+from sayso._core.model.call import Request
+from sayso._core.model.decision import Requirement
+from sayso._core.rules import escalation, quorum
+from sayso._core.rules.escalation import Prompt
+from sayso._ledger.tables import eligibility
+from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.tables.people import Person
+
+
+class ApprovalProgress(NamedTuple):
+    progress: list[tuple[Requirement, int]]  # with how many of its seats are filled
+    approved_by: list[str]
+    next_escalation: Prompt | None
+    obstacle: str | None  # why the reader can't decide
+    has_approved: bool
+    needs_reason: bool
+    wants_passkey: bool  # their yes counts for more with one
+    counts_without_passkey: bool
+
+
+def stance_of(reading: Transaction, request: Request, person: Person) -> ApprovalProgress:
+    now, requirements = reading.now(), request.requirements
+    given = eligibility.approvals_so_far(reading, request)
+    plain = person.as_voter(escalation.waited(request, now))
+    proven = plain._replace(has_passkey=True)
+    empty = quorum.empty_seats(requirements, given)
+    wants_passkey = quorum.missing(requirements, [proven]) < quorum.missing(requirements, [plain])
+    obstacle = None
+    if quorum.is_barred(plain, requirements):
+        obstacle = "The agent acts for you, so someone else must decide."
+    elif not quorum.is_eligible(plain, requirements):
+        obstacle = "You are not one of this request's approvers."
+    return ApprovalProgress(
+        progress=[(each, each.quorum - n) for each, n in zip(requirements, empty, strict=True)],
+        approved_by=list(dict.fromkeys(voter.name for voter in given)),
+        next_escalation=next((s for s in escalation.escalations(request) if s.at > now), None),
+        obstacle=obstacle,
+        has_approved=any(empty)
+        and any(v.identity == plain.identity and v.has_passkey >= wants_passkey for v in given),
+        needs_reason=any(each.needs_reason for each in requirements),
+        wants_passkey=wants_passkey,
+        counts_without_passkey=quorum.may_count(plain, requirements),
+    )

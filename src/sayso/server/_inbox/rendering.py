@@ -1,0 +1,111 @@
+"""Templates. Whatever they print is escaped, and shows its invisible characters."""
+
+import difflib
+import json
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Request
+from markupsafe import Markup, escape
+from starlette.responses import HTMLResponse
+
+from sayso._contract.views import summary_of
+from sayso._core.durations import roughly
+from sayso._core.rules.rulings import describe_names, describe_requirement
+from sayso._core.values import changed_names
+from sayso._system.terminal import is_hidden, visible
+
+from . import previews
+
+LONGEST_SHOWN = 20_000
+
+_UNUSUAL = re.compile(r"[^ -~\n\t]")
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    root = request.scope.get("root_path", "")
+
+    def url(path: str, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value}
+        return f"{root}{path}?{urlencode(given)}" if given else f"{root}{path}"
+
+    return HTMLResponse(_environment.get_template(template).render(url=url, **values), status)
+
+
+def offer_to_templates(**names: object) -> None:
+    """For a module that this one can't import, whose helpers are used on every page."""
+    _environment.globals.update(names)
+
+
+def marked(text: str) -> Markup:
+    """For a block of text: lines stay lines, and hidden characters become marked escapes."""
+
+    def mark(found: re.Match[str]) -> str:
+        if not is_hidden(found[0]):
+            return found[0]
+        return f'<mark title="An invisible character">{visible(found[0])}</mark>'
+
+    return Markup(_UNUSUAL.sub(mark, str(escape(text))))
+
+
+def has_hidden(text: str) -> bool:
+    return any(map(is_hidden, _UNUSUAL.findall(text)))
+
+
+def as_json(value: Any, indent: int | None = 2) -> str:
+    """Made here, because a browser would round large integers."""
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def kind_of(value: Any) -> str:
+    if isinstance(value, str):
+        return "secret" if re.fullmatch(r"\[secret [0-9a-f]{32}\]", value) else "text"
+    kinds = {bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
+    return kinds.get(type(value), "null")
+
+
+def diff_lines(before: str, after: str) -> list[str]:
+    old, new = (text[:LONGEST_SHOWN].split("\n")[:500] for text in (before, after))
+    return list(difflib.unified_diff(old, new, lineterm="", n=2))[2:]
+
+
+def _time(moment: datetime | str) -> Markup:
+    """A script keeps it up to date, and gives it the reader's own time zone."""
+    when = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    ahead = (when - datetime.now(UTC)).total_seconds()
+    words = f"in {roughly(ahead)}" if ahead > 0 else f"{roughly(-ahead)} ago"
+    return Markup('<time datetime="{}">{}</time>').format(when.isoformat(), words)
+
+
+def _finalize(value: Any) -> Any:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    auto_reload=False,
+    undefined=jinja2.StrictUndefined,
+    finalize=_finalize,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.filters.update(
+    marked=marked,
+    json=as_json,
+    kind=kind_of,
+    time=_time,
+    summary=summary_of,
+    requirement=describe_requirement,
+    names=describe_names,
+)
+_environment.globals.update(
+    previews=previews,
+    changed_names=changed_names,
+    diff_lines=diff_lines,
+    LONGEST_SHOWN=LONGEST_SHOWN,
+)

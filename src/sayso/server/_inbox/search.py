@@ -1,0 +1,44 @@
+"""Searching the history."""
+
+from typing import NamedTuple
+
+from sayso._core.model.call import Call, State
+from sayso._ledger.access import Sight
+
+from .rendering import as_json
+
+_PAGE = 50
+# There is no text index, so one page of results looks this far back, and offers to go on.
+_SPAN = 50_000
+
+
+class Results(NamedTuple):
+    calls: list[Call]
+    older: int | None
+
+
+def search(sight: Sight, query: str, state: State | None, before: int | None) -> Results:
+    words = query.replace("\0", " ").split()[:8]
+    sight.ledger.sweep()
+    found: list[Call] = []
+    for _ in range(10):
+        with sight.ledger.store.read() as reading:
+            calls, before = reading.calls_containing(
+                words, state, before, _SPAN // 10, _PAGE, sight.viewer
+            )
+        # The database matched the whole record, its field names too.
+        found += [call for call in calls if _mentions(call, words)]
+        if before <= 1 or len(found) >= _PAGE:
+            break
+    return Results(found, None if before is None or before <= 1 else before)
+
+
+def _mentions(call: Call, words: list[str]) -> bool:
+    if not words:
+        return True
+    said = [part for each in call.decisions for part in (each.by, each.reason, each.request_id)]
+    names = (call.id, call.key, call.name, call.server, call.agent, call.user, call.chat_id)
+    arguments = [call.arguments, call.original_arguments or {}]
+    texts = (call.state, call.reason, call.definition.summary, as_json(arguments, None))
+    text = " ".join(filter(None, (*names, *texts, *said))).lower()
+    return all(word.lower() in text or as_json(word)[1:-1].lower() in text for word in words)
