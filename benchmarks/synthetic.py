@@ -3,7 +3,8 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from sayso._core.model.call import Call, Decision, Definition, Ruling, State
+from sayso._core.model.call import Call, Definition, Ruling, State
+from sayso._core.model.decision import Decision
 
 COMMANDS = (
     "make test",

@@ -30,7 +30,17 @@ _LIBRARIES = (
     "httpcore",
     "jsonschema_rs",
 )
-_USED = ("_core", "_gate", "_policy", "_receipts", "_service", "_store", "server")
+_USED = (
+    "_core",
+    "_gate",
+    "_policy",
+    "_receipts",
+    "_ledger",
+    "_client",
+    "_contract",
+    "_store",
+    "server",
+)
 _interrupted = numbers(1)
 
 
@@ -69,7 +79,7 @@ def _preload(databases):
     names = [f"sayso.cli.{name}" for name in ("parser", "serving", "worker")]
     for package in _USED:
         path = importlib.import_module(f"sayso.{package}").__path__
-        names += [each.name for each in pkgutil.iter_modules(path, f"sayso.{package}.")]
+        names += [each.name for each in pkgutil.walk_packages(path, f"sayso.{package}.")]
     for name in (*names, *_LIBRARIES):
         if "postgres" in databases or "postgres" not in name:
             importlib.import_module(name)

@@ -7,26 +7,29 @@ import itertools
 
 from msgspec.structs import replace
 
-from sayso._core.lifecycle import decide as deciding
-from sayso._core.lifecycle import end
+from sayso._core.lifecycle import decide, end
 from sayso._ledger import database
-from sayso._ledger.calls.propose import Intake
-from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.calls import propose
+from sayso._ledger.tables import calls
 from sayso._receipts.keys import Keys
 
 
 def take_no_for_yes():
-    decide = deciding.decide
-    deciding.decide = lambda change, request, _, **rest: decide(change, request, "approve", **rest)
+    real = decide.decide
+
+    def as_a_yes(change, request, vote, valid_votes):
+        real(change, request, vote._replace(verdict="approve"), valid_votes)
+
+    decide.decide = as_a_yes
 
 
 def ignore_edits():
-    deciding._apply = lambda change, edit: None
+    decide._apply = lambda change, edit: None
 
 
 def forget_keys():
-    Intake._match = lambda self, calls: None
-    Intake._under_key = lambda self, writing, replacing: None
+    propose._same_among = lambda *_: None
+    propose._find_by_key = lambda *_, replaces_others: None
 
 
 def rerun_lost_calls():
@@ -42,16 +45,16 @@ def rerun_lost_calls():
 
 
 def lose_decisions():
-    save, turns = Transaction.save, itertools.count()
+    save, turns = calls.save, itertools.count()
 
-    def or_not(self, change, signature):
+    def or_not(transaction, change, signature):
         if len(change.call.decisions) == len(change.before.decisions) or next(turns) % 3:
-            save(self, change, signature)
+            save(transaction, change, signature)
 
-    def unless_new(self, change, signature):
-        (save if change.before.state == "proposed" else or_not)(self, change, signature)
+    def unless_new(transaction, change, signature):
+        (save if change.before.state == "proposed" else or_not)(transaction, change, signature)
 
-    Transaction.save = unless_new
+    calls.save = unless_new
 
 
 def sign_the_wrong_chain():

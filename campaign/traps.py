@@ -3,8 +3,7 @@
 import functools
 import signal
 
-from sayso._ledger.database import Writing
-from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.database import Database
 
 from .board import numbers
 
@@ -47,8 +46,8 @@ def lay(trap):
     """Make it this process's trap. The wrappers change nothing that Sayso does."""
     global _own
     _own = trap
-    Transaction.save = _then(Transaction.save, "before a commit")
-    Writing.__exit__ = _then(Writing.__exit__, "after a commit")
+    Database._save = _then(Database._save, "before a commit")
+    Database._announce = _then(Database._announce, "after a commit")
 
 
 def _then(method, point):

@@ -72,8 +72,6 @@ def open_ledger(request, tmp_path, monkeypatch):
         url = f"sqlite:///{tmp_path}/ledger.db"
         if kind.endswith("postgres"):
             url = request.getfixturevalue("postgres").new_ledger()
-        if kind == "postgres":  # as after a quiet spell, so that wrong guesses are met too
-            monkeypatch.setattr("sayso._store.postgres.guesses._STREAK", 0)
         if kind.startswith("server"):
             from tests.support.servers import ServedLedger
 

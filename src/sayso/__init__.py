@@ -60,18 +60,18 @@ __all__ = [
 
 # Loaded on first use, so that a command which needs none of them starts quickly.
 _MODULES = {
-    "AsyncContext": "_gate.context",
-    "Context": "_gate.context",
-    "Decision": "_core.approvals",
+    "AsyncContext": "_gate.running.context",
+    "Context": "_gate.running.context",
+    "Decision": "_core.model.decision",
     "Diff": "_previews.kinds",
     "Gate": "_gate.gate",
-    "Grant": "_core.grants",
-    "Guard": "_gate.guards",
+    "Grant": "_core.rules.grants",
+    "Guard": "_gate.tools.guards",
     "Outcome": "_gate.outcome",
-    "Pause": "_core.model",
-    "Request": "_core.model",
+    "Pause": "_core.model.call",
+    "Request": "_core.model.call",
     "Table": "_previews.kinds",
-    "ToolCall": "_gate.guards",
+    "ToolCall": "_gate.tools.guards",
 }
 
 if not TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The commands: load a call, let the core decide, save."""
+"""From a URL to a `Ledger`. This is the only place that chooses between local and remote."""
 
 import os
 from pathlib import Path
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from ._contract.ledger import Ledger
 from ._core.errors import InvalidInput, NotFound
+from ._policy.file.source import PolicySource
 from ._system.settings import default_url, env
 
 if TYPE_CHECKING:
-    from ._client.transport import Transport
+    from ._ledger.local import LocalLedger
 
 
 def ledger_url(url: str | None) -> str:
@@ -50,25 +51,19 @@ def connect(
     judges: bool = True,
 ) -> Ledger:
     """Open a ledger. A process that only decides or reads passes `judges=False`."""
-    from ._policy.file.source import PolicySource
-
     source = PolicySource(policy)
     if judges:
         source.current()  # a broken policy stops the program now, and not at its first call
     location = ledger_url(url)
     if is_server(location):
-        from ._client.calls import RemoteLedger
+        from ._client.ledger import RemoteLedger
 
         return RemoteLedger(location, token or env("SAYSO_TOKEN"), source)
+    return connect_database(location, source)
+
+
+def connect_database(url: str, policy: PolicySource | None = None) -> "LocalLedger":
+    """Open a ledger that is known to be a database, for what a server does not offer."""
     from ._ledger.local import LocalLedger
-    from ._store import open_store
 
-    return LocalLedger(open_store(location), source)
-
-
-def transport_of(ledger: Ledger) -> "Transport":
-    """The way to the server, for a service that is not local."""
-    from ._client.calls import RemoteLedger
-
-    assert isinstance(ledger, RemoteLedger)
-    return ledger.transport
+    return LocalLedger.open(url, policy or PolicySource(None))

@@ -13,7 +13,6 @@ from ._connect import connect, ledger_url
 from ._contract.ledger import Ledger
 from ._core.durations import Duration, seconds
 from ._core.errors import InvalidInput
-from ._ledger.audit.history import history_of, policy_in_force
 from ._policy.analysis import explain as explaining
 from ._policy.analysis import insights as counting
 from ._policy.analysis import replay as replaying
@@ -63,7 +62,7 @@ def replay(
     _check_count(limit, "limit")
     draft = required_policy(file)
     with _ledger(url, token) as ledger:
-        return replaying.replay(draft, history_of(ledger, _within(since)), limit)
+        return replaying.replay(draft, ledger.audit.history(_within(since)), limit)
 
 
 def shadow(
@@ -76,7 +75,7 @@ def shadow(
     """What the draft that runs in shadow would have changed."""
     _check_count(limit, "limit")
     with _ledger(url, token) as ledger:
-        return replaying.shadowed(history_of(ledger, _within(since)), limit)
+        return replaying.shadowed(ledger.audit.history(_within(since)), limit)
 
 
 def suggest(
@@ -89,8 +88,8 @@ def suggest(
     """Allow rules that each save `least` prompts or more, and pass no refused call."""
     _check_count(least, "least")
     with _ledger(url, token) as ledger:
-        policy = required_policy(file) if file else policy_in_force(ledger)
-        history = history_of(ledger, None)
+        policy = required_policy(file) if file else ledger.audit.policy()
+        history = ledger.audit.history()
         return suggesting.suggest(policy, lambda: history, least)
 
 
@@ -101,7 +100,7 @@ def insights(
     if type(days) is not int or not 1 <= days <= counting.MOST_DAYS:
         raise InvalidInput(f"days must be a whole number from 1 to {counting.MOST_DAYS}.")
     with _ledger(url, token) as ledger:
-        history = history_of(ledger, days * 86400)
+        history = ledger.audit.history(days * 86400)
         return counting.insights(history, history.now, days)
 
 

@@ -9,10 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso._ledger.tables import changelog
 from sayso._receipts.export.csv import cell
 from sayso._receipts.export.lines import as_line, from_line
-from sayso._receipts.verify import cores
 from tests.support import eventually
 
 EVERYWHERE = pytest.mark.parametrize("ledger", ["sqlite", "postgres", "server"], indirect=True)
@@ -157,24 +155,15 @@ def test_a_change_is_signed_soon_with_nobody_asking(ledger, tmp_path):
 
 
 def test_a_flood_of_refusals_is_counted_and_hides_no_other(ledger, cli, monkeypatch):
-    monkeypatch.setattr(changelog, "_REFUSALS_A_MINUTE", 3)
+    monkeypatch.setattr("sayso._ledger.database._REFUSALS_A_MINUTE", 3)
     with ledger.service() as service:
         for _ in range(10):
-            changelog.refusal(service.database.store, "a signature", None, sent="x" * 10_000)
-        changelog.refusal(service.database.store, "decision", "eve")
+            service.database.log_refusal("a signature", None, sent="x" * 10_000)
+        service.database.log_refusal("decision", "eve")
     *flood, last = cli("changes", "--kind", "refused", "--json")
     assert len(flood) == 3
     assert len(flood[0]["data"]["sent"]) < 400
     assert (last["by"], last["data"]["leftOut"]) == ("eve", 7)
-
-
-def test_several_cores_find_what_one_does(cli, offline, days, monkeypatch):
-    altered = cli("export").replace('"amount":5002', '"amount":2')
-    alone = offline(altered, "--json", status=1)
-    monkeypatch.setattr(cores, "_ALONE", 1)
-    monkeypatch.setattr(cores, "_BATCH_BYTES", 1)
-    assert offline(altered, "--json", status=1) == alone
-    assert [problem["callId"] for problem in alone["problems"]] == [days[0][2]]
 
 
 def test_a_line_that_two_parsers_could_read_differently_is_damage():

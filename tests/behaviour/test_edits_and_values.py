@@ -56,11 +56,11 @@ def test_a_bad_answer_leaves_the_request_as_it_was(ledger, gate, transfer, answe
 
 @pytest.mark.parametrize("verdict", [None, {}, "false", 1, True, "Approve", "approve ", "yes"])
 def test_a_verdict_is_exactly_approve_or_deny(ledger, gate, transfer, verdict):
-    from sayso._core.model.commands import Vote
+    from sayso._core.model.commands import read_vote
 
     held = gate.run("transfer", LARGE)
     with ledger.service("ana") as service, pytest.raises(sayso.InvalidInput, match="verdict"):
-        service.requests.decide(held.request.id, Vote(verdict=verdict))
+        service.requests.decide(held.request.id, read_vote(verdict))
     assert ledger.pending() == [held.request]
 
 

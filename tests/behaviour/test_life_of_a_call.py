@@ -275,5 +275,5 @@ def test_a_long_result_outlasts_one_failed_commit(gate, monkeypatch):
             raise failures.pop()
         return finish(*arguments)
 
-    monkeypatch.setattr(gate._ledger, "finish", fail_once)
+    monkeypatch.setattr(gate._ledger.calls, "finish", fail_once)
     assert gate.resume(gate.run("report", {}, key="k").call_id).value == "x" * 5000

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from sayso._connect import connect
-from sayso._ledger.people.service import LocalPeople, Profile
+from sayso._contract.records import Profile
 from sayso._notifications.config import parse_channels
 from sayso._notifications.delivery.sender import Sender
 from tests.channels.support import INBOX, QUICK, SECRET
@@ -26,7 +26,7 @@ def service(ledger):
 
 @pytest.fixture
 def people(service):
-    people = LocalPeople(service.database.store)
+    people = service.people
     for name, group in (("ana", "finance"), ("ben", "finance"), ("cy", "oncall")):
         profile = Profile(
             groups=(group,), email=f"{name}@example.com", slack_id=f"U0{name.upper()}"

@@ -6,9 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from sayso._ledger.tables.calls import Transaction
 from sayso._notifications import status as mending
-from sayso._notifications.delivery import leases
+from sayso._notifications.delivery import leases, queries
 from tests.channels.support import QUICK, drained, rule, select, status, topic, webhook
 from tests.support import eventually
 from tests.support.endpoints import Endpoint
@@ -249,14 +248,14 @@ def test_old_rows_and_abandoned_channels_are_cleared(send, hold, endpoint, ledge
 
 
 def test_a_sender_outlives_a_ledger_that_fails(send, hold, endpoint, service, monkeypatch):
-    faults, read = [OSError("gone")] * 2, Transaction.request
+    faults, read = [OSError("gone")] * 2, queries.find_request
 
     def fail_at_first(transaction, request_id):
         if faults and threading.current_thread().name.startswith("sayso-notices"):
             raise faults.pop()
         return read(transaction, request_id)
 
-    monkeypatch.setattr(Transaction, "request", fail_at_first)
+    monkeypatch.setattr(queries, "find_request", fail_at_first)
     send(webhook(endpoint.url))
     hold()
     eventually(lambda: endpoint.posts)

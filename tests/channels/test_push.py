@@ -212,7 +212,5 @@ def test_revoking_a_spare_token_keeps_the_phone(ledger, post, pushes, service):
     subscribe(post, service, "ana", Phone(pushes, "ana"))
     service.tokens.revoke(service.tokens.create("ana", "approver", None, "token").id)
     assert select(service, "SELECT person FROM devices") == [("ana",)]
-    service.tokens.revoke(
-        service.tokens.authenticate(ledger.token_of("ana", "approver"), "token").id
-    )
+    service.tokens.revoke(service.sessions.find(ledger.token_of("ana", "approver"), "token")[0].id)
     assert select(service, "SELECT person FROM devices") == []

@@ -3,7 +3,6 @@ import json
 import pytest
 
 import sayso
-from sayso._ledger.tables import changelog
 from tests.channels.support import HOSTILE, INBOX, drained, rule, select, status
 from tests.support import eventually
 from tests.support.servers import ServedLedger
@@ -15,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("people")
 
 def refusals(service):
     records = (json.loads(text) for (text,) in select(service, "SELECT record FROM changelog"))
-    return [each["data"] for each in records if each["kind"] == changelog.REFUSED]
+    return [each["data"] for each in records if each["kind"] == "refused"]
 
 
 def test_a_click_decides_and_every_card_shows_it(slack, send, hold, gate, effects, ledger):

@@ -1,5 +1,6 @@
 """The example app, started as its README says and used in a real browser."""
 
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sayso
+from sayso._receipts.export.period import Period
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.verify.export import verify_export
 from tests.support import ROOT
@@ -44,7 +46,12 @@ def inbox(tmp_path_factory):
         }
         yield gate
         service = gate._session.ledger
-        assert verify_export(service.export(), TrustedKeys(service.public_keys())).problems == ()
+        assert (
+            verify_export(
+                map(json.loads, service.audit.export(Period())), TrustedKeys(service.public_keys())
+            ).problems
+            == ()
+        )
 
 
 @pytest.fixture(scope="module")

@@ -338,9 +338,9 @@ def test_finished_turns_cost_no_queries(ledger, gate, monkeypatch):
 
     def queries(past):
         turn = propose(gate, [user()], [call("transfer", amount=5000)], **ANA)
-        service, made = gate._session.ledger, []
+        service, made = gate._session.ledger.calls, []
         with monkeypatch.context() as patch:
-            for name in ("call", "calls", "find", "request", "requests", "cancel"):
+            for name in ("get", "list", "find", "cancel"):
                 real = getattr(service, name)
                 patch.setattr(service, name, lambda *a, f=real, **k: made.append(f) or f(*a, **k))
             assert resume(

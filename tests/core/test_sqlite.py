@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 
 import sayso
-from sayso._ledger.tables import audiences
+from sayso._ledger.tables.chats import newest
+from sayso._ledger.tables.sql import Viewer
 from tests.support import eventually
 
 
@@ -172,7 +173,7 @@ def test_a_page_of_chats_takes_no_more_steps_when_many_more_wait(ledger, gate, t
         steps = []
         with ledger.service() as service, service.database.store.read() as reading:
             reading._cursor.connection.set_progress_handler(lambda: steps.append(1), 10)
-            page = audiences.chats_seen_by(reading, ("ana",), limit=5)
+            page = newest(reading, Viewer(names=("ana",)), limit=5)
         assert [chat.id for chat in page] == [f"chat {number}" for number in chats[:-6:-1]]
         return len(steps)
 

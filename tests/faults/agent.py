@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import sayso
+from sayso._ledger.database import Database
 
 
 def open_gate(effects, **options):
@@ -42,23 +43,17 @@ def open_gate(effects, **options):
 
 def die_at_commit(number, moment):
     """SIGKILL just before or after the nth commit that saves a call."""
-    from sayso._ledger.database import Writing
 
-    commit, seen = Writing.__exit__, []
+    step = "_save" if moment == "before" else "_announce"
+    real, seen = getattr(Database, step), []
 
-    def fatal(writing, *error):
-        is_due = any(change.events for change in writing.changes) and (
-            seen.append(1) or len(seen) == number
-        )
-        if is_due and moment == "before":
-            for change in writing.changes:
-                writing.transaction.save(change, None)
-        else:
-            commit(writing, *error)
-        if is_due:
+    def fatal(database, *given):
+        real(database, *given)
+        changes = given[0] if step == "_announce" else [given[1]]
+        if any(change.events for change in changes) and (seen.append(1) or len(seen) == number):
             os.kill(os.getpid(), signal.SIGKILL)
 
-    Writing.__exit__ = fatal
+    setattr(Database, step, fatal)
 
 
 def whole_life(gate, tool):

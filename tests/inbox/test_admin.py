@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from sayso._ledger.people.service import Profile
+from sayso._contract.records import Profile
 from tests.support.teams import team_of
 
 
@@ -30,5 +30,5 @@ def test_a_form_does_not_overwrite_someone(ledger, visit):
         edit()
         with page.expect_navigation():
             dialog.get_by_role("button", name="Save").click()
-        ana = team.people.everyone()[0]
+        ana = team.people.list()[0]
         assert (ana.role, ana.groups, ana.email) == ("admin", ("finance",), "ana@example.com")

@@ -58,7 +58,7 @@ def test_a_client_that_timed_out_is_answered_in_time_even_once_its_call_runs(led
 
 SLOW_TO_COLLECT = """
 import sys, time, sayso.cli
-from sayso._service.local import LocalLedger as Service
+from sayso._ledger.calls.service import LocalCalls as Service
 collect = Service.collect
 Service.collect = lambda *given: (collect(*given), time.sleep(1.5))[0]
 sys.exit(sayso.cli.main())

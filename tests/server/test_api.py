@@ -6,7 +6,6 @@ import httpx
 import pytest
 
 import sayso
-from sayso._contract.bodies import RECORD_TYPE
 from tests.support import in_background
 from tests.support.events import read_events
 
@@ -282,9 +281,7 @@ def test_expired_requests_do_not_count_towards_the_cap(ledger, hold):
     assert hold()["state"] == "pending"
 
 
-@pytest.mark.parametrize("accept", ["application/json", RECORD_TYPE])
-def test_every_client_s_arguments_are_checked_and_its_questions_scrubbed(agent, ana, hold, accept):
-    agent.headers["Accept"] = accept
+def test_every_client_s_arguments_are_checked_and_its_questions_scrubbed(agent, ana, hold):
     schema = {"properties": {"order": {"type": "integer"}}}
     assert hold(arguments={"order": "x"}, inputSchema=schema)["state"] == "blocked"
     assert hold(sent={"order": "7"}, inputSchema=schema)["state"] == "pending"

@@ -116,7 +116,7 @@ def test_a_claim_from_a_copy_whose_row_is_gone_commits_nothing(ledger, gate, tra
     with psycopg.connect(ledger.url, autocommit=True) as admin:
         admin.execute("DELETE FROM calls")
         with pytest.raises(sayso.NotFound):
-            gate._ledger.database.update(call, end.cancel)
+            gate._ledger.database.update(call, lambda _, change: end.cancel(change))
         assert admin.execute("SELECT COUNT(*) FROM journal").fetchall() == [(1,)]
 
 

@@ -42,7 +42,7 @@ def test_a_lost_reply_to_any_command_is_safe_to_retry(ledger, effects, monkeypat
 
 
 def test_with_no_server_or_no_token_nothing_runs(define, effects, monkeypatch):
-    monkeypatch.setattr("sayso._client.calls._PROPOSING", 0.1)
+    monkeypatch.setattr("sayso._client.calls._RETRY_PROPOSAL", 0.1)
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(sayso.InvalidInput, match="SAYSO_TOKEN"):
         sayso.Gate(url)
@@ -76,13 +76,3 @@ def test_the_command_line_works_through_a_server_that_restarts(tmp_path, monkeyp
         assert "succeeded  ben" in sayso_command("log").stdout
         monkeypatch.setenv("SAYSO_TOKEN", ledger.token_of("root", "admin"))
         assert "Verified 1 receipt" in sayso_command("verify").stdout
-
-
-def test_an_announcement_that_arrives_late_is_ignored(ledger, gate, transfer):
-    held = gate.run("transfer", {"amount": 5000})
-    ledger.approve(held)
-    service = gate._ledger
-    approved = service.calls.get(held.call_id)
-    gate.resume(held.call_id)
-    service._heard.note(approved, is_announced=True)
-    assert service.calls.get(held.call_id).state == "succeeded"

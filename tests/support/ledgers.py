@@ -1,9 +1,11 @@
 """A ledger with its policy file, its agents' gates and the people who decide."""
 
+import json
 from contextlib import closing
 
 import sayso
 from sayso._connect import connect
+from sayso._receipts.export.period import Period
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.verify.export import verify_export
 
@@ -53,7 +55,7 @@ class Ledger:
 
     def export(self):
         with self.service() as service:
-            return list(service.export())
+            return [json.loads(line) for line in service.audit.export(Period())]
 
     def keys(self):
         with self.service() as service:

@@ -3,8 +3,7 @@
 from contextlib import closing, contextmanager
 
 from sayso._connect import connect
-from sayso._ledger.people.service import LocalPeople, Profile
-from sayso._ledger.tables import changelog
+from sayso._contract.records import Profile
 from sayso._receipts.export.period import Period
 
 
@@ -13,17 +12,18 @@ def rule(*lines):
 
 
 class Team:
-    def __init__(self, ledger, store):
+    def __init__(self, ledger, opened):
         self.ledger = ledger
-        self.store = store
-        self.people = LocalPeople(store)
+        self.opened = opened
+        self.store = opened.database.store
+        self.people = opened.people
 
     def add(self, **groups):
         for name, theirs in groups.items():
             self.people.add(name, Profile(groups=tuple(theirs.split())))
 
     def logged(self, kind=None):
-        return changelog.read(self.store, kind, Period(), None, 500)[::-1]
+        return self.opened.audit.changes(kind, Period(), 500)[::-1]
 
     def refusals(self):
         return [(entry.data["what"], entry.by) for entry in self.logged("refused")]
@@ -32,4 +32,4 @@ class Team:
 @contextmanager
 def team_of(ledger):
     with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as service:
-        yield Team(ledger, service.database.store)
+        yield Team(ledger, service)

@@ -3,7 +3,7 @@
 import pytest
 
 import sayso
-from sayso._ledger.people.service import Profile
+from sayso._contract.records import Profile
 from tests.support.teams import rule
 
 

@@ -5,10 +5,9 @@ import json
 import pytest
 
 import sayso
+from sayso._contract.records import Profile
 from sayso._core.errors import PolicyError
-from sayso._ledger.people.service import Profile
 from sayso._ledger.tables import eligibility
-from sayso._ledger.tables.tokens import Tokens
 from sayso._policy.file.parsing import parse_policy
 from sayso.cli import main
 from sayso.server._auth import caller
@@ -91,7 +90,7 @@ def test_a_token_makes_no_lookalike_of_a_person(team):
     team.add(ana="")
     for name in ("ana ", "a\u200bna", "ANA"):
         with pytest.raises((sayso.InvalidInput, sayso.Conflict)):
-            Tokens(team.store).create(name, "approver", None)
+            team.opened.tokens.create(name, "approver", None, "token")
 
 
 def test_a_rule_that_counts_someone_twice_or_misnames_them_is_reported(team):
@@ -133,7 +132,7 @@ def test_a_request_held_open_does_not_outlive_its_token(ledger, team, hold, site
     def slowly():
         yield b'{"verdict": '
         eventually(lambda: admitted)
-        Tokens(team.store).revoke("ana")
+        team.opened.tokens.revoke("ana")
         yield b'"approve"}'
 
     reply = ana.post(f"/api/v1/requests/{held.request.id}/decision", content=slowly())
@@ -173,8 +172,8 @@ def test_devices_go_with_a_revoked_token_or_a_removal(team):
     with team.store.write() as writing:
         for name in ("ana", "ben", "cy"):
             writing.change("INSERT INTO devices VALUES (?, ?, '{}')", (name, name))
-    Tokens(team.store).create("ana", "approver", None)
-    Tokens(team.store).revoke("ana")
+    team.opened.tokens.create("ana", "approver", None, "token")
+    team.opened.tokens.revoke("ana")
     team.people.remove("ben")
     with team.store.read() as reading:
         assert reading.select("SELECT person FROM devices") == [("cy",)]

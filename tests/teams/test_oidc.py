@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 import sayso
-from sayso._ledger.people.service import Profile
+from sayso._contract.records import Profile
 from sayso._ledger.tables import eligibility
 from sayso.server import OIDC
 from tests.support.identity import identity_provider
@@ -50,14 +50,14 @@ def test_groups_and_the_admin_role_follow_the_claims(team, sign_in):
     assert (first.session["name"], first.session["role"]) == ("ana@example.com", "admin")
     assert sign_in("ana", "finance", email="new@example.com").session["name"] == "ana@example.com"
     assert first.get("/admin").status_code == 403
-    assert [person.all_groups for person in team.people.everyone()] == [("finance",)]
+    assert [person.all_groups for person in team.people.list()] == [("finance",)]
     assert "not an approver here" in sign_in("ana", "sales").answer.text
     assert first.get("/").status_code == 401
 
 
 def test_it_takes_a_named_group_or_an_admin_to_get_in(team, sign_in):
     assert "not an approver here" in sign_in("ben", "sales").answer.text
-    assert team.people.everyone() == []
+    assert team.people.list() == []
     team.people.add("Ben", Profile(email="Ben@example.com"))
     assert (
         "no verified mail" in sign_in("eve", email="ben@example.com", email_verified=0).answer.text
@@ -161,7 +161,7 @@ def test_groups_that_were_left_out_are_not_taken_for_none(team, sign_in):
     overage = {"_claim_names": {"groups": "src1"}}
     assert "too many" in sign_in("ana", groups=None, forge=overage).answer.text
     assert first.get("/").status_code == 200
-    assert [person.all_groups for person in team.people.everyone()] == [("finance",)]
+    assert [person.all_groups for person in team.people.list()] == [("finance",)]
 
 
 def test_an_invited_name_and_its_account_at_the_provider_fill_one_seat(ledger, team, sign_in, hold):

@@ -136,7 +136,7 @@ def test_a_passkey_can_follow_a_plain_yes_and_is_still_one_vote(ledger, hold, an
 def test_a_stolen_session_cannot_swap_in_its_own_passkey(team, gate, hold, ana, site):
     second = ana.new_passkey()
     assert [ana.enrol(second, voucher).status_code for voucher in (None, second)] == [403, 403]
-    [first] = team.people.everyone()[0].passkeys
+    [first] = team.people.list()[0].passkeys
     assert ana.client.delete(f"/account/passkeys/{first.id}").status_code == 403
     assert ana.enrol(second, ana.passkey).status_code == 200
 

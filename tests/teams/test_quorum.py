@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sayso
+from sayso._contract.records import Profile
 from sayso._core.errors import PolicyError
 from sayso._core.model.decision import Requirement, Seats
 from sayso._core.rules import escalation, quorum
-from sayso._ledger.people.service import Profile
 from sayso._ledger.tables import eligibility
-from sayso._ledger.tables.tokens import Tokens
 from sayso._policy.file.parsing import parse_policy
 from tests.support import eventually, in_background
 from tests.support.teams import rule
@@ -106,13 +105,13 @@ def test_a_reason_is_required_to_approve_even_where_only_the_edit_brings_that_ru
             "their access was revoked",
         ),
         (lambda team: team.add(ana=""), "they are no longer in finance"),
-        (lambda team: Tokens(team.store).revoke("ana"), "their access was revoked"),
+        (lambda team: team.opened.tokens.revoke("ana"), "their access was revoked"),
     ],
 )
 def test_eligibility_is_checked_again_at_the_claim(ledger, team, gate, hold, effects, change, why):
     ledger.set_policy(rule('approvers = "group:finance"'))
     team.add(ana="finance", ben="finance")
-    Tokens(team.store).create("ana", "approver", None)
+    team.opened.tokens.create("ana", "approver", None, "token")
     held = hold()
     ledger.approve(held, "ana")
     change(team)

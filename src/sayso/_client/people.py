@@ -1,52 +1,53 @@
-"""The commands on people, sent to a server."""
+"""People and their tokens, through a server."""
 
-from typing import TypeVar
 from urllib.parse import quote
 
-import msgspec
-
-from sayso._contract.bodies import read_reply
+from sayso._contract.records import Kind, NewToken, Person, Profile, Role, Token
 from sayso._core.values import check_name
-from sayso._ledger.people.service import Profile
-from sayso._ledger.tables.people import Person
-from sayso._ledger.tables.tokens import NewToken
 
-from .transport import Transport
-
-_T = TypeVar("_T")
+from .transport import Transport, id_in_path
 
 
 class RemotePeople:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def everyone(self) -> list[Person]:
-        return read_reply(self._transport.send("GET", "/people"), list[Person])
-
     def add(self, name: str, profile: Profile) -> Person:
-        return self._send(Person, "PUT", _path(name), profile)
+        return self._transport.send_once(Person, "PUT", f"/people/{_part(name)}", profile)
 
     def change(self, name: str, profile: Profile) -> Person:
-        return self._send(Person, "PATCH", _path(name), profile)
+        return self._transport.send_once(Person, "PATCH", f"/people/{_part(name)}", profile)
 
     def invite(self, name: str, expires: float | None) -> NewToken:
-        return self._send(NewToken, "POST", "/invitations", {"name": name, "expires": expires})
+        body = {"name": name, "expires": expires}
+        return self._transport.send_once(NewToken, "POST", "/invitations", body)
 
     def remove(self, name: str) -> Person:
-        return self._send(Person, "DELETE", _path(name))
+        return self._transport.send_once(Person, "DELETE", f"/people/{_part(name)}")
 
     def remove_passkey(self, name: str, passkey_id: str) -> Person:
-        return self._send(Person, "DELETE", f"/passkeys/{_part(passkey_id)}/{_part(name)}")
+        path = f"/passkeys/{_part(passkey_id)}/{_part(name)}"
+        return self._transport.send_once(Person, "DELETE", path)
 
-    def _send(self, reply: type[_T], method: str, path: str, body: object = None) -> _T:
-        content = self._transport.send(method, path, msgspec.to_builtins(body), repeatable=False)
-        return read_reply(content, reply)
+    def list(self) -> list[Person]:
+        return self._transport.get(list[Person], "/people")
 
 
-def _path(name: str) -> str:
-    return f"/people/{_part(name)}"
+class RemoteTokens:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def create(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
+        body = {"name": name, "role": role, "expires": expires, "kind": kind}
+        return self._transport.send_once(NewToken, "POST", "/tokens", body)
+
+    def revoke(self, name_or_id: str) -> list[Token]:
+        return self._transport.send_once(list[Token], "DELETE", f"/tokens/{id_in_path(name_or_id)}")
+
+    def list(self) -> list[Token]:
+        return self._transport.get(list[Token], "/tokens")
 
 
 def _part(text: str) -> str:
-    """Dots too, or a name could be taken for a step up the path."""
+    """One segment of a path. Dots are escaped too, or a name could be taken for a step up it."""
     return quote(check_name(text, "A name"), safe="").replace(".", "%2E")

@@ -5,13 +5,17 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import quote
 
-import httpx
+import httpx2
+import msgspec
 
-from sayso._contract.bodies import API, RECORD_TYPE, check_by
+from sayso._contract.bodies import API
+from sayso._contract.ledger import check_by
 from sayso._core import errors
-from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError
+from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError, RunConflict
+from sayso._core.values import check_name
 from sayso._system.network import LOOPBACK_HOSTS
 
 _ERRORS: dict[str, type[Error]] = {
@@ -24,6 +28,9 @@ _ERRORS: dict[str, type[Error]] = {
         LedgerError,
     )
 }
+T = TypeVar("T")
+
+_PAGE = 500
 _SILENCE = 45.0  # a stream says something every 15 seconds
 
 
@@ -36,13 +43,13 @@ class Transport:
                 "one with: sayso token create NAME --role agent"
             )
         try:
-            self._base = httpx.URL(url.rstrip("/").removesuffix(API) + API)
-        except httpx.InvalidURL as error:
+            self._base = httpx2.URL(url.rstrip("/").removesuffix(API) + API)
+        except httpx2.InvalidURL as error:
             raise InvalidInput(f"The server's URL is not valid: {error}") from None
         self._name = str(self._base.copy_with(userinfo=b"")).removesuffix(API)
-        self._headers = {"Authorization": f"Bearer {token}", "Accept": RECORD_TYPE}
+        self._headers = {"Authorization": f"Bearer {token}"}
         self._holder = ""  # whose token it is, once that was needed
-        self._clients: dict[int, httpx.Client] = {}  # by process: a fork must not share sockets
+        self._clients: dict[int, httpx2.Client] = {}  # by process: a fork must not share sockets
 
     def send(
         self,
@@ -50,13 +57,13 @@ class Transport:
         path: str,
         body: Any = None,
         *,
-        patience: float = 3,
+        retry_for: float = 3,
         repeatable: bool = True,
         headers: dict[str, str] | None = None,
         **params: Any,
     ) -> bytes:
-        """Try for `patience` seconds. Unless `repeatable`, only what never left is sent again."""
-        give_up, pause = time.monotonic() + patience, 0.05
+        """Try for `retry_for` seconds. Unless `repeatable`, only what never left is sent again."""
+        give_up, pause = time.monotonic() + retry_for, 0.05
         content = None if body is None else json.dumps(body).encode()
         query = {name: value for name, value in params.items() if value is not None}
         while True:
@@ -69,13 +76,35 @@ class Transport:
                 problem = self._error(response)
                 is_passing = isinstance(problem, LedgerError) and response.is_server_error
                 may_retry = repeatable and is_passing
-            except httpx.HTTPError as error:
+            except httpx2.HTTPError as error:
                 problem = self._unreachable(error)
-                may_retry = repeatable or isinstance(error, httpx.ConnectError)
+                may_retry = repeatable or isinstance(error, httpx2.ConnectError)
             if not may_retry or time.monotonic() + pause > give_up:
                 raise problem
             time.sleep(pause)
             pause = min(pause * 2, 1)
+
+    def get(self, kind: type[T], path: str, **options: Any) -> T:
+        return read_reply(self.send("GET", path, **options), kind)
+
+    def send_once(self, kind: type[T], method: str, path: str, body: object = None) -> T:
+        """For a person's command, which is not sent again if it may have arrived."""
+        return read_reply(
+            self.send(method, path, msgspec.to_builtins(body), repeatable=False), kind
+        )
+
+    def pages(
+        self, kind: type[T], path: str, cursor: str, limit: int | None, **query: Any
+    ) -> list[T]:
+        """Read a list a page at a time. `cursor` is the parameter that names the last item."""
+        found: list[T] = []
+        while (size := _PAGE if limit is None else min(_PAGE, limit - len(found))) > 0:
+            page: list[Any] = self.get(list[kind], path, limit=size, **query)  # type: ignore[valid-type]
+            found += page
+            if len(page) < size:
+                break
+            query[cursor] = getattr(page[-1], "number", page[-1].id)
+        return found
 
     def check_name(self, by: str | None) -> None:
         """The server takes a person's name from the token, so any other `by` would be dropped."""
@@ -87,45 +116,45 @@ class Transport:
     def lines(self, path: str) -> Iterator[Iterator[bytes]]:
         try:
             with self._client().stream(
-                "GET", path, timeout=httpx.Timeout(10, read=_SILENCE)
+                "GET", path, timeout=httpx2.Timeout(10, read=_SILENCE)
             ) as response:
                 if not response.is_success:
                     response.read()
                     raise self._error(response)
                 yield self._split(response)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise self._unreachable(error) from error
 
-    def _split(self, response: httpx.Response) -> Iterator[bytes]:
+    def _split(self, response: httpx2.Response) -> Iterator[bytes]:
         """At newlines alone: `iter_lines` would also break at a U+2028 inside a string."""
         rest = b""
         try:
             for chunk in response.iter_bytes():
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from lines
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise self._unreachable(error) from error
 
     def close(self) -> None:
         if client := self._clients.pop(os.getpid(), None):
             client.close()
 
-    def _client(self) -> httpx.Client:
+    def _client(self) -> httpx2.Client:
         if os.getpid() not in self._clients:
-            client = httpx.Client(
+            client = httpx2.Client(
                 base_url=self._base,
                 headers=self._headers | {"Content-Type": "application/json"},
-                timeout=httpx.Timeout(20, connect=5),
+                timeout=httpx2.Timeout(20, connect=5),
                 verify=self._base.scheme == "https",  # loading certificates is slow
                 trust_env=self._base.host not in LOOPBACK_HOSTS,
             )
             self._clients.setdefault(os.getpid(), client)
         return self._clients[os.getpid()]
 
-    def _unreachable(self, error: httpx.HTTPError) -> Error:
+    def _unreachable(self, error: httpx2.HTTPError) -> Error:
         return LedgerError(f"The server {self._name} can't be reached: {errors.describe(error)}")
 
-    def _error(self, response: httpx.Response) -> Error:
+    def _error(self, response: httpx2.Response) -> Error:
         try:
             error = response.json()["error"]
             code, message = error["code"], error["message"]
@@ -134,7 +163,24 @@ class Transport:
             return LedgerError(
                 f"{self._name} answered {status}, and not as Sayso does. Check the URL."
             )
+        if code == Conflict.code and "callId" in error:
+            return RunConflict(message, call_id=error["callId"])
         if code == Conflict.code:
             return Conflict(message, by=error.get("by"))
         by_status = {401: Forbidden, 403: Forbidden, 404: errors.NotFound, 413: InvalidInput}
         return (_ERRORS.get(code) or by_status.get(response.status_code, LedgerError))(message)
+
+
+def read_reply(reply: bytes, kind: type[T]) -> T:
+    try:
+        # Unlike msgspec's parser, this one takes the half surrogate pairs that a result may hold.
+        return msgspec.convert(json.loads(reply), kind)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise LedgerError(f"The server's reply is not Sayso's ({error}). Check the URL.") from None
+
+
+def id_in_path(identifier: str) -> str:
+    """One segment of a path. Dots alone would be a step up it."""
+    if not check_name(identifier, "An id").strip("."):
+        raise InvalidInput(f"{identifier!r} is not an id.")
+    return quote(identifier, safe="")

@@ -1,23 +1,21 @@
-"""What Sayso's own client and its server exchange: bodies, replies and ids in paths."""
+"""The bodies of HTTP requests. Their names and docstrings appear in the OpenAPI document."""
 
 from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import quote
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from sayso._core.errors import InvalidInput, LedgerError
 from sayso._core.model.call import GuardVersion, Origin
 from sayso._core.model.targets import Targets
 from sayso._core.record import Record
-from sayso._core.values import MAX_LABEL, MAX_TEXT, Arguments, check_name
-from sayso._ledger.tables.tokens import Role
+from sayso._core.rules.grants import Terms
+from sayso._core.values import MAX_LABEL, MAX_TEXT, Arguments
+
+from .records import Role
 
 T = TypeVar("T")
 
 API = "/api/v1"
-# Sayso's own client asks for a call's whole record. Its shape is not a promise to others.
-RECORD_TYPE = "application/vnd.sayso.record+json"
 
 Label = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL, pattern="^[^\x00]*$")]
 Text = Annotated[str, Meta(max_length=2 * MAX_TEXT)]
@@ -42,7 +40,7 @@ class ToolBody(Body, frozen=True, kw_only=True):
     resumable: bool = False
 
 
-class Findings(Body, frozen=True, kw_only=True):
+class ToolChecksBody(Body, frozen=True, kw_only=True):
     """What the agent's process found. At a claim, what is left out counts as unchanged.
 
     If the proposal gave `guards`, or a `tool` with a `version` or `code`, the claim must too.
@@ -64,7 +62,7 @@ class Findings(Body, frozen=True, kw_only=True):
     waiter: Label | None = None
 
 
-class NewCall(Findings, frozen=True, kw_only=True):
+class NewCall(ToolChecksBody, frozen=True, kw_only=True):
     """With `runId`, a call that needs no approval is claimed at once."""
 
     name: Label
@@ -81,7 +79,7 @@ class NewCall(Findings, frozen=True, kw_only=True):
     submitted: Annotated[bool, Meta(description="Leave it for a worker to run.")] = False
 
 
-class ClaimBody(Findings, frozen=True, kw_only=True):
+class ClaimBody(ToolChecksBody, frozen=True, kw_only=True):
     arguments: Arguments | UnsetType = UNSET
     version: int | None = None
 
@@ -155,23 +153,33 @@ class TokenBody(Body, frozen=True, kw_only=True):
     kind: Literal["token", "link"] = "token"
 
 
-def check_by(by: str | None, holder: str) -> None:
-    if by not in (None, holder):
-        raise InvalidInput(
-            f"This token is {holder}'s, so it can't act as {by!r}. Leave out `by`, or use that "
-            "person's token."
-        )
+class OfferBody(Body, frozen=True, kw_only=True):
+    """`origin` is a request's id, or a past call's. With no terms, the narrowest useful ones."""
+
+    origin: Label
+    terms: Terms | None = None
 
 
-def read_reply(reply: bytes, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(reply, type=kind)
-    except msgspec.DecodeError as error:
-        raise LedgerError(f"The server's reply is not Sayso's ({error}). Check the URL.") from None
+class GrantBody(OfferBody, frozen=True, kw_only=True):
+    """`also` is the other pending requests that the grant is to answer, where it covers them."""
+
+    also: Literal["all"] | Annotated[list[Label], msgspec.Meta(max_length=1000)] = []  # noqa: RUF012
 
 
-def id_in_path(identifier: str) -> str:
-    """One segment of a path. Dots alone would be a step up it."""
-    if not check_name(identifier, "An id").strip("."):
-        raise InvalidInput(f"{identifier!r} is not an id.")
-    return quote(identifier, safe="")
+class LiftBody(Body, frozen=True, kw_only=True):
+    """`madeBy` says whose pause to lift. The default is your own, or else the only one."""
+
+    agent: Label | None = None
+    tool: Label | None = None
+    made_by: Label | None = None
+
+
+class PauseBody(Body, frozen=True, kw_only=True):
+    agent: Label | None = None
+    tool: Label | None = None
+    reason: Text | None = None
+
+
+class InvitationBody(Body, frozen=True, kw_only=True):
+    name: Label
+    expires: Seconds | None = None

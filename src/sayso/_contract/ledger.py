@@ -1,20 +1,77 @@
-"""What the gate, the gateway and the command line need from a ledger, wherever it is."""
+"""What the gate, the gateway and the commands can ask of a ledger, wherever it is.
+
+A ledger is opened as someone, and each method gives only what they may see or do. Every method that
+takes an id also takes a unique prefix of one. `by` names a person on the caller's word: behind a
+server, it must be the token's own name.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from sayso._client.paging import gather
-from sayso._core.model.call import Call, Question, Request, RequestState, State, Step
+from sayso._core.errors import InvalidInput
+from sayso._core.model.call import Call, Pause, Question, Request, RequestState, State, Step
 from sayso._core.model.commands import Claim, Proposal, Report, Vote
 from sayso._core.record import Record
 from sayso._core.values import Arguments
 
 if TYPE_CHECKING:
-    from sayso._ledger.tables.tokens import Kind, NewToken, Role, Token
+    from sayso._core.rules.grants import Grant, Terms
+    from sayso._policy.file.source import PolicySource
+    from sayso._policy.policy import Policy
+    from sayso._receipts.export.period import Period
+
+    from .records import (
+        Granted,
+        GrantUses,
+        Kind,
+        LoggedChange,
+        NewToken,
+        Offer,
+        Person,
+        Profile,
+        Role,
+        Token,
+    )
+
+Also = Literal["all"] | Sequence[str]  # the other pending requests that a new grant is to answer
+
+
+class Ledger(Protocol):
+    policy_source: PolicySource  # the policy file of the process that opened it
+
+    @property
+    def calls(self) -> Calls: ...
+    @property
+    def requests(self) -> Requests: ...
+    @property
+    def grants(self) -> Grants: ...
+    @property
+    def pauses(self) -> Pauses: ...
+    @property
+    def people(self) -> People: ...
+    @property
+    def tokens(self) -> Tokens: ...
+    @property
+    def workers(self) -> Workers: ...
+    @property
+    def audit(self) -> Audit: ...
+
+    def now(self) -> datetime:
+        """The time by which deadlines are judged."""
+
+    def public_keys(self) -> dict[str, Any]:
+        """The keys that verify its receipts, as a JWKS."""
+
+    def subscribe(
+        self, call_id: str | None, wake: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        """Call `wake`, from any thread, when this call (with None, any call) may have changed."""
+
+    def close(self) -> None: ...
 
 
 class Inputs(Record, frozen=True, kw_only=True):
@@ -26,10 +83,8 @@ class Inputs(Record, frozen=True, kw_only=True):
     steps: tuple[Step, ...] = ()  # those whose results repeat a secret, and so are stored sealed
 
 
-class Ledger(Protocol):
-    """Every method that takes an id also takes a unique prefix of one."""
-
-    # The agent's side. Each command is safe to repeat, and returns the call as it then stands.
+class Calls(Protocol):
+    """An agent's commands are safe to repeat, and return the call as it then stands."""
 
     def find(self, proposal: Proposal) -> Call | None:
         """The call that the proposal's key already names."""
@@ -37,84 +92,127 @@ class Ledger(Protocol):
     def allows(self, proposal: Proposal) -> bool:
         """Whether the proposal would now pass without a person. Nothing is recorded."""
 
-    def rule_warnings(self, server: str | None, tools: list[str], *, complete: bool) -> list[str]:
-        """Rules that seem meant for these tools, and match none."""
-
     def propose(self, proposal: Proposal) -> Call: ...
-
     def inputs(self, call: Call) -> Inputs: ...
-
-    def claim(self, call: Call | str, claim: Claim) -> Call: ...
-
+    def claim(self, call: Call, claim: Claim) -> Call: ...
     def renew(self, call_id: str, run_id: str, lease: float) -> Call: ...
-
     def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call: ...
-
     def record_step(self, call_id: str, run_id: str, step: Step) -> Call: ...
-
     def finish(self, call: Call | str, report: Report) -> Call: ...
-
     def collect(self, call_id: str, waiter: str) -> Call: ...
-
     def cancel(self, call_id: str, reason: str | None = None) -> Call: ...
-
-    # A person's side.
-
-    def decide(self, request_id: str, vote: Vote) -> Request: ...
-
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call: ...
 
-    def create_token(
-        self, name: str, role: Role, expires: float | None, kind: Kind
-    ) -> NewToken: ...
+    def reconsider(self, call_id: str, by: str | None) -> None:
+        """Forget the denials that stand against calls like this one."""
 
-    def list_tokens(self) -> list[Token]: ...
+    def get(self, call_id: str) -> Call: ...
+    def receipt(self, call_id: str) -> dict[str, Any]: ...
 
-    def revoke_token(self, name_or_id: str) -> list[Token]: ...
-
-    # Reading.
-
-    def now(self) -> datetime:
-        """The time by which deadlines are judged."""
-
-    def call(self, call_id: str) -> Call: ...
-
-    def calls(
+    def list(
         self,
         *,
         state: State | None = None,
         chat: str | None = None,
         before: str | None = None,
-        limit: int = 100,
-    ) -> list[Call]: ...
+        limit: int | None = 100,
+    ) -> list[Call]:
+        """The newest first."""
 
-    def request(self, request_id: str) -> Request: ...
 
-    def requests(
+class Requests(Protocol):
+    def get(self, request_id: str) -> Request: ...
+    def decide(self, request_id: str, vote: Vote) -> Request: ...
+
+    def waiting_for(self, by: str | None, *, chat: str | None = None) -> list[Request]:
+        """The pending requests that this person's approval would bring closer."""
+
+    def list(
         self,
         *,
         state: RequestState | None = RequestState.PENDING,
         chat: str | None = None,
-        after: str | None = None,
-        limit: int = 100,
-    ) -> list[Request]: ...
-
-    def receipt(self, call_id: str) -> dict[str, Any]: ...
-
-    def export(self) -> Iterator[dict[str, Any]]: ...
-
-    def public_keys(self) -> dict[str, Any]: ...
-
-    def subscribe(
-        self, call_id: str | None, wake: Callable[[], None]
-    ) -> AbstractContextManager[None]:
-        """Call `wake`, from any thread, when this call (with None, any) may have changed."""
-
-    def close(self) -> None: ...
+        limit: int | None = None,
+    ) -> list[Request]:
+        """The oldest first."""
 
 
-def all_pending(ledger: Ledger, chat: str | None = None) -> list[Request]:
-    def page(last: Request | None, size: int) -> list[Request]:
-        return ledger.requests.list(chat=chat, after=last.id if last else None, limit=size)
+class Grants(Protocol):
+    """`origin` is the id of the request, or of the past call, that a grant is made from."""
 
-    return gather(page)
+    def offer(self, origin: str, terms: Terms | None, by: str | None) -> Offer: ...
+    def create(self, origin: str, terms: Terms | None, by: str | None, also: Also) -> Granted: ...
+    def get(self, grant_id: str) -> GrantUses: ...
+    def revoke(self, grant_id: str, by: str | None) -> Grant: ...
+    def list(self, *, ended: bool, limit: int | None = None) -> list[Grant]: ...
+
+
+class Pauses(Protocol):
+    def begin(
+        self, agent: str | None, tool: str | None, by: str | None, reason: str | None
+    ) -> Pause: ...
+
+    def lift(
+        self, agent: str | None, tool: str | None, by: str | None, made_by: str | None
+    ) -> Pause:
+        """Lift the pause that `made_by` made: by default one's own, or else the only one."""
+
+    def list(self) -> list[Pause]: ...
+
+
+class People(Protocol):
+    def add(self, name: str, profile: Profile) -> Person:
+        """Add someone, or bring them back. If they are there already, change them."""
+
+    def change(self, name: str, profile: Profile) -> Person: ...
+    def invite(self, name: str, expires: float | None) -> NewToken: ...
+    def remove(self, name: str) -> Person: ...
+    def remove_passkey(self, name: str, passkey_id: str) -> Person: ...
+    def list(self) -> list[Person]: ...
+
+
+class Tokens(Protocol):
+    def create(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken: ...
+
+    def revoke(self, name_or_id: str) -> list[Token]:
+        """End all that one name has, or the one credential whose id starts like this."""
+
+    def list(self) -> list[Token]: ...
+
+
+class Workers(Protocol):
+    def heartbeat(self, agent: str, worker: str, tools: Mapping[str, str], lease: float) -> None:
+        """For `lease` seconds the worker has these tools, in these versions. With none, it left."""
+
+    def take(self, agent: str, worker: str, limit: int) -> list[str]:
+        """The ids of submitted calls that the worker should now check, claim and run."""
+
+
+class History(Protocol):
+    """Past calls, the oldest first. Each pass reads them again, a page at a time."""
+
+    now: datetime
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Call]: ...
+
+
+class Audit(Protocol):
+    def export(self, period: Period) -> Iterator[bytes]:
+        """The signed statements of a period, as JSON Lines."""
+
+    def changes(self, kind: str | None, period: Period, limit: int) -> list[LoggedChange]:
+        """The newest first."""
+
+    def history(self, within: float | None = None) -> History: ...
+
+    def policy(self) -> Policy:
+        """The policy in force, which behind a server is the server's."""
+
+
+def check_by(by: str | None, holder: str) -> None:
+    if by not in (None, holder):
+        raise InvalidInput(
+            f"This token is {holder}'s, so it can't act as {by!r}. Leave out `by`, or use that "
+            "person's token."
+        )

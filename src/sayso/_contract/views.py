@@ -1,17 +1,71 @@
-"""A call's public JSON shape. The rest of its record is Sayso's own business."""
+"""A call as the HTTP API gives it. Unlike the stored record, this shape is a promise to clients."""
 
 import json
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from sayso._core.model.call import Call, Origin, Pause, Request, State
+from sayso._core.model.call import (
+    Call,
+    Definition,
+    GuardVersion,
+    Origin,
+    Pause,
+    ReplayedAnswer,
+    Request,
+    Revalidation,
+    Ruling,
+    Settlement,
+    Shadow,
+    State,
+    Step,
+)
 from sayso._core.model.decision import Decision
+from sayso._core.model.targets import Targets
 from sayso._core.record import Record
-from sayso._core.values import Arguments
+from sayso._core.values import Arguments, storable
 from sayso._core.wording.for_model import for_model
-from sayso._core.wording.summary import summarize
+from sayso._core.wording.summary import summary_of
+
+
+class CallDetails(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """What a client needs to check, resume or explain a call. A field at its default is left out.
+
+    `sealed` names the masks of the secrets that `/inputs` reveals. Only the agent gets `steps`.
+    """
+
+    definition: Definition
+    schema_hash: str
+    ruling: Ruling
+    guards: tuple[GuardVersion, ...] = ()
+    preview_hash: str | None = None
+    targets: Targets | None = None
+    sent: Arguments | None = None
+    original_arguments: Arguments | None = None
+    original_targets: Targets | None = None
+    sealed: tuple[str, ...] = ()
+    tool_asks: bool | None = None
+    is_rejected: bool = False
+    shadow: Shadow | None = None
+    aliases: tuple[str, ...] = ()
+    place: str | None = None
+    waiter: str | None = None
+    collected: bool = False
+    trace: str | None = None
+    by: str | None = None
+    expires_at: datetime | None = None
+    revalidation: Revalidation | None = None
+    was_paused: bool = False
+    lease_until: datetime | None = None
+    answers: tuple[ReplayedAnswer, ...] = ()
+    steps: tuple[Step, ...] = ()
+    rerunnable: bool = False
+    is_result_kept: bool = False
+    result_hash: str | None = None
+    masked_hash: str | None = None
+    settlement: Settlement | None = None
+    erasure: str | None = None
 
 
 class CallView(Record, frozen=True, kw_only=True):
@@ -43,10 +97,7 @@ class CallView(Record, frozen=True, kw_only=True):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
-
-
-def summary_of(call: Call) -> str:
-    return summarize(call.definition.summary, call.name, call.arguments)
+    details: CallDetails
 
 
 def as_decided(request: Request, call: Call) -> Request:
@@ -64,14 +115,32 @@ def as_decided(request: Request, call: Call) -> Request:
     )
 
 
-def call_view(call: Call) -> CallView:
-    derived: dict[str, Any] = {
+def call_view(call: Call, *, with_steps: bool = False) -> CallView:
+    """A step's result may repeat a secret, so steps are only for the call's own agent."""
+    fields = asdict(call) | {
         "tool_call_id": call.key,
         "summary": summary_of(call),
         "message": for_model(call),
         "result": None if call.result is None else json.loads(call.result),
+        "is_result_kept": call.result is not None,
+        "sealed": tuple(call.sealed),
+        "steps": call.steps if with_steps else (),
     }
-    copied = {
-        name: getattr(call, name) for name in CallView.__struct_fields__ if name not in derived
+    fields["details"] = CallDetails(**_only(CallDetails, fields))
+    return CallView(**_only(CallView, fields))
+
+
+def call_of(view: CallView) -> Call:
+    """The reverse of `call_view`. What only the ledger itself needs is left blank."""
+    result = storable(json.dumps(view.result, ensure_ascii=False))
+    fields = asdict(view) | asdict(view.details)
+    fields |= {
+        "key": view.tool_call_id,
+        "result": result if view.details.is_result_kept else None,
+        "sealed": dict.fromkeys(view.details.sealed, ""),
     }
-    return CallView(**copied, **derived)
+    return Call(fingerprint="", **_only(Call, fields))
+
+
+def _only(kind: type[Record], fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: fields[name] for name in kind.__struct_fields__ if name in fields}

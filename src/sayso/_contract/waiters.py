@@ -54,9 +54,6 @@ class Waiters:
             for wake in wakes:
                 wake()
 
-    def awaits(self, call_id: str) -> bool:
-        return call_id in self._wakes
-
     def close(self, *, wait: bool = True) -> None:
         """Stop the watcher, unless someone still waits."""
         with self._lock:

@@ -45,6 +45,14 @@ class Conflict(Error):
         self.by = by
 
 
+class RunConflict(Conflict):
+    """Another run holds the call, or none does. The tool must not go on."""
+
+    def __init__(self, message: str, *, call_id: str) -> None:
+        super().__init__(message)
+        self.call_id = call_id
+
+
 class Forbidden(Error):
     """This person may not do that."""
 

@@ -110,7 +110,8 @@ def _check_same_shape(old: Any, new: Any, where: str) -> None:
     """With no schema, the agent's own values are all that says what the tool can take."""
     if not _is_like(old, new):
         raise InvalidInput(
-            f"{truncate(where, 100)} must stay {_IN_WORDS[type(old)]}, since this tool gives no schema."
+            f"{truncate(where, 100)} must stay {_IN_WORDS[type(old)]}, "
+            "since this tool gives no schema."
         )
     if isinstance(old, dict):
         for name in sorted(old.keys() ^ new.keys()):

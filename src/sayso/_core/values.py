@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import math
-from _json import encode_basestring, make_encoder
 from typing import Any, NoReturn
 
 from .errors import InvalidInput
@@ -19,10 +18,9 @@ Arguments = dict[str, Any]
 
 _MOST_BYTES_EACH = 13  # of canonical text, for each unit of room that `normalize` counts
 _INTEGER_BOUND = 10**MAX_DIGITS
-# What `json.dumps` builds anew on each call: keys sorted, no spaces, no escapes to ASCII, no NaN.
-_encode = make_encoder(
-    None, json.JSONEncoder().default, encode_basestring, None, ":", ",", True, False, False
-)
+_encode = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+).encode
 
 
 class NotJSON(InvalidInput):
@@ -31,7 +29,7 @@ class NotJSON(InvalidInput):
 
 def canonical(value: Any) -> str:
     """The one text of a value that `normalize` returned."""
-    return "".join(_encode(value, 0))
+    return _encode(value)
 
 
 def hash_text(text: str) -> str:
@@ -124,22 +122,8 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
 def normalize_arguments(value: Any, what: str = "arguments") -> Arguments:
     if not isinstance(value, dict):
         raise InvalidInput(f"{what}: must be a JSON object, not {type(value).__name__}.")
-    if _is_short_and_flat(value):
-        return dict(value)
     arguments: Arguments = normalize(value, what)
     return arguments
-
-
-def _is_short_and_flat(arguments: dict[Any, Any]) -> bool:
-    """Most arguments are a few words and numbers, which need no walk."""
-    for name, value in arguments.items():
-        kind = type(value)
-        is_word = kind is str and value.isascii() and len(value) < 1000
-        if not (is_word or kind is bool or (kind is int and value.bit_length() < 1000)):
-            return False
-        if type(name) is not str or not name.isascii() or len(name) > 1000:
-            return False
-    return len(arguments) < 1000
 
 
 def parse(text: str | bytes, what: str, *, exact: bool = True) -> Any:

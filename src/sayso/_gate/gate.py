@@ -2,21 +2,22 @@
 
 import functools
 import os
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
+from decimal import Decimal
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
+import msgspec
 from msgspec import UNSET
 
-from sayso._contract.ledger import all_pending
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import InvalidInput, NotFound, suggest
-from sayso._core.model.call import Request
-from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.model.call import Pause, Request
+from sayso._core.model.commands import Approve, Deny
+from sayso._core.rules.grants import Grant, Terms
 from sayso._core.values import check_name, truncate
+from sayso._policy.file.source import rule_warnings
 
-from .chats import answered
-from .orders import StandingOrders
 from .outcome import Outcome
 from .running.announce import warn
 from .running.context import AsyncContext, Context
@@ -24,16 +25,34 @@ from .running.flow import Flow, query, run_async, run_sync
 from .running.preapproved import Ran, use_pass
 from .running.runner import CallRunner
 from .running.submit import submit
+from .running.waiting import answered
 from .runtime import GateRuntime, Scope
 from .tools.functions import ToolOptions, function_tool
 from .tools.source import is_redefinition
 from .tools.tool import Tool
-from .twins import async_twin
 
 P = ParamSpec("P")
 R = TypeVar("R")
+G = TypeVar("G")
 
 Given = dict[str, Any] | str | None
+
+
+Amounts = Mapping[str, float | Decimal]
+
+
+def async_twin(
+    method: Callable[Concatenate[G, P], R],
+) -> Callable[Concatenate[G, P], Coroutine[Any, Any, R]]:
+    """For a method that is one short query, and never waits."""
+
+    @functools.wraps(method)
+    async def twin(self: G, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await run_async(query(method, self, *args, **kwargs))
+
+    twin.__name__ = f"a{method.__name__}"
+    twin.__qualname__ = f"Gate.{twin.__name__}"
+    return twin
 
 
 class _Decorator(Protocol):
@@ -49,7 +68,7 @@ class _Decorator(Protocol):
     def __call__(self, function: Callable[P, R], /) -> Callable[P, R]: ...
 
 
-class Gate(StandingOrders):
+class Gate:
     """Holds tool calls until they may run, and runs each at most once.
 
     `url` is the ledger (default: `SAYSO_URL`, else a file of the user's own) and `policy` the
@@ -230,7 +249,7 @@ class Gate(StandingOrders):
 
     def pending(self, *, chat: str | None = None) -> list[Request]:
         """The requests that wait for a person, the oldest first."""
-        return all_pending(self._ledger, chat)
+        return self._ledger.requests.list(chat=chat)
 
     def ready(self, chat: str, *, wait: Duration | None = 0) -> bool:
         """Whether a paused chat can go on, as none of its requests is pending, within `wait`."""
@@ -276,12 +295,99 @@ class Gate(StandingOrders):
         """The signed account of a call, as JSON data."""
         return self._ledger.calls.receipt(call_id)
 
+    def grant(
+        self,
+        request_id: str,
+        /,
+        *,
+        by: str | None = None,
+        expires: Duration = "1h",
+        uses: int | None = 10,
+        scope: Literal["chat", "agent", "any"] = "chat",
+        vary: Iterable[str] = (),
+        at_most: Amounts | None = None,
+        total: Amounts | None = None,
+        when: str | None = None,
+        pending: bool = False,
+    ) -> Grant:
+        """Approve a request, and don't ask again about calls like it. A past call's id will do.
+
+        Each argument must stay as it was, unless `vary` ("*" for all), `at_most`, `total` or the
+        condition `when` names it. With `pending`, the grant also answers the requests that wait.
+        """
+        given = {
+            "expires": seconds(expires, "A grant's expires"),
+            "uses": uses,
+            "scope": scope,
+            "vary": list(vary)
+            if isinstance(vary, Iterable) and not isinstance(vary, str)
+            else [vary],
+            "atMost": at_most or {},
+            "total": total or {},
+            "when": when,
+        }
+        if not isinstance(pending, bool):
+            raise InvalidInput(f"pending must be True or False, not {pending!r}.")
+        try:
+            terms = msgspec.convert(given, Terms)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"The grant's terms are not valid: {error}.") from None
+        return self._ledger.grants.create(request_id, terms, by, "all" if pending else ()).grant
+
+    def grants(self, *, ended: bool = False) -> list[Grant]:
+        """The live grants, the newest first. With `ended`, the others too."""
+        return self._ledger.grants.list(ended=ended)
+
+    def revoke(self, grant_id: str, /, *, by: str | None = None) -> Grant:
+        """End a grant. What it approved, but has not started, is asked about again."""
+        return self._ledger.grants.revoke(grant_id, by)
+
+    def pause(
+        self,
+        *,
+        agent: str | None = None,
+        tool: str | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> Pause:
+        """Keep all calls from starting, or those of an agent or a tool. Each is a glob."""
+        return self._ledger.pauses.begin(agent, tool, by, reason)
+
+    def unpause(
+        self,
+        *,
+        agent: str | None = None,
+        tool: str | None = None,
+        by: str | None = None,
+        made_by: str | None = None,
+    ) -> Pause:
+        """Lift a pause that was made with this same agent and tool.
+
+        Where several people paused, it lifts that of `made_by`, which by default is `by`.
+        """
+        return self._ledger.pauses.lift(agent, tool, by, made_by)
+
+    def pauses(self) -> list[Pause]:
+        """The pauses in force."""
+        return self._ledger.pauses.list()
+
+    def reconsider(self, call_id: str, /, *, by: str | None = None) -> None:
+        """Forget the denials that stand against calls like this one, so that it can ask again."""
+        self._ledger.calls.reconsider(call_id, by)
+
     apending = async_twin(pending)
     aapprove = async_twin(approve)
     adeny = async_twin(deny)
     acancel = async_twin(cancel)
     asettle = async_twin(settle)
     areceipt = async_twin(receipt)
+    agrant = async_twin(grant)
+    agrants = async_twin(grants)
+    arevoke = async_twin(revoke)
+    apause = async_twin(pause)
+    aunpause = async_twin(unpause)
+    apauses = async_twin(pauses)
+    areconsider = async_twin(reconsider)
 
     def close(self) -> None:
         """Sign a checkpoint and let go of the ledger. Optional: nothing is lost without it."""
@@ -337,7 +443,7 @@ class Gate(StandingOrders):
                 f"This gate has another tool called {tool.name!r}. Give each its own name=."
             )
         self._tools[tool.name], self._functions[tool.name] = tool, function
-        for warning in self._ledger.rule_warnings(None, [tool.name], complete=False):
+        for warning in rule_warnings(self._ledger.policy_source, None, [tool.name], complete=False):
             warn(warning)
 
 

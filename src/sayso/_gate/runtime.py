@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sayso._connect import connect, ledger_url
 from sayso._core.durations import Duration, seconds
 from sayso._core.values import check_name
-from sayso._policy.file.source import PolicySource
 from sayso._system.settings import env
 
 from .running.leases import LeaseKeeper
@@ -42,7 +41,7 @@ class GateRuntime:
         lease = seconds(lease, "lease")
         self.url = ledger_url(url)
         self.ledger = connect(self.url, policy=policy, token=token)
-        self.policy_file = PolicySource(policy).path
+        self.policy_file = self.ledger.policy_source.path
         self.leases = LeaseKeeper(self.ledger, lease)
         self.scope = ContextVar("sayso_scope", default=Scope())  # noqa: B039 (a tuple)
 

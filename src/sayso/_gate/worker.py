@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping
 
 from sayso._core.errors import Error, Forbidden, LedgerError
 from sayso._core.ids import new_id
+from sayso._core.lifecycle.claim import version_of_tool
 from sayso._core.model.call import State
-from sayso._ledger.tables.queue import version_of_tool
-from sayso._ledger.workers import roster_of
 
 from .outcome import Outcome
 from .running.flow import Flow, RunInToolMode, Signal, query, run_async
@@ -32,10 +31,11 @@ class Worker:
         self._session = session
         self._tools = tools
         self._concurrency = concurrency
-        self._roster = roster_of(session.ledger, session.agent, new_id())
+        self._workers = session.ledger.workers
+        self._id = new_id()
         self._bell = Signal()
         self._running: dict[str, asyncio.Task[None]] = {}
-        self._attend_at = 0.0
+        self._heartbeat_at = 0.0
         self._is_cut_off = False
         self.is_draining = False
 
@@ -46,7 +46,7 @@ class Worker:
 
     async def run(self, on_ready: Callable[[], object] = lambda: None) -> None:
         """Until it is drained, or its token is refused. It outlasts a ledger that is away."""
-        await run_async(self._attend())
+        await run_async(self._heartbeat())
         on_ready()
         try:
             with self._session.ledger.subscribe(None, self._bell.ring):
@@ -59,10 +59,14 @@ class Worker:
 
     async def _look(self) -> None:
         try:
-            if time.monotonic() >= self._attend_at:
-                await run_async(self._attend())
+            if time.monotonic() >= self._heartbeat_at:
+                await run_async(self._heartbeat())
             room = min(self._concurrency - len(self._running), _LARGEST_TAKE)
-            taken = await run_async(query(self._roster.take, room)) if room else []
+            taken = (
+                await run_async(query(self._workers.take, self._session.agent, self._id, room))
+                if room
+                else []
+            )
         except LedgerError as error:
             if not self._is_cut_off:
                 _log.error("%s Still trying.", error)
@@ -75,11 +79,11 @@ class Worker:
             if call_id not in self._running and not self.is_draining:
                 self._running[call_id] = asyncio.create_task(self._work_on(call_id))
 
-    def _attend(self) -> Flow[None]:
+    def _heartbeat(self) -> Flow[None]:
         lease, started_at = self._session.leases.lease, time.monotonic()
-        editions = {name: _edition(tool) for name, tool in self._tools.items()}
-        yield from query(self._roster.attend, editions, lease)
-        self._attend_at = started_at + lease / 4
+        versions = {name: _version(tool) for name, tool in self._tools.items()}
+        yield from query(self._workers.heartbeat, self._session.agent, self._id, versions, lease)
+        self._heartbeat_at = started_at + lease / 4
 
     async def _work_on(self, call_id: str) -> None:
         try:
@@ -112,7 +116,7 @@ class Worker:
         if self._running:
             _log.info("Draining: waiting for %d running.", len(self._running))
         with contextlib.suppress(LedgerError, Forbidden):  # its place lapses by itself
-            await run_async(query(self._roster.attend, {}, 1))
+            await run_async(query(self._workers.heartbeat, self._session.agent, self._id, {}, 1))
         if self._running:
             await asyncio.wait(self._running.values())
         # A result that only this process knows is worth a wait, but not an endless one.
@@ -122,6 +126,6 @@ class Worker:
             await self._bell.await_(0.1)
 
 
-def _edition(tool: Tool) -> str:
+def _version(tool: Tool) -> str:
     review = tool.blank_review({})
     return version_of_tool(review.definition, review.schema_hash, review.guards)

@@ -1,139 +1,95 @@
-"""The ledger as one caller may see it. To them, what they may not see does not exist."""
+"""Who is using the ledger, and what they may see and do. Every part asks its `Actor`."""
 
-import re
-from typing import Literal, NamedTuple
+from __future__ import annotations
 
-from sayso._core.errors import Forbidden, InvalidInput, NotFound
-from sayso._core.model.call import Call, Request, RequestState, State
-from sayso._core.model.commands import Vote
-from sayso._core.values import check_name, truncate
+from typing import TYPE_CHECKING, NamedTuple
 
-from .database import Ledger, resolve
-from .local import LocalService
-from .tables import audiences, chats, eligibility
-from .tables.audiences import Viewer
-from .tables.calls import Transaction
-from .tables.chats import Chat
-from .tables.people import Person
+from sayso._contract.ledger import check_by
+from sayso._core.errors import Forbidden
+from sayso._core.values import check_name
+from sayso._system.settings import os_user
 
-_BATCH = 200
+from .tables.sql import Viewer
+
+if TYPE_CHECKING:
+    from sayso._contract.records import Person, Role, Token
+
+    from .database import Database
+
+# No role is in both, so one credential can never propose a call and then approve it.
+AGENTS: tuple[Role, ...] = ("agent",)
+DECIDERS: tuple[Role, ...] = ("approver", "admin")
+ADMINS: tuple[Role, ...] = ("admin",)
 
 
-class Sight(NamedTuple):
-    """An agent sees its own calls, a viewer those that concern them, and anyone else all."""
+class Author(NamedTuple):
+    """Whom a decision, a grant or a pause is recorded under, and how that is known."""
 
-    service: LocalService
-    agent: str | None = None
-    viewer: Viewer | None = None
+    name: str
+    authentication: str
+    credential: str | None = None
+
+
+class Actor(NamedTuple):
+    """With no role, it is whoever opened the database. They can do anything there anyway."""
+
+    role: Role | None = None
+    author: Author | None = None
+    person: Person | None = None  # as the directory has them; None for an agent
+
+    @classmethod
+    def holding(cls, token: Token, person: Person | None) -> Actor:
+        return cls(token.role, Author(token.name, token.authentication, token.lineage), person)
 
     @property
-    def ledger(self) -> Ledger:
-        return self.service.database
+    def name(self) -> str:
+        return self.identify().name
 
-    def id_of(self, table: Literal["calls", "requests"], prefix: str) -> str:
-        with self.ledger.store.read() as reading:
-            if self.viewer is None:
-                return resolve(reading, table, prefix, self.agent)
-            is_hex = re.fullmatch("[0-9a-f]+", prefix)
-            matches = reading.ids_starting(table, prefix, None, self.viewer) if is_hex else []
-        if not matches:
-            raise NotFound(f"There is no {table[:-1]} {truncate(prefix, 60)!r} that concerns you.")
-        if len(matches) > 1:
-            several = ", ".join(matches)
-            raise InvalidInput(f"Several {table} start with {prefix!r}: {several}. Pick one.")
-        return matches[0]
+    @property
+    def agent(self) -> str | None:
+        return self.name if self.role == "agent" else None
 
-    def decide(self, request_id: str, vote: Vote) -> Request:
-        """An outsider is refused and logged, but is not told whom it is for or who decides."""
-        try:
-            return self.service.requests.decide(request_id, vote)
-        except Forbidden:
-            try:
-                self.id_of("requests", request_id)
-            except NotFound:
-                raise Forbidden(f"{vote.by} may not decide request {request_id}.") from None
-            raise
+    @property
+    def is_admin(self) -> bool:
+        return self.role in (None, "admin")
 
-    def includes(self, agent: str, audience: frozenset[str] | None) -> bool:
-        is_named = audience is None or self.viewer is None or not audience.isdisjoint(self.viewer)
-        return is_named and self.agent in (None, agent)
+    @property
+    def viewer(self) -> Viewer:
+        """An agent sees its own calls, an approver those that concern them, and an admin all."""
+        if self.person and not self.is_admin:
+            return viewer_of(self.person)
+        return Viewer(agent=self.agent)
 
-    def calls(
-        self,
-        *,
-        state: State | None = None,
-        chat: str | None = None,
-        before: str | None = None,
-        limit: int,
-    ) -> list[Call]:
-        before = self.id_of("calls", before) if before else None
-        return self.service.calls.list(
-            state=state, chat=chat, before=before, limit=limit, agent=self.agent, viewer=self.viewer
-        )
+    def sees(self, agent: str, audience: frozenset[str] | None) -> bool:
+        """The same rule as `viewer`, for a call that is at hand. No audience means everyone."""
+        own, names = self.viewer
+        return own in (None, agent) and not (audience and names and audience.isdisjoint(names))
 
-    def requests(
-        self,
-        *,
-        state: RequestState | None = RequestState.PENDING,
-        chat: str | None = None,
-        agent: str | None = None,
-        after: str | None = None,
-        limit: int,
-        awaiting: Person | None = None,
-    ) -> list[Request]:
-        """With `awaiting`, only those that this person's yes would bring closer."""
-        if self.agent and agent not in (None, self.agent):
-            return []
-        after = self.id_of("requests", after) if after else None
-        viewer = viewer_of(awaiting) if awaiting else self.viewer
-        batch = min(limit, _BATCH) if awaiting else limit
-        self.ledger.sweep()
-        found: list[Request] = []
-        with self.ledger.store.read() as reading:
-            while True:
-                page = reading.requests(
-                    state=RequestState.PENDING if awaiting else state,
-                    chat=_chat_id(chat),
-                    agent=self.agent or agent,
-                    after=after,
-                    limit=batch,
-                    viewer=viewer,
-                )
-                found += [each for each in page if _awaits(reading, each, awaiting)]
-                if len(page) < batch or len(found) >= limit:
-                    return found[:limit]
-                after = page[-1].id
+    def require(self, roles: tuple[Role, ...]) -> None:
+        if self.role is not None and self.role not in roles:
+            needed = " or ".join(roles)
+            raise Forbidden(f"{self.name} has the role {self.role}, and this needs {needed}.")
 
-    def chats(self, offset: int, limit: int, *, only_waiting: bool = False) -> list[Chat]:
-        """Those that wait for someone come first, and then the latest."""
-        self.ledger.sweep()
-        with self.ledger.store.read() as reading:
-            if self.viewer:
-                return audiences.chats_seen_by(
-                    reading, self.viewer, offset=offset, limit=limit, only_waiting=only_waiting
-                )
-            page = chats.page(reading, self.agent, offset, limit)
-        return [chat for chat in page if chat.pending_approval_count or not only_waiting]
-
-    def chat(self, chat_id: str) -> Chat | None:
-        check_name(chat_id, "A chat's id")
-        with self.ledger.store.read() as reading:
-            if self.viewer:
-                return next(iter(audiences.chats_seen_by(reading, self.viewer, chat_id)), None)
-            return chats.find(reading, self.agent, chat_id)
+    def identify(self, by: str | None = None, authentication: str | None = None) -> Author:
+        """A credential says who acts. Without one, `by` is taken on the caller's word."""
+        if self.author:
+            check_by(by, self.author.name)
+            return self.author
+        if by is None:
+            return Author(os_user(), "os-account")
+        return Author(check_name(by, "by"), authentication or "asserted")
 
 
 def viewer_of(person: Person) -> Viewer:
-    return tuple(person.as_voter().names)
+    return Viewer(names=tuple(person.as_voter().names))
 
 
-def _awaits(reading: Transaction, request: Request, person: Person | None) -> bool:
-    if person is None:
-        return True
-    if not request.requirements:
-        return not person.removed
-    return bool(eligibility.awaited(reading, request, reading.now(), [person]))
+class Part:
+    """One feature of the ledger, opened as one actor. Only `roles` may open it at all."""
 
+    roles: tuple[Role, ...] = (*AGENTS, *DECIDERS)
 
-def _chat_id(chat: str | None) -> str | None:
-    return None if chat is None else check_name(chat, "chat")
+    def __init__(self, database: Database, actor: Actor) -> None:
+        actor.require(self.roles)
+        self.database = database
+        self.actor = actor

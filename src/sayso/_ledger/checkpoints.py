@@ -5,8 +5,6 @@ import contextlib
 import os
 import re
 import threading
-import time
-import weakref
 from typing import Any
 
 from sayso._core.errors import LedgerError
@@ -16,25 +14,16 @@ from sayso._receipts.erasure import link_of
 from sayso._receipts.keys import Keys
 from sayso._store.base import Store
 
-from .tables import changes
+from .tables import changelog, journal
 from .tables.journal import Checkpoint, Entry
 
 _DELAY = 2.0
 _ENTRIES_EACH = 1000
 _AT = re.compile(r'"at":"([0-9T:.-]+Z)"')
 
-_open: "weakref.WeakValueDictionary[int, Checkpointer]" = weakref.WeakValueDictionary()
-
 
 class _Busy(Exception):
     """Another process is signing a checkpoint."""
-
-
-def schedule_all() -> None:
-    """For a writer that has only a transaction, and so can't name its ledger."""
-    for reference in _open.valuerefs():
-        if checkpointer := reference():
-            checkpointer.schedule(before_commit=True)
 
 
 class Checkpointer:
@@ -44,13 +33,10 @@ class Checkpointer:
         self._store = store
         self._keys = keys
         self._due: dict[int, threading.Timer] = {}  # by process, as a fork leaves timers behind
-        self._uncommitted_at = -_DELAY
+        self._is_open = True
         self._signing: set[int] = set()  # processes whose timer is at work
-        _open[id(self)] = self
 
-    def schedule(self, *, before_commit: bool = False) -> None:
-        if before_commit:
-            self._uncommitted_at = time.monotonic()
+    def schedule(self) -> None:
         process = os.getpid()
         if process not in self._due:
             timer = threading.Timer(_DELAY, self._on_time)
@@ -62,12 +48,11 @@ class Checkpointer:
 
     def flush(self) -> None:
         """The ledger is closing."""
-        _open.pop(id(self), None)
+        self._is_open = False
         self._sign_due()
 
     def _on_time(self) -> None:
         """It comes back later rather than queue, which would take connections from calls."""
-        may_miss_one = time.monotonic() - self._uncommitted_at < _DELAY / 2
         process = os.getpid()
         if not self._take_due():
             return
@@ -81,7 +66,7 @@ class Checkpointer:
                 is_put_off = True
             finally:
                 self._signing.discard(process)
-        if (may_miss_one or is_put_off) and id(self) in _open:
+        if is_put_off and self._is_open:
             self.schedule()
 
     def _take_due(self) -> bool:
@@ -107,9 +92,9 @@ class Checkpointer:
                 writing.lock("checkpoint")
             elif not writing.try_lock("checkpoint"):
                 raise _Busy
-            last = writing.last_checkpoint() or Checkpoint(0, 0, "")
-            entries = writing.entries_after(last.last_entry, _ENTRIES_EACH)
-            logged = changes.unsigned(writing, _ENTRIES_EACH)
+            last = journal.last_checkpoint(writing) or Checkpoint(0, 0, "")
+            entries = journal.entries_after(writing, last.last_entry, _ENTRIES_EACH)
+            logged = changelog.unsigned(writing, _ENTRIES_EACH)
             if not entries and not logged:
                 return False
             number, now = last.number + 1, writing.now()
@@ -122,8 +107,8 @@ class Checkpointer:
             }
             signature = self._keys.sign(jws.CHECKPOINT, statement)
             last_entry = entries[-1].position if entries else last.last_entry
-            writing.add_checkpoint(Checkpoint(number, last_entry, signature))
-            changes.mark_signed(writing, logged, number)
+            journal.add_checkpoint(writing, Checkpoint(number, last_entry, signature))
+            changelog.mark_signed(writing, logged, number)
         return _ENTRIES_EACH in (len(entries), len(logged))
 
 

@@ -1,23 +1,31 @@
 """The policy in force, and the past versions that the ledger keeps."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sayso._core.errors import LedgerError, PolicyError
+from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call, Ruling
 from sayso._core.model.commands import ToolChecks
 from sayso._core.values import Arguments, hash_text
 from sayso._policy.file.source import PolicySource
 from sayso._policy.policy import Policy
 from sayso._store.base import Store
+from sayso._store.transaction import Transaction
 
-from .tables import changelog
-from .tables.calls import Transaction
+from .tables import changelog, policies
 
 
 class Policies:
-    def __init__(self, store: Store, source: PolicySource) -> None:
+    def __init__(
+        self,
+        store: Store,
+        write: Callable[[], AbstractContextManager[Transaction]],
+        source: PolicySource,
+    ) -> None:
+        self._write = write
         self._store = store
         self.source = source
         self._drafts: dict[str, PolicySource] = {}
@@ -32,29 +40,19 @@ class Policies:
         return policy
 
     def _take_up(self, policy: Policy, version: str) -> None:
+        """Store a new version, and log it once however many processes read the file."""
         file = hash_text(str(self.source.path))[:32]
         with self._store.read() as reading:
-            previous = _version_from(reading, file)
+            previous = policies.version_in(reading, file)
             if any(rule.deciders.requirement for rule in policy.rules):
                 _warn_of_shortfalls(reading, policy)
         if previous != version:
-            with self._store.write() as writing:
+            with self._write() as writing:
                 writing.lock(f"policy {file}")
-                if (previous := _version_from(writing, file)) != version:
-                    writing.keep_policy(version, policy.text)
-                    writing.change(
-                        "INSERT INTO policy_files (id, version) VALUES (?, ?)"
-                        " ON CONFLICT (id) DO UPDATE SET version = excluded.version",
-                        (file, version),
-                    )
-                    changelog.record(
-                        writing,
-                        "policy_changed",
-                        None,
-                        version=version,
-                        previous=previous,
-                        text=policy.text,
-                    )
+                if (previous := policies.version_in(writing, file)) != version:
+                    policies.add(writing, file, version, policy.text)
+                    facts = {"version": version, "previous": previous, "text": policy.text}
+                    changelog.record(writing, "policy_changed", None, **facts)
         self._kept[version], self._logged = policy, version
 
     def draft(self, file: str) -> Policy:
@@ -68,7 +66,7 @@ class Policies:
         if version is not None and version not in self._kept:
             from sayso._policy.file.parsing import parse_policy
 
-            text = transaction.policy_text(version)
+            text = policies.text_of(transaction, version)
             if text is None:
                 raise LedgerError(f"Policy {version}, which held this call, is not in the ledger.")
             self._kept[version] = parse_policy(text, f"policy {version}")
@@ -89,17 +87,3 @@ def _warn_of_shortfalls(transaction: Transaction, policy: Policy) -> None:
 
     for problem in shortfalls(transaction, policy):
         logging.getLogger("sayso").warning("%s", problem)
-
-
-def _version_from(transaction: Transaction, file: str) -> str | None:
-    rows = transaction.select("SELECT version FROM policy_files WHERE id = ?", (file,))
-    return rows[0][0] if rows else None
-
-
-def rule_warnings(
-    source: PolicySource, server: str | None, tools: list[str], *, complete: bool
-) -> list[str]:
-    try:
-        return list(source.current().misnamed(server, tools, complete=complete))
-    except PolicyError:
-        return []

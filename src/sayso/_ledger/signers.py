@@ -9,10 +9,10 @@ from sayso._receipts import jws
 from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.keys import Key, Keys, new_key, public_half
 from sayso._store.base import Store
+from sayso._store.transaction import Transaction
 from sayso._system.settings import env
 
-from .tables import changelog, changes
-from .tables.calls import Transaction
+from .tables import changelog, journal
 
 _ROTATED = "key_rotated"
 _MOST_ROTATIONS = 10_000
@@ -27,14 +27,14 @@ def open_keys(store: Store) -> Keys:
     path = key_file_of(store)
     may_replace = env("SAYSO_NEW_KEY") == "1"
     with store.read() as reading:
-        signers = reading.signers()
+        signers = journal.signers(reading)
     if may_replace or not signers:
         # The file is made under the lock, so that whoever loses a race to be first makes none.
         with store.write() as writing:
             writing.lock("signers")
-            signers = writing.signers()
+            signers = journal.signers(writing)
             if (may_replace or not signers) and not _is_among(keys := Keys(path), signers):
-                writing.add_signer(keys.id)
+                journal.add_signer(writing, keys.id)
                 if signers:
                     changelog.record(writing, "key_replaced", None, kid=keys.id)
                 return keys
@@ -63,7 +63,7 @@ def public_keys(store: Store, keys: Keys) -> dict[str, Any]:
 def successors(transaction: Transaction, key: Key) -> list[Key]:
     """Each is signed by the one before it, so writing to the ledger is not enough to add one."""
     found: list[Key] = []
-    for row in reversed(changes.latest(transaction, _ROTATED, ALL_TIME, None, _MOST_ROTATIONS)):
+    for row in reversed(changelog.newest(transaction, _ROTATED, ALL_TIME, None, _MOST_ROTATIONS)):
         try:
             handover = json.loads(row.record)["data"]["handover"]
             key = jws.TrustedKeys({"keys": [key]}).open(handover, jws.NEXT_KEY)
@@ -73,20 +73,19 @@ def successors(transaction: Transaction, key: Key) -> list[Key]:
     return found
 
 
-def rotate(store: Store, keys: Keys, by: str) -> Key:
+def rotate(writing: Transaction, keys: Keys, by: str) -> Key:
     """Sign with a new key from now on, and give its public half."""
-    with store.write() as writing:
-        writing.lock("signers")
-        current = keys.public()["keys"][-1]
-        if successors(writing, current):
-            raise Conflict(
-                f"The key was already rotated in another copy of {keys.path}. Put that copy here."
-            )
-        key = new_key()
-        handover = keys.sign(jws.NEXT_KEY, public_half(key))
-        writing.add_signer(key["kid"])
-        changelog.record(
-            writing, _ROTATED, by, kid=key["kid"], previous=current["kid"], handover=handover
+    writing.lock("signers")
+    current = keys.public()["keys"][-1]
+    if successors(writing, current):
+        raise Conflict(
+            f"The key was already rotated in another copy of {keys.path}. Put that copy here."
         )
-        keys.rotate_to(key)  # last, so that a file that can't be written changes nothing
+    key = new_key()
+    handover = keys.sign(jws.NEXT_KEY, public_half(key))
+    journal.add_signer(writing, key["kid"])
+    changelog.record(
+        writing, _ROTATED, by, kid=key["kid"], previous=current["kid"], handover=handover
+    )
+    keys.rotate_to(key)  # last, so that a file that can't be written changes nothing
     return public_half(key)

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Iterable
 from datetime import datetime
 
+from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.decision import GROUP
 from sayso._core.rules import escalation
 from sayso._ledger.tables import eligibility, people
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Person
+from sayso._store.transaction import Transaction
 
 
 class Audience:

@@ -118,7 +118,9 @@ class Section:
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", self.name, re.ASCII):
             raise self.error("name", "a name is up to 40 letters, digits, - and _.")
         module, _, name = _KINDS[self.kind].partition(":")
-        kind: type[Channel] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+        kind: type[Channel] = getattr(
+            importlib.import_module(f"{__package__}.channels.{module}"), name
+        )
         known = (*_COMMON, *kind.KEYS)
         for key in self._table:
             if key in known:

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 from sayso._core.record import Record
-from sayso._ledger.tables.calls import Transaction
 from sayso._ledger.tables.outbox import backlog
+from sayso._store.transaction import Transaction
 
 _GRACE = 30.0  # for another sender to take over, or a server to restart
 

@@ -1,18 +1,20 @@
-"""Compact JWS with Ed25519 (RFC 7515, RFC 9864): the only algorithm, so none is negotiated.
+"""Compact JWS with Ed25519 (RFC 7515, RFC 9864). It is the only algorithm, so none is negotiated.
 
-libsodium signs and verifies, as OpenSSL takes much longer over both.
+A JOSE library would take longer to import than a hook takes to run.
 """
 
 import base64
 import functools
 import json
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import parse
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 ALGORITHM = "Ed25519"
 RECEIPT = "sayso-receipt"
@@ -21,8 +23,6 @@ ERASURE = "sayso-erasure"
 EXPORT_START = "sayso-export-start"
 EXPORT_END = "sayso-export-end"
 NEXT_KEY = "sayso-next-key"
-
-_SIGNATURE_BYTES = 64
 
 
 class BadSignature(Exception):
@@ -47,21 +47,19 @@ def header(kind: str, key_id: str) -> str:
 
 def sign(kind: str, key_id: str, seed: str, payload: object) -> str:
     message = f"{header(kind, key_id)}.{encode(msgspec.json.encode(payload))}"
-    return f"{message}.{encode(_signer(seed)(message.encode()))}"
+    return f"{message}.{encode(_private_key(seed).sign(message.encode()))}"
 
 
 def public_key(seed: str) -> str:
-    from nacl.bindings import crypto_sign_seed_keypair
-
-    return encode(crypto_sign_seed_keypair(decode(seed))[0])
+    return encode(_private_key(seed).public_key().public_bytes_raw())
 
 
 @functools.lru_cache(maxsize=8)
-def _signer(seed: str) -> Callable[[bytes], bytes]:
-    from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
+def _private_key(seed: str) -> "Ed25519PrivateKey":
+    # It is slow to load, and a hook that only lets a call start signs nothing.
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-    _, secret = crypto_sign_seed_keypair(decode(seed))
-    return lambda message: crypto_sign(message, secret)[:_SIGNATURE_BYTES]
+    return Ed25519PrivateKey.from_private_bytes(decode(seed))
 
 
 def unverified_payload(token: str) -> dict[str, Any]:
@@ -82,12 +80,11 @@ class TrustedKeys:
     """The public keys that a verifier was given, as a JWKS."""
 
     def __init__(self, key_set: Any) -> None:
-        from nacl.signing import VerifyKey
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-        self.key_set = key_set
         try:
-            self._keys: dict[object, VerifyKey] = {
-                key["kid"]: VerifyKey(decode(key["x"]))
+            self._keys: dict[object, Ed25519PublicKey] = {
+                key["kid"]: Ed25519PublicKey.from_public_bytes(decode(key["x"]))
                 for key in key_set["keys"]
                 if key.get("crv") == ALGORITHM
             }
@@ -101,7 +98,7 @@ class TrustedKeys:
         return msgspec.json.decode(self.signed_bytes(token, kind), type=dict)
 
     def signed_bytes(self, token: object, kind: str) -> bytes:
-        from nacl.exceptions import BadSignatureError
+        from cryptography.exceptions import InvalidSignature
 
         if not isinstance(token, str):
             raise BadSignature("was removed")
@@ -112,7 +109,7 @@ class TrustedKeys:
                 raise BadSignature(f"is not that of a {kind}")
             if key_id not in self._keys:
                 raise BadSignature(f"is by key {key_id}, which you did not give")
-            self._keys[key_id].verify(f"{head}.{payload}".encode(), decode(signature))
+            self._keys[key_id].verify(decode(signature), f"{head}.{payload}".encode())
             return base64.urlsafe_b64decode(payload + "==")
-        except (BadSignatureError, InvalidInput, KeyError, TypeError, ValueError):
+        except (InvalidSignature, InvalidInput, KeyError, TypeError, ValueError):
             raise BadSignature("does not match: it was altered") from None

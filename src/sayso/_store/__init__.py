@@ -1,4 +1,10 @@
-"""The ledger's storage: SQL that every database shares, and a thin seam for each."""
+"""Connections, transactions and migrations for SQLite and PostgreSQL.
+
+Start at `transaction.py`, which is all that a feature needs to run SQL on either database.
+`formats/` has the schema, in one folder for each format. A released folder never changes.
+
+This package knows nothing of calls, people or grants. Their queries are in `_ledger/tables`.
+"""
 
 from sayso._core.errors import InvalidInput
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from sayso._ledger.tables.calls import Transaction
+from .transaction import Transaction
 
 
 class Listener(Protocol):
@@ -18,6 +18,7 @@ class Listener(Protocol):
 
 
 class Store(Protocol):
+    is_file: bool
     key_file: Path  # where the ledger's keys are unless the user says otherwise
 
     def read(self) -> AbstractContextManager[Transaction]:

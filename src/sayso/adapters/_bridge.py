@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from sayso._core.errors import CallError, Error, InvalidInput
 from sayso._core.lifecycle.transitions import WAITING
-from sayso._core.model.call import Call, Decision, Request, State
+from sayso._core.model.call import Call, Request, State
+from sayso._core.model.decision import Decision
 from sayso._core.values import hash_text, truncate
 from sayso._gate.gate import Gate
 from sayso._gate.outcome import Outcome

@@ -22,6 +22,7 @@ from sayso._gate.tools.source import code_hash
 from sayso._gate.tools.tool import Bound, Tool
 from sayso.mcp._gateway.catalog import claims_read_only, read_only_list
 from sayso.mcp._gateway.read_only import HintedTool, ReadOnlyList
+from sayso._policy.file.source import rule_warnings
 
 from ._adoption import AdoptedBinder, adopted, is_same_tool
 from ._arguments import SchemaBinder
@@ -169,7 +170,9 @@ class Catalog:
 
     def _check_name(self, name: str, server: str | None) -> None:
         self.check_declarations([name, *(known for _, known in self._tools)])
-        for warning in self._gate._ledger.rule_warnings(server, [name], complete=False):
+        for warning in rule_warnings(
+            self._gate._ledger.policy_source, server, [name], complete=False
+        ):
             self.say(warning)
 
     def say(self, text: str) -> None:

@@ -1,4 +1,10 @@
-"""The HTTP API and the inbox, as an ASGI app."""
+"""The HTTP API and the inbox, as an ASGI app.
+
+`app.py` puts it together. `_auth` finds out who is calling and opens the ledger as them, `_api` and
+`_inbox` hold the routes, and `feed.py` turns the journal into server-sent events.
+
+A route holds no SQL and no access rule. Both belong to the ledger.
+"""
 
 from ._auth.oidc import OIDC
 from .app import create_app

@@ -4,29 +4,20 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 
-from fastapi import Depends, FastAPI
-from starlette.staticfiles import StaticFiles
+from fastapi import FastAPI
 
-from sayso._connect import connect, is_server, ledger_url
+from sayso._connect import connect_database, is_server, ledger_url
 from sayso._contract.bodies import API
 from sayso._core.errors import Error, InvalidInput
-from sayso._ledger.local import LocalLedger
+from sayso._policy.file.source import PolicySource
 
-from . import errors, notifying
-from ._api import audit, calls, chats, events, grants, requests, workers
-from ._api import people as team
-from ._api import policy as learning
-from ._api.openapi import describe_api
-from ._auth.caller import AppState, known_query
+from . import _api, _inbox, errors, notifying
 from ._auth.middleware import PublicURL, SecurityMiddleware
-from ._auth.oidc import OIDC
-from ._inbox import account, actions, admin, notifications, pages, signin, sso
-from ._inbox import grants as standing_pages
-from ._inbox import policy as learning_pages
-from ._monitoring import routes
+from ._auth.oidc import OIDC, Provider
+from ._monitoring import routes as monitoring
 from .feed import Feed
+from .state import AppState
 
 
 def create_app(
@@ -65,8 +56,9 @@ def build_app(
     public = PublicURL.parse(public_url) if public_url else None
     if is_server(ledger_url(url)):
         raise InvalidInput("A server needs a database, not another server. Set --url or SAYSO_URL.")
-    ledger = connect(url, policy=policy)
-    assert isinstance(ledger, LocalLedger)
+    source = PolicySource(policy)
+    source.current()  # a broken policy stops the server now, and not at its first call
+    ledger = connect_database(ledger_url(url), source)
     ledger.database.pending_limit = max_pending
 
     @asynccontextmanager
@@ -86,6 +78,7 @@ def build_app(
     )
     app.state.channels_file = channels
     app.state.oidc = oidc
+    app.state.provider = oidc and Provider(oidc)
     app.state.public_url = public_url
     app.state.site = AppState(ledger, Feed(ledger))
     try:
@@ -93,25 +86,11 @@ def build_app(
     except Error:
         ledger.close()
         raise
-    for module in (calls, requests, chats, events, team, grants, learning, audit, workers):
-        app.include_router(module.router, prefix=API, dependencies=[Depends(known_query)])
-    for module in (
-        pages,
-        actions,
-        signin,
-        sso,
-        account,
-        admin,
-        standing_pages,
-        learning_pages,
-        notifications,
-        notifying,
-    ):
-        app.include_router(module.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "_inbox" / "static"))
+    _api.install(app)
+    _inbox.install(app)
+    app.include_router(notifying.router, include_in_schema=False)
     errors.install(app)
-    describe_api(app)
     hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else list(allowed_hosts)
     app.add_middleware(SecurityMiddleware, public=public, allowed_hosts=hosts)
-    routes.install(app)
+    monitoring.install(app)
     return app

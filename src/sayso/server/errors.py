@@ -7,11 +7,11 @@ from starlette.responses import Response
 
 from sayso._contract.bodies import API
 from sayso._core import errors
-from sayso._core.record import Record
-from sayso._core.values import truncate
 
-from ._auth.caller import TooLarge, Unauthenticated
-from .replies import json_reply
+from ._auth.body import TooLarge
+from ._auth.caller import Unauthenticated
+from ._inbox.signin import problem_page
+from .replies import error_reply
 
 _STATUS: dict[type[errors.Error], int] = {
     TooLarge: 413,
@@ -26,25 +26,6 @@ _STATUS: dict[type[errors.Error], int] = {
 }
 
 
-class Problem(Record, frozen=True, kw_only=True, omit_defaults=True):
-    code: str
-    message: str
-    by: str | None = None  # in a conflict, who decided first
-    field: int | str | None = None  # for the inbox's forms, the field that can't be read
-
-
-class ErrorReply(Record, frozen=True, kw_only=True):
-    error: Problem
-
-
-def error_reply(
-    status: int, code: str, message: str, by: str | None = None, field: int | str | None = None
-) -> Response:
-    problem = Problem(code=code, message=truncate(message), by=by, field=field)
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return json_reply(ErrorReply(error=problem), status, headers)
-
-
 def install(app: FastAPI) -> None:
     for kind in (errors.Error, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _handle)
@@ -54,11 +35,8 @@ async def _handle(request: Request, error: Exception) -> Response:
     status, code, message = _classify(error)
     is_api = request.url.path.startswith(request.scope.get("root_path", "") + API)
     if request.method == "GET" and not is_api and "text/html" in request.headers.get("accept", ""):
-        from ._inbox.signin import problem_page
-
         return problem_page(request, status, message)
-    by, field = getattr(error, "by", None), getattr(error, "field", None)
-    response = error_reply(status, code, message, by, field)
+    response = error_reply(status, code, message, error)
     response.headers.update(getattr(error, "headers", None) or {})
     return response
 

@@ -2,24 +2,19 @@
 
 import asyncio
 import contextlib
-import json
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
-from sayso._contract.views import summary_of
 from sayso._core.errors import Error
-from sayso._core.model.call import Call, State
+from sayso._core.wording.summary import summary_of
 from sayso._gate.running.flow import Signal
-from sayso._ledger.calls import escalating
+from sayso._ledger.events import Commit
 from sayso._ledger.local import LocalLedger
-from sayso._ledger.tables.audiences import audience_now
-from sayso._ledger.tables.calls import DamagedRecord, Transaction
-from sayso._ledger.tables.journal import Entry
 
-from .replies import encode, record_of
+from .replies import encode
 
 _PAGE = 100
 _PAGE_BYTES = 4 * 1024 * 1024
@@ -32,18 +27,12 @@ class Frame(NamedTuple):
     position: int
     agent: str
     events: bytes
-    wake_up: bytes  # for Sayso's own client: the call's id, and its record if it may be claimed
     audience: frozenset[str] | None = None  # the people and groups it is for, if not for all
-
-    @property
-    def size(self) -> int:
-        return len(self.events) + len(self.wake_up)
 
 
 class Feed:
     def __init__(self, ledger: LocalLedger) -> None:
         self._ledger = ledger
-        self._store = ledger.database.store
         self.is_open = True
         self._pump: asyncio.Task[None] | None = None
         self._listeners: dict[Signal, str | None] = {}
@@ -57,10 +46,7 @@ class Feed:
         self._ring(None)
 
     def cursor(self) -> int:
-        """Take it before a snapshot. The stream may then repeat a little, but misses nothing."""
-        self._store.order_journal()
-        with self._store.read() as reading:
-            return reading.last_entry()
+        return self._ledger.events.cursor()
 
     @contextlib.contextmanager
     def following(self, agent: str | None) -> Iterator[Signal]:
@@ -97,23 +83,19 @@ class Feed:
                     self._keep(frames)
                     if loop.time() - swept_at > _SWEEP:  # the passing of time is an event too
                         swept_at = loop.time()
-                        await run_in_threadpool(self._sweep)
+                        await run_in_threadpool(self._ledger.events.pass_time)
                 if len(frames) < 2:
                     await bell.await_(_SWEEP)
-
-    def _sweep(self) -> None:
-        self._ledger.database.sweep()
-        escalating.sweep(self._ledger.database)
 
     def _keep(self, frames: list[Frame]) -> None:
         if not frames:
             return
         self._recent += frames
-        self._recent_bytes += sum(frame.size for frame in frames)
+        self._recent_bytes += sum(len(frame.events) for frame in frames)
         while len(self._recent) > _KEPT_FRAMES or self._recent_bytes > _KEPT_BYTES:
             oldest = self._recent.pop(0)
             self._start = oldest.position
-            self._recent_bytes -= oldest.size
+            self._recent_bytes -= len(oldest.events)
         self._ring({frame.agent for frame in frames})
 
     def _ring(self, agents: set[str] | None) -> None:
@@ -122,55 +104,30 @@ class Feed:
                 bell.ring()
 
     def _read(self, position: int) -> list[Frame]:
-        self._store.order_journal()
         frames, size = [], 0
-        with self._store.read() as reading:
-            for entry in reading.entries_after(position, _PAGE):
-                try:
-                    frames.append(_frame(reading, entry))
-                except DamagedRecord:
-                    frames.append(Frame(entry.position, "", b"", b""))
+        with contextlib.closing(self._ledger.events.after(position, _PAGE)) as commits:
+            for commit in commits:
+                frames.append(_frame(commit))
                 if (size := size + len(frames[-1].events)) > _PAGE_BYTES:
                     break
         return frames
 
 
-def _frame(reading: Transaction, entry: Entry) -> Frame:
-    call = reading.call(entry.call_id)
-    if call is None:  # deleted behind our back; `sayso verify` says so
-        return Frame(entry.position, "", b"", b"")
-    events = [json.loads(text) for text in entry.events]
-    text = b""
-    for request_id in _requests_in(events, call):
-        is_latest = call.request and call.request.id == request_id
-        request = call.request if is_latest else reading.request(request_id)
-        if request and request.supersedes and events[-1]["type"] == "requested":
-            text += _event(b"request", reading.request(request.supersedes))
-        text += _event(b"request", request)
+def _frame(commit: Commit) -> Frame:
+    if (call := commit.call) is None:
+        return Frame(commit.position, "", b"")
     change = {
         "id": call.id,
         "chatId": call.chat_id,
         "agent": call.agent,
         "name": call.name,
         "summary": summary_of(call),
-        "state": events[-1]["state"],
-        "events": [{"type": event["type"], "at": event["at"]} for event in events],
+        "state": commit.events[-1]["state"],
+        "events": [{"type": event["type"], "at": event["at"]} for event in commit.events],
     }
-    text += b"id: %d\n%s" % (entry.position, _event(b"call", change))
-    record = (
-        b" " + encode(record_of(call)) if call.state is State.APPROVED and not call.steps else b""
-    )
-    wake_up = b"data: %s%s\n\n" % (call.id.encode(), record)
-    audience = audience_now(reading, call.id) if call.ruling.requirements else None
-    return Frame(entry.position, call.agent, text, wake_up, audience)
-
-
-def _requests_in(events: list[dict[str, Any]], call: Call) -> list[str]:
-    named = (event["data"].get("decision", event["data"]).get("requestId") for event in events)
-    ids = list(dict.fromkeys(filter(None, named)))
-    request = call.request
-    was_withdrawn = request and not request.decisions and request.state != "pending"
-    return ids or ([request.id] if request and was_withdrawn else [])
+    text = b"".join(_event(b"request", request) for request in commit.requests)
+    text += b"id: %d\n%s" % (commit.position, _event(b"call", change))
+    return Frame(commit.position, call.agent, text, commit.audience)
 
 
 def _event(name: bytes, data: object) -> bytes:

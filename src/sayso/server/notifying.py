@@ -11,7 +11,7 @@ from sayso._core.errors import NotFound
 from sayso._notifications.config import load_channels
 from sayso._notifications.delivery.sender import Sender
 
-from ._auth.caller import read_body
+from ._auth.body import read_body
 from .replies import json_reply
 
 router = APIRouter()

@@ -5,13 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from fastapi import Request
-from msgspec.structs import replace
 from starlette.responses import Response
 
-from sayso._contract.bodies import RECORD_TYPE
-from sayso._contract.views import call_view
-from sayso._core.model.call import Call
+from sayso._core.record import Record
+from sayso._core.values import truncate
 
 
 def encode(value: Any) -> bytes:
@@ -25,20 +22,20 @@ def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None 
     return Response(encode(value), status, headers, "application/json")
 
 
-def wants_records(request: Request) -> bool:
-    return request.headers.get("accept") == RECORD_TYPE
+class Problem(Record, frozen=True, kw_only=True, omit_defaults=True):
+    code: str
+    message: str
+    by: str | None = None  # in a conflict, who decided first
+    field: int | str | None = None  # for the inbox's forms, the field that can't be read
+    call_id: str | None = None  # in a conflict over a run, the call
 
 
-def record_of(call: Call) -> Call:
-    """That a call has secrets is told. What they are is not, even encrypted."""
-    return replace(call, sealed=dict.fromkeys(call.sealed, "")) if call.sealed else call
+class ErrorReply(Record, frozen=True, kw_only=True):
+    error: Problem
 
 
-def call_reply(request: Request, found: Call | list[Call]) -> Response:
-    def shape(call: Call) -> object:
-        if not wants_records(request):
-            return call_view(call)
-        # A step's result may repeat a secret, and only the agent needs it.
-        return record_of(call if request.state.is_agent else replace(call, steps=()))
-
-    return json_reply(shape(found) if isinstance(found, Call) else list(map(shape, found)))
+def error_reply(status: int, code: str, message: str, error: Exception | None = None) -> Response:
+    facts = {name: getattr(error, name, None) for name in ("by", "field", "call_id")}
+    problem = Problem(code=code, message=truncate(message), **facts)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return json_reply(ErrorReply(error=problem), status, headers)

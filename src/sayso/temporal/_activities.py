@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from sayso._client.paging import gather
 from sayso._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, State
@@ -115,13 +114,9 @@ class Activities:
         )
 
     def _latest_under_key(self, intent: Intent) -> Call | None:
-        def page(last: Call | None, size: int) -> list[Call]:
-            before = last.id if last else None
-            return self._gate._ledger.calls.list(chat=intent.chat, before=before, limit=size)
-
         # A server shows a token only its own agent's calls, whatever this gate's name is.
         session, wanted = self._gate._session, (intent.key, intent.name, intent.user)
-        for call in gather(page):
+        for call in self._gate._ledger.calls.list(chat=intent.chat, limit=None):
             is_ours = call.agent == session.agent or session.url.startswith("http")
             if is_ours and call.aliases and (call.key, call.name, call.user) == wanted:
                 return call

@@ -13,7 +13,6 @@ from sayso._coding_agents.base import HOSTS, Body, Host, Step
 from sayso._core.errors import Error, describe
 
 from . import GRACE, Options
-from .lean import put_off_imports
 
 _BLOCK = 2  # the one exit status that every host takes as a no
 _TICK = 0.2
@@ -101,7 +100,6 @@ def _handle(options: Options, reply: _Reply) -> None:
         reply.say({})
         return
 
-    put_off_imports()
     if step is Step.AFTER:
         from . import after_tool
 

@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from sayso._core.model.call import (
-    Answer,
     Call,
     Definition,
     GuardVersion,
+    Pause,
+    ReplayedAnswer,
     Revalidation,
     Ruling,
     State,
@@ -98,7 +99,7 @@ def start(change: Change, run: Run, policy_version: str | None = None) -> None:
         call.answers and call.answers[-1].decision.request_id == call.decisions[-1].request_id
     )
     if question and call.state is State.APPROVED and not is_spent:
-        answer = Answer(question=question_hash(question), decision=call.decisions[-1])
+        answer = ReplayedAnswer(question=question_hash(question), decision=call.decisions[-1])
         change.update(answers=(*call.answers, answer))
     started = {
         "run_id": run.id,
@@ -222,3 +223,23 @@ def _guard_changes(old: tuple[GuardVersion, ...], new: tuple[GuardVersion, ...])
         elif before[name] != version:
             changes.append(f"guard {name} changed from version {before[name]} to {version}")
     return changes
+
+
+def hold_for_pause(change: Change, pause: Pause | None) -> None:
+    """Put an approved call under this pause or, with None, let it go."""
+    call = change.call
+    if call.state is State.APPROVED and call.pause != pause:
+        change.update(pause=pause, was_paused=True)
+        if pause:
+            change.note("held_by_pause", by=pause.by, reason=pause.reason)
+        else:
+            change.note("pause_lifted")
+
+
+def version_of_tool(
+    definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]
+) -> str:
+    """Equal for two tools if a call approved for one would pass the other's claim."""
+    traits = [definition.version, *definition.secret, definition.idempotent, definition.resumable]
+    traits += [definition.source_hash] if definition.code else []
+    return digest([traits, schema_hash, {guard.name: guard.version for guard in guards}])[:32]

@@ -1,16 +1,15 @@
 """A person answers a request."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from sayso._core.errors import Conflict, Forbidden, InvalidInput
 from sayso._core.model.call import Request, RequestState, Ruling
-from sayso._core.model.commands import Vote
 from sayso._core.model.decision import GROUP, Assertion, Decision, Verdict
 from sayso._core.rules.escalation import asked_at
+from sayso._core.rules.grants import Grant
 from sayso._core.rules.quorum import (
     Voter,
     is_barred,
@@ -20,12 +19,12 @@ from sayso._core.rules.quorum import (
     missing,
 )
 from sayso._core.rules.rulings import describe_needs, strictest
-from sayso._core.values import Arguments, digest, truncate
+from sayso._core.values import Arguments, digest
 
 from .change import Change
 
-# Those of some approvals that their makers can still stand by, as voters.
-Standing = Callable[[list[Decision]], list[Voter]]
+# Gives the makers of those approvals that still count, as the directory now has them.
+ValidVotes = Callable[[list[Decision]], list[Voter]]
 
 
 class Edit(NamedTuple):
@@ -33,15 +32,17 @@ class Edit(NamedTuple):
     ruling: Ruling  # on the arguments as edited
 
 
-def verdict_of(vote: Vote) -> Verdict:
-    if vote.verdict == "approve":
-        return "approve"
-    if vote.verdict != "deny":
-        given = truncate(repr(vote.verdict), 60)
-        raise InvalidInput(f'The verdict must be exactly "approve" or "deny", not {given}.')
-    if vote.arguments or (vote.payload is not UNSET and vote.payload is not None):
-        raise InvalidInput("A denial takes a reason, but no arguments and no payload.")
-    return "deny"
+class CheckedVote(NamedTuple):
+    """A vote whose edit, payload and passkey have been checked against its request."""
+
+    verdict: Verdict
+    voter: Voter
+    authentication: str
+    credential: str | None = None
+    reason: str | None = None
+    edit: Edit | None = None
+    payload: Any = None
+    passkey: Assertion | None = None
 
 
 def check_open(request: Request, voter: Voter) -> None:
@@ -60,50 +61,59 @@ def check_open(request: Request, voter: Voter) -> None:
         raise Conflict(f"Request {request.id} is {request.state} and can't be decided.")
 
 
-def decide(
-    change: Change,
-    request: Request,
-    verdict: Verdict,
-    *,
-    voter: Voter,
-    standing: Standing,
-    authentication: str,
-    credential: str | None = None,
-    reason: str | None = None,
-    edit: Edit | None = None,
-    payload: Any = None,
-    passkey: Assertion | None = None,
-) -> None:
-    if voter.has_passkey != (passkey is not None):
-        voter = voter._replace(has_passkey=passkey is not None)
+def decide(change: Change, request: Request, vote: CheckedVote, valid_votes: ValidVotes) -> None:
+    """Record one person's answer. The call moves on a denial, or once the quorum is met."""
+    voter, edit = vote.voter._replace(has_passkey=vote.passkey is not None), vote.edit
     check_open(request, voter)
     if edit:
         _apply(change, edit)
     requirements = change.call.ruling.requirements
-    if verdict == "approve":
-        if not (reason or "").strip() and any(each.needs_reason for each in requirements):
-            raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
-        if not may_count(voter, request.requirements):
-            raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
     named = {name for each in requirements for name in each.names}
     decision = Decision(
         request_id=request.id,
         by=voter.name,
-        verdict=verdict,
+        verdict=vote.verdict,
         decided_at=change.now,
-        authentication=authentication,
+        authentication=vote.authentication,
+        credential=vote.credential,
         input_hash=change.call.input_hash,
-        reason=reason,
+        reason=vote.reason,
         edited=tuple(sorted(edit.values)) if edit else (),
-        payload=payload,
+        payload=vote.payload,
         groups=tuple(group for group in voter.groups if GROUP + group in named),
-        passkey=passkey,
-        credential=credential,
+        passkey=vote.passkey,
     )
-    if edit and missing(requirements, [voter]):
+    match vote.verdict:
+        case "deny":
+            _record(change, request, decision, RequestState.DENIED)
+        case "approve":
+            _approve(change, request, decision, voter, valid_votes)
+        case _:
+            assert_never(vote.verdict)
+
+
+def _approve(
+    change: Change, request: Request, decision: Decision, voter: Voter, valid_votes: ValidVotes
+) -> None:
+    requirements = change.call.ruling.requirements
+    if not (decision.reason or "").strip() and any(each.needs_reason for each in requirements):
+        raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
+    if not may_count(voter, request.requirements):
+        raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
+    if decision.edited and missing(requirements, [voter]):
         request = _ask_about_edit(change, request, decision)
         decision = replace(decision, request_id=request.id)
-    _count(change, request, decision, voter, standing)
+    before = valid_votes(agreeing(request.decisions, decision))
+    is_short = missing(requirements, [*before, voter])
+    # A second yes is no second vote, but it may add the passkey that the first lacked.
+    if is_short and any(
+        is_same_person(each, voter) and each.has_passkey >= voter.has_passkey for each in before
+    ):
+        raise Conflict(
+            f"{voter.name} has already approved request {request.id}. It waits for someone else.",
+            by=voter.name,
+        )
+    _record(change, request, decision, RequestState.PENDING if is_short else RequestState.APPROVED)
 
 
 def agreeing(decisions: Iterable[Decision], latest: Decision) -> list[Decision]:
@@ -149,26 +159,31 @@ def _ask_about_edit(change: Change, request: Request, decision: Decision) -> Req
     return change.call.request
 
 
-def _count(
-    change: Change, request: Request, decision: Decision, voter: Voter, standing: Standing
-) -> None:
-    state = RequestState.DENIED
-    if decision.verdict == "approve":
-        before = standing(agreeing(request.decisions, decision)) if request.decisions else []
-        is_short = missing(change.call.ruling.requirements, [*before, voter])
-        # A second yes is no second vote, but it may add the passkey that the first lacked.
-        if is_short and any(
-            is_same_person(each, voter) and each.has_passkey >= voter.has_passkey for each in before
-        ):
-            raise Conflict(
-                f"{voter.name} has already approved request {request.id}. "
-                "It waits for someone else.",
-                by=voter.name,
-            )
-        state = RequestState.PENDING if is_short else RequestState.APPROVED
+def _record(change: Change, request: Request, decision: Decision, state: RequestState) -> None:
     change.save_request(replace(request, state=state, decisions=(*request.decisions, decision)))
     change.update(decisions=(*change.call.decisions, decision))
     if state is RequestState.PENDING:
         change.note("voted", by=decision.by, decision=decision)
     else:
         change.move(str(state), by=decision.by, reason=decision.reason, decision=decision)
+
+
+def approve_by_grant(change: Change, grant: Grant) -> None:
+    """Approve a call that is new, or its pending request."""
+    call, request = change.call, change.call.request
+    decision = Decision(
+        request_id=request.id if request else None,
+        by=grant.by,
+        verdict="approve",
+        decided_at=change.now,
+        authentication=grant.authentication,
+        input_hash=call.input_hash,
+        grant=grant.id,
+        credential=grant.credential,
+    )
+    if request:
+        decisions = (*request.decisions, decision)
+        change.save_request(replace(request, state=RequestState.APPROVED, decisions=decisions))
+    expires_at = min(call.expires_at or change.after(call.ruling.expires), grant.expires_at)
+    change.update(decisions=(*call.decisions, decision), expires_at=expires_at)
+    change.move("approved", by=grant.by, reason=f"grant {grant.id} covers it", decision=decision)

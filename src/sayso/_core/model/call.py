@@ -176,7 +176,7 @@ class Revalidation(Record, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ()
 
 
-class Answer(Record, frozen=True, kw_only=True):
+class ReplayedAnswer(Record, frozen=True, kw_only=True):
     """A yes to a question, kept so that a resumed tool is not asked it again."""
 
     question: str  # its hash
@@ -261,7 +261,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     run_id: str | None = None
     started_at: datetime | None = None
     lease_until: datetime | None = None
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[ReplayedAnswer, ...] = ()
     steps: tuple[Step, ...] = ()
     rerunnable: bool = False
     result: str | None = None  # JSON text

@@ -1,13 +1,15 @@
 """What callers and people tell the ledger."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import UNSET, UnsetType
 
+from sayso._core.errors import InvalidInput
 from sayso._core.record import Record
-from sayso._core.values import Arguments
+from sayso._core.values import Arguments, truncate
 
 from .call import Definition, GuardVersion, Origin
+from .decision import Verdict
 from .targets import Targets
 
 
@@ -63,15 +65,38 @@ class Claim(Record, frozen=True, kw_only=True):
     waiter: str | None = None
 
 
-class Vote(Record, frozen=True, kw_only=True):
-    verdict: str
-    by: str | None = None
+class _Vote(Record, frozen=True, kw_only=True):
+    by: str | None = None  # a name on the caller's word; by default, whoever opened the ledger
+    authentication: str | None = None  # how `by` is known, where the way in has checked it
     reason: str | None = None
-    arguments: Arguments | None = None
-    payload: Any | UnsetType = UNSET
-    authentication: str | None = None  # how `by` is known, where a server checked it
-    credential: str | None = None  # the id of the token or session that it came with
-    evidence: dict[str, Any] | None = None  # what proves that, such as a passkey's assertion
+
+
+class Approve(_Vote, frozen=True, kw_only=True):
+    verdict: ClassVar[Verdict] = "approve"
+    arguments: Arguments | None = None  # an edit
+    payload: Any | UnsetType = UNSET  # the answer to a tool's question
+    passkey: dict[str, Any] | None = None  # a passkey's signature of this very approval
+
+
+class Deny(_Vote, frozen=True, kw_only=True):
+    verdict: ClassVar[Verdict] = "deny"
+
+
+Vote = Approve | Deny
+
+
+def read_vote(
+    verdict: object, arguments: Arguments | None = None, payload: Any = UNSET, **common: Any
+) -> Vote:
+    """A vote from fields that someone sent. `common` is `by`, `authentication` and `reason`."""
+    if verdict == "approve":
+        return Approve(arguments=arguments, payload=payload, **common)
+    if verdict != "deny":
+        given = truncate(repr(verdict), 60)
+        raise InvalidInput(f'The verdict must be exactly "approve" or "deny", not {given}.')
+    if arguments or (payload is not UNSET and payload is not None):
+        raise InvalidInput("A denial takes a reason, but no arguments and no payload.")
+    return Deny(**common)
 
 
 class Report(Record, frozen=True, kw_only=True):

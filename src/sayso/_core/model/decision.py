@@ -1,7 +1,7 @@
 """Who must approve, and what each of them said."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 from sayso._core.record import Record
 
@@ -72,3 +72,13 @@ class Decision(Record, frozen=True, kw_only=True):
     groups: tuple[str, ...] = ()  # those of the person's groups that the request names
     passkey: Assertion | None = None
     credential: str | None = None  # the id of the token or session that it was given with
+
+
+def past_tense(verdict: Verdict) -> str:
+    match verdict:
+        case "approve":
+            return "approved"
+        case "deny":
+            return "denied"
+        case _:
+            assert_never(verdict)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sayso._contract.views import summary_of
 from sayso._core.durations import roughly
 from sayso._core.model.call import Call, EarlierCall
 from sayso._core.values import Arguments, canonical, digest, hash_text
+from sayso._core.wording.summary import summary_of
 
 from .quorum import is_open_to_all
 

@@ -6,10 +6,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sayso._core.lifecycle.change import Change
-from sayso._core.model.call import Call, RequestState
+from sayso._core.model.call import Call
 from sayso._core.model.commands import ToolChecks
-from sayso._core.model.decision import Decision
 from sayso._core.record import Record
 from sayso._core.values import Arguments, digest
 
@@ -95,24 +93,3 @@ def used(grant: Grant, amounts: dict[str, Decimal], now: datetime) -> Grant:
     if grant.uses == grant.max_uses or any(amounts[n] >= most for n, most in grant.total.items()):
         return replace(grant, state="spent", ended_at=now)
     return grant
-
-
-def answer(change: Change, grant: Grant) -> None:
-    """Approve a call that is new, or its pending request."""
-    call, request = change.call, change.call.request
-    decision = Decision(
-        request_id=request.id if request else None,
-        by=grant.by,
-        verdict="approve",
-        decided_at=change.now,
-        authentication=grant.authentication,
-        input_hash=call.input_hash,
-        grant=grant.id,
-        credential=grant.credential,
-    )
-    if request:
-        decisions = (*request.decisions, decision)
-        change.save_request(replace(request, state=RequestState.APPROVED, decisions=decisions))
-    expires_at = min(call.expires_at or change.after(call.ruling.expires), grant.expires_at)
-    change.update(decisions=(*call.decisions, decision), expires_at=expires_at)
-    change.move("approved", by=grant.by, reason=f"grant {grant.id} covers it", decision=decision)

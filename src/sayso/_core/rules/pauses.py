@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from sayso._core.errors import InvalidInput
-from sayso._core.lifecycle.change import Change
-from sayso._core.model.call import Call, Pause, State
+from sayso._core.model.call import Call, Pause
 
 from .quorum import folded
 
@@ -54,17 +53,6 @@ def check_spelling(pattern: str | None, known: Collection[str], what: str) -> No
                 f"Nothing was paused: there is no {what} {part!r}. Did you mean "
                 f"{spellings[near[0]]!r}? For one that has made no call yet, write '{part}*'."
             )
-
-
-def hold(change: Change, pause: Pause | None) -> None:
-    """Put an approved call under this pause or, with None, let it go."""
-    call = change.call
-    if call.state is State.APPROVED and call.pause != pause:
-        change.update(pause=pause, was_paused=True)
-        if pause:
-            change.note("held_by_pause", by=pause.by, reason=pause.reason)
-        else:
-            change.note("pause_lifted")
 
 
 def describe_pause(pause: Pause) -> str:

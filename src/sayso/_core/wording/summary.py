@@ -6,6 +6,7 @@ from typing import Any
 
 from sayso._core.credentials import masked
 from sayso._core.errors import InvalidInput, suggest
+from sayso._core.model.call import Call
 from sayso._core.values import Arguments, canonical, truncate
 
 _LONGEST = 300
@@ -59,3 +60,7 @@ def _fill(field: str, form: str, arguments: Arguments) -> str:
 def _brief(value: Any) -> str:
     text = str(value) if type(value) is int else canonical(value)
     return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def summary_of(call: Call) -> str:
+    return summarize(call.definition.summary, call.name, call.arguments)

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
-from sayso._store.hurry import WouldWait, without_waiting
-
 if TYPE_CHECKING:
     import asyncio
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -117,8 +115,7 @@ def run_sync(flow: Flow[T]) -> T:
             step, value = flow.throw, error
 
 
-async def run_async(flow: Flow[T], is_idle: Callable[[], bool] | None = None) -> T:
-    """With SQLite, `is_idle` may say that nothing else needs the loop. Queries then run on it."""
+async def run_async(flow: Flow[T]) -> T:
     step: Callable[[Any], Effect] = flow.send
     value: Any = None
     while True:
@@ -134,7 +131,7 @@ async def run_async(flow: Flow[T], is_idle: Callable[[], bool] | None = None) ->
                     value = await value
             else:
                 value = None  # not kept through a long wait
-                value = await _aperform(effect, is_idle)
+                value = await _aperform(effect)
             step = flow.send
         except BaseException as error:
             step, value = flow.throw, error
@@ -151,21 +148,16 @@ def _perform(effect: Effect) -> Any:
     return _complete(run_async(effect.flow)) if effect.is_async else run_sync(effect.flow)
 
 
-async def _aperform(
-    effect: Query | Sleep | RunInToolMode, is_idle: Callable[[], bool] | None
-) -> Any:
+async def _aperform(effect: Query | Sleep | RunInToolMode) -> Any:
     import asyncio
 
     if isinstance(effect, Sleep):
         return await effect.bell.await_(effect.seconds)
     if isinstance(effect, RunInToolMode):
         if effect.is_async:
-            return await run_async(effect.flow, is_idle)
+            return await run_async(effect.flow)
         # A thread can't be cancelled, so it goes on to record the tool's true outcome.
         return await asyncio.wrap_future(_in_new_thread(functools.partial(run_sync, effect.flow)))
-    if is_idle and is_idle():
-        with contextlib.suppress(WouldWait):
-            return without_waiting(effect.command)
     if effect.essential:
         return await _aquery(effect)
     # A burst waits its turn here, which takes far less memory than the pool's own queue.

@@ -1,0 +1,1 @@
+"""What an auditor reads, and erasing what need not be kept."""

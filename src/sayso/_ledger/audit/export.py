@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from sayso._core.values import hash_text
-from sayso._ledger.database import Ledger
-from sayso._ledger.tables import changes
+from sayso._ledger.database import Database
+from sayso._ledger.tables import calls, changelog, journal
 from sayso._ledger.tables.journal import Account
 from sayso._receipts import jws
 from sayso._receipts.export.period import ALL_TIME, Period
@@ -20,20 +20,20 @@ _PAGE = 50  # few, as each may hold megabytes
 _SCAN = 5000
 
 
-def export(ledger: Ledger, period: Period = ALL_TIME) -> Iterator[Entry]:
+def export(database: Database, period: Period = ALL_TIME) -> Iterator[Entry]:
     """The calls that were made in a period, as they stand now, and the changes of that period.
 
     Calls may move on meanwhile: a checkpoint vouches for a link, not for the chain's end.
     """
-    store, keys = ledger.store, ledger.keys
-    ledger.sweep()
-    ledger.checkpoints.catch_up()
+    store, keys = database.store, database.keys
+    database.sweep()
+    database.checkpoints.catch_up()
     with store.read() as reading:
         now = reading.now()
-        calls = reading.count_calls() if period.is_everything else None
-    if calls is None:
-        calls = sum(map(len, seqs_within(store, period)))
-    opening = {"format": FORMAT, "createdAt": now, "expectedReceipts": calls, **period._asdict()}
+        expected = calls.count(reading) if period.is_everything else None
+    if expected is None:
+        expected = sum(map(len, seqs_within(store, period)))
+    opening = {"format": FORMAT, "createdAt": now, "expectedReceipts": expected, **period._asdict()}
     start = keys.sign(jws.EXPORT_START, opening)
     yield {"type": "start", "jws": start}
 
@@ -43,7 +43,7 @@ def export(ledger: Ledger, period: Period = ALL_TIME) -> Iterator[Entry]:
     for page in accounts_within(store, period):
         for account in page:
             receipts += account.call is not None
-            yield _receipt(ledger, account)
+            yield _receipt(database, account)
 
     end = {
         "start": hash_text(start),
@@ -59,7 +59,7 @@ def _checkpoints(store: Store, since: datetime | None) -> Generator[Entry, None,
     number, last_hash = max(0, _last_before(store, since) - 1) if since else 0, ""
     while True:
         with store.read() as reading:
-            page = reading.checkpoints_after(number, _PAGE)
+            page = journal.checkpoints_after(reading, number, _PAGE)
         for checkpoint in page:
             number, last_hash = checkpoint.number, hash_text(checkpoint.signature)
             yield {"type": "checkpoint", "jws": checkpoint.signature}
@@ -70,14 +70,14 @@ def _checkpoints(store: Store, since: datetime | None) -> Generator[Entry, None,
 def _last_before(store: Store, since: datetime) -> int:
     def is_later(number: int) -> bool:
         try:
-            [found] = reading.checkpoints_after(number - 1, 1)
+            [found] = journal.checkpoints_after(reading, number - 1, 1)
             signed_at = jws.unverified_payload(found.signature)["createdAt"]
             return datetime.fromisoformat(signed_at) >= since
         except (LookupError, TypeError, ValueError):
             return True  # so that it is exported, and verifying reports it
 
     with store.read() as reading:
-        last = reading.last_checkpoint()
+        last = journal.last_checkpoint(reading)
         return bisect_left(range(1, last.number + 1 if last else 1), True, key=is_later)
 
 
@@ -85,7 +85,7 @@ def _changes(store: Store, period: Period, last_checkpoint: int) -> Generator[En
     seq = count = 0
     while True:
         with store.read() as reading:
-            page = changes.signed_after(reading, seq, last_checkpoint, period, _PAGE)
+            page = changelog.signed_after(reading, seq, last_checkpoint, period, _PAGE)
         for row in page:
             seq, count = row.seq, count + 1
             yield {"type": "change", "text": row.record}
@@ -98,7 +98,7 @@ def accounts_within(store: Store, period: Period) -> Iterator[list[Account]]:
     for seqs in seqs_within(store, period):
         for first in range(0, len(seqs), _PAGE):
             with store.read() as reading:
-                page = reading.accounts_numbered(seqs[first : first + _PAGE])
+                page = journal.accounts_numbered(reading, seqs[first : first + _PAGE])
             yield page
 
 
@@ -107,16 +107,16 @@ def seqs_within(store: Store, period: Period) -> Iterator[list[int]]:
     after = 0
     while True:
         with store.read() as reading:
-            times = reading.creation_times(after, _SCAN)
+            times = journal.creation_times(reading, after, _SCAN)
         yield [seq for seq, at in times if at is None or period.holds(at)]
         if len(times) < _SCAN:
             return
         after = times[-1][0]
 
 
-def _receipt(ledger: Ledger, account: Account) -> Entry:
+def _receipt(database: Database, account: Account) -> Entry:
     if account.call is None:
         return {"type": "damaged", "callId": account.call_id}
     return {"type": "receipt"} | receipt_of(
-        ledger.keys, account.call, account.signature, account.events
+        database.keys, account.call, account.signature, account.events
     )

@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from datetime import datetime
 
-import msgspec
 from msgspec.structs import replace
 
 from sayso._core.record import Record
-from sayso._ledger.database import Ledger
+from sayso._ledger.database import Database
 from sayso._ledger.signers import public_keys
-from sayso._ledger.tables import changelog, grants
-from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.tables import calls, changelog, grants, journal, requests
 from sayso._ledger.tables.journal import Account
 from sayso._receipts import erasure, jws
 from sayso._receipts.export.period import Period
 from sayso._receipts.receipt import receipt_of
 from sayso._receipts.verify.receipt import receipt_problems
+from sayso._store.transaction import Transaction
 
 from .export import accounts_within
 
@@ -28,7 +27,7 @@ class Erased(Record, frozen=True, kw_only=True):
 
 
 def erase(
-    ledger: Ledger,
+    database: Database,
     before: datetime,
     by: str,
     *,
@@ -37,11 +36,11 @@ def erase(
     advance: Callable[[int], None] = lambda _: None,
 ) -> Erased:
     """A few calls to a transaction, so that it can run beside agents, and be cut off and rerun."""
-    ledger.sweep()
-    ledger.checkpoints.catch_up()
-    keys = jws.TrustedKeys(public_keys(ledger.store, ledger.keys))
+    database.sweep()
+    database.checkpoints.catch_up()
+    keys = jws.TrustedKeys(public_keys(database.store, database.keys))
     erased = still_open = unverified = 0
-    for page in accounts_within(ledger.store, Period(until=before)):
+    for page in accounts_within(database.store, Period(until=before)):
         due: list[tuple[Account, bool]] = []
         for account in page:
             call = account.call
@@ -51,7 +50,7 @@ def erase(
                 still_open += 1
             elif call.ended_at < before and not call.erasure:
                 # Signing what is left of a forged call would make it look true.
-                receipt = receipt_of(ledger.keys, call, account.signature, account.events)
+                receipt = receipt_of(database.keys, call, account.signature, account.events)
                 is_intact = not any(receipt_problems(receipt, keys))
                 if is_intact or force:
                     due.append((account, is_intact))
@@ -60,20 +59,22 @@ def erase(
         if dry_run:
             erased += len(due)
         elif due:
-            with ledger.store.write() as writing:
+            with database.write() as writing:
                 if not erased:
                     changelog.record(writing, "calls_erased", by, endedBefore=before, forced=force)
                 for account, is_intact in sorted(due, key=lambda each: each[0].call_id):
-                    erased += _erase_one(ledger, writing, account, is_intact=is_intact)
+                    erased += _erase_one(database, writing, account, is_intact=is_intact)
         advance(len(page))
     if not dry_run:
-        with ledger.store.write() as writing:
+        with database.write() as writing:
             grants.erase_ended(writing, before)
-        _clear_leftovers(ledger)
+        _clear_leftovers(database)
     return Erased(before=before, calls=erased, still_open=still_open, unverified=unverified)
 
 
-def _erase_one(ledger: Ledger, writing: Transaction, account: Account, *, is_intact: bool) -> bool:
+def _erase_one(
+    database: Database, writing: Transaction, account: Account, *, is_intact: bool
+) -> bool:
     assert account.call
     events = {
         seq: [_erased_event(event) for event in text.split("\n")]
@@ -81,27 +82,19 @@ def _erase_one(ledger: Ledger, writing: Transaction, account: Account, *, is_int
     }
     call = erasure.erase_call(account.call)
     chain = [event for entry in events.values() for event in entry]
-    statement = erasure.sign_erasure(ledger.keys, call, chain, writing.now(), intact=is_intact)
-    call = replace(call, erasure=statement, revision=call.revision + 1)
-
+    statement = erasure.sign_erasure(database.keys, call, chain, writing.now(), intact=is_intact)
     writing.lock(call.id)
-    if not writing.change(
-        "UPDATE calls SET record = ?, revision = revision + 1 WHERE seq = ? AND revision = ?",
-        (msgspec.json.encode(call).decode(), account.seq, account.call.revision),
-    ):
+    if not calls.rewrite(writing, replace(call, erasure=statement)):
         return False  # it moved meanwhile, and the next run looks again
+    signature = account.signature
+    if is_intact and signature:
+        signature = erasure.signature_after(database.keys, signature, call)
+    last = next(reversed(events), None)
     for seq, entry in events.items():
-        if (text := "\n".join(entry)) != account.entries[seq]:
-            writing.change("UPDATE journal SET events = ? WHERE seq = ?", (text, seq))
-    if is_intact and account.signature:
-        signature = erasure.signature_after(ledger.keys, account.signature, call)
-        if signature != account.signature:
-            *earlier, last = events
-            writing.change("UPDATE journal SET signature = ? WHERE seq = ?", (signature, last))
-            for seq in earlier:  # a late report signs a second time
-                writing.change("UPDATE journal SET signature = NULL WHERE seq = ?", (seq,))
-    for request in writing.requests_of_call(call.id):
-        writing.rewrite_request(erasure.erase_request(request))
+        # Only the last signature counts. A late report may have left an earlier one.
+        journal.rewrite(writing, seq, entry, signature if seq == last else None)
+    for request in requests.of_call(writing, call.id):
+        requests.rewrite(writing, erasure.erase_request(request))
     return True
 
 
@@ -112,8 +105,8 @@ def _erased_event(text: str) -> str:
         return text
 
 
-def _clear_leftovers(ledger: Ledger) -> None:
+def _clear_leftovers(database: Database) -> None:
     """SQLite's write-ahead log holds old pages until it is emptied."""
-    with ledger.store.read() as reading:
+    with database.read() as reading:
         if reading.is_exclusive:
             reading.select("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,65 +1,75 @@
-"""What an auditor reads, from a database or through a server."""
+"""Exports, the change log and the history of calls. They cover everyone, so they are for admins."""
 
+import bisect
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-from urllib.parse import urlencode
+from datetime import datetime, timedelta
 
-from sayso._connect import transport_of
-from sayso._contract.bodies import read_reply
-from sayso._contract.ledger import Service
+import msgspec
+
+from sayso._contract.records import LoggedChange
 from sayso._core.errors import LedgerError
-from sayso._ledger.local import LocalService
-from sayso._ledger.tables import changelog
-from sayso._ledger.tables.changelog import LoggedChange
+from sayso._core.model.call import Call
+from sayso._ledger.access import ADMINS, Part
+from sayso._ledger.database import Database
+from sayso._ledger.tables import calls, changelog, journal
+from sayso._policy.policy import Policy
 from sayso._receipts.export.lines import as_line
 from sayso._receipts.export.period import Period
 
 from .export import export
 
-if TYPE_CHECKING:
-    from sayso._client.transport import Transport
+_PAGE = 200
 
 
-class LocalAudit:
-    def __init__(self, service: LocalService) -> None:
-        self._ledger = service.database
+class LocalAudit(Part):
+    roles = ADMINS
 
     def export(self, period: Period) -> Iterator[bytes]:
-        return map(as_line, export(self._ledger, period))
+        return map(as_line, export(self.database, period))
 
     def changes(
-        self, kind: str | None, period: Period, before: int | None, limit: int
+        self, kind: str | None, period: Period, limit: int, before: int | None = None
     ) -> list[LoggedChange]:
-        return changelog.read(self._ledger.store, kind, period, before, limit)
+        with self.database.read() as reading:
+            rows = changelog.newest(reading, kind, period, before, limit)
+        try:
+            found = [(seq, msgspec.json.decode(text, type=LoggedChange)) for seq, text in rows]
+        except msgspec.DecodeError:
+            raise LedgerError("The change log holds a damaged record. Run: sayso verify") from None
+        return [msgspec.structs.replace(change, number=seq) for seq, change in found]
+
+    def history(self, within: float | None = None, at_most: int | None = None) -> "LocalHistory":
+        return LocalHistory(self.database, within, at_most)
+
+    def policy(self) -> Policy:
+        return self.database.policies.current()
 
 
-class RemoteAudit:
-    def __init__(self, transport: "Transport") -> None:
-        self._transport = transport
+class LocalHistory:
+    """It ends at the call that was the last when it was opened."""
 
-    def export(self, period: Period) -> Iterator[bytes]:
-        line = b""
-        with self._transport.lines(f"/export?{urlencode(_query(period))}") as lines:
-            for line in lines:
-                yield line + b"\n"
-        if not line.startswith(b'{"type":"end"'):
-            raise LedgerError("The server stopped before the export's end. Try again.")
+    def __init__(self, database: Database, within: float | None, at_most: int | None) -> None:
+        self._database = database
+        with database.read() as reading:
+            self.now, self._last = reading.now(), calls.last_number(reading)
+        self._skipped = 0
+        if within is not None:
+            since = self.now - timedelta(seconds=within)
+            self._skipped = bisect.bisect_left(range(self._last), since, key=self._time_after)
+        self.is_cut = at_most is not None and len(self) > at_most
+        if at_most is not None and self.is_cut:
+            self._skipped = self._last - at_most
 
-    def changes(
-        self, kind: str | None, period: Period, before: int | None, limit: int
-    ) -> list[LoggedChange]:
-        since, until = (at and at.isoformat() for at in period)
-        reply = self._transport.send(
-            "GET", "/changes", kind=kind, since=since, until=until, before=before, limit=limit
-        )
-        return read_reply(reply, list[LoggedChange])
+    def __len__(self) -> int:
+        """This may count a few too many, as a transaction that was rolled back uses a number up."""
+        return self._last - self._skipped
 
+    def __iter__(self) -> Iterator[Call]:
+        for after in range(self._skipped, self._last, _PAGE):
+            with self._database.read() as reading:
+                page = calls.numbered(reading, after, min(after + _PAGE, self._last))
+            yield from page
 
-def audit_of(service: Service) -> LocalAudit | RemoteAudit:
-    if isinstance(service, LocalService):
-        return LocalAudit(service)
-    return RemoteAudit(transport_of(service))
-
-
-def _query(period: Period) -> dict[str, str]:
-    return {name: at.isoformat() for name, at in period._asdict().items() if at}
+    def _time_after(self, seq: int) -> datetime:
+        with self._database.read() as reading:
+            return next((at for _, at in journal.creation_times(reading, seq, 10) if at), self.now)

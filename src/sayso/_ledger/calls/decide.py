@@ -1,210 +1,145 @@
-"""A person's commands: deciding a request, and settling an unknown outcome."""
+"""Deciding a request: check the person, their edit and their passkey, then count the vote."""
 
 from functools import partial
-from typing import Any
+from typing import Any, assert_never
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso._core import schemas
-from sayso._core.errors import Forbidden, InvalidInput
-from sayso._core.lifecycle import decide as deciding
-from sayso._core.lifecycle import end
+from sayso._core.errors import Forbidden
+from sayso._core.lifecycle import decide as core
 from sayso._core.lifecycle.change import Change
-from sayso._core.model.call import Call, Request, Settlement
-from sayso._core.model.commands import Vote
+from sayso._core.lifecycle.decide import CheckedVote, Edit
+from sayso._core.lifecycle.end import pass_time
+from sayso._core.model.call import Call, Request
+from sayso._core.model.commands import Approve, Deny, Vote
 from sayso._core.model.decision import Assertion
 from sayso._core.rules.escalation import waited
-from sayso._core.rules.quorum import Voter, is_barred
-from sayso._core.values import (
-    Arguments,
-    check_name,
-    check_text,
-    digest,
-    normalize_arguments,
-    same,
-    truncate,
-)
-from sayso._ledger.database import Ledger, call_id_of, found, resolve
+from sayso._core.values import Arguments, check_text, digest, normalize_arguments, same
+from sayso._ledger.access import Author
+from sayso._ledger.database import Database
 from sayso._ledger.people import passkeys
-from sayso._ledger.policies import Policies
-from sayso._ledger.tables import changelog, eligibility, people
-from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.tables import audiences, calls, eligibility, people, requests
+from sayso._ledger.tables.sql import whole_id
 from sayso._receipts.passkeys import approval_statement
-from sayso._system.settings import os_user
+from sayso._store.transaction import Transaction
 
-from . import escalating
 from .secrets import Secrets
 
 
-class Deciding:
-    def __init__(self, ledger: Ledger, policies: Policies) -> None:
-        self.ledger = ledger
-        self.policies = policies
-
-    def decide(self, request_id: str, vote: Vote) -> Request:
-        by, authentication = identify(vote.by, vote.authentication)
-        try:
-            return self._decide(request_id, vote, by, authentication)
-        except Forbidden as error:
-            self._log_refusal(error, "decision", by, authentication, requestId=request_id)
-            raise
-
-    def _log_refusal(self, error: Forbidden, what: str, by: str, how: str, **facts: str) -> None:
-        store = self.ledger.store
-        changelog.refusal(store, what, by, reason=str(error), authentication=how, **facts)
-
-    def _decide(self, request_id: str, vote: Vote, by: str, authentication: str) -> Request:
-        verdict, reason = deciding.verdict_of(vote), check_text(vote.reason, "reason")
-        with self.ledger.writing() as writing:
-            transaction = writing.transaction
-            request_id = resolve(transaction, "requests", request_id)
-            people.read_ahead(transaction, by)
-            change = writing.load_for_request(request_id)
-            escalating.note_due(transaction, change)
-            answer = self._answer(transaction, change, request_id, by, vote)
-            deciding.decide(
-                change,
-                answer.request,
-                verdict,
-                voter=answer.voter,
-                standing=partial(eligibility.standing, transaction, answer.request),
-                authentication=authentication,
-                credential=vote.credential,
-                reason=reason,
-                edit=answer.edit,
-                payload=answer.payload,
-                passkey=_assertion(transaction, answer, vote) if verdict == "approve" else None,
-            )
-        assert change.call.request
-        return change.call.request
-
-    def challenge(
-        self, request_id: str, vote: Vote, party: passkeys.RelyingParty
-    ) -> dict[str, Any]:
-        """What a browser needs to have a passkey sign this approval. Nothing is recorded."""
-        by, _ = identify(vote.by, vote.authentication)
-        with self.ledger.store.read() as reading:
-            request_id = resolve(reading, "requests", request_id)
-            call_id = call_id_of(reading, request_id)
-            change = Change(found(reading.call(call_id), call_id), reading.now())
-            end.pass_time(change)
-            answer = self._answer(reading, change, request_id, by, vote)
-            person = people.find_or_stranger(reading, by)
-            return passkeys.signing_options(reading, person, party, answer.statement)
-
-    def _answer(
-        self, transaction: Transaction, change: Change, request_id: str, by: str, vote: Vote
-    ) -> "_Answer":
-        request = change.call.request
-        if request is None or request.id != request_id:
-            request = transaction.request(request_id)
-        assert request
-        person = people.find_or_stranger(transaction, by)
-        if person.removed:
-            raise Forbidden(f"{by} was removed, and may not decide request {request.id}.")
-        voter = person.as_voter(waited(request, change.now))
-        deciding.check_open(request, voter)
-        given = {} if vote.arguments is None else normalize_arguments(vote.arguments, "the edit")
-        edit = self._edit(transaction, change, request, given) if given else None
-        payload = schemas.answer_payload(request, vote.payload) if vote.verdict != "deny" else None
-        return _Answer(change.call, request, voter, edit, payload)
-
-    def _edit(
-        self, transaction: Transaction, change: Change, request: Request, given: Arguments
-    ) -> deciding.Edit | None:
-        call = change.call
-        secrets, names = Secrets(self.ledger.keys, call), call.definition.secret
-        real = secrets.reveal(call.arguments, names)
-        # A form may send every field back, masks included. Only what differs is an edit.
-        values = {
-            name: value
-            for name, value in given.items()
-            if name not in real or not same(value, call.arguments[name])
-        }
-        if not values:
-            return None
-        edited = normalize_arguments(real | values, "the edited arguments")
-        schemas.check_edit(request, real, edited, values)
-        ruling = self.policies.judge_edit(transaction, call, edited)
-        masked = secrets.mask(values, names)
-        change.update(sealed=secrets.sealed)
-        return deciding.Edit(masked, replace(ruling, reason=secrets.scrub(ruling.reason)))
-
-    def settle(
-        self,
-        call_id: str,
-        ran: bool,
-        by: str | None,
-        reason: str | None,
-        authentication: str | None = None,
-    ) -> Call:
-        if type(ran) is not bool:
-            raise InvalidInput(f"ran must be True or False, not {truncate(repr(ran), 60)}.")
-        by, authentication = identify(by, authentication)
-        try:
-            return self._settle(call_id, ran, by, reason, authentication)
-        except Forbidden as error:
-            self._log_refusal(error, "settlement", by, authentication, callId=call_id)
-            raise
-
-    def _settle(
-        self, call_id: str, ran: bool, by: str, reason: str | None, authentication: str
-    ) -> Call:
-        with self.ledger.writing() as writing:
-            change = writing.load(call_id)
-            person = people.find_or_stranger(writing.transaction, by)
-            if person.removed or is_barred(person.as_voter(), change.call.ruling.requirements):
-                why = "they were removed" if person.removed else "the agent acts for them"
-                raise Forbidden(f"{by} may not settle call {change.call.id}: {why}.")
-            settlement = Settlement(
-                by=by,
-                ran=ran,
-                settled_at=change.now,
-                authentication=authentication,
-                reason=check_text(reason, "reason"),
-            )
-            end.settle(change, settlement)
-        return change.call
-
-
-class _Answer(Struct, frozen=True):
-    """A vote that has been checked against its request."""
-
-    call: Call
-    request: Request
-    voter: Voter
-    edit: deciding.Edit | None
-    payload: Any
-
-    def statement(self, at: int) -> str:
-        call, edit = self.call, self.edit
-        return approval_statement(
-            call_id=call.id,
-            request_id=self.request.id,
-            name=call.name,
-            by=self.voter.name,
-            input_hash=digest(call.arguments | edit.values) if edit else call.input_hash,
-            payload=self.payload,
-            at=at,
+def decide(database: Database, author: Author, request_id: str, vote: Vote) -> Request:
+    with database.unit_of_work() as work:
+        transaction = work.transaction
+        request_id = whole_id(transaction, "requests", request_id)
+        change = work.load_for_request(request_id)
+        audiences.note_escalations(transaction, change)
+        request = _request_of(transaction, change.call, request_id)
+        checked = _check_vote(database, transaction, change, request, author, vote)
+        if isinstance(vote, Approve) and vote.passkey is not None:
+            assertion = _check_passkey(transaction, change.call, request, checked, vote.passkey)
+            checked = checked._replace(passkey=assertion)
+        core.decide(
+            change, request, checked, partial(eligibility.valid_votes, transaction, request)
         )
+    assert change.call.request
+    return change.call.request
 
 
-def _assertion(transaction: Transaction, answer: _Answer, vote: Vote) -> Assertion | None:
-    if vote.evidence is None:
+def challenge(
+    database: Database, author: Author, request_id: str, vote: Vote, party: passkeys.RelyingParty
+) -> dict[str, Any]:
+    """What a browser needs to have a passkey sign this approval. Nothing is recorded."""
+    with database.read() as reading:
+        change = Change(calls.get(reading, requests.call_id_of(reading, request_id)), reading.now())
+        pass_time(change)
+        request = _request_of(reading, change.call, request_id)
+        checked = _check_vote(database, reading, change, request, author, vote)
+        statement = partial(_statement, change.call, request, checked)
+        person = people.find_or_stranger(reading, author.name)
+        return passkeys.signing_options(reading, person, party, statement)
+
+
+def _request_of(transaction: Transaction, call: Call, request_id: str) -> Request:
+    is_latest = call.request is not None and call.request.id == request_id
+    request = call.request if is_latest else requests.find(transaction, request_id)
+    assert request
+    return request
+
+
+def _check_vote(
+    database: Database,
+    transaction: Transaction,
+    change: Change,
+    request: Request,
+    author: Author,
+    vote: Vote,
+) -> CheckedVote:
+    reason = check_text(vote.reason, "reason")
+    person = people.find_or_stranger(transaction, author.name)
+    if person.removed:
+        raise Forbidden(f"{author.name} was removed, and may not decide request {request.id}.")
+    voter = person.as_voter(waited(request, change.now))
+    core.check_open(request, voter)
+    checked = CheckedVote(vote.verdict, voter, author.authentication, author.credential, reason)
+    match vote:
+        case Deny():
+            return checked
+        case Approve():
+            edit = _check_edit(database, transaction, change, request, vote.arguments)
+            return checked._replace(
+                edit=edit, payload=schemas.answer_payload(request, vote.payload)
+            )
+        case _:
+            assert_never(vote)
+
+
+def _check_edit(
+    database: Database,
+    transaction: Transaction,
+    change: Change,
+    request: Request,
+    given: Arguments | None,
+) -> Edit | None:
+    """The schema and the policy check an edit now. The tool's own checks come at the claim."""
+    if given is None:
         return None
-    evidence = passkeys.evidence_of(vote.evidence)
+    call = change.call
+    secrets, names = Secrets(database.keys, call), call.definition.secret
+    real = secrets.reveal(call.arguments, names)
+    # A form may send every field back, masks included. Only what differs is an edit.
+    values = {
+        name: value
+        for name, value in normalize_arguments(given, "the edit").items()
+        if name not in real or not same(value, call.arguments[name])
+    }
+    if not values:
+        return None
+    edited = normalize_arguments(real | values, "the edited arguments")
+    schemas.check_edit(request, real, edited, values)
+    ruling = database.policies.judge_edit(transaction, call, edited)
+    masked = secrets.mask(values, names)
+    change.update(sealed=secrets.sealed)
+    return Edit(masked, replace(ruling, reason=secrets.scrub(ruling.reason)))
+
+
+def _check_passkey(
+    transaction: Transaction, call: Call, request: Request, vote: CheckedVote, given: dict[str, Any]
+) -> Assertion:
+    evidence, statement = passkeys.evidence_of(given), partial(_statement, call, request, vote)
     # Many passkeys keep no count of their signatures, so a count alone would miss a replay.
-    spent = {each.passkey.statement for each in answer.call.decisions if each.passkey}
-    if answer.statement(evidence.signed.at) in spent:
+    spent = {each.passkey.statement for each in call.decisions if each.passkey}
+    if statement(evidence.signed.at) in spent:
         raise Forbidden("That passkey signature was already used.")
-    return passkeys.accept(transaction, answer.voter.name, evidence, answer.statement)
+    return passkeys.accept(transaction, vote.voter.name, evidence, statement)
 
 
-def identify(by: str | None, authentication: str | None) -> tuple[str, str]:
-    """Who acts, and how that is known."""
-    return (
-        (os_user(), "os-account")
-        if by is None
-        else (check_name(by, "by"), authentication or "asserted")
+def _statement(call: Call, request: Request, vote: CheckedVote, at: int) -> str:
+    return approval_statement(
+        call_id=call.id,
+        request_id=request.id,
+        name=call.name,
+        by=vote.voter.name,
+        input_hash=digest(call.arguments | vote.edit.values) if vote.edit else call.input_hash,
+        payload=vote.payload,
+        at=at,
     )

@@ -1,130 +1,203 @@
-"""Taking in a proposal: is it a call that we already have, or a new one?"""
+"""Proposing a call: find it if the ledger has it already, or else block, hold or allow it."""
+
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sayso._core.errors import Conflict, PolicyError
 from sayso._core.ids import new_id
-from sayso._core.lifecycle import identity, propose
+from sayso._core.lifecycle import identity
+from sayso._core.lifecycle import propose as core
 from sayso._core.lifecycle.change import Change
-from sayso._core.model.call import Call, Shadow
-from sayso._core.model.commands import Proposal
+from sayso._core.lifecycle.claim import hold_for_pause, start
+from sayso._core.model.call import Call, Shadow, State
+from sayso._core.model.commands import Proposal, Run, ToolChecks
+from sayso._core.rules.denials import denial_keys
 from sayso._core.values import digest, truncate
-from sayso._ledger.database import Ledger, Writing
-from sayso._ledger.policies import Policies
-from sayso._ledger.tables.calls import Transaction
+from sayso._ledger.database import Database, UnitOfWork
+from sayso._ledger.tables import calls, denials, pauses
 from sayso._policy.policy import Policy
 from sayso._policy.preview_filter import screened
+from sayso._store.transaction import Transaction
 
-from .claim import Judgement, admit
+from .policy_check import PolicyCheck
 from .secrets import Secrets, secret_names
 
 
-class Intake:
-    def __init__(self, ledger: Ledger, proposal: Proposal) -> None:
-        self._ledger = ledger
-        self._unmasked = proposal.review
-        self._secrets = secrets = Secrets(ledger.keys)
-        self._key_scope = identity.key_scope(proposal)
-        self._proposal = proposal
-        sent = proposal.sent
-        if declared := proposal.review.definition.secret:
-            sent = secrets.mask(sent, declared)
-            self._proposal = replace(
-                proposal,
-                sent=secrets.mask(proposal.sent, secret_names(proposal.review)),
-                review=secrets.mask_review(proposal.review),
-            )
-        self._sent_hash = digest(sent)
+class _Masked(NamedTuple):
+    """A proposal as it may be stored, with its secret arguments masked."""
 
-    def find(self, transaction: Transaction) -> Call | None:
-        return self._match(transaction.calls_with_key(self._key_scope)) if self._key_scope else None
+    proposal: Proposal
+    secrets: Secrets
+    sent_hash: str  # of the arguments as they were sent, by which a repeat is recognised
 
-    def admit(self, policies: Policies, *, may_guess: bool = False) -> Call:
-        proposal, review = self._proposal, self._unmasked
-        usable = not review.invalid
-        try:
-            judgement = Judgement(policies.current(), proposal, review, self._secrets)
-        except PolicyError as error:
-            broken = replace(review, rejection=f"the policy file is broken: {error}")
-            judgement, usable = Judgement(Policy(), proposal, broken, self._secrets), False
-        if review.preview:
-            proposal = replace(proposal, review=screened(judgement.policy, proposal.review))
-        fingerprint = identity.fingerprint(proposal, self._sent_hash)
 
-        with self._ledger.writing() as writing:
-            writing.transaction.may_guess = may_guess
-            if repeated := self._repeated(writing, fingerprint):
-                return repeated.call
-            if known := self._under_key(writing, replacing=usable):
-                return known.call
-            transaction = writing.transaction
-            if proposal.waiter:
-                transaction.lock(fingerprint)
-                if retried := self._retried(writing, transaction.identical_calls(fingerprint)):
-                    return retried.call
-            judgement.count_budgets(transaction)
-            change = propose.propose(
+def propose(database: Database, given: Proposal) -> Call:
+    proposal, secrets, sent_hash = _mask(database, given)
+    check, is_judged = _check_policy(database, given, secrets)
+    if proposal.review.preview:
+        proposal = replace(proposal, review=screened(check.policy, proposal.review))
+    fingerprint = identity.fingerprint(proposal, sent_hash)
+
+    with database.unit_of_work() as work:
+        transaction = work.transaction
+        change = (
+            _find_resent(work, proposal, fingerprint)
+            or _find_by_key(work, proposal, sent_hash, replaces_others=is_judged)
+            or _find_retried(work, proposal, fingerprint)
+        )
+        if change is None:
+            check.count_budgets(transaction)
+            change = core.propose(
                 proposal.call_id or new_id(),
                 proposal,
-                judgement.ruling,
+                check.ruling,
                 transaction.now(),
                 fingerprint=fingerprint,
                 # A call that could not be judged must not answer for a retry that can be.
-                aliases=(self._sent_hash,) if usable else (),
-                sealed=self._secrets.sealed,
+                aliases=(sent_hash,) if is_judged else (),
+                sealed=secrets.sealed,
             )
-            if judgement.policy.shadow and not change.call.is_rejected:
-                change.update(shadow=self._shadow(transaction, policies, judgement.policy.shadow))
-            admit(transaction, change, judgement, proposal)
-            writing.changes.append(change)
-        return change.call
+            work.changes.append(change)
+            if check.policy.shadow and not change.call.is_rejected:
+                shadow = _try_draft(database, transaction, check.policy.shadow, given, secrets)
+                change.update(shadow=shadow)
+            _apply_ruling(transaction, change, check.policy, proposal.review)
+            if change.call.state is State.APPROVED and proposal.run:
+                _start_unless_paused(transaction, change, proposal.run)
+                check.charge(change)
+    return change.call
 
-    def _shadow(self, transaction: Transaction, policies: Policies, file: str) -> Shadow:
-        """A draft is only ever recorded, so nothing that is wrong with it can stop a call."""
-        try:
-            draft = policies.draft(file)
-        except PolicyError as error:
-            return Shadow(version=None, effect=None, reason=truncate(str(error), 300))
-        return Judgement(draft, self._proposal, self._unmasked, self._secrets).as_shadow(
-            transaction
-        )
 
-    def _match(self, calls: list[Call]) -> Call | None:
-        return next(
-            (c for c in calls if identity.is_same(c, self._proposal, self._sent_hash)), None
-        )
-
-    def _repeated(self, writing: Writing, fingerprint: str) -> Change | None:
-        call_id = self._proposal.call_id
-        if call_id is None:
-            return None
-        writing.transaction.lock(call_id)
-        call = writing.transaction.call(call_id)
-        same = (fingerprint, self._proposal.chat_id, self._proposal.key)
-        if call and (call.fingerprint, call.chat_id, call.key) != same:
-            raise Conflict("That Idempotency-Key was used for another call. Make a new one.")
-        return writing.begin(call) if call else None
-
-    def _under_key(self, writing: Writing, *, replacing: bool) -> Change | None:
-        if self._key_scope is None:
-            return None
-        writing.transaction.lock(self._key_scope)
-        calls = writing.transaction.calls_with_key(self._key_scope)
-        if same := self._match(calls):
-            return writing.load(same.id)
-        if replacing:
-            for call in calls:
-                propose.replace_under_key(writing.load(call.id))
+def find_by_key(database: Database, given: Proposal) -> Call | None:
+    if (key_scope := identity.key_scope(given)) is None:
         return None
+    proposal, _, sent_hash = _mask(database, given)
+    with database.read() as reading:
+        call = _same_among(calls.with_key(reading, key_scope), proposal, sent_hash)
+    return database.current(call.id) if call and call.deadline else call
 
-    def _retried(self, writing: Writing, identical: list[Call]) -> Change | None:
-        proposal = self._proposal
-        if proposal.waiter is None or proposal.key is not None:
-            return None
-        for call in identical:
-            if identity.is_retried_by(call, proposal, writing.transaction.now()):
-                change = writing.load(call.id)
-                if identity.is_retried_by(change.call, proposal, change.now):
-                    propose.rejoin(change, proposal.waiter)
-                    return change
+
+def would_allow(database: Database, proposal: Proposal) -> bool:
+    """A forecast, which locks and spends nothing."""
+    check, is_judged = _check_policy(database, proposal, Secrets(database.keys))
+    if check.ruling.effect == "allow" and check.has_budgets:
+        with database.read() as reading:
+            check.count_budgets(reading, locks=False)
+    return is_judged and check.ruling.effect == "allow"
+
+
+def _mask(database: Database, proposal: Proposal) -> _Masked:
+    secrets, checks = Secrets(database.keys), proposal.review
+    sent_hash = digest(secrets.mask(proposal.sent, checks.definition.secret))
+    if checks.definition.secret:
+        sent = secrets.mask(proposal.sent, secret_names(checks))
+        proposal = replace(proposal, sent=sent, review=secrets.mask_review(checks))
+    return _Masked(proposal, secrets, sent_hash)
+
+
+def _check_policy(
+    database: Database, proposal: Proposal, secrets: Secrets
+) -> tuple[PolicyCheck, bool]:
+    """Also says whether the call itself was judged, rather than refused for a fault before that."""
+    checks = proposal.review
+    try:
+        policy = database.policies.current()
+    except PolicyError as error:
+        broken = replace(checks, rejection=f"the policy file is broken: {error}")
+        return PolicyCheck(Policy(), proposal, broken, secrets), False
+    return PolicyCheck(policy, proposal, checks, secrets), not checks.invalid
+
+
+def _find_resent(work: UnitOfWork, proposal: Proposal, fingerprint: str) -> Change | None:
+    """The same HTTP request may arrive twice, under one Idempotency-Key."""
+    if proposal.call_id is None:
         return None
+    work.transaction.lock(proposal.call_id)
+    if (call := calls.find(work.transaction, proposal.call_id)) is None:
+        return None
+    if (call.fingerprint, call.chat_id, call.key) != (fingerprint, proposal.chat_id, proposal.key):
+        raise Conflict("That Idempotency-Key was used for another call. Make a new one.")
+    return work.begin(call)
+
+
+def _find_by_key(
+    work: UnitOfWork, proposal: Proposal, sent_hash: str, *, replaces_others: bool
+) -> Change | None:
+    """A key with the same arguments is the same call. With other arguments it replaces that."""
+    if (key_scope := identity.key_scope(proposal)) is None:
+        return None
+    work.transaction.lock(key_scope)
+    earlier = calls.with_key(work.transaction, key_scope)
+    if same := _same_among(earlier, proposal, sent_hash):
+        return work.load(same.id)
+    if replaces_others:
+        for call in earlier:
+            core.replace_under_key(work.load(call.id))
+    return None
+
+
+def _same_among(earlier: list[Call], proposal: Proposal, sent_hash: str) -> Call | None:
+    return next((call for call in earlier if identity.is_same(call, proposal, sent_hash)), None)
+
+
+def _find_retried(work: UnitOfWork, proposal: Proposal, fingerprint: str) -> Change | None:
+    """A caller with no key may rejoin an identical call whose outcome nobody has collected."""
+    if proposal.waiter is None or proposal.key is not None:
+        return None
+    work.transaction.lock(fingerprint)
+    for call in calls.identical(work.transaction, fingerprint):
+        if identity.is_retried_by(call, proposal, work.transaction.now()):
+            change = work.load(call.id)  # which locks it, so the answer may have changed
+            if identity.is_retried_by(change.call, proposal, change.now):
+                core.rejoin(change, proposal.waiter)
+                return change
+    return None
+
+
+def _try_draft(
+    database: Database, transaction: Transaction, file: str, proposal: Proposal, secrets: Secrets
+) -> Shadow:
+    """A draft's ruling is only recorded, so nothing that is wrong with it can stop a call."""
+    try:
+        draft = database.policies.draft(file)
+    except PolicyError as error:
+        return Shadow(version=None, effect=None, reason=truncate(str(error), 300))
+    return PolicyCheck(draft, proposal, proposal.review, secrets).as_shadow(transaction)
+
+
+def _apply_ruling(
+    transaction: Transaction, change: Change, policy: Policy, checks: ToolChecks
+) -> None:
+    match change.call.ruling.effect:
+        case "deny":
+            core.block(change, change.call.ruling.reason)
+        case "allow":
+            core.allow(change)
+        case "ask":
+            _ask(transaction, change, policy, checks)
+
+
+def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolChecks) -> None:
+    """Repeated denials block the call, or a grant approves it. Otherwise people are asked."""
+    from sayso._ledger.tables import grants  # slow to load, and an allowed call does without it
+
+    call = change.call
+    denied = denials.weigh_against(transaction, call, denial_keys(call), policy.patience)
+    if denied.refusal:
+        core.block(change, denied.refusal)
+        return
+    earlier = identity.earlier_calls(calls.identical(transaction, call.fingerprint), change.now)
+    may_have_run = any(each.state is State.UNKNOWN for each in earlier)
+    may_answer = not (denied.bars_grants or may_have_run or grants.obstacle(call))
+    doubts = grants.answer_new(transaction, change, may_answer=may_answer)
+    if change.call.state is State.PROPOSED:
+        change.update(ruling=replace(call.ruling, reason="; ".join([call.ruling.reason, *doubts])))
+        core.hold(change, checks, earlier, denied.similar)
+
+
+def _start_unless_paused(transaction: Transaction, change: Change, run: Run) -> None:
+    if pause := pauses.over(transaction, change.call):
+        hold_for_pause(change, pause)
+    else:
+        start(change, run)

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from sayso._contract.records import Person
 from sayso._core.errors import Conflict, LedgerError
 from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Pause, State
 from sayso._core.record import Record
-from sayso._ledger.database import Ledger
+from sayso._ledger.database import Database
 from sayso._ledger.people import service
-from sayso._ledger.tables import changelog, grants, pauses, tokens
+from sayso._ledger.tables import calls, changelog, grants, pauses, tokens
 from sayso._ledger.tables import people as directory
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Person
 from sayso._store.sqlite import file as ledger_file
+from sayso._store.transaction import Transaction
 
 _BATCH = 200
 _REASON = "the ledger was restored from a backup, and the call may have run since that was made"
@@ -50,13 +50,13 @@ def restrictions_in(path: Path) -> Restrictions:
 
 
 def mark_restored(
-    ledger: Ledger, by: str, *, keep_tokens: bool, later: Restrictions | None = None
+    database: Database, by: str, *, keep_tokens: bool, later: Restrictions | None = None
 ) -> Restored:
     """An approval may have been spent, and a grant or a credential used up or revoked."""
-    live = tokens.Tokens(ledger.store).live()
-    ending = [token for token in live if not (keep_tokens and token.kind == "token")]
-    with ledger.store.write() as writing:
+    with database.write() as writing:
         writing.lock(directory.LOCK)
+        live = tokens.all_live(writing)
+        ending = [token for token in live if not (keep_tokens and token.kind == "token")]
         changelog.record(writing, "ledger_restored", by, tokensKept=keep_tokens)
         tokens.end(writing, ending, by)
         revoked = grants.revoke_all(writing, by)
@@ -64,9 +64,9 @@ def mark_restored(
             _restrict(writing, later, by)
     # In the order that calls move, so that none slips from a later state into an earlier.
     states = [*sorted(WAITING, reverse=True), *sorted(EXECUTING)]
-    lost = sum(_mark_all(ledger, state, by) for state in states)
-    _mark_all(ledger, State.UNKNOWN, by)
-    with ledger.store.write() as writing:  # last, so that a restore that is cut off starts nothing
+    lost = sum(_mark_all(database, state, by) for state in states)
+    _mark_all(database, State.UNKNOWN, by)
+    with database.write() as writing:  # last, so that a restore that is cut off starts nothing
         for statement in ledger_file.UNGUARDING if writing.is_exclusive else ():
             writing.change(statement)
     return Restored(unknown_calls=lost, revoked_grants=revoked, ended_credentials=len(ending))
@@ -92,19 +92,19 @@ def _restrict(writing: Transaction, later: Restrictions, by: str) -> None:
                 service.save(writing, None, gone, by)
 
 
-def _mark_all(ledger: Ledger, state: State, by: str) -> int:
+def _mark_all(database: Database, state: State, by: str) -> int:
     marked, before = 0, None
     while True:
-        with ledger.store.read() as reading:
-            page = reading.calls(state=state, before=before, limit=_BATCH)
+        with database.read() as reading:
+            page = calls.newest(reading, state=state, before=before, limit=_BATCH)
         if not page:
             return marked
-        with ledger.writing() as writing:
-            transaction = writing.transaction
+        with database.unit_of_work() as work:
+            transaction = work.transaction
             for call_id in sorted(call.id for call in page):
                 transaction.lock(call_id)
-                if (call := transaction.readable_call(call_id)) and call.ended_at is None:
-                    writing.changes.append(_lose(Change(call, transaction.now()), by))
+                if (call := calls.find_if_readable(transaction, call_id)) and call.ended_at is None:
+                    work.changes.append(_lose(Change(call, transaction.now()), by))
                     marked += 1
         before = page[-1].id
 

@@ -13,8 +13,8 @@ from sayso._core.errors import Conflict, InvalidInput, LedgerError, NotFound
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import State
 from sayso._core.record import Record
-from sayso._ledger.database import Ledger
-from sayso._ledger.tables import changelog
+from sayso._ledger.database import Database
+from sayso._ledger.tables import calls, changelog
 from sayso._store import is_postgres, migrations, open_store
 from sayso._store.sqlite import file as ledger_file
 from sayso._store.sqlite.store import SQLiteStore
@@ -38,11 +38,11 @@ class Moved(Record, frozen=True, kw_only=True):
     key_file: str
 
 
-def back_up(ledger: Ledger, url: str, file: Path, by: str, advance: Advance) -> Backup:
+def back_up(database: Database, url: str, file: Path, by: str, advance: Advance) -> Backup:
     """The ledger as it stood at one moment. Nobody has to stop meanwhile."""
     if file.exists():
         raise Conflict(f"{file} exists, and a backup never overwrites. Give a new name.")
-    ledger.checkpoints.catch_up()
+    database.checkpoints.catch_up()
     with _draft(file.parent) as draft:
         if _is_file(url):
             _copy_file(ledger_file.path_of(url), draft)
@@ -62,12 +62,12 @@ def back_up(ledger: Ledger, url: str, file: Path, by: str, advance: Advance) -> 
             ledger_file.guard_backup(copy)
         _put(draft, file)
     try:
-        with ledger.store.write() as writing:
+        with database.write() as writing:
             changelog.record(writing, "backup_made", by, file=file.name, calls=calls)
     except LedgerError as error:
         raise LedgerError(f"{file} is whole, but its making was not recorded. {error}") from error
     return Backup(
-        file=str(file), calls=calls, size=file.stat().st_size, key_file=str(ledger.keys.path)
+        file=str(file), calls=calls, size=file.stat().st_size, key_file=str(database.keys.path)
     )
 
 
@@ -131,10 +131,8 @@ def _prepare(
     with ledger_file.opened(draft) as copy:
         ledger_file.revive(copy)
         copy.execute("PRAGMA journal_mode = WAL")
-    store = SQLiteStore(f"sqlite:///{draft}")
-    store.key_file = key_file
-    with closing(Ledger(store)) as ledger:
-        restored = mark_restored(ledger, by, keep_tokens=keep_tokens, later=later)
+    with closing(open_with_key(f"sqlite:///{draft}", key_file)) as database:
+        restored = mark_restored(database, by, keep_tokens=keep_tokens, later=later)
     with ledger_file.opened(draft) as copy:
         copy.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return restored
@@ -145,7 +143,7 @@ def rows_in(url: str) -> int:
         return sum(ledger_file.count(file, table.name) for table in ledger_file.tables(file))
 
 
-def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -> Moved:
+def move(database: Database, url: str, target_url: str, by: str, advance: Advance) -> Moved:
     """Copy all, compare it, and retire the file. Pending and approved calls stay as they are."""
     if not _is_file(url) or not is_postgres(target_url):
         raise InvalidInput(
@@ -167,7 +165,7 @@ def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -
             )
         if ledger_file.is_backup(file):
             raise Conflict(f"This ledger {ledger_file.IS_A_BACKUP}")
-        _refuse_while_running(ledger)
+        _refuse_while_running(database)
         with copying.transaction(target_url) as target:
             rows = copying.to_postgres(file, target, advance)
             # The file goes first. A crash just here leaves no ledger live, and the same command
@@ -177,15 +175,22 @@ def move(ledger: Ledger, url: str, target_url: str, by: str, advance: Advance) -
         ledger_file.confirm_retirement(file)
     with closing(open_store(target_url)) as store, store.write() as writing:
         changelog.record(writing, "ledger_moved", by, to=name)
-    return Moved(to=name, rows=rows, key_file=str(ledger.keys.path))
+    return Moved(to=name, rows=rows, key_file=str(database.keys.path))
 
 
-def _refuse_while_running(ledger: Ledger) -> None:
+def open_with_key(url: str, key_file: Path) -> Database:
+    """Open a ledger whose key file is not where its URL would have it."""
+    store = open_store(url)
+    store.key_file = key_file
+    return Database(store)
+
+
+def _refuse_while_running(database: Database) -> None:
     """A tool that asks in mid-run and waits in place is running too."""
-    with ledger.store.read() as reading:
+    with database.read() as reading:
         for state in (State.RUNNING, *WAITING):
             before = None
-            while page := reading.calls(state=state, before=before, limit=1000):
+            while page := calls.newest(reading, state=state, before=before, limit=1000):
                 now, before = reading.now(), page[-1].id
                 if live := [call for call in page if call.lease_until and call.lease_until > now]:
                     raise Conflict(

@@ -1,25 +1,31 @@
 """What `sayso doctor` checks in a database, its key and its calls."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from sayso._core.durations import roughly
+from sayso._core.errors import Error
 from sayso._core.model.call import State
 from sayso._core.record import Record
 from sayso._core.rules.pauses import describe_pause
 from sayso._ledger import signers
-from sayso._ledger.database import Ledger
-from sayso._ledger.tables import changelog, pauses, queue
+from sayso._ledger.access import Actor
+from sayso._ledger.audit.service import LocalAudit
+from sayso._ledger.database import Database
+from sayso._ledger.tables import calls, journal, pauses
 from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.receipt import receipt_of
 from sayso._receipts.verify.receipt import receipt_problems
+from sayso._store import open_store
 from sayso._store.sqlite import file as ledger_file
 
-from .stats import vitals
+from .stats import stats
 
 _LITTLE_SPACE = 500_000_000
 _QUICKLY_CHECKED = 1_000_000_000
@@ -45,6 +51,33 @@ def warning(name: str, message: str) -> Check:
 
 def failed(name: str, message: str) -> Check:
     return Check(name=name, status="failed", message=message)
+
+
+def guarded(name: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check]:
+    """Sayso's errors already name the cause and the fix, and one must not hide the next."""
+    try:
+        yield from checks()
+    except Error as error:
+        yield failed(name, str(error))
+
+
+def check_database(url: str, **more: Callable[[Database], Iterator[Check]]) -> Iterator[Check]:
+    """`more` are further checks, by name."""
+    store = open_store(url)
+    if store.is_file:
+        yield from guarded("ledger", lambda: check_file(ledger_file.path_of(url)))
+    try:
+        database = Database(store)
+    except Error as error:
+        yield failed("key", str(error))
+        return
+    parts = {"key": check_key, "receipts": check_receipts, "calls": check_calls}
+    every = (
+        ({} if store.is_file else {"ledger": check_postgres}) | parts | {"backup": check_backups}
+    )
+    with closing(database):
+        for name, part in (*every.items(), *more.items()):
+            yield from guarded(name, partial(part, database))
 
 
 def check_file(path: Path) -> Iterator[Check]:
@@ -87,19 +120,19 @@ def _file_system(path: Path) -> str:
     return max(reversed(above), key=lambda mount: len(mount[0]), default=("", ""))[1]
 
 
-def check_postgres(ledger: Ledger) -> Iterator[Check]:
-    with ledger.store.read() as reading:
-        [(version, database, fsync, read_only)] = reading.select(
+def check_postgres(database: Database) -> Iterator[Check]:
+    with database.read() as reading:
+        [(version, name, fsync, read_only)] = reading.select(
             "SELECT current_setting('server_version'), current_database()::text,"
             " current_setting('fsync'), current_setting('transaction_read_only')"
         )
         now = reading.now()
     if read_only == "on":
-        yield failed("ledger", f"{database} is read-only. Point SAYSO_URL at the primary.")
+        yield failed("ledger", f"{name} is read-only. Point SAYSO_URL at the primary.")
     elif fsync == "off":
         yield failed("ledger", "With fsync off, a crash can revive a spent approval. Turn it on.")
     else:
-        yield ok("ledger", f"PostgreSQL {version.split()[0]}, database {database}")
+        yield ok("ledger", f"PostgreSQL {version.split()[0]}, database {name}")
     yield check_clock(now)
 
 
@@ -110,30 +143,29 @@ def check_clock(theirs: datetime) -> Check:
     return ok("clock", "agrees with the ledger's")
 
 
-def check_key(ledger: Ledger) -> Iterator[Check]:
-    keys = ledger.keys
-    if signers.public_keys(ledger.store, keys) != keys.public():
+def check_key(database: Database) -> Iterator[Check]:
+    keys = database.keys
+    if signers.public_keys(database.store, keys) != keys.public():
         yield warning("key", f"It was rotated on another machine. Copy that file to {keys.path}.")
     else:
         yield ok("key", f"{keys.id}, in {keys.path}")
 
 
-def check_receipts(ledger: Ledger) -> Iterator[Check]:
-    keys = TrustedKeys(signers.public_keys(ledger.store, ledger.keys))
-    with ledger.store.read() as reading:
-        latest = reading.select("SELECT seq FROM calls ORDER BY seq DESC LIMIT ?", (_LATEST,))
-        accounts = reading.accounts_numbered([seq for (seq,) in latest])
+def check_receipts(database: Database) -> Iterator[Check]:
+    keys = TrustedKeys(signers.public_keys(database.store, database.keys))
+    with database.read() as reading:
+        accounts = journal.latest_accounts(reading, _LATEST)
     for _, call_id, call, signature, events, _ in accounts:
         if not call or any(
-            receipt_problems(receipt_of(ledger.keys, call, signature, events), keys)
+            receipt_problems(receipt_of(database.keys, call, signature, events), keys)
         ):
             yield failed("receipts", f"That of call {call_id} fails. Run: sayso verify")
             return
     yield ok("receipts", f"the latest {len(accounts)} verify" if accounts else "none yet")
 
 
-def check_calls(ledger: Ledger) -> Iterator[Check]:
-    now = vitals(ledger)
+def check_calls(database: Database) -> Iterator[Check]:
+    now = stats(database)
     pending = f"{now.calls['pending']:,} pending"
     if now.calls["pending"]:
         pending += f", the oldest for {roughly(now.oldest_pending)}"
@@ -141,9 +173,9 @@ def check_calls(ledger: Ledger) -> Iterator[Check]:
         yield warning("calls", f"{unknown:,} to check and settle: sayso log --state unknown")
     else:
         yield ok("calls", pending)
-    with ledger.store.read() as reading:
-        in_force, damaged = pauses.in_force(reading), reading.calls_set_aside()
-        approved = queue.noting_workers(reading, reading.calls(state=State.APPROVED, limit=500))
+    with database.read() as reading:
+        in_force, damaged = pauses.in_force(reading), calls.ids_set_aside(reading)
+        approved = calls.newest(reading, state=State.APPROVED, limit=500)
     if damaged:
         listed = ", ".join(damaged[:5])
         yield failed("records", f"{len(damaged):,} damaged and set aside, never to run: {listed}")
@@ -153,9 +185,9 @@ def check_calls(ledger: Ledger) -> Iterator[Check]:
         yield warning("workers", f"Approved calls wait for a worker that has {', '.join(tools)}.")
 
 
-def check_backups(ledger: Ledger) -> Iterator[Check]:
+def check_backups(database: Database) -> Iterator[Check]:
     """Silent if Sayso made none, as they may be made by other means."""
-    for made in changelog.read(ledger.store, "backup_made", ALL_TIME, None, 1):
+    for made in LocalAudit(database, Actor()).changes("backup_made", ALL_TIME, 1):
         age = datetime.now(UTC) - made.at
         said = f"the last was made {roughly(age.total_seconds())} ago"
         yield (

@@ -1,17 +1,12 @@
-"""How a ledger stands, by queries that stay quick however long its history is."""
+"""The figures that metrics and `sayso doctor` show. They stay quick however long the history."""
 
 from typing import NamedTuple
 
-from sayso._core.lifecycle.transitions import EXECUTING, WAITING
-from sayso._core.model.call import State
-from sayso._ledger.database import Ledger
-from sayso._ledger.tables import outbox, pauses
-
-_OPEN = "SELECT state, COUNT(*) FROM calls WHERE deadline IS NOT NULL GROUP BY state"
-_UNKNOWN = "SELECT COUNT(*) FROM calls WHERE state = 'unknown'"
+from sayso._ledger.database import Database
+from sayso._ledger.tables import calls, journal, outbox, pauses, requests
 
 
-class Vitals(NamedTuple):
+class Stats(NamedTuple):
     calls: dict[str, int]  # by state, of those that have not ended
     oldest_pending: float  # seconds
     unsigned_entries: int  # that no checkpoint lists yet
@@ -19,19 +14,25 @@ class Vitals(NamedTuple):
     notices: dict[str, tuple[int, int]]  # by channel: waiting, and failed
 
 
-def vitals(ledger: Ledger) -> Vitals:
-    ledger.sweep()  # a lease that lapsed is an unknown outcome
-    ledger.store.order_journal()
-    with ledger.store.read() as reading:
-        calls = {state.value: 0 for state in sorted(WAITING | EXECUTING)}
-        calls |= dict(reading.select(_OPEN))
-        [(calls[State.UNKNOWN.value],)] = reading.select(_UNKNOWN)
-        now, oldest = reading.now(), reading.requests(limit=1)
-        signed = reading.last_checkpoint()
-        return Vitals(
-            calls=calls,
+def stats(database: Database) -> Stats:
+    database.sweep()  # a lease that lapsed is an unknown outcome
+    database.store.order_journal()
+    with database.read() as reading:
+        now, oldest = reading.now(), requests.oldest(reading, limit=1)
+        signed = journal.last_checkpoint(reading)
+        return Stats(
+            calls=calls.count_open(reading),
             oldest_pending=(now - oldest[0].created_at).total_seconds() if oldest else 0,
-            unsigned_entries=max(0, reading.last_entry() - (signed.last_entry if signed else 0)),
+            unsigned_entries=max(
+                0, journal.last_entry(reading) - (signed.last_entry if signed else 0)
+            ),
             pauses=len(pauses.in_force(reading)),
             notices=outbox.backlog(reading),
         )
+
+
+def check_writable(database: Database) -> None:
+    """Raises `LedgerError` on a standby, a read-only file, or a file that was moved."""
+    with database.write() as writing:
+        # It changes nothing. A file that was moved refuses only a statement that touches a row.
+        writing.change(f"UPDATE signers SET key_id = key_id WHERE 1 = {int(writing.is_exclusive)}")

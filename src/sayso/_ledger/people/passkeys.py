@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from sayso._core.errors import Conflict, Forbidden, InvalidInput
+from sayso._contract.records import Passkey, Person
+from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sayso._core.model.decision import Assertion
 from sayso._core.record import Record
 from sayso._core.values import canonical, check_name
+from sayso._ledger.access import DECIDERS, Part
 from sayso._ledger.tables import changelog, people
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Passkey, Person
 from sayso._receipts.passkeys import challenge_of, check
+from sayso._store.transaction import Transaction
 
 _LIFE = 300
 _MOST = 10
@@ -92,7 +93,7 @@ def accept(
     return assertion
 
 
-def enrolment_options(
+def _enrolment_options(
     transaction: Transaction, name: str, party: RelyingParty, session: str
 ) -> dict[str, Any]:
     """With `vouch`, a passkey that they already have must sign too."""
@@ -127,7 +128,7 @@ class Enrolment(Record, frozen=True, kw_only=True):
     vouch: Signed | None = None
 
 
-def enrol(
+def _enrol(
     writing: Transaction, name: str, party: RelyingParty, session: str, given: Enrolment
 ) -> Passkey:
     from webauthn import helpers, verify_registration_response
@@ -198,3 +199,43 @@ def _descriptors(person: Person, party: RelyingParty) -> list[Any]:
         for each in person.passkeys
         if each.rp_id == party.id
     ]
+
+
+def remove(writing: Transaction, person: Person, passkey_id: str, by: str) -> Person:
+    """The caller holds the directory's lock."""
+    prefix = check_name(passkey_id, "A passkey's id")
+    chosen = [each for each in person.passkeys if each.id.startswith(prefix)]
+    if len(chosen) != 1:
+        problem = "several passkeys" if chosen else "no passkey"
+        raise NotFound(f"{person.name} has {problem} {prefix!r}. See: sayso people show NAME")
+    person = replace(person, passkeys=tuple(each for each in person.passkeys if each not in chosen))
+    people.put(writing, person)
+    changelog.record(writing, "passkey_removed", by, name=person.name, id=chosen[0].id)
+    return person
+
+
+class LocalPasskeys(Part):
+    """A person's own passkeys. `session` ties a challenge to the sign-in that asked for it."""
+
+    roles = DECIDERS
+
+    def challenge(self, party: RelyingParty, session: str) -> dict[str, Any]:
+        with self.database.read() as reading:
+            return _enrolment_options(reading, self.actor.name, party, session)
+
+    def enrol(self, party: RelyingParty, session: str, given: Enrolment) -> Passkey:
+        try:
+            with self.database.write() as writing:
+                return _enrol(writing, self.actor.name, party, session, given)
+        except Forbidden as error:
+            self.database.log_refusal("passkey", self.actor.name, reason=str(error))
+            raise
+
+    def remove(self, passkey_id: str) -> Person:
+        with self.database.write() as writing:
+            writing.lock(people.LOCK)
+            name = self.actor.name
+            person = remove(writing, people.find_or_stranger(writing, name), passkey_id, name)
+            if not person.passkeys:
+                raise Forbidden("Your last passkey vouches for any new one. Ask an admin.")
+            return person

@@ -1,80 +1,31 @@
-"""Adding, changing, inviting and removing people, on a ledger here or behind a server."""
+"""Adding, changing, inviting and removing people."""
 
 import re
-from typing import Annotated, Any, Protocol
+from typing import Any
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET
 from msgspec.structs import astuple, replace
 
+from sayso._contract.records import NewToken, Person, Profile
 from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound, suggest
 from sayso._core.model.decision import GROUP
-from sayso._core.record import Record
 from sayso._core.values import check_name
-from sayso._ledger.tables import changelog, people, tokens
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Person, PersonRole
-from sayso._ledger.tables.tokens import NewToken
-from sayso._store.base import Store
-from sayso._system.settings import os_user
+from sayso._ledger.access import ADMINS, Part
+from sayso._ledger.tables import changelog, eligibility, people, tokens
+from sayso._policy.policy import Policy
+from sayso._store.transaction import Transaction
 
-Groups = Annotated[tuple[str, ...], Meta(max_length=200)]
+from . import passkeys
 
 _LOGGED = ("role", "groups", "provider_groups", "email", "slack_id", "subject", "removed")
 
 
-class Shown(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A person as a form showed them."""
-
-    role: PersonRole
-    groups: Groups
-    email: str | None
-    slack_id: str | None
-
-
-class Profile(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What is left out stays as it is. `groups` replaces them all, unlike `join` and `leave`.
-
-    `was` makes the change conditional, and gives a 409 if it does not hold: the person must still
-    be as it says or, with null, must not be there.
-    """
-
-    role: PersonRole | UnsetType = UNSET
-    groups: Groups | UnsetType = UNSET
-    join: Groups = ()
-    leave: Groups = ()
-    email: str | UnsetType | None = UNSET
-    slack_id: str | UnsetType | None = UNSET
-    was: Shown | UnsetType | None = UNSET
-
-
-class People(Protocol):
-    def everyone(self) -> list[Person]: ...
+class LocalPeople(Part):
+    roles = ADMINS
 
     def add(self, name: str, profile: Profile) -> Person:
-        """Add someone, or bring them back. If they are there already, change them."""
-
-    def change(self, name: str, profile: Profile) -> Person: ...
-
-    def invite(self, name: str, expires: float | None) -> NewToken: ...
-
-    def remove(self, name: str) -> Person: ...
-
-    def remove_passkey(self, name: str, passkey_id: str) -> Person: ...
-
-
-class LocalPeople:
-    def __init__(self, store: Store, by: str | None = None) -> None:
-        self._store = store
-        self._by = by or os_user()
-        self._is_signed_in = by is not None
-
-    def everyone(self) -> list[Person]:
-        with self._store.read() as reading:
-            return people.everyone(reading)
-
-    def add(self, name: str, profile: Profile) -> Person:
-        with self._store.write() as writing:
+        with self.database.write() as writing:
             writing.lock(people.LOCK)
             before = people.find(writing, check_name(name, "A person's name"))
             _check_unchanged(before, profile)
@@ -84,47 +35,43 @@ class LocalPeople:
             return self._save(writing, before, _with_profile(person, profile))
 
     def change(self, name: str, profile: Profile) -> Person:
-        with self._store.write() as writing:
+        with self.database.write() as writing:
             person = _present(writing, name)
             _check_unchanged(person, profile)
             return self._save(writing, person, _with_profile(person, profile))
 
     def invite(self, name: str, expires: float | None) -> NewToken:
         """It replaces any earlier invitation of theirs."""
-        with self._store.write() as writing:
+        with self.database.write() as writing:
             person = _present(writing, name)
             earlier = [each for each in tokens.held_by(writing, name) if each.kind == "invitation"]
-            tokens.end(writing, earlier, self._by)
-            return tokens.issue(writing, name, person.role, "invitation", expires, self._by)
+            tokens.end(writing, earlier, self.actor.name)
+            return tokens.issue(writing, name, person.role, "invitation", expires, self.actor.name)
 
     def remove(self, name: str) -> Person:
         """Their name stays, so that neither the provider nor a token can quietly bring it back."""
-        with self._store.write() as writing:
+        with self.database.write() as writing:
             person = _present(writing, name, or_lapsed=True)
-            removed = replace(shut_out(writing, person, self._by), is_from_provider=False)
+            removed = replace(shut_out(writing, person, self.actor.name), is_from_provider=False)
             return self._save(writing, person, replace(removed, passkeys=()))
 
-    def remove_passkey(self, name: str, passkey_id: str, *, keep_one: bool = False) -> Person:
-        with self._store.write() as writing:
-            person = _present(writing, name)
-            prefix = check_name(passkey_id, "A passkey's id")
-            chosen = [each for each in person.passkeys if each.id.startswith(prefix)]
-            if len(chosen) != 1:
-                problem = "several passkeys" if chosen else "no passkey"
-                raise NotFound(f"{name} has {problem} {prefix!r}. See: sayso people show NAME")
-            kept = tuple(each for each in person.passkeys if each not in chosen)
-            if keep_one and not kept:
-                raise Forbidden("Your last passkey vouches for any new one. Ask an admin.")
-            person = replace(person, passkeys=kept)
-            people.put(writing, person)
-            changelog.record(writing, "passkey_removed", self._by, name=name, id=chosen[0].id)
-            return person
+    def remove_passkey(self, name: str, passkey_id: str) -> Person:
+        with self.database.write() as writing:
+            return passkeys.remove(writing, _present(writing, name), passkey_id, self.actor.name)
+
+    def rules_they_cannot_meet(self, policy: Policy) -> list[str]:
+        with self.database.read() as reading:
+            return eligibility.shortfalls(reading, policy)
+
+    def list(self) -> list[Person]:
+        with self.database.read() as reading:
+            return people.everyone(reading)
 
     def _save(self, writing: Transaction, before: Person | None, after: Person) -> Person:
         loses_role = before is not None and before.role == "admin" and after.role != "admin"
-        if self._is_signed_in and after.name == self._by and (loses_role or after.removed):
+        if self.actor.author and after.name == self.actor.name and (loses_role or after.removed):
             raise Forbidden("That would lock you out. Ask another admin to do it.")
-        return save(writing, before, after, self._by)
+        return save(writing, before, after, self.actor.name)
 
 
 def shut_out(writing: Transaction, person: Person, by: str) -> Person:

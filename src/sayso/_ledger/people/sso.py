@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sayso._contract.records import NewToken, Person
 from sayso._core.errors import Forbidden
+from sayso._ledger.database import Database
 from sayso._ledger.tables import people as directory
 from sayso._ledger.tables import tokens
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Person
-from sayso._ledger.tables.tokens import NewToken
-from sayso._store.base import Store
+from sayso._store.transaction import Transaction
 
 from . import service
 
@@ -31,12 +30,12 @@ class Identity(NamedTuple):
 
 
 def admit(
-    store: Store, identity: Identity, approver_groups: set[str], admin_groups: set[str]
+    database: Database, identity: Identity, approver_groups: set[str], admin_groups: set[str]
 ) -> NewToken:
     """A provider may know the whole world, so it takes an admin or a named group to get in."""
     groups = set(identity.groups or ())
     is_welcome = "*" in approver_groups or bool(groups & (approver_groups | admin_groups))
-    with store.write() as writing:
+    with database.write() as writing:
         writing.lock(directory.LOCK)
         before = _recognise(writing, identity)
         person = before or Person(name=identity.name, is_from_provider=True)

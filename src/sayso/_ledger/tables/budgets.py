@@ -4,8 +4,7 @@ from decimal import Decimal
 
 from sayso._policy.amounts import ZERO, add, subtract
 from sayso._policy.budgets import Tally
-
-from .calls import Transaction
+from sayso._store.transaction import Transaction
 
 _LATEST = (
     "SELECT at, number, total FROM spending WHERE account = ?{}"

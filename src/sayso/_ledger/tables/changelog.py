@@ -4,109 +4,63 @@ Each record is listed in a signed checkpoint, as a call's events are, so writing
 Nothing here is ever erased: keep secrets and a call's arguments out of it.
 """
 
-import logging
-import threading
-import time
-import weakref
-from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
-
-from sayso._core.errors import LedgerError
 from sayso._core.ids import new_id
-from sayso._core.record import Record
-from sayso._core.values import truncate
-from sayso._ledger import checkpoints
 from sayso._receipts.export.period import Period
-from sayso._store.base import Store
+from sayso._store.transaction import Transaction
 
-from . import changes
-from .calls import Transaction
-
-REFUSED = "refused"
-
-_REFUSALS_A_MINUTE = 60
-_LONGEST_DETAIL = 300
-_log = logging.getLogger("sayso.changes")
+from .sql import Where, to_json
 
 
-class LoggedChange(Record, frozen=True, kw_only=True):
-    number: int = 0  # its place in this ledger, for paging; not part of what is signed
-    id: str
-    at: datetime
-    kind: str
-    by: str | None
-    data: dict[str, Any]
+class Row(NamedTuple):
+    seq: int
+    record: str  # hashed exactly as it is stored
 
 
 def record(transaction: Transaction, kind: str, by: str | None, /, **data: Any) -> None:
     """Log a change in the transaction that makes it."""
     now = transaction.now()
     entry = {"id": new_id(), "at": now, "kind": kind, "by": by, "data": data}
-    changes.add(transaction, kind, now, msgspec.json.encode(entry).decode())
-    checkpoints.schedule_all()
+    sql = "INSERT INTO changelog (kind, made_at, record) VALUES (?, ?, ?)"
+    transaction.change(sql, (kind, now.timestamp(), to_json(entry)))
+    transaction.needs_checkpoint = True
 
 
-def refusal(store: Store, what: str, by: str | None, /, **data: Any) -> None:
-    """Log that something was refused. Call it outside any transaction. It never raises.
-
-    Strangers can cause refusals, so only so many of one kind are kept each minute. The next one
-    that is kept says how many were left out. Those of known people are counted apart.
-    """
-    details = {name: _brief(value) for name, value in {"what": what, **data}.items()}
-    by = by and _brief(by)
-    _log.info("Refused: %s", details["what"], extra={"fields": {"by": by, **details}})
-    with _quotas_lock:
-        quota = _quotas.setdefault(store, _Quota())
-        left_out = quota.take((details["what"], by))
-    if left_out is None:
-        return
-    try:
-        with store.write() as writing:
-            record(writing, REFUSED, by, **details, **({"leftOut": left_out} if left_out else {}))
-    except LedgerError as error:
-        _log.error("A refusal could not be logged in the ledger: %s", error)
+def unsigned(transaction: Transaction, limit: int) -> list[Row]:
+    """This can't use a cursor, since on PostgreSQL a lower number can commit later."""
+    sql = "SELECT seq, record FROM changelog WHERE checkpoint IS NULL ORDER BY seq LIMIT ?"
+    return [Row(*row) for row in transaction.select(sql, (limit,))]
 
 
-def read(
-    store: Store, kind: str | None, period: Period, before: int | None, limit: int
-) -> list[LoggedChange]:
-    """The newest first."""
-    with store.read() as reading:
-        rows = changes.latest(reading, kind, period, before, limit)
-    try:
-        found = [msgspec.json.decode(row.record, type=LoggedChange) for row in rows]
-    except msgspec.DecodeError:
-        raise LedgerError("The change log holds a damaged record. Run: sayso verify") from None
-    return [
-        msgspec.structs.replace(change, number=row.seq)
-        for change, row in zip(found, rows, strict=True)
-    ]
+def mark_signed(transaction: Transaction, rows: list[Row], checkpoint: int) -> None:
+    if rows:
+        numbers = ", ".join(str(row.seq) for row in rows)
+        sql = f"UPDATE changelog SET checkpoint = ? WHERE seq IN ({numbers})"
+        transaction.change(sql, (checkpoint,))
 
 
-def _brief(value: Any) -> Any:
-    return truncate(value, _LONGEST_DETAIL) if isinstance(value, str) else value
+def signed_after(
+    transaction: Transaction, seq: int, last_checkpoint: int, period: Period, limit: int
+) -> list[Row]:
+    where = Where()
+    where.add("seq > ? AND checkpoint <= ?", seq, last_checkpoint)
+    return _rows(transaction, where, period, "seq", limit)
 
 
-class _Quota:
-    def __init__(self) -> None:
-        self._began = time.monotonic()
-        self._taken: dict[object, int] = {}
-        self._left_out = 0
-
-    def take(self, kind: object) -> int | None:
-        """How many were left out before this one, or None if this one is left out too."""
-        if time.monotonic() - self._began > 60:
-            self._began, self._taken = time.monotonic(), {}
-        taken = self._taken.get(kind, 0)
-        if taken >= _REFUSALS_A_MINUTE or sum(self._taken.values()) >= 10 * _REFUSALS_A_MINUTE:
-            self._left_out += 1
-            return None
-        self._taken[kind] = taken + 1
-        left_out, self._left_out = self._left_out, 0
-        return left_out
+def newest(
+    transaction: Transaction, kind: str | None, period: Period, before: int | None, limit: int
+) -> list[Row]:
+    where = Where()
+    where.given("kind = ?", kind)
+    where.given("seq < ?", before)
+    return _rows(transaction, where, period, "seq DESC", limit)
 
 
-_quotas: "weakref.WeakKeyDictionary[Store, _Quota]" = weakref.WeakKeyDictionary()
-_quotas_lock = threading.Lock()
+def _rows(
+    transaction: Transaction, where: Where, period: Period, order: str, limit: int
+) -> list[Row]:
+    where.given("made_at >= ?", period.since and period.since.timestamp())
+    where.given("made_at < ?", period.until and period.until.timestamp())
+    sql = f"SELECT seq, record FROM changelog {where} ORDER BY {order} LIMIT ?"
+    return [Row(*row) for row in transaction.select(sql, (*where.values, limit))]

@@ -1,30 +1,20 @@
 """Each chat's count of pending requests, kept as calls are saved so that reading it is cheap."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sayso._contract.records import Chat
 from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import State
-from sayso._core.record import Record
+from sayso._store.transaction import Transaction
 
-if TYPE_CHECKING:
-    from .calls import Transaction
+from .sql import Viewer, Where
 
 # A chat has one row for each agent in it, and one under this name for all of them.
 _EVERYONE = ""
-_COLUMNS = "id, pending, created_at, updated_at"
 
 
-class Chat(Record, frozen=True, kw_only=True):
-    id: str
-    title: str
-    status: str
-    pending_approval_count: int
-    created_at: datetime
-    updated_at: datetime
-
-
-def count(transaction: "Transaction", change: Change) -> None:
+def update(transaction: Transaction, change: Change) -> None:
     call, before = change.call, change.before
     step = (call.state is State.PENDING) - (before.state is State.PENDING)
     if step or before.state is State.PROPOSED:
@@ -33,7 +23,7 @@ def count(transaction: "Transaction", change: Change) -> None:
 
 
 def add_pending(
-    transaction: "Transaction", agent: str, chat_id: str, step: int, now: datetime
+    transaction: Transaction, agent: str, chat_id: str, step: int, now: datetime
 ) -> None:
     row = (chat_id, step, int(step > 0), now.timestamp(), now.timestamp())
     transaction.defer(
@@ -45,22 +35,51 @@ def add_pending(
     )
 
 
-def page(transaction: "Transaction", agent: str | None, offset: int, limit: int) -> list[Chat]:
-    """Those that wait for someone come first, and then the latest."""
-    rows = transaction.select(
-        f"SELECT {_COLUMNS} FROM chats WHERE agent = ?"
-        " ORDER BY is_waiting DESC, updated_at DESC LIMIT ? OFFSET ?",
-        (agent or _EVERYONE, limit, offset),
-    )
-    return [chat_of(row) for row in rows]
+def newest(
+    transaction: Transaction,
+    viewer: Viewer,
+    chat_id: str | None = None,
+    *,
+    offset: int = 0,
+    limit: int = 1,
+    only_waiting: bool = False,
+) -> list[Chat]:
+    """Those that wait for someone come first. An approver's counts cover only what they may see."""
+    requests, calls = Where(), Where()
+    pending, has_call = "h.pending", "1 = 1"
+    if viewer.names:
+        requests.add("r.chat_id = h.id AND r.state = 'pending'")
+        requests.visible_to(transaction, viewer, "r.call_id")
+        calls.add("c.chat_id = h.id")
+        calls.visible_to(transaction, viewer, "c.id")
+        pending = f"(SELECT COUNT(*) FROM requests r {requests})"
+        has_call = f"EXISTS (SELECT 1 FROM calls c {calls})"
+
+    def latest(condition: str, *values: object) -> list[Chat]:
+        """In the order of an index, so that only a page of chats is counted."""
+        where = Where()
+        where.add("h.agent = ?", viewer.agent or _EVERYONE)
+        where.add(condition, *values)
+        where.given("h.id = ?", chat_id)
+        rows = transaction.select(
+            f"SELECT h.id, {pending}, h.created_at, h.updated_at FROM chats h {where}"
+            " ORDER BY h.updated_at DESC LIMIT ?",
+            (*requests.values, *where.values, offset + limit),
+        )
+        return [_chat_of(row) for row in rows]
+
+    found = latest(f"h.is_waiting = 1 AND {pending} > 0", *requests.values)
+    if len(found) < offset + limit and not only_waiting:
+        waits_for_others = f"h.is_waiting = 1 AND {pending} = 0 AND {has_call}"
+        rest = latest(waits_for_others, *requests.values, *calls.values)
+        rest += latest(f"h.is_waiting = 0 AND {has_call}", *calls.values)
+        known = {chat.id for chat in found}  # one may have moved between the queries
+        others = {chat.id: chat for chat in rest if chat.id not in known}
+        found += sorted(others.values(), key=lambda chat: chat.updated_at, reverse=True)
+    return found[offset : offset + limit]
 
 
-def find(transaction: "Transaction", agent: str | None, chat_id: str) -> Chat | None:
-    sql = f"SELECT {_COLUMNS} FROM chats WHERE agent = ? AND id = ?"
-    return next(map(chat_of, transaction.select(sql, (agent or _EVERYONE, chat_id))), None)
-
-
-def chat_of(row: Any) -> Chat:
+def _chat_of(row: Any) -> Chat:
     chat_id, pending, created_at, updated_at = row
     return Chat(
         id=chat_id,

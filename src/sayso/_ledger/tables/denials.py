@@ -12,30 +12,30 @@ from sayso._core.rules.denials import (
     denial_keys,
     weigh,
 )
+from sayso._store.transaction import Transaction
 
-from .calls import Transaction
+from .calls import find_if_readable
+from .sql import placeholders
 
 _MOST_READ = 2000
 
 
-def read_ahead(transaction: Transaction, marks: DenialKeys) -> None:
-    transaction.read_ahead(*_marked(marks.all))
-
-
-def precedent(
-    transaction: Transaction, call: Call, marks: DenialKeys, patience: DenialLimit
+def weigh_against(
+    transaction: Transaction, call: Call, marks: DenialKeys, limit: DenialLimit
 ) -> PastDenials:
-    if not (rows := transaction.select_rare(*_marked(marks.all))):
+    if not (rows := transaction.select(*_marked(marks.all))):
         return PastDenials()
-    since = transaction.now().timestamp() - patience.window
+    since = transaction.now().timestamp() - limit.window
     # An identical denial bars grants for good. The others count only within the window.
     rows = [row for row in rows if row[0] > since or row[1] == marks.identical]
     rows = sorted(rows, reverse=True)[:_MOST_READ]
-    calls = {call_id: transaction.readable_call(call_id) for call_id in {row[2] for row in rows}}
+    calls = {
+        call_id: find_if_readable(transaction, call_id) for call_id in {row[2] for row in rows}
+    }
     denials = [
         Denial(mark, denied, at > since) for at, mark, call_id in rows if (denied := calls[call_id])
     ]
-    weighed = weigh(call, marks, denials, patience)
+    weighed = weigh(call, marks, denials, limit)
     # A denial whose record is damaged can't be shown, but it still keeps grants from answering.
     return weighed if all(calls.values()) else replace(weighed, bars_grants=True)
 
@@ -55,16 +55,16 @@ def remember(transaction: Transaction, change: Change) -> None:
         forget(transaction, call)
 
 
-def standing_against(transaction: Transaction, call: Call) -> list[Call]:
+def against(transaction: Transaction, call: Call) -> list[Call]:
     """The denied calls that `forget` would forget."""
     rows = transaction.select(*_marked(_marks(transaction, call)))
-    return list(filter(None, map(transaction.readable_call, {call_id for *_, call_id in rows})))
+    found = (find_if_readable(transaction, call_id) for call_id in {row[2] for row in rows})
+    return list(filter(None, found))
 
 
 def forget(transaction: Transaction, call: Call) -> int:
     marks = _marks(transaction, call)
-    places = ", ".join("?" * len(marks))
-    return transaction.change(f"DELETE FROM denials WHERE mark IN ({places})", marks)
+    return transaction.change(f"DELETE FROM denials WHERE mark IN ({placeholders(marks)})", marks)
 
 
 def _marks(transaction: Transaction, call: Call) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from sayso._contract.records import Person
 from sayso._core.lifecycle.decide import agreeing
 from sayso._core.model.call import Call, Request, RequestState, Ruling
 from sayso._core.model.decision import GROUP, Decision
@@ -11,10 +12,9 @@ from sayso._core.rules.escalation import waited
 from sayso._core.rules.quorum import Voter
 from sayso._core.rules.rulings import describe_requirement
 from sayso._policy.policy import Policy
+from sayso._store.transaction import Transaction
 
 from . import people as directory
-from .calls import Transaction
-from .people import Person
 
 
 def may_decide(person: Person, request: Request, at: datetime) -> bool:
@@ -41,10 +41,10 @@ def awaited(
 
 def approvals_so_far(transaction: Transaction, request: Request) -> list[Voter]:
     given = agreeing(request.decisions, request.decisions[-1]) if request.decisions else []
-    return standing(transaction, request, given)
+    return valid_votes(transaction, request, given)
 
 
-def standing(
+def valid_votes(
     transaction: Transaction, request: Request | None, approvals: list[Decision]
 ) -> list[Voter]:
     """The makers of these approvals as the directory now has them, less those it disowns."""
@@ -61,7 +61,7 @@ def lapsed(transaction: Transaction, call: Call) -> list[str]:
     if is_plain and not _void(directory.find_or_stranger(transaction, latest.by), latest):
         return []
     approvals = agreeing(call.decisions, latest)
-    if not quorum.missing(requirements, standing(transaction, call.request, approvals)):
+    if not quorum.missing(requirements, valid_votes(transaction, call.request, approvals)):
         return []
     reasons = []
     for decision in approvals:

@@ -7,17 +7,18 @@ from decimal import Decimal
 import msgspec
 from msgspec.structs import replace
 
-from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.lifecycle.change import Change
+from sayso._core.lifecycle.decide import approve_by_grant
 from sayso._core.model.call import Call, State
 from sayso._core.rules import grants
 from sayso._core.rules.grants import Grant, GrantState, Use
-from sayso._core.values import check_name, hash_text, truncate
+from sayso._core.values import hash_text
 from sayso._policy.conditions import Unevaluable
 from sayso._policy.grant_terms import covers
+from sayso._store.transaction import Transaction
 
 from . import changelog, eligibility, people
-from .calls import Transaction
+from .sql import Where, not_found, to_json, whole_id
 
 _decode = msgspec.json.Decoder(Grant).decode
 
@@ -35,22 +36,14 @@ def obstacle(call: Call) -> str | None:
     return None
 
 
-def read_ahead(transaction: Transaction, change: Change) -> None:
-    transaction.read_ahead(*_candidates(change))
-
-
-def _candidates(change: Change) -> tuple[str, tuple[object, ...]]:
+def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) -> list[str]:
+    """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
     call = change.call
-    return (
+    rows = transaction.select(
         "SELECT record FROM grants WHERE tool = ? AND expires_at > ?"
         " AND agent IN ('', ?) AND chat_id IN ('', ?) ORDER BY expires_at, seq",
         (_tool(call), change.now.timestamp(), call.agent, call.chat_id or ""),
     )
-
-
-def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) -> list[str]:
-    """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
-    call, rows = change.call, transaction.select_rare(*_candidates(change))
     doubts = []
     for (record,) in rows:
         grant = _decode(record)
@@ -73,10 +66,10 @@ def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
         return False
     grant = grants.used(grant, spent, change.now)
     _save(transaction, grant)
-    use = msgspec.json.encode(Use(call_id=call.id, at=change.now)).decode()
+    use = to_json(Use(call_id=call.id, at=change.now))
     sql = "INSERT INTO grant_uses (grant_id, number, record) VALUES (?, ?, ?)"
     transaction.defer(sql, (grant.id, grant.uses, use))
-    grants.answer(change, grant)
+    approve_by_grant(change, grant)
     return True
 
 
@@ -111,7 +104,7 @@ def create(transaction: Transaction, grant: Grant) -> None:
             grant.agent or "",
             grant.chat_id or "",
             grant.expires_at.timestamp(),
-            msgspec.json.encode(grant).decode(),
+            to_json(grant),
         ),
     )
     # The log is never erased, so it names the arguments and leaves out their values.
@@ -136,14 +129,10 @@ def create(transaction: Transaction, grant: Grant) -> None:
 
 
 def find(transaction: Transaction, prefix: str) -> Grant:
-    sql = "SELECT record FROM grants WHERE id >= ? AND id < ? ORDER BY id LIMIT 2"
-    rows = transaction.select(sql, (check_name(prefix, "A grant's id"), prefix + "g"))
-    found = [grant for (record,) in rows if (grant := _decode(record)).id.startswith(prefix)]
-    if not found:
-        raise NotFound(f"There is no grant {truncate(prefix, 60)!r}. See: sayso grant list")
-    if len(found) > 1:
-        raise InvalidInput(f"Several grants start with {prefix!r}. Give more of the id.")
-    return _as_it_stands(transaction, found[0])
+    grant_id = whole_id(transaction, "grants", prefix)
+    for (record,) in transaction.select("SELECT record FROM grants WHERE id = ?", (grant_id,)):
+        return _as_it_stands(transaction, _decode(record))
+    raise not_found("grant", prefix)
 
 
 def _as_it_stands(transaction: Transaction, grant: Grant) -> Grant:
@@ -156,22 +145,21 @@ def _as_it_stands(transaction: Transaction, grant: Grant) -> Grant:
     return grant
 
 
-def newest(transaction: Transaction, *, ended: bool, before: str | None, limit: int) -> list[Grant]:
-    now = transaction.now()
-    conditions, values = ["1 = 1"], list[object]()
-    if not ended:
-        conditions.append("tool IS NOT NULL AND expires_at > ?")
-        values.append(now.timestamp())
-    if before:
-        conditions.append("seq < (SELECT seq FROM grants WHERE id = ?)")
-        values.append(find(transaction, before).id)
-    sql = f"SELECT record FROM grants WHERE {' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?"
-    rows = transaction.select(sql, (*values, limit))
-    page = [_as_it_stands(transaction, _decode(record)) for (record,) in rows]
-    found = [grant for grant in page if ended or grant.state == "live"]
-    if len(found) < len(page) == limit:
-        found += newest(transaction, ended=ended, before=page[-1].id, limit=limit - len(found))
-    return found
+def newest(transaction: Transaction, *, ended: bool, before: str | None) -> Iterator[Grant]:
+    while True:
+        where = Where()
+        if not ended:
+            where.add("tool IS NOT NULL AND expires_at > ?", transaction.now().timestamp())
+        where.given("seq < (SELECT seq FROM grants WHERE id = ?)", before)
+        sql = f"SELECT record FROM grants {where} ORDER BY seq DESC LIMIT 200"
+        page = [
+            _as_it_stands(transaction, _decode(row[0]))
+            for row in transaction.select(sql, where.values)
+        ]
+        if not page:
+            return
+        yield from (grant for grant in page if ended or grant.state == "live")
+        before = page[-1].id
 
 
 def uses(transaction: Transaction, grant_id: str, limit: int) -> list[Use]:
@@ -201,16 +189,9 @@ def revoke_all(transaction: Transaction, by: str) -> int:
 
 def erase_ended(transaction: Transaction, before: datetime) -> None:
     """Drop the argument values that grants hold, once they are over."""
-    for grant in _every(transaction):
+    for grant in newest(transaction, ended=True, before=None):
         if grant.same and grant.ended_at and grant.ended_at < before:
             _save(transaction, replace(grant, same={}, reach="Its terms were erased."))
-
-
-def _every(transaction: Transaction) -> Iterator[Grant]:
-    sql = "SELECT seq, record FROM grants WHERE seq > ? ORDER BY seq LIMIT 500"
-    rows = [(0, "")]
-    while rows := transaction.select(sql, (rows[-1][0],)):
-        yield from (grants.as_of(_decode(record), transaction.now()) for _, record in rows)
 
 
 def _locked(transaction: Transaction, grant_id: str) -> Grant:
@@ -219,7 +200,7 @@ def _locked(transaction: Transaction, grant_id: str) -> Grant:
 
 
 def _save(transaction: Transaction, grant: Grant) -> None:
-    values = (_tool(grant) if grant.state == "live" else None, msgspec.json.encode(grant).decode())
+    values = (_tool(grant) if grant.state == "live" else None, to_json(grant))
     transaction.defer("UPDATE grants SET tool = ?, record = ? WHERE id = ?", (*values, grant.id))
 
 

@@ -1,4 +1,4 @@
-"""Queries on the journal, receipts, checkpoints and signers."""
+"""The journal of events, and the checkpoints and signers that vouch for it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from sayso._core.model.call import Call
-from sayso._store.transaction import Statements
+from sayso._store.transaction import Transaction
 
 _call_decoder = msgspec.json.Decoder(Call)
 _NEWLINE = "\n"
@@ -39,71 +39,105 @@ class Account(NamedTuple):
     entries: dict[int, str]  # the same events, by the journal's rows
 
 
-class JournalQueries(Statements):
-    def entries_after(self, position: int, limit: int) -> list[Entry]:
-        """By position, so that none can later turn up before the last one returned."""
-        rows = self.select(
-            f"SELECT {self.position}, call_id, events FROM journal"
-            f" WHERE {self.position} > ? ORDER BY {self.position} LIMIT ?",
-            (position, limit),
-        )
-        return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
+def append(
+    transaction: Transaction, call_id: str, events: list[str], signature: str | None
+) -> None:
+    sql = "INSERT INTO journal (call_id, events, signature) VALUES (?, ?, ?)"
+    transaction.defer(sql, (call_id, _NEWLINE.join(events), signature))
+    transaction.needs_checkpoint = True
+    transaction.announce()
 
-    def last_entry(self) -> int:
-        return int(self.select(f"SELECT COALESCE(MAX({self.position}), 0) FROM journal")[0][0])
 
-    def account(self, call_id: str) -> Account | None:
-        return next(iter(self._accounts("id = ?", (call_id,))), None)
+def rewrite(transaction: Transaction, seq: int, events: list[str], signature: str | None) -> None:
+    """For erasing alone."""
+    sql = "UPDATE journal SET events = ?, signature = ? WHERE seq = ?"
+    transaction.defer(sql, (_NEWLINE.join(events), signature, seq))
 
-    def accounts_numbered(self, seqs: Sequence[int]) -> list[Account]:
-        return self._accounts(f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
 
-    def _accounts(self, condition: str, values: Sequence[object]) -> list[Account]:
-        rows = self.select(f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values)
-        lists = [[int(n) for n in entries.split() if _IS_SEQ(n)] for _, _, entries, _ in rows]
-        wanted = _listed(number for numbers in lists for number in numbers)
-        found = self.select(f"SELECT seq, events, signature FROM journal WHERE seq IN ({wanted})")
-        journal = {row[0]: row for row in found}
-        accounts = []
-        for (seq, call_id, _, record), numbers in zip(rows, lists, strict=True):
-            try:
-                call = _call_decoder.decode(record)
-            except ValueError:
-                accounts.append(Account(seq, call_id, None, None, [], {}))
-                continue
-            own = [journal[number] for number in numbers if number in journal]
-            entries = {number: text for number, text, _ in own}
-            events = _NEWLINE.join(entries.values()).split(_NEWLINE) if own else []
-            signature = own[-1][2] if own else None
-            accounts.append(Account(seq, call_id, call, signature, events, entries))
-        return accounts
+def entries_after(transaction: Transaction, position: int, limit: int) -> list[Entry]:
+    """By position, so that none can later turn up before the last one returned."""
+    rows = transaction.select(
+        f"SELECT {transaction.position}, call_id, events FROM journal"
+        f" WHERE {transaction.position} > ? ORDER BY {transaction.position} LIMIT ?",
+        (position, limit),
+    )
+    return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
 
-    def count_calls(self) -> int:
-        return int(self.select("SELECT COUNT(*) FROM calls")[0][0])
 
-    def creation_times(self, after: int, limit: int) -> list[tuple[int, datetime | None]]:
-        """By `seq`, from the start of each record alone. None stands for a damaged one."""
-        sql = "SELECT seq, substr(record, 1, 300) FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [(seq, _created_at(start)) for seq, start in self.select(sql, (after, limit))]
+def last_entry(transaction: Transaction) -> int:
+    return int(
+        transaction.select(f"SELECT COALESCE(MAX({transaction.position}), 0) FROM journal")[0][0]
+    )
 
-    def last_checkpoint(self) -> Checkpoint | None:
-        sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
-        return next((Checkpoint(*row) for row in self.select(sql)), None)
 
-    def checkpoints_after(self, number: int, limit: int) -> list[Checkpoint]:
-        sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
-        rows = self.select(f"{sql} ORDER BY number LIMIT ?", (number, limit))
-        return [Checkpoint(*row) for row in rows]
+def accounts_of(transaction: Transaction, call_id: str) -> list[Account]:
+    """The call's account, or none."""
+    return _accounts(transaction, "id = ?", (call_id,))
 
-    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
-        sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
-        self.change(sql, checkpoint)
 
-    def signers(self) -> list[str]:
-        return [key_id for (key_id,) in self.select("SELECT key_id FROM signers")]
+def latest_accounts(transaction: Transaction, limit: int) -> list[Account]:
+    return _accounts(transaction, "seq > 0 ORDER BY seq DESC LIMIT ?", (limit,))
 
-    def add_signer(self, key_id: str) -> None:
-        self.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
+
+def accounts_numbered(transaction: Transaction, seqs: Sequence[int]) -> list[Account]:
+    return _accounts(transaction, f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
+
+
+def _accounts(transaction: Transaction, condition: str, values: Sequence[object]) -> list[Account]:
+    rows = transaction.select(
+        f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values
+    )
+    lists = [[int(n) for n in entries.split() if _IS_SEQ(n)] for _, _, entries, _ in rows]
+    wanted = _listed(number for numbers in lists for number in numbers)
+    found = transaction.select(
+        f"SELECT seq, events, signature FROM journal WHERE seq IN ({wanted})"
+    )
+    journal = {row[0]: row for row in found}
+    accounts = []
+    for (seq, call_id, _, record), numbers in zip(rows, lists, strict=True):
+        try:
+            call = _call_decoder.decode(record)
+        except ValueError:
+            accounts.append(Account(seq, call_id, None, None, [], {}))
+            continue
+        own = [journal[number] for number in numbers if number in journal]
+        entries = {number: text for number, text, _ in own}
+        events = _NEWLINE.join(entries.values()).split(_NEWLINE) if own else []
+        signature = own[-1][2] if own else None
+        accounts.append(Account(seq, call_id, call, signature, events, entries))
+    return accounts
+
+
+def creation_times(
+    transaction: Transaction, after: int, limit: int
+) -> list[tuple[int, datetime | None]]:
+    """By `seq`, from the start of each record alone. None stands for a damaged one."""
+    sql = "SELECT seq, substr(record, 1, 300) FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
+    return [(seq, _created_at(start)) for seq, start in transaction.select(sql, (after, limit))]
+
+
+def last_checkpoint(transaction: Transaction) -> Checkpoint | None:
+    sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
+    return next((Checkpoint(*row) for row in transaction.select(sql)), None)
+
+
+def checkpoints_after(transaction: Transaction, number: int, limit: int) -> list[Checkpoint]:
+    sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
+    rows = transaction.select(f"{sql} ORDER BY number LIMIT ?", (number, limit))
+    return [Checkpoint(*row) for row in rows]
+
+
+def add_checkpoint(transaction: Transaction, checkpoint: Checkpoint) -> None:
+    sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
+    transaction.change(sql, checkpoint)
+
+
+def signers(transaction: Transaction) -> list[str]:
+    return [key_id for (key_id,) in transaction.select("SELECT key_id FROM signers")]
+
+
+def add_signer(transaction: Transaction, key_id: str) -> None:
+    transaction.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -2,8 +2,7 @@
 
 from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import RequestState
-
-from .calls import Transaction
+from sayso._store.transaction import Transaction
 
 # The ledger knows whether anyone sends, so an agent needs no settings, and no row is left to rot.
 _ENQUEUE = (

@@ -4,20 +4,16 @@ Taking an offer only keeps other workers from checking the same call. The claim 
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from sayso._core.lifecycle.change import Change
-from sayso._core.lifecycle.claim import is_claimable
-from sayso._core.model.call import Call, Definition, GuardVersion, State
-from sayso._core.values import digest
-
-if TYPE_CHECKING:
-    from .calls import Transaction
+from sayso._core.lifecycle.claim import is_claimable, version_of_tool
+from sayso._core.model.call import Call, State
+from sayso._store.transaction import Transaction
 
 # While a deploy rolls, an older worker would only send a newer call back to be approved again.
-# So a worker takes a call made for another edition of its tool only if no worker has that one.
+# So a worker takes a call made for another version of its tool only if no worker has that one.
 _OPEN_TO_WORKER = """
     SELECT o.call_id FROM offers o
     WHERE o.agent = ? AND o.taken_until <= ? AND o.expires_at > ? AND EXISTS (
@@ -33,16 +29,7 @@ _OPEN_TO_WORKER = """
 _SHORTEST_REST, _LONGEST_REST = 1.0, 300.0
 
 
-def version_of_tool(
-    definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]
-) -> str:
-    """Equal for two tools if a call approved for one would pass the other's claim."""
-    traits = [definition.version, *definition.secret, definition.idempotent, definition.resumable]
-    traits += [definition.source_hash] if definition.code else []
-    return digest([traits, schema_hash, {guard.name: guard.version for guard in guards}])[:32]
-
-
-def keep(transaction: "Transaction", change: Change) -> None:
+def update(transaction: Transaction, change: Change) -> None:
     """Offer a submitted call for as long as any run may claim it."""
     call = change.call
     if _is_offered(change.before):
@@ -58,13 +45,13 @@ def keep(transaction: "Transaction", change: Change) -> None:
         )
 
 
-def open_to(transaction: "Transaction", agent: str, worker: str, limit: int) -> list[str]:
+def open_to(transaction: Transaction, agent: str, worker: str, limit: int) -> list[str]:
     """The calls that have waited longest."""
     return _open_to(transaction, _OPEN_TO_WORKER, agent, worker, limit)
 
 
 def take(
-    transaction: "Transaction", agent: str, worker: str, limit: int, seconds: float
+    transaction: Transaction, agent: str, worker: str, limit: int, seconds: float
 ) -> list[str]:
     taken = _open_to(transaction, _OPEN_TO_WORKER + transaction.skip_locked, agent, worker, limit)
     until = transaction.now().timestamp() + seconds
@@ -73,10 +60,10 @@ def take(
     return taken
 
 
-def attend(
-    transaction: "Transaction", agent: str, worker: str, tools: Mapping[str, str], seconds: float
+def heartbeat(
+    transaction: Transaction, agent: str, worker: str, tools: Mapping[str, str], seconds: float
 ) -> None:
-    """Record that a worker has these editions of these tools, for so long."""
+    """Record that a worker has these versions of these tools, for so long."""
     transaction.lock(f"worker {agent} {worker}")
     transaction.defer("DELETE FROM workers WHERE agent = ? AND id = ?", (agent, worker))
     until = transaction.now().timestamp() + seconds
@@ -87,7 +74,7 @@ def attend(
         )
 
 
-def forget_the_past(transaction: "Transaction", agent: str) -> None:
+def forget_the_past(transaction: Transaction, agent: str) -> None:
     """Drop workers that were killed, and reruns that nobody came for in time."""
     yesterday = transaction.now().timestamp() - 86400
     transaction.lock(f"workers of {agent}")
@@ -97,7 +84,7 @@ def forget_the_past(transaction: "Transaction", agent: str) -> None:
         )
 
 
-def noting_workers(transaction: "Transaction", calls: list[Call]) -> list[Call]:
+def noting_workers(transaction: Transaction, calls: list[Call]) -> list[Call]:
     """Mark each call that could run now if any worker had its tool."""
     waiting = [call for call in calls if call.state is State.APPROVED and _is_offered(call)]
     if not waiting:
@@ -122,8 +109,6 @@ def _rests_until(change: Change) -> float:
     return change.now.timestamp() + min(max(tried_for, _SHORTEST_REST), _LONGEST_REST)
 
 
-def _open_to(
-    transaction: "Transaction", sql: str, agent: str, worker: str, limit: int
-) -> list[str]:
+def _open_to(transaction: Transaction, sql: str, agent: str, worker: str, limit: int) -> list[str]:
     now = transaction.now().timestamp()
     return [found for (found,) in transaction.select(sql, (agent, now, now, worker, now, limit))]

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
+from sayso._contract.records import Person
 from sayso._core.model.call import Request
 from sayso._core.record import Record
-from sayso._ledger.tables.people import Person
 
 if TYPE_CHECKING:
     from sayso._ledger.local import LocalLedger

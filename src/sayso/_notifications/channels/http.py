@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-import httpx
+import httpx2
 
 from .base import TIMEOUT, Undelivered
 
@@ -24,12 +24,12 @@ class Poster:
     def __init__(self, fault: Literal["channel", "recipient"] = "channel", hint: str = "") -> None:
         self._hints = _HINTS | {401: hint, 403: hint} if hint else _HINTS
         self._fault = fault
-        self._client: httpx.Client | None = None
+        self._client: httpx2.Client | None = None
 
     def post(
         self, url: str, body: bytes, headers: dict[str, str], accept: tuple[int, ...] = ()
     ) -> int:
-        self._client = self._client or httpx.Client(
+        self._client = self._client or httpx2.Client(
             timeout=TIMEOUT, headers={"User-Agent": "Sayso"}, follow_redirects=False
         )
         try:
@@ -38,10 +38,10 @@ class Poster:
                 length = reply.headers.get("content-length", "")
                 is_short = reply.status_code == 204 or 0 < len(length) <= 4
                 said = b"".join(reply.iter_raw()) if is_short else b""
-        except httpx.TimeoutException:
+        except httpx2.TimeoutException:
             raise Undelivered(f"No answer within {TIMEOUT:g} s.", fault=self._fault) from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = error if isinstance(error, httpx.NetworkError) else type(error).__name__
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            cause = error if isinstance(error, httpx2.NetworkError) else type(error).__name__
             raise Undelivered(f"It can't be reached: {cause}.", fault=self._fault) from None
         status = reply.status_code
         if reply.is_success or status in accept:
@@ -51,7 +51,7 @@ class Poster:
         )
         # Only a one-word code is passed on, as free text could repeat a token or the URL.
         code = re.search(rb'"reason" *: *"([A-Za-z]{1,40})"', said)
-        answer = httpx.codes.get_reason_phrase(status) + (f" ({code[1].decode()})" if code else "")
+        answer = httpx2.codes.get_reason_phrase(status) + (f" ({code[1].decode()})" if code else "")
         problem = f"It answered {status} {answer}. {hint or ''}".rstrip()
         if status in (400, 413, 422):
             raise Undelivered(problem, fault="notice")

@@ -85,7 +85,7 @@ class Push(Channel):
             point = secret = b""
         if (len(point), len(secret)) != (65, 16):
             raise InvalidInput("The subscription's keys are not valid. Turn it on again.")
-        with self.ledger.database.store.write() as writing:
+        with self.ledger.database.write() as writing:
             device = push_devices.Device(
                 id=hashlib.sha256(endpoint.encode()).hexdigest()[:32],
                 person=person,

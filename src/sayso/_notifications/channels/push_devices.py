@@ -6,7 +6,7 @@ import msgspec
 
 from sayso._core.errors import InvalidInput
 from sayso._core.record import Record
-from sayso._ledger.tables.calls import Transaction
+from sayso._store.transaction import Transaction
 
 _MOST = 20
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.values import digest, truncate
-from sayso._ledger.tables.people import Person
 from sayso._notifications.audience import Audience
 from sayso._notifications.channels.base import ASKING, Channel, Notice, Undelivered
 from sayso._store.base import Store

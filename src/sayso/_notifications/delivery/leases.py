@@ -2,8 +2,8 @@
 
 import msgspec
 
-from sayso._ledger.tables.calls import Transaction
 from sayso._notifications.channels.base import Channel
+from sayso._store.transaction import Transaction
 
 from .routing import catch_up
 from .timing import Timing

@@ -6,7 +6,9 @@ from typing import Any
 
 from sayso._core.credentials import masked_request
 from sayso._core.model.call import Request
-from sayso._ledger.tables.calls import DamagedRecord, Transaction
+from sayso._ledger.tables.requests import find as find_request
+from sayso._ledger.tables.sql import DamagedRecord
+from sayso._store.transaction import Transaction
 
 _CHUNK = 100
 
@@ -31,7 +33,7 @@ def requests_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, Reque
     requests = {}
     for request_id in dict.fromkeys(ids):
         with suppress(DamagedRecord):
-            if request := transaction.request(request_id):
+            if request := find_request(transaction, request_id):
                 requests[request_id] = masked_request(request)
     return requests
 

@@ -8,15 +8,15 @@ from datetime import datetime
 
 import msgspec
 
+from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.rules import escalation
 from sayso._core.rules.pauses import fits
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Person
 from sayso._notifications.audience import Audience, is_among
 from sayso._notifications.channels import push_devices
 from sayso._notifications.channels.base import ASKING, SHARED, Route
 from sayso._store.base import Store
+from sayso._store.transaction import Transaction
 
 from .queries import change_all, insert_all, requests_of
 

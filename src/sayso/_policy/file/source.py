@@ -104,3 +104,13 @@ def misplaced_paths(policy: Policy) -> Iterator[str]:
                     f"Policy rule {rule.name!r} (line {rule.line}) allows {pattern.text!r}, and "
                     f"there is no /{first}. For the project's, write '.{pattern.text}'."
                 )
+
+
+def rule_warnings(
+    source: PolicySource, server: str | None, tools: list[str], *, complete: bool
+) -> list[str]:
+    """The rules that seem meant for these tools, and match none."""
+    try:
+        return list(source.current().misnamed(server, tools, complete=complete))
+    except PolicyError:
+        return []

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -16,6 +16,7 @@ from sayso._receipts.export.lines import (
     Statement,
     check,
     check_receipt,
+    from_line,
 )
 from sayso._receipts.export.period import ALL_TIME, Period
 from sayso._receipts.receipt import FORMAT
@@ -233,3 +234,9 @@ class _Audit:
 
 
 _time = datetime.fromisoformat
+
+
+def check_lines(
+    lines: Iterable[bytes], keys: jws.TrustedKeys, shown: str | None
+) -> Iterator[Checked]:
+    return (check(from_line(line), keys, shown) for line in lines)

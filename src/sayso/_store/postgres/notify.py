@@ -1,7 +1,7 @@
-"""RuleEvaluation of other processes' commits. The journal is the news, and a NOTIFY says "look now".
+"""Hearing of other processes' commits. A NOTIFY only says that it is worth reading the journal.
 
-A transaction that notifies holds a lock of the whole cluster until its commit is on disk. So no
-call's transaction does: one notification follows afterwards, for however many there were.
+A transaction that sends a NOTIFY holds a lock on the whole cluster until its commit is on disk. So
+a call's own transaction sends none. One follows afterwards, for however many commits there were.
 """
 
 import atexit
@@ -9,14 +9,13 @@ import contextlib
 import os
 import threading
 import time
-from typing import TYPE_CHECKING
 
 import psycopg
 
 from sayso._core.errors import LedgerError
 
-if TYPE_CHECKING:
-    from .store import PostgresStore
+from .pool import Pool
+from .transaction import PostgresTransaction
 
 _CHANNEL = "sayso"
 _BETWEEN_NOTIFICATIONS = 0.02
@@ -35,14 +34,19 @@ _NEWS = (
 class Notifier:
     """Notifies from a thread of its own, so that no caller waits for that."""
 
-    def __init__(self, store: "PostgresStore") -> None:
-        self._store = store
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._reset()
+
+    def _reset(self) -> None:
         self._process = os.getpid()
         self._is_due = threading.Event()
         self._sending = threading.Lock()
         self._at_work = threading.Lock()
 
     def announce(self) -> None:
+        if self._process != os.getpid():
+            self._reset()  # a fork leaves the thread behind
         if self._is_due.is_set():
             return
         self._is_due.set()
@@ -60,8 +64,9 @@ class Notifier:
         with self._sending:
             if self._is_due.is_set():
                 self._is_due.clear()
-                with contextlib.suppress(LedgerError), self._store.read() as reading:
-                    reading.change(f"NOTIFY {_CHANNEL}")
+                notifying = PostgresTransaction(self._pool, self.announce, writes=False)
+                with contextlib.suppress(LedgerError), notifying:
+                    notifying.change(f"NOTIFY {_CHANNEL}")
 
     def _work(self) -> None:
         while self._is_due.wait(_LINGER):
@@ -75,9 +80,9 @@ class Notifier:
 class Listener:
     """Sequence numbers commit out of order, so it keeps looking for those that were skipped."""
 
-    def __init__(self, store: "PostgresStore") -> None:
-        self._store = store
-        self._connection = store.open_connection()
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._connection = pool.open_connection()
         self._skipped: dict[int, float] = {}  # each with the time to stop expecting it
         self._looked_at = time.monotonic()
         self._is_behind = False
@@ -92,7 +97,7 @@ class Listener:
             ]
         except psycopg.Error as error:
             self.close()
-            raise store.explain(error) from error
+            raise pool.explain(error) from error
         self._highest = 0
         self._note(latest)
 
@@ -103,7 +108,7 @@ class Listener:
             skipped = f"{{{','.join(map(str, self._skipped))}}}"
             rows = self._connection.select(_NEWS, self._highest, skipped)
         except psycopg.Error as error:
-            raise self._store.explain(error) from error
+            raise self._pool.explain(error) from error
         self._looked_at, self._is_behind = time.monotonic(), len(rows) >= _PAGE
         self._note([seq for seq, _ in rows])
         return {call_id for _, call_id in rows}

@@ -2,20 +2,17 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import psycopg
 from psycopg.pq.abc import PGresult
 
-from sayso._ledger.tables.calls import Stale, Transaction
+from sayso._store.transaction import Stale, Transaction
 
 from .connection import SILENCE, Connection, Silent, Statement
-from .guesses import check_of
-
-if TYPE_CHECKING:
-    from .store import PostgresStore
+from .pool import Pool
 
 # The commit is sent along with the change, so only the database can still stop it.
 EXPECT_ONE = """
@@ -38,14 +35,12 @@ class PostgresTransaction(Transaction):
     inserted_entry = "currval('journal_seq_seq')"
     skip_locked = " FOR UPDATE SKIP LOCKED"
 
-    def __init__(self, store: "PostgresStore", *, writes: bool) -> None:
-        self._store = store
+    def __init__(self, pool: Pool, notify: Callable[[], None], *, writes: bool) -> None:
+        self._pool = pool
+        self._notify = notify
         self._writes = writes
         self._connection: Connection | None = None  # borrowed once there is something to send
         self._held_back: list[Statement] = []
-        self._coming: list[Statement] = []
-        self._read_ahead: dict[Statement, PGresult] = {}
-        self._guessed: tuple[str, ...] = ()  # what the last statement held back checks, if any
         self._has_news = False
         self.silence = SILENCE
 
@@ -63,7 +58,7 @@ class PostgresTransaction(Transaction):
         if isinstance(error, psycopg.errors.NoDataFound):
             raise Stale from None
         if isinstance(error, psycopg.Error):
-            raise self._store.explain(error) from error
+            raise self._pool.explain(error) from error
 
     def _end(self) -> None:
         if self._writes and self._connection:
@@ -73,12 +68,12 @@ class PostgresTransaction(Transaction):
         elif self._held_back:
             self._send_whole()
         if self._has_news:
-            self._store.herald.announce()
+            self._notify()
 
     def _send_whole(self) -> None:
         """Statements that are sent together commit together, even with no BEGIN."""
         if self._connection is None:
-            self._connection, _ = self._store.borrow()
+            self._connection, _ = self._pool.borrow()
         statements = self._held_back
         if self._writes and self._connection.is_pooled:  # its session has none of our settings
             statements = [*self._connection.begin, *statements, _COMMIT]
@@ -92,14 +87,14 @@ class PostgresTransaction(Transaction):
                         connection.exchange([("ROLLBACK", ())])
             finally:
                 self._connection = None
-                self._store.give_back(connection)
+                self._pool.give_back(connection)
 
     def _send(self, *, may_repeat: bool = True) -> list[PGresult]:
         statements, self._held_back = self._held_back, []
         if self._connection:
             return self._connection.exchange(statements, self.silence)
         while True:
-            self._connection, is_new = self._store.borrow()
+            self._connection, is_new = self._pool.borrow()
             begin = self._connection.begin if self._writes else []
             try:
                 return self._connection.exchange(begin + statements, self.silence)
@@ -111,40 +106,14 @@ class PostgresTransaction(Transaction):
                 self._let_go()
 
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        wanted = (sql, tuple(values))
-        if self._held_back or not sql.startswith("SELECT"):
-            self._read_ahead.clear()
-        result = self._read_ahead.pop(wanted, None) if self._read_ahead else None
-        if result is None:
-            coming, self._coming = [each for each in self._coming if each != wanted], []
-            self._held_back += (wanted, *coming)
-            result, *ahead = self._send()[-1 - len(coming) :]
-            self._read_ahead.update(zip(coming, ahead, strict=True))
+        self._held_back.append((sql, values))
+        result = self._send()[-1]
         assert self._connection
         return self._connection.rows(result)
 
-    def select_rare(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        guesses = self._store.guesses
-        is_at_hand = not self._held_back and (sql, tuple(values)) in self._read_ahead
-        if is_at_hand or not (self.may_guess and guesses.expects_nothing(sql)):
-            rows = self.select(sql, values)
-            guesses.learn(sql, found=bool(rows))
-            return rows
-        if self._guessed and self._held_back and self._held_back[-1][0] == check_of(self._guessed):
-            values = (*self._held_back.pop()[1], *values)
-            self._guessed += (sql,)
-        else:
-            self._guessed = (sql,)
-        self._held_back.append((check_of(self._guessed), values))
-        return []
-
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
-        self._read_ahead.clear()
         self._held_back.append((sql, values))
         return self._send(may_repeat=self._writes)[-1].command_tuples or 0
-
-    def insert(self, sql: str, values: Sequence[object]) -> int:
-        return int(self.select(f"{sql} RETURNING seq", values)[0][0])
 
     def defer(self, sql: str, values: Sequence[object] = ()) -> None:
         self._held_back.append((sql, values))
@@ -152,11 +121,8 @@ class PostgresTransaction(Transaction):
     def change_one(self, sql: str, values: Sequence[object]) -> None:
         self._held_back.append((_expecting_one(sql), values))
 
-    def read_ahead(self, sql: str, values: Sequence[object] = ()) -> None:
-        self._coming.append((sql, tuple(values)))
-
     def now(self) -> datetime:
-        return self._store.clock.now(self._ask_the_time)
+        return self._pool.clock.now(self._ask_the_time)
 
     def _ask_the_time(self) -> datetime:
         moment: datetime = self.select("SELECT clock_timestamp()")[0][0]
@@ -166,13 +132,12 @@ class PostgresTransaction(Transaction):
         self._held_back.append((_LOCK_NAME, (name,)))
 
     def try_lock(self, name: str) -> bool:
-        self._read_ahead.clear()
         return bool(self.select(_TRY_LOCK, (name,))[0][0])
 
     def lock_call_of(self, request_id: str) -> None:
         self._held_back.append((_LOCK_CALL_OF, (request_id,)))
 
-    def announce(self, call_id: str) -> None:
+    def announce(self) -> None:
         self._has_news = True
 
 

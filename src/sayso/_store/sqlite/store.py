@@ -13,9 +13,8 @@ from urllib.parse import quote
 
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput, LedgerError
-from sayso._ledger.tables.calls import Transaction
 from sayso._store import migrations
-from sayso._store.hurry import WouldWait, this_thread
+from sayso._store.transaction import Transaction
 
 _APPLICATION_ID = int.from_bytes(b"Says")
 _LOCK_TIMEOUT = 10.0
@@ -32,12 +31,6 @@ _HINTS = {
 }
 
 
-class _Cursor(sqlite3.Cursor):
-    """One for each connection."""
-
-    is_hurried = False  # its connection waits for no lock
-
-
 class _Transaction(Transaction):
     """Borrows a connection for the length of a `with` block."""
 
@@ -50,26 +43,12 @@ class _Transaction(Transaction):
     def __enter__(self) -> Self:
         self._cursor = cursor = self._store.borrow(writes=self._writes)
         try:
-            is_hurried = self._writes and this_thread.is_hurried
-            if cursor.is_hurried != is_hurried:
-                milliseconds = 0 if is_hurried else round(self._store.timeout * 1000)
-                cursor.execute(f"PRAGMA busy_timeout = {milliseconds}").fetchall()
-                cursor.is_hurried = is_hurried
-            if is_hurried:
-                self._begin_at_once()
-            elif self._writes:
+            if self._writes:
                 cursor.execute("BEGIN IMMEDIATE")
         except BaseException as error:
             self.__exit__(type(error), error, None)
             raise
         return self
-
-    def _begin_at_once(self) -> None:
-        this_thread.is_hurried = False
-        try:
-            self._cursor.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            raise WouldWait from None  # any other cause is met again, and then explained
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
@@ -86,34 +65,22 @@ class _Transaction(Transaction):
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self._cursor.execute(sql, values).fetchall()
 
-    select_rare = select
-
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
         return self._cursor.execute(sql, values).rowcount
-
-    def defer(self, sql: str, values: Sequence[object] = ()) -> None:
-        self._cursor.execute(sql, values)
-
-    def insert(self, sql: str, values: Sequence[object]) -> int:
-        return self._cursor.execute(sql, values).lastrowid or 0
 
     def now(self) -> datetime:
         return datetime.now(UTC)
 
-    def lock(self, name: str) -> None:
-        """SQLite has one writer at a time."""
-
-    def announce(self, call_id: str) -> None:
-        """Listeners read the journal."""
-
 
 class SQLiteStore:
+    is_file = True
+
     def __init__(self, url: str) -> None:
         path, self.timeout = _parse(url)
         self.path = path.resolve()  # so that a link to the ledger finds the same key
         self.key_file = self.path.with_name(f"{self.path.name}.key")
-        self._idle: list[_Cursor] = []
-        self._in_use: set[_Cursor] = set()
+        self._idle: list[sqlite3.Cursor] = []
+        self._in_use: set[sqlite3.Cursor] = set()
         self._pool = threading.Lock()
         # Threads queue here, because SQLite's own waiting is a loop of sleeps.
         self._writer = threading.Lock()
@@ -143,25 +110,32 @@ class SQLiteStore:
         with self._pool:
             _close_all(self._idle)
 
-    def borrow(self, *, writes: bool) -> _Cursor:
+    def suspend(self) -> None:
+        """Wait until no connection is in use, close them all, and lend none until `resume`."""
+        self._pool.acquire()
+        while self._in_use:
+            time.sleep(0.001)
+        _close_all(self._idle)
+
+    def resume(self) -> None:
+        self._pool.release()
+
+    def borrow(self, *, writes: bool) -> sqlite3.Cursor:
         with self._pool:
             try:
-                cursor = self._idle.pop() if self._idle else self._connect().cursor(_Cursor)
+                cursor = self._idle.pop() if self._idle else self._connect().cursor()
             except sqlite3.Error as error:
                 raise self.explain(error) from error
             self._in_use.add(cursor)
         try:
-            if writes and not self._writer.acquire(False):
-                if this_thread.is_hurried:
-                    raise WouldWait
-                if not self._writer.acquire(timeout=self.timeout):
-                    raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
+            if writes and not self._writer.acquire(timeout=self.timeout):
+                raise LedgerError(f"The ledger {self.path} is locked. {_HINTS['SQLITE_BUSY']}")
         except BaseException:
             self.give_back(cursor, writes=False)
             raise
         return cursor
 
-    def give_back(self, cursor: _Cursor, *, writes: bool) -> None:
+    def give_back(self, cursor: sqlite3.Cursor, *, writes: bool) -> None:
         try:
             if cursor.connection.in_transaction:
                 cursor.connection.rollback()
@@ -244,18 +218,21 @@ class SQLiteStore:
 
 
 class _Listener:
+    """SQLite can't tell another process of a commit, so this polls the journal."""
+
     def __init__(self, store: SQLiteStore) -> None:
         self._store = store
         with store.read() as reading:
-            self._cursor = reading.last_entry()
+            [(self._seen,)] = reading.select("SELECT COALESCE(MAX(seq), 0) FROM journal")
 
     def wait(self) -> set[str]:
         time.sleep(_POLL)
+        sql = "SELECT seq, call_id FROM journal WHERE seq > ? ORDER BY seq LIMIT 10000"
         with self._store.read() as reading:
-            entries = reading.entries_after(self._cursor, 10_000)
-        if entries:
-            self._cursor = entries[-1].position
-        return {entry.call_id for entry in entries}
+            rows = reading.select(sql, (self._seen,))
+        if rows:
+            self._seen = rows[-1][0]
+        return {call_id for _, call_id in rows}
 
     def close(self) -> None:
         pass
@@ -287,7 +264,7 @@ def _parse(url: str) -> tuple[Path, float]:
     return path.absolute(), timeout
 
 
-def _close_all(cursors: list[_Cursor]) -> None:
+def _close_all(cursors: list[sqlite3.Cursor]) -> None:
     while cursors:
         cursors.pop().connection.close()
 
@@ -302,16 +279,13 @@ _held_for_fork: list[SQLiteStore] = []
 def _before_fork() -> None:
     _stores_lock.acquire()
     for store in list(_stores):
-        store._pool.acquire()
-        while store._in_use:
-            time.sleep(0.001)
-        _close_all(store._idle)
+        store.suspend()
         _held_for_fork.append(store)
 
 
 def _after_fork() -> None:
     while _held_for_fork:
-        _held_for_fork.pop()._pool.release()
+        _held_for_fork.pop().resume()
     _stores_lock.release()
 
 

@@ -13,7 +13,8 @@ from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.tools.tool_context import ToolContext
 
 from sayso._core.ids import new_id
-from sayso._core.model.call import Decision, Request
+from sayso._core.model.call import Request
+from sayso._core.model.decision import Decision
 from sayso._core.schemas import Schema
 from sayso._gate.running.context import AsyncContext
 from sayso._gate.running.execution import Paused

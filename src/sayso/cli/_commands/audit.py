@@ -6,17 +6,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
 
-from sayso._client.paging import gather
-from sayso._connect import connect, existing_url, is_server
-from sayso._contract.views import call_view, summary_of
+from sayso._connect import connect_database, existing_url, is_server
+from sayso._contract.records import LoggedChange
+from sayso._contract.views import call_view
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, State
 from sayso._core.values import canonical
+from sayso._core.wording.summary import summary_of
 from sayso._ledger import signers
 from sayso._ledger.audit import retention
-from sayso._ledger.audit.service import audit_of
 from sayso._ledger.local import LocalLedger
-from sayso._ledger.tables.changelog import LoggedChange
 from sayso._receipts.export.csv import csv_lines
 from sayso._receipts.export.period import Period, moment
 from sayso._receipts.jws import TrustedKeys
@@ -36,12 +35,8 @@ _TOO_LONG_TO_LIST = ("handover", "text", "publicKey")  # --json has them
 def log(options: Namespace) -> None:
     state = State(options.state) if options.state else None
 
-    def page(last: Call | None, size: int) -> list[Call]:
-        before = last.id if last else None
-        return ledger.calls.list(state=state, chat=options.chat, before=before, limit=size)
-
     with open_ledger(options) as ledger:
-        calls = gather(page, options.limit)[::-1]
+        calls = ledger.calls.list(state=state, chat=options.chat, limit=options.limit)[::-1]
     if options.json:
         print_json([call_view(call) for call in calls])
     elif calls:
@@ -73,11 +68,8 @@ def receipt(options: Namespace) -> None:
 def changes(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
 
-    def page(last: LoggedChange | None, size: int) -> list[LoggedChange]:
-        return audit_of(ledger).changes(options.kind, period, last.number if last else None, size)
-
     with open_ledger(options) as ledger:
-        found = gather(page, options.limit)[::-1]
+        found = ledger.audit.changes(options.kind, period, options.limit)[::-1]
     if options.json:
         print_json(found)
     elif found:
@@ -102,7 +94,7 @@ def export(options: Namespace) -> None:
     existing_url(options.url)
     progress = Progress("Exporting", shown=not sys.stdout.isatty())
     with open_ledger(options) as ledger, progress:
-        lines: Iterator[bytes] = counted(audit_of(ledger).export(period), progress)
+        lines: Iterator[bytes] = counted(ledger.audit.export(period), progress)
         if options.format == "csv":
             lines = csv_lines(map(json.loads, lines), options.sheet)
         sys.stdout.buffer.writelines(lines)
@@ -116,7 +108,8 @@ def key(options: Namespace) -> None:
 def rotate(options: Namespace) -> None:
     with open_database(database_url(options.url, "key rotate")) as ledger:
         keys = ledger.database.keys
-        new = signers.rotate(ledger.database.store, keys, os_user())
+        with ledger.database.write() as writing:
+            new = signers.rotate(writing, keys, os_user())
     if options.json:
         print_json(new)
         return
@@ -132,8 +125,7 @@ def erase(options: Namespace) -> int:
     with open_database(url) as ledger, Progress("Erasing") as progress:
         if before > ledger.now():
             raise InvalidInput("--before is in the future. To erase all that has ended, give 0s.")
-        with ledger.database.store.read() as reading:
-            progress.total = reading.count_calls()
+        progress.total = len(ledger.audit.history())
         erased = retention.erase(
             ledger.database,
             before,
@@ -169,6 +161,4 @@ def database_url(url: str | None, command: str) -> str:
 
 def open_database(url: str) -> closing[LocalLedger]:
     """`url` is one that `database_url` gave."""
-    ledger = connect(url, judges=False)
-    assert isinstance(ledger, LocalLedger)
-    return closing(ledger)
+    return closing(connect_database(url))

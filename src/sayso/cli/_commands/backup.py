@@ -10,17 +10,14 @@ import msgspec
 
 from sayso._connect import is_server, ledger_url
 from sayso._core.errors import InvalidInput
-from sayso._ledger.audit.export import export
-from sayso._ledger.database import Ledger
+from sayso._ledger.access import Actor
+from sayso._ledger.local import LocalLedger
 from sayso._ledger.maintenance import backups
 from sayso._ledger.maintenance.after_restore import mark_restored
-from sayso._ledger.signers import public_keys
-from sayso._receipts.export.lines import as_line
+from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys
-from sayso._receipts.verify.cores import check_lines
-from sayso._receipts.verify.export import verify_checked
+from sayso._receipts.verify.export import check_lines, verify_checked
 from sayso._receipts.verify.findings import Findings
-from sayso._store import open_store
 from sayso._system.settings import os_user
 from sayso.cli._display.output import count, paint, print_json
 from sayso.cli._display.progress import Progress
@@ -96,9 +93,10 @@ def move(options: Namespace) -> int:
 
 
 def _verify(url: str, key_file: Path) -> Findings:
-    store = open_store(url)
-    store.key_file = key_file
-    with closing(Ledger(store)) as ledger, Progress("Verifying") as progress:
-        lines = counted(map(as_line, export(ledger)), progress)
-        keys = TrustedKeys(public_keys(store, ledger.keys))
-        return verify_checked(check_lines(lines, keys, None))
+    with (
+        closing(backups.open_with_key(url, key_file)) as database,
+        Progress("Verifying") as progress,
+    ):
+        ledger = LocalLedger(database, Actor())
+        lines = counted(ledger.audit.export(ALL_TIME), progress)
+        return verify_checked(check_lines(lines, TrustedKeys(ledger.public_keys()), None))

@@ -1,5 +1,6 @@
 """demo: the main job, on a throwaway ledger."""
 
+import json
 import os
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from sayso._core.model.call import Request
 from sayso._gate.gate import Gate
 from sayso._gate.outcome import Outcome
 from sayso._gate.tools.guards import ToolCall
+from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.verify.export import verify_export
 from sayso.cli._display.cards import call_card, request_card
@@ -67,7 +69,9 @@ def demo(options: Namespace) -> int:
                 ledger.calls.get(call_id), ledger.calls.receipt(call_id)["events"]
             ):
                 print(f"   {line}".rstrip())
-            findings = verify_export(ledger.export(), TrustedKeys(ledger.public_keys()))
+            findings = verify_export(
+                map(json.loads, ledger.audit.export(ALL_TIME)), TrustedKeys(ledger.public_keys())
+            )
     verdict = "Verified" if findings.ok else "FAILED to verify"
     print(f"\n   {verdict} {count(findings.receipts, 'receipt')}.")
     print("\nNext, hold a command of your own: sayso run -- echo hello")

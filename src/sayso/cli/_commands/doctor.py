@@ -1,9 +1,8 @@
 """doctor: is the policy sound, is the ledger healthy, and what is gated on this machine?"""
 
-import functools
 import platform
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
 from importlib.metadata import version
@@ -11,17 +10,18 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from sayso._client.ledger import RemoteLedger
+from sayso._connect import connect, existing_url, is_server, ledger_url
+from sayso._core.errors import NotFound
+from sayso._ledger.access import Actor
+from sayso._ledger.database import Database
+from sayso._ledger.local import LocalLedger
 from sayso._coding_agents.install import hook_status, server_status
-from sayso._connect import connect, existing_url, is_server, ledger_url, transport_of
-from sayso._core.errors import Error, NotFound
-from sayso._ledger.database import Ledger
 from sayso._ledger.maintenance import doctor as checkup
-from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
+from sayso._ledger.maintenance.doctor import Check, check_database, failed, guarded, ok, warning
 from sayso._notifications.config import load_channels
-from sayso._notifications.status import complaints
+from sayso._notifications.service import Notifications
 from sayso._policy.file.source import PolicySource, misplaced_paths
-from sayso._store import open_store
-from sayso._store.sqlite import file as ledger_file
 from sayso._system.network import LOOPBACK_HOSTS
 from sayso.cli._display.output import count, paint, print_json
 
@@ -32,10 +32,10 @@ def doctor(options: Namespace) -> int:
     """Exits with 1 if a check failed. A warning alone does not."""
     checks = [
         ok("sayso", f"{version('sayso')} on Python {platform.python_version()}"),
-        *_guarded("policy", lambda: _policy(options.policy)),
-        *_guarded("ledger", lambda: _ledger(ledger_url(options.url))),
-        *_guarded("hooks", hook_status.checks),
-        *_guarded("mcp", server_status.checks),
+        *guarded("policy", lambda: _policy(options.policy)),
+        *guarded("ledger", lambda: _ledger(ledger_url(options.url))),
+        *guarded("hooks", hook_status.checks),
+        *guarded("mcp", server_status.checks),
     ]
     failures = sum(check.status == "failed" for check in checks)
     if options.json:
@@ -50,14 +50,6 @@ def doctor(options: Namespace) -> int:
     if failures:
         print("\n" + paint(f"{count(failures, 'check')} failed.", "red"))
     return int(failures > 0)
-
-
-def _guarded(name: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check]:
-    """Sayso's errors already name the cause and the fix, and one must not hide the next."""
-    try:
-        yield from checks()
-    except Error as error:
-        yield failed(name, str(error))
 
 
 def _policy(file: str | None) -> Iterator[Check]:
@@ -79,38 +71,19 @@ def _policy(file: str | None) -> Iterator[Check]:
 
 def _ledger(url: str) -> Iterator[Check]:
     if is_server(url):
-        yield from _guarded("server", lambda: _server(url))
+        yield from guarded("server", lambda: _server(url))
         return
     try:
-        store = open_store(existing_url(url))  # or the ledger's key would be made on this machine
+        existing_url(url)  # or the ledger and its key would be made on this machine
     except NotFound as error:
         yield warning("ledger", f"{error} The first call makes it.")
         return
-    is_file = url.startswith("sqlite:///")
-    if is_file:
-        yield from _guarded("ledger", lambda: checkup.check_file(ledger_file.path_of(url)))
-    try:
-        ledger = Ledger(store)
-    except Error as error:
-        yield failed("key", str(error))
-        return
-    parts = {
-        **({} if is_file else {"ledger": checkup.check_postgres}),
-        "key": checkup.check_key,
-        "receipts": checkup.check_receipts,
-        "calls": checkup.check_calls,
-        "backup": checkup.check_backups,
-        "notices": _notices,
-    }
-    with closing(ledger):
-        for name, part in parts.items():
-            yield from _guarded(name, functools.partial(part, ledger))
+    yield from check_database(url, notices=_notices)
 
 
-def _notices(ledger: Ledger) -> Iterator[Check]:
+def _notices(database: Database) -> Iterator[Check]:
     channels = load_channels()
-    with ledger.store.read() as reading:
-        wrong = complaints(reading)
+    wrong = Notifications(LocalLedger(database, Actor())).complaints()
     for name, complaint in wrong.items():
         yield warning("notices", f"{name}: {complaint}")
     if channels and not wrong:
@@ -120,8 +93,9 @@ def _notices(ledger: Ledger) -> Iterator[Check]:
 
 def _server(url: str) -> Iterator[Check]:
     with closing(connect(url, judges=False)) as ledger:
-        transport = transport_of(ledger)
-        ready = msgspec.json.decode(transport.send("GET", "/ready", patience=0))
+        assert isinstance(ledger, RemoteLedger)
+        transport = ledger.transport
+        ready = msgspec.json.decode(transport.send("GET", "/ready", retry_for=0))
         yield ok("server", "ready")
         yield checkup.check_clock(datetime.fromisoformat(ready["time"]))
         session = msgspec.json.decode(transport.send("GET", "/session", limit=1))

@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sayso._contract.records import Offer
 from sayso._core.errors import InvalidInput
 from sayso._core.rules.grants import Grant, Terms
 from sayso._core.rules.pauses import describe_pause
-from sayso._ledger.grants import Offer, standing_of
-from sayso._policy.amounts import in_words
+from sayso._policy.amounts import in_words, limit_of
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_number
 from sayso.cli._display.output import clock, count, paint, print_json, print_table, time_left
@@ -24,9 +24,9 @@ from .requests import find, find_call_id, headline, open_ledger
 
 def grant(options: Namespace) -> int:
     with open_ledger(options) as ledger:
-        standing, origin = standing_of(ledger), find(ledger, options.id).id
-        terms = _terms(options, standing.offer(origin, None, options.by).terms)
-        offer = standing.offer(origin, terms, options.by)
+        origin = find(ledger, options.id).id
+        terms = _terms(options, ledger.grants.offer(origin, None, options.by).terms)
+        offer = ledger.grants.offer(origin, terms, options.by)
         also = [request.id for request in offer.matching] if options.pending else []
         if not (options.json and options.yes):  # nobody confirms a grant unseen
             with redirect_stdout(sys.stderr if options.json else sys.stdout):
@@ -34,7 +34,7 @@ def grant(options: Namespace) -> int:
         if not options.yes and not _confirmed():
             print("No grant was made, and nothing was approved.")
             return 1
-        made = standing.grant(origin, terms, options.by, also)
+        made = ledger.grants.create(origin, terms, options.by, also)
     if options.json:
         print_json(made)
     else:
@@ -86,7 +86,7 @@ def _confirmed() -> bool:
 
 def list_grants(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        grants = standing_of(ledger).grants(ended=options.all, limit=options.limit)
+        grants = ledger.grants.list(ended=options.all, limit=options.limit)
     if options.json:
         print_json(grants)
     elif not grants:
@@ -108,7 +108,7 @@ def _uses(grant: Grant) -> str:
 
 def show_grant(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        found = standing_of(ledger).uses(options.id)
+        found = ledger.grants.get(options.id)
     if options.json:
         print_json(found)
         return
@@ -126,7 +126,7 @@ def show_grant(options: Namespace) -> None:
 
 def revoke(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        grant = standing_of(ledger).revoke(options.id, options.by)
+        grant = ledger.grants.revoke(options.id, options.by)
     if options.json:
         print_json(grant)
     else:
@@ -135,7 +135,7 @@ def revoke(options: Namespace) -> None:
 
 def pause(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        made = standing_of(ledger).pause(options.agent, options.tool, options.by, options.reason)
+        made = ledger.pauses.begin(options.agent, options.tool, options.by, options.reason)
     if options.json:
         print_json(made)
     else:
@@ -145,9 +145,8 @@ def pause(options: Namespace) -> None:
 
 def lift(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        standing = standing_of(ledger)
-        lifted = standing.lift(options.agent, options.tool, options.by, options.made_by)
-        others = standing.pauses()
+        lifted = ledger.pauses.lift(options.agent, options.tool, options.by, options.made_by)
+        others = ledger.pauses.list()
     if options.json:
         print_json(lifted)
     else:
@@ -159,7 +158,7 @@ def lift(options: Namespace) -> None:
 
 def list_pauses(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        pauses = standing_of(ledger).pauses()
+        pauses = ledger.pauses.list()
     if options.json:
         print_json(pauses)
     elif pauses:
@@ -171,7 +170,7 @@ def list_pauses(options: Namespace) -> None:
 def reconsider(options: Namespace) -> None:
     with open_ledger(options) as ledger:
         call_id = find_call_id(ledger, options.id)
-        standing_of(ledger).reconsider(call_id, options.by)
+        ledger.calls.reconsider(call_id, options.by)
     if options.json:
         print_json({"callId": call_id})
     else:

@@ -7,13 +7,13 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-from sayso._connect import connect, is_server, ledger_url
+from sayso._connect import connect_database, is_server, ledger_url
 from sayso._core.errors import InvalidInput, suggest
 from sayso._ledger.local import LocalLedger
 from sayso._notifications.config import load_channels, settings_path
 from sayso._notifications.delivery.sender import Sender
 from sayso._notifications.probe import try_channel
-from sayso._notifications.status import statuses
+from sayso._notifications.service import Notifications
 from sayso._system.settings import os_user
 from sayso.cli._display.output import clock, pad, paint, print_json, print_table
 
@@ -65,8 +65,8 @@ def run(options: Namespace) -> None:
 
 
 def status(options: Namespace) -> int:
-    with _open(options) as ledger, ledger.database.store.read() as reading:
-        found = statuses(reading)
+    with _open(options) as ledger:
+        found = Notifications(ledger).statuses()
     if options.json:
         print_json(found)
     elif not found:
@@ -94,6 +94,4 @@ def _open(options: Namespace) -> closing[LocalLedger]:
             "This needs the database, not a server. Run it where the server runs, "
             "or open the inbox's Notifications page."
         )
-    ledger = connect(options.url, judges=False)
-    assert isinstance(ledger, LocalLedger)
-    return closing(ledger)
+    return closing(connect_database(ledger_url(options.url)))

@@ -2,16 +2,11 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from msgspec import UNSET
 
-from sayso._connect import transport_of
+from sayso._contract.records import Person, Profile
 from sayso._core.errors import NotFound, suggest
-from sayso._ledger.local import LocalLedger
-from sayso._ledger.people.service import LocalPeople, People, Profile
-from sayso._ledger.tables.people import Person
 from sayso._system.terminal import visible
 from sayso.cli._display.output import clock, print_json, print_table
 
@@ -20,8 +15,8 @@ from .tokens import print_link
 
 
 def list_all(options: Namespace) -> None:
-    with _open(options) as people:
-        everyone = people.everyone()
+    with open_ledger(options) as ledger:
+        everyone = ledger.people.list()
     if options.json:
         print_json(everyone)
     elif everyone:
@@ -35,8 +30,8 @@ def list_all(options: Namespace) -> None:
 
 
 def list_groups(options: Namespace) -> None:
-    with _open(options) as people:
-        everyone = people.everyone()
+    with open_ledger(options) as ledger:
+        everyone = ledger.people.list()
     names = sorted({group for person in everyone for group in person.all_groups})
     groups = {name: [p.name for p in everyone if name in p.all_groups] for name in names}
     if options.json:
@@ -48,27 +43,27 @@ def list_groups(options: Namespace) -> None:
 
 
 def show(options: Namespace) -> None:
-    with _open(options) as people:
-        known = {person.name: person for person in people.everyone()}
+    with open_ledger(options) as ledger:
+        known = {person.name: person for person in ledger.people.list()}
     if options.name not in known:
         raise NotFound(f"There is no person {options.name!r}. {suggest(options.name, known)}")
     _report(options, known[options.name])
 
 
 def add(options: Namespace) -> None:
-    with _open(options) as people:
-        _report(options, people.add(options.name, _profile(options)))
+    with open_ledger(options) as ledger:
+        _report(options, ledger.people.add(options.name, _profile(options)))
 
 
 def change(options: Namespace) -> None:
-    with _open(options) as people:
-        _report(options, people.change(options.name, _profile(options)))
+    with open_ledger(options) as ledger:
+        _report(options, ledger.people.change(options.name, _profile(options)))
 
 
 def invite(options: Namespace) -> None:
-    with _open(options) as people:
-        people.add(options.name, _profile(options))
-        invitation = people.invite(options.name, options.expires)
+    with open_ledger(options) as ledger:
+        ledger.people.add(options.name, _profile(options))
+        invitation = ledger.people.invite(options.name, options.expires)
     print_link(options, invitation)
     if sys.stderr.isatty() and invitation.expires_at:
         until = clock(invitation.expires_at)
@@ -76,22 +71,11 @@ def invite(options: Namespace) -> None:
 
 
 def remove(options: Namespace) -> None:
-    with _open(options) as people:
-        if options.passkey is None:
-            _report(options, people.remove(options.name))
-        else:
-            _report(options, people.remove_passkey(options.name, options.passkey))
-
-
-@contextmanager
-def _open(options: Namespace) -> Iterator[People]:
     with open_ledger(options) as ledger:
-        if isinstance(ledger, LocalLedger):
-            yield LocalPeople(ledger.database.store)
+        if options.passkey is None:
+            _report(options, ledger.people.remove(options.name))
         else:
-            from sayso._client.people import RemotePeople
-
-            yield RemotePeople(transport_of(ledger))
+            _report(options, ledger.people.remove_passkey(options.name, options.passkey))
 
 
 def _profile(options: Namespace) -> Profile:

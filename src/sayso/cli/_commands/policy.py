@@ -5,9 +5,7 @@ from argparse import Namespace
 from sayso._connect import existing_url, is_server, ledger_url
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.values import parse
-from sayso._ledger.audit.history import policy_in_force
 from sayso._ledger.local import LocalLedger
-from sayso._ledger.tables import eligibility
 from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis.past_calls import as_proposed
 from sayso._policy.file.examples import proposal_of, read_trial
@@ -68,8 +66,7 @@ def _shortfalls(options: Namespace, policy: Policy) -> list[str]:
         return []
     with open_ledger(options) as ledger:
         assert isinstance(ledger, LocalLedger)
-        with ledger.database.store.read() as reading:
-            return eligibility.shortfalls(reading, policy)
+        return ledger.people.rules_they_cannot_meet(policy)
 
 
 def test(options: Namespace) -> int:
@@ -118,7 +115,7 @@ def _explanation(options: Namespace) -> explaining.Explanation:
         policy = PolicySource(options.policy).current()
     else:
         with open_ledger(options) as ledger:
-            policy = policy_in_force(ledger)
+            policy = ledger.audit.policy()
     if options.call:
         with open_ledger(options) as ledger:
             call = ledger.calls.get(find_call_id(ledger, options.call))

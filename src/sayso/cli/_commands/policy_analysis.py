@@ -4,7 +4,6 @@ from argparse import Namespace
 
 from sayso import policy as tools
 from sayso._core.durations import roughly
-from sayso._ledger.audit.history import history_of, policy_in_force
 from sayso._policy.analysis import replay as replaying
 from sayso._policy.analysis import suggest as suggesting
 from sayso._policy.analysis.insights import Answers
@@ -21,7 +20,7 @@ _BAR = 40
 def replay(options: Namespace) -> int:
     draft = required_policy(options.file)
     with open_ledger(options) as ledger:
-        history = history_of(ledger, options.since)
+        history = ledger.audit.history(options.since)
         with Progress("Replaying", len(history)) as bar:
             result = replaying.replay(draft, bar.track(history), options.limit)
     return _report(result, options)
@@ -29,7 +28,7 @@ def replay(options: Namespace) -> int:
 
 def shadow(options: Namespace) -> int:
     with open_ledger(options) as ledger:
-        history = history_of(ledger, options.since)
+        history = ledger.audit.history(options.since)
         with Progress("Reading", len(history)) as bar:
             result = replaying.shadowed(bar.track(history), options.limit)
     if not (result.calls or result.skipped or options.json):
@@ -82,8 +81,8 @@ def _print_differences(differences: list[replaying.Difference], total: int) -> N
 
 def suggest(options: Namespace) -> None:
     with open_ledger(options) as ledger:
-        policy = required_policy(options.policy) if options.policy else policy_in_force(ledger)
-        history = history_of(ledger, None)
+        policy = required_policy(options.policy) if options.policy else ledger.audit.policy()
+        history = ledger.audit.history()
         with Progress("Learning", 2 * len(history)) as bar:
             found = suggesting.suggest(policy, lambda: bar.track(history), options.least)
     if options.json:

@@ -10,9 +10,9 @@ from sayso._contract.ledger import Ledger, all_pending
 from sayso._contract.views import as_decided, call_view
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.model.call import Call, Request, RequestState, State
-from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.model.commands import Approve, Deny
 from sayso._core.rules.rulings import describe_requirement
-from sayso._ledger.grants import standing_of
+from sayso._core.values import parse
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_payload
 from sayso.cli._display.cards import as_json, call_card, request_card
@@ -30,11 +30,9 @@ def list_pending(options: Namespace) -> None:
         raise InvalidInput("--by goes with --mine.")
     with open_ledger(options) as ledger:
         if options.mine:
-            from sayso._ledger.calls.awaiting import waiting_for
-
-            pending = waiting_for(ledger, options.by, options.chat)
+            pending = ledger.requests.waiting_for(options.by, chat=options.chat)
         else:
-            pending = all_pending(ledger, options.chat)
+            pending = ledger.requests.list(chat=options.chat)
         if options.json:
             print_json(pending)
             return
@@ -45,7 +43,7 @@ def list_pending(options: Namespace) -> None:
             )
         else:
             print(f"Nothing is waiting for {'you' if options.mine else 'a decision'}.")
-        print_pauses(standing_of(ledger).pauses())
+        print_pauses(ledger.pauses.list())
         for state, what in (
             (State.APPROVED, "approved, but not run yet"),
             (State.UNKNOWN, "with an unknown outcome to settle"),

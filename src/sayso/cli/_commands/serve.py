@@ -31,7 +31,7 @@ def serve(options: Namespace) -> None:
         max_pending=options.max_pending,
         oidc=_provider(options),
     )
-    app.state.site.ledger.policies.current()  # it warns of rules that nobody could meet
+    app.state.site.ledger.audit.policy()  # it warns of rules that nobody could meet
     with listen(options.host, options.port) as listener:
         url, is_reachable = address_of(listener)
         link_to(app, app.state.public_url or url)

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from sayso._connect import is_server, ledger_url
-from sayso._ledger.tables.tokens import NewToken
+from sayso._contract.records import NewToken
 from sayso._system.settings import public_url
 from sayso._system.terminal import SHORT_ID, visible
 from sayso.cli._display.output import clock, print_json, print_table

@@ -19,12 +19,10 @@ import msgspec
 from sayso._connect import connect, existing_url
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.values import parse
-from sayso._ledger.audit.service import audit_of
 from sayso._receipts.export.lines import from_line
 from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys, unverified_payload
-from sayso._receipts.verify.cores import check_lines
-from sayso._receipts.verify.export import verify_checked, verify_receipt
+from sayso._receipts.verify.export import check_lines, verify_checked, verify_receipt
 from sayso._receipts.verify.findings import Agreement, Findings
 from sayso.cli._display.output import count, paint
 from sayso.cli._display.progress import Progress
@@ -103,7 +101,7 @@ def _verify(options: Namespace, shown: _Shown) -> Findings:
         progress = stack.enter_context(Progress("Verifying"))
         if options.file is not None:
             return _verify_file(_lines(options.file, stack, progress), options.file, keys, shown)
-        lines = counted(audit_of(ledger).export(ALL_TIME), progress)
+        lines = counted(ledger.audit.export(ALL_TIME), progress)
         return verify_checked(check_lines(lines, keys, shown.prefix), shown)
 
 

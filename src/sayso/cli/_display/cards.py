@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sayso._contract.views import summary_of
 from sayso._core.model.call import Call, Request, RequestState, State
-from sayso._core.model.decision import Decision
+from sayso._core.model.decision import Decision, past_tense
 from sayso._core.model.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
 from sayso._core.rules.rulings import describe_requirement
 from sayso._core.schemas import types_of
 from sayso._core.values import Arguments, changed_names
+from sayso._core.wording.summary import summary_of
 from sayso._previews.text import changes_since, is_command_line
 from sayso._system.terminal import SHORT_ID, visible
 
@@ -107,7 +107,7 @@ def _source(subject: Request | Call) -> str:
 
 
 def _decision(decision: Decision) -> str:
-    verb = "approved" if decision.verdict == "approve" else "denied"
+    verb = past_tense(decision.verdict)
     edited = f", who edited {', '.join(decision.edited)}" if decision.edited else ""
     payload = "" if decision.payload is None else f", with {as_json(decision.payload)}"
     reason = f": {decision.reason}" if decision.reason else ""

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from sayso._core.model.decision import Requirement
+from sayso._core.model.decision import Requirement, past_tense
 from sayso._core.rules.rulings import describe_requirement
 from sayso._core.values import canonical, truncate
 from sayso._receipts.verify.findings import Agreement
@@ -70,7 +70,7 @@ def _decision(decision: dict[str, Any], agreement: Agreement) -> str:
 
 
 def _answer(decision: dict[str, Any], agreement: Agreement) -> str:
-    did = "approved" if decision["verdict"] == "approve" else "denied"
+    did = past_tense(decision["verdict"])
     who = decision["by"]
     if decision.get("groups"):
         who += f" ({', '.join(decision['groups'])})"

@@ -24,7 +24,7 @@ _FLUSHING_TIME = 1.0
 async def serve(settings: Settings) -> int:
     loop, upstream = asyncio.get_running_loop(), await settings.connect()
     output = _Output(upstream.pause)
-    gateway = Gateway(settings, upstream, output.write, has_own_loop=True)
+    gateway = Gateway(settings, upstream, output.write)
     lines, client_left = Lines(), loop.create_future()
 
     def take(chunk: bytes) -> None:

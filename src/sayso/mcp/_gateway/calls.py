@@ -106,7 +106,7 @@ class GatedCall:
             flow = attempt.run(name, self._sent, None, settings.scope, self.caller.place)
         else:
             flow = attempt.resume(call)
-        outcome = await run_async(flow, self._route.is_idle)
+        outcome = await run_async(flow)
         self._route.catalog.read_only.note(outcome._call)
         while outcome.state in replies.OPEN and self._reply is None:
             self.is_held = True

@@ -31,7 +31,6 @@ class Route:
         self.background = Background()
         self.invitations = Invitations(settings, self.peer, self.background)
         self.server_has_tools = self.server_has_tasks = False  # by a handshake
-        self.is_idle: Callable[[], bool] | None = None  # as `run_async` takes it
 
     def note_handshake(self, request: Packet, reply: Packet) -> None:
         self.peer.declared = request.at("params", "capabilities")

@@ -9,6 +9,7 @@ from sayso._core.ids import new_id
 from sayso._core.model.call import Call, Request, RequestState
 from sayso._core.model.commands import Vote
 from sayso._core.model.previews import Details, DiffPreview, TextPreview, read_preview
+from sayso._core.model.commands import read_vote
 from sayso._gate.running.announce import announce, warn
 from sayso._gate.running.flow import query, run_async
 from sayso._gate.running.waiting import next_change
@@ -120,7 +121,7 @@ class Invitations:
         verdict, reason = (jsonrpc.dig(answer, "content", name) for name in ("verdict", "reason"))
         if jsonrpc.dig(answer, "action") != "accept" or verdict not in ("approve", "deny"):
             return
-        vote = Vote(verdict=verdict, by=os_user(), reason=reason, authentication="mcp-client")
+        vote = read_vote(verdict, by=os_user(), reason=reason, authentication="mcp-client")
         try:
             await run_async(query(self._settings.session.ledger.requests.decide, request_id, vote))
         except Error as error:

@@ -28,8 +28,6 @@ class Gateway:
         settings: Settings,
         upstream: Upstream,
         to_client: Callable[[Packet], None],
-        *,
-        has_own_loop: bool = False,
     ) -> None:
         self.upstream = upstream
         self._route = route = Route(settings, upstream, to_client)
@@ -41,12 +39,6 @@ class Gateway:
         self._asked_for_roots: jsonrpc.Id | None = None
         upstream.on_message, upstream.on_reset = self._from_server, route.catalog.forget
         upstream.pause(False)
-        if has_own_loop and settings.session.url.startswith("sqlite:"):
-            route.is_idle = self._has_one_call
-
-    def _has_one_call(self) -> bool:
-        """Nothing else is under way, and the hop to a thread would cost as much as the commit."""
-        return len(self._holds) == 1 and not self._polls and not self._awaits_server()
 
     def _awaits_server(self) -> bool:
         return any(each.method != "subscriptions/listen" for each in self._relayed.values())

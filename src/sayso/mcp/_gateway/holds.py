@@ -30,9 +30,6 @@ class Holds:
         self.between_rounds: list[Hold] = []
         self._live: set[Hold] = set()
 
-    def __len__(self) -> int:
-        return len(self._live)
-
     def begin(self, request: Packet, place: str) -> None:
         own = (hold for hold in self.between_rounds if hold.place == place)
         if not any(hold.goes_on_with(request) for hold in own):

@@ -9,6 +9,7 @@ from sayso._core.errors import suggest
 from sayso._core.model.call import Request
 from sayso._gate.running.announce import warn
 from sayso._gate.runtime import GateRuntime, Scope
+from sayso._policy.file.source import rule_warnings
 from sayso._policy.matching.workspace import Workspace
 from sayso._system.terminal import visible
 from sayso.mcp._upstream.base import Upstream
@@ -47,7 +48,9 @@ class Settings:
         if self._has_reported:
             return
         self._has_reported = True
-        warnings = self.session.ledger.rule_warnings(self.server, tools, complete=True)
+        warnings = rule_warnings(
+            self.session.ledger.policy_source, self.server, tools, complete=True
+        )
         warnings += [
             f"--secret {name} hides nothing, as no tool lists it. {suggest(name, arguments)}"
             for name in self.secret

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-import httpx
+import httpx2
 
 from sayso._core.errors import InvalidInput, describe
 from sayso._core.values import truncate
@@ -32,23 +32,23 @@ class _SessionExpired(NotSent):
     pass
 
 
-def checked_url(url: str) -> httpx.URL:
-    with contextlib.suppress(httpx.InvalidURL):
-        parsed = httpx.URL(url)
+def checked_url(url: str) -> httpx2.URL:
+    with contextlib.suppress(httpx2.InvalidURL):
+        parsed = httpx2.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host:
             return parsed
     raise InvalidInput("--upstream must be a URL such as https://example.com/mcp.")
 
 
 class Remote(Upstream):
-    def __init__(self, url: httpx.URL, own_headers: dict[str, str]) -> None:
+    def __init__(self, url: httpx2.URL, own_headers: dict[str, str]) -> None:
         super().__init__()
         self._url = url
         self._name = f"the MCP server at {url.netloc.decode()}"  # the rest may be a credential
-        self._client = httpx.AsyncClient(
+        self._client = httpx2.AsyncClient(
             headers=own_headers,
-            timeout=httpx.Timeout(30, connect=10, read=None),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            timeout=httpx2.Timeout(30, connect=10, read=None),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
             verify=url.scheme == "https",  # loading certificates is slow
             trust_env=url.host not in LOOPBACK_HOSTS,
         )
@@ -76,7 +76,7 @@ class Remote(Upstream):
     async def stop(self) -> int:
         await self._background.close()
         if headers.SESSION in self._session:
-            with contextlib.suppress(httpx.HTTPError):
+            with contextlib.suppress(httpx2.HTTPError):
                 await self._client.delete(self._url, headers=self._session, timeout=1)
         await self._client.aclose()
         return 0
@@ -167,7 +167,7 @@ class Remote(Upstream):
         if jsonrpc.is_stateless(packet) or not await self._resume(events, take):
             raise NoAnswer(f"{self._name} closed the connection before it answered")
 
-    def _begin_session(self, request: Packet, response: httpx.Response, reply: Packet) -> None:
+    def _begin_session(self, request: Packet, response: httpx2.Response, reply: Packet) -> None:
         if isinstance(version := reply.at("result", "protocolVersion"), str):
             settled = {
                 headers.VERSION: version,
@@ -178,7 +178,7 @@ class Remote(Upstream):
                 name: text for name, text in settled.items() if text and text.isascii()
             }
 
-    async def _whole_reply(self, request: Packet, response: httpx.Response) -> Packet:
+    async def _whole_reply(self, request: Packet, response: httpx2.Response) -> Packet:
         body = bytearray()
         async for chunk in response.aiter_bytes():
             body += chunk
@@ -199,12 +199,12 @@ class Remote(Upstream):
         raise NoAnswer(f"{problem}, with no MCP reply")
 
     async def _follow(
-        self, response: httpx.Response, events: sse.Events, take: Callable[[Packet], bool]
+        self, response: httpx2.Response, events: sse.Events, take: Callable[[Packet], bool]
     ) -> bool:
         """Read a stream until `take` has what it waits for. False if it ends before."""
         events.reconnect()
         chunks = response.aiter_bytes()
-        with contextlib.suppress(httpx.TransportError):
+        with contextlib.suppress(httpx2.TransportError):
             async for chunk in chunks:
                 await self._flowing.wait()
                 for data in events.feed(chunk):
@@ -258,7 +258,7 @@ class Remote(Upstream):
     @contextlib.asynccontextmanager
     async def _open(
         self, method: str, sent: dict[str, str], body: bytes | None = None
-    ) -> AsyncIterator[httpx.Response]:
+    ) -> AsyncIterator[httpx2.Response]:
         try:
             for may_move in (True, False):
                 async with self._client.stream(
@@ -269,9 +269,9 @@ class Remote(Upstream):
                         continue
                     yield got
                     return
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise NotSent(f"{self._name} can't be reached ({describe(error)})") from None
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise NoAnswer(
                 f"the connection to {self._name} broke ({type(error).__name__})"
             ) from None
@@ -281,11 +281,11 @@ class Remote(Upstream):
             ) from None
 
 
-def _is_stream(response: httpx.Response) -> bool:
+def _is_stream(response: httpx2.Response) -> bool:
     return bool(response.headers.get("content-type", "").lower().startswith(sse.MEDIA_TYPE))
 
 
-def _moved_on_the_same_host(response: httpx.Response) -> httpx.URL | None:
+def _moved_on_the_same_host(response: httpx2.Response) -> httpx2.URL | None:
     """Many servers add or drop a slash. Credentials follow no further than that."""
     if response.status_code not in (307, 308) or response.next_request is None:
         return None
@@ -295,7 +295,7 @@ def _moved_on_the_same_host(response: httpx.Response) -> httpx.URL | None:
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:
     """A connection is used again only if its response was read to the end."""
-    with contextlib.suppress(TimeoutError, httpx.HTTPError):
+    with contextlib.suppress(TimeoutError, httpx2.HTTPError):
         async with asyncio.timeout(1):
             async for _ in chunks:
                 pass

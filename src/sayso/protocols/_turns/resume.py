@@ -142,8 +142,8 @@ class Resumption:
             )
             return
         approves = response["approved"]
-        vote = Vote(
-            verdict="approve" if approves else "deny",
+        vote = read_vote(
+            "approve" if approves else "deny",
             reason=response.get("reason"),
             arguments=_edits(response, request) if approves else None,
             payload=response.get("payload", UNSET) if approves else UNSET,

@@ -15,7 +15,6 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from sayso._contract.ledger import all_pending
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, Forbidden, InvalidInput, LedgerError, NotFound, PolicyError
 from sayso._core.model.call import RequestState, State
@@ -176,7 +175,7 @@ def _view(
     for call_id, run in held.items():
         with contextlib.suppress(NotFound):
             runs[call_id] = look(PageRun(chat, call_id, run))
-    pending = list(filter(chat.owns, all_pending(chat.ledger, chat.id)))[:_MOST_WATCHED]
+    pending = list(filter(chat.owns, chat.ledger.requests.list(chat=chat.id)))[:_MOST_WATCHED]
     approved = chat.calls(State.APPROVED)[::-1]
     ready = [
         {"id": call.id, "name": call.name, "version": call.version}

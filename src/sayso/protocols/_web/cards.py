@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request
-from sayso._core.model.commands import Vote
+from sayso._core.model.commands import Vote, read_vote
 from sayso._core.rules.rulings import describe_requirement, might_decide
 from sayso._core.values import parse
 from sayso._previews.text import preview_text
@@ -60,8 +60,8 @@ def vote_of(body: Json, request: Request) -> Vote:
                     raise InvalidInput("fields must list the card's fields, each with its text.")
         except Unreadable as error:
             raise error.at(field[0]) from None
-    return Vote(
-        verdict=member(body, "verdict", str, ""),
+    return read_vote(
+        member(body, "verdict", str, ""),
         reason=member(body, "reason", str, "", optional=True),
         arguments=arguments or None,
         payload=payload,

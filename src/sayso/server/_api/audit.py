@@ -1,16 +1,15 @@
 """The auditor's routes: exports, the change log and the public keys."""
 
 import itertools
+import json
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response, StreamingResponse
 
-from sayso._ledger.audit.export import export
-from sayso._ledger.tables import changelog
+from sayso._contract.records import LoggedChange
 from sayso._receipts.export.csv import Sheet, csv_lines
-from sayso._receipts.export.lines import as_line
 from sayso._receipts.export.period import Period
 from sayso.server._auth.caller import Admin, Anyone
 from sayso.server.replies import json_reply
@@ -40,12 +39,12 @@ def get_export(
     sheet: Sheet = "calls",
 ) -> Response:
     """The calls and changes from `since` up to `until`. Only JSON Lines can be verified."""
-    rest = export(caller.ledger.database, Period.parse(since, until))
-    entries = itertools.chain([next(rest)], rest)  # an early failure still gets its status
+    rest = caller.ledger.audit.export(Period.parse(since, until))
+    lines = itertools.chain([next(rest)], rest)  # an early failure still gets its status
     if form == "jsonl":
-        return StreamingResponse(_chunks(map(as_line, entries)), media_type="application/jsonl")
+        return StreamingResponse(_chunks(lines), media_type="application/jsonl")
     return StreamingResponse(
-        _chunks(csv_lines(entries, sheet)),
+        _chunks(csv_lines(map(json.loads, lines), sheet)),
         headers={"Content-Disposition": f'attachment; filename="sayso-{sheet}.csv"'},
         media_type="text/csv",
     )
@@ -62,7 +61,7 @@ def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(chunk)
 
 
-@router.get("/changes", **documented(list[changelog.LoggedChange]))
+@router.get("/changes", **documented(list[LoggedChange]))
 def list_changes(
     caller: Admin,
     kind: Annotated[str | None, Query(pattern="^[a-z_]{1,60}$")] = None,
@@ -75,5 +74,4 @@ def list_changes(
 
     For the next page, pass the last `number` as `before`.
     """
-    store = caller.ledger.database.store
-    return json_reply(changelog.read(store, kind, Period.parse(since, until), before, limit))
+    return json_reply(caller.ledger.audit.changes(kind, Period.parse(since, until), limit, before))

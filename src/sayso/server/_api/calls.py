@@ -1,295 +1,110 @@
-"""An agent's side of a call. Each command is safe to send again."""
+"""Reading calls, and what people can do about one: cancel, settle and reconsider."""
 
-import json
-import re
+import asyncio
 from typing import Annotated, Any
 
-import msgspec
-from fastapi import APIRouter, Header, Request
-from msgspec import UNSET
+from fastapi import APIRouter, Query
+from fastapi import Request as HTTPRequest
+from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from sayso._contract import bodies
-from sayso._contract.ledger import Inputs
 from sayso._contract.views import CallView
-from sayso._core import schemas
-from sayso._core.errors import Conflict, InvalidInput
-from sayso._core.ids import ID_LENGTH, new_id
-from sayso._core.lifecycle.transitions import EXECUTING
-from sayso._core.model.call import Call, Definition, Question, State, Step
-from sayso._core.model.commands import Claim, Proposal, Report, Run, ToolChecks
-from sayso._core.values import (
-    MAX_BYTES,
-    check_name,
-    check_text,
-    digest,
-    normalize,
-    storable,
-    truncate,
-)
-from sayso._core.wording.summary import check_template
-from sayso._gate.running import results
-from sayso._ledger.calls.secrets import Secrets
-from sayso.server._auth.caller import Agent, Caller, body
-from sayso.server.replies import call_reply, json_reply, wants_records
+from sayso._core.lifecycle.transitions import WAITING
+from sayso._core.model.call import Call, State
+from sayso._gate.running.flow import run_async
+from sayso._gate.running.waiting import leaving_time, next_change, time_left
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Anyone, Caller, Person
+from sayso.server.replies import json_reply
 
 from .openapi import documented
+from .parameters import ChatId, Limit
+from .replies import call_reply
 
-router = APIRouter(tags=["Agents"])
+router = APIRouter(tags=["Calls and requests"])
 
-_TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
-
-NewCall = Annotated[bodies.NewCall, body(bodies.NewCall)]
+LONGEST_WAIT = 300
 
 
-@router.post("/calls", **documented(CallView, bodies.NewCall))
-def propose(
-    request: Request,
-    caller: Agent,
-    given: NewCall,
-    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+@router.get("/health", **documented(dict[str, str], public=True))
+async def health() -> Response:
+    return json_reply({"status": "ok"})
+
+
+@router.get("/calls", **documented(list[CallView]))
+def list_calls(
+    caller: Anyone,
+    state: State | None = None,
+    chat: ChatId = None,
+    before: str | None = None,
+    limit: Limit = 100,
 ) -> Response:
-    """Propose a call. With a `key` or an Idempotency-Key, sending it again finds the same call."""
-    call_id = digest([caller.name, idempotency_key])[:ID_LENGTH] if idempotency_key else None
-    proposal = _proposal(request, caller, given, call_id)
-    call = caller.ledger.calls.propose(proposal)
-    if given.run_id and call.state in EXECUTING:
-        return _reply_to_run(request, call, given.run_id)
-    return call_reply(request, call)
+    """The newest first. For the next page, pass the last id as `before`."""
+    calls = caller.ledger.calls.list(state=state, chat=chat, before=before, limit=limit)
+    return call_reply(caller, calls)
 
 
-@router.post("/calls/find", **documented(list[CallView], bodies.NewCall))
-def find(request: Request, caller: Agent, given: NewCall) -> Response:
-    """The call, if any, that this key and these arguments already name. Nothing is recorded."""
-    call = caller.ledger.calls.find(_proposal(request, caller, given))
-    return call_reply(request, [call] if call else [])
-
-
-@router.post("/calls/judge", **documented(dict[str, bool], bodies.NewCall))
-def judge(request: Request, caller: Agent, given: NewCall) -> Response:
-    """Whether this call would be `allowed` without a person. Nothing is recorded."""
-    return json_reply({"allowed": caller.ledger.calls.allows(_proposal(request, caller, given))})
-
-
-@router.get("/calls/{call_id}/inputs", **documented(Inputs))
-def inputs(caller: Agent, call_id: str) -> Response:
-    """The call's arguments with their secrets revealed, until it ends."""
-    return json_reply(caller.ledger.calls.inputs(_own(caller, call_id)))
-
-
-@router.post("/calls/{call_id}/claim", **documented(CallView, bodies.ClaimBody))
-def claim(
-    request: Request,
-    caller: Agent,
+@router.get("/calls/{call_id}", **documented(CallView))
+async def get_call(
+    request: HTTPRequest,
+    caller: Anyone,
     call_id: str,
-    given: Annotated[bodies.ClaimBody, body(bodies.ClaimBody)],
+    wait: Annotated[float, Query(ge=0, le=86400)] = 0,
 ) -> Response:
-    """Check an approved call again and take it. Run the tool only on a 200 with state `running`.
+    """With `wait`, reply once the call is neither pending nor paused, or after that many seconds.
 
-    Send a `runId` of your own making, and the claim is safe to repeat.
+    No wait lasts over 300 seconds.
     """
-    ledger = caller.ledger
-    call = _own(caller, call_id)
-    _check_complete(given, call)
-    run = Run(id=given.run_id or new_id(), lease=given.lease, forward=given.forward)
-    arguments = call.arguments if given.arguments is UNSET else given.arguments
-    arguments = Secrets(ledger.database.keys, call).reveal(arguments, call.definition.secret)
-    review = _review(given, arguments, call)
-    version = call.version if given.version is None else given.version
-    after = ledger.calls.claim(
-        call, Claim(version=version, review=review, run=run, waiter=given.waiter)
-    )
-    if after.state in EXECUTING and after.run_id == run.id:
-        return call_reply(request, after)
-    if after.version == call.version or after.state in EXECUTING or after.result_hash:
-        raise Conflict(f"Call {call.id} is {after.state}, and this claim did not take it.")
-    return call_reply(request, after)
-
-
-@router.post("/calls/{call_id}/renew", **documented(CallView, bodies.RenewBody))
-def renew(
-    request: Request,
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.RenewBody, body(bodies.RenewBody)],
-) -> Response:
-    """Extend a run's lease. If that lapses, the call's outcome is unknown."""
-    call = caller.ledger.calls.renew(_own(caller, call_id), given.run_id, given.lease)
-    return _reply_to_run(request, call, given.run_id)
-
-
-@router.post("/calls/{call_id}/ask", **documented(CallView, bodies.AskBody))
-def ask(
-    request: Request,
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.AskBody, body(bodies.AskBody)],
-) -> Response:
-    """Ask in mid-run: `question` has a `message`, and perhaps `metadata` and a default `payload`.
-
-    Once it is approved, claim the call again with the same `runId`.
-    """
-    try:
-        question = msgspec.convert(given.question, Question)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"question: {truncate(str(error), 300)}.") from None
-    if not check_text(question.message, "The question's message"):
-        raise InvalidInput("A question needs a message that says what is asked.")
-    if question.payload is not None and question.payload_schema is None:
-        shape = schemas.shape_of(normalize(question.payload, "payload", schemas.MAX_PAYLOAD))
-        question = msgspec.structs.replace(question, payload_schema=shape, has_default=True)
-    call = _own(caller, call_id)
-    scrub = Secrets(caller.ledger.database.keys, call).scrub
-    cleared = {name: scrub(getattr(question, name)) for name in ("message", "metadata", "payload")}
-    question = msgspec.structs.replace(question, **cleared)
-    after = caller.ledger.calls.ask(call, given.run_id, question, given.refusal)
-    if after.state is State.PENDING:
-        return call_reply(request, after)
-    return _reply_to_run(request, after, given.run_id)
-
-
-@router.post("/calls/{call_id}/steps", **documented(CallView, bodies.StepBody))
-def record_step(
-    request: Request,
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.StepBody, body(bodies.StepBody)],
-) -> Response:
-    """Note that a step begins or, with a `result` (JSON text) or an `error`, that it ended."""
-    step = Step(name=given.name, result=_json_text(given.result), error=given.error)
-    call = caller.ledger.calls.record_step(_own(caller, call_id), given.run_id, step)
-    return call_reply(request, call)
-
-
-@router.post("/calls/{call_id}/finish", **documented(CallView, bodies.FinishBody))
-def finish(
-    request: Request,
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.FinishBody, body(bodies.FinishBody)],
-) -> Response:
-    """Report how a run ended."""
-    if given.outcome is None and given.reason is not None:
-        raise InvalidInput('A reason needs an outcome, such as "failed" or "unknown".')
-    outcome = given.outcome or "succeeded"
-    if given.result is not UNSET and outcome == "succeeded":
-        report = results.success(given.run_id, given.result)
-    else:
-        report = Report(
-            run_id=given.run_id,
-            outcome=outcome,
-            result=_json_text(given.result_text),
-            result_hash=given.result_hash,
-            reason=given.reason,
-        )
-    call = caller.ledger.calls.finish(_own(caller, call_id), report)
-    return _reply_to_run(request, call, given.run_id)
-
-
-@router.post("/calls/{call_id}/collect", **documented(CallView, bodies.CollectBody))
-def collect(
-    request: Request,
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.CollectBody, body(bodies.CollectBody)],
-) -> Response:
-    """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
-    return call_reply(request, caller.ledger.calls.collect(_own(caller, call_id), given.waiter))
-
-
-def _check_complete(given: bodies.ClaimBody, call: Call) -> None:
-    """Otherwise a new version of a tool, or of its guards, would run on the old one's approval."""
-    if given.tool is UNSET and (call.definition.version or call.definition.code):
-        raise InvalidInput(
-            "This call's tool has a version, so the claim must send `tool` as it is now, "
-            "as the proposal did."
-        )
-    if given.guards is UNSET and call.guards:
-        raise InvalidInput("This call has guards. Run them again, and send `guards` in the claim.")
-
-
-def _own(caller: Caller, call_id: str) -> Call:
-    """One reading finds the call, checks whose it is, and serves the command that follows."""
-    return caller.ledger.database.current(call_id, caller.agent)
-
-
-def _reply_to_run(request: Request, call: Call, run_id: str) -> Response:
-    """A 200 must not pass for "go on". Sayso's own client compares the run ids itself."""
-    if call.run_id != run_id and not wants_records(request):
-        raise Conflict(f"Call {call.id} is {call.state}, and that runId does not hold it.")
-    return call_reply(request, call)
-
-
-def _proposal(
-    request: Request, caller: Caller, given: bodies.NewCall, call_id: str | None = None
-) -> Proposal:
-    for name in filter(None, (given.name, given.key, given.chat_id, given.user, given.server)):
-        check_name(name, "Each name and key")
-    review = _review(given, given.arguments, None)
-    sent = given.arguments if given.sent is None else given.sent
-    if review.input_schema and not review.invalid:
+    call = await run_in_threadpool(caller.ledger.calls.get, call_id)
+    if wait and call.state in WAITING:
+        waiting = asyncio.create_task(_until_decided(caller, call, min(wait, LONGEST_WAIT)))
+        leaving = asyncio.create_task(until_disconnected(request))
         try:
-            schemas.check_either(review.input_schema, sent, review.arguments)
-        except InvalidInput as error:
-            review = msgspec.structs.replace(review, invalid=str(error))
-    trace = given.trace or request.headers.get("traceparent", "")
-    return Proposal(
-        name=given.name,
-        sent=sent,
-        review=review,
-        agent=caller.name,
-        agent_path=given.agent_path,
-        user=given.user,
-        chat_id=given.chat_id,
-        key=given.key,
-        server=given.server,
-        origin=given.origin,
-        waiter=None if given.key else given.waiter,
-        place=given.place,
-        submitted=given.submitted,
-        trace=trace if _TRACEPARENT.fullmatch(trace) else None,
-        call_id=call_id,
-        run=Run(id=given.run_id, lease=given.lease, forward=given.forward)
-        if given.run_id
-        else None,
-    )
+            await asyncio.wait([waiting, leaving], return_when=asyncio.FIRST_COMPLETED)
+            call = waiting.result() if waiting.done() else call
+        finally:
+            waiting.cancel()
+            leaving.cancel()
+    return call_reply(caller, call)
 
 
-def _review(given: bodies.Findings, arguments: dict[str, Any], call: Call | None) -> ToolChecks:
-    """What the body leaves out is as the call has it."""
-    definition, shown = call.definition if call else Definition(), call and call.request
-    if given.tool is not UNSET:
-        definition = Definition(**msgspec.structs.asdict(given.tool))
-        check_template(definition.summary or "", None)
-    if given.input_schema is UNSET:
-        schema = shown.input_schema if shown else None
-        schema_hash = call.schema_hash if call else digest(None)
-    else:
-        schema, schema_hash = given.input_schema, digest(given.input_schema)
-    return ToolChecks(
-        arguments=arguments,
-        definition=definition,
-        input_schema=schema,
-        schema_hash=schema_hash,
-        description=given.description,
-        guards=(call.guards if call else ()) if given.guards is UNSET else given.guards,
-        targets=(call.targets if call else None) if given.targets is UNSET else given.targets,
-        invalid=given.invalid,
-        rejection=given.rejection,
-        ask=given.ask,
-        doubt=given.doubt,
-        has_same_preview=call is not None and given.preview is UNSET,
-        preview=(shown.details if shown else None) if given.preview is UNSET else given.preview,
-    )
+async def _until_decided(caller: Caller, call: Call, wait: float) -> Call:
+    leave_at = leaving_time(wait)
+    while True:
+        if call.state is State.APPROVED:  # a pause shows on a call only once someone looks
+            call = await run_in_threadpool(caller.ledger.calls.get_with_pause, call.id)
+        is_paused = call.state is State.APPROVED and call.pause
+        if not ((call.state is State.PENDING or is_paused) and time_left(leave_at)):
+            return call
+        call = await run_async(next_change(caller.ledger, call, leave_at))
 
 
-def _json_text(text: str | None) -> str | None:
-    if text is None:
-        return None
-    if len(text) > MAX_BYTES:
-        raise InvalidInput(f"A result is kept only up to {MAX_BYTES >> 20} MB. Send its hash.")
-    try:
-        results.to_text(json.loads(text))
-    except (ValueError, RecursionError):
-        raise InvalidInput("A result's text must be JSON.") from None
-    return storable(text)
+async def until_disconnected(request: HTTPRequest) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+@router.get("/calls/{call_id}/receipt", **documented(dict[str, Any]))
+def get_receipt(caller: Anyone, call_id: str) -> Response:
+    return json_reply(caller.ledger.calls.receipt(call_id))
+
+
+@router.post("/calls/{call_id}/cancel", **documented(CallView, bodies.CancelBody))
+def cancel(
+    caller: Anyone,
+    call_id: str,
+    given: Annotated[bodies.CancelBody, body(bodies.CancelBody)],
+) -> Response:
+    """Withdraw a call. If it is running, its outcome is unknown until the run reports."""
+    return call_reply(caller, caller.ledger.calls.cancel(call_id, given.reason))
+
+
+@router.post("/calls/{call_id}/settle", **documented(CallView, bodies.SettleBody))
+def settle(
+    caller: Person,
+    call_id: str,
+    given: Annotated[bodies.SettleBody, body(bodies.SettleBody)],
+) -> Response:
+    """Say whether a call with an unknown outcome took effect."""
+    return call_reply(caller, caller.ledger.calls.settle(call_id, given.ran, None, given.reason))

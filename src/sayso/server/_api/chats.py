@@ -7,18 +7,17 @@ from fastapi import APIRouter, Query
 from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
-from sayso._contract import bodies
+from sayso._contract.records import Chat, Role
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.model.call import Request
-from sayso._core.model.decision import Verdict
+from sayso._core.model.commands import Approve, Deny, Vote
 from sayso._core.record import Record
-from sayso._ledger.tables.chats import Chat
-from sayso._ledger.tables.tokens import Role
-from sayso.server._auth.caller import Anyone, Caller, Person, state_of
+from sayso.server._auth.caller import Anyone, Caller, Person
 from sayso.server.replies import json_reply
+from sayso.server.state import state_of
 
 from .openapi import documented
-from .requests import CURSOR_HEADER, Limit, decide_as
+from .parameters import CURSOR_HEADER, Limit
 
 router = APIRouter(tags=["Chats"])
 
@@ -50,7 +49,7 @@ class Session(Record, frozen=True, kw_only=True):
 def get_session(request: HTTPRequest, caller: Anyone, limit: Limit = 100) -> Response:
     """Who you are, and the first page of `/chats`."""
     cursor = str(state_of(request).feed.cursor())
-    listed = caller.sight.chats(0, limit)
+    listed = caller.ledger.chats.list(0, limit)
     role, version = caller.token.role, request.app.version
     return json_reply(
         Session(name=caller.name, role=role, version=version, chats=listed, cursor=cursor)
@@ -63,7 +62,7 @@ def list_chats(
 ) -> Response:
     """Those with pending requests first, and then the latest."""
     cursor = str(state_of(request).feed.cursor())
-    return json_reply(caller.sight.chats(offset, limit), headers={CURSOR_HEADER: cursor})
+    return json_reply(caller.ledger.chats.list(offset, limit), headers={CURSOR_HEADER: cursor})
 
 
 @router.get("/chats/{chat_id:path}", **documented(ChatSnapshot))
@@ -71,7 +70,7 @@ def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
     """With every request that is pending in it."""
     cursor = str(state_of(request).feed.cursor())
     fields = msgspec.structs.asdict(_find(caller, chat_id))
-    pending = caller.sight.requests(chat=chat_id, limit=10**9)
+    pending = caller.ledger.requests.list(chat=chat_id)
     fields["pending_approval_count"] = len(pending)
     return json_reply(ChatSnapshot(**fields, pending_tool_calls=pending, cursor=cursor))
 
@@ -79,28 +78,28 @@ def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
 @router.post("/chats/{chat_id:path}/approve/{request_id}", status_code=204, **documented())
 def approve(caller: Person, chat_id: str, request_id: str) -> Response:
     """`request_id` is the `id` of one of the chat's `pendingToolCalls`."""
-    return _decide(caller, chat_id, request_id, "approve")
+    return _decide(caller, chat_id, request_id, Approve())
 
 
 @router.post("/chats/{chat_id:path}/reject/{request_id}", status_code=204, **documented())
 def reject(caller: Person, chat_id: str, request_id: str) -> Response:
-    return _decide(caller, chat_id, request_id, "deny")
+    return _decide(caller, chat_id, request_id, Deny())
 
 
-def _decide(caller: Caller, chat_id: str, request_id: str, verdict: Verdict) -> Response:
+def _decide(caller: Caller, chat_id: str, request_id: str, vote: Vote) -> Response:
     _find(caller, chat_id)
     try:
-        request = caller.ledger.requests.get(caller.id_of("requests", request_id))
+        request = caller.ledger.requests.get(request_id)
     except (InvalidInput, NotFound):
         request = None
     if request is None or (request.id, request.chat_id) != (request_id, chat_id):
         raise ToolCallNotFound(f"The chat has no request {request_id!r}.")
-    decide_as(caller, request.id, bodies.DecisionBody(verdict=verdict))
+    caller.ledger.requests.decide(request.id, vote)
     return Response(status_code=204)
 
 
 def _find(caller: Caller, chat_id: str) -> Chat:
-    chat = caller.sight.chat(chat_id)
+    chat = caller.ledger.chats.find(chat_id)
     if chat is None:
         raise ChatNotFound(f"There is no chat {chat_id!r}.")
     return chat

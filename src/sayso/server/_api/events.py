@@ -11,12 +11,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from sayso._core.errors import Error, InvalidInput
-from sayso.server._auth.caller import Anyone, Caller, state_of
+from sayso.server._auth.caller import Anyone, Caller, identify
 from sayso.server.feed import Feed
-from sayso.server.replies import wants_records
+from sayso.server.state import state_of
 
+from .calls import until_disconnected
 from .openapi import documented
-from .requests import until_disconnected
 
 router = APIRouter(tags=["Events"])
 
@@ -64,8 +64,7 @@ class EventStream(Response):
             await write(b"", more=False)
 
     async def _follow(self, write: Callable[[bytes], Awaitable[None]]) -> None:
-        agent, clock = self._caller.agent, asyncio.get_running_loop().time
-        records = wants_records(self._request)
+        agent, clock = self._caller.ledger.actor.agent, asyncio.get_running_loop().time
         with self._feed.following(agent) as bell:
             await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
             checked_at = clock()
@@ -79,16 +78,19 @@ class EventStream(Response):
                     is_private = not agent and any(frame.audience for frame in frames)
                     if is_private and not await self._is_still_valid():
                         break
-                    self._position, sight = frames[-1].position, self._caller.sight
+                    self._position, actor = frames[-1].position, self._caller.ledger.actor
                     for frame in frames:
-                        if sight.includes(frame.agent, frame.audience):
-                            await write(frame.wake_up if records else frame.events)
+                        if actor.sees(frame.agent, frame.audience):
+                            await write(frame.events)
                 else:
                     await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
 
     async def _is_still_valid(self) -> bool:
         """It also takes up a change of role or of groups."""
-        caller = await run_in_threadpool(self._caller.afresh)
+        ledger = state_of(self._request).ledger
+        caller = await run_in_threadpool(
+            identify, ledger, self._caller.secret, self._caller.token.kind
+        )
         self._caller = caller or self._caller
         return caller is not None
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 
-from sayso.server.errors import ErrorReply
+from sayso.server.replies import ErrorReply
 
 _REFERENCE = "#/components/schemas/{name}"
 _described: list[Any] = [ErrorReply]

@@ -6,10 +6,9 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from sayso._contract import bodies
-from sayso._ledger.people.service import Profile
-from sayso._ledger.tables.people import Person
-from sayso._ledger.tables.tokens import NewToken, Token
-from sayso.server._auth.caller import Admin, body
+from sayso._contract.records import NewToken, Person, Profile, Token
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Admin
 from sayso.server.replies import json_reply
 
 from .openapi import documented
@@ -19,43 +18,40 @@ router = APIRouter(tags=["People and tokens"])
 Given = Annotated[Profile, body(Profile)]
 
 
-class InvitationBody(bodies.Body, frozen=True, kw_only=True):
-    name: bodies.Label
-    expires: bodies.Seconds | None = None
-
-
 @router.get("/people", **documented(list[Person]))
 def list_people(caller: Admin) -> Response:
     """With those who were removed."""
-    return json_reply(caller.people.everyone())
+    return json_reply(caller.ledger.people.list())
 
 
 @router.put("/people/{name:path}", **documented(Person, Profile))
 def add_person(caller: Admin, name: str, given: Given) -> Response:
     """Add someone, or bring them back. If they are there already, change them."""
-    return json_reply(caller.people.add(name, given))
+    return json_reply(caller.ledger.people.add(name, given))
 
 
 @router.patch("/people/{name:path}", **documented(Person, Profile))
 def change_person(caller: Admin, name: str, given: Given) -> Response:
-    return json_reply(caller.people.change(name, given))
+    return json_reply(caller.ledger.people.change(name, given))
 
 
 @router.delete("/people/{name:path}", **documented(Person))
 def remove_person(caller: Admin, name: str) -> Response:
     """Their credentials end, and their approvals of calls that have not run no longer count."""
-    return json_reply(caller.people.remove(name))
+    return json_reply(caller.ledger.people.remove(name))
 
 
 @router.delete("/passkeys/{passkey_id}/{name:path}", **documented(Person))
 def remove_passkey(caller: Admin, passkey_id: str, name: str) -> Response:
-    return json_reply(caller.people.remove_passkey(name, passkey_id))
+    return json_reply(caller.ledger.people.remove_passkey(name, passkey_id))
 
 
-@router.post("/invitations", **documented(NewToken, InvitationBody))
-def invite(caller: Admin, given: Annotated[InvitationBody, body(InvitationBody)]) -> Response:
+@router.post("/invitations", **documented(NewToken, bodies.InvitationBody))
+def invite(
+    caller: Admin, given: Annotated[bodies.InvitationBody, body(bodies.InvitationBody)]
+) -> Response:
     """For someone who was added. Their link is the inbox's `/join?code=` and this `token`."""
-    return json_reply(caller.people.invite(given.name, given.expires))
+    return json_reply(caller.ledger.people.invite(given.name, given.expires))
 
 
 @router.post("/tokens", **documented(NewToken, bodies.TokenBody))
@@ -63,8 +59,9 @@ def create_token(
     caller: Admin, given: Annotated[bodies.TokenBody, body(bodies.TokenBody)]
 ) -> Response:
     """The reply is the only place where the token itself appears."""
-    tokens = caller.ledger.tokens
-    return json_reply(tokens.create(given.name, given.role, given.expires, given.kind, caller.name))
+    return json_reply(
+        caller.ledger.tokens.create(given.name, given.role, given.expires, given.kind)
+    )
 
 
 @router.get("/tokens", **documented(list[Token]))
@@ -74,4 +71,4 @@ def list_tokens(caller: Admin) -> Response:
 
 @router.delete("/tokens/{name_or_id:path}", **documented(list[Token]))
 def revoke_token(caller: Admin, name_or_id: str) -> Response:
-    return json_reply(caller.ledger.tokens.revoke(name_or_id, caller.name))
+    return json_reply(caller.ledger.tokens.revoke(name_or_id))

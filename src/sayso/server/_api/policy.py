@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from starlette.responses import Response, StreamingResponse
 
 from sayso._contract.bodies import Body, Label, Seconds
+from sayso._contract.records import Extent
+from sayso._contract.views import call_view
 from sayso._core.errors import InvalidInput, PolicyError
-from sayso._ledger.audit.history import Extent, History
 from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis import replay as replaying
 from sayso._policy.analysis import suggest
@@ -20,7 +21,8 @@ from sayso._policy.analysis.past_calls import as_proposed
 from sayso._policy.file.examples import Trial, proposal_of
 from sayso._policy.file.parsing import parse_policy
 from sayso._policy.policy import Policy
-from sayso.server._auth.caller import Admin, Caller, body
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Admin, Caller
 from sayso.server.replies import encode, json_reply
 
 from .openapi import documented
@@ -52,7 +54,7 @@ class ReplayBody(DraftBody, frozen=True, kw_only=True):
 @router.get("/policy", **documented(dict[str, str | None]))
 def get_policy(caller: Admin) -> Response:
     """The `text` and the `version` of the policy in force."""
-    policy = caller.ledger.policies.current()
+    policy = caller.ledger.audit.policy()
     return json_reply({"text": policy.text, "version": policy.version})
 
 
@@ -82,7 +84,7 @@ def test(caller: Admin, given: Annotated[DraftBody, body(DraftBody)]) -> Respons
 @router.post("/policy/replay", **documented(replaying.Replay, ReplayBody))
 def replay(caller: Admin, given: Annotated[ReplayBody, body(ReplayBody)]) -> Response:
     """What a draft would have changed, `within` the last seconds or ever."""
-    history = History(caller.ledger.database.store, given.within)
+    history = caller.ledger.audit.history(given.within)
     return json_reply(replaying.replay(policy_of(caller, given), history, given.limit))
 
 
@@ -91,7 +93,7 @@ def shadow(
     caller: Admin, within: Within = None, limit: Annotated[int, Query(ge=1, le=500)] = 20
 ) -> Response:
     """What the draft that runs in shadow would have changed."""
-    return json_reply(replaying.shadowed(History(caller.ledger.database.store, within), limit))
+    return json_reply(replaying.shadowed(caller.ledger.audit.history(within), limit))
 
 
 @router.get("/policy/suggestions", **documented(list[suggest.Suggestion]))
@@ -103,26 +105,26 @@ def suggestions(
 
 
 def suggested(caller: Caller, least: int = suggest.LEAST_APPROVALS) -> list[suggest.Suggestion]:
-    history = History(caller.ledger.database.store)
-    return suggest.suggest(caller.ledger.policies.current(), lambda: history, least)
+    history = caller.ledger.audit.history()
+    return suggest.suggest(caller.ledger.audit.policy(), lambda: history, least)
 
 
 @router.get("/insights", **documented(Insights))
 def get_insights(caller: Admin, days: Days = 30) -> Response:
     """Prompts per day, the time to decide, and the answers by tool and by rule."""
-    history = History(caller.ledger.database.store, days * 86400)
+    history = caller.ledger.audit.history(days * 86400)
     return json_reply(insights(history, history.now, days))
 
 
 @router.get("/history", include_in_schema=False)
 def stream_history(caller: Admin, within: Within = None) -> Response:
     """For Sayso's own client, which replays on its side."""
-    history = History(caller.ledger.database.store, within)
+    history = caller.ledger.audit.history(within)
 
     def chunks() -> Iterator[bytes]:
-        lines = [msgspec.json.encode(Extent(len(history), history.now))]
+        lines = [msgspec.json.encode(Extent(calls=len(history), now=history.now))]
         for call in history:
-            lines.append(encode(replace(call, sealed={}, steps=(), result=None)))
+            lines.append(encode(call_view(replace(call, result=None))))
             if len(lines) == 100:
                 yield b"\n".join([*lines, b""])
                 lines.clear()
@@ -133,7 +135,7 @@ def stream_history(caller: Admin, within: Within = None) -> Response:
 
 def policy_of(caller: Caller, given: DraftBody) -> Policy:
     if given.text is None:
-        return caller.ledger.policies.current()
+        return caller.ledger.audit.policy()
     try:
         return parse_policy(given.text.replace("\r\n", "\n"), "The draft")
     except PolicyError as error:

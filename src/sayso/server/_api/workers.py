@@ -6,8 +6,8 @@ from fastapi import APIRouter, Path
 from starlette.responses import Response
 
 from sayso._contract import bodies
-from sayso._ledger.workers import LocalRoster
-from sayso.server._auth.caller import Agent, body
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Agent
 from sayso.server.replies import json_reply
 
 from .openapi import documented
@@ -23,9 +23,9 @@ def attend(
 ) -> Response:
     """Say that a worker has these `tools`, and again before `lease` is up. With none, it leaves.
 
-    Make up the id. Each tool's name maps to its edition: send any fixed text.
+    Make up the id. Each tool's name maps to its version: send any fixed text.
     """
-    LocalRoster(caller.ledger.database, caller.name, worker_id).attend(given.tools, given.lease)
+    caller.ledger.workers.heartbeat(caller.name, worker_id, given.tools, given.lease)
     return json_reply(given)
 
 
@@ -37,4 +37,4 @@ def take(
 
     One that is not claimed within a few seconds is offered again.
     """
-    return json_reply(LocalRoster(caller.ledger.database, caller.name, worker_id).take(given.limit))
+    return json_reply(caller.ledger.workers.take(caller.name, worker_id, given.limit))

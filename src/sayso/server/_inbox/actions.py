@@ -2,16 +2,19 @@
 
 from typing import Annotated, Literal
 
+import msgspec
 from fastapi import APIRouter, Request
 from msgspec import UNSET, Meta
 from starlette.responses import Response
 
-from sayso._contract.bodies import Body, DecisionBody, Text
+from sayso._contract.bodies import Body, Text
 from sayso._core.errors import Error, InvalidInput, NotFound
+from sayso._core.model.commands import Approve, Vote, read_vote
 from sayso._ledger.people.passkeys import Evidence, Signed
-from sayso.server._api.requests import decide_as, vote_of
-from sayso.server._auth.caller import Caller, Person, body, party_of
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Caller, Person
 from sayso.server.replies import json_reply
+from sayso.server.state import party_of
 
 from .forms import bulk_obstacle, read_form
 
@@ -36,40 +39,39 @@ Given = Annotated[Answer, body(Answer)]
 
 @router.post("/requests/{request_id}/answer")
 def answer(request: Request, caller: Person, request_id: str, given: Given) -> Response:
-    request_id, decision = _read(caller, request_id, given)
-    evidence = Evidence(party=party_of(request), signed=given.passkey) if given.passkey else None
-    decided = decide_as(caller, request_id, decision, evidence)
+    request_id, vote = _read(caller, request_id, given)
+    if given.passkey and isinstance(vote, Approve):
+        evidence = Evidence(party=party_of(request), signed=given.passkey)
+        vote = msgspec.structs.replace(vote, passkey=msgspec.to_builtins(evidence))
+    decided = caller.ledger.requests.decide(request_id, vote)
     return json_reply({"id": decided.id, "state": decided.state})
 
 
 @router.post("/requests/{request_id}/challenge")
 def challenge(request: Request, caller: Person, request_id: str, given: Given) -> Response:
     """What a passkey must sign to give this very answer."""
-    request_id, decision = _read(caller, request_id, given)
-    vote = vote_of(caller, decision)
-    return json_reply(caller.ledger.deciding.challenge(request_id, vote, party_of(request)))
+    request_id, vote = _read(caller, request_id, given)
+    return json_reply(caller.ledger.requests.challenge(request_id, vote, party_of(request)))
 
 
-def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, DecisionBody]:
-    asked = caller.ledger.requests.get(caller.id_of("requests", request_id))
+def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, Vote]:
+    asked = caller.ledger.requests.get(request_id)
     arguments, payload = None, UNSET
     if given.verdict == "approve":
         arguments, payload = read_form(asked, dict(given.fields))
-    return asked.id, DecisionBody(
-        verdict=given.verdict, reason=given.reason, arguments=arguments, payload=payload
-    )
+    return asked.id, read_vote(given.verdict, arguments, payload, reason=given.reason)
 
 
 @router.post("/review")
 def answer_several(caller: Person, given: Annotated[Answers, body(Answers)]) -> Response:
     """Each is decided on its own, so one that has moved on does not hold up the rest."""
-    decision = DecisionBody(verdict=given.verdict, reason=given.reason)
+    vote = read_vote(given.verdict, reason=given.reason)
     problems = []
     for request_id in given.ids:
         try:
             if given.verdict == "approve":
                 _check_bulk(caller, request_id)
-            decide_as(caller, request_id, decision)
+            caller.ledger.requests.decide(request_id, vote)
         except Error as error:
             problems.append(str(error))
     return json_reply({"decided": len(given.ids) - len(problems), "problems": problems})
@@ -77,7 +79,7 @@ def answer_several(caller: Person, given: Annotated[Answers, body(Answers)]) -> 
 
 def _check_bulk(caller: Caller, request_id: str) -> None:
     try:
-        asked = caller.ledger.requests.get(caller.id_of("requests", request_id))
+        asked = caller.ledger.requests.get(request_id)
     except NotFound:
         return  # deciding it says why, and logs an outsider's attempt
     if obstacle := bulk_obstacle(asked):

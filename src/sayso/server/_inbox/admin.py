@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from sayso._contract.records import Person
 from sayso._core.errors import PolicyError
 from sayso._core.model.decision import GROUP
-from sayso._ledger.tables import eligibility
-from sayso._ledger.tables.people import Person
 from sayso._policy.policy import Policy
-from sayso.server._auth.caller import Admin, own_url
+from sayso.server._auth.caller import Admin
+from sayso.server.state import own_url
 
 from .rendering import render
 
@@ -17,13 +17,12 @@ router = APIRouter()
 
 @router.get("/admin")
 def admin_page(request: Request, caller: Admin) -> Response:
-    ledger, people = caller.ledger, caller.people.everyone()
+    ledger, people = caller.ledger, caller.ledger.people.list()
     try:
-        policy, problems = ledger.policies.current(), []
+        policy, problems = ledger.audit.policy(), []
     except PolicyError as error:
         policy, problems = Policy(), str(error).split("\n")
-    with ledger.database.store.read() as reading:
-        problems += eligibility.shortfalls(reading, policy)
+    problems += ledger.people.rules_they_cannot_meet(policy)
     return render(
         request,
         "admin.html",

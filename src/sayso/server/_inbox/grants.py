@@ -8,23 +8,11 @@ import msgspec
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from sayso._contract.bodies import Body, Label
-from sayso._core.model.call import Call, Pause
-from sayso._core.rules.grants import Terms
-from sayso._core.rules.pauses import describe_pause
-from sayso._ledger.tables import eligibility, grants
-from sayso._policy.amounts import in_words
-from sayso._system.typed_values import Unreadable, read_number
-from sayso.server._api.grants import (
-    grant_seen_by,
-    grants_seen_by,
-    may_lift,
-    origin_id,
-    standing_for,
-)
-from sayso.server._auth.caller import Caller, Person, body
+from sayso._contract.bodies import OfferBody
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Person
 
-from .rendering import offer_to_templates, render
+from .rendering import render
 
 router = APIRouter()
 
@@ -44,8 +32,8 @@ class TypedTerms(Body, frozen=True, kw_only=True):
 
 @router.get("/requests/{request_id}/grant")
 def grant_form(request: Request, caller: Person, request_id: str) -> Response:
-    asked = caller.ledger.requests.get(caller.id_of("requests", request_id))
-    offer = standing_for(caller).offer(asked.id, None, caller.name)
+    asked = caller.ledger.requests.get(request_id)
+    offer = caller.ledger.grants.offer(asked.id, None, caller.name)
     return render(request, "grant_form.html", caller=caller, request=asked, offer=offer)
 
 
@@ -54,8 +42,7 @@ def reach(
     request: Request, caller: Person, given: Annotated[TypedTerms, body(TypedTerms)]
 ) -> Response:
     """The terms as they were read, in words to show and as JSON for the page to send back."""
-    origin, terms = origin_id(caller, given.origin), _terms_of(given)
-    offer = standing_for(caller).offer(origin, terms, caller.name)
+    offer = caller.ledger.grants.offer(given.origin, _terms_of(given), caller.name)
     read = json.dumps(msgspec.to_builtins(offer.terms))
     return render(request, "grant_reach.html", offer=offer, read=read)
 
@@ -89,7 +76,7 @@ def _terms_of(given: TypedTerms) -> Terms:
 def grant_list(
     request: Request, caller: Person, ended: bool = False, before: str | None = None
 ) -> Response:
-    found = grants_seen_by(caller, ended=ended, before=before, limit=_PAGE + 1)
+    found = caller.ledger.grants.list(ended=ended, before=before, limit=_PAGE + 1)
     more = found[_PAGE - 1].id if len(found) > _PAGE else None
     values = {"grants": found[:_PAGE], "ended": ended, "more": more}
     return render(request, "grants.html", caller=caller, **values)
@@ -97,37 +84,17 @@ def grant_list(
 
 @router.get("/grants/{grant_id}")
 def grant_page(request: Request, caller: Person, grant_id: str) -> Response:
-    found = grant_seen_by(caller, grant_id)
+    found = caller.ledger.grants.get(grant_id)
     calls = [caller.ledger.calls.get(use.call_id) for use in found.uses]
     return render(request, "grant.html", caller=caller, grant=found.grant, calls=calls)
 
 
 @router.get("/pauses")
 def pause_page(request: Request, caller: Person) -> Response:
-    return render(request, "pauses.html", caller=caller, pauses=pauses_of(caller))
+    return render(request, "pauses.html", caller=caller, pauses=caller.ledger.pauses.list())
 
 
 @router.get("/calls/{call_id}/reconsider")
 def reconsider_page(request: Request, caller: Person, call_id: str) -> Response:
-    call = caller.ledger.calls.get(caller.id_of("calls", call_id))
+    call = caller.ledger.calls.get(call_id)
     return render(request, "reconsider.html", caller=caller, call=call)
-
-
-def pauses_of(caller: Caller) -> list[Pause]:
-    return standing_for(caller).pauses()
-
-
-def may_grant(caller: Caller, call: Call) -> bool:
-    with caller.ledger.database.store.read() as reading:
-        return not grants.obstacle(call) and eligibility.approves_alone(
-            reading, caller.name, call.ruling
-        )
-
-
-offer_to_templates(
-    pauses_of=pauses_of,
-    may_grant=may_grant,
-    may_lift=may_lift,
-    describe_pause=describe_pause,
-    in_words=in_words,
-)

@@ -8,14 +8,11 @@ from msgspec import Meta
 from starlette.responses import FileResponse, JSONResponse, Response
 
 from sayso._contract.bodies import Body
-from sayso._core.errors import Conflict, Forbidden, NotFound
-from sayso._ledger.tables import changelog
-from sayso._notifications import status
-from sayso._notifications.channels import push_devices
+from sayso._core.errors import Forbidden, NotFound
 from sayso._notifications.channels.push import Push
-from sayso._notifications.delivery import leases
-from sayso._notifications.probe import try_channel
-from sayso.server._auth.caller import Admin, Caller, Person, body
+from sayso._notifications.service import Notifications
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Admin, Person
 from sayso.server.notifying import sender_of
 from sayso.server.replies import json_reply
 
@@ -31,11 +28,6 @@ class Subscription(Body, frozen=True, kw_only=True):
     endpoint: Annotated[str, Meta(max_length=2048)]
     p256dh: Annotated[str, Meta(max_length=100)]
     auth: Annotated[str, Meta(max_length=100)]
-
-
-def count_failing(caller: Caller) -> int:
-    with caller.ledger.database.store.read() as reading:
-        return len(status.complaints(reading, _only(caller)))
 
 
 @router.get("/manifest.webmanifest")
@@ -64,16 +56,14 @@ def worker() -> Response:
 
 @router.get("/notifications")
 def notifications(request: Request, caller: Person) -> Response:
-    is_admin, push = caller.token.role == "admin", _push(request)
-    with caller.ledger.database.store.read() as reading:
-        values = {
-            "devices": push_devices.devices(reading, caller.name),
-            "channels": status.statuses(reading, _only(caller)),
-            "failures": status.failures(reading, _only(caller)),
-        }
-    return render(
-        request, "notifications.html", caller=caller, is_admin=is_admin, push=push, **values
-    )
+    own = Notifications(caller.ledger)
+    values: dict[str, object] = {
+        "devices": own.devices(),
+        "channels": own.statuses(),
+        "failures": own.failures(),
+    }
+    values |= {"caller": caller, "is_admin": caller.is_admin, "push": _push(request)}
+    return render(request, "notifications.html", **values)
 
 
 @router.post("/notifications/devices")
@@ -98,10 +88,7 @@ def subscribe(
 
 @router.post("/notifications/devices/{device}/remove")
 def unsubscribe(caller: Person, device: str) -> Response:
-    with caller.ledger.database.store.write() as writing:
-        if not (device.isalnum() and push_devices.remove(writing, device, caller.name)):
-            raise NotFound("You have no such device.")
-        changelog.record(writing, "device.removed", caller.name, device=device)
+    Notifications(caller.ledger).remove_device(device)
     return Response(status_code=204)
 
 
@@ -110,27 +97,14 @@ def test(request: Request, caller: Person, name: str) -> Response:
     channel = sender_of(request.app).channels.get(name)
     if channel is None:
         raise NotFound("This server does not have that channel. Run: sayso notify test")
-    if caller.token.role != "admin" and channel.kind != "push":
-        raise Forbidden("Only an admin may test a channel that others read.")
-    return json_reply({"message": try_channel(channel, caller.name).detail})
+    return json_reply({"message": Notifications(caller.ledger).test(channel)})
 
 
 @router.post("/notifications/channels/{name}/{action}")
 def mend(caller: Admin, name: str, action: Literal["retry", "dismiss", "forget"]) -> Response:
-    with caller.ledger.database.store.write() as writing:
-        if name not in (each.name for each in status.statuses(writing)):
-            raise NotFound("There is no such channel.")
-        if action != "forget":
-            (status.retry if action == "retry" else status.dismiss)(writing, name)
-        elif not leases.forget(writing, name, writing.now().timestamp()):
-            raise Conflict("That channel is in use. Take it out of the settings first.")
+    Notifications(caller.ledger).mend(name, action)
     said = {"retry": "Trying again.", "dismiss": "Dismissed.", "forget": "The channel is removed."}
     return json_reply({"message": said[action]})
-
-
-def _only(caller: Caller) -> str | None:
-    """An admin sees everyone's failures, and anyone else their own."""
-    return None if caller.token.role == "admin" else caller.name
 
 
 def _push(request: Request) -> Push | None:

@@ -10,13 +10,14 @@ from starlette.responses import FileResponse, Response
 
 from sayso._contract.views import as_decided
 from sayso._core.model.call import Call, Request, State
+from sayso._notifications.service import Notifications
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.verify.export import verify_receipt
-from sayso.server._auth.caller import Caller, Person, state_of
+from sayso.server._auth.caller import Caller, Person
+from sayso.server.state import state_of
 
 from .forms import bulk_obstacle, form_of
-from .notifications import count_failing
-from .progress import stance_of
+from .progress import progress_of
 from .rendering import render
 from .search import search
 
@@ -79,12 +80,12 @@ def request_page(place: Here, request_id: str) -> Response:
 def call_page(
     place: Here, call_id: str, view: Literal["attention", "history"] = "history"
 ) -> Response:
-    return _page(place, view, place.caller.ledger.calls.get(place.caller.id_of("calls", call_id)))
+    return _page(place, view, place.caller.ledger.calls.get(call_id))
 
 
 @router.get("/calls/{call_id}/receipt.json")
 def receipt(caller: Person, call_id: str) -> Response:
-    signed = caller.ledger.calls.receipt(caller.id_of("calls", call_id))
+    signed = caller.ledger.calls.receipt(call_id)
     download = {"Content-Disposition": f'attachment; filename="receipt-{signed["callId"]}.json"'}
     return Response(json.dumps(signed, indent=2), headers=download, media_type="application/json")
 
@@ -114,7 +115,7 @@ def decision_module() -> Response:
 
 
 def _request(caller: Caller, request_id: str) -> Request:
-    return caller.ledger.requests.get(caller.id_of("requests", request_id))
+    return caller.ledger.requests.get(request_id)
 
 
 def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
@@ -132,31 +133,30 @@ def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Res
 
 
 def _sidebar(caller: Caller) -> dict[str, Any]:
-    sight = caller.sight
-    chats = sight.chats(0, 30, only_waiting=True)
-    mine = len(sight.requests(limit=_PAGE, awaiting=caller.person))
-    with caller.ledger.database.store.read() as reading:
-        pending = reading.count_pending(None, _MOST_COUNTED + 1, sight.viewer)
+    ledger = caller.ledger
+    chats = ledger.chats.list(0, 30, only_waiting=True)
+    mine = len(ledger.requests.waiting_for(None, limit=_PAGE))
+    pending = ledger.requests.count_pending(_MOST_COUNTED + 1)
     return {
         "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
         "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
         "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
-        "failing_channels": count_failing(caller),
-        "unknown": sight.calls(state=State.UNKNOWN, limit=_PAGE),
-        "approved": sight.calls(state=State.APPROVED, limit=_PAGE),
+        "failing_channels": len(Notifications(ledger).complaints()),
+        "unknown": ledger.calls.list(state=State.UNKNOWN, limit=_PAGE),
+        "approved": ledger.calls.list(state=State.APPROVED, limit=_PAGE),
     }
 
 
 def _list(place: Place, view: View, unknown: list[Call], approved: list[Call]) -> dict[str, Any]:
-    sight = place.caller.sight
+    ledger = place.caller.ledger
     if view == "attention":
         return {"items": unknown + approved, "more": None}
     if view == "history":
-        calls, older = search(sight, place.query, place.state, place.before)
+        calls, older = search(ledger, place.query, place.state, place.before)
         return {"items": calls, "more": older and {"before": older}}
-    awaiting = place.caller.person if place.mine else None
-    requests = sight.requests(
-        chat=place.chat, after=place.after, limit=_PAGE + 1, awaiting=awaiting
+    page: dict[str, Any] = {"chat": place.chat, "after": place.after, "limit": _PAGE + 1}
+    requests = (
+        ledger.requests.waiting_for(None, **page) if place.mine else ledger.requests.list(**page)
     )
     more = {"after": requests[_PAGE - 1].id} if len(requests) > _PAGE else None
     return {"items": requests[:_PAGE], "more": more}
@@ -172,8 +172,7 @@ def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
     is_open = request is not None and request.state == "pending"
     stance = None
     if request and is_open:
-        with ledger.database.store.read() as reading:
-            stance = stance_of(reading, request, caller.person)
+        stance = progress_of(ledger, request, caller.person)
     return {
         "stance": stance,
         "call": call,

@@ -9,13 +9,13 @@ from sayso._contract.bodies import Label
 from sayso._core.durations import roughly
 from sayso._core.errors import PolicyError
 from sayso._core.values import parse
-from sayso._ledger.audit.history import History
 from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis import replay
 from sayso._policy.analysis.insights import insights
 from sayso._policy.file.examples import Trial
 from sayso.server._api.policy import Days, DraftBody, ExplainBody, explained, policy_of, suggested
-from sayso.server._auth.caller import Admin, body
+from sayso.server._auth.body import body
+from sayso.server._auth.caller import Admin
 
 from .rendering import render
 
@@ -32,7 +32,7 @@ class TrialBody(DraftBody, frozen=True, kw_only=True):
 
 @router.get("/insights")
 def insights_page(request: Request, caller: Admin, days: Days = 30) -> Response:
-    history = History(caller.ledger.database.store, days * 86400, _MOST_READ)
+    history = caller.ledger.audit.history(days * 86400, _MOST_READ)
     values = {"found": insights(history, history.now, days), "days": days, "roughly": roughly}
     return render(
         request, "insights.html", caller=caller, cut=history.is_cut and _MOST_READ, **values
@@ -48,14 +48,14 @@ def suggestions(request: Request, caller: Admin) -> Response:
 def policy_page(request: Request, caller: Admin, call: str | None = None) -> Response:
     text, problem, explanation, shadow = "", None, None, None
     try:
-        policy = caller.ledger.policies.current()
+        policy = caller.ledger.audit.policy()
     except PolicyError as error:
         problem = str(error)
     else:
         text = policy.text
         explanation = explained(caller, ExplainBody(call_id=call)) if call else None
         if policy.shadow:
-            history = History(caller.ledger.database.store, at_most=_MOST_READ)
+            history = caller.ledger.audit.history(at_most=_MOST_READ)
             shadow = replay.shadowed(history, _LISTED)
     values = {"text": text, "problem": problem, "explanation": explanation, "shadow": shadow}
     return render(
@@ -73,7 +73,7 @@ def try_draft(
 ) -> Response:
     draft, history = (
         policy_of(caller, given),
-        History(caller.ledger.database.store, at_most=_MOST_READ),
+        caller.ledger.audit.history(at_most=_MOST_READ),
     )
     return render(
         request,

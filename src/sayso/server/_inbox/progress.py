@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
+from sayso._contract.records import Person
 from sayso._core.model.call import Request
 from sayso._core.model.decision import Requirement
 from sayso._core.rules import escalation, quorum
 from sayso._core.rules.escalation import Prompt
-from sayso._ledger.tables import eligibility
-from sayso._ledger.tables.calls import Transaction
-from sayso._ledger.tables.people import Person
+from sayso._ledger.local import LocalLedger
 
 
 class ApprovalProgress(NamedTuple):
@@ -22,9 +21,9 @@ class ApprovalProgress(NamedTuple):
     counts_without_passkey: bool
 
 
-def stance_of(reading: Transaction, request: Request, person: Person) -> ApprovalProgress:
-    now, requirements = reading.now(), request.requirements
-    given = eligibility.approvals_so_far(reading, request)
+def progress_of(ledger: LocalLedger, request: Request, person: Person) -> ApprovalProgress:
+    now, requirements = ledger.now(), request.requirements
+    given = ledger.requests.valid_votes(request)
     plain = person.as_voter(escalation.waited(request, now))
     proven = plain._replace(has_passkey=True)
     empty = quorum.empty_seats(requirements, given)

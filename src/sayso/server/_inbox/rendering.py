@@ -13,10 +13,12 @@ from fastapi import Request
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
-from sayso._contract.views import summary_of
 from sayso._core.durations import roughly
+from sayso._core.rules.pauses import describe_pause
 from sayso._core.rules.rulings import describe_names, describe_requirement
 from sayso._core.values import changed_names
+from sayso._core.wording.summary import summary_of
+from sayso._policy.amounts import in_words
 from sayso._system.terminal import is_hidden, visible
 
 from . import previews
@@ -34,11 +36,6 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         return f"{root}{path}?{urlencode(given)}" if given else f"{root}{path}"
 
     return HTMLResponse(_environment.get_template(template).render(url=url, **values), status)
-
-
-def offer_to_templates(**names: object) -> None:
-    """For a module that this one can't import, whose helpers are used on every page."""
-    _environment.globals.update(names)
 
 
 def marked(text: str) -> Markup:
@@ -105,6 +102,8 @@ _environment.filters.update(
 )
 _environment.globals.update(
     previews=previews,
+    describe_pause=describe_pause,
+    in_words=in_words,
     changed_names=changed_names,
     diff_lines=diff_lines,
     LONGEST_SHOWN=LONGEST_SHOWN,

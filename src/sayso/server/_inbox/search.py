@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 from sayso._core.model.call import Call, State
-from sayso._ledger.access import Sight
+from sayso._ledger.local import LocalLedger
 
 from .rendering import as_json
 
 _PAGE = 50
-# There is no text index, so one page of results looks this far back, and offers to go on.
-_SPAN = 50_000
 
 
 class Results(NamedTuple):
@@ -17,15 +15,12 @@ class Results(NamedTuple):
     older: int | None
 
 
-def search(sight: Sight, query: str, state: State | None, before: int | None) -> Results:
+def search(ledger: LocalLedger, query: str, state: State | None, before: int | None) -> Results:
     words = query.replace("\0", " ").split()[:8]
-    sight.ledger.sweep()
     found: list[Call] = []
+    # There is no text index, so one page of results looks only so far back, and offers to go on.
     for _ in range(10):
-        with sight.ledger.store.read() as reading:
-            calls, before = reading.calls_containing(
-                words, state, before, _SPAN // 10, _PAGE, sight.viewer
-            )
+        calls, before = ledger.calls.containing(words, state, before, _PAGE)
         # The database matched the whole record, its field names too.
         found += [call for call in calls if _mentions(call, words)]
         if before <= 1 or len(found) >= _PAGE:

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import RedirectResponse, Response
 
+from sayso._contract.records import SESSION_LIFE, Kind, NewToken, Token
 from sayso._core.errors import Forbidden
-from sayso._ledger.tables import changelog
-from sayso._ledger.tables.tokens import SESSION_LIFE, Kind, NewToken, Token
-from sayso.server._auth.caller import Person, read_body, state_of
+from sayso.server._auth.body import read_body
+from sayso.server._auth.caller import Person
+from sayso.server.state import state_of
 
 from .rendering import render
 
@@ -53,14 +54,15 @@ async def accept_invitation(request: Request) -> Response:
 
 
 def _invitation(request: Request, code: str) -> Token | None:
-    tokens = state_of(request).ledger.tokens
-    return tokens.authenticate(code, "invitation") or tokens.authenticate(code, "link")
+    sessions = state_of(request).ledger.sessions
+    found = sessions.find(code, "invitation") or sessions.find(code, "link")
+    return found[0] if found else None
 
 
 @router.post("/signout")
 def sign_out(request: Request, caller: Person) -> Response:
     if caller.token.kind == "session":
-        caller.ledger.tokens.close_session(caller.token)
+        state_of(request).ledger.sessions.close(caller.token)
     response = Response(status_code=204)
     response.delete_cookie(state_of(request).cookie, path=_home(request))
     return response
@@ -81,8 +83,8 @@ def form(request: Request, status: int, problem: str | None = None, back: str = 
 
 def refuse(request: Request, method: str, problem: str, back: str = "") -> Response:
     address = request.client.host if request.client else None
-    store = state_of(request).ledger.database.store
-    changelog.refusal(store, "sign-in", None, method=method, reason=problem, address=address)
+    database = state_of(request).ledger.database
+    database.log_refusal("sign-in", None, method=method, reason=problem, address=address)
     return form(request, 401, problem, back)
 
 
@@ -124,7 +126,7 @@ async def _fields(request: Request, *names: str) -> list[str]:
 
 
 def _open(request: Request, secret: str, kind: Kind, back: str) -> Response:
-    if session := state_of(request).ledger.tokens.open_session(secret, kind):
+    if session := state_of(request).ledger.sessions.open(secret, kind):
         return welcome(request, session, back)
     return refuse(request, kind, _REFUSALS[kind], back)
 

@@ -6,12 +6,11 @@ from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import RedirectResponse, Response
 
+from sayso._contract.records import NewToken
 from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sayso._core.values import truncate
-from sayso._ledger.people.sso import admit
-from sayso._ledger.tables.tokens import NewToken
-from sayso.server._auth.caller import own_url, state_of
 from sayso.server._auth.oidc import Provider, ProviderError, SignInState
+from sayso.server.state import own_url, state_of
 
 from .signin import form, own_path, refuse, set_cookie, welcome
 
@@ -61,18 +60,17 @@ async def come_back(request: Request, code: str = "", state: str = "", error: st
 async def _session(request: Request, code: str, attempt: SignInState) -> NewToken:
     provider = _provider(request)
     identity = await provider.finish(own_url(request) + _CALLBACK, code, attempt)
-    store, settings = state_of(request).ledger.database.store, provider.settings
+    sessions, settings = state_of(request).ledger.sessions, provider.settings
     return await run_in_threadpool(
-        admit, store, identity, set(settings.approver_groups), set(settings.admin_groups)
+        sessions.open_for, identity, set(settings.approver_groups), set(settings.admin_groups)
     )
 
 
 def _provider(request: Request) -> Provider:
-    site, settings = state_of(request), request.app.state.oidc
-    if settings is None:
+    if (provider := request.app.state.provider) is None:
         raise NotFound("This server has no identity provider. Its operator sets --oidc-issuer.")
-    site.provider = site.provider or Provider(settings)
-    return site.provider
+    assert isinstance(provider, Provider)
+    return provider
 
 
 def _cookie(request: Request) -> str:

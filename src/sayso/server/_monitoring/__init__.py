@@ -1,0 +1,1 @@
+"""Metrics, readiness and the log of HTTP requests."""

@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 from sayso._core.errors import LedgerError
 from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import RequestState, State
-from sayso._ledger.database import Ledger
-from sayso._ledger.maintenance.stats import vitals
+from sayso._ledger.database import Database
+from sayso._ledger.maintenance.stats import stats
 
 _HUMAN_TIMES = (1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 86400)
 _MACHINE_TIMES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
@@ -26,9 +26,9 @@ _MAIN_EVENTS = (
 class Metrics:
     """Counters are of what this process did. Gauges are of the whole ledger."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, database: Database) -> None:
         self.registry = registry = CollectorRegistry()
-        registry.register(_LedgerGauges(ledger))
+        registry.register(_LedgerGauges(database))
         ProcessCollector(registry=registry)
         Info("sayso_build", "The version.", registry=registry).info({"version": version("sayso")})
         self._events = Counter(
@@ -74,12 +74,12 @@ class Metrics:
 
 
 class _LedgerGauges(Collector):
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def collect(self) -> Iterator[Metric]:
         try:
-            now = vitals(self._ledger)
+            now = stats(self._database)
         except LedgerError:
             now = None
         yield GaugeMetricFamily("sayso_ledger_up", "Whether the ledger answers.", int(bool(now)))

@@ -14,13 +14,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sayso._contract.bodies import API
 from sayso._core.errors import InvalidInput, LedgerError, PolicyError
+from sayso._ledger.access import ADMINS
 from sayso._ledger.local import LocalLedger
+from sayso._ledger.maintenance.stats import check_writable
 from sayso._system import logs
 from sayso._system.settings import env
 from sayso.server._api.openapi import documented
-from sayso.server._auth.caller import caller_with, state_of
-from sayso.server.errors import error_reply
-from sayso.server.replies import json_reply
+from sayso.server._auth.caller import caller_with
+from sayso.server.replies import error_reply, json_reply
+from sayso.server.state import state_of
 
 from .metrics import Metrics
 
@@ -30,7 +32,7 @@ _SHORTEST_TOKEN = 16
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _PROBES = ("/metrics", "/health", "/ready")
 _log = logging.getLogger("sayso.http")
-_as_admin = caller_with("admin")
+_as_admin = caller_with(ADMINS)
 
 router = APIRouter(tags=["Operations"])
 
@@ -40,11 +42,11 @@ def install(app: FastAPI) -> None:
     token = (env("SAYSO_METRICS_TOKEN") or "").strip()
     if token and len(token) < _SHORTEST_TOKEN:
         raise InvalidInput(f"SAYSO_METRICS_TOKEN must have {_SHORTEST_TOKEN} characters or more.")
-    ledger = app.state.site.ledger.database
-    app.state.metrics = metrics = Metrics(ledger)
+    database = app.state.site.ledger.database
+    app.state.metrics = metrics = Metrics(database)
     app.state.metrics_token = token
     app.state.probe = None
-    ledger.observers += [metrics.count_changes, logs.log_changes]
+    database.observers += [metrics.count_changes, logs.log_changes]
     app.include_router(router)
     app.add_middleware(_Observed, metrics=metrics)
 
@@ -85,12 +87,8 @@ async def ready(request: Request) -> Response:
 
 def _obstacle(ledger: LocalLedger) -> str | None:
     try:
-        ledger.policies.source.current()
-        with ledger.database.store.write() as writing:
-            # It changes nothing, yet a standby or a read-only file refuses it. A file that was
-            # moved refuses only what touches a row.
-            touches = int(writing.is_exclusive)
-            writing.change(f"UPDATE signers SET key_id = key_id WHERE 1 = {touches}")
+        ledger.policy_source.current()
+        check_writable(ledger.database)
     except (LedgerError, PolicyError) as error:
         _log.warning("Not ready: %s", error)
         return f"The {'policy' if isinstance(error, PolicyError) else 'ledger'} can't be used."

@@ -7,14 +7,14 @@ from urllib.parse import parse_qs
 import msgspec
 from slack_sdk.signature import SignatureVerifier
 
+from sayso._contract.records import Person
 from sayso._core.errors import Error, Forbidden, InvalidInput
 from sayso._core.model.call import Request
-from sayso._core.model.commands import Vote
+from sayso._core.model.commands import read_vote
 from sayso._core.model.decision import Verdict
-from sayso._ledger.access import Sight, viewer_of
+from sayso._ledger.access import Actor, Author
 from sayso._ledger.local import LocalLedger
-from sayso._ledger.tables import changelog, people
-from sayso._ledger.tables.people import Person
+from sayso._ledger.tables import people
 from sayso._notifications.channels.base import Undelivered
 from sayso._notifications.wording import inert
 
@@ -61,7 +61,7 @@ class _Interaction(msgspec.Struct):
 class Answers:
     def __init__(self, ledger: LocalLedger, api: Api, channel: str) -> None:
         self._ledger, self._api, self._channel = ledger, api, channel
-        self._store = ledger.database.store
+        self._database = ledger.database
 
     def hear_signed(
         self, secret: str, body: bytes, timestamp: str | None, signature: str | None
@@ -72,7 +72,7 @@ class Answers:
             is_valid = False
         if not (is_valid and self._is_new(signature)):
             why = "it was sent before" if is_valid else "its signature is wrong or too old"
-            changelog.refusal(self._store, "slack request", None, channel=self._channel, reason=why)
+            self._database.log_refusal("slack request", None, channel=self._channel, reason=why)
             raise Forbidden(f"This request is refused: {why}.")
         [payload, *_] = parse_qs(body.decode()).get("payload", [""])
         if not payload:
@@ -83,7 +83,7 @@ class Answers:
             raise InvalidInput("The payload is not one of Slack's interactions.") from None
 
     def _is_new(self, signature: str | None) -> bool:
-        with self._store.write() as writing:
+        with self._database.write() as writing:
             now = writing.now().timestamp()
             writing.change(
                 "DELETE FROM slack_signatures WHERE seen_at < ?", (now - _SIGNATURE_LIFE,)
@@ -118,10 +118,10 @@ class Answers:
                 dialog = cards.reason_dialog(request, verdict, is_required=is_required)
                 self._api.call("views.open", trigger_id=heard.trigger_id, view=dialog)
                 return None
-            vote = Vote(
-                verdict=verdict, by=person.name, reason=reason or None, authentication="slack"
+            actor = Actor("approver", Author(person.name, "slack"), person)
+            self._ledger.acting_as(actor).requests.decide(
+                request.id, read_vote(verdict, reason=reason)
             )
-            Sight(self._ledger, viewer=viewer_of(person)).decide(request.id, vote)
         except Undelivered as failure:
             return f"Sayso could not ask for your reason, so nothing was decided. {failure}"
         except Error as error:
@@ -130,7 +130,7 @@ class Answers:
 
     def _admit(self, user: str, request_id: str, verdict: Verdict) -> tuple[Person, Request]:
         """What is Slack's own to check. Whether the person may decide is the service's."""
-        with self._store.read() as reading:
+        with self._database.read() as reading:
             person = people.by_slack_id(reading, user)
         if person is None:
             problem = (
@@ -146,7 +146,7 @@ class Answers:
             problem = f"{why_not} Review it in the inbox."
         details = {"channel": self._channel, "slackUser": user, "requestId": request_id}
         by = person.name if person else None
-        changelog.refusal(self._store, "slack decision", by, reason=problem, **details)
+        self._database.log_refusal("slack decision", by, reason=problem, **details)
         raise Forbidden(problem)
 
     def _whisper(self, heard: _Interaction, text: str) -> None:

@@ -4,11 +4,11 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.decision import Verdict
 from sayso._core.rules.escalation import waited
 from sayso._core.rules.quorum import may_count
-from sayso._ledger.tables.people import Person
 from sayso._notifications.channels.base import SHARED, Notice
 from sayso._notifications.wording import (
     asker,

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from sayso._contract.ledger import Ledger, all_pending
+from sayso._contract.ledger import Ledger
 from sayso._gate.running.flow import Signal
 from sayso._notifications.channels.desktop import Desktop
 from sayso._system.terminal import SHORT_ID, visible
@@ -28,7 +28,7 @@ def _stream(ledger: Ledger, options: Namespace, desktop: Desktop | None) -> None
     seen: set[str] = set()
     with ledger.subscribe(None, bell.ring):
         while True:
-            pending = all_pending(ledger, options.chat)
+            pending = ledger.requests.list(chat=options.chat)
             if desktop:
                 desktop.see(pending)
             for request in pending:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from sayso._contract.ledger import Ledger, all_pending
+from sayso._contract.ledger import Ledger
 from sayso._core.errors import Error
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.commands import Approve, Deny, Vote
@@ -41,7 +41,7 @@ class Queue:
         """Arrivals never move the selection. While a form is open (`pinned`), nothing does."""
         position, selected = self.position, self.selected
         try:
-            self.requests = all_pending(self._ledger, self._chat)
+            self.requests = self._ledger.requests.list(chat=self._chat)
             if current := next(
                 (r for r in self.requests if selected and r.id == selected.id), None
             ):

@@ -1,0 +1,89 @@
+"""What a client needs to join late and follow along: chats, and the journal after a cursor."""
+
+import json
+from collections.abc import Generator, Iterator
+from typing import Any, NamedTuple
+
+from sayso._contract.records import Chat
+from sayso._core.model.call import Call, Request
+from sayso._core.values import check_name
+from sayso._store.transaction import Transaction
+
+from .access import ADMINS, Part
+from .tables import audiences, calls, chats, journal, requests
+
+
+class LocalChats(Part):
+    def find(self, chat_id: str) -> Chat | None:
+        check_name(chat_id, "A chat's id")
+        with self.database.read() as reading:
+            return next(iter(chats.newest(reading, self.actor.viewer, chat_id)), None)
+
+    def list(self, offset: int, limit: int, *, only_waiting: bool = False) -> list[Chat]:
+        self.database.sweep()
+        with self.database.read() as reading:
+            return chats.newest(
+                reading, self.actor.viewer, offset=offset, limit=limit, only_waiting=only_waiting
+            )
+
+
+class Commit(NamedTuple):
+    """What one transaction did to one call. `call` is None if its record is gone or damaged."""
+
+    position: int
+    call: Call | None
+    events: list[dict[str, Any]]
+    requests: list[Request]  # those that it touched, as they stand now
+    audience: frozenset[str] | None  # for `Actor.sees`
+
+
+class LocalEvents(Part):
+    """A server reads the journal once for all its streams, and asks `Actor.sees` for each."""
+
+    roles = ADMINS
+
+    def cursor(self) -> int:
+        """Take it before a snapshot. The stream may then repeat a little, but misses nothing."""
+        self.database.store.order_journal()
+        with self.database.read() as reading:
+            return journal.last_entry(reading)
+
+    def after(self, position: int, limit: int) -> Generator[Commit, None, None]:
+        self.database.store.order_journal()
+        with self.database.read() as reading:
+            for entry in journal.entries_after(reading, position, limit):
+                if (call := calls.find_if_readable(reading, entry.call_id)) is None:
+                    yield Commit(entry.position, None, [], [], None)
+                    continue
+                events = [json.loads(text) for text in entry.events]
+                touched = list(filter(None, _requests_in(reading, events, call)))
+                audience = (
+                    audiences.audience_now(reading, call.id) if call.ruling.requirements else None
+                )
+                yield Commit(entry.position, call, events, touched, audience)
+
+    def pass_time(self) -> None:
+        """Record the expiries and escalations that are due, since those are events too."""
+        self.database.sweep()
+        with self.database.read() as reading:
+            due = audiences.calls_due_to_escalate(reading)
+        if due:
+            with self.database.unit_of_work() as work:
+                for change in filter(None, map(work.load_or_set_aside, due)):
+                    audiences.note_escalations(work.transaction, change)
+
+
+def _requests_in(
+    reading: Transaction, events: list[dict[str, Any]], call: Call
+) -> Iterator[Request | None]:
+    named = (event["data"].get("decision", event["data"]).get("requestId") for event in events)
+    ids, latest = list(dict.fromkeys(filter(None, named))), call.request
+    if not ids and latest and not latest.decisions and latest.state != "pending":
+        ids = [latest.id]  # it was withdrawn, and no event names it
+    for request_id in ids:
+        request = (
+            latest if latest and latest.id == request_id else requests.find(reading, request_id)
+        )
+        if request and request.supersedes and events[-1]["type"] == "requested":
+            yield requests.find(reading, request.supersedes)
+        yield request

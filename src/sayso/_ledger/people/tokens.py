@@ -1,0 +1,98 @@
+"""Tokens for a server, and the sessions that browsers get in exchange for them."""
+
+from typing import get_args
+
+from sayso._contract.records import SESSION_LIFE, Kind, NewToken, Person, PersonRole, Role, Token
+from sayso._core.errors import Forbidden, InvalidInput, NotFound, suggest
+from sayso._core.values import check_name
+from sayso._ledger.access import ADMINS, Actor, Part
+from sayso._ledger.tables import changelog, people, tokens
+from sayso._store.transaction import Transaction
+
+from .sso import Identity, admit
+
+
+class LocalTokens(Part):
+    roles = ADMINS
+
+    def create(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
+        if role not in get_args(Role):
+            raise InvalidInput(f"There is no role {role!r}. {suggest(role, get_args(Role))}")
+        if kind != "token" and role == "agent":
+            raise InvalidInput("An agent can't sign in to the inbox. Use the role approver.")
+        name = check_name(name, "name")
+        with self.database.write() as writing:
+            writing.lock(people.LOCK)
+            if role != "agent":
+                _add_holder(writing, name, role, self.actor.name)
+            return tokens.issue(writing, name, role, kind, expires, self.actor.name)
+
+    def revoke(self, name_or_id: str) -> list[Token]:
+        with self.database.write() as writing:
+            writing.lock(people.LOCK)
+            live = tokens.all_live(writing)
+            by_name = [token for token in live if token.name == name_or_id]
+            chosen = by_name or [t for t in live if t.id.startswith(check_name(name_or_id, "id"))]
+            if not chosen:
+                raise NotFound(f"There is no token {name_or_id!r}. See: sayso token list")
+            if len(chosen) > 1 and not by_name:
+                raise InvalidInput(f"Several tokens start with {name_or_id!r}. Give more.")
+            tokens.end(writing, chosen, self.actor.name)
+            could_decide = any(t.role != "agent" and t.kind not in tokens.LIVES for t in chosen)
+            if could_decide and (person := people.find(writing, chosen[0].name)):
+                people.put(writing, tokens.disown(writing, person, None if by_name else chosen[0]))
+        return chosen
+
+    def list(self) -> list[Token]:
+        with self.database.read() as reading:
+            return tokens.all_live(reading)
+
+
+class LocalSessions(Part):
+    """What a server does before it knows who is calling."""
+
+    roles = ADMINS
+
+    def find(self, secret: str, kind: Kind) -> tuple[Token, Actor] | None:
+        """A live credential of this kind, and whom it stands for now."""
+        with self.database.read() as reading:
+            token = tokens.find(reading, secret)
+            if token is None or token.kind != kind:
+                return None
+            person = None if token.role == "agent" else people.find_or_stranger(reading, token.name)
+        return None if person and person.removed else (token, Actor.holding(token, person))
+
+    def open(self, secret: str, kind: Kind) -> NewToken | None:
+        """Trade a person's token for a session, or a link or invitation, which that uses up."""
+        if self.find(secret, kind) is None:  # so that a stranger's guess takes no lock
+            return None
+        with self.database.write() as writing:
+            writing.lock(people.LOCK)
+            token = tokens.find(writing, secret)
+            if token is None or token.role == "agent":
+                return None
+            life: float = SESSION_LIFE
+            if kind != "token":
+                tokens.delete(writing, token)
+            elif token.expires_at:
+                life = min(life, (token.expires_at - writing.now()).total_seconds())
+            return tokens.issue(writing, token.name, token.role, "session", life, token.name, token)
+
+    def open_for(self, identity: Identity, approvers: set[str], admins: set[str]) -> NewToken:
+        """A session for someone whom the identity provider has signed in."""
+        return admit(self.database, identity, approvers, admins)
+
+    def close(self, session: Token) -> None:
+        with self.database.write() as writing:
+            tokens.delete(writing, session)
+            changelog.record(writing, "session_closed", session.name, id=session.id)
+
+
+def _add_holder(writing: Transaction, name: str, role: PersonRole, by: str) -> None:
+    """Whoever holds a credential is in the directory. It never changes the role that they have."""
+    person = people.find(writing, name)
+    if person is None:
+        people.put(writing, Person(name=name, role=role))
+        changelog.record(writing, "person_added", by, name=name, role=role)
+    elif person.removed:
+        raise Forbidden(f"{name} was removed. To bring them back: sayso people add NAME")

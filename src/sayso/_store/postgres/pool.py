@@ -1,0 +1,143 @@
+"""The connections to one PostgreSQL database, and its errors in Sayso's words."""
+
+import os
+import queue
+import time
+import weakref
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from sayso._core.errors import InvalidInput, LedgerError
+
+from .clock import Clock
+from .connection import LOCK_TIMEOUT, SILENCE, Connection
+
+_CONNECTIONS = 10
+_DEFAULTS = {
+    "connect_timeout": LOCK_TIMEOUT,
+    "application_name": "sayso",
+    "keepalives_idle": 30,
+    "tcp_user_timeout": int(SILENCE * 1000),
+}
+_HINTS: tuple[tuple[type[psycopg.Error] | tuple[type[psycopg.Error], ...], str], ...] = (
+    (psycopg.errors.LockNotAvailable, "Another process keeps it locked; end that, or try again."),
+    (psycopg.errors.DiskFull, "Free some disk space."),
+    (psycopg.errors.ReadOnlySqlTransaction, "Point the URL at the primary, not at a standby."),
+    (
+        (
+            psycopg.errors.UndefinedTable,
+            psycopg.errors.UndefinedColumn,
+            psycopg.errors.DataCorrupted,
+        ),
+        "It is damaged: restore it from a backup.",
+    ),
+    (psycopg.errors.DuplicateTable, "Give Sayso an empty database or schema of its own."),
+)
+
+
+class Pool:
+    def __init__(self, url: str) -> None:
+        try:
+            options = conninfo_to_dict(url)
+        except psycopg.Error:  # its message would repeat the password
+            raise InvalidInput("That URL is not of the form postgresql://USER@HOST/DB.") from None
+        # The rest of such a password would be taken for the host or database, which errors name.
+        host, database = str(options.get("host", "")), str(options.get("dbname", ""))
+        if ("@" in host[1:] and f"@{host.partition(',')[0]}" in url) or (
+            "@" in database and f"/{database}" in url
+        ):
+            raise InvalidInput("In a URL's password, write @ as %40 and / as %2F.")
+        self._options: dict[str, Any] = _DEFAULTS | options | {"client_encoding": "UTF8"}
+        self.name = f"{options.get('host', 'PostgreSQL')}/{options.get('dbname', '')}"
+        self.clock = Clock()
+        self._reset()
+
+    def _reset(self) -> None:
+        self._process = os.getpid()
+        self._idle: list[Connection] = []
+        self._lent: set[Connection] = set()
+        self._room: queue.SimpleQueue[None] = queue.SimpleQueue()  # a semaphore, but a quick one
+        for _ in range(_CONNECTIONS):
+            self._room.put(None)
+        weakref.finalize(self, _close_all, self._idle, self._process).atexit = False
+
+    def close(self) -> None:
+        _close_all(self._idle, self._process)
+
+    def borrow(self) -> tuple[Connection, bool]:
+        """A connection, and whether it is a new one."""
+        if self._process != os.getpid():
+            _inherited.extend((*self._idle, *self._lent))
+            self._reset()
+        try:
+            self._room.get(timeout=LOCK_TIMEOUT)
+        except queue.Empty:
+            raise LedgerError(f"The ledger {self.name} is too busy. Try again.") from None
+        try:
+            connection, is_new = self._find_connection()
+        except BaseException:
+            self._room.put(None)
+            raise
+        self._lent.add(connection)
+        return connection, is_new
+
+    def _find_connection(self) -> tuple[Connection, bool]:
+        if idle := self._take_idle():
+            return idle, False
+        give_up = time.monotonic() + LOCK_TIMEOUT
+        try:
+            return self.open_connection(), True
+        except LedgerError:
+            # The database may have no room for another, and then one of ours will do.
+            while (self._lent or self._idle) and time.monotonic() < give_up:
+                if idle := self._take_idle():
+                    return idle, False
+                time.sleep(0.002)
+            raise
+
+    def _take_idle(self) -> Connection | None:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return None
+            self._lent.add(connection)
+            if not connection.was_dropped:
+                return connection
+            self._lent.discard(connection)
+            connection.close()
+
+    def give_back(self, connection: Connection) -> None:
+        if not connection.is_closed and connection.is_idle:
+            self._idle.append(connection)
+        else:
+            connection.close()
+        self._lent.discard(connection)
+        self._room.put(None)
+
+    def open_connection(self) -> Connection:
+        try:
+            opened = psycopg.connect(autocommit=True, **self._options)
+        except psycopg.Error as error:
+            raise self.explain(error) from error
+        try:
+            return Connection(opened)
+        except psycopg.Error as error:
+            opened.close()
+            raise self.explain(error) from error
+
+    def explain(self, error: psycopg.Error) -> LedgerError:
+        cause = " ".join(str(error).split()).rstrip(".")
+        hint = next((f". {text}" for kind, text in _HINTS if isinstance(error, kind)), "")
+        return LedgerError(f"The ledger {self.name} can't be used: {cause}{hint}")
+
+
+# Connections that a fork copied. Closing one would end the parent's session.
+_inherited: list[Connection] = []
+
+
+def _close_all(connections: list[Connection], process: int) -> None:
+    while connections and process == os.getpid():
+        connections.pop().close()

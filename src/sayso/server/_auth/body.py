@@ -1,0 +1,138 @@
+"""Reading a request's body and query strictly, within limits."""
+
+import functools
+import json
+import time
+from typing import Any
+
+import msgspec
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from sayso._contract.bodies import FinishBody
+from sayso._core.errors import InvalidInput, suggest
+from sayso._core.values import MAX_BYTES, normalize, parse, truncate
+
+MAX_BODY = 32 * 1024 * 1024  # arguments as sent and as validated, with room for escapes
+PROMPT_BODY = 0.2  # seconds
+
+
+class TooLarge(InvalidInput):
+    code = "too_large"
+
+
+async def known_query(request: Request) -> None:
+    """A filter that was ignored would pass for one that was applied."""
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            hint = suggest(name, known)
+            raise InvalidInput(f"This route has no query parameter {truncate(name, 60)!r}. {hint}")
+        if len(request.query_params.getlist(name)) > 1:
+            raise InvalidInput(f"The query parameter {name} is given twice. Give it once.")
+
+
+class JSONBody:
+    """A dependency that reads a body by the same strict rules as any other JSON."""
+
+    def __init__(self, kind: type) -> None:
+        self.kind = kind
+
+    async def __call__(self, request: Request) -> Any:
+        began = time.monotonic()
+        content = await read_body(request, MAX_BODY)
+        # Or a request that is held open would outlive the credential that it began with.
+        if time.monotonic() - began > PROMPT_BODY and hasattr(request.state, "authenticate"):
+            await request.state.authenticate(request)
+        if len(content) < 16_384:
+            return self._convert(content)
+        return await run_in_threadpool(self._convert, content)
+
+    def _convert(self, content: bytes) -> Any:
+        if len(content) > MAX_BYTES:
+            content = self._within_limits(content)
+        try:
+            document = parse(content or b"{}", "the body")
+        except InvalidInput:
+            if self.kind is not FinishBody or (document := _apart_from_result(content)) is None:
+                raise
+        if not isinstance(document, dict) or len(document) > 100:
+            raise InvalidInput("The body must be a JSON object with the documented fields.")
+        # A result is kept as it came, and a fault in it must not lose the record of the run.
+        checked = {
+            normalize(name, "a field's name"): value
+            if name == "result"
+            else normalize(
+                value, truncate(name, 40), MAX_BODY if name == "resultText" else MAX_BYTES
+            )
+            for name, value in document.items()
+        }
+        try:
+            return msgspec.convert(checked, self.kind)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise InvalidInput(f"The body is not valid: {truncate(str(error), 300)}.") from None
+
+    def _within_limits(self, content: bytes) -> bytes:
+        """Measure each field before it is parsed: small objects take 30 times their text's size."""
+        try:
+            fields = msgspec.structs.asdict(msgspec.json.decode(content, type=_unparsed(self.kind)))
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InvalidInput(f"The body is not valid: {truncate(str(error), 300)}.") from None
+        given = {name: raw for name, raw in fields.items() if raw}
+        if len(content) - sum(map(len, given.values())) > MAX_BYTES:
+            raise InvalidInput("The body is not valid: a field appears twice. Send it once.")
+        for name, raw in given.items():
+            if name == "resultText" or _least_size(bytes(raw)) <= MAX_BYTES:
+                continue
+            limit = f"over the limit of {MAX_BYTES >> 20} MB"
+            if name != "result":
+                raise InvalidInput(f"{name}: {limit}. Pass a reference to large data.")
+            del given["result"]  # the record that the tool ran comes first
+            return msgspec.json.encode({"outcome": "succeeded", "reason": f"it is {limit}"} | given)
+        return content
+
+
+@functools.cache
+def _unparsed(kind: type) -> Any:
+    """A body's type, with each field left as the JSON text that was sent."""
+    names = [field.encode_name for field in msgspec.structs.fields(kind)]
+    fields = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
+    return msgspec.defstruct(kind.__name__, fields, forbid_unknown_fields=True)
+
+
+def _least_size(text: bytes) -> int:
+    """What JSON text comes to, at least, without its spacing and with its escapes undone."""
+    return (
+        len(text) - sum(map(text.count, b" \t\r\n")) - 5 * text.count(b"\\u") - text.count(b"\\/")
+    )
+
+
+def _apart_from_result(content: bytes) -> dict[str, Any] | None:
+    """A report whose result can't be read exactly still says that the tool ran."""
+    try:
+        document = dict(json.loads(content))
+        del document["result"]
+    except (KeyError, RecursionError, TypeError, ValueError):
+        return None
+    return {"outcome": "succeeded", "reason": "it is not JSON that can be kept exactly"} | document
+
+
+def body(kind: type) -> Any:
+    return Depends(JSONBody(kind))
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = TooLarge(f"The body is over the limit of {limit:,} bytes.")
+    declared = request.headers.get("content-length", "0")
+    if len(declared) > 12 or (declared.isdecimal() and int(declared) > limit):
+        raise too_large
+    content = bytearray()
+    try:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise InvalidInput("The body was cut short.") from None
+    return bytes(content)
