@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from ._core.model.call import Pause, Request
     from ._core.model.decision import Decision
     from ._core.rules.grants import Grant
+    from ._gate.context import AsyncContext, Context
     from ._gate.gate import Gate
     from ._gate.outcome import Outcome
-    from ._gate.running.context import AsyncContext, Context
     from ._gate.tools.guards import Guard, ToolCall
     from ._previews.kinds import Diff, Table
 
@@ -60,8 +60,8 @@ __all__ = [
 
 # Loaded on first use, so that a command which needs none of them starts quickly.
 _MODULES = {
-    "AsyncContext": "_gate.running.context",
-    "Context": "_gate.running.context",
+    "AsyncContext": "_gate.context",
+    "Context": "_gate.context",
     "Decision": "_core.model.decision",
     "Diff": "_previews.kinds",
     "Gate": "_gate.gate",

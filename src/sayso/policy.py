@@ -17,7 +17,7 @@ from ._policy.analysis import explain as explaining
 from ._policy.analysis import insights as counting
 from ._policy.analysis import replay as replaying
 from ._policy.analysis import suggest as suggesting
-from ._policy.file.examples import proposal_of, read_trial
+from ._policy.examples import proposal_of, read_trial
 from ._policy.file.source import PolicySource, required_policy
 from ._policy.matching.workspace import own_files
 

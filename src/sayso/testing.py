@@ -13,8 +13,8 @@ from ._core.durations import Duration
 from ._core.errors import Conflict, Error, InvalidInput
 from ._core.model.call import Request
 from ._core.model.commands import Approve, Deny, Vote
+from ._gate.flow import Signal
 from ._gate.gate import Gate
-from ._gate.running.flow import Signal
 
 __all__ = ["Approver", "approve", "deny", "temporary_gate"]
 

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from sayso._receipts.export.lines import as_line
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.verify.export import check_lines, verify_checked
+from sayso._receipts.verify.lines import as_line
 
 STRANGE = [True, 1.5, 10**40, "x", "\ud800", "a.b.c", [[]], ["{}"], {"a": None}]
 

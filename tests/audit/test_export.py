@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso._receipts.export.csv import cell
-from sayso._receipts.export.lines import as_line, from_line
+from sayso._receipts.csv import cell
+from sayso._receipts.verify.lines import as_line, from_line
 from tests.support import eventually
 
 EVERYWHERE = pytest.mark.parametrize("ledger", ["sqlite", "postgres", "server"], indirect=True)

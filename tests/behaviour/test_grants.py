@@ -1,7 +1,7 @@
 import pytest
 
 import sayso
-from sayso._gate.running.flow import run_sync
+from sayso._gate.flow import run_sync
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import Scope
 from tests.support import eventually

@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 import sayso
-from sayso._receipts.export.period import Period
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.period import Period
 from sayso._receipts.verify.export import verify_export
 from tests.support import ROOT
 

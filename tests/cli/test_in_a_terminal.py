@@ -9,7 +9,8 @@ import pyte
 import pytest
 
 import sayso
-from sayso.cli._commands.watch.state import TOO_SOON, Queue
+from sayso.cli._commands.watch.state import Queue
+from sayso.cli._display.prompts import TOO_SOON
 from tests.support import SAYSO, eventually, sayso_command
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")

@@ -97,7 +97,7 @@ def test_the_host_s_questions_to_its_user_are_left_alone(body):
 @pytest.mark.parametrize("stuck", ["input", "ledger"])
 def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
     ledger.pending()
-    hasty = "import sayso._coding_agents.hook, sayso.cli; sayso._coding_agents.hook.GRACE = 1; sayso.cli.main()"
+    hasty = "import sayso._coding_agents.hook as h, sayso.cli; h.GRACE = 1; sayso.cli.main()"
     command = [sys.executable, "-c", hasty, "hook", "claude-code", "--wait", "0"]
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -117,7 +117,8 @@ def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
     ids=["interrupted twice", "stopped while failing", "stuck in native code"],
 )
 def test_a_hook_that_cannot_answer_still_fails_with_a_reason(fault):
-    code = "import ctypes, signal, sys, sayso._coding_agents.hook.process as p; p.GRACE = 0; p._LAST_RESORT = 1"
+    code = "import ctypes, signal, sys, sayso._coding_agents.hook.process as p"
+    code += "; p.GRACE = 0; p._LAST_RESORT = 1"
     code += f"; {fault}; p.run(p.Options('codex', wait={0 if 'sleep' in fault else 60}))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=45)
     assert (done.returncode, bool(done.stderr)) == (1 if "sleep" in fault else 2, True)

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso import InvalidInput
-from sayso.mcp._gateway.key_case import SpellingBinder
 from sayso.mcp._wire import edit as splicing
 from sayso.mcp._wire import jsonrpc, sse
+from sayso.mcp._wire.key_case import SpellingBinder
 
 NAMES = st.sampled_from(["id", "params", "a", '"}', "é"])
 VALUES = st.recursive(

@@ -1,7 +1,7 @@
 import pytest
 
 import sayso
-from sayso._policy.file.examples import Trial, proposal_of
+from sayso._policy.examples import Trial, proposal_of
 from sayso._policy.file.parsing import parse_policy
 from sayso._policy.file.starter import starter_policy
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace, server_workspace

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from sayso._policy.file.examples import Trial, proposal_of
+from sayso._policy.examples import Trial, proposal_of
 from sayso._policy.file.parsing import parse_policy
 from sayso._policy.file.starter import starter_policy
 from sayso.cli import main

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import sayso
 from sayso._connect import connect
-from sayso._receipts.export.period import Period
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.period import Period
 from sayso._receipts.verify.export import verify_export
 
 

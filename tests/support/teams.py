@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager
 
 from sayso._connect import connect
 from sayso._contract.records import Profile
-from sayso._receipts.export.period import Period
+from sayso._receipts.period import Period
 
 
 def rule(*lines):

@@ -10,7 +10,7 @@ from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call
 from sayso._policy.file.parsing import parse_policy
 from sayso._policy.policy import Policy
-from sayso._receipts.export.period import Period
+from sayso._receipts.period import Period
 
 from .transport import Transport, read_reply
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from sayso._contract.ledger import Inputs
 from sayso._contract.views import CallView, call_of
 from sayso._core.errors import PolicyError, RunConflict
-from sayso._core.ids import new_id
 from sayso._core.model.call import Call, Question, Request, RequestState, State, Step
 from sayso._core.model.commands import Approve, Claim, Proposal, Report, Run, ToolChecks, Vote
 from sayso._core.values import check_name, check_text, normalize, normalize_arguments
 from sayso._policy.file.source import PolicySource
 from sayso._policy.preview_filter import screened
+from sayso._system.ids import new_id
 
 from .transport import Transport, id_in_path, read_reply
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sayso._core.rules.grants import Grant, Terms
     from sayso._policy.file.source import PolicySource
     from sayso._policy.policy import Policy
-    from sayso._receipts.export.period import Period
+    from sayso._receipts.period import Period
 
     from .records import (
         Granted,

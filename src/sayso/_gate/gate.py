@@ -18,10 +18,10 @@ from sayso._core.rules.grants import Grant, Terms
 from sayso._core.values import check_name, truncate
 from sayso._policy.file.source import rule_warnings
 
+from .context import AsyncContext, Context
+from .flow import Flow, query, run_async, run_sync
 from .outcome import Outcome
 from .running.announce import warn
-from .running.context import AsyncContext, Context
-from .running.flow import Flow, query, run_async, run_sync
 from .running.preapproved import Ran, use_pass
 from .running.runner import CallRunner
 from .running.submit import submit

@@ -9,7 +9,7 @@ from sayso._core.durations import Duration, seconds
 from sayso._core.values import check_name
 from sayso._system.settings import env
 
-from .running.leases import LeaseKeeper
+from .leases import LeaseKeeper
 
 
 class Scope(NamedTuple):

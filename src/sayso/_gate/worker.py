@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Mapping
 
 from sayso._core.errors import Error, Forbidden, LedgerError
-from sayso._core.ids import new_id
 from sayso._core.lifecycle.claim import version_of_tool
 from sayso._core.model.call import State
+from sayso._system.ids import new_id
 
+from .flow import Flow, RunInToolMode, Signal, query, run_async
 from .outcome import Outcome
-from .running.flow import Flow, RunInToolMode, Signal, query, run_async
 from .running.runner import CallRunner
 from .runtime import GateRuntime
 from .tools.tool import Tool

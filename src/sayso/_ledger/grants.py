@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from sayso._contract.ledger import Also
 from sayso._contract.records import Granted, GrantUses, Offer
 from sayso._core.errors import Conflict, Forbidden, NotFound
-from sayso._core.ids import new_id
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.commands import Approve
 from sayso._core.rules.denials import denial_keys
@@ -16,6 +15,7 @@ from sayso._core.rules.grants import Grant, Terms
 from sayso._policy.conditions import Unevaluable
 from sayso._policy.grant_terms import draft, narrowest
 from sayso._store.transaction import Transaction
+from sayso._system.ids import new_id
 
 from .access import DECIDERS, Part
 from .requests import LocalRequests

@@ -4,12 +4,12 @@ from typing import Any
 
 from sayso._contract.records import Person
 from sayso._core.errors import Forbidden, NotFound
-from sayso._core.ids import ID_LENGTH
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.commands import Vote
 from sayso._core.rules.quorum import Voter
 from sayso._core.values import check_name
 from sayso._store.transaction import Transaction
+from sayso._system.ids import ID_LENGTH
 
 from .access import DECIDERS, Part, viewer_of
 from .calls.decide import challenge, decide

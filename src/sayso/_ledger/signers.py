@@ -6,8 +6,8 @@ from typing import Any
 
 from sayso._core.errors import Conflict, LedgerError
 from sayso._receipts import jws
-from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.keys import Key, Keys, new_key, public_half
+from sayso._receipts.period import ALL_TIME
 from sayso._store.base import Store
 from sayso._store.transaction import Transaction
 from sayso._system.settings import env

@@ -7,8 +7,8 @@ from typing import Literal
 from sayso._core.record import Record
 from sayso._ledger.tables import people
 
+from .base import SHARED, Channel, Notice, Undelivered
 from .channels import push_devices
-from .channels.base import SHARED, Channel, Notice, Undelivered
 from .delivery.channel_worker import deliver
 
 _ADDRESSES = {"email": "mail address", "slack": "Slack id", "push": "device with push turned on"}

@@ -8,8 +8,8 @@ from sayso._ledger.local import LocalLedger
 from sayso._ledger.tables import changelog
 
 from . import status
+from .base import Channel
 from .channels import push_devices
-from .channels.base import Channel
 from .delivery import leases
 from .probe import try_channel
 

@@ -10,7 +10,7 @@ from sayso._core.model.call import Request, RequestState
 from sayso._core.rules.rulings import describe_needs
 from sayso._system.terminal import SHORT_ID, visible
 
-from .channels.base import Notice
+from .base import Notice
 
 _LISTED = 10
 _OPENINGS = {"escalated": "Escalated", "reminded": "Still waiting"}

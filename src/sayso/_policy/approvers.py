@@ -14,7 +14,7 @@ from sayso._core.rules.quorum import folded
 
 from .amounts import field_of
 from .conditions import Unevaluable
-from .file.fields import BadKey, texts
+from .fields import BadKey, texts
 from .spelling import PLACEHOLDER, Flaw
 
 _SWITCHES = ("self_approve", "require_reason", "require_passkey")

@@ -8,7 +8,7 @@ from sayso._core.errors import InvalidInput, suggest
 from sayso._core.values import check_name, digest
 
 from .amounts import ZERO, add, amount_of, field_of, in_words, limit_of
-from .file.fields import texts
+from .fields import texts
 
 _KEYS = ("over", "window", "sum", "per")
 _PER = ("agent", "user", "chat", "tool", "server")

@@ -14,7 +14,7 @@ from .near import is_near, is_restyled, nearly_names
 from .rules import Rule, Subject, name_test
 
 if TYPE_CHECKING:
-    from .file.examples import Example
+    from .examples import Example
 
 
 class Policy:

@@ -10,10 +10,10 @@ from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Request, State
 from sayso._core.model.decision import Decision
 from sayso._core.values import hash_text, truncate
+from sayso._gate.context import AsyncContext
+from sayso._gate.flow import Flow, Query, query
 from sayso._gate.gate import Gate
 from sayso._gate.outcome import Outcome
-from sayso._gate.running.context import AsyncContext
-from sayso._gate.running.flow import Flow, Query, query
 from sayso._gate.running.preapproved import Pass
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import Scope

@@ -12,17 +12,17 @@ from sayso._core.model.call import Call, Origin
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.schemas import Schema
 from sayso._core.values import check_name, hash_text, truncate
+from sayso._gate.flow import Flow
 from sayso._gate.gate import Gate
 from sayso._gate.running.announce import warn
-from sayso._gate.running.flow import Flow
 from sayso._gate.runtime import GateRuntime
 from sayso._gate.tools.functions import ToolOptions, check_option_names, declared, secret_of
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._gate.tools.source import code_hash
 from sayso._gate.tools.tool import Bound, Tool
+from sayso._policy.file.source import rule_warnings
 from sayso.mcp._gateway.catalog import claims_read_only, read_only_list
 from sayso.mcp._gateway.read_only import HintedTool, ReadOnlyList
-from sayso._policy.file.source import rule_warnings
 
 from ._adoption import AdoptedBinder, adopted, is_same_tool
 from ._arguments import SchemaBinder

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from sayso._core.errors import describe
 from sayso._core.model.call import Call
 from sayso._core.values import truncate
-from sayso._gate.running.flow import Flow, Invoke
+from sayso._gate.flow import Flow, Invoke
 from sayso._gate.tools.tool import Bound
 
 from ._validation import sent_form

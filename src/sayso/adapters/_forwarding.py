@@ -8,10 +8,10 @@ from sayso._contract.ledger import Inputs
 from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Report
 from sayso._core.values import Arguments, truncate
+from sayso._gate import results
+from sayso._gate.context import RunState
+from sayso._gate.flow import Flow, Query, query
 from sayso._gate.outcome import Outcome
-from sayso._gate.running import results
-from sayso._gate.running.context import RunState
-from sayso._gate.running.flow import Flow, Query, query
 from sayso._gate.running.runner import CallRunner
 
 from ._bridge import Bridge, Intent

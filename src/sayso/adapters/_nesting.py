@@ -12,9 +12,9 @@ from typing import Any, NoReturn, Self
 from sayso._core.errors import Conflict
 from sayso._core.model.call import Request
 from sayso._core.values import digest
-from sayso._gate.running.context import AsyncContext
+from sayso._gate.context import AsyncContext
+from sayso._gate.flow import run_async
 from sayso._gate.running.execution import Paused
-from sayso._gate.running.flow import run_async
 
 from ._bridge import enclosing_key
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import Arguments, check_name
-from sayso._gate.running.context import AsyncContext
+from sayso._gate.context import AsyncContext
 from sayso._gate.tools.functions import _ask
 from sayso._gate.tools.guards import Guard, ToolCall
 
 from ._gateway.catalog import Pages, listed_tool, read_only_list
 from ._gateway.read_only import ReadOnlyList
-from ._gateway.replies import ServerError, text_of
+from ._gateway.replies import ServerError
 from ._two_phase.phases import Phases
 from ._wire import jsonrpc
 from ._wire.failures import raise_if_lost

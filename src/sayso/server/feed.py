@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from sayso._core.errors import Error
 from sayso._core.wording.summary import summary_of
-from sayso._gate.running.flow import Signal
+from sayso._gate.flow import Signal
 from sayso._ledger.events import Commit
 from sayso._ledger.local import LocalLedger
 

@@ -15,8 +15,8 @@ from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.values import check_name, normalize_arguments, truncate
 from sayso._gate import outcome as gated
+from sayso._gate.flow import Flow, query, run_async
 from sayso._gate.gate import Gate
-from sayso._gate.running.flow import Flow, query, run_async
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import Scope
 

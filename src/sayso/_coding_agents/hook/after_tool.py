@@ -9,7 +9,7 @@ from sayso._core.model.call import Call
 from sayso._core.model.commands import Report
 from sayso._core.values import truncate
 from sayso._core.wording.for_model import edit_notice
-from sayso._gate.running import results
+from sayso._gate import results
 
 from . import Options, forwarded
 from .events import Event

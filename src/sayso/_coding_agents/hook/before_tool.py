@@ -10,8 +10,8 @@ from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Definition, State
 from sayso._core.model.commands import Report
 from sayso._core.values import Arguments, hash_text, normalize_arguments, truncate
+from sayso._gate.flow import run_sync
 from sayso._gate.outcome import Outcome
-from sayso._gate.running.flow import run_sync
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Bound, Tool

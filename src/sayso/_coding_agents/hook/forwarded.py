@@ -9,9 +9,9 @@ import contextlib
 from sayso._coding_agents.base import Step
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import InvalidInput
-from sayso._core.ids import new_id
 from sayso._core.model.call import Call, State
 from sayso._core.values import hash_text, normalize_arguments, same
+from sayso._system.ids import new_id
 
 from .events import Event
 

@@ -12,14 +12,13 @@ from sayso._core.errors import OutcomeUnknown, describe
 from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Report, Run
 from sayso._core.values import truncate
+from sayso._gate import results
+from sayso._gate.context import AsyncContext, Context, RunState, Suspended, Waiter
+from sayso._gate.flow import Flow, Invoke, Query, query
 from sayso._gate.outcome import Outcome
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Bound, Tool
 from sayso._system import tracing
-
-from . import results
-from .context import AsyncContext, Context, RunState, Suspended, Waiter
-from .flow import Flow, Invoke, Query, query
 
 
 class Paused(Suspended):

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import same
+from sayso._gate.context import AsyncContext, Context, RunState
+from sayso._gate.flow import Flow, Invoke
+from sayso._gate.results import to_text
 from sayso._gate.tools.tool import Bound, Tool
-
-from .context import AsyncContext, Context, RunState
-from .flow import Flow, Invoke
-from .results import to_text
 
 _open: dict[int, "Pass"] = {}
 

@@ -9,23 +9,23 @@ from msgspec.structs import replace
 
 from sayso._contract.ledger import Inputs
 from sayso._core.errors import InvalidInput, NotFound, PolicyError
-from sayso._core.ids import new_id
 from sayso._core.lifecycle.claim import is_claimable
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Claim, Proposal, Run, ToolChecks
 from sayso._core.values import parse
 from sayso._core.wording import for_model
+from sayso._gate.context import RunState
+from sayso._gate.flow import Flow, Invoke, Query, RunInToolMode, Signal, Sleep, query
 from sayso._gate.outcome import Outcome
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Tool
 from sayso._system import tracing
+from sayso._system.ids import new_id
 from sayso._system.terminal import visible
 
 from .announce import announce, warn
-from .context import RunState
 from .execution import Checked, execute, give_up, holds
-from .flow import Flow, Invoke, Query, RunInToolMode, Signal, Sleep, query
 from .waiting import RETRY, leaving_time, next_change, time_left
 
 

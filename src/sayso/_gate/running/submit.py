@@ -7,11 +7,11 @@ from sayso._core.errors import Conflict
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import State
 from sayso._core.values import check_name
+from sayso._gate.flow import Flow, query
 from sayso._gate.outcome import Outcome
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Tool
 
-from .flow import Flow, query
 from .runner import CallRunner
 
 

@@ -6,8 +6,7 @@ from datetime import datetime
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call
-
-from .flow import Flow, Signal, Sleep, query
+from sayso._gate.flow import Flow, Signal, Sleep, query
 
 RETRY = 0.5  # seconds before another look at a ledger that gave no answer, or no new one
 

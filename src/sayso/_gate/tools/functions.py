@@ -9,7 +9,7 @@ from sayso._core.errors import InvalidInput, suggest
 from sayso._core.model.call import Definition
 from sayso._core.values import check_name, check_text, truncate
 from sayso._core.wording.summary import check_template
-from sayso._gate.running.context import AsyncContext, Context
+from sayso._gate.context import AsyncContext, Context
 from sayso._policy.conditions import Condition
 
 from .guards import Check, Guard, ToolCall

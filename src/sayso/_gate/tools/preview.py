@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from sayso._gate.running.flow import Flow, Invoke, Signal, Sleep
+from sayso._gate.flow import Flow, Invoke, Signal, Sleep
 
 T = TypeVar("T")
 

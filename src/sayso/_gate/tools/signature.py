@@ -20,7 +20,7 @@ from sayso._core.values import (
     normalize_arguments,
     truncate,
 )
-from sayso._gate.running.context import AsyncContext, Context
+from sayso._gate.context import AsyncContext, Context
 
 from .tool import Bound
 

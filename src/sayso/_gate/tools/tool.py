@@ -24,7 +24,7 @@ from sayso._core.values import (
     normalize_arguments,
     truncate,
 )
-from sayso._gate.running.flow import Flow, Invoke, query
+from sayso._gate.flow import Flow, Invoke, query
 from sayso._policy.conditions import Condition
 from sayso._policy.matching.find_paths import find_targets, reaches_files
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace, own_files

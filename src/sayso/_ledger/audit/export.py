@@ -10,7 +10,7 @@ from sayso._ledger.database import Database
 from sayso._ledger.tables import calls, changelog, journal
 from sayso._ledger.tables.journal import Account
 from sayso._receipts import jws
-from sayso._receipts.export.period import ALL_TIME, Period
+from sayso._receipts.period import ALL_TIME, Period
 from sayso._receipts.receipt import FORMAT, receipt_of
 from sayso._store.base import Store
 

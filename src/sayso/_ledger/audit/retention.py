@@ -11,7 +11,7 @@ from sayso._ledger.signers import public_keys
 from sayso._ledger.tables import calls, changelog, grants, journal, requests
 from sayso._ledger.tables.journal import Account
 from sayso._receipts import erasure, jws
-from sayso._receipts.export.period import Period
+from sayso._receipts.period import Period
 from sayso._receipts.receipt import receipt_of
 from sayso._receipts.verify.receipt import receipt_problems
 from sayso._store.transaction import Transaction

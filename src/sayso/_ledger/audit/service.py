@@ -13,8 +13,8 @@ from sayso._ledger.access import ADMINS, Part
 from sayso._ledger.database import Database
 from sayso._ledger.tables import calls, changelog, journal
 from sayso._policy.policy import Policy
-from sayso._receipts.export.lines import as_line
-from sayso._receipts.export.period import Period
+from sayso._receipts.period import Period
+from sayso._receipts.verify.lines import as_line
 
 from .export import export
 

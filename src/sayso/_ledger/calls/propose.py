@@ -5,7 +5,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sayso._core.errors import Conflict, PolicyError
-from sayso._core.ids import new_id
 from sayso._core.lifecycle import identity
 from sayso._core.lifecycle import propose as core
 from sayso._core.lifecycle.change import Change
@@ -19,6 +18,7 @@ from sayso._ledger.tables import calls, denials, pauses
 from sayso._policy.policy import Policy
 from sayso._policy.preview_filter import screened
 from sayso._store.transaction import Transaction
+from sayso._system.ids import new_id
 
 from .policy_check import PolicyCheck
 from .secrets import Secrets, secret_names

@@ -18,8 +18,8 @@ from sayso._ledger.access import Actor
 from sayso._ledger.audit.service import LocalAudit
 from sayso._ledger.database import Database
 from sayso._ledger.tables import calls, journal, pauses
-from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.period import ALL_TIME
 from sayso._receipts.receipt import receipt_of
 from sayso._receipts.verify.receipt import receipt_problems
 from sayso._store import open_store

@@ -7,12 +7,12 @@ from itertools import compress
 
 from msgspec.structs import replace
 
-from sayso._core.ids import ID_LENGTH
 from sayso._core.lifecycle import identity
 from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, Request, State
 from sayso._store.transaction import Transaction
+from sayso._system.ids import ID_LENGTH
 
 from . import audiences, chats, journal, queue, requests
 from .sql import (

@@ -6,9 +6,9 @@ Nothing here is ever erased: keep secrets and a call's arguments out of it.
 
 from typing import Any, NamedTuple
 
-from sayso._core.ids import new_id
-from sayso._receipts.export.period import Period
+from sayso._receipts.period import Period
 from sayso._store.transaction import Transaction
+from sayso._system.ids import new_id
 
 from .sql import Where, to_json
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 
 from sayso._core.errors import InvalidInput, LedgerError, NotFound
-from sayso._core.ids import ID_LENGTH
 from sayso._core.values import truncate
 from sayso._store.transaction import Transaction
+from sayso._system.ids import ID_LENGTH
 
 T = TypeVar("T")
 

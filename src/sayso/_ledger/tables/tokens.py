@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from sayso._contract.records import Kind, NewToken, Person, PersonRole, Revocation, Role, Token
-from sayso._core.ids import new_id
 from sayso._core.values import hash_text
 from sayso._store.transaction import Transaction
+from sayso._system.ids import new_id
 
 from . import changelog
 from .sql import to_json

@@ -12,9 +12,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from sayso._core.model.call import Request
+from sayso._notifications.base import Notice
 from sayso._notifications.wording import Words, words_of
-
-from .base import Notice
 
 _GAP = 5.0  # what arrives this soon after a notice is gathered into the next
 # The text reaches each script as data: as arguments, or in the environment.

@@ -7,7 +7,7 @@ from typing import Literal
 
 import httpx2
 
-from .base import TIMEOUT, Undelivered
+from sayso._notifications.base import TIMEOUT, Undelivered
 
 _LONGEST_WAIT = 3600.0
 _HINTS = {

@@ -12,10 +12,9 @@ from email.utils import formatdate, parseaddr
 
 from msgspec.structs import replace
 
-from sayso._notifications.config import FOR_PEOPLE, Section
+from sayso._notifications.base import TIMEOUT, Channel, Notice, Undelivered
+from sayso._notifications.section import FOR_PEOPLE
 from sayso._notifications.wording import exact, how_to_answer, unlinked, words_of
-
-from .base import TIMEOUT, Channel, Notice, Undelivered
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[A-Za-z0-9.-]+", re.ASCII)

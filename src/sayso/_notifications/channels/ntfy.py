@@ -4,10 +4,10 @@ import re
 
 import msgspec
 
-from sayso._notifications.config import FOR_PEOPLE, Section
+from sayso._notifications.base import Channel, Notice
+from sayso._notifications.section import FOR_PEOPLE
 from sayso._notifications.wording import how_to_answer, words_of
 
-from .base import Channel, Notice
 from .http import Poster
 
 _LONGEST = 3500  # bytes. From 4,096 on, ntfy makes a message into an attachment.

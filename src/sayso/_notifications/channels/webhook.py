@@ -8,9 +8,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from sayso._notifications.config import Section
+from sayso._notifications.base import Channel, Notice
 
-from .base import Channel, Notice
 from .http import Poster
 
 _PUBLIC = ("id", "callId", "agent", "name", "state", "createdAt", "expiresAt")

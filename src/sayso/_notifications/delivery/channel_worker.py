@@ -11,11 +11,11 @@ from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.values import digest, truncate
 from sayso._notifications.audience import Audience
-from sayso._notifications.channels.base import ASKING, Channel, Notice, Undelivered
+from sayso._notifications.base import ASKING, Channel, Notice, Undelivered
+from sayso._notifications.timing import Timing
 from sayso._store.base import Store
 
 from .queries import change_all, requests_of
-from .timing import Timing
 
 _log = logging.getLogger("sayso.channels")
 _DUE = "FROM notices WHERE channel = ? AND state = 'waiting' AND due_at <= ?"

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from sayso._notifications.channels.base import Channel
+from sayso._notifications.base import Channel
+from sayso._notifications.timing import Timing
 from sayso._store.transaction import Transaction
 
 from .routing import catch_up
-from .timing import Timing
 
 
 def renew(

@@ -13,8 +13,8 @@ from sayso._core.model.call import Request, RequestState
 from sayso._core.rules import escalation
 from sayso._core.rules.pauses import fits
 from sayso._notifications.audience import Audience, is_among
+from sayso._notifications.base import ASKING, SHARED, Route
 from sayso._notifications.channels import push_devices
-from sayso._notifications.channels.base import ASKING, SHARED, Route
 from sayso._store.base import Store
 from sayso._store.transaction import Transaction
 

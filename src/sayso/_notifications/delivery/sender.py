@@ -9,12 +9,12 @@ from contextlib import suppress
 
 from sayso._core.errors import Error
 from sayso._ledger.local import LocalLedger
-from sayso._notifications.channels.base import Channel
+from sayso._notifications.base import Channel
+from sayso._notifications.timing import Timing
 
 from . import leases
 from .channel_worker import ChannelWorker
 from .routing import dispatch
-from .timing import Timing
 
 _log = logging.getLogger("sayso.channels")
 _TIDY_EVERY = 60.0

@@ -6,7 +6,7 @@ from sayso._core.model.call import Effect
 from sayso._core.model.commands import ToolChecks
 from sayso._core.record import Record
 from sayso._core.rules.rulings import describe_needs
-from sayso._policy.file.examples import Example, proposal_of
+from sayso._policy.examples import Example, proposal_of
 from sayso._policy.policy import Policy
 from sayso._policy.rules import Rule, Subject
 

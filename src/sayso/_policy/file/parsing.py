@@ -15,15 +15,14 @@ from sayso._core.values import check_name, hash_text
 from sayso._policy import approvers
 from sayso._policy.budgets import read_budget
 from sayso._policy.conditions import Condition
+from sayso._policy.fields import BadKey, texts
 from sayso._policy.matching import scope
 from sayso._policy.policy import Policy
 from sayso._policy.rules import Rule, name_test
 from sayso._policy.spelling import flaw_in
 
-from .fields import BadKey, texts
-
 if TYPE_CHECKING:
-    from .examples import Example
+    from sayso._policy.examples import Example
 
 _SELECTORS = ("tool", "server", "agent", "user")
 _ONLY_FOR_ASK = ("expires", "grants", *approvers.KEYS)
@@ -95,7 +94,7 @@ class _Reader:
         return settings, [self._rule(index, table) for index, table in enumerate(tables)]
 
     def examples(self, tables: object) -> "tuple[tuple[int, Example], ...]":
-        from .examples import read_example
+        from sayso._policy.examples import read_example
 
         if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
             self._report(

@@ -13,7 +13,7 @@ from sayso._core.model.call import Effect
 from sayso._core.model.targets import Targets, Touch
 from sayso._core.values import Arguments, truncate
 from sayso._policy.conditions import TooLong, Unevaluable
-from sayso._policy.file.fields import texts
+from sayso._policy.fields import texts
 from sayso._policy.spelling import Flaw, flaw_in
 
 from .commands import Argv, CommandPattern, CommandVariants

@@ -8,7 +8,11 @@ from datetime import datetime
 from typing import Any
 
 from sayso._receipts import jws
-from sayso._receipts.export.lines import (
+from sayso._receipts.period import ALL_TIME, Period
+from sayso._receipts.receipt import FORMAT
+
+from .findings import Agreement, Findings, Problem
+from .lines import (
     LINK_LENGTH,
     Checked,
     CheckedChange,
@@ -18,10 +22,6 @@ from sayso._receipts.export.lines import (
     check_receipt,
     from_line,
 )
-from sayso._receipts.export.period import ALL_TIME, Period
-from sayso._receipts.receipt import FORMAT
-
-from .findings import Agreement, Findings, Problem
 
 Show = Callable[[Agreement], None]
 

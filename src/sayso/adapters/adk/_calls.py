@@ -12,15 +12,15 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.tools.tool_context import ToolContext
 
-from sayso._core.ids import new_id
 from sayso._core.model.call import Request
 from sayso._core.model.decision import Decision
 from sayso._core.schemas import Schema
-from sayso._gate.running.context import AsyncContext
+from sayso._gate.context import AsyncContext
+from sayso._gate.flow import query, run_async
 from sayso._gate.running.execution import Paused
-from sayso._gate.running.flow import query, run_async
 from sayso._gate.runtime import Scope
 from sayso._gate.tools.guards import ToolCall
+from sayso._system.ids import new_id
 from sayso.adapters._arguments import SchemaBinder
 from sayso.adapters._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
 from sayso.adapters._catalog import Flag

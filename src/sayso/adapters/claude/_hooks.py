@@ -13,8 +13,8 @@ from claude_agent_sdk import (
 )
 
 from sayso._core.lifecycle.transitions import WAITING
+from sayso._gate.flow import run_async
 from sayso._gate.outcome import Outcome
-from sayso._gate.running.flow import run_async
 from sayso._gate.runtime import Scope
 from sayso.adapters._bridge import Bridge, Intent, stopped_by
 from sayso.adapters._forwarding import Forwarded, forward, refusal_of

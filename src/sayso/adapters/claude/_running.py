@@ -11,7 +11,7 @@ from typing import Any
 from sayso._core.errors import Error
 from sayso._core.values import Arguments, canonical, normalize_arguments, same
 from sayso._core.wording.for_model import edit_notice
-from sayso._gate.running.flow import Flow, run_async
+from sayso._gate.flow import Flow, run_async
 from sayso._gate.running.preapproved import Pass
 from sayso._gate.tools.tool import Tool
 from sayso.adapters._forwarding import Forwarded

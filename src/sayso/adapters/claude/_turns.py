@@ -10,13 +10,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from sayso._core.errors import Error
-from sayso._core.ids import new_id
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call
 from sayso._core.model.commands import Proposal
 from sayso._core.values import hash_text, truncate
-from sayso._gate.running.flow import Query, query, run_async
+from sayso._gate.flow import Query, query, run_async
 from sayso._gate.running.runner import CallRunner
+from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent
 
 from ._transcript import Event, calls_after

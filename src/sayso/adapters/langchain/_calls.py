@@ -12,10 +12,10 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
 from sayso._core.errors import InvalidInput, OutcomeUnknown
-from sayso._core.ids import new_id
+from sayso._gate.flow import run_async, run_sync
 from sayso._gate.running.execution import Paused
-from sayso._gate.running.flow import run_async, run_sync
 from sayso._gate.tools.guards import ToolCall
+from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, Result, key_of, shown
 from sayso.adapters._catalog import Flag
 from sayso.adapters._validation import Validated, both_forms, sent_form

@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from sayso._core.errors import InvalidInput
+from sayso._gate.flow import Flow, Invoke, run_async, run_sync
 from sayso._gate.gate import Gate
-from sayso._gate.running.flow import Flow, Invoke, run_async, run_sync
 from sayso.adapters._bridge import Bridge
 from sayso.adapters._catalog import Declarations
 

@@ -9,10 +9,10 @@ from agents import AgentBase, AsyncComputer, ComputerTool, RunContextWrapper
 from agents.run_internal.tool_actions import ComputerAction
 from agents.tool import resolve_computer
 
-from sayso._core.ids import new_id
 from sayso._core.schemas import shape_of
 from sayso._core.values import normalize_arguments
-from sayso._gate.running.flow import run_async
+from sayso._gate.flow import run_async
+from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of
 
 _ARGUMENTS = ("x", "y", "button", "scroll_x", "scroll_y", "text", "keys", "path")

@@ -21,8 +21,8 @@ from agents.util._approvals import evaluate_function_tool_approval, evaluate_nee
 
 from sayso._core.errors import Error, OutcomeUnknown
 from sayso._core.model.call import State
+from sayso._gate.flow import Flow, run_async
 from sayso._gate.running.execution import Paused
-from sayso._gate.running.flow import Flow, run_async
 from sayso._gate.tools.guards import ToolCall
 from sayso.adapters._bridge import Bridge, Intent, Result, key_of
 from sayso.adapters._catalog import Flag

@@ -15,7 +15,7 @@ from openai.types.responses.response_output_item import McpApprovalRequest, McpC
 
 from sayso._core.errors import Error, InvalidInput
 from sayso._core.lifecycle.transitions import WAITING
-from sayso._gate.running.flow import run_async
+from sayso._gate.flow import run_async
 from sayso.adapters._bridge import Bridge, Intent, key_of, stopped_by
 from sayso.adapters._forwarding import Forwarded, forward, refusal_of
 from sayso.mcp._wire.failures import leaves_doubt

@@ -10,10 +10,10 @@ from agents.editor import ApplyPatchOperation
 from agents.util._approvals import evaluate_needs_approval_setting
 
 from sayso._core.errors import InvalidInput
-from sayso._core.ids import new_id
 from sayso._core.schemas import shape_of
-from sayso._gate.running.flow import run_async
+from sayso._gate.flow import run_async
 from sayso._gate.tools.guards import ToolCall
+from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of
 
 Native = ShellTool | LocalShellTool | ApplyPatchTool | CustomTool

@@ -8,8 +8,8 @@ from agents import agent_tool_state as nested
 from agents import tool as sdk
 from agents.tool_context import ToolContext
 
-from sayso._core.ids import new_id
 from sayso._gate.runtime import Scope
+from sayso._system.ids import new_id
 
 _MARK = "sayso_run"
 

@@ -10,12 +10,12 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, ToolsetTool
 
 from sayso._core.errors import OutcomeUnknown
-from sayso._core.ids import new_id
 from sayso._core.model.call import Request
-from sayso._gate.running.context import AsyncContext
+from sayso._gate.context import AsyncContext
+from sayso._gate.flow import run_async
 from sayso._gate.running.execution import Paused
-from sayso._gate.running.flow import run_async
 from sayso._gate.tools.guards import Guard, ToolCall
+from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of, shown, was_approved
 from sayso.adapters._edits import Passed, Verdict, astop
 from sayso.mcp._gateway.read_only import ReadOnlyList

@@ -16,9 +16,9 @@ from sayso._core.wording.summary import summary_of
 from sayso._ledger import signers
 from sayso._ledger.audit import retention
 from sayso._ledger.local import LocalLedger
-from sayso._receipts.export.csv import csv_lines
-from sayso._receipts.export.period import Period, moment
+from sayso._receipts.csv import csv_lines
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.period import Period, moment
 from sayso._receipts.verify.export import verify_receipt
 from sayso._system.settings import os_user
 from sayso._system.terminal import SHORT_ID

@@ -14,8 +14,8 @@ from sayso._ledger.access import Actor
 from sayso._ledger.local import LocalLedger
 from sayso._ledger.maintenance import backups
 from sayso._ledger.maintenance.after_restore import mark_restored
-from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import check_lines, verify_checked
 from sayso._receipts.verify.findings import Findings
 from sayso._system.settings import os_user

@@ -14,8 +14,8 @@ from sayso._core.model.call import Request
 from sayso._gate.gate import Gate
 from sayso._gate.outcome import Outcome
 from sayso._gate.tools.guards import ToolCall
-from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import verify_export
 from sayso.cli._display.cards import call_card, request_card
 from sayso.cli._display.output import count, paint

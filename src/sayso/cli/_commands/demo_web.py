@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sayso._core.errors import Error, OutcomeUnknown
+from sayso._gate.context import Context
 from sayso._gate.gate import Gate
-from sayso._gate.running.context import Context
 from sayso._system.settings import os_user
 from sayso._system.terminal import visible
 from sayso.server import create_app

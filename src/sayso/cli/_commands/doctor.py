@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 import msgspec
 
 from sayso._client.ledger import RemoteLedger
+from sayso._coding_agents.install import hook_status, server_status
 from sayso._connect import connect, existing_url, is_server, ledger_url
 from sayso._core.errors import NotFound
 from sayso._ledger.access import Actor
 from sayso._ledger.database import Database
 from sayso._ledger.local import LocalLedger
-from sayso._coding_agents.install import hook_status, server_status
 from sayso._ledger.maintenance import doctor as checkup
 from sayso._ledger.maintenance.doctor import Check, check_database, failed, guarded, ok, warning
 from sayso._notifications.config import load_channels

@@ -12,7 +12,7 @@ from sayso._contract.records import Offer
 from sayso._core.errors import InvalidInput
 from sayso._core.rules.grants import Grant, Terms
 from sayso._core.rules.pauses import describe_pause
-from sayso._policy.amounts import in_words, limit_of
+from sayso._policy.amounts import in_words
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_number
 from sayso.cli._display.output import clock, count, paint, print_json, print_table, time_left

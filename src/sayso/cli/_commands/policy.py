@@ -8,7 +8,7 @@ from sayso._core.values import parse
 from sayso._ledger.local import LocalLedger
 from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis.past_calls import as_proposed
-from sayso._policy.file.examples import proposal_of, read_trial
+from sayso._policy.examples import proposal_of, read_trial
 from sayso._policy.file.source import PolicySource, misplaced_paths, required_policy
 from sayso._policy.file.starter import starter_policy
 from sayso._policy.matching.workspace import own_files

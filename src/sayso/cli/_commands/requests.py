@@ -6,13 +6,12 @@ from contextlib import closing
 from msgspec import UNSET
 
 from sayso._connect import connect
-from sayso._contract.ledger import Ledger, all_pending
+from sayso._contract.ledger import Ledger
 from sayso._contract.views import as_decided, call_view
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.commands import Approve, Deny
 from sayso._core.rules.rulings import describe_requirement
-from sayso._core.values import parse
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_payload
 from sayso.cli._display.cards import as_json, call_card, request_card

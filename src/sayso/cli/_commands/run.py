@@ -18,9 +18,9 @@ from typing import Any
 from sayso._core.errors import InvalidInput, OutcomeUnknown
 from sayso._core.model.call import Definition, State
 from sayso._core.values import Arguments, hash_text
+from sayso._gate.flow import run_sync
 from sayso._gate.outcome import Outcome
 from sayso._gate.running.announce import how_to_answer
-from sayso._gate.running.flow import run_sync
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.guards import ToolCall

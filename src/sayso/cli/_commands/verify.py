@@ -19,11 +19,11 @@ import msgspec
 from sayso._connect import connect, existing_url
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.values import parse
-from sayso._receipts.export.lines import from_line
-from sayso._receipts.export.period import ALL_TIME
 from sayso._receipts.jws import TrustedKeys, unverified_payload
+from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import check_lines, verify_checked, verify_receipt
 from sayso._receipts.verify.findings import Agreement, Findings
+from sayso._receipts.verify.lines import from_line
 from sayso.cli._display.output import count, paint
 from sayso.cli._display.progress import Progress
 from sayso.cli._display.receipts import describe, utc

@@ -7,20 +7,19 @@ from typing import Any
 from sayso._core.errors import Error, InvalidInput, OutcomeUnknown, describe
 from sayso._core.model.call import Call
 from sayso._core.values import check_name, normalize_arguments, parse, same
+from sayso._gate.context import AsyncContext, Suspended
+from sayso._gate.flow import query, run_async
 from sayso._gate.outcome import Outcome
 from sayso._gate.running.announce import warn
-from sayso._gate.running.context import AsyncContext, Suspended
-from sayso._gate.running.flow import query, run_async
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.tools.tool import Tool
 from sayso._system.terminal import visible
-from sayso.mcp._tasks import server_tasks
 from sayso.mcp._upstream.base import NoAnswer, NotSent
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.failures import leaves_doubt
 from sayso.mcp._wire.jsonrpc import Packet
 
-from . import replies
+from . import replies, server_tasks
 from .catalog import ListingRefused
 from .client_state import Caller, Route
 from .replies import ServerError
@@ -141,7 +140,7 @@ class GatedCall:
         result = message.get("result")
         if isinstance(result, dict) and not result.get("isError"):
             return result
-        problem = replies.text_of(message)
+        problem = jsonrpc.text_of(message)
         if self._is_cancelled:  # "cancelled" says nothing of how far it got
             raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
         if not isinstance(result, dict) and leaves_doubt(jsonrpc.dig(message, "error", "code")):

@@ -14,10 +14,9 @@ from sayso._gate.tools.tool import Bound, JSONBinder, Tool
 from sayso.mcp._upstream.base import NoAnswer, NotSent, Upstream
 from sayso.mcp._wire import jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
+from sayso.mcp._wire.key_case import SpellingBinder
 
-from .key_case import SpellingBinder
 from .read_only import HintedTool, ReadOnlyList
-from .replies import text_of
 from .settings import Settings
 
 _MOST_PAGES = 1000

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 from sayso._core.model.call import Call
 from sayso._gate.outcome import Outcome
-from sayso.mcp._downstream.peer import Peer
 from sayso.mcp._two_phase.phases import Phases
+from sayso.mcp._upstream.background import Background
 from sayso.mcp._upstream.base import Upstream
 from sayso.mcp._wire.jsonrpc import Packet
 
-from .background import Background
 from .catalog import Catalog
 from .elicitation import Invitations
+from .peer import Peer
 from .settings import Settings
 
 TAKES_TASKS = ("result", "capabilities", "tasks", "requests", "tools", "call")

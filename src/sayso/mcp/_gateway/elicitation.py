@@ -5,21 +5,20 @@ import json
 from collections import OrderedDict
 
 from sayso._core.errors import Error
-from sayso._core.ids import new_id
 from sayso._core.model.call import Call, Request, RequestState
-from sayso._core.model.commands import Vote
-from sayso._core.model.previews import Details, DiffPreview, TextPreview, read_preview
 from sayso._core.model.commands import read_vote
+from sayso._core.model.previews import Details, DiffPreview, TextPreview, read_preview
+from sayso._gate.flow import query, run_async
 from sayso._gate.running.announce import announce, warn
-from sayso._gate.running.flow import query, run_async
 from sayso._gate.running.waiting import next_change
+from sayso._system.ids import new_id
 from sayso._system.settings import os_user
 from sayso._system.terminal import visible
-from sayso.mcp._downstream.peer import Peer
+from sayso.mcp._upstream.background import Background
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
-from .background import Background
+from .peer import Peer
 from .settings import Settings
 
 _STATE = "sayso-invitation-"

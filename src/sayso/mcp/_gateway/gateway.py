@@ -6,16 +6,16 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from sayso.mcp._tasks.capabilities import AMENDED, with_tasks
-from sayso.mcp._tasks.tasks import METHODS, Tasks
 from sayso.mcp._two_phase.envelopes import is_marked, may_be_marked
 from sayso.mcp._upstream.base import NotSent, Upstream
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
+from .capabilities import AMENDED, with_tasks
 from .client_state import Route
 from .holds import Holds
 from .settings import Settings
+from .tasks import METHODS, Tasks
 
 _CLOSING_TIME = 5.0
 

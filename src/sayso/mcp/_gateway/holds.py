@@ -8,16 +8,16 @@ import time
 from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call, State
 from sayso._core.values import truncate
+from sayso._gate.flow import run_async
 from sayso._gate.outcome import Outcome
-from sayso._gate.running.flow import run_async
 from sayso._gate.running.waiting import next_change
-from sayso.mcp._tasks.tasks import Tasks
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies
 from .calls import GatedCall
 from .client_state import Caller, Route
+from .tasks import Tasks
 
 _PROGRESS_EVERY = 1.0
 _ROUND_TIME = 600.0  # as long as Python's servers honour their `requestState`

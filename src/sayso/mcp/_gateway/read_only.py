@@ -17,8 +17,8 @@ from sayso._core.model.call import Call, RequestState
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.model.previews import TextPreview, as_details
 from sayso._core.values import digest, storable
+from sayso._gate.flow import Flow, query
 from sayso._gate.running.announce import warn
-from sayso._gate.running.flow import Flow, query
 from sayso._gate.tools.tool import Bound, Tool
 from sayso._system.settings import data_folder
 

@@ -42,14 +42,3 @@ def did_not_run(request: Packet, why: str) -> Packet:
     return jsonrpc.text_result(
         request, f"{truncate(request.at('params', 'name'), 100)} did not run: {why}"
     )
-
-
-def text_of(reply: jsonrpc.Message) -> str:
-    try:
-        if "error" in reply:
-            return truncate(str(reply["error"]["message"]))
-        return truncate(
-            " ".join(each["text"] for each in reply["result"]["content"] if "text" in each)
-        )
-    except (LookupError, TypeError):
-        return "its reply was not a tool result"

@@ -13,7 +13,7 @@ from sayso._core.model.call import Question
 from sayso._core.redaction import scrub
 from sayso._core.schemas import Schema
 from sayso._core.values import Arguments, canonical
-from sayso._gate.running.context import AsyncContext
+from sayso._gate.context import AsyncContext
 from sayso.mcp._wire import jsonrpc
 
 from . import envelopes

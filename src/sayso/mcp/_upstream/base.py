@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from sayso._core.ids import new_id
 from sayso._gate.running.announce import warn
+from sayso._system.ids import new_id
 from sayso._system.terminal import visible
 from sayso.mcp._wire import jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet

@@ -10,11 +10,10 @@ import httpx2
 from sayso._core.errors import InvalidInput, describe
 from sayso._core.values import truncate
 from sayso._system.network import LOOPBACK_HOSTS
-from sayso.mcp._gateway.background import Background
-from sayso.mcp._gateway.replies import text_of
 from sayso.mcp._wire import edit, headers, jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet
 
+from .background import Background
 from .base import NoAnswer, NotSent, Upstream
 
 _LATE_RESULT_TIME = 120.0

@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 
 from sayso._core.errors import InvalidInput
-from sayso._core.values import parse
-from sayso.mcp._gateway.key_case import misspelt
+from sayso._core.values import parse, truncate
+
+from .key_case import misspelt
 
 MAX_LINE = 64 * 1024 * 1024
 PARSE_ERROR = -32700
@@ -187,3 +188,14 @@ def result(request: Packet, value: Message) -> Packet:
 def text_result(request: Packet, text: str) -> Packet:
     """Always `isError` and text alone: nothing else is valid for every `outputSchema`."""
     return result(request, {"content": [{"type": "text", "text": text}], "isError": True})
+
+
+def text_of(reply: Message) -> str:
+    try:
+        if "error" in reply:
+            return truncate(str(reply["error"]["message"]))
+        return truncate(
+            " ".join(each["text"] for each in reply["result"]["content"] if "text" in each)
+        )
+    except (LookupError, TypeError):
+        return "its reply was not a tool result"

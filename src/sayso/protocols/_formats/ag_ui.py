@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from sayso._core.errors import InvalidInput, NotFound
-from sayso._core.ids import new_id
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Request, RequestState
 from sayso._core.values import parse
+from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.chat import FRONT_END, Chat
 from sayso.protocols._turns.history import History, Step, Use
 from sayso.protocols._turns.toolbox import runs_in_front_end
+from sayso.protocols._validation import Json, identifier, member, objects, present, refuse_choice
 
 from .ag_ui_stream import Stream
-from .validation import Json, identifier, member, objects, present, refuse_choice
 
 _IGNORED = ("system", "developer", "activity", "reasoning")  # instructions are the server's
 _ROLES = ("user", "assistant", "tool", *_IGNORED)

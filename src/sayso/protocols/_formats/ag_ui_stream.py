@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sayso._core.ids import new_id
 from sayso._core.model.call import Request, State
+from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.history import Use
 from sayso.protocols._turns.toolbox import runs_in_front_end
-
-from .validation import Json, present
+from sayso.protocols._validation import Json, present
 
 # AG-UI has no word for how a call ended or who ran it, so a result's message id carries them.
 _RESULT_ID = "sayso-{runner}-{ending}-{call}"

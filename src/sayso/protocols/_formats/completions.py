@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sayso.protocols._turns import history as parts
-
-from .validation import Json, present
+from sayso.protocols._validation import Json, present
 
 # What a provider wants back in the next request, and where a `tool-call` part keeps it.
 _NAMESPACE = "openaiCompatible"

@@ -6,9 +6,9 @@ from typing import Any
 from sayso._core.errors import InvalidInput
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.chat import hosted_name, model_id
+from sayso.protocols._validation import Json, present
 
 from .completions import Reply, UnfinishedReply, restore_reasoning
-from .validation import Json, present
 
 
 class _OpenAIModel:

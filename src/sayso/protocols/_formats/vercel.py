@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from sayso._core.errors import InvalidInput
-from sayso._core.ids import new_id
 from sayso._core.model.call import State
 from sayso._core.values import parse, same
+from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.history import History, Use
-
-from .validation import Json, identifier, member, objects, present, refuse_choice
+from sayso.protocols._validation import Json, identifier, member, objects, present, refuse_choice
 
 HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
 

@@ -6,9 +6,9 @@ from typing import Any
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request, State
+from sayso._gate.flow import Flow, query, run_async, run_sync
 from sayso._gate.gate import Gate
-from sayso._gate.running.flow import Flow, query, run_async, run_sync
-from sayso.protocols._formats.validation import Json
+from sayso.protocols._validation import Json
 
 from .chat import Chat, Decider
 from .detached import run_detached

@@ -10,7 +10,7 @@ import logging
 
 from sayso._core.errors import Error
 from sayso._core.model.call import Call, State
-from sayso._gate.running.flow import query, run_async
+from sayso._gate.flow import query, run_async
 
 from .chat import Chat
 from .detached import detach, run_detached

@@ -8,13 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from sayso._core.errors import Forbidden, InvalidInput, NotFound
-from sayso._core.ids import ID_LENGTH, new_id
 from sayso._core.model.call import Call, Definition, Request, State
 from sayso._core.model.commands import Proposal, ToolChecks, Vote
 from sayso._core.rules.rulings import describe_needs, is_named, might_decide
 from sayso._core.values import check_name, digest, normalize_arguments, parse, same
 from sayso._gate.gate import Gate
 from sayso._gate.runtime import Scope
+from sayso._system.ids import ID_LENGTH, new_id
 
 from .history import Use
 

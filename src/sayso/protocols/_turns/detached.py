@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from sayso._core.model.call import Call, State
-from sayso._gate.running.flow import Flow, Invoke, Signal, query, run_async
+from sayso._gate.flow import Flow, Invoke, Signal, query, run_async
 
 from .chat import Chat
 from .resume import run_in_place

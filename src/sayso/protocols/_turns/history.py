@@ -7,14 +7,7 @@ from typing import Any
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call
 from sayso._core.values import canonical, truncate
-from sayso.protocols._formats.validation import (
-    Json,
-    identifier,
-    member,
-    objects,
-    present,
-    refuse_choice,
-)
+from sayso.protocols._validation import Json, identifier, member, objects, present, refuse_choice
 
 _ROLES = ("system", "user", "assistant", "tool")
 _UNKNOWN = {"sayso": {"outcome": "unknown"}}

@@ -8,10 +8,10 @@ from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Report
 from sayso._core.redaction import scrub
 from sayso._core.values import parse, truncate
-from sayso._gate.running import results
-from sayso._gate.running.flow import Flow, query
+from sayso._gate import results
+from sayso._gate.flow import Flow, query
 from sayso._gate.running.runner import CallRunner
-from sayso.protocols._formats.validation import Json, identifier, objects
+from sayso.protocols._validation import Json, identifier, objects
 
 from .chat import Chat, hosted_name, unique_id
 from .history import Use, is_failure, is_unknown, output_text

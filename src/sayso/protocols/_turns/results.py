@@ -2,12 +2,12 @@
 
 import json
 
-from sayso._contract.views import summary_of
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, State
 from sayso._core.wording import for_model
+from sayso._core.wording.summary import summary_of
 from sayso._system.terminal import visible
-from sayso.protocols._formats.validation import Json
+from sayso.protocols._validation import Json
 
 from .chat import model_id
 from .history import Use, denied_output, error_output, request_part, value_output

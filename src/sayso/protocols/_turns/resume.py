@@ -11,10 +11,10 @@ from msgspec import UNSET
 from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, Request, State
-from sayso._core.model.commands import Vote
-from sayso._gate.running.flow import Flow, Signal, Sleep, query
+from sayso._core.model.commands import read_vote
+from sayso._gate.flow import Flow, Signal, Sleep, query
 from sayso._gate.running.runner import CallRunner
-from sayso.protocols._formats.validation import Json
+from sayso.protocols._validation import Json
 
 from .chat import Chat, model_id
 from .history import History, Use

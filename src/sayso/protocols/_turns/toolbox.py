@@ -10,7 +10,7 @@ from sayso._core.values import Arguments, check_text, digest, normalize, same, t
 from sayso._core.wording.summary import check_template
 from sayso._gate.gate import Gate
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool
-from sayso.protocols._formats.validation import Json, identifier, member, objects
+from sayso.protocols._validation import Json, identifier, member, objects
 
 from .chat import FRONT_END, as_javascript, hosted_name
 

@@ -19,12 +19,12 @@ from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, Forbidden, InvalidInput, LedgerError, NotFound, PolicyError
 from sayso._core.model.call import RequestState, State
 from sayso._core.values import check_name, hash_text
+from sayso._gate.flow import Signal, query, run_async
 from sayso._gate.gate import Gate
-from sayso._gate.running.flow import Signal, query, run_async
-from sayso.protocols._formats.validation import Json, identifier, member, objects
 from sayso.protocols._turns.approved import LeftBehind, never_ran, waits_for_server
 from sayso.protocols._turns.chat import Chat, Decider
 from sayso.protocols._turns.toolbox import runs_in_page
+from sayso.protocols._validation import Json, identifier, member, objects
 
 from .cards import card, vote_of
 from .http import Refused, error_response, json_response, read_json

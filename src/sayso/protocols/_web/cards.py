@@ -16,7 +16,7 @@ from sayso._core.values import parse
 from sayso._previews.text import preview_text
 from sayso._system.terminal import visible
 from sayso._system.typed_values import Unreadable, read_argument, read_json, read_payload
-from sayso.protocols._formats.validation import Json, member
+from sayso.protocols._validation import Json, member
 
 
 def card(request: Request, user: str) -> Json:

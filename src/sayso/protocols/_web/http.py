@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
 from sayso._core.values import parse
-from sayso.protocols._formats.validation import Json, present
+from sayso.protocols._validation import Json, present
 
 _LARGEST_BODY = 32 * 1024 * 1024
 _STATUS = {InvalidInput: 400, Forbidden: 403, NotFound: 404, Conflict: 409}

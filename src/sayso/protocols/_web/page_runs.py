@@ -12,11 +12,11 @@ from sayso._core.model.commands import Claim, Report, Run
 from sayso._core.schemas import MAX_PAYLOAD, shape_of
 from sayso._core.values import canonical, check_text, normalize, truncate
 from sayso._core.wording import for_model
-from sayso._gate.running import results
-from sayso._gate.running.flow import run_sync
-from sayso.protocols._formats.validation import Json, identifier, member
+from sayso._gate import results
+from sayso._gate.flow import run_sync
 from sayso.protocols._turns.chat import Chat
 from sayso.protocols._turns.toolbox import browser_tool, runs_in_page
+from sayso.protocols._validation import Json, identifier, member
 
 
 class PageRun:

@@ -11,12 +11,11 @@ from starlette.responses import Response, StreamingResponse
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, InvalidInput
 from sayso._core.model.call import State
+from sayso._gate.flow import query, run_async
 from sayso._gate.gate import Gate
-from sayso._gate.running.flow import query, run_async
 from sayso.protocols._formats import ag_ui as _ag_ui
 from sayso.protocols._formats import vercel as _vercel
 from sayso.protocols._formats.completions import UnfinishedReply
-from sayso.protocols._formats.validation import Json, identifier
 from sayso.protocols._turns.api import page_toolbox
 from sayso.protocols._turns.chat import Chat, Decider
 from sayso.protocols._turns.detached import detach, run_detached
@@ -25,6 +24,7 @@ from sayso.protocols._turns.record import record_reply, record_result
 from sayso.protocols._turns.results import write
 from sayso.protocols._turns.resume import Resumption
 from sayso.protocols._turns.toolbox import Toolbox
+from sayso.protocols._validation import Json, identifier
 
 from .http import as_events, error_response, read_json
 

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response, StreamingResponse
 
 from sayso._contract.records import LoggedChange
-from sayso._receipts.export.csv import Sheet, csv_lines
-from sayso._receipts.export.period import Period
+from sayso._receipts.csv import Sheet, csv_lines
+from sayso._receipts.period import Period
 from sayso.server._auth.caller import Admin, Anyone
 from sayso.server.replies import json_reply
 

@@ -12,7 +12,7 @@ from sayso._contract import bodies
 from sayso._contract.views import CallView
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, State
-from sayso._gate.running.flow import run_async
+from sayso._gate.flow import run_async
 from sayso._gate.running.waiting import leaving_time, next_change, time_left
 from sayso.server._auth.body import body
 from sayso.server._auth.caller import Anyone, Caller, Person

@@ -18,7 +18,7 @@ from sayso._policy.analysis import replay as replaying
 from sayso._policy.analysis import suggest
 from sayso._policy.analysis.insights import MOST_DAYS, Insights, insights
 from sayso._policy.analysis.past_calls import as_proposed
-from sayso._policy.file.examples import Trial, proposal_of
+from sayso._policy.examples import Trial, proposal_of
 from sayso._policy.file.parsing import parse_policy
 from sayso._policy.policy import Policy
 from sayso.server._auth.body import body

@@ -14,7 +14,6 @@ from sayso._contract.ledger import Inputs
 from sayso._contract.views import CallView
 from sayso._core import schemas
 from sayso._core.errors import InvalidInput, RunConflict
-from sayso._core.ids import ID_LENGTH, new_id
 from sayso._core.lifecycle.transitions import EXECUTING
 from sayso._core.model.call import Call, Definition, Question, State, Step
 from sayso._core.model.commands import Claim, Proposal, Report, Run, ToolChecks
@@ -28,7 +27,8 @@ from sayso._core.values import (
     truncate,
 )
 from sayso._core.wording.summary import check_template
-from sayso._gate.running import results
+from sayso._gate import results
+from sayso._system.ids import ID_LENGTH, new_id
 from sayso.server._auth.body import body
 from sayso.server._auth.caller import Agent, Caller
 from sayso.server.replies import json_reply

@@ -8,7 +8,9 @@ import msgspec
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from sayso._contract.bodies import OfferBody
+from sayso._contract.bodies import Body, Label
+from sayso._core.rules.grants import Terms
+from sayso._system.typed_values import Unreadable, read_number
 from sayso.server._auth.body import body
 from sayso.server._auth.caller import Person
 

@@ -12,7 +12,7 @@ from sayso._core.values import parse
 from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis import replay
 from sayso._policy.analysis.insights import insights
-from sayso._policy.file.examples import Trial
+from sayso._policy.examples import Trial
 from sayso.server._api.policy import Days, DraftBody, ExplainBody, explained, policy_of, suggested
 from sayso.server._auth.body import body
 from sayso.server._auth.caller import Admin

@@ -15,7 +15,7 @@ from sayso._core.model.decision import Verdict
 from sayso._ledger.access import Actor, Author
 from sayso._ledger.local import LocalLedger
 from sayso._ledger.tables import people
-from sayso._notifications.channels.base import Undelivered
+from sayso._notifications.base import Undelivered
 from sayso._notifications.wording import inert
 
 from . import cards

@@ -8,7 +8,7 @@ from typing import Any
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 
-from sayso._notifications.channels.base import TIMEOUT, Undelivered
+from sayso._notifications.base import TIMEOUT, Undelivered
 from sayso._notifications.channels.http import retry_after
 
 # Sayso reports each failure itself, and the SDK's own lines can hold whole messages.

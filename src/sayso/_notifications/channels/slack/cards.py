@@ -9,7 +9,7 @@ from sayso._core.model.call import Request, RequestState
 from sayso._core.model.decision import Verdict
 from sayso._core.rules.escalation import waited
 from sayso._core.rules.quorum import may_count
-from sayso._notifications.channels.base import SHARED, Notice
+from sayso._notifications.base import SHARED, Notice
 from sayso._notifications.wording import (
     asker,
     exact,

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from sayso._contract.ledger import Ledger
-from sayso._gate.running.flow import Signal
+from sayso._gate.flow import Signal
 from sayso._notifications.channels.desktop import Desktop
 from sayso._system.terminal import SHORT_ID, visible
 from sayso.cli._commands.requests import headline, open_ledger

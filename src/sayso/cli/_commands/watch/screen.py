@@ -20,7 +20,7 @@ from prompt_toolkit.layout.dimension import Dimension
 from prompt_toolkit.widgets import TextArea
 
 from sayso._contract.ledger import Ledger
-from sayso._gate.running.flow import Signal
+from sayso._gate.flow import Signal
 from sayso._notifications.channels.desktop import Desktop
 from sayso._system.terminal import SHORT_ID, visible
 from sayso.cli._commands.requests import headline

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from sayso._core.values import canonical, truncate
-from sayso._receipts import jws
-from sayso._receipts.verify.findings import marked_decisions
 from sayso._system.terminal import visible
+
+from . import jws
+from .verify.findings import marked_decisions
 
 Sheet = Literal["calls", "changes"]
 

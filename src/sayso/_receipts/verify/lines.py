@@ -10,8 +10,9 @@ from sayso._core.errors import InvalidInput
 from sayso._core.values import hash_text, parse
 from sayso._receipts import jws
 from sayso._receipts.erasure import link_of
-from sayso._receipts.verify.findings import Agreement, agreement_of
-from sayso._receipts.verify.receipt import receipt_problems
+
+from .findings import Agreement, agreement_of
+from .receipt import receipt_problems
 
 LINK_LENGTH = 32  # of a hash, enough that no other text can be made to match it
 _STATEMENTS = {"start": jws.EXPORT_START, "checkpoint": jws.CHECKPOINT, "end": jws.EXPORT_END}

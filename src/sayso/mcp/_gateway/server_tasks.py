@@ -4,11 +4,11 @@ import asyncio
 from typing import Any
 
 from sayso._core.errors import OutcomeUnknown
-from sayso.mcp._gateway.client_state import Caller, Route
-from sayso.mcp._gateway.replies import text_of
 from sayso.mcp._upstream.base import NoAnswer
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
+
+from .client_state import Caller, Route
 
 _MOST_FAILURES = 5
 

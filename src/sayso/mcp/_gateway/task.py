@@ -4,14 +4,15 @@ import asyncio
 from datetime import UTC, datetime
 from typing import Any
 
-from sayso._core.ids import ID_LENGTH, new_id
 from sayso._core.model.call import Call
 from sayso._gate.outcome import Outcome
-from sayso.mcp._gateway import replies
-from sayso.mcp._gateway.calls import GatedCall
-from sayso.mcp._gateway.client_state import Caller, Route
+from sayso._system.ids import ID_LENGTH, new_id
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
+
+from . import replies
+from .calls import GatedCall
+from .client_state import Caller, Route
 
 PREFIX = "sayso-task-"
 POLL = 1.0
@@ -90,7 +91,7 @@ class Task(Caller):
     def finish(self, reply: Packet, call_id: str | None = None) -> None:
         if call_id is None and call_id_of(self.id) and not self._has_started:
             # The server or the ledger is out of reach. The approval keeps, for the next poll.
-            self.change("working", replies.text_of(reply.message))
+            self.change("working", jsonrpc.text_of(reply.message))
             return
         # A denial is "completed", or clients would report a failure and never read the reason.
         self.change("completed" if "result" in reply.message else "failed", None)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sayso.mcp._gateway.catalog import claims_read_only
-from sayso.mcp._gateway.client_state import TAKES_TASKS, Route
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
+from .catalog import claims_read_only
+from .client_state import TAKES_TASKS, Route
 from .tasks import EXTENSION, Tasks
 
 AMENDED = frozenset({"initialize", "server/discover", "tools/list", "tasks/list"})

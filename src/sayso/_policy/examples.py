@@ -58,8 +58,8 @@ def read_example(table: dict[str, Any]) -> Example:
 
 def proposal_of(trial: Trial, own: tuple[str, ...], *, is_here: bool = True) -> Proposal:
     """`own` is Sayso's own files. Unless the call `is_here`, no file is looked at."""
-    from sayso._policy.matching.find_paths import find_targets, reaches_files
-    from sayso._policy.matching.workspace import ELSEWHERE, Workspace
+    from .matching.find_paths import find_targets, reaches_files
+    from .matching.workspace import ELSEWHERE, Workspace
 
     arguments, targets = normalize_arguments(trial.args), None
     if reaches_files(trial.tool, arguments):

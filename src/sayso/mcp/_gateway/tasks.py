@@ -10,16 +10,16 @@ from collections import OrderedDict
 
 from sayso._connect import is_server
 from sayso._core.errors import Error, InvalidInput, NotFound
-from sayso._core.ids import new_id
 from sayso._core.model.call import Call
-from sayso._gate.running.flow import query, run_async
-from sayso.mcp._gateway.calls import GatedCall
-from sayso.mcp._gateway.client_state import Route
+from sayso._gate.flow import query, run_async
+from sayso._system.ids import new_id
 from sayso.mcp._upstream.base import NoAnswer
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
 from . import server_tasks
+from .calls import GatedCall
+from .client_state import Route
 from .task import ENDED, POLL, PREFIX, Task, call_id_of
 
 EXTENSION = f"{jsonrpc.META}tasks"

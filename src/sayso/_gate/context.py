@@ -16,9 +16,9 @@ from sayso._core.model.decision import Decision
 from sayso._core.redaction import scrub
 from sayso._core.schemas import MAX_PAYLOAD, shape_of
 from sayso._core.values import MAX_BYTES, check_name, check_text, normalize, same, truncate
-from sayso._gate.outcome import Outcome
 
 from .flow import Flow, Invoke, Query, query, run_async, run_sync
+from .outcome import Outcome
 from .results import to_text
 
 if TYPE_CHECKING:

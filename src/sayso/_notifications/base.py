@@ -10,7 +10,7 @@ from sayso._core.record import Record
 
 if TYPE_CHECKING:
     from sayso._ledger.local import LocalLedger
-    from sayso._notifications.config import Section
+
 
 TIMEOUT = 10.0
 SHARED = ""  # the recipient that stands for a channel's own room, topic, list or endpoint
@@ -63,7 +63,7 @@ class Channel(ABC):
     hears_as: str | None = None  # of the channels that share this, one listens for all
     trouble: str | None = None  # why it can't hear answers
 
-    def __init__(self, section: "Section") -> None:
+    def __init__(self, section: Section) -> None:
         self.kind = section.kind
         self.name = section.name
         self.is_private = section.flag("private", default=False)
