@@ -8,6 +8,8 @@ from sayso._contract.records import Person
 from sayso._core.model.call import Request
 from sayso._core.record import Record
 
+from .section import Section
+
 if TYPE_CHECKING:
     from sayso._ledger.local import LocalLedger
 

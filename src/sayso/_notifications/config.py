@@ -11,7 +11,7 @@ from sayso._core.errors import InvalidInput, suggest
 from sayso._system.settings import config_folder, env, public_url
 
 from .base import Channel
-from .section import KeyLines
+from .section import KeyLines, Section
 
 _KINDS = {
     "apprise": "apprise:Apprise",

@@ -17,6 +17,7 @@ from ._gateway.replies import ServerError
 from ._two_phase.phases import Phases
 from ._wire import jsonrpc
 from ._wire.failures import raise_if_lost
+from ._wire.jsonrpc import text_of
 
 if TYPE_CHECKING:
     from sayso._gate.gate import Gate

@@ -1,7 +1,7 @@
 """Any service that Apprise knows."""
 
 from sayso._notifications.base import Channel, Notice, Undelivered
-from sayso._notifications.section import FOR_PEOPLE
+from sayso._notifications.section import FOR_PEOPLE, Section
 from sayso._notifications.wording import how_to_answer, words_of
 
 

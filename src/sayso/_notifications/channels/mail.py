@@ -13,7 +13,7 @@ from email.utils import formatdate, parseaddr
 from msgspec.structs import replace
 
 from sayso._notifications.base import TIMEOUT, Channel, Notice, Undelivered
-from sayso._notifications.section import FOR_PEOPLE
+from sayso._notifications.section import FOR_PEOPLE, Section
 from sayso._notifications.wording import exact, how_to_answer, unlinked, words_of
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}

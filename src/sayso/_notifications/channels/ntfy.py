@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from sayso._notifications.base import Channel, Notice
-from sayso._notifications.section import FOR_PEOPLE
+from sayso._notifications.section import FOR_PEOPLE, Section
 from sayso._notifications.wording import how_to_answer, words_of
 
 from .http import Poster

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sayso._core.errors import InvalidInput
 from sayso._ledger.tables import changelog
 from sayso._notifications.base import Channel, Notice, Undelivered, path_of
-from sayso._notifications.section import FOR_PEOPLE, is_web_url
+from sayso._notifications.section import FOR_PEOPLE, Section, is_web_url
 from sayso._notifications.wording import words_of
 from sayso._receipts import jws
 

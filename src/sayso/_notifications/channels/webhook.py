@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sayso._notifications.base import Channel, Notice
+from sayso._notifications.section import Section
 
 from .http import Poster
 

@@ -13,7 +13,7 @@ from sayso._core.values import Arguments, digest, normalize, truncate
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool
 from sayso.mcp._upstream.base import NoAnswer, NotSent, Upstream
 from sayso.mcp._wire import jsonrpc
-from sayso.mcp._wire.jsonrpc import Packet
+from sayso.mcp._wire.jsonrpc import Packet, text_of
 from sayso.mcp._wire.key_case import SpellingBinder
 
 from .read_only import HintedTool, ReadOnlyList

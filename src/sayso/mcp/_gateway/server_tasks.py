@@ -6,7 +6,7 @@ from typing import Any
 from sayso._core.errors import OutcomeUnknown
 from sayso.mcp._upstream.base import NoAnswer
 from sayso.mcp._wire import edit, jsonrpc
-from sayso.mcp._wire.jsonrpc import Packet
+from sayso.mcp._wire.jsonrpc import Packet, text_of
 
 from .client_state import Caller, Route
 

@@ -11,7 +11,7 @@ from sayso._core.errors import InvalidInput, describe
 from sayso._core.values import truncate
 from sayso._system.network import LOOPBACK_HOSTS
 from sayso.mcp._wire import edit, headers, jsonrpc, sse
-from sayso.mcp._wire.jsonrpc import Packet
+from sayso.mcp._wire.jsonrpc import Packet, text_of
 
 from .background import Background
 from .base import NoAnswer, NotSent, Upstream

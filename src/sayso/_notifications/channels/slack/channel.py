@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sayso._core.errors import Forbidden
 from sayso._notifications.base import Channel, Notice, Undelivered
-from sayso._notifications.section import FOR_PEOPLE
+from sayso._notifications.section import FOR_PEOPLE, Section
 from sayso._notifications.timing import Timing
 
 from . import cards
