@@ -5,7 +5,8 @@ import os
 from contextlib import chdir, closing
 
 import sayso
-from sayso._coding_agents.base import HOSTS, Step
+from sayso._coding_agents import AGENTS
+from sayso._coding_agents.base import HookPhase
 from sayso._coding_agents.hook import Options, before_tool
 from sayso._coding_agents.hook import after_tool as outcomes
 from sayso._coding_agents.hook.events import Event, read_body
@@ -47,15 +48,15 @@ class Hooks:
         stack.enter_context(chdir(self._project))
         ledger.set_policy('[[rule]]\ncommand = "make lint"\neffect = "allow"')
         self._options = Options("codex", wait=0, url=ledger.url, policy=str(ledger.policy_file))
-        self._session = stack.enter_context(closing(before_tool.open_session(self._options)))
+        self._session = stack.enter_context(closing(before_tool.open_runtime(self._options)))
 
     def check(self, data):
         data = data.replace(b"$PROJECT", os.fsencode(self._project))
         name = "gemini" if b'Tool"' in data else ("claude-code", "codex")[len(data) % 2]
-        host, said = HOSTS[name], []
+        host, said = AGENTS[name], []
         try:
             event = Event(*read_body(host, data))
-            if event.step is Step.AFTER:
+            if event.phase is HookPhase.AFTER:
                 json.dumps(outcomes.record(self._session.ledger, event))
                 return "recorded"
             before_tool.decide(

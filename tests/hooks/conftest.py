@@ -3,7 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from sayso._coding_agents.base import HOSTS, Step
+from sayso._coding_agents import AGENTS
+from sayso._coding_agents.base import HookPhase
 from sayso._coding_agents.hook import Options, after_tool, before_tool
 from sayso._coding_agents.hook.events import Event, read_body
 from sayso.cli import main
@@ -53,11 +54,11 @@ def hook(ledger, body, tmp_path):
 
     def hook(*event, host="claude-code", wait=0, is_heard=True, **fields):
         options, said = Options(host, wait=wait, **settings), []
-        parsed = Event(*read_body(HOSTS[host], json.dumps(body(*event, **fields)).encode()))
-        if parsed.step is Step.AFTER:
+        parsed = Event(*read_body(AGENTS[host], json.dumps(body(*event, **fields)).encode()))
+        if parsed.phase is HookPhase.AFTER:
             with closing(after_tool.open_ledger(options)) as service:
                 return after_tool.record(service, parsed)
-        with closing(before_tool.open_session(options)) as session:
+        with closing(before_tool.open_runtime(options)) as session:
             before_tool.decide(
                 session, parsed, options, lambda answer: said.append(answer) or is_heard
             )

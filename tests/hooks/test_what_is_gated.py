@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from sayso._coding_agents.base import InstallableAgent
 from sayso.cli.parser import parse_arguments
 
 SERVER = {"mcpServers": {"files": {"command": "files-server"}}}
@@ -19,8 +20,7 @@ def write(path, content):
 @pytest.fixture(autouse=True)
 def managed(tmp_path, monkeypatch):
     """Where an administrator's settings are."""
-    places = dict.fromkeys(("claude-code", "codex", "gemini"), (tmp_path / "managed",) * 3)
-    monkeypatch.setattr("sayso._coding_agents.install.hook_status._MANAGED", places)
+    monkeypatch.setattr(InstallableAgent, "managed_folder", lambda _: tmp_path / "managed")
 
 
 @pytest.mark.parametrize(

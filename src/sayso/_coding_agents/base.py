@@ -1,192 +1,179 @@
-"""What each coding agent calls its events and tools, and how it wants to be answered."""
+"""What Sayso must know about a coding agent: how its hooks talk, and where its settings are."""
 
+import sys
+import tomllib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from enum import Enum
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
-from sayso._core.mcp_names import server_and_tool
-from sayso._policy import UNKNOWN_SERVER
+from sayso._policy.matching.workspace import repository_of
+from sayso._system.settings import env
 
 Body = dict[str, Any]
 
-
-class Step(Enum):
-    BEFORE = "before"  # any tool
-    SKILL = "skill"  # a command in a skill's text, which runs as the skill is loaded
-    PROMPT = "prompt"  # the host is about to ask its own user
-    AFTER = "after"
+# An agent shows this while it waits for the hook.
+STATUS_MESSAGE = "Sayso: checking, or waiting for approval (sayso watch)"
 
 
-class Host:
-    """Claude Code, whose dialect the others started from."""
+class HookPhase(Enum):
+    """When, in the life of one tool use, the agent runs a hook."""
 
-    name = "claude-code"
-    title = "Claude Code"
-    events: ClassVar[dict[str, Step]] = {
-        "PreToolUse": Step.BEFORE,
-        "PreSkillShellCommand": Step.SKILL,
-        "PermissionRequest": Step.PROMPT,
-        "PostToolUse": Step.AFTER,
-        "PostToolUseFailure": Step.AFTER,
-    }
-    project_variable: str | None = "CLAUDE_PROJECT_DIR"
-    shell = "Bash"
-    # Whether its prompt asks for more than the call showed, so that no earlier yes covers it.
-    prompt_escalates = False
-    # These are questions to the host's own user. A hook's yes would answer them.
-    dialogs: tuple[str, ...] = ("AskUserQuestion", "ExitPlanMode")
-    # These act only within the conversation, or through other tools, which are gated.
-    harmless: tuple[str, ...] = (
-        *("Agent", "Task", "ToolSearch", "StructuredOutput", "EnterPlanMode", "TodoWrite"),
-        *("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput"),
-    )
+    BEFORE = "before"  # before any tool
+    SKILL = "skill"  # before a command in a skill's text, which runs as the skill is loaded
+    PROMPT = "prompt"  # when the agent is about to ask its own user
+    AFTER = "after"  # after the tool has ended
 
+
+class CodingAgent(ABC):
+    """How one agent describes a tool use to a hook, and how it wants to be answered."""
+
+    name: ClassVar[str]  # on the command line and in rules
+    title: ClassVar[str]  # in messages
+    events: ClassVar[dict[str, HookPhase]]
+    # The agent puts its project's folder in this variable. Without one, hooks start there.
+    project_variable: ClassVar[str | None]
+    shell_tool: ClassVar[str]
+    # These tools are questions to the agent's own user. A hook's yes would answer them.
+    dialogs: ClassVar[tuple[str, ...]]
+    # These tools act only within the conversation, or through other tools, which are gated.
+    harmless: ClassVar[tuple[str, ...]]
+    # True if the agent's prompt asks for more than the call showed, such as leaving a sandbox.
+    # An earlier approval of the call then does not answer the prompt.
+    prompt_escalates: ClassVar[bool] = False
+
+    @abstractmethod
     def tool(self, body: Body) -> tuple[str | None, str]:
-        """The tool's MCP server, if it has one, and its own name."""
-        return server_and_tool(body["tool_name"], _member(body, "mcp_server", "name"))
+        """The tool's MCP server, if it has one, and the tool's own name."""
 
-    def takes_edits(self, step: Step, body: Body) -> bool:
-        return step is not Step.SKILL
+    @abstractmethod
+    def takes_edits(self, phase: HookPhase, body: Body) -> bool:
+        """Whether the agent would run the arguments that an approver has edited."""
 
-    def has_posix_shell(self, body: Body) -> bool | None:
-        """None leaves it to the platform. On Windows, Claude Code's Bash is Git's."""
-        # Copilot runs these hooks too, and calls PowerShell `Bash`. It sends no mode.
-        return True if body["tool_name"] == "Bash" and "permission_mode" in body else None
-
+    @abstractmethod
     def failure(self, body: Body) -> str | None:
-        if body["hook_event_name"] == "PostToolUseFailure":
-            return str(body.get("error") or "it gave no reason")
-        return _reported_error(body)
+        """After a tool: why it failed, or None if it succeeded."""
 
-    def allow(self, step: Step, edited: Body | None) -> Body:
-        if step is Step.SKILL:  # Claude Code has agreed already, and this hook can only object
-            return {}
-        edit = {} if edited is None else {"updatedInput": edited}
-        if step is Step.PROMPT:
-            return _specific("PermissionRequest", decision={"behavior": "allow", **edit})
-        return _specific("PreToolUse", permissionDecision="allow", **edit)
+    @abstractmethod
+    def allow(self, phase: HookPhase, edited: Body | None) -> Body:
+        """The answer that lets the tool run."""
 
-    def deny(self, step: Step, reason: str) -> Body:
-        if step is Step.PROMPT:
-            return _specific("PermissionRequest", decision={"behavior": "deny", "message": reason})
-        event = "PreSkillShellCommand" if step is Step.SKILL else "PreToolUse"
-        return _specific(event, permissionDecision="deny", permissionDecisionReason=reason)
+    @abstractmethod
+    def deny(self, phase: HookPhase, reason: str) -> Body:
+        """The answer that stops the tool."""
 
     def tell_model(self, event: str, text: str) -> Body:
-        return _specific(event, additionalContext=text)
-
-
-class _Codex(Host):
-    name = "codex"
-    title = "Codex"
-    events: ClassVar[dict[str, Step]] = {
-        "PreToolUse": Step.BEFORE,
-        "PermissionRequest": Step.PROMPT,
-        "PostToolUse": Step.AFTER,
-    }
-    project_variable = None
-    prompt_escalates = True
-    dialogs = ("request_user_input", "request_user_input_async")
-    # It puts a tool's namespace in front of its name, with nothing between them.
-    harmless = (
-        *("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent", "clocksleep"),
-        *(f"collaboration{verb}_agent" for verb in ("spawn", "wait", "close", "interrupt", "stop")),
-        *("collaborationsend_message", "collaborationfollowup_task", "collaborationlist_agents"),
-    )
+        """After a tool: the answer that shows `text` to the model."""
+        return hook_output(event, additionalContext=text)
 
     def has_posix_shell(self, body: Body) -> bool | None:
+        """Whether a shell like bash runs this call. None leaves it to the platform."""
         return None
 
-    def takes_edits(self, step: Step, body: Body) -> bool:
-        name = body["tool_name"]
-        return step is Step.BEFORE and (name in ("Bash", "apply_patch") or name.startswith("mcp__"))
 
-    def allow(self, step: Step, edited: Body | None) -> Body:
-        # Before a tool, it counts a bare "allow" as a hook's failure.
-        return {} if step is Step.BEFORE and edited is None else super().allow(step, edited)
+class InstalledHook(NamedTuple):
+    """One of Sayso's hooks in a settings file. An event has groups, and a group has hooks."""
 
-
-class _Gemini(Host):
-    name = "gemini"
-    title = "Gemini CLI"
-    events: ClassVar[dict[str, Step]] = {"BeforeTool": Step.BEFORE, "AfterTool": Step.AFTER}
-    project_variable = "GEMINI_PROJECT_DIR"
-    shell = "run_shell_command"
-    dialogs = ("ask_user", "exit_plan_mode")
-    harmless = (
-        *("write_todos", "update_topic", "enter_plan_mode", "get_internal_docs"),
-        *("invoke_agent", "complete_task"),
-    )
-
-    def tool(self, body: Body) -> tuple[str | None, str]:
-        server, name = (_member(body, "mcp_context", key) for key in ("server_name", "tool_name"))
-        return (server, name) if server and name else (None, body["tool_name"])
-
-    def allow(self, step: Step, edited: Body | None) -> Body:
-        edit = {} if edited is None else _specific("BeforeTool", tool_input=edited)
-        return {"decision": "allow", **edit}
-
-    def deny(self, step: Step, reason: str) -> Body:
-        return {"decision": "deny", "reason": reason}
+    event: str
+    group_index: int
+    hook_index: int
+    group: Body
 
 
-class _Cursor(Host):
-    """It runs the hooks in Claude Code's settings, with its own events and tools."""
+class Installation(NamedTuple):
+    """A settings file that holds Sayso's hooks, with the other files that the agent reads."""
 
-    name = "cursor"
-    title = "Cursor"
-    events: ClassVar[dict[str, Step]] = {
-        "preToolUse": Step.BEFORE,
-        "postToolUse": Step.AFTER,
-        "postToolUseFailure": Step.AFTER,
-    }
-    project_variable = "CURSOR_PROJECT_DIR"
-    shell = "Shell"
-    dialogs = ("AskQuestion",)
-    harmless = ("Task", "TodoWrite")
+    path: Path
+    text: str
+    hooks: list[InstalledHook]
+    settings: dict[Path, Body]  # every file's content; a later file overrides an earlier one
 
-    def tool(self, body: Body) -> tuple[str | None, str]:
-        name = body["tool_name"]
-        return (UNKNOWN_SERVER, name[4:]) if name.startswith("MCP:") else (None, name)
 
-    def takes_edits(self, step: Step, body: Body) -> bool:
-        return False  # if it ignored an edit, the original would run
+class InstallableAgent(CodingAgent):
+    """An agent whose settings `sayso hook install` can change and `sayso doctor` can check."""
 
-    def has_posix_shell(self, body: Body) -> bool | None:
+    folder_name: ClassVar[str]  # in the home folder, and in a project
+    folder_variable: ClassVar[str]  # moves the folder out of the home folder
+    user_file: ClassVar[str]
+    project_file: ClassVar[str]
+    # An administrator's settings are in these folders, by `sys.platform`.
+    managed_folders: ClassVar[dict[str, str]]
+    hooks_run_in_powershell: ClassVar[bool]  # on Windows
+    after_install: ClassVar[str]  # what the user must still do
+
+    @abstractmethod
+    def hook_entry(self, command: str, timeout: int, *, decides: bool) -> Body:
+        """A hook as the settings file holds it. `timeout` is in seconds."""
+
+    @abstractmethod
+    def hook_files(self) -> list[Path]:
+        """Every file that may hold hooks. A later one overrides an earlier one."""
+
+    @abstractmethod
+    def obstacles(self, installation: Installation) -> Iterator[str]:
+        """Each setting that keeps the agent from running these hooks, and how to mend it."""
+
+    def awaits_trust(self, installation: Installation) -> str | None:
+        """If the agent skips these hooks until its user trusts them: how to do that."""
         return None
 
-    def failure(self, body: Body) -> str | None:
-        has_failed = body["hook_event_name"] == "postToolUseFailure"
-        return str(body.get("error_message") or "it gave no reason") if has_failed else None
+    def user_folder(self) -> Path:
+        moved = env(self.folder_variable)
+        return Path(moved).absolute() if moved else Path.home() / self.folder_name
 
-    def allow(self, step: Step, edited: Body | None) -> Body:
-        return {"permission": "allow"}
+    def managed_folder(self) -> Path:
+        return Path(self.managed_folders.get(sys.platform, self.managed_folders["linux"]))
 
-    def deny(self, step: Step, reason: str) -> Body:
-        return {"permission": "deny", "user_message": reason, "agent_message": reason}
+    def folders_in_project(self) -> list[Path]:
+        folders = (folder / self.folder_name for folder in project_folders())
+        return [folder for folder in folders if folder != self.user_folder()]
+
+    def settings_file(self, *, project: bool) -> Path:
+        """The file that `sayso hook install` changes."""
+        if project:
+            return Path.cwd() / self.folder_name / self.project_file
+        return self.user_folder() / self.user_file
+
+    def user_and_project_files(self) -> list[Path]:
+        names = dict.fromkeys((self.user_file, self.project_file))
+        in_project = [folder / name for folder in self.folders_in_project() for name in names]
+        return [self.settings_file(project=False), *in_project]
 
 
-HOSTS = {host.name: host for host in (Host(), _Codex(), _Gemini())}
+def project_folders() -> list[Path]:
+    """The working folder and those above it in its repository, the outermost first."""
+    here = Path.cwd()
+    top = Path(repository_of(str(here)) or here)
+    return [each for each in (*reversed(here.parents), here) if each.is_relative_to(top)]
 
 
-def sender_of(event: str, installed_for: Host) -> Host:
-    is_cursor = installed_for.name == "claude-code" and event in _Cursor.events
-    return _Cursor() if is_cursor else installed_for
-
-
-def _specific(event: str, **fields: Any) -> Body:
+def hook_output(event: str, **fields: Any) -> Body:
+    """The wrapper that most agents expect around an answer."""
     return {"hookSpecificOutput": {"hookEventName": event, **fields}}
 
 
-def _member(body: Body, outer: str, inner: str) -> str:
-    value = body[outer].get(inner) if isinstance(body.get(outer), dict) else None
-    return value if isinstance(value, str) else ""
+def mcp_error(body: Body) -> str | None:
+    """The text of an MCP tool's result, if that result says that the tool failed."""
+    is_error = dig(body, "tool_response", "isError") is True
+    return str(dig(body, "tool_response", "content")) if is_error else None
 
 
-def _reported_error(body: Body) -> str | None:
-    """Gemini's own form, or MCP's."""
-    response = body.get("tool_response")
-    if not isinstance(response, dict):
-        return None
-    if "llmContent" in response and response.get("error"):
-        return _member(response, "error", "message") or str(response["error"])
-    return str(response.get("content")) if response.get("isError") is True else None
+def dig(value: Any, *keys: str) -> Any:
+    """The value under these keys, or None. Events and settings can have any shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: Any, *keys: str) -> str:
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def read_toml(path: Path) -> Body:
+    """An agent does not start on a file that it can't read, so such a file hides nothing."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return {}

@@ -1,18 +1,24 @@
-"""Coding agents' hooks: one short process for each event, which answers in the agent's dialect.
+"""The process that a coding agent starts for each hook event.
 
-Start-up time counts, so this package imports little, and late.
+`process.py` reads the event and makes sure that there is an answer in time. `before_tool.py`
+decides whether the tool may run, and `after_tool.py` records how it ended.
+
+The agent waits for this process at every tool use, so the package imports little, and late.
 """
 
-DEFAULT_WAIT = 45.0  # with the grace, under the shortest default timeout of any host
-# Seconds after the wait at which the answer is no, whatever holds it up. A ledger that is locked
-# or out of reach gives up just before, with a more telling error.
+# Together with the grace, this stays under the shortest default timeout of any agent.
+DEFAULT_WAIT = 45.0
+# This many seconds after the wait, the hook answers no, whatever is holding it up. A ledger that
+# is locked or out of reach gives up just before that, with a more useful error.
 GRACE = 12.0
 
 
 class Options:
+    """The flags of `sayso hook AGENT`. `agent` is the name under which calls are recorded."""
+
     def __init__(
         self,
-        host: str,
+        coding_agent: str,
         *,
         wait: float = DEFAULT_WAIT,
         url: str | None = None,
@@ -21,7 +27,7 @@ class Options:
         user: str | None = None,
         token_file: str | None = None,
     ) -> None:
-        self.host = host
+        self.coding_agent = coding_agent
         self.wait = wait
         self.url = url
         self.policy = policy

@@ -16,7 +16,7 @@ from .events import Event
 
 
 def open_ledger(options: Options) -> Ledger:
-    """With no policy, so that a broken one loses no outcome."""
+    """Open the ledger without the policy, so that a broken policy file loses no outcome."""
     return connect(options.url, token=options.token(), judges=False)
 
 
@@ -27,13 +27,13 @@ def record(ledger: Ledger, event: Event) -> Body:
     # No event follows a skill's own commands. The skill loads only if they all succeed.
     for call in forwarded.in_skill(ledger, event):
         run_id = call.run_id or ""
-        if event.host.failure(event.body) is None:
+        if event.agent.failure(event.body) is None:
             ledger.calls.finish(call, results.success(run_id, None, keep=False))
         else:
             reason = "its skill failed to load"
             ledger.calls.finish(call, Report(run_id=run_id, outcome="unknown", reason=reason))
     notice = next(filter(None, map(edit_notice, calls)), None)
-    return event.host.tell_model(event.body["hook_event_name"], notice) if notice else {}
+    return event.agent.tell_model(event.body["hook_event_name"], notice) if notice else {}
 
 
 def _report(event: Event, call: Call) -> Report:
@@ -41,7 +41,7 @@ def _report(event: Event, call: Call) -> Report:
     if not forwarded.is_as_approved(event, call):
         reason = "something changed its arguments after the gate"
         return Report(run_id=run_id, outcome="unknown", reason=reason)
-    if (failure := event.host.failure(event.body)) is None:
+    if (failure := event.agent.failure(event.body)) is None:
         return results.success(run_id, event.body.get("tool_response"), keep=bool(call.request))
     outcome: Any = "unknown" if event.body.get("is_interrupt") else "failed"
     return Report(run_id=run_id, outcome=outcome, reason=truncate(failure))

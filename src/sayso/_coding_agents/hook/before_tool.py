@@ -1,10 +1,14 @@
-"""A hook's event as a call. The host runs the tool, so an approval is spent on telling it to."""
+"""Deciding whether a coding agent's tool may run.
+
+The agent runs the tool itself. So Sayso spends the approval when it tells the agent to go ahead,
+and the call is then `forwarded` until the hook after the tool reports how it ended.
+"""
 
 import os
 from collections.abc import Callable
 from typing import Any
 
-from sayso._coding_agents.base import Body, Step
+from sayso._coding_agents.base import Body, HookPhase
 from sayso._core.known_tools import summary_template
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Definition, State
@@ -22,44 +26,44 @@ from sayso._system.terminal import SHORT_ID, visible
 from . import Options, forwarded
 from .events import Event
 
-# Sends the answer, and says whether the host was still there to hear it.
+# Sends the answer, and says whether the agent was still there to hear it.
 Say = Callable[[Body], bool]
 
 _REPORT_WITHIN = 3600.0
 
 
-def open_session(options: Options) -> GateRuntime:
+def open_runtime(options: Options) -> GateRuntime:
     return GateRuntime(
         options.url,
         policy=options.policy,
-        agent=options.agent or env("SAYSO_AGENT") or options.host,
+        agent=options.agent or env("SAYSO_AGENT") or options.coding_agent,
         token=options.token(),
     )
 
 
-def decide(session: GateRuntime, event: Event, options: Options, say: Say) -> Call:
-    host, step = event.host, event.step
-    tag, escalates = forwarded.tag_of(event), step is Step.PROMPT and host.prompt_escalates
-    ask = False if event.is_among(host.harmless) else None
+def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Call:
+    agent, phase = event.agent, event.phase
+    tag, escalates = forwarded.tag_of(event), phase is HookPhase.PROMPT and agent.prompt_escalates
+    ask = False if event.is_among(agent.harmless) else None
     if escalates or event.arguments.get("dangerouslyDisableSandbox"):
-        ask = True  # a rule that allows a command does not mean outside the host's sandbox
-    if step is Step.PROMPT and (earlier := forwarded.let_through(session.ledger, event)):
+        ask = True  # a rule that allows a command does not mean outside the agent's sandbox
+    if phase is HookPhase.PROMPT and (earlier := forwarded.let_through(runtime.ledger, event)):
         if earlier.request and not escalates:
-            say(host.allow(step, None))
+            say(agent.allow(phase, None))
             return earlier
-        tag, ask = forwarded.step_and_tag(earlier)[1], True
+        tag, ask = forwarded.phase_and_tag(earlier)[1], True
         if not escalates:
-            _withdraw(session, earlier, f"{host.title} wants a person's approval first")
+            _withdraw(runtime, earlier, f"{agent.title} wants a person's approval first")
 
     workspace = _workspace(event)
     tool = _tool(event, workspace, ask, escalates=escalates)
     attempt = CallRunner(
-        session,
+        runtime,
         lambda _: tool,
         options.wait,
         match_retry=True,
         forward=_REPORT_WITHIN,
-        run_id=forwarded.new_run_id(step, tag),
+        run_id=forwarded.new_run_id(phase, tag),
     )
     scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(options.user, None)
     place = hash_text(ascii((event.cwd, escalates)))[:32]
@@ -68,7 +72,7 @@ def decide(session: GateRuntime, event: Event, options: Options, say: Say) -> Ca
     if call.state is State.FORWARDED and call.run_id == attempt.run_id:
         run_sync(attempt.collect(outcome))
         if not say(_yes(event, call, is_harmless=ask is False)):
-            _withdraw(session, call, f"{host.title} had stopped waiting")
+            _withdraw(runtime, call, f"{agent.title} had stopped waiting")
     elif say(_no(event, outcome)):
         run_sync(attempt.collect(outcome))
     return call
@@ -76,9 +80,11 @@ def decide(session: GateRuntime, event: Event, options: Options, say: Say) -> Ca
 
 def _yes(event: Event, call: Call, *, is_harmless: bool) -> Body:
     is_planning = event.body.get("permission_mode") == "plan"
-    if event.step is Step.BEFORE and not call.request and (is_harmless or is_planning):
-        return {}  # nobody said yes to this call, so the host's own care still applies
-    return event.host.allow(event.step, None if call.original_arguments is None else call.arguments)
+    if event.phase is HookPhase.BEFORE and not call.request and (is_harmless or is_planning):
+        return {}  # nobody said yes to this call, so the agent's own care still applies
+    return event.agent.allow(
+        event.phase, None if call.original_arguments is None else call.arguments
+    )
 
 
 def _no(event: Event, outcome: Outcome) -> Body:
@@ -86,7 +92,7 @@ def _no(event: Event, outcome: Outcome) -> Body:
     if outcome.state in (State.FORWARDED, State.SUCCEEDED):
         message = f"An identical call was let through already, so this one did not run. {message}"
     if not (request and outcome.state in WAITING):
-        return event.host.deny(event.step, message)
+        return event.agent.deny(event.phase, message)
     short = request.id[:SHORT_ID]
     message += (
         f" That is request {short}. To go on waiting, make exactly the same call again. "
@@ -94,47 +100,47 @@ def _no(event: Event, outcome: Outcome) -> Body:
     )
     inbox = f"  |  {url}" if (url := public_url()) else ""
     for_user = f"Sayso holds: {visible(request.summary)}\nsayso show {short}  |  sayso watch{inbox}"
-    return event.host.deny(event.step, message) | {"systemMessage": for_user}
+    return event.agent.deny(event.phase, message) | {"systemMessage": for_user}
 
 
-def _withdraw(session: GateRuntime, call: Call, reason: str) -> None:
+def _withdraw(runtime: GateRuntime, call: Call, reason: str) -> None:
     report = Report(run_id=call.run_id or "", outcome="cancelled", reason=reason)
-    session.ledger.calls.finish(call, report)
+    runtime.ledger.calls.finish(call, report)
 
 
 def _workspace(event: Event) -> Workspace:
     if event.body.get("tool_target_is_remote"):
         return ELSEWHERE
     # The model can choose the event's folder, so that one must not say what the project is.
-    started_in, variable = os.getcwd(), event.host.project_variable  # noqa: PTH109
+    started_in, variable = os.getcwd(), event.agent.project_variable  # noqa: PTH109
     project = env("SAYSO_PROJECT") or (env(variable) if variable else started_in)
     workspace = Workspace.at(event.cwd or started_in, project=project)
-    return workspace._replace(is_posix=event.host.has_posix_shell(event.body))
+    return workspace._replace(is_posix=event.agent.has_posix_shell(event.body))
 
 
 def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bool) -> Tool:
     summary = None if event.server else summary_template(event.name, event.arguments)
     if escalates:
         as_text = event.name.replace("{", "{{").replace("}", "}}")
-        summary = f"Beyond {event.host.title}'s own limits. {summary or as_text}"
+        summary = f"Beyond {event.agent.title}'s own limits. {summary or as_text}"
     where = f" in {event.cwd}" if event.cwd else ""
     why = ", and itself wants a person to approve it" if ask else ""
     return Tool(
         name=event.name,
         server=event.server,
         origin="hook",
-        description=truncate(f"{event.host.title} runs it{where}{why}.", 500),
-        binder=_Binder(event, keeps_remark=escalates),
-        body=_run_by_the_host,
+        description=truncate(f"{event.agent.title} runs it{where}{why}.", 500),
+        binder=_Binder(event, keeps_description=escalates),
+        body=_run_by_the_agent,
         ask=ask,
         definition=Definition(
-            summary=summary, editable=event.host.takes_edits(event.step, event.body)
+            summary=summary, editable=event.agent.takes_edits(event.phase, event.body)
         ),
         workspace=workspace,
     )
 
 
-def _run_by_the_host(*_: object) -> None:
+def _run_by_the_agent(*_: object) -> None:
     raise AssertionError("A forwarded call is never entered.")
 
 
@@ -146,14 +152,16 @@ class _Binder:
 
     schema = None
 
-    def __init__(self, event: Event, *, keeps_remark: bool) -> None:
+    def __init__(self, event: Event, *, keeps_description: bool) -> None:
         self._event = event
-        self._keeps_remark = keeps_remark
+        self._keeps_description = keeps_description
         self._given: Arguments = {}
 
     def to_json(self, given: Any) -> Arguments:
         self._given = normalize_arguments(given)
-        return self._given if self._keeps_remark else self._event.without_remark(self._given)
+        return (
+            self._given if self._keeps_description else self._event.without_description(self._given)
+        )
 
     def bind(self, sent: Arguments) -> Bound:
         # Only a proposal gets this description. A claim brings the one that was approved.

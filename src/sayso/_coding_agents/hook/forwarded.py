@@ -1,12 +1,12 @@
-"""Finding a forwarded call again, from a later hook's process.
+"""Finding a forwarded call again, from the process of a later hook.
 
-Nothing is kept outside the ledger. A run's id says at which step the call was handed over, and
-holds a tag made from the host's own id for the tool use, where the host gave one.
+Nothing is kept outside the ledger. The id of a call's run says in which phase the call was
+forwarded. It also holds a tag made from the agent's own id for the tool use, if there was one.
 """
 
 import contextlib
 
-from sayso._coding_agents.base import Step
+from sayso._coding_agents.base import HookPhase
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, State
@@ -16,38 +16,40 @@ from sayso._system.ids import new_id
 from .events import Event
 
 
-def new_run_id(step: Step, tag: str) -> str:
-    return f"{step.value}-{tag}-{new_id()}"
+def new_run_id(phase: HookPhase, tag: str) -> str:
+    return f"{phase.value}-{tag}-{new_id()}"
 
 
 def tag_of(event: Event) -> str:
     return hash_text(event.use_id)[:16] if event.use_id else ""
 
 
-def step_and_tag(call: Call) -> tuple[str, str]:
-    step, _, rest = (call.run_id or "").partition("-")
-    return step, rest.partition("-")[0]
+def phase_and_tag(call: Call) -> tuple[str, str]:
+    phase, _, rest = (call.run_id or "").partition("-")
+    return phase, rest.partition("-")[0]
 
 
 def let_through(ledger: Ledger, event: Event) -> Call | None:
-    """The call that the hook before this prompt handed over. A prompt's event has no id."""
-    for call in _handed_over(ledger, event, State.FORWARDED):
-        if step_and_tag(call)[0] == Step.BEFORE.value and is_as_approved(event, call, exactly=True):
+    """The call that the hook before this prompt forwarded. A prompt's event has no id."""
+    for call in _calls_of_tool(ledger, event, State.FORWARDED):
+        if phase_and_tag(call)[0] == HookPhase.BEFORE.value and is_as_approved(
+            event, call, exactly=True
+        ):
             return call
     return None
 
 
 def reported_on(ledger: Ledger, event: Event) -> list[Call]:
-    """The calls whose outcome this event gives: for each step, the latest that fits."""
+    """The calls whose outcome this event gives: for each phase, the latest that fits."""
     for state in (State.FORWARDED, State.UNKNOWN):  # a late result still settles a call
         tagged: dict[str, Call] = {}
         alike: dict[str, Call] = {}
-        for call in _handed_over(ledger, event, state):
-            step, tag = step_and_tag(call)
+        for call in _calls_of_tool(ledger, event, state):
+            phase, tag = phase_and_tag(call)
             if tag and tag == tag_of(event):
-                tagged.setdefault(step, call)
+                tagged.setdefault(phase, call)
             elif not (tag and event.use_id) and is_as_approved(event, call):
-                alike.setdefault(step, call)
+                alike.setdefault(phase, call)
         if found := tagged or alike:
             return list(found.values())
     return []
@@ -58,20 +60,23 @@ def in_skill(ledger: Ledger, event: Event) -> list[Call]:
     if not (event.is_among(("Skill",)) and event.use_id):
         return []
     calls = ledger.calls.list(state=State.FORWARDED, chat=event.chat)
-    return [call for call in calls if step_and_tag(call) == (Step.SKILL.value, tag_of(event))]
+    return [call for call in calls if phase_and_tag(call) == (HookPhase.SKILL.value, tag_of(event))]
 
 
 def is_as_approved(event: Event, call: Call, *, exactly: bool = False) -> bool:
-    """A host fills in some defaults of its own before it runs a tool."""
+    """Whether the event has the approved arguments. Unless `exactly`, it may have more.
+
+    An agent fills in some defaults of its own before it runs a tool.
+    """
     with contextlib.suppress(InvalidInput):
-        given = event.without_remark(normalize_arguments(event.arguments))
-        approved = event.without_remark(call.arguments)
+        given = event.without_description(normalize_arguments(event.arguments))
+        approved = event.without_description(call.arguments)
         return same(given if exactly else {name: given.get(name) for name in approved}, approved)
     return False
 
 
-def _handed_over(ledger: Ledger, event: Event, state: State) -> list[Call]:
-    """The newest first."""
+def _calls_of_tool(ledger: Ledger, event: Event, state: State) -> list[Call]:
+    """This chat's calls of the event's tool that are in `state`, the newest first."""
     return [
         call
         for call in ledger.calls.list(state=state, chat=event.chat)

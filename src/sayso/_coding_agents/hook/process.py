@@ -1,4 +1,7 @@
-"""The hook's process. A host runs the tool if its hook fails or is late, so this one never is."""
+"""The hook's process, which always answers, and answers in time.
+
+An agent runs the tool if its hook crashes or is late. So every failure here becomes a denial.
+"""
 
 import contextlib
 import faulthandler
@@ -9,23 +12,24 @@ import threading
 import time
 from typing import NoReturn
 
-from sayso._coding_agents.base import HOSTS, Body, Host, Step
+from sayso._coding_agents import AGENTS
+from sayso._coding_agents.base import Body, CodingAgent, HookPhase
 from sayso._core.errors import Error, describe
 
 from . import GRACE, Options
 
-_BLOCK = 2  # the one exit status that every host takes as a no
+_BLOCK = 2  # the one exit status that every agent takes as a no
 _TICK = 0.2
 _LAST_RESORT = 2.0
 
 
 class _Reply:
-    """The one answer, from whichever thread gets there first."""
+    """The hook's one answer. The main thread or the watchdog gives it, whichever is first."""
 
-    def __init__(self, host: Host) -> None:
-        self.step: Step | None = None
+    def __init__(self, agent: CodingAgent) -> None:
+        self.phase: HookPhase | None = None
         self.status = _BLOCK  # until an answer is out, whole
-        self.host = host
+        self.agent = agent
         self._turn = threading.Lock()
         self._is_given = False
 
@@ -43,13 +47,13 @@ class _Reply:
             return True
 
     def fail(self, why: str) -> None:
-        if self.step is Step.AFTER:  # a no would now only hide the result
+        if self.phase is HookPhase.AFTER:  # a no would now only hide the result
             self.say({"systemMessage": f"Sayso could not record how a tool ended: {why}"})
             return
         reason = f"The tool did not run, because Sayso could not check it: {why}"
-        # With no event read, there is no knowing which form of no the host expects.
-        denial = self.host.deny(self.step or Step.BEFORE, reason)
-        is_no = self.say(denial, 0 if self.step else _BLOCK) or self.status == _BLOCK
+        # With no event read, there is no knowing which form of no the agent expects.
+        denial = self.agent.deny(self.phase or HookPhase.BEFORE, reason)
+        is_no = self.say(denial, 0 if self.phase else _BLOCK) or self.status == _BLOCK
         _complain(reason if is_no else why)
 
     def leave(self) -> NoReturn:
@@ -65,7 +69,7 @@ def _complain(text: str) -> None:
 
 
 def run(options: Options) -> NoReturn:
-    reply = _Reply(HOSTS[options.host])
+    reply = _Reply(AGENTS[options.coding_agent])
     try:
         threading.Thread(target=_watch, args=(reply, options.wait + GRACE), daemon=True).start()
         # Native code that keeps the interpreter's lock stops that thread too, and not this timer.
@@ -93,14 +97,14 @@ def _handle(options: Options, reply: _Reply) -> None:
     from .events import MAX_BODY, Event, read_body
 
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_BODY + 1)
-    host, step, body = read_body(HOSTS[options.host], data)
-    options.host, reply.host, reply.step = host.name, host, step
-    event = Event(host, step, body)
-    if event.is_among(host.dialogs):
+    agent, phase, body = read_body(AGENTS[options.coding_agent], data)
+    options.coding_agent, reply.agent, reply.phase = agent.name, agent, phase
+    event = Event(agent, phase, body)
+    if event.is_among(agent.dialogs):
         reply.say({})
         return
 
-    if step is Step.AFTER:
+    if phase is HookPhase.AFTER:
         from . import after_tool
 
         ledger = after_tool.open_ledger(options)
@@ -109,14 +113,14 @@ def _handle(options: Options, reply: _Reply) -> None:
         return
     from . import before_tool
 
-    session = before_tool.open_session(options)
+    runtime = before_tool.open_runtime(options)
     # Closing signs a checkpoint. For an allowed call, the hook after the tool does that.
-    if before_tool.decide(session, event, options, reply.say).ruling.effect != "allow":
-        session.close()
+    if before_tool.decide(runtime, event, options, reply.say).ruling.effect != "allow":
+        runtime.close()
 
 
 def _watch(reply: _Reply, limit: float) -> None:
-    """Answer in time, and don't stay to spend an approval for a host that has gone."""
+    """Answer in time, and don't stay to spend an approval for an agent that has gone."""
     parent, give_up = os.getppid(), time.monotonic() + limit
     while os.getppid() == parent and time.monotonic() < give_up:
         time.sleep(_TICK)

@@ -1,4 +1,4 @@
-"""Changing a file that belongs to another program: whole or not at all, and with a backup."""
+"""Changing a file that belongs to another program. The change is atomic, and has a backup."""
 
 import codecs
 import contextlib
@@ -32,7 +32,7 @@ _MARKS = {
 
 
 class FileChange(NamedTuple):
-    """No bytes stand for no file."""
+    """A planned change to one file. Empty bytes mean that the file does not exist."""
 
     path: Path
     before: bytes
@@ -40,7 +40,7 @@ class FileChange(NamedTuple):
     subject: str = ""  # one file can hold several things of Sayso's, each undone by itself
 
     def diff(self) -> Iterator[str]:
-        """Without the credentials, as a terminal's output is often logged or shared."""
+        """The change as a diff. Credentials are hidden, because terminal output is often shared."""
         texts = [_decode(each, self.path)[0] for each in (self.before, self.after)]
         hidden = {value for text in texts for value in _credentials(text)}
         old, new = (_masked(text, hidden).splitlines() for text in texts)
@@ -59,7 +59,7 @@ class FileChange(NamedTuple):
             raise InvalidInput(f"{self.path} is read-only. Make it writable first.")
 
     def apply(self) -> Path | None:
-        """Gives the backup, if there was a file to keep."""
+        """Write the change, and return the backup's path if the file existed before."""
         self.check()
         target = self.path.resolve()  # a link into someone's dotfiles stays a link
         stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
@@ -89,7 +89,7 @@ def change_of(path: Path, subject: str, edit: Edit) -> FileChange:
 
 
 def undoing(path: Path, subject: str, edit: Edit) -> FileChange:
-    """Like `change_of`, but a file that only Sayso has changed gets its very bytes back."""
+    """Like `change_of`, but if only Sayso has changed the file, restore it byte for byte."""
     change = change_of(path, subject, edit)
     if change.after == change.before:
         return change
@@ -183,7 +183,7 @@ def _write(path: Path, content: bytes, mode_if_new: int) -> None:
 
 
 def _backups(path: Path) -> Path:
-    """Not beside the file, where a copy of its credentials could end up in a commit."""
+    """The folder for a file's backups. Beside the file, its credentials could get committed."""
     return data_folder() / "backups" / _hash(os.fsencode(path.resolve()))
 
 

@@ -1,81 +1,38 @@
-"""Sayso's hooks in a coding agent's settings."""
+"""Adding Sayso's hooks to a coding agent's settings, finding them there, and removing them."""
 
 import math
 import re
 import shlex
 import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from sayso._coding_agents.base import HOSTS, Step
+from sayso._coding_agents.base import HookPhase, InstallableAgent
 from sayso._coding_agents.hook import DEFAULT_WAIT, GRACE
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput
-from sayso._system.settings import env
 
 from .jsonc import Document, Where
 from .launch import Launch, after_program, program, values_of
 
 _WAIT = "540"
 _STARTING = 18  # seconds for a busy machine to start the process
-# Every host takes 2 as a no, and most other failures as a yes.
+# Every agent takes exit status 2 as a no, and most other failures as a yes.
 _OR_BLOCK = " || exit 2"
 _OR_BLOCK_IN_POWERSHELL = "; if ($LASTEXITCODE -ne 0) { exit 2 }"  # it would turn a 2 into 1
 _QUOTED = "'((?:[^']|'')*)'"
-_STATUS = "Sayso: checking, or waiting for approval (sayso watch)"
 
 
-class Settings(NamedTuple):
-    folder: str
-    variable: str  # that moves the user's own folder
-    own_file: str
-    project_file: str
-    afterwards: str
-
-
-SETTINGS = {
-    "claude-code": Settings(
-        ".claude",
-        "CLAUDE_CONFIG_DIR",
-        "settings.json",
-        "settings.local.json",
-        "Start Claude Code again.",
-    ),
-    "codex": Settings(
-        ".codex",
-        "CODEX_HOME",
-        "hooks.json",
-        "hooks.json",
-        "Codex SKIPS new and changed hooks until you trust them: start it and enter /hooks.",
-    ),
-    "gemini": Settings(
-        ".gemini",
-        "GEMINI_CLI_HOME",
-        "settings.json",
-        "settings.json",
-        "Start Gemini CLI again. It goes on showing its own prompts, after Sayso's.",
-    ),
-}
-
-
-def settings_file(host: str, *, project: bool) -> Path:
-    settings = SETTINGS[host]
-    if project:
-        return Path.cwd() / settings.folder / settings.project_file
-    if not (moved := env(settings.variable)):
-        return Path.home() / settings.folder / settings.own_file
-    # Gemini's variable stands for the home folder, and the others' for the folder in it.
-    return Path(moved, settings.folder if host == "gemini" else "", settings.own_file).absolute()
-
-
-def add_hooks(document: Document, host: str, launch: Launch, *, prompts_only: bool = False) -> None:
-    found = dict(our_hooks(document, host))
+def add_hooks(
+    document: Document, agent: InstallableAgent, launch: Launch, *, prompts_only: bool = False
+) -> None:
+    """Give each of the agent's events exactly one hook of Sayso's, keeping the flags it had."""
+    found = dict(our_hooks(document, agent))
     flags = launch.flags(next(iter(found.values()), None), wait=_WAIT)
-    for event, step in HOSTS[host].events.items():
+    for event, phase in agent.events.items():
         places = [where for where in found if where[1] == event]
-        hook = _hook(host, step, flags)
-        if not (prompts_only and step in (Step.BEFORE, Step.SKILL)):
+        hook = _hook_entry(agent, phase, flags)
+        if not (prompts_only and phase in (HookPhase.BEFORE, HookPhase.SKILL)):
             if not places:
                 document.append(("hooks", event), {"hooks": [hook]})
             else:
@@ -86,41 +43,35 @@ def add_hooks(document: Document, host: str, launch: Launch, *, prompts_only: bo
             _remove(document, where)
 
 
-def remove_hooks(document: Document, host: str) -> None:
-    for where in reversed(dict(our_hooks(document, host))):
+def remove_hooks(document: Document, agent: InstallableAgent) -> None:
+    for where in reversed(dict(our_hooks(document, agent))):
         _remove(document, where)
 
 
-def _hook(host: str, step: Step, flags: list[str]) -> dict[str, Any]:
-    decides = step is not Step.AFTER
-    command = _joined([*program(), "hook", host, *flags], host, decides=decides)
+def _hook_entry(agent: InstallableAgent, phase: HookPhase, flags: list[str]) -> dict[str, Any]:
+    decides = phase is not HookPhase.AFTER
+    words = [*program(), "hook", agent.name, *flags]
+    if sys.platform == "win32" and agent.hooks_run_in_powershell:
+        command, or_block = _join_for_powershell(words), _OR_BLOCK_IN_POWERSHELL
+    else:
+        command, or_block = shlex.join(words), _OR_BLOCK
     wait = seconds((values_of(flags, "--wait") or [str(DEFAULT_WAIT)])[-1], "--wait", zero=True)
     timeout = math.ceil((wait if decides else 0) + GRACE + _STARTING)
-    hook = {"type": "command", "command": command, "timeout": timeout}
-    if host == "gemini":
-        return hook | {"name": "sayso", "timeout": timeout * 1000}
-    if decides:
-        hook["statusMessage"] = _STATUS
-    if decides and host == "claude-code":
-        hook["onFailure"] = "block"
-    return hook
+    return agent.hook_entry(command + or_block if decides else command, timeout, decides=decides)
 
 
-def _joined(words: list[str], host: str, *, decides: bool) -> str:
-    """For the shell in which this host runs its hooks."""
-    if sys.platform == "win32" and host != "claude-code":  # PowerShell
-        # It takes curly quotes for straight ones.
-        quoted = ("'{}'".format(re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word)) for word in words)
-        return " ".join(["&", *quoted]) + _OR_BLOCK_IN_POWERSHELL * decides
-    return shlex.join(words) + _OR_BLOCK * decides
+def _join_for_powershell(words: list[str]) -> str:
+    # PowerShell takes curly quotes for straight ones, so those are doubled too.
+    quoted = ("'{}'".format(re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word)) for word in words)
+    return " ".join(["&", *quoted])
 
 
-def our_hooks(document: Document, host: str) -> Iterator[tuple[Where, list[str]]]:
+def our_hooks(document: Document, agent: InstallableAgent) -> Iterator[tuple[Where, list[str]]]:
     """Where each of Sayso's hooks is, and its flags."""
     events = document.get(("hooks",))
     if not isinstance(events, dict | None):
         raise InvalidInput(f'{document.name}: "hooks" must be an object. Mend the file first.')
-    for event in HOSTS[host].events:
+    for event in agent.events:
         groups = (events or {}).get(event)
         if not isinstance(groups, list | None):
             raise InvalidInput(f"{document.name}: {event} must be a list. Mend the file first.")
@@ -128,11 +79,12 @@ def our_hooks(document: Document, host: str) -> Iterator[tuple[Where, list[str]]
             hooks = group.get("hooks") if isinstance(group, dict) else None
             for index, hook in enumerate(hooks if isinstance(hooks, list) else ()):
                 words = after_program(words_of(hook)) or []
-                if words[:2] == ["hook", host]:
+                if words[:2] == ["hook", agent.name]:
                     yield ("hooks", event, number, "hooks", index), words[2:]
 
 
 def words_of(hook: Any) -> list[str]:
+    """The words of a hook's command, or none if the entry has another shape."""
     try:
         command = hook["command"].removesuffix(_OR_BLOCK).removesuffix(_OR_BLOCK_IN_POWERSHELL)
         if command.startswith("& '"):  # PowerShell doubles a quote
@@ -143,7 +95,7 @@ def words_of(hook: Any) -> list[str]:
 
 
 def _remove(document: Document, where: Where) -> None:
-    """With the group, the event and "hooks" itself, where it was all that they held."""
+    """Remove a hook. Its group, its event and "hooks" itself go too if they become empty."""
     for inner, outer in ((5, 3), (3, 2), (2, 1)):
         if len(document.get(where[: inner - 1])) > 1:
             break

@@ -16,7 +16,7 @@ _AS_MODULE = ["-P", "-m", "sayso"]
 
 
 def program() -> list[str]:
-    """By its whole path, since a desktop app has another PATH than a terminal."""
+    """The command that starts Sayso. It is a whole path, as a desktop app has its own PATH."""
     script = shutil.which("sayso", path=sysconfig.get_path("scripts"))
     return [script] if script else [sys.executable, *_AS_MODULE]
 
@@ -32,7 +32,10 @@ def after_program(words: list[str]) -> list[str] | None:
 
 
 class Launch:
-    """The flags to write. What was asked for outranks what a file has, and that the defaults."""
+    """The flags that an installed entry gets.
+
+    A flag that the user gave wins over the one in the entry, which wins over the default.
+    """
 
     def __init__(
         self,
@@ -67,13 +70,13 @@ class Launch:
             "--agent": agent,
             "--wait": None if wait is None else f"{wait:.10g}",
         }
-        # Naming the policy makes its loss an error. Behind a server, the server's own binds.
+        # With the policy named, a lost file is an error. A server uses its own policy instead.
         has_policy = not is_server(self.url) and (starter or self.policy.exists())
         self._defaults = {"--url": self.url, "--policy": has_policy and str(self.policy)}
         self.uses_policy = False
 
     def flags(self, existing: list[str] | None, **defaults: str | None) -> list[str]:
-        """`existing` is None for a new entry."""
+        """The flags for an entry that has `existing` now, or for a new one if that is None."""
         words = list(existing or ())
         ours = {f"--{name}": value for name, value in defaults.items()} | self._defaults
         for chosen in (ours if existing is None else {}, self._asked):

@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sayso._coding_agents.base import HOSTS
+from sayso._coding_agents import AGENTS
+from sayso._coding_agents.base import project_folders, read_toml
+from sayso._coding_agents.codex import Codex
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
 
 from . import hook_status, mcp_clients
 from .files import read_document
-from .hooks import SETTINGS, settings_file
 
 
 class _File(NamedTuple):
@@ -35,7 +36,7 @@ def checks() -> Iterator[Check]:
         if note := _ungated(file):
             yield warning("mcp", note)
         elif hooked := _unwrapped(file):
-            by = f"gated by {HOSTS[file.client].title}'s hooks"
+            by = f"gated by {AGENTS[file.client].title}'s hooks"
             yield ok("mcp", f"{', '.join(hooked)} in {file.path}: {by}")
 
 
@@ -51,7 +52,7 @@ def _ungated(file: _File) -> str | None:
         return f"Its servers may not be gated. {file.error}"
     if not (entries := _unwrapped(file)):
         return None
-    if file.client in SETTINGS and hook_status.gates_servers_in(file.client, file.path):
+    if file.client in AGENTS and hook_status.gates_servers_in(AGENTS[file.client], file.path):
         return None
     lines = [f"NOT gated: {', '.join(entries)} in {file.path}."]
     stuck = {name: why for name, entry in entries.items() if (why := mcp_clients.obstacle(entry))}
@@ -82,16 +83,16 @@ def _files() -> Iterator[_File]:
             yield _File(client, path, entries)
         except InvalidInput as error:
             yield _File(client, path, [], str(error))
-    for path in hook_status.codex_configs():
-        if isinstance(servers := hook_status.read_toml(path).get("mcp_servers"), dict):
+    for path in Codex().config_files():
+        if isinstance(servers := read_toml(path).get("mcp_servers"), dict):
             yield _File("codex", path, list(servers.items()))
 
 
 def _json_files() -> dict[Path, str]:
     own = {client: mcp_clients.config_file(client, project=False) for client in mcp_clients.CLIENTS}
     files = {path: client for client, path in own.items() if path}
-    files[settings_file("gemini", project=False)] = "gemini"
-    folders = hook_status.project_folders()
+    files[AGENTS["gemini"].settings_file(project=False)] = "gemini"
+    folders = project_folders()
     with suppress(InvalidInput):  # Claude Code lists every project that it has been started in
         known = read_document(own["claude-code"] or Path()).get(("projects",))
         folders += map(Path, known if isinstance(known, dict) else ())

@@ -3,7 +3,7 @@
 import gc
 from typing import TYPE_CHECKING, Any
 
-from sayso._coding_agents.base import HOSTS
+from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import Options, process
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput
@@ -24,7 +24,7 @@ def hook(options: "Namespace") -> None:
 def run_if_plain(words: list[str]) -> None:
     """Building the parser takes a tenth of a hook's time, so it is left for help and mistakes."""
     host, flags, values = words[0], words[1::2], words[2::2]
-    if host not in HOSTS or len(flags) != len(values) or not _FLAGS.keys() >= set(flags):
+    if host not in AGENTS or len(flags) != len(values) or not _FLAGS.keys() >= set(flags):
         return
     if any(value.startswith("-") for value in values):
         return

@@ -6,6 +6,8 @@ from argparse import Namespace
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from sayso._coding_agents import AGENTS
+from sayso._coding_agents.base import HookPhase, InstallableAgent
 from sayso._coding_agents.install import hook_status, hooks, mcp_clients, server_status
 from sayso._coding_agents.install.files import FileChange, change_of, undoing
 from sayso._coding_agents.install.jsonc import Document, Where
@@ -22,27 +24,30 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 def install_hook(options: Namespace) -> int:
     launch, notes, changes = _launch(options), list[str](), []
     files = _settings_files(options)
-    for host, path in files.items():
-        if options.prompts_only and host == "gemini":
+    for agent, path in files.items():
+        if options.prompts_only and HookPhase.PROMPT not in agent.events.values():
+            able = [
+                name for name, each in AGENTS.items() if HookPhase.PROMPT in each.events.values()
+            ]
             raise InvalidInput(
-                "Gemini CLI lets no hook answer its prompts. Name the agents that do "
-                "(claude-code, codex), or omit --prompts-only."
+                f"{agent.title} lets no hook answer its prompts. Name the agents that do "
+                f"({', '.join(able)}), or omit --prompts-only."
             )
         edit = functools.partial(
-            hooks.add_hooks, host=host, launch=launch, prompts_only=options.prompts_only
+            hooks.add_hooks, agent=agent, launch=launch, prompts_only=options.prompts_only
         )
-        change = change_of(path, host, edit)
+        change = change_of(path, agent.name, edit)
         changes.append(change)
-        notes += hook_status.obstacles(host, path, change.result())
-    afterwards = [hooks.SETTINGS[host].afterwards for host in files]
+        notes += hook_status.obstacles(agent, path, change.result())
+    afterwards = [agent.after_install for agent in files]
     afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
     return _offer(_starter(launch) + changes, notes, afterwards, options)
 
 
 def uninstall_hook(options: Namespace) -> int:
     changes = [
-        undoing(path, host, functools.partial(hooks.remove_hooks, host=host))
-        for host, path in _settings_files(options).items()
+        undoing(path, agent.name, functools.partial(hooks.remove_hooks, agent=agent))
+        for agent, path in _settings_files(options).items()
     ]
     return _offer(changes, [], ["The policy and the ledger stay as they are."], options)
 
@@ -105,22 +110,18 @@ def _starter(launch: Launch) -> list[FileChange]:
     return [FileChange(launch.policy, b"", starter_policy().encode())]
 
 
-def _settings_files(options: Namespace) -> dict[str, Path]:
+def _settings_files(options: Namespace) -> dict[InstallableAgent, Path]:
     if options.file and len(options.targets) != 1:
-        raise InvalidInput(f"With --file, name the one agent it is for: {_or(hooks.SETTINGS)}.")
-    hosts = _targets(
-        options.targets,
-        hooks.SETTINGS,
-        lambda host: hooks.settings_file(host, project=False).parent.is_dir(),
-    )
+        raise InvalidInput(f"With --file, name the one agent it is for: {_or(AGENTS)}.")
+    names = _targets(options.targets, AGENTS, lambda name: AGENTS[name].user_folder().is_dir())
     return {
-        host: _given_file(options) or hooks.settings_file(host, project=options.project)
-        for host in hosts
+        AGENTS[name]: _given_file(options) or AGENTS[name].settings_file(project=options.project)
+        for name in names
     }
 
 
 def _client_files(options: Namespace) -> dict[Path, str | None]:
-    for name in set(options.targets) & {"codex", "gemini"}:
+    for name in set(options.targets) & (AGENTS.keys() - mcp_clients.CLIENTS):
         raise InvalidInput(f"Its hooks gate its MCP servers too. Run: sayso hook install {name}")
 
     def path_of(client: str) -> Path | None:

@@ -2,19 +2,19 @@
 
 import argparse
 
+from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import DEFAULT_WAIT
 
 from . import AddCommand, duration
 
-_HOSTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
 _CLIENTS = "claude-desktop, claude-code, cursor or vscode"
 
 
 def declare(add: AddCommand) -> None:
     add("hook", "", "gate the tools of Claude Code, Codex or Gemini CLI")
     _hook_installers(add)
-    for host, title in _HOSTS.items():
-        text = f"answer one hook event of {title}, given as JSON on stdin"
+    for host, agent in AGENTS.items():
+        text = f"answer one hook event of {agent.title}, given as JSON on stdin"
         hook = add(f"hook {host}", "hook:hook", text, json=False)
         hook.set_defaults(host=host)
         hook.add_argument(

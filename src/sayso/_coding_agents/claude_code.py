@@ -1,0 +1,119 @@
+"""Claude Code."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from sayso._core.mcp_names import server_and_tool
+from sayso._system.settings import env
+
+from .base import (
+    STATUS_MESSAGE,
+    Body,
+    HookPhase,
+    InstallableAgent,
+    Installation,
+    dig,
+    hook_output,
+    mcp_error,
+    text_at,
+)
+
+
+class ClaudeCode(InstallableAgent):
+    name = "claude-code"
+    title = "Claude Code"
+    events: ClassVar = {
+        "PreToolUse": HookPhase.BEFORE,
+        "PreSkillShellCommand": HookPhase.SKILL,
+        "PermissionRequest": HookPhase.PROMPT,
+        "PostToolUse": HookPhase.AFTER,
+        "PostToolUseFailure": HookPhase.AFTER,
+    }
+    project_variable = "CLAUDE_PROJECT_DIR"
+    shell_tool = "Bash"
+    dialogs = ("AskUserQuestion", "ExitPlanMode")
+    harmless = (
+        *("Agent", "Task", "ToolSearch", "StructuredOutput", "EnterPlanMode", "TodoWrite"),
+        *("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput"),
+    )
+
+    folder_name = ".claude"
+    folder_variable = "CLAUDE_CONFIG_DIR"
+    user_file = "settings.json"
+    project_file = "settings.local.json"
+    managed_folders: ClassVar = {
+        "darwin": "/Library/Application Support/ClaudeCode",
+        "win32": "C:/Program Files/ClaudeCode",
+        "linux": "/etc/claude-code",
+    }
+    hooks_run_in_powershell = False
+    after_install = "Start Claude Code again."
+
+    def tool(self, body: Body) -> tuple[str | None, str]:
+        return server_and_tool(body["tool_name"], text_at(body, "mcp_server", "name"))
+
+    def takes_edits(self, phase: HookPhase, body: Body) -> bool:
+        return phase is not HookPhase.SKILL
+
+    def has_posix_shell(self, body: Body) -> bool | None:
+        # On Windows, Claude Code's Bash is Git's. Copilot runs these hooks too, and it calls
+        # PowerShell `Bash`. Only Claude Code sends a mode.
+        return True if body["tool_name"] == "Bash" and "permission_mode" in body else None
+
+    def failure(self, body: Body) -> str | None:
+        if body["hook_event_name"] == "PostToolUseFailure":
+            return str(body.get("error") or "it gave no reason")
+        return mcp_error(body)
+
+    def allow(self, phase: HookPhase, edited: Body | None) -> Body:
+        if phase is HookPhase.SKILL:
+            return {}  # Claude Code has agreed already, and this hook can only object.
+        edit = {} if edited is None else {"updatedInput": edited}
+        if phase is HookPhase.PROMPT:
+            return hook_output("PermissionRequest", decision={"behavior": "allow", **edit})
+        return hook_output("PreToolUse", permissionDecision="allow", **edit)
+
+    def deny(self, phase: HookPhase, reason: str) -> Body:
+        if phase is HookPhase.PROMPT:
+            return hook_output(
+                "PermissionRequest", decision={"behavior": "deny", "message": reason}
+            )
+        event = "PreSkillShellCommand" if phase is HookPhase.SKILL else "PreToolUse"
+        return hook_output(event, permissionDecision="deny", permissionDecisionReason=reason)
+
+    def hook_entry(self, command: str, timeout: int, *, decides: bool) -> Body:
+        entry = {"type": "command", "command": command, "timeout": timeout}
+        return entry | {"statusMessage": STATUS_MESSAGE, "onFailure": "block"} if decides else entry
+
+    def hook_files(self) -> list[Path]:
+        managed = self.managed_folder()
+        parts = sorted(managed.glob("managed-settings.d/*.json"))
+        return [*self.user_and_project_files(), managed / "managed-settings.json", *parts]
+
+    def obstacles(self, installation: Installation) -> Iterator[str]:
+        path = installation.path
+        try:
+            json.loads(installation.text)
+        except ValueError:
+            yield f"it ignores {path}, which has a comment or a trailing comma. Remove those"
+        is_managed = path.is_relative_to(self.managed_folder())
+        for file, settings in installation.settings.items():
+            by_administrator = file.is_relative_to(self.managed_folder())
+            if settings.get("disableAllHooks") is True and (by_administrator or not is_managed):
+                yield f'{file} turns all hooks off. Remove its "disableAllHooks"'
+            if (
+                settings.get("allowManagedHooksOnly") is True
+                and by_administrator
+                and not is_managed
+            ):
+                yield f'{file} has "allowManagedHooksOnly". Install the hooks there, with --file'
+            if _is_on(dig(settings, "env", "CLAUDE_CODE_SIMPLE")):
+                yield f"{file} sets CLAUDE_CODE_SIMPLE, which turns all hooks off. Remove it"
+        if _is_on(env("CLAUDE_CODE_SIMPLE")):
+            yield "CLAUDE_CODE_SIMPLE is set, which turns all hooks off. Unset it"
+
+
+def _is_on(value: object) -> bool:
+    return str(value).lower() in ("1", "true", "yes", "on")
