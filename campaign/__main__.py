@@ -76,7 +76,7 @@ def _options():
 
 def _preload(databases):
     """Once here, and not in each of a thousand children."""
-    names = [f"sayso.cli.{name}" for name in ("parser", "serving", "worker")]
+    names = [f"sayso.cli.{name}" for name in ("parser", "_commands.serve", "_commands.worker")]
     for package in _USED:
         path = importlib.import_module(f"sayso.{package}").__path__
         names += [each.name for each in pkgutil.walk_packages(path, f"sayso.{package}.")]

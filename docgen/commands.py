@@ -4,7 +4,7 @@ import argparse
 import re
 import textwrap
 
-from sayso.cli.parser import Commands
+from sayso.cli.parser import first_words, parser_of, subcommands
 
 from .markdown import fence, link, prose, table
 
@@ -20,8 +20,7 @@ _COMMON = ("url", "json")
 
 
 def blocks():
-    commands = Commands()
-    top = commands.under("")
+    top = first_words()
     yield "# Commands"
     yield _INTRODUCTION
     yield table(
@@ -29,9 +28,9 @@ def blocks():
         [(link(f"sayso {name}", f"`{name}`"), _sentence(text)) for name, text in top.items()],
     )
     for group in top:
-        yield from _command("##", commands.parsers[group])
-        for word in commands.under(group):
-            yield from _command("###", commands.parsers[f"{group} {word}"])
+        yield from _command("##", parser_of(group))
+        for word in subcommands(group):
+            yield from _command("###", parser_of(f"{group} {word}"))
 
 
 def _command(level, parser):

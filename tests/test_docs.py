@@ -16,7 +16,7 @@ import docgen
 import sayso
 from sayso._core.lifecycle.transitions import TRANSITIONS
 from sayso._policy.file.parsing import parse_policy
-from sayso.cli.parser import Commands, parse_arguments
+from sayso.cli.parser import parse_arguments
 from tests.support import ROOT, eventually, in_background, sayso_command
 
 DOCS = ROOT / "docs"
@@ -104,8 +104,7 @@ def test_the_policy_examples_load():
     assert all(parse_policy(example, "example").rules for example in examples)
 
 
-def test_the_commands_in_examples_exist(monkeypatch):
-    monkeypatch.setattr("sayso.cli.parser.Commands", functools.cache(Commands))
+def test_the_commands_in_examples_exist():
     text = "".join(block for page in PAGES for block in blocks(page, "(?:sh|console)"))
     start = r"^(?:\$ |uv run |sudo -iu sayso |docker exec sayso )?sayso "
     commands = re.findall(rf"{start}([^#>|\n]+)", text.replace("\\\n", ""), re.M)
@@ -135,7 +134,7 @@ def test_the_table_of_settings_is_complete():
     read -= {"SAYSO_TITLE", "SAYSO_BODY"}  # set for a desktop notice's script, and never read
     read |= {  # these names are put together from their flags'
         f"SAYSO_{name.upper()}" + "S" * name.endswith("_group")
-        for name in vars(Commands().parsers["serve"].parse_args([]))
+        for name in vars(parse_arguments(["serve"]))
         if name.startswith("oidc_")
     }
     table = (DOCS / "reference/settings.md").read_text()

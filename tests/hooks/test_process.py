@@ -86,7 +86,7 @@ def test_a_mistaken_flag_blocks():
 
 def test_the_short_cut_knows_the_parser_s_flags():
     options = vars(parse_arguments(["hook", "gemini"]))
-    assert options.keys() - {"handler", "host"} == set(hook._FLAGS.values())
+    assert options.keys() - {"handler", "invoked"} == set(hook._FLAGS.values())
 
 
 def test_the_host_s_questions_to_its_user_are_left_alone(body):

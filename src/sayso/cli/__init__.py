@@ -1,9 +1,18 @@
-"""The `sayso` command. Each command's module is imported only when it runs.
+"""The `sayso` command.
 
-Nothing here is public: the promise is the commands and their flags.
+- `_commands/` has one file for each noun. `@command` puts a command's flags above its function.
+- `command.py` defines that decorator, and the flags that several commands share.
+- `ledger.py` opens the ledger that a command names; `@ledger_command` does it for you.
+- `parser.py` finds the command that was typed, and imports only its module.
+- `_display/` prints tables, cards and progress bars, and asks questions.
+
+To add a command, write its function and list its first word in `parser._MODULES`. Start reading at
+`_commands/pauses.py`, which is short. A command asks a `Ledger`, and holds no SQL or access rule.
+It never prints text from an agent or a person except through `visible` or `paint`.
+
+Nothing here is public: only the commands and their flags are promised.
 """
 
-import importlib
 import io
 import os
 import sys
@@ -23,17 +32,16 @@ def main(argv: list[str] | None = None) -> int:
     from .parser import parse_arguments
 
     options = parse_arguments(argv)
-    module, _, function = options.handler.partition(":")
     try:
-        status = getattr(importlib.import_module(f"{__name__}._commands.{module}"), function)(
-            options
-        )
+        status = options.handler(options)
         sys.stdout.flush()
     except Error as error:
         from ._display.output import report_error
 
         report_error(error, as_json=getattr(options, "json", False))
-        return int(getattr(options, "error_status", 2 if isinstance(error, InvalidInput) else 1))
+        if options.invoked == "run":
+            return 125  # the lower statuses belong to the command that it runs
+        return 2 if isinstance(error, InvalidInput) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

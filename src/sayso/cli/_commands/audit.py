@@ -4,9 +4,9 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing
 
-from sayso._connect import connect_database, existing_url, is_server
+from sayso._connect import existing_url
+from sayso._contract.ledger import Ledger
 from sayso._contract.records import LoggedChange
 from sayso._contract.views import call_view
 from sayso._core.errors import InvalidInput
@@ -15,7 +15,6 @@ from sayso._core.values import canonical
 from sayso._core.wording.summary import summary_of
 from sayso._ledger import signers
 from sayso._ledger.audit import retention
-from sayso._ledger.local import LocalLedger
 from sayso._receipts.csv import csv_lines
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.period import Period, moment
@@ -23,26 +22,38 @@ from sayso._receipts.verify.export import verify_receipt
 from sayso._system.settings import os_user
 from sayso._system.terminal import SHORT_ID
 from sayso.cli._display.cards import call_card
-from sayso.cli._display.output import clock, count, paint, print_json, print_table
+from sayso.cli._display.output import clock, count, paint, print_json, report_list
 from sayso.cli._display.progress import Progress
+from sayso.cli.command import ID, ONLY_CHAT, Flag, command, number, switch
+from sayso.cli.ledger import database_url, find_call_id, ledger_command, open_database, open_ledger
 
-from .requests import find_call_id, open_ledger
 from .verify import counted, print_findings
 
 _TOO_LONG_TO_LIST = ("handover", "text", "publicKey")  # --json has them
+_STATES = (
+    "pending approved running forwarded succeeded failed unknown denied blocked expired cancelled"
+)
+_TIME = "a date or time (UTC unless it names a zone), or an age such as 90d"
+_LIMIT = number("-n", "--limit", default=30, help="how many of the latest (default: 30)")
+_PERIOD = (
+    Flag("--since", metavar="TIME", help=_TIME),
+    Flag("--until", metavar="TIME", help="up to, but not including, this time"),
+)
 
 
-def log(options: Namespace) -> None:
+@ledger_command(
+    "log",
+    "list the latest calls",
+    Flag("--state", choices=_STATES.split(), metavar="STATE", help=_STATES),
+    ONLY_CHAT,
+    _LIMIT,
+)
+def log(ledger: Ledger, options: Namespace) -> None:
     state = State(options.state) if options.state else None
-
-    with open_ledger(options) as ledger:
-        calls = ledger.calls.list(state=state, chat=options.chat, limit=options.limit)[::-1]
-    if options.json:
-        print_json([call_view(call) for call in calls])
-    elif calls:
-        print_table(("TIME", "ID", "STATE", "BY", "CALL"), [_log_row(call) for call in calls])
-    else:
-        print("There are no such calls." if state or options.chat else "There are no calls yet.")
+    calls = ledger.calls.list(state=state, chat=options.chat, limit=options.limit)[::-1]
+    views, rows = [call_view(call) for call in calls], [_log_row(call) for call in calls]
+    none = "There are no such calls." if state or options.chat else "There are no calls yet."
+    report_list(options, views, "TIME  ID  STATE  BY  CALL", rows, none)
 
 
 def _log_row(call: Call) -> tuple[str, ...]:
@@ -50,33 +61,34 @@ def _log_row(call: Call) -> tuple[str, ...]:
     return (clock(call.created_at), call.id[:SHORT_ID], call.state, people, summary_of(call))
 
 
-def receipt(options: Namespace) -> None:
+@ledger_command("receipt", "print a call's signed receipt", ID)
+def receipt(ledger: Ledger, options: Namespace) -> None:
     """A file or a pipe always gets JSON, since only that can be verified."""
-    with open_ledger(options) as ledger:
-        call_id = find_call_id(ledger, options.id)
-        signed = ledger.calls.receipt(call_id)
-        if options.json or not sys.stdout.isatty():
-            print_json(signed)
-            return
-        print(*call_card(ledger.calls.get(call_id), signed["events"]), sep="\n")
-        findings = verify_receipt(signed, TrustedKeys(ledger.public_keys()))
+    call_id = find_call_id(ledger, options.id)
+    signed = ledger.calls.receipt(call_id)
+    if options.json or not sys.stdout.isatty():
+        print_json(signed)
+        return
+    print(*call_card(ledger.calls.get(call_id), signed["events"]), sep="\n")
+    findings = verify_receipt(signed, TrustedKeys(ledger.public_keys()))
     print()
     print_findings(findings)
     print(paint(f"To keep it: sayso receipt {call_id[:SHORT_ID]} > receipt.json", "dim"))
 
 
+@command(
+    "changes",
+    "list changes to policy and access, and refusals",
+    Flag("--kind", help="only this kind, such as token_created or refused"),
+    _LIMIT,
+    *_PERIOD,
+)
 def changes(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
-
     with open_ledger(options) as ledger:
         found = ledger.audit.changes(options.kind, period, options.limit)[::-1]
-    if options.json:
-        print_json(found)
-    elif found:
-        rows = [(clock(each.at), each.by or "-", each.kind, _details(each)) for each in found]
-        print_table(("TIME", "BY", "KIND", "DETAILS"), rows)
-    else:
-        print("There are no such changes.")
+    rows = [(clock(each.at), each.by or "-", each.kind, _details(each)) for each in found]
+    report_list(options, found, "TIME  BY  KIND  DETAILS", rows, "There are no such changes.")
 
 
 def _details(change: LoggedChange) -> str:
@@ -87,6 +99,23 @@ def _details(change: LoggedChange) -> str:
     )
 
 
+@command(
+    "export",
+    "print receipts and changes for an auditor",
+    *_PERIOD,
+    Flag(
+        "--format",
+        choices=("jsonl", "csv"),
+        default="jsonl",
+        help="JSON Lines can be verified, and CSV is for a spreadsheet (default: jsonl)",
+    ),
+    Flag(
+        "--sheet",
+        choices=("calls", "changes"),
+        default="calls",
+        help="what the rows of a CSV are (default: calls)",
+    ),
+)
 def export(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
     if options.sheet != "calls" and options.format != "csv":
@@ -100,11 +129,12 @@ def export(options: Namespace) -> None:
         sys.stdout.buffer.writelines(lines)
 
 
-def key(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        print_json(ledger.public_keys())
+@ledger_command("key", "print the public keys that verify receipts, as a JWKS")
+def key(ledger: Ledger, options: Namespace) -> None:
+    print_json(ledger.public_keys())
 
 
+@command("key rotate", "sign with a new key; old receipts still verify")
 def rotate(options: Namespace) -> None:
     with open_database(database_url(options.url, "key rotate")) as ledger:
         keys = ledger.database.keys
@@ -119,6 +149,13 @@ def rotate(options: Namespace) -> None:
     print("2. Give your auditor the public keys, old and new: sayso key > keys.json")
 
 
+@command(
+    "erase",
+    "erase old arguments and results, and keep the receipts",
+    Flag("--before", required=True, metavar="TIME", help=f"calls that ended before this: {_TIME}"),
+    switch("--dry-run", help="only count them"),
+    switch("--force", help="also calls whose receipts fail, and go on failing"),
+)
 def erase(options: Namespace) -> int:
     before = moment(options.before, "--before")
     url = database_url(options.url, "erase")
@@ -146,19 +183,3 @@ def erase(options: Namespace) -> int:
         kept = f"Kept {count(erased.unverified, 'call')} whose receipt fails. Run: sayso verify"
         print(paint(f"{kept} (--force erases those that can be read)", "red"))
     return int(erased.unverified > 0)
-
-
-def database_url(url: str | None, command: str) -> str:
-    """For a command that needs the database itself, and must not make a new one."""
-    location = existing_url(url)
-    if is_server(location):
-        raise InvalidInput(
-            f"`sayso {command}` works on the database, not through a server. Run it where the "
-            "server runs, with the server's SAYSO_URL."
-        )
-    return location
-
-
-def open_database(url: str) -> closing[LocalLedger]:
-    """`url` is one that `database_url` gave."""
-    return closing(connect_database(url))

@@ -21,11 +21,17 @@ from sayso._receipts.verify.findings import Findings
 from sayso._system.settings import os_user
 from sayso.cli._display.output import count, paint, print_json
 from sayso.cli._display.progress import Progress
+from sayso.cli.command import Flag, OneOf, command, switch
+from sayso.cli.ledger import database_url, open_database
 
-from .audit import database_url, open_database
 from .verify import counted, print_findings
 
 
+@command(
+    "backup",
+    "copy the ledger to a file, while it is in use",
+    Flag("file", help="a new file, or a folder to put one in"),
+)
 def backup(options: Namespace) -> None:
     url, file = database_url(options.url, "backup"), Path(options.file).expanduser()
     if file.is_dir() or options.file.endswith("/"):
@@ -40,6 +46,19 @@ def backup(options: Namespace) -> None:
     print(paint(f"To restore it you also need the key file. Keep it apart: {made.key_file}", None))
 
 
+@command(
+    "restore",
+    "restore a backup; its open calls become unknown",
+    OneOf(
+        Flag("file", nargs="?", help="what `sayso backup` made"),
+        switch(
+            "--in-place", help="the ledger was restored by other means: only make it safe to use"
+        ),
+        required=True,
+    ),
+    switch("--replace", help="take the place of a SQLite ledger, which is kept"),
+    switch("--keep-tokens", help="keep API tokens, even those that were revoked after the backup"),
+)
 def restore(options: Namespace) -> None:
     aside = None
     if options.in_place:
@@ -74,6 +93,11 @@ def restore(options: Namespace) -> None:
     print("- Check what was done after the backup: pauses, and changes to people or passkeys.")
 
 
+@command(
+    "move",
+    "move a SQLite ledger to PostgreSQL, and verify it",
+    Flag("target", metavar="URL", help="an empty database: postgresql://HOST/DB"),
+)
 def move(options: Namespace) -> int:
     url = database_url(options.url, "move")
     with open_database(url) as ledger, Progress("Copying and comparing") as progress:

@@ -21,6 +21,7 @@ from sayso.cli._display.cards import call_card, request_card
 from sayso.cli._display.output import count, paint
 from sayso.cli._display.parse_value import read_edits
 from sayso.cli._display.prompts import ask
+from sayso.cli.command import Flag, command, port, switch
 
 _POLICY = """\
 default = "allow"
@@ -52,6 +53,14 @@ class Bank:
         )
 
 
+@command(
+    "demo",
+    "see a call held, decided and run",
+    switch("--web", help="in the inbox, with a scripted agent"),
+    Flag("--port", type=port, default=0, metavar="N", help="the inbox's port, with --web"),
+    url=False,
+    json=False,
+)
 def demo(options: Namespace) -> int:
     os.environ.pop("SAYSO_KEY_FILE", None)  # a demo must not sign with a real key
     if options.web:

@@ -24,10 +24,16 @@ from sayso._notifications.service import Notifications
 from sayso._policy.file.source import PolicySource, misplaced_paths
 from sayso._system.network import LOOPBACK_HOSTS
 from sayso.cli._display.output import count, paint, print_json
+from sayso.cli.command import Flag, command
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
+@command(
+    "doctor",
+    "check the set-up and what is gated, and say what to mend",
+    Flag("--policy", metavar="FILE", help="the policy to check (default: $SAYSO_POLICY)"),
+)
 def doctor(options: Namespace) -> int:
     """Exits with 1 if a check failed. A warning alone does not."""
     checks = [

@@ -4,9 +4,9 @@ import gc
 from typing import TYPE_CHECKING, Any
 
 from sayso._coding_agents import AGENTS
-from sayso._coding_agents.hook import Options, process
-from sayso._core.durations import seconds
+from sayso._coding_agents.hook import DEFAULT_WAIT, Options, process
 from sayso._core.errors import InvalidInput
+from sayso.cli.command import POLICY, USER, Flag, command, duration, group, wait
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -18,7 +18,26 @@ _FLAGS = {
 
 
 def hook(options: "Namespace") -> None:
-    process.run(Options(options.host, **{name: getattr(options, name) for name in _FLAGS.values()}))
+    host = options.invoked.removeprefix("hook ")
+    process.run(Options(host, **{name: getattr(options, name) for name in _FLAGS.values()}))
+
+
+group("hook", "gate the tools of Claude Code, Codex or Gemini CLI")
+for _host, _agent in AGENTS.items():
+    command(
+        f"hook {_host}",
+        f"answer one hook event of {_agent.title}, given as JSON on stdin",
+        wait(
+            'how long to hold a call before answering "pending" (default: 45); '
+            "the hook's timeout must be 15 seconds longer",
+            DEFAULT_WAIT,
+        ),
+        POLICY,
+        Flag("--agent", help=f"the agent's name (default: $SAYSO_AGENT, else {_host})"),
+        USER,
+        Flag("--token-file", metavar="FILE", help="holds a server's token (default: $SAYSO_TOKEN)"),
+        json=False,
+    )(hook)
 
 
 def run_if_plain(words: list[str]) -> None:
@@ -31,7 +50,7 @@ def run_if_plain(words: list[str]) -> None:
     given: dict[str, Any] = {_FLAGS[flag]: value for flag, value in zip(flags, values, strict=True)}
     if "wait" in given:
         try:
-            given["wait"] = seconds(given["wait"], "--wait", zero=True)
+            given["wait"] = duration(given["wait"])
         except InvalidInput:
             return
     gc.disable()  # the process is too short to need it, and imports set it off again and again

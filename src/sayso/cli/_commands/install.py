@@ -17,10 +17,50 @@ from sayso._policy.file.source import PolicySource
 from sayso._policy.file.starter import starter_policy
 from sayso.cli._display.output import paint
 from sayso.cli._display.prompts import confirm
+from sayso.cli.command import Flag, OneOf, command, repeated, switch, wait
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+_EACH = "(default: each one that is set up here)"
+_AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"claude-code, codex or gemini {_EACH}")
+_CLIENTS = Flag(
+    "targets",
+    nargs="*",
+    metavar="CLIENT",
+    help=f"claude-desktop, claude-code, cursor or vscode {_EACH}",
+)
+_SERVERS = repeated("--server", "NAME", "only this server; may be repeated (default: all)")
+_CHANGE_FLAGS = (
+    OneOf(
+        switch("--project", help="change this folder's file, not your own"),
+        Flag("--file", help="change this file"),
+    ),
+    OneOf(
+        switch("-y", "--yes", help="make the change unasked"),
+        switch("--dry-run", help="only show the change"),
+    ),
+)
+_LAUNCH_FLAGS = (
+    Flag(
+        "--policy",
+        metavar="FILE",
+        help="default: $SAYSO_POLICY, else your own; the starter policy is put there if it is new",
+    ),
+    switch("--no-starter", help="write no starter policy"),
+    Flag("--token-file", metavar="FILE", help="holds a server's token for an agent"),
+    Flag("--agent", help="the agent's name in rules (default: the program's)"),
+)
 
 
+@command(
+    "hook install",
+    "add Sayso's hooks to a coding agent's settings",
+    _AGENTS,
+    *_CHANGE_FLAGS,
+    *_LAUNCH_FLAGS,
+    wait('how long to hold a call before answering "pending" (default: 540)'),
+    switch("--prompts-only", help="answer only what Claude Code or Codex would itself ask you"),
+    json=False,
+)
 def install_hook(options: Namespace) -> int:
     launch, notes, changes = _launch(options), list[str](), []
     files = _settings_files(options)
@@ -44,6 +84,14 @@ def install_hook(options: Namespace) -> int:
     return _offer(_starter(launch) + changes, notes, afterwards, options)
 
 
+@command(
+    "hook uninstall",
+    "take Sayso's hooks out of a coding agent's settings",
+    _AGENTS,
+    *_CHANGE_FLAGS,
+    url=False,
+    json=False,
+)
 def uninstall_hook(options: Namespace) -> int:
     changes = [
         undoing(path, agent.name, functools.partial(hooks.remove_hooks, agent=agent))
@@ -52,6 +100,16 @@ def uninstall_hook(options: Namespace) -> int:
     return _offer(changes, [], ["The policy and the ledger stay as they are."], options)
 
 
+@command(
+    "mcp install",
+    "put the gateway in front of the servers in a client's configuration",
+    _CLIENTS,
+    *_CHANGE_FLAGS,
+    _SERVERS,
+    *_LAUNCH_FLAGS,
+    wait('how long to hold a call before answering "pending" (default: 45)'),
+    json=False,
+)
 def install_mcp(options: Namespace) -> int:
     launch, notes, seen = _launch(options), list[str](), set[str]()
 
@@ -76,6 +134,15 @@ def install_mcp(options: Namespace) -> int:
     return _offer(_starter(launch) + changes, notes, afterwards, options)
 
 
+@command(
+    "mcp uninstall",
+    "take the gateway out of a client's configuration",
+    _CLIENTS,
+    *_CHANGE_FLAGS,
+    _SERVERS,
+    url=False,
+    json=False,
+)
 def uninstall_mcp(options: Namespace) -> int:
     seen: set[str] = set()
 

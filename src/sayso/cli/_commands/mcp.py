@@ -1,6 +1,7 @@
 """mcp."""
 
 import asyncio
+import re
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import closing
@@ -13,6 +14,17 @@ from sayso._core.values import check_name, hash_text, truncate
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace, server_workspace
 from sayso._system.settings import env, public_url, read_token
+from sayso.cli.command import (
+    AGENT_FLAGS,
+    PROGRAM,
+    Flag,
+    OneOf,
+    command,
+    port,
+    repeated,
+    switch,
+    wait,
+)
 from sayso.mcp._downstream import stdio
 from sayso.mcp._gateway.settings import Settings, server_name
 from sayso.mcp._upstream.base import Upstream
@@ -29,6 +41,54 @@ class _Server(NamedTuple):
     workspace: Callable[[list[str]], Workspace]
 
 
+def _address(text: str) -> tuple[str, int]:
+    host, _, digits = text.rpartition(":")
+    return host.strip("[]") or "127.0.0.1", port(digits)
+
+
+def _origin(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w+.-]*://[\w.:\[\]-]+/?", text):
+        raise InvalidInput(f"it must be like https://app.example.com, not {text!r}.")
+    return text.rstrip("/").lower()
+
+
+@command(
+    "mcp",
+    "gate the tools of an MCP server",
+    wait('how long to hold a call before answering "pending" (default: 45)', 45.0),
+    Flag("--name", help="the server's name in rules (default: from its command or host)"),
+    repeated("--secret", "NAME", "mask this argument"),
+    switch(
+        "--answer-in-client",
+        help="also ask in the client's own dialog; only for a client that shows it to a person",
+    ),
+    OneOf(
+        Flag("--upstream", metavar="URL", help="a Streamable HTTP server, in place of a command"),
+        Flag(
+            "--upstream-env",
+            metavar="VARIABLE",
+            help="the same, with the URL from the environment: for one that holds a credential",
+        ),
+    ),
+    repeated("--header", "'NAME: VALUE'", "send this header to --upstream"),
+    repeated(
+        "--header-env",
+        "NAME=VARIABLE",
+        "the same, with its value from the environment: for credentials",
+    ),
+    Flag(
+        "--listen",
+        type=_address,
+        metavar="[HOST:]PORT",
+        help="serve Streamable HTTP instead of stdio, to clients that send $SAYSO_MCP_TOKEN "
+        "(default host: 127.0.0.1)",
+    ),
+    repeated("--allow-origin", "ORIGIN", "let pages of this origin call --listen", type=_origin),
+    *AGENT_FLAGS,
+    Flag("--token-file", metavar="FILE", help="read --token from this file"),
+    PROGRAM,
+    json=False,
+)
 def mcp(options: Namespace) -> int:
     if variable := options.upstream_env:
         options.upstream = _variable(variable, "--upstream-env")
@@ -55,8 +115,8 @@ def mcp(options: Namespace) -> int:
             return asyncio.run(stdio.serve(settings))
         from sayso.mcp._downstream.listener import serve
 
-        host, port = options.listen
-        return asyncio.run(serve(settings, host, port, listener_token, options.allow_origin))
+        host, number = options.listen
+        return asyncio.run(serve(settings, host, number, listener_token, options.allow_origin))
 
 
 def _check_together(options: Namespace) -> None:

@@ -15,11 +15,28 @@ from sayso._notifications.delivery.sender import Sender
 from sayso._notifications.probe import try_channel
 from sayso._notifications.service import Notifications
 from sayso._system.settings import os_user
-from sayso.cli._display.output import clock, pad, paint, print_json, print_table
+from sayso.cli._display.output import clock, pad, paint, print_json, report_list
+from sayso.cli.command import Flag, command, group
 
 _STYLES = {"sent": "green", "not sent": "yellow", "failed": "red"}
+_CHANNELS = Flag(
+    "--channels",
+    metavar="FILE",
+    help="where notices go (default: $SAYSO_CHANNELS, or channels.toml in the config folder)",
+)
+
+group("notify", "tell people about requests by Slack, push, mail or webhook")
 
 
+@command(
+    "notify test",
+    "send a test on each channel, and say what went wrong",
+    Flag("names", nargs="*", metavar="CHANNEL", help="default: all"),
+    Flag(
+        "--to", metavar="PERSON", help="for channels that write to people (default: your account)"
+    ),
+    _CHANNELS,
+)
 def test(options: Namespace) -> int:
     channels = {each.name: each for each in load_channels(options.channels)}
     for name in options.names:
@@ -48,6 +65,7 @@ def test(options: Namespace) -> int:
     return int("failed" in results or "sent" not in results)
 
 
+@command("notify run", "send notices, where no server does", _CHANNELS, json=False)
 def run(options: Namespace) -> None:
     channels = load_channels(options.channels)
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -64,27 +82,22 @@ def run(options: Namespace) -> None:
             sender.stop()
 
 
+@command("notify status", "show what waits or has failed on each channel")
 def status(options: Namespace) -> int:
     with _open(options) as ledger:
         found = Notifications(ledger).statuses()
-    if options.json:
-        print_json(found)
-    elif not found:
-        print("No channel is in use. `sayso serve` or `sayso notify run` starts them.")
-    else:
-        print_table(
-            ("CHANNEL", "WAITING", "FAILED", "LAST SENT", "HEALTH"),
-            [
-                (
-                    each.name,
-                    f"{each.waiting:,}",
-                    f"{each.failed:,}",
-                    clock(each.sent_at) if each.sent_at else "never",
-                    each.complaint or ("ok" if each.has_sender else "waiting for a sender"),
-                )
-                for each in found
-            ],
+    rows = [
+        (
+            each.name,
+            f"{each.waiting:,}",
+            f"{each.failed:,}",
+            clock(each.sent_at) if each.sent_at else "never",
+            each.complaint or ("ok" if each.has_sender else "waiting for a sender"),
         )
+        for each in found
+    ]
+    none = "No channel is in use. `sayso serve` or `sayso notify run` starts them."
+    report_list(options, found, "CHANNEL  WAITING  FAILED  LAST SENT  HEALTH", rows, none)
     return int(any(each.complaint for each in found))
 
 

@@ -5,77 +5,98 @@ from argparse import Namespace
 
 from msgspec import UNSET
 
+from sayso._contract.ledger import Ledger
 from sayso._contract.records import Person, Profile
 from sayso._core.errors import NotFound, suggest
-from sayso._system.terminal import visible
-from sayso.cli._display.output import clock, print_json, print_table
+from sayso.cli._display.output import clock, report, report_list
+from sayso.cli.command import Flag, group, repeated, time_span
+from sayso.cli.ledger import ledger_command
 
-from .requests import open_ledger
-from .tokens import print_link
+from .tokens import NAME, PUBLIC_URL, print_link
 
+_PROFILE_FLAGS = (
+    Flag("--role", choices=("approver", "admin"), help="a new person is an approver"),
+    repeated("--group", None, "a group to join; may be repeated"),
+    Flag("--email", metavar="ADDRESS", help='their mail address, or "" for none'),
+    Flag("--slack", metavar="ID", help='their Slack member ID, or "" for none'),
+)
 
-def list_all(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        everyone = ledger.people.list()
-    if options.json:
-        print_json(everyone)
-    elif everyone:
-        rows = [
-            (p.name, _role(p), p.email or "-", p.slack_id or "-", str(len(p.passkeys)), _groups(p))
-            for p in everyone
-        ]
-        print_table(("NAME", "ROLE", "EMAIL", "SLACK", "PASSKEYS", "GROUPS"), rows)
-    else:
-        print("There is nobody yet. Start with: sayso people invite NAME")
+group("people", "manage who may decide, and their groups")
 
 
-def list_groups(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        everyone = ledger.people.list()
+@ledger_command("people list", "list people")
+def list_all(ledger: Ledger, options: Namespace) -> None:
+    everyone = ledger.people.list()
+    rows = [
+        (p.name, _role(p), p.email or "-", p.slack_id or "-", str(len(p.passkeys)), _groups(p))
+        for p in everyone
+    ]
+    none = "There is nobody yet. Start with: sayso people invite NAME"
+    report_list(options, everyone, "NAME  ROLE  EMAIL  SLACK  PASSKEYS  GROUPS", rows, none)
+
+
+@ledger_command("people groups", "list groups and their members")
+def list_groups(ledger: Ledger, options: Namespace) -> None:
+    everyone = ledger.people.list()
     names = sorted({group for person in everyone for group in person.all_groups})
     groups = {name: [p.name for p in everyone if name in p.all_groups] for name in names}
-    if options.json:
-        print_json(groups)
-    elif groups:
-        print_table(("GROUP", "MEMBERS"), [(name, ", ".join(groups[name])) for name in names])
-    else:
-        print("There are no groups. Start one with: sayso people set NAME --group GROUP")
+    rows = [(name, ", ".join(members)) for name, members in groups.items()]
+    none = "There are no groups. Start one with: sayso people set NAME --group GROUP"
+    report_list(options, groups, "GROUP  MEMBERS", rows, none)
 
 
-def show(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        known = {person.name: person for person in ledger.people.list()}
+@ledger_command("people show", "show one person, with their passkeys", NAME)
+def show(ledger: Ledger, options: Namespace) -> None:
+    known = {person.name: person for person in ledger.people.list()}
     if options.name not in known:
         raise NotFound(f"There is no person {options.name!r}. {suggest(options.name, known)}")
     _report(options, known[options.name])
 
 
-def add(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        _report(options, ledger.people.add(options.name, _profile(options)))
+@ledger_command("people add", "add someone, or bring them back", NAME, *_PROFILE_FLAGS)
+def add(ledger: Ledger, options: Namespace) -> None:
+    _report(options, ledger.people.add(options.name, _profile(options)))
 
 
-def change(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        _report(options, ledger.people.change(options.name, _profile(options)))
-
-
-def invite(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        ledger.people.add(options.name, _profile(options))
-        invitation = ledger.people.invite(options.name, options.expires)
+@ledger_command(
+    "people invite",
+    "add someone, and print a link to join with",
+    NAME,
+    *_PROFILE_FLAGS,
+    time_span("--expires", "default: 7d"),
+    PUBLIC_URL,
+)
+def invite(ledger: Ledger, options: Namespace) -> None:
+    ledger.people.add(options.name, _profile(options))
+    invitation = ledger.people.invite(options.name, options.expires)
     print_link(options, invitation)
     if sys.stderr.isatty() and invitation.expires_at:
         until = clock(invitation.expires_at)
         print(f"Send it to them alone. It works once, until {until}.", file=sys.stderr)
 
 
-def remove(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        if options.passkey is None:
-            _report(options, ledger.people.remove(options.name))
-        else:
-            _report(options, ledger.people.remove_passkey(options.name, options.passkey))
+@ledger_command(
+    "people set",
+    "change someone's role, groups or addresses",
+    NAME,
+    *_PROFILE_FLAGS,
+    repeated("--leave", "GROUP", "a group to leave"),
+)
+def change(ledger: Ledger, options: Namespace) -> None:
+    _report(options, ledger.people.change(options.name, _profile(options)))
+
+
+@ledger_command(
+    "people remove",
+    "end someone's access and unused approvals",
+    NAME,
+    Flag("--passkey", metavar="ID", help="remove only this passkey of theirs"),
+)
+def remove(ledger: Ledger, options: Namespace) -> None:
+    if options.passkey is None:
+        _report(options, ledger.people.remove(options.name))
+    else:
+        _report(options, ledger.people.remove_passkey(options.name, options.passkey))
 
 
 def _profile(options: Namespace) -> Profile:
@@ -89,9 +110,6 @@ def _profile(options: Namespace) -> Profile:
 
 
 def _report(options: Namespace, person: Person) -> None:
-    if options.json:
-        print_json(person)
-        return
     facts = [
         ("Name", person.name),
         ("Role", _role(person)),
@@ -100,9 +118,7 @@ def _report(options: Namespace, person: Person) -> None:
         ("Slack", person.slack_id),
         *(("Passkey", f"{each.id}  {each.label}") for each in person.passkeys),
     ]
-    for name, value in facts:
-        if value:
-            print(visible(f"{name:<9}{value}"))
+    report(options, person, *(f"{name:<9}{value}" for name, value in facts if value))
 
 
 def _role(person: Person) -> str:

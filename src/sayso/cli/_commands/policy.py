@@ -15,16 +15,28 @@ from sayso._policy.matching.workspace import own_files
 from sayso._policy.policy import Policy
 from sayso._system.terminal import visible
 from sayso.cli._display.output import count, paint, print_json, print_table
-
-from .requests import find_call_id, open_ledger
+from sayso.cli.command import Flag, command, group
+from sayso.cli.ledger import find_call_id, open_ledger
 
 EFFECT_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+_FILE = Flag("file", nargs="?", help="default: $SAYSO_POLICY, else your own")
+_CALL_FIELDS = ("server", "agent", "user", "chat")
+POLICY_IN_FORCE = Flag("--policy", metavar="FILE", help="default: the one in force")
+
+group("policy", "check, explain, test, replay and improve a policy")
 
 
+@command(
+    "policy starter",
+    "print a first policy for coding agents and file servers",
+    url=False,
+    json=False,
+)
 def starter(_: Namespace) -> None:
     print(starter_policy(), end="")
 
 
+@command("policy check", "find the mistakes in a policy file", _FILE)
 def check(options: Namespace) -> int:
     """Exits with 1 if a rule does not work as it reads."""
     policy = required_policy(options.file, quiet=True)
@@ -35,13 +47,11 @@ def check(options: Namespace) -> int:
         print_json(summary | {"problems": flaws, "warnings": warnings})
         return int(bool(flaws))
     if policy.rules:
-        print_table(
-            ("LINE", "EFFECT", "RULE", "TOOLS"),
-            [
-                (str(rule.line), rule.effect, rule.name, ", ".join(rule.selectors.get("tool", "*")))
-                for rule in policy.rules
-            ],
-        )
+        rows = [
+            (str(rule.line), rule.effect, rule.name, ", ".join(rule.selectors.get("tool", "*")))
+            for rule in policy.rules
+        ]
+        print_table("LINE  EFFECT  RULE  TOOLS", rows)
     rest = policy.default or "ask, unless the tool says it needs no approval"
     summary_line = f"{count(len(policy.rules), 'rule')}, version {policy.version}."
     for flaw in flaws:
@@ -69,6 +79,7 @@ def _shortfalls(options: Namespace, policy: Policy) -> list[str]:
         return ledger.people.rules_they_cannot_meet(policy)
 
 
+@command("policy test", "try the examples in a policy file", _FILE)
 def test(options: Namespace) -> int:
     policy = required_policy(options.file)
     if not policy.examples:
@@ -87,6 +98,15 @@ def test(options: Namespace) -> int:
     return 1 if failed else 0
 
 
+@command(
+    "policy explain",
+    "say which rules decide a call, and why",
+    Flag("tool", nargs="?", help="the tool's name"),
+    Flag("args", nargs="?", default="{}", help="its arguments, as JSON"),
+    Flag("--call", metavar="ID", help="a past call or request, in place of a tool"),
+    *(Flag(f"--{name}", help=f"the call's {name}") for name in _CALL_FIELDS),
+    POLICY_IN_FORCE,
+)
 def explain(options: Namespace) -> None:
     if (options.tool is None) == (options.call is None):
         raise InvalidInput(
@@ -101,10 +121,8 @@ def explain(options: Namespace) -> None:
         print(visible(f"It needs {explanation.needs}."))
     if explanation.findings:
         print()
-        print_table(
-            ("LINE", "EFFECT", "RULE", "OUTCOME", "WHY"),
-            [(str(f.line), f.effect, f.rule, f.outcome, f.why) for f in explanation.findings],
-        )
+        rows = [(str(f.line), f.effect, f.rule, f.outcome, f.why) for f in explanation.findings]
+        print_table("LINE  EFFECT  RULE  OUTCOME  WHY", rows)
     if explanation.other_rules:
         print(paint(f"Rules for other tools: {explanation.other_rules:,}.", "dim"))
 
@@ -120,8 +138,7 @@ def _explanation(options: Namespace) -> explaining.Explanation:
         with open_ledger(options) as ledger:
             call = ledger.calls.get(find_call_id(ledger, options.call))
         return explaining.explain(policy, call, as_proposed(call))
-    named = {name: getattr(options, name) for name in ("server", "agent", "user", "chat")}
-    given = {name: value for name, value in named.items() if value}
+    given = {name: value for name in _CALL_FIELDS if (value := getattr(options, name))}
     trial = read_trial(tool=options.tool, args=parse(options.args, "args"), **given)
     proposal = proposal_of(trial, own_files(url, options.policy))
     return explaining.explain(policy, proposal, proposal.review)

@@ -1,8 +1,10 @@
 """policy replay, shadow and suggest, and insights."""
 
 from argparse import Namespace
+from math import ceil
 
 from sayso import policy as tools
+from sayso._contract.ledger import Ledger
 from sayso._core.durations import roughly
 from sayso._policy.analysis import replay as replaying
 from sayso._policy.analysis import suggest as suggesting
@@ -11,12 +13,23 @@ from sayso._policy.file.source import required_policy
 from sayso._system.terminal import SHORT_ID, visible
 from sayso.cli._display.output import clock, count, paint, print_json, print_table
 from sayso.cli._display.progress import Progress
+from sayso.cli.command import Flag, command, number, time_span
+from sayso.cli.ledger import ledger_command, open_ledger
 
-from .requests import open_ledger
+from .policy import POLICY_IN_FORCE
 
 _BAR = 40
+_SINCE = time_span("--since", "such as 30d (default: all)")
+_LIMIT = number("-n", "--limit", default=20, help="calls to name (default: 20)")
 
 
+@command(
+    "policy replay",
+    "list what a draft would have changed",
+    Flag("file", help="the draft"),
+    _SINCE,
+    _LIMIT,
+)
 def replay(options: Namespace) -> int:
     draft = required_policy(options.file)
     with open_ledger(options) as ledger:
@@ -26,11 +39,11 @@ def replay(options: Namespace) -> int:
     return _report(result, options)
 
 
-def shadow(options: Namespace) -> int:
-    with open_ledger(options) as ledger:
-        history = ledger.audit.history(options.since)
-        with Progress("Reading", len(history)) as bar:
-            result = replaying.shadowed(bar.track(history), options.limit)
+@ledger_command("policy shadow", "list what the draft in shadow would change", _SINCE, _LIMIT)
+def shadow(ledger: Ledger, options: Namespace) -> int:
+    history = ledger.audit.history(options.since)
+    with Progress("Reading", len(history)) as bar:
+        result = replaying.shadowed(bar.track(history), options.limit)
     if not (result.calls or result.skipped or options.json):
         print('No draft has run in shadow. Put shadow = "draft.toml" at the top of your policy.')
         return 0
@@ -68,23 +81,26 @@ def _report(result: replaying.Replay, options: Namespace) -> int:
 
 def _print_differences(differences: list[replaying.Difference], total: int) -> None:
     if differences:
-        print_table(
-            ("ID", "WHEN", "THEN", "CALL", "NOW"),
-            [
-                (d.call_id[:SHORT_ID], clock(d.created_at), d.fate, d.summary, d.reason)
-                for d in differences
-            ],
-        )
+        rows = [
+            (d.call_id[:SHORT_ID], clock(d.created_at), d.fate, d.summary, d.reason)
+            for d in differences
+        ]
+        print_table("ID  WHEN  THEN  CALL  NOW", rows)
     if total > len(differences):
         print(f"and {total - len(differences):,} more: raise --limit.")
 
 
-def suggest(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        policy = required_policy(options.policy) if options.policy else ledger.audit.policy()
-        history = ledger.audit.history()
-        with Progress("Learning", 2 * len(history)) as bar:
-            found = suggesting.suggest(policy, lambda: bar.track(history), options.least)
+@ledger_command(
+    "policy suggest",
+    "propose rules from past decisions",
+    number("--least", default=10, help="approvals behind a rule (default: 10)"),
+    POLICY_IN_FORCE,
+)
+def suggest(ledger: Ledger, options: Namespace) -> None:
+    policy = required_policy(options.policy) if options.policy else ledger.audit.policy()
+    history = ledger.audit.history()
+    with Progress("Learning", 2 * len(history)) as bar:
+        found = suggesting.suggest(policy, lambda: bar.track(history), options.least)
     if options.json:
         print_json(found)
         return
@@ -103,6 +119,11 @@ def suggest(options: Namespace) -> None:
         print(*map(visible, each.rule.split("\n")), sep="\n")
 
 
+@command(
+    "insights",
+    "count prompts and answers, by day, tool and rule",
+    number("--days", default=30, help="default: 30"),
+)
 def insights(options: Namespace) -> None:
     found = tools.insights(days=options.days, url=options.url)
     if options.json:
@@ -119,17 +140,12 @@ def insights(options: Namespace) -> None:
         print(f"{overall.approval_rate:.0%} approved as asked. Median wait: {roughly(wait)}.")
     most = max(day.prompts for day in found.days)
     print()
-    print_table(
-        ("DAY", "PROMPTS", ""),
-        [
-            (str(d.day), f"{d.prompts:,}", "#" * -(-_BAR * d.prompts // most))
-            for d in found.days
-            if d.prompts
-        ],
-    )
+    days = [day for day in found.days if day.prompts]
+    bars = [(str(d.day), f"{d.prompts:,}", "#" * ceil(_BAR * d.prompts / most)) for d in days]
+    print_table("DAY  PROMPTS  ", bars)
     for title, rows in (("TOOL", found.tools), ("RULE", found.rules)):
         print()
-        print_table((title, "PROMPTS", "EDITED", "DENIED", "APPROVED"), list(map(_row, rows)))
+        print_table(f"{title}  PROMPTS  EDITED  DENIED  APPROVED", list(map(_row, rows)))
 
 
 def _row(answers: Answers) -> list[str]:

@@ -1,29 +1,32 @@
-"""list, show, approve, deny and settle."""
+"""list, show, approve, deny, settle and reconsider."""
 
 from argparse import Namespace
-from contextlib import closing
 
 from msgspec import UNSET
 
-from sayso._connect import connect
 from sayso._contract.ledger import Ledger
 from sayso._contract.views import as_decided, call_view
-from sayso._core.errors import InvalidInput, NotFound
+from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.commands import Approve, Deny
 from sayso._core.rules.rulings import describe_requirement
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_payload
 from sayso.cli._display.cards import as_json, call_card, request_card
-from sayso.cli._display.output import count, paint, print_json, print_table, time_left
+from sayso.cli._display.output import count, paint, print_json, report, report_list, time_left
 from sayso.cli._display.parse_value import read_edits
 from sayso.cli._display.pauses import print_pauses
+from sayso.cli.command import BY, ID, ONLY_CHAT, REASON, Flag, OneOf, command, repeated, switch
+from sayso.cli.ledger import find, find_call_id, ledger_command, open_ledger
 
 
-def open_ledger(options: Namespace) -> closing[Ledger]:
-    return closing(connect(options.url, judges=False))
-
-
+@command(
+    "list",
+    "list the requests that wait for a person",
+    ONLY_CHAT,
+    switch("--mine", help="only those that your approval would bring closer"),
+    BY,
+)
 def list_pending(options: Namespace) -> None:
     if options.by is not None and not options.mine:
         raise InvalidInput("--by goes with --mine.")
@@ -32,16 +35,11 @@ def list_pending(options: Namespace) -> None:
             pending = ledger.requests.waiting_for(options.by, chat=options.chat)
         else:
             pending = ledger.requests.list(chat=options.chat)
+        rows = [(r.id[:SHORT_ID], time_left(r.expires_at), r.agent, headline(r)) for r in pending]
+        none = f"Nothing is waiting for {'you' if options.mine else 'a decision'}."
+        report_list(options, pending, "ID  EXPIRES  AGENT  CALL", rows, none)
         if options.json:
-            print_json(pending)
             return
-        if pending:
-            print_table(
-                ("ID", "EXPIRES", "AGENT", "CALL"),
-                [(r.id[:SHORT_ID], time_left(r.expires_at), r.agent, headline(r)) for r in pending],
-            )
-        else:
-            print(f"Nothing is waiting for {'you' if options.mine else 'a decision'}.")
         print_pauses(ledger.pauses.list())
         for state, what in (
             (State.APPROVED, "approved, but not run yet"),
@@ -56,20 +54,20 @@ def headline(request: Request) -> str:
     return f"{request.name} asks: {request.message}" if request.message else request.summary
 
 
-def show(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        found = find(ledger, options.id)
-        if options.json:
-            print_json(found if isinstance(found, Request) else call_view(found))
-        elif isinstance(found, Call):
-            print(*call_card(found, ledger.calls.receipt(found.id)["events"]), sep="\n")
-            if found.waiting_for_worker:
-                print(paint(_no_worker(found), "yellow"))
-        else:
-            call = ledger.calls.get(found.call_id)
-            print(*request_card(as_decided(found, call)), sep="\n")
-            if next_step := _next_step(found, call):
-                print(f"\n{next_step}")
+@ledger_command("show", "show a request or a call in full", ID)
+def show(ledger: Ledger, options: Namespace) -> None:
+    found = find(ledger, options.id)
+    if options.json:
+        print_json(found if isinstance(found, Request) else call_view(found))
+    elif isinstance(found, Call):
+        print(*call_card(found, ledger.calls.receipt(found.id)["events"]), sep="\n")
+        if found.waiting_for_worker:
+            print(paint(_no_worker(found), "yellow"))
+    else:
+        call = ledger.calls.get(found.call_id)
+        print(*request_card(as_decided(found, call)), sep="\n")
+        if next_step := _next_step(found, call):
+            print(f"\n{next_step}")
 
 
 def _no_worker(call: Call) -> str:
@@ -92,46 +90,32 @@ def _next_step(request: Request, call: Call) -> str:
     return f"The call is now {call.state}: sayso show {call.id[:SHORT_ID]}"
 
 
-def find(ledger: Ledger, prefix: str) -> Request | Call:
-    """The one request or call whose id starts like this."""
-    matches: list[Request | Call] = []
-    for look_up in (ledger.requests.get, ledger.calls.get):
-        try:
-            matches.append(look_up(prefix))
-        except NotFound:
-            continue
-    if not matches:
-        raise NotFound(f"There is no request or call {prefix!r} in this ledger. Try: sayso log")
-    if len(matches) > 1:
-        ids = " and ".join(match.id for match in matches)
-        raise InvalidInput(f"Both a request and a call start with {prefix!r}: {ids}. Pick one.")
-    return matches[0]
+@ledger_command(
+    "approve",
+    "approve a request, with edits if you like",
+    ID,
+    repeated(
+        "--set",
+        "NAME=VALUE",
+        "change an argument, keeping its type (NAME:=JSON for any JSON value)",
+    ),
+    Flag("--payload", metavar="JSON", help="the answer that the tool asks for"),
+    REASON,
+    BY,
+)
+def approve(ledger: Ledger, options: Namespace) -> None:
+    request = ledger.requests.get(options.id)
+    edits, payload = read_edits(request, options.set), UNSET
+    if options.payload is not None:
+        payload = read_payload(request, "--payload", options.payload)
+    vote = Approve(by=options.by, reason=options.reason, arguments=edits, payload=payload)
+    _confirm(ledger, ledger.requests.decide(request.id, vote), options)
 
 
-def find_call_id(ledger: Ledger, prefix: str) -> str:
-    found = find(ledger, prefix)
-    return found.id if isinstance(found, Call) else found.call_id
-
-
-def approve(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        request = ledger.requests.get(options.id)
-        edits, payload = read_edits(request, options.set), UNSET
-        if options.payload is not None:
-            payload = read_payload(request, "--payload", options.payload)
-        vote = Approve(
-            by=options.by,
-            reason=options.reason,
-            arguments=edits,
-            payload=payload,
-        )
-        _confirm(ledger, ledger.requests.decide(request.id, vote), options)
-
-
-def deny(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        vote = Deny(by=options.by, reason=options.reason)
-        _confirm(ledger, ledger.requests.decide(options.id, vote), options)
+@ledger_command("deny", "deny a request", ID, REASON, BY)
+def deny(ledger: Ledger, options: Namespace) -> None:
+    vote = Deny(by=options.by, reason=options.reason)
+    _confirm(ledger, ledger.requests.decide(options.id, vote), options)
 
 
 def _confirm(ledger: Ledger, request: Request, options: Namespace) -> None:
@@ -155,12 +139,28 @@ def confirmation(request: Request, call: Call) -> str:
     return f"Approved {short}: {headline(request)}{answer}"
 
 
-def settle(options: Namespace) -> None:
-    with open_ledger(options) as ledger:
-        call_id = find_call_id(ledger, options.id)
-        call = ledger.calls.settle(call_id, options.ran, options.by, options.reason)
-    if options.json:
-        print_json(call_view(call))
-    else:
-        finding = "took effect" if options.ran else "did not take effect"
-        print(visible(f"Settled {call.id[:SHORT_ID]}: {call.name} {finding}."))
+@ledger_command(
+    "settle",
+    "say whether a call with an unknown outcome ran",
+    ID,
+    OneOf(
+        switch("--ran", help="it took effect"),
+        Flag("--not-ran", "--not-run", dest="ran", action="store_false", help="it did not"),
+        required=True,
+    ),
+    REASON,
+    BY,
+)
+def settle(ledger: Ledger, options: Namespace) -> None:
+    call_id = find_call_id(ledger, options.id)
+    call = ledger.calls.settle(call_id, options.ran, options.by, options.reason)
+    finding = "took effect" if options.ran else "did not take effect"
+    report(options, call_view(call), f"Settled {call.id[:SHORT_ID]}: {call.name} {finding}.")
+
+
+@ledger_command("reconsider", "let an often denied call ask again", ID, BY)
+def reconsider(ledger: Ledger, options: Namespace) -> None:
+    call_id = find_call_id(ledger, options.id)
+    ledger.calls.reconsider(call_id, options.by)
+    text = f"The next call like {call_id[:SHORT_ID]} will be asked about."
+    report(options, {"callId": call_id}, text)

@@ -27,6 +27,7 @@ from sayso._gate.tools.guards import ToolCall
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool
 from sayso._policy.matching.workspace import Workspace
 from sayso._system.terminal import visible
+from sayso.cli.command import AGENT_FLAGS, PROGRAM, command, wait
 
 # As `timeout` and `env` do, stay clear of the statuses that commands commonly use.
 PENDING, SAYSO_FAILED, REFUSED, NOT_FOUND = 75, 125, 126, 127
@@ -59,6 +60,14 @@ class _CommandBinder(JSONBinder):
         return Bound(dict(arguments), arguments)
 
 
+@command(
+    "run",
+    "run a command once it is approved",
+    wait("how long to wait for an answer (default: until the request expires)"),
+    *AGENT_FLAGS,
+    PROGRAM,
+    json=False,
+)
 def run(options: Namespace) -> int:
     if not shutil.which(options.command[0]):
         _say(f"{options.command[0]}: no such command, or it is not executable. Nobody was asked.")

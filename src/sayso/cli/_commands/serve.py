@@ -3,9 +3,8 @@
 import sys
 from argparse import Namespace
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-from fastapi import FastAPI
 
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import Conflict, Forbidden, InvalidInput
@@ -13,15 +12,67 @@ from sayso._system import logs
 from sayso._system.network import LOOPBACK_HOSTS
 from sayso._system.settings import env, os_user, public_url
 from sayso.cli._display.output import paint
-from sayso.server._auth.oidc import OIDC
-from sayso.server.app import build_app
-from sayso.server.notifying import link_to
-from sayso.server.running import address_of, listen, run
+from sayso.cli.command import Flag, Section, command, number, port, repeated
 
 from .tokens import sign_in_link
 
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
+    from sayso.server._auth.oidc import OIDC
+
+_OIDC_FLAGS = [
+    Flag("--oidc-issuer", metavar="URL", help="the provider (default: $SAYSO_OIDC_ISSUER)"),
+    Flag("--oidc-client-id", metavar="ID", help="default: $SAYSO_OIDC_CLIENT_ID"),
+    *(
+        repeated(
+            f"--oidc-{role}-group",
+            "GROUP",
+            f"members sign in as {role}s without being added; may be repeated",
+        )
+        for role in ("approver", "admin")
+    ),
+    Flag("--oidc-name-claim", metavar="CLAIM", help="what names a person (default: email)"),
+    Flag("--oidc-groups-claim", metavar="CLAIM", help="what lists their groups (default: groups)"),
+    Flag("--oidc-scopes", metavar="TEXT", help='default: "openid email profile"'),
+]
+
+
+@command(
+    "serve",
+    "serve the inbox and the HTTP API",
+    Flag("--host", default="127.0.0.1", help="the address to listen on"),
+    Flag("--port", type=port, default=7297, metavar="N", help="default: 7297"),
+    Flag(
+        "--policy",
+        metavar="FILE",
+        help="the rules (default: $SAYSO_POLICY, else your own policy.toml)",
+    ),
+    Flag(
+        "--channels",
+        metavar="FILE",
+        help="where notices go (default: $SAYSO_CHANNELS, else your channels.toml)",
+    ),
+    Flag("--public-url", metavar="URL", help="where people reach it (default: $SAYSO_PUBLIC_URL)"),
+    repeated("--allow-host", "NAME", "another host name to answer to; may be repeated"),
+    number(
+        "--max-pending",
+        default=1000,
+        help="how many requests one agent may have waiting (default: 1000)",
+    ),
+    Section(
+        "sign-in by OpenID Connect",
+        "The client secret is read from $SAYSO_OIDC_CLIENT_SECRET.",
+        _OIDC_FLAGS,
+    ),
+    json=False,
+)
 def serve(options: Namespace) -> None:
+    # The server takes a second to import, which `sayso --help` should not pay.
+    from sayso.server.app import build_app
+    from sayso.server.notifying import link_to
+    from sayso.server.running import address_of, listen, run
+
     app = build_app(
         options.url,
         policy=options.policy,
@@ -40,7 +91,9 @@ def serve(options: Namespace) -> None:
         run(app, listener)
 
 
-def _provider(options: Namespace) -> OIDC | None:
+def _provider(options: Namespace) -> "OIDC | None":
+    from sayso.server._auth.oidc import OIDC
+
     given = {
         field: value
         for field in ("issuer", "client_id", "name_claim", "groups_claim", "scopes")
@@ -62,7 +115,7 @@ def _listed(variable: str) -> list[str]:
     return [name for part in (env(variable) or "").split(",") if (name := part.strip())]
 
 
-def _greet(app: FastAPI, url: str, is_reachable: bool) -> None:
+def _greet(app: "FastAPI", url: str, is_reachable: bool) -> None:
     print(f"Sayso is listening on {url}")
     if app.state.public_url:
         url = app.state.public_url.rstrip("/")

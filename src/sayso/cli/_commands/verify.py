@@ -27,6 +27,7 @@ from sayso._receipts.verify.lines import from_line
 from sayso.cli._display.output import count, paint
 from sayso.cli._display.progress import Progress
 from sayso.cli._display.receipts import describe, utc
+from sayso.cli.command import Flag, OneOf, command, switch
 
 _SHOWN_UNASKED = 20
 # By how they start. Read as exports, they would look like ones that were tampered with.
@@ -59,6 +60,16 @@ class _Shown:
         self.count += 1
 
 
+@command(
+    "verify",
+    "check receipts, and show who agreed to what",
+    Flag("file", nargs="?", help="an export or a receipt, or - (default: the ledger)"),
+    Flag("--key", metavar="FILE", help="from `sayso key` (default: the ledger's)"),
+    OneOf(
+        Flag("--call", metavar="ID", help="check all, and show this call"),
+        switch("--all", help="show all decided calls, not only 20"),
+    ),
+)
 def verify(options: Namespace) -> int:
     with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as file:
         shown = _Shown(file, options)

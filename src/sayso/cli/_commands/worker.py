@@ -15,10 +15,18 @@ from sayso._gate.gate import Gate
 from sayso._gate.worker import Worker
 from sayso._system import logs
 from sayso._system.settings import env
+from sayso.cli.command import Flag, command, number
 
 _log = logging.getLogger("sayso.worker")
 
 
+@command(
+    "worker",
+    "run a gate's submitted calls once they are approved; SIGTERM drains it",
+    Flag("gate", metavar="MODULE:GATE", help="the gate with the tools: app:gate"),
+    number("--concurrency", default=8, help="how many calls to run at once (default: 8)"),
+    json=False,
+)
 def worker(options: Namespace) -> int:
     if options.url:
         os.environ["SAYSO_URL"] = options.url
@@ -28,13 +36,13 @@ def worker(options: Namespace) -> int:
     with closing(_load(options.gate)) as gate:
         running = Worker(gate._session, gate._tools, options.concurrency)
 
-        def stop(number: int, _: object) -> None:
+        def stop(received: int, _: object) -> None:
             if running.is_draining:
-                os._exit(128 + number)  # threads can't be stopped; their calls become unknown
+                os._exit(128 + received)  # threads can't be stopped; their calls become unknown
             running.drain()
 
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, stop)
+        for each in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(each, stop)
         tools = ", ".join(sorted(gate._tools))
         asyncio.run(running.run(lambda: _log.info("Ready to run: %s", tools)))
     if gate._session.leases.has_unreported:

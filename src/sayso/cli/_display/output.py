@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import unicodedata
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -36,6 +37,25 @@ def print_json(value: Any, *, indent: int | None = 2) -> None:
     print(json.dumps(msgspec.to_builtins(value), indent=indent))
 
 
+def report(options: Namespace, value: Any, *lines: str) -> None:
+    """Print a command's result: the value with --json, and otherwise the lines."""
+    if options.json:
+        print_json(value)
+    else:
+        for line in lines:
+            print(visible(line))
+
+
+def report_list(
+    options: Namespace, value: Any, titles: str, rows: Sequence[Sequence[str]], if_empty: str
+) -> None:
+    """Like `report`, with a table."""
+    if rows and not options.json:
+        print_table(titles, rows)
+    else:
+        report(options, value, if_empty)
+
+
 def report_error(error: Error, *, as_json: bool) -> None:
     if as_json:
         print_json({"error": {"code": error.code, "message": str(error)}})
@@ -44,8 +64,9 @@ def report_error(error: Error, *, as_json: bool) -> None:
         print(f"sayso: {visible(line)}", file=sys.stderr)
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Aligned columns. On a terminal the last is cut to fit, with a mark."""
+def print_table(titles: str, rows: Sequence[Sequence[str]]) -> None:
+    """Two spaces separate the titles. On a terminal, the last column is cut to fit."""
+    header = titles.split("  ")
     table = [[visible(cell) for cell in row] for row in (header, *rows)]
     widths = [min(40, max(width(row[i]) for row in table)) for i in range(len(header) - 1)]
     room = max(20, shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths))
