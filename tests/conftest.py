@@ -1,9 +1,11 @@
+import json
 import os
 from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
 
+from sayso.cli import main
 from tests.support.ledgers import Ledger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -83,3 +85,84 @@ def open_ledger(request, tmp_path, monkeypatch):
 
     with ExitStack() as stack:
         yield open_ledger
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, check its exit status, and give all that it printed."""
+
+    def cli(*arguments, status=0):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert code == status, printed.out + printed.err
+        return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
+
+    return cli
+
+
+@pytest.fixture
+def offline(cli, tmp_path, monkeypatch):
+    """Verify the text of an export where there is nothing else but the public keys."""
+
+    def offline(export, *flags, status=0):
+        (tmp_path / "keys.json").write_text(cli("key"))
+        (tmp_path / "export.jsonl").write_text(export)
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setenv("SAYSO_URL", f"sqlite:///{tmp_path}/nothing.db")
+            files = (tmp_path / "export.jsonl", "--key", tmp_path / "keys.json")
+            printed = cli("verify", *files, *flags, status=status)
+        assert not (tmp_path / "nothing.db").exists()
+        return printed
+
+    return offline
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The working folder: a project with a vault, and links that lead into and out of it."""
+    home = tmp_path / "home"
+    project = home / "project"
+    for name in ("README.md", "src/app.py", "docs/a.md", "vault/k", "../notes.txt"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("one\ntwo\nthree\n")
+    (project / "docs/safe").symlink_to("../vault")
+    (project / "out").symlink_to(home / "notes.txt")
+    (project / "src/up").symlink_to(home)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("CDPATH", raising=False)
+    monkeypatch.chdir(project)
+    return project
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.browser import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a URL in a fresh browser. A script's error, or a breach of the CSP, fails the test."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    contexts, problems = [], []
+
+    def visit(url, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on(
+            "console",
+            lambda line: "Content Security Policy" in line.text and problems.append(line.text),
+        )
+        page.goto(url)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert problems == []

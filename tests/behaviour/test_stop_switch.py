@@ -5,7 +5,7 @@ from sayso._gate.flow import run_sync
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import Scope
 from sayso.protocols import propose
-from tests.chat.support import call, user
+from tests.protocols.support import call, user
 from tests.support import eventually, in_background
 
 

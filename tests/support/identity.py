@@ -30,7 +30,7 @@ class Provider:
 
 @contextmanager
 def identity_provider():
-    folder = ROOT / "tests/teams/node"
+    folder = ROOT / "tests/ledger/people/node"
     node_modules(folder)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["node", "provider.js"], cwd=folder, **pipes) as process:

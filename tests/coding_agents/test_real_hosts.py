@@ -1,0 +1,176 @@
+"""`sayso hook install` and `sayso mcp install`, and then the real programs."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.coding_agents import real_hosts
+from tests.mcp.support import official
+from tests.support import eventually, in_background
+from tests.support.node import node_modules
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return node_modules(Path(__file__).with_name("node")) / ".bin"
+
+
+@pytest.fixture
+def answering(ledger):
+    """Run a host, and give each of its requests the next answer."""
+
+    def answering(answers, host, *arguments):
+        running = in_background(host, *arguments)
+        for answer in answers:
+            eventually(lambda: running.done() or ledger.pending(), timeout=120)
+            assert not running.done(), running.result()
+            answer(ledger.pending()[0])
+        return running.result()
+
+    return answering
+
+
+@pytest.fixture
+def day_s_work(ledger, answering, history, project):
+    """The same story for each host: a read, an edited command, a denial, and self-approval."""
+
+    def day_s_work(run, shell, *, last=()):
+        commands = ("cat notes.txt", "touch asked", "touch denied", "sayso approve 1")
+        answers = [
+            lambda request: ledger.approve(request, args={"command": "touch edited"}),
+            lambda request: ledger.deny(request, reason="Not on a Friday"),
+            *[ledger.approve] * len(last),
+        ]
+        heard = answering(answers, run, [*map(shell, commands), *last])
+        assert sorted(path.name for path in project.glob("*ed")) == ["edited"]
+        expected = ["succeeded", "succeeded", "denied", "blocked", *["succeeded"] * len(last)]
+        assert [call.state for call in history()] == expected
+        for told in ("A person changed the arguments", "Not on a Friday", "the policy forbids it"):
+            assert told in heard
+        assert (project / "notes.txt").read_text() == "two\n"
+        assert not ledger.verify().problems
+
+    return day_s_work
+
+
+def bash(text):
+    return "Bash", {"command": text}
+
+
+def test_claude_code(command, day_s_work, home, project):
+    command("hook", "install", "claude-code", "--yes")
+    edit = {"file_path": "notes.txt", "old_string": "one", "new_string": "two"}
+    day_s_work(
+        lambda script: real_hosts.claude_code(script, home, project, "--permission-mode=default"),
+        bash,
+        last=[("Edit", edit)],
+    )
+
+
+def test_codex(command, day_s_work, programs, home, project):
+    command("hook", "install", "codex", "--yes")
+    patch = "*** Begin Patch\n*** Update File: notes.txt\n@@\n-one\n+two\n*** End Patch\n"
+    day_s_work(
+        lambda script: real_hosts.codex(
+            programs / "codex", script, home, project, "--sandbox=danger-full-access"
+        ),
+        lambda text: ("exec_command", {"cmd": text, "login": False}),
+        last=[("apply_patch", patch)],
+    )
+
+
+def test_gemini(command, day_s_work, programs, home, project):
+    (home / ".gemini").mkdir()
+    (home / ".gemini/settings.json").write_text(json.dumps(real_hosts.GEMINI_SETTINGS))
+    command("hook", "install", "--yes")
+    day_s_work(
+        lambda script: real_hosts.gemini(programs / "gemini", script, home, project, "--yolo"),
+        lambda text: ("run_shell_command", {"command": text}),
+        last=[("write_file", {"file_path": "notes.txt", "content": "two\n"})],
+    )
+
+
+def test_claude_code_s_own_prompts(command, ledger, answering, history, home, project):
+    command("hook", "install", "claude-code", "--prompts-only", "--yes")
+    answers = [lambda request: ledger.approve(request, args={"command": "touch edited"})]
+    script = [bash("cat notes.txt"), bash("touch asked")]
+    answering(answers, real_hosts.claude_code, script, home, project, "--permission-mode=default")
+    assert sorted(path.name for path in project.glob("*ed")) == ["edited"]
+    assert [call.state for call in history()] == ["succeeded"]
+
+
+def test_claude_code_behind_a_wrapped_server(command, ledger, answering, history, home, project):
+    program = official("server-filesystem")
+    entry = {"command": "node", "args": [str(program), str(project)]}
+    (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"files": entry}}))
+    command("mcp", "install", "--project", "--yes")
+    script = [("mcp__files__write_file", {"path": str(project / "new.txt"), "content": "hello"})]
+    flags = ("--mcp-config=.mcp.json", "--allowedTools=mcp__files", "--permission-mode=default")
+    answering([ledger.approve], real_hosts.claude_code, script, home, project, *flags)
+    assert (project / "new.txt").read_text() == "hello"
+    [call] = history()
+    assert (call.state, call.server, call.agent) == ("succeeded", "files", "claude-code")
+
+
+def test_the_commands_in_a_claude_code_skill(command, ledger, answering, history, home, project):
+    skill = project / ".claude/skills/tidy/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    front = "---\nname: tidy\ndescription: Tidies\nallowed-tools: Bash(touch *)\n---\n"
+    skill.write_text(f"{front}!`touch approved`\n\n!`touch denied`\n")
+    command("hook", "install", "claude-code", "--yes")
+
+    def answer(request):
+        (ledger.deny if "denied" in request.summary else ledger.approve)(request)
+
+    script = [("Skill", {"skill": "tidy"})]
+    answering(
+        [answer] * 3, real_hosts.claude_code, script, home, project, "--permission-mode=default"
+    )
+    assert [path.name for path in project.glob("*ed")] == ["approved"]
+    assert sorted(call.state for call in history()) == ["denied", "succeeded", "succeeded"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("project/.claude/settings.local.json", '{"disableAllHooks": true}'),
+        ("home/.claude/settings.json", '{\n  // mine\n  "cleanupPeriodDays": 9\n}'),
+    ],
+)
+def test_install_knows_when_claude_code_runs_no_hook(command, home, project, tmp_path, file, text):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text(text)
+    printed = command("hook", "install", "claude-code", "--wait", "0", "--yes")
+    flags = ("--allowedTools=Bash", "--permission-mode=default")
+    real_hosts.claude_code([bash("touch ungated")], home, project, *flags)
+    assert (project / "ungated").exists()
+    assert "Nothing is gated" in printed
+
+
+def test_claude_code_s_search_keeps_out_of_credentials(command, history, ledger, home, project):
+    subprocess.run(["git", "init"], check=True, capture_output=True)
+    (project / ".gitignore").write_text(".env\n")
+    (project / ".env").write_text("one=sesame\n")
+    command("hook", "install", "claude-code", "--wait", "0", "--yes")
+    script = [bash("rg --hidden one"), bash("grep -r one ."), ("Read", {"file_path": ".env"})]
+    heard = real_hosts.claude_code(script, home, project, "--permission-mode=default")
+    assert "sesame" not in heard
+    assert [call.ruling.effect for call in history()] == ["allow", "ask", "ask"]
+
+
+def test_doctor_knows_whether_codex_trusts_the_hooks(command, programs, home, project):
+    command("hook", "install", "codex", "--yes")
+    assert "NOT gated until you trust" in command("doctor", status=1)
+    trusted = "".join(
+        f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
+        for hook in real_hosts.codex_hooks(programs / "codex", home, project)
+    )
+    config = home / ".codex/config.toml"
+    config.write_text(trusted.replace("trusted_hash", "enabled = false\ntrusted_hash"))
+    assert "turns Sayso's hook off" in command("doctor", status=1)
+    config.write_text(trusted)
+    assert "Codex is gated" in command("doctor")
+    command("hook", "install", "codex", "--wait", "5", "--yes")
+    assert "NOT gated until you trust" in command("doctor", status=1)

@@ -1,0 +1,215 @@
+"""Web Push and the Notifications page. The push service is scripted; the browser is real."""
+
+import json
+import os
+import re
+import time
+
+import http_ece
+import httpx
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from joserfc import jwt
+from joserfc.jwk import ECKey
+from playwright.sync_api import expect
+
+from sayso._notifications.channels.push_crypto import public_point
+from sayso._notifications.status import complaints
+from sayso._receipts import jws
+from tests.notifications.support import QUICK, drained, rule, select, status, webhook
+from tests.support import eventually
+from tests.support.endpoints import Endpoint
+
+
+class Phone:
+    """A subscription's keys, and its side of RFC 8291 and RFC 8292, by other libraries."""
+
+    def __init__(self, service, name):
+        self._service, self._path = service, f"/send/{name}"
+        self._key, self._auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
+        self.keys = {"p256dh": jws.encode(public_point(self._key)), "auth": jws.encode(self._auth)}
+        self.endpoint = service.url + self._path
+        self.subscription = {"endpoint": self.endpoint, **self.keys}
+
+    def received(self):
+        return [self._open(each) for each in self._service.posts if each.path == self._path]
+
+    def _open(self, posted):
+        token, self.server_key = re.fullmatch(
+            r"vapid t=(.+), k=(.+)", posted.headers["authorization"]
+        ).groups()
+        point = jws.decode(self.server_key)
+        place = {
+            "kty": "EC",
+            "crv": "P-256",
+            "x": jws.encode(point[1:33]),
+            "y": jws.encode(point[33:]),
+        }
+        claims = jwt.decode(token, ECKey.import_key(place), ["ES256"]).claims
+        assert claims["aud"] == self._service.url
+        assert 0 < claims["exp"] - time.time() <= 86400
+        # Apple refuses a subject that is an address or a name with no domain.
+        assert re.fullmatch(r"(https://|mailto:\w+@)[\w.-]+\.[a-z]+", claims["sub"])
+        assert posted.headers["content-encoding"] == "aes128gcm"
+        assert int(posted.headers["ttl"]) > 0
+        assert len(posted.body) <= 4096
+        return json.loads(
+            http_ece.decrypt(posted.body, private_key=self._key, auth_secret=self._auth)
+        )
+
+
+@pytest.fixture
+def pushes(stack):
+    return stack.enter_context(Endpoint(lambda _: (201, {}, "")))
+
+
+@pytest.fixture
+def ledger(open_ledger, settings_file, pushes, endpoint, monkeypatch):
+    monkeypatch.setattr("sayso._notifications.delivery.sender.Timing", lambda: QUICK)
+    push = f'[[channel]]\ntype = "push"\nservices = ["{pushes.url}"]\n'
+    settings_file.write_text(push + webhook(endpoint.url))
+    return open_ledger("server")
+
+
+@pytest.fixture
+def post(ledger):
+    def post(name, path, body=None):
+        headers = {"Authorization": f"Bearer {ledger.token_of(name, 'approver')}"}
+        url = f"{ledger.url}/notifications{path}"
+        return httpx.post(url, json=body, headers=headers, timeout=60, verify=False)
+
+    return post
+
+
+def subscribe(post, service, name, phone):
+    device = post(name, "/devices", phone.subscription).json()["id"]
+    eventually(lambda: select(service, "SELECT 1 FROM channels WHERE kind = 'push'"))
+    return device
+
+
+def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger, service):
+    ledger.set_policy(rule('approvers = ["ana"]'))
+    ana, ben, lost = (Phone(pushes, name) for name in ("ana", "ben", "lost"))
+    pushes.answer = lambda posted: (410 if "lost" in posted.path else 201, {}, "")
+    subscribe(post, service, "ana", ana), subscribe(post, service, "ana", lost)
+    bens = subscribe(post, service, "ben", ben)
+    request = hold(to='"😀' * 2000)
+    drained(service)
+    [notice] = ana.received()
+    assert notice["title"] == "Approval needed: transfer"
+    assert notice["path"] == f"/requests/{request.id}"
+    assert ben.received() == []
+    assert len(select(service, "SELECT 1 FROM devices")) == 2
+    assert "no longer takes notifications" in status(service, "push").complaint
+
+    with service.database.store.read() as reading:
+        assert [list(complaints(reading, name)) for name in ("ana", "ben")] == [["push"], []]
+
+    assert post("ana", f"/devices/{bens}/remove").status_code == 404
+    assert post("ben", f"/devices/{bens}/remove").status_code == 204
+    for action in ("test", "retry", "forget"):
+        assert post("ben", f"/channels/webhook/{action}").status_code == 403
+
+
+def test_a_browser_cannot_aim_the_server_elsewhere(post, pushes, stack, service):
+    inside = stack.enter_context(Endpoint())
+    phone, address = Phone(pushes, "ana"), inside.url.removeprefix("http://")
+    for endpoint in (
+        inside.url,
+        f"https://{address}/x",
+        f"{pushes.url}@{address}/x",
+        f"https://fcm.googleapis.com@{address}/x",
+        f"https://{address}/.push.apple.com",
+        f"https://{address}#.push.apple.com",
+        f"{inside.url}?{pushes.url}",
+    ):
+        refused = post("ana", "/devices", {**phone.subscription, "endpoint": endpoint})
+        assert "not one that Sayso sends to" in refused.json()["error"]["message"]
+    for keys in ({"p256dh": jws.encode(b"\4" + bytes(64))}, {"auth": "AA"}, {"auth": "é"}):
+        assert post("ana", "/devices", {**phone.subscription, **keys}).status_code == 400
+    assert select(service, "SELECT * FROM devices") == []
+
+    pushes.answer = lambda _: (307, {"Location": inside.url}, "")
+    subscribe(post, service, "ana", phone)
+    assert "307" in post("ana", "/channels/push/test").json()["message"]
+    assert inside.posts == []
+
+
+def test_opening_a_notice_s_link_decides_nothing(hold, ledger, endpoint, service):
+    request = hold()
+    link = f"{ledger.url}/requests/{request.id}?verdict=approve"
+    signed_in = {"Authorization": f"Bearer {ledger.token_of('ana', 'approver')}"}
+    codes = [httpx.get(link, headers=each, verify=False).status_code for each in ({}, signed_in)]
+    assert codes == [401, 200]
+    assert service.requests.get(request.id).state == "pending"
+
+
+def test_from_the_page_to_a_notification(visit, pushes, hold, ledger, service):
+    phone = Phone(pushes, "ana")
+    page = visit(ledger.link("ana"), permissions=["notifications"])
+    # A real subscription is made with the browser maker's service, which a test must not reach.
+    page.add_init_script(
+        f"""const made = {{endpoint: {json.dumps(phone.endpoint)}, unsubscribe() {{}},
+            toJSON() {{ return {{endpoint: this.endpoint, keys: {json.dumps(phone.keys)}}} }} }};
+        PushManager.prototype.getSubscription = async () => window.asked ? made : null;
+        PushManager.prototype.subscribe = async (options) => (window.asked = options, made);"""
+    )
+    page.goto(f"{ledger.url}/notifications")
+    devtools, registrations = page.context.new_cdp_session(page), []
+    devtools.on(
+        "ServiceWorker.workerRegistrationUpdated",
+        lambda e: registrations.extend(e["registrations"]),
+    )
+    devtools.send("ServiceWorker.enable")
+    assert devtools.send("Page.getAppManifest")["errors"] == []
+    obstacles = devtools.send("Page.getInstallabilityErrors")["installabilityErrors"]
+    assert {each["errorId"] for each in obstacles} <= {"in-incognito"}
+
+    page.get_by_role("button", name="Turn on for this device").click()
+    expect(page.get_by_text("This device", exact=True)).to_be_visible()
+    request = hold()
+    [notice] = eventually(phone.received)
+    assert page.evaluate("asked.applicationServerKey") == phone.server_key
+    message = {"origin": ledger.url, "registrationId": registrations[-1]["registrationId"]}
+    devtools.send("ServiceWorker.deliverPushMessage", {**message, "data": json.dumps(notice)})
+    shown = """async () => (await (await navigator.serviceWorker.ready).getNotifications())
+        .map((each) => [each.title, each.data])"""
+    assert eventually(lambda: page.evaluate(shown)) == [
+        [notice["title"], f"/requests/{request.id}"]
+    ]
+
+    page.get_by_role("button", name="Turn off").click()
+    expect(page.get_by_role("button", name="Turn on for this device")).to_be_visible()
+    assert select(service, "SELECT * FROM devices") == []
+
+
+def test_a_failure_shows_in_the_inbox(visit, endpoint, hold, ledger, service):
+    endpoint.replies.append((400, {}, ""))
+    request = hold()
+    drained(service)
+    page = visit(f"{ledger.url}/signin?code={ledger.token('root', 'admin', 'link')}")
+    page.get_by_role("link", name="Notifications 1").click()
+    row = page.locator("[data-channel=webhook]")
+    expect(row).to_contain_text("It answered 400 Bad Request.")
+    expect(page.get_by_role("link", name=f"Request {request.id[:8]}")).to_be_visible()
+    row.get_by_role("button", name="Retry now").click()
+    expect(page.get_by_role("status")).to_have_text("Trying again.")
+    drained(service)
+    row.get_by_role("button", name="Test").click()
+    expect(row).to_contain_text("Working")
+    assert [each.json["type"] for each in endpoint.posts] == [*["request.created"] * 2, "test"]
+
+
+def test_a_push_services_reason_is_passed_on(post, pushes, hold, service):
+    pushes.answer = lambda _: (403, {}, '{"reason":"BadJwtToken"}')
+    subscribe(post, service, "ana", Phone(pushes, "ana"))
+    hold()
+    eventually(lambda: "(BadJwtToken)" in (status(service, "push").complaint or ""))
+
+
+def test_revoking_a_spare_token_keeps_the_phone(ledger, post, pushes, service):
+    subscribe(post, service, "ana", Phone(pushes, "ana"))
+    service.tokens.revoke(service.tokens.create("ana", "approver", None, "token").id)
+    assert select(service, "SELECT person FROM devices") == [("ana",)]
+    service.tokens.revoke(service.sessions.find(ledger.token_of("ana", "approver"), "token")[0].id)
+    assert select(service, "SELECT person FROM devices") == []
