@@ -38,7 +38,7 @@ class Counted:
 def open_gate(folder):
     (folder / "policy.toml").touch()
     gate = sayso.Gate(f"sqlite:///{folder}/ledger.db", policy=folder / "policy.toml")
-    gate._session.ledger.calls = Counted(gate._session.ledger.calls)
+    gate._runtime.ledger.calls = Counted(gate._runtime.ledger.calls)
 
     @gate.tool(ask=True)
     def transfer(amount: int) -> str:
@@ -73,11 +73,11 @@ def measure(report, name, gate, prepare):
     for _ in range(ROUNDS):
         for size in SIZES:
             work = prepare(size)
-            gate._session.ledger.calls.queries.clear()
+            gate._runtime.ledger.calls.queries.clear()
             began = time.process_time()
             work()
             times[size].append((time.process_time() - began) * 1000)
-            queries[size] = gate._session.ledger.calls.queries.total()
+            queries[size] = gate._runtime.ledger.calls.queries.total()
     medians = {size: sorted(each)[ROUNDS // 2] for size, each in times.items()}
     rows = [(size, ms, ms * 1000 / size, queries[size]) for size, ms in medians.items()]
     report.table((f"{name}: messages", "CPU ms", "µs a message", "Ledger queries"), rows)

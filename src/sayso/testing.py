@@ -14,7 +14,7 @@ from ._core.errors import Conflict, Error, InvalidInput
 from ._core.model.call import Request
 from ._core.model.commands import Approve, Deny, Vote
 from ._gate.flow import Signal
-from ._gate.gate import Gate
+from ._gate.gate import Gate, runtime_of
 
 __all__ = ["Approver", "approve", "deny", "temporary_gate"]
 
@@ -71,9 +71,10 @@ class Approver:
             raise InvalidInput("An Approver's answers come from approve() and deny().")
         self.requests: list[Request] = []
         self._gate = gate
+        self._ledger = runtime_of(gate).ledger
         self._unused = list(answers)
         self._problems: list[str] = []
-        self._bell = Signal()
+        self._signal = Signal()
         self._leaving = False
         self._thread = threading.Thread(target=self._work, name="sayso-approver", daemon=True)
 
@@ -83,7 +84,7 @@ class Approver:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._leaving = True
-        self._bell.ring()
+        self._signal.ring()
         self._thread.join()
         if self._unused:
             self._problems.append(f"Nothing asked for {', '.join(map(repr, self._unused))}.")
@@ -95,14 +96,14 @@ class Approver:
 
     def _work(self) -> None:
         try:
-            with self._gate._ledger.subscribe(None, self._bell.ring):
+            with self._ledger.subscribe(None, self._signal.ring):
                 while True:
                     is_last_look = self._leaving
                     while pending := self._gate.pending():
                         self._answer(pending[0])
                     if is_last_look:
                         return
-                    self._bell.wait(1)
+                    self._signal.wait(1)
         except Error as error:
             self._problems.append(f"The approver stopped: {error}")
 
@@ -115,7 +116,7 @@ class Approver:
         else:
             self._unused.remove(answer)
             try:
-                self._gate._ledger.requests.decide(request.id, answer.vote)
+                self._ledger.requests.decide(request.id, answer.vote)
                 return
             except Error as error:
                 problem = f"{answer!r} was refused: {error}"

@@ -2,7 +2,6 @@ import pytest
 
 import sayso
 from sayso._gate.flow import run_sync
-from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import Scope
 from tests.support import eventually
 
@@ -214,8 +213,8 @@ def test_a_fixed_path_must_lead_to_the_same_file_whatever_else_varies(gate, gran
 
 def test_a_grant_stays_with_the_server_or_sandbox_that_it_was_made_for(gate, grant, pay):
     def run(place):
-        attempt = CallRunner(gate._session, gate._find, 0)
-        return run_sync(attempt.run("transfer", {"amount": 1}, None, Scope(), place))
+        runner = gate._runtime.runner()
+        return run_sync(runner.run("transfer", {"amount": 1}, None, Scope(), place))
 
     grant(run("staging"), vary="*")
     assert [run(place).state for place in ("staging", "production")] == ["succeeded", "pending"]

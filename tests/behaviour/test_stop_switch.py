@@ -2,7 +2,6 @@ import pytest
 
 import sayso
 from sayso._gate.flow import run_sync
-from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import Scope
 from sayso.protocols import propose
 from tests.protocols.support import call, user
@@ -61,9 +60,9 @@ def test_retries_during_a_pause_are_one_call_and_one_use_of_a_grant(
     ledger, gate, transfer, effects
 ):
     def retry():  # as a hook, the gateway and `sayso run` do
-        attempt = CallRunner(gate._session, gate._find, 0, match_retry=True)
-        outcome = run_sync(attempt.run("transfer", {"amount": 5000}, None, Scope()))
-        run_sync(attempt.collect(outcome))
+        runner = gate._runtime.runner(match_retry=True)
+        outcome = run_sync(runner.run("transfer", {"amount": 5000}, None, Scope()))
+        run_sync(runner.collect(outcome))
         return outcome
 
     ana = ledger.person("ana")

@@ -12,7 +12,7 @@ from tests.support import eventually, in_background
 
 @contextmanager
 def working(gate, concurrency=4):
-    worker, ready = Worker(gate._session, gate._tools, concurrency), threading.Event()
+    worker, ready = Worker(gate._runtime, concurrency), threading.Event()
     stopped = in_background(asyncio.run, worker.run(ready.set))
     assert ready.wait(30)
     try:

@@ -60,10 +60,10 @@ class Promises(RuleBasedStateMachine):
         if approved and (approved[:2] != (amount, self.version) or self.now >= approved[2]):
             self.violations.append("2: what ran is not what was approved")
         if self.crashes:  # it dies here: no report will ever come
-            self.gate._session.leases.report = lambda *_: None
+            self.gate._runtime.leases.report = lambda *_: None
 
     def observe(self, outcome):
-        vars(self.gate._session.leases).pop("report", None)
+        vars(self.gate._runtime.leases).pop("report", None)
         self.seen.add(outcome.call_id)
         if outcome.request:
             self.asked.setdefault(outcome.request.id, (self.version, outcome.request.expires_at))

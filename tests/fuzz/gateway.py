@@ -103,7 +103,7 @@ class _Relay:
         ledger.set_policy('[[rule]]\ntool = "look"\neffect = "allow"')
         self._loop = stack.enter_context(asyncio.Runner())
         self._settings = Settings(
-            session=ledger.gate()._session,
+            runtime=ledger.gate()._runtime,
             scope=Scope(),
             connect=None,
             server="fuzz",

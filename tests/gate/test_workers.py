@@ -36,7 +36,7 @@ def test_a_worker_outlasts_the_database_and_then_reports(ledger, postgres, gate,
 @pytest.mark.parametrize("ledger", ["server"], indirect=True)
 def test_a_worker_whose_token_is_revoked_stops(ledger, gate, transfer):
     ready = threading.Event()
-    stopped = in_background(asyncio.run, Worker(gate._session, gate._tools, 1).run(ready.set))
+    stopped = in_background(asyncio.run, Worker(gate._runtime, 1).run(ready.set))
     assert ready.wait(30)
     with ledger.client("root", "admin") as admin:
         admin.delete("/tokens/default").raise_for_status()

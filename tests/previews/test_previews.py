@@ -33,7 +33,7 @@ def host(gate, project, effects):
     """Call one of a coding agent's tools, as a hook or the gateway would."""
 
     def host(name, arguments, **options):
-        gate._tools[name] = Tool(
+        gate._runtime.tools[name] = Tool(
             name=name,
             origin="hook",
             binder=JSONBinder(None),

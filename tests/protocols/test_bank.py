@@ -41,11 +41,11 @@ def inbox(tmp_path_factory):
     (folder / "policy.toml").touch()
     with sayso.Gate(f"sqlite:///{folder}/ledger.db", policy=folder / "policy.toml") as gate:
         gate.settings = {
-            "SAYSO_URL": gate._session.url,
+            "SAYSO_URL": gate._runtime.url,
             "SAYSO_POLICY": str(folder / "policy.toml"),
         }
         yield gate
-        service = gate._session.ledger
+        service = gate._runtime.ledger
         assert (
             verify_export(
                 map(json.loads, service.audit.export(Period())), TrustedKeys(service.public_keys())

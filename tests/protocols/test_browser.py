@@ -190,7 +190,7 @@ def test_a_reload_ends_a_paused_function_unless_it_is_resumable(site, open_page,
 def test_a_page_keeps_its_lease_and_one_that_dies_leaves_it_unknown(
     site, open_page, ledger, effects, monkeypatch
 ):
-    monkeypatch.setattr(site.gate._session.leases, "lease", 3.0)
+    monkeypatch.setattr(site.gate._runtime.leases, "lease", 3.0)
     page = open_page()
     messages = site.propose(page, "stuck")
     eventually(lambda: effects)

@@ -347,7 +347,7 @@ def test_finished_turns_cost_no_queries(ledger, gate, monkeypatch):
 
     def queries(past):
         turn = propose(gate, [user()], [call("transfer", amount=5000)], **ANA)
-        service, made = gate._session.ledger.calls, []
+        service, made = gate._runtime.ledger.calls, []
         with monkeypatch.context() as patch:
             for name in ("get", "list", "find", "cancel"):
                 real = getattr(service, name)

@@ -4,7 +4,7 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 from msgspec.structs import replace
 
@@ -18,11 +18,8 @@ from sayso._core.schemas import MAX_PAYLOAD, shape_of
 from sayso._core.values import MAX_BYTES, check_name, check_text, normalize, same, truncate
 
 from .flow import Flow, Invoke, Query, query, run_async, run_sync
-from .outcome import Outcome
+from .outcome import error_of
 from .results import to_text
-
-if TYPE_CHECKING:
-    import asyncio
 
 
 class Suspended(BaseException):
@@ -54,7 +51,14 @@ class RunState:
         self._steps = {step.name: step for step in (*call.steps, *inputs.steps)}
         self._open_steps: set[str] = set()
 
-    def request_approval(self, message: str, metadata: Any, payload: Any) -> Flow[Decision]:
+    @property
+    def was_approved(self) -> bool:
+        """Whether a person approved the call, as against the policy allowing it."""
+        return self.call.request is not None
+
+    def request_approval(
+        self, message: str, metadata: Any = None, payload: Any = None
+    ) -> Flow[Decision]:
         self._check_going()
         model = _model_of(payload)
         question = self._question(message, metadata, payload, model)
@@ -128,7 +132,7 @@ class RunState:
         if call.state is State.SUCCEEDED or call.run_id != self.run_id:
             raise Conflict(f"This run of call {call.id} is over, and its context can't be used.")
         if call.ended_at or call.state is State.UNKNOWN:
-            raise Outcome(call)._as_error()
+            raise error_of(call)
 
     def _question(self, message: str, metadata: Any, payload: Any, model: Any) -> Question:
         if not (text := check_text(message, "message")):
@@ -215,32 +219,32 @@ def _problems(error: Any) -> str:
 
 
 class _Context:
-    def __init__(self, entry: RunState) -> None:
-        self._entry = entry
+    def __init__(self, state: RunState) -> None:
+        self._state = state
 
     @property
     def call_id(self) -> str:
-        return self._entry.call.id
+        return self._state.call.id
 
     @property
     def idempotency_key(self) -> str:
         """The same on every entry into this call, for downstream APIs."""
-        return self._entry.call.id
+        return self._state.call.id
 
     @property
     def user(self) -> str | None:
-        return self._entry.call.user
+        return self._state.call.user
 
     @property
     def chat(self) -> str | None:
-        return self._entry.call.chat_id
+        return self._state.call.chat_id
 
 
 class Context(_Context):
     """Give a tool a parameter of this type to let it ask a person while it runs."""
 
-    def __init__(self, entry: RunState) -> None:
-        super().__init__(entry)
+    def __init__(self, state: RunState) -> None:
+        super().__init__(state)
         self._one_at_a_time = threading.Lock()
 
     def request_approval(
@@ -251,30 +255,29 @@ class Context(_Context):
         `payload` asks for a structured answer: it is a default value or a Pydantic model class.
         """
         with self._one_at_a_time:
-            return run_sync(self._entry.request_approval(message, metadata, payload))
+            return run_sync(self._state.request_approval(message, metadata, payload))
 
     def once(self, name: str, fn: Callable[[], Any]) -> Any:
         """Run `fn` at most once in this call. Every entry gets its result, as JSON data."""
-        return run_sync(self._entry.once(name, fn))
+        return run_sync(self._state.once(name, fn))
 
 
 class AsyncContext(_Context):
     """`Context`, for async tools."""
 
-    def __init__(self, entry: RunState) -> None:
-        super().__init__(entry)
-        self._one_at_a_time: asyncio.Lock | None = None
+    def __init__(self, state: RunState) -> None:
+        import asyncio  # slow to load, so a sync program never does
+
+        super().__init__(state)
+        self._one_at_a_time = asyncio.Lock()
 
     async def request_approval(
         self, message: str, *, metadata: Any = None, payload: Any = None
     ) -> Decision:
         """See `Context.request_approval`."""
-        import asyncio
-
-        self._one_at_a_time = self._one_at_a_time or asyncio.Lock()
         async with self._one_at_a_time:
-            return await run_async(self._entry.request_approval(message, metadata, payload))
+            return await run_async(self._state.request_approval(message, metadata, payload))
 
     async def once(self, name: str, fn: Callable[[], Any]) -> Any:
         """See `Context.once`. `fn` may be sync or async."""
-        return await run_async(self._entry.once(name, fn))
+        return await run_async(self._state.once(name, fn))

@@ -80,7 +80,7 @@ class Invoke(Struct, frozen=True):
 
 
 class Sleep(Struct, frozen=True):
-    bell: Signal
+    signal: Signal
     seconds: float | None
 
 
@@ -98,6 +98,16 @@ Flow = Generator[Effect, Any, T]
 def query(command: Callable[..., T], *args: Any, **options: Any) -> Flow[T]:
     result: T = yield Query(functools.partial(command, *args, **options))
     return result
+
+
+async def aquery(command: Callable[..., T], *args: Any, **options: Any) -> T:
+    """Send one short command to the ledger from async code, without blocking the event loop."""
+    return await run_async(query(command, *args, **options))
+
+
+async def awaited(value: Any) -> Any:
+    """The result of calling a function that may be sync or async."""
+    return await value if _is_awaitable(value) else value
 
 
 def run_sync(flow: Flow[T]) -> T:
@@ -125,12 +135,10 @@ async def run_async(flow: Flow[T]) -> T:
             result: T = stop.value
             return result
         try:
+            value = None  # frees the last result during a long wait
             if isinstance(effect, Invoke):
-                value = effect.function()
-                if _is_awaitable(value):
-                    value = await value
+                value = await awaited(effect.function())
             else:
-                value = None  # not kept through a long wait
                 value = await _aperform(effect)
             step = flow.send
         except BaseException as error:
@@ -144,7 +152,7 @@ def _perform(effect: Effect) -> Any:
         result = effect.function()
         return _complete(result) if _is_awaitable(result) else result
     if isinstance(effect, Sleep):
-        return effect.bell.wait(effect.seconds)
+        return effect.signal.wait(effect.seconds)
     return _complete(run_async(effect.flow)) if effect.is_async else run_sync(effect.flow)
 
 
@@ -152,28 +160,28 @@ async def _aperform(effect: Query | Sleep | RunInToolMode) -> Any:
     import asyncio
 
     if isinstance(effect, Sleep):
-        return await effect.bell.await_(effect.seconds)
+        return await effect.signal.await_(effect.seconds)
     if isinstance(effect, RunInToolMode):
         if effect.is_async:
             return await run_async(effect.flow)
         # A thread can't be cancelled, so it goes on to record the tool's true outcome.
         return await asyncio.wrap_future(_in_new_thread(functools.partial(run_sync, effect.flow)))
     if effect.essential:
-        return await _aquery(effect)
+        return await _query_on_a_thread(effect)
     # A burst waits its turn here, which takes far less memory than the pool's own queue.
     loop = id(asyncio.get_running_loop())
     async with _turns.get(loop) or _turns.setdefault(loop, asyncio.Semaphore(2 * _QUERY_THREADS)):
-        return await _aquery(effect)
+        return await _query_on_a_thread(effect)
 
 
-async def _aquery(effect: Query) -> Any:
+async def _query_on_a_thread(effect: Query) -> Any:
     import asyncio
 
-    bell = Signal()
+    signal = Signal()
     future = _query_threads(os.getpid()).submit(effect.command)
-    future.add_done_callback(lambda _: bell.ring())
+    future.add_done_callback(lambda _: signal.ring())
     try:
-        await bell.await_(None)
+        await signal.await_(None)
     except asyncio.CancelledError:
         if not effect.essential:
             future.cancel()

@@ -11,25 +11,19 @@ import msgspec
 from msgspec import UNSET
 
 from sayso._core.durations import Duration, seconds
-from sayso._core.errors import InvalidInput, NotFound, suggest
+from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Pause, Request
 from sayso._core.model.commands import Approve, Deny
 from sayso._core.rules.grants import Grant, Terms
-from sayso._core.values import check_name, truncate
-from sayso._policy.file.source import rule_warnings
+from sayso._core.values import check_name
 
 from .context import AsyncContext, Context
-from .flow import Flow, query, run_async, run_sync
+from .flow import Flow, aquery, run_async, run_sync
 from .outcome import Outcome
-from .running.announce import warn
 from .running.preapproved import Ran, use_pass
-from .running.runner import CallRunner
-from .running.submit import submit
 from .running.waiting import answered
-from .runtime import GateRuntime, Scope
+from .runtime import GateRuntime, Scope, wait_seconds
 from .tools.functions import ToolOptions, function_tool
-from .tools.source import is_redefinition
-from .tools.tool import Tool
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,7 +42,7 @@ def async_twin(
 
     @functools.wraps(method)
     async def twin(self: G, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await run_async(query(method, self, *args, **kwargs))
+        return await aquery(method, self, *args, **kwargs)
 
     twin.__name__ = f"a{method.__name__}"
     twin.__qualname__ = f"Gate.{twin.__name__}"
@@ -86,11 +80,10 @@ class Gate:
         wait: Duration | None = None,
         lease: Duration = 30,
     ) -> None:
-        self._wait = _wait_seconds(wait)
-        self._session = GateRuntime(url, policy=policy, agent=agent, token=token, lease=lease)
-        self._ledger = self._session.ledger
-        self._tools: dict[str, Tool] = {}
-        self._functions: dict[str, Callable[..., Any]] = {}
+        self._runtime = GateRuntime(
+            url, policy=policy, agent=agent, token=token, wait=wait, lease=lease
+        )
+        self._ledger = self._runtime.ledger
         self._as_text: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     @overload
@@ -119,12 +112,12 @@ class Gate:
         if function is None:
             return functools.partial(self.tool, **options)
         tool, signature, by_name = function_tool(function, options)
-        self._register(tool, function)
+        self._runtime.register(tool, function)
 
         def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome | Ran]:
-            given, scope = by_name(args, kwargs), self._session.scope.get()
-            attempt = CallRunner(self._session, lambda _: tool, self._wait)
-            return use_pass(tool, given) or attempt.run(tool.name, given, None, scope)
+            given, scope = by_name(args, kwargs), self._runtime.scope.get()
+            runner = self._runtime.runner(tool, self._runtime.wait)
+            return use_pass(tool, given) or runner.run(tool.name, given, None, scope)
 
         def wrap(result_of: Callable[[Outcome | Ran], Any]) -> Any:
             def gated(*args: Any, **kwargs: Any) -> Any:
@@ -168,11 +161,11 @@ class Gate:
     @contextmanager
     def scope(self, *, user: str | None = None, chat: str | None = None) -> Iterator[None]:
         """Set the user and the chat of the calls made inside."""
-        token = self._session.scope.set(self._scope(user, chat))
+        token = self._runtime.scope.set(self._scope(user, chat))
         try:
             yield
         finally:
-            self._session.scope.reset(token)
+            self._runtime.scope.reset(token)
 
     def run(
         self,
@@ -190,7 +183,8 @@ class Gate:
         The same `key` with the same arguments is the same call. Without a key every call is new,
         unless `match_retry` joins an identical held call whose outcome nobody has collected.
         """
-        return run_sync(self._run(name, args, key, self._scope(user, chat), wait, match_retry))
+        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        return run_sync(self._runtime.run(name, args, key, scope, limit, match_retry=match_retry))
 
     async def arun(
         self,
@@ -204,9 +198,9 @@ class Gate:
         match_retry: bool = False,
     ) -> Outcome:
         """`run`, waiting on the event loop."""
-        return await run_async(
-            self._run(name, args, key, self._scope(user, chat), wait, match_retry)
-        )
+        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        flow = self._runtime.run(name, args, key, scope, limit, match_retry=match_retry)
+        return await run_async(flow)
 
     def submit(
         self,
@@ -222,8 +216,8 @@ class Gate:
 
         It never runs in this process. `wait`, here or in `resume`, waits for the worker's outcome.
         """
-        scope, stay = self._scope(user, chat), _wait_seconds(wait)
-        return run_sync(submit(self._session, self._find, name, args, key, scope, stay))
+        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        return run_sync(self._runtime.submit(name, args, key, scope, limit))
 
     async def asubmit(
         self,
@@ -236,16 +230,16 @@ class Gate:
         wait: Duration | None = 0,
     ) -> Outcome:
         """`submit`, waiting on the event loop."""
-        scope, stay = self._scope(user, chat), _wait_seconds(wait)
-        return await run_async(submit(self._session, self._find, name, args, key, scope, stay))
+        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        return await run_async(self._runtime.submit(name, args, key, scope, limit))
 
     def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
         """Come back for a call, from any process that has its tool, and run it if it may run."""
-        return run_sync(self._resume(call_id, wait))
+        return run_sync(self._runtime.resume(call_id, wait_seconds(wait)))
 
     async def aresume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
         """`resume`, waiting on the event loop."""
-        return await run_async(self._resume(call_id, wait))
+        return await run_async(self._runtime.resume(call_id, wait_seconds(wait)))
 
     def pending(self, *, chat: str | None = None) -> list[Request]:
         """The requests that wait for a person, the oldest first."""
@@ -253,13 +247,11 @@ class Gate:
 
     def ready(self, chat: str, *, wait: Duration | None = 0) -> bool:
         """Whether a paused chat can go on, as none of its requests is pending, within `wait`."""
-        return run_sync(answered(self._ledger, check_name(chat, "chat"), _wait_seconds(wait)))
+        return run_sync(answered(self._ledger, check_name(chat, "chat"), wait_seconds(wait)))
 
     async def aready(self, chat: str, *, wait: Duration | None = 0) -> bool:
         """`ready`, waiting on the event loop."""
-        return await run_async(
-            answered(self._ledger, check_name(chat, "chat"), _wait_seconds(wait))
-        )
+        return await run_async(answered(self._ledger, check_name(chat, "chat"), wait_seconds(wait)))
 
     def approve(
         self,
@@ -391,7 +383,7 @@ class Gate:
 
     def close(self) -> None:
         """Sign a checkpoint and let go of the ledger. Optional: nothing is lost without it."""
-        self._session.close()
+        self._runtime.close()
 
     def __enter__(self) -> Self:
         return self
@@ -399,53 +391,10 @@ class Gate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(
-        self,
-        name: str,
-        args: Given,
-        key: str | None,
-        scope: Scope,
-        wait: Duration | None,
-        match_retry: bool,
-    ) -> Flow[Outcome]:
-        attempt = CallRunner(
-            self._session, self._find, _wait_seconds(wait), match_retry=match_retry
-        )
-        given = {} if args is None else args
-        key = None if key is None else check_name(key, "key")
-        outcome = yield from attempt.run(check_name(name, "A tool's name"), given, key, scope)
-        if match_retry:
-            yield from attempt.collect(outcome)
-        return outcome
-
-    def _resume(self, call_id: str, wait: Duration | None) -> Flow[Outcome]:
-        attempt = CallRunner(self._session, self._find, _wait_seconds(wait))
-        call = yield from query(self._ledger.calls.get, call_id)
-        outcome = yield from attempt.resume(call)
-        if call.waiter:
-            yield from attempt.collect(outcome)
-        return outcome
-
     def _scope(self, user: str | None, chat: str | None) -> Scope:
-        return self._session.scope.get().narrowed(user, chat)
-
-    def _find(self, name: str) -> Tool:
-        if name not in self._tools:
-            raise NotFound(
-                f"this gate has no tool {truncate(name, 80)!r}. {suggest(name, self._tools)}"
-            )
-        return self._tools[name]
-
-    def _register(self, tool: Tool, function: Callable[..., Any]) -> None:
-        """A name stands for one function, or a call could be resumed into another's."""
-        if not is_redefinition(self._functions.get(tool.name, function), function):
-            raise InvalidInput(
-                f"This gate has another tool called {tool.name!r}. Give each its own name=."
-            )
-        self._tools[tool.name], self._functions[tool.name] = tool, function
-        for warning in rule_warnings(self._ledger.policy_source, None, [tool.name], complete=False):
-            warn(warning)
+        return self._runtime.scope.get().narrowed(user, chat)
 
 
-def _wait_seconds(wait: Duration | None) -> float | None:
-    return None if wait is None else seconds(wait, "wait", zero=True)
+def runtime_of(gate: Gate) -> GateRuntime:
+    """The interface behind a gate, for Sayso's own adapters. It is no part of the public API."""
+    return gate._runtime  # noqa: SLF001

@@ -70,15 +70,21 @@ class Outcome:
         """The tool's result. Unless the call succeeded, this raises the error that says why."""
         call = self._call
         if call.state is not State.SUCCEEDED:
-            raise self._error or self._as_error()
+            raise self._error or error_of(call, self.message)
         if self._value is not _FROM_LEDGER:
             return self._value
         return self.message if call.result is None else json.loads(call.result)
 
-    def _as_error(self) -> errors.CallError:
-        call = self._call
-        kind = _ERRORS.get(call.state, errors.Pending)
-        return kind(self.message, call_id=call.id, reason=call.reason, by=call.by)
-
     def __repr__(self) -> str:
         return f"Outcome({self._call.name!r}, state={self.state!r}, call_id={self.call_id!r})"
+
+
+def call_of(outcome: Outcome) -> Call:
+    """The ledger's record behind an outcome. It is no part of the public API."""
+    return outcome._call  # noqa: SLF001
+
+
+def error_of(call: Call, message: str | None = None) -> errors.CallError:
+    """The error that says why a call has no result."""
+    kind, text = _ERRORS.get(call.state, errors.Pending), message or for_model.for_model(call)
+    return kind(text, call_id=call.id, reason=call.reason, by=call.by)

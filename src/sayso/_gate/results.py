@@ -45,3 +45,8 @@ def success(run_id: str, value: Any, *, keep: bool = True) -> Report:
     if not keep:
         return Report(run_id=run_id, outcome="succeeded", result_hash=hash_text(text))
     return Report(run_id=run_id, outcome="succeeded", result=text)
+
+
+def ended(run_id: str, outcome: Any, reason: str) -> Report:
+    """The report of a run that gave no result. `outcome` is one of `Report`'s."""
+    return Report(run_id=run_id, outcome=outcome, reason=truncate(reason))

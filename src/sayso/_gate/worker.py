@@ -4,16 +4,15 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from sayso._core.errors import Error, Forbidden, LedgerError
 from sayso._core.lifecycle.claim import version_of_tool
 from sayso._core.model.call import State
 from sayso._system.ids import new_id
 
-from .flow import Flow, RunInToolMode, Signal, query, run_async
-from .outcome import Outcome
-from .running.runner import CallRunner
+from .flow import Flow, RunInToolMode, Signal, aquery, query, run_async
+from .outcome import Outcome, call_of
 from .runtime import GateRuntime
 from .tools.tool import Tool
 
@@ -27,13 +26,12 @@ _log = logging.getLogger("sayso.worker")
 class Worker:
     """Async tools share its event loop, and each call of a sync one gets a thread."""
 
-    def __init__(self, session: GateRuntime, tools: Mapping[str, Tool], concurrency: int) -> None:
-        self._session = session
-        self._tools = tools
+    def __init__(self, runtime: GateRuntime, concurrency: int) -> None:
+        self._runtime = runtime
         self._concurrency = concurrency
-        self._workers = session.ledger.workers
+        self._workers = runtime.ledger.workers
         self._id = new_id()
-        self._bell = Signal()
+        self._signal = Signal()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._heartbeat_at = 0.0
         self._is_cut_off = False
@@ -42,18 +40,18 @@ class Worker:
     def drain(self) -> None:
         """Take no more calls. Safe in a signal handler and from any thread."""
         self.is_draining = True
-        self._bell.ring()
+        self._signal.ring()
 
     async def run(self, on_ready: Callable[[], object] = lambda: None) -> None:
         """Until it is drained, or its token is refused. It outlasts a ledger that is away."""
         await run_async(self._heartbeat())
         on_ready()
         try:
-            with self._session.ledger.subscribe(None, self._bell.ring):
+            with self._runtime.ledger.subscribe(None, self._signal.ring):
                 while not self.is_draining:
                     await self._look()
                     await asyncio.sleep(_BREATH)
-                    await self._bell.await_(min(_LOOK, self._session.leases.lease / 4))
+                    await self._signal.await_(min(_LOOK, self._runtime.leases.lease / 4))
         finally:
             await self._finish()
 
@@ -63,7 +61,7 @@ class Worker:
                 await run_async(self._heartbeat())
             room = min(self._concurrency - len(self._running), _LARGEST_TAKE)
             taken = (
-                await run_async(query(self._workers.take, self._session.agent, self._id, room))
+                await aquery(self._workers.take, self._runtime.agent, self._id, room)
                 if room
                 else []
             )
@@ -80,15 +78,15 @@ class Worker:
                 self._running[call_id] = asyncio.create_task(self._work_on(call_id))
 
     def _heartbeat(self) -> Flow[None]:
-        lease, started_at = self._session.leases.lease, time.monotonic()
-        versions = {name: _version(tool) for name, tool in self._tools.items()}
-        yield from query(self._workers.heartbeat, self._session.agent, self._id, versions, lease)
+        lease, started_at = self._runtime.leases.lease, time.monotonic()
+        versions = {name: _version(tool) for name, tool in self._runtime.tools.items()}
+        yield from query(self._workers.heartbeat, self._runtime.agent, self._id, versions, lease)
         self._heartbeat_at = started_at + lease / 4
 
     async def _work_on(self, call_id: str) -> None:
         try:
-            outcome = await run_async(self._attempt(call_id))
-            fields = {"callId": call_id, "tool": outcome._call.name}
+            outcome = await run_async(self._run_call(call_id))
+            fields = {"callId": call_id, "tool": call_of(outcome).name}
             if outcome.state is State.APPROVED:
                 _log.warning("%s", outcome.message, extra={"fields": fields})
             else:
@@ -101,29 +99,27 @@ class Worker:
                 raise
         finally:
             del self._running[call_id]
-            self._bell.ring()
+            self._signal.ring()
 
-    def _attempt(self, call_id: str) -> Flow[Outcome]:
-        call = yield from query(self._session.ledger.calls.get, call_id)
-        attempt = CallRunner(self._session, self._tools.__getitem__, 0, is_worker=True)
+    def _run_call(self, call_id: str) -> Flow[Outcome]:
+        call = yield from query(self._runtime.ledger.calls.get, call_id)
+        is_async = self._runtime.tools[call.name].is_async
         # A sync tool's guards may block too, so they go to its thread with it.
-        outcome: Outcome = yield RunInToolMode(
-            attempt.resume(call), self._tools[call.name].is_async
-        )
+        outcome: Outcome = yield RunInToolMode(self._runtime.run_submitted(call), is_async)
         return outcome
 
     async def _finish(self) -> None:
         if self._running:
             _log.info("Draining: waiting for %d running.", len(self._running))
         with contextlib.suppress(LedgerError, Forbidden):  # its place lapses by itself
-            await run_async(query(self._workers.heartbeat, self._session.agent, self._id, {}, 1))
+            await aquery(self._workers.heartbeat, self._runtime.agent, self._id, {}, 1)
         if self._running:
             await asyncio.wait(self._running.values())
         # A result that only this process knows is worth a wait, but not an endless one.
-        leases = self._session.leases
+        leases = self._runtime.leases
         give_up = time.monotonic() + leases.lease
         while leases.has_unreported and time.monotonic() < give_up:
-            await self._bell.await_(0.1)
+            await self._signal.await_(0.1)
 
 
 def _version(tool: Tool) -> str:

@@ -84,7 +84,7 @@ class Condition:
                 is_changed = repr(other) != repr({name: arguments[name] for name in other})
                 if is_changed and self._holds_for(variables, arguments | other):
                     return "it compares text with a number or with true or false"
-        if self._as_meant and self._as_meant._holds_for(variables, arguments):
+        if self._as_meant and self._as_meant._holds_for(variables, arguments):  # noqa: SLF001
             return "its text has a typographic character, or a \\b that CEL reads as a backspace"
         return None
 

@@ -5,7 +5,7 @@ from typing import Any
 from sayso._core.errors import InvalidInput
 from sayso._core.schemas import ArgumentCheck, Schema, check, is_usable, types_of
 from sayso._core.values import Arguments, deep_copy, normalize, normalize_arguments
-from sayso._gate.tools.signature import _nodes
+from sayso._gate.tools.signature import schema_nodes
 from sayso._gate.tools.tool import Bound
 
 from ._validation import Aliases
@@ -90,4 +90,6 @@ def _is_optional(member: Any, root: Schema) -> bool:
 
 def _is_secret(member: Schema, root: Schema | None) -> bool:
     """An argument that holds a secret at any depth is masked whole, as for `gate.tool`."""
-    return any(node.get("writeOnly") is True for node in _nodes(member, (root or {}).get("$defs")))
+    return any(
+        node.get("writeOnly") is True for node in schema_nodes(member, (root or {}).get("$defs"))
+    )

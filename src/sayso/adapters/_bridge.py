@@ -1,21 +1,22 @@
 """What every adapter does with a call: take it through the gate, and say what came of it."""
 
 import contextlib
-import functools
+import dataclasses
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from sayso._core.errors import CallError, Error, InvalidInput
-from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Request, State
-from sayso._core.model.decision import Decision
-from sayso._core.values import hash_text, truncate
-from sayso._gate.context import AsyncContext
-from sayso._gate.flow import Flow, Query, query
-from sayso._gate.gate import Gate
-from sayso._gate.outcome import Outcome
+from sayso._core.model.commands import Report
+from sayso._core.values import Arguments, hash_text, truncate
+from sayso._gate import results
+from sayso._gate.context import RunState
+from sayso._gate.flow import Flow, Query
+from sayso._gate.gate import Gate, runtime_of
+from sayso._gate.leases import LeaseKeeper
+from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.running.preapproved import Pass
-from sayso._gate.running.runner import CallRunner
+from sayso._gate.running.runner import CallRunner, inputs_of
 from sayso._gate.runtime import Scope
 from sayso._gate.tools.tool import Tool
 
@@ -41,6 +42,26 @@ class Result(NamedTuple):
     refusal: str | None = None  # for the model: what ran and what did not
 
 
+class Forwarded(NamedTuple):
+    """A call whose approval has been spent. Its executor may run exactly `arguments`, once."""
+
+    leases: LeaseKeeper
+    runner: CallRunner
+    call: Call
+    arguments: Arguments
+
+    def succeeded(self, value: Any) -> Flow[None]:
+        keep = bool(self.call.request)
+        return self._report(results.success(self.runner.run_id, value, keep=keep))
+
+    def ended(self, outcome: Any, reason: str) -> Flow[None]:
+        return self._report(results.ended(self.runner.run_id, outcome, reason))
+
+    def _report(self, report: Report) -> Flow[None]:
+        self.leases.drop(report.run_id)
+        yield Query(lambda: self.leases.report(self.call, report), essential=True)
+
+
 # The tool that is running, which an agent started inside it belongs to, whatever its gate.
 _enclosing: ContextVar[Intent | None] = ContextVar("sayso_enclosing", default=None)
 
@@ -55,9 +76,10 @@ class Bridge:
         if not isinstance(pause, bool):
             raise InvalidInput("pause must be True or False.")
         self.pause = pause
-        self.catalog = Catalog(gate, tools, {"name"} if may_reenter else {"name", "resumable"})
-        self.session = gate._session
-        self._wait = gate._wait
+        self.runtime = runtime_of(gate)
+        self.catalog = Catalog(
+            self.runtime, tools, {"name"} if may_reenter else {"name", "resumable"}
+        )
 
     @property
     def is_nested(self) -> bool:
@@ -65,7 +87,7 @@ class Bridge:
 
     def scope(self, agent: str | None, chat: str | None = None, user: str | None = None) -> Scope:
         """`gate.scope` and an enclosing call outrank the framework's own chat and user."""
-        given, outer = self.session.scope.get(), _enclosing.get()
+        given, outer = self.runtime.scope.get(), _enclosing.get()
         path = given.agent_path
         if outer:
             chat, user, path = (
@@ -77,28 +99,34 @@ class Bridge:
         scope = Scope(agent_path=(*path, truncate(agent, 100)) if agent else path)
         return scope.narrowed(given.user or user or None, given.chat or chat or None)
 
-    def attempt(self, tool: Tool, *, pause: bool, forward: float | None = None) -> CallRunner:
-        wait = 0 if pause else self._wait
-        # A forwarded call can't ask, so one whose tool may do so counts as running.
-        hands_over = forward is not None and tool.takes_context
-        return CallRunner(
-            self.session,
-            lambda _: tool,
-            wait,
-            forward=None if hands_over else forward,
-            hands_over=hands_over,
-            withdraws=not pause,
-        )
+    def forwarder(self, tool: Tool, *, pause: bool, report_within: float) -> CallRunner:
+        wait = 0 if pause else self.runtime.wait
+        return self.runtime.forwarder(tool, wait, report_within=report_within, withdraws=not pause)
+
+    def forward(self, runner: CallRunner, intent: Intent) -> Flow[Forwarded | Outcome]:
+        """Take a call through the gate for someone else to execute. `runner` is a `forwarder`."""
+        tool, arguments, key, scope = intent
+        outcome = yield from runner.run_for_agent(tool.name, arguments, key, scope)
+        call = call_of(outcome)
+        if call.state is not State.FORWARDED and not runner.holds(call):
+            return outcome
+        inputs = yield from inputs_of(self.runtime.ledger, call)
+        arguments = inputs.arguments
+        if tool.own:  # a `gate.tool` validates its arguments itself, and must not do so twice
+            arguments = tool.rebind(inputs.sent, arguments).values
+        return Forwarded(self.runtime.leases, runner, call, arguments)
 
     def run(self, intent: Intent, *, pause: bool) -> Flow[Result]:
         passes: list[Pass] = []
         if intent.tool.own:
             intent = _with_pass(intent, passes)
         token = _enclosing.set(intent)
+        tool, arguments, key, scope = intent
+        runner = self.runtime.runner(tool, 0 if pause else self.runtime.wait, withdraws=not pause)
         try:
-            outcome = yield from self.follow(self.attempt(intent.tool, pause=pause), intent, pause)
+            outcome = yield from runner.run_for_agent(tool.name, arguments, key, scope)
         except Error as error:
-            return Result(refusal=stopped_by(intent.tool.name, error))
+            return Result(refusal=stopped_by(tool.name, error))
         finally:
             for each in passes:
                 each.close()
@@ -106,31 +134,6 @@ class Bridge:
             with contextlib.suppress(ValueError):
                 _enclosing.reset(token)
         return _result_of(outcome)
-
-    def follow(self, attempt: CallRunner, intent: Intent, pause: bool) -> Flow[Outcome]:
-        """Until the call is over, or is held and the framework can pause."""
-        tool, arguments, key, scope = intent
-        call = yield from attempt.propose(tool.name, arguments, key, scope, claims=True)
-        try:
-            while True:
-                outcome = yield from attempt.resume(call)
-                call = outcome._call
-                # No framework wakes when the stop switch is lifted or the policy file is mended.
-                is_stopped = pause and attempt.is_stopped(call)
-                if not is_stopped and (not call.lease_until or call.run_id == attempt.run_id):
-                    break
-                call = yield from attempt.outlast(call)  # or one saved state was resumed twice
-        except GeneratorExit:
-            raise
-        except BaseException:
-            with contextlib.suppress(Error):
-                yield Query(functools.partial(attempt.withdraw, call), essential=True)
-            raise
-        if call.state in WAITING and not pause and not _is_left(call):
-            # The model is about to get its one result, so a later yes could never be used.
-            reason = "it was not approved while the agent waited"
-            return Outcome((yield from query(attempt.withdraw, call, reason)))
-        return outcome
 
 
 def enclosing_key() -> str | None:
@@ -142,13 +145,12 @@ def _with_pass(intent: Intent, passes: list[Pass]) -> Intent:
     """The framework will call the `gate.tool`, which must then run as part of this call."""
     tool = intent.tool
 
-    def body(values: dict[str, Any], context: Any) -> Any:
+    def body(values: dict[str, Any], state: RunState | None) -> Any:
         assert tool.own
-        entry = context and context._entry
-        passes.append(Pass(tool.own, dict(values), lambda: _enclosing.get() is covering, entry))
-        return tool.body(values, context)
+        passes.append(Pass(tool.own, dict(values), lambda: _enclosing.get() is covering, state))
+        return tool.body(values, state)
 
-    covering = intent._replace(tool=tool.but(body=body))
+    covering = intent._replace(tool=dataclasses.replace(tool, body=body))
     return covering
 
 
@@ -172,19 +174,12 @@ def shown(request: Request) -> dict[str, Any]:
     }
 
 
-def was_approved(context: AsyncContext) -> bool:
-    """By a person, rather than allowed by the policy."""
-    return context._entry.call.request is not None
-
-
-def last_answer(context: AsyncContext) -> Decision | None:
-    answers = context._entry.call.answers
-    return answers[-1].decision if answers else None
-
-
-def _is_left(call: Call) -> bool:
-    """Its tool was left because something inside it paused, and the framework will be back."""
-    return call.state is State.APPROVED and call.started_at is not None
+def refusal_of(outcome: Outcome) -> str:
+    """Why a forwarded call may not run. An executor hears only yes or no, so an earlier result is
+    passed on inside the refusal."""
+    if outcome.state is State.SUCCEEDED:
+        return f"This call already ran, and was not run again. Its result: {outcome.message}"
+    return outcome.message
 
 
 def _result_of(outcome: Outcome) -> Result:

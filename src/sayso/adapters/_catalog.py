@@ -1,25 +1,25 @@
 """A framework's tools as the gate sees them, with what the developer declared about each."""
 
+import dataclasses
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 from msgspec.structs import replace
 
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, Origin
-from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._core.model.commands import ToolChecks
 from sayso._core.schemas import Schema
 from sayso._core.values import check_name, hash_text, truncate
 from sayso._gate.flow import Flow
-from sayso._gate.gate import Gate
 from sayso._gate.running.announce import warn
 from sayso._gate.runtime import GateRuntime
+from sayso._gate.shared import SharedState
 from sayso._gate.tools.functions import ToolOptions, check_option_names, declared, secret_of
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._gate.tools.source import code_hash
-from sayso._gate.tools.tool import Bound, Tool
+from sayso._gate.tools.tool import Bound, Subject, Tool
 from sayso._policy.file.source import rule_warnings
 from sayso.mcp._gateway.catalog import claims_read_only, read_only_list
 from sayso.mcp._gateway.read_only import HintedTool, ReadOnlyList
@@ -33,9 +33,8 @@ Declarations = Mapping[str, ToolOptions]
 Flag = bool | Callable[[ToolCall], Any] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class FrameworkTool(HintedTool):
-    flags: tuple[Any, ...] = ()  # further words on whether to ask, beside `ask`
     own: Tool | None = None  # the `gate.tool` that it is as well
     aliases: Aliases
     recheck: Recheck | None = None  # shows an edit to the app's own callbacks
@@ -56,35 +55,26 @@ class FrameworkTool(HintedTool):
             changes["binder"] = ValidatingBinder(self.binder, validate, self.aliases)
         if self.own:
             changes["binder"] = AdoptedBinder(changes.get("binder", self.binder), self.own.binder)
-        words = [word for word in (self.ask, *self.flags, flag) if word is not None]
-        return self.but(body=body, ask=next(iter(words), None), flags=tuple(words[1:]), **changes)
+        asks = [each for each in (self.ask, *self.flags, flag) if each is not None]
+        changes |= {"ask": asks[0] if asks else None, "flags": tuple(asks[1:])}
+        return dataclasses.replace(self, body=body, **changes)
 
     def review(
-        self,
-        subject: Call | Proposal,
-        bound: Bound,
-        *,
-        early: bool,
-        session: GateRuntime | None = None,
+        self, subject: Subject, bound: Bound, runtime: SharedState | None, *, early: bool
     ) -> Flow[ToolChecks]:
         if self.recheck and isinstance(subject, Call) and subject.started_at is None:
             refusal = yield from refusal_of_edit(self.recheck, subject, bound)
             if refusal:
                 return replace(self.blank_review(bound.arguments), rejection=refusal)
-        return (yield from super().review(subject, bound, early=early, session=session))
-
-    def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
-        """Each word can add care, and none can take another's away."""
-        asks = yield from super()._asks(subject, bound)
-        if asks or not self.flags:
-            return asks
-        return (yield from self.but(ask=self.flags[0], flags=self.flags[1:])._asks(subject, bound))
+        return (yield from super().review(subject, bound, runtime, early=early))
 
 
 class Catalog:
-    def __init__(self, gate: Gate, declarations: Declarations | None, fixed: set[str]) -> None:
+    def __init__(
+        self, runtime: GateRuntime, declarations: Declarations | None, fixed: set[str]
+    ) -> None:
         """`fixed` names the options that the framework decides."""
-        self._gate = gate
+        self._runtime = runtime
         self._declarations = _checked(declarations or {}, fixed)
         self._tools: dict[tuple[str | None, str], tuple[object, FrameworkTool]] = {}
         self._lists: dict[str, ReadOnlyList] = {}
@@ -105,7 +95,7 @@ class Catalog:
     ) -> FrameworkTool:
         """`functions` are the user's own code behind the tool, if it runs in this process."""
         aliases = aliases or {}
-        own = self._gate._tools.get(name) if functions else None
+        own = self._runtime.tools.get(name) if functions else None
         source = (schema, description, origin, closed, editable, own, [*functions], aliases)
         if (known := self._tools.get((server, name))) and known[0] == source:
             return known[1]
@@ -121,7 +111,7 @@ class Catalog:
         fields["definition"] = replace(
             fields["definition"], code=code, resumable=True, editable=editable
         )
-        if own and is_same_tool(own, binder.schema, self._gate._functions.get(name), functions):
+        if own and is_same_tool(own, binder.schema, self._runtime.functions.get(name), functions):
             fields = adopted(own, fields)
         elif own:
             self.say(
@@ -131,7 +121,6 @@ class Catalog:
         tool = FrameworkTool(
             name=check_name(name, "A tool's name"),
             binder=binder,
-            body=_runs_elsewhere,
             is_async=True,
             description=truncate(description or "", 1000) or None,
             server=server,
@@ -171,7 +160,7 @@ class Catalog:
     def _check_name(self, name: str, server: str | None) -> None:
         self.check_declarations([name, *(known for _, known in self._tools)])
         for warning in rule_warnings(
-            self._gate._ledger.policy_source, server, [name], complete=False
+            self._runtime.ledger.policy_source, server, [name], complete=False
         ):
             self.say(warning)
 
@@ -202,7 +191,3 @@ def _checked(declarations: Declarations, fixed: set[str]) -> dict[str, ToolOptio
 def _code_of(functions: Sequence[Any]) -> str | None:
     hashes = list(filter(None, map(code_hash, functions)))
     return hash_text(" ".join(hashes))[:16] if hashes else None
-
-
-def _runs_elsewhere(values: dict[str, Any], context: Any) -> NoReturn:
-    raise AssertionError("a forwarded call is never entered here")

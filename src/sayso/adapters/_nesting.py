@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Self
 from sayso._core.errors import Conflict
 from sayso._core.model.call import Request
 from sayso._core.values import digest
-from sayso._gate.context import AsyncContext
+from sayso._gate.context import RunState
 from sayso._gate.flow import run_async
 from sayso._gate.running.execution import Paused
 
@@ -44,12 +44,12 @@ class Nest:
         return nest if isinstance(nest, cls) and nest.key == enclosing_key() else None
 
     @contextlib.contextmanager
-    def entered(self, context: AsyncContext) -> Iterator[None]:
+    def entered(self, state: RunState) -> Iterator[None]:
         """From an older state, the model would make anew the calls that have run since."""
-        if context._entry.noted(_PROGRESS) != self._fingerprint():
+        if state.noted(_PROGRESS) != self._fingerprint():
             self.stale = Conflict(
-                f"The agent inside {context._entry.call.name} has gone on since this state was "
-                f"saved. Resume the latest state, or cancel call {context.call_id}."
+                f"The agent inside {state.call.name} has gone on since this state was "
+                f"saved. Resume the latest state, or cancel call {state.call.id}."
             )
             self.stop()
         token = _current.set(self)
@@ -58,9 +58,9 @@ class Nest:
         finally:
             _current.reset(token)
 
-    async def leave(self, context: AsyncContext) -> NoReturn:
+    async def leave(self, state: RunState) -> NoReturn:
         self.is_left = True
-        await run_async(context._entry.note(_PROGRESS, self._fingerprint()))
+        await run_async(state.note(_PROGRESS, self._fingerprint()))
         self.stop()
 
     def stop(self) -> NoReturn:

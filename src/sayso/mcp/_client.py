@@ -3,13 +3,15 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import Arguments, check_name
-from sayso._gate.context import AsyncContext
-from sayso._gate.tools.functions import _ask
+from sayso._gate.context import RunState
+from sayso._gate.gate import Gate, runtime_of
+from sayso._gate.tools.functions import check_ask
 from sayso._gate.tools.guards import Guard, ToolCall
+from sayso._gate.tools.tool import Tool
 
 from ._gateway.catalog import Pages, listed_tool, read_only_list
 from ._gateway.read_only import ReadOnlyList
@@ -19,12 +21,9 @@ from ._wire import jsonrpc
 from ._wire.failures import raise_if_lost
 from ._wire.jsonrpc import text_of
 
-if TYPE_CHECKING:
-    from sayso._gate.gate import Gate
-
 
 async def add_tools(
-    gate: "Gate",
+    gate: Gate,
     client: Any,
     *,
     server: str,
@@ -37,10 +36,11 @@ async def add_tools(
     `ask=False`, only the policy and the server's own confirmations ask.
     """
     names = (secret,) if isinstance(secret, str) else tuple(sorted(secret))
-    connection = _Connection(gate, client, check_name(server, "server"), _ask(ask), names)
+    tools = runtime_of(gate).tools
+    connection = _Connection(tools, client, check_name(server, "server"), check_ask(ask), names)
     entries = await connection.entries()
     for name in entries:
-        known = gate._tools.get(name)
+        known = tools.get(name)
         if known and (known.origin, known.server) != ("mcp", server):
             raise InvalidInput(f"This gate has another tool called {name!r}. Rename one.")
     connection.register_all(entries)
@@ -49,9 +49,9 @@ async def add_tools(
 
 class _Connection:
     def __init__(
-        self, gate: "Gate", client: Any, server: str, ask: Any, secret: tuple[str, ...]
+        self, tools: dict[str, Tool], client: Any, server: str, ask: Any, secret: tuple[str, ...]
     ) -> None:
-        self._gate = gate
+        self._tools = tools
         self._client = client
         self._server = server
         self._ask = ask
@@ -93,9 +93,9 @@ class _Connection:
             self._register(name, now, read_only_list(entries, self._server))
             return "the MCP server has changed this tool's definition. Call it again."
 
-        async def body(arguments: Arguments, context: AsyncContext) -> Any:
+        async def body(arguments: Arguments, state: RunState) -> Any:
             reply = await self._phases.call(
-                lambda sent: self._send(name, sent), arguments, context, tool.binder.schema
+                lambda sent: self._send(name, sent), arguments, state, tool.binder.schema
             )
             result = reply.get("result")
             if result is None or result.get("isError"):
@@ -105,7 +105,7 @@ class _Connection:
             return "\n".join(block["text"] for block in blocks) if is_text else result
 
         listed = listed_tool(name, entry, body, self._server, self._secret, read_only)
-        self._gate._tools[name] = tool = dataclasses.replace(
+        self._tools[name] = tool = dataclasses.replace(
             listed,
             ask=self._ask,
             guards=(Guard(listed_unchanged, version="1", before_asking=False),),

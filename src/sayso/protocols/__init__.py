@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 # Loaded on first use, as only these need Starlette.
-_MODULES = {"BrowserApp": "_browser", "ChatServer": "_server"}
+_MODULES = {"BrowserApp": "_web.browser", "ChatServer": "_web.server"}
 
 if not TYPE_CHECKING:
 

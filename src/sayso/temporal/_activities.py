@@ -12,13 +12,12 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from sayso._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, State
-from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.values import check_name, normalize_arguments, truncate
 from sayso._gate import outcome as gated
 from sayso._gate.flow import Flow, query, run_async
-from sayso._gate.gate import Gate
+from sayso._gate.gate import Gate, runtime_of
 from sayso._gate.running.runner import CallRunner
-from sayso._gate.runtime import Scope
+from sayso._gate.runtime import Scope, checked_call
 
 from ._workflow import ARGUMENTS, LARGEST_PAYLOAD, RUN, WITHDRAW, Intent, Outcome
 
@@ -29,7 +28,7 @@ class Activities:
     def __init__(self, gate: Gate) -> None:
         if not isinstance(gate, Gate):
             raise InvalidInput(f"activities takes a sayso.Gate, not a {type(gate).__name__}.")
-        self._gate = gate
+        self._runtime = runtime_of(gate)
 
     @activity.defn(name=RUN)
     async def run(self, intent: Intent) -> Outcome:
@@ -52,7 +51,7 @@ class Activities:
             return Outcome(State.UNKNOWN.value, known[0], message, error=OutcomeUnknown.__name__)
         if outcome.state in WAITING | EXECUTING:
             raise _pending(outcome.message)
-        return _for_the_workflow(outcome._call)
+        return _for_the_workflow(gated.call_of(outcome))
 
     @activity.defn(name=WITHDRAW)
     async def withdraw(self, intent: Intent) -> None:
@@ -65,48 +64,40 @@ class Activities:
         )
 
     def _advance(self, intent: Intent, known: list[str]) -> Flow[gated.Outcome | None]:
-        attempt = CallRunner(self._gate._session, self._gate._find, 0)
+        runner = self._runtime.runner()
         if known:
             try:
-                call = yield from query(self._gate._ledger.calls.get, known[0])
+                call = yield from query(self._runtime.ledger.calls.get, known[0])
             except NotFound:
                 return None  # no later try would find it, and making it anew could run it twice
         else:
-            call = yield from self._call_for(attempt, intent, claims=True)
+            call = yield from self._call_for(runner, intent, claims=True)
             known.append(call.id)
-        return (yield from attempt.resume(call))
+        return (yield from runner.resume(call))
 
     def _withdraw(self, intent: Intent) -> Flow[None]:
         """A call that was not made yet is made and cancelled, so that no late try can make it."""
-        attempt = CallRunner(self._gate._session, self._gate._find, 0, withdraws=True)
-        call = yield from self._call_for(attempt, intent, claims=False)
-        yield from query(attempt.withdraw, call, "its workflow was cancelled")
+        runner = self._runtime.runner(withdraws=True)
+        call = yield from self._call_for(runner, intent, claims=False)
+        yield from query(self._runtime.withdraw, call, "its workflow was cancelled")
 
-    def _call_for(self, attempt: CallRunner, intent: Intent, *, claims: bool) -> Flow[Call]:
-        name, key = check_name(intent.name, "A tool's name"), check_name(intent.key, "key")
-        scope = Scope().narrowed(intent.user, intent.chat)
-        args = {} if intent.args is None else intent.args
+    def _call_for(self, runner: CallRunner, intent: Intent, *, claims: bool) -> Flow[Call]:
+        name, args, _ = checked_call(intent.name, intent.args, None)
+        key, scope = check_name(intent.key, "key"), Scope().narrowed(intent.user, intent.chat)
         # A worker that has the tool may have made the call, and "no such tool" would deny that.
-        if name not in self._gate._tools and (made := (yield from query(self._made, intent, args))):
+        if name not in self._runtime.tools and (
+            made := (yield from query(self._made, intent, args))
+        ):
             return made
-        return (yield from attempt.propose(name, args, key, scope, claims=claims))
+        return (yield from runner.propose(name, args, key, scope, claims=claims))
 
     def _made(self, intent: Intent, args: object) -> Call | None:
         other = self._latest_under_key(intent)
         if other is None:
             return None
-        # Its definition says which arguments are secret, and so how the ledger compares them.
-        probe = Proposal(
-            name=other.name,
-            server=other.server,
-            sent=normalize_arguments(args),
-            review=ToolChecks(arguments={}, definition=other.definition),
-            agent=self._gate._session.agent,
-            user=other.user,
-            chat_id=other.chat_id,
-            key=other.key,
-        )
-        if same := self._gate._ledger.calls.find(probe):
+        sent, scope = normalize_arguments(args), Scope(other.user, other.chat_id)
+        find = self._runtime.find_call
+        if same := find(other.name, other.server, other.definition, sent, other.key, scope):
             return same
         raise _pending(
             f"The key {intent.key!r} has a call with other arguments. Only a worker that has "
@@ -114,10 +105,9 @@ class Activities:
         )
 
     def _latest_under_key(self, intent: Intent) -> Call | None:
-        # A server shows a token only its own agent's calls, whatever this gate's name is.
-        session, wanted = self._gate._session, (intent.key, intent.name, intent.user)
-        for call in self._gate._ledger.calls.list(chat=intent.chat, limit=None):
-            is_ours = call.agent == session.agent or session.url.startswith("http")
+        wanted = (intent.key, intent.name, intent.user)
+        for call in self._runtime.ledger.calls.list(chat=intent.chat, limit=None):
+            is_ours = self._runtime.owns(call)
             if is_ours and call.aliases and (call.key, call.name, call.user) == wanted:
                 return call
         return None
@@ -149,7 +139,7 @@ def _for_the_workflow(call: Call) -> Outcome:
     outcome = gated.Outcome(call)
     state, message = call.state.value, truncate(outcome.message, _LARGEST_RESULT)
     if call.state is not State.SUCCEEDED:
-        return Outcome(state, call.id, message, error=type(outcome._as_error()).__name__)
+        return Outcome(state, call.id, message, error=type(gated.error_of(call)).__name__)
     whole = Outcome(state, call.id, message, outcome.value)
     # Temporal's JSON takes up to twelve bytes for a character, and the message repeats the result.
     if (

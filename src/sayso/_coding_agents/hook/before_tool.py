@@ -15,8 +15,7 @@ from sayso._core.model.call import Call, Definition, State
 from sayso._core.model.commands import Report
 from sayso._core.values import Arguments, hash_text, normalize_arguments, truncate
 from sayso._gate.flow import run_sync
-from sayso._gate.outcome import Outcome
-from sayso._gate.running.runner import CallRunner
+from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Bound, Tool
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace
@@ -57,24 +56,23 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
 
     workspace = _workspace(event)
     tool = _tool(event, workspace, ask, escalates=escalates)
-    attempt = CallRunner(
-        runtime,
-        lambda _: tool,
+    runner = runtime.forwarder(
+        tool,
         options.wait,
         match_retry=True,
-        forward=_REPORT_WITHIN,
+        report_within=_REPORT_WITHIN,
         run_id=forwarded.new_run_id(phase, tag),
     )
     scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(options.user, None)
     place = hash_text(ascii((event.cwd, escalates)))[:32]
-    outcome = run_sync(attempt.run(tool.name, event.arguments, None, scope, place))
-    call = outcome._call
-    if call.state is State.FORWARDED and call.run_id == attempt.run_id:
-        run_sync(attempt.collect(outcome))
+    outcome = run_sync(runner.run(tool.name, event.arguments, None, scope, place))
+    call = call_of(outcome)
+    if call.state is State.FORWARDED and call.run_id == runner.run_id:
+        run_sync(runner.collect(outcome))
         if not say(_yes(event, call, is_harmless=ask is False)):
             _withdraw(runtime, call, f"{agent.title} had stopped waiting")
     elif say(_no(event, outcome)):
-        run_sync(attempt.collect(outcome))
+        run_sync(runner.collect(outcome))
     return call
 
 
@@ -131,17 +129,12 @@ def _tool(event: Event, workspace: Workspace, ask: bool | None, *, escalates: bo
         origin="hook",
         description=truncate(f"{event.agent.title} runs it{where}{why}.", 500),
         binder=_Binder(event, keeps_description=escalates),
-        body=_run_by_the_agent,
         ask=ask,
         definition=Definition(
             summary=summary, editable=event.agent.takes_edits(event.phase, event.body)
         ),
         workspace=workspace,
     )
-
-
-def _run_by_the_agent(*_: object) -> None:
-    raise AssertionError("A forwarded call is never entered.")
 
 
 class _Binder:

@@ -11,12 +11,11 @@ from sayso._contract.ledger import Inputs
 from sayso._core.errors import OutcomeUnknown, describe
 from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Report, Run
-from sayso._core.values import truncate
 from sayso._gate import results
-from sayso._gate.context import AsyncContext, Context, RunState, Suspended, Waiter
+from sayso._gate.context import RunState, Suspended, Waiter
 from sayso._gate.flow import Flow, Invoke, Query, query
 from sayso._gate.outcome import Outcome
-from sayso._gate.runtime import GateRuntime, Scope
+from sayso._gate.shared import Scope, SharedState
 from sayso._gate.tools.tool import Bound, Tool
 from sayso._system import tracing
 
@@ -37,44 +36,40 @@ def holds(run: Run, call: Call) -> bool:
     return call.state is State.RUNNING and call.run_id == run.id
 
 
-def give_up(session: GateRuntime, run: Run, call: Call, reason: str) -> Call:
+def give_up(runtime: SharedState, run: Run, call: Call, reason: str) -> Call:
     """Report that a claimed call's tool was never entered."""
-    report = Report(run_id=run.id, outcome="cancelled", reason=reason)
-    return session.leases.report(call, report) or call
+    return runtime.leases.report(call, results.ended(run.id, "cancelled", reason)) or call
 
 
 def execute(
-    session: GateRuntime, run: Run, call: Call, checked: Checked, claimed_at: float, wait: Waiter
+    runtime: SharedState, run: Run, call: Call, checked: Checked, claimed_at: float, wait: Waiter
 ) -> Flow[Outcome | Call]:
     """A resumable tool that was left gives back its call, and any other its outcome."""
-    session.leases.keep(call.id, run.id)
+    runtime.leases.keep(call.id, run.id)
     try:
         if time.monotonic() - claimed_at > run.lease / 2:
             # This process stalled, and people may since have been told "unknown".
-            call = yield from query(session.ledger.calls.renew, call.id, run.id, run.lease)
+            call = yield from query(runtime.ledger.calls.renew, call.id, run.id, run.lease)
             if not holds(run, call):
                 reason = "its process stalled before it could start"
-                return Outcome((yield from query(give_up, session, run, call, reason)))
-        return (yield from _enter(session, run.id, call, checked, wait))
+                return Outcome((yield from query(give_up, runtime, run, call, reason)))
+        return (yield from _enter(runtime, run.id, call, checked, wait))
     finally:
-        session.leases.drop(run.id)
+        runtime.leases.drop(run.id)
 
 
 def _enter(
-    session: GateRuntime, run_id: str, call: Call, checked: Checked, wait: Waiter
+    runtime: SharedState, run_id: str, call: Call, checked: Checked, wait: Waiter
 ) -> Flow[Outcome | Call]:
-    tool, scope = checked.tool, session.scope
-    entry = context = None
-    if tool.takes_context:
-        entry = RunState(session.ledger, call, checked.inputs, wait)
-        context = (AsyncContext if tool.is_async else Context)(entry)
+    tool, scope = checked.tool, runtime.scope
+    state = RunState(runtime.ledger, call, checked.inputs, wait) if tool.takes_context else None
 
     value = error = None
     outer = scope.get()
     scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
     try:
         with tracing.running(call):
-            value = yield Invoke(functools.partial(tool.body, checked.bound.values, context))
+            value = yield Invoke(functools.partial(tool.body, checked.bound.values, state))
     except GeneratorExit:
         raise
     except BaseException as raised:
@@ -82,12 +77,12 @@ def _enter(
     scope.set(outer)
 
     interruption = error if _is_interruption(error) else None
-    if entry and not interruption:
-        if entry.leaving:
-            return (yield from query(session.ledger.calls.ask, call.id, run_id, *entry.leaving))
-        error = entry.cut_off or error
+    if state and not interruption:
+        if state.leaving:
+            return (yield from query(runtime.ledger.calls.ask, call.id, run_id, *state.leaving))
+        error = state.cut_off or error
     report = _report(run_id, value, error, tool.keeps_unheld_results or call.was_held)
-    record = functools.partial(session.leases.report, call, report)
+    record = functools.partial(runtime.leases.report, call, report)
     recorded: Call | None = yield Query(record, essential=True)
     if interruption:
         raise interruption
@@ -96,8 +91,8 @@ def _enter(
     call = recorded or replace(
         call, state=State(report.outcome), result=report.result, reason=report.reason
     )
-    if entry:
-        entry.call = call
+    if state:
+        state.call = call
     if call.run_id != run_id or call.state != report.outcome:
         return Outcome(call)
     return Outcome(call, value=value, error=error if report.outcome == "failed" else None)
@@ -107,13 +102,13 @@ def _report(run_id: str, value: Any, error: BaseException | None, keep: bool) ->
     if error is None:
         return results.success(run_id, value, keep=keep)
     if isinstance(error, Paused):
-        return Report(run_id=run_id, outcome="paused", reason=str(error))
+        return results.ended(run_id, "paused", str(error))
     if isinstance(error, OutcomeUnknown):
-        return Report(run_id=run_id, outcome="unknown", reason=truncate(error.reason or str(error)))
+        return results.ended(run_id, "unknown", error.reason or str(error))
     if _is_interruption(error):
         reason = f"it was interrupted while it ran ({type(error).__name__})"
-        return Report(run_id=run_id, outcome="unknown", reason=reason)
-    return Report(run_id=run_id, outcome="failed", reason=truncate(describe(error)))
+        return results.ended(run_id, "unknown", reason)
+    return results.ended(run_id, "failed", describe(error))
 
 
 def _is_interruption(error: BaseException | None) -> bool:

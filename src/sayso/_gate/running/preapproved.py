@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import same
-from sayso._gate.context import AsyncContext, Context, RunState
+from sayso._gate.context import RunState
 from sayso._gate.flow import Flow, Invoke
 from sayso._gate.results import to_text
 from sayso._gate.tools.tool import Bound, Tool
@@ -31,13 +31,13 @@ class Pass:
     """
 
     def __init__(
-        self, tool: Tool, approved: Any, is_its_caller: Callable[[], bool], entry: RunState | None
+        self, tool: Tool, approved: Any, is_its_caller: Callable[[], bool], state: RunState | None
     ) -> None:
         self.tool = tool
         self.approved = _bound(tool, approved)
         self.is_its_caller = is_its_caller
-        self.entry = entry
-        if self.approved and (entry or not tool.takes_context):
+        self.state = state
+        if self.approved and (state or not tool.takes_context):
             _open[id(self)] = self
 
     def close(self) -> bool:
@@ -51,13 +51,12 @@ def use_pass(tool: Tool, given: Any) -> Flow[Ran] | None:
         if each.tool is tool and each.is_its_caller() and (bound := _bound(tool, given)):
             assert each.approved
             if same(bound.arguments, each.approved.arguments) and each.close():
-                return _run(tool, bound, each.entry)
+                return _run(tool, bound, each.state)
     return None
 
 
-def _run(tool: Tool, bound: Bound, entry: RunState | None) -> Flow[Ran]:
-    context = entry and (AsyncContext if tool.is_async else Context)(entry)
-    return Ran((yield Invoke(functools.partial(tool.body, bound.values, context))))
+def _run(tool: Tool, bound: Bound, state: RunState | None) -> Flow[Ran]:
+    return Ran((yield Invoke(functools.partial(tool.body, bound.values, state))))
 
 
 def _bound(tool: Tool, given: Any) -> Bound | None:

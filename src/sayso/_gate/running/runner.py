@@ -1,5 +1,6 @@
 """One caller's stay with one call: propose it, wait, check it again, claim it, run it."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable
@@ -7,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sayso._contract.ledger import Inputs
-from sayso._core.errors import InvalidInput, NotFound, PolicyError
+from sayso._contract.ledger import Inputs, Ledger
+from sayso._core.errors import Error, InvalidInput, NotFound, PolicyError
 from sayso._core.lifecycle.claim import is_claimable
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, State
@@ -17,8 +18,8 @@ from sayso._core.values import parse
 from sayso._core.wording import for_model
 from sayso._gate.context import RunState
 from sayso._gate.flow import Flow, Invoke, Query, RunInToolMode, Signal, Sleep, query
-from sayso._gate.outcome import Outcome
-from sayso._gate.runtime import GateRuntime, Scope
+from sayso._gate.outcome import Outcome, call_of
+from sayso._gate.shared import Scope, SharedState
 from sayso._gate.tools.tool import Tool
 from sayso._system import tracing
 from sayso._system.ids import new_id
@@ -28,45 +29,57 @@ from .announce import announce, warn
 from .execution import Checked, execute, give_up, holds
 from .waiting import RETRY, leaving_time, next_change, time_left
 
+Tools = Tool | Callable[[str], Any]  # a tool, or a sync or async function that finds one by name
+
+
+def withdraw(ledger: Ledger, call: Call, reason: str = "its caller stopped waiting") -> Call:
+    call = ledger.calls.get(call.id)
+    return ledger.calls.cancel(call.id, reason) if call.state in WAITING else call
+
+
+def inputs_of(ledger: Ledger, call: Call) -> Flow[Inputs]:
+    """A call's arguments, with any secrets revealed."""
+    if call.sealed:
+        return (yield from query(ledger.calls.inputs, call))
+    return Inputs(sent=call.inputs, arguments=call.arguments)
+
 
 class CallRunner:
-    """`find_tool` gives the tool as it is now, by name. It may be async.
+    """Takes one call through the gate: propose it, wait for a decision, check it again, claim it
+    and run it.
 
-    With `forward`, someone else executes. The claim then spends the approval without entering
-    the tool, and the executor has that many seconds to report through `Service.finish`.
-    One that `hands_over` claims an ordinary run, and leaves entering the tool to its owner.
-    A caller that `withdraws` can't come back, so it leaves no request behind. Only a worker's
-    attempt runs a submitted call: any other waits for its outcome.
+    Get one from `GateRuntime.runner` or `GateRuntime.forwarder`, which explain the options.
     """
 
     def __init__(
         self,
-        session: GateRuntime,
-        find_tool: Callable[[str], Any],
+        runtime: SharedState,
+        tools: Tools,
         wait: float | None,
         *,
         match_retry: bool = False,
-        forward: float | None = None,
-        hands_over: bool = False,
         withdraws: bool = False,
+        report_within: float | None = None,
         is_worker: bool = False,
         run_id: str | None = None,
     ) -> None:
+        self._runtime = runtime
+        self._ledger = runtime.ledger
+        self._find_tool = (lambda _: tools) if isinstance(tools, Tool) else tools
         self._is_worker = is_worker
-        self._hands_over = hands_over
         self._withdraws = withdraws
-        self._session = session
-        self._ledger = session.ledger
-        self._find_tool = find_tool
+        self._enters_tool = report_within is None
         self._leave_at = leaving_time(wait)
         self._waiter = new_id() if match_retry else None
-        self._run = Run(
-            id=run_id or new_id(), lease=forward or session.leases.lease, forward=bool(forward)
-        )
+        # A forwarded call can't ask questions. So if the tool may ask, its call is claimed as an
+        # ordinary run, which the caller hands to the executor together with `run_state`.
+        forward = None if isinstance(tools, Tool) and tools.takes_context else report_within
+        lease = forward or runtime.leases.lease
+        self._run = Run(id=run_id or new_id(), lease=lease, forward=bool(forward))
         self._claimed_at = 0.0
         self._checked: Checked | None = None
-        self._announced: str | None = None
-        self._obstacle: str | None = None
+        self._announced: str | None = None  # the id of the request that the user was told about
+        self._obstacle: str | None = None  # why an approved call can't be claimed now
         self._warned_of: str | None = None
 
     @property
@@ -87,11 +100,11 @@ class CallRunner:
     def resume(self, call: Call) -> Flow[Outcome]:
         while True:
             call = yield from self._follow(call, self._leave_at, reruns=True)
-            if self._hands_over or not self.holds(call):
+            if not (self._enters_tool and self.holds(call)):
                 return self._without_running(call)
             assert self._checked
             flow = execute(
-                self._session, self._run, call, self._checked, self._claimed_at, self._stay
+                self._runtime, self._run, call, self._checked, self._claimed_at, self._stay
             )
             ended: Outcome | Call = yield RunInToolMode(flow, self._checked.tool.is_async)
             if isinstance(ended, Outcome):
@@ -101,16 +114,44 @@ class CallRunner:
     def holds(self, call: Call) -> bool:
         return holds(self._run, call)
 
-    def entry(self, call: Call) -> RunState:
+    def run_state(self, call: Call) -> RunState:
         """What is behind the context of a run that was handed over."""
         assert self._checked
         return RunState(self._ledger, call, self._checked.inputs, self._stay)
 
-    def is_stopped(self, call: Call) -> bool:
-        """Whether it is approved, and a pause or a broken policy file keeps it from starting."""
-        return call.state is State.APPROVED and bool(call.pause or self._obstacle)
+    def run_for_agent(self, name: str, given: Any, key: str, scope: Scope) -> Flow[Outcome]:
+        """`run`, for an agent framework, which gives its model exactly one result for each call.
 
-    def outlast(self, call: Call) -> Flow[Call]:
+        It returns when the call is over, or when it is held and the framework can pause. If the
+        framework can't pause, which is what `withdraws` says, no open request is left behind.
+        """
+        call = yield from self.propose(name, given, key, scope, claims=True)
+        try:
+            while True:
+                outcome = yield from self.resume(call)
+                call = call_of(outcome)
+                # No framework wakes up when a pause is lifted or the policy file is repaired.
+                is_stopped = call.state is State.APPROVED and bool(call.pause or self._obstacle)
+                runs_elsewhere = call.lease_until and call.run_id != self._run.id
+                if not (runs_elsewhere or (is_stopped and not self._withdraws)):
+                    break
+                call = yield from self._outlast(call)
+        except GeneratorExit:
+            raise
+        except BaseException:
+            if self._withdraws:
+                with contextlib.suppress(Error):
+                    yield Query(functools.partial(withdraw, self._ledger, call), essential=True)
+            raise
+        # A tool that was left because its nested agent paused will be entered again.
+        was_left = call.state is State.APPROVED and call.started_at is not None
+        if call.state in WAITING and self._withdraws and not was_left:
+            # The model is about to get its one result, so a later approval could never be used.
+            reason = "it was not approved while the agent waited"
+            return Outcome((yield from query(withdraw, self._ledger, call, reason)))
+        return outcome
+
+    def _outlast(self, call: Call) -> Flow[Call]:
         """Wait out what stops this call, or another caller's run of it, whatever `wait` is."""
         if self._obstacle:
             return (yield from self._await_mending(call, None))
@@ -120,17 +161,12 @@ class CallRunner:
             call = yield from self._await_change(call, None)
         return call
 
-    def withdraw(self, call: Call, reason: str = "its caller stopped waiting") -> Call:
-        if not self._withdraws:
-            return call
-        call = self._ledger.calls.get(call.id)
-        return self._ledger.calls.cancel(call.id, reason) if call.state in WAITING else call
-
     def collect(self, outcome: Outcome) -> Flow[None]:
         """Say that the caller has this outcome, so that its next identical call is a new one."""
-        is_final = outcome.state not in (State.PENDING, State.APPROVED, State.RUNNING)
-        waiter = self._waiter or outcome._call.waiter
-        if waiter and outcome._call.was_held and is_final and not outcome._call.collected:
+        call = call_of(outcome)
+        is_final = call.state not in (State.PENDING, State.APPROVED, State.RUNNING)
+        waiter = self._waiter or call.waiter
+        if waiter and call.was_held and is_final and not call.collected:
             yield from query(self._ledger.calls.collect, outcome.call_id, waiter)
 
     def propose(
@@ -150,7 +186,7 @@ class CallRunner:
             name=name,
             sent={},
             review=ToolChecks(arguments={}),
-            agent=self._session.agent,
+            agent=self._runtime.agent,
             agent_path=scope.agent_path,
             user=scope.user,
             chat_id=scope.chat,
@@ -182,12 +218,12 @@ class CallRunner:
             probe = replace(proposal, review=tool.blank_review(bound.arguments))
             if known := (yield from query(self._ledger.calls.find, probe)):
                 return known
-        review = yield from tool.review(proposal, bound, early=True, session=self._session)
+        review = yield from tool.review(proposal, bound, self._runtime, early=True)
         if claims and tool.guards:
             # The guards' second run goes first, so that one commit can both allow and claim.
             claims = yield from query(self._ledger.calls.allows, replace(proposal, review=review))
             if claims:
-                review = yield from tool.review(proposal, bound, early=False, session=self._session)
+                review = yield from tool.review(proposal, bound, self._runtime, early=False)
         self._checked = Checked(tool, bound, Inputs(sent=proposal.sent, arguments=bound.arguments))
         proposal = replace(proposal, review=review, run=self._run if claims else None)
         call: Call = yield self._claiming(functools.partial(self._ledger.calls.propose, proposal))
@@ -236,22 +272,20 @@ class CallRunner:
     def _await_change(self, call: Call, leave_at: float | None) -> Flow[Call]:
         if call.request and call.state is State.PENDING and self._announced != call.request.id:
             self._announced = call.request.id
-            announce(call.request, self._session.url)
+            announce(call.request, self._runtime.url)
         return (yield from next_change(self._ledger, call, leave_at))
 
     def _claim(self, call: Call) -> Flow[Call]:
         tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
         if (tool.origin, tool.server) != (call.origin, call.server):
             raise NotFound(f"Call {call.id} is for another {call.name}, of origin {call.origin}.")
-        inputs = Inputs(sent=call.inputs, arguments=call.arguments)
-        if call.sealed:
-            inputs = yield from query(self._ledger.calls.inputs, call)
+        inputs = yield from inputs_of(self._ledger, call)
         try:
             bound = tool.rebind(inputs.sent, inputs.arguments)
         except InvalidInput as error:
             review = tool.blank_review(inputs.arguments, str(error))
         else:
-            review = yield from tool.review(call, bound, early=False, session=self._session)
+            review = yield from tool.review(call, bound, self._runtime, early=False)
             self._checked = Checked(tool, bound, inputs)
         claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
         command = functools.partial(self._ledger.calls.claim, call, claim)
@@ -265,8 +299,8 @@ class CallRunner:
 
     def _give_up(self, call: Call) -> Call:
         if call.run_id != self._run.id:
-            return self.withdraw(call)
-        return give_up(self._session, self._run, call, "its caller left just as it was to start")
+            return withdraw(self._ledger, call) if self._withdraws else call
+        return give_up(self._runtime, self._run, call, "its caller left just as it was to start")
 
     def _is_replaced(self, call: Call) -> bool:
         return self._waiter not in (None, call.waiter) and call.run_id != self._run.id

@@ -24,14 +24,14 @@ def time_left(leave_at: float | None, at_most: float | None = None) -> float | N
 
 
 def sleep_until(
-    ledger: Ledger, bell: Signal, deadline: datetime | None, leave_at: float | None
+    ledger: Ledger, signal: Signal, deadline: datetime | None, leave_at: float | None
 ) -> Flow[None]:
-    """Until the bell rings, it is time to leave, or the ledger's clock passes the deadline."""
+    """Until the signal rings, it is time to leave, or the ledger's clock passes the deadline."""
     left = None
     if deadline:
         left = (deadline - (yield from query(ledger.now))).total_seconds()
         left = left + 0.005 if left > 0 else RETRY / 5
-    yield Sleep(bell, time_left(leave_at, left))
+    yield Sleep(signal, time_left(leave_at, left))
 
 
 def next_change(
@@ -41,8 +41,8 @@ def next_change(
 
     With `at_once`, the first reading will do.
     """
-    bell = Signal()
-    with ledger.subscribe(call.id, bell.ring):
+    signal = Signal()
+    with ledger.subscribe(call.id, signal.ring):
         while True:
             try:
                 latest = yield from query(ledger.calls.get, call.id)
@@ -50,27 +50,27 @@ def next_change(
                     return latest
                 deadline = latest.deadline
                 del latest  # thousands may be waiting, and each would keep a second copy
-                yield from sleep_until(ledger, bell, deadline, leave_at)
+                yield from sleep_until(ledger, signal, deadline, leave_at)
             except LedgerError:
                 if time_left(leave_at) == 0:
                     raise
-                yield Sleep(bell, time_left(leave_at, RETRY))
+                yield Sleep(signal, time_left(leave_at, RETRY))
 
 
 def answered(ledger: Ledger, chat: str, wait: float | None) -> Flow[bool]:
     """Watches one pending request at a time, so other chats' traffic wakes nobody."""
     leave_at = leaving_time(wait)
-    bell = Signal()
+    signal = Signal()
     while True:
         try:
             pending = yield from query(ledger.requests.list, chat=chat, limit=1)
             if not pending or time_left(leave_at) == 0:
                 return not pending
-            with ledger.subscribe(pending[0].call_id, bell.ring):
+            with ledger.subscribe(pending[0].call_id, signal.ring):
                 request = yield from query(ledger.requests.get, pending[0].id)
                 if request.state == "pending":
-                    yield from sleep_until(ledger, bell, request.expires_at, leave_at)
+                    yield from sleep_until(ledger, signal, request.expires_at, leave_at)
         except LedgerError:
             if time_left(leave_at) == 0:
                 raise
-            yield Sleep(bell, RETRY)
+            yield Sleep(signal, RETRY)

@@ -14,7 +14,7 @@ from sayso._policy.conditions import Condition
 
 from .guards import Check, Guard, ToolCall
 from .source import code_hash
-from .tool import Tool
+from .tool import Ask, Tool
 
 ByName = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
 
@@ -97,7 +97,7 @@ def declared(
         raise InvalidInput("guards must be a list, as in guards=[check].")
     return {
         "definition": _definition(options, names, secret, function),
-        "ask": _ask(options.get("ask")),
+        "ask": check_ask(options.get("ask")),
         "guards": tuple(each if isinstance(each, Guard) else Guard(each) for each in guards),
         "preview": preview,
     }
@@ -136,7 +136,7 @@ def _definition(
     )
 
 
-def _ask(ask: object) -> bool | Condition | Callable[[ToolCall], Any] | None:
+def check_ask(ask: object) -> Ask:
     if isinstance(ask, str):
         try:
             return Condition(ask)

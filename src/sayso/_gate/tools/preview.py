@@ -30,7 +30,7 @@ def in_time(compute: Callable[[], Any], finish: Callable[[Any], T]) -> Flow[T]:
 
 
 def _on_a_thread(work: Callable[[], T]) -> Flow[T]:
-    bell = Signal()
+    signal = Signal()
     ended: list[T | BaseException] = []
 
     def run() -> None:
@@ -38,12 +38,12 @@ def _on_a_thread(work: Callable[[], T]) -> Flow[T]:
             ended.append(work())
         except BaseException as error:
             ended.append(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-        bell.ring()
+        signal.ring()
 
     # A daemon, since one that hangs can't be stopped and must not keep the process alive.
     context = contextvars.copy_context()
     threading.Thread(target=context.run, args=(run,), name="sayso-preview", daemon=True).start()
-    yield Sleep(bell, TIME_LIMIT)
+    yield Sleep(signal, TIME_LIMIT)
     if not ended:
         raise _too_slow()
     if isinstance(outcome := ended[0], BaseException):

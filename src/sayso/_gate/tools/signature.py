@@ -20,7 +20,7 @@ from sayso._core.values import (
     normalize_arguments,
     truncate,
 )
-from sayso._gate.context import AsyncContext, Context
+from sayso._gate.context import AsyncContext, Context, RunState
 
 from .tool import Bound
 
@@ -45,12 +45,12 @@ class SignatureBinder:
         except pydantic.PydanticUserError as error:
             raise self._unusable(error) from None
         self.schema.pop("title", None)
-        for node in list(_nodes(self.schema)):
+        for node in list(schema_nodes(self.schema)):
             if isinstance(node.get("default"), float) and not math.isfinite(node["default"]):
                 del node["default"]  # JSON can't say it
         self._refuse_what_people_cannot_see()
         self._from_json = self._model.__pydantic_validator__.validate_json
-        nodes = _nodes(self._model.__pydantic_core_schema__)
+        nodes = schema_nodes(self._model.__pydantic_core_schema__)
         self._is_plain = not any("serialization" in node for node in nodes)
         self.names = None if self._rest else list(self._fields.values())
         self.secret = tuple(sorted({*secret, *self._typed_as_secret()}))
@@ -91,8 +91,10 @@ class SignatureBinder:
                     "would not see what runs. Remove the serializer, or round in a validator."
                 )
 
-    def call(self, values: dict[str, Any], context: Any) -> Any:
-        named = values | {self._context_name: context} if self._context_name else dict(values)
+    def call(self, values: dict[str, Any], state: RunState | None) -> Any:
+        named = dict(values)
+        if self._context_name and self.context_type:
+            named[self._context_name] = self.context_type(state)
         leading = list(map(named.pop, self._leading))
         return self._function(*leading, **named)
 
@@ -147,7 +149,7 @@ class SignatureBinder:
         )
 
     def _refuse_what_people_cannot_see(self) -> None:
-        for node in _nodes(self._model.__pydantic_core_schema__):
+        for node in schema_nodes(self._model.__pydantic_core_schema__):
             if node.get("type") == "generator":
                 raise InvalidInput(
                     f"{self._name} takes an iterable, which showing uses up. Use list."
@@ -160,7 +162,9 @@ class SignatureBinder:
 
     def _typed_as_secret(self) -> Iterator[str]:
         for name, schema in self.schema.get("properties", {}).items():
-            if any(node.get("writeOnly") for node in _nodes(schema, self.schema.get("$defs"))):
+            if any(
+                node.get("writeOnly") for node in schema_nodes(schema, self.schema.get("$defs"))
+            ):
                 yield name
 
     def _objects_to_json(self, given: dict[str, Any]) -> Arguments:
@@ -268,7 +272,7 @@ def _context_in(annotation: Any) -> type | None:
     return None
 
 
-def _nodes(root: Any, definitions: dict[str, Any] | None = None) -> Iterator[dict[str, Any]]:
+def schema_nodes(root: Any, definitions: dict[str, Any] | None = None) -> Iterator[dict[str, Any]]:
     """Every dict in a schema, following its references to `definitions`."""
     waiting, seen = [root], set()
     while waiting:

@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, NoReturn, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from sayso._core.values import (
     truncate,
 )
 from sayso._gate.flow import Flow, Invoke, query
+from sayso._gate.shared import SharedState
 from sayso._policy.conditions import Condition
 from sayso._policy.matching.find_paths import find_targets, reaches_files
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace, own_files
@@ -32,8 +33,8 @@ from sayso._policy.rules import variables_of
 
 from .guards import Guard, ToolCall, versions_of
 
-if TYPE_CHECKING:
-    from sayso._gate.runtime import GateRuntime
+Subject = Call | Proposal  # a call before or after the ledger has recorded it
+Ask = bool | Condition | Callable[[ToolCall], Any] | None
 
 
 class Bound(Struct, frozen=True):
@@ -67,20 +68,25 @@ class JSONBinder:
         return Bound(deep_copy(sent), sent)
 
 
+def _runs_elsewhere(values: dict[str, Any], state: object) -> NoReturn:
+    raise AssertionError("A forwarded call is never entered in this process.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tool:
     """What to run, and what to check first."""
 
     name: str
     binder: Binder
-    body: Callable[[dict[str, Any], Any], Any]  # gets the values, and a context
+    body: Callable[[dict[str, Any], Any], Any] = _runs_elsewhere  # gets the values and a RunState
     is_async: bool = False
     takes_context: bool = False
     definition: Definition = Definition()  # noqa: RUF009 (frozen)
     description: str | None = None
     server: str | None = None
     origin: Origin = "python"
-    ask: bool | Condition | Callable[[ToolCall], Any] | None = None
+    ask: Ask = None
+    flags: tuple[Ask, ...] = ()  # more conditions beside `ask`, of which any one is enough to ask
     guards: tuple[Guard, ...] = ()
     preview: Callable[[ToolCall], Any] | None = None
     workspace: Workspace | None = None  # where its files are, if not in this process's folder
@@ -106,15 +112,6 @@ class Tool:
             and self.workspace is not None
             and self.workspace.is_here
         )
-
-    def but(self, **changes: Any) -> Self:
-        """A copy that, unlike `dataclasses.replace`, need not hash the schema again."""
-        tool = object.__new__(type(self))
-        known = {"_schema_hash": self._schema_hash, "guard_versions": self.guard_versions}
-        vars(tool).update(vars(self), **known, **changes)
-        if "guards" in changes:
-            del vars(tool)["guard_versions"]
-        return tool
 
     def differs_from(self, call: Call) -> bool:
         """Whether a claim is sure to find that this is no longer the tool that was approved."""
@@ -153,12 +150,7 @@ class Tool:
         return fresh
 
     def review(
-        self,
-        subject: Call | Proposal,
-        bound: Bound,
-        *,
-        early: bool,
-        session: "GateRuntime | None" = None,
+        self, subject: Subject, bound: Bound, runtime: SharedState | None, *, early: bool
     ) -> Flow[ToolChecks]:
         """Run the tool's own checks: `early` is before asking, otherwise just before it runs."""
         review = self.blank_review(bound.arguments)
@@ -168,26 +160,26 @@ class Tool:
                 if rejection:
                     return replace(review, rejection=truncate(rejection))
         if reaches_files(self.name, bound.arguments):
-            review = replace(review, targets=self._targets(bound.arguments, session))
+            review = replace(review, targets=self._targets(bound.arguments, runtime))
         if self.ask is not None:
             try:
                 review = replace(review, ask=(yield from self._asks(subject, bound)))
             except Exception as error:
                 review = _doubting(review, "ask", error)
-        if self._has_preview and (yield from _is_shown(subject, review, early, session)):
+        if self._has_preview and (yield from _is_shown(subject, review, early, runtime)):
             try:
                 review = replace(review, preview=(yield from self._details(subject, bound)))
             except Exception as error:
                 review = _doubting(review, "preview", error)
         return review
 
-    def _targets(self, arguments: Arguments, session: "GateRuntime | None") -> Targets | None:
+    def _targets(self, arguments: Arguments, runtime: SharedState | None) -> Targets | None:
         """None leaves its paths in doubt."""
         naming_files = (*known_tools.command_names(arguments), *known_tools.path_names(arguments))
         if not set(naming_files).isdisjoint(self.definition.secret):  # targets are stored as is
             return None
         try:
-            own = own_files(session.url, session.policy_file) if session else ()
+            own = own_files(runtime.url, runtime.ledger.policy_source.path) if runtime else ()
             return find_targets(self.name, arguments, self._workspace(), own)
         except (OSError, ValueError):  # such as a working folder that was deleted
             return None
@@ -197,7 +189,7 @@ class Tool:
             return ELSEWHERE
         return self.workspace or Workspace.of_this_process()
 
-    def _details(self, subject: Call | Proposal, bound: Bound) -> Flow[dict[str, Any] | None]:
+    def _details(self, subject: Subject, bound: Bound) -> Flow[dict[str, Any] | None]:
         from sayso._previews.details import details_of
         from sayso._previews.files import file_diffs
 
@@ -205,33 +197,40 @@ class Tool:
 
         arguments, secret = bound.arguments, self.definition.secret
         if self.preview:
-            compute = _on(self.preview, _view(subject, bound))
+            compute = functools.partial(self.preview, _view(subject, bound))
         else:
             compute = functools.partial(file_diffs, self.name, arguments, self._workspace(), secret)
         secrets = [arguments[name] for name in secret if name in arguments]
         earlier = subject.request.details if isinstance(subject, Call) and subject.request else None
         return in_time(compute, lambda value: details_of(value, secrets, earlier))
 
-    def _asks(self, subject: Call | Proposal, bound: Bound) -> Flow[bool | None]:
-        if isinstance(self.ask, Condition):
-            return self.ask.holds(variables_of(subject, bound.arguments))
-        if not callable(self.ask):
-            return self.ask
-        answer = yield Invoke(_on(self.ask, _view(subject, bound)))
-        if not isinstance(answer, bool):  # a forgotten `return` must not mean "no need"
-            raise TypeError(f"it returned {type(answer).__name__}, not True or False")
+    def _asks(self, subject: Subject, bound: Bound) -> Flow[bool | None]:
+        for ask in (self.ask, *self.flags):
+            if answer := (yield from _evaluate(ask, subject, bound)):
+                break
         return answer
 
 
+def _evaluate(ask: Ask, subject: Subject, bound: Bound) -> Flow[bool | None]:
+    if isinstance(ask, Condition):
+        return ask.holds(variables_of(subject, bound.arguments))
+    if not callable(ask):
+        return ask
+    answer = yield Invoke(functools.partial(ask, _view(subject, bound)))
+    if not isinstance(answer, bool):  # a forgotten `return` must not mean "no need to ask"
+        raise TypeError(f"it returned {type(answer).__name__}, not True or False")
+    return answer
+
+
 def _is_shown(
-    subject: Call | Proposal, review: ToolChecks, early: bool, session: "GateRuntime | None"
+    subject: Subject, review: ToolChecks, early: bool, runtime: SharedState | None
 ) -> Flow[bool]:
     """Whether a person may be asked. If one is after all, the claim asks again, with a preview."""
     if isinstance(subject, Call):
         return subject.request is not None or subject.ruling.effect != "allow"
-    if session is None or not early:  # a proposal's late review is of a call known to be allowed
+    if runtime is None or not early:  # a proposal's late review is of a call known to be allowed
         return early
-    return not (yield from query(session.ledger.calls.allows, replace(subject, review=review)))
+    return not (yield from query(runtime.ledger.calls.allows, replace(subject, review=review)))
 
 
 def _doubting(review: ToolChecks, check: str, error: Exception) -> ToolChecks:
@@ -240,7 +239,7 @@ def _doubting(review: ToolChecks, check: str, error: Exception) -> ToolChecks:
 
 def _run_guard(guard: Guard, call: ToolCall) -> Flow[str | None]:
     try:
-        verdict = yield Invoke(_on(guard.check, call))
+        verdict = yield Invoke(functools.partial(guard.check, call))
     except Exception as error:
         return f"guard {guard.name} failed: {describe(error)}"
     if verdict is None or verdict is True:
@@ -252,11 +251,7 @@ def _run_guard(guard: Guard, call: ToolCall) -> Flow[str | None]:
     return f"guard {guard.name} returned a {type(verdict).__name__}, not a message, None or a bool"
 
 
-def _on(function: Callable[[ToolCall], Any], call: ToolCall) -> Callable[[], Any]:
-    return functools.partial(function, call)
-
-
-def _view(subject: Call | Proposal, bound: Bound) -> ToolCall:
+def _view(subject: Subject, bound: Bound) -> ToolCall:
     return ToolCall(
         name=subject.name,
         args=copy.deepcopy(bound.values),  # so that a check can't change what runs

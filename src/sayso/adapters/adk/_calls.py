@@ -15,14 +15,14 @@ from google.adk.tools.tool_context import ToolContext
 from sayso._core.model.call import Request
 from sayso._core.model.decision import Decision
 from sayso._core.schemas import Schema
-from sayso._gate.context import AsyncContext
+from sayso._gate.context import RunState
 from sayso._gate.flow import query, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.runtime import Scope
 from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
 from sayso.adapters._arguments import SchemaBinder
-from sayso.adapters._bridge import Bridge, Intent, Result, key_of, last_answer, was_approved
+from sayso.adapters._bridge import Bridge, Intent, Result, key_of
 from sayso.adapters._catalog import Flag
 from sayso.adapters._edits import Verdict
 from sayso.adapters._validation import Validate, Validated, sent_form
@@ -211,21 +211,22 @@ class GatedCall:
         answer = await first_answer(self.tool, args, self._context, only_later=False)
         return args if answer is None else str(answer)
 
-    async def _enter(self, values: dict[str, Any], gated: AsyncContext) -> Any:
+    async def _enter(self, values: dict[str, Any], state: RunState) -> Any:
         if not (below := self._below):
-            return await self._call(values, gated)
-        with below.entered(gated):
-            value = await self._call(values, gated)
+            return await self._call(values, state)
+        with below.entered(state):
+            value = await self._call(values, state)
         if below.held:
-            await below.leave(gated)
+            await below.leave(state)
         return value
 
-    async def _call(self, values: dict[str, Any], gated: AsyncContext) -> Any:
-        context, answer = self._context, last_answer(gated)
+    async def _call(self, values: dict[str, Any], state: RunState) -> Any:
+        context, answers = self._context, state.call.answers
+        answer = answers[-1].decision if answers else None
         skips = context.actions.skip_summarization
         values = values.native if isinstance(values, Validated) else values
         while True:
-            context.tool_confirmation = await self._confirmation(values, gated, answer)
+            context.tool_confirmation = await self._confirmation(values, state, answer)
             try:
                 value = await self._run(args=values, tool_context=context)
             except BaseException as signal:
@@ -240,7 +241,7 @@ class GatedCall:
                 break
             context.actions.skip_summarization = skips
             hint = asked.hint or f"Let {self.tool.name} go on?"
-            answer = await gated.request_approval(hint, payload=asked.payload)
+            answer = await run_async(state.request_approval(hint, payload=asked.payload))
         if self._call_id in context.actions.requested_auth_configs:
             self._left = (value,)
             raise Paused("it waits for the user to sign in")
@@ -254,14 +255,12 @@ class GatedCall:
             raise_if_lost(error)
 
     async def _confirmation(
-        self, values: dict[str, Any], gated: AsyncContext, answer: Decision | None
+        self, values: dict[str, Any], state: RunState, answer: Decision | None
     ) -> ToolConfirmation | None:
         """A yes to the call covers `require_confirmation`, but not what the tool goes on to ask."""
         if answer:
             return ToolConfirmation(confirmed=True, payload=answer.payload)
-        if was_approved(gated) and await self.tool.check_require_confirmation(
-            values, self._context
-        ):
+        if state.was_approved and await self.tool.check_require_confirmation(values, self._context):
             return ToolConfirmation(confirmed=True)
         return None
 

@@ -119,7 +119,7 @@ def gate_app(
     if any(isinstance(plugin, SaysoPlugin) for plugin in app.plugins):
         raise InvalidInput(f"App {app.name!r} is already gated. Gate each app once.")
     plugin = SaysoPlugin(gate, pause=pause, replies=replies, decider=decider, tools=tools)
-    plugin._name_ungated(app.root_agent)
+    plugin._name_ungated(app.root_agent)  # noqa: SLF001 (kept out of the public API)
     app.plugins = [*app.plugins, plugin]
     return app
 

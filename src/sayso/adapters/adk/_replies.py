@@ -4,7 +4,7 @@ from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.tools.tool_context import ToolContext
 
 from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput
-from sayso._gate.gate import Gate
+from sayso._gate.gate import Gate, runtime_of
 from sayso.protocols._turns.chat import Chat, Decider
 
 from ._confirmations import origin_of, request_answered, vote_of
@@ -29,7 +29,7 @@ class Replies:
             return None
         made = origin_of(events, call_id)
         try:
-            request = self._gate._ledger.requests.get(request_id)
+            request = runtime_of(self._gate).ledger.requests.get(request_id)
             is_its_own = request.tool_call_id == key or (below and below.waits_for(request.id))
             if not made or not is_its_own:
                 return "The reply was refused: it is to the request of another call."
@@ -39,7 +39,7 @@ class Replies:
         except Conflict:
             return None  # the ledger has moved on, and what it says now is what counts
         except Error as error:
-            lacks_decider = self._decider is None and self._gate._session.url.startswith("http")
+            lacks_decider = self._decider is None and runtime_of(self._gate).is_remote
             if isinstance(error, Forbidden) and lacks_decider:
                 return f"{_REFUSED} {error} Answer in the inbox, or give the plugin a decider=."
             return f"{_REFUSED} {error}"

@@ -16,8 +16,7 @@ from sayso._core.lifecycle.transitions import WAITING
 from sayso._gate.flow import run_async
 from sayso._gate.outcome import Outcome
 from sayso._gate.runtime import Scope
-from sayso.adapters._bridge import Bridge, Intent, stopped_by
-from sayso.adapters._forwarding import Forwarded, forward, refusal_of
+from sayso.adapters._bridge import Bridge, Forwarded, Intent, refusal_of, stopped_by
 
 from ._earlier import Earlier, merged
 from ._running import Run, Runs, is_reply_lost
@@ -155,9 +154,11 @@ class Hooks:
 
     async def _forward(self, event: Event, intent: Intent, *, pause: bool) -> Run | Outcome:
         bridge = self._bridge
-        attempt = bridge.attempt(intent.tool, pause=pause, forward=bridge.session.leases.lease)
-        async with self._turns_of(event).looking_ahead(event, attempt, self._intent_ahead):
-            sent = await run_async(forward(bridge, attempt, intent, pause=pause))
+        runner = bridge.forwarder(
+            intent.tool, pause=pause, report_within=bridge.runtime.leases.lease
+        )
+        async with self._turns_of(event).looking_ahead(event, runner, self._intent_ahead):
+            sent = await run_async(bridge.forward(runner, intent))
             if isinstance(sent, Forwarded):
                 return self._runs.add(event, sent, intent.tool.own)
         return sent
@@ -166,7 +167,9 @@ class Hooks:
         key = self._turns_of(event).new_key(event)
         tool = await self._tools.of(event, flag)
         if self._earlier.would_see(event):
-            tool = tool.but(recheck=functools.partial(self._earlier.recheck, event))
+            tool = dataclasses.replace(
+                tool, recheck=functools.partial(self._earlier.recheck, event)
+            )
         return Intent(tool, event["tool_input"], key, self._scope(event))
 
     async def _intent_ahead(self, event: Event) -> Intent | None:
@@ -178,7 +181,9 @@ class Hooks:
 
     def _turns_of(self, event: Event) -> Turns:
         which = event["session_id"], event.get("agent_id")
-        return self._turns.get(which) or self._turns.setdefault(which, Turns(self._bridge, *which))
+        if which not in self._turns:
+            self._turns[which] = Turns(self._bridge.runtime, *which)
+        return self._turns[which]
 
     def _scope(self, event: Event) -> Scope:
         if "agent_id" not in event:

@@ -14,7 +14,7 @@ from sayso._core.wording.for_model import edit_notice
 from sayso._gate.flow import Flow, run_async
 from sayso._gate.running.preapproved import Pass
 from sayso._gate.tools.tool import Tool
-from sayso.adapters._forwarding import Forwarded
+from sayso.adapters._bridge import Forwarded
 
 from ._transcript import Event
 
@@ -52,8 +52,8 @@ class Run:
     @contextlib.contextmanager
     def own_pass(self) -> Iterator[None]:
         sent, own = self.sent, self._own
-        entry = sent.entry() if own and own.takes_context else None
-        given = own and Pass(own, sent.arguments, lambda: _entered.get() is self, entry)
+        state = sent.runner.run_state(sent.call) if own and own.takes_context else None
+        given = own and Pass(own, sent.arguments, lambda: _entered.get() is self, state)
         token = _entered.set(self)
         try:
             yield
@@ -64,12 +64,12 @@ class Run:
 
     async def _vouch(self) -> None:
         """Keep the lease for as long as a report may come. It ends with this event loop."""
-        leases = self.sent.bridge.session.leases
-        leases.keep(self.sent.call.id, self.sent.run_id)
+        leases, run_id = self.sent.leases, self.sent.runner.run_id
+        leases.keep(self.sent.call.id, run_id)
         try:
             await asyncio.sleep(_LONGEST_RUN)
         finally:
-            leases.drop(self.sent.run_id)
+            leases.drop(run_id)
 
 
 class Runs:

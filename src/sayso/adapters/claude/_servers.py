@@ -12,7 +12,7 @@ from sayso._core.errors import InvalidInput, describe
 from sayso._core.mcp_names import spelt
 from sayso._core.values import deep_copy
 from sayso._gate.flow import Flow
-from sayso.adapters._forwarding import Forwarded
+from sayso.adapters._bridge import Forwarded
 
 from ._running import Runs
 

@@ -12,12 +12,12 @@ from typing import Any
 from sayso._core.errors import Error
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call
-from sayso._core.model.commands import Proposal
 from sayso._core.values import hash_text, truncate
-from sayso._gate.flow import Query, query, run_async
+from sayso._gate.flow import Query, aquery, run_async
 from sayso._gate.running.runner import CallRunner
+from sayso._gate.runtime import GateRuntime
 from sayso._system.ids import new_id
-from sayso.adapters._bridge import Bridge, Intent
+from sayso.adapters._bridge import Intent
 
 from ._transcript import Event, calls_after
 
@@ -27,9 +27,8 @@ _LOOKS = [0.05 * 1.5**n for n in range(20)]  # seconds apart, as the model may s
 class Turns:
     """Of one agent in one session."""
 
-    def __init__(self, bridge: Bridge, session: str, agent: str | None) -> None:
-        self._bridge = bridge
-        self._ledger = bridge.session.ledger
+    def __init__(self, runtime: GateRuntime, session: str, agent: str | None) -> None:
+        self._runtime = runtime
         self._tag = hash_text(f"{session} {agent}")[:8]
         self._ahead: dict[str, Call] = {}  # by the id of the tool use
         self._begun: set[str] = set()
@@ -53,18 +52,16 @@ class Turns:
     async def looking_ahead(
         self,
         event: Event,
-        attempt: CallRunner,
+        runner: CallRunner,
         intent_of: Callable[[Event], Awaitable[Intent | None]],
     ) -> AsyncIterator[None]:
-        """While `attempt` waits for a person. `intent_of` gives none for a call that must not
+        """While `runner` waits for a person. `intent_of` gives none for a call that must not
         be proposed before its time."""
         over = asyncio.Event()
         looking: list[asyncio.Task[None]] = []
         timer = asyncio.get_running_loop().call_later(
             _LOOKS[0],
-            lambda: looking.append(
-                asyncio.create_task(self._look(event, attempt, intent_of, over))
-            ),
+            lambda: looking.append(asyncio.create_task(self._look(event, runner, intent_of, over))),
         )
         is_abandoned = True
         try:
@@ -80,12 +77,11 @@ class Turns:
 
     async def withdraw(self, reason: str) -> None:
         calls, self._ahead, self._aside = [*self._ahead.values(), *self._aside], {}, []
-        attempt = CallRunner(self._bridge.session, lambda _: None, 0, withdraws=True)
 
         def withdraw_all() -> None:
             for call in calls:
                 with contextlib.suppress(Error):
-                    attempt.withdraw(call, reason)
+                    self._runtime.withdraw(call, reason)
 
         def flow() -> Any:
             yield Query(withdraw_all, essential=True)
@@ -96,12 +92,12 @@ class Turns:
     async def _look(
         self,
         event: Event,
-        attempt: CallRunner,
+        runner: CallRunner,
         intent_of: Callable[[Event], Awaitable[Intent | None]],
         over: asyncio.Event,
     ) -> None:
         for delay in _LOOKS:
-            for later in await asyncio.to_thread(calls_after, event) if attempt.is_held else ():
+            for later in await asyncio.to_thread(calls_after, event) if runner.is_held else ():
                 if later["tool_use_id"] not in self._begun:
                     with contextlib.suppress(Error):  # its own hook will meet the same, and say so
                         await self._propose(later["tool_use_id"], await intent_of(later))
@@ -113,17 +109,17 @@ class Turns:
         if intent is None or use in self._ahead:
             return
         tool, arguments, key, scope = intent
-        attempt = self._bridge.attempt(tool, pause=False)
-        call = await run_async(attempt.propose(tool.name, arguments, key, scope, claims=False))
+        runner = self._runtime.runner(tool, withdraws=True)
+        call = await run_async(runner.propose(tool.name, arguments, key, scope, claims=False))
         if use in self._begun or use in self._ahead:  # read-only calls do come side by side
-            await run_async(query(attempt.withdraw, call, "it was proposed twice"))
+            await aquery(self._runtime.withdraw, call, "it was proposed twice")
         else:
             self._ahead[use] = call
 
     async def _deferred(self, event: Event, intent: Intent) -> Call | None:
         """The call that a resume begins with. Those that were set aside are remembered too."""
-        owner = (self._bridge.session.agent, intent.scope.user)
-        calls = await run_async(query(self._ledger.calls.list, chat=intent.scope.chat, limit=500))
+        owner = (self._runtime.agent, intent.scope.user)
+        calls = await aquery(self._runtime.ledger.calls.list, chat=intent.scope.chat, limit=500)
         calls = [call for call in calls if call.request and (call.agent, call.user) == owner]
         # Sessions may share a chat, and a provider may give their calls the same id.
         ours = [call for call in calls if f"@{self._tag}" in (call.key or "")]
@@ -142,21 +138,12 @@ class Turns:
 
     async def _same(self, calls: list[Call], intent: Intent) -> Call | None:
         """The ledger compares the arguments, as only it can tell secret ones apart."""
-        tool = intent.tool
+        tool, find = intent.tool, self._runtime.find_call
         for call in calls:
             if (call.name, call.server) == (tool.name, tool.server):
                 sent = tool.binder.to_json(intent.arguments)
-                probe = Proposal(
-                    name=tool.name,
-                    server=tool.server,
-                    origin=tool.origin,
-                    sent=sent,
-                    review=tool.blank_review(sent),
-                    agent=call.agent,
-                    user=intent.scope.user,
-                    chat_id=intent.scope.chat,
-                    key=call.key,
-                )
-                if await run_async(query(self._ledger.calls.find, probe)):
+                if await aquery(
+                    find, tool.name, tool.server, tool.definition, sent, call.key, intent.scope
+                ):
                     return call
         return None

@@ -36,8 +36,8 @@ def gate_factory(
         flags: dict[str, Any] = {}
         kept = [_without_flags(each, flags) for each in given.arguments.get("middleware", ())]
         ours = SaysoMiddleware(gate, pause=pause, interrupt_on=flags, tools=tools)
-        ours._look_at(given.arguments.get("tools") or ())
-        ours._calls.earlier = earlier = [*filter(None, kept)]
+        earlier = [*filter(None, kept)]
+        ours._attach(given.arguments.get("tools") or (), earlier)  # noqa: SLF001 (not public)
         given.arguments["middleware"] = [*earlier, ours]
         return factory(*given.args, **given.kwargs)
 

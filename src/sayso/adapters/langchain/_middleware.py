@@ -66,6 +66,11 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Coroutine[Any, Any, ModelResponse[Any]]:
         return run_async(self._call_model(request, handler))
 
+    def _attach(self, tools: Iterable[Any], earlier: list[Any]) -> None:
+        """Learn the agent's tools and its earlier middleware, which only `gate_factory` sees."""
+        self._look_at(tools)
+        self._calls.earlier = earlier
+
     def _look_at(self, tools: Iterable[Any]) -> None:
         self._bridge.catalog.cannot_gate(_name_of(tool) for tool in tools if isinstance(tool, dict))
 

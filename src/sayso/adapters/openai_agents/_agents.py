@@ -127,7 +127,7 @@ class _Gating:
     def _look_at(self, tool: Tool) -> None:
         catalog = self._bridge.catalog
         if isinstance(tool, FunctionTool):
-            self._reach(tool._agent_instance)
+            self.reach(tool._agent_instance)
         elif isinstance(tool, HostedMCPTool):
             check_hosted(tool)
         elif is_native(tool):
@@ -137,12 +137,12 @@ class _Gating:
 
     def _follow(self, handoff: Any) -> None:
         if not isinstance(handoff, Handoff):
-            self._reach(handoff)
+            self.reach(handoff)
         elif not isinstance(handoff.on_invoke_handoff, _Handover):
             handoff.on_invoke_handoff = _Handover(self, handoff.on_invoke_handoff)
-            self._reach(handoff._agent_ref and handoff._agent_ref())
+            self.reach(handoff._agent_ref and handoff._agent_ref())
 
-    def _reach(self, agent: object) -> None:
+    def reach(self, agent: object) -> None:
         if isinstance(agent, AgentBase) and not _is_gated(agent):
             self.cover(agent)
 
@@ -156,7 +156,7 @@ class _Handover:
 
     async def __call__(self, context: RunContextWrapper[Any], arguments: str) -> Any:
         agent = await self.invoke(context, arguments)
-        self.gating._reach(agent)
+        self.gating.reach(agent)
         return agent
 
 

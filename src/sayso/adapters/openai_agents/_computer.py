@@ -1,7 +1,6 @@
 """The computer tool. Each action is a call, and waits in place."""
 
 import dataclasses
-import inspect
 import weakref
 from typing import Any
 
@@ -11,7 +10,7 @@ from agents.tool import resolve_computer
 
 from sayso._core.schemas import shape_of
 from sayso._core.values import normalize_arguments
-from sayso._gate.flow import run_async
+from sayso._gate.flow import awaited, run_async
 from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of
 
@@ -56,10 +55,10 @@ class _Computer(AsyncComputer):
         return self._computer.dimensions
 
     async def screenshot(self) -> str:
-        return str(await _result(self._computer.screenshot()))
+        return str(await awaited(self._computer.screenshot()))
 
     async def wait(self) -> None:
-        await _result(self._computer.wait())
+        await awaited(self._computer.wait())
 
     async def click(self, x: int, y: int, button: Any, *, keys: Any = None) -> None:
         await self._act("click", keys, x=x, y=y, button=button)
@@ -96,7 +95,7 @@ class _Computer(AsyncComputer):
         async def body(values: dict[str, Any], _: None) -> None:
             if "path" in values:
                 values["path"] = [tuple(point) for point in values["path"]]
-            await _result(method(*(values[n] for n in given), **{n: values[n] for n in named}))
+            await awaited(method(*(values[n] for n in given), **{n: values[n] for n in named}))
 
         arguments = normalize_arguments({"action": action, **given, **named})
         schema = shape_of(arguments)
@@ -115,7 +114,3 @@ class _Computer(AsyncComputer):
 
     def _tell(self, text: str) -> None:
         _untold.setdefault(self._run, []).append(text)
-
-
-async def _result(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value

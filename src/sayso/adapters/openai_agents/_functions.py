@@ -144,10 +144,10 @@ class _Call:
     def hold(self) -> Flow[bool]:
         """Propose without running. Once the SDK has begun a call, it can no longer pause it."""
         tool, arguments, key, scope = self._intent
-        attempt = self._bridge.attempt(tool, pause=True)
-        call = yield from attempt.propose(tool.name, arguments, key, scope, claims=False)
+        runner = self._bridge.runtime.runner(tool)
+        call = yield from runner.propose(tool.name, arguments, key, scope, claims=False)
         if call.state is State.APPROVED and tool.differs_from(call):
-            return (yield from attempt.resume(call)).state is State.PENDING
+            return (yield from runner.resume(call)).state is State.PENDING
         return call.state is State.PENDING
 
     async def output(self) -> Any:

@@ -16,8 +16,7 @@ from openai.types.responses.response_output_item import McpApprovalRequest, McpC
 from sayso._core.errors import Error, InvalidInput
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._gate.flow import run_async
-from sayso.adapters._bridge import Bridge, Intent, key_of, stopped_by
-from sayso.adapters._forwarding import Forwarded, forward, refusal_of
+from sayso.adapters._bridge import Bridge, Forwarded, Intent, key_of, refusal_of, stopped_by
 from sayso.mcp._wire.failures import leaves_doubt
 
 from ._state import mark_of, mark_run
@@ -77,8 +76,8 @@ class HostedCalls:
                 key_of(asked.id, mark.id),
                 bridge.scope(agent.name, mark.chat, mark.user),
             )
-            attempt = bridge.attempt(intent.tool, pause=pause, forward=_REPORT_WITHIN)
-            sent = await run_async(forward(bridge, attempt, intent, pause=pause))
+            runner = bridge.forwarder(intent.tool, pause=pause, report_within=_REPORT_WITHIN)
+            sent = await run_async(bridge.forward(runner, intent))
         except Error as error:
             return {"approve": False, "reason": stopped_by(asked.name, error)}
         if isinstance(sent, Forwarded):

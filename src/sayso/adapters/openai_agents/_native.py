@@ -1,7 +1,6 @@
 """The SDK's other local tools: shells, patch and custom. Their calls wait in place."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from agents.util._approvals import evaluate_needs_approval_setting
 
 from sayso._core.errors import InvalidInput
 from sayso._core.schemas import shape_of
-from sayso._gate.flow import run_async
+from sayso._gate.flow import awaited, run_async
 from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of
@@ -114,8 +113,7 @@ class GatedNative:
             return await evaluate_needs_approval_setting(setting, run, rebuild(call.args), call_id)
 
         async def body(values: dict[str, Any], _: None) -> Any:
-            output = execute(rebuild(values))
-            return await output if inspect.isawaitable(output) else output
+            return await awaited(execute(rebuild(values)))
 
         # The executor of a patch is chosen by its type, and an edit can't change the tool.
         schema = shape_of(arguments)

@@ -49,8 +49,9 @@ def run_of(state: RunState[Any, Any], item: ToolApprovalItem) -> RunContextWrapp
     """The run, perhaps a nested one, that an interruption belongs to."""
     while found := state._find_nested_approval_state(item):
         state, item = found
-    assert state._context
-    return state._context
+    run = state._context  # noqa: SLF001 (the SDK has no public way to a saved run's context)
+    assert run
+    return run
 
 
 def has_paused_run(context: ToolContext[Any]) -> bool:

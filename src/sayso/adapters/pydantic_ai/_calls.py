@@ -1,7 +1,6 @@
 """One Pydantic AI tool call, on its way through the gate."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -11,12 +10,12 @@ from pydantic_ai.toolsets import AbstractToolset, ApprovalRequiredToolset, Tools
 
 from sayso._core.errors import OutcomeUnknown
 from sayso._core.model.call import Request
-from sayso._gate.context import AsyncContext
-from sayso._gate.flow import run_async
+from sayso._gate.context import RunState
+from sayso._gate.flow import awaited, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._system.ids import new_id
-from sayso.adapters._bridge import Bridge, Intent, key_of, shown, was_approved
+from sayso.adapters._bridge import Bridge, Intent, key_of, shown
 from sayso.adapters._edits import Passed, Verdict, astop
 from sayso.mcp._gateway.read_only import ReadOnlyList
 from sayso.mcp._wire.failures import raise_if_lost
@@ -188,30 +187,30 @@ class GatedCall:
             return error.message
         return None
 
-    async def _enter(self, values: dict[str, Any], context: AsyncContext) -> Any:
+    async def _enter(self, values: dict[str, Any], state: RunState) -> Any:
         if not (replay := self._replay):
-            return await self._call(values, context)
-        with replay.entered(context):
+            return await self._call(values, state)
+        with replay.entered(state):
             try:
-                value = await self._call(values, context)
+                value = await self._call(values, state)
             except (Paused, BaseExceptionGroup):
                 if not replay.held:
                     raise
         if replay.held:
-            await replay.leave(context)
+            await replay.leave(state)
         return value
 
-    async def _call(self, values: dict[str, Any], context: AsyncContext) -> Any:
-        ctx, validator = self._context(was_approved(context)), self._tool.args_validator_func
+    async def _call(self, values: dict[str, Any], state: RunState) -> Any:
+        ctx, validator = self._context(state.was_approved), self._tool.args_validator_func
         try:
             if validator and not ctx.tool_call_approved:
-                await _maybe_awaited(validator(ctx, **values))
+                await awaited(validator(ctx, **values))
             return await self._toolset.call_tool(self._name, values, ctx, self._tool)
         except ApprovalRequired as asked:
             if ctx.tool_call_approved:
                 raise ToolFailed(f"{self._name} asked again for the approval it had.") from None
             message, metadata = f"Let {self._name} go on?", as_json(asked.metadata)
-            await context.request_approval(message, metadata=metadata)
+            await run_async(state.request_approval(message, metadata))
             raise
         except CallDeferred as deferred:
             self._deferred = deferred
@@ -236,14 +235,9 @@ async def validate_only(
 ) -> None:
     """Run a tool's `args_validator`, less its call for approval, which the gate makes instead."""
     try:
-        await _maybe_awaited(validator(ctx, **values))
+        await awaited(validator(ctx, **values))
     except ApprovalRequired:
         return
-
-
-async def _maybe_awaited(value: Any) -> None:
-    if inspect.isawaitable(value):
-        await value
 
 
 def _layers(tool: Any) -> Iterator[AbstractToolset[Any]]:

@@ -98,9 +98,9 @@ def mcp(options: Namespace) -> int:
     token = read_token(options.token_file) if options.token_file else options.token
     with closing(
         GateRuntime(options.url, policy=options.policy, agent=options.agent, token=token)
-    ) as session:
+    ) as runtime:
         settings = Settings(
-            session=session,
+            runtime=runtime,
             scope=Scope().narrowed(options.user, options.chat),
             connect=server.connect,
             server=check_name(options.name or server.name, "--name"),
@@ -108,7 +108,7 @@ def mcp(options: Namespace) -> int:
             workspace=server.workspace,
             secret=tuple(sorted(set(options.secret))),
             wait=options.wait,
-            inbox=public_url() or _inbox_of(session.url),
+            inbox=public_url() or _inbox_of(runtime.url),
             answers_in_client=options.answer_in_client,
         )
         if not options.listen:

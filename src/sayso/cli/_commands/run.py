@@ -21,7 +21,6 @@ from sayso._core.values import Arguments, hash_text
 from sayso._gate.flow import run_sync
 from sayso._gate.outcome import Outcome
 from sayso._gate.running.announce import how_to_answer
-from sayso._gate.running.runner import CallRunner
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.guards import ToolCall
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool
@@ -87,12 +86,12 @@ def run(options: Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with closing(
         GateRuntime(options.url, policy=options.policy, agent=options.agent, token=options.token)
-    ) as session:
-        attempt = CallRunner(session, lambda _: tool, options.wait, match_retry=True)
-        outcome = run_sync(attempt.run(tool.name, arguments, None, scope, place))
-        run_sync(attempt.collect(outcome))
-    if outcome.request and outcome.state is State.PENDING and not attempt.is_held:
-        print(how_to_answer(outcome.request, session.url), file=sys.stderr)
+    ) as runtime:
+        runner = runtime.runner(tool, options.wait, match_retry=True)
+        outcome = run_sync(runner.run(tool.name, arguments, None, scope, place))
+        run_sync(runner.collect(outcome))
+    if outcome.request and outcome.state is State.PENDING and not runner.is_held:
+        print(how_to_answer(outcome.request, runtime.url), file=sys.stderr)
     return _status(outcome)
 
 

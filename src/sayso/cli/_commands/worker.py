@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from sayso._core.errors import InvalidInput, suggest
-from sayso._gate.gate import Gate
+from sayso._gate.gate import Gate, runtime_of
 from sayso._gate.worker import Worker
 from sayso._system import logs
 from sayso._system.settings import env
@@ -34,7 +34,7 @@ def worker(options: Namespace) -> int:
     if not env("SAYSO_LOG_LEVEL"):
         _log.setLevel(logging.INFO)
     with closing(_load(options.gate)) as gate:
-        running = Worker(gate._session, gate._tools, options.concurrency)
+        running = Worker(runtime_of(gate), options.concurrency)
 
         def stop(received: int, _: object) -> None:
             if running.is_draining:
@@ -43,9 +43,9 @@ def worker(options: Namespace) -> int:
 
         for each in (signal.SIGTERM, signal.SIGINT):
             signal.signal(each, stop)
-        tools = ", ".join(sorted(gate._tools))
+        tools = ", ".join(sorted(runtime_of(gate).tools))
         asyncio.run(running.run(lambda: _log.info("Ready to run: %s", tools)))
-    if gate._session.leases.has_unreported:
+    if runtime_of(gate).leases.has_unreported:
         _log.error("Stopped with results that the ledger never got. Those calls become unknown.")
         return 1
     _log.info("Stopped.")
@@ -68,6 +68,6 @@ def _load(target: str) -> Gate:
     if not isinstance(gate, Gate):
         gates = [each for each, value in vars(module).items() if isinstance(value, Gate)]
         raise InvalidInput(f"{target} is not a sayso.Gate. {suggest(name, gates)}".rstrip())
-    if not gate._tools:
+    if not runtime_of(gate).tools:
         raise InvalidInput(f"{target} has no tools. Have {module_name} import their modules.")
     return gate

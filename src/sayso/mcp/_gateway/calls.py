@@ -7,9 +7,9 @@ from typing import Any
 from sayso._core.errors import Error, InvalidInput, OutcomeUnknown, describe
 from sayso._core.model.call import Call
 from sayso._core.values import check_name, normalize_arguments, parse, same
-from sayso._gate.context import AsyncContext, Suspended
-from sayso._gate.flow import query, run_async
-from sayso._gate.outcome import Outcome
+from sayso._gate.context import RunState, Suspended
+from sayso._gate.flow import aquery, run_async
+from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.running.announce import warn
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.tools.tool import Tool
@@ -21,19 +21,19 @@ from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies, server_tasks
 from .catalog import ListingRefused
-from .client_state import Caller, Route
+from .client_state import Caller, ClientState
 from .replies import ServerError
 
 _LATE_RESULT_TIME = 120.0
 
 
 class GatedCall:
-    def __init__(self, route: Route, caller: Caller) -> None:
+    def __init__(self, client_state: ClientState, caller: Caller) -> None:
         self.caller = caller
         self.work: asyncio.Task[None] | None = None
         self.is_held = self.has_outcome = False
-        self._route = route
-        self._request = route.invitations.without_answer(caller.request)
+        self._client_state = client_state
+        self._request = client_state.invitations.without_answer(caller.request)
         self._sent = _arguments_of(self._request)
         self._is_claim = False
         self._running: Call | None = None
@@ -49,7 +49,7 @@ class GatedCall:
 
     def start(self, call: Call | None = None) -> asyncio.Task[None]:
         """Propose the call or, given one from the ledger, go on with that."""
-        self.work = self._route.background.spawn(self._answer(call))
+        self.work = self._client_state.background.spawn(self._answer(call))
         return self.work
 
     def cancel(self, notice: Packet) -> None:
@@ -62,30 +62,30 @@ class GatedCall:
         if self._in_flight and not self._patience:
             self._patience = asyncio.get_running_loop().call_later(
                 _LATE_RESULT_TIME,
-                self._route.upstream.fail,
+                self._client_state.upstream.fail,
                 self._in_flight,
                 NoAnswer("it was cancelled while it ran"),
             )
-            self._route.background.spawn(self._record_cancel(self._running))
+            self._client_state.background.spawn(self._record_cancel(self._running))
             request_id = self._in_flight.id
-            self._route.upstream.send(edit.put(notice, ("params", "requestId"), request_id))
+            self._client_state.upstream.send(edit.put(notice, ("params", "requestId"), request_id))
 
     async def _record_cancel(self, call: Call) -> None:
         with contextlib.suppress(Error):
-            await run_async(query(self._route.ledger.calls.cancel, call.id))
+            await aquery(self._client_state.ledger.calls.cancel, call.id)
 
     async def _answer(self, call: Call | None) -> None:
-        route, request = self._route, self._request
-        attempt = CallRunner(route.settings.session, self._find_tool, 0, match_retry=call is None)
+        client_state, request = self._client_state, self._request
+        runner = client_state.settings.runtime.runner(self._find_tool, match_retry=call is None)
         try:
-            outcome = await self._follow(attempt, call)
+            outcome = await self._follow(runner, call)
             self.has_outcome = True
             if not self.caller.is_listening:
                 return  # and the outcome is kept for a retry
             # First, or an identical call sent straight after the reply would pass for a retry.
             with contextlib.suppress(Error):
-                await run_async(attempt.collect(outcome))
-            link = route.settings.link_to(outcome.request)
+                await run_async(runner.collect(outcome))
+            link = client_state.settings.link_to(outcome.request)
             reply = replies.for_outcome(request, outcome, self._reply, link)
             self.caller.finish(reply, outcome.call_id)
         except ListingRefused as refused:
@@ -97,38 +97,40 @@ class GatedCall:
             text = f"Sayso failed: {describe(error)}"
             self.caller.finish(jsonrpc.error(request.id, jsonrpc.INTERNAL_ERROR, text))
 
-    async def _follow(self, attempt: CallRunner, call: Call | None) -> Outcome:
-        settings, self._is_claim = self._route.settings, call is not None
+    async def _follow(self, runner: CallRunner, call: Call | None) -> Outcome:
+        settings, self._is_claim = self._client_state.settings, call is not None
         if call is None:
-            await self._route.invitations.take_answer(self.caller.request)
+            await self._client_state.invitations.take_answer(self.caller.request)
             name = check_name(self._request.at("params", "name"), "A tool's name")
-            flow = attempt.run(name, self._sent, None, settings.scope, self.caller.place)
+            flow = runner.run(name, self._sent, None, settings.scope, self.caller.place)
         else:
-            flow = attempt.resume(call)
+            flow = runner.resume(call)
         outcome = await run_async(flow)
-        self._route.catalog.read_only.note(outcome._call)
+        self._client_state.catalog.read_only.note(call_of(outcome))
         while outcome.state in replies.OPEN and self._reply is None:
             self.is_held = True
             call = await self.caller.hold(outcome)
             self.is_held = False
             if call is None:
                 break
-            outcome = await run_async(attempt.resume(call))
+            outcome = await run_async(runner.resume(call))
         return outcome
 
     async def _find_tool(self, name: str) -> Tool:
         # The first look may use the cache. A later one is a claim, and checks the server itself.
         afresh, self._is_claim = self._is_claim, True
         meta = jsonrpc.protocol_meta(self._request)
-        tool = await self._route.catalog.tool(name, meta, self._run, afresh=afresh)
+        tool = await self._client_state.catalog.tool(name, meta, self._run, afresh=afresh)
         self._schema = tool.binder.schema
         return tool
 
-    async def _run(self, arguments: dict[str, Any], context: AsyncContext) -> Any:
-        self._running = context._entry.call
+    async def _run(self, arguments: dict[str, Any], state: RunState) -> Any:
+        self._running = state.call
         self.caller.started(self._running)
         try:
-            message = await self._route.phases.call(self._send, arguments, context, self._schema)
+            message = await self._client_state.phases.call(
+                self._send, arguments, state, self._schema
+            )
         except BaseException as error:
             self._reply = None  # it may be an envelope
             if isinstance(error, Suspended):
@@ -154,7 +156,7 @@ class GatedCall:
         while request:
             reply = await self._exchange(self._for_server(request, arguments))
             if task := server_tasks.created_by(request, reply):
-                reply = await server_tasks.follow(self._route, self.caller, reply, task)
+                reply = await server_tasks.follow(self._client_state, self.caller, reply, task)
             if (
                 not jsonrpc.is_stateless(request)
                 or reply.at("result", "resultType") != "input_required"
@@ -170,10 +172,10 @@ class GatedCall:
         sent = self._sent if request is self._request else _arguments_of(request)
         # MCP forbids using an id twice, and a held call may outlive the request that made it.
         if self._running.request or self.caller.is_task or self._reply:
-            request = edit.with_id(request, self._route.upstream.new_id())
+            request = edit.with_id(request, self._client_state.upstream.new_id())
         if isinstance(sent, InvalidInput) or not same(arguments, sent):
             request = edit.put(request, ("params", "arguments"), arguments)
-        if self.caller.is_task and not server_tasks.are_offered(self._route, request):
+        if self.caller.is_task and not server_tasks.are_offered(self._client_state, request):
             request = edit.drop(request, ("params", "task"))
         return request.on_stream_of(about)
 
@@ -182,7 +184,7 @@ class GatedCall:
             raise ServerError("it was cancelled before its next step")
         self._in_flight = request
         try:
-            return await self._route.upstream.exchange(request, self._schema)
+            return await self._client_state.upstream.exchange(request, self._schema)
         except NotSent as problem:
             raise ServerError(f"it was not delivered, as {problem}") from None
         except NoAnswer as problem:

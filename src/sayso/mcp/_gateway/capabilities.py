@@ -6,7 +6,7 @@ from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
 from .catalog import claims_read_only
-from .client_state import TAKES_TASKS, Route
+from .client_state import TAKES_TASKS, ClientState
 from .tasks import EXTENSION, Tasks
 
 AMENDED = frozenset({"initialize", "server/discover", "tools/list", "tasks/list"})
@@ -14,15 +14,15 @@ AMENDED = frozenset({"initialize", "server/discover", "tools/list", "tasks/list"
 _FIRST_WITH_TASKS = "2025-11-25"
 
 
-def with_tasks(route: Route, tasks: Tasks, request: Packet, reply: Packet) -> Packet:
+def with_tasks(client_state: ClientState, tasks: Tasks, request: Packet, reply: Packet) -> Packet:
     method = request.method
     if method == "initialize":
         tasks.are_advertised = (
-            route.server_has_tools
-            and jsonrpc.dig(route.peer.declared, "tasks") is not None
+            client_state.server_has_tools
+            and jsonrpc.dig(client_state.peer.declared, "tasks") is not None
             and str(reply.at("result", "protocolVersion") or "") >= _FIRST_WITH_TASKS
         )
-        if tasks.are_advertised and not route.server_has_tasks:
+        if tasks.are_advertised and not client_state.server_has_tasks:
             reply = edit.put(reply, TAKES_TASKS, {})
             return edit.put(reply, ("result", "capabilities", "tasks", "cancel"), {})
     elif method == "server/discover" and tasks.are_welcome(request):

@@ -1,6 +1,7 @@
 """The server's tools, as the gateway itself fetched them. What the client saw is no evidence."""
 
 import asyncio
+import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any
@@ -88,9 +89,9 @@ class Catalog:
             entry = self.known(name)
             tool = listed_tool(name, entry, body, settings.server, settings.secret, self.read_only)
             if name not in self._entries:
-                return tool.but(binder=_NoSuchTool(name, list(self._entries)))
+                return dataclasses.replace(tool, binder=_NoSuchTool(name, list(self._entries)))
             self._tools[name] = tool
-        return tool.but(body=body, workspace=self.workspace)
+        return dataclasses.replace(tool, body=body, workspace=self.workspace)
 
     async def refresh(self, meta: jsonrpc.Message, *, afresh: bool = False) -> None:
         """Callers that wait together share one listing."""

@@ -18,12 +18,12 @@ from .settings import Settings
 TAKES_TASKS = ("result", "capabilities", "tasks", "requests", "tools", "call")
 
 
-class Route:
+class ClientState:
     def __init__(
         self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
     ) -> None:
         self.settings = settings
-        self.ledger = settings.session.ledger
+        self.ledger = settings.runtime.ledger
         self.upstream = upstream
         self.peer = Peer(to_client, settings.wait)
         self.catalog = Catalog(upstream, settings)

@@ -8,7 +8,7 @@ from sayso._core.errors import Error
 from sayso._core.model.call import Call, Request, RequestState
 from sayso._core.model.commands import read_vote
 from sayso._core.model.previews import Details, DiffPreview, TextPreview, read_preview
-from sayso._gate.flow import query, run_async
+from sayso._gate.flow import aquery, run_async
 from sayso._gate.running.announce import announce, warn
 from sayso._gate.running.waiting import next_change
 from sayso._system.ids import new_id
@@ -50,7 +50,7 @@ class Invitations:
         self._seen[request.id] = None
         if len(self._seen) > _MOST_KEPT:
             self._seen.popitem(last=False)
-        announce(request, self._settings.session.url)
+        announce(request, self._settings.runtime.url)
         if (params := self._elicitation(request, asking)) is None:
             return None
         if not jsonrpc.is_stateless(asking):
@@ -107,7 +107,7 @@ class Invitations:
         asking = self._background.spawn(ask())
         try:
             while call.request and (call.request.id, call.request.state) == (request.id, "pending"):
-                call = await run_async(next_change(self._settings.session.ledger, call, None))
+                call = await run_async(next_change(self._settings.runtime.ledger, call, None))
         except Error:
             return
         asking.cancel()
@@ -122,7 +122,7 @@ class Invitations:
             return
         vote = read_vote(verdict, by=os_user(), reason=reason, authentication="mcp-client")
         try:
-            await run_async(query(self._settings.session.ledger.requests.decide, request_id, vote))
+            await aquery(self._settings.runtime.ledger.requests.decide, request_id, vote)
         except Error as error:
             warn(f"The answer given in the client does not count: {visible(str(error))}")
 

@@ -12,7 +12,7 @@ from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
 from .capabilities import AMENDED, with_tasks
-from .client_state import Route
+from .client_state import ClientState
 from .holds import Holds
 from .settings import Settings
 from .tasks import METHODS, Tasks
@@ -30,14 +30,14 @@ class Gateway:
         to_client: Callable[[Packet], None],
     ) -> None:
         self.upstream = upstream
-        self._route = route = Route(settings, upstream, to_client)
+        self._client_state = client_state = ClientState(settings, upstream, to_client)
         self._to_client = to_client
-        self._tasks = Tasks(route)
-        self._holds = Holds(route, self._tasks)
+        self._tasks = Tasks(client_state)
+        self._holds = Holds(client_state, self._tasks)
         self._relayed: dict[jsonrpc.Id, Packet] = {}  # the client's requests that the server has
         self._polls: dict[jsonrpc.Id, asyncio.Task[None]] = {}  # those about the gateway's tasks
         self._asked_for_roots: jsonrpc.Id | None = None
-        upstream.on_message, upstream.on_reset = self._from_server, route.catalog.forget
+        upstream.on_message, upstream.on_reset = self._from_server, client_state.catalog.forget
         upstream.pause(False)
 
     def _awaits_server(self) -> bool:
@@ -45,7 +45,7 @@ class Gateway:
 
     def from_client(self, packet: Packet, client: str | None = None) -> None:
         method, request_id = packet.method, packet.id
-        place = self._route.settings.place_of(client)
+        place = self._client_state.settings.place_of(client)
         if method is None:
             self._take_reply(packet)
         elif request_id is None:
@@ -58,13 +58,14 @@ class Gateway:
             self._holds.begin(packet, place)
         elif method in METHODS and self._tasks.owns(packet):
             poll = self._poll(request_id, packet, place)
-            self._polls[request_id] = self._route.background.spawn(poll)
+            self._polls[request_id] = self._client_state.background.spawn(poll)
         else:
             self._relayed[request_id] = packet
             self.upstream.send(packet)
             if method == "tools/list" and packet.at("params", "cursor") is None:
-                self._route.catalog.forget()  # what the client learns, the gate must know too
-                self._route.background.spawn(self.list_tools(jsonrpc.protocol_meta(packet)))
+                # The gate must know of every tool that the client learns of.
+                self._client_state.catalog.forget()
+                self._client_state.background.spawn(self.list_tools(jsonrpc.protocol_meta(packet)))
 
     def _is_taken(self, request_id: jsonrpc.Id) -> bool:
         return (
@@ -82,11 +83,13 @@ class Gateway:
 
     async def list_tools(self, meta: jsonrpc.Message) -> None:
         with contextlib.suppress(NotSent):
-            await self._route.catalog.refresh(meta)
+            await self._client_state.catalog.refresh(meta)
 
     async def schema_for(self, call: Packet) -> Any:
         await self.list_tools(jsonrpc.protocol_meta(call))
-        return jsonrpc.dig(self._route.catalog.known(call.at("params", "name")), "inputSchema")
+        return jsonrpc.dig(
+            self._client_state.catalog.known(call.at("params", "name")), "inputSchema"
+        )
 
     async def wind_down(self) -> None:
         """One side has left. What needs no person may finish; what is held stays held."""
@@ -108,7 +111,9 @@ class Gateway:
     async def close(self) -> int:
         """Returns the server's exit status."""
         # Side by side: a client kills a gateway that lingers on its ledger, and not its server.
-        _, status = await asyncio.gather(self._route.background.close(), self.upstream.stop())
+        _, status = await asyncio.gather(
+            self._client_state.background.close(), self.upstream.stop()
+        )
         return status
 
     async def _poll(self, request_id: jsonrpc.Id, request: Packet, place: str) -> None:
@@ -117,11 +122,13 @@ class Gateway:
         self._to_client(reply)
 
     def _take_reply(self, reply: Packet) -> None:
-        if self._route.peer.takes(reply):
+        if self._client_state.peer.takes(reply):
             return
         roots = reply.at("result", "roots")
         if reply.id is not None and reply.id == self._asked_for_roots and isinstance(roots, list):
-            self._route.catalog.workspace = self._route.settings.workspace(_folders(roots))
+            self._client_state.catalog.workspace = self._client_state.settings.workspace(
+                _folders(roots)
+            )
         self.upstream.send(reply)
 
     def _take_notification(self, notice: Packet) -> None:
@@ -135,8 +142,8 @@ class Gateway:
                 return
             self._relayed.pop(cancelled, None)
         self.upstream.send(notice)
-        if notice.method == "notifications/initialized" and self._route.server_has_tools:
-            self._route.background.spawn(self.list_tools({}))
+        if notice.method == "notifications/initialized" and self._client_state.server_has_tools:
+            self._client_state.background.spawn(self.list_tools({}))
 
     def _from_server(self, packet: Packet) -> None:
         method = packet.method
@@ -145,8 +152,8 @@ class Gateway:
             request = None if request_id is None else self._relayed.pop(request_id, None)
             if request and request.method in AMENDED:
                 if request.method == "initialize":
-                    self._route.note_handshake(request, packet)
-                packet = with_tasks(self._route, self._tasks, request, packet)
+                    self._client_state.note_handshake(request, packet)
+                packet = with_tasks(self._client_state, self._tasks, request, packet)
             if may_be_marked(packet.line) and (
                 is_marked(packet.at("result")) or is_marked(packet.at("result", "result"))
             ):
@@ -154,14 +161,14 @@ class Gateway:
                 text = "The server asked for a confirmation where Sayso can't hold the call."
                 packet = jsonrpc.error(request_id, jsonrpc.INTERNAL_ERROR, text)
         elif method == "notifications/tools/list_changed":
-            self._route.catalog.forget()
+            self._client_state.catalog.forget()
         elif method == "roots/list":
             self._asked_for_roots = packet.id
         elif method in ("notifications/message", "notifications/progress"):
-            params = self._route.phases.scrub(packet.at("params"))
+            params = self._client_state.phases.scrub(packet.at("params"))
             if params != packet.at("params"):
                 packet = edit.put(packet, ("params",), params)
-            packet = self._route.peer.rising(packet)
+            packet = self._client_state.peer.rising(packet)
         elif method == "notifications/tasks/status":
             if self._tasks.stands_for(packet.at("params", "taskId") or ""):
                 return  # the client knows that task under another id, and polls it

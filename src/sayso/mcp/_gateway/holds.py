@@ -9,14 +9,14 @@ from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call, State
 from sayso._core.values import truncate
 from sayso._gate.flow import run_async
-from sayso._gate.outcome import Outcome
+from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.running.waiting import next_change
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies
 from .calls import GatedCall
-from .client_state import Caller, Route
+from .client_state import Caller, ClientState
 from .tasks import Tasks
 
 _PROGRESS_EVERY = 1.0
@@ -24,8 +24,8 @@ _ROUND_TIME = 600.0  # as long as Python's servers honour their `requestState`
 
 
 class Holds:
-    def __init__(self, route: Route, tasks: Tasks) -> None:
-        self.route, self.tasks = route, tasks
+    def __init__(self, client_state: ClientState, tasks: Tasks) -> None:
+        self.client_state, self.tasks = client_state, tasks
         self.open: dict[jsonrpc.Id | None, Hold] = {}
         self.between_rounds: list[Hold] = []
         self._live: set[Hold] = set()
@@ -51,14 +51,14 @@ class Holds:
 class Hold(Caller):
     def __init__(self, holds: Holds, request: Packet, place: str) -> None:
         self.place = place
-        self._holds, self._route, self._tasks = holds, holds.route, holds.tasks
+        self._holds, self._client_state, self._tasks = holds, holds.client_state, holds.tasks
         self._timer: asyncio.TimerHandle | None = None
         self._for_now: Packet | None = None  # the reply if the waiting must end, once it has begun
         self._was_asked = False
         self._question: Packet | None = None
         self._next: asyncio.Future[Packet | None] | None = None
         self._open(request)
-        self.call = GatedCall(self._route, self)
+        self.call = GatedCall(self._client_state, self)
 
     @property
     def is_listening(self) -> bool:
@@ -66,7 +66,7 @@ class Hold(Caller):
 
     def cancel(self, notice: Packet | None = None) -> None:
         if notice and self.call.is_held:
-            self._route.peer.learn_patience(notice, time.monotonic() - self._since)
+            self._client_state.peer.learn_patience(notice, time.monotonic() - self._since)
         self._is_open = False
         if not self.call.is_running:
             self.close()  # else its id stays taken, as the server may yet answer under it
@@ -84,15 +84,15 @@ class Hold(Caller):
             self._timer.cancel()
         if self._holds.open.get(self.request.id) is self:
             del self._holds.open[self.request.id]
-            self._route.peer.end_progress(self.request)
+            self._client_state.peer.end_progress(self.request)
 
     async def hold(self, outcome: Outcome) -> Call | None:
-        route, call = self._route, outcome._call
+        client_state, call = self._client_state, call_of(outcome)
         if not self._is_open:
             return None
         if self._timer:  # it ran, and is held again
             self._timer.cancel()
-        if invitation := route.invitations.extend(call, self.request):
+        if invitation := client_state.invitations.extend(call, self.request):
             self._reply(invitation)
             return None
         if self._tasks.are_welcome(self.request):
@@ -100,16 +100,20 @@ class Hold(Caller):
             await task.hold(outcome)
             self._reply(task.creation())
             return None
-        link = route.settings.link_to(call.request)
+        link = client_state.settings.link_to(call.request)
         status = replies.status_of(outcome, link)
         self._for_now = replies.for_outcome(self.request, outcome, None, link)
-        while self._is_open and (left := self._since + route.peer.wait - time.monotonic()) > 0:
-            route.peer.report_progress(self.request, status)
+        while (
+            self._is_open and (left := self._since + client_state.peer.wait - time.monotonic()) > 0
+        ):
+            client_state.peer.report_progress(self.request, status)
             wants_progress = self.request.at("params", "_meta", "progressToken") is not None
             is_stuck = call.state is State.APPROVED  # until the policy file is mended
             pause = min(left, _PROGRESS_EVERY) if wants_progress or is_stuck else left
             with contextlib.suppress(LedgerError):  # the request keeps through an outage
-                latest = await run_async(next_change(route.ledger, call, time.monotonic() + pause))
+                latest = await run_async(
+                    next_change(client_state.ledger, call, time.monotonic() + pause)
+                )
                 if is_stuck or latest.version != call.version:
                     return latest
         return None
@@ -120,9 +124,9 @@ class Hold(Caller):
             return
         if self._tasks.takes_over(self.request, was_asked=self._was_asked):
             self._become_task(call.id).started(call)
-        elif self._for_now or (self._was_asked and self._route.peer.has_timed_out):
+        elif self._for_now or (self._was_asked and self._client_state.peer.has_timed_out):
             # The client has little time left, and its timeout would cancel the run midway.
-            wait = self._route.peer.wait
+            wait = self._client_state.peer.wait
             left = max(self._since + wait - time.monotonic(), wait / 5)
             text = f"{truncate(call.name, 100)} is approved and is running. {replies.CALL_AGAIN}"
             reply = jsonrpc.text_result(self.request, text)
@@ -148,7 +152,7 @@ class Hold(Caller):
             return False
         if not request.at("params").keys() & {"requestState", "inputResponses"}:
             if self._was_asked:  # a retry, by a client that lost the question
-                self._route.peer.send(edit.with_id(self._question, request.id))
+                self._client_state.peer.send(edit.with_id(self._question, request.id))
             return self._was_asked
         if request.at("params", "requestState") != self._question.at("result", "requestState"):
             return False
@@ -179,7 +183,7 @@ class Hold(Caller):
     def _reply(self, reply: Packet) -> None:
         if self._is_open:
             self.close()
-            self._route.peer.send(edit.with_id(reply, self.request.id))
+            self._client_state.peer.send(edit.with_id(reply, self.request.id))
 
     def _put_off(self, reply: Packet) -> None:
         if (

@@ -7,23 +7,21 @@ acceptance. A file only remembers which calls showed the list, so that a restart
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.model.call import Call, RequestState
-from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._core.model.commands import ToolChecks
 from sayso._core.model.previews import TextPreview, as_details
 from sayso._core.values import digest, storable
 from sayso._gate.flow import Flow, query
 from sayso._gate.running.announce import warn
-from sayso._gate.tools.tool import Bound, Tool
+from sayso._gate.shared import SharedState
+from sayso._gate.tools.tool import Bound, Subject, Tool
 from sayso._system.settings import data_folder
-
-if TYPE_CHECKING:
-    from sayso._gate.runtime import GateRuntime
 
 _MOST_KEPT = 20
 
@@ -84,31 +82,26 @@ class HintedTool(Tool):
     read_only: ReadOnlyList | None = None  # the list that it is on
 
     def review(
-        self,
-        subject: Call | Proposal,
-        bound: Bound,
-        *,
-        early: bool,
-        session: "GateRuntime | None" = None,
+        self, subject: Subject, bound: Bound, runtime: SharedState | None, *, early: bool
     ) -> Flow[ToolChecks]:
-        review = yield from super().review(subject, bound, early=early, session=session)
+        review = yield from super().review(subject, bound, runtime, early=early)
         listed = self.read_only
-        if listed is None or session is None or review.ask is not None or review.rejection:
+        if listed is None or runtime is None or review.ask is not None or review.rejection:
             return review
         if isinstance(subject, Call) and listed.is_shown_by(subject):
             yield from query(listed.note, subject)
             return replace(review, preview=listed.details)
         if not listed.is_accepted:
-            yield from query(listed.look_for_acceptance, session.ledger)
+            yield from query(listed.look_for_acceptance, runtime.ledger)
         believed = replace(review, ask=False)
         if listed.is_accepted:
             return believed
-        if review.preview or not (yield from _depends_on_hint(subject, review, session.ledger)):
+        if review.preview or not (yield from _depends_on_hint(subject, review, runtime.ledger)):
             return review
         return replace(review, preview=listed.details)
 
 
-def _depends_on_hint(subject: Call | Proposal, review: ToolChecks, ledger: Ledger) -> Flow[bool]:
+def _depends_on_hint(subject: Subject, review: ToolChecks, ledger: Ledger) -> Flow[bool]:
     """Where the policy decides either way, a card must not promise that a yes changes anything."""
     if isinstance(subject, Call):  # it may have shown an older list
         details = subject.request.details if subject.request else None

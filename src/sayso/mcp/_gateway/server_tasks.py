@@ -8,16 +8,16 @@ from sayso.mcp._upstream.base import NoAnswer
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet, text_of
 
-from .client_state import Caller, Route
+from .client_state import Caller, ClientState
 
 _MOST_FAILURES = 5
 
 
-def are_offered(route: Route, request: Packet) -> bool:
+def are_offered(client_state: ClientState, request: Packet) -> bool:
     """Whether the server itself takes this call with `params.task`."""
-    entry = route.catalog.known(request.at("params", "name"))
+    entry = client_state.catalog.known(request.at("params", "name"))
     support = jsonrpc.dig(entry, "execution", "taskSupport")
-    return route.server_has_tasks and support in ("optional", "required")
+    return client_state.server_has_tasks and support in ("optional", "required")
 
 
 def created_by(request: Packet, reply: Packet) -> dict[str, Any] | None:
@@ -28,14 +28,16 @@ def created_by(request: Packet, reply: Packet) -> dict[str, Any] | None:
     return task if isinstance(jsonrpc.dig(task, "taskId"), str) else None
 
 
-async def follow(route: Route, caller: Caller, news: Packet, state: dict[str, Any]) -> Packet:
+async def follow(
+    client_state: ClientState, caller: Caller, news: Packet, state: dict[str, Any]
+) -> Packet:
     """The reply that the call would have had without a task."""
     meta, named = jsonrpc.protocol_meta(caller.request), {"taskId": state["taskId"]}
     caller.server_task(news, state)
     failures = 0
     while True:
         try:
-            news = await route.upstream.request("tasks/get", named, meta)
+            news = await client_state.upstream.request("tasks/get", named, meta)
             if not isinstance(state := news.at("result"), dict):
                 raise OutcomeUnknown(f"the server lost its task ({text_of(news.message)})")
             caller.server_task(news, state | named)
@@ -46,11 +48,11 @@ async def follow(route: Route, caller: Caller, news: Packet, state: dict[str, An
             # Asking for the result is also what makes a server send the task's questions.
             is_asking = status == "input_required" and caller.is_task and not meta
             if status in ("completed", "failed") or is_asking:
-                return await route.upstream.request("tasks/result", named)
+                return await client_state.upstream.request("tasks/result", named)
             failures = 0
         except NoAnswer as problem:
             failures += 1
-            if failures == _MOST_FAILURES or route.upstream.ended.done():
+            if failures == _MOST_FAILURES or client_state.upstream.ended.done():
                 raise OutcomeUnknown(str(problem)) from None
         await asyncio.sleep(_interval(state))
 

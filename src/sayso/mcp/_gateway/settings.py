@@ -24,7 +24,7 @@ _GENERIC = {"index", "main", "__main__", "cli", "dist", "build", "src", "bin", "
 
 @dataclass(kw_only=True)
 class Settings:
-    session: GateRuntime
+    runtime: GateRuntime
     scope: Scope
     connect: Callable[[], Awaitable[Upstream]]
     server: str
@@ -49,7 +49,7 @@ class Settings:
             return
         self._has_reported = True
         warnings = rule_warnings(
-            self.session.ledger.policy_source, self.server, tools, complete=True
+            self.runtime.ledger.policy_source, self.server, tools, complete=True
         )
         warnings += [
             f"--secret {name} hides nothing, as no tool lists it. {suggest(name, arguments)}"

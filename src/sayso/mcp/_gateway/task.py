@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sayso._core.model.call import Call
-from sayso._gate.outcome import Outcome
+from sayso._gate.outcome import Outcome, call_of
 from sayso._system.ids import ID_LENGTH, new_id
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies
 from .calls import GatedCall
-from .client_state import Caller, Route
+from .client_state import Caller, ClientState
 
 PREFIX = "sayso-task-"
 POLL = 1.0
@@ -24,8 +24,15 @@ _ROUND_TIME = 600.0
 class Task(Caller):
     is_task = True
 
-    def __init__(self, route: Route, task_id: str, request: Packet, place: str) -> None:
-        self.id, self.request, self.place, self._route = task_id, request, place, route
+    def __init__(
+        self, client_state: ClientState, task_id: str, request: Packet, place: str
+    ) -> None:
+        self.id, self.request, self.place, self._client_state = (
+            task_id,
+            request,
+            place,
+            client_state,
+        )
         self.call: GatedCall | None = None
         self.status = "working"
         self.reply: Packet | None = None
@@ -47,13 +54,13 @@ class Task(Caller):
 
     def resume(self, call: Call) -> None:
         self._is_parked = False
-        self.call = GatedCall(self._route, self)
+        self.call = GatedCall(self._client_state, self)
         self.call.start(call)
 
     async def hold(self, outcome: Outcome) -> None:
         self._is_parked, self._has_started = True, False
-        self._route.invitations.extend(outcome._call, self.request, may_reply=False)
-        link = self._route.settings.link_to(outcome.request)
+        self._client_state.invitations.extend(call_of(outcome), self.request, may_reply=False)
+        link = self._client_state.settings.link_to(outcome.request)
         self.change("working", replies.status_of(outcome, link))
 
     def started(self, call: Call) -> None:

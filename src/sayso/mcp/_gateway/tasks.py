@@ -8,10 +8,9 @@ import asyncio
 import contextlib
 from collections import OrderedDict
 
-from sayso._connect import is_server
 from sayso._core.errors import Error, InvalidInput, NotFound
 from sayso._core.model.call import Call
-from sayso._gate.flow import query, run_async
+from sayso._gate.flow import aquery
 from sayso._system.ids import new_id
 from sayso.mcp._upstream.base import NoAnswer
 from sayso.mcp._wire import edit, jsonrpc
@@ -19,7 +18,7 @@ from sayso.mcp._wire.jsonrpc import Packet
 
 from . import server_tasks
 from .calls import GatedCall
-from .client_state import Route
+from .client_state import ClientState
 from .task import ENDED, POLL, PREFIX, Task, call_id_of
 
 EXTENSION = f"{jsonrpc.META}tasks"
@@ -29,26 +28,28 @@ _MOST_KEPT = 200  # the rest are found again in the ledger
 
 
 class Tasks:
-    def __init__(self, route: Route) -> None:
-        self._route = route
+    def __init__(self, client_state: ClientState) -> None:
+        self._client_state = client_state
         self._tasks: OrderedDict[str, Task] = OrderedDict()
         self.are_advertised = False  # by the gateway, on the server's behalf
 
     def is_expected(self, request: Packet) -> bool:
         """Whether the client asked for a task, and will read no other reply."""
-        is_declared = self.are_advertised or self._route.server_has_tasks
+        is_declared = self.are_advertised or self._client_state.server_has_tasks
         return is_declared and isinstance(request.at("params", "task"), dict)
 
     def are_welcome(self, request: Packet) -> bool:
         if jsonrpc.is_stateless(request):
-            return self._route.peer.capability(request, "extensions", EXTENSION) is not None
+            return self._client_state.peer.capability(request, "extensions", EXTENSION) is not None
         return self.is_expected(request)
 
     def takes_over(self, request: Packet, *, was_asked: bool) -> bool:
         """Whether a call that starts now is to be the gateway's task, and not the server's."""
         if was_asked:
             return self.are_welcome(request)
-        return self.is_expected(request) and not server_tasks.are_offered(self._route, request)
+        return self.is_expected(request) and not server_tasks.are_offered(
+            self._client_state, request
+        )
 
     def adopt(self, call: GatedCall, call_id: str | None) -> Task:
         task_id = f"{PREFIX}{call_id or ''}-{new_id()[:8]}"
@@ -132,42 +133,38 @@ class Tasks:
         return jsonrpc.result(request, {} if is_stateless else task.state())
 
     async def _pass_on(self, task: Task, request: Packet) -> Packet:
-        upstream = self._route.upstream
+        upstream = self._client_state.upstream
         renamed = edit.put(request, ("params", "taskId"), task.server_id)
         reply = await upstream.exchange(edit.with_id(renamed, upstream.new_id()))
         return edit.with_id(reply, request.id)
 
     async def _advance(self, task: Task, patience: float) -> None:
         if task.status not in ENDED and not task.work:
-            call = await run_async(query(self._route.ledger.calls.get, call_id_of(task.id)))
+            call = await aquery(self._client_state.ledger.calls.get, call_id_of(task.id))
             if task.status not in ENDED and not task.work:
                 task.resume(call)
         if task.work:
             await asyncio.wait([task.work], timeout=patience)
 
     async def _find(self, request: Packet, place: str) -> Task:
-        task_id, settings = request.at("params", "taskId"), self._route.settings
+        task_id, settings = request.at("params", "taskId"), self._client_state.settings
         if task_id not in self._tasks and (call_id := call_id_of(task_id)):
             with contextlib.suppress(NotFound, InvalidInput):
-                call = await run_async(query(self._route.ledger.calls.get, call_id))
+                call = await aquery(self._client_state.ledger.calls.get, call_id)
                 ours = (place, settings.server, settings.scope.user, settings.scope.chat)
                 is_ours = (call.place, call.server, call.user, call.chat_id) == ours
-                if is_ours and self._is_own(call) and task_id not in self._tasks:
+                if is_ours and settings.runtime.owns(call) and task_id not in self._tasks:
                     self._keep(task_id, _remade(call, request), place)
         if task_id not in self._tasks or self._tasks[task_id].place != place:
             raise NotFound("There is no such task.")
         return self._tasks[task_id]
-
-    def _is_own(self, call: Call) -> bool:
-        session = self._route.settings.session
-        return is_server(session.url) or call.agent == session.agent  # a server goes by the token
 
     def _keep(self, task_id: str, request: Packet, place: str) -> Task:
         if len(self._tasks) >= _MOST_KEPT:
             idle = [task for task in self._tasks.values() if not task.work]
             for task in sorted(idle, key=lambda task: task.status not in ENDED)[:1]:
                 del self._tasks[task.id]
-        task = self._tasks[task_id] = Task(self._route, task_id, request, place)
+        task = self._tasks[task_id] = Task(self._client_state, task_id, request, place)
         return task
 
 

@@ -13,7 +13,7 @@ from sayso._core.model.call import Question
 from sayso._core.redaction import scrub
 from sayso._core.schemas import Schema
 from sayso._core.values import Arguments, canonical
-from sayso._gate.context import AsyncContext
+from sayso._gate.context import RunState
 from sayso.mcp._wire import jsonrpc
 
 from . import envelopes
@@ -35,17 +35,16 @@ class Phases:
         self._asked: OrderedDict[str, _Asked] = OrderedDict()  # by call
 
     async def call(
-        self, send: Send, arguments: Arguments, context: AsyncContext, schema: Schema | None
+        self, send: Send, arguments: Arguments, state: RunState, schema: Schema | None
     ) -> jsonrpc.Message:
         """The server's final reply. If it asks instead, the tool is left with its question."""
-        entry = context._entry
-        call = entry.call
+        call = state.call
         asked = self._asked.get(call.id)
         hidden = asked.hidden if asked else ()
         is_confirmed = (
             asked is not None
             and asked.input_hash == call.input_hash
-            and entry.was_just_approved(asked.question)
+            and state.was_just_approved(asked.question)
         )
         try:
             while True:
@@ -64,11 +63,11 @@ class Phases:
                 )
                 asked = _Asked(question, call.input_hash, envelope.columns, hidden)
                 self._keep(call.id, asked)
-                if is_confirmed or not entry.was_just_approved(question):
-                    entry.leave(question)
+                if is_confirmed or not state.was_just_approved(question):
+                    state.leave(question)
                 is_confirmed = True
         finally:
-            if not entry.leaving:
+            if not state.leaving:
                 self._asked.pop(call.id, None)
 
     def scrub(self, value: Any) -> Any:

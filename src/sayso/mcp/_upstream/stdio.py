@@ -26,10 +26,6 @@ _WATCH = 'read _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "
 
 
 class Child(Upstream, asyncio.SubprocessProtocol):
-    _process: asyncio.SubprocessTransport
-    _stdin: asyncio.WriteTransport
-    _stdout: asyncio.ReadTransport
-
     def __init__(self) -> None:
         super().__init__()
         self._lines = Lines()
@@ -53,13 +49,16 @@ class Child(Upstream, asyncio.SubprocessProtocol):
                 f"The MCP server {command[0]!r} can't be started: {error.strerror}. "
                 "Check the command after --."
             ) from None
-        child._process, child._watcher = process, _watch(process.get_pid())
-        child._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
-        child._stdout = cast(asyncio.ReadTransport, process.get_pipe_transport(1))
-        child._stdout.set_protocol(_Reader(child, child._stdout.get_protocol()))
-        child._stdout.max_size = _CHUNK  # type: ignore[attr-defined]
-        child.pause(True)  # until someone listens
+        child.attach(process)
         return child
+
+    def attach(self, process: asyncio.SubprocessTransport) -> None:
+        self._process, self._watcher = process, _watch(process.get_pid())
+        self._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        self._stdout = cast(asyncio.ReadTransport, process.get_pipe_transport(1))
+        self._stdout.set_protocol(_Reader(self, self._stdout.get_protocol()))
+        self._stdout.max_size = _CHUNK  # type: ignore[attr-defined]
+        self.pause(True)  # until someone listens
 
     def send(self, packet: Packet, schema: Any = None) -> None:
         if self.ended.done():

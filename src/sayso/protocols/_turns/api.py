@@ -8,13 +8,14 @@ from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request, State
 from sayso._gate.flow import Flow, query, run_async, run_sync
 from sayso._gate.gate import Gate
+from sayso._gate.runtime import GateRuntime
 from sayso.protocols._validation import Json
 
 from .chat import Chat, Decider
 from .detached import run_detached
 from .history import History
 from .record import record_reply, record_result
-from .resume import Resumption, Runner, run_in_place
+from .resume import Resumption, RunCall, run_in_place
 from .toolbox import Toolbox
 
 
@@ -96,18 +97,18 @@ async def apropose(
     return await run_async(flow)
 
 
-def page_toolbox(gate: Gate, names: list[str] | None, declared: Any) -> Toolbox:
+def page_toolbox(runtime: GateRuntime, names: list[str] | None, declared: Any) -> Toolbox:
     """For formats with no way to keep a call from a client until it is approved."""
-    toolbox = Toolbox(gate, names, declared)
+    toolbox = Toolbox(runtime, names, declared)
     for tool in toolbox:
         if tool.origin == "browser" and tool.server:
             raise InvalidInput(f"tools: {tool.name!r} was not made by defineTool. Define it there.")
     return toolbox
 
 
-def _resume(chat: Chat, messages: list[Json], wait: Duration, runner: Runner) -> Flow[Turn]:
+def _resume(chat: Chat, messages: list[Json], wait: Duration, run_call: RunCall) -> Flow[Turn]:
     patience = seconds(wait, "wait", zero=True)
-    resumption = Resumption(chat, History(messages), Toolbox(chat.gate), patience, runner)
+    resumption = Resumption(chat, History(messages), Toolbox(chat.runtime), patience, run_call)
     yield from resumption.flow()
     return _turn(resumption)
 
@@ -118,10 +119,10 @@ def _propose(
     reply: list[Json],
     declared: list[Json] | None,
     wait: Duration,
-    runner: Runner,
+    run_call: RunCall,
 ) -> Flow[Turn]:
     patience, history = seconds(wait, "wait", zero=True), History(messages)
-    toolbox = page_toolbox(chat.gate, None, declared)
+    toolbox = page_toolbox(chat.runtime, None, declared)
     handed = [use for step in history.steps()[-1:] for use in step.uses if use.result is None]
     content, calls = yield from record_reply(chat, toolbox, reply)
     history.add({"role": "assistant", "content": content}, "reply")
@@ -130,7 +131,7 @@ def _propose(
             yield from query(chat.locate, use)
             if use.call and use.call.origin == "provider":
                 yield from record_result(chat, use, use.result["output"])
-    resumption = Resumption(chat, history, toolbox, patience, runner, calls)
+    resumption = Resumption(chat, history, toolbox, patience, run_call, calls)
     yield from resumption.flow()
     return _turn(resumption)
 

@@ -10,7 +10,7 @@ import logging
 
 from sayso._core.errors import Error
 from sayso._core.model.call import Call, State
-from sayso._gate.flow import query, run_async
+from sayso._gate.flow import aquery, run_async
 
 from .chat import Chat
 from .detached import detach, run_detached
@@ -36,10 +36,10 @@ class LeftBehind:
         await asyncio.sleep(_HEAD_START)
         try:
             for call_id in call_ids:
-                if await run_async(query(chat.calls, State.RUNNING)):
+                if await aquery(chat.calls, State.RUNNING):
                     return  # another request is working through them
-                call = await run_async(query(chat.call, call_id))
-                if waits_for_server(call) and call.name in chat.gate._tools:
+                call = await aquery(chat.call, call_id)
+                if waits_for_server(call) and call.name in chat.runtime.tools:
                     await run_async(run_detached(chat, call))
         except Error as error:
             logging.getLogger("sayso").error("An approved call could not be started: %s", error)

@@ -2,17 +2,17 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
 from sayso._core.errors import Forbidden, InvalidInput, NotFound
 from sayso._core.model.call import Call, Definition, Request, State
-from sayso._core.model.commands import Proposal, ToolChecks, Vote
+from sayso._core.model.commands import Vote
 from sayso._core.rules.rulings import describe_needs, is_named, might_decide
 from sayso._core.values import check_name, digest, normalize_arguments, parse, same
-from sayso._gate.gate import Gate
+from sayso._gate.gate import Gate, runtime_of
 from sayso._gate.runtime import Scope
 from sayso._system.ids import ID_LENGTH, new_id
 
@@ -56,17 +56,16 @@ def as_javascript(value: Any) -> Any:
 
 class Chat:
     def __init__(self, gate: Gate, chat: str, user: str, decider: Decider = None) -> None:
-        self.gate = gate
-        self.session = gate._session
-        self.ledger = self.session.ledger
+        self.runtime = runtime_of(gate)
+        self.ledger = self.runtime.ledger
         self.id = check_name(chat, "chat")
         self.user = check_name(user, "user")
-        self.scope = Scope(self.user, self.id, self.session.scope.get().agent_path)
+        self.scope = Scope(self.user, self.id, self.runtime.scope.get().agent_path)
         self._decider = decider
 
     def owns(self, record: Call | Request) -> bool:
         return (record.agent, record.user, record.chat_id) == (
-            self.session.agent,
+            self.runtime.agent,
             self.user,
             self.id,
         )
@@ -90,9 +89,8 @@ class Chat:
 
     def decide(self, request: Request, vote: Vote) -> Request:
         decider = self._decider(self.user) if callable(self._decider) else self._decider
-        session = (decider or self.gate)._session
-        is_server = session.url.startswith("http")
-        has_one_name = is_server and not callable(self._decider)
+        runtime = runtime_of(decider) if decider else self.runtime
+        has_one_name = runtime.is_remote and not callable(self._decider)
         # Such a server knows only the decider's token, so the rule is held against the user here.
         if not (is_named if has_one_name else might_decide)(self.user, request.requirements):
             needs = describe_needs(request.requirements)
@@ -100,8 +98,8 @@ class Chat:
         if has_one_name and any(each.quorum > 1 for each in request.requirements):
             # The user could vote twice: here under the app's name, and there under their own.
             raise Forbidden("This needs several approvals, so decide it in the inbox.")
-        by = None if is_server else self.user  # a server refuses any name but the token's own
-        return session.ledger.requests.decide(request.id, replace(vote, by=by))
+        by = None if runtime.is_remote else self.user  # a server accepts only the token's name
+        return runtime.ledger.requests.decide(request.id, replace(vote, by=by))
 
     def locate(self, use: Use) -> None:
         """Find the record of a call: the same id, tool and arguments, in this user's chat."""
@@ -112,7 +110,8 @@ class Chat:
             sent = normalize_arguments(parse(given or "{}", "") if type(given) is str else given)
         except InvalidInput:
             return
-        found = map(self.ledger.calls.find, self._probes(use, sent))
+        find = self.runtime.find_call
+        found = (find(*tool, sent, use.id, self.scope) for tool in self._tools_named(use.name))
         use.call = call = next(filter(None, found), None) or self._shown_as(use, sent)
         use.is_exact = not (call and call.request) or same(call.request.arguments, sent)
 
@@ -134,22 +133,13 @@ class Chat:
     def _ids_by_key(self) -> dict[str | None, str]:
         return {call.key: call.id for call in self.calls(None)}
 
-    def _probes(self, use: Use, sent: dict[str, Any]) -> Iterator[Proposal]:
-        places: list[tuple[str, str | None, Definition]] = []
-        if tool := self.gate._tools.get(use.name):
-            places.append((tool.name, tool.server, Definition(secret=tool.definition.secret)))
-        places += [(*hosted_name(use.name), Definition()), (use.name, FRONT_END, Definition())]
-        for name, server, definition in dict.fromkeys(places):
-            yield Proposal(
-                name=name,
-                server=server,
-                sent=sent,
-                review=ToolChecks(arguments=sent, definition=definition),
-                agent=self.session.agent,
-                user=self.user,
-                chat_id=self.id,
-                key=use.id,
-            )
+    def _tools_named(self, name: str) -> Iterable[tuple[str, str | None, Definition]]:
+        """The name, server and definition of each tool that a name in a history may stand for."""
+        tools: list[tuple[str, str | None, Definition]] = []
+        if tool := self.runtime.tools.get(name):
+            tools.append((tool.name, tool.server, Definition(secret=tool.definition.secret)))
+        tools += [(*hosted_name(name), Definition()), (name, FRONT_END, Definition())]
+        return dict.fromkeys(tools)
 
     def _own(self, read: Callable[[str], Any], record_id: str, kind: str) -> Any:
         """Another chat's record looks just like one that does not exist."""

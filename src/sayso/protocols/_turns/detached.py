@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from sayso._core.model.call import Call, State
-from sayso._gate.flow import Flow, Invoke, Signal, query, run_async
+from sayso._gate.flow import Flow, Invoke, Signal, aquery, run_async
 
 from .chat import Chat
 from .resume import run_in_place
@@ -30,12 +30,12 @@ def run_detached(chat: Chat, call: Call) -> Flow[None]:
 
 async def _until_it_ends_or_asks(chat: Chat, call: Call) -> None:
     """A tool that waits in place for an answer goes on waiting, while its question is sent."""
-    running, bell = detach(run_async(run_in_place(chat, call))), Signal()
-    if chat.gate._find(call.name).takes_context and not call.definition.resumable:
-        running.add_done_callback(lambda _: bell.ring())
-        with chat.ledger.subscribe(call.id, bell.ring):
+    running, signal = detach(run_async(run_in_place(chat, call))), Signal()
+    if chat.runtime.find_tool(call.name).takes_context and not call.definition.resumable:
+        running.add_done_callback(lambda _: signal.ring())
+        with chat.ledger.subscribe(call.id, signal.ring):
             while not running.done():
-                if (await run_async(query(chat.ledger.calls.get, call.id))).state is State.PENDING:
+                if (await aquery(chat.ledger.calls.get, call.id)).state is State.PENDING:
                     return
-                await bell.await_(None)
+                await signal.await_(None)
     await asyncio.shield(running)

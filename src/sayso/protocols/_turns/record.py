@@ -5,12 +5,11 @@ from typing import Any
 
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, State
-from sayso._core.model.commands import Report
 from sayso._core.redaction import scrub
-from sayso._core.values import parse, truncate
+from sayso._core.values import parse
 from sayso._gate import results
 from sayso._gate.flow import Flow, query
-from sayso._gate.running.runner import CallRunner
+from sayso._gate.running.runner import Tools
 from sayso.protocols._validation import Json, identifier, objects
 
 from .chat import Chat, hosted_name, unique_id
@@ -38,19 +37,18 @@ def record_reply(
         if part.get("type") == "tool-call":
             given_id = identifier(part, "toolCallId", where)
             name = identifier(part, "toolName", where)
-            find = toolbox.find
+            tools: Tools = toolbox.find
             if part.get("providerExecuted") is True:
                 if given_id not in approval_ids:  # it asks nobody, so there is nothing to hold
                     content.append(part)
                     continue
                 # The ledger keeps the provider's approval id, to answer under it later.
                 given_id, tool = approval_ids[given_id], provider_tool(*hosted_name(name))
-                name, find = tool.name, {tool.name: tool}.__getitem__  # type: ignore[assignment]
+                name, tools = tool.name, tool
             given = {} if part.get("input") is None else part["input"]
             key, secrets = unique_id(given_id), _secrets_in(given, toolbox.secret_names(name))
-            attempt = CallRunner(chat.session, find, 0)
-            calls[key] = call = yield from attempt.propose(
-                name, _copied_mask(secrets) or given, key, chat.scope, claims=False
+            calls[key] = call = yield from chat.runtime.propose(
+                name, _copied_mask(secrets) or given, key, chat.scope, tools
             )
             part = part | {"toolCallId": key, "input": _to_show(call, given, toolbox, name)}
             hidden += secrets.values()
@@ -99,10 +97,9 @@ def record_result(chat: Chat, use: Use, output: Json) -> Flow[None]:
     call = use.call
     if call is None or call.run_id is None or call.state not in (State.FORWARDED, State.UNKNOWN):
         return
-    if is_unknown(output):
-        report = Report(run_id=call.run_id, outcome="unknown", reason=truncate(output_text(output)))
-    elif is_failure(output):
-        report = Report(run_id=call.run_id, outcome="failed", reason=truncate(output_text(output)))
+    if is_unknown(output) or is_failure(output):
+        outcome = "unknown" if is_unknown(output) else "failed"
+        report = results.ended(call.run_id, outcome, output_text(output))
     else:
         report = results.success(call.run_id, output.get("value"))
     use.call = yield from query(chat.ledger.calls.finish, call.id, report)

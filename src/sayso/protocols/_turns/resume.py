@@ -13,7 +13,6 @@ from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, Request, State
 from sayso._core.model.commands import read_vote
 from sayso._gate.flow import Flow, Signal, Sleep, query
-from sayso._gate.running.runner import CallRunner
 from sayso.protocols._validation import Json
 
 from .chat import Chat, model_id
@@ -22,7 +21,7 @@ from .record import is_mask, record_result
 from .results import not_run_notice, write, write_abandoned, write_unknown
 from .toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
 
-Runner = Callable[[Chat, Call], Flow[None]]
+RunCall = Callable[[Chat, Call], Flow[None]]
 
 _TIME_TO_REPORT = 600.0
 _MOST_OPEN_CALLS = 256
@@ -30,7 +29,7 @@ _MOVED_ON = "the conversation moved on"
 
 
 def run_in_place(chat: Chat, call: Call) -> Flow[None]:
-    yield from CallRunner(chat.session, chat.gate._find, 0).resume(call)
+    yield from chat.runtime.runner().resume(call)
 
 
 class Resumption:
@@ -42,14 +41,14 @@ class Resumption:
         history: History,
         toolbox: Toolbox,
         wait: float,
-        runner: Runner,
+        run_call: RunCall,
         recorded: dict[str, Call] | None = None,
     ) -> None:
         self.history = history
         self._chat = chat
         self._toolbox = toolbox
         self._wait = wait
-        self._runner = runner
+        self._run_call = run_call
         self._recorded = recorded or {}
         steps = history.steps(history.turn_start)
         self._last = steps[-1] if steps else None
@@ -156,7 +155,7 @@ class Resumption:
 
     def _run(self, uses: list[Use]) -> Flow[None]:
         """Run what is ours, and stay a while for what runs in a page or in another request."""
-        leave_at, bell = time.monotonic() + self._wait, Signal()
+        leave_at, signal = time.monotonic() + self._wait, Signal()
         tried: set[tuple[str, int]] = set()
         while True:
             for use in uses:
@@ -164,7 +163,7 @@ class Resumption:
                 if _is_ours_to_run(use.call) and (use.id, use.call.version) not in tried:
                     tried.add((use.id, use.call.version))
                     try:
-                        yield from self._runner(self._chat, use.call)
+                        yield from self._run_call(self._chat, use.call)
                     except NotFound:
                         reason = "its tool is gone"
                         yield from query(self._chat.ledger.calls.cancel, use.call.id, reason)
@@ -174,11 +173,11 @@ class Resumption:
                 return
             with contextlib.ExitStack() as subscriptions:
                 for call in busy.values():
-                    subscriptions.enter_context(self._chat.ledger.subscribe(call.id, bell.ring))
+                    subscriptions.enter_context(self._chat.ledger.subscribe(call.id, signal.ring))
                 for use in busy:
                     yield from self._reload(use)
                 if all(use.call and use.call.version == was.version for use, was in busy.items()):
-                    yield Sleep(bell, min(1.0, max(0.0, leave_at - time.monotonic())))
+                    yield Sleep(signal, min(1.0, max(0.0, leave_at - time.monotonic())))
 
     def _is_busy(self, use: Use, call: Call) -> bool:
         if _is_with_another(use) and runs_at_provider(call) and call.started_at:
@@ -208,13 +207,13 @@ class Resumption:
     def _forward(self, use: Use, call: Call) -> Flow[None]:
         hosted = functools.partial(provider_tool, server=call.server)
         find = hosted if runs_at_provider(call) else self._toolbox.find
-        attempt = CallRunner(self._chat.session, find, 0, forward=_TIME_TO_REPORT)
+        runner = self._chat.runtime.forwarder(find, report_within=_TIME_TO_REPORT)
         try:
-            yield from attempt.resume(call)
+            yield from runner.resume(call)
         except NotFound:
             yield from query(self._chat.ledger.calls.cancel, call.id, "its tool is gone")
         yield from self._reload(use)
-        use.is_handed_over = use.call is not None and use.call.run_id == attempt._run.id
+        use.is_handed_over = use.call is not None and use.call.run_id == runner.run_id
 
     def _reload(self, use: Use) -> Flow[None]:
         assert use.call

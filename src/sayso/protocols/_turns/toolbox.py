@@ -1,14 +1,14 @@
 """The tools on offer in one turn: the gate's own, a page's, and a provider's."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 from sayso._core.errors import InvalidInput, NotFound, suggest
 from sayso._core.model.call import Call, Definition
 from sayso._core.schemas import is_usable
 from sayso._core.values import Arguments, check_text, digest, normalize, same, truncate
 from sayso._core.wording.summary import check_template
-from sayso._gate.gate import Gate
+from sayso._gate.runtime import GateRuntime
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool
 from sayso.protocols._validation import Json, identifier, member, objects
 
@@ -20,16 +20,18 @@ _LARGEST_DEFINITION = 64 * 1024
 
 class Toolbox:
     def __init__(
-        self, gate: Gate, names: Iterable[str] | None = None, declared: Any = None
+        self, runtime: GateRuntime, names: Iterable[str] | None = None, declared: Any = None
     ) -> None:
-        self._tools = dict(gate._tools) if names is None else {n: gate._find(n) for n in names}
-        self._gate_tools = list(gate._tools.values())
+        self._tools = (
+            dict(runtime.tools) if names is None else {n: runtime.find_tool(n) for n in names}
+        )
+        self._gate_tools = list(runtime.tools.values())
         listed = list(objects([] if declared is None else declared, "tools"))
         if len(listed) > _MOST_PAGE_TOOLS:
             raise InvalidInput(f"tools has over {_MOST_PAGE_TOOLS} entries. Send fewer.")
         for definition, where in listed:
             tool = browser_tool(definition, where)
-            if tool.name in gate._tools or tool.name in self._tools or hosted_name(tool.name)[1]:
+            if tool.name in runtime.tools or tool.name in self._tools or hosted_name(tool.name)[1]:
                 raise InvalidInput(f"{where}: the name {tool.name!r} is taken. Rename the tool.")
             self._tools[tool.name] = tool
 
@@ -77,7 +79,6 @@ def browser_tool(definition: Json, where: str) -> Tool:
         origin="browser",
         server=FRONT_END if own is None else None,
         binder=_BrowserBinder(schema),
-        body=_runs_elsewhere,
         description=description,
         definition=Definition(version=version, summary=summary, resumable=bool(resumable)),
         # A plain AG-UI tool has no way to say that it is harmless, so the policy must.
@@ -91,7 +92,6 @@ def provider_tool(name: str, server: str | None) -> Tool:
         server=server,
         origin="provider",
         binder=JSONBinder(None),
-        body=_runs_elsewhere,
         definition=Definition(editable=False),
     )
 
@@ -115,7 +115,3 @@ class _BrowserBinder(JSONBinder):
                 "invalid arguments: a browser would round an integer this large. Send a string."
             )
         return super().bind(sent)
-
-
-def _runs_elsewhere(values: Arguments, context: object) -> NoReturn:
-    raise AssertionError("This tool is never entered on the server.")

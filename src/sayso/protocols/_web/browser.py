@@ -19,8 +19,8 @@ from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, Forbidden, InvalidInput, LedgerError, NotFound, PolicyError
 from sayso._core.model.call import RequestState, State
 from sayso._core.values import check_name, hash_text
-from sayso._gate.flow import Signal, query, run_async
-from sayso._gate.gate import Gate
+from sayso._gate.flow import Signal, aquery
+from sayso._gate.gate import Gate, runtime_of
 from sayso.protocols._turns.approved import LeftBehind, never_ran, waits_for_server
 from sayso.protocols._turns.chat import Chat, Decider
 from sayso.protocols._turns.toolbox import runs_in_page
@@ -79,7 +79,7 @@ class BrowserApp:
         self._gate = gate
         self._decider = decider
         self._left_behind = LeftBehind()
-        self._tokens = ChatTokens(secret, gate._session.agent)
+        self._tokens = ChatTokens(secret, runtime_of(gate).agent)
         post = functools.partial(self._route, method="POST")
         self._router = Router(
             [
@@ -130,16 +130,16 @@ class BrowserApp:
 
     async def _decide(self, request: Request) -> Response:
         chat, body = self._chat(request), await read_json(request)
-        asked = await run_async(query(chat.request, request.path_params["id"]))
-        decided = await run_async(query(chat.decide, asked, vote_of(body, asked)))
+        asked = await aquery(chat.request, request.path_params["id"])
+        decided = await aquery(chat.decide, asked, vote_of(body, asked))
         return json_response({"id": decided.id, "state": decided.state})
 
     async def _command(self, request: Request) -> Response:
         chat, body = self._chat(request), await read_json(request)
         if (command := _COMMANDS.get(request.path_params["command"])) is None:
             raise NotFound("There is no such command.")
-        run = await run_async(query(PageRun, chat, request.path_params["id"], body))
-        return json_response(await run_async(query(command, run)))
+        run = await aquery(PageRun, chat, request.path_params["id"], body)
+        return json_response(await aquery(command, run))
 
     async def _sync(self, request: Request) -> Response:
         """A long poll. It also renews the page's leases, as a hidden tab's timers barely run."""
@@ -150,20 +150,20 @@ class BrowserApp:
         seen = member(body, "seen", str, "", optional=True)
         held = {identifier(run, "callId", where): run for run, where in runs}
         shown_ids = [identifier(each, "id", where) for each, where in shown]
-        leave_at = time.monotonic() + min(_LONGEST_POLL, chat.session.leases.lease / 3)
-        bell, look = Signal(), PageRun.renew
+        leave_at = time.monotonic() + min(_LONGEST_POLL, chat.runtime.leases.lease / 3)
+        signal, look = Signal(), PageRun.renew
         gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnect comes
-        gone.add_done_callback(lambda _: bell.ring())
+        gone.add_done_callback(lambda _: signal.ring())
         try:
-            with chat.ledger.subscribe(None, bell.ring):
+            with chat.ledger.subscribe(None, signal.ring):
                 while True:
-                    view = await run_async(query(_view, chat, held, shown_ids, look))
+                    view = await aquery(_view, chat, held, shown_ids, look)
                     self._left_behind.pick_up(chat, view["approved"])
                     if view["seen"] != seen or time.monotonic() >= leave_at or gone.done():
                         return json_response(view)
                     look = PageRun.standing
                     await asyncio.sleep(_BETWEEN_LOOKS)
-                    await bell.await_(max(0.0, leave_at - time.monotonic()))
+                    await signal.await_(max(0.0, leave_at - time.monotonic()))
         finally:
             gone.cancel()
 
@@ -209,4 +209,4 @@ async def _file(request: Request) -> Response:
 
 @functools.cache
 def _contents(name: str) -> bytes:
-    return resources.files(__package__).joinpath("static", name).read_bytes()
+    return resources.files("sayso.protocols").joinpath("static", name).read_bytes()

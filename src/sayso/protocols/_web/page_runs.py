@@ -8,7 +8,7 @@ from sayso._core.lifecycle.claim import is_claimable
 from sayso._core.lifecycle.run import holds_lease
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Question, State, Step
-from sayso._core.model.commands import Claim, Report, Run
+from sayso._core.model.commands import Claim, Run
 from sayso._core.schemas import MAX_PAYLOAD, shape_of
 from sayso._core.values import canonical, check_text, normalize, truncate
 from sayso._core.wording import for_model
@@ -25,7 +25,7 @@ class PageRun:
     def __init__(self, chat: Chat, call_id: str, body: Json) -> None:
         self._ledger = chat.ledger
         self._body = body
-        self._run = Run(id=identifier(body, "runId", ""), lease=chat.session.leases.lease)
+        self._run = Run(id=identifier(body, "runId", ""), lease=chat.runtime.leases.lease)
         self._call = chat.call(call_id)
         if not runs_in_page(self._call):
             raise NotFound("This chat has no such call for a page to run.")
@@ -41,7 +41,7 @@ class PageRun:
             except InvalidInput as error:
                 review = tool.blank_review(call.arguments, str(error))
             else:
-                review = run_sync(tool.review(call, bound, early=False))
+                review = run_sync(tool.review(call, bound, None, early=False))
             claim = Claim(version=call.version, review=review, run=self._run)
             call = self._ledger.calls.claim(call, claim)
         if not self._is_running(call):
@@ -81,8 +81,7 @@ class PageRun:
         if outcome == "succeeded":
             report = results.success(self._run.id, self._body.get("result"))
         elif outcome in ("failed", "unknown", "cancelled"):
-            reason = truncate(member(self._body, "reason", str, ""))
-            report = Report(run_id=self._run.id, outcome=outcome, reason=reason)
+            report = results.ended(self._run.id, outcome, member(self._body, "reason", str, ""))
         else:
             raise InvalidInput("outcome must be succeeded, failed, unknown or cancelled.")
         return self._standing(self._ledger.calls.finish(self._call.id, report))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -11,8 +11,8 @@ from starlette.responses import Response, StreamingResponse
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, InvalidInput
 from sayso._core.model.call import State
-from sayso._gate.flow import query, run_async
-from sayso._gate.gate import Gate
+from sayso._gate.flow import aquery, run_async
+from sayso._gate.gate import Gate, runtime_of
 from sayso.protocols._formats import ag_ui as _ag_ui
 from sayso.protocols._formats import vercel as _vercel
 from sayso.protocols._formats.completions import UnfinishedReply
@@ -46,6 +46,13 @@ class Wire(Protocol):
     def fail(self, text: str) -> Iterator[Json | str]: ...
 
 
+class _Options(NamedTuple):
+    model: Model
+    system: list[Json]  # the messages that go before every history
+    wait: float
+    max_steps: int
+
+
 class ChatServer:
     """Answers a chat front end with `model`, and passes every tool call through `gate`.
 
@@ -70,12 +77,12 @@ class ChatServer:
         if type(max_steps) is not int or max_steps < 1:
             raise InvalidInput(f"max_steps must be a whole number from 1, not {max_steps!r}.")
         self._gate = gate
-        self._model = model
-        self._system = [{"role": "system", "content": instructions}] if instructions else []
-        self._tools = None if tools is None else [gate._find(name).name for name in tools]
+        system = [{"role": "system", "content": instructions}] if instructions else []
+        self._tools = (
+            None if tools is None else [runtime_of(gate).find_tool(name).name for name in tools]
+        )
         self._decider = decider
-        self._wait = seconds(wait, "wait", zero=True)
-        self._max_steps = max_steps
+        self._options = _Options(model, system, seconds(wait, "wait", zero=True), max_steps)
 
     async def vercel(self, request: Request, *, user: str, major: int | None = None) -> Response:
         """Answer the Vercel AI SDK's `useChat`. By default, its history tells the major."""
@@ -84,7 +91,7 @@ class ChatServer:
         try:
             body = await read_json(request)
             chat = Chat(self._gate, identifier(body, "id", ""), user, self._decider)
-            toolbox = page_toolbox(self._gate, self._tools, body.get("tools"))
+            toolbox = page_toolbox(chat.runtime, self._tools, body.get("tools"))
             history, wire = _vercel.read(body, major)
             return self._respond(chat, history, toolbox, wire, _vercel.HEADERS)
         except Error as error:
@@ -95,8 +102,8 @@ class ChatServer:
         try:
             body = await read_json(request)
             chat = Chat(self._gate, identifier(body, "threadId", ""), user, self._decider)
-            toolbox = Toolbox(self._gate, self._tools, body.get("tools"))
-            history, wire = await run_async(query(_ag_ui.read, body, chat))
+            toolbox = Toolbox(chat.runtime, self._tools, body.get("tools"))
+            history, wire = await aquery(_ag_ui.read, body, chat)
             return self._respond(chat, history, toolbox, wire, {})
         except Error as error:
             return error_response(error)
@@ -104,7 +111,7 @@ class ChatServer:
     def _respond(
         self, chat: Chat, history: History, toolbox: Toolbox, wire: Wire, headers: dict[str, str]
     ) -> Response:
-        first = Resumption(chat, history, toolbox, self._wait, run_detached)
+        first = Resumption(chat, history, toolbox, self._options.wait, run_detached)
         events = as_events(self._stream(chat, toolbox, first, wire))
         return StreamingResponse(events, headers=_HEADERS | headers, media_type="text/event-stream")
 
@@ -113,7 +120,7 @@ class ChatServer:
     ) -> AsyncIterator[Json | str | None]:
         """The turn is a task of its own: a client that leaves must not cut a call in half."""
         queue: asyncio.Queue[Json | str | None] = asyncio.Queue()
-        exchange = _Exchange(self, chat, toolbox, wire, queue.put_nowait)
+        exchange = _Exchange(self._options, chat, toolbox, wire, queue.put_nowait)
         detach(exchange.run(first)).add_done_callback(lambda _: queue.put_nowait(None))
         try:
             while True:
@@ -135,13 +142,13 @@ class _Exchange:
 
     def __init__(
         self,
-        server: ChatServer,
+        options: _Options,
         chat: Chat,
         toolbox: Toolbox,
         wire: Wire,
         put: Callable[[Json | str], None],
     ) -> None:
-        self._server = server
+        self._options = options
         self._chat = chat
         self._toolbox = toolbox
         self._wire = wire
@@ -152,7 +159,7 @@ class _Exchange:
         self._send(self._wire.start())
         try:
             await self._settle(turn)
-            for _ in range(self._server._max_steps):
+            for _ in range(self._options.max_steps):
                 if not turn.needs_model or not (following := await self._step(turn)):
                     break
                 await self._settle(turn := following)
@@ -174,17 +181,17 @@ class _Exchange:
 
     async def _step(self, turn: Resumption) -> Resumption | None:
         """One reply of the model, or None if the client left and so never saw its calls."""
-        server, history = self._server, turn.history
+        options, history = self._options, turn.history
         handed = {use.id: use for use in turn.open if use.is_answered and not use.ending}
         if self.is_deserted and not handed:
             return None
         self._send(self._wire.start_step())
-        reply = await self._reply(server._system + history.messages(), handed)
+        reply = await self._reply(options.system + history.messages(), handed)
         if self.is_deserted:
             return None
         content, calls = await run_async(record_reply(self._chat, self._toolbox, reply))
         history.add({"role": "assistant", "content": content}, "reply")
-        turn = Resumption(self._chat, history, self._toolbox, server._wait, run_detached, calls)
+        turn = Resumption(self._chat, history, self._toolbox, options.wait, run_detached, calls)
         for use in turn.open:
             use.call = calls.get(use.id)
             self._send(self._wire.call(use))
@@ -193,7 +200,7 @@ class _Exchange:
     async def _reply(self, messages: list[Json], handed: dict[str, Use]) -> list[Json]:
         reply: list[Json] = []
         text: list[str] = []
-        parts = self._server._model(messages, self._toolbox.for_model())
+        parts = self._options.model(messages, self._toolbox.for_model())
         try:
             async for part in parts:
                 if isinstance(part, str) or part.get("type") == "text":
