@@ -15,9 +15,9 @@ import pytest
 import docgen
 import sayso
 from sayso._core.lifecycle.transitions import TRANSITIONS
-from sayso._policy.file.parsing import parse_policy
 from sayso.cli.parser import parse_arguments
 from tests.support import ROOT, eventually, in_background, sayso_command
+from tests.support.internals import parse_policy
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]

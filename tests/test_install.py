@@ -19,7 +19,9 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path, source):
         subprocess.run([*UV, "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
         [package] = tmp_path.glob("*.whl")
         with zipfile.ZipFile(package) as wheel:
-            assert {"sayso/py.typed", "sayso/server/inbox/static/inbox.js"} <= set(wheel.namelist())
+            assert {"sayso/py.typed", "sayso/server/_inbox/static/inbox.js"} <= set(
+                wheel.namelist()
+            )
     subprocess.run([*UV, "venv", "--python", sys.executable, tmp_path / "env"], check=True)
     programs = tmp_path / "env" / "bin"
     install = [

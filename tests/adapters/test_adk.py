@@ -201,8 +201,8 @@ def test_a_sub_agent_pauses_and_resumes(job, ledger, mode):
     assert (request.agent_path, request.chat_id) == (("main", "cashier"), "session-1")
     ledger.approve(request)
     assert (chat.resume(), work.effects) == (None, ["pay 90 bob"])
-    with ledger.service() as service:
-        assert {call.state for call in service.calls.list()} == {"succeeded"}
+    with ledger.connect() as connection:
+        assert {call.state for call in connection.calls.list()} == {"succeeded"}
 
 
 def helper_of(job, name="helper", tools=None, **members):

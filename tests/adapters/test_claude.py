@@ -25,8 +25,8 @@ def run(tmp_path):
 
 
 def calls(ledger):
-    with ledger.service() as service:
-        return service.calls.list()[::-1]
+    with ledger.connect() as connection:
+        return connection.calls.list()[::-1]
 
 
 def test_built_in_tools_run_as_edited(job, run, gate, ledger, tmp_path):

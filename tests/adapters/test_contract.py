@@ -35,8 +35,8 @@ def framework(request):
 
 
 def states(ledger, name="pay"):
-    with ledger.service() as service:
-        return [call.state for call in reversed(service.calls.list()) if call.name == name]
+    with ledger.connect() as connection:
+        return [call.state for call in reversed(connection.calls.list()) if call.name == name]
 
 
 # Approve, edit and deny
@@ -420,8 +420,8 @@ def test_the_stop_switch_holds_a_pausing_run_in_place(job, gate, ledger, is_aske
         ledger.set_policy(ALLOW('"pay"'))
     gate.pause()
     running = in_background(agent.resume if is_asked else agent.run)
-    with ledger.service() as service:
-        eventually(lambda: any(call.pause for call in service.calls.list()))
+    with ledger.connect() as connection:
+        eventually(lambda: any(call.pause for call in connection.calls.list()))
     assert agent.effects == []
     gate.unpause()
     assert (running.result(60), agent.effects) == ("done", ["pay 90 bob"])

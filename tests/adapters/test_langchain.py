@@ -191,8 +191,8 @@ def test_a_child_with_its_own_gate_has_its_own_rules_and_its_parent_s_chat(job, 
 
     with parent.gate.scope(chat="t1", user="u1"):
         agent_for(parent, [*parent.functions(), helper]).invoke(GO, CONFIG)
-    with ledger.service() as service:
-        last = service.calls.list()[0]
+    with ledger.connect() as connection:
+        last = connection.calls.list()[0]
     assert (last.state, last.chat_id, last.user, last.agent_path) == (
         "blocked",
         "t1",

@@ -7,8 +7,8 @@ from sayso.testing import Approver, approve, deny, temporary_gate
 def test_a_temporary_gate_uses_its_own_ledger_and_policy(ledger, define, effects):
     with temporary_gate('default = "allow"') as gate:
         assert define(gate)(5) == "sent 5"
-    with ledger.service() as service:
-        assert service.calls.list() == []
+    with ledger.connect() as connection:
+        assert connection.calls.list() == []
 
 
 def test_answers_go_to_the_tools_they_name(gate, define, effects):

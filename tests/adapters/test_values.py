@@ -90,8 +90,8 @@ def test_an_alias_is_judged_edited_and_masked_under_its_parameter_s_name(
     turns = deploying(to="prod", token="hunter2!")
     _, (request,) = finish(turns, approve(args={"env": "dev"}), more=[deploy])
     assert (request.arguments["env"], effects) == ("prod", [("dev", "hunter2!")])
-    with ledger.service() as service:
-        assert "hunter2" not in repr([request, service.calls.list()])
+    with ledger.connect() as connection:
+        assert "hunter2" not in repr([request, connection.calls.list()])
 
 
 @with_annotations

@@ -12,6 +12,14 @@ import sayso
 
 LARGE = {"amount": 5000}
 
+# Most of these checks come before any storage, so only the tests of stored values run everywhere.
+on_every_ledger = pytest.mark.parametrize("ledger", ["sqlite", "postgres", "server"], indirect=True)
+
+
+@pytest.fixture
+def ledger(request, open_ledger):
+    return open_ledger(getattr(request, "param", "sqlite"))
+
 
 @pytest.fixture
 def echo(gate):
@@ -23,6 +31,7 @@ def approved_value(ledger, gate, held, **answer):
     return gate.resume(held.call_id).value
 
 
+@on_every_ledger
 def test_an_edit_keeps_the_rest_and_tells_the_model(ledger, gate, transfer, effects):
     held = gate.run("transfer", {"amount": 9000, "to": "eve"})
     ledger.approve(held, args={"amount": 9})
@@ -59,8 +68,8 @@ def test_a_verdict_is_exactly_approve_or_deny(ledger, gate, transfer, verdict):
     from sayso._core.model.commands import read_vote
 
     held = gate.run("transfer", LARGE)
-    with ledger.service("ana") as service, pytest.raises(sayso.InvalidInput, match="verdict"):
-        service.requests.decide(held.request.id, read_vote(verdict))
+    with ledger.connect("ana") as connection, pytest.raises(sayso.InvalidInput, match="verdict"):
+        connection.requests.decide(held.request.id, read_vote(verdict))
     assert ledger.pending() == [held.request]
 
 
@@ -128,6 +137,7 @@ def test_an_edit_that_validation_would_change_is_shown_first(ledger, gate):
         "\r\n",
     ],
 )
+@on_every_ledger
 def test_values_come_back_exactly(ledger, gate, echo, value):
     held = gate.run("echo", {"value": value})
     assert repr(ledger.pending()[0].arguments["value"]) == repr(value)
@@ -182,6 +192,7 @@ def test_bad_arguments_go_back_to_the_model_and_nobody_is_asked(
     assert problem in outcome.message
 
 
+@on_every_ledger
 def test_the_limits_themselves_pass(ledger, gate, echo):
     for value in (nested(63), "x" * 4_000_000):
         assert approved_value(ledger, gate, gate.run("echo", {"value": value})) == value
@@ -229,6 +240,7 @@ def test_validation_cannot_make_a_nan(gate):
         (lambda: b"\xff", "/w=="),
     ],
 )
+@on_every_ledger
 def test_no_result_loses_the_record_that_the_tool_ran(gate, effects, result, stored):
     gate.tool(lambda: effects.append(result()) or effects[-1], name="make", ask=False)
     assert gate.run("make", key="k").value is effects[0]
@@ -238,6 +250,7 @@ def test_no_result_loses_the_record_that_the_tool_ran(gate, effects, result, sto
     assert (gate.receipt(replayed.call_id)["state"], len(effects)) == ("succeeded", 1)
 
 
+@on_every_ledger
 def test_a_secret_reaches_the_tool_and_nothing_else(ledger, effects, caplog, tmp_path):
     def open_gate():
         gate = ledger.gate()

@@ -21,8 +21,8 @@ def test_a_pause_holds_allowed_and_approved_calls_until_it_is_lifted(
         "Their reason: incident"
     }
     waiting = in_background(transfer, 2)
-    with ledger.service() as service:
-        eventually(lambda: sum(bool(call.pause) for call in service.calls.list()) == 3)
+    with ledger.connect() as connection:
+        eventually(lambda: sum(bool(call.pause) for call in connection.calls.list()) == 3)
     assert effects == []
     ana.unpause(by="ana")
     assert waiting.result(30) == "sent 2"
@@ -78,8 +78,8 @@ def test_a_chat_s_turn_stays_for_a_pause_to_be_lifted(ledger, gate, transfer, ef
     ledger.person("ana").pause(by="ana")
     reply = [call("transfer", amount=1)]
     turn = in_background(lambda: propose(gate, [user("Pay")], reply, chat="t1", user="ana"))
-    with ledger.service() as service:
-        eventually(lambda: any(each.pause for each in service.calls.list()))
+    with ledger.connect() as connection:
+        eventually(lambda: any(each.pause for each in connection.calls.list()))
     ledger.person("ana").unpause(by="ana")
     assert (turn.result(60).needs_model, effects) == (True, [(1, "bob")])
 

@@ -29,8 +29,8 @@ def test_only_a_worker_runs_a_submitted_call_and_as_it_was_edited(ledger, gate, 
     stranded = gate.resume(held.call_id)
     assert (stranded.state, effects) == ("approved", [])
     assert "waits for a worker" in stranded.message
-    with ledger.service() as service:
-        assert [call.waiting_for_worker for call in service.calls.list()] == [True]
+    with ledger.connect() as connection:
+        assert [call.waiting_for_worker for call in connection.calls.list()] == [True]
     with working(gate):
         assert gate.submit("transfer", {"amount": 5000}, key="k", wait=30).value == "sent 2000"
     assert effects == [(2000, "bob")]

@@ -92,8 +92,8 @@ def test_watch_says_when_there_is_more_and_ignores_pasted_keys(ledger, gate, tra
 def test_a_key_meant_for_one_request_never_decides_the_next(ledger, gate, transfer, monkeypatch):
     monkeypatch.setattr("sayso.cli._commands.watch.state.TOO_SOON", 3600)
     first, second = (gate.run("transfer", {"amount": 5000}) for _ in range(2))
-    with ledger.service() as service:
-        queue = Queue(service, chat=None, by=None)
+    with ledger.connect() as connection:
+        queue = Queue(connection, chat=None, by=None)
         queue.refresh()
         ledger.deny(first, by="ben")
         queue.refresh(pinned=True)

@@ -56,8 +56,8 @@ def hook(ledger, body, tmp_path):
         options, said = Options(host, wait=wait, **settings), []
         parsed = Event(*read_body(AGENTS[host], json.dumps(body(*event, **fields)).encode()))
         if parsed.phase is HookPhase.AFTER:
-            with closing(after_tool.open_ledger(options)) as service:
-                return after_tool.record(service, parsed)
+            with closing(after_tool.open_ledger(options)) as connection:
+                return after_tool.record(connection, parsed)
         with closing(before_tool.open_runtime(options)) as session:
             before_tool.decide(
                 session, parsed, options, lambda answer: said.append(answer) or is_heard
@@ -73,8 +73,8 @@ def history(ledger):
     """The ledger's calls, the oldest first."""
 
     def history():
-        with ledger.service() as service:
-            return service.calls.list()[::-1]
+        with ledger.connect() as connection:
+            return connection.calls.list()[::-1]
 
     return history
 

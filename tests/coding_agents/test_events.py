@@ -2,8 +2,8 @@
 
 import pytest
 
-from sayso._policy.file.starter import starter_policy
 from tests.support import eventually, in_background
+from tests.support.internals import starter_policy
 
 ALLOW_MAKE = '[[rule]]\nname = "make"\ncommand = "make *"\neffect = "allow"'
 on_both = pytest.mark.parametrize("ledger", ["sqlite", "server"], indirect=True)

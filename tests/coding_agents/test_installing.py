@@ -11,10 +11,10 @@ import pexpect
 import pytest
 
 from sayso._coding_agents.install.jsonc import Document
-from sayso._policy.file.starter import starter_policy
 from sayso.cli import main
 from sayso.cli.parser import parse_arguments
 from tests.support import SAYSO
+from tests.support.internals import starter_policy
 
 SERVERS = """{
   // my servers

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from sayso._policy.file.starter import starter_policy
 from sayso.cli._commands import hook
 from sayso.cli.parser import parse_arguments
 from tests.support import SAYSO, eventually, sayso_command
+from tests.support.internals import starter_policy
 
 HEAVY = {
     *("argparse", "asyncio", "cel_expr_python", "concurrent", "cryptography", "difflib"),
@@ -186,6 +186,6 @@ def test_cursor_is_gated_in_its_own_dialect_by_claude_code_s_hook(ledger, projec
     assert answer("preToolUse", *listing) == {"permission": "allow"}
     assert answer("postToolUse", *listing) == {}
     assert answer("preToolUse", "MCP:pay", {})["permission"] == "deny"  # it may be the bank's
-    with ledger.service() as service:
-        found = [(call.agent, call.chat_id, call.state) for call in service.calls.list()]
+    with ledger.connect() as connection:
+        found = [(call.agent, call.chat_id, call.state) for call in connection.calls.list()]
     assert found == [("cursor", "c1", "pending"), ("cursor", "c1", "succeeded")]

@@ -39,7 +39,7 @@ def test_damaged_input_is_refused_or_does_no_harm(target):
         ),
     ],
 )
-def test_hook_input_that_longer_runs_found(target, event, outcome):
+def test_a_hook_lets_nothing_run_for_an_unusable_folder_or_name(target, event, outcome):
     data = lines_of({"hook_event_name": "PreToolUse", "tool_name": "T", "tool_input": {}} | event)
     assert {target.check(data), target.check(data + b" ")} == {outcome}  # its length picks the host
 
@@ -53,5 +53,5 @@ def test_hook_input_that_longer_runs_found(target, event, outcome):
         (b'"contents":{},', b""),
     ],
 )
-def test_altered_exports_that_longer_runs_found(target, real, altered):
+def test_an_export_fails_if_a_field_is_added_changed_or_dropped(target, real, altered):
     assert target.check(target.seeds[0].replace(real, altered, 1)) == "failed"

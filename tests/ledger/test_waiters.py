@@ -32,13 +32,12 @@ def test_a_watcher_that_could_not_start_is_started_for_the_next_waiter(monkeypat
         exhausted.setattr(threading.Thread, "start", refuse)
         with pytest.raises(RuntimeError), watching.subscribe("first", woken.set):
             pass
-    assert not watching.awaits("first")
     with watching.subscribe("second", woken.set):
         assert woken.wait(20)
 
 
-def test_news_that_never_comes_only_delays_a_waiter(monkeypatch):
-    monkeypatch.setattr(waiters, "_WAKE_ANYWAY", 0.02, raising=False)
+def test_a_notification_that_never_comes_only_delays_a_waiter(monkeypatch):
+    monkeypatch.setattr(waiters, "_WAKE_ANYWAY", 0.02)
     wakes = []
     with Waiters(Deaf).subscribe("c", lambda: wakes.append(1)):
         eventually(lambda: len(wakes) > 2)

@@ -7,12 +7,12 @@ from contextlib import closing
 import psutil
 import pytest
 
-from sayso._policy.file.starter import starter_policy
 from sayso.cli import main
 from sayso.mcp._gateway.settings import server_name
 from sayso.mcp._upstream import stdio
 from tests.mcp.support import SCRIPTED, states
 from tests.support import eventually, sayso_command
+from tests.support.internals import starter_policy
 
 
 def test_everything_else_passes_byte_for_byte_in_both_directions(connect):

@@ -58,9 +58,9 @@ def test_a_client_that_timed_out_is_answered_in_time_even_once_its_call_runs(led
 
 SLOW_TO_COLLECT = """
 import sys, time, sayso.cli
-from sayso._ledger.calls.service import LocalCalls as Service
-collect = Service.collect
-Service.collect = lambda *given: (collect(*given), time.sleep(1.5))[0]
+from sayso._ledger.calls.service import LocalCalls
+collect = LocalCalls.collect
+LocalCalls.collect = lambda *given: (collect(*given), time.sleep(1.5))[0]
 sys.exit(sayso.cli.main())
 """
 
@@ -143,8 +143,8 @@ def test_an_answer_in_the_client_counts_only_if_it_is_a_filled_in_form(ledger, c
         assert f"n = {n}" in asked["params"]["message"]
         client.reply(asked, **answer)
     eventually(lambda: states(ledger) == ["pending"] * 4 + ["denied", "succeeded"])
-    with ledger.service() as service:
-        [decision] = service.calls.list(state="succeeded")[0].decisions
+    with ledger.connect() as connection:
+        [decision] = connection.calls.list(state="succeeded")[0].decisions
     assert (decision.authentication, client.ran()) == ("mcp-client", ["write"])
 
 

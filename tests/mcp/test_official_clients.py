@@ -15,9 +15,9 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from sayso._policy.file.starter import starter_policy
 from tests.mcp.support import TOKEN, listening, official, states
 from tests.support import ROOT, SAYSO, eventually, soon
+from tests.support.internals import starter_policy
 
 GIT_SERVER = ["uv", "tool", "run", "mcp-server-git==2026.10.19"]
 BEARER = ["--header", f"Authorization: Bearer {TOKEN}"]

@@ -2,12 +2,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from sayso._connect import connect
-from sayso._contract.records import Profile
 from sayso._notifications.config import parse_channels
 from sayso._notifications.delivery.sender import Sender
 from tests.notifications.support import INBOX, QUICK, SECRET
 from tests.support.endpoints import Endpoint
+from tests.support.internals import Profile, connect
 from tests.support.slack import ScriptedSlack
 
 
@@ -18,15 +17,15 @@ def stack():
 
 
 @pytest.fixture
-def service(ledger):
+def local(ledger):
     """The database, as a process other than the agent's opens it."""
-    with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as service:
-        yield service
+    with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as local:
+        yield local
 
 
 @pytest.fixture
-def people(service):
-    people = service.people
+def people(local):
+    people = local.people
     for name, group in (("ana", "finance"), ("ben", "finance"), ("cy", "oncall")):
         profile = Profile(
             groups=(group,), email=f"{name}@example.com", slack_id=f"U0{name.upper()}"
@@ -36,13 +35,13 @@ def people(service):
 
 
 @pytest.fixture
-def send(service):
+def send(local):
     """Start a sender with these settings."""
     with ExitStack() as senders:
 
         def send(settings, **timing):
             channels = parse_channels(settings, "channels.toml", INBOX)
-            sender = Sender(service, channels, QUICK._replace(**timing))
+            sender = Sender(local, channels, QUICK._replace(**timing))
             sender.start()
             senders.callback(sender.stop)
             return sender

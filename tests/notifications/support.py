@@ -32,20 +32,20 @@ def rule(lines):
     return f'[[rule]]\ntool = "transfer"\neffect = "ask"\n{lines}\n'
 
 
-def select(service, sql):
-    with service.database.store.read() as reading:
+def select(local, sql):
+    with local.database.store.read() as reading:
         return reading.select(sql)
 
 
-def status(service, name):
-    with service.database.store.read() as reading:
+def status(local, name):
+    with local.database.store.read() as reading:
         return next(each for each in statuses(reading) if each.name == name)
 
 
-def drained(service):
+def drained(local):
     """Wait until all that has happened so far is sent, dropped or given up."""
     owed = "SELECT 1 FROM outbox UNION ALL SELECT 1 FROM notices WHERE state = 'waiting'"
-    eventually(lambda: not select(service, owed))
+    eventually(lambda: not select(local, owed))
 
 
 def certificate(folder):

@@ -83,7 +83,7 @@ def test_notify_test_tries_each_channel(slack, endpoint, people, settings_file, 
     assert "Did you mean 'slack'" in printed.err
 
 
-def test_slack_with_no_server(slack, people, hold, service, settings_file, capsys):
+def test_slack_with_no_server(slack, people, hold, local, settings_file, capsys):
     settings_file.write_text(slack.settings('channel = "C0ROOM"'))
     request = hold()
     with subprocess.Popen([*SAYSO, "notify", "run"], stdout=subprocess.PIPE) as sender:
@@ -92,14 +92,14 @@ def test_slack_with_no_server(slack, people, hold, service, settings_file, capsy
             card = slack.message_to("C0ROOM")
             assert f"sayso show {request.id[:8]}" in card.text
             slack.click(card, "approve", "U0ANA")
-            drained(service)
+            drained(local)
             assert "Approved by ana" in card.text
             assert main(["notify", "status"]) == 0
             assert re.search(r"slack +0 +0 .* ok", capsys.readouterr().out)
         finally:
             sender.terminate()
     assert sender.returncode == 0
-    assert not status(service, "slack").has_sender
+    assert not status(local, "slack").has_sender
 
 
 def test_watch_shows_a_desktop_notice_for_an_arrival(hold, tmp_path, monkeypatch):

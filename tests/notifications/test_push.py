@@ -24,15 +24,15 @@ from tests.support.endpoints import Endpoint
 class Phone:
     """A subscription's keys, and its side of RFC 8291 and RFC 8292, by other libraries."""
 
-    def __init__(self, service, name):
-        self._service, self._path = service, f"/send/{name}"
+    def __init__(self, pushes, name):
+        self._pushes, self._path = pushes, f"/send/{name}"
         self._key, self._auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
         self.keys = {"p256dh": jws.encode(public_point(self._key)), "auth": jws.encode(self._auth)}
-        self.endpoint = service.url + self._path
+        self.endpoint = pushes.url + self._path
         self.subscription = {"endpoint": self.endpoint, **self.keys}
 
     def received(self):
-        return [self._open(each) for each in self._service.posts if each.path == self._path]
+        return [self._open(each) for each in self._pushes.posts if each.path == self._path]
 
     def _open(self, posted):
         token, self.server_key = re.fullmatch(
@@ -46,7 +46,7 @@ class Phone:
             "y": jws.encode(point[33:]),
         }
         claims = jwt.decode(token, ECKey.import_key(place), ["ES256"]).claims
-        assert claims["aud"] == self._service.url
+        assert claims["aud"] == self._pushes.url
         assert 0 < claims["exp"] - time.time() <= 86400
         # Apple refuses a subject that is an address or a name with no domain.
         assert re.fullmatch(r"(https://|mailto:\w+@)[\w.-]+\.[a-z]+", claims["sub"])
@@ -81,28 +81,28 @@ def post(ledger):
     return post
 
 
-def subscribe(post, service, name, phone):
+def subscribe(post, local, name, phone):
     device = post(name, "/devices", phone.subscription).json()["id"]
-    eventually(lambda: select(service, "SELECT 1 FROM channels WHERE kind = 'push'"))
+    eventually(lambda: select(local, "SELECT 1 FROM channels WHERE kind = 'push'"))
     return device
 
 
-def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger, service):
+def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger, local):
     ledger.set_policy(rule('approvers = ["ana"]'))
     ana, ben, lost = (Phone(pushes, name) for name in ("ana", "ben", "lost"))
     pushes.answer = lambda posted: (410 if "lost" in posted.path else 201, {}, "")
-    subscribe(post, service, "ana", ana), subscribe(post, service, "ana", lost)
-    bens = subscribe(post, service, "ben", ben)
+    subscribe(post, local, "ana", ana), subscribe(post, local, "ana", lost)
+    bens = subscribe(post, local, "ben", ben)
     request = hold(to='"😀' * 2000)
-    drained(service)
+    drained(local)
     [notice] = ana.received()
     assert notice["title"] == "Approval needed: transfer"
     assert notice["path"] == f"/requests/{request.id}"
     assert ben.received() == []
-    assert len(select(service, "SELECT 1 FROM devices")) == 2
-    assert "no longer takes notifications" in status(service, "push").complaint
+    assert len(select(local, "SELECT 1 FROM devices")) == 2
+    assert "no longer takes notifications" in status(local, "push").complaint
 
-    with service.database.store.read() as reading:
+    with local.database.store.read() as reading:
         assert [list(complaints(reading, name)) for name in ("ana", "ben")] == [["push"], []]
 
     assert post("ana", f"/devices/{bens}/remove").status_code == 404
@@ -111,7 +111,7 @@ def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger
         assert post("ben", f"/channels/webhook/{action}").status_code == 403
 
 
-def test_a_browser_cannot_aim_the_server_elsewhere(post, pushes, stack, service):
+def test_a_browser_cannot_aim_the_server_elsewhere(post, pushes, stack, local):
     inside = stack.enter_context(Endpoint())
     phone, address = Phone(pushes, "ana"), inside.url.removeprefix("http://")
     for endpoint in (
@@ -127,24 +127,24 @@ def test_a_browser_cannot_aim_the_server_elsewhere(post, pushes, stack, service)
         assert "not one that Sayso sends to" in refused.json()["error"]["message"]
     for keys in ({"p256dh": jws.encode(b"\4" + bytes(64))}, {"auth": "AA"}, {"auth": "é"}):
         assert post("ana", "/devices", {**phone.subscription, **keys}).status_code == 400
-    assert select(service, "SELECT * FROM devices") == []
+    assert select(local, "SELECT * FROM devices") == []
 
     pushes.answer = lambda _: (307, {"Location": inside.url}, "")
-    subscribe(post, service, "ana", phone)
+    subscribe(post, local, "ana", phone)
     assert "307" in post("ana", "/channels/push/test").json()["message"]
     assert inside.posts == []
 
 
-def test_opening_a_notice_s_link_decides_nothing(hold, ledger, endpoint, service):
+def test_opening_a_notice_s_link_decides_nothing(hold, ledger, endpoint, local):
     request = hold()
     link = f"{ledger.url}/requests/{request.id}?verdict=approve"
     signed_in = {"Authorization": f"Bearer {ledger.token_of('ana', 'approver')}"}
     codes = [httpx.get(link, headers=each, verify=False).status_code for each in ({}, signed_in)]
     assert codes == [401, 200]
-    assert service.requests.get(request.id).state == "pending"
+    assert local.requests.get(request.id).state == "pending"
 
 
-def test_from_the_page_to_a_notification(visit, pushes, hold, ledger, service):
+def test_from_the_page_to_a_notification(visit, pushes, hold, ledger, local):
     phone = Phone(pushes, "ana")
     page = visit(ledger.link("ana"), permissions=["notifications"])
     # A real subscription is made with the browser maker's service, which a test must not reach.
@@ -180,13 +180,13 @@ def test_from_the_page_to_a_notification(visit, pushes, hold, ledger, service):
 
     page.get_by_role("button", name="Turn off").click()
     expect(page.get_by_role("button", name="Turn on for this device")).to_be_visible()
-    assert select(service, "SELECT * FROM devices") == []
+    assert select(local, "SELECT * FROM devices") == []
 
 
-def test_a_failure_shows_in_the_inbox(visit, endpoint, hold, ledger, service):
+def test_a_failure_shows_in_the_inbox(visit, endpoint, hold, ledger, local):
     endpoint.replies.append((400, {}, ""))
     request = hold()
-    drained(service)
+    drained(local)
     page = visit(f"{ledger.url}/signin?code={ledger.token('root', 'admin', 'link')}")
     page.get_by_role("link", name="Notifications 1").click()
     row = page.locator("[data-channel=webhook]")
@@ -194,22 +194,22 @@ def test_a_failure_shows_in_the_inbox(visit, endpoint, hold, ledger, service):
     expect(page.get_by_role("link", name=f"Request {request.id[:8]}")).to_be_visible()
     row.get_by_role("button", name="Retry now").click()
     expect(page.get_by_role("status")).to_have_text("Trying again.")
-    drained(service)
+    drained(local)
     row.get_by_role("button", name="Test").click()
     expect(row).to_contain_text("Working")
     assert [each.json["type"] for each in endpoint.posts] == [*["request.created"] * 2, "test"]
 
 
-def test_a_push_services_reason_is_passed_on(post, pushes, hold, service):
+def test_a_push_services_reason_is_passed_on(post, pushes, hold, local):
     pushes.answer = lambda _: (403, {}, '{"reason":"BadJwtToken"}')
-    subscribe(post, service, "ana", Phone(pushes, "ana"))
+    subscribe(post, local, "ana", Phone(pushes, "ana"))
     hold()
-    eventually(lambda: "(BadJwtToken)" in (status(service, "push").complaint or ""))
+    eventually(lambda: "(BadJwtToken)" in (status(local, "push").complaint or ""))
 
 
-def test_revoking_a_spare_token_keeps_the_phone(ledger, post, pushes, service):
-    subscribe(post, service, "ana", Phone(pushes, "ana"))
-    service.tokens.revoke(service.tokens.create("ana", "approver", None, "token").id)
-    assert select(service, "SELECT person FROM devices") == [("ana",)]
-    service.tokens.revoke(service.sessions.find(ledger.token_of("ana", "approver"), "token")[0].id)
-    assert select(service, "SELECT person FROM devices") == []
+def test_revoking_a_spare_token_keeps_the_phone(ledger, post, pushes, local):
+    subscribe(post, local, "ana", Phone(pushes, "ana"))
+    local.tokens.revoke(local.tokens.create("ana", "approver", None, "token").id)
+    assert select(local, "SELECT person FROM devices") == [("ana",)]
+    local.tokens.revoke(local.sessions.find(ledger.token_of("ana", "approver"), "token")[0].id)
+    assert select(local, "SELECT person FROM devices") == []

@@ -76,7 +76,7 @@ def smtp(stack):
 
 
 def test_webhooks_verify_with_the_official_library(
-    send, hold, endpoint, ledger, service, monkeypatch
+    send, hold, endpoint, ledger, local, monkeypatch
 ):
     newer = "whsec_" + "A" * 32
     monkeypatch.setenv("HOOK_SECRET", f"{newer} {SECRET}")
@@ -86,7 +86,7 @@ def test_webhooks_verify_with_the_official_library(
     ledger.approve(first)
     second = ledger.approve(first, by="ben", args={"amount": 2000})
     ledger.approve(second)
-    drained(service)
+    drained(local)
     for secret in (SECRET, newer):
         events = [Webhook(secret).verify(each.body, each.headers) for each in endpoint.posts]
     kinds = ["created", "voted", "superseded", "created", "approved"]
@@ -98,11 +98,11 @@ def test_webhooks_verify_with_the_official_library(
         Webhook(SECRET).verify(endpoint.posts[1].body, endpoint.posts[0].headers)
 
 
-def test_a_redirect_is_not_followed(send, hold, endpoint, service):
+def test_a_redirect_is_not_followed(send, hold, endpoint, local):
     endpoint.answer = lambda _: (307, {"Location": f"{endpoint.url}/elsewhere"}, "")
     send(webhook(endpoint.url))
     hold()
-    assert "redirects" in eventually(lambda: status(service, "webhook").complaint)
+    assert "redirects" in eventually(lambda: status(local, "webhook").complaint)
     assert {each.path for each in endpoint.posts} == {"/"}
 
 
@@ -129,27 +129,27 @@ def test_ntfy(send, hold, stack, tmp_path):
     assert not ACTIVE.search(notice["message"])
 
 
-def test_mail_goes_to_those_who_are_asked(smtp, send, hold, ledger, service, people):
+def test_mail_goes_to_those_who_are_asked(smtp, send, hold, ledger, local, people):
     mailbox = smtp('security = "none"')
     mailbox.refusals["ana@example.com"] = "550 no such user"
     ledger.set_policy(rule('approvers = ["group:finance"]'))
     send(mailbox.settings)
     request = hold()
-    drained(service)
+    drained(local)
     [message] = mailbox.messages
     assert (message["To"], message["Subject"]) == ("ben@example.com", "Approval needed: transfer")
     assert message.get_content().startswith(f"Review: {INBOX}/requests/{request.id}")
     assert "> amount = 5000" in message.get_content()
-    assert "550 no such user" in status(service, "mail").complaint
+    assert "550 no such user" in status(local, "mail").complaint
 
 
-def test_an_address_that_is_refused_among_others_is_reported(smtp, send, hold, service):
+def test_an_address_that_is_refused_among_others_is_reported(smtp, send, hold, local):
     mailbox = smtp('security = "none"\nto = ["ops@example.com", "gone@example.com"]')
     mailbox.refusals["gone@example.com"] = "550 no such user"
     send(mailbox.settings)
     hold(to="sign in at evil.example")
-    drained(service)
-    assert "gone@example.com" in status(service, "mail").complaint
+    drained(local)
+    assert "gone@example.com" in status(local, "mail").complaint
     [message] = mailbox.messages
     assert message.get_content().count("evil[.]example") == 2
 
@@ -161,7 +161,7 @@ def test_a_bare_host_is_no_link_but_files_and_addresses_stay_readable():
     assert unlinked(plain) == plain
 
 
-def test_someone_removed_before_a_retry_gets_nothing(smtp, send, hold, ledger, service, people):
+def test_someone_removed_before_a_retry_gets_nothing(smtp, send, hold, ledger, local, people):
     mailbox = smtp('security = "none"')
     mailbox.refusals["ana@example.com"] = "451 try later"
     ledger.set_policy(rule('approvers = ["group:finance"]'))
@@ -169,18 +169,18 @@ def test_someone_removed_before_a_retry_gets_nothing(smtp, send, hold, ledger, s
     hold()
     eventually(lambda: mailbox.envelopes)
     people.remove("ana")
-    drained(service)
+    drained(local)
     assert [each.rcpt_tos for each in mailbox.envelopes] == [["ben@example.com"]]
-    assert status(service, "mail").complaint is None
+    assert status(local, "mail").complaint is None
 
 
 @pytest.mark.parametrize("name", ["=?utf-8?q?x=0D=0ABcc:_eve?=", "x\u2028Bcc: eve", "ünï" * 40])
-def test_an_agent_s_words_add_no_header_and_forge_no_link(smtp, send, gate, service, name):
+def test_an_agent_s_words_add_no_header_and_forge_no_link(smtp, send, gate, local, name):
     mailbox = smtp('security = "none"\nto = "ops@example.com"')
     gate.tool(lambda to: None, name=name, ask=True, summary="{to}")
     send(mailbox.settings)
     gate.run(name, {"to": HOSTILE})
-    drained(service)
+    drained(local)
     [message], [envelope] = mailbox.messages, mailbox.envelopes
     assert envelope.rcpt_tos == ["ops@example.com"]
     assert "Bcc" not in message
@@ -191,7 +191,7 @@ def test_an_agent_s_words_add_no_header_and_forge_no_link(smtp, send, gate, serv
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data")  # aiosmtpd warns of its own use
-def test_a_password_goes_only_to_a_trusted_server(smtp, send, hold, service, tmp_path, monkeypatch):
+def test_a_password_goes_only_to_a_trusted_server(smtp, send, hold, local, tmp_path, monkeypatch):
     logins = []
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem := certificate(tmp_path))
@@ -203,27 +203,27 @@ def test_a_password_goes_only_to_a_trusted_server(smtp, send, hold, service, tmp
     monkeypatch.setenv("SMTP_PASSWORD", "pass word")
     send(mailbox.settings)
     hold()
-    assert "certificate" in eventually(lambda: status(service, "mail").complaint)
+    assert "certificate" in eventually(lambda: status(local, "mail").complaint)
     assert logins == []
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    drained(service)
+    drained(local)
     assert (logins, len(mailbox.envelopes)) == ([b"pass word"], 1)
 
 
 @pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it
-def test_apprise(send, hold, endpoint, service, monkeypatch):
+def test_apprise(send, hold, endpoint, local, monkeypatch):
     endpoint.replies.append((500, {}, ""))
     monkeypatch.setenv("APPRISE_URL", endpoint.url.replace("http", "json"))
     send('[[channel]]\ntype = "apprise"\nurl_env = "APPRISE_URL"')
     request = hold(to=HOSTILE)
-    drained(service)
+    drained(local)
     _, accepted = (each.json for each in endpoint.posts)
     assert accepted["message"].endswith(f"Review: {INBOX}/requests/{request.id}")
     assert not ACTIVE.search(accepted["message"])
 
 
 @pytest.mark.parametrize("private", ["false", "true"])
-def test_no_secret_leaves(smtp, slack, endpoint, send, gate, ledger, service, private):
+def test_no_secret_leaves(smtp, slack, endpoint, send, gate, ledger, local, private):
     @gate.tool(
         ask=True,
         secret=["token"],
@@ -239,10 +239,10 @@ def test_no_secret_leaves(smtp, slack, endpoint, send, gate, ledger, service, pr
     room = slack.settings(f'{more}channel = "C0ROOM"')
     send(mailbox.settings + room + topic(endpoint.url, more) + webhook(endpoint.url, more))
     held = gate.run("deploy", {"site": "the-shop", "token": "FAKE-1-hunter2"})
-    drained(service)
+    drained(local)
     ledger.approve(held)
     assert gate.resume(held.call_id).request.message
-    drained(service)
+    drained(local)
     sent = [
         each.body.decode() for each in endpoint.posts + slack.api.posts if b"deploy" in each.body
     ]

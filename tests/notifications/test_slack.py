@@ -12,8 +12,8 @@ ROOM = 'channel = "C0ROOM"'
 pytestmark = pytest.mark.usefixtures("people")
 
 
-def refusals(service):
-    records = (json.loads(text) for (text,) in select(service, "SELECT record FROM changelog"))
+def refusals(local):
+    records = (json.loads(text) for (text,) in select(local, "SELECT record FROM changelog"))
     return [each["data"] for each in records if each["kind"] == "refused"]
 
 
@@ -42,7 +42,7 @@ def test_a_click_decides_and_every_card_shows_it(slack, send, hold, gate, effect
     assert slack.messages_to("U0CY") == []
 
 
-def test_only_a_mapped_and_eligible_approver_counts(slack, send, hold, ledger, service, people):
+def test_only_a_mapped_and_eligible_approver_counts(slack, send, hold, ledger, local, people):
     ledger.set_policy(rule('approvers = ["group:finance"]'))
     send(slack.settings(ROOM))
     request = hold()
@@ -50,15 +50,13 @@ def test_only_a_mapped_and_eligible_approver_counts(slack, send, hold, ledger, s
     for user in ("U0STRANGER", "U0CY", "U0BEN"):
         for action in ("approve", "deny"):
             slack.click(slack.message_to("C0ROOM"), action, user)
-    assert service.requests.get(request.id).state == "pending"
-    assert len(slack.whispers) == len(refusals(service)) == 6
+    assert local.requests.get(request.id).state == "pending"
+    assert len(slack.whispers) == len(refusals(local)) == 6
     assert "not linked to an approver" in slack.whispers[0][1]
-    assert refusals(service)[0]["slackUser"] == "U0STRANGER"
+    assert refusals(local)[0]["slackUser"] == "U0STRANGER"
 
 
-def test_the_outsider_and_the_removed_learn_nothing_more(
-    slack, send, hold, ledger, service, people
-):
+def test_the_outsider_and_the_removed_learn_nothing_more(slack, send, hold, ledger, local, people):
     ledger.set_policy(rule('approvers = ["group:finance"]'))
     send(slack.settings(f"{ROOM}\ndirect = true"))
     request = hold()
@@ -68,22 +66,22 @@ def test_the_outsider_and_the_removed_learn_nothing_more(
     people.remove("ben")
     ledger.deny(request, reason="the merger is off")
     eventually(lambda: "merger" in ana.text)
-    drained(service)
+    drained(local)
     assert "merger" not in ben.text
 
 
-def test_a_reason_is_asked_for(slack, send, hold, ledger, service):
+def test_a_reason_is_asked_for(slack, send, hold, ledger, local):
     ledger.set_policy(rule("require_reason = true"))
     send(slack.settings(ROOM))
     first = hold()
     slack.click(slack.message_to("C0ROOM"), "approve", "U0ANA")
     assert "takes a reason" in slack.submit(" ", "U0ANA")["errors"]["reason"]
-    assert service.requests.get(first.id).state == "pending"
+    assert local.requests.get(first.id).state == "pending"
     assert slack.submit("invoice 7 is due", "U0ANA") is None
     second = hold(6000)
     slack.click(slack.message_to("C0ROOM", 2), "explain", "U0BEN")
     slack.submit("use staging", "U0BEN")
-    decisions = [service.requests.get(each.id).decisions[0] for each in (first, second)]
+    decisions = [local.requests.get(each.id).decisions[0] for each in (first, second)]
     assert [(each.verdict, each.reason) for each in decisions] == [
         ("approve", "invoice 7 is due"),
         ("deny", "use staging"),
@@ -91,7 +89,7 @@ def test_a_reason_is_asked_for(slack, send, hold, ledger, service):
 
 
 @pytest.mark.parametrize("why", ["don't fit", "not sent to Slack", "takes a passkey", "in a form"])
-def test_what_slack_cannot_vouch_for_gets_a_link(slack, send, hold, gate, ledger, service, why):
+def test_what_slack_cannot_vouch_for_gets_a_link(slack, send, hold, gate, ledger, local, why):
     @gate.tool(ask=False, resumable=True)
     def book(ctx: sayso.Context) -> None:
         ctx.request_approval("Which rate?", payload={"rate": 0})
@@ -110,7 +108,7 @@ def test_what_slack_cannot_vouch_for_gets_a_link(slack, send, hold, gate, ledger
     click = slack.click_payload(card, "deny", "U0ANA")
     click["actions"] = [{"action_id": "approve", "value": request.id}]
     slack.over_socket(click)
-    assert service.requests.get(request.id).state == "pending"
+    assert local.requests.get(request.id).state == "pending"
 
 
 def test_a_passkey_for_one_rule_leaves_slack_to_the_other(slack, send, hold, ledger):
@@ -135,19 +133,19 @@ def test_an_agent_s_words_mention_nobody_and_link_nowhere(slack, send, hold):
 
 
 def test_a_reminder_joins_the_thread_and_an_escalation_reaches_new_people(
-    slack, send, hold, ledger, service
+    slack, send, hold, ledger, local
 ):
     later = 'remind_after = "1s"\nescalate = { after = "1.5s", to = "group:oncall" }'
     ledger.set_policy(rule(f'approvers = ["ana"]\n{later}'))
     send(slack.settings())
     request = hold()
     escalated = slack.message_to("U0CY")
-    drained(service)
+    drained(local)
     card, reminder = slack.messages_to("D0ANA")
     assert reminder.content["thread_ts"] == card.ts
     assert "Still waiting" in reminder.text
     assert "Escalated: transfer" in escalated.text
-    assert service.requests.get(request.id).state == "pending"
+    assert local.requests.get(request.id).state == "pending"
     slack.click(escalated, "approve", "U0CY")
     eventually(lambda: "Approved by cy" in card.text)
     assert len(slack.messages) == 3
@@ -162,7 +160,7 @@ def test_a_card_shows_that_it_expired_with_nobody_looking(slack, send, hold, led
     assert list(card.buttons) == ["open"]
 
 
-def test_slack_s_failures_are_waited_out(slack, send, hold, service):
+def test_slack_s_failures_are_waited_out(slack, send, hold, local):
     limited = json.dumps({"ok": False, "error": "ratelimited"})
     slack.refusals += [(502, {}, "<html>Bad gateway"), (429, {"Retry-After": "1"}, limited)]
     send(slack.settings(ROOM))
@@ -170,10 +168,10 @@ def test_slack_s_failures_are_waited_out(slack, send, hold, service):
     slack.message_to("C0ROOM")
     _, refused, accepted = (each for each in slack.api.posts if "postMessage" in each.path)
     assert accepted.at - refused.at >= 1
-    eventually(lambda: status(service, "slack").complaint is None)
+    eventually(lambda: status(local, "slack").complaint is None)
 
 
-def test_a_restricted_room_holds_up_no_direct_message(slack, send, hold, service):
+def test_a_restricted_room_holds_up_no_direct_message(slack, send, hold, local):
     restricted = json.dumps({"ok": False, "error": "restricted_action"})
     answer = slack.api.answer
     slack.api.answer = lambda call: (
@@ -182,11 +180,11 @@ def test_a_restricted_room_holds_up_no_direct_message(slack, send, hold, service
     send(slack.settings(f"{ROOM}\ndirect = true"), first_retry=60, longest_retry=60)
     hold()
     assert slack.message_to("U0ANA")
-    assert select(service, "SELECT paused_until FROM channels WHERE name = 'slack'") == [(0,)]
+    assert select(local, "SELECT paused_until FROM channels WHERE name = 'slack'") == [(0,)]
 
 
 @pytest.mark.parametrize("is_warned", [False, True])
-def test_one_socket_serves_an_app_and_is_opened_again(slack, send, hold, service, is_warned):
+def test_one_socket_serves_an_app_and_is_opened_again(slack, send, hold, local, is_warned):
     send(slack.settings(ROOM) + slack.settings('name = "quiet"\nchannel = "C0TWO"\nprivate = true'))
     request = hold()
     [first] = eventually(lambda: list(slack.sockets))
@@ -196,19 +194,19 @@ def test_one_socket_serves_an_app_and_is_opened_again(slack, send, hold, service
         first.close()
     eventually(lambda: slack.sockets and first not in slack.sockets)
     slack.click(slack.message_to("C0ROOM"), "approve", "U0ANA")
-    assert service.requests.get(request.id).state == "approved"
+    assert local.requests.get(request.id).state == "approved"
     assert len(slack.sockets) == 1
 
 
-def test_a_wrong_app_token_shows_as_a_failure(slack, send, service, monkeypatch):
+def test_a_wrong_app_token_shows_as_a_failure(slack, send, local, monkeypatch):
     monkeypatch.setenv("SLACK_APP_TOKEN", "xapp-wrong")
     send(slack.settings(ROOM), lease=0.6)
-    complaint = eventually(lambda: status(service, "slack").complaint)
+    complaint = eventually(lambda: status(local, "slack").complaint)
     assert "invalid_auth" in complaint
     assert "xapp-wrong" not in complaint
 
 
-def test_signed_requests(slack, hold, ledger, service, settings_file, tmp_path):
+def test_signed_requests(slack, hold, ledger, local, settings_file, tmp_path):
     """The agent opens the database itself, and knows nothing of the server or of Slack."""
     settings_file.write_text(slack.settings(ROOM, socket=False))
     with ServedLedger(ledger.url, tmp_path).in_process() as server:
@@ -225,12 +223,12 @@ def test_signed_requests(slack, hold, ledger, service, settings_file, tmp_path):
             {"content": b"\xff", "headers": {}},
         ]
         assert {slack.post(server.url, each).status_code for each in forgeries} == {403}
-        assert service.requests.get(request.id).decisions == ()
+        assert local.requests.get(request.id).decisions == ()
         assert slack.post(server.url, slack.signed([])).status_code == 400
         assert slack.post(server.url, good, name="other").status_code == 404
 
         assert slack.post(server.url, good).status_code == 200
         assert slack.post(server.url, good).status_code == 403
-        assert [each.by for each in service.requests.get(request.id).decisions] == ["ana"]
-        *wrong, replayed = (each["reason"] for each in refusals(service))
+        assert [each.by for each in local.requests.get(request.id).decisions] == ["ana"]
+        *wrong, replayed = (each["reason"] for each in refusals(local))
         assert (len(wrong), replayed) == (len(forgeries), "it was sent before")

@@ -19,10 +19,10 @@ def test_a_server_that_is_mounted_in_another_app_sends(ledger, settings_file, en
     inner.state.site.ledger.close()
 
 
-def test_a_notice_masks_a_credential_that_nobody_marked(send, service, endpoint, hold):
+def test_a_notice_masks_a_credential_that_nobody_marked(send, local, endpoint, hold):
     send(webhook(endpoint.url, 'tools = ["Transfer"]'))
     hold(to="https://bank.example/pay?access_token=Fake1234567890abc&to=bob")
-    drained(service)
+    drained(local)
     sent = endpoint.posts[0].json["data"]["request"]
     assert sent["arguments"]["to"] == "https://bank.example/pay?access_token=[secret]&to=bob"
     assert b"Fake123" not in endpoint.posts[0].body

@@ -82,8 +82,8 @@ def outputs(messages):
 
 
 def final_states(ledger):
-    with ledger.service() as service:
-        return [each.state for each in reversed(service.calls.list())]
+    with ledger.connect() as connection:
+        return [each.state for each in reversed(connection.calls.list())]
 
 
 class Model:

@@ -45,10 +45,11 @@ def inbox(tmp_path_factory):
             "SAYSO_POLICY": str(folder / "policy.toml"),
         }
         yield gate
-        service = gate._runtime.ledger
+        connection = gate._runtime.ledger
         assert (
             verify_export(
-                map(json.loads, service.audit.export(Period())), TrustedKeys(service.public_keys())
+                map(json.loads, connection.audit.export(Period())),
+                TrustedKeys(connection.public_keys()),
             ).problems
             == ()
         )

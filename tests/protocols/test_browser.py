@@ -194,9 +194,9 @@ def test_a_page_keeps_its_lease_and_one_that_dies_leaves_it_unknown(
     page = open_page()
     messages = site.propose(page, "stuck")
     eventually(lambda: effects)
-    with ledger.service() as service:
-        first = service.calls.list()[0].lease_until
-        eventually(lambda: service.calls.list()[0].lease_until > first)
+    with ledger.connect() as connection:
+        first = connection.calls.list()[0].lease_until
+        eventually(lambda: connection.calls.list()[0].lease_until > first)
     page.reload()
     assert "outcome is unknown" in site.result(messages)["value"]
     assert effects == ["began"]

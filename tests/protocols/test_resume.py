@@ -347,11 +347,13 @@ def test_finished_turns_cost_no_queries(ledger, gate, monkeypatch):
 
     def queries(past):
         turn = propose(gate, [user()], [call("transfer", amount=5000)], **ANA)
-        service, made = gate._runtime.ledger.calls, []
+        connection, made = gate._runtime.ledger.calls, []
         with monkeypatch.context() as patch:
             for name in ("get", "list", "find", "cancel"):
-                real = getattr(service, name)
-                patch.setattr(service, name, lambda *a, f=real, **k: made.append(f) or f(*a, **k))
+                real = getattr(connection, name)
+                patch.setattr(
+                    connection, name, lambda *a, f=real, **k: made.append(f) or f(*a, **k)
+                )
             assert resume(
                 gate, [*past, *turn.messages, response(turn.pending[0])], **ANA
             ).needs_model

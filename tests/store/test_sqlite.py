@@ -171,7 +171,7 @@ def test_a_page_of_chats_takes_no_more_steps_when_many_more_wait(ledger, gate, t
         for number in chats:
             gate.run("transfer", {"amount": 5000 + number}, chat=f"chat {number}")
         steps = []
-        with ledger.service() as service, service.database.store.read() as reading:
+        with ledger.connect() as connection, connection.database.store.read() as reading:
             reading._cursor.connection.set_progress_handler(lambda: steps.append(1), 10)
             page = newest(reading, Viewer(names=("ana",)), limit=5)
         assert [chat.id for chat in page] == [f"chat {number}" for number in chats[:-6:-1]]

@@ -4,10 +4,7 @@ import json
 from contextlib import closing
 
 import sayso
-from sayso._connect import connect
-from sayso._receipts.jws import TrustedKeys
-from sayso._receipts.period import Period
-from sayso._receipts.verify.export import verify_export
+from tests.support.internals import Period, TrustedKeys, connect, verify_export
 
 
 class Ledger:
@@ -38,7 +35,7 @@ class Ledger:
             self._people[name] = self._open(**self.person_options(name))
         return self._people[name]
 
-    def service(self, name="auditor"):
+    def connect(self, name="auditor"):
         return closing(connect(self.url, judges=False, **self.person_options(name)))
 
     def pending(self, **filters):
@@ -54,12 +51,12 @@ class Ledger:
         return self.person(by).settle(outcome.call_id, by=by, **finding)
 
     def export(self):
-        with self.service() as service:
-            return [json.loads(line) for line in service.audit.export(Period())]
+        with self.connect() as connection:
+            return [json.loads(line) for line in connection.audit.export(Period())]
 
     def keys(self):
-        with self.service() as service:
-            return service.public_keys()
+        with self.connect() as connection:
+            return connection.public_keys()
 
     def verify(self):
         return verify_export(self.export(), TrustedKeys(self.keys()))

@@ -12,13 +12,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
-import psycopg
 import uvicorn
 
-from sayso._connect import connect
 from sayso.server import create_app
 from sayso.server.running import _Server, listen
 from tests.support import SAYSO, eventually
+from tests.support.internals import connect
 from tests.support.ledgers import Ledger
 
 
@@ -67,6 +66,8 @@ class Postgres:
     def new_ledger(self):
         """The URL of an empty schema, which is much quicker to make than a database."""
         name = f"s{uuid.uuid4().hex}"
+        import psycopg  # the fast tier does not install it
+
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE SCHEMA {name}")
         return f"{self.url()}?options=-csearch_path%3D{name}"
@@ -111,8 +112,8 @@ class ServedLedger(Ledger):
             yield self
 
     def token(self, name, role, kind="token", expires=None):
-        with closing(connect(self.database, judges=False)) as service:
-            return service.tokens.create(name, role, expires, kind).token
+        with closing(connect(self.database, judges=False)) as local:
+            return local.tokens.create(name, role, expires, kind).token
 
     def token_of(self, name, role):
         if (name, role) not in self._tokens:

@@ -2,9 +2,7 @@
 
 from contextlib import closing, contextmanager
 
-from sayso._connect import connect
-from sayso._contract.records import Profile
-from sayso._receipts.period import Period
+from tests.support.internals import Period, Profile, connect
 
 
 def rule(*lines):
@@ -31,5 +29,5 @@ class Team:
 
 @contextmanager
 def team_of(ledger):
-    with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as service:
-        yield Team(ledger, service)
+    with closing(connect(getattr(ledger, "database", ledger.url), judges=False)) as local:
+        yield Team(ledger, local)

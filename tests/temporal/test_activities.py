@@ -33,8 +33,8 @@ def test_a_worker_without_the_tool_never_denies_a_call_that_another_made(ledger,
             attempt(activity, "transfer", 5000)
     attempt(withdraw, "transfer", 5000)
     assert attempt(elsewhere, "trasnfer", 2).state == "blocked"
-    with ledger.service() as service:
-        assert [call.state for call in service.calls.list()] == [
+    with ledger.connect() as connection:
+        assert [call.state for call in connection.calls.list()] == [
             "blocked",
             "cancelled",
             "succeeded",
@@ -61,5 +61,5 @@ def test_a_worker_without_the_tool_never_takes_other_arguments_for_its_own(
     [call_id] = attempt(run, first)
     assert (attempt(elsewhere, first), attempt(elsewhere, 2000)) == ({call_id}, set())
     attempt(withdraw, 2000)
-    with ledger.service() as service:
-        assert [call.state for call in service.calls.list()] == [state]
+    with ledger.connect() as connection:
+        assert [call.state for call in connection.calls.list()] == [state]

@@ -149,17 +149,17 @@ def test_tampering_with_the_change_log_is_named(ledger, cli, tmp_path, statement
 
 
 def test_a_change_is_signed_soon_with_nobody_asking(ledger, tmp_path):
-    with ledger.service() as service:
-        service.tokens.create("bot", "agent", None, "token")
+    with ledger.connect() as connection:
+        connection.tokens.create("bot", "agent", None, "token")
         eventually(lambda: in_database(tmp_path, "SELECT 1 FROM changelog WHERE checkpoint = 1"))
 
 
 def test_a_flood_of_refusals_is_counted_and_hides_no_other(ledger, cli, monkeypatch):
     monkeypatch.setattr("sayso._ledger.database._REFUSALS_A_MINUTE", 3)
-    with ledger.service() as service:
+    with ledger.connect() as connection:
         for _ in range(10):
-            service.database.log_refusal("a signature", None, sent="x" * 10_000)
-        service.database.log_refusal("decision", "eve")
+            connection.database.log_refusal("a signature", None, sent="x" * 10_000)
+        connection.database.log_refusal("decision", "eve")
     *flood, last = cli("changes", "--kind", "refused", "--json")
     assert len(flood) == 3
     assert len(flood[0]["data"]["sent"]) < 400

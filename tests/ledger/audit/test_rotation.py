@@ -67,7 +67,7 @@ def test_a_replica_with_its_own_copy_goes_on_and_publishes_the_new_key(
 def test_writing_to_the_ledger_does_not_add_a_trusted_key(ledger, cli, tmp_path):
     own, stranger = cli("key"), keys.Keys(tmp_path / "stranger.key")
     handover = stranger.sign("sayso-next-key", stranger.public()["keys"][0])
-    with ledger.service() as service, service.database.store.write() as writing:
+    with ledger.connect() as connection, connection.database.store.write() as writing:
         writing.add_signer(stranger.id)
         changelog.record(writing, "key_rotated", "eve", handover=handover)
     assert cli("key") == own

@@ -3,7 +3,7 @@
 import pytest
 
 import sayso
-from sayso._contract.records import Profile
+from tests.support.internals import Profile
 from tests.support.teams import rule
 
 

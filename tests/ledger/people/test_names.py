@@ -5,13 +5,12 @@ import json
 import pytest
 
 import sayso
-from sayso._contract.records import Profile
 from sayso._core.errors import PolicyError
 from sayso._ledger.tables import eligibility
-from sayso._policy.file.parsing import parse_policy
 from sayso.cli import main
 from sayso.server._auth import caller
 from tests.support import eventually
+from tests.support.internals import Profile, parse_policy
 from tests.support.teams import rule
 
 ANA = Profile(groups=("finance",), email="ana@example.com", slack_id="U0ANA")

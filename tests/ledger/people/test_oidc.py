@@ -4,10 +4,10 @@ import httpx
 import pytest
 
 import sayso
-from sayso._contract.records import Profile
 from sayso._ledger.tables import eligibility
 from sayso.server import OIDC
 from tests.support.identity import identity_provider
+from tests.support.internals import Profile
 from tests.support.servers import ServedLedger, free_port
 from tests.support.teams import rule
 

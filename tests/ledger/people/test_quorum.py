@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sayso
-from sayso._contract.records import Profile
 from sayso._core.errors import PolicyError
 from sayso._core.model.decision import Requirement, Seats
 from sayso._core.rules import escalation, quorum
 from sayso._ledger.tables import eligibility
-from sayso._policy.file.parsing import parse_policy
 from tests.support import eventually, in_background
+from tests.support.internals import Profile, parse_policy
 from tests.support.teams import rule
 
 TWO_GROUPS = "quorum = { finance = 1, security = 1 }"

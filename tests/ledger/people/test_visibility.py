@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso._contract.records import Profile
+from tests.support.internals import Profile
 from tests.support.teams import rule
 
 FINANCE = rule("when = \"args.to == 'zurich'\"", 'approvers = "group:finance"')

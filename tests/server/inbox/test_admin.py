@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from sayso._contract.records import Profile
+from tests.support.internals import Profile
 from tests.support.teams import team_of
 
 
