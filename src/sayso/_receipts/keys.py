@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from sayso._core.errors import LedgerError
 from sayso._core.values import canonical
-from sayso._system.files import sync_folder, take_over_access
+from sayso._system.files import copy_access, draft_beside, move_into_place
 
 from . import jws
 
@@ -140,24 +140,10 @@ def _read(path: Path, *, creates: bool = True) -> tuple[list[Key], bytes]:
 
 
 def _write(path: Path, signing: list[Key], secret: bytes, *, replaces: bool) -> None:
-    import tempfile
-
     content = {"format": _FORMAT, "signing": signing, "secret": jws.encode(secret)}
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".key")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "w") as file:
-            json.dump(content, file, indent=2)
-            file.flush()
-            os.fsync(descriptor)
+    with draft_beside(path) as draft:
+        draft.write_text(json.dumps(content, indent=2))
         if replaces:
-            take_over_access(draft, path)
-            draft.replace(path)
-        else:
-            # A link appears whole or not at all, and of several first starts only one makes it.
-            with contextlib.suppress(FileExistsError):
-                os.link(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(path.parent)
+            copy_access(path, draft)  # better to fail than to lock the server out of its key
+        move_into_place(draft, path, overwrite=replaces)

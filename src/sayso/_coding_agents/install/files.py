@@ -7,14 +7,13 @@ import hashlib
 import json
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sayso._core.errors import Conflict, InvalidInput
+from sayso._system.files import replace_file
 from sayso._system.settings import data_folder
 
 from .jsonc import Document
@@ -66,9 +65,9 @@ class FileChange(NamedTuple):
         backup = _backups(self.path) / f"{stamp}-{_hash(self.after, self.subject)}-{self.path.name}"
         try:
             data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            _write(backup, self.before, 0o600)
+            replace_file(backup, self.before)
             if self.after:
-                _write(target, self.after, 0o644)  # root may be writing it for all users
+                replace_file(target, self.after, 0o644)  # root may be writing it for all users
             else:
                 target.unlink()
         except OSError as error:
@@ -161,25 +160,6 @@ def _read(path: Path) -> bytes:
         return b""
     except OSError as error:
         raise InvalidInput(f"{path} can't be read: {error.strerror}.") from None
-
-
-def _write(path: Path, content: bytes, mode_if_new: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".sayso")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-        if path.exists():
-            shutil.copymode(path, draft)
-            if os.name == "posix" and os.geteuid() == 0:
-                os.chown(draft, path.stat().st_uid, path.stat().st_gid)
-        else:
-            Path(draft).chmod(mode_if_new)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
 
 
 def _backups(path: Path) -> Path:

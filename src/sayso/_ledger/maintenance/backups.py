@@ -3,7 +3,6 @@
 A backup of either database is one SQLite file. It never holds the key file.
 """
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -18,7 +17,7 @@ from sayso._ledger.tables import calls, changelog
 from sayso._store import is_postgres, migrations, open_store
 from sayso._store.sqlite import file as ledger_file
 from sayso._store.sqlite.store import SQLiteStore
-from sayso._system.files import sync_folder, take_over_access
+from sayso._system.files import copy_access, move_into_place
 
 from .after_restore import Restored, Restrictions, mark_restored, restrictions_in
 
@@ -60,7 +59,7 @@ def back_up(database: Database, url: str, file: Path, by: str, advance: Advance)
                 raise Conflict(f"This ledger was moved to {moved_to}. Back that one up.")
             calls = ledger_file.count(copy, "calls")
             ledger_file.guard_backup(copy)
-        _put(draft, file)
+        move_into_place(draft, file)
     try:
         with database.write() as writing:
             changelog.record(writing, "backup_made", by, file=file.name, calls=calls)
@@ -94,9 +93,9 @@ def restore(
         restored = _prepare(file, draft, key_file, by, keep_tokens=keep_tokens, later=later)
         if path.exists():
             ledger_file.refuse_if_in_use(path)
-            take_over_access(draft, path)
+            copy_access(path, draft)
         aside = ledger_file.set_aside(path)
-        _put(draft, path)
+        move_into_place(draft, path)
     return restored, aside
 
 
@@ -219,10 +218,3 @@ def _draft(folder: Path | None) -> Iterator[Path]:
     except OSError as error:
         where = folder or tempfile.gettempdir()
         raise LedgerError(f"Nothing can be written in {where}: {error.strerror}.") from error
-
-
-def _put(draft: Path, path: Path) -> None:
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    draft.replace(path)
-    sync_folder(path.parent)
