@@ -2,18 +2,16 @@ import asyncio
 import importlib
 import subprocess
 import sys
-import tomllib
 from importlib import metadata
 
 import pytest
 
 import sayso
 from sayso.adapters._bridge import Bridge
-from sayso.adapters._extras import _OLDEST
-from tests.support import ROOT, in_background
+from tests.support import in_background
 
 
-@pytest.mark.parametrize("extra", _OLDEST)
+@pytest.mark.parametrize("extra", ["adk", "claude", "langchain", "openai-agents", "pydantic-ai"])
 @pytest.mark.parametrize("installed", [None, "0.1.9"])
 def test_a_missing_or_old_framework_names_what_to_install(monkeypatch, extra, installed):
     def version(package):
@@ -26,14 +24,6 @@ def test_a_missing_or_old_framework_names_what_to_install(monkeypatch, extra, in
     monkeypatch.delitem(sys.modules, module, raising=False)
     with pytest.raises(ImportError, match=rf"{installed or 'not installed'}.*\[{extra}\] extra"):
         importlib.import_module(module)
-
-
-def test_the_extras_ask_for_the_versions_that_are_checked():
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
-        "optional-dependencies"
-    ]
-    for extra, packages in _OLDEST.items():
-        assert extras[extra] == [f"{package}>={oldest}" for package, oldest in packages.items()]
 
 
 def test_no_framework_is_loaded_until_its_adapter_is():

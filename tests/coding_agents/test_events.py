@@ -246,7 +246,7 @@ def test_a_card_s_title_names_the_file(hook, ledger, tool, given, title):
 def test_on_windows_only_claude_code_s_bash_is_read_as_posix(hook, ledger, monkeypatch):
     ledger.set_policy(starter_policy())
     windows = type("Windows", (), {"platform": "win32"})
-    monkeypatch.setattr("sayso._policy.matching.workspace.sys", windows, raising=False)
+    monkeypatch.setattr("sayso._policy.matching.workspace.sys", windows)
     listing = {"given": {"command": "ls env:"}, "permission_mode": "default"}
     assert verdict(hook(host="codex", **listing)) == "deny"
     assert verdict(hook("BeforeTool", "run_shell_command", host="gemini", **listing)) == "deny"

@@ -1,5 +1,7 @@
+import asyncio
 import json
 
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,10 +57,19 @@ def test_another_spelling_of_an_argument_is_refused_at_any_depth():
 
 @given(st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 9))
 def test_events_are_read_however_the_stream_is_cut(newline, size):
-    text = ": hi\n\nid: 7\ndata:\n\nevent: other\ndata: x\n\n"
+    text = "\ufeffid: 7\n: hi\ndata:\n\nevent: other\ndata: x\n\n"
     text += "data: {\ndata:\u2028}\nretry: 50\n\ndata: cut"
     stream, events = text.replace("\n", newline).encode(), sse.Events()
-    found = [
-        data for at in range(0, len(stream), size) for data in events.feed(stream[at : at + size])
-    ]
+
+    async def chunks():
+        for at in range(0, len(stream), size):
+            yield stream[at : at + size]
+
+    async def read():
+        headers = {"content-type": f"{sse.MEDIA_TYPE}; charset=latin-1"}
+        request = httpx2.Request("GET", "http://127.0.0.1")
+        response = httpx2.Response(200, headers=headers, content=chunks(), request=request)
+        return [data async for data in events.read(response)]
+
+    found = asyncio.run(read())
     assert (found, events.last_id, events.retry) == (["{\n\u2028}\n".encode()], "7", 0.05)

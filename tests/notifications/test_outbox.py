@@ -92,8 +92,9 @@ def test_another_replica_takes_over_from_one_killed_in_mid_send(
     endpoint.answer = lambda _: (killed.wait(60), (204, {}, ""))[1]
     program = (
         "import sys; from sayso._connect import connect"
-        "\nfrom sayso._notifications import sender, settings"
-        "\nchannels = settings.parse_channels(sys.argv[1], '')"
+        "\nfrom sayso._notifications import config"
+        "\nfrom sayso._notifications.delivery import sender"
+        "\nchannels = config.parse_channels(sys.argv[1], '')"
         "\nsender.Sender(connect(), channels, sender.Timing(poll=0.02, lease=2)).start(); input()"
     )
     command = [sys.executable, "-c", program, webhook(endpoint.url)]

@@ -9,11 +9,12 @@ import http_ece
 import httpx
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from joserfc import jwt
 from joserfc.jwk import ECKey
 from playwright.sync_api import expect
 
-from sayso._notifications.channels.push_crypto import public_point
+from sayso._notifications.channels.push import encrypt
 from sayso._notifications.status import complaints
 from sayso._receipts import jws
 from tests.notifications.support import QUICK, drained, rule, select, status, webhook
@@ -22,12 +23,13 @@ from tests.support.endpoints import Endpoint
 
 
 class Phone:
-    """A subscription's keys, and its side of RFC 8291 and RFC 8292, by other libraries."""
+    """A subscription's keys, and its side of RFC 8291 and RFC 8292."""
 
     def __init__(self, pushes, name):
         self._pushes, self._path = pushes, f"/send/{name}"
         self._key, self._auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
-        self.keys = {"p256dh": jws.encode(public_point(self._key)), "auth": jws.encode(self._auth)}
+        point = self._key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+        self.keys = {"p256dh": jws.encode(point), "auth": jws.encode(self._auth)}
         self.endpoint = pushes.url + self._path
         self.subscription = {"endpoint": self.endpoint, **self.keys}
 
@@ -85,6 +87,21 @@ def subscribe(post, local, name, phone):
     device = post(name, "/devices", phone.subscription).json()["id"]
     eventually(lambda: select(local, "SELECT 1 FROM channels WHERE kind = 'push'"))
     return device
+
+
+def test_encryption_matches_the_example_in_rfc_8291(monkeypatch):
+    sender = int.from_bytes(jws.decode("yfWPiYE-n46HLnH0KqZOF1fJJU3MYrct3AELtAQ-oRw"))
+    monkeypatch.setattr(ec, "generate_private_key", lambda on: ec.derive_private_key(sender, on))
+    monkeypatch.setattr(os, "urandom", lambda _: jws.decode("DGv6ra1nlYgDCS1FRnbzlw"))
+    browser = jws.decode(
+        "BCVxsr7N_eNgVRqvHtD0zTZsEc6-VV-JvLexhqUzORcxaOzi6-AYWXvTBHm4bjyPjs7Vd8pZGH6SRpkNtoIAiw4"
+    )
+    message = b"When I grow up, I want to be a watermelon"
+    assert jws.encode(encrypt(message, browser, jws.decode("BTBZMqHH6r4Tts7J_aSIgg"))) == (
+        "DGv6ra1nlYgDCS1FRnbzlwAAEABBBP4z9KsN6nGRTbVYI_c7VJSPQTBtkgcy27mlmlMoZIIgDll6e3vCYLocInmY"
+        "WAmS6TlzAC8wEqKK6PBru3jl7A_yl95bQpu6cVPTpK4Mqgkf1CXztLVBSt2Ks3oZwbuwXPXLWyouBWLVWGNWQexS"
+        "gSxsj_Qulcy4a-fN"
+    )
 
 
 def test_each_phone_hears_of_what_waits_for_its_owner(post, pushes, hold, ledger, local):

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from sayso._policy.matching.workspace import repository_of
 from sayso._system.settings import env
+from sayso._system.text import decode
 
 Body = dict[str, Any]
 
@@ -174,6 +175,6 @@ def text_at(value: Any, *keys: str) -> str:
 def read_toml(path: Path) -> Body:
     """An agent does not start on a file that it can't read, so such a file hides nothing."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(decode(path.read_bytes()))
     except (OSError, ValueError):
         return {}

@@ -1,17 +1,17 @@
 """From channels.toml to channels, or to an error that names the line and the fix."""
 
-import codecs
 import importlib
 import os
 import re
-import tomllib
 from pathlib import Path
 
 from sayso._core.errors import InvalidInput, suggest
 from sayso._system.settings import config_folder, env, public_url
+from sayso._system.text import decode_document
+from sayso._system.toml import KeyLines, is_table_array, parse_toml
 
 from .base import Channel
-from .section import KeyLines, Section
+from .section import Section
 
 _KINDS = {
     "apprise": "apprise:Apprise",
@@ -42,35 +42,25 @@ def load_channels(
         if is_named or not isinstance(error, FileNotFoundError):
             raise InvalidInput(f"{file}: can't be read: {error.strerror}.") from None
         content = b""
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"{file}, line {line}: not UTF-8. Save it as UTF-8.") from None
-    return parse_channels(re.sub("\r\n?", "\n", text), str(file), inbox)
+    return parse_channels(decode_document(content, str(file)), str(file), inbox)
 
 
 def parse_channels(text: str, source: str, inbox: str | None = None) -> list[Channel]:
-    try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        is_curly = re.search("[\u2018\u2019\u201c\u201d]", text)
-        hint = ' Replace curly quotes with straight ones (").' if is_curly else ""
-        raise InvalidInput(f"{source}: not valid TOML: {error}.{hint}") from None
+    document = parse_toml(text, source)
     lines = KeyLines(text, source)
     tables = document.pop("channel", [])
-    if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
-        raise lines.error(-1, "channel", "start each channel with [[channel]], in double brackets.")
+    if not is_table_array(tables):
+        problem = "start each channel with [[channel]], in double brackets."
+        raise InvalidInput(lines.message(None, "channel", problem))
     for key in document.keys() - {"public_url"}:
         hint = 'Each channel starts with [[channel]] and a line such as type = "slack".'
-        raise lines.error(-1, key, f"unknown key {key!r}. {hint}")
-    inbox = Section(document, -1, lines).url("public_url") or inbox or public_url()
+        raise InvalidInput(lines.message(None, key, f"unknown key {key!r}. {hint}"))
+    inbox = Section(document, None, lines).url("public_url") or inbox or public_url()
     if not any(table.get("type") == "push" for table in tables):
         tables.append({"type": "push"})  # it needs no settings, so it is on unless turned off
     channels: dict[str, Channel] = {}
     for index, table in enumerate(tables):
-        section = Section(table, index, lines, inbox and inbox.rstrip("/"))
+        section = Section(table, ("channel", index), lines, inbox and inbox.rstrip("/"))
         if channel := _build(section):
             if channel.name in channels:
                 problem = f"two channels are called {channel.name!r}. Give each its own name."

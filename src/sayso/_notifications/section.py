@@ -2,47 +2,28 @@
 
 import os
 import re
-from typing import Any
 from urllib.parse import urlsplit
 
 from sayso._core.errors import InvalidInput
+from sayso._system.toml import KeyLines, Place, Table
 
 FOR_PEOPLE = ("approvers", "per_minute")
-
-
-class KeyLines:
-    """The line of each key, by channel. `tomllib` keeps no positions."""
-
-    def __init__(self, text: str, source: str) -> None:
-        self._source = source
-        self._numbers: dict[tuple[int, str | None], int] = {}
-        index = -1
-        for number, line in enumerate(text.split("\n"), 1):
-            if re.match(r"\s*\[\[\s*channel\s*\]\]", line):
-                index += 1
-                self._numbers[index, None] = number
-            elif found := re.match(r"""\s*(\[*)\s*["']?([\w-]+)""", line):
-                self._numbers.setdefault((-1 if found[1] else index, found[2]), number)
-
-    def error(self, index: int, key: str | None, problem: str) -> InvalidInput:
-        number = self._numbers.get((index, key)) or self._numbers.get((index, None), 1)
-        return InvalidInput(f"{self._source}, line {number}: {problem}")
 
 
 class Section:
     """One [[channel]]. Errors never repeat a value that could be a secret."""
 
     def __init__(
-        self, table: dict[str, Any], index: int, lines: KeyLines, inbox: str | None = None
+        self, table: Table, place: Place, lines: KeyLines, inbox: str | None = None
     ) -> None:
-        self.table, self._index, self._lines = table, index, lines
+        self.table, self._place, self._lines = table, place, lines
         self.inbox = inbox
         self.kind = self.text("type") or ""
         self.name = self.text("name") or self.kind
 
     def error(self, key: str, problem: str) -> InvalidInput:
         key = key if key in self.table else f"{key}_env"
-        return self._lines.error(self._index, key, problem)
+        return InvalidInput(self._lines.message(self._place, key, problem))
 
     def missing(self, key: str, example: str) -> InvalidInput:
         return self.error(key, f'this {self.kind} channel needs a line like {key} = "{example}".')

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from sayso._core.errors import InvalidInput
 
+from .text import decode
+
 
 def env(name: str) -> str | None:
     return os.environ.get(name) or None
@@ -24,7 +26,7 @@ def public_url() -> str | None:
 def read_token(path: str) -> str:
     """A token kept in a file, for programs that are started without the user's environment."""
     try:
-        token = Path(path).expanduser().read_text("utf-8-sig", "replace").strip()
+        token = decode(Path(path).expanduser().read_bytes(), "replace").strip()
     except OSError as error:
         raise InvalidInput(f"The token file {path} can't be read: {error.strerror}.") from None
     if not token:

@@ -3,17 +3,11 @@
 import re
 from importlib import metadata
 
-_OLDEST = {
-    "adk": {"google-adk": "2.17"},
-    "claude": {"claude-agent-sdk": "0.2.205", "mcp": "2.4"},
-    "langchain": {"langchain": "1.7", "langgraph": "1.3"},
-    "openai-agents": {"openai-agents": "0.28"},
-    "pydantic-ai": {"pydantic-ai-slim": "2.82"},
-}
-
 
 def require(extra: str) -> None:
-    for package, oldest in _OLDEST[extra].items():
+    """Raise `ImportError` unless each package of this extra is installed and new enough."""
+    floor = rf"""([\w.-]+)>=([\d.]+) *; *extra == ['"]{extra}['"]"""
+    for package, oldest in re.findall(floor, "\n".join(metadata.requires("sayso") or ())):
         try:
             version = metadata.version(package)
         except metadata.PackageNotFoundError:

@@ -4,6 +4,7 @@ from sayso._coding_agents import sender_of
 from sayso._coding_agents.base import Body, CodingAgent, HookPhase
 from sayso._core.errors import InvalidInput, suggest
 from sayso._core.values import check_name, parse, storable, truncate
+from sayso._system.text import decode
 
 MAX_BODY = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
 
@@ -14,8 +15,11 @@ def read_body(agent: CodingAgent, data: bytes) -> tuple[CodingAgent, HookPhase, 
         raise InvalidInput(f"the hook's input is over the limit of {MAX_BODY >> 20} MB.")
     if not data.strip():
         raise InvalidInput(f"the hook's input is empty. {agent.title} sends it as JSON on stdin.")
-    # The agent has read these numbers as floats already.
-    body = parse(data.removeprefix(b"\xef\xbb\xbf"), "the hook's input", exact=False)
+    try:
+        text = decode(data)
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"the hook's input: not valid JSON ({error}).") from None
+    body = parse(text, "the hook's input", exact=False)  # the agent already read numbers as floats
     if not isinstance(body, dict):
         raise InvalidInput("the hook's input must be a JSON object.")
     name = check_name(body.get("hook_event_name"), "hook_event_name")

@@ -1,6 +1,5 @@
 """Changing a file that belongs to another program. The change is atomic, and has a backup."""
 
-import codecs
 import contextlib
 import difflib
 import hashlib
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 from sayso._core.errors import Conflict, InvalidInput
 from sayso._system.files import replace_file
 from sayso._system.settings import data_folder
+from sayso._system.text import decode, encode_like
 
 from .jsonc import Document
 
@@ -22,12 +22,6 @@ Edit = Callable[[Document], None]
 
 _STRING = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"')
 _SHORTEST_CREDENTIAL = 8
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
 
 
 class FileChange(NamedTuple):
@@ -40,7 +34,7 @@ class FileChange(NamedTuple):
 
     def diff(self) -> Iterator[str]:
         """The change as a diff. Credentials are hidden, because terminal output is often shared."""
-        texts = [_decode(each, self.path)[0] for each in (self.before, self.after)]
+        texts = [_decode(each, self.path) for each in (self.before, self.after)]
         hidden = {value for text in texts for value in _credentials(text)}
         old, new = (_masked(text, hidden).splitlines() for text in texts)
         name = str(self.path)
@@ -49,7 +43,7 @@ class FileChange(NamedTuple):
         )
 
     def result(self) -> Document:
-        return Document(_decode(self.after, self.path)[0], str(self.path))
+        return Document(_decode(self.after, self.path), str(self.path))
 
     def check(self) -> None:
         if _read(self.path) != self.before:
@@ -79,7 +73,7 @@ class FileChange(NamedTuple):
 
 def read_document(path: Path) -> Document:
     """A file that is not there is an empty one."""
-    return Document(_decode(_read(path), path)[0], str(path))
+    return Document(_decode(_read(path), path), str(path))
 
 
 def change_of(path: Path, subject: str, edit: Edit) -> FileChange:
@@ -133,22 +127,20 @@ def _edited(content: bytes, path: Path, edit: Edit) -> bytes:
             f"{path} is TOML, and Sayso changes only JSON files. To gate Codex's tools and its "
             "MCP servers, run: sayso hook install codex"
         )
-    text, mark = _decode(content, path)
-    document = Document(text, str(path))
+    document = Document(_decode(content, path), str(path))
     unchanged = document.text
     edit(document)
     if document.text == unchanged:
         return content
     try:
-        return mark + document.text.encode(_MARKS[mark], "surrogateescape")
+        return encode_like(content, document.text, "surrogateescape")
     except UnicodeError:
         raise InvalidInput(f"{path} holds text that is not valid Unicode. Mend it first.") from None
 
 
-def _decode(content: bytes, path: Path) -> tuple[str, bytes]:
-    mark = next(mark for mark in _MARKS if content.startswith(mark))
+def _decode(content: bytes, path: Path) -> str:
     try:
-        return content[len(mark) :].decode(_MARKS[mark], "surrogateescape"), mark
+        return decode(content, "surrogateescape")
     except UnicodeError:
         raise InvalidInput(f"{path} is not text. Save it as UTF-8.") from None
 

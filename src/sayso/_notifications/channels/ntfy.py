@@ -7,6 +7,7 @@ import msgspec
 from sayso._notifications.base import Channel, Notice
 from sayso._notifications.section import FOR_PEOPLE, Section
 from sayso._notifications.wording import how_to_answer, words_of
+from sayso._system.text import cut_to_bytes
 
 from .http import Poster
 
@@ -36,7 +37,7 @@ class Ntfy(Channel):
         message = {
             "topic": self._topic,
             "title": words.title,
-            "message": text.encode()[:_LONGEST].decode(errors="ignore"),
+            "message": cut_to_bytes(text, _LONGEST),
             "priority": self._priority,
             **({"click": link} if link else {}),
         }

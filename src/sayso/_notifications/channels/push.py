@@ -3,11 +3,14 @@
 import functools
 import hashlib
 import re
+import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+import http_ece
 import msgspec
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from msgspec.structs import replace
 
 from sayso._core.errors import InvalidInput
@@ -16,12 +19,10 @@ from sayso._notifications.base import Channel, Notice, Undelivered, path_of
 from sayso._notifications.section import FOR_PEOPLE, Section, is_web_url
 from sayso._notifications.wording import words_of
 from sayso._receipts import jws
+from sayso._system.text import cut_to_bytes
 
 from . import push_devices
 from .http import Poster
-
-if TYPE_CHECKING:
-    from .push_crypto import Vapid
 
 # An endpoint comes from a browser, so only the browser makers' own services are written to.
 # A list of names, unlike a check of addresses, can't be fooled by what DNS says next time.
@@ -32,7 +33,26 @@ _SERVICES = re.compile(
 _ORIGIN = re.compile(r"https?://[^/?#]+")
 _PRIVATE = ("localhost", "local", "internal", "lan", "home", "arpa", "test", "invalid")
 _NO_CONTACT = "mailto:sayso@example.com"  # a name that is reserved, so it reaches nobody
+_CURVE = ec.SECP256R1()
+_TOKEN_LIFE = 12 * 3600  # push services refuse more than a day
 _LONGEST = 1500  # bytes of text, which may double as JSON, in a record of 4,096
+
+
+class Vapid:
+    """The key that identifies this server to push services and browsers (RFC 8292)."""
+
+    def __init__(self, seed: bytes) -> None:
+        # 31 bytes are always below the curve's order, and zero is not a valid key.
+        self._key = ec.derive_private_key(int.from_bytes(seed[:31]) + 1, _CURVE)
+        point = self._key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+        self.public_key = jws.encode(point)
+
+    def authorization(self, service: str, contact: str) -> str:
+        from joserfc import jwk, jwt  # slow to import, and most processes never push
+
+        claims = {"aud": service, "exp": int(time.time()) + _TOKEN_LIFE, "sub": contact}
+        token = jwt.encode({"alg": "ES256"}, claims, jwk.ECKey.import_key(self._key))
+        return f"vapid t={token}, k={self.public_key}"
 
 
 class Push(Channel):
@@ -52,10 +72,8 @@ class Push(Channel):
         )
 
     @functools.cached_property
-    def vapid(self) -> "Vapid":
-        """From the ledger's key, so that replicas agree and there is nothing to set up."""
-        from .push_crypto import Vapid
-
+    def vapid(self) -> Vapid:
+        """Derived from the ledger's key, so that replicas agree and there is nothing to set up."""
         assert self.ledger
         return Vapid(self.ledger.database.keys.derive(b"web push"))
 
@@ -70,8 +88,6 @@ class Push(Channel):
         origin: str,
         credential: str | None = None,
     ) -> str:
-        from .push_crypto import browser_key
-
         assert self.ledger
         if not self._origin_of(endpoint):
             raise InvalidInput(
@@ -80,7 +96,7 @@ class Push(Channel):
             )
         try:
             point, secret = jws.decode(p256dh.rstrip("=")), jws.decode(auth.rstrip("="))
-            browser_key(point)
+            ec.EllipticCurvePublicKey.from_encoded_point(_CURVE, point)  # raises if it is not one
         except ValueError:
             point = secret = b""
         if (len(point), len(secret)) != (65, 16):
@@ -102,8 +118,6 @@ class Push(Channel):
         return device.id
 
     def send(self, notice: Notice) -> None:
-        from .push_crypto import encrypt
-
         assert self.ledger
         store = self.ledger.database.store
         with store.read() as reading:
@@ -132,7 +146,7 @@ class Push(Channel):
 
     def _message(self, notice: Notice) -> bytes:
         words, path = words_of(notice, is_private=self.is_private), path_of(notice.requests)
-        body = words.body.encode()[:_LONGEST].decode(errors="ignore")
+        body = cut_to_bytes(words.body, _LONGEST)
         return msgspec.json.encode({"title": words.title, "body": body, "path": path})
 
     def _origin_of(self, endpoint: str) -> str | None:
@@ -142,6 +156,12 @@ class Push(Channel):
 
     def close(self) -> None:
         self._poster.close()
+
+
+def encrypt(message: bytes, point: bytes, auth: bytes) -> bytes:
+    """Encrypt a message so that only the subscribed browser can read it (RFC 8291)."""
+    one_time_key = ec.generate_private_key(_CURVE)
+    return bytes(http_ece.encrypt(message, private_key=one_time_key, dh=point, auth_secret=auth))
 
 
 def _subject(inbox: str) -> str:

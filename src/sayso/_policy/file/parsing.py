@@ -1,8 +1,5 @@
 """From the text of a policy file to rules, or to an error that names the line and the fix."""
 
-import itertools
-import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, get_args
@@ -20,6 +17,7 @@ from sayso._policy.matching import scope
 from sayso._policy.policy import Policy
 from sayso._policy.rules import Rule, name_test
 from sayso._policy.spelling import flaw_in
+from sayso._system.toml import KeyLines, Place, Table, is_table_array, parse_toml
 
 if TYPE_CHECKING:
     from sayso._policy.examples import Example
@@ -30,21 +28,17 @@ _RULE_KEYS = ("name", "effect", "when", "budget", *scope.KEYS, *_SELECTORS, *_ON
 _TOP_KEYS = ("default", "shadow", "denial_limit", "denial_window")
 _EFFECTS: tuple[Effect, ...] = get_args(Effect)
 _TOML_HINTS = {
-    "Invalid value": ' Text goes in quotes, as in effect = "deny".',
-    "Cannot overwrite": " A key comes twice. Start each rule with its own [[rule]] line.",
-    "Unescaped": " Double each backslash, or put the text in single quotes.",
+    "Invalid value": 'Text goes in quotes, as in effect = "deny".',
+    "Cannot overwrite": "A key comes twice. Start each rule with its own [[rule]] line.",
+    "Unescaped": "Double each backslash, or put the text in single quotes.",
 }
-
-Table = dict[str, Any]
 
 
 def parse_policy(text: str, source: str) -> Policy:
     try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:  # also for an integer of too many digits
-        raise PolicyError(
-            f"{source}: not valid TOML: {error}.{_syntax_hint(text, str(error))}"
-        ) from None
+        document = parse_toml(text, source, _TOML_HINTS)
+    except InvalidInput as error:
+        raise PolicyError(str(error)) from None
     reader = _Reader(text, source)
     settings, rules = reader.read(document)
     examples = reader.examples(document["example"]) if "example" in document else ()
@@ -64,20 +58,11 @@ def parse_policy(text: str, source: str) -> Policy:
     )
 
 
-def _syntax_hint(text: str, error: str) -> str:
-    if re.search("[\u2018\u2019\u201c\u201d]", text):
-        return ' Replace curly quotes with straight ones (").'
-    if "\u00a0" in text:
-        return " Replace no-break spaces with plain ones."
-    return next((hint for start, hint in _TOML_HINTS.items() if error.startswith(start)), "")
-
-
 class _Reader:
     """Gathers every problem, so that one run of `sayso policy check` shows them all."""
 
     def __init__(self, text: str, source: str) -> None:
-        self._source = source
-        self._lines = _key_lines(text)
+        self._lines = KeyLines(text, source)
         self.problems: list[str] = []
 
     def read(self, document: Table) -> tuple[Table, list[Rule]]:
@@ -88,7 +73,7 @@ class _Reader:
                 with self._at(None, key):
                     settings[key] = _value(key, document[key])
         tables = document.get("rule", [])
-        if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+        if not is_table_array(tables):
             self._report(None, "rule", "start each rule with [[rule]], in double brackets.")
             return settings, []
         return settings, [self._rule(index, table) for index, table in enumerate(tables)]
@@ -96,40 +81,41 @@ class _Reader:
     def examples(self, tables: object) -> "tuple[tuple[int, Example], ...]":
         from sayso._policy.examples import read_example
 
-        if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+        if not is_table_array(tables):
             self._report(
                 None, "example", "start each example with [[example]], in double brackets."
             )
             return ()
         found = []
         for index, table in enumerate(tables):
-            with self._at(~index, None):
-                found.append((self._line(~index, None), read_example(table)))
+            with self._at(("example", index), None):
+                found.append((self._lines.line(("example", index)), read_example(table)))
         return tuple(found)
 
     def _rule(self, index: int, table: Table) -> Rule:
-        all_known = self._known_keys(table, index, _RULE_KEYS)
+        place = ("rule", index)
+        all_known = self._known_keys(table, place, _RULE_KEYS)
         if "effect" not in table and all_known:
-            self._report(index, None, 'this rule needs an effect: "allow", "ask" or "deny".')
+            self._report(place, None, 'this rule needs an effect: "allow", "ask" or "deny".')
         values: Table = {}
         for key in _RULE_KEYS:
             if key in table:
-                with self._at(index, key):
+                with self._at(place, key):
                     if key in _ONLY_FOR_ASK and values.get("effect", "ask") != "ask":
                         raise InvalidInput(f'{key} applies only where effect = "ask".')
                     values[key] = _value(key, table[key])
         deciders, reach = approvers.Deciders(), None
-        with self._at(index, None):
+        with self._at(place, None):
             deciders = approvers.deciders_of(values)
-        with self._at(index, None):
+        with self._at(place, None):
             reach = scope.reach_of(values)
         if "budget" in table and values.get("effect") == "allow":
             self._report(
-                index, "budget", 'a rule with a budget says what happens over it: "ask" or "deny".'
+                place, "budget", 'a rule with a budget says what happens over it: "ask" or "deny".'
             )
         if "budget" in table and "name" not in table:
             self._report(
-                index, "budget", "a rule with a budget needs a name, to keep its totals under."
+                place, "budget", "a rule with a budget needs a name, to keep its totals under."
             )
         selectors = {key: values[key] for key in _SELECTORS if key in values}
         effect = values.get("effect", "deny")
@@ -137,7 +123,7 @@ class _Reader:
         return Rule(
             name=values.get("name", f"#{index + 1}"),
             effect=effect,
-            line=self._line(index, None),
+            line=self._lines.line(place),
             selectors=selectors,
             patterns={key: name_test(key, globs, effect) for key, globs in selectors.items()},
             condition=values.get("when"),
@@ -149,30 +135,27 @@ class _Reader:
             flaws=(*filter(None, flaws), *(reach.flaws if reach else ()), *deciders.flaws()),
         )
 
-    def _known_keys(self, table: Table, index: int | None, known: tuple[str, ...]) -> bool:
+    def _known_keys(self, table: Table, place: Place, known: tuple[str, ...]) -> bool:
         unknown = [key for key in table if key not in known]
         for key in unknown:
-            if index is not None and key in _TOP_KEYS:
+            if place is not None and key in _TOP_KEYS:
                 hint = "Move it above the first [[rule]]."
-            elif index is None and key in _RULE_KEYS:
+            elif place is None and key in _RULE_KEYS:
                 hint = "Put it under a [[rule]] line."
             else:
                 hint = suggest(key.lower(), known)
-            self._report(index, key, f"unknown key {key!r}. {hint}")
+            self._report(place, key, f"unknown key {key!r}. {hint}")
         return not unknown
 
     @contextmanager
-    def _at(self, index: int | None, key: str | None) -> Iterator[None]:
+    def _at(self, place: Place, key: str | None) -> Iterator[None]:
         try:
             yield
         except InvalidInput as error:
-            self._report(index, error.key if isinstance(error, BadKey) else key, str(error))
+            self._report(place, error.key if isinstance(error, BadKey) else key, str(error))
 
-    def _report(self, index: int | None, key: str | None, problem: str) -> None:
-        self.problems.append(f"{self._source}, line {self._line(index, key)}: {problem}")
-
-    def _line(self, index: int | None, key: str | None) -> int:
-        return self._lines.get((index, key)) or self._lines.get((index, None), 1)
+    def _report(self, place: Place, key: str | None, problem: str) -> None:
+        self.problems.append(self._lines.message(place, key, problem))
 
 
 def _value(key: str, value: object) -> Any:
@@ -230,26 +213,3 @@ def _effect(value: object) -> Effect:
         if value == effect:
             return effect
     raise InvalidInput(f"unknown effect {value!r}. {suggest(str(value).lower(), _EFFECTS)}")
-
-
-def _key_lines(text: str) -> dict[tuple[int | None, str | None], int]:
-    """The line of each key, by table and name. `tomllib` keeps no positions.
-
-    Rules count up from 0, and examples down from -1.
-    """
-    lines: dict[tuple[int | None, str | None], int] = {}
-    rule: int | None = None
-    places = {"rule": itertools.count(), "example": itertools.count(-1, -1)}
-    open_quotes = None
-    for number, line in enumerate(text.split("\n"), 1):
-        if not open_quotes:
-            if header := re.match(r"""\s*\[(\[?)\s*["']?([^\]"'\s.]+)""", line):
-                lines.setdefault((None, header[2]), number)
-                if header[1] and header[2] in places:
-                    rule = next(places[header[2]])
-                    lines[rule, None] = number
-            elif key := re.match(r"""\s*["']?([^=#"'.]+?)["']?\s*[=.]""", line):
-                lines.setdefault((rule, key[1]), number)
-        for quotes in re.findall("'''|\"\"\"", line):
-            open_quotes = None if quotes == open_quotes else open_quotes or quotes
-    return lines

@@ -1,15 +1,15 @@
 """The policy file, read again whenever it changes."""
 
-import codecs
 import os
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from sayso._core.errors import NotFound, PolicyError
+from sayso._core.errors import InvalidInput, NotFound, PolicyError
 from sayso._policy.policy import Policy
 from sayso._system.settings import config_folder, env
+from sayso._system.text import decode_document
 
 # File times are coarse, so a file this fresh may change again without a sign.
 _SETTLED_NS = 2_000_000_000
@@ -70,13 +70,10 @@ class PolicySource:
         return content
 
     def _decode(self, content: bytes) -> str:
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         try:
-            text = content.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise PolicyError(f"{self.path}, line {line}: not UTF-8. Save it as UTF-8.") from None
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+            return decode_document(content, self._name)
+        except InvalidInput as error:
+            raise PolicyError(str(error)) from None
 
 
 def _log_flaws(policy: Policy) -> None:

@@ -1,6 +1,5 @@
 """verify."""
 
-import codecs
 import io
 import itertools
 import json
@@ -24,6 +23,7 @@ from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import check_lines, verify_checked, verify_receipt
 from sayso._receipts.verify.findings import Agreement, Findings
 from sayso._receipts.verify.lines import from_line
+from sayso._system.text import encoding_of
 from sayso.cli._display.output import count, paint
 from sayso.cli._display.progress import Progress
 from sayso.cli._display.receipts import describe, utc
@@ -150,17 +150,15 @@ def _lines(name: str, stack: ExitStack, progress: Progress) -> Iterator[bytes]:
         raise NotFound(f"{name} can't be read: {error.strerror}.") from None
     assert isinstance(raw, io.BufferedReader)
     size = progress.total = os.fstat(raw.fileno()).st_size if raw.seekable() else None
-    lines: Iterator[bytes] = raw
-    start = raw.peek(3)
-    if start.startswith(codecs.BOM_UTF8):
-        raw.read(3)
-    elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = stack.enter_context(io.TextIOWrapper(raw, "utf-16", errors="replace"))
-        lines, progress.total = (line.encode() for line in text), size and size // 2
-    for line in lines:
+    encoding = encoding_of(raw.peek(4))
+    if size and encoding.startswith("utf-16"):
+        progress.total = size // 2
+    # Bytes that are not UTF-8 are passed on unchanged, so that the verifier reports their line.
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    for line in stack.enter_context(io.TextIOWrapper(raw, encoding, errors)):
         progress.advance(len(line) if size else 1)
         if not line.isspace():
-            yield line
+            yield line.encode(errors=errors)
 
 
 def print_findings(findings: Findings, *, with_lines: bool = False) -> None:

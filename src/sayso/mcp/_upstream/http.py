@@ -158,7 +158,7 @@ class Remote(Upstream):
                 receive(said.on_stream_of(packet.id if packet.about is None else packet.about))
                 return is_reply
 
-            if not response.is_success or not _is_stream(response):
+            if not response.is_success or not sse.is_stream(response):
                 take(await self._whole_reply(packet, response))
                 return
             if await self._follow(response, events, take):
@@ -201,15 +201,13 @@ class Remote(Upstream):
         self, response: httpx2.Response, events: sse.Events, take: Callable[[Packet], bool]
     ) -> bool:
         """Read a stream until `take` has what it waits for. False if it ends before."""
-        events.reconnect()
-        chunks = response.aiter_bytes()
+        messages = events.read(response)
         with contextlib.suppress(httpx2.TransportError):
-            async for chunk in chunks:
+            async for data in messages:
                 await self._flowing.wait()
-                for data in events.feed(chunk):
-                    if (said := self._read(data)) and take(said):
-                        await _drain(chunks)
-                        return True
+                if (said := self._read(data)) and take(said):
+                    await _drain(messages)
+                    return True
         return False
 
     async def _resume(self, events: sse.Events, take: Callable[[Packet], bool]) -> bool:
@@ -242,7 +240,7 @@ class Remote(Upstream):
             failures += 1
             with contextlib.suppress(NoAnswer):
                 async with self._open("GET", self._stream_headers(events)) as response:
-                    if response.is_success and _is_stream(response):
+                    if response.is_success and sse.is_stream(response):
                         failures = 0
                         await self._follow(response, events, take)
                     elif not response.is_server_error and response.status_code != 409:
@@ -280,10 +278,6 @@ class Remote(Upstream):
             ) from None
 
 
-def _is_stream(response: httpx2.Response) -> bool:
-    return bool(response.headers.get("content-type", "").lower().startswith(sse.MEDIA_TYPE))
-
-
 def _moved_on_the_same_host(response: httpx2.Response) -> httpx2.URL | None:
     """Many servers add or drop a slash. Credentials follow no further than that."""
     if response.status_code not in (307, 308) or response.next_request is None:
@@ -292,9 +286,9 @@ def _moved_on_the_same_host(response: httpx2.Response) -> httpx2.URL | None:
     return new if (old.scheme, old.netloc) == (new.scheme, new.netloc) else None
 
 
-async def _drain(chunks: AsyncIterator[bytes]) -> None:
+async def _drain(messages: AsyncIterator[bytes]) -> None:
     """A connection is used again only if its response was read to the end."""
-    with contextlib.suppress(TimeoutError, httpx2.HTTPError):
+    with contextlib.suppress(TimeoutError, httpx2.HTTPError, sse.TooLarge):
         async with asyncio.timeout(1):
-            async for _ in chunks:
+            async for _ in messages:
                 pass

@@ -1,12 +1,14 @@
 """Server-sent events."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
+
+import httpx2
 
 from .jsonrpc import MAX_LINE
-from .lines import Lines
 
 MEDIA_TYPE = "text/event-stream"
 KEEP_ALIVE = b": \n\n"
+_LONGEST_RETRY = 10_000_000  # milliseconds
 
 
 class TooLarge(Exception):
@@ -17,41 +19,31 @@ def event(line: bytes) -> bytes:
     return b"event: message\ndata: " + line + b"\n"
 
 
+def is_stream(response: httpx2.Response) -> bool:
+    media_type: str = response.headers.get("content-type", "").partition(";")[0]
+    return media_type.strip().lower() == MEDIA_TYPE
+
+
 class Events:
-    """Reads one stream, over as many connections as it takes."""
+    """Reads one stream, and remembers where to resume it on another connection."""
 
     def __init__(self) -> None:
         self.last_id: str | None = None
-        self.retry = 1.0
-        self.reconnect()
+        self.retry = 1.0  # seconds to wait before reconnecting
 
-    def reconnect(self) -> None:
-        self._lines, self._data, self._kind = Lines(), bytearray(), b""
-        self._id = self.last_id
-        self._after_return = False
-
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        """The data of each message that this completes."""
-        whole = chunk.removeprefix(b"\n") if self._after_return else chunk
-        self._after_return = chunk.endswith(b"\r")
-        for line in self._lines.feed(whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
-            if line is None or len(self._data) > MAX_LINE:
-                raise TooLarge
-            if line:
-                name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
-                self._take(name, value.removeprefix(b" "))
-                continue
-            data, kind = bytes(self._data), self._kind
-            self._data, self._kind, self.last_id = bytearray(), b"", self._id
-            if data.strip() and kind in (b"", b"message"):
-                yield data
-
-    def _take(self, name: bytes, value: bytes) -> None:
-        if name == b"data":
-            self._data += value + b"\n"
-        elif name == b"event":
-            self._kind = value
-        elif name == b"id" and value.isascii() and value.decode().isprintable():
-            self._id = value.decode().strip() or None
-        elif name == b"retry" and value.isdigit() and len(value) < 8:
-            self.retry = int(value) / 1000
+    async def read(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+        """The data of each message in a response. A response that is not a stream has none."""
+        if not is_stream(response):
+            return
+        response.encoding = "utf-8-sig"  # a stream is always UTF-8, whatever its header says
+        seen_id = ""  # httpx2 repeats an id on later events, but knows only this connection's
+        try:
+            async for sent in httpx2.EventSource(response, max_event_size=MAX_LINE):
+                if sent.id != seen_id and sent.id.isascii() and sent.id.isprintable():
+                    seen_id, self.last_id = sent.id, sent.id.strip() or None
+                if sent.retry is not None and 0 <= sent.retry < _LONGEST_RETRY:
+                    self.retry = sent.retry / 1000
+                if sent.event == "message" and sent.data.strip():
+                    yield f"{sent.data}\n".encode()
+        except httpx2.SSEError:
+            raise TooLarge from None
