@@ -45,3 +45,7 @@ def test_reads_pass_and_an_edit_is_bound_to_its_file(ledger, tmp_path):
 
     asyncio.run(session())
     assert notes.read_text() == "tea\nbread\n"
+
+    with ledger.connect() as connection:
+        sayso_command("undo", connection.calls.list(limit=1)[0].id, "--yes")
+    assert notes.read_text() == "milk\nbread\n"

@@ -20,10 +20,11 @@ FOLDER_NAMES = (
 BEYOND_THE_COMMAND = ("args", "arguments", "argv", "env", "environment", "executable", "shell")
 
 WRITES = frozenset({"Write", "Edit", "MultiEdit", "write_file", "edit_file", "replace", PATCH_TOOL})
+EDITS = WRITES | {"NotebookEdit", "move_file", "Delete"}
 
 # A rule about a command or a path, for one of these tools, is probably meant for its kin too.
 _SHELLS = ("bash", "shell", "run_shell_command", "exec_command", "powershell", "monitor")
-_WRITERS = (*map(str.lower, WRITES), "notebookedit", "move_file", "delete")
+_WRITERS = tuple(map(str.lower, EDITS))
 _READERS = (
     *("read", "grep", "read_file", "read_many_files", "grep_search", "view_image"),
     *("read_text_file", "read_media_file", "read_multiple_files"),

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .people.service import LocalPeople
     from .people.tokens import LocalSessions, LocalTokens
     from .requests import LocalRequests
+    from .undo import LocalUndo
     from .workers import LocalWorkers
 
 
@@ -112,6 +113,12 @@ class LocalLedger:
         from .events import LocalEvents
 
         return LocalEvents(self.database, self.actor)
+
+    @property
+    def undo(self) -> LocalUndo:
+        from .undo import LocalUndo
+
+        return LocalUndo(self.database, self.actor)
 
     def now(self) -> datetime:
         with self.database.read() as reading:

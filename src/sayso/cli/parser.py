@@ -25,6 +25,7 @@ _MODULES = {
     "run": ["run"],
     "mcp": ["mcp", "install"],
     "hook": ["install", "hook"],
+    "undo": ["undo"],
     "worker": ["worker"],
     "policy": ["policy", "policy_analysis"],
     "insights": ["policy_analysis"],

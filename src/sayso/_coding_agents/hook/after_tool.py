@@ -5,11 +5,12 @@ from typing import Any
 from sayso._coding_agents.base import Body
 from sayso._connect import connect
 from sayso._contract.ledger import Ledger
-from sayso._core.model.call import Call
+from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Report
 from sayso._core.values import truncate
 from sayso._core.wording.for_model import edit_notice
 from sayso._gate import results
+from sayso._undo import keep
 
 from . import Options, forwarded
 from .events import Event
@@ -23,6 +24,8 @@ def open_ledger(options: Options) -> Ledger:
 def record(ledger: Ledger, event: Event) -> Body:
     calls = forwarded.reported_on(ledger, event)
     for call in calls:
+        if call.state is State.FORWARDED:  # After a late report, the files may hold newer work.
+            keep.note_result(call)
         ledger.calls.finish(call, _report(event, call))
     # No event follows a skill's own commands. The skill loads only if they all succeed.
     for call in forwarded.in_skill(ledger, event):

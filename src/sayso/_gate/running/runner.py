@@ -21,9 +21,11 @@ from sayso._gate.flow import Flow, Invoke, Query, RunInToolMode, Signal, Sleep, 
 from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.shared import Scope, SharedState
 from sayso._gate.tools.tool import Tool
+from sayso._policy.evaluation import TOOL_DOUBT
 from sayso._system import tracing
 from sayso._system.ids import new_id
 from sayso._system.terminal import visible
+from sayso._undo import keep
 
 from .announce import announce, warn
 from .execution import Checked, execute, give_up, holds
@@ -100,6 +102,7 @@ class CallRunner:
     def resume(self, call: Call) -> Flow[Outcome]:
         while True:
             call = yield from self._follow(call, self._leave_at, reruns=True)
+            call = yield from self._keep_copies(call)
             if not (self._enters_tool and self.holds(call)):
                 return self._without_running(call)
             assert self._checked
@@ -107,6 +110,8 @@ class CallRunner:
                 self._runtime, self._run, call, self._checked, self._claimed_at, self._stay
             )
             ended: Outcome | Call = yield RunInToolMode(flow, self._checked.tool.is_async)
+            if self._checked.tool.edited_paths(call.targets):
+                yield from query(keep.note_result, call)
             if isinstance(ended, Outcome):
                 return ended
             call, self._run = ended, replace(self._run, id=new_id())
@@ -251,6 +256,26 @@ class CallRunner:
             else:
                 call = yield from self._await_change(call, leave_at)
         return call
+
+    def _keep_copies(self, call: Call) -> Flow[Call]:
+        """Copy the files that a claimed call will change. If that fails, the call does not run."""
+        is_claimed = call.run_id == self._run.id and call.state in (State.RUNNING, State.FORWARDED)
+        if not (is_claimed and self._checked and self._checked.tool.edited_paths(call.targets)):
+            return call
+        tool, arguments = self._checked.tool, self._checked.bound.arguments
+
+        def keep_or_give_up() -> Call:
+            assert tool.workspace
+            try:
+                keep.keep(call, arguments, tool.workspace)
+            except OSError as error:
+                if TOOL_DOUBT not in call.ruling.doubts:  # otherwise its approver was warned
+                    reason = f"no copy could be kept to undo it: {error}"
+                    return give_up(self._runtime, self._run, call, reason)
+            return call
+
+        kept: Call = yield Query(keep_or_give_up, abandoned=self._give_up)
+        return kept
 
     def _stay(self, call: Call) -> Flow[Call]:
         """For a tool that waits in place."""

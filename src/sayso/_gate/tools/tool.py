@@ -30,6 +30,7 @@ from sayso._policy.conditions import Condition
 from sayso._policy.matching.find_paths import find_targets, reaches_files
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace, own_files
 from sayso._policy.rules import variables_of
+from sayso._undo import keep
 
 from .guards import Guard, ToolCall, versions_of
 
@@ -108,10 +109,18 @@ class Tool:
     def _has_preview(self) -> bool:
         return self.preview is not None or (
             (self.name in known_tools.WRITES or self.name == known_tools.COMMIT_TOOL)
-            and self.origin in ("mcp", "hook")
-            and self.workspace is not None
-            and self.workspace.is_here
+            and self._has_files_here
         )
+
+    @property
+    def _has_files_here(self) -> bool:
+        """Whether it is a coding agent's tool, a file server's or a command, on this machine."""
+        is_known_kind = self.origin in ("mcp", "hook", "shell")
+        return is_known_kind and self.workspace is not None and self.workspace.is_here
+
+    def edited_paths(self, targets: Targets | None) -> tuple[str, ...]:
+        """The files that Sayso copies before a call, so that the call can be undone."""
+        return keep.edited_paths(self.name, targets) if self._has_files_here else ()
 
     def differs_from(self, call: Call) -> bool:
         """Whether a claim is sure to find that this is no longer the tool that was approved."""
@@ -161,6 +170,8 @@ class Tool:
                     return replace(review, rejection=truncate(rejection))
         if reaches_files(self.name, bound.arguments):
             review = replace(review, targets=self._targets(bound.arguments, runtime))
+            if paths := self.edited_paths(review.targets):
+                review = replace(review, doubt=keep.obstacle(paths))
         if self.ask is not None:
             try:
                 review = replace(review, ask=(yield from self._asks(subject, bound)))

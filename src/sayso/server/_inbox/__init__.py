@@ -5,10 +5,21 @@ from pathlib import Path
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from . import account, actions, admin, grants, notifications, pages, policy, signin, sso
+from . import account, actions, admin, grants, notifications, pages, policy, signin, sso, undo
 
 
 def install(app: FastAPI) -> None:
-    for module in (pages, actions, signin, sso, account, admin, grants, policy, notifications):
+    for module in (
+        pages,
+        actions,
+        signin,
+        sso,
+        account,
+        admin,
+        grants,
+        policy,
+        notifications,
+        undo,
+    ):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
