@@ -283,4 +283,4 @@ def test_an_admin_undoes_a_past_call_in_the_inbox(ledger, write, project, visit)
     other_tab.get_by_role("button", name="Undo the changes to 1 file").click()
     expect(other_tab.get_by_role("alert")).to_contain_text("have changed")
     assert notes.read_text() == "mine\n"
-    assert ledger.export().count("call_undone") == 1
+    assert json.dumps(ledger.export()).count("call_undone") == 1
