@@ -122,6 +122,32 @@ def test_the_architecture_names_every_state_and_layer():
     assert [set(re.findall(r"\w+", row)) for row in rows] == layers
 
 
+def source_path(path):
+    return ROOT / path if path.startswith("tests/") else ROOT / "src/sayso" / path
+
+
+def test_the_paths_that_the_architecture_names_exist():
+    page = (DOCS / "architecture.md").read_text()
+    paths = set(re.findall(r"`(\w+/[\w./]*)`", page)) - {"src/sayso/"}
+    assert len(paths) > 40
+    assert [path for path in paths if not source_path(path).exists()] == []
+
+
+def test_the_architecture_says_where_each_name_is_defined():
+    page = (DOCS / "architecture.md").read_text()
+    places = re.findall(r"`([\w.]+)`\s+in\s+`([\w/]+\.py)`", page)
+    assert len(places) > 20
+    for dotted, path in places:
+        for name in dotted.split("."):
+            definition = rf"^(\s*def |class )?{name}\b"
+            assert re.search(definition, source_path(path).read_text(), re.M), (dotted, path)
+
+
+def test_ci_runs_the_readme_s_test_command():
+    [command] = re.findall(r"^uv run .*pytest[^#]*?(?= +#)", blocks("README.md", "sh")[0], re.M)
+    assert f"\n{command} " in (ROOT / ".ci/run").read_text()
+
+
 @pytest.mark.parametrize("page", docgen.PAGES, ids=lambda page: page.name)
 def test_the_reference_is_current(page):
     is_current = page.read_text("utf-8") == docgen.render(page)
