@@ -1,4 +1,4 @@
-"""Reading a TOML file that a person wrote, with errors that name the line and the fix."""
+"""Reading TOML with errors that name the line and the fix, and writing a simple table."""
 
 import re
 import tomllib
@@ -29,6 +29,22 @@ def parse_toml(text: str, source: str, hints: Mapping[str, str] = {}) -> Table:
 def is_table_array(value: object) -> TypeGuard[list[Table]]:
     """Whether a value was written as `[[name]]`, and not as `[name]` or `name = ...`."""
     return isinstance(value, list) and all(isinstance(each, dict) for each in value)
+
+
+def table_text(name: str, keys: Mapping[str, str | list[str]]) -> str:
+    """One `[[name]]` table. A list of one text is written as that text."""
+    return "\n".join(
+        [f"[[{name}]]", *(f"{key} = {_written(value)}" for key, value in keys.items())]
+    )
+
+
+def _written(value: str | list[str]) -> str:
+    if isinstance(value, list):
+        return _written(value[0]) if len(value) == 1 else f"[{', '.join(map(_written, value))}]"
+    if '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in value)
+    return f'"{"".join(escaped)}"'
 
 
 class KeyLines:

@@ -81,6 +81,15 @@ def change_of(path: Path, subject: str, edit: Edit) -> FileChange:
     return FileChange(path, before, _edited(before, path, edit), subject)
 
 
+def replacing(path: Path, old: str, new: str) -> FileChange:
+    """The change from one text to another. `old` is the file's text, with Unix line endings."""
+    before = _read(path)
+    if new == old:
+        return FileChange(path, before, before)
+    line_end = "\r\n" if "\r\n" in _decode(before, path) else "\n"
+    return FileChange(path, before, encode_like(before, new.replace("\n", line_end)))
+
+
 def undoing(path: Path, subject: str, edit: Edit) -> FileChange:
     """Like `change_of`, but if only Sayso has changed the file, restore it byte for byte."""
     change = change_of(path, subject, edit)

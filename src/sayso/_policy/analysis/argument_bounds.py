@@ -11,6 +11,7 @@ from sayso._core.known_tools import command_names, is_path_name, path_names
 from sayso._core.model.commands import ToolChecks
 from sayso._core.values import canonical
 from sayso._policy.matching.shell import read_script
+from sayso._system.toml import table_text
 
 LONG = object()  # stands for a value that is too long or too nested to be named in a rule
 
@@ -128,7 +129,7 @@ class Region(NamedTuple):
         for field, (low, high) in self.ranges.items():
             terms.append(f"{_field(field)} >= {_cel(low)} && {_field(field)} <= {_cel(high)}")
         keys |= {"when": " && ".join(terms), "effect": "allow"}
-        return "\n".join(["[[rule]]", *(f"{key} = {_toml(value)}" for key, value in keys.items())])
+        return table_text("rule", keys)
 
     def caption(self) -> str:
         parts = [
@@ -150,15 +151,3 @@ def _field(name: str) -> str:
 
 def _cel(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _toml(value: str | list[str]) -> str:
-    if isinstance(value, list):
-        return _toml(value[0]) if len(value) == 1 else f"[{', '.join(map(_toml, value))}]"
-    if '"' in value and "'" not in value and value.isprintable():
-        return f"'{value}'"
-    return (
-        '"'
-        + "".join(c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in value)
-        + '"'
-    )

@@ -1,7 +1,6 @@
 """hook install and mcp install, and undoing them."""
 
 import functools
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -15,11 +14,9 @@ from sayso._coding_agents.install.launch import Launch
 from sayso._core.errors import InvalidInput, NotFound, suggest
 from sayso._policy.file.source import PolicySource
 from sayso._policy.file.starter import starter_policy
-from sayso.cli._display.output import paint
-from sayso.cli._display.prompts import confirm
+from sayso.cli._display.file_changes import YES_OR_DRY_RUN, offer
 from sayso.cli.command import Flag, OneOf, command, repeated, switch, wait
 
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _EACH = "(default: each one that is set up here)"
 _AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"claude-code, codex or gemini {_EACH}")
 _CLIENTS = Flag(
@@ -34,10 +31,7 @@ _CHANGE_FLAGS = (
         switch("--project", help="change this folder's file, not your own"),
         Flag("--file", help="change this file"),
     ),
-    OneOf(
-        switch("-y", "--yes", help="make the change unasked"),
-        switch("--dry-run", help="only show the change"),
-    ),
+    YES_OR_DRY_RUN,
 )
 _LAUNCH_FLAGS = (
     Flag(
@@ -81,7 +75,7 @@ def install_hook(options: Namespace) -> int:
         notes += hook_status.obstacles(agent, path, change.result())
     afterwards = [agent.after_install for agent in files]
     afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
-    return _offer(_starter(launch) + changes, notes, afterwards, options)
+    return offer(_starter(launch) + changes, notes, afterwards, options)
 
 
 @command(
@@ -97,7 +91,7 @@ def uninstall_hook(options: Namespace) -> int:
         undoing(path, agent.name, functools.partial(hooks.remove_hooks, agent=agent))
         for agent, path in _settings_files(options).items()
     ]
-    return _offer(changes, [], ["The policy and the ledger stay as they are."], options)
+    return offer(changes, [], ["The policy and the ledger stay as they are."], options)
 
 
 @command(
@@ -131,7 +125,7 @@ def install_mcp(options: Namespace) -> int:
         "Start the client again. A server that you add later needs this command again.",
         "Answer requests with `sayso watch`. Undo this with `sayso mcp uninstall`.",
     ]
-    return _offer(_starter(launch) + changes, notes, afterwards, options)
+    return offer(_starter(launch) + changes, notes, afterwards, options)
 
 
 @command(
@@ -154,7 +148,7 @@ def uninstall_mcp(options: Namespace) -> int:
     files, change = _client_files(options), change_of if options.server else undoing
     changes = [change(path, "mcp", unwrap) for path in files]
     _check_servers(options.server, seen, files)
-    return _offer(changes, [], ["Start the client again."], options)
+    return offer(changes, [], ["Start the client again."], options)
 
 
 def _launch(options: Namespace) -> Launch:
@@ -245,39 +239,3 @@ def _check_servers(
     for name in names:
         if name not in seen:
             raise NotFound(f"There is no server {name!r}. {suggest(name, seen)}")
-
-
-def _offer(
-    changes: list[FileChange], notes: list[str], afterwards: list[str], options: Namespace
-) -> int:
-    due = [change for change in changes if change.after != change.before]
-    for change in changes:
-        for line in change.diff():
-            print(paint(line.expandtabs(4), _DIFF_STYLES.get(line[0])))
-        print("" if change in due else paint(f"{change.path} needs no change.", None))
-    for note in notes:
-        print(paint(note, "yellow"))
-    if not due or options.dry_run:
-        return 0
-    if not (options.yes or _confirmed()):
-        return 1
-    for change in due:
-        change.check()
-    for change in due:
-        backup = change.apply()
-        verb = (
-            "Changed" if change.before and change.after else "Wrote" if change.after else "Removed"
-        )
-        print(paint(f"{verb} {change.path}{f' (backup: {backup})' if backup else ''}", None))
-    print(*afterwards, sep="\n")
-    return 0
-
-
-def _confirmed() -> bool:
-    if not sys.stdin.isatty():
-        print("Nothing was changed. To make this change, add --yes.")
-        return False
-    if confirm("Make this change?"):
-        return True
-    print("Nothing was changed.")
-    return False

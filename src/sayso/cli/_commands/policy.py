@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from sayso._coding_agents.install.files import replacing
 from sayso._connect import existing_url, is_server, ledger_url
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.values import parse
@@ -10,10 +11,11 @@ from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis.past_calls import as_proposed
 from sayso._policy.examples import proposal_of, read_trial
 from sayso._policy.file.source import PolicySource, misplaced_paths, required_policy
-from sayso._policy.file.starter import starter_policy
+from sayso._policy.file.starter import starter_policy, upgrade
 from sayso._policy.matching.workspace import own_files
 from sayso._policy.policy import Policy
 from sayso._system.terminal import visible
+from sayso.cli._display.file_changes import YES_OR_DRY_RUN, offer
 from sayso.cli._display.output import count, paint, print_json, print_table
 from sayso.cli.command import Flag, command, group
 from sayso.cli.ledger import find_call_id, open_ledger
@@ -34,6 +36,22 @@ group("policy", "check, explain, test, replay and improve a policy")
 )
 def starter(_: Namespace) -> None:
     print(starter_policy(), end="")
+
+
+@command(
+    "policy upgrade",
+    "swap an older starter's rules for today's, and keep your own",
+    _FILE,
+    YES_OR_DRY_RUN,
+    url=False,
+    json=False,
+)
+def upgrade_policy(options: Namespace) -> int:
+    source = PolicySource(options.file, quiet=True)
+    before = required_policy(source.path, quiet=True).text
+    after, notes = upgrade(before)
+    change = replacing(source.path, before, after)
+    return offer([change], notes, ["It applies to the next call."], options)
 
 
 @command("policy check", "find the mistakes in a policy file", _FILE)
