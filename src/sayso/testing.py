@@ -84,7 +84,7 @@ class Approver:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._leaving = True
-        self._signal.ring()
+        self._signal.notify()
         self._thread.join()
         if self._unused:
             self._problems.append(f"Nothing asked for {', '.join(map(repr, self._unused))}.")
@@ -96,7 +96,7 @@ class Approver:
 
     def _work(self) -> None:
         try:
-            with self._ledger.subscribe(None, self._signal.ring):
+            with self._ledger.subscribe(None, self._signal.notify):
                 while True:
                     is_last_look = self._leaving
                     while pending := self._gate.pending():

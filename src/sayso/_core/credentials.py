@@ -1,8 +1,8 @@
 """Masking the tokens, keys and passwords in arguments that nobody marked as secret.
 
-Approvers see an open call whole. The masks are for what travels further or is kept longer:
-summaries, notices, logs, exports and calls that have ended. A mask replaces the credential alone,
-and no pattern reaches over shell syntax, so the rest of a command can always be read.
+Approvers see an open call unmasked. The masks are for what travels further or is kept longer:
+summaries, notices, logs, exports and calls that have ended. A mask replaces only the credential,
+and no pattern matches across shell syntax, so the rest of a command stays readable.
 """
 
 import re
@@ -14,8 +14,8 @@ from .model.call import Call, Request
 from .redaction import BLANK, scrub
 from .values import Arguments, digest
 
-# The last words of names whose values are always credentials, and of those that only may be:
-# a `token` can also be a currency, and a `secret` the name of one.
+# A name that ends in a `_PASSWORD` word always holds a credential. One that ends in a `_MAYBE` word
+# does only if its value looks random, because a `token` can also be a currency.
 _PASSWORD = (
     r"passw(?:or)?d|passphrase|api[_-]?key|(?:secret|access|private)[_-]?key|client[_-]?secret"
 )
@@ -46,30 +46,34 @@ _ASSIGNMENT = re.compile(
     rf"""(?P<sign>["']?[=:] ?["']?| )(?P<value>[\w.~+=%@!][\w.~+/=%@!-]{{3,}})(?![(\[\w])""",
     re.ASCII,
 )
-_SHORTEST_ELSEWHERE = 6  # a shorter one would blank ordinary words in results and errors
+_SHORTEST_ELSEWHERE = 6  # masking a shorter one would hide ordinary words in results
 
 
 def masked(arguments: Arguments) -> Arguments:
+    """A copy of the arguments with each credential masked."""
     result: Arguments = _mask(arguments, "", set())
     return result
 
 
 def found_in(*every: Arguments | None) -> set[str]:
+    """The credentials in any of these arguments."""
     found: set[str] = set()
     _mask(list(every), "", found)
     return found
 
 
 def of_call(call: Call) -> set[str]:
+    """The credentials in a call's arguments, before or after validation and edits."""
     return found_in(call.arguments, call.sent, call.original_arguments, call.original_sent)
 
 
 def without(value: Any, credentials: set[str]) -> Any:
-    """A JSON value that may repeat these credentials, such as a result, with them masked."""
+    """A copy of a JSON value, such as a result, with these credentials masked wherever they are."""
     return scrub(value, (each for each in credentials if len(each) >= _SHORTEST_ELSEWHERE))
 
 
 def masked_request(request: Request, also: set[str] | None = None) -> Request:
+    """A copy of a request with its own credentials masked, and those in `also`."""
     found = found_in(request.arguments, request.previous_arguments) | (also or set())
     if not found:
         return request
@@ -84,7 +88,10 @@ def masked_request(request: Request, also: set[str] | None = None) -> Request:
 
 
 def masked_call(call: Call) -> Call:
-    """`input_hash` stays that of what ran. `masked_hash` is that of the arguments as kept."""
+    """A copy of a call with its credentials masked.
+
+    `input_hash` remains the hash of what ran, and `masked_hash` is the hash of the masked copy.
+    """
     if not (found := of_call(call)):
         return call
     arguments = masked(call.arguments)
@@ -95,7 +102,7 @@ def masked_call(call: Call) -> Call:
         sent=None,
         original_sent=None,
         original_arguments=call.original_arguments and masked(call.original_arguments),
-        targets=None,  # a command's words are among them, as paths that it might mean
+        targets=None,  # they list a command's words as possible paths, credentials included
         original_targets=None,
         reason=without(call.reason, found),
         ruling=replace(call.ruling, reason=without(call.ruling.reason, found)),
@@ -108,6 +115,7 @@ def masked_call(call: Call) -> Call:
 
 
 def _mask(value: Any, name: str, found: set[str]) -> Any:
+    """Mask a JSON value that is stored under `name`, and add each credential to `found`."""
     if isinstance(value, dict):
         return {key: _mask(member, key, found) for key, member in value.items()}
     if isinstance(value, list):
@@ -129,11 +137,9 @@ def _mask(value: Any, name: str, found: set[str]) -> Any:
     def hide_assigned(match: re.Match[str]) -> str:
         before = match.string[max(0, match.start() - 30) : match.start()]
         is_prose = match["sign"] == " " and not re.search(r"--[\w-]*$", before)
-        return (
-            match[0]
-            if is_prose or not _is_credential(*match.group("name", "value"))
-            else hide(match)
-        )
+        if is_prose or not _is_credential(match["name"], match["value"]):
+            return match[0]
+        return hide(match)
 
     return _ASSIGNMENT.sub(hide_assigned, _SHAPES.sub(hide, value))
 

@@ -32,6 +32,7 @@ def seconds(value: object, what: str, *, zero: bool = False) -> float:
 
 
 def roughly(length: float) -> str:
+    """A number of seconds as short, rounded text, such as `15m`."""
     for unit in "dhm":
         if length >= _UNITS[unit] * 2 or (length >= _UNITS[unit] and length % _UNITS[unit] == 0):
             return f"{round(length / _UNITS[unit])}{unit}"

@@ -36,7 +36,7 @@ class NotFound(Error, LookupError):
 
 
 class Conflict(Error):
-    """The call or request has moved on. `by` names who decided first, if someone did."""
+    """The call or request has already changed. `by` names who decided first, if someone did."""
 
     code = "conflict"
 
@@ -46,7 +46,7 @@ class Conflict(Error):
 
 
 class RunConflict(Conflict):
-    """Another run holds the call, or none does. The tool must not go on."""
+    """This run no longer holds the call's lease, so its tool must stop."""
 
     def __init__(self, message: str, *, call_id: str) -> None:
         super().__init__(message)
@@ -120,7 +120,7 @@ class Cancelled(CallError):
 
 
 class Failed(CallError):
-    """The tool failed in an earlier run, so its own exception is not at hand."""
+    """The tool failed in an earlier run, so its own exception is not available."""
 
     code = "failed"
 
@@ -132,7 +132,7 @@ class OutcomeUnknown(CallError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest right word, or else all of them."""
+    """A hint for a misspelt word: the closest of `choices`, or else a list of them."""
     import difflib
 
     known = sorted(choices)

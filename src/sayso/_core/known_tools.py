@@ -1,4 +1,4 @@
-"""Which arguments of a call hold a command or name a file, going by the names in common use."""
+"""What Sayso knows about common tools: which of their arguments hold a command or a path."""
 
 import functools
 import re
@@ -7,22 +7,18 @@ from collections.abc import Collection, Iterator
 from .values import Arguments, truncate
 
 COMMIT_TOOL = "git_commit"
-PATCH_TOOL = "apply_patch"  # Codex's. Its `command` is a patch, and no shell sees it.
+PATCH_TOOL = "apply_patch"  # Codex's tool. Its `command` is a patch, which no shell runs.
 PATCH_NAMES = ("command", "patch", "input")
-FOLDER_NAMES = (
-    "cwd",
-    "workdir",
-    "dir_path",
-    "directory",
-    "working_directory",
-)  # beside a command: where it runs
-# Beside a command, these add words to it, or change what its words mean.
+# Beside a command, these arguments say which folder it runs in.
+FOLDER_NAMES = ("cwd", "workdir", "dir_path", "directory", "working_directory")
+# Beside a command, these arguments add words to it or change what its words mean.
 BEYOND_THE_COMMAND = ("args", "arguments", "argv", "env", "environment", "executable", "shell")
 
 WRITES = frozenset({"Write", "Edit", "MultiEdit", "write_file", "edit_file", "replace", PATCH_TOOL})
 EDITS = WRITES | {"NotebookEdit", "move_file", "Delete"}
 
-# A rule about a command or a path, for one of these tools, is probably meant for its kin too.
+# A rule about a command or a path that names one of these tools is probably meant for the similar
+# tools too. `KIN` maps each tool to those.
 _SHELLS = ("bash", "shell", "run_shell_command", "exec_command", "powershell", "monitor")
 _WRITERS = tuple(map(str.lower, EDITS))
 _READERS = (
@@ -35,7 +31,7 @@ KIN = {
     **dict.fromkeys(_READERS, _READERS + _SHELLS),
 }
 
-# These take a glob, in these arguments, and start from the working folder unless given another.
+# Search tools, and their arguments that hold a glob. They start in the working folder by default.
 SEARCHES = {
     "Glob": ("pattern",),
     "glob": ("pattern",),
@@ -45,10 +41,10 @@ SEARCHES = {
     "grep_files": (),
     "read_many_files": ("include",),
 }
-# These searches skip what git ignores, unless a glob in one of these arguments asks for it.
+# These searches skip what git ignores, unless a glob in a `FILTER_NAMES` argument asks for it.
 IGNORING = frozenset({"Grep", "grep_search", "search_file_content", "grep_files"})
 FILTER_NAMES = ("glob", "include", "include_pattern")
-# These show the names in a folder, and nothing that is in its files.
+# These tools show the names in a folder, but not the contents of its files.
 # fmt: off
 LISTINGS = frozenset({
     "Glob", "LS", "glob", "list_dir", "list_directory", "list_directory_with_sizes",
@@ -60,7 +56,7 @@ _PATH_WORDS = frozenset({
 })
 _COMMAND_NAMES = ("command", "cmd", "command_line", "commandLine", "CommandLine", "shell_command")
 # fmt: on
-_ENDS_OF_A_MOVE = frozenset({"source", "destination", "src", "dst", "dest"})
+_MOVE_NAMES = frozenset({"source", "destination", "src", "dst", "dest"})
 
 _VERBS = {
     **dict.fromkeys(("Bash", "Shell", "PowerShell", "run_shell_command", "shell"), "Run:"),
@@ -75,7 +71,10 @@ _MOST_FILES_IN_A_TITLE = 3
 
 
 def summary_template(tool: str, arguments: Arguments) -> str | None:
-    """For a coding agent's own tools. Agents that share a tool's name differ in its arguments."""
+    """A summary template for one of a coding agent's own tools, or None for any other tool.
+
+    Agents use different argument names for the same tool, so the arguments decide the template.
+    """
     if (patch := patch_in(tool, arguments)) is not None:
         files = list(dict.fromkeys(paths_in_patch(patch)))
         named = ", ".join(truncate(file, 80) for file in files[:_MOST_FILES_IN_A_TITLE])
@@ -84,14 +83,13 @@ def summary_template(tool: str, arguments: Arguments) -> str | None:
         return title.replace("{", "{{").replace("}", "}}") if files else "Apply a patch"
     if not (verb := _VERBS.get(tool)):
         return None
-    names = [
-        n for n in _OBJECTS.get(verb, ("file_path", "path", "notebook_path")) if n in arguments
-    ]
+    candidates = _OBJECTS.get(verb, ("file_path", "path", "notebook_path"))
+    names = [name for name in candidates if name in arguments]
     return f"{verb} {{{names[0]}}}" if len(names) == 1 else None
 
 
 def summary_for_server(tool: str, argument_names: Collection[str]) -> str | None:
-    """For a file server's writes, whose contents would swamp the headline."""
+    """A summary template for an MCP file server's writes. It leaves out the long contents."""
     verb = {"write_file": "Write", "edit_file": "Edit"}.get(tool)
     return f"{verb} {{path}}" if verb and "path" in argument_names else None
 
@@ -110,6 +108,7 @@ def path_names(arguments: Arguments) -> list[str]:
 
 
 def nested_paths(value: object) -> Iterator[str]:
+    """The paths inside a list or an object, and any `file:///` URL."""
     if isinstance(value, str) and value.startswith("file:///") and "\n" not in value:
         yield value
     elif isinstance(value, list):
@@ -118,13 +117,13 @@ def nested_paths(value: object) -> Iterator[str]:
     elif isinstance(value, dict):
         for name, item in value.items():
             # In an object, `source` and `destination` are mostly not files.
-            if is_path_name(name) and name not in _ENDS_OF_A_MOVE:
+            if is_path_name(name) and name not in _MOVE_NAMES:
                 yield from (path for path in each(item) if isinstance(path, str))
             yield from nested_paths(item)
 
 
 def each(value: object) -> list[object]:
-    """An argument may name one file or a list of them."""
+    """A value as a list, because an argument may name one file or several."""
     return list(value) if isinstance(value, list) else [value]
 
 
@@ -143,7 +142,7 @@ def paths_in_patch(patch: str) -> list[str]:
 
 @functools.lru_cache(maxsize=4096)
 def is_path_name(name: str) -> bool:
-    """`path`, `file_path`, `outputDir` and the like."""
+    """Whether an argument's name says that it is a path, as `file_path` and `outputDir` do."""
     start = max((at for at, letter in enumerate(name) if letter.isupper()), default=0)
     last_words = (name.lower().replace("-", "_").rpartition("_")[2], name[start:].lower())
-    return name in _ENDS_OF_A_MOVE or name == "file_name" or not _PATH_WORDS.isdisjoint(last_words)
+    return name in _MOVE_NAMES or name == "file_name" or not _PATH_WORDS.isdisjoint(last_words)

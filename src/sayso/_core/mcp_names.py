@@ -1,4 +1,4 @@
-"""The names that Claude Code makes for MCP tools: `mcp__SERVER__TOOL`."""
+"""The names that Claude Code gives to MCP tools: `mcp__SERVER__TOOL`."""
 
 import re
 
@@ -9,7 +9,11 @@ def spelt(name: str) -> str:
 
 
 def server_and_tool(name: str, told_server: str | None) -> tuple[str | None, str]:
-    """Either part may hold `__`, so only the server's name says where one ends."""
+    """Split a name into its server and tool.
+
+    The server is None if it is not an MCP tool. Either part may contain `__`, so the split is
+    certain only if `told_server` names the server.
+    """
     rest = name.removeprefix("mcp__")
     if rest == name:
         return None, name

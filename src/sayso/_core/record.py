@@ -4,4 +4,4 @@ import msgspec
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel", gc=False):
-    """Records hold plain data, so none is in a cycle, and copies are cheaper left untracked."""
+    """An immutable record. It holds plain data and no cycles, so it is not garbage-tracked."""

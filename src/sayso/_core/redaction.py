@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-# Anything shorter turns up in ordinary text, and blanking it there would give it away.
+# A shorter secret occurs in ordinary text by chance, and blanking it there would reveal it.
 _SHORTEST = 4
 BLANK = "[secret]"
 
 
 def scrub(value: Any, secrets: Iterable[Any]) -> Any:
-    """A JSON value without the secrets, in plain or quoted form."""
+    """A copy of a JSON value with the secrets blanked, whether they appear plain or escaped."""
     needles = {form for secret in secrets for form in _forms(secret)}
     return _blank(value, sorted(needles, key=lambda text: (-len(text), text))) if needles else value
 
@@ -26,7 +26,7 @@ def _forms(secret: Any) -> Iterator[str]:
 def _blank(value: Any, needles: list[str]) -> Any:
     if isinstance(value, str):
         for needle in needles:
-            # So that scrubbing twice changes nothing.
+            # Skip the blanks that are already there, so that scrubbing twice changes nothing.
             kept = value.split(BLANK) if needle in BLANK else [value]
             value = BLANK.join(part.replace(needle, BLANK) for part in kept)
         return value

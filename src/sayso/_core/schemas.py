@@ -29,19 +29,20 @@ _IN_WORDS = {
     dict: "an object",
     type(None): "null",
 }
-_SAYS_NOTHING_OF_VALUES = {"$schema", "type", "title", "description", "properties", "required"}
+_UNCONSTRAINING_KEYWORDS = {"$schema", "type", "title", "description", "properties", "required"}
 
 
 class UnusableSchema(InvalidInput):
-    """The schema itself is at fault."""
+    """The schema is invalid, as opposed to the value that was checked."""
 
 
 def check(schema: Schema, value: Any, what: str) -> None:
+    """Raise `InvalidInput`, starting with `what`, if the value does not fit the schema."""
     _raise_any(what, _problems(schema, value, formats=False))
 
 
 class ArgumentCheck:
-    """As `check`, for a tool's every call: a large schema takes longer to look up than to apply."""
+    """Like `check`, but keeps its validator, as a large schema is slow to look up in the cache."""
 
     def __init__(self, schema: Schema | None) -> None:
         self._schema = schema
@@ -55,7 +56,7 @@ class ArgumentCheck:
 
 
 def _problems(schema: Schema, value: Any, *, formats: bool) -> Iterator[tuple[object, str]]:
-    """Each with the member that it is in."""
+    """Each way in which the value breaks the schema, with the top-level key that it is under."""
     for error in _validator(canonical(schema), formats).iter_errors(value):
         where = ".".join(map(str, error.instance_path))
         text = f"{where}: {error.message}" if where else error.message
@@ -76,7 +77,11 @@ def is_usable(schema: Schema) -> bool:
 
 
 def check_either(schema: Schema, sent: Arguments, arguments: Arguments) -> None:
-    """A tool may convert what is sent, and show it in a form that its schema would not take."""
+    """Raise for arguments that break the schema both as sent and as the tool converted them.
+
+    Either form alone may break it, because a tool can convert a value to a type that its schema
+    does not accept.
+    """
     as_sent = {member for member, _ in _problems(schema, sent, formats=False)}
     found = _problems(schema, arguments, formats=False)
     _raise_any("invalid arguments", (each for each in found if each[0] in as_sent))
@@ -85,6 +90,7 @@ def check_either(schema: Schema, sent: Arguments, arguments: Arguments) -> None:
 def check_edit(
     request: Request, before: Arguments, arguments: Arguments, edited: Collection[str]
 ) -> None:
+    """Raise unless the arguments named in `edited` may be changed to these values."""
     if not request.editable:
         why = "its tool has already started" if request.message else "its executor takes no edits"
         raise InvalidInput(f"Request {request.id} can't be edited: {why}. Approve or deny it.")
@@ -97,17 +103,20 @@ def check_edit(
                 raise InvalidInput(
                     f"{request.name} has no argument {truncate(name, 60)!r}. {suggest(name, known)}"
                 )
-    if not properties and schema.keys() <= _SAYS_NOTHING_OF_VALUES:
+    if not properties and schema.keys() <= _UNCONSTRAINING_KEYWORDS:
         for name in before.keys() & edited:
             _check_same_shape(before[name], arguments[name], name)
-    # A tool may show a value in a form that its own schema would not take.
+    # Problems that unedited arguments already had are not the approver's fault.
     excused = {each for each in _problems(schema, before, formats=True) if each[0] not in edited}
     found = _problems(schema, arguments, formats=True)
     _raise_any("That edit does not fit the tool's schema", (p for p in found if p not in excused))
 
 
 def _check_same_shape(old: Any, new: Any, where: str) -> None:
-    """With no schema, the agent's own values are all that says what the tool can take."""
+    """Raise if an edit changes a value's type or fields.
+
+    With no schema, the agent's own values are the only evidence of what the tool accepts.
+    """
     if not _is_like(old, new):
         raise InvalidInput(
             f"{truncate(where, 100)} must stay {_IN_WORDS[type(old)]}, "
@@ -134,7 +143,7 @@ def _is_like(old: Any, new: Any) -> bool:
 
 
 def _outline(value: Any) -> object:
-    """Equal for values that have the same fields and types throughout."""
+    """A value's structure: equal for values that have the same fields and types throughout."""
     if isinstance(value, dict):
         return frozenset((name, _outline(member)) for name, member in value.items())
     return (list, frozenset(map(_outline, value))) if isinstance(value, list) else type(value)
@@ -174,7 +183,7 @@ def choices_of(schema: Any, root: Schema) -> list[Any]:
 
 
 def options_of(schema: Any, root: Schema, depth: int = 4) -> Iterator[Schema]:
-    """A schema, and those behind its unions and local references."""
+    """A schema, and the schemas in its `anyOf`, `oneOf` and local `$ref`."""
     if not isinstance(schema, dict) or not depth:
         return
     yield schema
@@ -210,12 +219,12 @@ def _validator(schema_text: str, formats: bool) -> "Validator":
 
     options: dict[str, Any] = {
         "offline": True,
-        "mask": "the value",  # it may be secret
+        "mask": "the value",  # errors must not repeat a value, which may be secret
         "validate_formats": formats,
         # Tools take these in more forms than RFC 3339 does, and check them at the claim.
         "formats": dict.fromkeys(("date-time", "time", "duration"), lambda _: True),
     }
-    # Linear-time patterns where possible; lookaround needs the other engine, within a budget.
+    # Prefer the linear-time regex engine. Lookaround needs the backtracking one, with a limit.
     engines = (jsonschema_rs.RegexOptions(), jsonschema_rs.FancyRegexOptions(backtrack_limit=10**5))
     for engine in engines:
         try:

@@ -16,7 +16,7 @@ MAX_TEXT = 4000
 
 Arguments = dict[str, Any]
 
-_MOST_BYTES_EACH = 13  # of canonical text, for each unit of room that `normalize` counts
+_MOST_BYTES_EACH = 13  # bytes of canonical text for each unit that `normalize` counts
 _INTEGER_BOUND = 10**MAX_DIGITS
 _encode = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
@@ -28,7 +28,7 @@ class NotJSON(InvalidInput):
 
 
 def canonical(value: Any) -> str:
-    """The one text of a value that `normalize` returned."""
+    """The canonical JSON text of a normalized value. Equal values have equal text."""
     return _encode(value)
 
 
@@ -37,11 +37,12 @@ def hash_text(text: str) -> str:
 
 
 def digest(value: Any) -> str:
+    """The SHA-256 of a value's canonical text, in hex."""
     return hash_text(canonical(value))
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality as JSON has it: unlike in Python, `true` is not `1`."""
+    """Whether two values are equal as JSON. Unlike in Python, `true` does not equal `1`."""
     return canonical(left) == canonical(right)
 
 
@@ -61,7 +62,10 @@ def deep_copy(value: Any) -> Any:
 
 
 def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
-    """A checked copy of a JSON value, with `8.0` as `8`. `what` names it in errors."""
+    """Check that a value is JSON within the limits, and return a copy with `8.0` as `8`.
+
+    `what` names the value in errors.
+    """
     room = limit
     path: list[object] = []
 
@@ -76,7 +80,7 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
     def copy(item: Any) -> Any:
         nonlocal room
         kind = type(item)
-        # Counting on the way keeps a refusal quick, however large or tangled the value.
+        # Count the size while copying, so that a huge value is refused before it is fully read.
         room -= len(item) + 1 if kind is str else 1
         if room < 0:
             too_large()
@@ -164,7 +168,7 @@ def _strict_decoder(what: str, exact: bool) -> json.JSONDecoder:
 
     def decimal(literal: str) -> float:
         number = float(literal)
-        if not _survives(literal, number):
+        if not _is_exact(literal, number):
             raise InvalidInput(
                 f"{what}: the number {truncate(literal, 40)} would be rounded. Send it as a string."
             )
@@ -175,7 +179,8 @@ def _strict_decoder(what: str, exact: bool) -> json.JSONDecoder:
     )
 
 
-def _survives(literal: str, number: float) -> bool:
+def _is_exact(literal: str, number: float) -> bool:
+    """Whether the float keeps every digit of the literal that it was read from."""
     from decimal import Decimal
 
     if not math.isfinite(number):
@@ -197,7 +202,7 @@ def _is_unicode(text: str) -> bool:
 
 
 def check_name(value: object, what: str) -> str:
-    """A checked name, key or id."""
+    """Return a name, key or id, or raise `InvalidInput` if it is empty, long or not text."""
     if not isinstance(value, str) or not value.strip():
         raise InvalidInput(f"{what} must be a non-empty string, not {truncate(repr(value), 60)}.")
     if len(value) > MAX_LABEL or "\0" in value or not _is_unicode(value):
@@ -206,7 +211,7 @@ def check_name(value: object, what: str) -> str:
 
 
 def check_text(value: object, what: str) -> str | None:
-    """Checked free text that someone wrote, such as a reason."""
+    """Return optional free text, such as a reason, or raise `InvalidInput` if it is unusable."""
     if value is None or value == "":
         return None
     if not isinstance(value, str) or len(value) > MAX_TEXT or not _is_unicode(value):
@@ -215,12 +220,12 @@ def check_text(value: object, what: str) -> str | None:
 
 
 def truncate(text: str, limit: int = MAX_TEXT) -> str:
-    """Any text, made storable and short, with a mark where it was cut."""
+    """Cut text to `limit` characters, say how many were cut, and make it storable."""
     if len(text) > limit:
         text = f"{text[:limit]}… [{len(text) - limit:,} more characters]"
     return storable(text)
 
 
 def storable(text: str) -> str:
-    """Half a surrogate pair becomes an escape, which is also JSON's escape for it."""
+    """Escape any half of a surrogate pair, which UTF-8 can't encode, in the way that JSON does."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

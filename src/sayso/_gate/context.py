@@ -23,23 +23,23 @@ from .results import to_text
 
 
 class Suspended(BaseException):
-    """Leaves a resumable tool. Not an `Exception`, so the tool's own handlers let it by."""
+    """Raised to leave a resumable tool. It is not an `Exception`, so the tool won't catch it."""
 
 
 class Waiter(Protocol):
     def __call__(self, call: Call) -> Flow[Call]:
-        """Wait in place until this run may go on, or the call is over."""
+        """Wait inside the tool until this run may continue, or the call has ended."""
 
 
 class RunState:
-    """One entry into a tool: the state behind its context."""
+    """The state behind a tool's `Context`. Each entry into the tool gets a new one."""
 
     def __init__(self, ledger: Ledger, call: Call, inputs: Inputs, wait: Waiter) -> None:
         assert call.run_id
         self.call = call
         self.run_id = call.run_id
-        self.leaving: tuple[Question, str | None] | None = None  # to ask once the tool is left
-        self.cut_off: OutcomeUnknown | None = None
+        self.leaving: tuple[Question, str | None] | None = None  # asked after leaving the tool
+        self.cut_off: OutcomeUnknown | None = None  # set if an earlier entry left a step unfinished
         self._ledger = ledger
         self._secrets = [
             arguments.get(name)
@@ -53,13 +53,13 @@ class RunState:
 
     @property
     def was_approved(self) -> bool:
-        """Whether a person approved the call, as against the policy allowing it."""
+        """Whether a person was asked, as opposed to the policy allowing the call."""
         return self.call.request is not None
 
     def request_approval(
         self, message: str, metadata: Any = None, payload: Any = None
     ) -> Flow[Decision]:
-        self._check_going()
+        self._raise_if_stopped()
         model = _model_of(payload)
         question = self._question(message, metadata, payload, model)
         refusal = None
@@ -75,7 +75,7 @@ class RunState:
                 refusal = scrub(f"the payload was refused: {_problems(error)}", self._secrets)
 
     def once(self, name: str, function: Callable[[], Any]) -> Flow[Any]:
-        self._check_going()
+        self._raise_if_stopped()
         if check_name(name, "A step's name") in self._open_steps:
             raise InvalidInput(f"Step {name!r} is already running. Give each step its own name.")
         if name in self._steps:
@@ -95,21 +95,23 @@ class RunState:
         return self._replay(step)
 
     def note(self, name: str, value: Any) -> Flow[None]:
-        """Keep a small value for later entries. A new one replaces it."""
+        """Store a small value for later entries into the tool, replacing any under the same
+        name.
+        """
         return self._record(_ended_step(name, value))
 
     def noted(self, name: str) -> Any:
         return self._replay(self._steps[name]) if name in self._steps else None
 
     def leave(self, question: Question) -> NoReturn:
-        """Leave a resumable tool to ask, whatever was answered before."""
+        """Leave a resumable tool to ask this question, even if it was answered before."""
         message = scrub(question.message, self._secrets)
         metadata = scrub(question.metadata, self._secrets)
         self.leaving = (replace(question, message=message, metadata=metadata), None)
         raise Suspended
 
     def was_just_approved(self, question: Question | None = None) -> bool:
-        """Whether this entry began with a plain yes to a question: to this one, if given."""
+        """Whether this entry followed an unedited approval of `question`, or of any question."""
         request = self.call.request
         if request is None or request.message is None or request.state != "approved":
             return False
@@ -120,7 +122,8 @@ class RunState:
             [request.message, request.metadata],
         )
 
-    def _check_going(self) -> None:
+    def _raise_if_stopped(self) -> None:
+        """Raise if the tool must not continue, even if it caught the first exception."""
         if self.leaving:
             raise Suspended
         if self.cut_off:
@@ -157,7 +160,11 @@ class RunState:
         )
 
     def _answer(self, question: Question, refusal: str | None) -> Flow[Decision]:
-        """The nth asking of a question gets the nth yes to that same question, and no other."""
+        """Get the approval of a question, asking people only if none is stored.
+
+        A resumed tool repeats its questions, so the nth time that it asks one, it gets the nth
+        approval of that same question.
+        """
         asked = question_hash(question)
         while True:
             given = [each.decision for each in self.call.answers if each.question == asked]
@@ -181,6 +188,7 @@ class RunState:
         self._steps[step.name] = step
 
     def _replay(self, step: Step) -> Any:
+        """Return what a recorded step returned, or raise if it failed or never ended."""
         if step.result is not None:
             return json.loads(step.result)
         if step.error is not None:
@@ -204,6 +212,7 @@ def _ended_step(name: str, value: Any) -> Step:
 
 
 def _model_of(payload: Any) -> Any:
+    """The payload's Pydantic model class, or None if it is plain data."""
     kind = payload if isinstance(payload, type) else type(payload)
     return kind if hasattr(kind, "model_validate_json") else None
 
@@ -228,7 +237,10 @@ class _Context:
 
     @property
     def idempotency_key(self) -> str:
-        """The same on every entry into this call, for downstream APIs."""
+        """A key for downstream APIs.
+
+        It stays the same each time the tool is entered for this call.
+        """
         return self._state.call.id
 
     @property
@@ -250,7 +262,7 @@ class Context(_Context):
     def request_approval(
         self, message: str, *, metadata: Any = None, payload: Any = None
     ) -> Decision:
-        """Return the decision on a yes, and raise on anything else.
+        """Ask a person, and return the decision if they approve. Any other ending raises.
 
         `payload` asks for a structured answer: it is a default value or a Pydantic model class.
         """
@@ -258,7 +270,10 @@ class Context(_Context):
             return run_sync(self._state.request_approval(message, metadata, payload))
 
     def once(self, name: str, fn: Callable[[], Any]) -> Any:
-        """Run `fn` at most once in this call. Every entry gets its result, as JSON data."""
+        """Run `fn` at most once in this call.
+
+        Every entry into the tool gets its result, as JSON.
+        """
         return run_sync(self._state.once(name, fn))
 
 
@@ -266,7 +281,7 @@ class AsyncContext(_Context):
     """`Context`, for async tools."""
 
     def __init__(self, state: RunState) -> None:
-        import asyncio  # slow to load, so a sync program never does
+        import asyncio  # slow to import, so sync programs never load it
 
         super().__init__(state)
         self._one_at_a_time = asyncio.Lock()

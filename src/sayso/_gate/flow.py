@@ -1,4 +1,8 @@
-"""Sync and async callers share one flow: a generator that yields what it needs done."""
+"""Flows: logic that is written once for both sync and async callers.
+
+A flow is a generator. It yields an effect (a ledger query, a call of the user's code, a sleep) and
+is sent the result. `run_sync` performs each effect by blocking, and `run_async` by awaiting.
+"""
 
 import contextlib
 import contextvars
@@ -19,50 +23,53 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _QUERY_THREADS = 8
-_turns: "weakref.WeakValueDictionary[int, asyncio.Semaphore]" = weakref.WeakValueDictionary()
+_semaphores: "weakref.WeakValueDictionary[int, asyncio.Semaphore]" = weakref.WeakValueDictionary()
 
 
 class Signal:
-    """Rung from any thread. A ring is kept until someone hears it."""
+    """Wakes one sync or async waiter from any thread.
 
-    __slots__ = ("_listener", "_rung")
+    With no waiter, the next wait ends at once.
+    """
+
+    __slots__ = ("_is_set", "_listener")
 
     def __init__(self) -> None:
-        self._rung = False
+        self._is_set = False
         self._listener: Callable[[], object] | None = None
 
-    def ring(self) -> None:
-        self._rung = True
+    def notify(self) -> None:
+        self._is_set = True
         if listener := self._listener:
             with contextlib.suppress(RuntimeError):  # its event loop has closed
                 listener()
 
     def wait(self, timeout: float | None) -> None:
-        heard = threading.Event()
-        self._listener = heard.set
-        if not self._rung:
-            heard.wait(timeout)
-        self._rung = False
+        woken = threading.Event()
+        self._listener = woken.set
+        if not self._is_set:
+            woken.wait(timeout)
+        self._is_set = False
 
     async def await_(self, timeout: float | None) -> None:
         import asyncio
 
         loop = asyncio.get_running_loop()
-        heard = loop.create_future()
+        woken = loop.create_future()
 
-        def hear() -> None:
-            if not heard.done():
-                heard.set_result(None)
+        def wake() -> None:
+            if not woken.done():
+                woken.set_result(None)
 
-        self._listener = functools.partial(loop.call_soon_threadsafe, hear)
-        if not self._rung:
-            timer = None if timeout is None else loop.call_later(timeout, hear)
+        self._listener = functools.partial(loop.call_soon_threadsafe, wake)
+        if not self._is_set:
+            timer = None if timeout is None else loop.call_later(timeout, wake)
             try:
-                await heard
+                await woken
             finally:
                 if timer:
                     timer.cancel()
-        self._rung = False
+        self._is_set = False
 
 
 class Query(Struct, frozen=True):
@@ -70,22 +77,24 @@ class Query(Struct, frozen=True):
 
     command: Callable[[], Any]
     essential: bool = False  # must run even if the caller is cancelled
-    abandoned: Callable[[Any], object] | None = None  # gets a result that nobody waits for
+    abandoned: Callable[[Any], object] | None = None  # gets the result if the caller was cancelled
 
 
 class Invoke(Struct, frozen=True):
-    """The user's own code, sync or async."""
+    """A call of the user's own code, which may be sync or async."""
 
     function: Callable[[], Any]
 
 
 class Sleep(Struct, frozen=True):
+    """A wait for a signal, of at most `seconds`."""
+
     signal: Signal
     seconds: float | None
 
 
 class RunInToolMode(Struct, frozen=True):
-    """Run a flow in the world of its tool: on the event loop, or off it."""
+    """Run a flow where its tool must run: on an event loop if it is async, and off it if not."""
 
     flow: "Flow[Any]"
     is_async: bool
@@ -96,6 +105,7 @@ Flow = Generator[Effect, Any, T]
 
 
 def query(command: Callable[..., T], *args: Any, **options: Any) -> Flow[T]:
+    """A flow that sends one short command to the ledger."""
     result: T = yield Query(functools.partial(command, *args, **options))
     return result
 
@@ -164,13 +174,15 @@ async def _aperform(effect: Query | Sleep | RunInToolMode) -> Any:
     if isinstance(effect, RunInToolMode):
         if effect.is_async:
             return await run_async(effect.flow)
-        # A thread can't be cancelled, so it goes on to record the tool's true outcome.
+        # A thread can't be cancelled, so it continues and records the tool's real outcome.
         return await asyncio.wrap_future(_in_new_thread(functools.partial(run_sync, effect.flow)))
     if effect.essential:
         return await _query_on_a_thread(effect)
-    # A burst waits its turn here, which takes far less memory than the pool's own queue.
+    # A burst of queries waits on this semaphore, which takes far less memory than the pool's queue.
     loop = id(asyncio.get_running_loop())
-    async with _turns.get(loop) or _turns.setdefault(loop, asyncio.Semaphore(2 * _QUERY_THREADS)):
+    async with _semaphores.get(loop) or _semaphores.setdefault(
+        loop, asyncio.Semaphore(2 * _QUERY_THREADS)
+    ):
         return await _query_on_a_thread(effect)
 
 
@@ -179,7 +191,7 @@ async def _query_on_a_thread(effect: Query) -> Any:
 
     signal = Signal()
     future = _query_threads(os.getpid()).submit(effect.command)
-    future.add_done_callback(lambda _: signal.ring())
+    future.add_done_callback(lambda _: signal.notify())
     try:
         await signal.await_(None)
     except asyncio.CancelledError:
@@ -195,14 +207,14 @@ async def _query_on_a_thread(effect: Query) -> Any:
 
 def _is_awaitable(value: object) -> bool:
     if isinstance(value, GeneratorType):
-        import inspect  # slow to load
+        import inspect  # slow to import
 
         return inspect.isawaitable(value)
     return isinstance(value, Awaitable)
 
 
 def _complete(awaitable: Awaitable[T]) -> T:
-    """Finish async work for a sync caller, even one that is inside an event loop."""
+    """Await something for a sync caller, on a new thread if this one has an event loop running."""
     import asyncio
 
     async def work() -> T:
@@ -218,7 +230,7 @@ def _complete(awaitable: Awaitable[T]) -> T:
 
 
 def _in_new_thread(work: Callable[[], T]) -> "Future[T]":
-    """Not a pool: tools that wait hours for a person would use it up."""
+    """Run `work` on its own thread. Tools that wait hours for a person would exhaust a pool."""
     from concurrent.futures import Future
 
     future: Future[T] = Future()
@@ -236,7 +248,7 @@ def _in_new_thread(work: Callable[[], T]) -> "Future[T]":
 
 @functools.cache
 def _query_threads(process: int) -> "ThreadPoolExecutor":
-    """One pool for each process, since a fork leaves its threads behind."""
+    """The thread pool for queries. It is cached by process id, because a fork has no threads."""
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(_QUERY_THREADS, thread_name_prefix="sayso-ledger")

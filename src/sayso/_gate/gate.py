@@ -38,7 +38,7 @@ Amounts = Mapping[str, float | Decimal]
 def async_twin(
     method: Callable[Concatenate[G, P], R],
 ) -> Callable[Concatenate[G, P], Coroutine[Any, Any, R]]:
-    """For a method that is one short query, and never waits."""
+    """The async version of a `Gate` method that is one short query and never waits for a person."""
 
     @functools.wraps(method)
     async def twin(self: G, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -50,7 +50,7 @@ def async_twin(
 
 
 class _Decorator(Protocol):
-    """Keeps a function's signature, less a leading context."""
+    """A decorator that keeps a function's signature, apart from a leading context parameter."""
 
     @overload
     def __call__(
@@ -65,9 +65,10 @@ class _Decorator(Protocol):
 class Gate:
     """Holds tool calls until they may run, and runs each at most once.
 
-    `url` is the ledger (default: `SAYSO_URL`, else a file of the user's own) and `policy` the
-    path of a policy file. `wait` is how long a direct call waits for a person; with `None` it
-    waits as long as the request lives. A run that is silent for `lease` counts as lost.
+    `url` is the ledger (default: `SAYSO_URL`, else a file of the user's own) and `policy` the path
+    of a policy file. `wait` is how long a direct call waits for a person; with `None` it waits
+    until the request expires. If a running tool's process does not report for `lease` seconds, the
+    call's outcome is unknown.
     """
 
     def __init__(
@@ -151,8 +152,8 @@ class Gate:
     def for_model(self, tool: Callable[..., Any], /) -> Callable[..., Any]:
         """A gated function that returns the text for the model, for a framework with no adapter.
 
-        The text is the result, led by any edit that a person made. If the call did not succeed,
-        the text says why, and nothing is raised.
+        The text is the result, after a note on any edit that a person made. If the call did not
+        succeed, the text says why, and nothing is raised.
         """
         if tool not in self._as_text:
             raise InvalidInput("for_model takes a function that this gate's `tool` returned.")
@@ -178,10 +179,11 @@ class Gate:
         wait: Duration | None = 0,
         match_retry: bool = False,
     ) -> Outcome:
-        """Propose a call, and run it if it may run within `wait`. `args` may be JSON text.
+        """Propose a call, and run it if it is allowed or approved within `wait`.
 
-        The same `key` with the same arguments is the same call. Without a key every call is new,
-        unless `match_retry` joins an identical held call whose outcome nobody has collected.
+        `args` may be JSON text. The same `key` with the same arguments is the same call. Without a
+        key every call is new, unless `match_retry` joins an identical held call whose outcome
+        nobody has collected.
         """
         scope, limit = self._scope(user, chat), wait_seconds(wait)
         return run_sync(self._runtime.run(name, args, key, scope, limit, match_retry=match_retry))
@@ -212,9 +214,10 @@ class Gate:
         user: str | None = None,
         wait: Duration | None = 0,
     ) -> Outcome:
-        """Propose a call and leave it to `sayso worker`, which runs it once it may run.
+        """Propose a call for `sayso worker` to run once it is allowed or approved.
 
-        It never runs in this process. `wait`, here or in `resume`, waits for the worker's outcome.
+        The call never runs in this process. `wait`, here or in `resume`, waits for the worker's
+        outcome.
         """
         scope, limit = self._scope(user, chat), wait_seconds(wait)
         return run_sync(self._runtime.submit(name, args, key, scope, limit))
@@ -234,7 +237,7 @@ class Gate:
         return await run_async(self._runtime.submit(name, args, key, scope, limit))
 
     def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
-        """Come back for a call, from any process that has its tool, and run it if it may run."""
+        """Continue a call from any process that has its tool, and run it if it is approved."""
         return run_sync(self._runtime.resume(call_id, wait_seconds(wait)))
 
     async def aresume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
@@ -246,7 +249,7 @@ class Gate:
         return self._ledger.requests.list(chat=chat)
 
     def ready(self, chat: str, *, wait: Duration | None = 0) -> bool:
-        """Whether a paused chat can go on, as none of its requests is pending, within `wait`."""
+        """Whether a chat has no pending requests, so that it can continue. Waits up to `wait`."""
         return run_sync(answered(self._ledger, check_name(chat, "chat"), wait_seconds(wait)))
 
     async def aready(self, chat: str, *, wait: Duration | None = 0) -> bool:
@@ -263,18 +266,21 @@ class Gate:
         payload: Any = UNSET,
         reason: str | None = None,
     ) -> Request:
-        """Say yes. `args` replaces the arguments it names; `payload` answers a tool's question."""
+        """Approve a request.
+
+        `args` replaces the arguments that it names. `payload` answers a tool's question.
+        """
         vote = Approve(by=by, reason=reason, arguments=args, payload=payload)
         return self._ledger.requests.decide(request_id, vote)
 
     def deny(
         self, request_id: str, /, *, by: str | None = None, reason: str | None = None
     ) -> Request:
-        """Say no. The model is given the reason."""
+        """Deny a request. The model is given the reason."""
         return self._ledger.requests.decide(request_id, Deny(by=by, reason=reason))
 
     def cancel(self, call_id: str, *, reason: str | None = None) -> Outcome:
-        """Withdraw a call. If its tool is running, the outcome is unknown until that reports."""
+        """Cancel a call. If its tool is running, the outcome is unknown until the tool reports."""
         return Outcome(self._ledger.calls.cancel(call_id, reason))
 
     def settle(
@@ -284,7 +290,7 @@ class Gate:
         return Outcome(self._ledger.calls.settle(call_id, ran, by, reason))
 
     def receipt(self, call_id: str) -> dict[str, Any]:
-        """The signed account of a call, as JSON data."""
+        """The signed record of what happened to a call, as JSON data."""
         return self._ledger.calls.receipt(call_id)
 
     def grant(
@@ -302,18 +308,18 @@ class Gate:
         when: str | None = None,
         pending: bool = False,
     ) -> Grant:
-        """Approve a request, and don't ask again about calls like it. A past call's id will do.
+        """Approve a request, and don't ask again about calls like it.
 
-        Each argument must stay as it was, unless `vary` ("*" for all), `at_most`, `total` or the
-        condition `when` names it. With `pending`, the grant also answers the requests that wait.
+        `request_id` may also be a past call's id. Each argument must stay as it was, unless `vary`
+        ("*" for all), `at_most`, `total` or the condition `when` names it. With `pending`, the
+        grant also answers the requests that are waiting.
         """
+        is_list = isinstance(vary, Iterable) and not isinstance(vary, str)
         given = {
             "expires": seconds(expires, "A grant's expires"),
             "uses": uses,
             "scope": scope,
-            "vary": list(vary)
-            if isinstance(vary, Iterable) and not isinstance(vary, str)
-            else [vary],
+            "vary": list(vary) if is_list else [vary],
             "atMost": at_most or {},
             "total": total or {},
             "when": when,
@@ -331,7 +337,7 @@ class Gate:
         return self._ledger.grants.list(ended=ended)
 
     def revoke(self, grant_id: str, /, *, by: str | None = None) -> Grant:
-        """End a grant. What it approved, but has not started, is asked about again."""
+        """End a grant. Calls that it approved and that have not started are asked about again."""
         return self._ledger.grants.revoke(grant_id, by)
 
     def pause(
@@ -355,7 +361,7 @@ class Gate:
     ) -> Pause:
         """Lift a pause that was made with this same agent and tool.
 
-        Where several people paused, it lifts that of `made_by`, which by default is `by`.
+        If several people made such a pause, `made_by` says whose to lift. It defaults to `by`.
         """
         return self._ledger.pauses.lift(agent, tool, by, made_by)
 
@@ -364,7 +370,7 @@ class Gate:
         return self._ledger.pauses.list()
 
     def reconsider(self, call_id: str, /, *, by: str | None = None) -> None:
-        """Forget the denials that stand against calls like this one, so that it can ask again."""
+        """Forget the denials of calls like this one, so that the agent can ask again."""
         self._ledger.calls.reconsider(call_id, by)
 
     apending = async_twin(pending)
@@ -382,7 +388,7 @@ class Gate:
     areconsider = async_twin(reconsider)
 
     def close(self) -> None:
-        """Sign a checkpoint and let go of the ledger. Optional: nothing is lost without it."""
+        """Sign a checkpoint and close the ledger. This is optional: nothing is lost without it."""
         self._runtime.close()
 
     def __enter__(self) -> Self:
@@ -396,5 +402,5 @@ class Gate:
 
 
 def runtime_of(gate: Gate) -> GateRuntime:
-    """The interface behind a gate, for Sayso's own adapters. It is no part of the public API."""
+    """The runtime behind a gate, for Sayso's own adapters. This is not part of the public API."""
     return gate._runtime  # noqa: SLF001

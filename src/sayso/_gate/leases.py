@@ -1,4 +1,4 @@
-"""One thread renews the leases of all running tools, and delivers reports that were held up."""
+"""Renewing the leases of running tools, and retrying reports that the ledger did not get."""
 
 import contextlib
 import os
@@ -15,6 +15,8 @@ from sayso._core.values import hash_text
 
 
 class LeaseKeeper:
+    """Does both on one background thread, which runs only while there is work."""
+
     def __init__(self, ledger: Ledger, lease: float) -> None:
         self.lease = lease
         self._ledger = ledger
@@ -32,8 +34,9 @@ class LeaseKeeper:
         return bool(self._unreported)
 
     def keep(self, call_id: str, run_id: str) -> None:
+        """Renew this run's lease until `drop` is called."""
         if self._process != os.getpid():
-            self._reset()  # after a fork, the parent's runs are not ours to vouch for
+            self._reset()  # a forked child must not renew its parent's leases
         with self._lock:
             self._running[run_id] = call_id
             self._start()
@@ -42,7 +45,7 @@ class LeaseKeeper:
         self._running.pop(run_id, None)
 
     def report(self, call: Call, report: Report) -> Call | None:
-        """Record how a run ended. If the ledger is out of reach, keep trying and return None."""
+        """Record how a run ended. If the ledger can't be told, return None and keep trying."""
         try:
             return self._deliver(call, report)
         except (LedgerError, Forbidden) as error:
@@ -56,21 +59,23 @@ class LeaseKeeper:
             return None
 
     def flush(self) -> None:
+        """Try once more to deliver each report that has failed so far."""
         for call, report in list(self._unreported.values()):
             with contextlib.suppress(Error):
                 self._deliver(call, report)
                 self._unreported.pop(call.id, None)
 
     def _deliver(self, call: Call, report: Report) -> Call:
+        """Send a report. If the ledger works but can't store a large result, send it without."""
         try:
             return self._ledger.calls.finish(call, report)
         except LedgerError:
             if report.result is None or len(report.result) < 4096:
                 raise
-        self._ledger.calls.get(call.id)  # raises if the ledger is away, so the report is kept whole
+        self._ledger.calls.get(call.id)  # raises in an outage, so the whole report is retried
         with contextlib.suppress(LedgerError):
             return self._ledger.calls.finish(call, report)
-        # There may be room for the record, if not for the result.
+        # The ledger is probably full. It may still have room for the report without the result.
         reason = "the ledger had no room for it"
         bare = replace(report, result=None, result_hash=hash_text(report.result), reason=reason)
         return self._ledger.calls.finish(call, bare)
@@ -89,6 +94,7 @@ class LeaseKeeper:
                     self._thread = None
                     return
             for run_id, call_id in running:
-                with contextlib.suppress(Error):  # there are two more tries before it lapses
+                # There are two more tries before the lease runs out.
+                with contextlib.suppress(Error):
                     self._ledger.calls.renew(call_id, run_id, self.lease)
             self.flush()

@@ -1,4 +1,4 @@
-"""What a caller gets back, whatever became of its call."""
+"""`Outcome`: what a caller gets back, whatever happened to its call."""
 
 import json
 from typing import Any
@@ -20,7 +20,7 @@ _FROM_LEDGER: Any = object()
 
 
 class Outcome:
-    """Where a call stands. `value` is the tool's result, and raises unless it succeeded."""
+    """The state of a call. `value` is the tool's result, and raises unless the call succeeded."""
 
     __slots__ = ("_call", "_error", "_message", "_value")
 
@@ -80,7 +80,7 @@ class Outcome:
 
 
 def call_of(outcome: Outcome) -> Call:
-    """The ledger's record behind an outcome. It is no part of the public API."""
+    """The ledger's record behind an outcome. This is not part of the public API."""
     return outcome._call  # noqa: SLF001
 
 

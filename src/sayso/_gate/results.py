@@ -1,4 +1,4 @@
-"""Storing what a tool returned. Whatever that is, the record that it ran comes first."""
+"""Turning a tool's result into a report. A result that can't be stored never loses the report."""
 
 import json
 from typing import Any
@@ -11,6 +11,7 @@ from sayso._core.values import MAX_BYTES, hash_text, storable, truncate
 
 
 def to_text(value: Any) -> str:
+    """A value as JSON text. Raises if it has no JSON form."""
     return storable(_encoder.encode(value))
 
 
@@ -32,6 +33,7 @@ _encoder = json.JSONEncoder(default=_plain, allow_nan=False, ensure_ascii=False)
 
 
 def success(run_id: str, value: Any, *, keep: bool = True) -> Report:
+    """The report of a run that returned `value`. Without `keep`, only its hash is stored."""
     try:
         text = to_text(value)
     except Exception as error:

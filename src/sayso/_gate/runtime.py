@@ -64,7 +64,10 @@ class GateRuntime:
         self.functions: dict[str, Callable[..., Any]] = {}  # the function behind each `gate.tool`
 
     def register(self, tool: Tool, function: Callable[..., Any]) -> None:
-        """Refuses a second function under one name, as a resumed call could run the wrong one."""
+        """Add a tool.
+
+        A name can't be reused, as a resumed call could then run the wrong function.
+        """
         if not is_redefinition(self.functions.get(tool.name, function), function):
             raise InvalidInput(
                 f"This gate has another tool called {tool.name!r}. Give each its own name=."
@@ -145,7 +148,7 @@ class GateRuntime:
         return self.runner(tools).propose(name, args, key, scope, claims=False)
 
     def resume(self, call_id: str, wait: float | None) -> Flow[Outcome]:
-        """Come back for a call of a registered tool, and run it if it may run within `wait`."""
+        """Continue a call of a registered tool, and run it if it is approved within `wait`."""
         runner = self.runner(wait=wait)
         call = yield from query(self.ledger.calls.get, call_id)
         outcome = yield from runner.resume(call)
@@ -169,7 +172,7 @@ class GateRuntime:
                     "key."
                 )
             return Outcome(call)
-        if call.state is State.APPROVED:  # only a read says whether any worker has the tool
+        if call.state is State.APPROVED:  # only `get` says whether any worker has the tool
             call = yield from query(self.ledger.calls.get, call.id)
         return (yield from runner.resume(call))
 

@@ -1,4 +1,4 @@
-"""Running an agent's submitted calls, each as soon as it may run."""
+"""The worker, which runs an agent's submitted calls as soon as they are approved."""
 
 import asyncio
 import contextlib
@@ -16,15 +16,15 @@ from .outcome import Outcome, call_of
 from .runtime import GateRuntime
 from .tools.tool import Tool
 
-_LOOK = 1.0  # seconds between looks with no news: a lapsed lease makes none
-_BREATH = 0.01  # so that a busy ledger's news is heard in batches
+_POLL_INTERVAL = 1.0  # seconds between polls, needed because a lapsed lease sends no event
+_BATCH_DELAY = 0.01  # seconds to wait after a poll, so that a busy ledger's events are batched
 _LARGEST_TAKE = 100
 
 _log = logging.getLogger("sayso.worker")
 
 
 class Worker:
-    """Async tools share its event loop, and each call of a sync one gets a thread."""
+    """Runs submitted calls: async tools on its event loop, and each sync call on a thread."""
 
     def __init__(self, runtime: GateRuntime, concurrency: int) -> None:
         self._runtime = runtime
@@ -34,50 +34,48 @@ class Worker:
         self._signal = Signal()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._heartbeat_at = 0.0
-        self._is_cut_off = False
+        self._is_disconnected = False
         self.is_draining = False
 
     def drain(self) -> None:
         """Take no more calls. Safe in a signal handler and from any thread."""
         self.is_draining = True
-        self._signal.ring()
+        self._signal.notify()
 
     async def run(self, on_ready: Callable[[], object] = lambda: None) -> None:
-        """Until it is drained, or its token is refused. It outlasts a ledger that is away."""
+        """Work until `drain` is called or the token is refused. Ledger outages are waited out."""
         await run_async(self._heartbeat())
         on_ready()
         try:
-            with self._runtime.ledger.subscribe(None, self._signal.ring):
+            with self._runtime.ledger.subscribe(None, self._signal.notify):
                 while not self.is_draining:
-                    await self._look()
-                    await asyncio.sleep(_BREATH)
-                    await self._signal.await_(min(_LOOK, self._runtime.leases.lease / 4))
+                    await self._poll()
+                    await asyncio.sleep(_BATCH_DELAY)
+                    await self._signal.await_(min(_POLL_INTERVAL, self._runtime.leases.lease / 4))
         finally:
             await self._finish()
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         try:
             if time.monotonic() >= self._heartbeat_at:
                 await run_async(self._heartbeat())
             room = min(self._concurrency - len(self._running), _LARGEST_TAKE)
-            taken = (
-                await aquery(self._workers.take, self._runtime.agent, self._id, room)
-                if room
-                else []
-            )
+            agent = self._runtime.agent
+            taken = await aquery(self._workers.take, agent, self._id, room) if room else []
         except LedgerError as error:
-            if not self._is_cut_off:
+            if not self._is_disconnected:
                 _log.error("%s Still trying.", error)
-            self._is_cut_off = True
+            self._is_disconnected = True
             return
-        if self._is_cut_off:
+        if self._is_disconnected:
             _log.info("The ledger is back.")
-        self._is_cut_off = False
+        self._is_disconnected = False
         for call_id in taken:
             if call_id not in self._running and not self.is_draining:
                 self._running[call_id] = asyncio.create_task(self._work_on(call_id))
 
     def _heartbeat(self) -> Flow[None]:
+        """Tell the ledger that this worker is alive, and which versions of tools it has."""
         lease, started_at = self._runtime.leases.lease, time.monotonic()
         versions = {name: _version(tool) for name, tool in self._runtime.tools.items()}
         yield from query(self._workers.heartbeat, self._runtime.agent, self._id, versions, lease)
@@ -93,13 +91,13 @@ class Worker:
                 _log.info("Call %s", outcome.state.value, extra={"fields": fields})
         except Error as error:  # if it was not claimed, it is offered again
             _log.error("Call %s: %s", call_id, error)
-        except BaseException as error:  # a tool's `sys.exit` must not take the others with it
+        except BaseException as error:  # one tool's `sys.exit` must not stop the other calls
             _log.error("Call %s was interrupted: %s", call_id, type(error).__name__)
             if isinstance(error, asyncio.CancelledError):
                 raise
         finally:
             del self._running[call_id]
-            self._signal.ring()
+            self._signal.notify()
 
     def _run_call(self, call_id: str) -> Flow[Outcome]:
         call = yield from query(self._runtime.ledger.calls.get, call_id)
@@ -109,13 +107,14 @@ class Worker:
         return outcome
 
     async def _finish(self) -> None:
+        """Stop offering tools, and wait for running calls and their reports."""
         if self._running:
             _log.info("Draining: waiting for %d running.", len(self._running))
-        with contextlib.suppress(LedgerError, Forbidden):  # its place lapses by itself
+        with contextlib.suppress(LedgerError, Forbidden):  # the last heartbeat expires anyway
             await aquery(self._workers.heartbeat, self._runtime.agent, self._id, {}, 1)
         if self._running:
             await asyncio.wait(self._running.values())
-        # A result that only this process knows is worth a wait, but not an endless one.
+        # Wait up to one lease for undelivered reports, since only this process has their results.
         leases = self._runtime.leases
         give_up = time.monotonic() + leases.lease
         while leases.has_unreported and time.monotonic() < give_up:
@@ -123,5 +122,5 @@ class Worker:
 
 
 def _version(tool: Tool) -> str:
-    review = tool.blank_review({})
-    return version_of_tool(review.definition, review.schema_hash, review.guards)
+    checks = tool.blank_review({})
+    return version_of_tool(checks.definition, checks.schema_hash, checks.guards)

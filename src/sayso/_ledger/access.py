@@ -23,7 +23,7 @@ ADMINS: tuple[Role, ...] = ("admin",)
 
 
 class Author(NamedTuple):
-    """Whom a decision, a grant or a pause is recorded under, and how that is known."""
+    """The name that a decision, a grant or a pause is recorded under, and how it was verified."""
 
     name: str
     authentication: str
@@ -31,14 +31,18 @@ class Author(NamedTuple):
 
 
 class Actor(NamedTuple):
-    """With no role, it is whoever opened the database. They can do anything there anyway."""
+    """Whoever is using the ledger.
+
+    An actor with no role opened the database directly, and so has every right.
+    """
 
     role: Role | None = None
     author: Author | None = None
-    person: Person | None = None  # as the directory has them; None for an agent
+    person: Person | None = None  # the person's entry in the directory; None for an agent
 
     @classmethod
     def holding(cls, token: Token, person: Person | None) -> Actor:
+        """The actor that a token or session stands for."""
         return cls(token.role, Author(token.name, token.authentication, token.lineage), person)
 
     @property
@@ -55,13 +59,15 @@ class Actor(NamedTuple):
 
     @property
     def viewer(self) -> Viewer:
-        """An agent sees its own calls, an approver those that concern them, and an admin all."""
+        """Which calls to show: an agent's own, those that concern an approver, or all to an
+        admin.
+        """
         if self.person and not self.is_admin:
             return viewer_of(self.person)
         return Viewer(agent=self.agent)
 
     def sees(self, agent: str, audience: frozenset[str] | None) -> bool:
-        """The same rule as `viewer`, for a call that is at hand. No audience means everyone."""
+        """Apply `viewer` to a call that is already loaded. An `audience` of None means everyone."""
         own, names = self.viewer
         return own in (None, agent) and not (audience and names and audience.isdisjoint(names))
 
@@ -71,7 +77,10 @@ class Actor(NamedTuple):
             raise Forbidden(f"{self.name} has the role {self.role}, and this needs {needed}.")
 
     def identify(self, by: str | None = None, authentication: str | None = None) -> Author:
-        """A credential says who acts. Without one, `by` is taken on the caller's word."""
+        """The name to record.
+
+        It is the credential's if there is one, and otherwise `by`, unchecked.
+        """
         if self.author:
             check_by(by, self.author.name)
             return self.author

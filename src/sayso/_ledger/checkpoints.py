@@ -32,14 +32,14 @@ class Checkpointer:
     def __init__(self, store: Store, keys: Keys) -> None:
         self._store = store
         self._keys = keys
-        self._due: dict[int, threading.Timer] = {}  # by process, as a fork leaves timers behind
+        self._due: dict[int, threading.Timer] = {}  # by process id, as a fork has no timers
         self._is_open = True
-        self._signing: set[int] = set()  # processes whose timer is at work
+        self._signing: set[int] = set()  # the processes whose timer is signing now
 
     def schedule(self) -> None:
         process = os.getpid()
         if process not in self._due:
-            timer = threading.Timer(_DELAY, self._on_time)
+            timer = threading.Timer(_DELAY, self._on_timer)
             timer.daemon = True
             if self._due.setdefault(process, timer) is timer:
                 atexit.register(self._sign_due)
@@ -47,12 +47,16 @@ class Checkpointer:
                     timer.start()
 
     def flush(self) -> None:
-        """The ledger is closing."""
+        """Sign what is due, and schedule no more retries. Call this when closing the ledger."""
         self._is_open = False
         self._sign_due()
 
-    def _on_time(self) -> None:
-        """It comes back later rather than queue, which would take connections from calls."""
+    def _on_timer(self) -> None:
+        """Sign on the timer's thread.
+
+        If another thread or process is signing, try again later. Waiting for the lock would hold a
+        database connection that calls need.
+        """
         process = os.getpid()
         if not self._take_due():
             return
@@ -70,6 +74,7 @@ class Checkpointer:
             self.schedule()
 
     def _take_due(self) -> bool:
+        """Cancel this process's timer, and return whether there was one."""
         if timer := self._due.pop(os.getpid(), None):
             timer.cancel()
             atexit.unregister(self._sign_due)
@@ -81,12 +86,13 @@ class Checkpointer:
                 self.catch_up()
 
     def catch_up(self, *, waits: bool = True) -> None:
+        """Sign checkpoints until every event and change is covered."""
         self._store.order_journal()
         while self._add_one(waits):
             pass
 
     def _add_one(self, waits: bool) -> bool:
-        """Add a checkpoint if there is anything new. Say whether there is more."""
+        """Add a checkpoint if there is anything new, and return whether more may be left."""
         with self._store.write() as writing:
             if waits:
                 writing.lock("checkpoint")
@@ -113,7 +119,9 @@ class Checkpointer:
 
 
 def _calls_in(entries: list[Entry]) -> dict[str, Any]:
-    """Each call's latest event; and when the new ones were made, for exports of a period."""
+    """Each call's latest event, and each new call's creation time, which an export of a period
+    needs.
+    """
     latest = {entry.call_id: entry.events[-1] for entry in entries}
     firsts = (entry for entry in entries if ',"number":1,' in entry.events[0][:80])
     return {

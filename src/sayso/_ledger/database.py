@@ -39,7 +39,7 @@ class UnitOfWork:
         self.changes: list[Change] = []
 
     def load(self, call_id: str) -> Change:
-        """Lock a call and bring it up to the present."""
+        """Lock a call, read it, and apply any deadline that has passed."""
         call_id = whole_id(self.transaction, "calls", call_id)
         self.transaction.lock(call_id)
         return self.begin(calls.get(self.transaction, call_id))
@@ -51,7 +51,7 @@ class UnitOfWork:
         return self.load(requests.call_id_of(self.transaction, request_id))
 
     def load_or_set_aside(self, call_id: str) -> Change | None:
-        """For work on many calls, which one damaged record must not stop."""
+        """Like `load`, but sets a damaged call aside, so that it can't stop work on the others."""
         try:
             return self.load(call_id)
         except DamagedRecord:
@@ -67,13 +67,13 @@ class UnitOfWork:
 
 
 class Database:
-    """What every actor's view of one ledger shares. It applies no access rule itself."""
+    """What all actors on one ledger share. It applies no access rules: the parts do that."""
 
     def __init__(self, store: Store, policy: PolicySource | None = None) -> None:
         self.store = store
         self.read = store.read
         self.pending_limit: int | None = None  # for each agent
-        self.observers: list[Callable[[Sequence[Change]], None]] = []  # told after each commit
+        self.observers: list[Callable[[Sequence[Change]], None]] = []  # called after each commit
         try:
             self.keys = open_keys(store)
         except LedgerError:
@@ -104,8 +104,9 @@ class Database:
     def update(self, call: Call | str, command: Callable[[Transaction, Change], None]) -> Call:
         """Apply a command to one call.
 
-        Passing the call itself saves reading it. That copy may be out of date, so its result
-        counts only if saving it proves that it was not.
+        Passing a `Call` instead of its id saves a read. That copy may be stale, so the result
+        counts only if it is saved, which checks the revision. Otherwise the command runs again on a
+        fresh copy.
         """
         if isinstance(call, Call):
             with suppress(Stale):
@@ -120,12 +121,12 @@ class Database:
         return change.call
 
     def current(self, call_id: str, viewer: Viewer = SEES_ALL) -> Call:
-        """A call as it stands now. A deadline takes effect here, so no daemon is needed."""
+        """A call's current state. Reading it applies a passed deadline, so no daemon is needed."""
         try:
             with self.read() as reading:
                 call = calls.get(reading, call_id, viewer)
                 if call.deadline is None or reading.now() < call.deadline:
-                    return queue.noting_workers(reading, [call])[0]
+                    return queue.mark_waiting(reading, [call])[0]
         except DamagedRecord:
             with self.unit_of_work() as work:
                 work.load_or_set_aside(whole_id(work.transaction, "calls", call_id, viewer))
@@ -135,7 +136,7 @@ class Database:
         return change.call
 
     def sweep(self) -> None:
-        """Apply every deadline that has passed, ahead of a read of many calls."""
+        """Apply every deadline that has passed. Call this before reading many calls."""
         while True:
             with self.read() as reading:
                 overdue = calls.overdue(reading, _SWEEP)
@@ -147,8 +148,8 @@ class Database:
                 return
 
     def log_refusal(self, what: str, by: str | None, /, **facts: Any) -> None:
-        """Put a refusal in the change log. Call it outside any transaction. It never raises."""
-        import logging  # slow to load, and a hook never gets here
+        """Put a refusal in the change log. Call this outside any transaction. It never raises."""
+        import logging  # slow to import, and a hook never gets here
 
         log, by = logging.getLogger("sayso.changes"), by and truncate(by, 300)
         facts = {n: truncate(v, 300) if isinstance(v, str) else v for n, v in facts.items()}
@@ -203,7 +204,7 @@ def _check_pending_limit(transaction: Transaction, change: Change, limit: int) -
 
 
 def _mask_credentials(transaction: Transaction, change: Change) -> None:
-    """Nobody needs them once the call has ended, in its record or in any of its requests."""
+    """Mask the credentials in an ended call and all its requests, as nothing needs them now."""
     if not (found := credentials.of_call(change.call)):
         return
     change.call = credentials.masked_call(change.call)
@@ -215,7 +216,7 @@ def _mask_credentials(transaction: Transaction, change: Change) -> None:
 
 
 class _RefusalQuota:
-    """Strangers can cause refusals, so only so many of each kind are kept in a minute."""
+    """Limits how many refusals are logged in a minute, so that strangers can't fill the ledger."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -224,7 +225,7 @@ class _RefusalQuota:
         self._left_out = 0
 
     def take(self, kind: object) -> int | None:
-        """How many were left out before this one, or None if this one is left out too."""
+        """Count a refusal. Returns None to skip it, or else how many were skipped before it."""
         with self._lock:
             if time.monotonic() - self._began > 60:
                 self._began, self._taken = time.monotonic(), {}

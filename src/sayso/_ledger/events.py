@@ -1,4 +1,4 @@
-"""What a client needs to join late and follow along: chats, and the journal after a cursor."""
+"""What a live client reads: the list of chats, and the events after a cursor."""
 
 import json
 from collections.abc import Generator, Iterator
@@ -33,17 +33,17 @@ class Commit(NamedTuple):
     position: int
     call: Call | None
     events: list[dict[str, Any]]
-    requests: list[Request]  # those that it touched, as they stand now
+    requests: list[Request]  # the requests that it touched, in their current state
     audience: frozenset[str] | None  # for `Actor.sees`
 
 
 class LocalEvents(Part):
-    """A server reads the journal once for all its streams, and asks `Actor.sees` for each."""
+    """The journal, for admins. A server reads it once and filters each stream by `Actor.sees`."""
 
     roles = ADMINS
 
     def cursor(self) -> int:
-        """Take it before a snapshot. The stream may then repeat a little, but misses nothing."""
+        """The journal's last position. Take it before a snapshot, so that no event is missed."""
         self.database.store.order_journal()
         with self.database.read() as reading:
             return journal.last_entry(reading)
@@ -76,10 +76,11 @@ class LocalEvents(Part):
 def _requests_in(
     reading: Transaction, events: list[dict[str, Any]], call: Call
 ) -> Iterator[Request | None]:
+    """The requests that these events changed, including any that they superseded."""
     named = (event["data"].get("decision", event["data"]).get("requestId") for event in events)
     ids, latest = list(dict.fromkeys(filter(None, named))), call.request
     if not ids and latest and not latest.decisions and latest.state != "pending":
-        ids = [latest.id]  # it was withdrawn, and no event names it
+        ids = [latest.id]  # the request expired or was cancelled, and those events don't name it
     for request_id in ids:
         request = (
             latest if latest and latest.id == request_id else requests.find(reading, request_id)

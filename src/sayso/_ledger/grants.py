@@ -29,6 +29,7 @@ class LocalGrants(Part):
     roles = DECIDERS
 
     def offer(self, origin: str, terms: Terms | None, by: str | None) -> Offer:
+        """Describe the grant that `create` would make from a request or call, without making it."""
         call, request = self._origin(origin)
         terms = terms or narrowest(call)
         grant = self._draft(call, terms, by)
@@ -41,7 +42,7 @@ class LocalGrants(Part):
         call, request = self._origin(origin)
         grant = self._draft(call, terms or narrowest(call), by)
         others = [each.id for each in self._matching(grant) if also == "all" or each.id in also]
-        if request:  # first, so that losing a race to a denial makes no grant
+        if request:  # approve first, so that no grant is made if someone has just denied it
             self._requests.decide(request.id, Approve(by=by))
         with self.database.write() as writing:
             grants.create(writing, grant)
@@ -81,7 +82,11 @@ class LocalGrants(Part):
             return False
 
     def _origin(self, origin: str) -> tuple[Call, Request | None]:
-        """A call's id never approves its request, which may be newer than the one last seen."""
+        """The call that an id of a request or call names, and its request if that is to be
+        approved.
+
+        A pending call's id is refused, because its request may be newer than the one that was seen.
+        """
         try:
             request = self._requests.get(origin)
         except NotFound:
@@ -143,7 +148,7 @@ class LocalGrants(Part):
         # A person must look at a call that was asked about again, or that may already have run.
         if request.changes or any(each.state is State.UNKNOWN for each in request.earlier):
             return False
-        limit = self.database.policies.that_held(transaction, call).patience
+        limit = self.database.policies.that_held(transaction, call).denial_limit
         return not denials.weigh_against(transaction, call, denial_keys(call), limit).bars_grants
 
     def list(

@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 
 
 class LocalLedger:
-    """Parts are imported on first use, since a coding agent's hook starts a process per call."""
+    """The ledger's parts, each opened as `actor`.
+
+    Parts are imported on first use, because a coding agent's hook starts a process for each call.
+    """
 
     def __init__(self, database: Database, actor: Actor) -> None:
         self.database = database

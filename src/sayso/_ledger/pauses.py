@@ -1,4 +1,4 @@
-"""The stop switch. Anyone who decides may pause, and only they or an admin may lift it."""
+"""Making and lifting pauses. Any approver may pause, and only they or an admin may lift it."""
 
 from sayso._core.errors import Forbidden, InvalidInput, NotFound
 from sayso._core.model.call import Pause, State
@@ -8,7 +8,7 @@ from sayso._core.values import check_name, check_text
 from .access import DECIDERS, Part
 from .tables import calls, changelog, pauses, tokens
 
-_RECENT_CALLS = 500  # whose names a new pause is compared with
+_RECENT_CALLS = 500  # how many calls a new pause's spelling is checked against
 
 
 class LocalPauses(Part):
@@ -45,7 +45,7 @@ class LocalPauses(Part):
                 changelog.record(
                     writing, "pause_lifted", name, agent=agent, tool=tool, madeBy=makers
                 )
-        self._release_calls()  # also with nothing to lift, to finish a lift that was cut off
+        self._release_calls()  # even with nothing to lift, to finish a lift that was interrupted
         if not chosen:
             others = "; ".join(map(describe_pause, self.list()))
             raise NotFound(

@@ -33,13 +33,13 @@ class Policies:
         self._kept: dict[str | None, Policy] = {None: Policy()}
 
     def current(self) -> Policy:
-        """The policy as its file now stands, stored before anything is judged by it."""
+        """The policy now in the file. A new version is stored before it judges any call."""
         policy = self.source.current()
         if policy.version is not None and policy.version != self._logged:
-            self._take_up(policy, policy.version)
+            self._store_version(policy, policy.version)
         return policy
 
-    def _take_up(self, policy: Policy, version: str) -> None:
+    def _store_version(self, policy: Policy, version: str) -> None:
         """Store a new version, and log it once however many processes read the file."""
         file = hash_text(str(self.source.path))[:32]
         with self._store.read() as reading:
@@ -56,12 +56,13 @@ class Policies:
         self._kept[version], self._logged = policy, version
 
     def draft(self, file: str) -> Policy:
-        """The policy that a `shadow` line names, beside the file that holds that line."""
+        """The draft policy that a `shadow` line names. The path is relative to the policy file."""
         if file not in self._drafts:
             self._drafts[file] = PolicySource(self.source.path.parent / Path(file).expanduser())
         return self._drafts[file].current()
 
     def that_held(self, transaction: Transaction, call: Call) -> Policy:
+        """The version of the policy that judged this call."""
         version = call.ruling.policy_version
         if version is not None and version not in self._kept:
             from sayso._policy.file.parsing import parse_policy
@@ -73,7 +74,7 @@ class Policies:
         return self._kept[version]
 
     def judge_edit(self, transaction: Transaction, call: Call, arguments: Arguments) -> Ruling:
-        """Rule on edited arguments by the policy that held the call, not by the decider's."""
+        """Judge edited arguments by the policy that held the call, not by this process's file."""
         review = ToolChecks(arguments=arguments, definition=call.definition, ask=True)
         ruling = self.that_held(transaction, call).judge(call, review)
         # Budgets are counted at the claim, which asks again about any that the edit exceeds.

@@ -24,7 +24,7 @@ class LocalRequests(Part):
     def decide(self, request_id: str, vote: Vote) -> Request:
         self.actor.require(DECIDERS)
         author = self.actor.identify(vote.by, vote.authentication)
-        # An outsider who has the whole id is refused, and that is logged. A prefix finds nothing.
+        # A whole id skips the visibility check, so an outsider's attempt is refused and logged.
         if not (isinstance(request_id, str) and len(request_id) == ID_LENGTH):
             request_id = self.whole_id(request_id)
         try:
@@ -34,7 +34,7 @@ class LocalRequests(Part):
             self.database.log_refusal("decision", author.name, reason=str(error), **facts)
             try:
                 self.whole_id(request_id)
-            except NotFound:  # an outsider is not told whom it is for, or who decides
+            except NotFound:  # don't tell an outsider whom the call is for, or who decides
                 raise Forbidden(f"{author.name} may not decide request {request_id}.") from None
             raise
 
@@ -51,7 +51,7 @@ class LocalRequests(Part):
         with self.database.read() as reading:
             request_id = whole_id(reading, "requests", request_id, self.actor.viewer)
             call_id = requests.call_id_of(reading, request_id)
-        request = self.database.current(call_id).request  # which may just now have expired
+        request = self.database.current(call_id).request  # this applies a passed deadline
         if request is None or request.id != request_id:
             with self.database.read() as reading:
                 request = requests.find(reading, request_id)
@@ -59,7 +59,7 @@ class LocalRequests(Part):
         return request
 
     def valid_votes(self, request: Request) -> list[Voter]:
-        """Those who have approved it so far, and whose approvals still count."""
+        """The people who have approved a request so far, and whose approvals still count."""
         with self.database.read() as reading:
             return eligibility.approvals_so_far(reading, request)
 
@@ -76,6 +76,7 @@ class LocalRequests(Part):
         after: str | None = None,
         limit: int | None = None,
     ) -> list[Request]:
+        """The pending requests that this person's approval would bring closer to their quorum."""
         self.actor.require(DECIDERS)
         chat, after = self._checked(chat, after)
         found: list[Request] = []
@@ -113,7 +114,9 @@ class LocalRequests(Part):
             )
 
     def _checked(self, chat: str | None, after: str | None) -> tuple[str | None, str | None]:
-        """Check a list's filters, and expire what is overdue so that the list is true."""
+        """Check a list's filters, and expire overdue requests so that they are not listed as
+        pending.
+        """
         self.database.sweep()
         chat = None if chat is None else check_name(chat, "chat")
         return chat, self.whole_id(after) if after else None

@@ -23,13 +23,16 @@ def key_file_of(store: Store) -> Path:
 
 
 def open_keys(store: Store) -> Keys:
-    """A second key would leave receipts that the first can't verify, so it takes saying so."""
+    """Open this ledger's key file, creating it for a new ledger.
+
+    Any other key is refused unless `SAYSO_NEW_KEY=1`, because it can't verify the earlier receipts.
+    """
     path = key_file_of(store)
     may_replace = env("SAYSO_NEW_KEY") == "1"
     with store.read() as reading:
         signers = journal.signers(reading)
     if may_replace or not signers:
-        # The file is made under the lock, so that whoever loses a race to be first makes none.
+        # Create the file under the lock, so that of two first processes only one makes a key.
         with store.write() as writing:
             writing.lock("signers")
             signers = journal.signers(writing)
@@ -49,19 +52,25 @@ def open_keys(store: Store) -> Keys:
 
 
 def _is_among(keys: Keys, signers: list[str]) -> bool:
-    """Any of the file's keys will do: the ledger may be a backup from before a rotation."""
+    """Whether any key in the file is a signer.
+
+    The ledger may be a backup from before a rotation.
+    """
     return any(key["kid"] in signers for key in keys.public()["keys"])
 
 
 def public_keys(store: Store, keys: Keys) -> dict[str, Any]:
-    """Those in the key file, and any newer that a replica with a rotated copy of it signs with."""
+    """The public keys in the key file, and any newer ones from a rotation on another replica."""
     own = keys.public()["keys"]
     with store.read() as reading:
         return {"keys": own + successors(reading, own[-1])}
 
 
 def successors(transaction: Transaction, key: Key) -> list[Key]:
-    """Each is signed by the one before it, so writing to the ledger is not enough to add one."""
+    """The keys that followed `key`.
+
+    Each is signed by the last, so a database write can't add one.
+    """
     found: list[Key] = []
     for row in reversed(changelog.newest(transaction, _ROTATED, ALL_TIME, None, _MOST_ROTATIONS)):
         try:
@@ -74,7 +83,7 @@ def successors(transaction: Transaction, key: Key) -> list[Key]:
 
 
 def rotate(writing: Transaction, keys: Keys, by: str) -> Key:
-    """Sign with a new key from now on, and give its public half."""
+    """Sign with a new key from now on, and return its public half."""
     writing.lock("signers")
     current = keys.public()["keys"][-1]
     if successors(writing, current):
@@ -87,5 +96,5 @@ def rotate(writing: Transaction, keys: Keys, by: str) -> Key:
     changelog.record(
         writing, _ROTATED, by, kid=key["kid"], previous=current["kid"], handover=handover
     )
-    keys.rotate_to(key)  # last, so that a file that can't be written changes nothing
+    keys.rotate_to(key)  # last, so that the transaction rolls back if this fails
     return public_half(key)

@@ -1,4 +1,4 @@
-"""A worker's side of the ledger: saying which tools it has, and taking calls to run."""
+"""A worker's side of the ledger: reporting which tools it has, and taking calls to run."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ class LocalWorkers(Part):
             queue.heartbeat(writing, agent, worker, tools, lease)
         if not tools:
             with self.database.write() as writing:
-                queue.forget_the_past(writing, agent)
+                queue.prune(writing, agent)
 
     def take(self, agent: str, worker: str, limit: int) -> list[str]:
         agent = self.actor.agent or agent

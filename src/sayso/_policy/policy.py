@@ -25,12 +25,12 @@ class Policy:
         text: str = "",
         version: str | None = None,
         *,
-        patience: DenialLimit = DenialLimit(),  # noqa: B008 (it is immutable)
+        denial_limit: DenialLimit = DenialLimit(),  # noqa: B008 (it is immutable)
         shadow: str | None = None,
         examples: "tuple[tuple[int, Example], ...]" = (),
     ) -> None:
         self.rules, self.default, self.text, self.version = rules, default, text, version
-        self.patience = patience
+        self.denial_limit = denial_limit
         self.shadow = shadow  # a draft's file, to be tried beside this policy
         self.examples = examples  # each with its line
         self.rules_for = functools.lru_cache(maxsize=4096)(self._rules_for)

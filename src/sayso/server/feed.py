@@ -71,7 +71,7 @@ class Feed:
 
     async def _keep_reading(self) -> None:
         bell, loop, swept_at = Signal(), asyncio.get_running_loop(), 0.0
-        with self._ledger.subscribe(None, bell.ring):
+        with self._ledger.subscribe(None, bell.notify):
             while True:
                 frames = []
                 with contextlib.suppress(Error):  # the ledger is away; nothing is skipped
@@ -101,7 +101,7 @@ class Feed:
     def _ring(self, agents: set[str] | None) -> None:
         for bell, agent in self._listeners.items():
             if agents is None or agent is None or agent in agents:
-                bell.ring()
+                bell.notify()
 
     def _read(self, position: int) -> list[Frame]:
         frames, size = [], 0

@@ -1,4 +1,4 @@
-"""What one command does to one call, gathered so that one transaction can save it."""
+"""What one command does to one call, collected so that one transaction can save it."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -15,7 +15,7 @@ from sayso._core.wording.summary import summarize
 from .transitions import ENDED, TRANSITIONS
 
 _encode = msgspec.json.Encoder().encode
-# Dropped when a call ends. Steps go too, as their results may repeat a secret.
+# These fields are cleared when a call ends. Steps are too, as their results may repeat a secret.
 _ONLY_FOR_RUNS: dict[str, Any] = {
     "lease_until": None,
     "pause": None,
@@ -27,6 +27,8 @@ _FREE_TEXT = ("reason", "message", "error", "changes")
 
 
 class Change:
+    """A call being changed: its new value, and the events and requests to save with it."""
+
     def __init__(self, call: Call, now: datetime) -> None:
         self.before = call
         self.call = call
@@ -38,7 +40,7 @@ class Change:
         self.call = replace(self.call, **fields)
 
     def note(self, kind: str, **data: Any) -> None:
-        """Append an event to the call's hash chain."""
+        """Append an event to the call's hash chain, without changing its state."""
         self._append(kind, self.call.state, data, {})
 
     def move(
@@ -51,7 +53,11 @@ class Change:
         by: str | None = None,
         **data: Any,
     ) -> None:
-        """Follow the transition table, setting `fields` too. Nothing else sets a call's state."""
+        """Make the transition `kind`, set `fields`, and append an event that holds `data`.
+
+        This is the only way that a call's state changes. It raises `Conflict` if the transition
+        table does not allow the move.
+        """
         call = self.call
         state = TRANSITIONS[call.state].get(kind)
         if state is None:
@@ -72,7 +78,7 @@ class Change:
     ) -> None:
         call = self.call
         if kind != "allowed":
-            # An event can't be changed later, and an error or a question may repeat an argument.
+            # An error or a question may repeat a credential, and an event can't be masked later.
             data = data | {name: self._masked(data[name]) for name in _FREE_TEXT if data.get(name)}
         event = Event(
             call_id=call.id,
@@ -101,7 +107,7 @@ class Change:
             self.save_request(replace(request, state=state))
 
     def open_request(self, question: Question | None = None, **shown: Any) -> None:
-        """Ask people about the call as it now stands, in place of any open request."""
+        """Ask people about the call in its current form. Any open request is superseded."""
         self.close_request(RequestState.SUPERSEDED)
         call = self.call
         shown["editable"] = call.definition.editable
@@ -145,6 +151,7 @@ class Change:
 
 
 def question_of(request: Request | None) -> Question | None:
+    """The question that a running tool asked in this request, if it asked one."""
     if request is None or request.message is None:
         return None
     return Question(**{name: getattr(request, name) for name in Question.__struct_fields__})

@@ -1,4 +1,4 @@
-"""Just before a tool runs: is this still the call that was approved?"""
+"""The check just before a tool runs: is this still the call that was approved?"""
 
 from datetime import datetime
 
@@ -23,17 +23,21 @@ _BINDING_TRAITS = ("version", "secret", "idempotent", "resumable")
 
 
 def is_claimable(call: Call, run_id: str | None, now: datetime | None = None) -> bool:
+    """Whether the run `run_id` may try to claim this call.
+
+    An unknown outcome can be claimed only to run an idempotent tool again before it expires.
+    """
     if call.state is State.UNKNOWN:
         in_time = now is None or (call.expires_at is not None and now < call.expires_at)
         return call.rerunnable and in_time
     if call.pause:
         return False
-    # A tool that waits in place holds the lease, and only that run may go on.
+    # A tool that waits for an answer without leaving keeps its lease, so only its run may go on.
     return call.state is State.APPROVED and (call.lease_until is None or call.run_id == run_id)
 
 
 def is_current(change: Change, command: Claim) -> bool:
-    """Whether the claim is about the call as it now stands. A stale one does nothing."""
+    """Whether the claim was made for the call's current version. A stale claim does nothing."""
     call = change.call
     return (
         command.version == call.version
@@ -45,7 +49,7 @@ def is_current(change: Change, command: Claim) -> bool:
 def ruling_stands(
     call: Call, review: ToolChecks, input_hash: str, policy_version: str | None
 ) -> bool:
-    """Whether the policy would be given just what it was given before, and so say the same."""
+    """Whether the policy's inputs are unchanged, so that it need not be evaluated again."""
     return (
         (call.ruling.effect == "ask" or not review.ask)
         and not (review.invalid or review.rejection or review.doubt or call.ruling.is_budgeted)
@@ -57,7 +61,10 @@ def ruling_stands(
 def claim(
     change: Change, review: ToolChecks, input_hash: str, run: Run, ruling: Ruling, lapsed: list[str]
 ) -> None:
-    """Start the run, block the call, or ask again. `lapsed` is why its approvals are void."""
+    """Start the run, block the call, or ask again.
+
+    `lapsed` lists the reasons why earlier approvals no longer count, if there are any.
+    """
     call = change.call
     if ruling.effect == "deny":
         _refuse(change, review, ruling)
@@ -68,6 +75,7 @@ def claim(
 
 
 def _differences(call: Call, review: ToolChecks, input_hash: str, ruling: Ruling) -> list[str]:
+    """What has changed since the call was approved or allowed, in words for the approver."""
     changes = []
     if input_hash != call.input_hash:
         names = ", ".join(changed_names(call.arguments, review.arguments))
@@ -92,9 +100,10 @@ def _differences(call: Call, review: ToolChecks, input_hash: str, ruling: Ruling
 
 
 def start(change: Change, run: Run, policy_version: str | None = None) -> None:
+    """Spend the approval, and give the lease to this run."""
     call = change.call
     question = question_of(call.request)
-    # A call that was paused is claimed again, and its last yes must not answer a second time.
+    # A paused call is claimed more than once, but each approval may answer only one question.
     is_spent = (
         call.answers and call.answers[-1].decision.request_id == call.decisions[-1].request_id
     )
@@ -119,9 +128,10 @@ def start(change: Change, run: Run, policy_version: str | None = None) -> None:
 
 
 def _refuse(change: Change, review: ToolChecks, ruling: Ruling) -> None:
+    """Block a call that its tool or the policy now refuses."""
     call, request = change.call, change.call.request
     if call.state is State.UNKNOWN:
-        return  # it may have run, so "blocked" would be a false account
+        return  # the tool may have run, so "blocked" would be untrue
     by_the_tool = review.invalid or review.rejection
     edited = [name for vote in request.decisions for name in vote.edited] if request else []
     if edited and by_the_tool and call.started_at is None:
@@ -137,7 +147,10 @@ def _refuse(change: Change, review: ToolChecks, ruling: Ruling) -> None:
 
 
 def _undo_edit(change: Change, review: ToolChecks, why: str) -> None:
-    """A person's mistake is not the call's: ask again about the call as the agent made it."""
+    """Drop an edit that the tool refused, and ask again about the agent's own arguments.
+
+    The mistake was the approver's, so it should not block the call.
+    """
     call, request = change.call, change.call.request
     assert request
     assert call.original_arguments is not None
@@ -163,6 +176,7 @@ def _undo_edit(change: Change, review: ToolChecks, why: str) -> None:
 
 
 def _ask_again(change: Change, review: ToolChecks, ruling: Ruling, changes: list[str]) -> None:
+    """Update the call to what was just checked, and open a request that says what changed."""
     call = change.call
     input_hash, preview_hash = digest(review.arguments), _preview_hash(call, review)
     shown = call.request.details if call.request else None
@@ -210,7 +224,7 @@ def _definition_changes(old: Definition, new: Definition) -> list[str]:
 
 
 def has_other_code(old: Definition, new: Definition) -> bool:
-    """A call that was stored without a hash of its tool's code has nothing to compare."""
+    """Whether the tool's code changed. A call stored without a code hash counts as unchanged."""
     return old.code is not None and set(old.code.split()).isdisjoint((new.code or "").split())
 
 
@@ -226,7 +240,7 @@ def _guard_changes(old: tuple[GuardVersion, ...], new: tuple[GuardVersion, ...])
 
 
 def hold_for_pause(change: Change, pause: Pause | None) -> None:
-    """Put an approved call under this pause or, with None, let it go."""
+    """Mark an approved call as held by this pause, or release it if `pause` is None."""
     call = change.call
     if call.state is State.APPROVED and call.pause != pause:
         change.update(pause=pause, was_paused=True)
@@ -239,7 +253,7 @@ def hold_for_pause(change: Change, pause: Pause | None) -> None:
 def version_of_tool(
     definition: Definition, schema_hash: str, guards: tuple[GuardVersion, ...]
 ) -> str:
-    """Equal for two tools if a call approved for one would pass the other's claim."""
+    """A hash that two tools share if a call approved for one would pass the other's claim."""
     traits = [definition.version, *definition.secret, definition.idempotent, definition.resumable]
     traits += [definition.source_hash] if definition.code else []
     return digest([traits, schema_hash, {guard.name: guard.version for guard in guards}])[:32]

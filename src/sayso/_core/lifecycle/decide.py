@@ -1,4 +1,4 @@
-"""A person answers a request."""
+"""Recording a person's answer to a request, or a grant's."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, assert_never
@@ -23,13 +23,15 @@ from sayso._core.values import Arguments, digest
 
 from .change import Change
 
-# Gives the makers of those approvals that still count, as the directory now has them.
+# Takes earlier approvals, and returns the people whose approvals the directory still accepts.
 ValidVotes = Callable[[list[Decision]], list[Voter]]
 
 
 class Edit(NamedTuple):
+    """An approver's change to a call's arguments."""
+
     values: Arguments  # only those that differ, with secrets masked
-    ruling: Ruling  # on the arguments as edited
+    ruling: Ruling  # the policy's ruling on the edited arguments
 
 
 class CheckedVote(NamedTuple):
@@ -100,12 +102,13 @@ def _approve(
         raise InvalidInput(f"Approving request {request.id} takes a reason. Say why.")
     if not may_count(voter, request.requirements):
         raise Forbidden(f"Approving request {request.id} takes a passkey. Do it in the inbox.")
+    # An edit that needs more approvers gets a new request, and the edit is its first approval.
     if decision.edited and missing(requirements, [voter]):
         request = _ask_about_edit(change, request, decision)
         decision = replace(decision, request_id=request.id)
     before = valid_votes(agreeing(request.decisions, decision))
     is_short = missing(requirements, [*before, voter])
-    # A second yes is no second vote, but it may add the passkey that the first lacked.
+    # A person's second approval does not count twice, but it may add a passkey to their first.
     if is_short and any(
         is_same_person(each, voter) and each.has_passkey >= voter.has_passkey for each in before
     ):
@@ -117,7 +120,7 @@ def _approve(
 
 
 def agreeing(decisions: Iterable[Decision], latest: Decision) -> list[Decision]:
-    """A yes counts only for the request, the arguments and the payload that it was given to."""
+    """The approvals that were given for the same request, arguments and payload as `latest`."""
     return [
         each
         for each in decisions
@@ -145,7 +148,7 @@ def _apply(change: Change, edit: Edit) -> None:
 
 
 def _ask_about_edit(change: Change, request: Request, decision: Decision) -> Request:
-    """Others must agree too, and they must be shown what they agree to."""
+    """Open a new request with the edited arguments, so that other approvers see the edit."""
     change.open_request(
         description=request.description,
         input_schema=request.input_schema,
@@ -169,7 +172,7 @@ def _record(change: Change, request: Request, decision: Decision, state: Request
 
 
 def approve_by_grant(change: Change, grant: Grant) -> None:
-    """Approve a call that is new, or its pending request."""
+    """Approve a new call, or a call's pending request, on behalf of the grant's maker."""
     call, request = change.call, change.call.request
     decision = Decision(
         request_id=request.id if request else None,

@@ -10,7 +10,10 @@ from .transitions import ENDED, EXECUTING, WAITING
 
 
 def pass_time(change: Change) -> None:
-    """Apply whichever deadline came first. Every command starts with this."""
+    """Expire the call, or mark its run as lost, if its deadline has passed.
+
+    Every command does this first, so deadlines need no background process.
+    """
     call = change.call
     deadline = call.deadline
     if deadline is None or change.now < deadline:
@@ -27,10 +30,11 @@ def pass_time(change: Change) -> None:
 
 
 def finish(change: Change, report: Report) -> None:
-    """Record a run's report. A repeated one, or one from an ousted run, changes nothing."""
+    """Record how a run ended. A repeated report, or one from a replaced run, changes nothing."""
     call = change.call
     if call.run_id != report.run_id:
         return
+    # A late report from the run itself overrules what a person settled.
     if call.state in ENDED:
         overrules = call.settlement is not None and report.outcome in ("succeeded", "failed")
         if not overrules:
@@ -54,6 +58,10 @@ def finish(change: Change, report: Report) -> None:
 
 
 def _never_entered(change: Change, report: Report) -> None:
+    """Record that a run gave up before it entered the tool.
+
+    The call counts as cancelled only if no earlier run entered the tool either.
+    """
     call = change.call
     first_entry = call.revalidation is not None and call.revalidation.checked_at == call.started_at
     if first_entry and not call.answers and call.state not in WAITING:
@@ -64,7 +72,7 @@ def _never_entered(change: Change, report: Report) -> None:
 
 
 def cancel(change: Change, reason: str | None = None, by: str | None = None) -> None:
-    """Stop a call. One that is executing can't be called back, so its outcome is unknown."""
+    """Cancel a call. A tool that is executing can't be stopped, so its outcome becomes unknown."""
     call = change.call
     if call.state in WAITING:
         change.move("cancelled", reason=reason, by=by)
@@ -76,6 +84,7 @@ def cancel(change: Change, reason: str | None = None, by: str | None = None) -> 
 
 
 def settle(change: Change, settlement: Settlement) -> None:
+    """Record what a person found out about a call whose outcome is unknown."""
     call = change.call
     if call.settlement:
         winner = call.settlement.by

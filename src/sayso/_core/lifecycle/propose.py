@@ -22,7 +22,7 @@ def propose(
     aliases: tuple[str, ...],
     sealed: dict[str, str],
 ) -> Change:
-    """A new call, which its transaction goes on to block, hold or allow."""
+    """Create a call. In the same transaction, the caller then blocks, holds or allows it."""
     review = proposal.review
     is_as_sent = aliases and review.arguments is proposal.sent
     input_hash = aliases[0] if is_as_sent else digest(review.arguments)
@@ -71,6 +71,7 @@ def hold(
     earlier: tuple[EarlierCall, ...],
     similar: tuple[EarlierCall, ...],
 ) -> None:
+    """Ask people about a new call, and show them identical and similar earlier calls."""
     change.open_request(
         description=review.description,
         input_schema=review.input_schema,
@@ -86,7 +87,7 @@ def allow(change: Change) -> None:
 
 
 def replace_under_key(change: Change) -> None:
-    """Make way for a different call under this call's key."""
+    """Cancel this call because a different one has taken its key. Raises if it has started."""
     call = change.call
     if call.started_at:
         raise Conflict(
@@ -98,7 +99,7 @@ def replace_under_key(change: Change) -> None:
 
 
 def rejoin(change: Change, waiter: str) -> None:
-    """Hand the call to a retry. The waiter before it can no longer claim."""
+    """Hand the call to a retry. The caller that waited before can no longer claim it."""
     if change.call.waiter != waiter:
         change.update(waiter=waiter)
         if change.call.ended_at is None:
@@ -106,6 +107,6 @@ def rejoin(change: Change, waiter: str) -> None:
 
 
 def collect(change: Change, waiter: str) -> None:
-    """The caller has its final outcome, so an identical call is now a new one."""
+    """Record that the caller has its final outcome, so that an identical call is now a new one."""
     if change.call.waiter == waiter:
         change.update(collected=True)

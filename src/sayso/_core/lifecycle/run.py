@@ -16,12 +16,15 @@ def renew(change: Change, run_id: str, lease: float) -> None:
 
 
 def ask(change: Change, run_id: str, question: Question, refusal: str | None = None) -> None:
-    """The tool asks. `refusal` is why it could not use the last answer."""
+    """Open a request for a running tool's question, unless that question was just asked.
+
+    `refusal` is why the tool could not use the last answer.
+    """
     call = change.call
     if not holds_lease(call, run_id):
         return
-    standing = question_of(call.request) if call.state is not State.RUNNING else None
-    if standing and question_hash(standing) == question_hash(question):
+    asked = question_of(call.request) if call.state is not State.RUNNING else None
+    if asked and question_hash(asked) == question_hash(question):
         return
     if call.definition.resumable:
         change.update(run_id=None, lease_until=None)
@@ -36,7 +39,7 @@ def ask(change: Change, run_id: str, question: Question, refusal: str | None = N
 
 
 def record_step(change: Change, run_id: str, step: Step) -> None:
-    """Note that a step is about to begin or, with a result or an error, that it ended."""
+    """Record that a step is about to begin or, if it has a result or an error, that it ended."""
     call = change.call
     ended = step.result is not None or step.error is not None
     # A step may end after the lease was lost, but must not begin.

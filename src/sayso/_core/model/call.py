@@ -1,4 +1,4 @@
-"""The records in the ledger."""
+"""A call, its requests and its events, as the ledger stores them."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -74,7 +74,7 @@ class Definition(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
-    """What the policy and the tool's own word say about one call."""
+    """What the policy and the tool's own `ask` decided about one call."""
 
     effect: Effect
     reason: str
@@ -82,14 +82,14 @@ class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     doubts: tuple[str, ...] = ()  # rules or checks that could not be evaluated
     requirements: tuple[Requirement, ...] = ()
     forbids_grants: bool = False
-    is_budgeted: bool = False  # so the same call may be judged otherwise later
-    exceeded: tuple[str, ...] = ()  # rules whose budgets it is over
+    is_budgeted: bool = False  # if so, the same call may get another ruling later
+    exceeded: tuple[str, ...] = ()  # the rules whose budgets the call is over
     expires: float
     policy_version: str | None = None
 
 
 class Shadow(Record, frozen=True, kw_only=True):
-    """What a draft policy would have said. With no effect, the draft was broken."""
+    """What a draft policy would have decided. `effect` is null if the draft was broken."""
 
     version: str | None
     effect: Effect | None
@@ -97,7 +97,7 @@ class Shadow(Record, frozen=True, kw_only=True):
 
 
 class Pause(Record, frozen=True, kw_only=True):
-    """While it stands, no call of this agent and tool starts. Each is a glob, or None for all."""
+    """Keeps calls from starting. `agent` and `tool` are globs, and null means all."""
 
     agent: str | None = None
     tool: str | None = None
@@ -114,7 +114,7 @@ class Question(Record, frozen=True, kw_only=True):
     payload: Any = None
     payload_schema: dict[str, Any] | None = None
     has_default: bool = False
-    editable: bool = False  # the tool has done nothing yet, and can start over with an edit
+    editable: bool = False  # true if the tool has done nothing yet, so it can start over
     input_schema: dict[str, Any] | None = None  # to check such an edit
 
 
@@ -126,7 +126,7 @@ class EarlierCall(Record, frozen=True, kw_only=True):
     created_at: datetime
     by: str | None = None
     reason: str | None = None
-    summary: str | None = None  # where it is not identical
+    summary: str | None = None  # set if the call is similar but not identical
 
 
 class Request(Record, frozen=True, kw_only=True):
@@ -137,7 +137,7 @@ class Request(Record, frozen=True, kw_only=True):
     tool_call_id: str | None
     chat_id: str | None
     agent: str
-    agent_path: tuple[str, ...] = ()  # the nested agents that it came through, by their own word
+    agent_path: tuple[str, ...] = ()  # the nested agents it came through, as the caller reports
     user: str | None
     name: str
     server: str | None
@@ -161,7 +161,7 @@ class Request(Record, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ()  # why an earlier answer no longer counts
     previous_arguments: Arguments | None = None
     previous_details: dict[str, Any] | None = None  # the preview that was approved, if it differs
-    first_asked_at: datetime | None = None  # of the request that an edit replaced, for escalation
+    first_asked_at: datetime | None = None  # when the request before an edit was made
     earlier: tuple[EarlierCall, ...] = ()  # identical calls
     similar: tuple[EarlierCall, ...] = ()  # denied calls on the same target
     state: RequestState = RequestState.PENDING
@@ -177,14 +177,14 @@ class Revalidation(Record, frozen=True, kw_only=True):
 
 
 class ReplayedAnswer(Record, frozen=True, kw_only=True):
-    """A yes to a question, kept so that a resumed tool is not asked it again."""
+    """An approval of a question, kept so that a resumed tool is not asked the question again."""
 
     question: str  # its hash
     decision: Decision
 
 
 class Step(Record, frozen=True, kw_only=True):
-    """A `ctx.once` step. With neither a result nor an error, it was begun and never ended."""
+    """A `ctx.once` step. With neither a result nor an error, it began and never ended."""
 
     name: str
     result: str | None = None
@@ -192,6 +192,8 @@ class Step(Record, frozen=True, kw_only=True):
 
 
 class Settlement(Record, frozen=True, kw_only=True):
+    """What a person found out about a call whose outcome was unknown."""
+
     by: str
     ran: bool
     settled_at: datetime
@@ -206,7 +208,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     state: State = State.PROPOSED
     version: int = 0  # how many events it has
     revision: int = 0  # how often it was saved, with or without an event
-    head: str = ""  # the hash of the last
+    head: str = ""  # the hash of its last event
     created_at: datetime
     ended_at: datetime | None = None
     reason: str | None = None  # why it is in this state
@@ -223,21 +225,21 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     waiting_for_worker: bool = False  # no live worker has its tool; set when read, never stored
     trace: str | None = None  # the caller's W3C traceparent
 
-    # Which call is this?
+    # These fields recognise a call that is made again. See `lifecycle/identity.py`.
     key: str | None = None
     fingerprint: str  # shared by identical calls
-    aliases: tuple[str, ...]  # hashes of the arguments under which its key finds it
-    place: str | None = None
-    waiter: str | None = None  # set when retries may join it
-    collected: bool = False
+    aliases: tuple[str, ...]  # the hashes of arguments that may be sent again under its key
+    place: str | None = None  # where it was made, since a retry must come from the same place
+    waiter: str | None = None  # the caller that waits for it; set only if a retry may take over
+    collected: bool = False  # that caller has been given the final outcome
 
-    # What is approved, and checked again at the claim.
+    # These fields are what is approved. The claim checks them again.
     arguments: Arguments
     input_hash: str
     masked_hash: str | None = None  # of `arguments`, once it has ended and credentials are masked
-    sent: Arguments | None = None  # before validation, where that differs
+    sent: Arguments | None = None  # the arguments before validation, if they differ
     original_arguments: Arguments | None = None  # before a person's edit
-    original_targets: Targets | None = None  # once `targets` are those of the edit
+    original_targets: Targets | None = None  # set once `targets` describe the edited arguments
     original_sent: Arguments | None = None
     definition: Definition
     schema_hash: str
@@ -245,7 +247,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     preview_hash: str | None = None
     targets: Targets | None = None
     ruling: Ruling
-    tool_asks: bool | None = None  # the tool's own word, so that a draft policy can be tried on it
+    tool_asks: bool | None = None  # what the tool's `ask` said, kept for trying draft policies
     is_rejected: bool = False  # by validation or a guard, whatever the policy says
     shadow: Shadow | None = None
     sealed: dict[str, str] = {}  # from each mask to its encrypted value
@@ -254,7 +256,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     decisions: tuple[Decision, ...] = ()
     expires_at: datetime | None = None
     revalidation: Revalidation | None = None
-    pause: Pause | None = None  # what keeps it from starting, though it is approved
+    pause: Pause | None = None  # the pause that keeps this approved call from starting
     was_paused: bool = False
     charged: str | None = None  # the hash of the arguments that budgets have counted
 
@@ -271,19 +273,19 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def deadline(self) -> datetime | None:
-        """When time alone next changes this call."""
+        """When the call expires or its lease runs out, whichever comes first."""
         if self.expires_at and self.state in _EXPIRING:
             return min(self.expires_at, self.lease_until) if self.lease_until else self.expires_at
         return self.lease_until
 
     @property
     def was_held(self) -> bool:
-        """For a person or by a pause, so its caller may have left and may come back for it."""
+        """Whether it waited for a person or a pause, so that its caller may have left."""
         return self.request is not None or self.was_paused
 
     @property
     def inputs(self) -> Arguments:
-        """What to validate to get `arguments` again."""
+        """The arguments as sent. Validating them gives `arguments` again."""
         return self.arguments if self.sent is None else self.sent
 
 

@@ -1,4 +1,4 @@
-"""What callers and people tell the ledger."""
+"""The commands that agents and people send to the ledger."""
 
 from typing import Any, ClassVar, Literal
 
@@ -14,7 +14,7 @@ from .targets import Targets
 
 
 class ToolChecks(Record, frozen=True, kw_only=True):
-    """What the tool's own process found when it looked at a call."""
+    """What validation, guards, `ask` and the preview found, in the tool's own process."""
 
     arguments: Arguments  # validated, with defaults
     definition: Definition = Definition()
@@ -24,15 +24,15 @@ class ToolChecks(Record, frozen=True, kw_only=True):
     guards: tuple[GuardVersion, ...] = ()
     invalid: str | None = None  # why the arguments failed validation
     rejection: str | None = None  # why a guard refused
-    ask: bool | None = None  # the tool's own word
-    doubt: str | None = None  # `ask` or the preview raised
+    ask: bool | None = None  # what the tool's `ask` said
+    doubt: str | None = None  # the error, if `ask` or the preview raised one
     preview: dict[str, Any] | None = None
     targets: Targets | None = None
-    has_same_preview: bool = False  # it was not computed again
+    has_same_preview: bool = False  # the preview was not computed again, so keep the old one
 
 
 class Run(Record, frozen=True, kw_only=True):
-    """One attempt to execute. The caller makes up its id, so it can tell whether it won."""
+    """One attempt to execute a call. The caller chooses the id, so it can tell if its claim won."""
 
     id: str
     lease: float = 30
@@ -40,6 +40,8 @@ class Run(Record, frozen=True, kw_only=True):
 
 
 class Proposal(Record, frozen=True, kw_only=True):
+    """An agent's wish to call a tool."""
+
     name: str
     sent: Arguments
     review: ToolChecks
@@ -52,22 +54,24 @@ class Proposal(Record, frozen=True, kw_only=True):
     origin: Origin = "python"
     submitted: bool = False
     trace: str | None = None
-    waiter: str | None = None  # join an identical held call, and take over from its waiter
+    waiter: str | None = None  # take over an identical held call, if there is one
     place: str | None = None  # a retry joins only calls made to the same place
     call_id: str | None = None  # chosen beforehand, so that sending it again makes no second call
-    run: Run | None = None  # claim at once if allowed: the review is complete
+    run: Run | None = None  # set if all checks have run, to claim at once if the call is allowed
 
 
 class Claim(Record, frozen=True, kw_only=True):
-    version: int  # of the call that was reviewed
+    """A request to spend a call's approval and start a run."""
+
+    version: int  # the version of the call that `review` checked
     review: ToolChecks
     run: Run
     waiter: str | None = None
 
 
 class _Vote(Record, frozen=True, kw_only=True):
-    by: str | None = None  # a name on the caller's word; by default, whoever opened the ledger
-    authentication: str | None = None  # how `by` is known, where the way in has checked it
+    by: str | None = None  # a name that the caller gives; by default, whoever opened the ledger
+    authentication: str | None = None  # how `by` was authenticated, if the caller checked it
     reason: str | None = None
 
 
@@ -100,10 +104,14 @@ def read_vote(
 
 
 class Report(Record, frozen=True, kw_only=True):
-    """How a run ended. `cancelled`: the tool was never entered. `paused`: it will be again."""
+    """How a run ended.
+
+    `cancelled` means that the tool was never entered, and `paused` that it was left and will be
+    entered again.
+    """
 
     run_id: str
     outcome: Literal["succeeded", "failed", "unknown", "cancelled", "paused"]
     result: str | None = None  # JSON text
-    result_hash: str | None = None  # alone, for a result that is not kept
+    result_hash: str | None = None  # sent without `result` if the result is not kept
     reason: str | None = None

@@ -7,7 +7,7 @@ from sayso._core.record import Record
 
 Verdict = Literal["approve", "deny"]
 
-GROUP = "group:"  # what a group's name starts with, where a person's could stand too
+GROUP = "group:"  # the prefix that tells a group's name from a person's
 
 
 class Seats(Record, frozen=True, kw_only=True):
@@ -44,7 +44,7 @@ class Requirement(Record, frozen=True, kw_only=True):
 
 
 class Assertion(Record, frozen=True, kw_only=True):
-    """A passkey's signature, with all that it takes to check it. Bytes are in base64url."""
+    """A passkey's signature, with everything needed to verify it. Bytes are in base64url."""
 
     statement: str  # JSON text, whose SHA-256 was the challenge
     credential_id: str
@@ -68,8 +68,8 @@ class Decision(Record, frozen=True, kw_only=True):
     reason: str | None = None
     edited: tuple[str, ...] = ()
     payload: Any = None
-    grant: str | None = None  # the standing approval that answered; `by` is then its maker
-    groups: tuple[str, ...] = ()  # those of the person's groups that the request names
+    grant: str | None = None  # the id of the grant that answered; `by` is then its maker
+    groups: tuple[str, ...] = ()  # the person's groups that the request names
     passkey: Assertion | None = None
     credential: str | None = None  # the id of the token or session that it was given with
 

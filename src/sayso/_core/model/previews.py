@@ -18,7 +18,7 @@ class _Preview(
     forbid_unknown_fields=True,
 ):
     cut: str = ""  # what is not shown, such as "900 more rows"
-    hash: str = ""  # of the whole, where less than that is shown
+    hash: str = ""  # the hash of the whole preview, if only a part is shown
 
     @property
     def kind(self) -> str:
@@ -46,8 +46,8 @@ class FileDiff(Record, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     removed: int = 0
     cut: str = ""
     note: str = ""
-    since: str = ""  # hunks: what happened to the file since the request before
-    marks: str = ""  # a short checksum of each line as it is now, from which to work out `since`
+    since: str = ""  # hunks that show how the file changed since the previous request
+    marks: str = ""  # a short checksum of each current line, for computing `since` later
 
 
 class DiffPreview(_Preview, frozen=True, kw_only=True, tag="diff"):
@@ -58,7 +58,7 @@ Preview = TextPreview | JSONPreview | TablePreview | DiffPreview
 
 
 def read_preview(details: Details) -> Preview:
-    """Any client can send `details`, so what fits no shape is shown whole, as JSON."""
+    """Parse `details`. Any client can send them, so an unknown shape is shown whole, as JSON."""
     try:
         preview: Preview = msgspec.convert(details, Preview)
     except msgspec.ValidationError:
@@ -72,7 +72,7 @@ def as_details(preview: Preview) -> Details:
 
 
 def without_contents(details: Details) -> Details:
-    """A diff that is still bound to its files, and shows nothing that is in them."""
+    """Remove a diff's contents. Its hash stays, so a change to the files is still noticed."""
     preview = read_preview(details)
     if not isinstance(preview, DiffPreview):
         return details

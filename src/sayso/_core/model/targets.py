@@ -1,4 +1,4 @@
-"""What a call reaches on the agent's machine."""
+"""The files that a call touches on the agent's machine."""
 
 from sayso._core.record import Record
 
@@ -7,15 +7,18 @@ class Touch(Record, frozen=True, kw_only=True, omit_defaults=True):
     """The files of one command in a chain, or of one argument. Every path is absolute."""
 
     paths: tuple[str, ...] = ()  # with `..`, `~` and links resolved
-    also: tuple[str, ...] = ()  # enough for a deny, such as a path before its links are resolved
-    folders: tuple[str, ...] = ()  # needed for an allow: where a command runs, and may read
+    also: tuple[str, ...] = ()  # more paths that a deny rule matches, such as unresolved links
+    folders: tuple[str, ...] = ()  # where a command runs; an allow rule must match these too
     trees: tuple[str, ...] = ()  # folders whose contents it reads or changes
     credentials: tuple[str, ...] = ()  # files such as `.env`, named or in one of those folders
     doubt: str | None = None
 
 
 class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
-    """Found in the agent's process, since the policy may be judged on another machine."""
+    """The files that a call touches.
+
+    The agent's process finds them, because the policy may be evaluated on another machine.
+    """
 
     basis: str = ""  # a hash of the arguments that they were found from
     touches: tuple[Touch, ...] = ()
@@ -24,12 +27,12 @@ class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
     home: str = "/"
     own: tuple[str, ...] = ()  # Sayso's ledger, keys and policy
     is_patch: bool = False  # its `command` is a patch
-    is_elsewhere: bool = False
+    is_elsewhere: bool = False  # the tool's files are not on the agent's machine
     is_posix: bool = True  # false where PowerShell or `cmd.exe` reads its command
 
 
 def redirections(old: Targets | None, new: Targets | None) -> list[str]:
-    """How the same arguments have come to mean other files."""
+    """Up to five symbolic links that make the same arguments mean other files than before."""
     if old is None or new is None or old.basis != new.basis:
         return []
     named = {path for touch in new.touches for path in touch.paths}

@@ -1,0 +1,1 @@
+"""Rules that the lifecycle applies: quorums, escalation, grants, pauses and repeated denials."""

@@ -1,4 +1,4 @@
-"""Telling that a call repeats, or nearly repeats, one that a person denied."""
+"""Recognising a call that repeats, or nearly repeats, one that a person denied."""
 
 import functools
 import re
@@ -15,7 +15,7 @@ from sayso._core.wording.summary import summary_of
 
 from .quorum import is_open_to_all
 
-# The last word of an argument's name that says what a call acts on.
+# An argument says what a call acts on if the last word of its name is in `_TARGET`.
 _LAST_WORD = r"(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))(?i:{})s?$"
 _FILE = "path|file|filename|dir|directory|folder"
 _TARGET = (
@@ -27,14 +27,14 @@ _MOST_PATHS = 20
 
 
 class DenialLimit(NamedTuple):
-    """After `limit` denials within `window` seconds, nobody is asked again."""
+    """After `limit` denials within `window` seconds, a repeat is blocked without asking."""
 
     limit: int = 3
     window: float = 24 * 3600
 
 
 class DenialKeys(Struct, frozen=True):
-    """Hashes under which a denial is found again. None crosses agents or users."""
+    """The hashes under which a denial is found again. Each is specific to one agent and user."""
 
     identical: str
     target: str  # the same tool on the same thing
@@ -46,39 +46,46 @@ class DenialKeys(Struct, frozen=True):
 
 
 class Denial(NamedTuple):
-    mark: str
+    """A denied call, and the key under which it was found."""
+
+    key: str
     call: Call
     is_recent: bool
 
 
 class PastDenials(Struct, frozen=True):
-    similar: tuple[EarlierCall, ...] = ()
-    bars_grants: bool = False
-    refusal: str | None = None
+    """What earlier denials mean for a new call."""
+
+    similar: tuple[EarlierCall, ...] = ()  # denied calls to show to the approver
+    bars_grants: bool = False  # a grant must not approve the call
+    refusal: str | None = None  # why the call is blocked without asking, if it is
 
 
 def denial_keys(call: Call) -> DenialKeys:
-    def mark(*parts: str) -> str:
+    def key(*parts: str) -> str:
         return hash_text("\0".join((call.agent, call.user or "", *parts)))[:32]
 
     paths: list[str] = []
     if call.targets:
         paths = sorted({path for each in call.targets.touches for path in each.paths})[:_MOST_PATHS]
     arguments = call.original_arguments or call.arguments
-    if "command" in arguments and "description" in arguments:  # a model's caption, new each time
+    if "command" in arguments and "description" in arguments:  # the model rewords it each time
         arguments = {name: value for name, value in arguments.items() if name != "description"}
     tool = (call.server or "", call.name)
     return DenialKeys(
-        identical=mark(
+        identical=key(
             "call", *tool, call.input_hash if arguments is call.arguments else digest(arguments)
         ),
-        target=mark("target", *tool, *_target_of(arguments, paths)),
-        paths=tuple(mark("path", path) for path in paths),
+        target=key("target", *tool, *_target_of(arguments, paths)),
+        paths=tuple(key("path", path) for path in paths),
     )
 
 
 def _target_of(arguments: Arguments, paths: list[str]) -> Iterator[str]:
-    """The arguments that name a thing or, with none, all texts. A file is known by where it is."""
+    """What a call acts on: its resolved paths, and the arguments that name a thing.
+
+    If it has neither, all of its text arguments are used.
+    """
     given = [name for name in sorted(arguments) if arguments[name] not in (None, "", [])]
     names = [name for name in given if _ends_in(_TARGET, name)]
     if paths and arguments.keys().isdisjoint(("command", "cmd")):
@@ -97,7 +104,7 @@ def _ends_in(words: str, name: str) -> bool:
 
 
 def _plain(value: object) -> str:
-    """Case, spacing, quotes and invisible characters don't count."""
+    """A value as text for comparing, ignoring case, spacing, quotes and invisible characters."""
     text = value if isinstance(value, str) else canonical(value)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
@@ -106,45 +113,45 @@ def _plain(value: object) -> str:
 
 
 def weigh(
-    call: Call, marks: DenialKeys, denials: Iterable[Denial], patience: DenialLimit
+    call: Call, keys: DenialKeys, denials: Iterable[Denial], limits: DenialLimit
 ) -> PastDenials:
-    """What earlier denials, the newest first, mean for a call that would be asked about."""
+    """Decide what earlier denials mean for a call that needs approval. Pass the newest first."""
     identical: set[str] = set()
     recent: dict[str, EarlierCall] = {}
     repeated: dict[str, EarlierCall] = {}
-    for mark, denied, is_recent in denials:
-        if mark == marks.identical:
+    for key, denied, is_recent in denials:
+        if key == keys.identical:
             identical.add(denied.id)
         if is_recent:
-            recent[denied.id] = _as_told_with(call, denied)
-            if mark in (marks.identical, marks.target):
+            recent[denied.id] = _describe_denial(call, denied)
+            if key in (keys.identical, keys.target):
                 repeated[denied.id] = recent[denied.id]
     similar = tuple(each for each in recent.values() if each.call_id not in identical)
     refusal = None
-    if len(repeated) >= patience.limit:
+    if len(repeated) >= limits.limit:
         reason = next((each.reason for each in repeated.values() if each.reason), None)
         times = "once" if len(repeated) == 1 else f"{len(repeated)} times"
         refusal = (
-            f"people denied this, or nearly this, {times} within {roughly(patience.window)}, so "
+            f"people denied this, or nearly this, {times} within {roughly(limits.window)}, so "
             f"nobody was asked. Do not try it again.{f' Their reason: {reason}' if reason else ''}"
         )
     return PastDenials(similar[:5], bool(identical or recent), refusal)
 
 
-def _as_told_with(call: Call, denied: Call) -> EarlierCall:
-    """Those who see `call` learn nothing of a denied one that some of them may not see."""
-    is_told = _is_seen_by_all_who_see(call, denied)
+def _describe_denial(call: Call, denied: Call) -> EarlierCall:
+    """Describe `denied` to the approvers of `call`, without details that some may not see."""
+    may_show = _is_visible_to_approvers_of(call, denied)
     return EarlierCall(
         call_id=denied.id,
         state=denied.state,
         created_at=denied.created_at,
         by=denied.by,
-        reason=denied.reason if is_told else None,
-        summary=summary_of(denied) if is_told else "(only its own approvers may see it)",
+        reason=denied.reason if may_show else None,
+        summary=summary_of(denied) if may_show else "(only its own approvers may see it)",
     )
 
 
-def _is_seen_by_all_who_see(call: Call, denied: Call) -> bool:
+def _is_visible_to_approvers_of(call: Call, denied: Call) -> bool:
     now, then = call.ruling.requirements, denied.ruling.requirements
     if now == then or is_open_to_all(then):
         return True

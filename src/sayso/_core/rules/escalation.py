@@ -1,4 +1,4 @@
-"""What time alone does to a pending request, short of ending it: reminders and escalations."""
+"""When a pending request is escalated, and when its approvers are reminded."""
 
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -7,13 +7,15 @@ from sayso._core.model.call import Request
 
 
 class Prompt(NamedTuple):
+    """One escalation or reminder."""
+
     at: datetime
     kind: Literal["escalation", "reminder"]
     to: tuple[str, ...] = ()  # the people and groups that an escalation brings in
 
 
 def asked_at(request: Request) -> datetime:
-    """When escalation's clock started. An edit does not set it back."""
+    """When people were first asked. Escalation counts from here, so an edit does not delay it."""
     return request.first_asked_at or request.created_at
 
 
@@ -22,7 +24,7 @@ def waited(request: Request, now: datetime) -> float:
 
 
 def escalations(request: Request) -> list[Prompt]:
-    """All that come before the request expires, in order."""
+    """The escalations that are due before the request expires, in order."""
     brought_in: dict[datetime, dict[str, None]] = {}
     for requirement in request.requirements:
         for step in requirement.escalations:
@@ -33,7 +35,7 @@ def escalations(request: Request) -> list[Prompt]:
 
 
 def prompts(request: Request) -> list[Prompt]:
-    """When people are told again, after the request's first notice, if it is still pending."""
+    """The reminders and escalations that are due between the request's creation and expiry."""
     reminders = {
         Prompt(request.created_at + timedelta(seconds=after), "reminder")
         for requirement in request.requirements

@@ -1,4 +1,4 @@
-"""A grant: a bounded standing approval, and its answer to a call."""
+"""Grants. A grant approves later calls that are like an approved one, within limits."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -69,7 +69,7 @@ class Use(Record, frozen=True, kw_only=True):
 
 
 def tool_hash(tool: Call | ToolChecks, *, with_code: bool = True) -> str:
-    """All that a claim would hold against an approval of this tool."""
+    """A hash of everything about a tool that a claim compares. If it changes, grants lapse."""
     traits = tool.definition
     guards = [(guard.name, guard.version) for guard in tool.guards]
     flags = [traits.idempotent, traits.resumable]
@@ -78,17 +78,19 @@ def tool_hash(tool: Call | ToolChecks, *, with_code: bool = True) -> str:
 
 
 def is_for_tool(grant: Grant, call: Call) -> bool:
-    """A grant from a ledger of format 1 knows nothing of its tool's code."""
+    """Whether the tool is unchanged. Grants in a ledger of format 1 have no hash of its code."""
     return grant.tool_hash in (tool_hash(call), tool_hash(call, with_code=False))
 
 
 def as_of(grant: Grant, now: datetime) -> Grant:
+    """The grant, marked as expired if its time is up."""
     if grant.state == "live" and now >= grant.expires_at:
         return replace(grant, state="expired", ended_at=grant.expires_at)
     return grant
 
 
 def used(grant: Grant, amounts: dict[str, Decimal], now: datetime) -> Grant:
+    """The grant after one more use. `amounts` are its new totals."""
     grant = replace(grant, uses=grant.uses + 1, spent=amounts)
     if grant.uses == grant.max_uses or any(amounts[n] >= most for n, most in grant.total.items()):
         return replace(grant, state="spent", ended_at=now)

@@ -1,4 +1,4 @@
-"""The stop switch. It keeps calls from starting, and decides nothing."""
+"""Pauses. A pause keeps calls from starting, but neither approves nor denies them."""
 
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
@@ -10,6 +10,7 @@ from .quorum import folded
 
 
 def covering(pauses: Iterable[Pause], call: Call) -> Pause | None:
+    """The first of these pauses that applies to the call."""
     for pause in pauses:
         if fits(agent_names(call), pause.agent) and fits(tool_names(call), pause.tool):
             return pause
@@ -21,7 +22,7 @@ def agent_names(call: Call) -> tuple[str, ...]:
 
 
 def tool_names(call: Call) -> tuple[str, ...]:
-    """A server's tool is also known by the names that cards and coding agents show for it."""
+    """The names that a pause may use for a tool, including those that coding agents show."""
     if call.server is None:
         return (call.name,)
     joined = (f"{call.server}{between}{call.name}" for between in ("/", ".", ":", "__"))
@@ -29,7 +30,10 @@ def tool_names(call: Call) -> tuple[str, ...]:
 
 
 def fits(names: Iterable[str], pattern: str | None) -> bool:
-    """Case and spaces don't count, and commas list several globs: it is safer to pause more."""
+    """Whether any name matches the pattern, which may be several globs with commas between.
+
+    Case and surrounding spaces are ignored, because pausing too much is the safer mistake.
+    """
     if pattern is None:
         return True
     globs = [folded(each) for each in (pattern, *pattern.split(","))]
@@ -39,7 +43,7 @@ def fits(names: Iterable[str], pattern: str | None) -> bool:
 
 
 def check_spelling(pattern: str | None, known: Collection[str], what: str) -> None:
-    """Refuse a name that matches nothing and is nearly a known one, as it would pause nothing."""
+    """Raise if a name matches nothing but is close to a known one, as it is probably a typo."""
     import difflib
 
     if pattern is None or pattern in known:

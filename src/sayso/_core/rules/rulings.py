@@ -1,4 +1,4 @@
-"""Comparing rulings, and putting their demands in words."""
+"""Comparing two rulings, and describing in words what a ruling requires."""
 
 from collections.abc import Iterable
 
@@ -28,7 +28,7 @@ def tightened(old: Ruling, new: Ruling) -> list[str]:
 
 
 def strictest(old: Ruling, new: Ruling) -> Ruling:
-    """A ruling that asks for all that either does. A held call's demands only grow."""
+    """A ruling that requires all that either does, since a held call's needs never shrink."""
     if old.effect == "allow":
         return replace(new, effect="ask")
     return replace(
@@ -42,6 +42,7 @@ def strictest(old: Ruling, new: Ruling) -> Ruling:
 
 
 def new_requirements(old: Ruling, new: Ruling) -> tuple[Requirement, ...]:
+    """The requirements of `new` that meeting those of `old` would not already meet."""
     met = old.requirements or (Requirement(),)
     return tuple(
         wanted for wanted in new.requirements if not any(_implies(had, wanted) for had in met)
@@ -49,6 +50,7 @@ def new_requirements(old: Ruling, new: Ruling) -> tuple[Requirement, ...]:
 
 
 def _implies(had: Requirement, wanted: Requirement) -> bool:
+    """Whether any approvals that meet `had` also meet `wanted`."""
     if (
         had.quorum < wanted.quorum
         or had.needs_reason < wanted.needs_reason
@@ -70,7 +72,10 @@ def is_named(person: str, requirements: tuple[Requirement, ...]) -> bool:
 
 
 def might_decide(person: str, requirements: tuple[Requirement, ...]) -> bool:
-    """Whether they could, in the right group and at the right time. The ledger knows."""
+    """Whether this person could decide if they were in the right group, after any escalation.
+
+    Only the ledger knows their real groups, so it has the last word.
+    """
     named = (name for each in requirements for name in each.names if name.startswith(GROUP))
     groups = tuple(name.removeprefix(GROUP) for name in named)
     return is_eligible(Voter(person, groups, waited=float("inf")), requirements)

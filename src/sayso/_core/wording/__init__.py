@@ -1,0 +1,1 @@
+"""The texts that people and models read about a call."""

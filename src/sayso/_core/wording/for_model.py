@@ -7,6 +7,7 @@ from sayso._core.values import canonical, changed_names, storable, truncate
 
 
 def for_model(call: Call) -> str:
+    """The text to give the model as the tool's output, for a call in any state."""
     name, state = call.name, call.state
     reason = (call.reason or "").rstrip(".")
     if call.settlement:
@@ -30,12 +31,9 @@ def for_model(call: Call) -> str:
             why = f" Their reason: {call.pause.reason}" if call.pause.reason else ""
             return f"{name} {progress}: a person has paused such calls until further notice.{why}"
         if state is State.APPROVED and call.submitted:
-            worker = (
-                "waits for a worker that has it"
-                if call.waiting_for_worker
-                else "a worker will run it"
-            )
-            return f"{name} {progress}. It is approved, and {worker}."
+            if call.waiting_for_worker:
+                return f"{name} {progress}. It is approved, and waits for a worker that has it."
+            return f"{name} {progress}. It is approved, and a worker will run it."
         if state is State.APPROVED:
             return f"{name} {progress}. It is approved and will run when the call is resumed."
         changes = call.request.changes if call.request else ()
@@ -53,7 +51,7 @@ def for_model(call: Call) -> str:
 
 
 def edit_notice(call: Call) -> str | None:
-    """Tell the model that what ran is not what it asked for."""
+    """A sentence that tells the model how a person edited its arguments, or None if nobody did."""
     original = call.original_arguments
     if original is None or not (names := changed_names(original, call.arguments)):
         return None
@@ -71,9 +69,8 @@ def replaced(call: Call) -> str:
 
 def _result_text(call: Call) -> str:
     if call.result is None:
-        return (
-            f"{call.name} ran. Its result was not kept{f': {call.reason}' if call.reason else ''}."
-        )
+        why = f": {call.reason}" if call.reason else ""
+        return f"{call.name} ran. Its result was not kept{why}."
     return storable(json.loads(call.result)) if call.result.startswith('"') else call.result
 
 

@@ -10,7 +10,7 @@ from sayso._core.model.call import Call
 from sayso._core.values import Arguments, canonical, truncate
 
 _LONGEST = 300
-# Templates can come from an agent, so no attributes, and no widths that could fill the memory.
+# A template can come from an agent, so it may not read attributes or set a huge field width.
 _FIELD = re.compile(r"[^.\[\]]+")
 _FORMAT = re.compile(r"[+ ]?[,_]?(\.\d{1,2})?[dfeg%]?")
 

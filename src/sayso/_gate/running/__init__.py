@@ -1,0 +1,1 @@
+"""Taking one call from proposal to outcome. Start with `runner.py`."""

@@ -28,7 +28,7 @@ def announce(request: Request, url: str) -> None:
 
 
 def warn(text: str) -> None:
-    """To the terminal if someone is at one, and otherwise to the log."""
+    """Print to the terminal if there is one, and otherwise log a warning."""
     if sys.stderr is not None and sys.stderr.isatty():
         print(text, file=sys.stderr, flush=True)
     else:

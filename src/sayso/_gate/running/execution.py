@@ -21,7 +21,7 @@ from sayso._system import tracing
 
 
 class Paused(Suspended):
-    """Leaves a resumable tool that has no question of its own. The next claim enters it again."""
+    """Raised to leave a resumable tool without a question. The next claim enters it again."""
 
 
 class Checked(Struct, frozen=True):
@@ -33,6 +33,7 @@ class Checked(Struct, frozen=True):
 
 
 def holds(run: Run, call: Call) -> bool:
+    """Whether this run has claimed the call and may execute it."""
     return call.state is State.RUNNING and call.run_id == run.id
 
 
@@ -44,11 +45,15 @@ def give_up(runtime: SharedState, run: Run, call: Call, reason: str) -> Call:
 def execute(
     runtime: SharedState, run: Run, call: Call, checked: Checked, claimed_at: float, wait: Waiter
 ) -> Flow[Outcome | Call]:
-    """A resumable tool that was left gives back its call, and any other its outcome."""
+    """Run a claimed call's tool while renewing its lease, and return the outcome.
+
+    If a resumable tool was left to ask a question, return its call instead.
+    """
     runtime.leases.keep(call.id, run.id)
     try:
         if time.monotonic() - claimed_at > run.lease / 2:
-            # This process stalled, and people may since have been told "unknown".
+            # This process stalled after the claim, so its lease may have run out. Check before
+            # running.
             call = yield from query(runtime.ledger.calls.renew, call.id, run.id, run.lease)
             if not holds(run, call):
                 reason = "its process stalled before it could start"
@@ -61,12 +66,14 @@ def execute(
 def _enter(
     runtime: SharedState, run_id: str, call: Call, checked: Checked, wait: Waiter
 ) -> Flow[Outcome | Call]:
+    """Call the tool, and report to the ledger how it ended."""
     tool, scope = checked.tool, runtime.scope
     state = RunState(runtime.ledger, call, checked.inputs, wait) if tool.takes_context else None
 
     value = error = None
     outer = scope.get()
-    scope.set(Scope(call.user, call.chat_id, call.agent_path))  # for the tool's own calls
+    # Calls that the tool makes inherit it.
+    scope.set(Scope(call.user, call.chat_id, call.agent_path))
     try:
         with tracing.running(call):
             value = yield Invoke(functools.partial(tool.body, checked.bound.values, state))
@@ -112,7 +119,7 @@ def _report(run_id: str, value: Any, error: BaseException | None, keep: bool) ->
 
 
 def _is_interruption(error: BaseException | None) -> bool:
-    """A cancel, Ctrl-C or exit: the tool was stopped from outside, at no point of its choosing."""
+    """Whether the tool was stopped midway from outside: by a cancellation, Ctrl-C or an exit."""
     if isinstance(error, BaseExceptionGroup):
         return any(map(_is_interruption, error.exceptions))
     return error is not None and not isinstance(error, Exception | Suspended)

@@ -1,4 +1,4 @@
-"""A `gate.tool` that an adapter has already taken through the gate must not ask again."""
+"""Keeping a `gate.tool` from asking twice when an adapter has already had its call approved."""
 
 import contextlib
 import functools
@@ -16,18 +16,21 @@ _open: dict[int, "Pass"] = {}
 
 
 class Ran(NamedTuple):
+    """The result of a tool that ran under a pass. It stands in for an `Outcome`."""
+
     value: Any
 
     @property
     def message(self) -> str:
-        """The adapter that issued the pass tells the model of any edit."""
+        """The result as text. The adapter that issued the pass tells the model of any edit."""
         return self.value if isinstance(self.value, str) else to_text(self.value)
 
 
 class Pass:
-    """Lets `tool` run once, on these arguments, for a caller of whom `is_its_caller` holds.
+    """Lets `tool` run once on the approved arguments, if `is_its_caller()` is true at the time.
 
-    Its issuer has claimed a call with the tool's own checks, and records how that ends.
+    The adapter that issues a pass has already claimed the call, using the tool's own checks. It
+    also records how the call ends.
     """
 
     def __init__(
@@ -41,12 +44,12 @@ class Pass:
             _open[id(self)] = self
 
     def close(self) -> bool:
-        """Whether it was still open. Of two threads, only one is told so."""
+        """Use up the pass, and return whether it was open. Only one of two threads gets True."""
         return _open.pop(id(self), None) is not None
 
 
 def use_pass(tool: Tool, given: Any) -> Flow[Ran] | None:
-    """The run that a pass covers, if one does."""
+    """A flow that runs the tool under an open pass, or None if no pass covers this call."""
     for each in list(_open.values()):
         if each.tool is tool and each.is_its_caller() and (bound := _bound(tool, given)):
             assert each.approved

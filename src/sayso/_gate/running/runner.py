@@ -1,4 +1,4 @@
-"""One caller's stay with one call: propose it, wait, check it again, claim it, run it."""
+"""`CallRunner`, which takes one call from proposal to outcome."""
 
 import contextlib
 import functools
@@ -35,6 +35,7 @@ Tools = Tool | Callable[[str], Any]  # a tool, or a sync or async function that 
 
 
 def withdraw(ledger: Ledger, call: Call, reason: str = "its caller stopped waiting") -> Call:
+    """Cancel a call if it is still pending or approved, and return its latest state."""
     call = ledger.calls.get(call.id)
     return ledger.calls.cancel(call.id, reason) if call.state in WAITING else call
 
@@ -47,8 +48,7 @@ def inputs_of(ledger: Ledger, call: Call) -> Flow[Inputs]:
 
 
 class CallRunner:
-    """Takes one call through the gate: propose it, wait for a decision, check it again, claim it
-    and run it.
+    """Takes one call through the gate: propose, wait for a decision, check again, claim and run.
 
     Get one from `GateRuntime.runner` or `GateRuntime.forwarder`, which explain the options.
     """
@@ -86,7 +86,7 @@ class CallRunner:
 
     @property
     def is_held(self) -> bool:
-        """Whether it has begun to wait for a person."""
+        """Whether this runner has begun to wait for a person."""
         return self._announced is not None
 
     @property
@@ -96,18 +96,20 @@ class CallRunner:
     def run(
         self, name: str, given: Any, key: str | None, scope: Scope, place: str | None = None
     ) -> Flow[Outcome]:
+        """Propose a call, then continue as `resume` does."""
         call = yield from self.propose(name, given, key, scope, place, claims=True)
         return (yield from self.resume(call))
 
     def resume(self, call: Call) -> Flow[Outcome]:
+        """Wait for the call to be approved, claim it and run it. Returns early if `wait` ends."""
         while True:
-            call = yield from self._follow(call, self._leave_at, reruns=True)
+            call = yield from self._wait_and_claim(call, self._leave_at, reruns=True)
             call = yield from self._keep_copies(call)
             if not (self._enters_tool and self.holds(call)):
                 return self._without_running(call)
             assert self._checked
             flow = execute(
-                self._runtime, self._run, call, self._checked, self._claimed_at, self._stay
+                self._runtime, self._run, call, self._checked, self._claimed_at, self._wait_in_tool
             )
             ended: Outcome | Call = yield RunInToolMode(flow, self._checked.tool.is_async)
             if self._checked.tool.edited_paths(call.targets):
@@ -122,7 +124,7 @@ class CallRunner:
     def run_state(self, call: Call) -> RunState:
         """What is behind the context of a run that was handed over."""
         assert self._checked
-        return RunState(self._ledger, call, self._checked.inputs, self._stay)
+        return RunState(self._ledger, call, self._checked.inputs, self._wait_in_tool)
 
     def run_for_agent(self, name: str, given: Any, key: str, scope: Scope) -> Flow[Outcome]:
         """`run`, for an agent framework, which gives its model exactly one result for each call.
@@ -140,7 +142,7 @@ class CallRunner:
                 runs_elsewhere = call.lease_until and call.run_id != self._run.id
                 if not (runs_elsewhere or (is_stopped and not self._withdraws)):
                     break
-                call = yield from self._outlast(call)
+                call = yield from self._wait_until_unblocked(call)
         except GeneratorExit:
             raise
         except BaseException:
@@ -156,18 +158,18 @@ class CallRunner:
             return Outcome((yield from query(withdraw, self._ledger, call, reason)))
         return outcome
 
-    def _outlast(self, call: Call) -> Flow[Call]:
-        """Wait out what stops this call, or another caller's run of it, whatever `wait` is."""
+    def _wait_until_unblocked(self, call: Call) -> Flow[Call]:
+        """Wait until a pause, a broken policy or another caller's run ends, ignoring `wait`."""
         if self._obstacle:
-            return (yield from self._await_mending(call, None))
+            return (yield from self._wait_for_policy_fix(call, None))
         while (call.pause and call.state is State.APPROVED) or (
             call.lease_until and call.run_id != self._run.id
         ):
-            call = yield from self._await_change(call, None)
+            call = yield from self._wait_for_change(call, None)
         return call
 
     def collect(self, outcome: Outcome) -> Flow[None]:
-        """Say that the caller has this outcome, so that its next identical call is a new one."""
+        """Record that the caller has this outcome, so that its next identical call is a new one."""
         call = call_of(outcome)
         is_final = call.state not in (State.PENDING, State.APPROVED, State.RUNNING)
         waiter = self._waiter or call.waiter
@@ -185,6 +187,10 @@ class CallRunner:
         claims: bool,
         submitted: bool = False,
     ) -> Flow[Call]:
+        """Validate and check a call, and record it in the ledger, even if it is invalid.
+
+        With `claims`, a call that the policy allows is claimed in the same transaction.
+        """
         if key is not None:
             self._waiter = None  # a key already says which call this is
         proposal = Proposal(
@@ -209,7 +215,7 @@ class CallRunner:
 
         proposal = replace(proposal, server=tool.server, origin=tool.origin)
         try:
-            if isinstance(given, InvalidInput):  # an edge that could not read them
+            if isinstance(given, InvalidInput):  # the adapter could not read the arguments
                 raise given
             if isinstance(given, (str, bytes)):
                 given = parse(given or "{}", "arguments")
@@ -219,13 +225,14 @@ class CallRunner:
             invalid = tool.blank_review(proposal.sent, str(error))
             return (yield from query(self._ledger.calls.propose, replace(proposal, review=invalid)))
 
+        # A call that is already recorded under this key need not run its checks again.
         if key is not None and tool.runs_checks:
             probe = replace(proposal, review=tool.blank_review(bound.arguments))
             if known := (yield from query(self._ledger.calls.find, probe)):
                 return known
         review = yield from tool.review(proposal, bound, self._runtime, early=True)
         if claims and tool.guards:
-            # The guards' second run goes first, so that one commit can both allow and claim.
+            # Run the guards for the second time now, so that one commit can both allow and claim.
             claims = yield from query(self._ledger.calls.allows, replace(proposal, review=review))
             if claims:
                 review = yield from tool.review(proposal, bound, self._runtime, early=False)
@@ -234,8 +241,11 @@ class CallRunner:
         call: Call = yield self._claiming(functools.partial(self._ledger.calls.propose, proposal))
         return call
 
-    def _follow(self, call: Call, leave_at: float | None, *, reruns: bool) -> Flow[Call]:
-        """Until this run holds the call, the call is over, or it is time to leave."""
+    def _wait_and_claim(self, call: Call, leave_at: float | None, *, reruns: bool) -> Flow[Call]:
+        """Wait and claim until this run holds the call, the call ends, or `leave_at` is reached.
+
+        With `reruns`, an idempotent call whose outcome is unknown may be claimed once more.
+        """
         while not (self.holds(call) or self._is_replaced(call)):
             self._obstacle = None
             if self._may_claim(call) and (reruns or call.state is not State.UNKNOWN):
@@ -243,7 +253,7 @@ class CallRunner:
                 try:
                     call = yield from self._claim(call)
                     continue
-                except PolicyError as error:  # the approval keeps until the file is mended
+                except PolicyError as error:  # the approval stays valid until the file is fixed
                     self._obstacle = f"the policy file is broken: {error}"
             if (
                 call.ended_at
@@ -252,9 +262,9 @@ class CallRunner:
             ):
                 break
             if self._obstacle:
-                call = yield from self._await_mending(call, leave_at)
+                call = yield from self._wait_for_policy_fix(call, leave_at)
             else:
-                call = yield from self._await_change(call, leave_at)
+                call = yield from self._wait_for_change(call, leave_at)
         return call
 
     def _keep_copies(self, call: Call) -> Flow[Call]:
@@ -277,11 +287,12 @@ class CallRunner:
         kept: Call = yield Query(keep_or_give_up, abandoned=self._give_up)
         return kept
 
-    def _stay(self, call: Call) -> Flow[Call]:
-        """For a tool that waits in place."""
-        return self._follow(call, None, reruns=False)
+    def _wait_in_tool(self, call: Call) -> Flow[Call]:
+        """Wait for the answer to a question, for a tool that stays running while it waits."""
+        return self._wait_and_claim(call, None, reruns=False)
 
-    def _await_mending(self, call: Call, leave_at: float | None) -> Flow[Call]:
+    def _wait_for_policy_fix(self, call: Call, leave_at: float | None) -> Flow[Call]:
+        """Warn once that the policy is broken, sleep briefly, and read the call again."""
         if self._warned_of != self._obstacle:
             self._warned_of = self._obstacle
             warn(visible(self._cannot_run(call)))
@@ -294,13 +305,14 @@ class CallRunner:
     def _may_claim(self, call: Call) -> bool:
         return is_claimable(call, self._run.id) and (self._is_worker or not call.submitted)
 
-    def _await_change(self, call: Call, leave_at: float | None) -> Flow[Call]:
+    def _wait_for_change(self, call: Call, leave_at: float | None) -> Flow[Call]:
         if call.request and call.state is State.PENDING and self._announced != call.request.id:
             self._announced = call.request.id
             announce(call.request, self._runtime.url)
         return (yield from next_change(self._ledger, call, leave_at))
 
     def _claim(self, call: Call) -> Flow[Call]:
+        """Run the tool's checks again, and ask the ledger to start this run."""
         tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
         if (tool.origin, tool.server) != (call.origin, call.server):
             raise NotFound(f"Call {call.id} is for another {call.name}, of origin {call.origin}.")
@@ -314,11 +326,12 @@ class CallRunner:
             self._checked = Checked(tool, bound, inputs)
         claim = Claim(version=call.version, review=review, run=self._run, waiter=self._waiter)
         command = functools.partial(self._ledger.calls.claim, call, claim)
-        # With a lease, the tool is already running, and waited in place.
+        # A call that has a lease is already inside its tool, so there is no start to give up.
         claimed: Call = yield Query(command) if call.lease_until else self._claiming(command)
         return claimed
 
     def _claiming(self, command: Callable[[], Call]) -> Query:
+        """A query that may claim the call. If the caller is cancelled meanwhile, it is given up."""
         self._claimed_at = time.monotonic()
         return Query(command, abandoned=self._give_up)
 
@@ -328,6 +341,7 @@ class CallRunner:
         return give_up(self._runtime, self._run, call, "its caller left just as it was to start")
 
     def _is_replaced(self, call: Call) -> bool:
+        """Whether a retry has taken this call over."""
         return self._waiter not in (None, call.waiter) and call.run_id != self._run.id
 
     def _without_running(self, call: Call) -> Outcome:

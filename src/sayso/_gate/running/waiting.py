@@ -8,15 +8,16 @@ from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call
 from sayso._gate.flow import Flow, Signal, Sleep, query
 
-RETRY = 0.5  # seconds before another look at a ledger that gave no answer, or no new one
+RETRY = 0.5  # seconds between tries after a ledger error or a broken policy
 
 
 def leaving_time(wait: float | None) -> float | None:
-    """The `leave_at` of a caller that stays for `wait` seconds. None stays for good."""
+    """The monotonic time at which a wait of `wait` seconds ends. None means never."""
     return None if wait is None else time.monotonic() + wait
 
 
 def time_left(leave_at: float | None, at_most: float | None = None) -> float | None:
+    """The seconds until `leave_at`, capped by `at_most`. None means no limit."""
     if leave_at is None:
         return at_most
     left = max(0.0, leave_at - time.monotonic())
@@ -26,7 +27,7 @@ def time_left(leave_at: float | None, at_most: float | None = None) -> float | N
 def sleep_until(
     ledger: Ledger, signal: Signal, deadline: datetime | None, leave_at: float | None
 ) -> Flow[None]:
-    """Until the signal rings, it is time to leave, or the ledger's clock passes the deadline."""
+    """Sleep until the signal is set, `leave_at` comes, or the ledger's clock passes `deadline`."""
     left = None
     if deadline:
         left = (deadline - (yield from query(ledger.now))).total_seconds()
@@ -37,19 +38,19 @@ def sleep_until(
 def next_change(
     ledger: Ledger, call: Call, leave_at: float | None, *, at_once: bool = False
 ) -> Flow[Call]:
-    """The call once it has moved on, or as it stands at `leave_at`. It outlasts an outage.
+    """Wait for the call to change or for `leave_at`, and return it. Ledger errors are retried.
 
-    With `at_once`, the first reading will do.
+    With `at_once`, return the first successful read.
     """
     signal = Signal()
-    with ledger.subscribe(call.id, signal.ring):
+    with ledger.subscribe(call.id, signal.notify):
         while True:
             try:
                 latest = yield from query(ledger.calls.get, call.id)
                 if at_once or latest.version != call.version or time_left(leave_at) == 0:
                     return latest
                 deadline = latest.deadline
-                del latest  # thousands may be waiting, and each would keep a second copy
+                del latest  # thousands of calls may be waiting, so don't keep a second copy
                 yield from sleep_until(ledger, signal, deadline, leave_at)
             except LedgerError:
                 if time_left(leave_at) == 0:
@@ -58,7 +59,10 @@ def next_change(
 
 
 def answered(ledger: Ledger, chat: str, wait: float | None) -> Flow[bool]:
-    """Watches one pending request at a time, so other chats' traffic wakes nobody."""
+    """Whether a chat has no pending requests, waiting up to `wait` for that.
+
+    It subscribes to one pending request at a time, so that other chats' events don't wake it.
+    """
     leave_at = leaving_time(wait)
     signal = Signal()
     while True:
@@ -66,7 +70,7 @@ def answered(ledger: Ledger, chat: str, wait: float | None) -> Flow[bool]:
             pending = yield from query(ledger.requests.list, chat=chat, limit=1)
             if not pending or time_left(leave_at) == 0:
                 return not pending
-            with ledger.subscribe(pending[0].call_id, signal.ring):
+            with ledger.subscribe(pending[0].call_id, signal.notify):
                 request = yield from query(ledger.requests.get, pending[0].id)
                 if request.state == "pending":
                     yield from sleep_until(ledger, signal, request.expires_at, leave_at)

@@ -20,6 +20,8 @@ ByName = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
 
 
 class ToolOptions(TypedDict, total=False):
+    """The options of `Gate.tool`."""
+
     name: str | None
     ask: bool | str | Callable[[ToolCall], Any] | None
     guards: Iterable[Guard | Check]
@@ -35,7 +37,11 @@ class ToolOptions(TypedDict, total=False):
 def function_tool(
     function: Callable[..., Any], options: ToolOptions
 ) -> tuple[Tool, inspect.Signature, ByName]:
-    """The tool, the signature that callers see, and a way to name their arguments."""
+    """Build a `Tool` from a function.
+
+    Also returns the signature that callers see, and a function that turns their positional and
+    keyword arguments into a dict.
+    """
     from .signature import SignatureBinder
 
     check_option_names(options)
@@ -82,9 +88,10 @@ def declared(
     secret: tuple[str, ...],
     function: Callable[..., Any] | None = None,
 ) -> dict[str, Any]:
-    """The fields of a `Tool` that its options set. `names` are its arguments, if known.
+    """Check a tool's options, and return the fields of `Tool` that they set.
 
-    `function` is the user's own code. Unless the options give a version, that is compared instead.
+    `names` are the tool's arguments, if known. `function` is the user's own code. Unless the
+    options give a version, a claim compares a hash of that code.
     """
     for argument in secret:
         if names is not None and argument not in names:

@@ -1,4 +1,4 @@
-"""The developer's checks of a call, and the view of it that they get."""
+"""Guards, which are the developer's own checks of a call, and the view of a call that they get."""
 
 import functools
 import inspect
@@ -34,11 +34,11 @@ Check = Callable[[ToolCall], bool | str | Awaitable[bool | str | None] | None]
 
 
 class Guard:
-    """A check that runs before anyone is asked, and again just before the tool does.
+    """A check that runs before anyone is asked, and again just before the tool runs.
 
-    `check` passes with `None` or `True`. It rejects with a message, with `False`, or by raising.
-    A change of `version` voids approvals that are still open; by default it follows the source.
-    With `before_asking=False` only the second run happens.
+    `check` passes with `None` or `True`. It rejects with a message, with `False`, or by raising. A
+    change of `version` voids approvals that are not yet used; by default the version is a hash of
+    the source. With `before_asking=False`, the check runs only just before the tool.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Guard:
 
 
 def versions_of(guards: Iterable[Guard]) -> tuple[GuardVersion, ...]:
-    """Names made unique, so that a change to one of two lambdas can't hide behind the other."""
+    """Each guard's name and version. Repeated names get numbers, so two lambdas stay distinct."""
     seen: Counter[str] = Counter()
     versions = []
     for guard in guards:
@@ -83,7 +83,7 @@ def _code_behind(check: Any) -> Any:
 def _source_hash(code: Any) -> str:
     try:
         source = inspect.cleandoc("\n" + inspect.getsource(code))
-    except (OSError, TypeError):  # typed at a prompt, or built in
+    except (OSError, TypeError):  # it was typed at a prompt or is built in, so it has no source
         function = code.__call__ if isinstance(code, type) else code
         source = describe_code(getattr(function, "__code__", code.__qualname__))
     return hash_text(source)[:12]

@@ -1,4 +1,4 @@
-"""Running a preview, which may be slow or never return."""
+"""Running a preview under a time limit, because it may be slow or never return."""
 
 import contextvars
 import functools
@@ -15,7 +15,11 @@ TIME_LIMIT = 10.0
 
 
 def in_time(compute: Callable[[], Any], finish: Callable[[Any], T]) -> Flow[T]:
-    """`finish(compute())`. Only what `compute` leaves to await runs on the caller's event loop."""
+    """Return `finish(compute())`, or raise `TimeoutError`.
+
+    Both functions run on a thread. If `compute` returns an awaitable, only that runs on the
+    caller's event loop.
+    """
 
     def work() -> tuple[Any, bool]:
         value = compute()
@@ -38,9 +42,9 @@ def _on_a_thread(work: Callable[[], T]) -> Flow[T]:
             ended.append(work())
         except BaseException as error:
             ended.append(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-        signal.ring()
+        signal.notify()
 
-    # A daemon, since one that hangs can't be stopped and must not keep the process alive.
+    # A thread that hangs can't be stopped, so it is a daemon and won't keep the process alive.
     context = contextvars.copy_context()
     threading.Thread(target=context.run, args=(run,), name="sayso-preview", daemon=True).start()
     yield Sleep(signal, TIME_LIMIT)

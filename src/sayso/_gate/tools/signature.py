@@ -24,17 +24,19 @@ from sayso._gate.context import AsyncContext, Context, RunState
 
 from .tool import Bound
 
-_HIDING = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes)
+_SECRET_TYPES = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes)
 
 
 class SignatureBinder:
+    """The `Binder` of a Python function. It builds a Pydantic model from the parameters."""
+
     def __init__(self, function: Callable[..., Any], name: str, secret: tuple[str, ...]) -> None:
         self._function = function
         self._name = name
         self.context_type: type | None = None
         self._context_name: str | None = None
         self._parameters = list(inspect.signature(function).parameters.values())
-        self._fields: dict[str, str] = {}  # numbered, as some names are not allowed in a model
+        self._fields: dict[str, str] = {}  # numbered, as a model does not allow every name
         self._rest: str | None = None  # the name of **kwargs
         self._leading = [p.name for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
         self.signature, self._model = self._build()
@@ -47,7 +49,7 @@ class SignatureBinder:
         self.schema.pop("title", None)
         for node in list(schema_nodes(self.schema)):
             if isinstance(node.get("default"), float) and not math.isfinite(node["default"]):
-                del node["default"]  # JSON can't say it
+                del node["default"]  # JSON has no infinity or NaN
         self._refuse_what_people_cannot_see()
         self._from_json = self._model.__pydantic_validator__.validate_json
         nodes = schema_nodes(self._model.__pydantic_core_schema__)
@@ -78,7 +80,7 @@ class SignatureBinder:
         return bound
 
     def _refuse_lossy_display(self, bound: Bound) -> None:
-        """A custom serializer may round or hide, so that two values would look the same."""
+        """Raise if a custom serializer rounds or hides a value, so that two would look the same."""
         try:
             model = self._validate(self._from_json, canonical(bound.arguments))
             values, shown = self._values(model), self._dump(model)
@@ -99,6 +101,7 @@ class SignatureBinder:
         return self._function(*leading, **named)
 
     def _build(self) -> tuple[inspect.Signature, type[pydantic.BaseModel]]:
+        """The signature without its context parameter, and the model that validates it."""
         fields: dict[str, Any] = {}
         visible = []
         for parameter in self._parameters:
@@ -127,7 +130,10 @@ class SignatureBinder:
         return inspect.signature(self._function).replace(parameters=visible), model
 
     def _resolve(self, parameter: inspect.Parameter) -> Any:
-        """One annotation at a time, so that a return type only for type checkers does no harm."""
+        """A parameter's type.
+
+        Each is resolved separately, as the return type may exist only for type checkers.
+        """
         if parameter.annotation is parameter.empty:
             return Any
         function = inspect.unwrap(getattr(self._function, "func", self._function))
@@ -168,7 +174,7 @@ class SignatureBinder:
                 yield name
 
     def _objects_to_json(self, given: dict[str, Any]) -> Arguments:
-        """Accept objects such as dates only if the tool would get the same back from JSON."""
+        """Convert objects such as dates to JSON. Raises if the tool would not get the same back."""
         model = self._validate(self._model.model_validate, given)
         direct, dumped = self._values(model), self._dump(model)
         sent, converted = {}, []
@@ -222,12 +228,14 @@ class SignatureBinder:
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"invalid arguments: not JSON ({error}). Send JSON data.") from None
         return normalize_arguments(
-            {name: self._faithful(name, as_python[name], as_json[name]) for name in as_json}
+            {name: self._restore(name, as_python[name], as_json[name]) for name in as_json}
         )
 
-    def _faithful(self, name: str, python: Any, dumped: Any) -> Any:
-        """Mend what Pydantic's JSON loses: it stars secrets, nulls NaN and shuffles sets."""
-        if isinstance(python, _HIDING):
+    def _restore(self, name: str, python: Any, dumped: Any) -> Any:
+        """Restore what Pydantic's JSON loses: it hides secrets, turns NaN to null and reorders
+        sets.
+        """
+        if isinstance(python, _SECRET_TYPES):
             if name not in self.secret:
                 raise InvalidInput(f"invalid arguments: {name} holds a secret. Name it in secret=.")
             return pydantic_core.to_jsonable_python(python.get_secret_value())
@@ -235,18 +243,18 @@ class SignatureBinder:
             return python
         if isinstance(python, dict) and isinstance(dumped, dict) and len(python) == len(dumped):
             pairs = zip(python.values(), dumped.items(), strict=True)
-            return {key: self._faithful(name, value, item) for value, (key, item) in pairs}
+            return {key: self._restore(name, value, item) for value, (key, item) in pairs}
         if not isinstance(dumped, list):
             return dumped
         if isinstance(python, set | frozenset):
             return sorted(dumped, key=repr)
         if isinstance(python, list | tuple) and len(python) == len(dumped):
-            return [self._faithful(name, *pair) for pair in zip(python, dumped, strict=True)]
+            return [self._restore(name, *pair) for pair in zip(python, dumped, strict=True)]
         return dumped
 
 
 def _same_scalars(values: dict[str, Any], sent: Arguments) -> bool:
-    """The common case: validation left simple arguments as they were, so they are their JSON."""
+    """Whether all arguments are scalars that validation left unchanged, so no dump is needed."""
     if len(values) != len(sent):
         return False
     for name, given in sent.items():

@@ -1,4 +1,4 @@
-"""Telling whether a tool's function is still the one that a person approved a call of."""
+"""Telling whether a tool's function has changed since a call of it was approved."""
 
 import ast
 import functools
@@ -18,8 +18,8 @@ _OWN_FOLDER = __file__.rpartition("_gate")[0]
 def code_hash(function: Callable[..., Any]) -> str | None:
     """A hash of what a function and its decorators do, or None if it is not written in Python.
 
-    Comments, docstrings and formatting don't count. Nor do the other functions that it calls.
-    It is two hashes, of the source and of the bytecode, since a process may lack the source.
+    Comments, docstrings and formatting don't count. Nor do the other functions that it calls. The
+    text holds two hashes, of the source and of the bytecode, as a process may lack the source.
     """
     if not (layers := list(_code_objects(function))):
         return None
@@ -86,7 +86,10 @@ def _is_installed(code: CodeType) -> bool:
 
 
 def _source_of(code: CodeType) -> str | None:
-    """Source is preferred to bytecode, which differs between versions of Python."""
+    """A function's normalized source, if available.
+
+    Unlike bytecode, it survives Python upgrades.
+    """
     linecache.checkcache(code.co_filename)
     functions = _functions_in("".join(linecache.getlines(code.co_filename)))
     found = functions.get((code.co_name, code.co_firstlineno), [])

@@ -1,4 +1,4 @@
-"""A tool as the gate sees it, wherever it comes from, and the checks that run in its process."""
+"""`Tool`: what the gate knows about a tool of any kind, and the checks that run in its process."""
 
 import copy
 import functools
@@ -39,6 +39,8 @@ Ask = bool | Condition | Callable[[ToolCall], Any] | None
 
 
 class Bound(Struct, frozen=True):
+    """A call's validated arguments."""
+
     values: dict[str, Any]  # what the tool gets
     arguments: Arguments  # the same as JSON: what people see, and what is hashed
 
@@ -55,7 +57,7 @@ class Binder(Protocol):
 
 
 class JSONBinder:
-    """For tools that take JSON as it is."""
+    """The `Binder` of a tool that takes JSON unconverted, checked against its schema if any."""
 
     def __init__(self, schema: Schema | None) -> None:
         self.schema = schema
@@ -87,7 +89,7 @@ class Tool:
     server: str | None = None
     origin: Origin = "python"
     ask: Ask = None
-    flags: tuple[Ask, ...] = ()  # more conditions beside `ask`, of which any one is enough to ask
+    flags: tuple[Ask, ...] = ()  # more conditions like `ask`; if any is true, a person is asked
     guards: tuple[Guard, ...] = ()
     preview: Callable[[ToolCall], Any] | None = None
     workspace: Workspace | None = None  # where its files are, if not in this process's folder
@@ -103,6 +105,7 @@ class Tool:
 
     @property
     def runs_checks(self) -> bool:
+        # Whether proposing a call runs the user's code: a guard, a preview or an `ask` function.
         return bool(self.guards or self._has_preview or callable(self.ask))
 
     @property
@@ -123,12 +126,13 @@ class Tool:
         return keep.edited_paths(self.name, targets) if self._has_files_here else ()
 
     def differs_from(self, call: Call) -> bool:
-        """Whether a claim is sure to find that this is no longer the tool that was approved."""
+        """Whether the tool has changed since `call` was made, so that a claim would ask again."""
         now = (self.guard_versions, self._schema_hash, self.definition.version)
         then = (call.guards, call.schema_hash, call.definition.version)
         return now != then or has_other_code(call.definition, self.definition)
 
     def blank_review(self, arguments: Arguments, invalid: str | None = None) -> ToolChecks:
+        """The tool's description for the ledger, with none of its checks run."""
         return ToolChecks(
             arguments=arguments,
             definition=self.definition,
@@ -140,10 +144,10 @@ class Tool:
         )
 
     def rebind(self, sent: Arguments, approved: Arguments) -> Bound:
-        """Validate afresh, so as to arrive at the approved arguments if they are still valid.
+        """Validate again, aiming to reproduce the approved arguments if they are still valid.
 
-        Starting from what was sent converts each value once. A default such as a new id comes
-        out different every time, so there the approved value goes in instead.
+        Starting from what was sent converts each value only once. A default such as a new id
+        differs every time, so the approved value is used in its place.
         """
         fresh = self.binder.bind(sent)
         if fresh.arguments == approved:  # the claim compares exactly
@@ -161,7 +165,10 @@ class Tool:
     def review(
         self, subject: Subject, bound: Bound, runtime: SharedState | None, *, early: bool
     ) -> Flow[ToolChecks]:
-        """Run the tool's own checks: `early` is before asking, otherwise just before it runs."""
+        """Run the tool's guards, `ask` and preview, and find the files that the call touches.
+
+        `early` is true before anyone is asked, and false just before the tool runs.
+        """
         review = self.blank_review(bound.arguments)
         for guard in self.guards:
             if guard.before_asking or not early:
@@ -176,18 +183,18 @@ class Tool:
             try:
                 review = replace(review, ask=(yield from self._asks(subject, bound)))
             except Exception as error:
-                review = _doubting(review, "ask", error)
-        if self._has_preview and (yield from _is_shown(subject, review, early, runtime)):
+                review = _with_doubt(review, "ask", error)
+        if self._has_preview and (yield from _may_be_shown(subject, review, early, runtime)):
             try:
                 review = replace(review, preview=(yield from self._details(subject, bound)))
             except Exception as error:
-                review = _doubting(review, "preview", error)
+                review = _with_doubt(review, "preview", error)
         return review
 
     def _targets(self, arguments: Arguments, runtime: SharedState | None) -> Targets | None:
-        """None leaves its paths in doubt."""
+        """The files that the call touches, or None if unknown, which the policy treats as doubt."""
         naming_files = (*known_tools.command_names(arguments), *known_tools.path_names(arguments))
-        if not set(naming_files).isdisjoint(self.definition.secret):  # targets are stored as is
+        if not set(naming_files).isdisjoint(self.definition.secret):  # targets are not masked
             return None
         try:
             own = own_files(runtime.url, runtime.ledger.policy_source.path) if runtime else ()
@@ -233,18 +240,21 @@ def _evaluate(ask: Ask, subject: Subject, bound: Bound) -> Flow[bool | None]:
     return answer
 
 
-def _is_shown(
+def _may_be_shown(
     subject: Subject, review: ToolChecks, early: bool, runtime: SharedState | None
 ) -> Flow[bool]:
-    """Whether a person may be asked. If one is after all, the claim asks again, with a preview."""
+    """Whether a person may be asked, so that a preview is worth computing.
+
+    If this says no and a person is asked after all, the claim asks again with a preview.
+    """
     if isinstance(subject, Call):
         return subject.request is not None or subject.ruling.effect != "allow"
-    if runtime is None or not early:  # a proposal's late review is of a call known to be allowed
+    if runtime is None or not early:  # a proposal is checked late only if it is allowed
         return early
     return not (yield from query(runtime.ledger.calls.allows, replace(subject, review=review)))
 
 
-def _doubting(review: ToolChecks, check: str, error: Exception) -> ToolChecks:
+def _with_doubt(review: ToolChecks, check: str, error: Exception) -> ToolChecks:
     return replace(review, doubt=truncate(f"the tool's {check} failed: {describe(error)}", 500))
 
 

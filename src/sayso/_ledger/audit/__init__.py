@@ -1,1 +1,1 @@
-"""What an auditor reads, and erasing what need not be kept."""
+"""Exports and the change log for auditors, and erasing old arguments and results."""

@@ -1,4 +1,4 @@
-"""The ledger as a stream of statements: a first line, checkpoints, changes, receipts, a last."""
+"""Exporting the ledger: a signed start, checkpoints, changes, receipts and a signed end."""
 
 from bisect import bisect_left
 from collections.abc import Generator, Iterator
@@ -8,7 +8,7 @@ from typing import Any
 from sayso._core.values import hash_text
 from sayso._ledger.database import Database
 from sayso._ledger.tables import calls, changelog, journal
-from sayso._ledger.tables.journal import Account
+from sayso._ledger.tables.journal import Trail
 from sayso._receipts import jws
 from sayso._receipts.period import ALL_TIME, Period
 from sayso._receipts.receipt import FORMAT, receipt_of
@@ -16,14 +16,15 @@ from sayso._store.base import Store
 
 Entry = dict[str, Any]
 
-_PAGE = 50  # few, as each may hold megabytes
+_PAGE = 50  # calls per page; few, as each may hold megabytes
 _SCAN = 5000
 
 
 def export(database: Database, period: Period = ALL_TIME) -> Iterator[Entry]:
-    """The calls that were made in a period, as they stand now, and the changes of that period.
+    """The calls that were made in a period, in their current state, and that period's changes.
 
-    Calls may move on meanwhile: a checkpoint vouches for a link, not for the chain's end.
+    Calls may change during the export. That is safe, because a checkpoint signs one event of a
+    call's chain and does not claim that it is the last.
     """
     store, keys = database.store, database.keys
     database.sweep()
@@ -40,10 +41,10 @@ def export(database: Database, period: Period = ALL_TIME) -> Iterator[Entry]:
     number, last_checkpoint = yield from _checkpoints(store, period.since)
     logged = yield from _changes(store, period, number)
     receipts = 0
-    for page in accounts_within(store, period):
-        for account in page:
-            receipts += account.call is not None
-            yield _receipt(database, account)
+    for page in trails_within(store, period):
+        for trail in page:
+            receipts += trail.call is not None
+            yield _receipt(database, trail)
 
     end = {
         "start": hash_text(start),
@@ -55,7 +56,10 @@ def export(database: Database, period: Period = ALL_TIME) -> Iterator[Entry]:
 
 
 def _checkpoints(store: Store, since: datetime | None) -> Generator[Entry, None, tuple[int, str]]:
-    """Up to the present, since a later one may vouch for how a call of the period ended."""
+    """Yield the checkpoints from `since` to now, and return the last one's number and hash.
+
+    They don't stop with the period, because a later one may sign how one of its calls ended.
+    """
     number, last_hash = max(0, _last_before(store, since) - 1) if since else 0, ""
     while True:
         with store.read() as reading:
@@ -68,13 +72,15 @@ def _checkpoints(store: Store, since: datetime | None) -> Generator[Entry, None,
 
 
 def _last_before(store: Store, since: datetime) -> int:
+    """The number of the last checkpoint that was signed before `since`, by binary search."""
+
     def is_later(number: int) -> bool:
         try:
             [found] = journal.checkpoints_after(reading, number - 1, 1)
             signed_at = jws.unverified_payload(found.signature)["createdAt"]
             return datetime.fromisoformat(signed_at) >= since
         except (LookupError, TypeError, ValueError):
-            return True  # so that it is exported, and verifying reports it
+            return True  # export a damaged one, so that verifying reports it
 
     with store.read() as reading:
         last = journal.last_checkpoint(reading)
@@ -93,17 +99,21 @@ def _changes(store: Store, period: Period, last_checkpoint: int) -> Generator[En
             return count
 
 
-def accounts_within(store: Store, period: Period) -> Iterator[list[Account]]:
+def trails_within(store: Store, period: Period) -> Iterator[list[Trail]]:
     """The calls that were made in a period, a page at a time. No transaction stays open."""
     for seqs in seqs_within(store, period):
         for first in range(0, len(seqs), _PAGE):
             with store.read() as reading:
-                page = journal.accounts_numbered(reading, seqs[first : first + _PAGE])
+                page = journal.trails_numbered(reading, seqs[first : first + _PAGE])
             yield page
 
 
 def seqs_within(store: Store, period: Period) -> Iterator[list[int]]:
-    """All calls are looked at, as clocks can step back. A damaged one is in every period."""
+    """The row numbers of the period's calls, in pages.
+
+    A damaged call is in every period. This scans all calls, because a clock can step back and put
+    them out of order.
+    """
     after = 0
     while True:
         with store.read() as reading:
@@ -114,9 +124,9 @@ def seqs_within(store: Store, period: Period) -> Iterator[list[int]]:
         after = times[-1][0]
 
 
-def _receipt(database: Database, account: Account) -> Entry:
-    if account.call is None:
-        return {"type": "damaged", "callId": account.call_id}
+def _receipt(database: Database, trail: Trail) -> Entry:
+    if trail.call is None:
+        return {"type": "damaged", "callId": trail.call_id}
     return {"type": "receipt"} | receipt_of(
-        database.keys, account.call, account.signature, account.events
+        database.keys, trail.call, trail.signature, trail.events
     )

@@ -46,7 +46,7 @@ class LocalAudit(Part):
 
 
 class LocalHistory:
-    """It ends at the call that was the last when it was opened."""
+    """Past calls, read a page at a time. It leaves out calls that are made after it was opened."""
 
     def __init__(self, database: Database, within: float | None, at_most: int | None) -> None:
         self._database = database
@@ -61,7 +61,9 @@ class LocalHistory:
             self._skipped = self._last - at_most
 
     def __len__(self) -> int:
-        """This may count a few too many, as a transaction that was rolled back uses a number up."""
+        """The number of calls, or slightly more, since a rolled-back insert uses up a row
+        number.
+        """
         return self._last - self._skipped
 
     def __iter__(self) -> Iterator[Call]:

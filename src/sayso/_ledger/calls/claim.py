@@ -20,7 +20,11 @@ from .secrets import Secrets
 
 
 def claim_call(database: Database, call: Call, command: Claim) -> Call:
-    """The call comes back running, blocked, pending again, paused, or unchanged if it moved on."""
+    """Try to start a call, and return it.
+
+    It may come back running, blocked, pending again or paused. If the claim was for an older
+    version of the call, it comes back unchanged.
+    """
     policy = database.policies.current()
     return database.update(call, partial(_claim, database, policy, command))
 
@@ -45,11 +49,11 @@ def _claim(
             check.count_budgets(transaction)
     ruling = check.ruling if check else call.ruling
 
-    # Pauses come after budgets, since proposing takes their locks in that order too.
+    # Check pauses after budgets. Proposing takes their locks in that order, so this can't deadlock.
     if pause := pauses.over(transaction, call):
         core.hold_for_pause(change, pause)
         return
-    if call.pause:  # a lift passes by a call whose outcome is unknown
+    if call.pause:  # lifting a pause does not update a call whose outcome is unknown
         change.update(pause=None)
 
     if secrets.sealed:
@@ -63,7 +67,7 @@ def _lapsed(transaction: Transaction, call: Call, ruling: Ruling) -> list[str]:
     """Why the approvals that this call was given no longer count."""
     if not call.decisions:
         return []
-    from sayso._ledger.tables import eligibility, grants  # an allowed call does without them
+    from sayso._ledger.tables import eligibility, grants  # not loaded for allowed calls
 
     by_people = eligibility.lapsed(transaction, call)
     return by_people + grants.lapsed(transaction, call, ruling.forbids_grants)

@@ -48,7 +48,7 @@ def decide(database: Database, author: Author, request_id: str, vote: Vote) -> R
 def challenge(
     database: Database, author: Author, request_id: str, vote: Vote, party: passkeys.RelyingParty
 ) -> dict[str, Any]:
-    """What a browser needs to have a passkey sign this approval. Nothing is recorded."""
+    """The WebAuthn options with which a browser has a passkey sign this approval. Saves nothing."""
     with database.read() as reading:
         change = Change(calls.get(reading, requests.call_id_of(reading, request_id)), reading.now())
         pass_time(change)
@@ -100,7 +100,7 @@ def _check_edit(
     request: Request,
     given: Arguments | None,
 ) -> Edit | None:
-    """The schema and the policy check an edit now. The tool's own checks come at the claim."""
+    """Check an edit against the schema and the policy. The tool's guards see it at the claim."""
     if given is None:
         return None
     call = change.call
@@ -126,7 +126,7 @@ def _check_passkey(
     transaction: Transaction, call: Call, request: Request, vote: CheckedVote, given: dict[str, Any]
 ) -> Assertion:
     evidence, statement = passkeys.evidence_of(given), partial(_statement, call, request, vote)
-    # Many passkeys keep no count of their signatures, so a count alone would miss a replay.
+    # Many passkeys have no signature counter, so the counter alone would not catch a replay.
     spent = {each.passkey.statement for each in call.decisions if each.passkey}
     if statement(evidence.signed.at) in spent:
         raise Forbidden("That passkey signature was already used.")
@@ -134,6 +134,7 @@ def _check_passkey(
 
 
 def _statement(call: Call, request: Request, vote: CheckedVote, at: int) -> str:
+    """The text that a passkey signs to approve this call with this edit and payload."""
     return approval_statement(
         call_id=call.id,
         request_id=request.id,

@@ -16,7 +16,7 @@ from .secrets import Secrets
 
 
 class PolicyCheck:
-    """The ruling is made at once. Only a rule with a budget needs a transaction to complete it."""
+    """Evaluates the policy when it is created. If a budget applies, call `count_budgets` next."""
 
     def __init__(
         self, policy: Policy, subject: Subject, checks: ToolChecks, secrets: Secrets
@@ -34,19 +34,22 @@ class PolicyCheck:
     def count_budgets(
         self, transaction: Transaction, prefix: str = "", *, locks: bool = True
     ) -> None:
-        """Rule again, knowing what was spent. The accounts stay locked until `charge`."""
+        """Evaluate again with what each budget has spent. Its account stays locked until commit."""
         if self.has_budgets:
             self._spending = Spending(transaction, self._tally, prefix, locks=locks)
             self.ruling = self._judge()
 
     def charge(self, change: Change) -> None:
-        """A call counts against its budgets once it starts, however it ends."""
+        """Charge the budgets if the call has started. How it ends makes no difference."""
         if self._spending and change.call.state in EXECUTING:
             self._spending.charge()
             change.update(charged=change.call.input_hash)
 
     def as_shadow(self, transaction: Transaction) -> Shadow:
-        """What a draft policy says. It has accounts of its own, so it spends no real budget."""
+        """The ruling as a draft policy's.
+
+        A draft has its own accounts, so real budgets are safe.
+        """
         self.count_budgets(transaction, "shadow ")
         if self._spending and self.ruling.effect != "deny":
             self._spending.charge()

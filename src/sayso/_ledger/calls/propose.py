@@ -29,7 +29,7 @@ class _Masked(NamedTuple):
 
     proposal: Proposal
     secrets: Secrets
-    sent_hash: str  # of the arguments as they were sent, by which a repeat is recognised
+    sent_hash: str  # the hash of the arguments as sent, which identifies a repeat
 
 
 def propose(database: Database, given: Proposal) -> Call:
@@ -54,7 +54,8 @@ def propose(database: Database, given: Proposal) -> Call:
                 check.ruling,
                 transaction.now(),
                 fingerprint=fingerprint,
-                # A call that could not be judged must not answer for a retry that can be.
+                # A call that was invalid or met a broken policy gets no alias, so that a retry
+                # under its key is judged afresh.
                 aliases=(sent_hash,) if is_judged else (),
                 sealed=secrets.sealed,
             )
@@ -79,7 +80,7 @@ def find_by_key(database: Database, given: Proposal) -> Call | None:
 
 
 def would_allow(database: Database, proposal: Proposal) -> bool:
-    """A forecast, which locks and spends nothing."""
+    """Whether the policy would allow this call now. This locks and spends nothing."""
     check, is_judged = _check_policy(database, proposal, Secrets(database.keys))
     if check.ruling.effect == "allow" and check.has_budgets:
         with database.read() as reading:
@@ -99,7 +100,10 @@ def _mask(database: Database, proposal: Proposal) -> _Masked:
 def _check_policy(
     database: Database, proposal: Proposal, secrets: Secrets
 ) -> tuple[PolicyCheck, bool]:
-    """Also says whether the call itself was judged, rather than refused for a fault before that."""
+    """Evaluate the policy.
+
+    The flag is false if invalid arguments or a broken file blocked the call.
+    """
     checks = proposal.review
     try:
         policy = database.policies.current()
@@ -110,7 +114,7 @@ def _check_policy(
 
 
 def _find_resent(work: UnitOfWork, proposal: Proposal, fingerprint: str) -> Change | None:
-    """The same HTTP request may arrive twice, under one Idempotency-Key."""
+    """Find the call if this same HTTP request already arrived under its Idempotency-Key."""
     if proposal.call_id is None:
         return None
     work.transaction.lock(proposal.call_id)
@@ -124,7 +128,10 @@ def _find_resent(work: UnitOfWork, proposal: Proposal, fingerprint: str) -> Chan
 def _find_by_key(
     work: UnitOfWork, proposal: Proposal, sent_hash: str, *, replaces_others: bool
 ) -> Change | None:
-    """A key with the same arguments is the same call. With other arguments it replaces that."""
+    """Find the call that has this key and these arguments.
+
+    If there is none and `replaces_others` is set, cancel the key's earlier calls.
+    """
     if (key_scope := identity.key_scope(proposal)) is None:
         return None
     work.transaction.lock(key_scope)
@@ -142,13 +149,13 @@ def _same_among(earlier: list[Call], proposal: Proposal, sent_hash: str) -> Call
 
 
 def _find_retried(work: UnitOfWork, proposal: Proposal, fingerprint: str) -> Change | None:
-    """A caller with no key may rejoin an identical call whose outcome nobody has collected."""
+    """For a caller with no key, take over an identical call whose outcome nobody has collected."""
     if proposal.waiter is None or proposal.key is not None:
         return None
     work.transaction.lock(fingerprint)
     for call in calls.identical(work.transaction, fingerprint):
         if identity.is_retried_by(call, proposal, work.transaction.now()):
-            change = work.load(call.id)  # which locks it, so the answer may have changed
+            change = work.load(call.id)  # check again, now that the call is locked
             if identity.is_retried_by(change.call, proposal, change.now):
                 core.rejoin(change, proposal.waiter)
                 return change
@@ -158,7 +165,7 @@ def _find_retried(work: UnitOfWork, proposal: Proposal, fingerprint: str) -> Cha
 def _try_draft(
     database: Database, transaction: Transaction, file: str, proposal: Proposal, secrets: Secrets
 ) -> Shadow:
-    """A draft's ruling is only recorded, so nothing that is wrong with it can stop a call."""
+    """Evaluate the shadow policy. Its ruling is only recorded, so a broken one stops no call."""
     try:
         draft = database.policies.draft(file)
     except PolicyError as error:
@@ -179,11 +186,11 @@ def _apply_ruling(
 
 
 def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolChecks) -> None:
-    """Repeated denials block the call, or a grant approves it. Otherwise people are asked."""
-    from sayso._ledger.tables import grants  # slow to load, and an allowed call does without it
+    """Open a request, unless repeated denials block the call or a grant approves it."""
+    from sayso._ledger.tables import grants  # slow to import, and not needed for allowed calls
 
     call = change.call
-    denied = denials.weigh_against(transaction, call, denial_keys(call), policy.patience)
+    denied = denials.weigh_against(transaction, call, denial_keys(call), policy.denial_limit)
     if denied.refusal:
         core.block(change, denied.refusal)
         return

@@ -30,6 +30,7 @@ class Secrets:
         return tuple(self._values.values())
 
     def mask(self, arguments: Arguments, names: Collection[str]) -> Arguments:
+        """Replace the named arguments with masks, and add their encrypted values to `sealed`."""
         masked = dict(arguments)
         for name in names:
             if (value := arguments.get(name)) is not None:
@@ -40,6 +41,7 @@ class Secrets:
         return masked
 
     def reveal(self, arguments: Arguments, names: Collection[str]) -> Arguments:
+        """The reverse of `mask`."""
         return {
             name: self._values.get(value, value) if name in names and type(value) is str else value
             for name, value in arguments.items()
@@ -53,13 +55,17 @@ class Secrets:
         return replace(review, arguments=arguments, preview=self.scrub(review.preview))
 
     def mask_step(self, step: Step) -> Step:
-        """A step's result must come back whole, so one that repeats a secret is sealed."""
+        """Mask a step.
+
+        A result that holds a secret is sealed whole, as the tool must get it back.
+        """
         result = step.result
         if result and self._values and self.scrub(value := json.loads(result)) != value:
             result = json.dumps(self.mask({"": result}, [""])[""])
         return replace(step, result=result, error=self.scrub(step.error))
 
     def revealed_steps(self, call: Call) -> tuple[Step, ...]:
+        """The steps whose results `mask_step` sealed, with those results restored."""
         results = {json.dumps(mask): value for mask, value in self._values.items()}
         return tuple(
             replace(step, result=results[step.result])
@@ -68,7 +74,7 @@ class Secrets:
         )
 
     def also_scrub(self, found: set[str]) -> None:
-        """These are credentials in arguments that nobody marked."""
+        """Have `scrub` also blank these credentials, which were found in unmarked arguments."""
         self._credentials = found
 
     def scrub(self, value: Any) -> Any:

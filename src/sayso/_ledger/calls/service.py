@@ -1,4 +1,4 @@
-"""The commands on calls. An agent runs its own, and people settle and read those they may see."""
+"""The commands on calls. An agent runs its own calls, and people read and settle them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -41,7 +41,7 @@ class LocalCalls(Part):
         try:
             return propose(self.database, self._as_own(proposal))
         except TooManyPending:
-            self.database.sweep()  # some may have expired with nobody looking
+            self.database.sweep()  # some may be overdue but not yet marked expired
             return propose(self.database, self._as_own(proposal))
 
     def inputs(self, call: Call) -> Inputs:
@@ -139,7 +139,9 @@ class LocalCalls(Part):
         return self.database.current(call_id, self.actor.viewer)
 
     def get_with_pause(self, call_id: str) -> Call:
-        """As `get`, and shows a pause on an approved call even though nobody has claimed it yet."""
+        """Like `get`, but first marks an approved call as paused, which usually waits for a
+        claim.
+        """
         call = self.get(call_id)
         if call.state is State.APPROVED:
             self.database.update(call, pauses.apply)
@@ -148,14 +150,14 @@ class LocalCalls(Part):
     def receipt(self, call_id: str) -> dict[str, Any]:
         call_id = self.get(call_id).id
         with self.database.read() as reading:
-            [account] = journal.accounts_of(reading, call_id)
-        assert account.call
-        return receipt_of(self.database.keys, account.call, account.signature, account.events)
+            [trail] = journal.trails_of(reading, call_id)
+        assert trail.call
+        return receipt_of(self.database.keys, trail.call, trail.signature, trail.events)
 
     def containing(
         self, words: list[str], state: State | None, before: int | None, limit: int
     ) -> tuple[list[Call], int]:
-        """Those of the next few thousand calls whose record has all the words; and a cursor."""
+        """Search the next few thousand calls for all the words. Returns matches and a cursor."""
         self.database.sweep()
         with self.database.read() as reading:
             viewer = self.actor.viewer
@@ -181,13 +183,17 @@ class LocalCalls(Part):
         return replace(proposal, agent=self.actor.agent or proposal.agent)
 
     def _update_own(self, call: Call | str, command: Callable[[Change], None]) -> Call:
-        """A `Call` that is passed in came from `get`, which has checked whose it is."""
+        """Run a command on the agent's own call.
+
+        A `Call` came from `get`, which checked its owner.
+        """
         self.actor.require(AGENTS)
         if isinstance(call, str) and self.actor.agent:
             call = self.get(call)
         return self.database.update(call, lambda _, change: command(change))
 
     def _without_secrets(self, call: Call, report: Report) -> Report:
+        """Blank the call's secrets and credentials in a run's result and error."""
         found = credentials.of_call(call) if report.result else set()
         if call.sealed or found:
             secrets = self._secrets(call)
@@ -198,7 +204,7 @@ class LocalCalls(Part):
                 result, reason = None, "it is nested too deeply to be cleared of secrets"
             return replace(report, result=result, reason=reason)
         if (call.definition.secret or call.masked_hash) and call.ended_at:
-            # The secrets are erased, so nothing can tell whether the report repeats them.
+            # The secrets were dropped when the call ended, so the result can't be checked for them.
             return replace(report, result=None, reason="it reported after it was settled")
         return report
 
@@ -207,7 +213,7 @@ class LocalCalls(Part):
 
 
 def _refuse_if_barred(transaction: Transaction, name: str, about: list[Call], what: str) -> None:
-    from sayso._ledger.tables import people  # an agent's process does without it
+    from sayso._ledger.tables import people  # not loaded by an agent's process
 
     person = people.find_or_stranger(transaction, name)
     if person.removed:

@@ -1,4 +1,7 @@
-"""Making a restored ledger safe. It can't see what happened after its backup, so it assumes all."""
+"""Making a restored ledger safe.
+
+Anything may have happened since the backup, so no approval or grant in it can be trusted.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +13,7 @@ from msgspec.structs import replace
 from sayso._contract.records import Person
 from sayso._core.errors import Conflict, LedgerError
 from sayso._core.lifecycle.change import Change
+from sayso._core.lifecycle.end import cancel
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Pause, State
 from sayso._core.record import Record
@@ -31,14 +35,14 @@ class Restored(Record, frozen=True, kw_only=True):
 
 
 class Restrictions(NamedTuple):
-    """What a restore takes from the ledger that it replaces. It can only forbid, so it is safe."""
+    """What a restore keeps from the ledger that it replaces. That is safe, as these only forbid."""
 
     removed: list[Person]
     pauses: list[Pause]
 
 
 def restrictions_in(path: Path) -> Restrictions:
-    """As far as the file can be read: damage may be why it is being replaced."""
+    """Read as much as possible from a ledger file, which may be damaged."""
     found = Restrictions([], [])
     with suppress(LedgerError, msgspec.DecodeError), ledger_file.opened(path, mode="ro") as file:
         for (record,) in file.execute("SELECT record FROM people"):
@@ -52,7 +56,10 @@ def restrictions_in(path: Path) -> Restrictions:
 def mark_restored(
     database: Database, by: str, *, keep_tokens: bool, later: Restrictions | None = None
 ) -> Restored:
-    """An approval may have been spent, and a grant or a credential used up or revoked."""
+    """Mark open calls as unknown, revoke grants and end credentials.
+
+    Any of them may have been used or revoked after the backup was made.
+    """
     with database.write() as writing:
         writing.lock(directory.LOCK)
         live = tokens.all_live(writing)
@@ -62,11 +69,11 @@ def mark_restored(
         revoked = grants.revoke_all(writing, by)
         if later:
             _restrict(writing, later, by)
-    # In the order that calls move, so that none slips from a later state into an earlier.
+    # Go through the states in the order that calls move, so that a moving call is not missed.
     states = [*sorted(WAITING, reverse=True), *sorted(EXECUTING)]
     lost = sum(_mark_all(database, state, by) for state in states)
     _mark_all(database, State.UNKNOWN, by)
-    with database.write() as writing:  # last, so that a restore that is cut off starts nothing
+    with database.write() as writing:  # last, so that an interrupted restore can't start a call
         for statement in ledger_file.UNGUARDING if writing.is_exclusive else ():
             writing.change(statement)
     return Restored(unknown_calls=lost, revoked_grants=revoked, ended_credentials=len(ending))
@@ -104,18 +111,19 @@ def _mark_all(database: Database, state: State, by: str) -> int:
             for call_id in sorted(call.id for call in page):
                 transaction.lock(call_id)
                 if (call := calls.find_if_readable(transaction, call_id)) and call.ended_at is None:
-                    work.changes.append(_lose(Change(call, transaction.now()), by))
+                    work.changes.append(_mark_unknown(Change(call, transaction.now()), by))
                     marked += 1
         before = page[-1].id
 
 
-def _lose(change: Change, by: str) -> Change:
-    """No deadline is applied first: "expired" would say that the call never ran."""
+def _mark_unknown(change: Change, by: str) -> Change:
+    """Mark a call as unknown, even if it is overdue, since "expired" would say that it
+    never ran.
+    """
     call = change.call
-    if call.state is not State.UNKNOWN:
+    if call.state is State.UNKNOWN:
+        cancel(change, by=by)  # this only rules out a rerun
+    else:
         change.update(rerunnable=False)
         change.move("lost", reason=_REASON, by=by)
-    elif call.rerunnable:
-        change.update(rerunnable=False)
-        change.note("rerun_cancelled", by=by)
     return change

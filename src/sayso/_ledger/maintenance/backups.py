@@ -38,7 +38,7 @@ class Moved(Record, frozen=True, kw_only=True):
 
 
 def back_up(database: Database, url: str, file: Path, by: str, advance: Advance) -> Backup:
-    """The ledger as it stood at one moment. Nobody has to stop meanwhile."""
+    """Write a snapshot of the ledger to a new file. Agents and servers can keep running."""
     if file.exists():
         raise Conflict(f"{file} exists, and a backup never overwrites. Give a new name.")
     database.checkpoints.catch_up()
@@ -73,9 +73,9 @@ def back_up(database: Database, url: str, file: Path, by: str, advance: Advance)
 def restore(
     file: Path, url: str, by: str, advance: Advance, *, replace: bool, keep_tokens: bool
 ) -> tuple[Restored, Path | None]:
-    """Also gives where the ledger that it replaced is kept.
+    """Restore a backup. Also returns where the SQLite file that it replaced was kept, if any.
 
-    Open calls are marked in a draft, so at no moment can an old approval be claimed.
+    Open calls are marked as unknown in a draft copy first, so an old approval can never be claimed.
     """
     if not file.is_file():
         raise NotFound(f"There is no backup at {file}.")
@@ -120,6 +120,7 @@ def _prepare(
     keep_tokens: bool,
     later: Restrictions | None = None,
 ) -> Restored:
+    """Check a backup, copy it to `draft`, and make that copy safe to use."""
     with ledger_file.opened(file, mode="ro") as backup:
         if not {"calls", "journal"} <= {table.name for table in ledger_file.tables(backup)}:
             raise InvalidInput(f"{file} is not a backup that `sayso backup` made.")
@@ -143,7 +144,7 @@ def rows_in(url: str) -> int:
 
 
 def move(database: Database, url: str, target_url: str, by: str, advance: Advance) -> Moved:
-    """Copy all, compare it, and retire the file. Pending and approved calls stay as they are."""
+    """Copy a SQLite ledger to PostgreSQL and retire the file. Open calls stay as they are."""
     if not _is_file(url) or not is_postgres(target_url):
         raise InvalidInput(
             "A move is from SQLite to PostgreSQL, as in: sayso move postgresql://HOST/DB. "
@@ -167,8 +168,9 @@ def move(database: Database, url: str, target_url: str, by: str, advance: Advanc
         _refuse_while_running(database)
         with copying.transaction(target_url) as target:
             rows = copying.to_postgres(file, target, advance)
-            # The file goes first. A crash just here leaves no ledger live, and the same command
-            # finishes the move; the other order would leave two.
+            # Retire the file before PostgreSQL commits. A crash between the two leaves no live
+            # ledger, and running the command again finishes the move. The other order would leave
+            # two live ledgers.
             ledger_file.retire(file, name)
             file.execute("COMMIT")
         ledger_file.confirm_retirement(file)
@@ -178,14 +180,14 @@ def move(database: Database, url: str, target_url: str, by: str, advance: Advanc
 
 
 def open_with_key(url: str, key_file: Path) -> Database:
-    """Open a ledger whose key file is not where its URL would have it."""
+    """Open a ledger with this key file instead of the default for its URL."""
     store = open_store(url)
     store.key_file = key_file
     return Database(store)
 
 
 def _refuse_while_running(database: Database) -> None:
-    """A tool that asks in mid-run and waits in place is running too."""
+    """Raise if any call holds a live lease, including one whose tool waits for an answer."""
     with database.read() as reading:
         for state in (State.RUNNING, *WAITING):
             before = None
@@ -203,7 +205,7 @@ def _is_file(url: str) -> bool:
 
 
 def _copy_file(source: Path, draft: Path) -> None:
-    """One snapshot, with what the write-ahead log holds and without the free pages."""
+    """Copy a snapshot of a SQLite file, including its write-ahead log but no free pages."""
     with ledger_file.opened(source, mode="ro") as database:
         database.execute("VACUUM INTO ?", (str(draft),))
 

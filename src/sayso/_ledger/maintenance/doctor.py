@@ -54,7 +54,7 @@ def failed(name: str, message: str) -> Check:
 
 
 def guarded(name: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check]:
-    """Sayso's errors already name the cause and the fix, and one must not hide the next."""
+    """Run checks, and turn an error into a failed check so that the later ones still run."""
     try:
         yield from checks()
     except Error as error:
@@ -62,7 +62,7 @@ def guarded(name: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check]
 
 
 def check_database(url: str, **more: Callable[[Database], Iterator[Check]]) -> Iterator[Check]:
-    """`more` are further checks, by name."""
+    """Check a ledger's storage, key, receipts, calls and backups, then run the checks in `more`."""
     store = open_store(url)
     if store.is_file:
         yield from guarded("ledger", lambda: check_file(ledger_file.path_of(url)))
@@ -71,12 +71,10 @@ def check_database(url: str, **more: Callable[[Database], Iterator[Check]]) -> I
     except Error as error:
         yield failed("key", str(error))
         return
-    parts = {"key": check_key, "receipts": check_receipts, "calls": check_calls}
-    every = (
-        ({} if store.is_file else {"ledger": check_postgres}) | parts | {"backup": check_backups}
-    )
+    parts = {} if store.is_file else {"ledger": check_postgres}
+    parts |= {"key": check_key, "receipts": check_receipts, "calls": check_calls}
     with closing(database):
-        for name, part in (*every.items(), *more.items()):
+        for name, part in (*parts.items(), ("backup", check_backups), *more.items()):
             yield from guarded(name, partial(part, database))
 
 
@@ -111,7 +109,7 @@ def check_file(path: Path) -> Iterator[Check]:
 
 
 def _file_system(path: Path) -> str:
-    """Known only on Linux."""
+    """The type of the file system that holds `path`. It is empty except on Linux."""
     try:
         mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     except OSError:
@@ -154,14 +152,14 @@ def check_key(database: Database) -> Iterator[Check]:
 def check_receipts(database: Database) -> Iterator[Check]:
     keys = TrustedKeys(signers.public_keys(database.store, database.keys))
     with database.read() as reading:
-        accounts = journal.latest_accounts(reading, _LATEST)
-    for _, call_id, call, signature, events, _ in accounts:
+        trails = journal.latest_trails(reading, _LATEST)
+    for _, call_id, call, signature, events, _ in trails:
         if not call or any(
             receipt_problems(receipt_of(database.keys, call, signature, events), keys)
         ):
             yield failed("receipts", f"That of call {call_id} fails. Run: sayso verify")
             return
-    yield ok("receipts", f"the latest {len(accounts)} verify" if accounts else "none yet")
+    yield ok("receipts", f"the latest {len(trails)} verify" if trails else "none yet")
 
 
 def check_calls(database: Database) -> Iterator[Check]:
@@ -186,10 +184,9 @@ def check_calls(database: Database) -> Iterator[Check]:
 
 
 def check_backups(database: Database) -> Iterator[Check]:
-    """Silent if Sayso made none, as they may be made by other means."""
+    """Check the last backup's age. Say nothing if there is none, as other tools may make them."""
     for made in LocalAudit(database, Actor()).changes("backup_made", ALL_TIME, 1):
         age = datetime.now(UTC) - made.at
         said = f"the last was made {roughly(age.total_seconds())} ago"
-        yield (
-            ok("backup", said) if age < _OLD_BACKUP else warning("backup", f"{said}: sayso backup")
-        )
+        is_recent = age < _OLD_BACKUP
+        yield ok("backup", said) if is_recent else warning("backup", f"{said}: sayso backup")

@@ -1,6 +1,6 @@
 """Enrolling passkeys, and checking what they sign.
 
-A challenge is the hash of a statement that any replica can write again, so none is stored.
+A challenge is the hash of a statement that any replica can rebuild, so none is stored.
 """
 
 import os
@@ -23,11 +23,11 @@ from sayso._store.transaction import Transaction
 _LIFE = 300
 _MOST = 10
 
-Statement = Callable[[int], str]  # given the time at which its challenge was made
+Statement = Callable[[int], str]  # builds the text to sign from the challenge's time
 
 
 class RelyingParty(NamedTuple):
-    """The site that passkeys are bound to. The server says which, and never the browser."""
+    """The site that passkeys are bound to. It comes from the server, never from the browser."""
 
     id: str
     origin: str
@@ -96,7 +96,7 @@ def accept(
 def _enrolment_options(
     transaction: Transaction, name: str, party: RelyingParty, session: str
 ) -> dict[str, Any]:
-    """With `vouch`, a passkey that they already have must sign too."""
+    """The WebAuthn options for adding a passkey. If the person has one, it must sign `vouch`."""
     from webauthn import generate_registration_options, helpers
     from webauthn.helpers import structs
 
@@ -106,7 +106,7 @@ def _enrolment_options(
         rp_id=party.id,
         rp_name="Sayso",
         user_name=name,
-        user_id=os.urandom(32),  # a repeated one would overwrite another passkey
+        user_id=os.urandom(32),  # reusing an id would overwrite another passkey
         challenge=challenge_of(statement(at)),
         timeout=_LIFE * 1000,
         exclude_credentials=_descriptors(person, party),
@@ -140,7 +140,7 @@ def _enrol(
     statement = _enrolment(person, session)
     if len(person.passkeys) >= _MOST:
         raise InvalidInput(f"You have {_MOST} passkeys, which is the limit. Remove one.")
-    # Or a stolen session could add a passkey of its own, and approve with that.
+    # An existing passkey must confirm, or a stolen session could add its own and approve with it.
     if person.passkeys:
         if given.vouch is None:
             raise Forbidden("To add a passkey, confirm with one that you already have.")
@@ -179,7 +179,7 @@ def evidence_of(given: dict[str, Any]) -> Evidence:
 
 
 def _enrolment(person: Person, session: str) -> Statement:
-    """It names the passkeys so far, so what was signed to add one can't add another."""
+    """The statement to sign. It lists the current passkeys, so a signature can add only one."""
     had = [each.id for each in person.passkeys]
     return lambda at: canonical(["sayso enrolment", person.name, session, had, at])
 
@@ -202,7 +202,7 @@ def _descriptors(person: Person, party: RelyingParty) -> list[Any]:
 
 
 def remove(writing: Transaction, person: Person, passkey_id: str, by: str) -> Person:
-    """The caller holds the directory's lock."""
+    """Remove the passkey whose id starts with `passkey_id`. The caller must hold `people.LOCK`."""
     prefix = check_name(passkey_id, "A passkey's id")
     chosen = [each for each in person.passkeys if each.id.startswith(prefix)]
     if len(chosen) != 1:

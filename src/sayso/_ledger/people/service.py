@@ -36,28 +36,28 @@ class LocalPeople(Part):
 
     def change(self, name: str, profile: Profile) -> Person:
         with self.database.write() as writing:
-            person = _present(writing, name)
+            person = _require(writing, name)
             _check_unchanged(person, profile)
             return self._save(writing, person, _with_profile(person, profile))
 
     def invite(self, name: str, expires: float | None) -> NewToken:
-        """It replaces any earlier invitation of theirs."""
+        """Make an invitation for a person, and revoke any earlier one."""
         with self.database.write() as writing:
-            person = _present(writing, name)
+            person = _require(writing, name)
             earlier = [each for each in tokens.held_by(writing, name) if each.kind == "invitation"]
             tokens.end(writing, earlier, self.actor.name)
             return tokens.issue(writing, name, person.role, "invitation", expires, self.actor.name)
 
     def remove(self, name: str) -> Person:
-        """Their name stays, so that neither the provider nor a token can quietly bring it back."""
+        """Remove a person. Their entry stays, so that no sign-in or token can add them again."""
         with self.database.write() as writing:
-            person = _present(writing, name, or_lapsed=True)
+            person = _require(writing, name, or_lapsed=True)
             removed = replace(shut_out(writing, person, self.actor.name), is_from_provider=False)
             return self._save(writing, person, replace(removed, passkeys=()))
 
     def remove_passkey(self, name: str, passkey_id: str) -> Person:
         with self.database.write() as writing:
-            return passkeys.remove(writing, _present(writing, name), passkey_id, self.actor.name)
+            return passkeys.remove(writing, _require(writing, name), passkey_id, self.actor.name)
 
     def rules_they_cannot_meet(self, policy: Policy) -> list[str]:
         with self.database.read() as reading:
@@ -75,17 +75,17 @@ class LocalPeople(Part):
 
 
 def shut_out(writing: Transaction, person: Person, by: str) -> Person:
-    """End all that they hold. The caller saves them."""
+    """Revoke a person's credentials and groups, and mark them as removed. The caller saves them."""
     tokens.end(writing, tokens.held_by(writing, person.name), by)
     person = tokens.disown(writing, person)
     return replace(person, role="approver", groups=(), provider_groups=(), removed=True)
 
 
 def save(writing: Transaction, before: Person | None, after: Person, by: str) -> Person:
-    """Store a person and log what differs. The caller holds the directory's lock."""
+    """Store a person and log what changed. The caller must hold `people.LOCK`."""
     if after == before:
         return after
-    if before:  # or changing an address would lift the bar on a call that names them by it
+    if before:  # keep old aliases, so that a call which excludes them by one still does
         dropped = [name for name in before.aliases if name not in after.aliases]
         after = replace(after, other_names=(*after.other_names, *dropped))
     people.put(writing, after)
@@ -105,8 +105,11 @@ def save(writing: Transaction, before: Person | None, after: Person, by: str) ->
     return after
 
 
-def _present(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Person:
-    """Someone has lapsed when only the provider shut them out, and so it could let them back."""
+def _require(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Person:
+    """Lock the directory, and get a person who has not been removed.
+
+    `or_lapsed` also accepts someone whom only the identity provider shut out.
+    """
     writing.lock(people.LOCK)
     person = people.find(writing, check_name(name, "A person's name"))
     if person is None:
@@ -118,7 +121,7 @@ def _present(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Per
 
 
 def _check_unchanged(person: Person | None, profile: Profile) -> None:
-    """Two admins may have the page open, and neither should undo the other's work unawares."""
+    """Raise if the person changed after the form was loaded, so admins don't undo each other."""
     if profile.was is UNSET:
         return
     if person is None or person.removed:

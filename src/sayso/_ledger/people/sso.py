@@ -1,4 +1,4 @@
-"""From what an identity provider says about someone to a person and a session."""
+"""Single sign-on: turning an identity provider's claims into a person and a session."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from sayso._store.transaction import Transaction
 
 from . import service
 
-_SESSION_LIFE = 12 * 3600  # groups are read only at sign-in, so this bounds how stale they get
+_SESSION_LIFE = 12 * 3600  # groups are read only at sign-in, so this limits their age
 _BY = "oidc"
 _TOO_MANY_GROUPS = (
     "The provider left out your groups, as you are in too many. Ask its admin to send only the "
@@ -26,13 +26,16 @@ class Identity(NamedTuple):
     name: str
     email: str | None  # only if the provider has verified it
     groups: tuple[str, ...] | None  # None if the provider left them out
-    other_names: tuple[str, ...] = ()  # all by which an app with the same provider may know them
+    other_names: tuple[str, ...] = ()  # other names that an app may use for them
 
 
 def admit(
     database: Database, identity: Identity, approver_groups: set[str], admin_groups: set[str]
 ) -> NewToken:
-    """A provider may know the whole world, so it takes an admin or a named group to get in."""
+    """Open a session for someone whom the provider signed in, or raise `Forbidden`.
+
+    A provider may accept anyone, so the person must be in a named group or added by an admin.
+    """
     groups = set(identity.groups or ())
     is_welcome = "*" in approver_groups or bool(groups & (approver_groups | admin_groups))
     with database.write() as writing:
@@ -42,7 +45,7 @@ def admit(
         if identity.groups is None and (
             person.provider_groups or (person.is_from_provider and not is_welcome)
         ):
-            raise Forbidden(_TOO_MANY_GROUPS)  # they may still be in them, so nothing is ended
+            raise Forbidden(_TOO_MANY_GROUPS)  # they may still be in them, so revoke nothing
         if groups & admin_groups:
             person = replace(person, role="admin")
         elif admin_groups.intersection(person.provider_groups):
@@ -67,7 +70,10 @@ def admit(
 
 
 def _recognise(transaction: Transaction, identity: Identity) -> Person | None:
-    """After the first time, only the subject counts: names and addresses change hands."""
+    """Find the person by subject, then address, then name.
+
+    Once a person has a subject it must match, because names and addresses can be reassigned.
+    """
     person = (
         directory.by_subject(transaction, identity.subject)
         or (directory.by_email(transaction, identity.email) if identity.email else None)

@@ -49,12 +49,14 @@ class LocalTokens(Part):
 
 
 class LocalSessions(Part):
-    """What a server does before it knows who is calling."""
+    """Finding, opening and closing credentials, before the server knows who is calling."""
 
     roles = ADMINS
 
     def find(self, secret: str, kind: Kind) -> tuple[Token, Actor] | None:
-        """A live credential of this kind, and whom it stands for now."""
+        """The live credential of this kind that has this secret, and the actor that it
+        stands for.
+        """
         with self.database.read() as reading:
             token = tokens.find(reading, secret)
             if token is None or token.kind != kind:
@@ -63,8 +65,8 @@ class LocalSessions(Part):
         return None if person and person.removed else (token, Actor.holding(token, person))
 
     def open(self, secret: str, kind: Kind) -> NewToken | None:
-        """Trade a person's token for a session, or a link or invitation, which that uses up."""
-        if self.find(secret, kind) is None:  # so that a stranger's guess takes no lock
+        """Open a session with a person's token, link or invitation. The last two work only once."""
+        if self.find(secret, kind) is None:  # check first, so that a stranger's guess takes no lock
             return None
         with self.database.write() as writing:
             writing.lock(people.LOCK)
@@ -89,7 +91,7 @@ class LocalSessions(Part):
 
 
 def _add_holder(writing: Transaction, name: str, role: PersonRole, by: str) -> None:
-    """Whoever holds a credential is in the directory. It never changes the role that they have."""
+    """Add a new credential's holder to the directory. An existing person keeps their role."""
     person = people.find(writing, name)
     if person is None:
         people.put(writing, Person(name=name, role=role))

@@ -1,4 +1,4 @@
-"""Who may see each call, and from when. It is kept as calls are saved, so that SQL can filter."""
+"""Who may see each call, and from when. It is stored with the call, so that SQL can filter."""
 
 from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import Call, State
@@ -31,6 +31,7 @@ def update(transaction: Transaction, change: Change) -> None:
 
 
 def _audience(call: Call, escalations: list[escalation.Prompt]) -> dict[str, float]:
+    """From each person or group to the time from which they see the call. Empty means everyone."""
     requirements = call.ruling.requirements
     if is_open_to_all(requirements):
         return {}
@@ -42,7 +43,7 @@ def _audience(call: Call, escalations: list[escalation.Prompt]) -> dict[str, flo
 
 
 def audience_now(transaction: Transaction, call_id: str) -> frozenset[str] | None:
-    """None where it is everyone."""
+    """The people and groups that may see a call now, or None for everyone."""
     sql = "SELECT name FROM audiences WHERE call_id = ? AND since <= ?"
     rows = transaction.select(sql, (call_id, transaction.now().timestamp()))
     return frozenset(name for (name,) in rows) or None
@@ -54,7 +55,7 @@ def calls_due_to_escalate(transaction: Transaction) -> list[str]:
 
 
 def note_escalations(transaction: Transaction, change: Change) -> None:
-    """Put those that are due in the call's timeline. Who may decide does not wait for this."""
+    """Add an event for each escalation that is due. Who may decide depends only on the time."""
     call = change.call
     if call.request is None or call.state is not State.PENDING or not call.request.requirements:
         return

@@ -1,4 +1,4 @@
-"""What budgets have counted. An account is locked from its check until its charge."""
+"""What budgets have spent. Each row holds a running total, so a window's sum is a subtraction."""
 
 from decimal import Decimal
 
@@ -16,7 +16,10 @@ class Spending:
     def __init__(
         self, transaction: Transaction, tally: Tally, prefix: str = "", *, locks: bool = True
     ) -> None:
-        """Fill in what the tally's accounts hold. `prefix` keeps a draft's accounts apart."""
+        """Lock the tally's accounts, and fill in their spending.
+
+        A draft policy's get a `prefix`.
+        """
         self._transaction, self._tally, self._prefix = transaction, tally, prefix
         self._latest: dict[str, tuple[float, int, Decimal]] = {}
         for account in sorted(tally.charges):

@@ -57,7 +57,7 @@ def find_if_readable(transaction: Transaction, call_id: str) -> Call | None:
 def with_request(transaction: Transaction, request_id: str) -> Call | None:
     """The call whose latest request this is."""
     rows = transaction.select(
-        # As a join, PostgreSQL plans it for a new ledger as a scan, and keeps that plan.
+        # With a join, PostgreSQL would plan a scan while the ledger is small, and keep that plan.
         "SELECT (SELECT record FROM calls WHERE id = r.call_id AND request_id = r.id), record"
         " FROM requests r WHERE id = ?",
         (request_id,),
@@ -66,7 +66,10 @@ def with_request(transaction: Transaction, request_id: str) -> Call | None:
 
 
 def with_key(transaction: Transaction, key_scope: str) -> list[Call]:
-    """A damaged record raises here: its call may have run, so its key must not be used again."""
+    """The calls under a key.
+
+    A damaged one raises, as it may have run and the key must not be reused.
+    """
     sql = f"{_CALLS} WHERE c.key_scope = ? ORDER BY c.seq DESC"
     return [_call_of(*row) for row in transaction.select(sql, (key_scope,))]
 
@@ -89,14 +92,13 @@ def newest(
     if state in _OPEN:
         where.add(f"c.seq IN (SELECT seq FROM calls WHERE state = '{state}' AND deadline > 0)")
     elif state:
-        where.add(f"c.state = '{State(state)}'")  # a literal, to reach a partial index
+        where.add(f"c.state = '{State(state)}'")  # a literal, so that a partial index is used
     where.given("c.chat_id = ?", chat)
     where.visible_to(transaction, viewer, "c.id")
     where.given("c.seq < (SELECT seq FROM calls WHERE id = ?)", before)
     sql = f"{_CALLS} {where} ORDER BY c.seq DESC"
-    return queue.noting_workers(
-        transaction, readable_page(transaction, sql, where, limit, _call_of)
-    )
+    page = readable_page(transaction, sql, where, limit, _call_of)
+    return queue.mark_waiting(transaction, page)
 
 
 def containing(
@@ -108,7 +110,7 @@ def containing(
     span: int,
     limit: int,
 ) -> tuple[list[Call], int]:
-    """Among `span` calls, those whose JSON holds all the words; and where to go on from."""
+    """The calls whose JSON holds all the words, among `span` rows, and the cursor to go on from."""
     before = last_number(transaction) + 1 if before is None else before
     where = Where()
     where.add("seq < ? AND seq >= ?", before, before - span)
@@ -119,7 +121,7 @@ def containing(
         where.add("LOWER(record) LIKE LOWER(?) ESCAPE '!'", f"%{escaped}%")
     sql = f"SELECT seq, record FROM calls {where} ORDER BY seq DESC LIMIT ?"
     rows = transaction.select(sql, (*where.values, limit))
-    found = queue.noting_workers(transaction, readable([row[1:] for row in rows], _call_of))
+    found = queue.mark_waiting(transaction, readable([row[1:] for row in rows], _call_of))
     return found, rows[-1][0] if len(rows) == limit else before - span
 
 
@@ -151,7 +153,7 @@ def overdue(transaction: Transaction, limit: int) -> list[str]:
 
 
 def save(transaction: Transaction, change: Change, signature: str | None) -> None:
-    """Raises `Stale` if the call was saved again since the change began."""
+    """Save a call, its events and its requests. Raises `Stale` if it was saved by someone else."""
     before = change.before
     revision = before.revision + 1
     call = change.call = replace(change.call, revision=revision, waiting_for_worker=False)
@@ -164,7 +166,7 @@ def save(transaction: Transaction, change: Change, signature: str | None) -> Non
         fixed = (call.id, call.agent, call.chat_id, identity.key_scope(call))
         transaction.defer(_insert_call(entry), (*columns, record, *fixed))
     else:
-        # Setting a column rewrites its index, even to the value that it had.
+        # Set only the columns that changed, because setting one rewrites its index.
         differing = tuple(map(operator.ne, _search_columns(before), columns))
         values = (*compress(columns, differing), record, call.id, before.revision)
         transaction.change_one(_update_call(differing, entry), values)

@@ -28,7 +28,10 @@ def record(transaction: Transaction, kind: str, by: str | None, /, **data: Any) 
 
 
 def unsigned(transaction: Transaction, limit: int) -> list[Row]:
-    """This can't use a cursor, since on PostgreSQL a lower number can commit later."""
+    """The changes that no checkpoint covers.
+
+    A cursor could miss some: on PostgreSQL, a lower number can commit later.
+    """
     sql = "SELECT seq, record FROM changelog WHERE checkpoint IS NULL ORDER BY seq LIMIT ?"
     return [Row(*row) for row in transaction.select(sql, (limit,))]
 

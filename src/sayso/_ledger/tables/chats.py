@@ -16,7 +16,7 @@ _EVERYONE = ""
 
 def update(transaction: Transaction, change: Change) -> None:
     call, before = change.call, change.before
-    step = (call.state is State.PENDING) - (before.state is State.PENDING)
+    step = int(call.state is State.PENDING) - int(before.state is State.PENDING)
     if step or before.state is State.PROPOSED:
         assert call.chat_id
         add_pending(transaction, call.agent, call.chat_id, step, change.now)
@@ -44,7 +44,7 @@ def newest(
     limit: int = 1,
     only_waiting: bool = False,
 ) -> list[Chat]:
-    """Those that wait for someone come first. An approver's counts cover only what they may see."""
+    """A page of chats, those with pending requests first. Counts cover only what `viewer` sees."""
     requests, calls = Where(), Where()
     pending, has_call = "h.pending", "1 = 1"
     if viewer.names:
@@ -56,7 +56,7 @@ def newest(
         has_call = f"EXISTS (SELECT 1 FROM calls c {calls})"
 
     def latest(condition: str, *values: object) -> list[Chat]:
-        """In the order of an index, so that only a page of chats is counted."""
+        """The chats that meet a condition, in index order so that only one page is counted."""
         where = Where()
         where.add("h.agent = ?", viewer.agent or _EVERYONE)
         where.add(condition, *values)
@@ -73,7 +73,7 @@ def newest(
         waits_for_others = f"h.is_waiting = 1 AND {pending} = 0 AND {has_call}"
         rest = latest(waits_for_others, *requests.values, *calls.values)
         rest += latest(f"h.is_waiting = 0 AND {has_call}", *calls.values)
-        known = {chat.id for chat in found}  # one may have moved between the queries
+        known = {chat.id for chat in found}  # a chat may have changed between the queries
         others = {chat.id: chat for chat in rest if chat.id not in known}
         found += sorted(others.values(), key=lambda chat: chat.updated_at, reverse=True)
     return found[offset : offset + limit]

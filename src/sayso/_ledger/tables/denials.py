@@ -1,4 +1,6 @@
-"""Remembering denials, so that their repeats are known."""
+"""Storing denials under their keys, so that a repeat of a denied call is recognised."""
+
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,13 +23,13 @@ _MOST_READ = 2000
 
 
 def weigh_against(
-    transaction: Transaction, call: Call, marks: DenialKeys, limit: DenialLimit
+    transaction: Transaction, call: Call, keys: DenialKeys, limit: DenialLimit
 ) -> PastDenials:
-    if not (rows := transaction.select(*_marked(marks.all))):
+    if not (rows := _rows_under(transaction, keys.all)):
         return PastDenials()
     since = transaction.now().timestamp() - limit.window
-    # An identical denial bars grants for good. The others count only within the window.
-    rows = [row for row in rows if row[0] > since or row[1] == marks.identical]
+    # A denial of the identical call always counts. Others count only within the window.
+    rows = [row for row in rows if row[0] > since or row[1] == keys.identical]
     rows = sorted(rows, reverse=True)[:_MOST_READ]
     calls = {
         call_id: find_if_readable(transaction, call_id) for call_id in {row[2] for row in rows}
@@ -35,13 +37,13 @@ def weigh_against(
     denials = [
         Denial(mark, denied, at > since) for at, mark, call_id in rows if (denied := calls[call_id])
     ]
-    weighed = weigh(call, marks, denials, limit)
-    # A denial whose record is damaged can't be shown, but it still keeps grants from answering.
+    weighed = weigh(call, keys, denials, limit)
+    # A damaged denial can't be shown, but it still keeps grants from approving the call.
     return weighed if all(calls.values()) else replace(weighed, bars_grants=True)
 
 
 def remember(transaction: Transaction, change: Change) -> None:
-    """Called as each change is saved. A person's yes ends a run of denials on its target."""
+    """Store a denial, or forget earlier ones when a person approves a call like them."""
     call, request = change.call, change.call.request
     if change.before.state is not State.PENDING or request is None:
         return
@@ -50,31 +52,31 @@ def remember(transaction: Transaction, change: Change) -> None:
             sql = "INSERT INTO denials (mark, call_id, at) VALUES (?, ?, ?)"
             transaction.defer(sql, (mark, call.id, change.now.timestamp()))
     elif call.original_arguments is not None:
-        return  # a yes to an edit is no yes to what was asked
+        return  # approving an edit does not approve what the agent asked for
     elif call.state is State.APPROVED and (request.similar or request.earlier):
         forget(transaction, call)
 
 
 def against(transaction: Transaction, call: Call) -> list[Call]:
     """The denied calls that `forget` would forget."""
-    rows = transaction.select(*_marked(_marks(transaction, call)))
+    rows = _rows_under(transaction, _keys_of(transaction, call))
     found = (find_if_readable(transaction, call_id) for call_id in {row[2] for row in rows})
     return list(filter(None, found))
 
 
 def forget(transaction: Transaction, call: Call) -> int:
-    marks = _marks(transaction, call)
-    return transaction.change(f"DELETE FROM denials WHERE mark IN ({placeholders(marks)})", marks)
+    keys = _keys_of(transaction, call)
+    return transaction.change(f"DELETE FROM denials WHERE mark IN ({placeholders(keys)})", keys)
 
 
-def _marks(transaction: Transaction, call: Call) -> tuple[str, ...]:
-    """A call whose credentials are masked no longer gives the marks that it was denied under."""
+def _keys_of(transaction: Transaction, call: Call) -> tuple[str, ...]:
+    """A call's denial keys, including stored ones, which can't be recomputed after masking."""
     sql = "SELECT mark FROM denials WHERE call_id = ?"
     stored = transaction.select(sql, (call.id,)) if call.masked_hash else []
     return (*denial_keys(call).all, *(mark for (mark,) in stored))
 
 
-def _marked(marks: tuple[str, ...]) -> tuple[str, tuple[object, ...]]:
-    """Not `IN`, for which SQLite builds a table each time."""
-    each = ["SELECT at, mark, call_id FROM denials WHERE mark = ?"] * len(marks)
-    return " UNION ALL ".join(each), marks
+def _rows_under(transaction: Transaction, keys: tuple[str, ...]) -> list[Any]:
+    # This is faster than `IN`, for which SQLite builds a table each time.
+    each = ["SELECT at, mark, call_id FROM denials WHERE mark = ?"] * len(keys)
+    return transaction.select(" UNION ALL ".join(each), keys)

@@ -1,4 +1,4 @@
-"""Whether people may give, and may still stand by, their approvals."""
+"""Who may approve a request, and whose approvals still count, according to the directory."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -25,7 +25,7 @@ def may_decide(person: Person, request: Request, at: datetime) -> bool:
 def awaited(
     transaction: Transaction, request: Request, at: datetime, among: Iterable[Person] | None = None
 ) -> list[Person]:
-    """Those whose yes would bring a pending request closer."""
+    """The people whose approval would bring a pending request closer to its quorum."""
     if request.state is not RequestState.PENDING:
         return []
     given = approvals_so_far(transaction, request)
@@ -47,9 +47,9 @@ def approvals_so_far(transaction: Transaction, request: Request) -> list[Voter]:
 def valid_votes(
     transaction: Transaction, request: Request | None, approvals: list[Decision]
 ) -> list[Voter]:
-    """The makers of these approvals as the directory now has them, less those it disowns."""
+    """The people who gave these approvals, as they are now, leaving out any void approval."""
     people = ((each, directory.find_or_stranger(transaction, each.by)) for each in approvals)
-    return [_voter(person, request, each) for each, person in people if not _void(person, each)]
+    return [_voter(person, request, each) for each, person in people if not _why_void(person, each)]
 
 
 def lapsed(transaction: Transaction, call: Call) -> list[str]:
@@ -58,7 +58,7 @@ def lapsed(transaction: Transaction, call: Call) -> list[str]:
         return []
     latest, requirements = call.decisions[-1], call.ruling.requirements
     is_plain = not requirements and latest.verdict == "approve"
-    if is_plain and not _void(directory.find_or_stranger(transaction, latest.by), latest):
+    if is_plain and not _why_void(directory.find_or_stranger(transaction, latest.by), latest):
         return []
     approvals = agreeing(call.decisions, latest)
     if not quorum.missing(requirements, valid_votes(transaction, call.request, approvals)):
@@ -67,14 +67,14 @@ def lapsed(transaction: Transaction, call: Call) -> list[str]:
     for decision in approvals:
         person = directory.find_or_stranger(transaction, decision.by)
         left = [group for group in decision.groups if group not in person.all_groups]
-        why = _void(person, decision) or (left and f"they are no longer in {', '.join(left)}")
+        why = _why_void(person, decision) or (left and f"they are no longer in {', '.join(left)}")
         if why:
             reasons.append(f"{person.name}'s approval no longer counts: {why}")
     return list(dict.fromkeys(reasons)) or ["those who approved it may no longer do so"]
 
 
 def approves_alone(transaction: Transaction, person: str, ruling: Ruling) -> bool:
-    """Whether this person's plain yes, with no passkey and no reason, would now meet the ruling."""
+    """Whether this person's approval alone, with no passkey and no reason, meets the ruling."""
     found = directory.find_or_stranger(transaction, person)
     return not (
         found.removed
@@ -84,7 +84,7 @@ def approves_alone(transaction: Transaction, person: str, ruling: Ruling) -> boo
 
 
 def shortfalls(transaction: Transaction, policy: Policy) -> list[str]:
-    """The rules that the people in the directory could never satisfy."""
+    """A warning for each rule that misnames someone, or that the directory could never satisfy."""
     if not any(rule.deciders.requirement for rule in policy.rules):
         return []
     return list(_shortfalls(policy, directory.everyone(transaction)))
@@ -113,7 +113,7 @@ def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
         for name in unknown:
             if owner := owners.get(quorum.folded(name)):
                 yield f'{where} names {name!r}, who is known here as {owner!r}. Write "{owner}".'
-        # Someone named may yet come with a token, or by their account on this machine.
+        # A person who is named but unknown may still arrive, by a token or a local account.
         coming = (name for name in unknown if quorum.folded(name) not in owners)
         everyone = [*people, *(Person(name=name) for name in coming)]
         voters = [p.as_voter(float("inf"), has_passkey=True) for p in everyone if not p.removed]
@@ -124,7 +124,8 @@ def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:
             )
 
 
-def _void(person: Person, decision: Decision) -> str | None:
+def _why_void(person: Person, decision: Decision) -> str | None:
+    """Why an approval no longer counts, or None if it does."""
     if person.removed:
         return "they were removed"
     if person.disowns(decision.authentication, decision.credential, decision.decided_at):

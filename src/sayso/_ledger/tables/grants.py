@@ -1,4 +1,4 @@
-"""Grants, as the ledger keeps and spends them."""
+"""Storing grants, and spending them on calls."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -24,7 +24,7 @@ _decode = msgspec.json.Decoder(Grant).decode
 
 
 def obstacle(call: Call) -> str | None:
-    """Why no grant may answer for this call."""
+    """Why no grant may approve this call, or None if one may."""
     if call.ruling.doubts:
         return f"{call.ruling.doubts[0]} can't be evaluated"
     if call.ruling.exceeded:
@@ -37,7 +37,7 @@ def obstacle(call: Call) -> str | None:
 
 
 def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) -> list[str]:
-    """Let a grant answer, if one covers the call. Otherwise, why some could not tell."""
+    """Approve a new call if a grant covers it. If none does, return the grants' errors, if any."""
     call = change.call
     rows = transaction.select(
         "SELECT record FROM grants WHERE tool = ? AND expires_at > ?"
@@ -58,6 +58,7 @@ def answer_new(transaction: Transaction, change: Change, *, may_answer: bool) ->
 
 
 def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
+    """Approve a call with this grant if it covers the call, and record the use."""
     call = change.call
     if would_spend(transaction, grant, call) is None:
         return False
@@ -74,11 +75,12 @@ def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
 
 
 def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str, Decimal] | None:
+    """The grant's new totals if it approved this call, or None if it does not cover the call."""
     if grant.state != "live" or (spent := covers(grant, call)) is None:
         return None
     if not grants.is_for_tool(grant, call):
         return None
-    if _as_it_stands(transaction, grant).state != "live":
+    if _current(transaction, grant).state != "live":
         return None
     return spent if eligibility.approves_alone(transaction, grant.by, call.ruling) else None
 
@@ -131,12 +133,12 @@ def create(transaction: Transaction, grant: Grant) -> None:
 def find(transaction: Transaction, prefix: str) -> Grant:
     grant_id = whole_id(transaction, "grants", prefix)
     for (record,) in transaction.select("SELECT record FROM grants WHERE id = ?", (grant_id,)):
-        return _as_it_stands(transaction, _decode(record))
+        return _current(transaction, _decode(record))
     raise not_found("grant", prefix)
 
 
-def _as_it_stands(transaction: Transaction, grant: Grant) -> Grant:
-    """A grant ends with time, with its maker's removal, and with the credential that made it."""
+def _current(transaction: Transaction, grant: Grant) -> Grant:
+    """A grant's current state. It ends when it expires, or when its maker loses access."""
     grant = grants.as_of(grant, transaction.now())
     if grant.state == "live":
         maker = people.find_or_stranger(transaction, grant.by)
@@ -153,8 +155,7 @@ def newest(transaction: Transaction, *, ended: bool, before: str | None) -> Iter
         where.given("seq < (SELECT seq FROM grants WHERE id = ?)", before)
         sql = f"SELECT record FROM grants {where} ORDER BY seq DESC LIMIT 200"
         page = [
-            _as_it_stands(transaction, _decode(row[0]))
-            for row in transaction.select(sql, where.values)
+            _current(transaction, _decode(row[0])) for row in transaction.select(sql, where.values)
         ]
         if not page:
             return
@@ -179,7 +180,7 @@ def end(transaction: Transaction, grant_id: str, state: GrantState, by: str | No
 
 
 def revoke_all(transaction: Transaction, by: str) -> int:
-    """For a restored ledger, in which used and revoked grants may be live again."""
+    """Revoke every live grant. A restored ledger needs this, as old grants may be live again."""
     sql = "SELECT id FROM grants WHERE tool IS NOT NULL AND expires_at > ? ORDER BY expires_at, seq"
     rows = transaction.select(sql, (transaction.now().timestamp(),))
     for (grant_id,) in rows:
@@ -188,7 +189,7 @@ def revoke_all(transaction: Transaction, by: str) -> int:
 
 
 def erase_ended(transaction: Transaction, before: datetime) -> None:
-    """Drop the argument values that grants hold, once they are over."""
+    """Erase the argument values in grants that ended before this time."""
     for grant in newest(transaction, ended=True, before=None):
         if grant.same and grant.ended_at and grant.ended_at < before:
             _save(transaction, replace(grant, same={}, reach="Its terms were erased."))

@@ -1,4 +1,4 @@
-"""The journal of events, and the checkpoints and signers that vouch for it."""
+"""The journal of events, the checkpoints that sign it, and the list of signing keys."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -28,8 +28,8 @@ class Checkpoint(NamedTuple):
     signature: str
 
 
-class Account(NamedTuple):
-    """All that a receipt is made from. `call` is None if its record is damaged."""
+class Trail(NamedTuple):
+    """A call with its events and signature, which make its receipt. `call` is None if damaged."""
 
     seq: int
     call_id: str
@@ -49,13 +49,13 @@ def append(
 
 
 def rewrite(transaction: Transaction, seq: int, events: list[str], signature: str | None) -> None:
-    """For erasing alone."""
+    """Replace an entry. Only erasure may do this."""
     sql = "UPDATE journal SET events = ?, signature = ? WHERE seq = ?"
     transaction.defer(sql, (_NEWLINE.join(events), signature, seq))
 
 
 def entries_after(transaction: Transaction, position: int, limit: int) -> list[Entry]:
-    """By position, so that none can later turn up before the last one returned."""
+    """The entries after a position. Unlike `seq`, a position is never given out of order."""
     rows = transaction.select(
         f"SELECT {transaction.position}, call_id, events FROM journal"
         f" WHERE {transaction.position} > ? ORDER BY {transaction.position} LIMIT ?",
@@ -65,53 +65,50 @@ def entries_after(transaction: Transaction, position: int, limit: int) -> list[E
 
 
 def last_entry(transaction: Transaction) -> int:
-    return int(
-        transaction.select(f"SELECT COALESCE(MAX({transaction.position}), 0) FROM journal")[0][0]
-    )
+    sql = f"SELECT COALESCE(MAX({transaction.position}), 0) FROM journal"
+    return int(transaction.select(sql)[0][0])
 
 
-def accounts_of(transaction: Transaction, call_id: str) -> list[Account]:
-    """The call's account, or none."""
-    return _accounts(transaction, "id = ?", (call_id,))
+def trails_of(transaction: Transaction, call_id: str) -> list[Trail]:
+    """This call's trail in a list, which is empty if there is no such call."""
+    return _trails(transaction, "id = ?", (call_id,))
 
 
-def latest_accounts(transaction: Transaction, limit: int) -> list[Account]:
-    return _accounts(transaction, "seq > 0 ORDER BY seq DESC LIMIT ?", (limit,))
+def latest_trails(transaction: Transaction, limit: int) -> list[Trail]:
+    return _trails(transaction, "seq > 0 ORDER BY seq DESC LIMIT ?", (limit,))
 
 
-def accounts_numbered(transaction: Transaction, seqs: Sequence[int]) -> list[Account]:
-    return _accounts(transaction, f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
+def trails_numbered(transaction: Transaction, seqs: Sequence[int]) -> list[Trail]:
+    return _trails(transaction, f"seq IN ({_listed(seqs)}) ORDER BY seq", ())
 
 
-def _accounts(transaction: Transaction, condition: str, values: Sequence[object]) -> list[Account]:
-    rows = transaction.select(
-        f"SELECT seq, id, entries, record FROM calls WHERE {condition}", values
-    )
+def _trails(transaction: Transaction, condition: str, values: Sequence[object]) -> list[Trail]:
+    sql = f"SELECT seq, id, entries, record FROM calls WHERE {condition}"
+    rows = transaction.select(sql, values)
     lists = [[int(n) for n in entries.split() if _IS_SEQ(n)] for _, _, entries, _ in rows]
     wanted = _listed(number for numbers in lists for number in numbers)
-    found = transaction.select(
-        f"SELECT seq, events, signature FROM journal WHERE seq IN ({wanted})"
-    )
+    sql = f"SELECT seq, events, signature FROM journal WHERE seq IN ({wanted})"
+    found = transaction.select(sql)
     journal = {row[0]: row for row in found}
-    accounts = []
+    trails = []
     for (seq, call_id, _, record), numbers in zip(rows, lists, strict=True):
         try:
             call = _call_decoder.decode(record)
         except ValueError:
-            accounts.append(Account(seq, call_id, None, None, [], {}))
+            trails.append(Trail(seq, call_id, None, None, [], {}))
             continue
         own = [journal[number] for number in numbers if number in journal]
         entries = {number: text for number, text, _ in own}
         events = _NEWLINE.join(entries.values()).split(_NEWLINE) if own else []
         signature = own[-1][2] if own else None
-        accounts.append(Account(seq, call_id, call, signature, events, entries))
-    return accounts
+        trails.append(Trail(seq, call_id, call, signature, events, entries))
+    return trails
 
 
 def creation_times(
     transaction: Transaction, after: int, limit: int
 ) -> list[tuple[int, datetime | None]]:
-    """By `seq`, from the start of each record alone. None stands for a damaged one."""
+    """Each call's `seq` and creation time, or None if damaged. Only a record's start is read."""
     sql = "SELECT seq, substr(record, 1, 300) FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
     return [(seq, _created_at(start)) for seq, start in transaction.select(sql, (after, limit))]
 

@@ -1,10 +1,11 @@
-"""Notices that are owed, written in the transaction that gives rise to them."""
+"""The outbox: notices to send, written in the same transaction as the change that they report."""
 
 from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import RequestState
 from sayso._store.transaction import Transaction
 
-# The ledger knows whether anyone sends, so an agent needs no settings, and no row is left to rot.
+# A row is added only if a channel exists. So agents need no notification settings, and rows don't
+# pile up when nothing sends them.
 _ENQUEUE = (
     "INSERT INTO outbox (request_id, event, created_at)"
     " SELECT ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels)"
@@ -12,7 +13,7 @@ _ENQUEUE = (
 
 
 def enqueue(transaction: Transaction, change: Change) -> None:
-    """One small row for each thing that happened to a request. Senders do the rest."""
+    """Add a row for each thing that happened to a request. Senders turn the rows into notices."""
     before = change.before.request
     for request in change.requests.values():
         was = before if before and before.id == request.id else None

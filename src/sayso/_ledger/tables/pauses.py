@@ -1,4 +1,4 @@
-"""The stop switch, as the ledger keeps it."""
+"""Storing pauses, and finding the one that applies to a call."""
 
 import msgspec
 
@@ -24,7 +24,7 @@ def over(transaction: Transaction, call: Call) -> Pause | None:
     """The pause that keeps this call from starting."""
     if pauses.covering(in_force(transaction), call) is None:
         return None
-    transaction.lock("pauses")  # or a lift could pass this call by, and leave it held
+    transaction.lock("pauses")  # without it, a concurrent lift could miss this call
     return pauses.covering(in_force(transaction), call)
 
 
@@ -34,7 +34,7 @@ def apply(transaction: Transaction, change: Change) -> None:
 
 
 def begin(transaction: Transaction, pause: Pause) -> Pause:
-    """Each person's pause stands by itself, so that one's lift does not end another's."""
+    """Store a pause. Each person's is separate, so lifting one does not lift another's."""
     transaction.lock("pauses")
     for earlier in on_scope(transaction, pause.agent, pause.tool).values():
         if earlier.by == pause.by:

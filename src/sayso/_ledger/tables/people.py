@@ -1,4 +1,4 @@
-"""The people whom the ledger knows. Someone whom it does not know is in no group."""
+"""The directory of people. Someone who is not in it belongs to no group."""
 
 import re
 
@@ -16,7 +16,7 @@ from .sql import to_json
 LOCK = "people"  # held by whatever writes people or their credentials
 _BY = "SELECT record FROM people WHERE {} = ?"
 _BY_ANY_NAME = "SELECT record FROM people WHERE LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?"
-# The second half reads every person, so it runs only for a name that nobody has as their own.
+# The second half scans every person, so it runs only if nobody has exactly this name.
 _BY_NAME_OR_MENTION = (
     "SELECT record FROM people WHERE name = ? UNION ALL SELECT record FROM people"
     " WHERE NOT EXISTS (SELECT 1 FROM people WHERE name = ?) AND LOWER(record) LIKE ?"
@@ -24,9 +24,9 @@ _BY_NAME_OR_MENTION = (
 
 
 class _Namesake(Person, frozen=True, kw_only=True):
-    """Someone's address, or their name in another case, given on a caller's word.
+    """A name that a caller gave which is someone's address, or their name in another case.
 
-    It has that person's limits and none of their rights, so it is safe whether or not it is them.
+    It has that person's limits and none of their rights, which is safe whether or not it is them.
     """
 
     of: Person
@@ -43,20 +43,18 @@ def find(transaction: Transaction, name: str) -> Person | None:
 
 
 def find_or_stranger(transaction: Transaction, name: str) -> Person:
-    rows = [] if "\0" in name else transaction.select(*_mentions(name))
+    """The person of this name. Failing that, a namesake, or else a stranger with no groups."""
+    # SQL ignores case only in ASCII, so fetch loose matches and compare them below.
+    loosely = f"%{re.sub('[^a-z0-9]+', '%', folded(name))[:40]}%"
+    rows = [] if "\0" in name else transaction.select(_BY_NAME_OR_MENTION, (name, name, loosely))
     people = [_decode(record) for (record,) in rows]
     if people and people[0].name == name:
         return people[0]
-    # A present name or address comes before one that someone used to have.
+    # Prefer a person's current name or address to one that someone used to have.
     owners = [each for each in people if _is_among(name, each.name, each.email, each.slack_id)]
     for person in owners or [each for each in people if _is_among(name, *each.other_names)]:
         return _Namesake(name=name, of=person, removed=person.removed, revoked_at=person.revoked_at)
     return Person(name=name)
-
-
-def _mentions(name: str) -> tuple[str, tuple[str, str, str]]:
-    """A query for all who may go by this name. SQL can ignore case only in plain letters."""
-    return _BY_NAME_OR_MENTION, (name, name, f"%{re.sub('[^a-z0-9]+', '%', folded(name))[:40]}%")
 
 
 def _is_among(name: str, *names: str | None) -> bool:
@@ -64,16 +62,13 @@ def _is_among(name: str, *names: str | None) -> bool:
 
 
 def _owners(transaction: Transaction, name: str) -> list[Person]:
-    return [_decode(record) for (record,) in transaction.select(_BY_ANY_NAME, _spellings(name))]
-
-
-def _spellings(name: str) -> tuple[str, str, str]:
     name = name.strip()
-    return name, name.lower(), name.upper()
+    rows = transaction.select(_BY_ANY_NAME, (name, name.lower(), name.upper()))
+    return [_decode(record) for (record,) in rows]
 
 
 def by_slack_id(transaction: Transaction, slack_id: str) -> Person | None:
-    """They may have been removed, in which case their vote is refused and logged."""
+    """The person with this Slack id, even if removed, so that their vote is refused and logged."""
     return _one(transaction, "slack_id", slack_id)
 
 
@@ -86,13 +81,13 @@ def by_subject(transaction: Transaction, subject: str) -> Person | None:
 
 
 def everyone(transaction: Transaction) -> list[Person]:
-    """With those who were removed."""
+    """All people by name, including those who were removed."""
     people = (_decode(record) for (record,) in transaction.select("SELECT record FROM people"))
     return sorted(people, key=lambda person: person.name.casefold())
 
 
 def put(transaction: Transaction, person: Person) -> None:
-    """The caller holds `LOCK`."""
+    """Store a person. The caller must hold `LOCK`."""
     if plain_name(person.name, "A person's name").startswith(GROUP):
         raise InvalidInput(f"A person's name can't start with {GROUP!r}, which marks a group.")
     email = person.email and person.email.lower()

@@ -1,6 +1,7 @@
-"""Submitted calls that a worker may run now, and the workers that are there to run them.
+"""The queue of submitted calls that may run now, and the workers that can run them.
 
-Taking an offer only keeps other workers from checking the same call. The claim decides who runs it.
+Taking a call only keeps other workers from checking it too. The claim decides who runs it. In the
+tables, a queued call is an `offer` and a tool's version is its `version`.
 """
 
 from collections.abc import Mapping
@@ -12,8 +13,8 @@ from sayso._core.lifecycle.claim import is_claimable, version_of_tool
 from sayso._core.model.call import Call, State
 from sayso._store.transaction import Transaction
 
-# While a deploy rolls, an older worker would only send a newer call back to be approved again.
-# So a worker takes a call made for another version of its tool only if no worker has that one.
+# During a rolling deploy, an old worker's claim would send a newer call back for approval. So a
+# worker takes a call made for another version of its tool only if no worker has that version.
 _OPEN_TO_WORKER = """
     SELECT o.call_id FROM offers o
     WHERE o.agent = ? AND o.taken_until <= ? AND o.expires_at > ? AND EXISTS (
@@ -26,27 +27,27 @@ _OPEN_TO_WORKER = """
         )
     ) ORDER BY o.offered_at LIMIT ?
 """
-_SHORTEST_REST, _LONGEST_REST = 1.0, 300.0
+_MIN_BACKOFF, _MAX_BACKOFF = 1.0, 300.0
 
 
 def update(transaction: Transaction, change: Change) -> None:
-    """Offer a submitted call for as long as any run may claim it."""
+    """Keep a submitted call in the queue for as long as it can be claimed."""
     call = change.call
     if _is_offered(change.before):
         transaction.defer("DELETE FROM offers WHERE call_id = ?", (call.id,))
     if _is_offered(call):
         assert call.expires_at
-        edition = version_of_tool(call.definition, call.schema_hash, call.guards)
-        times = (change.now.timestamp(), call.expires_at.timestamp(), _rests_until(change))
+        version = version_of_tool(call.definition, call.schema_hash, call.guards)
+        times = (change.now.timestamp(), call.expires_at.timestamp(), _retry_time(change))
         transaction.defer(
             "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at,"
             " taken_until) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (call.id, call.agent, call.name, edition, *times),
+            (call.id, call.agent, call.name, version, *times),
         )
 
 
 def open_to(transaction: Transaction, agent: str, worker: str, limit: int) -> list[str]:
-    """The calls that have waited longest."""
+    """The ids of the calls that this worker could take, the longest waiting first."""
     return _open_to(transaction, _OPEN_TO_WORKER, agent, worker, limit)
 
 
@@ -63,19 +64,19 @@ def take(
 def heartbeat(
     transaction: Transaction, agent: str, worker: str, tools: Mapping[str, str], seconds: float
 ) -> None:
-    """Record that a worker has these versions of these tools, for so long."""
+    """Record that a worker has these versions of these tools for the next `seconds`."""
     transaction.lock(f"worker {agent} {worker}")
     transaction.defer("DELETE FROM workers WHERE agent = ? AND id = ?", (agent, worker))
     until = transaction.now().timestamp() + seconds
-    for tool, edition in tools.items():
+    for tool, version in tools.items():
         transaction.defer(
             "INSERT INTO workers (agent, tool, id, edition, present_until) VALUES (?, ?, ?, ?, ?)",
-            (agent, tool, worker, edition, until),
+            (agent, tool, worker, version, until),
         )
 
 
-def forget_the_past(transaction: Transaction, agent: str) -> None:
-    """Drop workers that were killed, and reruns that nobody came for in time."""
+def prune(transaction: Transaction, agent: str) -> None:
+    """Delete the rows of workers and queued calls that expired over a day ago."""
     yesterday = transaction.now().timestamp() - 86400
     transaction.lock(f"workers of {agent}")
     for table, column in (("workers", "present_until"), ("offers", "expires_at")):
@@ -84,8 +85,8 @@ def forget_the_past(transaction: Transaction, agent: str) -> None:
         )
 
 
-def noting_workers(transaction: Transaction, calls: list[Call]) -> list[Call]:
-    """Mark each call that could run now if any worker had its tool."""
+def mark_waiting(transaction: Transaction, calls: list[Call]) -> list[Call]:
+    """Set `waiting_for_worker` on each call that could run now if a worker had its tool."""
     waiting = [call for call in calls if call.state is State.APPROVED and _is_offered(call)]
     if not waiting:
         return calls
@@ -100,13 +101,17 @@ def _is_offered(call: Call) -> bool:
     return call.submitted and is_claimable(call, None)
 
 
-def _rests_until(change: Change) -> float:
-    """A tool that says "unknown" waits as long again as it has tried. A lost lease was a wait."""
+def _retry_time(change: Change) -> float:
+    """When a rerun may start.
+
+    After a tool reports "unknown", back off for as long as it has tried so far. A lost lease has
+    already caused a delay, so that rerun starts at once.
+    """
     call, lease_until = change.call, change.before.lease_until
     if call.state is not State.UNKNOWN or (lease_until and lease_until <= change.now):
         return 0
     tried_for = (change.now - (call.started_at or change.now)).total_seconds()
-    return change.now.timestamp() + min(max(tried_for, _SHORTEST_REST), _LONGEST_REST)
+    return change.now.timestamp() + min(max(tried_for, _MIN_BACKOFF), _MAX_BACKOFF)
 
 
 def _open_to(transaction: Transaction, sql: str, agent: str, worker: str, limit: int) -> list[str]:

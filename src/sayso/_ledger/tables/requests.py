@@ -27,8 +27,8 @@ def call_id_of(transaction: Transaction, request_id: str) -> str:
 
 
 def of_call(transaction: Transaction, call_id: str) -> list[Request]:
-    """Superseded ones too. The call's events name them all, which saves an index."""
-    events = (event for each in journal.accounts_of(transaction, call_id) for event in each.events)
+    """All of a call's requests. They are found through its events, which saves an index."""
+    events = (event for each in journal.trails_of(transaction, call_id) for event in each.events)
     found = (find(transaction, each) for each in set(_REQUEST_ID.findall("".join(events))))
     return [request for request in found if request and request.call_id == call_id]
 
@@ -76,7 +76,7 @@ def save(transaction: Transaction, change: Change) -> None:
 
 
 def rewrite(transaction: Transaction, request: Request) -> None:
-    """For masking and erasing. Nothing else may change what a request showed."""
+    """Replace a request's record. Only masking and erasure may change what a request showed."""
     transaction.defer("UPDATE requests SET record = ? WHERE id = ?", (to_json(request), request.id))
 
 

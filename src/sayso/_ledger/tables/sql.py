@@ -41,11 +41,12 @@ class Where:
         self.values += values
 
     def given(self, condition: str, value: object) -> None:
+        """Add a condition, unless its value is None."""
         if value is not None:
             self.add(condition, value)
 
     def visible_to(self, transaction: Transaction, viewer: Viewer, call_id: str) -> None:
-        """`call_id` is the column that holds a call's id, with its table's name, such as `c.id`."""
+        """Limit the rows to the viewer's. `call_id` is the call id's column, such as `c.id`."""
         self.given(f"{call_id.partition('.')[0]}.agent = ?", viewer.agent)
         if viewer.names:
             rows = f"SELECT 1 FROM audiences a WHERE a.call_id = {call_id}"
@@ -114,7 +115,10 @@ def from_json(record: str, kind: type[T]) -> T:
 
 
 def readable(rows: list[Any], read: Callable[..., T]) -> list[T]:
-    """One damaged record must not take a whole list with it. `sayso verify` reports it."""
+    """Read rows, skipping damaged ones so that the list still works.
+
+    `sayso verify` reports them.
+    """
     found = []
     for row in rows:
         with suppress(DamagedRecord):
@@ -125,7 +129,7 @@ def readable(rows: list[Any], read: Callable[..., T]) -> list[T]:
 def readable_page(
     transaction: Transaction, sql: str, where: Where, limit: int | None, read: Callable[..., T]
 ) -> list[T]:
-    """A short page means the end of a list, so this reads on to make up for damaged records."""
+    """Like `readable`, but fetches more to replace damaged rows, as a short page ends a list."""
     if limit is None:
         return readable(transaction.select(sql, where.values), read)
     wanted = limit

@@ -28,7 +28,7 @@ def issue(
     by: str,
     source: Token | Literal["oidc"] | None = None,
 ) -> NewToken:
-    """`source` is what a session is opened with."""
+    """Create a credential. For a session, `source` is the token or provider that opened it."""
     now, secret = writing.now(), f"sayso_{os.urandom(24).hex()}"
     life = LIVES.get(kind) if life is None else life
     traded = source if isinstance(source, Token) else None
@@ -64,7 +64,7 @@ def issue(
 
 
 def held_by(transaction: Transaction, person: str) -> list[Token]:
-    """An agent of the same name is someone else."""
+    """A person's live credentials. An agent's token of the same name is not theirs."""
     return [t for t in all_live(transaction) if t.name == person and t.role != "agent"]
 
 
@@ -81,9 +81,9 @@ def delete(writing: Transaction, token: Token) -> None:
 
 
 def disown(writing: Transaction, person: Person, token: Token | None = None) -> Person:
-    """End the approvals, grants and devices of one credential, or else all of the person's.
+    """Void the approvals, grants and devices of one credential, or of all of a person's.
 
-    The credential may have been stolen. The caller saves the person.
+    This matters if the credential was stolen. The caller must save the person that is returned.
     """
     if token is None:
         person = replace(person, revoked_at=writing.now(), revocations=())
@@ -101,7 +101,11 @@ def disown(writing: Transaction, person: Person, token: Token | None = None) -> 
 
 
 def change_role(writing: Transaction, person: str, role: PersonRole) -> None:
-    """All that they hold loses a lost role at once. A token that they were given never gains."""
+    """Apply a new role to a person's credentials.
+
+    A demotion reaches all of them, but a promotion never reaches a token or the sessions opened
+    with it.
+    """
     for token in held_by(writing, person):
         if role == "approver" or (token.kind != "token" and token.parent is None):
             record = to_json(replace(token, role=role))

@@ -50,7 +50,7 @@ def parse_policy(text: str, source: str) -> Policy:
         settings.get("default"),
         text,
         hash_text(text)[:16],
-        patience=DenialLimit(
+        denial_limit=DenialLimit(
             settings.get("denial_limit", usual.limit), settings.get("denial_window", usual.window)
         ),
         shadow=settings.get("shadow"),

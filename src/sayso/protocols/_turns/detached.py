@@ -32,8 +32,8 @@ async def _until_it_ends_or_asks(chat: Chat, call: Call) -> None:
     """A tool that waits in place for an answer goes on waiting, while its question is sent."""
     running, signal = detach(run_async(run_in_place(chat, call))), Signal()
     if chat.runtime.find_tool(call.name).takes_context and not call.definition.resumable:
-        running.add_done_callback(lambda _: signal.ring())
-        with chat.ledger.subscribe(call.id, signal.ring):
+        running.add_done_callback(lambda _: signal.notify())
+        with chat.ledger.subscribe(call.id, signal.notify):
             while not running.done():
                 if (await aquery(chat.ledger.calls.get, call.id)).state is State.PENDING:
                     return

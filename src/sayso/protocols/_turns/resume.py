@@ -173,7 +173,7 @@ class Resumption:
                 return
             with contextlib.ExitStack() as subscriptions:
                 for call in busy.values():
-                    subscriptions.enter_context(self._chat.ledger.subscribe(call.id, signal.ring))
+                    subscriptions.enter_context(self._chat.ledger.subscribe(call.id, signal.notify))
                 for use in busy:
                     yield from self._reload(use)
                 if all(use.call and use.call.version == was.version for use, was in busy.items()):

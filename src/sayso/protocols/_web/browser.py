@@ -153,9 +153,9 @@ class BrowserApp:
         leave_at = time.monotonic() + min(_LONGEST_POLL, chat.runtime.leases.lease / 3)
         signal, look = Signal(), PageRun.renew
         gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnect comes
-        gone.add_done_callback(lambda _: signal.ring())
+        gone.add_done_callback(lambda _: signal.notify())
         try:
-            with chat.ledger.subscribe(None, signal.ring):
+            with chat.ledger.subscribe(None, signal.notify):
                 while True:
                     view = await aquery(_view, chat, held, shown_ids, look)
                     self._left_behind.pick_up(chat, view["approved"])

@@ -34,7 +34,7 @@ def watch(ledger: Ledger, options: Namespace) -> None:
 def _stream(ledger: Ledger, options: Namespace, desktop: Desktop | None) -> None:
     bell = Signal()
     seen: set[str] = set()
-    with ledger.subscribe(None, bell.ring):
+    with ledger.subscribe(None, bell.notify):
         while True:
             pending = ledger.requests.list(chat=options.chat)
             if desktop:

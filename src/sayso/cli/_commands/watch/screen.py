@@ -67,7 +67,7 @@ class Screen:
         def start() -> None:
             self._app.create_background_task(follow())
 
-        with ledger.subscribe(None, bell.ring):
+        with ledger.subscribe(None, bell.notify):
             self._app.run(pre_run=start)
 
     def _draw(self) -> ANSI:
