@@ -3,7 +3,7 @@ import os
 from collections import Counter
 from contextlib import closing
 
-import httpx
+import httpx2
 import pytest
 
 import sayso
@@ -17,7 +17,7 @@ def ledger(request, open_ledger):
 
 
 def test_a_lost_reply_to_any_command_is_safe_to_retry(ledger, effects, monkeypatch):
-    deliver, sent = httpx.HTTPTransport.handle_request, Counter()
+    deliver, sent = httpx2.HTTPTransport.handle_request, Counter()
 
     def lose_each_first_reply(transport, request):
         response = deliver(transport, request)
@@ -25,10 +25,10 @@ def test_a_lost_reply_to_any_command_is_safe_to_retry(ledger, effects, monkeypat
             sent[command := request.url.path.rpartition("/")[2]] += 1
             if sent[command] % 2:
                 response.close()
-                raise httpx.ReadError("the reply was lost")
+                raise httpx2.ReadError("the reply was lost")
         return response
 
-    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lose_each_first_reply)
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", lose_each_first_reply)
     gate = ledger.gate(lease=600)
 
     @gate.tool(ask="args.amount > 1", resumable=True)

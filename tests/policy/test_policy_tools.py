@@ -226,7 +226,11 @@ WORDS = st.text(st.characters(codec="utf-8"), min_size=1, max_size=8).filter(
 @given(WORDS, WORDS, WORDS)
 def test_whatever_a_model_names_stays_text_in_a_suggested_rule(tool, name, value):
     region = Region.around(Kind(tool, None, "a", None, (name,)), [{name: value}])
-    policy = parse_policy(region.as_rule("r"), "suggestion")
+    try:
+        policy = parse_policy(region.as_rule("r"), "suggestion")
+    except sayso.PolicyError as error:
+        assert ": tool " in str(error)  # `suggest` skips a tool that no rule can name
+        return
 
     def effect(tool, arguments):
         review = ToolChecks(arguments=arguments)

@@ -120,7 +120,7 @@ def test_deny(page, bank, origin):
 def test_a_small_transfer_asks_nobody(page, bank, inbox, origin):
     say(page, f"Send $1,000 to Ben {PLACES[origin]}")
     check(page, bank, "Done. Sent $1,000 to Ben.", 1000)
-    [call] = inbox._session.ledger.calls.list(limit=1)
+    [call] = inbox._runtime.ledger.calls.list(limit=1)
     assert (call.origin, call.state, call.request) == (origin, "succeeded", None)
 
 

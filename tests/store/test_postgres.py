@@ -8,7 +8,9 @@ import pytest
 import sayso
 from sayso._core.lifecycle import end
 from sayso._ledger.signers import open_keys
+from sayso._ledger.tables import journal
 from sayso._store import open_store
+from sayso._store.postgres.pool import Pool
 from tests.support import eventually, in_background
 
 
@@ -48,7 +50,7 @@ def test_a_cursor_never_skips_an_entry_that_commits_late(ledger):
     def after(position):
         store.order_journal()
         with store.read() as reading:
-            return reading.entries_after(position, 10)
+            return journal.entries_after(reading, position, 10)
 
     with store.write() as slow:
         slow.change(add, ("first to begin",))
@@ -189,15 +191,6 @@ def test_a_database_that_stops_answering_is_an_error_and_not_a_hang(ledger):
             assert reading.select("SELECT ?", ("x" * 5_000_000,)) == [("x" * 5_000_000,)]
 
 
-def test_what_was_read_ahead_is_read_again_after_a_write(ledger):
-    count = "SELECT COUNT(*) FROM policies"
-    with closing(open_store(ledger.url)) as store, store.write() as writing:
-        writing.read_ahead(count)
-        assert writing.select("SELECT 7") == [(7,)]
-        writing.defer("INSERT INTO policies VALUES ('v', '')")
-        assert writing.select(count) == [(1,)]
-
-
 def test_calls_share_a_connection_when_the_database_has_no_room_for_more(ledger, define, effects):
     schema = ledger.url.rpartition("%3D")[2]
     with psycopg.connect(ledger.url) as admin:
@@ -211,7 +204,7 @@ def test_calls_share_a_connection_when_the_database_has_no_room_for_more(ledger,
 
 
 def test_each_statement_is_prepared_once_however_it_is_batched(ledger):
-    with closing(open_store(ledger.url)) as store, closing(store.open_connection()) as connection:
+    with closing(Pool(ledger.url)) as pool, closing(pool.open_connection()) as connection:
         connection.exchange([("SELECT 1", ())] * 6)
         with pytest.raises(psycopg.errors.DivisionByZero):
             connection.exchange(

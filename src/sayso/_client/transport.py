@@ -84,7 +84,7 @@ class Transport:
             time.sleep(pause)
             pause = min(pause * 2, 1)
 
-    def get(self, kind: type[T], path: str, **options: Any) -> T:
+    def get(self, kind: type[T], path: str, /, **options: Any) -> T:
         return read_reply(self.send("GET", path, **options), kind)
 
     def send_once(self, kind: type[T], method: str, path: str, body: object = None) -> T:
@@ -94,7 +94,7 @@ class Transport:
         )
 
     def pages(
-        self, kind: type[T], path: str, cursor: str, limit: int | None, **query: Any
+        self, kind: type[T], path: str, cursor: str, limit: int | None, /, **query: Any
     ) -> list[T]:
         """Read a list a page at a time. `cursor` is the parameter that names the last item."""
         found: list[T] = []

@@ -49,7 +49,10 @@ def agent_of(job, checkpointer=None, nested=False):
 async def run(job, state, resuming):
     if job.server:
         from fastmcp import Client
-        from langchain.mcp import as_langchain_tool
+        from langchain_core._api import suppress_langchain_beta_warning
+
+        with suppress_langchain_beta_warning():
+            from langchain.mcp import as_langchain_tool
 
         async with Client(job.server) as client:
             job.more = [await as_langchain_tool(each, client) for each in await client.list_tools()]

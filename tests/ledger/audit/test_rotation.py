@@ -6,7 +6,7 @@ import pytest
 from joserfc import jws
 from joserfc.jwk import KeySet
 
-from sayso._ledger.tables import changelog
+from sayso._ledger.tables import changelog, journal
 from sayso._receipts import keys
 from tests.support import eventually
 
@@ -68,7 +68,7 @@ def test_writing_to_the_ledger_does_not_add_a_trusted_key(ledger, cli, tmp_path)
     own, stranger = cli("key"), keys.Keys(tmp_path / "stranger.key")
     handover = stranger.sign("sayso-next-key", stranger.public()["keys"][0])
     with ledger.connect() as connection, connection.database.store.write() as writing:
-        writing.add_signer(stranger.id)
+        journal.add_signer(writing, stranger.id)
         changelog.record(writing, "key_rotated", "eve", handover=handover)
     assert cli("key") == own
 

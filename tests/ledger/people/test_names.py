@@ -114,7 +114,7 @@ def test_list_mine(ledger, team, hold, monkeypatch, capsys):
     who = ["--by", "ana"]
     if hasattr(ledger, "token"):
         monkeypatch.setenv("SAYSO_TOKEN", ledger.token("ana", "admin"))
-        assert main(["list", "--mine", *who]) != 0
+        assert main(["list", "--mine", "--by", "ben"]) != 0
         who = []
     capsys.readouterr()
     main(["list", "--mine", "--json", *who])
@@ -125,7 +125,7 @@ def test_list_mine(ledger, team, hold, monkeypatch, capsys):
 def test_a_request_held_open_does_not_outlive_its_token(ledger, team, hold, site, monkeypatch):
     held, ana, admitted = hold(), site("ana"), []
     admit = caller._admitted
-    monkeypatch.setattr(caller, "PROMPT_BODY", 0)
+    monkeypatch.setattr("sayso.server._auth.body.PROMPT_BODY", 0)
     monkeypatch.setattr(caller, "_admitted", lambda *given: admitted.append(1) or admit(*given))
 
     def slowly():

@@ -17,7 +17,7 @@ CHECKS = ",".join(["not_a_server_error", *CONFORMANCE])
 )
 def test_no_input_gets_a_500_or_an_undocumented_reply(ledger, hold, role, tmp_path, monkeypatch):
     hold(chatId="0")
-    monkeypatch.setattr("sayso.server._api.requests.LONGEST_WAIT", 0.01)
+    monkeypatch.setattr("sayso.server._api.calls.LONGEST_WAIT", 0.01)
     command = [*SCHEMATHESIS, "run", f"{ledger.url}/api/v1/openapi.json", "--checks", CHECKS]
     command += ["--header", f"Authorization: Bearer {ledger.token_of('bot', role)}"]
     command += ["--seed=1", "--max-examples=20", "--phases=fuzzing", "--suppress-health-check=all"]

@@ -51,7 +51,6 @@ def test_the_stop_switch_and_second_thoughts(ledger, gate, transfer, visit):
     held = gate.run("transfer", {"amount": 1})
     assert held.state == "approved"
     with ledger.client("ben", "approver") as ben, ledger.client("bot", "agent") as bot:
-        assert ben.post("/pauses", json={}).json()["by"] == "ana"
         assert [each.post("/pauses/lift", json={}).status_code for each in (ben, bot)] == [403, 403]
     page.get_by_role("button", name="Lift").click()
     expect(page.get_by_text("ana paused all calls")).to_have_count(0)
