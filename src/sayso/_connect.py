@@ -30,7 +30,7 @@ def is_server(url: str) -> bool:
 
 
 def existing_url(url: str | None) -> str:
-    """As `ledger_url`, but raises `NotFound` where opening it would make a new, empty ledger."""
+    """Like `ledger_url`, but raises `NotFound` if opening the URL would create an empty ledger."""
     location = ledger_url(url)
     if location.startswith("sqlite:///"):
         path = Path(location.removeprefix("sqlite:///").partition("?")[0])
@@ -53,7 +53,7 @@ def connect(
     """Open a ledger. A process that only decides or reads passes `judges=False`."""
     source = PolicySource(policy)
     if judges:
-        source.current()  # a broken policy stops the program now, and not at its first call
+        source.current()  # fail on a broken policy now, and not at the first call
     location = ledger_url(url)
     if is_server(location):
         from ._client.ledger import RemoteLedger
@@ -63,7 +63,7 @@ def connect(
 
 
 def connect_database(url: str, policy: PolicySource | None = None) -> "LocalLedger":
-    """Open a ledger that is known to be a database, for what a server does not offer."""
+    """Open a ledger that is known to be a database, for operations that a server does not offer."""
     from ._ledger.local import LocalLedger
 
     return LocalLedger.open(url, policy or PolicySource(None))

@@ -1,12 +1,11 @@
-"""Understand a policy, try a draft on the past, and learn rules from what people decided.
+"""Explain a policy, try a draft on past calls, and learn rules from what people decided.
 
 `file` is a policy file (default: `SAYSO_POLICY`, else the user's own). `url` and `token` name the
-ledger as they do for a `Gate`; behind a server, its history takes an admin's token.
+ledger as they do for a `Gate`. Reading a server's history needs an admin's token.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Any
 
 from ._connect import connect, ledger_url
@@ -37,7 +36,7 @@ def explain(
     chat: str | None = None,
     ask: bool | None = None,
 ) -> explaining.Explanation:
-    """Which rules would decide such a call, and why. `ask` is the tool's own word."""
+    """Which rules would decide such a call, and why. `ask` is what the tool's own `ask` says."""
     trial = read_trial(
         tool=tool, args=args or {}, server=server, agent=agent, user=user, chat=chat, ask=ask
     )
@@ -58,7 +57,7 @@ def replay(
     url: str | None = None,
     token: str | None = None,
 ) -> replaying.Replay:
-    """What a draft would have changed. Each of its lists names up to `limit` calls."""
+    """How a draft policy would have changed past calls. Each list names up to `limit` calls."""
     _check_count(limit, "limit")
     draft = required_policy(file)
     with _ledger(url, token) as ledger:
@@ -72,7 +71,7 @@ def shadow(
     url: str | None = None,
     token: str | None = None,
 ) -> replaying.Replay:
-    """What the draft that runs in shadow would have changed."""
+    """How the draft that runs in shadow would have changed past calls."""
     _check_count(limit, "limit")
     with _ledger(url, token) as ledger:
         return replaying.shadowed(ledger.audit.history(_within(since)), limit)
@@ -85,7 +84,7 @@ def suggest(
     url: str | None = None,
     token: str | None = None,
 ) -> list[suggesting.Suggestion]:
-    """Allow rules that each save `least` prompts or more, and pass no refused call."""
+    """Suggest allow rules that each save at least `least` prompts, and allow no refused call."""
     _check_count(least, "least")
     with _ledger(url, token) as ledger:
         policy = required_policy(file) if file else ledger.audit.policy()
@@ -104,10 +103,8 @@ def insights(
         return counting.insights(history, history.now, days)
 
 
-@contextmanager
-def _ledger(url: str | None, token: str | None) -> Iterator[Ledger]:
-    with closing(connect(url, token=token, judges=False)) as ledger:
-        yield ledger
+def _ledger(url: str | None, token: str | None) -> closing[Ledger]:
+    return closing(connect(url, token=token, judges=False))
 
 
 def _check_count(value: object, what: str) -> None:

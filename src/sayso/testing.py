@@ -1,4 +1,4 @@
-"""For your own tests: a gate that leaves nothing behind, and a person who follows a script."""
+"""Helpers for your own tests: a temporary gate, and an approver that follows a script."""
 
 import contextlib
 import tempfile
@@ -23,9 +23,10 @@ __all__ = ["Approver", "approve", "deny", "temporary_gate"]
 def temporary_gate(
     policy: str = "", *, agent: str = "default", wait: Duration | None = 30, lease: Duration = 30
 ) -> Iterator[Gate]:
-    """A real gate on a ledger of its own. `policy` is the text of a policy file.
+    """A real gate on a temporary ledger. `policy` is the text of a policy file.
 
-    It reads neither your ledger nor your policy, and a call that nobody answers stops waiting.
+    It reads neither your ledger nor your policy. A call that nobody answers stops waiting after
+    `wait`.
     """
     with tempfile.TemporaryDirectory(prefix="sayso-", ignore_cleanup_errors=True) as folder:
         rules = Path(folder, "policy.toml")
@@ -50,20 +51,20 @@ def approve(
     payload: Any = UNSET,
     by: str = "tester",
 ) -> _Answer:
-    """A yes to one request, about `tool` or about any."""
+    """An answer that approves one request, for `tool` or for any tool."""
     return _Answer(tool, Approve(by=by, arguments=args, payload=payload))
 
 
 def deny(tool: str | None = None, *, reason: str | None = None, by: str = "tester") -> _Answer:
-    """A no to one request, about `tool` or about any."""
+    """An answer that denies one request, for `tool` or for any tool."""
     return _Answer(tool, Deny(by=by, reason=reason))
 
 
 class Approver:
-    """Inside `with`, gives each request the first unused answer that fits it, from a thread.
+    """Inside `with`, a thread gives each request the first unused answer that fits it.
 
-    A request with no answer is cancelled, so the test ends. Leaving the block then fails, as it
-    does if an answer was refused or never used. `requests` lists all that was asked.
+    A request with no answer is cancelled, so that the test does not hang. Leaving the block then
+    fails, as it does if an answer was refused or never used. `requests` lists all that was asked.
     """
 
     def __init__(self, gate: Gate, *answers: _Answer) -> None:

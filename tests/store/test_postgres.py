@@ -185,7 +185,7 @@ def test_a_stricter_default_isolation_does_not_hide_what_a_lock_s_holder_wrote(l
 def test_a_database_that_stops_answering_is_an_error_and_not_a_hang(ledger):
     with closing(open_store(ledger.url)) as store:
         with pytest.raises(sayso.LedgerError, match="no answer"), store.read() as reading:
-            reading.silence = 0.05
+            reading.timeout = 0.05
             reading.select("SELECT pg_sleep(2)")
         with store.read() as reading:
             assert reading.select("SELECT ?", ("x" * 5_000_000,)) == [("x" * 5_000_000,)]
@@ -217,7 +217,7 @@ def test_each_statement_is_prepared_once_however_it_is_batched(ledger):
 
 
 def test_a_notification_follows_a_commit(ledger, gate, transfer, monkeypatch):
-    monkeypatch.setattr("sayso._store.postgres.notify._LOOK_ANYWAY", 120)
+    monkeypatch.setattr("sayso._store.postgres.notify._MAX_POLL", 120)
     with closing(open_store(ledger.url)) as store, closing(store.listen()) as listener:
         held = gate.run("transfer", {"amount": 5000})
         assert eventually(listener.wait) == {held.call_id}

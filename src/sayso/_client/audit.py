@@ -12,13 +12,10 @@ from sayso._policy.file.parsing import parse_policy
 from sayso._policy.policy import Policy
 from sayso._receipts.period import Period
 
-from .transport import Transport, read_reply
+from .transport import RemotePart, Transport, read_reply
 
 
-class RemoteAudit:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class RemoteAudit(RemotePart):
     def export(self, period: Period) -> Iterator[bytes]:
         line = b""
         with self._transport.lines(f"/export?{urlencode(_query(period))}") as lines:

@@ -16,27 +16,27 @@ from sayso._policy.file.source import PolicySource
 from sayso._policy.preview_filter import screened
 from sayso._system.ids import new_id
 
-from .transport import Transport, id_in_path, read_reply
+from .transport import RemotePart, Transport, id_in_path, read_reply
 
 # How many seconds to keep trying while the server is away.
 _RETRY_PROPOSAL = 10.0
 _RETRY_RUN = 30.0
 
 
-class RemoteCalls:
+class RemoteCalls(RemotePart):
     def __init__(self, transport: Transport, policy: PolicySource) -> None:
-        self._transport = transport
+        super().__init__(transport)
         self._policy = policy
 
     def find(self, proposal: Proposal) -> Call | None:
         body = _proposal_body(proposal)
-        reply = self._transport.send("POST", "/calls/find", body, retry_for=_RETRY_PROPOSAL)
-        return next(map(call_of, read_reply(reply, list[CallView])), None)
+        found = self._transport.post(list[CallView], "/calls/find", body, _RETRY_PROPOSAL)
+        return next(map(call_of, found), None)
 
     def allows(self, proposal: Proposal) -> bool:
         body = _proposal_body(self._with_own_policy(proposal))
-        reply = self._transport.send("POST", "/calls/judge", body, retry_for=_RETRY_PROPOSAL)
-        return read_reply(reply, dict[str, Any])["allowed"] is True
+        reply = self._transport.post(dict[str, Any], "/calls/judge", body, _RETRY_PROPOSAL)
+        return reply["allowed"] is True
 
     def propose(self, proposal: Proposal) -> Call:
         body = _proposal_body(self._with_own_policy(proposal))
@@ -73,9 +73,8 @@ class RemoteCalls:
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call:
         self._transport.check_name(by)
         body = {"ran": normalize(ran, "ran"), "reason": check_text(reason, "reason")}
-        return call_of(
-            self._transport.send_once(CallView, "POST", f"{_path(call_id)}/settle", body)
-        )
+        view = self._transport.send_once(CallView, "POST", f"{_path(call_id)}/settle", body)
+        return call_of(view)
 
     def reconsider(self, call_id: str, by: str | None) -> None:
         self._transport.check_name(by)
@@ -107,7 +106,7 @@ class RemoteCalls:
     ) -> Call:
         try:
             reply = self._transport.send("POST", path, body, retry_for=retry_for, headers=headers)
-        except RunConflict as conflict:  # the caller compares the call's run id with its own
+        except RunConflict as conflict:  # return the call, as a local ledger does
             reply = self._transport.send("GET", _path(conflict.call_id), retry_for=retry_for)
         return call_of(read_reply(reply, CallView))
 
@@ -119,7 +118,7 @@ class RemoteCalls:
             return replace(proposal, review=broken)
 
     def _tightened(self, subject: Call | Proposal, review: ToolChecks) -> ToolChecks:
-        """The server's policy is the one that counts. The agent's own can only be stricter."""
+        """Apply the agent's own policy. It can deny or ask, but never loosens the server's."""
         policy = self._policy.current()
         if policy.version is None or review.invalid or review.rejection:
             return review
@@ -134,10 +133,7 @@ class RemoteCalls:
         return replace(review, ask=True) if ruling.effect == "ask" else review
 
 
-class RemoteRequests:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class RemoteRequests(RemotePart):
     def get(self, request_id: str) -> Request:
         return self._transport.get(Request, f"/requests/{id_in_path(request_id)}")
 

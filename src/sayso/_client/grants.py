@@ -6,13 +6,10 @@ from sayso._contract.records import Granted, GrantUses, Offer
 from sayso._core.model.call import Pause
 from sayso._core.rules.grants import Grant, Terms
 
-from .transport import Transport, id_in_path
+from .transport import RemotePart, id_in_path
 
 
-class RemoteGrants:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class RemoteGrants(RemotePart):
     def offer(self, origin: str, terms: Terms | None, by: str | None) -> Offer:
         self._transport.check_name(by)
         body = OfferBody(origin=origin, terms=terms)
@@ -34,10 +31,7 @@ class RemoteGrants:
         return self._transport.pages(Grant, "/grants", "before", limit, ended=ended)
 
 
-class RemotePauses:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class RemotePauses(RemotePart):
     def begin(
         self, agent: str | None, tool: str | None, by: str | None, reason: str | None
     ) -> Pause:

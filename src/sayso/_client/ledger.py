@@ -14,7 +14,7 @@ from .audit import RemoteAudit
 from .calls import RemoteCalls, RemoteRequests
 from .grants import RemoteGrants, RemotePauses
 from .people import RemotePeople, RemoteTokens
-from .transport import Transport, read_reply
+from .transport import RemotePart, Transport
 
 
 class RemoteLedger:
@@ -32,7 +32,10 @@ class RemoteLedger:
         self._waiters = Waiters(lambda: _Listener(transport))
 
     def now(self) -> datetime:
-        """This machine's time will do, since the server announces each deadline that passes."""
+        """This machine's time.
+
+        That is enough, as the server sends an event when a deadline passes.
+        """
         return datetime.now(UTC)
 
     def public_keys(self) -> dict[str, Any]:
@@ -48,25 +51,22 @@ class RemoteLedger:
         self.transport.close()
 
 
-class _RemoteWorkers:
-    """The server takes the agent's name from the token."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+class _RemoteWorkers(RemotePart):
+    """These methods ignore `agent`, because the server takes the agent's name from the token."""
 
     def heartbeat(self, agent: str, worker: str, tools: Mapping[str, str], lease: float) -> None:
         body = {"tools": tools, "lease": lease}
         self._transport.send("PUT", f"/workers/{worker}", body, retry_for=1)
 
     def take(self, agent: str, worker: str, limit: int) -> list[str]:
-        path = f"/workers/{worker}/take"
-        return read_reply(
-            self._transport.send("POST", path, {"limit": limit}, retry_for=1), list[str]
-        )
+        return self._transport.post(list[str], f"/workers/{worker}/take", {"limit": limit}, 1)
 
 
 class _Listener:
-    """Reads the event stream by line, as an SSE library would hide the heartbeat's comments."""
+    """Reads the event stream by line.
+
+    An SSE library would hide the heartbeats, which are comments.
+    """
 
     def __init__(self, transport: Transport) -> None:
         self._stack = ExitStack()

@@ -5,13 +5,10 @@ from urllib.parse import quote
 from sayso._contract.records import Kind, NewToken, Person, Profile, Role, Token
 from sayso._core.values import check_name
 
-from .transport import Transport, id_in_path
+from .transport import RemotePart, id_in_path
 
 
-class RemotePeople:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class RemotePeople(RemotePart):
     def add(self, name: str, profile: Profile) -> Person:
         return self._transport.send_once(Person, "PUT", f"/people/{_part(name)}", profile)
 
@@ -33,10 +30,7 @@ class RemotePeople:
         return self._transport.get(list[Person], "/people")
 
 
-class RemoteTokens:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
+class RemoteTokens(RemotePart):
     def create(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken:
         body = {"name": name, "role": role, "expires": expires, "kind": kind}
         return self._transport.send_once(NewToken, "POST", "/tokens", body)
@@ -49,5 +43,5 @@ class RemoteTokens:
 
 
 def _part(text: str) -> str:
-    """One segment of a path. Dots are escaped too, or a name could be taken for a step up it."""
+    """A name as one segment of a path. Dots are escaped too, so that `..` is not a step up."""
     return quote(check_name(text, "A name"), safe="").replace(".", "%2E")

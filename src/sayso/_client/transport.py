@@ -31,7 +31,7 @@ _ERRORS: dict[str, type[Error]] = {
 T = TypeVar("T")
 
 _PAGE = 500
-_SILENCE = 45.0  # a stream says something every 15 seconds
+_STREAM_TIMEOUT = 45.0  # seconds before a stream counts as dead; it has a heartbeat every 15
 
 
 class Transport:
@@ -48,8 +48,8 @@ class Transport:
             raise InvalidInput(f"The server's URL is not valid: {error}") from None
         self._name = str(self._base.copy_with(userinfo=b"")).removesuffix(API)
         self._headers = {"Authorization": f"Bearer {token}"}
-        self._holder = ""  # whose token it is, once that was needed
-        self._clients: dict[int, httpx2.Client] = {}  # by process: a fork must not share sockets
+        self._holder = ""  # the token's name, fetched on first use
+        self._clients: dict[int, httpx2.Client] = {}  # by process id, as forks can't share
 
     def send(
         self,
@@ -62,7 +62,10 @@ class Transport:
         headers: dict[str, str] | None = None,
         **params: Any,
     ) -> bytes:
-        """Try for `retry_for` seconds. Unless `repeatable`, only what never left is sent again."""
+        """Send a request, and retry for `retry_for` seconds if the server is unavailable.
+
+        If it is not `repeatable`, retry only when the connection could not be opened.
+        """
         give_up, pause = time.monotonic() + retry_for, 0.05
         content = None if body is None else json.dumps(body).encode()
         query = {name: value for name, value in params.items() if value is not None}
@@ -74,8 +77,8 @@ class Transport:
                 if response.is_success:
                     return response.content
                 problem = self._error(response)
-                is_passing = isinstance(problem, LedgerError) and response.is_server_error
-                may_retry = repeatable and is_passing
+                is_temporary = isinstance(problem, LedgerError) and response.is_server_error
+                may_retry = repeatable and is_temporary
             except httpx2.HTTPError as error:
                 problem = self._unreachable(error)
                 may_retry = repeatable or isinstance(error, httpx2.ConnectError)
@@ -87,11 +90,13 @@ class Transport:
     def get(self, kind: type[T], path: str, /, **options: Any) -> T:
         return read_reply(self.send("GET", path, **options), kind)
 
+    def post(self, kind: type[T], path: str, body: Any, retry_for: float) -> T:
+        return read_reply(self.send("POST", path, body, retry_for=retry_for), kind)
+
     def send_once(self, kind: type[T], method: str, path: str, body: object = None) -> T:
-        """For a person's command, which is not sent again if it may have arrived."""
-        return read_reply(
-            self.send(method, path, msgspec.to_builtins(body), repeatable=False), kind
-        )
+        """Send a person's command. It is not sent again if it may have arrived."""
+        reply = self.send(method, path, msgspec.to_builtins(body), repeatable=False)
+        return read_reply(reply, kind)
 
     def pages(
         self, kind: type[T], path: str, cursor: str, limit: int | None, /, **query: Any
@@ -107,7 +112,7 @@ class Transport:
         return found
 
     def check_name(self, by: str | None) -> None:
-        """The server takes a person's name from the token, so any other `by` would be dropped."""
+        """Raise unless `by` is the token's name, which is the only name that the server records."""
         if by is not None:
             self._holder = self._holder or json.loads(self.send("GET", "/session", limit=1))["name"]
             check_by(by, self._holder)
@@ -116,7 +121,7 @@ class Transport:
     def lines(self, path: str) -> Iterator[Iterator[bytes]]:
         try:
             with self._client().stream(
-                "GET", path, timeout=httpx2.Timeout(10, read=_SILENCE)
+                "GET", path, timeout=httpx2.Timeout(10, read=_STREAM_TIMEOUT)
             ) as response:
                 if not response.is_success:
                     response.read()
@@ -126,7 +131,7 @@ class Transport:
             raise self._unreachable(error) from error
 
     def _split(self, response: httpx2.Response) -> Iterator[bytes]:
-        """At newlines alone: `iter_lines` would also break at a U+2028 inside a string."""
+        """A response's lines. httpx's `iter_lines` would also split at a U+2028 inside a string."""
         rest = b""
         try:
             for chunk in response.iter_bytes():
@@ -171,16 +176,24 @@ class Transport:
         return (_ERRORS.get(code) or by_status.get(response.status_code, LedgerError))(message)
 
 
+class RemotePart:
+    """One feature of a ledger that is behind a server."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+
 def read_reply(reply: bytes, kind: type[T]) -> T:
     try:
-        # Unlike msgspec's parser, this one takes the half surrogate pairs that a result may hold.
+        # Python's parser accepts the half surrogate pairs that a result may hold. msgspec's does
+        # not.
         return msgspec.convert(json.loads(reply), kind)
     except (ValueError, msgspec.ValidationError) as error:
         raise LedgerError(f"The server's reply is not Sayso's ({error}). Check the URL.") from None
 
 
 def id_in_path(identifier: str) -> str:
-    """One segment of a path. Dots alone would be a step up it."""
+    """An id as one segment of a path. An id of only dots is refused, as it would be a step up."""
     if not check_name(identifier, "An id").strip("."):
         raise InvalidInput(f"{identifier!r} is not an id.")
     return quote(identifier, safe="")

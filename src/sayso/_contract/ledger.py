@@ -1,8 +1,8 @@
-"""What the gate, the gateway and the commands can ask of a ledger, wherever it is.
+"""The `Ledger` interface: what the gate, the gateway and the commands can ask of any ledger.
 
-A ledger is opened as someone, and each method gives only what they may see or do. Every method that
-takes an id also takes a unique prefix of one. `by` names a person on the caller's word: behind a
-server, it must be the token's own name.
+A ledger is opened as someone, and each method allows only what they may see or do. Every method
+that takes an id also takes a unique prefix of one. `by` is a person's name, which a local ledger
+does not check. Behind a server, it must be the token's own name.
 """
 
 from __future__ import annotations
@@ -64,12 +64,12 @@ class Ledger(Protocol):
         """The time by which deadlines are judged."""
 
     def public_keys(self) -> dict[str, Any]:
-        """The keys that verify its receipts, as a JWKS."""
+        """The public keys that verify this ledger's receipts, as a JWKS."""
 
     def subscribe(
         self, call_id: str | None, wake: Callable[[], None]
     ) -> AbstractContextManager[None]:
-        """Call `wake`, from any thread, when this call (with None, any call) may have changed."""
+        """Call `wake`, from any thread, when this call may have changed. None means any call."""
 
     def close(self) -> None: ...
 
@@ -79,32 +79,42 @@ class Inputs(Record, frozen=True, kw_only=True):
 
     sent: Arguments
     arguments: Arguments
-    secrets: list[Any] = []  # noqa: RUF012 (all that it has had, also before an edit)
-    steps: tuple[Step, ...] = ()  # those whose results repeat a secret, and so are stored sealed
+    secrets: list[Any] = []  # noqa: RUF012 (every secret value, including those before an edit)
+    steps: tuple[Step, ...] = ()  # the steps whose results hold a secret, revealed
 
 
 class Calls(Protocol):
-    """An agent's commands are safe to repeat, and return the call as it then stands."""
+    """The commands on calls. An agent's are safe to repeat, and return the call's new state."""
 
     def find(self, proposal: Proposal) -> Call | None:
-        """The call that the proposal's key already names."""
+        """The call that was already made under the proposal's key, with the same arguments."""
 
     def allows(self, proposal: Proposal) -> bool:
         """Whether the proposal would now pass without a person. Nothing is recorded."""
 
-    def propose(self, proposal: Proposal) -> Call: ...
+    def propose(self, proposal: Proposal) -> Call:
+        """Record a call, which comes back blocked, pending, approved or already claimed."""
+
     def inputs(self, call: Call) -> Inputs: ...
-    def claim(self, call: Call, claim: Claim) -> Call: ...
+    def claim(self, call: Call, claim: Claim) -> Call:
+        """Start a run if the call is still as approved. Compare `run_id` to see if it started."""
+
     def renew(self, call_id: str, run_id: str, lease: float) -> Call: ...
-    def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call: ...
+    def ask(self, call_id: str, run_id: str, question: Question, refusal: str | None) -> Call:
+        """Open a request for a question that a running tool asks."""
+
     def record_step(self, call_id: str, run_id: str, step: Step) -> Call: ...
-    def finish(self, call: Call | str, report: Report) -> Call: ...
-    def collect(self, call_id: str, waiter: str) -> Call: ...
+    def finish(self, call: Call | str, report: Report) -> Call:
+        """Record how a run ended."""
+
+    def collect(self, call_id: str, waiter: str) -> Call:
+        """Record that the caller has the outcome, so that an identical call is a new one."""
+
     def cancel(self, call_id: str, reason: str | None = None) -> Call: ...
     def settle(self, call_id: str, ran: bool, by: str | None, reason: str | None) -> Call: ...
 
     def reconsider(self, call_id: str, by: str | None) -> None:
-        """Forget the denials that stand against calls like this one."""
+        """Forget the denials of calls like this one."""
 
     def get(self, call_id: str) -> Call: ...
     def receipt(self, call_id: str) -> dict[str, Any]: ...
@@ -117,7 +127,7 @@ class Calls(Protocol):
         before: str | None = None,
         limit: int | None = 100,
     ) -> list[Call]:
-        """The newest first."""
+        """Calls, the newest first."""
 
 
 class Requests(Protocol):
@@ -125,7 +135,7 @@ class Requests(Protocol):
     def decide(self, request_id: str, vote: Vote) -> Request: ...
 
     def waiting_for(self, by: str | None, *, chat: str | None = None) -> list[Request]:
-        """The pending requests that this person's approval would bring closer."""
+        """The pending requests that this person's approval would bring closer to their quorum."""
 
     def list(
         self,
@@ -134,7 +144,7 @@ class Requests(Protocol):
         chat: str | None = None,
         limit: int | None = None,
     ) -> list[Request]:
-        """The oldest first."""
+        """Requests, the oldest first."""
 
 
 class Grants(Protocol):
@@ -162,7 +172,7 @@ class Pauses(Protocol):
 
 class People(Protocol):
     def add(self, name: str, profile: Profile) -> Person:
-        """Add someone, or bring them back. If they are there already, change them."""
+        """Add a person, or restore one who was removed. An existing person is changed."""
 
     def change(self, name: str, profile: Profile) -> Person: ...
     def invite(self, name: str, expires: float | None) -> NewToken: ...
@@ -175,14 +185,14 @@ class Tokens(Protocol):
     def create(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken: ...
 
     def revoke(self, name_or_id: str) -> list[Token]:
-        """End all that one name has, or the one credential whose id starts like this."""
+        """Revoke all credentials of this name, or the one whose id starts with this text."""
 
     def list(self) -> list[Token]: ...
 
 
 class Workers(Protocol):
     def heartbeat(self, agent: str, worker: str, tools: Mapping[str, str], lease: float) -> None:
-        """For `lease` seconds the worker has these tools, in these versions. With none, it left."""
+        """Offer these versions of these tools for `lease` seconds. No tools means it has left."""
 
     def take(self, agent: str, worker: str, limit: int) -> list[str]:
         """The ids of submitted calls that the worker should now check, claim and run."""
@@ -202,7 +212,7 @@ class Audit(Protocol):
         """The signed statements of a period, as JSON Lines."""
 
     def changes(self, kind: str | None, period: Period, limit: int) -> list[LoggedChange]:
-        """The newest first."""
+        """The change log, the newest first."""
 
     def history(self, within: float | None = None) -> History: ...
 
@@ -211,6 +221,7 @@ class Audit(Protocol):
 
 
 def check_by(by: str | None, holder: str) -> None:
+    """Raise unless `by` is None or the name of the token's holder."""
     if by not in (None, holder):
         raise InvalidInput(
             f"This token is {holder}'s, so it can't act as {by!r}. Leave out `by`, or use that "

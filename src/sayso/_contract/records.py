@@ -45,20 +45,20 @@ class Person(Record, frozen=True, kw_only=True):
     email: str | None = None
     slack_id: str | None = None
     subject: str | None = None  # the provider's issuer and its id for them, with a space between
-    other_names: tuple[str, ...] = ()  # past addresses and the provider's names; they give no right
-    is_from_provider: bool = False  # no admin added them, so they stay only as long as it says
+    other_names: tuple[str, ...] = ()  # past addresses and provider names; they grant nothing
+    is_from_provider: bool = False  # no admin added them, so the provider decides if they stay
     passkeys: tuple[Passkey, ...] = ()
     removed: bool = False
     revoked_at: datetime | None = None  # approvals from before then no longer count
     revocations: tuple[Revocation, ...] = ()
 
     def disowns(self, authentication: str, credential: str | None, at: datetime) -> bool:
-        """Whether something that was done in their name at this time was revoked since."""
+        """Whether the credential with which they acted at this time has since been revoked."""
         if self.revoked_at and at <= self.revoked_at:
             return True
         if credential:
             return any(each.id in credential.split("/") for each in self.revocations)
-        # Format 1 did not record the credential, so it may be any that was live at the time.
+        # Format 1 did not record the credential, so assume any that was live at the time.
         return authentication in ("token", "session", "oidc") and any(
             each.created_at <= at <= each.revoked_at for each in self.revocations
         )
@@ -107,7 +107,7 @@ class Token(Record, frozen=True, kw_only=True):
     kind: Kind
     created_at: datetime
     expires_at: datetime | None = None
-    parent: str | None = None  # the token that a session was opened with, and ends with
+    parent: str | None = None  # the token that opened this session; revoking it ends both
     via: Literal["oidc"] | None = None
 
     @property
@@ -116,7 +116,7 @@ class Token(Record, frozen=True, kw_only=True):
 
     @property
     def lineage(self) -> str:
-        """Its id, after that of the token that opened it. Revoking either ends what it did."""
+        """The id to record with an action, as `parent/id`, so that revoking either voids it."""
         return f"{self.parent}/{self.id}" if self.parent else self.id
 
 
@@ -153,7 +153,7 @@ class Chat(Record, frozen=True, kw_only=True):
 
 
 class LoggedChange(Record, frozen=True, kw_only=True):
-    number: int = 0  # its place in this ledger, for paging; not part of what is signed
+    number: int = 0  # its row in this ledger, for paging; it is not signed
     id: str
     at: datetime
     kind: str

@@ -1,4 +1,4 @@
-"""A call as the HTTP API gives it. Unlike the stored record, this shape is a promise to clients."""
+"""A call as the HTTP API returns it. Clients rely on this shape, and not on the stored record."""
 
 import json
 from datetime import datetime
@@ -101,7 +101,7 @@ class CallView(Record, frozen=True, kw_only=True):
 
 
 def as_decided(request: Request, call: Call) -> Request:
-    """For a card: a request that was approved with an edit shows the edit, not what was asked."""
+    """A request as a card should show it: with the edited arguments, if an edit was approved."""
     is_latest = call.request is not None and call.request.id == request.id
     if not is_latest or request.state == "pending" or request.input_hash == call.input_hash:
         return request
@@ -110,13 +110,13 @@ def as_decided(request: Request, call: Call) -> Request:
         arguments=call.arguments,
         previous_arguments=request.arguments,
         summary=summary_of(call),
-        details=None,  # the preview was of the call as it was asked
+        details=None,  # the preview was of the unedited call
         previous_details=None,
     )
 
 
 def call_view(call: Call, *, with_steps: bool = False) -> CallView:
-    """A step's result may repeat a secret, so steps are only for the call's own agent."""
+    """A call for the HTTP API. Only its own agent gets `steps`, as they may hold a secret."""
     fields = asdict(call) | {
         "tool_call_id": call.key,
         "summary": summary_of(call),
@@ -131,7 +131,7 @@ def call_view(call: Call, *, with_steps: bool = False) -> CallView:
 
 
 def call_of(view: CallView) -> Call:
-    """The reverse of `call_view`. What only the ledger itself needs is left blank."""
+    """The reverse of `call_view`. Fields that only the ledger itself needs are left blank."""
     result = storable(json.dumps(view.result, ensure_ascii=False))
     fields = asdict(view) | asdict(view.details)
     fields |= {

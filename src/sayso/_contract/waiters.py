@@ -1,4 +1,4 @@
-"""One watcher thread wakes all of a process's waiters. They then read the ledger themselves."""
+"""Waking a process's waiters when a call changes. One thread watches the ledger for all of them."""
 
 import os
 import threading
@@ -9,14 +9,16 @@ from contextlib import closing, contextmanager
 from sayso._core.errors import Error
 from sayso._store.base import Listener
 
-_LINGER = 5.0  # so that a run of short waits shares one watcher
+_LINGER = 5.0  # seconds that an idle watcher stays, so that short waits share it
 _RETRY = 0.5
-_WAKE_ANYWAY = 300.0  # a listener gives up on a commit that stalls for minutes
+_WAKE_ANYWAY = 300.0  # seconds between waking everyone, in case the listener missed a commit
 
 Wake = Callable[[], None]
 
 
 class Waiters:
+    """A wake-up only shortens a wait. Whoever is woken reads the ledger to see what changed."""
+
     def __init__(self, listen: Callable[[], Listener]) -> None:
         self._listen = listen
         self._reset()
@@ -31,7 +33,7 @@ class Waiters:
     @contextmanager
     def subscribe(self, call_id: str | None, wake: Wake) -> Iterator[None]:
         if self._process != os.getpid():
-            self._reset()  # a fork leaves the threads behind
+            self._reset()  # a forked child has no watcher thread
         with self._lock:
             if self._watcher is None:
                 watcher = threading.Thread(target=self._watch, name="sayso-watch", daemon=True)
@@ -55,7 +57,7 @@ class Waiters:
                 wake()
 
     def close(self, *, wait: bool = True) -> None:
-        """Stop the watcher, unless someone still waits."""
+        """Stop the watcher, unless someone is still waiting."""
         with self._lock:
             self._idle_until = 0
             watcher = None if self._wakes else self._watcher
@@ -66,7 +68,8 @@ class Waiters:
         while self._needed():
             try:
                 with closing(self._listen()) as listener:
-                    wake_all_at = time.monotonic()  # for what happened while nobody listened
+                    # At once, for changes made before listening began.
+                    wake_all_at = time.monotonic()
                     while self._needed():
                         if time.monotonic() >= wake_all_at:
                             self.wake(list(self._wakes))

@@ -16,7 +16,11 @@ def is_postgres(url: str) -> bool:
 
 
 def open_store(url: str, *, creates: bool = True) -> Store:
-    """Unless it `creates`, an empty PostgreSQL raises `NotFound`. Look for a file beforehand."""
+    """Open the database at a URL.
+
+    Without `creates`, an empty PostgreSQL database raises `NotFound`. A SQLite file is always
+    created, so check for it first.
+    """
     if url.startswith("sqlite:///"):
         from .sqlite.store import SQLiteStore
 

@@ -9,7 +9,7 @@ from .transaction import Transaction
 
 
 class Listener(Protocol):
-    """News of calls that changed after it was opened. It only shortens waits."""
+    """Reports which calls changed after it was opened. It is used only to shorten waits."""
 
     def wait(self) -> Iterable[str]:
         """Block briefly, and return the ids of the calls that changed."""
@@ -19,16 +19,18 @@ class Listener(Protocol):
 
 class Store(Protocol):
     is_file: bool
-    key_file: Path  # where the ledger's keys are unless the user says otherwise
+    key_file: Path  # the default path of the ledger's key file
 
     def read(self) -> AbstractContextManager[Transaction]:
-        """Each statement sees what was committed before it began."""
+        """A read. Each statement sees what was committed before that statement began."""
 
     def write(self) -> AbstractContextManager[Transaction]:
-        """Durable once the block ends, and rolled back if it raises."""
+        """A transaction that is durable once its block ends, and rolled back if the block
+        raises.
+        """
 
     def order_journal(self) -> None:
-        """Give each committed entry its position, after all that have one."""
+        """Give a position to each committed journal entry that has none yet."""
 
     def listen(self) -> Listener: ...
 

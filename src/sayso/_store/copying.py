@@ -18,12 +18,14 @@ Connection = psycopg.Connection[Any]
 Advance = Callable[[int], None]
 
 _BATCH = 200
-_MADE_BY_OPENING = "signers"
+_FILLED_ON_OPEN = "signers"
 _IDENTITIES = """
     SELECT table_name, column_name FROM information_schema.columns
     WHERE table_schema = current_schema() AND is_identity = 'YES'
 """
-# A file's entries have their numbers for positions. Listing one again is harmless; skipping is not.
+# SQLite uses an entry's `seq` as its position, so the last checkpoint's position must be
+# translated. This finds the `seq` up to which it covers everything. Signing an entry twice is
+# harmless.
 _LISTED_UP_TO = """
     SELECT COALESCE(
         (SELECT MIN(seq) - 1 FROM journal WHERE position IS NULL OR position > (
@@ -45,7 +47,7 @@ def name_of(url: str) -> str:
 
 @contextmanager
 def transaction(url: str, *, snapshot: bool = False) -> Iterator[Connection]:
-    """One that may take as long as it needs. It commits when the block ends."""
+    """A plain psycopg transaction with no time limit. It commits when the block ends."""
     try:
         with psycopg.connect(
             url, client_encoding="UTF8", connect_timeout=10, prepare_threshold=None
@@ -65,6 +67,7 @@ def transaction(url: str, *, snapshot: bool = False) -> Iterator[Connection]:
 
 
 def to_file(source: Connection, file: sqlite3.Connection, advance: Advance) -> None:
+    """Copy every row of a PostgreSQL ledger into an empty SQLite ledger."""
     file.execute("BEGIN")
     for table in ledger_file.tables(file):
         slots = ", ".join("?" * len(table.columns))
@@ -79,10 +82,10 @@ def to_file(source: Connection, file: sqlite3.Connection, advance: Advance) -> N
 
 
 def to_postgres(file: sqlite3.Connection, target: Connection, advance: Advance) -> dict[str, int]:
-    """Copy into an empty ledger, and read it all back to compare. Gives each table's rows."""
+    """Copy a file into an empty PostgreSQL ledger and verify it. Returns each table's row count."""
     tables = ledger_file.tables(file)
     target.execute(f"LOCK {quoted(*(table.name for table in tables))} IN EXCLUSIVE MODE")
-    target.execute(f"DELETE FROM {_MADE_BY_OPENING}")
+    target.execute(f"DELETE FROM {_FILLED_ON_OPEN}")
     for table in tables:
         if target.execute(f"SELECT 1 FROM {quoted(table.name)} LIMIT 1").fetchone():
             raise Conflict(
@@ -112,7 +115,7 @@ def to_postgres(file: sqlite3.Connection, target: Connection, advance: Advance) 
 
 def _copy_in(target: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
     columns = table.columns
-    if table.name == "journal":  # in SQLite, its entries commit in the order of their numbers
+    if table.name == "journal":  # in SQLite, entries commit in the order of `seq`
         seq = columns.index("seq")
         columns, rows = (*columns, "position"), ((*row, row[seq]) for row in rows)
     with target.cursor().copy(f"COPY {quoted(table.name)} ({quoted(*columns)}) FROM STDIN") as copy:
@@ -133,7 +136,7 @@ def _tracked(rows: Iterable[Sequence[Any]], advance: Advance) -> Iterator[Sequen
 
 
 class _Digest:
-    """Of rows in any order, since the databases sort text differently."""
+    """A checksum of rows that ignores their order, since the databases sort text differently."""
 
     def __init__(self) -> None:
         self.count = self.value = 0

@@ -1,4 +1,4 @@
-"""The ledger's schema: a folder of SQL for each format. A released one never changes."""
+"""The ledger's schema: a folder of SQL for each format. A released format never changes."""
 
 import re
 from pathlib import Path

@@ -11,11 +11,11 @@ class Stale(Exception):
 
 
 class Transaction(ABC):
-    is_exclusive = False  # whether a write keeps all other writers out, so that `lock` is moot
+    is_exclusive = False  # whether a write excludes all other writers, so `lock` does nothing
     position = "seq"  # the journal's column that grows in the order of commits
     inserted_entry = "last_insert_rowid()"  # SQL for the `seq` of the entry just inserted
-    skip_locked = ""  # ends a SELECT that locks its rows and passes over those of other writers
-    needs_checkpoint = False  # set by whatever writes a record that a checkpoint must list
+    skip_locked = ""  # SQL that makes a SELECT lock its rows and skip those that are locked
+    needs_checkpoint = False  # set after writing anything that a checkpoint must sign
 
     @abstractmethod
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]: ...
@@ -28,25 +28,28 @@ class Transaction(ABC):
     def now(self) -> datetime: ...
 
     def defer(self, sql: str, values: Sequence[object] = ()) -> None:
-        """Run a statement whose count nobody needs. It may be sent later in the transaction."""
+        """Run a statement whose row count is not needed.
+
+        It may be sent later in the transaction.
+        """
         self.change(sql, values)
 
     def change_one(self, sql: str, values: Sequence[object]) -> None:
-        """Unless this changes exactly one row, `Stale` is raised, now or at the commit."""
+        """Run a statement that must change exactly one row, or `Stale` is raised by the commit."""
         if self.change(sql, values) != 1:
             raise Stale
 
-    # SQLite has one writer at a time and no other process to tell, so it needs none of these.
+    # These do nothing on SQLite, which has one writer at a time and whose listeners poll.
 
     def lock(self, name: str) -> None:  # noqa: B027
-        """Keep other writers that lock this name out until the transaction ends."""
+        """Take a named lock until the transaction ends, waiting for it if necessary."""
 
     def try_lock(self, name: str) -> bool:
-        """As `lock`, but returns False where that would wait."""
+        """Like `lock`, but return False instead of waiting."""
         return True
 
     def lock_call_of(self, request_id: str) -> None:  # noqa: B027
-        """As `lock` with the id of this request's call, if there is one."""
+        """Lock the id of this request's call, if the request exists."""
 
     def announce(self) -> None:  # noqa: B027
         """Tell listeners that the journal has grown, once the transaction commits."""

@@ -28,13 +28,13 @@ def is_json() -> bool:
 
 
 def configure() -> None:
-    """For Sayso's own commands. A program that embeds Sayso sets up its own logging."""
+    """Set up logging for Sayso's own commands. A program that embeds Sayso sets up its own."""
     level = (env("SAYSO_LOG_LEVEL") or ("info" if is_json() else "warning")).lower()
     if level not in _LEVELS:
         raise InvalidInput(f"SAYSO_LOG_LEVEL must be one of {', '.join(_LEVELS)}, not {level!r}.")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_JSON() if is_json() else _Text())
-    # Libraries log only from warnings up: below that they repeat URLs, which may hold secrets.
+    # Show only warnings from libraries. At lower levels they log URLs, which may hold secrets.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     if env("SAYSO_LOG_LEVEL") or is_json():
         logging.getLogger("sayso").setLevel(level.upper())
@@ -42,7 +42,7 @@ def configure() -> None:
 
 
 def log_changes(changes: Sequence[Change]) -> None:
-    """A line for each event that was just committed."""
+    """Log a line for each event that was just committed."""
     if not _calls.isEnabledFor(logging.INFO):
         return
     for change in changes:
@@ -80,6 +80,7 @@ class _JSON(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
+        # The standard keys come first, and a field of the same name can't replace them.
         return json.dumps(line | _fields(record) | line, default=str)
 
 
@@ -89,5 +90,5 @@ class _Text(logging.Formatter):
         text = " ".join([_time(record), record.levelname, record.getMessage(), *fields])
         if record.exc_info:
             text += f"\n{self.formatException(record.exc_info)}"
-        # Further lines are indented, so that no text can pass for an entry of its own.
+        # Indent further lines, so that untrusted text can't pose as a log entry.
         return "\n    ".join(map(visible, text.split("\n")))

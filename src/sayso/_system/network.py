@@ -8,7 +8,7 @@ LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 def bind(host: str, port: int, advice: str) -> socket.socket:
-    """A listening socket. `advice` ends the error if there can be none."""
+    """Open a listening socket. If that fails, the error message ends with `advice`."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)

@@ -1,4 +1,4 @@
-"""Settings from the environment, and where Sayso keeps its files when nobody says otherwise."""
+"""Settings from the environment, and the default folders for Sayso's files."""
 
 import os
 import re
@@ -24,7 +24,7 @@ def public_url() -> str | None:
 
 
 def read_token(path: str) -> str:
-    """A token kept in a file, for programs that are started without the user's environment."""
+    """Read a token from a file, for programs that are started without the user's environment."""
     try:
         token = decode(Path(path).expanduser().read_bytes(), "replace").strip()
     except OSError as error:
@@ -53,7 +53,7 @@ def config_folder() -> Path:
 
 def _folder(xdg: str, under_home: str, windows: str) -> Path:
     for chosen in (env(xdg), env(windows) if sys.platform == "win32" else None):
-        # A relative one would lead into the working folder, where an agent can write.
+        # Ignore a relative path. It would lead into the working folder, where an agent can write.
         if chosen and Path(chosen).is_absolute():
             return Path(chosen, "sayso")
     return Path.home() / under_home / "sayso"

@@ -1,4 +1,4 @@
-"""Showing untrusted text so that it looks like what it is."""
+"""Escaping untrusted text, so that it can't hide characters or control a terminal."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ SHORT_ID = 8
 
 _NOT_PLAIN_ASCII = re.compile(r"[^ -~]")
 _NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
-# Letters and marks by category, yet they draw nothing: fillers, joiners, variation selectors.
+# Unicode classes these as letters, marks or symbols, but they draw nothing.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0d\uffa0"
     "\U000e0100-\U000e01ef]"
@@ -29,6 +29,6 @@ def visible(text: str) -> str:
 def _escape(character: str) -> str:
     if not is_hidden(character):
         return character
-    # JSON's own escapes, so that JSON stays JSON.
+    # Use JSON's own escapes, so that escaped JSON is still valid JSON.
     units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
     return _NAMED.get(character) or "".join(f"\\u{unit}" for unit in units)

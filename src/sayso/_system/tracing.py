@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _API = "opentelemetry.trace"
 _UNTRACED = nullcontext()
 _MOST_REMEMBERED = 1000
-_reported: dict[str, None] = {}  # requests, as a call may be resumed many times
+_reported: dict[str, None] = {}  # request ids, as a call may be resumed many times
 
 
 def traceparent() -> str | None:
@@ -34,7 +34,10 @@ def traceparent() -> str | None:
 
 
 def waited(call: Call) -> None:
-    """Report a wait that is over. No span outlives its process, so it is made afterwards."""
+    """Report the span of a finished wait.
+
+    It is made afterwards, as a wait can outlive a process.
+    """
     request = call.request
     if not _is_on() or request is None or request.state is RequestState.PENDING:
         return
@@ -80,7 +83,7 @@ def _running(call: Call) -> Iterator[None]:
     try:
         yield
     except GeneratorExit:
-        is_abandoned = True  # collected as garbage, in some other context
+        is_abandoned = True  # it is being garbage-collected in another context
         raise
     except Exception as error:
         span.set_attribute("error.type", type(error).__qualname__)
@@ -93,7 +96,10 @@ def _running(call: Call) -> Iterator[None]:
 
 
 def _is_on() -> bool:
-    """The program has set up a provider. Another thread may be halfway through the import."""
+    """Whether the program has set up a tracer provider.
+
+    This uses `getattr`, because another thread may be halfway through importing the module.
+    """
     provider = getattr(sys.modules.get(_API), "get_tracer_provider", None)
     return provider is not None and not isinstance(
         provider(), sys.modules[_API].ProxyTracerProvider

@@ -69,7 +69,7 @@ def _read_member(request: Request, name: str, text: str, values: Arguments, root
 
 
 def _read(request: Request, name: str, text: str, current: Any, schema: Any, root: Schema) -> Any:
-    """A value of the type that stood there, so `007` stays text where text stood."""
+    """Read text as the type of the `current` value, so that `007` stays text in a text field."""
     types = types_of(schema, root)
     takes_number = is_number(current, types)
     if "null" in types and (text == "null" or (takes_number and not text.strip())):
@@ -91,7 +91,10 @@ def _read(request: Request, name: str, text: str, current: Any, schema: Any, roo
 
 
 def _with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
-    """Inside a list or an object too, a `Decimal` is text that no schema checks."""
+    """Check the `Decimal` values inside a list or object.
+
+    They are text, so no schema checks them.
+    """
     if isinstance(value, dict):
         known = _keyword(schema, root, "properties")
         others = _keyword(schema, root, "additionalProperties")
@@ -171,7 +174,7 @@ def read_json(name: str, text: str) -> Any:
 
 
 def _plain_character(character: str) -> str:
-    """Phones and spreadsheets bring their own digits, spaces, signs and invisible marks."""
+    """The ASCII form of the digits, spaces and signs that phones and spreadsheets produce."""
     if character.isdecimal():
         return str(int(character))
     if character.isspace():
@@ -181,9 +184,10 @@ def _plain_character(character: str) -> str:
 
 
 def _refuse_ambiguous(name: str, sign: str, digits: str, whole: bool) -> None:
-    """One mark before three digits parts thousands in some countries, and decimals in others.
+    """Raise for a number like `1,200`, whose mark separates thousands or decimals by country.
 
-    Sayso itself writes 1,200 for a whole number and 3.142 for a fraction, so those two are read.
+    Sayso itself writes 1,200 for a whole number and 3.142 for a fraction, so those two are
+    accepted.
     """
     if not (found := _THOUSANDS_OR_DECIMALS.fullmatch(digits)):
         return
@@ -207,7 +211,7 @@ def _number_for(
     _check_bounds(name, number, schema, root)
     value: int | float | str
     if {"number", "string"} <= types and type(current) not in (int, float):
-        value = str(Decimal(f"{number:f}"))  # as the tool will show it, or it would ask again
+        value = str(Decimal(f"{number:f}"))  # the tool's own form, or the claim would ask again
     else:
         value = int(number) if number == int(number) else float(number)
         is_float = in_browser or types & _NUMERIC == {"number"}
@@ -225,7 +229,7 @@ def _number_for(
 
 
 def _check_bounds(name: str, number: Decimal, schema: Any, root: Schema) -> None:
-    """A schema can't check these where the number travels as text."""
+    """Check the schema's minimum and maximum, which don't apply to a number sent as text."""
     numeric = [each for each in options_of(schema, root) if each.get("type") in tuple(_NUMERIC)]
     for key, (holds, words) in _BOUNDS.items() if len(numeric) == 1 else ():
         bound = numeric[0].get(key)

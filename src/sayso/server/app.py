@@ -33,11 +33,11 @@ def create_app(
     """The server for a ledger. Run it with any ASGI server, or mount it in another app.
 
     It answers to IP addresses, `localhost`, the host of `public_url` and `allowed_hosts`.
-    `channels` is the file that says where notices go. `max_pending` is
-    how many requests one agent may have waiting.
+    `channels` is the file that says where notices go. `max_pending` is how many requests one agent
+    may have waiting.
     """
     app = build_app(url, policy, channels, oidc, public_url, allowed_hosts, max_pending)
-    # An app that is mounted in another is never told that it has started.
+    # A mounted app gets no startup event, so start sending notices now.
     if (sender := notifying.sender_of(app)).in_use():
         sender.start()
     return app
@@ -52,12 +52,12 @@ def build_app(
     allowed_hosts: Iterable[str],
     max_pending: int,
 ) -> FastAPI:
-    """As `create_app`, but it sends no notices until a server starts it."""
+    """Like `create_app`, but the app sends no notices until a server starts it."""
     public = PublicURL.parse(public_url) if public_url else None
     if is_server(ledger_url(url)):
         raise InvalidInput("A server needs a database, not another server. Set --url or SAYSO_URL.")
     source = PolicySource(policy)
-    source.current()  # a broken policy stops the server now, and not at its first call
+    source.current()  # fail on a broken policy now, and not at the first call
     ledger = connect_database(ledger_url(url), source)
     ledger.database.pending_limit = max_pending
 

@@ -1,4 +1,4 @@
-"""Every failure, in one shape: {"error": {"code", "message"}}. Pages get a page instead."""
+"""Turning errors into replies: {"error": {"code", "message"}} for the API, and HTML for pages."""
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError

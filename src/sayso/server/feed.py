@@ -24,68 +24,71 @@ _SWEEP = 1.0
 
 
 class Frame(NamedTuple):
+    """One commit's events, encoded for the stream."""
+
     position: int
     agent: str
     events: bytes
-    audience: frozenset[str] | None = None  # the people and groups it is for, if not for all
+    audience: frozenset[str] | None = None  # who may see it; None means everyone
 
 
 class Feed:
     def __init__(self, ledger: LocalLedger) -> None:
         self._ledger = ledger
         self.is_open = True
-        self._pump: asyncio.Task[None] | None = None
+        self._reader: asyncio.Task[None] | None = None
         self._listeners: dict[Signal, str | None] = {}
-        self._recent: list[Frame] = []  # all that comes after `_start`
+        self._recent: list[Frame] = []  # every frame after the position `_start`
         self._recent_bytes = 0
         self._start: int | None = None
 
     def close(self) -> None:
         """End all streams, so that a server that is stopping need not wait for them."""
         self.is_open = False
-        self._ring(None)
+        self._wake(None)
 
     def cursor(self) -> int:
         return self._ledger.events.cursor()
 
     @contextlib.contextmanager
     def following(self, agent: str | None) -> Iterator[Signal]:
-        bell = Signal()
-        self._listeners[bell] = agent
-        self._pump = self._pump or asyncio.create_task(self._keep_reading())
+        """A signal that is set when there are new frames: this agent's, or with None anyone's."""
+        signal = Signal()
+        self._listeners[signal] = agent
+        self._reader = self._reader or asyncio.create_task(self._keep_reading())
         try:
-            yield bell
+            yield signal
         finally:
-            del self._listeners[bell]
+            del self._listeners[signal]
             if not self._listeners:
-                self._pump.cancel()
-                self._pump, self._start, self._recent = None, None, []
+                self._reader.cancel()
+                self._reader, self._start, self._recent = None, None, []
                 self._recent_bytes = 0
 
     async def after(self, position: int) -> list[Frame]:
-        """A reader that has fallen behind is served from the ledger, and holds no memory."""
+        """The next frames. A reader that is behind the buffer reads from the ledger instead."""
         if self._start is None or position < self._start:
             return await run_in_threadpool(self._read, position)
         first = bisect_right(self._recent, position, key=lambda frame: frame.position)
         return self._recent[first : first + _PAGE]
 
     async def _keep_reading(self) -> None:
-        bell, loop, swept_at = Signal(), asyncio.get_running_loop(), 0.0
-        with self._ledger.subscribe(None, bell.notify):
+        signal, loop, swept_at = Signal(), asyncio.get_running_loop(), 0.0
+        with self._ledger.subscribe(None, signal.notify):
             while True:
                 frames = []
-                with contextlib.suppress(Error):  # the ledger is away; nothing is skipped
+                with contextlib.suppress(Error):  # after a ledger error, the next turn retries
                     if self._start is None:
                         self._start = await run_in_threadpool(self.cursor)
-                        self._ring(None)
+                        self._wake(None)
                     last = self._recent[-1].position if self._recent else self._start
                     frames = await run_in_threadpool(self._read, last)
                     self._keep(frames)
-                    if loop.time() - swept_at > _SWEEP:  # the passing of time is an event too
+                    if loop.time() - swept_at > _SWEEP:  # expiries and escalations are events too
                         swept_at = loop.time()
                         await run_in_threadpool(self._ledger.events.pass_time)
                 if len(frames) < 2:
-                    await bell.await_(_SWEEP)
+                    await signal.await_(_SWEEP)
 
     def _keep(self, frames: list[Frame]) -> None:
         if not frames:
@@ -96,12 +99,12 @@ class Feed:
             oldest = self._recent.pop(0)
             self._start = oldest.position
             self._recent_bytes -= len(oldest.events)
-        self._ring({frame.agent for frame in frames})
+        self._wake({frame.agent for frame in frames})
 
-    def _ring(self, agents: set[str] | None) -> None:
-        for bell, agent in self._listeners.items():
+    def _wake(self, agents: set[str] | None) -> None:
+        for signal, agent in self._listeners.items():
             if agents is None or agent is None or agent in agents:
-                bell.notify()
+                signal.notify()
 
     def _read(self, position: int) -> list[Frame]:
         frames, size = [], 0

@@ -1,4 +1,4 @@
-"""Sending notices from a server, and hearing the answers."""
+"""Sending notices from a server, and receiving answers from Slack."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -20,7 +20,10 @@ _LONGEST_FROM_SLACK = 256 * 1024
 
 
 def sender_of(app: FastAPI) -> Sender:
-    """The first call reads the settings, and raises if they are wrong."""
+    """The app's sender.
+
+    The first call reads the channels' settings, and raises if they are wrong.
+    """
     if not hasattr(app.state, "sender"):
         channels = load_channels(app.state.channels_file, app.state.public_url)
         app.state.sender = Sender(app.state.site.ledger, channels)
@@ -29,7 +32,7 @@ def sender_of(app: FastAPI) -> Sender:
 
 
 def link_to(app: FastAPI, url: str) -> None:
-    """Where notices lead when no public URL is set."""
+    """Make notices link to this URL, unless a public URL is set."""
     for channel in sender_of(app).channels.values():
         channel.inbox = channel.inbox or url.rstrip("/")
 
@@ -45,8 +48,8 @@ async def sending(app: FastAPI) -> AsyncIterator[None]:
 
 
 @router.post("/slack/{name}")
-async def hear_slack(request: Request, name: str) -> Response:
-    """Its signature is its only credential."""
+async def receive_from_slack(request: Request, name: str) -> Response:
+    """Receive an interaction from Slack. Its signature is its only credential."""
     channel = sender_of(request.app).channels.get(name)
     if channel is None or channel.kind != "slack":
         raise NotFound("There is no Slack channel with that name in this server's settings.")

@@ -12,12 +12,12 @@ from sayso._system.network import bind, http_origin
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound before anything is printed, so that a link works as soon as it is seen."""
+    """Open the socket. Do this before printing a link, so that the link works at once."""
     return bind(host, port, "Try --port.")
 
 
 def address_of(listener: socket.socket) -> tuple[str, bool]:
-    """Its URL, and whether another device could reach that."""
+    """The socket's URL, and whether another device could reach it."""
     host, port = listener.getsockname()[:2]
     if ipaddress.ip_address(host).is_unspecified:
         host = _own_address()
@@ -49,7 +49,7 @@ def run(app: FastAPI, listener: socket.socket) -> None:
         app,
         log_config=None,
         log_level="warning",
-        access_log=False,  # a sign-in link is a URL
+        access_log=False,  # a sign-in link's URL is a secret
         server_header=False,
         timeout_keep_alive=30,
         timeout_graceful_shutdown=2,

@@ -15,7 +15,7 @@ class AppState:
     def __init__(self, ledger: LocalLedger, feed: Feed) -> None:
         self.ledger = ledger
         self.feed = feed
-        # A read of a local file never waits, so it is quicker than the hop to a thread.
+        # Reading a SQLite file never waits, so it can run on the event loop.
         self.reads_never_wait = ledger.is_file
         # Cookies ignore ports, so two servers on one host need two names.
         self.cookie = f"sayso-{ledger.public_keys()['keys'][0]['kid'][:8]}"

@@ -8,19 +8,22 @@ _FRESH = 1.0
 
 
 class Clock:
-    """It is read once a second at most, and carried forward by this machine's steady clock."""
+    """Reads the database's time at most once a second, and extrapolates with the monotonic
+    clock.
+    """
 
     def __init__(self) -> None:
-        self._reading: tuple[float, float, float] | None = None  # offset; steady and wall time
+        self._reading: tuple[float, float, float] | None = None  # offset, monotonic, wall time
 
     def now(self, ask: Callable[[], datetime]) -> datetime:
-        steady, reading = time.monotonic(), self._reading
-        # The steady clock stands still while a machine sleeps, and the wall clock tells of that.
-        if reading and steady - reading[1] < _FRESH and abs(time.time() - reading[2]) < _FRESH:
-            return datetime.fromtimestamp(steady + reading[0], UTC)
-        told, answered = ask().timestamp(), time.monotonic()
-        # It was told at some point of the round trip. Within that doubt, time does not jump.
-        least, most = told - answered, told - steady
+        asked, reading = time.monotonic(), self._reading
+        # The monotonic clock stops while a machine sleeps, so check the wall clock too.
+        if reading and asked - reading[1] < _FRESH and abs(time.time() - reading[2]) < _FRESH:
+            return datetime.fromtimestamp(asked + reading[0], UTC)
+        reported, answered = ask().timestamp(), time.monotonic()
+        # The database read its clock at some point in the round trip. Keep the old offset if it
+        # fits that range, so that time does not jump.
+        least, most = reported - answered, reported - asked
         offset = min(max(reading[0], least), most) if reading else least
         self._reading = (offset, answered, time.time())
         return datetime.fromtimestamp(answered + offset, UTC)

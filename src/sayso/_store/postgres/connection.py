@@ -15,9 +15,9 @@ Statement = tuple[str, Sequence[object]]
 _Ready = Callable[[float], object]  # true if a socket is ready within so many milliseconds
 
 LOCK_TIMEOUT = 10
-SILENCE = 30.0  # seconds without a reply, after which the database counts as away
-# These hold whatever the server's defaults are. A process that freezes inside a transaction loses
-# its locks before those who wait for them give up.
+REPLY_TIMEOUT = 30.0  # seconds without a reply, after which the database counts as away
+# These override the server's defaults. The idle timeout is the shorter one, so a process that
+# freezes in a transaction loses its locks before others give up waiting for them.
 _SETTINGS = (
     f"SELECT set_config('lock_timeout', '{LOCK_TIMEOUT}s', ?),"
     f" set_config('idle_in_transaction_session_timeout', '{LOCK_TIMEOUT - 2}s', ?),"
@@ -33,12 +33,16 @@ _IDLE = int(pq.TransactionStatus.IDLE)
 _AUTO = PyFormat.AUTO
 
 
-class Silent(psycopg.OperationalError):
+class NoReply(psycopg.OperationalError):
     """The database did not answer in time."""
 
 
 class Connection:
-    """Behind a pooler, each transaction may get another session, so it leaves nothing in one."""
+    """A libpq connection in pipeline mode.
+
+    Behind a pooler such as PgBouncer, each transaction may get a different session. There it
+    prepares no statements, and repeats its settings in each transaction.
+    """
 
     def __init__(self, opened: psycopg.Connection[Any]) -> None:
         self._opened = opened
@@ -51,7 +55,7 @@ class Connection:
         self.is_pooled = True
         self._wire.notify_handler = None
         self._wire.enter_pipeline_mode()
-        # A pooler makes up the process id that it gives when a client connects.
+        # A pooler invents the process id that it reports on connecting, so a mismatch reveals one.
         [(process,)] = self.select("SELECT pg_backend_pid()")
         self.is_pooled = process != self._wire.backend_pid
         self.begin = [_BEGIN]
@@ -70,16 +74,18 @@ class Connection:
 
     @property
     def was_dropped(self) -> bool:
-        """An idle connection has something to read only if the other side has hung up."""
+        """Whether the server hung up. Only then does an idle connection have something to read."""
         return bool(self._has_input(0))
 
-    def exchange(self, statements: Sequence[Statement], silence: float = SILENCE) -> list[PGresult]:
-        """Each statement's result. After one that fails, none runs."""
+    def exchange(
+        self, statements: Sequence[Statement], timeout: float = REPLY_TIMEOUT
+    ) -> list[PGresult]:
+        """Send statements and return each one's result. If one fails, the rest don't run."""
         try:
             preparing = self._send(statements)
-            results = self._receive(silence)
+            results = self._receive(timeout)
         except BaseException:
-            self.close()  # nobody knows how much was sent, or is still to come
+            self.close()  # part of the exchange may still be in flight
             raise
         for index, result in enumerate(results):
             if result.status == _FAILED:
@@ -87,11 +93,7 @@ class Connection:
             if index in preparing:
                 key, name = preparing[index]
                 self._prepared[key] = name
-        return (
-            [each for at, each in enumerate(results) if at not in preparing]
-            if preparing
-            else results
-        )
+        return [each for at, each in enumerate(results) if at not in preparing]
 
     def select(self, sql: str, *values: object) -> list[Any]:
         return self.rows(self.exchange([(sql, values)])[0])
@@ -102,19 +104,19 @@ class Connection:
         self._values.set_pgresult(None)
         return rows
 
-    def hears_within(self, seconds: float) -> bool:
+    def is_notified_within(self, seconds: float) -> bool:
         """Whether a notification has come, or comes in that time."""
-        heard = self._take_notifications()
-        if not heard and self._has_input(seconds * 1000):
+        is_notified = self._take_notifications()
+        if not is_notified and self._has_input(seconds * 1000):
             self._wire.consume_input()
-            heard = self._take_notifications()
-        return heard
+            is_notified = self._take_notifications()
+        return is_notified
 
     def close(self) -> None:
         self._opened.close()
 
     def _send(self, statements: Sequence[Statement]) -> dict[int, tuple[object, bytes]]:
-        """Returns the statements that it prepares, by the place of that step's result."""
+        """Queue the statements. Returns those that it prepares, by the index of their result."""
         wire, adapt = self._wire, self._values
         preparing: dict[int, tuple[object, bytes]] = {}
         named: dict[object, bytes] = {}
@@ -137,7 +139,7 @@ class Connection:
         return preparing
 
     def _is_worth_preparing(self, key: object) -> bool:
-        """Only once it comes a second time, as a statement with values in its text never does."""
+        """Whether a statement is seen for the second time. One with inline values never is."""
         if self.is_pooled or len(self._prepared) >= _MOST_PREPARED:
             return False
         if key in self._seen_once:
@@ -148,14 +150,14 @@ class Connection:
         self._seen_once.add(key)
         return False
 
-    def _receive(self, silence: float) -> list[PGresult]:
+    def _receive(self, timeout: float) -> list[PGresult]:
         wire = self._wire
         results: list[PGresult] = []
         while wire.flush():
-            self._await_socket(_watching(wire.socket, or_room=True), silence)
+            self._await_socket(_watching(wire.socket, or_room=True), timeout)
         while True:
             while wire.is_busy():
-                self._await_socket(self._has_input, silence)
+                self._await_socket(self._has_input, timeout)
             if (result := wire.get_result()) is None:
                 if wire.status != pq.ConnStatus.OK:
                     raise psycopg.OperationalError("the connection was lost")
@@ -164,16 +166,16 @@ class Connection:
             else:
                 results.append(result)
 
-    def _await_socket(self, is_ready: _Ready, silence: float) -> None:
-        if not is_ready(silence * 1000):
-            raise Silent(f"it gave no answer in {silence:g} seconds")
+    def _await_socket(self, is_ready: _Ready, timeout: float) -> None:
+        if not is_ready(timeout * 1000):
+            raise NoReply(f"it gave no answer in {timeout:g} seconds")
         self._wire.consume_input()
 
     def _take_notifications(self) -> bool:
-        heard = False
+        is_notified = False
         while self._wire.notifies():
-            heard = True
-        return heard
+            is_notified = True
+        return is_notified
 
 
 @functools.lru_cache(maxsize=512)
@@ -183,7 +185,7 @@ def _numbered(sql: str) -> bytes:
 
 
 def _error_of(result: PGresult) -> psycopg.Error:
-    """Without its detail, which may quote a row."""
+    """The psycopg error for a failed result. It leaves out the detail, which may quote a row."""
     state = result.error_field(pq.DiagnosticField.SQLSTATE) or b""
     text = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.error_message
     try:
@@ -194,6 +196,7 @@ def _error_of(result: PGresult) -> psycopg.Error:
 
 
 def _watching(socket: int, *, or_room: bool = False) -> _Ready:
+    """A function that waits until a socket is readable or, with `or_room`, writable."""
     if not hasattr(select, "poll"):  # Windows, where `select` has no limit on a socket's number
         writable = [socket] if or_room else []
         return lambda wait: any(select.select([socket], writable, [socket], wait / 1000))

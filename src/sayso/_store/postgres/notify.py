@@ -1,7 +1,7 @@
-"""Hearing of other processes' commits. A NOTIFY only says that it is worth reading the journal.
+"""Learning of other processes' commits. A NOTIFY only says that the journal is worth reading.
 
-A transaction that sends a NOTIFY holds a lock on the whole cluster until its commit is on disk. So
-a call's own transaction sends none. One follows afterwards, for however many commits there were.
+A transaction that sends a NOTIFY holds a cluster-wide lock until its commit is on disk. So a call's
+own transaction sends none. A separate one follows, and covers any number of commits.
 """
 
 import atexit
@@ -20,19 +20,19 @@ from .transaction import PostgresTransaction
 _CHANNEL = "sayso"
 _BETWEEN_NOTIFICATIONS = 0.02
 _LINGER = 5.0
-_BETWEEN_LOOKS = 0.005
-_LOOK_ANYWAY = 1.0  # a process may die between its commit and its notification
-_LOOK_BEHIND_POOLER = 0.05  # where LISTEN does not last
+_MIN_POLL = 0.005
+_MAX_POLL = 1.0  # a process may die between its commit and its notification
+_POOLER_POLL = 0.05  # behind a pooler LISTEN does not last, so poll
 _PAGE = 5000
 _LONGEST_COMMIT = 120.0
-_NEWS = (
+_NEW_ENTRIES = (
     f"(SELECT seq, call_id FROM journal WHERE seq > ? ORDER BY seq LIMIT {_PAGE})"
     " UNION ALL SELECT seq, call_id FROM journal WHERE seq = ANY(CAST(? AS BIGINT[]))"
 )
 
 
 class Notifier:
-    """Notifies from a thread of its own, so that no caller waits for that."""
+    """Sends NOTIFY from a background thread, so that no caller waits for it."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -42,25 +42,25 @@ class Notifier:
         self._process = os.getpid()
         self._is_due = threading.Event()
         self._sending = threading.Lock()
-        self._at_work = threading.Lock()
+        self._has_thread = threading.Lock()
 
     def announce(self) -> None:
         if self._process != os.getpid():
-            self._reset()  # a fork leaves the thread behind
+            self._reset()  # a forked child has no thread
         if self._is_due.is_set():
             return
         self._is_due.set()
-        if self._at_work.acquire(blocking=False):
+        if self._has_thread.acquire(blocking=False):
             atexit.register(self.flush)
             try:
                 threading.Thread(target=self._work, name="sayso-notify", daemon=True).start()
             except RuntimeError:  # no new threads while Python exits
-                self._at_work.release()
+                self._has_thread.release()
                 self.flush()
 
     def flush(self) -> None:
         if self._process != os.getpid():
-            return  # a fork's copy
+            return  # this is a forked child, and the parent will notify
         with self._sending:
             if self._is_due.is_set():
                 self._is_due.clear()
@@ -73,28 +73,24 @@ class Notifier:
             self.flush()
             time.sleep(_BETWEEN_NOTIFICATIONS)
         atexit.unregister(self.flush)
-        self._at_work.release()
-        self.flush()  # for one that came just as this thread was giving up
+        self._has_thread.release()
+        self.flush()  # in case a commit came just as this thread was stopping
 
 
 class Listener:
-    """Sequence numbers commit out of order, so it keeps looking for those that were skipped."""
+    """Finds new journal entries. They commit out of order, so it keeps polling for skipped ones."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._connection = pool.open_connection()
-        self._skipped: dict[int, float] = {}  # each with the time to stop expecting it
-        self._looked_at = time.monotonic()
+        self._skipped: dict[int, float] = {}  # from each `seq` to when to stop expecting it
+        self._polled_at = time.monotonic()
         self._is_behind = False
         try:
             if not self._connection.is_pooled:
                 self._connection.exchange([(f"LISTEN {_CHANNEL}", ())])
-            latest = [
-                seq
-                for (seq,) in self._connection.select(
-                    "SELECT seq FROM journal ORDER BY seq DESC LIMIT ?", _PAGE
-                )
-            ]
+            sql = "SELECT seq FROM journal ORDER BY seq DESC LIMIT ?"
+            latest = [seq for (seq,) in self._connection.select(sql, _PAGE)]
         except psycopg.Error as error:
             self.close()
             raise pool.explain(error) from error
@@ -103,31 +99,32 @@ class Listener:
 
     def wait(self) -> set[str]:
         try:
-            if not self._is_time_to_look():
+            if not self._should_poll():
                 return set()
             skipped = f"{{{','.join(map(str, self._skipped))}}}"
-            rows = self._connection.select(_NEWS, self._highest, skipped)
+            rows = self._connection.select(_NEW_ENTRIES, self._highest, skipped)
         except psycopg.Error as error:
             raise self._pool.explain(error) from error
-        self._looked_at, self._is_behind = time.monotonic(), len(rows) >= _PAGE
+        self._polled_at, self._is_behind = time.monotonic(), len(rows) >= _PAGE
         self._note([seq for seq, _ in rows])
         return {call_id for _, call_id in rows}
 
     def close(self) -> None:
         self._connection.close()
 
-    def _is_time_to_look(self) -> bool:
+    def _should_poll(self) -> bool:
         if self._is_behind:
             return True
         if self._connection.is_pooled:
-            time.sleep(_LOOK_BEHIND_POOLER)
+            time.sleep(_POOLER_POLL)
             return True
-        if (rest := self._looked_at + _BETWEEN_LOOKS - time.monotonic()) > 0:
+        if (rest := self._polled_at + _MIN_POLL - time.monotonic()) > 0:
             time.sleep(rest)
-        heard = self._connection.hears_within(_LOOK_ANYWAY / 4)
-        return heard or time.monotonic() - self._looked_at >= _LOOK_ANYWAY
+        is_notified = self._connection.is_notified_within(_MAX_POLL / 4)
+        return is_notified or time.monotonic() - self._polled_at >= _MAX_POLL
 
     def _note(self, seen: list[int]) -> None:
+        """Record which entries were seen, and which lower numbers have not committed yet."""
         now, highest = time.monotonic(), max([self._highest, *seen])
         passed = range(max(self._highest, highest - _PAGE) + 1, highest)
         expected = self._skipped | dict.fromkeys(passed, now + _LONGEST_COMMIT)

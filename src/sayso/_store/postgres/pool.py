@@ -1,7 +1,7 @@
-"""The connections to one PostgreSQL database, and its errors in Sayso's words."""
+"""A pool of connections to one PostgreSQL database. It also turns errors into `LedgerError`."""
 
 import os
-import queue
+import threading
 import time
 import weakref
 from typing import Any
@@ -12,14 +12,14 @@ from psycopg.conninfo import conninfo_to_dict
 from sayso._core.errors import InvalidInput, LedgerError
 
 from .clock import Clock
-from .connection import LOCK_TIMEOUT, SILENCE, Connection
+from .connection import LOCK_TIMEOUT, REPLY_TIMEOUT, Connection
 
 _CONNECTIONS = 10
 _DEFAULTS = {
     "connect_timeout": LOCK_TIMEOUT,
     "application_name": "sayso",
     "keepalives_idle": 30,
-    "tcp_user_timeout": int(SILENCE * 1000),
+    "tcp_user_timeout": int(REPLY_TIMEOUT * 1000),
 }
 _HINTS: tuple[tuple[type[psycopg.Error] | tuple[type[psycopg.Error], ...], str], ...] = (
     (psycopg.errors.LockNotAvailable, "Another process keeps it locked; end that, or try again."),
@@ -43,7 +43,8 @@ class Pool:
             options = conninfo_to_dict(url)
         except psycopg.Error:  # its message would repeat the password
             raise InvalidInput("That URL is not of the form postgresql://USER@HOST/DB.") from None
-        # The rest of such a password would be taken for the host or database, which errors name.
+        # An unescaped @ or / makes part of a password the host or database, which errors would
+        # show.
         host, database = str(options.get("host", "")), str(options.get("dbname", ""))
         if ("@" in host[1:] and f"@{host.partition(',')[0]}" in url) or (
             "@" in database and f"/{database}" in url
@@ -58,9 +59,7 @@ class Pool:
         self._process = os.getpid()
         self._idle: list[Connection] = []
         self._lent: set[Connection] = set()
-        self._room: queue.SimpleQueue[None] = queue.SimpleQueue()  # a semaphore, but a quick one
-        for _ in range(_CONNECTIONS):
-            self._room.put(None)
+        self._free_slots = threading.Semaphore(_CONNECTIONS)
         weakref.finalize(self, _close_all, self._idle, self._process).atexit = False
 
     def close(self) -> None:
@@ -71,14 +70,12 @@ class Pool:
         if self._process != os.getpid():
             _inherited.extend((*self._idle, *self._lent))
             self._reset()
-        try:
-            self._room.get(timeout=LOCK_TIMEOUT)
-        except queue.Empty:
-            raise LedgerError(f"The ledger {self.name} is too busy. Try again.") from None
+        if not self._free_slots.acquire(timeout=LOCK_TIMEOUT):
+            raise LedgerError(f"The ledger {self.name} is too busy. Try again.")
         try:
             connection, is_new = self._find_connection()
         except BaseException:
-            self._room.put(None)
+            self._free_slots.release()
             raise
         self._lent.add(connection)
         return connection, is_new
@@ -90,7 +87,7 @@ class Pool:
         try:
             return self.open_connection(), True
         except LedgerError:
-            # The database may have no room for another, and then one of ours will do.
+            # The database may be at its connection limit, so wait for one of ours to come back.
             while (self._lent or self._idle) and time.monotonic() < give_up:
                 if idle := self._take_idle():
                     return idle, False
@@ -115,7 +112,7 @@ class Pool:
         else:
             connection.close()
         self._lent.discard(connection)
-        self._room.put(None)
+        self._free_slots.release()
 
     def open_connection(self) -> Connection:
         try:
@@ -134,7 +131,8 @@ class Pool:
         return LedgerError(f"The ledger {self.name} can't be used: {cause}{hint}")
 
 
-# Connections that a fork copied. Closing one would end the parent's session.
+# Connections that a fork copied. They are kept alive, as closing one would end the parent's
+# session.
 _inherited: list[Connection] = []
 
 

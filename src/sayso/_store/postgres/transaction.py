@@ -11,10 +11,10 @@ from psycopg.pq.abc import PGresult
 
 from sayso._store.transaction import Stale, Transaction
 
-from .connection import SILENCE, Connection, Silent, Statement
+from .connection import REPLY_TIMEOUT, Connection, NoReply, Statement
 from .pool import Pool
 
-# The commit is sent along with the change, so only the database can still stop it.
+# COMMIT is sent together with an update, so the database itself must abort if the row was stale.
 EXPECT_ONE = """
     CREATE OR REPLACE FUNCTION sayso_expect_one(changed BIGINT) RETURNS VOID LANGUAGE plpgsql AS $$
     BEGIN
@@ -40,9 +40,9 @@ class PostgresTransaction(Transaction):
         self._notify = notify
         self._writes = writes
         self._connection: Connection | None = None  # borrowed once there is something to send
-        self._held_back: list[Statement] = []
-        self._has_news = False
-        self.silence = SILENCE
+        self._queued: list[Statement] = []
+        self._should_notify = False
+        self.timeout = REPLY_TIMEOUT
 
     def __enter__(self) -> Self:
         return self
@@ -54,7 +54,7 @@ class PostgresTransaction(Transaction):
         except psycopg.Error as failure:
             error = failure
         finally:
-            self._let_go()
+            self._release()
         if isinstance(error, psycopg.errors.NoDataFound):
             raise Stale from None
         if isinstance(error, psycopg.Error):
@@ -62,24 +62,24 @@ class PostgresTransaction(Transaction):
 
     def _end(self) -> None:
         if self._writes and self._connection:
-            self._held_back.append(_COMMIT)
+            self._queued.append(_COMMIT)
             if self._send(may_repeat=False)[-1].command_status != b"COMMIT":
                 raise psycopg.OperationalError("a statement failed, and nothing was saved")
-        elif self._held_back:
-            self._send_whole()
-        if self._has_news:
+        elif self._queued:
+            self._send_at_once()
+        if self._should_notify:
             self._notify()
 
-    def _send_whole(self) -> None:
+    def _send_at_once(self) -> None:
         """Statements that are sent together commit together, even with no BEGIN."""
         if self._connection is None:
             self._connection, _ = self._pool.borrow()
-        statements = self._held_back
-        if self._writes and self._connection.is_pooled:  # its session has none of our settings
+        statements = self._queued
+        if self._writes and self._connection.is_pooled:  # a pooled session lacks our settings
             statements = [*self._connection.begin, *statements, _COMMIT]
-        self._connection.exchange(statements, self.silence)
+        self._connection.exchange(statements, self.timeout)
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         if connection := self._connection:
             try:
                 if not connection.is_closed and not connection.is_idle:
@@ -90,36 +90,36 @@ class PostgresTransaction(Transaction):
                 self._pool.give_back(connection)
 
     def _send(self, *, may_repeat: bool = True) -> list[PGresult]:
-        statements, self._held_back = self._held_back, []
+        statements, self._queued = self._queued, []
         if self._connection:
-            return self._connection.exchange(statements, self.silence)
+            return self._connection.exchange(statements, self.timeout)
         while True:
             self._connection, is_new = self._pool.borrow()
             begin = self._connection.begin if self._writes else []
             try:
-                return self._connection.exchange(begin + statements, self.silence)
+                return self._connection.exchange(begin + statements, self.timeout)
             except psycopg.OperationalError as error:
-                # It may have died while idle, with no sign. Nothing was committed on it.
-                is_lost = self._connection.is_closed and not isinstance(error, Silent)
+                # An idle connection may have died unnoticed. Nothing was committed, so retry.
+                is_lost = self._connection.is_closed and not isinstance(error, NoReply)
                 if is_new or not may_repeat or not is_lost:
                     raise
-                self._let_go()
+                self._release()
 
     def select(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        self._held_back.append((sql, values))
+        self._queued.append((sql, values))
         result = self._send()[-1]
         assert self._connection
         return self._connection.rows(result)
 
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
-        self._held_back.append((sql, values))
+        self._queued.append((sql, values))
         return self._send(may_repeat=self._writes)[-1].command_tuples or 0
 
     def defer(self, sql: str, values: Sequence[object] = ()) -> None:
-        self._held_back.append((sql, values))
+        self._queued.append((sql, values))
 
     def change_one(self, sql: str, values: Sequence[object]) -> None:
-        self._held_back.append((_expecting_one(sql), values))
+        self._queued.append((_expecting_one(sql), values))
 
     def now(self) -> datetime:
         return self._pool.clock.now(self._ask_the_time)
@@ -129,16 +129,16 @@ class PostgresTransaction(Transaction):
         return moment
 
     def lock(self, name: str) -> None:
-        self._held_back.append((_LOCK_NAME, (name,)))
+        self._queued.append((_LOCK_NAME, (name,)))
 
     def try_lock(self, name: str) -> bool:
         return bool(self.select(_TRY_LOCK, (name,))[0][0])
 
     def lock_call_of(self, request_id: str) -> None:
-        self._held_back.append((_LOCK_CALL_OF, (request_id,)))
+        self._queued.append((_LOCK_CALL_OF, (request_id,)))
 
     def announce(self) -> None:
-        self._has_news = True
+        self._should_notify = True
 
 
 @functools.cache

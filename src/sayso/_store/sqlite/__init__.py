@@ -1,1 +1,1 @@
-"""The ledger in one SQLite file. `store.py` opens it, and `file.py` handles it as a whole."""
+"""The ledger in one SQLite file. `store.py` opens it, and `file.py` handles the file as a whole."""

@@ -1,4 +1,4 @@
-"""A SQLite ledger as a whole: its tables, whether it is sound or in use, and retiring it."""
+"""Work on a whole SQLite ledger file: listing its tables, checking it, and retiring it."""
 
 import os
 import sqlite3
@@ -27,7 +27,7 @@ class Table(NamedTuple):
 
 
 def path_of(url: str) -> Path:
-    """For a URL that `absolute_url` gave."""
+    """The file of a URL that `absolute_url` returned."""
     return Path(url.removeprefix("sqlite:///").partition("?")[0]).resolve()
 
 
@@ -44,7 +44,7 @@ def opened(path: Path, *, mode: str = "rw", timeout: float = 10) -> Iterator[sql
 
 
 def tables(database: sqlite3.Connection) -> list[Table]:
-    """From the schema, so that no table can be forgotten."""
+    """Every table and its columns. They are read from the schema, so that none can be forgotten."""
     sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
     columns = "SELECT name FROM pragma_table_info(?) ORDER BY cid"
     return [
@@ -66,12 +66,16 @@ def quoted(*names: str) -> str:
 
 
 def damage(database: sqlite3.Connection) -> str | None:
+    """The first problem that SQLite's quick check finds, or None."""
     [verdict] = database.execute("PRAGMA quick_check(1)").fetchone()
     return None if verdict == "ok" else " ".join(verdict.split())
 
 
 def retire(database: sqlite3.Connection, successor: str) -> None:
-    """Refuse every write, also by processes that have it open: an approval must live only once."""
+    """Add triggers that refuse every write, so that no approval can be spent here after a move.
+
+    They also stop processes that already have the file open.
+    """
     message = f"{_MOVED_TO}{successor}. Point SAYSO_URL there".replace("'", "''")
     for table in tables(database):
         for action in ("INSERT", "UPDATE", "DELETE"):
@@ -83,7 +87,7 @@ def retire(database: sqlite3.Connection, successor: str) -> None:
 
 
 def confirm_retirement(database: sqlite3.Connection) -> None:
-    """Its successor is live. Until then, a move that was cut off may be made again."""
+    """Record that the move is complete. Until then, an interrupted move may be run again."""
     database.execute(f"CREATE VIEW IF NOT EXISTS {_FOR_GOOD} AS SELECT 1")
 
 
@@ -92,7 +96,7 @@ def is_retired_for_good(database: sqlite3.Connection) -> bool:
 
 
 def guard_backup(database: sqlite3.Connection) -> None:
-    """Used as a ledger, it can be read and verified, but no call starts until it is restored."""
+    """Add triggers so that a backup can be read and verified, but starts no call until restored."""
     for name, action in _BACKUP_GUARDS.items():
         database.execute(
             f"CREATE TRIGGER IF NOT EXISTS {name} BEFORE {action} ON calls"
@@ -117,6 +121,7 @@ def successor(database: sqlite3.Connection) -> str | None:
 
 
 def revive(database: sqlite3.Connection) -> None:
+    """Undo `retire`, so that the file can be restored."""
     database.execute(f"DROP VIEW IF EXISTS {_FOR_GOOD}")
     for name, _ in _retirement(database):
         database.execute(f"DROP TRIGGER {quoted(name)}")
@@ -128,12 +133,12 @@ def _retirement(database: sqlite3.Connection) -> list[tuple[str, str]]:
 
 
 def refuse_if_in_use(path: Path) -> None:
-    """A process that has the file open would go on using it, under whatever name."""
+    """Raise if another process has the file open, as it would keep using the replaced file."""
     try:
         with opened(path, timeout=0.5) as database:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
             database.execute("BEGIN EXCLUSIVE")
-    except LedgerError as error:  # any other fault is why it is being replaced
+    except LedgerError as error:  # other errors are fine, as the file is being replaced
         if getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
             raise Conflict(
                 f"Another process has {path} open. Stop servers, workers and agents first."
@@ -141,11 +146,11 @@ def refuse_if_in_use(path: Path) -> None:
 
 
 def set_aside(path: Path) -> Path | None:
-    """Give the file a second name, and clear the way for another under its first."""
+    """Keep the file under a second name, so that it can be replaced. Returns that name."""
     aside = path.with_name(f"{path.name}.replaced-{datetime.now(UTC):%Y%m%dT%H%M%S%f}")
     if path.exists():
         os.link(path, aside)
-    # An old write-ahead log would be played into the new file.
+    # Move the write-ahead log too, or SQLite would replay it into the new file.
     for suffix in ("-wal", "-shm", "-journal"):
         if (beside := Path(f"{path}{suffix}")).exists():
             beside.rename(f"{aside}{suffix}")

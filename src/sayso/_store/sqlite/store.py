@@ -82,7 +82,7 @@ class SQLiteStore:
         self._idle: list[sqlite3.Cursor] = []
         self._in_use: set[sqlite3.Cursor] = set()
         self._pool = threading.Lock()
-        # Threads queue here, because SQLite's own waiting is a loop of sleeps.
+        # Writers queue on this lock, because SQLite's own waiting is a slow loop of sleeps.
         self._writer = threading.Lock()
         weakref.finalize(self, _close_all, self._idle).atexit = False
         with _stores_lock:
@@ -101,7 +101,7 @@ class SQLiteStore:
         return _Transaction(self, writes=True)
 
     def order_journal(self) -> None:
-        """With one writer at a time, entries commit in order."""
+        """Do nothing. SQLite has one writer at a time, so entries commit in order."""
 
     def listen(self) -> "_Listener":
         return _Listener(self)
@@ -147,7 +147,7 @@ class SQLiteStore:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            uri_of(self.path, "rw"),  # a ledger that vanished is an error, not a new one
+            uri_of(self.path, "rw"),  # don't recreate a ledger that has vanished
             uri=True,
             timeout=self.timeout,
             isolation_level=None,
@@ -165,7 +165,7 @@ class SQLiteStore:
     def _create_file(self) -> None:
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Never open one that exists: closing it would drop this process's locks on it.
+            # Never open an existing file here: closing it would drop this process's locks on it.
             self.path.touch(mode=0o600, exist_ok=False)
         except OSError as error:
             if not self.path.exists():
@@ -179,7 +179,7 @@ class SQLiteStore:
                 return
             if self.path.stat().st_size == 0:
                 self.path.chmod(0o600)
-            reading.change("PRAGMA page_size = 2048")  # a commit writes whole pages
+            reading.change("PRAGMA page_size = 2048")  # small, as a commit writes whole pages
             self._use_wal(reading)
         with self.write() as writing:
             for statement in self._outstanding_steps(writing):
@@ -200,7 +200,7 @@ class SQLiteStore:
         return steps
 
     def _use_wal(self, transaction: Transaction) -> None:
-        # This switch does not wait for other processes by itself.
+        # SQLite's busy timeout does not apply to this switch, so retry it here.
         give_up = time.monotonic() + self.timeout
         while True:
             try:
@@ -239,7 +239,10 @@ class _Listener:
 
 
 def uri_of(path: Path, mode: str) -> str:
-    """Not `Path.as_uri`, which from Python 3.14 imports an HTTP client, and so slows a hook."""
+    """A file's SQLite URI.
+
+    From Python 3.14, `Path.as_uri` imports an HTTP client, which is slow.
+    """
     location = quote(os.fsencode(path.absolute().as_posix()))
     return f"file:///{location.removeprefix('/')}?mode={mode}"
 
@@ -269,8 +272,8 @@ def _close_all(cursors: list[sqlite3.Cursor]) -> None:
         cursors.pop().connection.close()
 
 
-# A child that inherits an open connection believes it holds locks that it does not, which can
-# lose commits. So a fork waits until no connection is in use, and all are closed.
+# A child that inherits an open connection believes that it holds locks which it does not, and that
+# can lose commits. So a fork waits until no connection is in use, and closes them all.
 _stores: "weakref.WeakSet[SQLiteStore]" = weakref.WeakSet()
 _stores_lock = threading.Lock()
 _held_for_fork: list[SQLiteStore] = []

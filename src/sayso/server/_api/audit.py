@@ -40,7 +40,8 @@ def get_export(
 ) -> Response:
     """The calls and changes from `since` up to `until`. Only JSON Lines can be verified."""
     rest = caller.ledger.audit.export(Period.parse(since, until))
-    lines = itertools.chain([next(rest)], rest)  # an early failure still gets its status
+    # So that an early failure still gets an error status.
+    lines = itertools.chain([next(rest)], rest)
     if form == "jsonl":
         return StreamingResponse(_chunks(lines), media_type="application/jsonl")
     return StreamingResponse(
@@ -51,7 +52,10 @@ def get_export(
 
 
 def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Each item costs a hop to a thread, so a line at a time would be slow."""
+    """Join lines into chunks.
+
+    Starlette reads each item on a thread, so single lines would be slow.
+    """
     chunk = bytearray()
     for line in lines:
         chunk += line

@@ -14,13 +14,12 @@ from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, State
 from sayso._gate.flow import run_async
 from sayso._gate.running.waiting import leaving_time, next_change, time_left
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Anyone, Caller, Person
 from sayso.server.replies import json_reply
 
 from .openapi import documented
-from .parameters import ChatId, Limit
-from .replies import call_reply
+from .shared import ChatId, Limit, call_reply, until_disconnected
 
 router = APIRouter(tags=["Calls and requests"])
 
@@ -72,17 +71,12 @@ async def get_call(
 async def _until_decided(caller: Caller, call: Call, wait: float) -> Call:
     leave_at = leaving_time(wait)
     while True:
-        if call.state is State.APPROVED:  # a pause shows on a call only once someone looks
+        if call.state is State.APPROVED:  # a pause is recorded on a call only when something checks
             call = await run_in_threadpool(caller.ledger.calls.get_with_pause, call.id)
         is_paused = call.state is State.APPROVED and call.pause
         if not ((call.state is State.PENDING or is_paused) and time_left(leave_at)):
             return call
         call = await run_async(next_change(caller.ledger, call, leave_at))
-
-
-async def until_disconnected(request: HTTPRequest) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
 
 
 @router.get("/calls/{call_id}/receipt", **documented(dict[str, Any]))
@@ -91,20 +85,12 @@ def get_receipt(caller: Anyone, call_id: str) -> Response:
 
 
 @router.post("/calls/{call_id}/cancel", **documented(CallView, bodies.CancelBody))
-def cancel(
-    caller: Anyone,
-    call_id: str,
-    given: Annotated[bodies.CancelBody, body(bodies.CancelBody)],
-) -> Response:
-    """Withdraw a call. If it is running, its outcome is unknown until the run reports."""
+def cancel(caller: Anyone, call_id: str, given: FromBody[bodies.CancelBody]) -> Response:
+    """Cancel a call. If it is running, its outcome is unknown until the run reports."""
     return call_reply(caller, caller.ledger.calls.cancel(call_id, given.reason))
 
 
 @router.post("/calls/{call_id}/settle", **documented(CallView, bodies.SettleBody))
-def settle(
-    caller: Person,
-    call_id: str,
-    given: Annotated[bodies.SettleBody, body(bodies.SettleBody)],
-) -> Response:
+def settle(caller: Person, call_id: str, given: FromBody[bodies.SettleBody]) -> Response:
     """Say whether a call with an unknown outcome took effect."""
     return call_reply(caller, caller.ledger.calls.settle(call_id, given.ran, None, given.reason))

@@ -1,4 +1,4 @@
-"""Chats, for those who join late. The shapes and the two verbs are those of ECA's remote API."""
+"""Chats, for clients that connect late. The shapes and verbs follow ECA's remote API."""
 
 from typing import Annotated
 
@@ -17,7 +17,7 @@ from sayso.server.replies import json_reply
 from sayso.server.state import state_of
 
 from .openapi import documented
-from .parameters import CURSOR_HEADER, Limit
+from .shared import CURSOR_HEADER, Limit
 
 router = APIRouter(tags=["Chats"])
 
@@ -34,7 +34,7 @@ class ToolCallNotFound(NotFound):
 
 class ChatSnapshot(Chat, frozen=True, kw_only=True):
     pending_tool_calls: list[Request]
-    cursor: str  # where `/events` goes on from
+    cursor: str  # pass it to `/events` to follow on from this snapshot
 
 
 class Session(Record, frozen=True, kw_only=True):
@@ -60,14 +60,14 @@ def get_session(request: HTTPRequest, caller: Anyone, limit: Limit = 100) -> Res
 def list_chats(
     request: HTTPRequest, caller: Anyone, offset: Offset = 0, limit: Limit = 100
 ) -> Response:
-    """Those with pending requests first, and then the latest."""
+    """Chats with pending requests first, and then the most recently updated."""
     cursor = str(state_of(request).feed.cursor())
     return json_reply(caller.ledger.chats.list(offset, limit), headers={CURSOR_HEADER: cursor})
 
 
 @router.get("/chats/{chat_id:path}", **documented(ChatSnapshot))
 def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
-    """With every request that is pending in it."""
+    """A chat, with every request that is pending in it."""
     cursor = str(state_of(request).feed.cursor())
     fields = msgspec.structs.asdict(_find(caller, chat_id))
     pending = caller.ledger.requests.list(chat=chat_id)

@@ -15,8 +15,8 @@ from sayso.server._auth.caller import Anyone, Caller, identify
 from sayso.server.feed import Feed
 from sayso.server.state import state_of
 
-from .calls import until_disconnected
 from .openapi import documented
+from .shared import until_disconnected
 
 router = APIRouter(tags=["Events"])
 
@@ -26,6 +26,8 @@ _CURSOR = r"^[0-9]{0,18}$"
 
 
 class EventStream(Response):
+    """Server-sent events for one caller, until they leave, fall behind or lose their credential."""
+
     media_type = "text/event-stream"
 
     def __init__(
@@ -57,7 +59,7 @@ class EventStream(Response):
             async with asyncio.timeout(SLOW_READER):
                 await send({"type": "http.response.body", "body": text, "more_body": more})
 
-        # Whatever ends it, the reader comes back with its last id and misses nothing.
+        # However the stream ends, the client reconnects with its last id and misses nothing.
         with contextlib.suppress(TimeoutError):
             with contextlib.suppress(Error):
                 await self._follow(write)
@@ -65,7 +67,7 @@ class EventStream(Response):
 
     async def _follow(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         agent, clock = self._caller.ledger.actor.agent, asyncio.get_running_loop().time
-        with self._feed.following(agent) as bell:
+        with self._feed.following(agent) as signal:
             await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
             checked_at = clock()
             while self._feed.is_open:
@@ -83,10 +85,10 @@ class EventStream(Response):
                         if actor.sees(frame.agent, frame.audience):
                             await write(frame.events)
                 else:
-                    await bell.await_(max(0, checked_at + HEARTBEAT - clock()))
+                    await signal.await_(max(0, checked_at + HEARTBEAT - clock()))
 
     async def _is_still_valid(self) -> bool:
-        """It also takes up a change of role or of groups."""
+        """Check the caller's credential again, and pick up any change of role or groups."""
         ledger = state_of(self._request).ledger
         caller = await run_in_threadpool(
             identify, ledger, self._caller.secret, self._caller.token.kind
@@ -104,7 +106,7 @@ def events(
 ) -> Response:
     """Server-sent events, from `Last-Event-ID`, else from a snapshot's `cursor`, else from now.
 
-    A `request` event holds a request as it now stands. A `call` event says what happened to a call.
+    A `request` event holds a request's current state. A `call` event says what happened to a call.
     """
     latest = state_of(request).feed.cursor()
     position = int(last_event_id or cursor or latest)

@@ -14,7 +14,7 @@ _described: list[Any] = [ErrorReply]
 def documented(
     reply: Any = None, body: type | None = None, *, public: bool = False
 ) -> dict[str, Any]:
-    """Options for a route's decorator."""
+    """The options for a route's decorator that document its reply and its body."""
     extra: dict[str, Any] = {"security": []} if public else {}
     if body:
         extra["requestBody"] = {"content": _content(body)}

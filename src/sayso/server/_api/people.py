@@ -1,13 +1,11 @@
 """People, their groups and their credentials."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 from starlette.responses import Response
 
 from sayso._contract import bodies
 from sayso._contract.records import NewToken, Person, Profile, Token
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin
 from sayso.server.replies import json_reply
 
@@ -15,18 +13,18 @@ from .openapi import documented
 
 router = APIRouter(tags=["People and tokens"])
 
-Given = Annotated[Profile, body(Profile)]
+Given = FromBody[Profile]
 
 
 @router.get("/people", **documented(list[Person]))
 def list_people(caller: Admin) -> Response:
-    """With those who were removed."""
+    """All people, including those who were removed."""
     return json_reply(caller.ledger.people.list())
 
 
 @router.put("/people/{name:path}", **documented(Person, Profile))
 def add_person(caller: Admin, name: str, given: Given) -> Response:
-    """Add someone, or bring them back. If they are there already, change them."""
+    """Add a person, or restore one who was removed. An existing person is changed."""
     return json_reply(caller.ledger.people.add(name, given))
 
 
@@ -37,7 +35,7 @@ def change_person(caller: Admin, name: str, given: Given) -> Response:
 
 @router.delete("/people/{name:path}", **documented(Person))
 def remove_person(caller: Admin, name: str) -> Response:
-    """Their credentials end, and their approvals of calls that have not run no longer count."""
+    """Remove a person. This ends their credentials, and voids approvals that are not yet used."""
     return json_reply(caller.ledger.people.remove(name))
 
 
@@ -47,21 +45,16 @@ def remove_passkey(caller: Admin, passkey_id: str, name: str) -> Response:
 
 
 @router.post("/invitations", **documented(NewToken, bodies.InvitationBody))
-def invite(
-    caller: Admin, given: Annotated[bodies.InvitationBody, body(bodies.InvitationBody)]
-) -> Response:
-    """For someone who was added. Their link is the inbox's `/join?code=` and this `token`."""
+def invite(caller: Admin, given: FromBody[bodies.InvitationBody]) -> Response:
+    """Invite a person who was added. Their link is the inbox's `/join?code=` and this `token`."""
     return json_reply(caller.ledger.people.invite(given.name, given.expires))
 
 
 @router.post("/tokens", **documented(NewToken, bodies.TokenBody))
-def create_token(
-    caller: Admin, given: Annotated[bodies.TokenBody, body(bodies.TokenBody)]
-) -> Response:
-    """The reply is the only place where the token itself appears."""
-    return json_reply(
-        caller.ledger.tokens.create(given.name, given.role, given.expires, given.kind)
-    )
+def create_token(caller: Admin, given: FromBody[bodies.TokenBody]) -> Response:
+    """Create a token. The reply is the only place where its secret appears."""
+    token = caller.ledger.tokens.create(given.name, given.role, given.expires, given.kind)
+    return json_reply(token)
 
 
 @router.get("/tokens", **documented(list[Token]))

@@ -1,4 +1,4 @@
-"""The policy's tools. They read all of the history, so they are for admins."""
+"""Explaining, testing and replaying policies. These read all calls, so they are for admins."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -21,7 +21,7 @@ from sayso._policy.analysis.past_calls import as_proposed
 from sayso._policy.examples import Trial, proposal_of
 from sayso._policy.file.parsing import parse_policy
 from sayso._policy.policy import Policy
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin, Caller
 from sayso.server.replies import encode, json_reply
 
@@ -34,13 +34,13 @@ Within = Annotated[float | None, Query(gt=0, le=3650 * 86400)]
 
 
 class DraftBody(Body, frozen=True, kw_only=True):
-    """`text` is a policy. With none, the one in force."""
+    """`text` is the text of a policy file. Without it, the policy in force is used."""
 
     text: Annotated[str, Meta(max_length=1_000_000)] | None = None
 
 
 class ExplainBody(DraftBody, frozen=True, kw_only=True):
-    """Give a past call, or a made-up one. The latter's paths are not resolved."""
+    """Give a past call's id or a made-up call. A made-up call's paths are not resolved."""
 
     call_id: Label | None = None
     call: Trial | None = None
@@ -59,7 +59,7 @@ def get_policy(caller: Admin) -> Response:
 
 
 @router.post("/policy/explain", **documented(explaining.Explanation, ExplainBody))
-def explain(caller: Admin, given: Annotated[ExplainBody, body(ExplainBody)]) -> Response:
+def explain(caller: Admin, given: FromBody[ExplainBody]) -> Response:
     """Which rules decide a call, and why."""
     return json_reply(explained(caller, given))
 
@@ -76,14 +76,14 @@ def explained(caller: Caller, given: ExplainBody) -> explaining.Explanation:
 
 
 @router.post("/policy/test", **documented(list[explaining.Check], DraftBody))
-def test(caller: Admin, given: Annotated[DraftBody, body(DraftBody)]) -> Response:
+def test(caller: Admin, given: FromBody[DraftBody]) -> Response:
     """Try each of a policy's examples."""
     return json_reply(explaining.run_examples(policy_of(caller, given), (), is_here=False))
 
 
 @router.post("/policy/replay", **documented(replaying.Replay, ReplayBody))
-def replay(caller: Admin, given: Annotated[ReplayBody, body(ReplayBody)]) -> Response:
-    """What a draft would have changed, `within` the last seconds or ever."""
+def replay(caller: Admin, given: FromBody[ReplayBody]) -> Response:
+    """How a draft would have changed past calls: all, or those of the last `within` seconds."""
     history = caller.ledger.audit.history(given.within)
     return json_reply(replaying.replay(policy_of(caller, given), history, given.limit))
 
@@ -92,7 +92,7 @@ def replay(caller: Admin, given: Annotated[ReplayBody, body(ReplayBody)]) -> Res
 def shadow(
     caller: Admin, within: Within = None, limit: Annotated[int, Query(ge=1, le=500)] = 20
 ) -> Response:
-    """What the draft that runs in shadow would have changed."""
+    """How the draft that runs in shadow would have changed past calls."""
     return json_reply(replaying.shadowed(caller.ledger.audit.history(within), limit))
 
 
@@ -100,7 +100,10 @@ def shadow(
 def suggestions(
     caller: Admin, least: Annotated[int, Query(ge=1, le=10**6)] = suggest.LEAST_APPROVALS
 ) -> Response:
-    """Allow rules that would have saved prompts, and passed no refused call. None is applied."""
+    """Allow rules that would have saved prompts without allowing a refused call.
+
+    None is applied.
+    """
     return json_reply(suggested(caller, least))
 
 
@@ -118,7 +121,7 @@ def get_insights(caller: Admin, days: Days = 30) -> Response:
 
 @router.get("/history", include_in_schema=False)
 def stream_history(caller: Admin, within: Within = None) -> Response:
-    """For Sayso's own client, which replays on its side."""
+    """All past calls as JSON Lines, for Sayso's own client to replay a policy on."""
     history = caller.ledger.audit.history(within)
 
     def chunks() -> Iterator[bytes]:

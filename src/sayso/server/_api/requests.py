@@ -10,13 +10,13 @@ from sayso._contract import bodies
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.commands import read_vote
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Anyone, Person
 from sayso.server.replies import json_reply
 from sayso.server.state import state_of
 
 from .openapi import documented
-from .parameters import CURSOR_HEADER, ChatId, Limit
+from .shared import CURSOR_HEADER, ChatId, Limit
 
 router = APIRouter(tags=["Calls and requests"])
 
@@ -32,10 +32,10 @@ def list_requests(
     limit: Limit = 100,
     mine: bool = False,
 ) -> Response:
-    """The oldest first. For the next page, pass the last id as `after`.
+    """Requests, the oldest first. For the next page, pass the last id as `after`.
 
-    With `mine`, only those that wait for the caller's approval.
-    The Sayso-Cursor header is where `/events` goes on from.
+    With `mine`, only those that wait for the caller's approval. Pass the Sayso-Cursor header to
+    `/events` to follow on from this list.
     """
     if mine and (caller.token.role == "agent" or state is not RequestState.PENDING):
         raise InvalidInput("mine lists the pending requests that wait for a person. Leave it out.")
@@ -54,11 +54,7 @@ def get_request(caller: Anyone, request_id: str) -> Response:
 
 
 @router.post("/requests/{request_id}/decision", **documented(Request, bodies.DecisionBody))
-def decide(
-    caller: Person,
-    request_id: str,
-    given: Annotated[bodies.DecisionBody, body(bodies.DecisionBody)],
-) -> Response:
+def decide(caller: Person, request_id: str, given: FromBody[bodies.DecisionBody]) -> Response:
     """Approve or deny. A 409 names who decided first."""
     vote = read_vote(
         given.verdict, given.arguments, given.payload, by=given.by, reason=given.reason

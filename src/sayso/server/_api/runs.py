@@ -29,18 +29,18 @@ from sayso._core.values import (
 from sayso._core.wording.summary import check_template
 from sayso._gate import results
 from sayso._system.ids import ID_LENGTH, new_id
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Agent, Caller
 from sayso.server.replies import json_reply
 
 from .openapi import documented
-from .replies import call_reply
+from .shared import call_reply
 
 router = APIRouter(tags=["Agents"])
 
 _TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
-NewCall = Annotated[bodies.NewCall, body(bodies.NewCall)]
+NewCall = FromBody[bodies.NewCall]
 
 
 @router.post("/calls", **documented(CallView, bodies.NewCall))
@@ -61,7 +61,7 @@ def propose(
 
 @router.post("/calls/find", **documented(list[CallView], bodies.NewCall))
 def find(request: Request, caller: Agent, given: NewCall) -> Response:
-    """The call, if any, that this key and these arguments already name. Nothing is recorded."""
+    """The call, if any, that was made with this key and these arguments. Nothing is recorded."""
     call = caller.ledger.calls.find(_proposal(request, caller, given))
     return call_reply(caller, [call] if call else [])
 
@@ -79,25 +79,19 @@ def inputs(caller: Agent, call_id: str) -> Response:
 
 
 @router.post("/calls/{call_id}/claim", **documented(CallView, bodies.ClaimBody))
-def claim(
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.ClaimBody, body(bodies.ClaimBody)],
-) -> Response:
+def claim(caller: Agent, call_id: str, given: FromBody[bodies.ClaimBody]) -> Response:
     """Check an approved call again and take it. Run the tool only on a 200 with state `running`.
 
-    Send a `runId` of your own making, and the claim is safe to repeat.
+    The claim is safe to repeat if you choose its `runId` yourself.
     """
-    ledger = caller.ledger
     call = caller.ledger.calls.get(call_id)
     _check_complete(given, call)
     run = Run(id=given.run_id or new_id(), lease=given.lease, forward=given.forward)
     arguments = call.arguments if given.arguments is UNSET else given.arguments
     review = _review(given, arguments, call)
     version = call.version if given.version is None else given.version
-    after = ledger.calls.claim(
-        call, Claim(version=version, review=review, run=run, waiter=given.waiter)
-    )
+    command = Claim(version=version, review=review, run=run, waiter=given.waiter)
+    after = caller.ledger.calls.claim(call, command)
     if after.state in EXECUTING and after.run_id == run.id:
         return call_reply(caller, after)
     if after.version == call.version or after.state in EXECUTING or after.result_hash:
@@ -108,22 +102,14 @@ def claim(
 
 
 @router.post("/calls/{call_id}/renew", **documented(CallView, bodies.RenewBody))
-def renew(
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.RenewBody, body(bodies.RenewBody)],
-) -> Response:
-    """Extend a run's lease. If that lapses, the call's outcome is unknown."""
+def renew(caller: Agent, call_id: str, given: FromBody[bodies.RenewBody]) -> Response:
+    """Extend a run's lease. If the lease runs out, the call's outcome is unknown."""
     call = caller.ledger.calls.renew(call_id, given.run_id, given.lease)
     return _reply_to_run(caller, call, given.run_id)
 
 
 @router.post("/calls/{call_id}/ask", **documented(CallView, bodies.AskBody))
-def ask(
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.AskBody, body(bodies.AskBody)],
-) -> Response:
+def ask(caller: Agent, call_id: str, given: FromBody[bodies.AskBody]) -> Response:
     """Ask in mid-run: `question` has a `message`, and perhaps `metadata` and a default `payload`.
 
     Once it is approved, claim the call again with the same `runId`.
@@ -144,11 +130,7 @@ def ask(
 
 
 @router.post("/calls/{call_id}/steps", **documented(CallView, bodies.StepBody))
-def record_step(
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.StepBody, body(bodies.StepBody)],
-) -> Response:
+def record_step(caller: Agent, call_id: str, given: FromBody[bodies.StepBody]) -> Response:
     """Note that a step begins or, with a `result` (JSON text) or an `error`, that it ended."""
     step = Step(name=given.name, result=_json_text(given.result), error=given.error)
     call = caller.ledger.calls.record_step(call_id, given.run_id, step)
@@ -156,11 +138,7 @@ def record_step(
 
 
 @router.post("/calls/{call_id}/finish", **documented(CallView, bodies.FinishBody))
-def finish(
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.FinishBody, body(bodies.FinishBody)],
-) -> Response:
+def finish(caller: Agent, call_id: str, given: FromBody[bodies.FinishBody]) -> Response:
     """Report how a run ended."""
     if given.outcome is None and given.reason is not None:
         raise InvalidInput('A reason needs an outcome, such as "failed" or "unknown".')
@@ -180,17 +158,15 @@ def finish(
 
 
 @router.post("/calls/{call_id}/collect", **documented(CallView, bodies.CollectBody))
-def collect(
-    caller: Agent,
-    call_id: str,
-    given: Annotated[bodies.CollectBody, body(bodies.CollectBody)],
-) -> Response:
+def collect(caller: Agent, call_id: str, given: FromBody[bodies.CollectBody]) -> Response:
     """Say that a `waiter` has its final outcome, so that an identical call is a new one."""
     return call_reply(caller, caller.ledger.calls.collect(call_id, given.waiter))
 
 
 def _check_complete(given: bodies.ClaimBody, call: Call) -> None:
-    """Otherwise a new version of a tool, or of its guards, would run on the old one's approval."""
+    """Require the claim to describe the tool, or a changed one could run on the old one's
+    approval.
+    """
     if given.tool is UNSET and (call.definition.version or call.definition.code):
         raise InvalidInput(
             "This call's tool has a version, so the claim must send `tool` as it is now, "
@@ -201,7 +177,7 @@ def _check_complete(given: bodies.ClaimBody, call: Call) -> None:
 
 
 def _reply_to_run(caller: Caller, call: Call, run_id: str) -> Response:
-    """Only the run that holds the call gets a 200, since a client may take that for "go on"."""
+    """Reply 200 only to the run that holds the call, since a client may read 200 as "continue"."""
     if call.run_id != run_id:
         message = f"Call {call.id} is {call.state}, and that runId does not hold it."
         raise RunConflict(message, call_id=call.id)
@@ -221,6 +197,7 @@ def _proposal(
         except InvalidInput as error:
             review = msgspec.structs.replace(review, invalid=str(error))
     trace = given.trace or request.headers.get("traceparent", "")
+    run = Run(id=given.run_id, lease=given.lease, forward=given.forward) if given.run_id else None
     return Proposal(
         name=given.name,
         sent=sent,
@@ -237,16 +214,14 @@ def _proposal(
         submitted=given.submitted,
         trace=trace if _TRACEPARENT.fullmatch(trace) else None,
         call_id=call_id,
-        run=Run(id=given.run_id, lease=given.lease, forward=given.forward)
-        if given.run_id
-        else None,
+        run=run,
     )
 
 
 def _review(
     given: bodies.ToolChecksBody, arguments: dict[str, Any], call: Call | None
 ) -> ToolChecks:
-    """What the body leaves out is as the call has it."""
+    """Read a body's `ToolChecks`. At a claim, fields that it leaves out are taken from the call."""
     definition, shown = call.definition if call else Definition(), call and call.request
     if given.tool is not UNSET:
         definition = Definition(**msgspec.structs.asdict(given.tool))

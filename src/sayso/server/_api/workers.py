@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path
 from starlette.responses import Response
 
 from sayso._contract import bodies
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Agent
 from sayso.server.replies import json_reply
 
@@ -18,21 +18,17 @@ WorkerId = Annotated[str, Path(pattern="^[A-Za-z0-9_-]{1,64}$")]
 
 
 @router.put("/workers/{worker_id}", **documented(bodies.WorkerBody, bodies.WorkerBody))
-def attend(
-    caller: Agent, worker_id: WorkerId, given: Annotated[bodies.WorkerBody, body(bodies.WorkerBody)]
-) -> Response:
-    """Say that a worker has these `tools`, and again before `lease` is up. With none, it leaves.
+def attend(caller: Agent, worker_id: WorkerId, given: FromBody[bodies.WorkerBody]) -> Response:
+    """Offer these `tools`, and repeat that before `lease` ends. Offer none to leave.
 
-    Make up the id. Each tool's name maps to its version: send any fixed text.
+    Choose the worker's id yourself. `tools` maps each name to a version, which is any fixed text.
     """
     caller.ledger.workers.heartbeat(caller.name, worker_id, given.tools, given.lease)
     return json_reply(given)
 
 
 @router.post("/workers/{worker_id}/take", **documented(list[str], bodies.TakeBody))
-def take(
-    caller: Agent, worker_id: WorkerId, given: Annotated[bodies.TakeBody, body(bodies.TakeBody)]
-) -> Response:
+def take(caller: Agent, worker_id: WorkerId, given: FromBody[bodies.TakeBody]) -> Response:
     """The ids of submitted calls that this worker should claim and run, the oldest first.
 
     One that is not claimed within a few seconds is offered again.

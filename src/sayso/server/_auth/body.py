@@ -3,7 +3,7 @@
 import functools
 import json
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import Depends, Request
@@ -15,7 +15,7 @@ from sayso._core.errors import InvalidInput, suggest
 from sayso._core.values import MAX_BYTES, normalize, parse, truncate
 
 MAX_BODY = 32 * 1024 * 1024  # arguments as sent and as validated, with room for escapes
-PROMPT_BODY = 0.2  # seconds
+PROMPT_BODY = 0.2  # seconds; after a slower body, the caller is authenticated again
 
 
 class TooLarge(InvalidInput):
@@ -23,7 +23,7 @@ class TooLarge(InvalidInput):
 
 
 async def known_query(request: Request) -> None:
-    """A filter that was ignored would pass for one that was applied."""
+    """Refuse unknown query parameters, since a misspelt filter would seem to have been applied."""
     known = [field.alias for field in request.scope["route"].dependant.query_params]
     for name in request.query_params:
         if name not in known:
@@ -42,7 +42,7 @@ class JSONBody:
     async def __call__(self, request: Request) -> Any:
         began = time.monotonic()
         content = await read_body(request, MAX_BODY)
-        # Or a request that is held open would outlive the credential that it began with.
+        # Otherwise a client could send its body slowly, and act after its credential was revoked.
         if time.monotonic() - began > PROMPT_BODY and hasattr(request.state, "authenticate"):
             await request.state.authenticate(request)
         if len(content) < 16_384:
@@ -55,26 +55,27 @@ class JSONBody:
         try:
             document = parse(content or b"{}", "the body")
         except InvalidInput:
-            if self.kind is not FinishBody or (document := _apart_from_result(content)) is None:
+            if self.kind is not FinishBody or (document := _without_result(content)) is None:
                 raise
         if not isinstance(document, dict) or len(document) > 100:
             raise InvalidInput("The body must be a JSON object with the documented fields.")
-        # A result is kept as it came, and a fault in it must not lose the record of the run.
-        checked = {
-            normalize(name, "a field's name"): value
-            if name == "result"
-            else normalize(
-                value, truncate(name, 40), MAX_BODY if name == "resultText" else MAX_BYTES
+        # A result is left unchecked, so that a bad one can't lose the record of the run.
+        checked = {}
+        for name, value in document.items():
+            limit = MAX_BODY if name == "resultText" else MAX_BYTES
+            key = normalize(name, "a field's name")
+            checked[key] = (
+                value if name == "result" else normalize(value, truncate(name, 40), limit)
             )
-            for name, value in document.items()
-        }
         try:
             return msgspec.convert(checked, self.kind)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise InvalidInput(f"The body is not valid: {truncate(str(error), 300)}.") from None
 
     def _within_limits(self, content: bytes) -> bytes:
-        """Measure each field before it is parsed: small objects take 30 times their text's size."""
+        """Check each field's size before parsing, as parsed objects can take 30 times their
+        text.
+        """
         try:
             fields = msgspec.structs.asdict(msgspec.json.decode(content, type=_unparsed(self.kind)))
         except (msgspec.DecodeError, RecursionError) as error:
@@ -88,7 +89,7 @@ class JSONBody:
             limit = f"over the limit of {MAX_BYTES >> 20} MB"
             if name != "result":
                 raise InvalidInput(f"{name}: {limit}. Pass a reference to large data.")
-            del given["result"]  # the record that the tool ran comes first
+            del given["result"]  # drop the result, but keep the record that the tool ran
             return msgspec.json.encode({"outcome": "succeeded", "reason": f"it is {limit}"} | given)
         return content
 
@@ -102,14 +103,13 @@ def _unparsed(kind: type) -> Any:
 
 
 def _least_size(text: bytes) -> int:
-    """What JSON text comes to, at least, without its spacing and with its escapes undone."""
-    return (
-        len(text) - sum(map(text.count, b" \t\r\n")) - 5 * text.count(b"\\u") - text.count(b"\\/")
-    )
+    """A lower bound on the size of JSON text once its spaces and escapes are removed."""
+    spaces = sum(map(text.count, b" \t\r\n"))
+    return len(text) - spaces - 5 * text.count(b"\\u") - text.count(b"\\/")
 
 
-def _apart_from_result(content: bytes) -> dict[str, Any] | None:
-    """A report whose result can't be read exactly still says that the tool ran."""
+def _without_result(content: bytes) -> dict[str, Any] | None:
+    """A report without its result, for when that is not strict JSON. The run is still recorded."""
     try:
         document = dict(json.loads(content))
         del document["result"]
@@ -118,8 +118,16 @@ def _apart_from_result(content: bytes) -> dict[str, Any] | None:
     return {"outcome": "succeeded", "reason": "it is not JSON that can be kept exactly"} | document
 
 
-def body(kind: type) -> Any:
-    return Depends(JSONBody(kind))
+if TYPE_CHECKING:
+    T = TypeVar("T")
+    FromBody = Annotated[T, JSONBody]
+else:
+
+    class FromBody:
+        """`FromBody[Kind]` marks the parameter of a route that is read from the JSON body."""
+
+        def __class_getitem__(cls, kind):
+            return Annotated[kind, Depends(JSONBody(kind))]
 
 
 async def read_body(request: Request, limit: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Who is calling: a route gets the ledger opened as them."""
+"""Authenticating a request, and opening the ledger as its caller."""
 
 import functools
 import hmac
@@ -24,7 +24,7 @@ class Unauthenticated(Forbidden):
 
 
 class Caller(NamedTuple):
-    ledger: LocalLedger  # it gives and does only what this caller may
+    ledger: LocalLedger  # opened as this caller, so it enforces their rights
     token: Token
     secret: str
 
@@ -54,7 +54,10 @@ def identify(ledger: LocalLedger, secret: str, kind: Kind) -> Caller | None:
 
 
 def caller_with(roles: tuple[Role, ...]) -> Callable[[Request], Awaitable[Caller]]:
-    """The ledger checks the role too, but only after the body has been read."""
+    """A dependency that authenticates a caller and requires one of these roles.
+
+    The ledger checks the role too, but this refuses before the body is read.
+    """
 
     async def authenticate(request: Request) -> Caller:
         site, request.state.authenticate = state_of(request), authenticate
@@ -67,7 +70,7 @@ def caller_with(roles: tuple[Role, ...]) -> Callable[[Request], Awaitable[Caller
         try:
             return _admitted(request, caller, roles)
         except Forbidden as error:
-            # A page that was left open outlives its session, which is not worth logging.
+            # Don't log a GET with an expired session. That is just a page that was left open.
             if secret and (caller or kind == "token" or request.method != "GET"):
                 await run_in_threadpool(
                     site.ledger.database.log_refusal,

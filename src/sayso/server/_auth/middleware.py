@@ -54,7 +54,7 @@ class SecurityMiddleware:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                # A browser may keep a static file, if it asks whether that still stands.
+                # A browser may cache a static file, but must check that it is still current.
                 is_file = any(name == b"etag" for name, _ in message["headers"])
                 caching = (b"cache-control", b"no-cache" if is_file else b"no-store")
                 message["headers"] = [*message["headers"], *_HEADERS, caching]
@@ -70,7 +70,11 @@ class SecurityMiddleware:
         await app(scope, receive, send_with_headers)
 
     def _knows(self, host: str) -> bool:
-        """A page can point a name of its own at this server, but it can't rebind an address."""
+        """Whether to answer to this host.
+
+        Unknown names are refused to stop DNS rebinding. An IP address can't be rebound, so any is
+        accepted.
+        """
         if host in self._hosts:
             return True
         try:
@@ -81,7 +85,7 @@ class SecurityMiddleware:
 
     @staticmethod
     def _as_published(scope: Scope, public: PublicURL) -> None:
-        """Whether or not the proxy strips the prefix, routes and links see it."""
+        """Give the request the public scheme and prefix, whether or not the proxy stripped them."""
         scope["scheme"] = "https" if public.scheme == "https" else scope["scheme"]
         if public.prefix and not scope.get("root_path"):
             scope["root_path"] = public.prefix
@@ -94,6 +98,6 @@ class SecurityMiddleware:
 def _host_name(authority: str) -> str:
     try:
         parts = urlsplit(f"//{authority}")
-        return parts.hostname or "" if parts.port != 0 else ""  # reading the port checks it
+        return (parts.hostname or "") if parts.port != 0 else ""  # reading the port checks it
     except ValueError:
         return ""

@@ -23,8 +23,9 @@ class ProviderError(Error):
 class OIDC:
     """An OpenID Connect provider to sign people in with.
 
-    Those whom an admin has added may sign in, as may members of `approver_groups` ("*" for all
-    whom the provider knows) and of `admin_groups`. A claim's name may be a path, like `a.b`.
+    People whom an admin has added may sign in, as may members of `approver_groups` ("*" for
+    everyone whom the provider knows) and of `admin_groups`. A claim's name may be a path, like
+    `a.b`.
     """
 
     issuer: str
@@ -87,7 +88,7 @@ class Provider:
         made = await self._client.create_authorization_url(redirect_uri)
         return made["url"], SignInState(made["state"], made["nonce"], made["code_verifier"])
 
-    async def finish(self, redirect_uri: str, code: str, attempt: SignInState) -> Identity:
+    async def finish(self, redirect_uri: str, code: str, sign_in: SignInState) -> Identity:
         import httpx2
         from authlib.common.errors import AuthlibBaseError
         from joserfc.errors import JoseError
@@ -95,19 +96,19 @@ class Provider:
         settings, metadata = self.settings, await self._discover()
         try:
             token = await self._client.fetch_access_token(
-                redirect_uri, code=code, code_verifier=attempt.verifier
+                redirect_uri, code=code, code_verifier=sign_in.verifier
             )
-            if not (claims := await self._client.parse_id_token(token, nonce=attempt.nonce)):
+            if not (claims := await self._client.parse_id_token(token, nonce=sign_in.nonce)):
                 raise Forbidden("The provider sent no ID token.")
             wanted = (settings.name_claim, settings.groups_claim)
             if "userinfo_endpoint" in metadata and any(_claim(claims, n) is None for n in wanted):
-                # With the ID token's claims at hand, Authlib checks that the subject is the same.
+                # Given the ID token's claims, Authlib checks that the subject is the same.
                 more = await self._client.userinfo(token=token | {"userinfo": claims})
                 if "email" in claims and claims["email"] != more.get("email"):
-                    more.pop("email_verified", None)  # that is about another address
+                    more.pop("email_verified", None)  # it refers to another address
                 claims = {**more, **claims}
         except httpx2.HTTPError as error:
-            raise self._away(error) from None
+            raise self._failure(error) from None
         except (AuthlibBaseError, JoseError, ValueError) as error:
             raise Forbidden(f"The provider's answer was refused: {error}") from None
         return self._identity(claims)
@@ -118,7 +119,7 @@ class Provider:
         try:
             metadata: dict[str, Any] = await self._client.load_server_metadata()
         except (httpx2.HTTPError, TypeError, ValueError) as error:
-            raise self._away(error) from None
+            raise self._failure(error) from None
         if str(metadata.get("issuer")).rstrip("/") != self.settings.issuer.rstrip("/"):
             raise ProviderError(
                 f"The provider at {self.settings.issuer} calls itself "
@@ -129,7 +130,7 @@ class Provider:
                 raise ProviderError(f"The provider at {self.settings.issuer} names no {name}.")
         return metadata
 
-    def _away(self, error: Exception) -> ProviderError:
+    def _failure(self, error: Exception) -> ProviderError:
         return ProviderError(f"The provider {self.settings.issuer} failed: {describe(error)}")
 
     def _identity(self, claims: Mapping[str, Any]) -> Identity:
@@ -152,7 +153,7 @@ class Provider:
 
 
 def _verified_address(claims: Mapping[str, Any]) -> str | None:
-    """An address that the person can't have chosen freely, as it decides who they are taken for."""
+    """The person's mail address, only if it is verified, since it decides who they are here."""
     address = None
     # Entra ID never sends `email_verified`. It has the optional `xms_edov` instead.
     if claims.get("email_verified", claims.get("xms_edov")) in (True, "true", "1"):
@@ -164,12 +165,12 @@ def _verified_address(claims: Mapping[str, Any]) -> str | None:
 
 
 def _is_guest(claims: Mapping[str, Any]) -> bool:
-    """Entra ID names another provider in `idp` when that one, and not the tenant, vouches."""
+    """Whether this is an Entra ID guest, whose `idp` claim names a provider outside the tenant."""
     return claims["tid"] not in claims.get("idp", claims["tid"])
 
 
 def _groups(claims: Mapping[str, Any], claim: str) -> tuple[str, ...] | None:
-    """None where the provider says that it left them out, as Entra ID does above 200 groups."""
+    """The person's groups, or None if the provider left them out, as Entra ID does above 200."""
     groups = _claim(claims, claim)
     if groups is None and (claims.get("hasgroups") or claim in (claims.get("_claim_names") or ())):
         return None
@@ -177,7 +178,7 @@ def _groups(claims: Mapping[str, Any], claim: str) -> tuple[str, ...] | None:
 
 
 def _claim(claims: Mapping[str, Any], name: str) -> Any:
-    if name in claims:  # some are URLs, which have dots of their own
+    if name in claims:  # some names are URLs, whose dots are not a path
         return claims[name]
     first, _, rest = name.partition(".")
     return _claim(claims[first], rest) if isinstance(claims.get(first), dict) else None

@@ -9,17 +9,7 @@ from . import account, actions, admin, grants, notifications, pages, policy, sig
 
 
 def install(app: FastAPI) -> None:
-    for module in (
-        pages,
-        actions,
-        signin,
-        sso,
-        account,
-        admin,
-        grants,
-        policy,
-        notifications,
-        undo,
-    ):
+    modules = pages, actions, signin, sso, account, admin, grants, policy, notifications, undo
+    for module in modules:
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))

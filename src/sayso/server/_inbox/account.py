@@ -1,13 +1,11 @@
 """A person's own page: who they are here, and their passkeys."""
 
-from typing import Annotated
-
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from sayso._core.errors import InvalidInput
 from sayso._ledger.people.passkeys import Enrolment
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Person
 from sayso.server.replies import json_reply
 from sayso.server.state import party_of
@@ -33,9 +31,7 @@ def challenge(request: Request, caller: Person) -> Response:
 
 
 @router.post("/account/passkeys")
-def enrol(
-    request: Request, caller: Person, given: Annotated[Enrolment, body(Enrolment)]
-) -> Response:
+def enrol(request: Request, caller: Person, given: FromBody[Enrolment]) -> Response:
     return json_reply(caller.ledger.passkeys.enrol(party_of(request), caller.token.id, given))
 
 

@@ -11,7 +11,7 @@ from sayso._contract.bodies import Body, Text
 from sayso._core.errors import Error, InvalidInput, NotFound
 from sayso._core.model.commands import Approve, Vote, read_vote
 from sayso._ledger.people.passkeys import Evidence, Signed
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Caller, Person
 from sayso.server.replies import json_reply
 from sayso.server.state import party_of
@@ -34,7 +34,7 @@ class Answers(Body, frozen=True, kw_only=True):
     ids: Annotated[list[str], Meta(max_length=100)]
 
 
-Given = Annotated[Answer, body(Answer)]
+Given = FromBody[Answer]
 
 
 @router.post("/requests/{request_id}/answer")
@@ -49,7 +49,7 @@ def answer(request: Request, caller: Person, request_id: str, given: Given) -> R
 
 @router.post("/requests/{request_id}/challenge")
 def challenge(request: Request, caller: Person, request_id: str, given: Given) -> Response:
-    """What a passkey must sign to give this very answer."""
+    """The challenge that a passkey must sign to give exactly this answer."""
     request_id, vote = _read(caller, request_id, given)
     return json_reply(caller.ledger.requests.challenge(request_id, vote, party_of(request)))
 
@@ -63,8 +63,8 @@ def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, Vote]:
 
 
 @router.post("/review")
-def answer_several(caller: Person, given: Annotated[Answers, body(Answers)]) -> Response:
-    """Each is decided on its own, so one that has moved on does not hold up the rest."""
+def answer_several(caller: Person, given: FromBody[Answers]) -> Response:
+    """Decide several requests separately, so that one failure does not stop the rest."""
     vote = read_vote(given.verdict, reason=given.reason)
     problems = []
     for request_id in given.ids:
@@ -81,6 +81,6 @@ def _check_bulk(caller: Caller, request_id: str) -> None:
     try:
         asked = caller.ledger.requests.get(request_id)
     except NotFound:
-        return  # deciding it says why, and logs an outsider's attempt
+        return  # `decide` will report this, and log an outsider's attempt
     if obstacle := bulk_obstacle(asked):
         raise InvalidInput(f"Request {asked.id} was left out: {obstacle}.")

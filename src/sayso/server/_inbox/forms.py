@@ -26,7 +26,7 @@ Widget = Literal["line", "lines", "secret", "number", "choice", "json"]
 class Field(NamedTuple):
     name: str
     widget: Widget
-    text: str  # what it starts with
+    text: str  # the initial text
     is_required: bool = False
     is_nullable: bool = False
     choices: tuple[tuple[str, str], ...] = ()  # each as JSON, and as a label
@@ -70,14 +70,9 @@ def read_form(request: Request, typed: dict[int, str]) -> tuple[Arguments | None
 def _fields(values: Arguments, schema: Schema) -> list[Field]:
     properties, required = schema.get("properties"), schema.get("required")
     properties = properties if isinstance(properties, dict) else {}
+    required = required if isinstance(required, list) else []
     return [
-        _field(
-            name,
-            values,
-            properties.get(name),
-            schema,
-            isinstance(required, list) and name in required,
-        )
+        _field(name, values, properties.get(name), schema, name in required)
         for name in dict.fromkeys([*values, *properties])
     ]
 
@@ -91,11 +86,8 @@ def _field(name: str, values: Arguments, schema: Any, root: Schema, is_required:
     if not choices and (types - {"null"} == {"boolean"} or (not types and isinstance(value, bool))):
         choices = [True, False]
     if choices:
-        options = [
-            *choices,
-            *([None] if field.is_nullable else []),
-            *([value] if name in values else []),
-        ]
+        options = [*choices, None] if field.is_nullable else [*choices]
+        options += [value] if name in values else []
         labels = {
             visible(as_json(o, None)): o if isinstance(o, str) else as_json(o, None)
             for o in options
@@ -108,7 +100,7 @@ def _field(name: str, values: Arguments, schema: Any, root: Schema, is_required:
         return field._replace(widget="number", text=text)
     if isinstance(value, str) or (value is None and "string" in types):
         text = value or ""
-        if not has_hidden(text):  # an input would drop or hide those, so they go as JSON escapes
+        if not has_hidden(text):  # an input would hide those, so such text is edited as JSON
             is_long = "\n" in text or "\t" in text or len(text) > 80
             return field._replace(widget="lines" if is_long else "line", text=text)
     lines = as_json(value).split("\n") if name in values else []

@@ -1,8 +1,8 @@
-"""The pages for grants and the stop switch."""
+"""The pages for grants and pauses."""
 
 import json
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 from fastapi import APIRouter, Request
@@ -11,7 +11,7 @@ from starlette.responses import Response
 from sayso._contract.bodies import Body, Label
 from sayso._core.rules.grants import Terms
 from sayso._system.typed_values import Unreadable, read_number
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Person
 
 from .rendering import render
@@ -40,10 +40,10 @@ def grant_form(request: Request, caller: Person, request_id: str) -> Response:
 
 
 @router.post("/grants/reach")
-def reach(
-    request: Request, caller: Person, given: Annotated[TypedTerms, body(TypedTerms)]
-) -> Response:
-    """The terms as they were read, in words to show and as JSON for the page to send back."""
+def reach(request: Request, caller: Person, given: FromBody[TypedTerms]) -> Response:
+    """Read the form's terms, and render them both in words and as JSON for the page to send
+    back.
+    """
     offer = caller.ledger.grants.offer(given.origin, _terms_of(given), caller.name)
     read = json.dumps(msgspec.to_builtins(offer.terms))
     return render(request, "grant_reach.html", offer=offer, read=read)

@@ -1,4 +1,6 @@
-"""Notices in the inbox: the web app, push on a person's devices, and how the channels are doing."""
+"""Notifications in the inbox: the web app, push to a person's devices, and each channel's
+status.
+"""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,7 +13,7 @@ from sayso._contract.bodies import Body
 from sayso._core.errors import Forbidden, NotFound
 from sayso._notifications.channels.push import Push
 from sayso._notifications.service import Notifications
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin, Person
 from sayso.server.notifying import sender_of
 from sayso.server.replies import json_reply
@@ -50,26 +52,30 @@ def manifest(request: Request) -> Response:
 
 @router.get("/worker.js")
 def worker() -> Response:
-    """Served from the root, since a worker reaches only the pages below its own address."""
+    """The service worker.
+
+    It is served from the root, as it controls only the pages below its URL.
+    """
     return FileResponse(Path(__file__).parent / "static/worker.js", media_type="text/javascript")
 
 
 @router.get("/notifications")
 def notifications(request: Request, caller: Person) -> Response:
     own = Notifications(caller.ledger)
-    values: dict[str, object] = {
-        "devices": own.devices(),
-        "channels": own.statuses(),
-        "failures": own.failures(),
-    }
-    values |= {"caller": caller, "is_admin": caller.is_admin, "push": _push(request)}
-    return render(request, "notifications.html", **values)
+    return render(
+        request,
+        "notifications.html",
+        caller=caller,
+        is_admin=caller.is_admin,
+        push=_push(request),
+        devices=own.devices(),
+        channels=own.statuses(),
+        failures=own.failures(),
+    )
 
 
 @router.post("/notifications/devices")
-def subscribe(
-    request: Request, caller: Person, given: Annotated[Subscription, body(Subscription)]
-) -> Response:
+def subscribe(request: Request, caller: Person, given: FromBody[Subscription]) -> Response:
     if not (push := _push(request)):
         raise Forbidden("Push is turned off in this server's settings.")
     device = push.subscribe(

@@ -31,7 +31,7 @@ _DECISION_MODULE = Path(__file__).parents[2] / "protocols" / "static" / "decisio
 
 
 class Place:
-    """Where in the inbox the reader is."""
+    """The reader's place in the inbox: the filters and paging in the URL."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ def history(place: Here) -> Response:
 
 @router.get("/requests/{request_id}")
 def request_page(place: Here, request_id: str) -> Response:
-    return _page(place, "queue", _request(place.caller, request_id))
+    return _page(place, "queue", place.caller.ledger.requests.get(request_id))
 
 
 @router.get("/calls/{call_id}")
@@ -97,11 +97,11 @@ def review(
     ids: Annotated[list[str], Query(alias="id", max_length=_PAGE)],
     drafted: Annotated[list[str] | None, Query(max_length=_PAGE)] = None,
 ) -> Response:
-    """Spell out what a decision on several requests reaches.
+    """List the requests that a bulk decision would cover.
 
-    `drafted` names those that the reader has begun to answer, which a bulk decision would undo.
+    `drafted` names those that the reader has begun to answer. They are left out, to keep that work.
     """
-    requests = [_request(caller, each) for each in ids]
+    requests = [caller.ledger.requests.get(each) for each in ids]
     waiting = [each for each in requests if each.state == "pending"]
     included = [each for each in waiting if each.id not in (drafted or ())]
     obstacles = {each.id: bulk_obstacle(each) for each in included}
@@ -110,12 +110,8 @@ def review(
 
 @router.get("/static/decision.js")
 def decision_module() -> Response:
-    """The inbox shares this file with the chat's cards."""
+    """The script that the inbox shares with the chat's cards."""
     return FileResponse(_DECISION_MODULE, media_type="text/javascript")
-
-
-def _request(caller: Caller, request_id: str) -> Request:
-    return caller.ledger.requests.get(request_id)
 
 
 def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
@@ -138,7 +134,7 @@ def _sidebar(caller: Caller) -> dict[str, Any]:
     mine = len(ledger.requests.waiting_for(None, limit=_PAGE))
     pending = ledger.requests.count_pending(_MOST_COUNTED + 1)
     return {
-        "chats": sorted(chats, key=lambda chat: chat.created_at),  # so that they keep their places
+        "chats": sorted(chats, key=lambda chat: chat.created_at),  # a stable order
         "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
         "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
         "failing_channels": len(Notifications(ledger).complaints()),
@@ -170,11 +166,9 @@ def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
         request = as_decided(call.request, call)
     receipt = ledger.calls.receipt(call.id)
     is_open = request is not None and request.state == "pending"
-    stance = None
-    if request and is_open:
-        stance = progress_of(ledger, request, caller.person)
+    progress = progress_of(ledger, request, caller.person) if request and is_open else None
     return {
-        "stance": stance,
+        "stance": progress,
         "call": call,
         "request": request,
         "form": form_of(request) if request and is_open else None,

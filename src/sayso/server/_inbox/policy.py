@@ -1,7 +1,5 @@
 """The insights page, and the page on which a draft policy is tried."""
 
-from typing import Annotated
-
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
@@ -14,14 +12,14 @@ from sayso._policy.analysis import replay
 from sayso._policy.analysis.insights import insights
 from sayso._policy.examples import Trial
 from sayso.server._api.policy import Days, DraftBody, ExplainBody, explained, policy_of, suggested
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin
 
 from .rendering import render
 
 router = APIRouter()
 
-_MOST_READ = 200_000  # so that a page comes in a few seconds
+_MOST_READ = 200_000  # calls; so that a page loads within a few seconds
 _LISTED = 20
 
 
@@ -34,9 +32,8 @@ class TrialBody(DraftBody, frozen=True, kw_only=True):
 def insights_page(request: Request, caller: Admin, days: Days = 30) -> Response:
     history = caller.ledger.audit.history(days * 86400, _MOST_READ)
     values = {"found": insights(history, history.now, days), "days": days, "roughly": roughly}
-    return render(
-        request, "insights.html", caller=caller, cut=history.is_cut and _MOST_READ, **values
-    )
+    cut = history.is_cut and _MOST_READ
+    return render(request, "insights.html", caller=caller, cut=cut, **values)
 
 
 @router.get("/insights/suggestions")
@@ -58,23 +55,14 @@ def policy_page(request: Request, caller: Admin, call: str | None = None) -> Res
             history = caller.ledger.audit.history(at_most=_MOST_READ)
             shadow = replay.shadowed(history, _LISTED)
     values = {"text": text, "problem": problem, "explanation": explanation, "shadow": shadow}
-    return render(
-        request,
-        "policy.html",
-        caller=caller,
-        call=caller.ledger.calls.get(call) if call else None,
-        **values,
-    )
+    past = caller.ledger.calls.get(call) if call else None
+    return render(request, "policy.html", caller=caller, call=past, **values)
 
 
 @router.post("/policy/try")
-def try_draft(
-    request: Request, caller: Admin, given: Annotated[DraftBody, body(DraftBody)]
-) -> Response:
-    draft, history = (
-        policy_of(caller, given),
-        caller.ledger.audit.history(at_most=_MOST_READ),
-    )
+def try_draft(request: Request, caller: Admin, given: FromBody[DraftBody]) -> Response:
+    draft = policy_of(caller, given)
+    history = caller.ledger.audit.history(at_most=_MOST_READ)
     return render(
         request,
         "policy_tried.html",
@@ -86,9 +74,7 @@ def try_draft(
 
 
 @router.post("/policy/explain")
-def explain(
-    request: Request, caller: Admin, given: Annotated[TrialBody, body(TrialBody)]
-) -> Response:
+def explain(request: Request, caller: Admin, given: FromBody[TrialBody]) -> Response:
     trial = Trial(tool=given.tool, args=parse(given.args or "{}", "The arguments"))
     explanation = explained(caller, ExplainBody(text=given.text, call=trial))
     return render(request, "policy_tried.html", explanation=explanation)

@@ -11,13 +11,13 @@ from sayso._ledger.local import LocalLedger
 
 
 class ApprovalProgress(NamedTuple):
-    progress: list[tuple[Requirement, int]]  # with how many of its seats are filled
+    progress: list[tuple[Requirement, int]]  # each with its number of approvals so far
     approved_by: list[str]
     next_escalation: Prompt | None
     obstacle: str | None  # why the reader can't decide
     has_approved: bool
     needs_reason: bool
-    wants_passkey: bool  # their yes counts for more with one
+    wants_passkey: bool  # the reader's approval meets more requirements with one
     counts_without_passkey: bool
 
 

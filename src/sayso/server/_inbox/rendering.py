@@ -1,10 +1,11 @@
-"""Templates. Whatever they print is escaped, and shows its invisible characters."""
+"""Rendering templates. All printed text is escaped, with its invisible characters made visible."""
 
 import difflib
 import json
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -14,17 +15,19 @@ from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
 from sayso._core.durations import roughly
+from sayso._core.model.previews import read_preview
 from sayso._core.rules.pauses import describe_pause
 from sayso._core.rules.rulings import describe_names, describe_requirement
 from sayso._core.values import changed_names
 from sayso._core.wording.summary import summary_of
 from sayso._policy.amounts import in_words
+from sayso._previews.hunks import read_hunks
+from sayso._previews.text import changes_since, cut_mark, heading, is_command_line
 from sayso._system.terminal import is_hidden, visible
-
-from . import previews
 
 LONGEST_SHOWN = 20_000
 
+_PREVIEW_HELPERS = (changes_since, cut_mark, heading, is_command_line, read_hunks, read_preview)
 _UNUSUAL = re.compile(r"[^ -~\n\t]")
 
 
@@ -39,7 +42,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
 
 
 def marked(text: str) -> Markup:
-    """For a block of text: lines stay lines, and hidden characters become marked escapes."""
+    """A block of text as HTML, keeping its line breaks and highlighting invisible characters."""
 
     def mark(found: re.Match[str]) -> str:
         if not is_hidden(found[0]):
@@ -54,7 +57,7 @@ def has_hidden(text: str) -> bool:
 
 
 def as_json(value: Any, indent: int | None = 2) -> str:
-    """Made here, because a browser would round large integers."""
+    """JSON text to show. The server makes it, because a browser would round large integers."""
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
@@ -71,7 +74,7 @@ def diff_lines(before: str, after: str) -> list[str]:
 
 
 def _time(moment: datetime | str) -> Markup:
-    """A script keeps it up to date, and gives it the reader's own time zone."""
+    """A relative time. A script keeps it up to date, and adds the reader's own time zone."""
     when = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     ahead = (when - datetime.now(UTC)).total_seconds()
     words = f"in {roughly(ahead)}" if ahead > 0 else f"{roughly(-ahead)} ago"
@@ -101,7 +104,7 @@ _environment.filters.update(
     names=describe_names,
 )
 _environment.globals.update(
-    previews=previews,
+    previews=SimpleNamespace(**{helper.__name__: helper for helper in _PREVIEW_HELPERS}),
     describe_pause=describe_pause,
     in_words=in_words,
     changed_names=changed_names,

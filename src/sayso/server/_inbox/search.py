@@ -18,10 +18,10 @@ class Results(NamedTuple):
 def search(ledger: LocalLedger, query: str, state: State | None, before: int | None) -> Results:
     words = query.replace("\0", " ").split()[:8]
     found: list[Call] = []
-    # There is no text index, so one page of results looks only so far back, and offers to go on.
+    # There is no text index, so each page searches a limited range and links to older calls.
     for _ in range(10):
         calls, before = ledger.calls.containing(words, state, before, _PAGE)
-        # The database matched the whole record, its field names too.
+        # The database also matches field names, so check the values here.
         found += [call for call in calls if _mentions(call, words)]
         if before <= 1 or len(found) >= _PAGE:
             break

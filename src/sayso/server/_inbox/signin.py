@@ -26,7 +26,7 @@ _REFUSALS: dict[Kind, str] = {
 
 @router.get("/signin")
 def follow_link(request: Request, code: str = "") -> Response:
-    """For the link that a server shows its own operator. One that is sent leads to `/join`."""
+    """Sign in with the link that a server prints for its operator. Sent links use `/join`."""
     return _open(request, code, "link", "") if code else form(request, 200)
 
 
@@ -38,7 +38,7 @@ async def submit_token(request: Request) -> Response:
 
 @router.get("/join")
 def show_invitation(request: Request, code: str = "") -> Response:
-    """Opening it uses nothing up, since mail scanners open links."""
+    """Show an invitation without using it up, because mail scanners open links."""
     if invitation := _invitation(request, code):
         return render(request, "join.html", invitation=invitation, code=code)
     return refuse(request, "invitation", _REFUSALS["invitation"])
@@ -89,6 +89,7 @@ def refuse(request: Request, method: str, problem: str, back: str = "") -> Respo
 
 
 def welcome(request: Request, session: NewToken, back: str) -> Response:
+    """Set the session's cookie, and redirect to the page that the person came from."""
     response = RedirectResponse(own_path(request, back), 303)
     life = (session.expires_at - session.created_at).total_seconds() if session.expires_at else 0
     set_cookie(
@@ -116,7 +117,7 @@ def set_cookie(request: Request, response: Response, name: str, value: str, life
 
 
 async def _fields(request: Request, *names: str) -> list[str]:
-    # There is no session yet to hold a CSRF token, so the browser's word on the origin must do.
+    # There is no session yet to hold a CSRF token, so rely on the browser's origin headers.
     origin, fetched_from = request.headers.get("origin"), request.headers.get("sec-fetch-site")
     is_own = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if not (fetched_from in ("same-origin", "none") or (fetched_from is None and is_own)):

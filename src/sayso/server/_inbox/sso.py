@@ -17,27 +17,27 @@ from .signin import form, own_path, refuse, set_cookie, welcome
 router = APIRouter()
 
 _CALLBACK = "/signin/oidc/callback"
-_ATTEMPT_LIFE = 600
+_SIGN_IN_LIFE = 600
 
 
 @router.get("/signin/oidc")
 async def begin(request: Request, back: str = "") -> Response:
     provider, home = _provider(request), own_url(request)
     if request.headers.get("host") != home.split("/")[2] and "moved" not in request.query_params:
-        # The provider sends the browser back to the public address, so the cookie is set there.
+        # The provider redirects to the public address, so the cookie must be set there.
         return RedirectResponse(f"{home}/signin/oidc?moved&back={own_path(request, back)}", 303)
     try:
-        url, attempt = await provider.begin(home + _CALLBACK)
+        url, sign_in = await provider.begin(home + _CALLBACK)
     except ProviderError as error:
         return form(request, 502, truncate(str(error), 400), back)
     response = RedirectResponse(url, 303)
-    kept = ":".join((*attempt, own_path(request, back)))
-    set_cookie(request, response, _cookie(request), kept, _ATTEMPT_LIFE)
+    kept = ":".join((*sign_in, own_path(request, back)))
+    set_cookie(request, response, _cookie(request), kept, _SIGN_IN_LIFE)
     return response
 
 
 @router.get(_CALLBACK)
-async def come_back(request: Request, code: str = "", state: str = "", error: str = "") -> Response:
+async def callback(request: Request, code: str = "", state: str = "", error: str = "") -> Response:
     *secrets, back = request.cookies.get(_cookie(request), "").split(":")
     try:
         if len(secrets) != 3 or not all(secrets) or not _same(secrets[0], state):
@@ -57,9 +57,9 @@ async def come_back(request: Request, code: str = "", state: str = "", error: st
     return response
 
 
-async def _session(request: Request, code: str, attempt: SignInState) -> NewToken:
+async def _session(request: Request, code: str, sign_in: SignInState) -> NewToken:
     provider = _provider(request)
-    identity = await provider.finish(own_url(request) + _CALLBACK, code, attempt)
+    identity = await provider.finish(own_url(request) + _CALLBACK, code, sign_in)
     sessions, settings = state_of(request).ledger.sessions, provider.settings
     return await run_in_threadpool(
         sessions.open_for, identity, set(settings.approver_groups), set(settings.admin_groups)

@@ -1,13 +1,11 @@
 """The page that shows what undoing a call would change, and its button."""
 
-from typing import Annotated
-
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from sayso._contract.bodies import Body, Label
 from sayso._core.errors import Conflict
-from sayso.server._auth.body import body
+from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Person
 from sayso.server.replies import json_reply
 
@@ -29,7 +27,7 @@ def undo_page(request: Request, caller: Person, call_id: str) -> Response:
 
 
 @router.post("/calls/{call_id}/undo")
-def undo(caller: Person, call_id: str, seen: Annotated[Seen, body(Seen)]) -> Response:
+def undo(caller: Person, call_id: str, seen: FromBody[Seen]) -> Response:
     call = caller.ledger.calls.get(call_id)
     done = caller.ledger.undo.carry_out(call, seen.fingerprint)
     if done.skipped and not done.restores:

@@ -16,7 +16,7 @@ from sayso._ledger.maintenance.stats import stats
 
 _HUMAN_TIMES = (1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 86400)
 _MACHINE_TIMES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
-# So that a rate has a zero to start from.
+# These start at zero, so that Prometheus can compute a rate from their first event.
 _MAIN_EVENTS = (
     *("proposed", "allowed", "blocked", "requested", "approved", "denied", "expired"),
     *("cancelled", "claimed", "succeeded", "failed", "lost"),
@@ -24,7 +24,7 @@ _MAIN_EVENTS = (
 
 
 class Metrics:
-    """Counters are of what this process did. Gauges are of the whole ledger."""
+    """The server's metrics. Counters cover this process, and gauges cover the whole ledger."""
 
     def __init__(self, database: Database) -> None:
         self.registry = registry = CollectorRegistry()

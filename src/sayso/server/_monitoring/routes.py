@@ -38,7 +38,7 @@ router = APIRouter(tags=["Operations"])
 
 
 def install(app: FastAPI) -> None:
-    """Called last, so that its middleware is outermost."""
+    """Add the monitoring routes and middleware. Call this last, so that it wraps all the rest."""
     token = (env("SAYSO_METRICS_TOKEN") or "").strip()
     if token and len(token) < _SHORTEST_TOKEN:
         raise InvalidInput(f"SAYSO_METRICS_TOKEN must have {_SHORTEST_TOKEN} characters or more.")
@@ -48,12 +48,12 @@ def install(app: FastAPI) -> None:
     app.state.probe = None
     database.observers += [metrics.count_changes, logs.log_changes]
     app.include_router(router)
-    app.add_middleware(_Observed, metrics=metrics)
+    app.add_middleware(_RequestLog, metrics=metrics)
 
 
 @router.get("/metrics", include_in_schema=False)
 async def get_metrics(request: Request) -> Response:
-    """A scraper has a token of its own, which can't decide and works while the ledger is down."""
+    """Metrics, for an admin or `SAYSO_METRICS_TOKEN`, which also works while the ledger is down."""
     state = request.app.state
     sent = request.headers.get("authorization", "").partition(" ")[2].encode()
     if not (state.metrics_token and hmac.compare_digest(sent, state.metrics_token.encode())):
@@ -73,7 +73,7 @@ async def ready(request: Request) -> Response:
     state, site = request.app.state, state_of(request)
     if not site.feed.is_open:
         return error_reply(503, "not_ready", "The server is stopping.")
-    # Anyone may ask, so probes are shared: they must not use up the threads or hog the ledger.
+    # Anyone may call this, so callers share one probe and can't exhaust threads or connections.
     if state.probe is None or (state.probe.done() and time.monotonic() > state.probe_again_at):
         state.probe_again_at = time.monotonic() + _PROBE_EVERY
         state.probe = asyncio.create_task(run_in_threadpool(_obstacle, site.ledger))
@@ -95,8 +95,8 @@ def _obstacle(ledger: LocalLedger) -> str | None:
     return None
 
 
-class _Observed:
-    """Counts and logs by a route's pattern, since a URL itself may hold a sign-in code."""
+class _RequestLog:
+    """Counts and logs requests by route pattern, because a real URL may hold a sign-in code."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
