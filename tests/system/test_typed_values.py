@@ -7,7 +7,7 @@ import pytest
 from pydantic import Field
 
 import sayso
-from sayso.cli._display.parse_value import read_edits
+from sayso.cli._commands.requests import read_edits
 
 
 @pytest.fixture

@@ -40,11 +40,11 @@ def main(argv: list[str] | None = None) -> int:
 
         report_error(error, as_json=getattr(options, "json", False))
         if options.invoked == "run":
-            return 125  # the lower statuses belong to the command that it runs
+            return 125  # lower statuses are left for the command that it runs
         return 2 if isinstance(error, InvalidInput) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's flush fails
         return 141
     return int(status or 0)

@@ -3,7 +3,7 @@
 import functools
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from sayso._connect import connect, connect_database, existing_url, is_server
@@ -39,7 +39,7 @@ def ledger_command(
 
 
 def database_url(url: str | None, command: str) -> str:
-    """For a command that needs the database itself, and must not make a new one."""
+    """The URL for a command that needs an existing database, and can't work through a server."""
     location = existing_url(url)
     if is_server(location):
         raise InvalidInput(
@@ -50,7 +50,7 @@ def database_url(url: str | None, command: str) -> str:
 
 
 def open_database(url: str) -> "closing[LocalLedger]":
-    """`url` is one that `database_url` gave."""
+    """Open the ledger at a URL that `database_url` returned."""
     return closing(connect_database(url))
 
 
@@ -58,10 +58,8 @@ def find(ledger: Ledger, prefix: str) -> Request | Call:
     """The one request or call whose id starts like this."""
     matches: list[Request | Call] = []
     for look_up in (ledger.requests.get, ledger.calls.get):
-        try:
+        with suppress(NotFound):
             matches.append(look_up(prefix))
-        except NotFound:
-            continue
     if not matches:
         raise NotFound(f"There is no request or call {prefix!r} in this ledger. Try: sayso log")
     if len(matches) > 1:

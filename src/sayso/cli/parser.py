@@ -121,7 +121,7 @@ def _add(target: argparse._ActionsContainer, *flags: Flag) -> None:
 
 
 def _for_argparse(convert: Callable[[str], object]) -> Callable[[str], object]:
-    """argparse shows the message of its own error class only."""
+    """Wrap a converter's errors, because argparse shows the message only of its own error class."""
 
     def converted(text: str) -> object:
         try:

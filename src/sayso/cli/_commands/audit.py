@@ -1,4 +1,4 @@
-"""log, changes, receipt, export, key and erase."""
+"""The commands that read and erase the record: log, changes, receipt, export, key and erase."""
 
 import json
 import sys
@@ -63,7 +63,7 @@ def _log_row(call: Call) -> tuple[str, ...]:
 
 @ledger_command("receipt", "print a call's signed receipt", ID)
 def receipt(ledger: Ledger, options: Namespace) -> None:
-    """A file or a pipe always gets JSON, since only that can be verified."""
+    """Print a receipt. A file or a pipe always gets JSON, since only that can be verified."""
     call_id = find_call_id(ledger, options.id)
     signed = ledger.calls.receipt(call_id)
     if options.json or not sys.stdout.isatty():

@@ -1,4 +1,4 @@
-"""backup, restore and move."""
+"""The commands that copy a ledger: backup, restore and move."""
 
 import shlex
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""demo: the main job, on a throwaway ledger."""
+"""`sayso demo`: one call held, decided and run, on a temporary ledger."""
 
 import json
 import os
@@ -19,9 +19,10 @@ from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import verify_export
 from sayso.cli._display.cards import call_card, request_card
 from sayso.cli._display.output import count, paint
-from sayso.cli._display.parse_value import read_edits
 from sayso.cli._display.prompts import ask
 from sayso.cli.command import Flag, command, port, switch
+
+from .requests import read_edits
 
 _POLICY = """\
 default = "allow"
@@ -48,9 +49,8 @@ class Bank:
         return None if 0 < call.args["amount"] <= self.balance else "the balance does not cover it"
 
     def __str__(self) -> str:
-        return (
-            f"The bank has made {count(self.transfers, 'transfer')}, and ${self.balance:,} is left."
-        )
+        made = count(self.transfers, "transfer")
+        return f"The bank has made {made}, and ${self.balance:,} is left."
 
 
 @command(
@@ -74,13 +74,11 @@ def demo(options: Namespace) -> int:
             call_id = _play(gate)
         with closing(connect(url, judges=False)) as ledger:
             _heading("4. The call leaves a signed receipt.")
-            for line in call_card(
-                ledger.calls.get(call_id), ledger.calls.receipt(call_id)["events"]
-            ):
+            events = ledger.calls.receipt(call_id)["events"]
+            for line in call_card(ledger.calls.get(call_id), events):
                 print(f"   {line}".rstrip())
-            findings = verify_export(
-                map(json.loads, ledger.audit.export(ALL_TIME)), TrustedKeys(ledger.public_keys())
-            )
+            entries = map(json.loads, ledger.audit.export(ALL_TIME))
+            findings = verify_export(entries, TrustedKeys(ledger.public_keys()))
     verdict = "Verified" if findings.ok else "FAILED to verify"
     print(f"\n   {verdict} {count(findings.receipts, 'receipt')}.")
     print("\nNext, hold a command of your own: sayso run -- echo hello")

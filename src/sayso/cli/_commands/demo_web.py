@@ -1,4 +1,4 @@
-"""demo --web: the inbox, with a scripted agent at work on a throwaway ledger."""
+"""`sayso demo --web`: the inbox, with a scripted agent at work on a temporary ledger."""
 
 import contextlib
 import functools
@@ -74,7 +74,7 @@ def demo_web(port: int) -> int:
         app = create_app(f"sqlite:///{folder}/demo.db", policy=policy)
         ledger, (url, _) = app.state.site.ledger, address_of(listener)
         link = sign_in_link(url, ledger.tokens.create(os_user(), "admin", None, "link"))
-        os.environ["SAYSO_POLICY"] = str(policy)  # and not the user's own
+        os.environ["SAYSO_POLICY"] = str(policy)  # so that the user's own is not read
         gate = Gate(url, token=ledger.tokens.create("shop-agent", "agent", None, "token").token)
         _define_tools(gate)
         print(f"A scripted agent is at work in a pretend shop. Open its inbox:\n  {link}")

@@ -1,4 +1,4 @@
-"""doctor: is the policy sound, is the ledger healthy, and what is gated on this machine?"""
+"""`sayso doctor`: is the policy sound, is the ledger healthy, and what is gated on this machine?"""
 
 import platform
 from argparse import Namespace
@@ -17,8 +17,15 @@ from sayso._core.errors import NotFound
 from sayso._ledger.access import Actor
 from sayso._ledger.database import Database
 from sayso._ledger.local import LocalLedger
-from sayso._ledger.maintenance import doctor as checkup
-from sayso._ledger.maintenance.doctor import Check, check_database, failed, guarded, ok, warning
+from sayso._ledger.maintenance.doctor import (
+    Check,
+    check_clock,
+    check_database,
+    failed,
+    guarded,
+    ok,
+    warning,
+)
 from sayso._notifications.config import load_channels
 from sayso._notifications.service import Notifications
 from sayso._policy.file.source import PolicySource, misplaced_paths
@@ -35,7 +42,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
     Flag("--policy", metavar="FILE", help="the policy to check (default: $SAYSO_POLICY)"),
 )
 def doctor(options: Namespace) -> int:
-    """Exits with 1 if a check failed. A warning alone does not."""
+    """Run every check. The exit status is 1 if one failed, but not for a warning."""
     checks = [
         ok("sayso", f"{version('sayso')} on Python {platform.python_version()}"),
         *guarded("policy", lambda: _policy(options.policy)),
@@ -80,7 +87,7 @@ def _ledger(url: str) -> Iterator[Check]:
         yield from guarded("server", lambda: _server(url))
         return
     try:
-        existing_url(url)  # or the ledger and its key would be made on this machine
+        existing_url(url)  # opening a missing ledger would create it, and its key
     except NotFound as error:
         yield warning("ledger", f"{error} The first call makes it.")
         return
@@ -103,7 +110,7 @@ def _server(url: str) -> Iterator[Check]:
         transport = ledger.transport
         ready = msgspec.json.decode(transport.send("GET", "/ready", retry_for=0))
         yield ok("server", "ready")
-        yield checkup.check_clock(datetime.fromisoformat(ready["time"]))
+        yield check_clock(datetime.fromisoformat(ready["time"]))
         session = msgspec.json.decode(transport.send("GET", "/session", limit=1))
         yield ok("token", f"{session['name']}, with the role {session['role']}")
         if session["version"] != version("sayso"):

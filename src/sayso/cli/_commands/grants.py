@@ -1,4 +1,4 @@
-"""grant, and its list, show and revoke."""
+"""`sayso grant`, and its subcommands list, show and revoke."""
 
 import sys
 from argparse import Namespace
@@ -56,7 +56,7 @@ def grant(ledger: Ledger, options: Namespace) -> int:
     terms = _terms(options, ledger.grants.offer(origin, None, options.by).terms)
     offer = ledger.grants.offer(origin, terms, options.by)
     also = [request.id for request in offer.matching] if options.pending else []
-    if not (options.json and options.yes):  # nobody confirms a grant unseen
+    if not (options.json and options.yes):  # always show a grant before it is confirmed
         with redirect_stdout(sys.stderr if options.json else sys.stdout):
             _describe(offer, with_pending=options.pending)
     if not options.yes and not _confirmed():
@@ -70,7 +70,10 @@ def grant(ledger: Ledger, options: Namespace) -> int:
 
 
 def _terms(options: Namespace, proposed: Terms) -> Terms:
-    """Any flag about the arguments replaces all that was proposed about them."""
+    """The proposed terms, changed by the flags.
+
+    Any flag about arguments replaces all such terms.
+    """
     given: dict[str, Any] = {name: getattr(options, name) for name in ("expires", "uses", "scope")}
     given = {name: value for name, value in given.items() if value is not None}
     if options.unlimited:

@@ -1,4 +1,4 @@
-"""hook claude-code, hook codex and hook gemini."""
+"""`sayso hook AGENT`, which a coding agent runs for each of its tool calls."""
 
 import gc
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,11 @@ for _host, _agent in AGENTS.items():
 
 
 def run_if_plain(words: list[str]) -> None:
-    """Building the parser takes a tenth of a hook's time, so it is left for help and mistakes."""
+    """Run the hook directly if its flags are simple, and otherwise return.
+
+    Building the argument parser takes a tenth of a hook's time, so it is used only for help and
+    mistakes.
+    """
     host, flags, values = words[0], words[1::2], words[2::2]
     if host not in AGENTS or len(flags) != len(values) or not _FLAGS.keys() >= set(flags):
         return
@@ -53,5 +57,5 @@ def run_if_plain(words: list[str]) -> None:
             given["wait"] = duration(given["wait"])
         except InvalidInput:
             return
-    gc.disable()  # the process is too short to need it, and imports set it off again and again
+    gc.disable()  # the process is short, and imports would trigger many collections
     process.run(Options(host, **given))

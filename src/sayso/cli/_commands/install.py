@@ -1,4 +1,4 @@
-"""hook install and mcp install, and undoing them."""
+"""`sayso hook install` and `sayso mcp install`, and their `uninstall` commands."""
 
 import functools
 from argparse import Namespace
@@ -59,10 +59,8 @@ def install_hook(options: Namespace) -> int:
     launch, notes, changes = _launch(options), list[str](), []
     files = _settings_files(options)
     for agent, path in files.items():
-        if options.prompts_only and HookPhase.PROMPT not in agent.events.values():
-            able = [
-                name for name, each in AGENTS.items() if HookPhase.PROMPT in each.events.values()
-            ]
+        if options.prompts_only and not _can_answer_prompts(agent):
+            able = [name for name, each in AGENTS.items() if _can_answer_prompts(each)]
             raise InvalidInput(
                 f"{agent.title} lets no hook answer its prompts. Name the agents that do "
                 f"({', '.join(able)}), or omit --prompts-only."
@@ -144,11 +142,15 @@ def uninstall_mcp(options: Namespace) -> int:
         for where in _chosen(document, options.server, seen):
             mcp_clients.unwrap(document, where)
 
-    # A backup would also take back what was done to the servers that were not named.
+    # With --server, don't restore a backup: that would also unwrap the other servers.
     files, change = _client_files(options), change_of if options.server else undoing
     changes = [change(path, "mcp", unwrap) for path in files]
     _check_servers(options.server, seen, files)
     return offer(changes, [], ["Start the client again."], options)
+
+
+def _can_answer_prompts(agent: InstallableAgent) -> bool:
+    return HookPhase.PROMPT in agent.events.values()
 
 
 def _launch(options: Namespace) -> Launch:
@@ -163,10 +165,11 @@ def _launch(options: Namespace) -> Launch:
 
 
 def _starter(launch: Launch) -> list[FileChange]:
+    """The change that writes the starter policy, if one is wanted and there is no policy yet."""
     if not launch.uses_policy:
         return []
     if launch.policy.exists():
-        PolicySource(launch.policy).current()  # a broken one would stop every tool
+        PolicySource(launch.policy).current()  # raise now, or it would stop every tool
         return []
     return [FileChange(launch.policy, b"", starter_policy().encode())]
 
@@ -225,6 +228,7 @@ def _or(names: Collection[str]) -> str:
 
 
 def _chosen(document: Document, names: list[str], seen: set[str]) -> list[Where]:
+    """The places of the named servers, or of all. Adds every server's name to `seen`."""
     found = list(mcp_clients.servers(document))
     seen.update(str(where[-1]) for where in found)
     return [where for where in found if not names or where[-1] in names]

@@ -1,4 +1,4 @@
-"""mcp."""
+"""`sayso mcp`: the gateway in front of an MCP server."""
 
 import asyncio
 import re
@@ -36,7 +36,7 @@ _SHORTEST_TOKEN = 16
 
 class _Server(NamedTuple):
     name: str
-    identity: list[object]
+    identity: list[object]  # what tells this server from others, for matching retries
     connect: Callable[[], Awaitable[Upstream]]
     workspace: Callable[[list[str]], Workspace]
 
@@ -152,13 +152,13 @@ def _remote(options: Namespace) -> _Server:
     async def connect() -> Upstream:
         return Remote(url, sent)
 
-    # Without the values from the environment, so that a retry outlives a rotated credential.
+    # Leave out values from the environment, so that a retry still matches after they are rotated.
     identity: list[object] = [str(url), options.header, options.header_env]
     return _Server(url.host, identity, connect, lambda _: ELSEWHERE)
 
 
 def _headers(options: Namespace) -> dict[str, str]:
-    """No error quotes a value, which may be a credential."""
+    """The headers for --upstream. Errors never quote a value, since it may be a credential."""
     pairs = []
     for text in options.header:
         name, colon, value = text.partition(":")
@@ -179,7 +179,7 @@ def _headers(options: Namespace) -> dict[str, str]:
 
 
 def _variable(name: str, purpose: str) -> str:
-    if not name.isidentifier():  # and may be the credential itself
+    if not name.isidentifier():  # it may be the credential itself, so don't quote it
         raise InvalidInput(f"For {purpose}, give a variable's name, with no $ before it.")
     if not (value := (env(name) or "").strip()):
         raise InvalidInput(f"The variable {truncate(name, 60)} for {purpose} is not set.")
@@ -197,6 +197,7 @@ def _listener_token() -> str:
 
 
 def _inbox_of(ledger: str) -> str | None:
+    """The inbox's URL if the ledger is a server, without any user or password."""
     if not is_server(ledger):
         return None
     scheme, _, rest = ledger.rstrip("/").removesuffix("/api/v1").partition("://")

@@ -1,4 +1,4 @@
-"""notify test, run and status."""
+"""`sayso notify`, with its subcommands test, run and status."""
 
 import logging
 import signal
@@ -48,16 +48,16 @@ def test(options: Namespace) -> int:
         ledger = stack.enter_context(_open(options)) if knows_people else None
         for channel in chosen:
             stack.enter_context(closing(channel)).ledger = ledger
-        with ThreadPoolExecutor(max(1, len(chosen))) as pool:  # a dead one holds up no other
-            trials = list(pool.map(lambda each: try_channel(each, options.to or os_user()), chosen))
-    results = {trial.result for trial in trials}
+        with ThreadPoolExecutor(max(1, len(chosen))) as pool:  # a dead channel delays no other
+            probes = list(pool.map(lambda each: try_channel(each, options.to or os_user()), chosen))
+    results = {probe.result for probe in probes}
     if options.json:
-        print_json(trials)
+        print_json(probes)
     else:
-        size = max((len(trial.channel) for trial in trials), default=0)
-        for trial in trials:
-            result = paint(pad(trial.result, 8), _STYLES[trial.result])
-            print(pad(trial.channel, size), result, paint(trial.detail, None), sep="  ")
+        size = max((len(probe.channel) for probe in probes), default=0)
+        for probe in probes:
+            result = paint(pad(probe.result, 8), _STYLES[probe.result])
+            print(pad(probe.channel, size), result, paint(probe.detail, None), sep="  ")
         if all(each.kind == "push" for each in channels.values()) and "sent" not in results:
             print(f"Add channels in {settings_path(options.channels)[0]}")
         elif results == {"not sent"}:

@@ -1,4 +1,4 @@
-"""people list, groups, show, add, invite, set and remove."""
+"""`sayso people`, with its subcommands list, groups, show, add, invite, set and remove."""
 
 import sys
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""policy starter, check, test and explain."""
+"""`sayso policy`, with its subcommands starter, upgrade, check, test and explain."""
 
 from argparse import Namespace
 
@@ -56,7 +56,7 @@ def upgrade_policy(options: Namespace) -> int:
 
 @command("policy check", "find the mistakes in a policy file", _FILE)
 def check(options: Namespace) -> int:
-    """Exits with 1 if a rule does not work as it reads."""
+    """Check a policy. The exit status is 1 if a rule would not do what it seems to say."""
     policy = required_policy(options.file, quiet=True)
     flaws, warnings = policy.flaws(), [*misplaced_paths(policy), *_shortfalls(options, policy)]
     if options.json:
@@ -85,6 +85,7 @@ def check(options: Namespace) -> int:
 
 
 def _shortfalls(options: Namespace, policy: Policy) -> list[str]:
+    """Warnings about rules that the people in a local ledger could never satisfy."""
     names_people = any(rule.deciders.requirement for rule in policy.rules)
     if not names_people or is_server(ledger_url(options.url)):
         return []

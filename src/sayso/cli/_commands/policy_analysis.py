@@ -1,4 +1,4 @@
-"""policy replay, shadow and suggest, and insights."""
+"""The commands that read past calls: policy replay, policy shadow, policy suggest and insights."""
 
 from argparse import Namespace
 from math import ceil
@@ -51,7 +51,7 @@ def shadow(ledger: Ledger, options: Namespace) -> int:
 
 
 def _report(result: replaying.Replay, options: Namespace) -> int:
-    """The status is 1 if a refused call would pass, so that CI can stop such a draft."""
+    """Print a replay. The status is 1 if a refused call would pass, so CI can stop such a draft."""
     if options.json:
         print_json(result)
         return int(result.slipped_count > 0)
@@ -64,9 +64,8 @@ def _report(result: replaying.Replay, options: Namespace) -> int:
     for shift in result.shifts:
         print()
         print(paint(f"{shift.was} -> {shift.would}: {count(shift.calls, 'call')}", "bold"))
-        shown = [
-            each for each in result.changed if (each.was, each.would) == (shift.was, shift.would)
-        ]
+        key = (shift.was, shift.would)
+        shown = [each for each in result.changed if (each.was, each.would) == key]
         _print_differences(shown, len(shown))
     print(
         f"\nOf {count(result.calls, 'call')}: {count(result.prompts_saved, 'prompt')} saved, "
@@ -113,9 +112,8 @@ def suggest(ledger: Ledger, options: Namespace) -> None:
     for each in found:
         print()
         left_open = f" It allows any {', '.join(each.open)}." if each.open else ""
-        print(
-            paint(f"# Would have saved {count(each.prompts_saved, 'prompt')}.{left_open}", "green")
-        )
+        saved = count(each.prompts_saved, "prompt")
+        print(paint(f"# Would have saved {saved}.{left_open}", "green"))
         print(*map(visible, each.rule.split("\n")), sep="\n")
 
 
@@ -150,8 +148,5 @@ def insights(options: Namespace) -> None:
 
 def _row(answers: Answers) -> list[str]:
     rate = "-" if answers.approval_rate is None else f"{answers.approval_rate:.0%}"
-    return [
-        answers.name,
-        *(f"{n:,}" for n in (answers.prompts, answers.edited, answers.denied)),
-        rate,
-    ]
+    counts = (answers.prompts, answers.edited, answers.denied)
+    return [answers.name, *(f"{n:,}" for n in counts), rate]

@@ -1,4 +1,4 @@
-"""list, show, approve, deny, settle and reconsider."""
+"""The commands on requests and calls: list, show, approve, deny, settle and reconsider."""
 
 from argparse import Namespace
 
@@ -9,15 +9,16 @@ from sayso._contract.views import as_decided, call_view
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.commands import Approve, Deny
-from sayso._core.rules.rulings import describe_requirement
+from sayso._core.rules.rulings import describe_needs
+from sayso._core.values import Arguments
 from sayso._system.terminal import SHORT_ID, visible
-from sayso._system.typed_values import read_payload
+from sayso._system.typed_values import read_argument, read_json, read_payload
 from sayso.cli._display.cards import as_json, call_card, request_card
 from sayso.cli._display.output import count, paint, print_json, report, report_list, time_left
-from sayso.cli._display.parse_value import read_edits
-from sayso.cli._display.pauses import print_pauses
 from sayso.cli.command import BY, ID, ONLY_CHAT, REASON, Flag, OneOf, command, repeated, switch
 from sayso.cli.ledger import find, find_call_id, ledger_command, open_ledger
+
+from .pauses import print_pauses
 
 
 @command(
@@ -128,7 +129,7 @@ def _confirm(ledger: Ledger, request: Request, options: Namespace) -> None:
 def confirmation(request: Request, call: Call) -> str:
     short, decision = request.id[:SHORT_ID], request.decisions[-1]
     if request.state is RequestState.PENDING:
-        needs = " and ".join(map(describe_requirement, request.requirements))
+        needs = describe_needs(request.requirements)
         return f"Your approval of {short} is counted. In all, it needs {needs}."
     if request.state is RequestState.DENIED:
         return f"Denied {short}: {headline(request)}"
@@ -164,3 +165,18 @@ def reconsider(ledger: Ledger, options: Namespace) -> None:
     ledger.calls.reconsider(call_id, options.by)
     text = f"The next call like {call_id[:SHORT_ID]} will be asked about."
     report(options, {"callId": call_id}, text)
+
+
+def read_edits(request: Request, assignments: list[str]) -> Arguments:
+    """The edit that `--set` flags describe."""
+    edits: Arguments = {}
+    for assignment in assignments:
+        target, equals, text = assignment.partition("=")
+        name = target.removesuffix(":")
+        if not equals or not name:
+            raise InvalidInput(f"--set takes NAME=VALUE, as in amount=900, not {assignment!r}.")
+        if name in edits:
+            raise InvalidInput(f"--set names {name!r} twice. Give it once.")
+        is_json = name != target  # NAME:=JSON
+        edits[name] = read_json(name, text) if is_json else read_argument(request, name, text)
+    return edits

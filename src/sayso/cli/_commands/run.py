@@ -1,4 +1,4 @@
-"""run: a command as a gated call."""
+"""`sayso run`, which runs a command as a gated call."""
 
 import hashlib
 import io
@@ -28,7 +28,7 @@ from sayso._policy.matching.workspace import Workspace
 from sayso._system.terminal import visible
 from sayso.cli.command import AGENT_FLAGS, PROGRAM, command, wait
 
-# As `timeout` and `env` do, stay clear of the statuses that commands commonly use.
+# Like `timeout` and `env`, avoid the exit statuses that commands commonly use.
 PENDING, SAYSO_FAILED, REFUSED, NOT_FOUND = 75, 125, 126, 127
 
 _INTERPRETERS = r"(ba|da|z|k)?sh|python[\d.]*|node|ruby|perl|php"
@@ -48,7 +48,7 @@ class CommandFailed(Exception):
 
 class _CommandBinder(JSONBinder):
     def bind(self, sent: Arguments) -> Bound:
-        """No shell runs it, so an edit such as `a && b` is shown again as the words it is."""
+        """Split and requote the command. No shell runs it, so `&&` is shown as a plain argument."""
         try:
             argv = shlex.split(sent["command"])
         except ValueError as error:
@@ -96,7 +96,7 @@ def run(options: Namespace) -> int:
 
 
 def _what_it_reads(call: ToolCall) -> str | None:
-    """The script and the input that its words don't show. A change to either asks again."""
+    """The preview: hashes of the script and the input, so that a change to either asks again."""
     program, *rest = shlex.split(call.args["command"])
     folder, lines = Path(call.args["cwd"]), []
     by_path = [program] if "/" in program else []
@@ -156,8 +156,6 @@ def _status(outcome: Outcome) -> int:
 
 
 def _say(text: str) -> None:
-    print(
-        "sayso:",
-        visible(re.sub(r"\bshell (?=did|has|is|ran|started|was)", "the command ", text)),
-        file=sys.stderr,
-    )
+    """Print a message that was written for a model, which calls the command by its tool's name."""
+    text = re.sub(r"\bshell (?=did|has|is|ran|started|was)", "the command ", text)
+    print("sayso:", visible(text), file=sys.stderr)

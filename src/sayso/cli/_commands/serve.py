@@ -1,4 +1,4 @@
-"""serve."""
+"""`sayso serve`, which runs the inbox and the HTTP API."""
 
 import sys
 from argparse import Namespace
@@ -82,7 +82,7 @@ def serve(options: Namespace) -> None:
         max_pending=options.max_pending,
         oidc=_provider(options),
     )
-    app.state.site.ledger.audit.policy()  # it warns of rules that nobody could meet
+    app.state.site.ledger.audit.policy()  # loading it logs any rules that nobody could meet
     with listen(options.host, options.port) as listener:
         url, is_reachable = address_of(listener)
         link_to(app, app.state.public_url or url)
@@ -123,9 +123,9 @@ def _greet(app: "FastAPI", url: str, is_reachable: bool) -> None:
     if provider := app.state.oidc:
         print(f"People sign in through {provider.issuer}")
         print(f"Its redirect URI must be {url}/signin/oidc/callback")
-    # With a provider that names the admins, nobody needs a way around it.
+    # If the provider names the admins, don't print a link that would bypass it.
     if not (provider and provider.admin_groups):
-        with suppress(Conflict, Forbidden):  # this account was removed, or is someone else's name
+        with suppress(Conflict, Forbidden):  # this account was removed, or its name is taken
             _invite(app.state.site.ledger, url, is_reachable=is_reachable)
     print("\nAnother link:     sayso token link NAME")
     print("A colleague:      sayso people invite NAME")
@@ -143,6 +143,5 @@ def _invite(ledger: Ledger, url: str, *, is_reachable: bool) -> None:
         print("\nOr from your phone:")
         segno.make(link(), error="l").terminal(compact=sys.stdout.encoding.lower() == "utf-8")
         if url.startswith("http://"):
-            print(
-                paint("This is plain HTTP. Outside a network you trust, use a TLS proxy.", "yellow")
-            )
+            caution = "This is plain HTTP. Outside a network you trust, use a TLS proxy."
+            print(paint(caution, "yellow"))

@@ -1,4 +1,4 @@
-"""token create, link, list and revoke."""
+"""`sayso token`, with its subcommands create, link, list and revoke."""
 
 import sys
 from argparse import Namespace
@@ -59,13 +59,13 @@ def _inbox_url(options: Namespace) -> str:
 
 
 def print_link(options: Namespace, token: NewToken) -> None:
-    """A link that can be sent: opening it uses nothing up."""
+    """Print a link that is safe to send, because opening it does not use it up."""
     url = f"{_inbox_url(options)}/join?code={token.token}"
     report(options, {"id": token.id, "url": url, "expiresAt": token.expires_at}, url)
 
 
 def sign_in_link(inbox: str, token: NewToken) -> str:
-    """A link for one's own browser: opening it signs in."""
+    """A link for the user's own browser. Opening it signs in at once."""
     return f"{inbox.rstrip('/')}/signin?code={token.token}"
 
 

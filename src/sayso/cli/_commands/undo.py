@@ -1,4 +1,4 @@
-"""undo."""
+"""`sayso undo`, which puts back the files that a coding agent's edits changed."""
 
 import sys
 from argparse import Namespace

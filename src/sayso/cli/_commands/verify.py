@@ -1,4 +1,4 @@
-"""verify."""
+"""`sayso verify`, which checks the ledger, an export or one receipt."""
 
 import io
 import itertools
@@ -29,8 +29,8 @@ from sayso.cli._display.progress import Progress
 from sayso.cli._display.receipts import describe, utc
 from sayso.cli.command import Flag, OneOf, command, switch
 
-_SHOWN_UNASKED = 20
-# By how they start. Read as exports, they would look like ones that were tampered with.
+_SHOWN_BY_DEFAULT = 20
+# Other kinds of file, by their first bytes. Read as exports, they would seem to be tampered with.
 _OTHER_FILES = {
     (b'"callId",', b'"at",'): "CSV, which has no signatures. Export without --format csv.",
     (b"[\n", b"[\r\n"): "a JSON list, and not an export. Make one with: sayso export",
@@ -40,13 +40,13 @@ _OTHER_FILES = {
 
 
 class _Shown:
-    """Agreements wait in a file, since there may be a million and the verdict comes last."""
+    """Collects the agreements to print. They go to a file, since there may be a million."""
 
     def __init__(self, file: IO[str], options: Namespace) -> None:
         self.file = file
         self.prefix: str = options.call or ""
         self.count = 0
-        self._limit = None if options.all or options.call else _SHOWN_UNASKED
+        self._limit = None if options.all or options.call else _SHOWN_BY_DEFAULT
         self._as_json = options.json
 
     def __call__(self, agreement: Agreement) -> None:
@@ -133,7 +133,7 @@ def _verify_file(lines: Iterator[bytes], name: str, keys: TrustedKeys, shown: _S
 
 
 def counted(lines: Iterator[bytes], progress: Progress) -> Iterator[bytes]:
-    """An export's lines, moving a progress bar."""
+    """Pass an export's lines on, advancing a progress bar for each receipt."""
     for line in lines:
         if line.startswith(b'{"type":"receipt"'):
             progress.advance()
@@ -143,7 +143,7 @@ def counted(lines: Iterator[bytes], progress: Progress) -> Iterator[bytes]:
 
 
 def _lines(name: str, stack: ExitStack, progress: Progress) -> Iterator[bytes]:
-    """The lines that are not blank, in UTF-8, also from a file that a Windows shell wrote."""
+    """A file's lines in UTF-8, whatever its encoding, without the blank ones."""
     try:
         raw = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))  # noqa: SIM115
     except OSError as error:
@@ -155,7 +155,7 @@ def _lines(name: str, stack: ExitStack, progress: Progress) -> Iterator[bytes]:
         progress.total = size // 2
     # Bytes that are not UTF-8 are passed on unchanged, so that the verifier reports their line.
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    for line in stack.enter_context(io.TextIOWrapper(raw, encoding, errors)):
+    for line in stack.enter_context(io.TextIOWrapper(raw, encoding, errors, newline="\n")):
         progress.advance(len(line) if size else 1)
         if not line.isspace():
             yield line.encode(errors=errors)

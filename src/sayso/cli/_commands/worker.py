@@ -1,4 +1,4 @@
-"""`sayso worker app:gate`."""
+"""`sayso worker app:gate`, which runs a gate's submitted calls."""
 
 import asyncio
 import importlib
@@ -38,7 +38,7 @@ def worker(options: Namespace) -> int:
 
         def stop(received: int, _: object) -> None:
             if running.is_draining:
-                os._exit(128 + received)  # threads can't be stopped; their calls become unknown
+                os._exit(128 + received)  # a second signal; running calls become unknown
             running.drain()
 
         for each in (signal.SIGTERM, signal.SIGINT):
@@ -61,7 +61,7 @@ def _load(target: str) -> Gate:
         module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
-            raise  # a fault in the app, which its traceback shows best
+            raise  # the app's own import failed, so show its traceback
         hint = "Leave out the .py." if module_name.endswith(".py") else "Run this in its folder."
         raise InvalidInput(f"There is no module {module_name!r} here. {hint}") from None
     gate = getattr(module, name, None)

@@ -1,0 +1,1 @@
+"""Printing tables, cards and progress bars, and asking questions at a terminal."""

@@ -8,7 +8,7 @@ from typing import Any
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.decision import Decision, past_tense
 from sayso._core.model.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
-from sayso._core.rules.rulings import describe_requirement
+from sayso._core.rules.rulings import describe_needs
 from sayso._core.schemas import types_of
 from sayso._core.values import Arguments, changed_names
 from sayso._core.wording.summary import summary_of
@@ -20,21 +20,19 @@ from .previews import command_rows, cut_rows, diff_rows, file_rows, table_rows
 
 
 def request_card(request: Request) -> Iterator[str]:
-    """What will run comes first, then why it is held."""
+    """The lines that show a request: first what will run, and then why it is held."""
     yield paint(request.summary, "bold")
     for change in request.changes:
         yield paint(f"! Asked again: {change}", "yellow")
     for earlier in request.earlier:
-        what = {State.DENIED: f"was denied by {earlier.by}", State.PENDING: "is also pending"}.get(
-            earlier.state, "has an unknown outcome, and may have run"
-        )
+        states = {State.DENIED: f"was denied by {earlier.by}", State.PENDING: "is also pending"}
+        what = states.get(earlier.state, "has an unknown outcome, and may have run")
         reason = f": {earlier.reason}" if earlier.reason else ""
         yield paint(f"! An identical call ({earlier.call_id[:SHORT_ID]}) {what}{reason}", "yellow")
     for similar in request.similar:
         reason = f". Reason: {similar.reason}" if similar.reason else ""
-        yield paint(
-            f"! A similar call was denied by {similar.by}: {similar.summary}{reason}", "yellow"
-        )
+        text = f"! A similar call was denied by {similar.by}: {similar.summary}{reason}"
+        yield paint(text, "yellow")
     if request.message:
         yield from _section("The tool has started, and asks")
         yield from _block(request.message, "  ")
@@ -54,10 +52,10 @@ def request_card(request: Request) -> Iterator[str]:
         ("Request", f"{request.id} ({state})"),
         ("Call", request.call_id),
         ("From", _source(request)),
-        # A hook's tool is described by the folder that it runs in.
+        # A hook's description is the folder that the tool runs in, which is worth showing.
         ("Tool", (request.description or "") if request.origin == "hook" else ""),
         ("Held as", request.reason),
-        ("Needs", " and ".join(map(describe_requirement, request.requirements))),
+        ("Needs", describe_needs(request.requirements)),
         *(("Decision", _decision(decision)) for decision in request.decisions),
     )
 
@@ -111,9 +109,9 @@ def _decision(decision: Decision) -> str:
     edited = f", who edited {', '.join(decision.edited)}" if decision.edited else ""
     payload = "" if decision.payload is None else f", with {as_json(decision.payload)}"
     reason = f": {decision.reason}" if decision.reason else ""
-    by = (
-        f"a grant of {decision.by} ({decision.grant[:SHORT_ID]})" if decision.grant else decision.by
-    )
+    by = decision.by
+    if decision.grant:
+        by = f"a grant of {by} ({decision.grant[:SHORT_ID]})"
     return f"{verb} by {by}{edited}{payload} at {clock(decision.decided_at)}{reason}"
 
 
@@ -174,20 +172,19 @@ def _members(members: Arguments, before: Arguments | None = None) -> Iterator[st
         title = f"  {paint(pad(visible(name), size), 'cyan')}"
         was = ""
         if before is not None and name in changed:
-            was = paint(
-                f"  (was {as_json(before[name])})" if name in before else "  (new)", "yellow"
-            )
+            note = f"  (was {as_json(before[name])})" if name in before else "  (new)"
+            was = paint(note, "yellow")
         if name == "command" and is_command_line(value):
             yield title + was
             yield from command_rows(value)
-        elif _is_tall(value):
+        elif _needs_own_lines(value):
             yield title + was
             yield from _value(value, "    ")
         else:
             yield f"{title}  {as_json(value)}{was}"
 
 
-def _is_tall(value: Any) -> bool:
+def _needs_own_lines(value: Any) -> bool:
     if isinstance(value, str):
         return "\n" in value
     return isinstance(value, dict | list) and len(json.dumps(value)) > 70
@@ -204,7 +201,7 @@ def _value(value: Any, indent: str) -> Iterator[str]:
 
 
 def _block(text: str, indent: str) -> Iterator[str]:
-    """The bar keeps a line of the text from passing for one of ours."""
+    """Untrusted text with a bar before each line, so that no line can pose as Sayso's own."""
     bar = paint("│", "dim")
     for line in text.split("\n"):
         yield f"{indent}{bar} {visible(line)}"

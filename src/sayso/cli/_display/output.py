@@ -65,7 +65,7 @@ def report_error(error: Error, *, as_json: bool) -> None:
 
 
 def print_table(titles: str, rows: Sequence[Sequence[str]]) -> None:
-    """Two spaces separate the titles. On a terminal, the last column is cut to fit."""
+    """Print a table whose `titles` are two spaces apart. A terminal cuts the last column to fit."""
     header = titles.split("  ")
     table = [[visible(cell) for cell in row] for row in (header, *rows)]
     widths = [min(40, max(width(row[i]) for row in table)) for i in range(len(header) - 1)]
@@ -104,13 +104,13 @@ def cut(text: str, size: int) -> str:
 
 
 def wrap(line: str, size: int) -> Iterator[str]:
-    """Break a painted line into rows that fit. A style carries on into the next row."""
+    """Break a painted line into rows that fit. A style continues into the next row."""
     row, used = "", 0
     for match in re.finditer(r"\x1b\[\d+m|.", line):
         columns = _columns(match[0]) if len(match[0]) == 1 else 0
         if used + columns > size:
             yield row
-            row, used = "    ", 4  # indented, so that it can't pass for a line of its own
+            row, used = "    ", 4  # indented, so that it can't pose as a new line
         row, used = row + match[0], used + columns
     yield row
 

@@ -10,7 +10,7 @@ from sayso._core.durations import roughly
 
 T = TypeVar("T")
 
-_QUIET_START = 0.3  # a quick command shows nothing
+_QUIET_START = 0.3  # seconds before the bar appears, so a quick command shows none
 _REDRAW = 0.1
 
 
@@ -44,7 +44,7 @@ class Progress:
             self.advance()
 
     def clear(self) -> None:
-        """Make way for other output. The bar comes back as the work goes on."""
+        """Erase the bar to make room for other output. It returns on a later `advance`."""
         if self._is_drawn:
             self._is_drawn = False
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,15 +1,15 @@
-"""Asking at a terminal, so that only a key pressed for this question answers it."""
+"""Asking a question at a terminal, so that a key meant for something else can't answer it."""
 
 import sys
 import time
 
-# A key pressed this soon after something came into view was meant for something else. It is
-# longer than the pause before a held key starts to repeat, which a terminal can't otherwise tell.
+# A key pressed within this many seconds of something appearing was meant for something else. It is
+# longer than a keyboard's repeat delay, because a terminal can't tell that a key is held down.
 TOO_SOON = 0.75
 
 
 def ask(question: str) -> str:
-    """The answer in lower case. Keys that were typed ahead, or are still held, are dropped."""
+    """Ask, and return the answer in lower case. Keys typed ahead or held down are dropped."""
     sys.stdout.flush()
     _drop_typed_keys()
     time.sleep(TOO_SOON)
@@ -30,7 +30,7 @@ def confirm(question: str) -> bool:
 
 
 def _drop_typed_keys() -> bool:
-    """Whether there were any."""
+    """Discard pending keyboard input, and return whether there was any."""
     if sys.platform == "win32":
         import msvcrt
 

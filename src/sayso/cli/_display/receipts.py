@@ -1,4 +1,4 @@
-"""Who agreed to what, in words, from nothing but a verified receipt."""
+"""Describing who agreed to what, from a verified receipt alone."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -74,10 +74,8 @@ def _answer(decision: dict[str, Any], agreement: Agreement) -> str:
     who = decision["by"]
     if decision.get("groups"):
         who += f" ({', '.join(decision['groups'])})"
-    if decision.get("grant"):
-        return (
-            f"{did} under grant {decision['grant'][:SHORT_ID]}, which {who} made, {_how(decision)}"
-        )
+    if grant := decision.get("grant"):
+        return f"{did} under grant {grant[:SHORT_ID]}, which {who} made, {_how(decision)}"
     if decision.get("edited"):
         did = f"edited {', '.join(decision['edited'])} and {did}"
     if decision["inputHash"] != agreement.input_hash:

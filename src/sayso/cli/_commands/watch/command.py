@@ -1,4 +1,4 @@
-"""watch: the live queue. Without a terminal it prints each request as it arrives."""
+"""`sayso watch`: the live queue. Without a terminal, it prints each request as it arrives."""
 
 import sys
 from argparse import Namespace
@@ -32,9 +32,9 @@ def watch(ledger: Ledger, options: Namespace) -> None:
 
 
 def _stream(ledger: Ledger, options: Namespace, desktop: Desktop | None) -> None:
-    bell = Signal()
+    signal = Signal()
     seen: set[str] = set()
-    with ledger.subscribe(None, bell.notify):
+    with ledger.subscribe(None, signal.notify):
         while True:
             pending = ledger.requests.list(chat=options.chat)
             if desktop:
@@ -48,4 +48,4 @@ def _stream(ledger: Ledger, options: Namespace, desktop: Desktop | None) -> None
                     print(request.id[:SHORT_ID], visible(headline(request)), sep="  ")
             sys.stdout.flush()
             seen = {request.id for request in pending}
-            bell.wait(None)
+            signal.wait(None)

@@ -53,7 +53,7 @@ class Screen:
         self._app.ttimeoutlen = 0.05
 
     def run(self, ledger: Ledger, desktop: Desktop | None) -> None:
-        bell = Signal()
+        signal = Signal()
 
         async def follow() -> None:
             while True:
@@ -61,13 +61,13 @@ class Screen:
                 if desktop:
                     desktop.see(self._queue.requests)
                 self._app.invalidate()
-                await asyncio.sleep(0.05)  # a burst is drawn once
-                await bell.await_(1)  # and expiry rings no bell
+                await asyncio.sleep(0.05)  # so that a burst of changes is drawn once
+                await signal.await_(1)  # time out, as an expiry sends no signal
 
         def start() -> None:
             self._app.create_background_task(follow())
 
-        with ledger.subscribe(None, bell.notify):
+        with ledger.subscribe(None, signal.notify):
             self._app.run(pre_run=start)
 
     def _draw(self) -> ANSI:
@@ -103,13 +103,11 @@ class Screen:
     def _footer(self) -> ANSI:
         keys = _KEYS
         if self._form:
-            action = (
-                "deny" if _REASON in self._form else "approve with these values  tab next field"
-            )
+            is_denial = _REASON in self._form
+            action = "deny" if is_denial else "approve with these values  tab next field"
             keys = f"enter {action}  esc back"
-        return ANSI(
-            f"{paint(self._queue.status[:400], self._queue.status_style)}\n{paint(keys, 'dim')}"
-        )
+        status = paint(self._queue.status[:400], self._queue.status_style)
+        return ANSI(f"{status}\n{paint(keys, 'dim')}")
 
     def _open(self, fields: list[Field]) -> None:
         size = min(24, max(width(visible(field.name)) for field in fields))
@@ -133,7 +131,7 @@ class Screen:
     def _discard(self) -> None:
         if _REASON not in self._form and any(a.text != f.text for f, a in self._form.items()):
             self._queue.say("Your edits were discarded.", "yellow")
-        self._queue.unsettle()
+        self._queue.ignore_keys_briefly()
         self._close()
 
     def _edit(self) -> None:
@@ -144,7 +142,10 @@ class Screen:
 
     def _submit(self) -> None:
         typed = {field: area.text for field, area in self._form.items()}
-        if self._queue.deny(typed[_REASON]) if _REASON in typed else self._queue.approve(typed):
+        is_done = (
+            self._queue.deny(typed[_REASON]) if _REASON in typed else self._queue.approve(typed)
+        )
+        if is_done:
             self._close()
 
     def _focus(self, step: int) -> None:

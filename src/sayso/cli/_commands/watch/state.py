@@ -1,4 +1,4 @@
-"""What `sayso watch` knows and does, apart from how it is drawn."""
+"""The state and actions of `sayso watch`, apart from how it is drawn."""
 
 import time
 from typing import Any, NamedTuple
@@ -38,32 +38,36 @@ class Queue:
         self.status, self.status_style = text, style
 
     def refresh(self, *, pinned: bool = False) -> None:
-        """Arrivals never move the selection. While a form is open (`pinned`), nothing does."""
+        """Reload the requests.
+
+        New ones never move the selection, and with `pinned` nothing does.
+        """
         position, selected = self.position, self.selected
         try:
             self.requests = self._ledger.requests.list(chat=self._chat)
-            if current := next(
-                (r for r in self.requests if selected and r.id == selected.id), None
-            ):
+            current = next((r for r in self.requests if selected and r.id == selected.id), None)
+            if current:
                 self._select(current)
                 return
             if selected:
-                self.say(_fate(self._ledger.requests.get(selected.id)), "yellow")
+                self.say(_describe_ending(self._ledger.requests.get(selected.id)), "yellow")
         except Error as error:
             self.say(str(error), "red")
             return
         if not pinned:
-            self._select(
-                self.requests[min(position, len(self.requests) - 1)] if self.requests else None
-            )
+            last = len(self.requests) - 1
+            self._select(self.requests[min(position, last)] if self.requests else None)
 
     def _select(self, request: Request | None) -> None:
         if request != self.selected:
-            self.unsettle()
+            self.ignore_keys_briefly()
         self.selected = request
 
-    def unsettle(self) -> None:
-        """What is on the screen has changed, so the next moment's keys were not meant for it."""
+    def ignore_keys_briefly(self) -> None:
+        """Ignore keys for a moment.
+
+        The screen has changed, so they were meant for something else.
+        """
         self._shown_at = time.monotonic()
 
     @property
@@ -76,9 +80,10 @@ class Queue:
             self._select(self.requests[max(0, min(self.position + step, len(self.requests) - 1))])
 
     def is_ready(self) -> bool:
+        """Whether a request is selected, and has been shown for long enough to be decided."""
         if self.selected and time.monotonic() - self._shown_at < TOO_SOON:
             self.say("This request has only just appeared. Read it, then press again.", "yellow")
-            self.unsettle()  # so that a held key never gets through
+            self.ignore_keys_briefly()  # so that a key that is held down never decides
             return False
         return self.selected is not None
 
@@ -116,21 +121,20 @@ class Queue:
             self.say(str(error), "red")
             return False
         self.refresh()
-        self.unsettle()
+        self.ignore_keys_briefly()
         self.say(said, "green" if vote.verdict == "approve" else "yellow")
         return True
 
 
-def _fate(request: Request) -> str:
+def _describe_ending(request: Request) -> str:
     decided = request.state in (RequestState.APPROVED, RequestState.DENIED)
     by = f" by {request.decisions[-1].by}" if decided else ""
     return f"Request {request.id[:SHORT_ID]} is now {request.state}{by}."
 
 
 def _has_members(request: Request) -> bool:
-    return isinstance(request.payload, dict) and bool(
-        (request.payload_schema or {}).get("properties")
-    )
+    properties = (request.payload_schema or {}).get("properties")
+    return isinstance(request.payload, dict) and bool(properties)
 
 
 def _form_of(request: Request) -> tuple[Arguments, Schema]:
@@ -154,11 +158,9 @@ def _read_form(request: Request, typed: dict[Field, str]) -> tuple[Arguments | N
         return None, read_payload(request, "payload", text)
     values, _ = _form_of(request)
     read = read_argument if request.payload_schema is None else read_payload_member
-    edits = {
-        field.name: read_json(field.name, text)
-        if field.is_json
-        else read(request, field.name, text)
-        for field, text in typed.items()
-        if text != field.text
-    }
+    edits = {}
+    for field, text in typed.items():
+        if text != field.text:
+            name = field.name
+            edits[name] = read_json(name, text) if field.is_json else read(request, name, text)
     return (edits, UNSET) if request.payload_schema is None else (None, values | edits)
