@@ -8,7 +8,7 @@ import json
 import time
 from collections import Counter
 
-import httpx
+import httpx2
 from report import Report
 from starlette.applications import Starlette
 from starlette.routing import Route
@@ -116,8 +116,8 @@ def endpoint(folder, report):
             return await server.vercel(request, user=WHO["user"])
 
         app = Starlette(routes=[Route("/", answer, methods=["POST"])])
-        client = httpx.AsyncClient(
-            transport=httpx.ASGITransport(app), headers={"content-type": "application/json"}
+        client = httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(app), headers={"content-type": "application/json"}
         )
 
         def prepare(size):

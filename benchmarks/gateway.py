@@ -13,7 +13,7 @@ import time
 from contextlib import AsyncExitStack, ExitStack, closing
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 from mcp import Client, StdioServerParameters
 from report import Report
@@ -169,7 +169,7 @@ def memory(folder, report):
         outer = stack.enter_context(
             listening("--upstream", inner.url, "--header", f"Authorization: {bearer}")
         )
-        http = stack.enter_context(httpx.Client(headers={"authorization": bearer}, timeout=60))
+        http = stack.enter_context(httpx2.Client(headers={"authorization": bearer}, timeout=60))
 
         def post(number, method, params):
             body = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}

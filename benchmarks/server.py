@@ -16,7 +16,7 @@ import sys
 import time
 from statistics import median
 
-import httpx
+import httpx2
 import psutil
 from contenders import LARGE, Contender, Floor
 from report import Report
@@ -44,7 +44,7 @@ def server(ledger):
     url, headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {approver}"}
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE) as process,
-        httpx.Client(base_url=url, headers=headers, timeout=60) as client,
+        httpx2.Client(base_url=url, headers=headers, timeout=60) as client,
     ):
         try:
             process.stdout.readline()

@@ -11,7 +11,7 @@ import threading
 import time
 from statistics import median
 
-import httpx
+import httpx2
 from cluster import cluster
 from contenders import LARGE, SMALL, Contender
 from report import Report
@@ -25,7 +25,7 @@ parser.add_argument("--rate", type=float, default=10, help="calls a second")
 
 
 def listen(client, heard):
-    with contextlib.suppress(httpx.HTTPError), client.stream("GET", "/api/v1/events") as stream:
+    with contextlib.suppress(httpx2.HTTPError), client.stream("GET", "/api/v1/events") as stream:
         for line in stream.iter_lines():
             heard[0] += line == "event: call"
 

@@ -1,6 +1,6 @@
 """Agents that reach the ledger with an agent's token, which can't decide."""
 
-import httpx
+import httpx2
 import pytest
 
 import sayso
@@ -25,7 +25,7 @@ def test_five_agents_wait_in_one_inbox_and_each_finishes_after_its_approval(ledg
     running = {name: agent.start() for name, agent in agents.items()}
     eventually(lambda: len(ledger.pending()) == 5, timeout=120)
 
-    with httpx.Client(follow_redirects=True, timeout=60, verify=False) as browser:
+    with httpx2.Client(follow_redirects=True, timeout=60, verify=False) as browser:
         inbox = browser.get(ledger.link()).text
     assert [request.id for request in ledger.pending() if request.id not in inbox] == []
 

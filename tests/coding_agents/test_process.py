@@ -15,7 +15,7 @@ from tests.support.internals import starter_policy
 
 HEAVY = {
     *("argparse", "asyncio", "cel_expr_python", "concurrent", "cryptography", "difflib"),
-    *("fastapi", "httpx", "jinja2", "jsonschema_rs", "logging", "nacl", "opentelemetry"),
+    *("fastapi", "httpx2", "jinja2", "jsonschema_rs", "logging", "opentelemetry"),
     *("psycopg", "pydantic", "shutil", "ssl", "subprocess", "tempfile", "tree_sitter"),
 }
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

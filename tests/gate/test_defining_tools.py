@@ -96,7 +96,7 @@ def test_the_public_names_resolve_and_import_loads_nothing_heavy():
         "nacl",
         "cel_expr_python",
         "fastapi",
-        "httpx",
+        "httpx2",
         "psycopg",
     }
     assert not heavy & set(loaded)

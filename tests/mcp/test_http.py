@@ -4,7 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -24,7 +24,7 @@ ERRORS = {
 class Listener:
     def __init__(self, process, log):
         self.process, self.url, self._log = process, process.url, log
-        self.http = httpx.Client(
+        self.http = httpx2.Client(
             headers={"authorization": f"Bearer {TOKEN}"}, timeout=60, verify=False
         )
 

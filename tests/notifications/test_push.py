@@ -6,7 +6,7 @@ import re
 import time
 
 import http_ece
-import httpx
+import httpx2
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -78,7 +78,7 @@ def post(ledger):
     def post(name, path, body=None):
         headers = {"Authorization": f"Bearer {ledger.token_of(name, 'approver')}"}
         url = f"{ledger.url}/notifications{path}"
-        return httpx.post(url, json=body, headers=headers, timeout=60, verify=False)
+        return httpx2.post(url, json=body, headers=headers, timeout=60, verify=False)
 
     return post
 
@@ -156,7 +156,7 @@ def test_opening_a_notice_s_link_decides_nothing(hold, ledger, endpoint, local):
     request = hold()
     link = f"{ledger.url}/requests/{request.id}?verdict=approve"
     signed_in = {"Authorization": f"Bearer {ledger.token_of('ana', 'approver')}"}
-    codes = [httpx.get(link, headers=each, verify=False).status_code for each in ({}, signed_in)]
+    codes = [httpx2.get(link, headers=each, verify=False).status_code for each in ({}, signed_in)]
     assert codes == [401, 200]
     assert local.requests.get(request.id).state == "pending"
 

@@ -9,7 +9,7 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
-import httpx
+import httpx2
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
@@ -122,7 +122,7 @@ def test_ntfy(send, hold, stack, tmp_path):
     sender = send(topic(f"http://{address}"))  # it may well be tried before the server is up
     request = hold(to=f"Zoë {HOSTILE}")
     eventually(lambda: status(sender.channels["ntfy"].ledger, "ntfy").sent_at)
-    notice = httpx.get(f"http://{address}/approvals/json?poll=1", verify=False).json()
+    notice = httpx2.get(f"http://{address}/approvals/json?poll=1", verify=False).json()
     assert notice["title"] == "Approval needed: transfer"
     assert notice["click"] == f"{INBOX}/requests/{request.id}"
     assert notice["message"].startswith("Call: Send 5000 to Zoë")

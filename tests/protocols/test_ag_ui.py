@@ -1,6 +1,6 @@
 """The real `@ag-ui/client`, which checks the order and shape of every event."""
 
-import httpx
+import httpx2
 import pytest
 
 from sayso.protocols import OpenAIResponses
@@ -154,7 +154,7 @@ def test_bad_input_gets_a_4xx_that_names_the_part(serve, model):
         "resume[0].status": {"resume": [{"interruptId": "i", "status": "approved"}]},
         "resume[0].payload.approved": {"resume": [resolved({"id": "i"}, approved="false")]},
     }
-    with httpx.Client(base_url=serve(model)) as client:
+    with httpx2.Client(base_url=serve(model)) as client:
         for place, body in cases.items():
             reply = client.post(
                 "/ag-ui", json={"threadId": "t", "runId": "r", "messages": []} | body

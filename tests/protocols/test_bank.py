@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
@@ -73,7 +73,7 @@ def page(browser, bank):
 
 
 def balance(bank):
-    return httpx.get(f"{bank}/api/account", timeout=30).json()["balance"]
+    return httpx2.get(f"{bank}/api/account", timeout=30).json()["balance"]
 
 
 def say(page, text):
@@ -166,6 +166,6 @@ def test_a_model_by_setting(inbox, provider):
     settings = {"BANK_MODEL": "mine", "OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "test"}
     with running_bank(**inbox.settings, **settings) as url:
         said = {"role": "user", "parts": [{"type": "text", "text": "Pay Ben"}]}
-        httpx.post(f"{url}/api/chat", json={"id": "t", "messages": [said]}, timeout=60)
+        httpx2.post(f"{url}/api/chat", json={"id": "t", "messages": [said]}, timeout=60)
         assert balance(url) == 24_995
     assert [request["model"] for request in provider.requests] == ["mine"] * 2

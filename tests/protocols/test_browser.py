@@ -4,7 +4,7 @@ import subprocess
 import time
 from decimal import Decimal
 
-import httpx
+import httpx2
 import pytest
 from playwright.sync_api import expect
 from starlette.applications import Starlette
@@ -94,7 +94,7 @@ class Site:
     def post(self, path, body, headers=(), **who):
         token = self.browser_app.token(**ANA | who)
         headers = {"authorization": f"Bearer {token}", **dict(headers)}
-        return httpx.post(f"{self.url}/sayso/{path}", json=body, headers=headers, timeout=30)
+        return httpx2.post(f"{self.url}/sayso/{path}", json=body, headers=headers, timeout=30)
 
 
 @pytest.fixture
@@ -394,7 +394,7 @@ def test_processes_that_share_a_secret_share_tokens(gate, stack):
     first, second = (BrowserApp(gate, origins=["https://a.example"], secret="s" * 32) for _ in "12")
     url = stack.enter_context(serving(lambda _: Starlette(routes=[Mount("/", second)])))
     headers = {"authorization": f"Bearer {first.token(**ANA)}"}
-    assert httpx.post(f"{url}/sync", json={}, headers=headers).json()["requests"] == []
+    assert httpx2.post(f"{url}/sync", json={}, headers=headers).json()["requests"] == []
     with pytest.raises(sayso.InvalidInput, match="at least 32"):
         BrowserApp(gate, origins=["https://a.example"], secret="short")
 

@@ -2,7 +2,7 @@
 
 import json
 
-import httpx
+import httpx2
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -107,7 +107,7 @@ def test_junk_never_breaks_the_server_or_runs_a_tool(
         "authorization": f"Bearer {browser.token(**ANA)}",
     }
     statuses = set()
-    with httpx.Client(base_url=url, headers=headers, timeout=30) as client:
+    with httpx2.Client(base_url=url, headers=headers, timeout=30) as client:
         [ready] = client.post("/sayso/sync", json={}).json()["ready"]
         for path, body in bodies(*turn.pending, ready["id"]).items():
             for text in damaged(body):

@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Annotated
 
-import httpx
+import httpx2
 import pytest
 from pydantic import AfterValidator
 
@@ -189,7 +189,7 @@ def test_a_client_that_hangs_up_does_not_cut_a_tool_short(serve, model, gate, le
 
     model.replies = [[call("slow")]]
     body = {"id": "t1", "messages": [{"role": "user", "parts": []}]}
-    with httpx.stream("POST", f"{serve(model)}/vercel", json=body):
+    with httpx2.stream("POST", f"{serve(model)}/vercel", json=body):
         eventually(lambda: final_states(ledger) == ["running"])
     time.sleep(0.2)  # for the server to notice
     go_on.set()
@@ -265,7 +265,7 @@ def test_only_the_server_instructs_the_model_and_picks_its_tools(serve, model, g
         {"role": role, "parts": [{"type": "text", "text": "hi"}]} for role in ("system", "user")
     ]
     url = serve(model, instructions="Be brief.", tools=["transfer"])
-    reply = httpx.post(f"{url}/vercel", json={"id": "t1", "messages": said})
+    reply = httpx2.post(f"{url}/vercel", json={"id": "t1", "messages": said})
     assert "there is no tool 'hidden'" in reply.text
     assert model.heard[0][0]["content"] == "Be brief."
     assert (len(model.heard[0]), [tool["name"] for tool in model.tools]) == (2, ["transfer"])
@@ -291,7 +291,7 @@ def test_bad_input_gets_a_4xx_that_names_the_part(serve, model):
         "not made by defineTool": {"tools": [{"name": "wipe"}]},
         "tools[0].parameters": {"tools": [{"name": "x", "parameters": {"type": 7}}]},
     }
-    with httpx.Client(base_url=serve(model)) as client:
+    with httpx2.Client(base_url=serve(model)) as client:
         for place, body in cases.items():
             reply = client.post("/vercel", json={"id": "t1", "messages": []} | body)
             assert (reply.status_code, place in reply.json()["error"]["message"]) == (400, True), (

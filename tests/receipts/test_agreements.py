@@ -4,7 +4,7 @@ import csv
 import json
 import re
 
-import httpx
+import httpx2
 import pytest
 
 import sayso
@@ -27,7 +27,7 @@ def approve_with_passkey(ledger, name, held):
     url = ledger.url.replace("127.0.0.1", "localhost")
     headers = {"Authorization": f"Bearer {ledger.token_of(name, 'approver')}"}
     passkey, path, yes = SoftPasskey(url), f"/requests/{held.request.id}", {"verdict": "approve"}
-    with httpx.Client(base_url=url, headers=headers, timeout=60, verify=False) as site:
+    with httpx2.Client(base_url=url, headers=headers, timeout=60, verify=False) as site:
         asked = site.post("/account/passkeys/challenge").json()
         made = {"at": asked["at"], "label": "key", "credential": passkey.create(asked["options"])}
         site.post("/account/passkeys", json=made).raise_for_status()

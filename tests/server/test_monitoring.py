@@ -4,7 +4,7 @@ import re
 import subprocess
 from contextlib import closing
 
-import httpx
+import httpx2
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -24,7 +24,7 @@ def ledger(request, open_ledger, monkeypatch):
 
 def get(ledger, path, token=None):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.get(ledger.url + path, headers=headers, verify=False, timeout=60)
+    return httpx2.get(ledger.url + path, headers=headers, verify=False, timeout=60)
 
 
 def scrape(ledger):

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 
 import cbor2
-import httpx
+import httpx2
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from webauthn.helpers import bytes_to_base64url as text
 
@@ -25,7 +25,7 @@ class Provider:
 
     def account(self, name, *groups, **claims):
         usual = {"email": f"{name}@example.com", "email_verified": True, "groups": groups}
-        httpx.put(f"{self.issuer}/accounts/{name}", json=usual | claims, verify=False, timeout=60)
+        httpx2.put(f"{self.issuer}/accounts/{name}", json=usual | claims, verify=False, timeout=60)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import uvicorn
 
 from sayso.server import create_app
@@ -128,7 +128,7 @@ class ServedLedger(Ledger):
 
     def client(self, name, role):
         headers = {"Authorization": f"Bearer {self.token_of(name, role)}"}
-        return httpx.Client(
+        return httpx2.Client(
             base_url=f"{self.url}/api/v1", headers=headers, timeout=60, verify=False
         )
 
@@ -154,7 +154,7 @@ class ServerProcess:
             lambda: "An agent's token" in self.printed() or self.process.poll() is not None, 90
         )
         assert self.process.poll() is None, self.printed()
-        httpx.get(self._health, timeout=60, verify=False)
+        httpx2.get(self._health, timeout=60, verify=False)
         return self
 
     def printed(self):

@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack, suppress
 from urllib.parse import parse_qsl, urlencode
 
-import httpx
+import httpx2
 from slack_sdk.models.blocks import Block
 from slack_sdk.models.views import View
 from websockets.exceptions import ConnectionClosed
@@ -123,7 +123,7 @@ class ScriptedSlack:
         return {"content": body, "headers": headers}
 
     def post(self, server_url, signed, name="slack"):
-        return httpx.post(f"{server_url}/slack/{name}", **signed, timeout=30, verify=False)
+        return httpx2.post(f"{server_url}/slack/{name}", **signed, timeout=30, verify=False)
 
     def _hold(self, socket):
         socket.send(json.dumps({"type": "hello", "num_connections": 1}))

@@ -1,7 +1,7 @@
 import json
 import shutil
 
-import httpx
+import httpx2
 import pytest
 from joserfc import jws
 from joserfc.jwk import KeySet
@@ -53,7 +53,7 @@ def test_a_replica_with_its_own_copy_goes_on_and_publishes_the_new_key(
         new = [cli("key", "rotate", "--json")["kid"] for _ in range(2)]
 
     receipt = gate.receipt(gate.run("transfer", {"amount": 1}).call_id)
-    published = httpx.get(f"{ledger.url}/.well-known/jwks.json", verify=False).json()
+    published = httpx2.get(f"{ledger.url}/.well-known/jwks.json", verify=False).json()
     assert [key["kid"] for key in published["keys"]] == [signer(receipt), *new]
     jws.deserialize_compact(receipt["jws"], KeySet.import_key_set(published), ["Ed25519"])
     assert ledger.verify().ok

@@ -1,6 +1,6 @@
 from contextlib import ExitStack
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.teams import team_of
@@ -25,7 +25,7 @@ def site(ledger):
     def site(name=None, role="approver"):
         headers = {"Authorization": f"Bearer {ledger.token_of(name, role)}"} if name else {}
         url = ledger.url.replace("127.0.0.1", "localhost")
-        client = httpx.Client(base_url=url, headers=headers, timeout=60, verify=False)
+        client = httpx2.Client(base_url=url, headers=headers, timeout=60, verify=False)
         return stack.enter_context(client)
 
     with ExitStack() as stack:

@@ -1,6 +1,6 @@
 """Signing in through a real OpenID Connect provider, which insists on PKCE."""
 
-import httpx
+import httpx2
 import pytest
 
 import sayso
@@ -150,7 +150,7 @@ ENTRA = {"tid": "9188040d", "upn": "Ana@corp.example"}
 def test_entra_id_names_a_member_by_their_sign_in_name(sign_in, provider, site):
     def entra(account, **claims):
         body = {"email": "boss@corp.example", "groups": ["finance"], "forge": ENTRA | claims}
-        httpx.put(f"{provider.issuer}/accounts/{account}", json=body, verify=False)
+        httpx2.put(f"{provider.issuer}/accounts/{account}", json=body, verify=False)
         client = site()
         return client.get(callback_url(client, account)), client.get("/api/v1/session").json()
 

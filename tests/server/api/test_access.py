@@ -3,7 +3,7 @@ import os
 import re
 import time
 
-import httpx
+import httpx2
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -19,7 +19,7 @@ only_sqlite = pytest.mark.parametrize("ledger", ["server"], indirect=True)
 
 @pytest.fixture
 def browser():
-    with httpx.Client(
+    with httpx2.Client(
         headers={"Accept": "text/html"}, follow_redirects=True, verify=False
     ) as client:
         yield client
@@ -138,7 +138,8 @@ def test_a_revoked_token_s_stream_ends(ledger, ana, monkeypatch):
 def test_a_link_works_once_even_in_a_race(ledger):
     link = ledger.link()
     replies = [
-        each.result(60) for each in [in_background(httpx.get, link, verify=False) for _ in range(4)]
+        each.result(60)
+        for each in [in_background(httpx2.get, link, verify=False) for _ in range(4)]
     ]
     assert sorted(reply.status_code for reply in replies) == [303, 401, 401, 401]
     [cookie] = [reply.headers["set-cookie"] for reply in replies if reply.is_redirect]
@@ -198,14 +199,14 @@ def test_serve_behind_a_proxy_prints_a_link_and_a_qr_code(tmp_path):
         assert server.link().startswith("https://ops.example/sayso/signin?code=")
         assert "█" in server.printed()
         as_proxied = {"headers": {"Host": "ops.example"}, "verify": False}
-        reply = httpx.get(
+        reply = httpx2.get(
             server.link().replace("https://ops.example/sayso", ledger.url), **as_proxied
         )
         assert reply.headers["location"] == "/sayso/"
         assert {"Secure", "Path=/sayso/"} <= set(reply.headers["set-cookie"].split("; "))
         for prefix in ("", "/sayso"):  # whether or not the proxy strips it
             for path in ("/api/v1/health", "/static/inbox.js"):
-                assert httpx.get(ledger.url + prefix + path, **as_proxied).is_success
+                assert httpx2.get(ledger.url + prefix + path, **as_proxied).is_success
         port = ledger.url.rpartition(":")[2]
         assert "--port" in sayso_command("serve", "--port", port, status=2).stderr
 

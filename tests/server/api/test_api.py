@@ -2,7 +2,7 @@
 
 import itertools
 
-import httpx
+import httpx2
 import pytest
 
 import sayso
@@ -173,7 +173,7 @@ def test_a_slow_reader_is_dropped_delays_nobody_and_catches_up(ledger, ana, hold
         eventually(lambda: feed._listeners)
         held = [hold(arguments={"text": "x" * 1_000_000})["id"] for _ in range(30)]
         eventually(lambda: not feed._listeners)
-        with pytest.raises(httpx.RemoteProtocolError):
+        with pytest.raises(httpx2.RemoteProtocolError):
             for name, data, position in read_events(stalled):
                 if name == "call":
                     seen, last = [*seen, data["id"]], position

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 
-import httpx
+import httpx2
 import psycopg
 import pytest
 
@@ -55,7 +55,7 @@ def follow(client, seen, last_id):
     """As a browser does: whatever ends the stream, come back with the last id."""
     while not client.is_closed:
         with (
-            suppress(httpx.HTTPError, RuntimeError),
+            suppress(httpx2.HTTPError, RuntimeError),
             client.stream("GET", "/events", headers={"Last-Event-ID": last_id}) as response,
         ):
             for name, data, position in read_events(response):
