@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import json
 import re
 import shlex
 import shutil
@@ -10,6 +11,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import httpx
 import pytest
 
 import docgen
@@ -94,6 +96,17 @@ def test_the_quick_start_prints_what_it_shows(ledger, tmp_path, monkeypatch):
         finally:
             agent.kill()
     assert "Verified 3 receipts" in sayso_command("verify").stdout
+
+
+def test_the_http_guide_s_example(open_ledger):
+    ledger = open_ledger("server")
+    [example] = blocks("docs/http.md", "sh")
+    example = example.replace("$SAYSO_URL", ledger.url).replace("\\\n", "")
+    _, url, _, header, _, body = shlex.split(example)
+    name, value = header.replace("$SAYSO_TOKEN", ledger.token_of("shop", "agent")).split(": ")
+    reply = httpx.post(url, headers={name: value}, json=json.loads(body))
+    assert reply.json()["state"] == "pending"
+    assert [request.call_id for request in ledger.pending()] == [reply.json()["id"]]
 
 
 def test_the_policy_examples_load():
