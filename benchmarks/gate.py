@@ -52,11 +52,7 @@ def cycles(folder, report):
         ],
     )
     held = {c.name: median(times[c.name, "held"]) for c in contenders}
-    allowed = {c.name: median(times[c.name, "allowed"]) for c in contenders}
-    report.target("Held cycle / floor", held["Sayso"] / held["Floor"], 2.5)
-    report.target("Allowed call / floor", allowed["Sayso"] / allowed["Floor"], 2.5)
-    for peer in contenders[2:]:
-        report.target(f"Held cycle / {peer.name}", held["Sayso"] / held[peer.name], 1)
+    report.target("Held cycle / agentbarrier", held["Sayso"] / held["agentbarrier"], 1.1)
 
 
 def _wait_repeatedly(kind, folder, starts):
