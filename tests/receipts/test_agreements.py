@@ -96,7 +96,7 @@ def test_grants_edits_denials_and_settlements(ledger, gate, transfer, cli, monke
     assert allowed.call_id in cli("verify", "--call", allowed.call_id)
     assert "no call 'zz'" in cli("verify", "--call", "zz", status=1)
 
-    monkeypatch.setattr(verify, "_SHOWN_UNASKED", 2)
+    monkeypatch.setattr(verify, "_SHOWN_BY_DEFAULT", 2)
     assert "3 more were decided" in cli("verify")
     assert len(cli("verify", "--all", "--json")["agreements"]) == 5
 

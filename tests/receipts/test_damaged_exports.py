@@ -6,8 +6,8 @@ import random
 import pytest
 
 from sayso._receipts.jws import TrustedKeys
-from sayso._receipts.verify.export import check_lines, verify_checked
-from sayso._receipts.verify.lines import as_line
+from sayso._receipts.verify.export import verify_export
+from sayso._receipts.verify.lines import as_line, from_line
 
 STRANGE = [True, 1.5, 10**40, "x", "\ud800", "a.b.c", [[]], ["{}"], {"a": None}]
 
@@ -25,7 +25,7 @@ def export(ledger, gate, transfer, cli):
 @pytest.fixture
 def passes(ledger):
     keys = TrustedKeys(ledger.keys())
-    return lambda lines: verify_checked(check_lines(lines, keys, ""), lambda _: None).ok
+    return lambda lines: verify_export(map(from_line, lines), keys, lambda _: None).ok
 
 
 def places(value):

@@ -95,9 +95,7 @@ class RunState:
         return self._replay(step)
 
     def note(self, name: str, value: Any) -> Flow[None]:
-        """Store a small value for later entries into the tool, replacing any under the same
-        name.
-        """
+        """Store a small value for later entries into the tool, replacing an earlier one."""
         return self._record(_ended_step(name, value))
 
     def noted(self, name: str) -> Any:

@@ -59,9 +59,7 @@ class Actor(NamedTuple):
 
     @property
     def viewer(self) -> Viewer:
-        """Which calls to show: an agent's own, those that concern an approver, or all to an
-        admin.
-        """
+        """Whose calls to show: an agent's own, those that concern an approver, or all."""
         if self.person and not self.is_admin:
             return viewer_of(self.person)
         return Viewer(agent=self.agent)

@@ -119,9 +119,7 @@ class Checkpointer:
 
 
 def _calls_in(entries: list[Entry]) -> dict[str, Any]:
-    """Each call's latest event, and each new call's creation time, which an export of a period
-    needs.
-    """
+    """Each call's latest event, and when new calls were made, for exports of a period."""
     latest = {entry.call_id: entry.events[-1] for entry in entries}
     firsts = (entry for entry in entries if ',"number":1,' in entry.events[0][:80])
     return {

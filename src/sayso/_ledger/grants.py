@@ -82,8 +82,7 @@ class LocalGrants(Part):
             return False
 
     def _origin(self, origin: str) -> tuple[Call, Request | None]:
-        """The call that an id of a request or call names, and its request if that is to be
-        approved.
+        """The call that a request's or call's id names, and the request to approve, if any.
 
         A pending call's id is refused, because its request may be newer than the one that was seen.
         """

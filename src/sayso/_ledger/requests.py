@@ -114,9 +114,7 @@ class LocalRequests(Part):
             )
 
     def _checked(self, chat: str | None, after: str | None) -> tuple[str | None, str | None]:
-        """Check a list's filters, and expire overdue requests so that they are not listed as
-        pending.
-        """
+        """Check a list's filters, and expire overdue requests so that none seems pending."""
         self.database.sweep()
         chat = None if chat is None else check_name(chat, "chat")
         return chat, self.whole_id(after) if after else None

@@ -1,4 +1,4 @@
-"""Whom a request waits for, at one moment. The rules themselves are the service's."""
+"""Finding the people whom a request waits for. The rules for that are the ledger's."""
 
 import functools
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from sayso._store.transaction import Transaction
 
 
 class Audience:
-    """`also` are names that count even if the directory lacks them, as a token's may."""
+    """The directory at one moment. `also` adds people who are not in it, such as token holders."""
 
     def __init__(self, transaction: Transaction, now: datetime, also: Iterable[str] = ()) -> None:
         self._transaction, self._now = transaction, now
@@ -31,12 +31,12 @@ class Audience:
         return {person.name for person in self._people if person.removed}
 
     def asked(self, request: Request) -> tuple[Person, ...]:
+        """The people whose approval would bring this request closer to its quorum."""
         if request.state is not RequestState.PENDING:
             return ()
-        # A burst is mostly many requests under one rule, which all wait for the same people.
-        escalated = tuple(
-            each.to for each in escalation.escalations(request) if each.at <= self._now
-        )
+        # Cache by requirements, since a burst is mostly requests that wait for the same people.
+        steps = escalation.escalations(request)
+        escalated = tuple(each.to for each in steps if each.at <= self._now)
         kind = request.id if request.decisions else (request.requirements, escalated)
         if kind not in self._asked:
             found = eligibility.awaited(self._transaction, request, self._now, self._people)
@@ -45,5 +45,5 @@ class Audience:
 
 
 def is_among(person: Person, names: tuple[str, ...]) -> bool:
-    """With no names, everyone is."""
+    """Whether `names` includes this person or one of their groups. No names means everyone."""
     return not names or bool(person.as_voter().names.intersection(names))

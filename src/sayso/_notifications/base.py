@@ -1,4 +1,4 @@
-"""What every channel is: where it sends, what it is handed, and how it fails."""
+"""`Channel`, the base class of every channel, and the notices and errors that it deals in."""
 
 from abc import ABC, abstractmethod
 from datetime import datetime
@@ -15,17 +15,18 @@ if TYPE_CHECKING:
 
 
 TIMEOUT = 10.0
-SHARED = ""  # the recipient that stands for a channel's own room, topic, list or endpoint
-ASKING = ("requested", "escalated", "reminded")  # the events that want an answer, by urgency
+SHARED = ""  # the address of a channel's own room, topic, list or endpoint
+ASKING = ("requested", "escalated", "reminded")  # the events that ask for an answer
 
 AddressKind = Literal["email", "slack", "push"]
 
 
 class Route(Record, frozen=True, kw_only=True):
-    """Which notices a channel is owed. It is kept in the ledger, so any sender can work it out."""
+    """Which notices a channel gets. It is stored in the ledger, so any sender can route for it."""
 
     is_shared: bool = True
-    personal: AddressKind | None = None  # it also writes to each approver with such an address
+    personal: AddressKind | None = None  # it also writes to each approver who has such an address
+    # After a question, a channel sends nothing more, updates its own messages, or logs every event.
     follows: Literal["questions", "own messages", "everything"] = "questions"
     tools: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
@@ -40,12 +41,16 @@ class Notice(NamedTuple):
     at: datetime
     requests: tuple[Request, ...] = ()
     address: str = SHARED
-    asked: tuple[Person, ...] = ()  # whom its one request waits for
-    references: tuple[str, ...] = ()  # to the earlier messages about it at this address
+    asked: tuple[Person, ...] = ()  # whom the request waits for, unless this is a digest
+    references: tuple[str, ...] = ()  # earlier messages about the request at this address
 
 
 class Undelivered(Exception):
-    """The text is shown in the inbox, so it never holds a token or a URL."""
+    """A notice could not be sent. The inbox shows the message, so keep tokens and URLs out of it.
+
+    `fault` says what to retry later: the whole channel, or only this recipient. If the notice
+    itself is at fault, it is not retried.
+    """
 
     def __init__(
         self,
@@ -55,15 +60,17 @@ class Undelivered(Exception):
         retry_after: float | None = None,
     ) -> None:
         super().__init__(problem)
-        self.fault = fault  # who has to wait. A notice that is itself refused is not tried again.
+        self.fault = fault
         self.retry_after = retry_after
 
 
 class Channel(ABC):
-    KEYS: ClassVar[tuple[str, ...]]  # its own settings
+    """One way to reach people. A subclass reads its settings in `__init__` and defines `send`."""
+
+    KEYS: ClassVar[tuple[str, ...]]  # the settings that it takes, besides the common ones
     route: Route
-    hears_as: str | None = None  # of the channels that share this, one listens for all
-    trouble: str | None = None  # why it can't hear answers
+    listener_key: str | None = None  # of the channels that share this value, only one listens
+    trouble: str | None = None  # why it can't receive answers, if it can't
 
     def __init__(self, section: Section) -> None:
         self.kind = section.kind
@@ -80,19 +87,25 @@ class Channel(ABC):
 
     @abstractmethod
     def send(self, notice: Notice) -> str | None:
-        """Returns a reference, if the message can be changed later. Raises `Undelivered`."""
+        """Send a notice, or raise `Undelivered`.
+
+        Return a reference if the message can be updated.
+        """
 
     def check(self) -> None:  # noqa: B027 (optional)
-        """Try the settings that sending a message would not."""
+        """Check any settings that sending a message would not exercise."""
 
     def listen(self) -> None:  # noqa: B027 (optional)
-        """Start to hear answers, without blocking."""
+        """Start to receive answers, without blocking."""
 
     def close(self) -> None:  # noqa: B027 (optional)
         pass
 
     def link(self, requests: tuple[Request, ...]) -> str | None:
-        """A page that shows them. It holds no credential, and opening it decides nothing."""
+        """The inbox page for these requests.
+
+        It holds no credential, and opening it decides nothing.
+        """
         return self.inbox and self.inbox + path_of(requests)
 
 

@@ -1,4 +1,4 @@
-"""From channels.toml to channels, or to an error that names the line and the fix."""
+"""Building the channels from channels.toml, or raising an error that names the line and the fix."""
 
 import importlib
 import os
@@ -25,7 +25,10 @@ _COMMON = ("type", "name", "enabled", "tools", "agents", "private")
 
 
 def settings_path(path: str | os.PathLike[str] | None = None) -> tuple[Path, bool]:
-    """The file, and whether someone named it. Never the working folder's: an agent writes there."""
+    """The settings file, and whether the user named it.
+
+    The default is never in the working folder, because an agent can write there.
+    """
     chosen = path if path is not None else env("SAYSO_CHANNELS")
     if chosen is None:
         return config_folder() / "channels.toml", False

@@ -1,4 +1,4 @@
-"""Trying a channel now, with a message that asks for nothing."""
+"""Testing a channel at once, with a message that asks for nothing."""
 
 import secrets
 from datetime import UTC, datetime
@@ -14,26 +14,26 @@ from .delivery.channel_worker import deliver
 _ADDRESSES = {"email": "mail address", "slack": "Slack id", "push": "device with push turned on"}
 
 
-class Trial(Record, frozen=True, kw_only=True):
+class Probe(Record, frozen=True, kw_only=True):
     channel: str
     result: Literal["sent", "not sent", "failed"]
     detail: str
 
 
-def try_channel(channel: Channel, person: str) -> Trial:
-    """Write to the channel's own room, topic or endpoint, and to `person` if it can."""
+def try_channel(channel: Channel, person: str) -> Probe:
+    """Send a test to the channel's shared address, and to `person` if it can reach them."""
     addresses = _addresses(channel, person)
     try:
         channel.check()
         for address in addresses:
             deliver(channel, Notice(secrets.token_hex(16), "test", datetime.now(UTC), (), address))
     except Undelivered as failure:
-        return Trial(channel=channel.name, result="failed", detail=str(failure))
+        return Probe(channel=channel.name, result="failed", detail=str(failure))
     if not addresses:
         detail = f"{person} has no {_ADDRESSES[channel.route.personal or 'email']}."
-        return Trial(channel=channel.name, result="not sent", detail=detail)
+        return Probe(channel=channel.name, result="not sent", detail=detail)
     detail = f"A test went to {person}." if any(addresses) else "A test went out."
-    return Trial(channel=channel.name, result="sent", detail=detail)
+    return Probe(channel=channel.name, result="sent", detail=detail)
 
 
 def _addresses(channel: Channel, person: str) -> list[str]:

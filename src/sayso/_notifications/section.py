@@ -35,6 +35,7 @@ class Section:
         return value and value.strip()
 
     def secret(self, key: str) -> str | None:
+        """The value of the environment variable that the setting `KEY_env` names."""
         variable = self.text(f"{key}_env")
         if variable is None:
             return None
@@ -56,7 +57,7 @@ class Section:
         return value
 
     def url(self, key: str) -> str | None:
-        """Given in the file or, since some URLs are secrets, in the environment."""
+        """A URL from the file, or from the environment because some URLs are secrets."""
         if key in self.table and f"{key}_env" in self.table:
             raise self.error(key, f"give {key} or {key}_env, not both.")
         value = self.text(key) or self.secret(key)

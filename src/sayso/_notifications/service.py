@@ -1,4 +1,4 @@
-"""What people can see and do about notices: their own devices, and how the channels are doing."""
+"""What people can see and do about notices: their own devices, and the channels' status."""
 
 from typing import Literal
 
@@ -55,7 +55,9 @@ class Notifications(Part):
         with self.database.write() as writing:
             if name not in (each.name for each in status.statuses(writing)):
                 raise NotFound("There is no such channel.")
-            if action != "forget":
-                (status.retry if action == "retry" else status.dismiss)(writing, name)
+            if action == "retry":
+                status.retry(writing, name)
+            elif action == "dismiss":
+                status.dismiss(writing, name)
             elif not leases.forget(writing, name, writing.now().timestamp()):
                 raise Conflict("That channel is in use. Take it out of the settings first.")

@@ -1,4 +1,4 @@
-"""How each channel is doing, and what an operator can do about a failure."""
+"""Each channel's status, and what an operator can do about a failure."""
 
 from datetime import UTC, datetime
 
@@ -6,7 +6,7 @@ from sayso._core.record import Record
 from sayso._ledger.tables.outbox import backlog
 from sayso._store.transaction import Transaction
 
-_GRACE = 30.0  # for another sender to take over, or a server to restart
+_GRACE = 30.0  # seconds allowed for another sender to take over, or for a restart
 
 
 class Status(Record, frozen=True, kw_only=True):
@@ -30,7 +30,10 @@ class Failure(Record, frozen=True, kw_only=True):
 
 
 def complaints(transaction: Transaction, person: str | None = None) -> dict[str, str]:
-    """What is wrong, by channel. With `person`, less what failed to reach only others."""
+    """Each channel's problem, if it has one.
+
+    With `person`, failures to reach others are left out.
+    """
     rows = transaction.select(
         "SELECT name, CASE WHEN held_until < ? THEN ? ELSE COALESCE(problem, trouble,"
         " (SELECT problem FROM notices WHERE channel = name AND problem IS NOT NULL"
@@ -93,7 +96,7 @@ def retry(transaction: Transaction, channel: str) -> None:
 
 
 def dismiss(transaction: Transaction, channel: str) -> None:
-    """Stop showing what was given up. What is still being tried stays."""
+    """Stop showing the notices that were given up. Those that are still being retried stay."""
     transaction.change(
         "UPDATE notices SET state = 'dropped', problem = NULL"
         " WHERE channel = ? AND problem IS NOT NULL AND state = 'failed'",

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 
 class Timing(NamedTuple):
-    poll: float = 0.5  # also how long a burst has to gather
-    lease: float = 30.0  # on a channel; renewed three times in that time
+    poll: float = 0.5  # also the time in which a burst gathers into a digest
+    lease: float = 30.0  # on a channel; it is renewed after a third of that
     digest_window: float = 60.0
     first_retry: float = 1.0
     longest_retry: float = 300.0
-    give_up: float = 3 * 86400.0
-    keep: float = 7 * 86400.0  # the rows of requests that have ended
+    give_up: float = 3 * 86400.0  # on a notice that can't be sent
+    keep: float = 7 * 86400.0  # the notices of requests that have ended
     forget: float = 86400.0  # a channel that no sender has in its settings
 
     def backoff(self, failures: int) -> float:

@@ -1,4 +1,4 @@
-"""What a notice says. An agent's words stay on one line, and can't mention or link."""
+"""The text of a notice. An agent's words stay on one line, and can't mention or link."""
 
 import json
 import re
@@ -15,15 +15,15 @@ from .base import Notice
 _LISTED = 10
 _OPENINGS = {"escalated": "Escalated", "reminded": "Still waiting"}
 _MASK = re.compile(r"\[secret [0-9a-f]{1,32}(?:\]|(?=…))")
-_DISARMED = (
+_DEFUSING = (
     (re.compile(r":(?=//)|(?<=mailto):", re.I), "[:]"),
-    # The dot of a name with a path, or after "www": readers' apps make links of those.
+    # The dot in a host name that has a path or starts with "www", which apps turn into a link.
     (re.compile(r"\.(?=[\w-]{2,63}(?::\d+)?/)|(?<=\bwww)\.", re.I), "[.]"),
     (re.compile(r"(?<![^\W_])@(?=[\w\"&*])|@(?=everyone|here|channel|all\b)", re.I), "\uff20"),
     (re.compile(r"<(?=[!@#/a-z])", re.I), "\u2039"),
     (re.compile(r"\]\("), "] ("),
 )
-# Some apps link a bare domain name or IP address too. These endings of files are not domains.
+# Some apps also link a bare domain name or IP address. File extensions are not domains.
 _FILES = "csv|docx?|gif|html?|jpe?g|js|json|log|pdf|png|sql|toml|tsx?|txt|xlsx?|xml|ya?ml"
 _BARE_HOST = re.compile(
     rf"(\w@[\w.-]+)|(?<=\w)\.(?=[^\W\d_]{{2}}|\d+\.\d+\.\d)(?!(?:{_FILES})(?![\w-]))", re.I
@@ -40,27 +40,27 @@ class Words(NamedTuple):
 
 
 def inert(text: str, limit: int = 300) -> str:
-    """Text for an app that would act on a mention, a link or markup in it."""
+    """Text with its mentions, links and markup defused, and cut to `limit` characters."""
     text = visible(_MASK.sub("[secret]", text[: limit + 50]))
-    for pattern, replacement in _DISARMED:
+    for pattern, replacement in _DEFUSING:
         text = pattern.sub(replacement, text)
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def unlinked(text: str, limit: int = 300) -> str:
-    """For what the model itself wrote. Only a mail address keeps its dots."""
+    """Like `inert`, and also defuses bare host names, for text that the model wrote."""
     return _BARE_HOST.sub(lambda found: found[1] or "[.]", inert(text, limit))
 
 
 def exact(value: Any) -> str:
-    """A value as JSON on one line, which reads back as the value. Only secrets differ."""
+    """A value as one line of JSON, with nothing left out except a secret's mask."""
     if isinstance(value, str) and re.fullmatch(r"\[secret [0-9a-f]{32}\]", value):
         return "[secret]"
     return literal(json.dumps(value, ensure_ascii=False))
 
 
 def literal(text: str) -> str:
-    """One line with nothing left out. What Slack could take for a mention or link is escaped."""
+    """Text on one line, uncut, with whatever Slack could read as a mention or a link escaped."""
     return re.sub(r"<(?=[!@#]|[A-Za-z]+:)", r"\\u003c", visible(text))
 
 
@@ -95,7 +95,7 @@ def asker(request: Request, *, is_private: bool) -> str:
 
 
 def needs(request: Request) -> str:
-    """Empty where one yes from anyone will do."""
+    """A line that says who must approve. It is empty if one approval from anyone is enough."""
     wanted = describe_needs(request.requirements)
     return "" if wanted in ("", "1 approval") else f"Needs: {inert(wanted)}"
 
@@ -108,8 +108,8 @@ def how_to_answer(notice: Notice, link: str | None) -> list[str]:
     return ["To review them, run: sayso watch"] if notice.requests else []
 
 
-def fate(request: Request) -> str:
-    """How a request ended, or who has agreed so far."""
+def outcome_text(request: Request) -> str:
+    """How a request ended, or who has approved it so far."""
     if request.state is RequestState.DENIED:
         return f"Denied by {inert(request.decisions[-1].by, 80)}"
     names = ", ".join(dict.fromkeys(each.by for each in request.decisions))

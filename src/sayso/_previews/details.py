@@ -1,4 +1,4 @@
-"""From what a `preview` function returned to what a request holds: cut to size, bound whole."""
+"""Turning what a `preview` function returned into a request's `details`: cut to size and hashed."""
 
 import hashlib
 import json
@@ -33,7 +33,11 @@ _LARGEST_JSON = 64 << 20
 
 
 def details_of(value: Any, secrets: Sequence[Any], earlier: Details | None) -> Details | None:
-    """Secrets go first: once a text is cut or split into lines, they could not be found."""
+    """The details for a preview's value.
+
+    `earlier` is what the previous request showed. Secrets are blanked first, because they could not
+    be found after the text is cut or split.
+    """
     if value is None:
         return None
     diffs = [value] if isinstance(value, Diff) else value
@@ -52,9 +56,8 @@ def details_of(value: Any, secrets: Sequence[Any], earlier: Details | None) -> D
 def _text(text: str) -> Preview:
     if (over := len(text) - _MOST_CHARACTERS) <= 0:
         return TextPreview(text=text)
-    return TextPreview(
-        text=text[:_MOST_CHARACTERS], cut=_more(over, "character"), hash=hash_text(text)
-    )
+    cut = _more(over, "character")
+    return TextPreview(text=text[:_MOST_CHARACTERS], cut=cut, hash=hash_text(text))
 
 
 def _table(table: Table, secrets: Sequence[Any]) -> Preview:
@@ -108,7 +111,7 @@ def _diffs(diffs: list[Diff], earlier: Details | None) -> Details:
     whole = digest([[d.name, d.note, _hash(current_of(d)), _hash(d.after)] for d in diffs])
     shown = read_preview(earlier) if earlier else None
     if earlier and isinstance(shown, DiffPreview) and shown.hash == whole:
-        return earlier  # with its `since`, which would otherwise pass for a change
+        return earlier  # unchanged; a new `since` would look like a change
     seen = {file.name: file for file in shown.files} if isinstance(shown, DiffPreview) else {}
     share = _MOST_CHARACTERS // min(len(diffs), 10)
     files = [
@@ -136,11 +139,8 @@ def _file(diff: Diff, room: int, earlier: FileDiff | None) -> FileDiff:
     hunks, left_out = _fitted(lines, room)
     since, current = "", current_of(diff)
     now = lines_of(current) if isinstance(current, str) else []
-    if (
-        earlier
-        and (earlier.marks or earlier.change == "create")
-        and not isinstance(current, Unread)
-    ):
+    was_shown = earlier and (earlier.marks or earlier.change == "create")
+    if earlier and was_shown and not isinstance(current, Unread):
         once_shown = [f"{line.text}\n" for line in read_hunks(earlier.hunks)]
         known = [*once_shown, *(line[:-1] for line in once_shown), *old, *new, *now]
         since, unseen = _fitted(list(unified(recall(earlier.marks, known), now)), room // 4)
@@ -158,7 +158,7 @@ def _file(diff: Diff, room: int, earlier: FileDiff | None) -> FileDiff:
 
 
 def _fitted(lines: Sequence[str], room: int) -> tuple[str, int]:
-    """As many lines as there is room for, and how many are left."""
+    """The lines that fit in `room` characters, and how many were left out."""
     kept = []
     for line in lines[:_MOST_LINES]:
         if room < 0:
@@ -175,4 +175,4 @@ def _described(contents: Contents) -> str:
 
 
 def _more(number: int, noun: str) -> str:
-    return f"{number:,} more {noun}{'s' * (number > 1)}" if number > 0 else ""
+    return f"{number:,} more {noun}{'s' if number > 1 else ''}" if number > 0 else ""

@@ -13,10 +13,10 @@ from sayso._policy.matching.workspace import Workspace
 
 from .git import staged_change
 from .kinds import Contents, Diff, Excerpt, Unread, current_of
-from .patches import Misfit, apply_hunks, read_patch
+from .patches import HunkMismatch, apply_hunks, read_patch
 
 _LARGEST_READ = 8 << 20
-_MISFIT = (
+_NO_MATCH = (
     "The text to replace is not in the file exactly as given, so the tool may fail, or may match "
     "it loosely. This is what was asked for, and not how the file would end up."
 )
@@ -31,12 +31,12 @@ class _Replacement(NamedTuple):
 def file_diffs(
     tool: str, arguments: Arguments, workspace: Workspace, secret: Collection[str]
 ) -> list[Diff] | str | None:
-    """None for arguments of a shape that these tools don't have."""
+    """The diffs that a call would make, or None if its arguments have an unknown shape."""
     if tool == COMMIT_TOOL:
         return staged_change(arguments)
     diffs = _diffs(tool, arguments, workspace)
     if diffs and any(arguments.get(name) is not None for name in secret):
-        # What a secret replaces is most likely the secret before it.
+        # Hide the file's contents too, as a secret most likely replaces an older secret.
         is_named = {"path", "file_path"}.isdisjoint(secret) and tool != PATCH_TOOL
         return [_concealed(diff, is_named) for diff in diffs]
     return diffs or None
@@ -67,7 +67,7 @@ def _files(path: str, workspace: Workspace) -> list[Path]:
 
 
 def _one_of(given: Arguments, *names: str) -> Any:
-    """A tool ignores the names that it does not know, so a second one could be a decoy."""
+    """The value under whichever name is present. Two raise, since one could be a decoy."""
     present = [name for name in names if name in given]
     if len(present) > 1:
         raise ValueError(f"it has both {present[0]} and {present[1]}")
@@ -115,12 +115,10 @@ def _patched(patch: str, workspace: Workspace) -> list[Diff]:
     for section in read_patch(patch):
         file = _files(section.path, workspace)[0]
         before = so_far[file] if file in so_far else _read(file)
-        text = (
-            "" if isinstance(before, Unread) else (before or b"").decode(errors="surrogateescape")
-        )
+        text = before.decode(errors="surrogateescape") if isinstance(before, bytes) else ""
         try:
             after = apply_hunks(section, text)
-        except Misfit:
+        except HunkMismatch:
             olds = ["\n".join(hunk.old) for hunk in section.hunks]
             news = ["\n".join(hunk.new) for hunk in section.hunks]
             diffs.append(_as_asked(file, before, olds, news))
@@ -137,9 +135,15 @@ def _patched(patch: str, workspace: Workspace) -> list[Diff]:
 
 
 def _as_asked(
-    file: Path, contents: bytes | Unread | None, olds: Collection[str], news: Collection[str]
+    file: Path,
+    contents: bytes | Unread | None,
+    olds: Collection[str],
+    news: Collection[str],
 ) -> Diff:
-    note = "There is no such file, so the tool will probably fail." if contents is None else _MISFIT
+    """The requested replacements themselves, for an edit that does not fit the file."""
+    note = (
+        "There is no such file, so the tool will probably fail." if contents is None else _NO_MATCH
+    )
     old, new = ("\n…\n".join(side) + "\n" for side in (olds, news))
     return Excerpt(old, new, file, note, contents)
 
@@ -149,14 +153,13 @@ def _read(file: Path) -> bytes | Unread | None:
         status = file.stat()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device has effects, or never ends
+    if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device can have effects, or hang
         return Unread("something that is not a plain file", str(stat.S_IFMT(status.st_mode)))
     if status.st_size <= _LARGEST_READ:
         return file.read_bytes()
     with file.open("rb") as stream:
-        return Unread(
-            f"{status.st_size:,} bytes", hashlib.file_digest(stream, "sha256").hexdigest()
-        )
+        sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+    return Unread(f"{status.st_size:,} bytes", sha256)
 
 
 def _concealed(diff: Diff, is_named: bool) -> Diff:

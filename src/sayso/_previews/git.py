@@ -1,4 +1,4 @@
-"""The staged change, which the git server's `git_commit` commits without naming any of it."""
+"""The preview of the git MCP server's `git_commit`: the staged change, which no argument shows."""
 
 import os
 import subprocess
@@ -8,10 +8,10 @@ from sayso._core.values import Arguments
 
 from .kinds import Contents, Diff, Unread
 
-_MOST_READ = 50  # files; the rest are bound by their ids
+_MOST_READ = 50  # files; the rest are covered by their object ids
 _LARGEST_READ = 8 << 20
 _ABSENT, _SUBMODULE = "000000", "160000"
-# The model chooses the repository, so nothing that its settings name may run.
+# The model chooses the repository, so don't let its configuration run any program.
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never", "--no-optional-locks")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 _CONTEXT = 3
-_MOST_COMPARED = 4000  # lines on a side. Comparing takes quadratic time.
+_MOST_COMPARED = 4000  # lines on each side, as comparing takes quadratic time
 _MARK = 4
 _NO_NEWLINE = "\\ No newline at end of file"
 
@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 
 def lines_of(text: str) -> list[str]:
-    """Only a line feed ends a line. `splitlines` would hide the other breaks."""
+    """Split at line feeds only. `splitlines` would hide other line breaks from the reader."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
@@ -51,7 +51,10 @@ def _signed(sign: str, lines: Sequence[str]) -> Iterator[str]:
 
 
 class _Matcher(difflib.SequenceMatcher[str]):
-    """Skips the ends that are equal. A middle too long to compare is replaced as a whole."""
+    """Compares only what lies between the equal ends.
+
+    If that is too long, it all counts as changed.
+    """
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         shorter = min(len(old), len(new))
@@ -93,12 +96,12 @@ def read_hunks(hunks: str) -> Iterator[Line]:
 
 
 def marks_of(lines: Sequence[str], room: int) -> str:
-    """Enough to tell later which lines changed, without a copy of the file in the ledger."""
+    """A short checksum of each line, to tell later which lines changed without storing the file."""
     return "".join(map(_mark, lines)) if len(lines) * _MARK <= room else ""
 
 
 def recall(marks: str, known: Sequence[str]) -> list[str]:
-    """The lines that `marks` were made of, as far as they are among `known`."""
+    """The reverse of `marks_of`, for the lines that are among `known`."""
     lines = {_mark(line): line for line in known}
     unknown = "(a line that the earlier request did not show)\n"
     return [lines.get(marks[at : at + _MARK], unknown) for at in range(0, len(marks), _MARK)]

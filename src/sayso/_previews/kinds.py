@@ -7,7 +7,7 @@ from sayso._core.errors import InvalidInput
 
 
 class Unread(NamedTuple):
-    """Stands in for contents that are too large to hold, or are not a file's."""
+    """Stands in for contents that are not shown, because they are too large, binary or secret."""
 
     description: str
     hash: str
@@ -36,7 +36,7 @@ class Diff:
 
 
 class Excerpt(Diff):
-    """An edit that could not be placed in its file. It is bound to the whole all the same."""
+    """An edit that does not fit its file. The preview's hash still covers the `whole` file."""
 
     def __init__(self, old: str, new: str, name: object, note: str, whole: Contents) -> None:
         super().__init__(old, new, name, note=note)

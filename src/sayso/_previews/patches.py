@@ -6,7 +6,7 @@ from typing import NamedTuple
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
 
 
-class Misfit(Exception):
+class HunkMismatch(Exception):
     """A hunk's lines are not in the file."""
 
 
@@ -25,7 +25,7 @@ class Section(NamedTuple):
 
 
 def read_patch(patch: str) -> list[Section]:
-    """Raises `ValueError` at a line that it can't place, so that no part goes unshown."""
+    """Parse a patch. An unknown line raises `ValueError`, so that no part goes unshown."""
     sections: list[Section] = []
     for number, line in enumerate(patch.strip().split("\n"), 1):
         is_context = line[:1] == " " and sections and sections[-1].action == "Update"
@@ -82,4 +82,4 @@ def _find(lines: list[str], wanted: list[str], start: int) -> int:
     for at in range(start, len(lines) - len(wanted) + 1):
         if lines[at] == wanted[0] and lines[at : at + len(wanted)] == wanted:
             return at
-    raise Misfit
+    raise HunkMismatch

@@ -20,7 +20,7 @@ _VERBS = {"create": "Create", "edit": "Change", "delete": "Delete"}
 
 
 def preview_text(details: Details) -> str:
-    """For a place that shows only text. It is untrusted, and may hold any character."""
+    """A preview as plain text. It is untrusted, and may hold any character."""
     return "\n".join(_lines(read_preview(details)))
 
 
@@ -52,7 +52,7 @@ def cut_mark(cut: str) -> str:
 
 
 def changes_since(request: Request) -> list[tuple[str, list[Line]]]:
-    """What differs from the preview that was approved, each part under a title."""
+    """What differs from the preview that was approved, as a list of titles and diff lines."""
     if not request.previous_details or not request.details:
         return []
     now = read_preview(request.details)
@@ -62,7 +62,7 @@ def changes_since(request: Request) -> list[tuple[str, list[Line]]]:
             (f"{file.name or 'It'} changed in the meantime", list(read_hunks(file.since)))
             for file in changed
         ]
-    if files and request.previous_arguments is None:  # a diff of two diffs helps nobody
+    if files and request.previous_arguments is None:  # a diff of two diffs would be unreadable
         return [("What it would change is no longer as it was when last asked", [])]
     if files:
         return []
@@ -74,5 +74,5 @@ def changes_since(request: Request) -> list[tuple[str, list[Line]]]:
 
 
 def is_command_line(value: object) -> bool:
-    """Of an argument named `command`, which may also be a patch or a masked secret."""
+    """Whether an argument named `command` is a command line, and not a patch or a masked secret."""
     return isinstance(value, str) and bool(value) and not value.startswith(("*** ", "[secret "))

@@ -1,4 +1,4 @@
-"""An export as CSV. It is for reading, and can't be verified: that takes the JSON Lines."""
+"""An export as CSV, for reading in a spreadsheet. Only JSON Lines can be verified."""
 
 import json
 import re
@@ -28,9 +28,9 @@ _COLUMNS = {
 _BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read UTF-8
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767
 _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"  # also in full width
-# Where a formula could begin: at the start or, in countries that split at it, after a semicolon.
+# Where a formula could begin: at the start, or after a semicolon, where some locales split cells.
 _FORMULA = re.compile(rf"""(^|;)(?=[ "']*[{_SIGNS}])""")
-# What would be read as a number, a date or a truth value, and lose digits or change its form.
+# Text that a spreadsheet would convert to a number, a date or a boolean, and so alter.
 _NOT_TEXT = re.compile(r"(?i)[\W\d]*\d[\W\d]*(e[+-]?\d+)?| *(true|false) *")
 
 
@@ -49,7 +49,7 @@ def csv_lines(entries: Iterable[dict[str, Any]], sheet: Sheet) -> Iterator[bytes
 
 
 def cell(value: object) -> str:
-    """Text that a spreadsheet will neither run nor convert: an apostrophe in front says so."""
+    """A value as a cell, with an apostrophe wherever a spreadsheet would run or convert it."""
     text = value if isinstance(value, str) else "" if value is None else canonical(value)
     text = _FORMULA.sub(r"\1'", truncate(visible(text), _LONGEST_CELL))
     is_convertible = len(text) < 400 and text[:1] not in "'[{" and _NOT_TEXT.fullmatch(text)
@@ -73,12 +73,10 @@ def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
         decisions = marked_decisions(receipt)
     except (LookupError, TypeError, ValueError):  # one damaged call must not end the sheet
         return {"callId": receipt["callId"], "state": "damaged"}
-    standing = [d for d in decisions if not d["voided"] and d["inputHash"] == receipt["inputHash"]]
+    valid = [d for d in decisions if not d["voided"] and d["inputHash"] == receipt["inputHash"]]
 
     def people(verdict: str) -> str:
-        return ", ".join(
-            dict.fromkeys(each["by"] for each in standing if each["verdict"] == verdict)
-        )
+        return ", ".join(dict.fromkeys(each["by"] for each in valid if each["verdict"] == verdict))
 
     erasure = receipt.get("erasure")
     return {

@@ -1,8 +1,8 @@
-"""Erasing what a call was given and gave back, so that its receipt still verifies.
+"""Erasing a call's arguments and result in such a way that its receipt still verifies.
 
-Hashes stay. So does all that people wrote and signed. What programs wrote goes, as an error or a
-question may repeat an argument. An event that loses such text keeps the hash that it had, and a
-signed statement vouches for what is left.
+Hashes stay, and so does everything that people wrote or signed. Text that programs wrote is erased,
+because an error or a question may repeat an argument. An event that loses text keeps its old hash,
+and a signed statement covers what is left.
 """
 
 from datetime import datetime
@@ -20,12 +20,12 @@ from .keys import Keys
 ERASED = "[erased]"
 _MARK = ',"erased":"'
 _MARK_AT = -(len(_MARK) + 64 + len('"}'))
-# Sayso words the reasons of these events itself, from nothing but the policy.
+# Sayso writes these events' reasons from the policy alone, so they hold no argument.
 _OWN_WORDS = frozenset({"allowed", "expired", "requested"})
 
 
 def link_of(event: str) -> str:
-    """The hash by which the chain knows an event, whether or not text was erased from it."""
+    """An event's hash in the chain. For an erased event, that is the hash that it had before."""
     if event.endswith('"}') and event.startswith(_MARK, _MARK_AT):
         return event[_MARK_AT + len(_MARK) : -2]
     return hash_text(event)
@@ -44,7 +44,7 @@ def erase_event(text: str) -> str:
 
 
 def _is_own(kind: str, reason: str) -> bool:
-    return kind in _OWN_WORDS and ":" not in reason  # a colon brings in an error's message
+    return kind in _OWN_WORDS and ":" not in reason  # after a colon comes an error's message
 
 
 def erase_call(call: Call) -> Call:
@@ -65,7 +65,7 @@ def erase_call(call: Call) -> Call:
         ruling=replace(call.ruling, reason=ERASED, doubts=()),
         definition=replace(call.definition, summary=title.replace("{", "{{").replace("}", "}}")),
         revalidation=checked and replace(checked, changes=(ERASED,) if checked.changes else ()),
-        run_id=None,  # so that no late report brings a result back
+        run_id=None,  # so that a late report can't bring a result back
     )
 
 
@@ -107,7 +107,7 @@ def events_hash(events: list[str]) -> str:
 
 
 def signature_after(keys: Keys, signature: str, erased: Call) -> str:
-    """The receipt's first signature, unless that holds text which has to go."""
+    """The receipt's signature, which is made anew only if its claims hold text to erase."""
     claims: dict[str, Any] = jws.unverified_payload(signature)
     left = claims | {"reason": erased.reason}
     if claims["revalidation"] and claims["revalidation"]["changes"]:

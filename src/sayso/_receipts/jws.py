@@ -26,7 +26,7 @@ NEXT_KEY = "sayso-next-key"
 
 
 class BadSignature(Exception):
-    """The message completes "its signature ..."."""
+    """A signature does not verify. The message completes the phrase "its signature ..."."""
 
 
 def encode(data: bytes) -> str:
@@ -56,7 +56,7 @@ def public_key(seed: str) -> str:
 
 @functools.lru_cache(maxsize=8)
 def _private_key(seed: str) -> "Ed25519PrivateKey":
-    # It is slow to load, and a hook that only lets a call start signs nothing.
+    # This is slow to import, and a hook that only lets a call start signs nothing.
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
     return Ed25519PrivateKey.from_private_bytes(decode(seed))
@@ -94,7 +94,7 @@ class TrustedKeys:
             raise InvalidInput("That is not a set of public keys. `sayso key` prints one.")
 
     def open(self, token: object, kind: str) -> dict[str, Any]:
-        """The payload of a token that one of the keys signed as this kind of statement."""
+        """Verify that a trusted key signed a token as this `kind`, and return its payload."""
         return msgspec.json.decode(self.signed_bytes(token, kind), type=dict)
 
     def signed_bytes(self, token: object, kind: str) -> bytes:

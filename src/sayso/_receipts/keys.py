@@ -1,4 +1,7 @@
-"""The key file. It lives outside the ledger, so the ledger alone forges and reveals nothing."""
+"""The key file.
+
+It is kept outside the ledger, so the ledger alone can't forge or reveal anything.
+"""
 
 import contextlib
 import functools
@@ -27,7 +30,10 @@ Key = dict[str, str]  # a JWK
 
 
 class Keys:
-    """The last signing key signs. Rotation never changes the secret, as masks must stay equal."""
+    """The signing keys, of which the last one signs, and the secret that masks and seals values.
+
+    Rotation never changes the secret, because a value's mask must stay the same.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -50,7 +56,10 @@ class Keys:
         return jws.sign(kind, key["kid"], key["d"], payload)
 
     def reload(self) -> None:
-        """Follow a rotation. A file that is missing or is another's must not stop the signing."""
+        """Pick up a rotation.
+
+        If the file is missing or is another ledger's, keep the current keys.
+        """
         self._read_at = time.monotonic()
         with contextlib.suppress(LedgerError):
             signing, secret = _read(self.path, creates=False)
@@ -58,7 +67,7 @@ class Keys:
                 self._signing = signing
 
     def rotate_to(self, key: Key) -> None:
-        """Sign with this key from now on. Of the earlier ones, only the public halves stay."""
+        """Sign with this key from now on, and keep only the public halves of earlier keys."""
         signing = [*map(public_half, self._signing), key]
         try:
             _write(self.path.resolve(), signing, self._secret, replaces=True)
@@ -70,11 +79,12 @@ class Keys:
         self._signing = signing
 
     def mask(self, value: Any) -> str:
-        """What stands in for a secret: it binds the value, and can't be tested without the key."""
+        """The text that replaces a secret. It is a keyed hash, so guesses can't be tested."""
         keyed = hmac.digest(self.derive(b"mask"), canonical(value).encode(), "sha256")
         return f"[secret {keyed[:16].hex()}]"
 
     def seal(self, mask: str, value: Any) -> str:
+        """Encrypt a secret value, bound to its mask."""
         nonce = os.urandom(_NONCE)
         sealed = self._cipher.encrypt(nonce, canonical(value).encode(), mask.encode())
         return jws.encode(nonce + sealed)

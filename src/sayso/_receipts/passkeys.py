@@ -1,4 +1,4 @@
-"""What a passkey signs to approve a request, and checking that with nothing but the receipt."""
+"""What a passkey signs to approve a request, and how that is checked from the receipt alone."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ _PURPOSE = "sayso approval"
 def approval_statement(
     *, call_id: str, request_id: str, name: str, by: str, input_hash: str, payload: Any, at: int
 ) -> str:
-    """`input_hash` is of the arguments after any edit, and `at` is in seconds since 1970."""
+    """The text to sign. `input_hash` covers any edit, and `at` is in seconds since 1970."""
     return canonical(
         {
             "purpose": _PURPOSE,
@@ -36,7 +36,7 @@ def challenge_of(statement: str) -> bytes:
 
 
 def check(assertion: Assertion, sign_count: int = 0) -> int:
-    """Raise unless the key signed the statement, with its owner verified. Gives the new count."""
+    """Verify an assertion, including user verification, and return the key's new sign count."""
     from webauthn import base64url_to_bytes, verify_authentication_response
     from webauthn.helpers.exceptions import WebAuthnException
 
@@ -65,7 +65,7 @@ def check(assertion: Assertion, sign_count: int = 0) -> int:
 
 
 def assertion_problem(decision: dict[str, Any], claims: dict[str, Any]) -> str | None:
-    """What is wrong with a decision's passkey, if it has one, given its receipt's signed claims."""
+    """What is wrong with a decision's passkey, given the receipt's claims, or None."""
     if decision.get("passkey") is None:
         return None
     try:
@@ -79,7 +79,7 @@ def assertion_problem(decision: dict[str, Any], claims: dict[str, Any]) -> str |
             "inputHash": decision["inputHash"],
             "payloadHash": digest(decision["payload"]),
         }
-        # An edit that others must agree to is counted in the request that it opens.
+        # An edit that needs more approvers is recorded under the new request that it opens.
         if not decision["edited"]:
             expected["requestId"] = decision["requestId"]
     except (LookupError, TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""A stretch of time, as an auditor asks for it."""
+"""A period of time, such as the one that an export covers."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
@@ -9,7 +9,7 @@ from sayso._core.values import truncate
 
 
 class Period(NamedTuple):
-    """From `since`, up to but not including `until`, so that adjoining ones share nothing."""
+    """From `since` up to but not including `until`, so that adjoining periods don't overlap."""
 
     since: datetime | None = None
     until: datetime | None = None
@@ -37,7 +37,7 @@ ALL_TIME = Period()
 
 
 def moment(text: str, what: str) -> datetime:
-    """A date or time, in UTC unless it names a zone; or a length of time, that long ago."""
+    """Parse a date or time (UTC unless it names a zone), or an age such as `30d`."""
     try:
         if text[-1:] in tuple("wdhms"):
             return datetime.now(UTC) - timedelta(seconds=seconds(text, what, zero=True))

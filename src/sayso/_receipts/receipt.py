@@ -1,7 +1,7 @@
-"""What a receipt says.
+"""What a receipt holds.
 
-The signed claims hold hashes. The texts behind the hashes travel beside them, byte for byte, so
-a verifier needs SHA-256 and Ed25519 but no canonical JSON.
+The signed claims hold hashes. The hashed texts are included beside them, byte for byte, so a
+verifier needs SHA-256 and Ed25519 but no canonical JSON.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from sayso._core.values import canonical, digest
 from . import jws
 from .keys import Keys
 
-FORMAT = 2  # which adds `maskedInputHash`
+FORMAT = 2  # format 2 added `maskedInputHash`
 
 # Each text in `contents`, and the claim that holds its hash.
 CONTENT_HASHES = {
@@ -24,17 +24,10 @@ CONTENT_HASHES = {
     "originalArguments": "originalInputHash",
     "result": "resultHash",
 }
-# Shown from the ledger as it is now, so that a change to it contradicts the signature.
+# These are read from the ledger each time, so that tampering there contradicts the signature.
 _READ_AFRESH = (
-    "callId",
-    "toolCallId",
-    "name",
-    "agent",
-    "user",
-    "chatId",
-    "state",
-    "reason",
-    "inputHash",
+    *("callId", "toolCallId", "name", "agent", "user", "chatId"),
+    *("state", "reason", "inputHash"),
 )
 
 
@@ -43,7 +36,7 @@ def sign_call(keys: Keys, call: Call) -> str:
 
 
 def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str]) -> dict[str, Any]:
-    """The receipt of an ended call, or an interim one, with `endedAt` null, for any other."""
+    """A call's receipt. One that has not ended gets an interim receipt, with `endedAt` null."""
     if call.ended_at is None:
         call = masked_call(call)
         signature = sign_call(keys, call)
@@ -73,12 +66,13 @@ def receipt_of(keys: Keys, call: Call, signature: str | None, events: list[str])
 
 
 def _shown_claims(call: Call, signature: str | None) -> dict[str, Any]:
+    """The claims to show. If the call differs from what was signed, see `_READ_AFRESH`."""
     as_it_is = msgspec.json.encode(_claims(call))
     claims: dict[str, Any] = msgspec.json.decode(as_it_is)
     with contextlib.suppress(LookupError, TypeError, ValueError):  # verifying reports the damage
         if jws.payload_bytes(signature or "") != as_it_is:
             signed = jws.unverified_payload(signature or "")
-            # A later version may record more about a decision than was signed.
+            # A later version of Sayso may store more about a decision than was signed.
             decisions = [
                 {name: now[name] for name in then}
                 for now, then in zip(claims["decisions"], signed["decisions"], strict=True)

@@ -25,9 +25,7 @@ class Store(Protocol):
         """A read. Each statement sees what was committed before that statement began."""
 
     def write(self) -> AbstractContextManager[Transaction]:
-        """A transaction that is durable once its block ends, and rolled back if the block
-        raises.
-        """
+        """A transaction. It is durable once its block ends, and rolled back if that raises."""
 
     def order_journal(self) -> None:
         """Give a position to each committed journal entry that has none yet."""

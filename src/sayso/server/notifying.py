@@ -57,7 +57,7 @@ async def receive_from_slack(request: Request, name: str) -> Response:
 
     assert isinstance(channel, Slack)
     reply = await run_in_threadpool(
-        channel.hear_signed,
+        channel.receive_signed,
         await read_body(request, _LONGEST_FROM_SLACK),
         request.headers.get("x-slack-request-timestamp"),
         request.headers.get("x-slack-signature"),

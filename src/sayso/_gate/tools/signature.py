@@ -232,9 +232,7 @@ class SignatureBinder:
         )
 
     def _restore(self, name: str, python: Any, dumped: Any) -> Any:
-        """Restore what Pydantic's JSON loses: it hides secrets, turns NaN to null and reorders
-        sets.
-        """
+        """Restore what Pydantic's JSON loses: secrets, NaN, and a stable order for sets."""
         if isinstance(python, _SECRET_TYPES):
             if name not in self.secret:
                 raise InvalidInput(f"invalid arguments: {name} holds a secret. Name it in secret=.")

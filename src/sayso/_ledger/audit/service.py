@@ -61,9 +61,7 @@ class LocalHistory:
             self._skipped = self._last - at_most
 
     def __len__(self) -> int:
-        """The number of calls, or slightly more, since a rolled-back insert uses up a row
-        number.
-        """
+        """The number of calls, or slightly more, as a rollback uses up a row number."""
         return self._last - self._skipped
 
     def __iter__(self) -> Iterator[Call]:

@@ -139,9 +139,7 @@ class LocalCalls(Part):
         return self.database.current(call_id, self.actor.viewer)
 
     def get_with_pause(self, call_id: str) -> Call:
-        """Like `get`, but first marks an approved call as paused, which usually waits for a
-        claim.
-        """
+        """Like `get`, but first records a pause on an approved call, as a claim would."""
         call = self.get(call_id)
         if call.state is State.APPROVED:
             self.database.update(call, pauses.apply)

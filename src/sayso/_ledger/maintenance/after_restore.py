@@ -117,9 +117,7 @@ def _mark_all(database: Database, state: State, by: str) -> int:
 
 
 def _mark_unknown(change: Change, by: str) -> Change:
-    """Mark a call as unknown, even if it is overdue, since "expired" would say that it
-    never ran.
-    """
+    """Mark a call as unknown even if it is overdue, as "expired" says that it never ran."""
     call = change.call
     if call.state is State.UNKNOWN:
         cancel(change, by=by)  # this only rules out a rerun

@@ -54,9 +54,7 @@ class LocalSessions(Part):
     roles = ADMINS
 
     def find(self, secret: str, kind: Kind) -> tuple[Token, Actor] | None:
-        """The live credential of this kind that has this secret, and the actor that it
-        stands for.
-        """
+        """The live credential with this secret and kind, and the actor that it stands for."""
         with self.database.read() as reading:
             token = tokens.find(reading, secret)
             if token is None or token.kind != kind:

@@ -1,4 +1,4 @@
-"""Any service that Apprise knows."""
+"""A channel for any service that Apprise supports."""
 
 from sayso._notifications.base import Channel, Notice, Undelivered
 from sayso._notifications.section import FOR_PEOPLE, Section
@@ -18,7 +18,7 @@ class Apprise(Channel):
         if not (url := section.secret("url")):
             raise section.missing("url_env", "APPRISE_URL")
         self._service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
-        # With several, a retry for one would repeat the notice on the others.
+        # Allow only one URL. With several, a retry for one would repeat the notice on the others.
         if not self._service.add(url) or len(self._service) != 1:
             problem = "the variable must hold one URL that Apprise knows, like tgram://TOKEN/CHAT."
             raise section.error("url", problem)

@@ -15,8 +15,8 @@ from sayso._core.model.call import Request
 from sayso._notifications.base import Notice
 from sayso._notifications.wording import Words, words_of
 
-_GAP = 5.0  # what arrives this soon after a notice is gathered into the next
-# The text reaches each script as data: as arguments, or in the environment.
+_GAP = 5.0  # seconds; requests that arrive this soon after a notice share the next
+# These scripts get the text as data, in arguments or the environment, so it can't be run.
 _APPLESCRIPT = (
     "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 )
@@ -30,39 +30,39 @@ _POWERSHELL = (
 
 
 class Desktop:
-    """Tells of the requests that arrive after its first look."""
+    """Shows a desktop notice for each request that arrives after the first call of `see`."""
 
     def __init__(self) -> None:
         self._seen: set[str] | None = None
-        self._untold: dict[str, Request] = {}
+        self._unshown: dict[str, Request] = {}
         self._lock = threading.Lock()
-        self._is_telling = False
+        self._is_showing = False
 
     def see(self, pending: list[Request]) -> None:
         with self._lock:
             seen, self._seen = self._seen, {request.id for request in pending}
-            self._untold = {
+            self._unshown = {
                 each.id: each
                 for each in pending
-                if seen is not None and (each.id not in seen or each.id in self._untold)
+                if seen is not None and (each.id not in seen or each.id in self._unshown)
             }
-            if self._untold and not self._is_telling:
-                self._is_telling = True
+            if self._unshown and not self._is_showing:
+                self._is_showing = True
                 threading.Thread(target=self._tell, name="sayso-desktop", daemon=True).start()
 
     def _tell(self) -> None:
         while True:
             with self._lock:
-                requests, self._untold = tuple(self._untold.values()), {}
+                requests, self._unshown = tuple(self._unshown.values()), {}
                 if not requests:
-                    self._is_telling = False
+                    self._is_showing = False
                     return
             show(words_of(Notice("", "requested", datetime.now(UTC), requests), is_private=False))
             time.sleep(_GAP)
 
 
 def show(words: Words) -> None:
-    """With no desktop to show it on, the terminal's bell rings."""
+    """Show a desktop notice or, if that fails, ring the terminal's bell."""
     command = _command(words)
     if program := shutil.which(command[0]):
         with suppress(OSError, subprocess.SubprocessError):

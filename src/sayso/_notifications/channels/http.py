@@ -1,4 +1,4 @@
-"""One HTTP POST, with each way of failing turned into what the outbox should do next."""
+"""Sending one HTTP POST, and turning each kind of failure into an `Undelivered`."""
 
 import re
 from datetime import UTC, datetime
@@ -19,7 +19,7 @@ _HINTS = {
 
 
 class Poster:
-    """`fault` is whom a failure holds up: all who share the host, or only this recipient."""
+    """Posts notices. `fault` says what a failure delays: the whole channel, or one recipient."""
 
     def __init__(self, fault: Literal["channel", "recipient"] = "channel", hint: str = "") -> None:
         self._hints = _HINTS | {401: hint, 403: hint} if hint else _HINTS
@@ -34,7 +34,8 @@ class Poster:
         )
         try:
             with self._client.stream("POST", url, content=body, headers=headers) as reply:
-                # Reading a reply keeps the connection open, but a reply may be endless.
+                # Read only a short reply. That keeps the connection open, and a long one may not
+                # end.
                 length = reply.headers.get("content-length", "")
                 is_short = reply.status_code == 204 or 0 < len(length) <= 4
                 said = b"".join(reply.iter_raw()) if is_short else b""
@@ -46,10 +47,9 @@ class Poster:
         status = reply.status_code
         if reply.is_success or status in accept:
             return status
-        hint = (
-            "Give the URL that it redirects to." if reply.is_redirect else self._hints.get(status)
-        )
-        # Only a one-word code is passed on, as free text could repeat a token or the URL.
+        redirected = "Give the URL that it redirects to."
+        hint = redirected if reply.is_redirect else self._hints.get(status)
+        # Pass on only a one-word code, because free text could repeat a token or the URL.
         code = re.search(rb'"reason" *: *"([A-Za-z]{1,40})"', said)
         answer = httpx2.codes.get_reason_phrase(status) + (f" ({code[1].decode()})" if code else "")
         problem = f"It answered {status} {answer}. {hint or ''}".rstrip()
@@ -65,7 +65,7 @@ class Poster:
 
 
 def retry_after(header: str | None) -> float | None:
-    """The header holds either seconds or a date."""
+    """The seconds to wait, from a Retry-After header that holds either seconds or a date."""
     text = (header or "").strip()
     try:
         if text.isdecimal():

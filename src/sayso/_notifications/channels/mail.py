@@ -23,14 +23,7 @@ _LISTED = 20
 
 class Mail(Channel):
     KEYS = (
-        "host",
-        "port",
-        "security",
-        "username",
-        "password_env",
-        "from",
-        "to",
-        "direct",
+        *("host", "port", "security", "username", "password_env", "from", "to", "direct"),
         *FOR_PEOPLE,
     )
 
@@ -72,7 +65,7 @@ class Mail(Channel):
             raise Undelivered("The person's mail address is not a plain one.", fault="notice")
         with self._connection() as server:
             refused = server.send_message(self._message(notice, to), self._sender, to)
-        if refused:  # not tried again, as the others have it
+        if refused:  # don't retry, as the other recipients already have it
             problem = f"The mail server took it for the others, but refused {', '.join(refused)}."
             raise Undelivered(problem, fault="notice")
 
@@ -84,7 +77,7 @@ class Mail(Channel):
         words, domain = words_of(notice, is_private=self.is_private), self._from.domain
         message = EmailMessage(SMTP)
         message["From"], message["To"] = self._from, ", ".join(to)
-        # Python would decode an encoded word in it, line breaks and all.
+        # Break up any encoded word, which Python would decode along with its line breaks.
         message["Subject"] = words.title.replace("=?", "= ?")
         message["Date"] = formatdate(usegmt=True)
         message["Message-ID"] = f"<{notice.id}@{domain}>"
@@ -92,7 +85,7 @@ class Mail(Channel):
         parts = [how_to_answer(notice, self.link(notice.requests)), words.lines]
         if len(notice.requests) == 1:
             [request] = notice.requests
-            message["References"] = f"<request-{request.id}@{domain}>"  # one thread for each
+            message["References"] = f"<request-{request.id}@{domain}>"  # one thread per request
             lines = [unlinked(f"{name} = {exact(v)}") for name, v in request.arguments.items()]
             if lines and not self.is_private:
                 more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
@@ -110,13 +103,13 @@ class Mail(Channel):
                 if self._username and self._password:
                     server.login(self._username, self._password)
                 yield server
-                with suppress(OSError):  # the mail is accepted, so it must not be sent again
+                with suppress(OSError):  # the mail was accepted, so this must not cause a retry
                     server.quit()
         except (OSError, UnicodeError) as error:
             raise _explain(error) from None
 
     def _connect(self) -> smtplib.SMTP:
-        # With no name of its own, smtplib asks DNS for one, which can take long.
+        # Give a local host name, or smtplib asks DNS for one, which can be slow.
         place = (self._host, self._port, self._from.domain)
         if self._security == "tls":
             return smtplib.SMTP_SSL(*place, timeout=TIMEOUT, context=ssl.create_default_context())

@@ -11,7 +11,7 @@ from sayso._system.text import cut_to_bytes
 
 from .http import Poster
 
-_LONGEST = 3500  # bytes. From 4,096 on, ntfy makes a message into an attachment.
+_LONGEST = 3500  # bytes; from 4,096 on, ntfy turns a message into an attachment
 
 
 class Ntfy(Channel):
@@ -33,7 +33,7 @@ class Ntfy(Channel):
     def send(self, notice: Notice) -> None:
         words, link = words_of(notice, is_private=self.is_private), self.link(notice.requests)
         text = "\n".join([*words.lines, *([] if link else how_to_answer(notice, None))])
-        # As JSON, so that none of the text goes into a header.
+        # Publish as JSON, so that no untrusted text goes into a header.
         message = {
             "topic": self._topic,
             "title": words.title,

@@ -24,18 +24,18 @@ from sayso._system.text import cut_to_bytes
 from . import push_devices
 from .http import Poster
 
-# An endpoint comes from a browser, so only the browser makers' own services are written to.
-# A list of names, unlike a check of addresses, can't be fooled by what DNS says next time.
+# An endpoint comes from a browser, so send only to the browser makers' own push services. Names are
+# checked rather than addresses, because DNS could give another address next time.
 _SERVICES = re.compile(
     r"https://(fcm\.googleapis\.com|jmt17\.google\.com|updates\.push\.services\.mozilla\.com"
     r"|[a-z0-9-]+\.push\.apple\.com|[a-z0-9-]+\.notify\.windows\.com)"
 )
 _ORIGIN = re.compile(r"https?://[^/?#]+")
 _PRIVATE = ("localhost", "local", "internal", "lan", "home", "arpa", "test", "invalid")
-_NO_CONTACT = "mailto:sayso@example.com"  # a name that is reserved, so it reaches nobody
+_NO_CONTACT = "mailto:sayso@example.com"  # a reserved domain, so it reaches nobody
 _CURVE = ec.SECP256R1()
 _TOKEN_LIFE = 12 * 3600  # push services refuse more than a day
-_LONGEST = 1500  # bytes of text, which may double as JSON, in a record of 4,096
+_LONGEST = 1500  # bytes of text; JSON may double it, and a record holds 4,096
 
 
 class Vapid:
@@ -73,7 +73,7 @@ class Push(Channel):
 
     @functools.cached_property
     def vapid(self) -> Vapid:
-        """Derived from the ledger's key, so that replicas agree and there is nothing to set up."""
+        """The VAPID key. It is derived from the ledger's, so replicas agree without any set-up."""
         assert self.ledger
         return Vapid(self.ledger.database.keys.derive(b"web push"))
 
@@ -128,10 +128,9 @@ class Push(Channel):
             raise Undelivered("Its push service is no longer in the settings.", fault="notice")
         now = datetime.now(UTC)
         life = max(((each.expires_at - now).total_seconds() for each in notice.requests), default=0)
+        contact = self._contact or _subject(device.contact)
         headers = {
-            "Authorization": self.vapid.authorization(
-                origin, self._contact or _subject(device.contact)
-            ),
+            "Authorization": self.vapid.authorization(origin, contact),
             "Content-Encoding": "aes128gcm",
             "Content-Type": "application/octet-stream",
             "TTL": str(int(min(max(life, 60), 28 * 86400))),
@@ -165,7 +164,7 @@ def encrypt(message: bytes, point: bytes, auth: bytes) -> bytes:
 
 
 def _subject(inbox: str) -> str:
-    """Who sends, where no `contact` is set. Apple refuses a subject that is not a public name."""
+    """The default contact: the inbox's URL if its name is public, since Apple refuses any other."""
     host = urlsplit(inbox).hostname or ""
     ending = host.rpartition(".")[2]
     return inbox if "." in host and ending.isalpha() and ending not in _PRIVATE else _NO_CONTACT

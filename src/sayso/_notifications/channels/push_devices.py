@@ -1,4 +1,4 @@
-"""The browsers that people have turned notifications on in."""
+"""Storing the browsers in which people have turned notifications on."""
 
 from datetime import datetime
 
@@ -34,12 +34,12 @@ def device(transaction: Transaction, device_id: str) -> Device | None:
 
 
 def owners(transaction: Transaction) -> dict[str, str]:
-    """From each device's id to its person."""
+    """A map from each device's id to its owner."""
     return dict(transaction.select("SELECT id, person FROM devices"))
 
 
 def add(transaction: Transaction, new: Device) -> None:
-    """A browser belongs to whoever last turned notifications on in it."""
+    """Store a device. A browser belongs to whoever last turned notifications on in it."""
     transaction.lock(f"devices {new.person}")
     if sum(each.id != new.id for each in devices(transaction, new.person)) >= _MOST:
         raise InvalidInput(f"You have notifications on {_MOST} devices already. Remove one.")

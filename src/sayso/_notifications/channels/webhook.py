@@ -1,4 +1,4 @@
-"""Every event in a request's life, signed as Standard Webhooks specifies."""
+"""A webhook for every event of a request, signed as Standard Webhooks specifies."""
 
 import base64
 import hmac
@@ -28,7 +28,7 @@ class Webhook(Channel):
         if not (secrets := section.secret("secret")):
             raise section.missing("secret_env", "WEBHOOK_SECRET")
         self._url = url
-        self._keys = [_key_of(each) for each in secrets.split()]  # two, while one replaces another
+        self._keys = [_key_of(each) for each in secrets.split()]  # several, during a rotation
         if min(map(len, self._keys)) < 24:
             problem = "the secret must be whsec_ and at least 24 bytes in base64."
             raise section.error("secret", f"{problem} {_MAKE_ONE}")

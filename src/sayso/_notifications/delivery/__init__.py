@@ -1,0 +1,1 @@
+"""Turning the outbox into notices and sending them, with retries. Start with `sender.py`."""

@@ -1,4 +1,4 @@
-"""Sending one channel's notices. Each channel has its own thread, so none holds up another."""
+"""Sending one channel's notices. Each channel has its own thread, so none delays another."""
 
 import logging
 import time
@@ -19,8 +19,8 @@ from .queries import change_all, requests_of
 
 _log = logging.getLogger("sayso.channels")
 _DUE = "FROM notices WHERE channel = ? AND state = 'waiting' AND due_at <= ?"
-_SAVE_EVERY = 0.5  # what was sent since the last save is sent again after a crash
-# A server answers calls under the same interpreter lock, and they come first. So a channel rests
+_SAVE_EVERY = 0.5  # seconds; after a crash, whatever was sent since the last save is resent
+# A server answers calls under the same interpreter lock, and they matter more. So a channel sleeps
 # for nine times the processor time that it used, which keeps it to a tenth of a core.
 _REST, _LONGEST_REST = 9, 0.02
 
@@ -36,6 +36,8 @@ class _Row(NamedTuple):
 
 
 class _Batch(NamedTuple):
+    """A message to send, and the rows of the `notices` table that it stands for."""
+
     notice: Notice
     rows: list[_Row]
 
@@ -47,14 +49,14 @@ class ChannelWorker:
         self._store, self._channel, self._timing = store, channel, timing
         self._may_send = may_send
         self._follows = channel.route.follows
-        self._recent: defaultdict[str, deque[float]] = defaultdict(deque)  # of questions asked
+        self._recent: defaultdict[str, deque[float]] = defaultdict(deque)  # when each was asked
         self._not_before: dict[str, float] = {}
         self._sent: defaultdict[str | None, list[int]] = defaultdict(list)  # by reference
         self._dropped: list[int] = []
         self._saved_at = 0.0
 
     def send_due(self) -> None:
-        self._save()  # whatever the ledger could not take last time
+        self._save()  # in case the last save failed
         with self._store.read() as reading:
             now = reading.now().timestamp()
             sql = "SELECT 1 FROM channels WHERE name = ? AND paused_until > ?"
@@ -70,26 +72,26 @@ class ChannelWorker:
             self._save()
 
     def _serve(self, recipient: str) -> bool:
-        """Returns whether the channel can go on to the next."""
+        """Send one recipient's notices. Returns False if the whole channel must stop for now."""
         if (wait := self._not_before.get(recipient, 0) - time.monotonic()) > 0:
             self._postpone(recipient, wait)
             return True
         self._not_before.pop(recipient, None)
-        for parcel in self._within_allowance(recipient, self._load(recipient)):
+        for batch in self._within_allowance(recipient, self._load(recipient)):
             if not self._may_send():
                 return False
             began = time.thread_time()
             try:
-                reference = deliver(self._channel, parcel.notice)
+                reference = deliver(self._channel, batch.notice)
             except Undelivered as failure:
-                self._fail(recipient, parcel, failure)
+                self._fail(recipient, batch, failure)
                 if failure.fault != "notice":
                     return failure.fault == "recipient"
                 continue
-            first, *others = (row.seq for row in parcel.rows)
+            first, *others = (row.seq for row in batch.rows)
             self._sent[reference].append(first)
             self._sent[None] += others
-            if self._is_question(parcel.notice.event):
+            if self._is_question(batch.notice.event):
                 self._recent[recipient].append(time.monotonic())
             if time.monotonic() - self._saved_at > _SAVE_EVERY:
                 self._save()
@@ -100,22 +102,23 @@ class ChannelWorker:
         return event in ASKING and self._follows != "everything"
 
     def _load(self, recipient: str) -> list[_Batch]:
-        """What is due, as things stand now: a question that is no longer open is not sent."""
+        """A recipient's due notices. Those that no longer apply are marked to be dropped."""
         name, is_log = self._channel.name, self._follows == "everything"
         with self._store.read() as reading:
             now = reading.now()
-            found = reading.select(
+            sql = (
                 f"SELECT {', '.join(_Row._fields)} {_DUE} AND recipient = ?"
-                " ORDER BY due_at, seq LIMIT ?",
-                (name, now.timestamp(), recipient, 200 if is_log else 5000),
+                " ORDER BY due_at, seq LIMIT ?"
             )
+            values = (name, now.timestamp(), recipient, 200 if is_log else 5000)
+            found = [_Row(*row) for row in reading.select(sql, values)]
             groups: dict[object, list[_Row]] = {}
-            for row in map(_Row._make, found):
+            for row in found:
                 same = row.seq if is_log else (row.request_id, row.event in ASKING)
                 groups.setdefault(same, []).append(row)
-            requests = requests_of(reading, [row[1] for row in found])
-            audience = Audience(reading, now, {row[4] for row in found if row[4]})
-            parcels = []
+            requests = requests_of(reading, [row.request_id for row in found])
+            audience = Audience(reading, now, {row.person for row in found if row.person})
+            batches = []
             for rows in groups.values():
                 row = min(rows, key=lambda each: each.event == "reminded")
                 request = requests.get(row.request_id)
@@ -129,7 +132,7 @@ class ChannelWorker:
                     )
                     references = tuple(reference for (reference,) in told)
                 is_gone = row.person is not None and row.person in audience.removed
-                if request is None or is_gone or self._is_moot(row, request, asked, references):
+                if request is None or is_gone or self._is_obsolete(row, request, asked, references):
                     self._dropped += [each.seq for each in rows]
                     continue
                 notice = Notice(
@@ -141,10 +144,10 @@ class ChannelWorker:
                     asked=asked,
                     references=references,
                 )
-                parcels.append(_Batch(notice, rows))
-        return parcels
+                batches.append(_Batch(notice, rows))
+        return batches
 
-    def _is_moot(
+    def _is_obsolete(
         self, row: _Row, request: Request, asked: tuple[Person, ...], references: tuple[str, ...]
     ) -> bool:
         if self._follows == "everything":
@@ -154,16 +157,19 @@ class ChannelWorker:
         is_still_asked = row.person is None or any(each.name == row.person for each in asked)
         return request.state is not RequestState.PENDING or not is_still_asked
 
-    def _within_allowance(self, recipient: str, parcels: list[_Batch]) -> list[_Batch]:
-        """More questions than a recipient may get in a minute become one digest."""
-        questions = [each for each in parcels if self._is_question(each.notice.event)]
+    def _within_allowance(self, recipient: str, batches: list[_Batch]) -> list[_Batch]:
+        """Apply `per_minute`.
+
+        Questions over the limit become one digest, or wait if none is left.
+        """
+        questions = [each for each in batches if self._is_question(each.notice.event)]
         recent, start = self._recent[recipient], time.monotonic() - self._timing.digest_window
         while recent and recent[0] <= start:
             recent.popleft()
         allowance = self._channel.per_minute - len(recent)
         if len(questions) <= allowance or not questions:
-            return parcels
-        others = [each for each in parcels if not self._is_question(each.notice.event)]
+            return batches
+        others = [each for each in batches if not self._is_question(each.notice.event)]
         rows = [row for each in questions for row in each.rows]
         if allowance <= 0:
             with self._store.write() as writing:
@@ -180,25 +186,18 @@ class ChannelWorker:
         )
         return [_Batch(summary, rows), *others]
 
-    def _fail(self, recipient: str, parcel: _Batch, failure: Undelivered) -> None:
+    def _fail(self, recipient: str, batch: _Batch, failure: Undelivered) -> None:
         self._save()
         name, problem = self._channel.name, truncate(str(failure), 300)
-        attempts = 1 + max(row.attempts for row in parcel.rows)
+        attempts = 1 + max(row.attempts for row in batch.rows)
         wait = failure.retry_after or self._timing.backoff(attempts)
         _log.warning("Channel %s: %s", name, problem)
         with self._store.write() as writing:
             now = writing.now().timestamp()
-            change_all(
-                writing,
-                "UPDATE notices SET state = ?, attempts = ?, due_at = ?, problem = ? WHERE seq",
-                (
-                    "failed" if failure.fault == "notice" else "waiting",
-                    attempts,
-                    now + wait,
-                    problem,
-                ),
-                [row.seq for row in parcel.rows],
-            )
+            state = "failed" if failure.fault == "notice" else "waiting"
+            sql = "UPDATE notices SET state = ?, attempts = ?, due_at = ?, problem = ? WHERE seq"
+            values = (state, attempts, now + wait, problem)
+            change_all(writing, sql, values, [row.seq for row in batch.rows])
             if failure.fault == "channel":
                 found = writing.select("SELECT failures FROM channels WHERE name = ?", (name,))
                 failures = 0 if failure.retry_after or not found else found[0][0] + 1

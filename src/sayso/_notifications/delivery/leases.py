@@ -1,4 +1,4 @@
-"""Announcing channels in the ledger, and taking turns at them: a lease on each one's row."""
+"""Registering channels in the ledger. A lease on each one's row lets only one sender use it."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ from .routing import catch_up
 def renew(
     transaction: Transaction, channels: list[Channel], holder: str, lease: float, *, is_first: bool
 ) -> set[str]:
-    """The names of the channels that `holder` now has."""
+    """Register these channels and take or renew their leases. Returns the names that are held."""
     transaction.lock("outbox")
     now, held = transaction.now().timestamp(), set()
     known = {name for (name,) in transaction.select("SELECT name FROM channels")}
@@ -21,7 +21,7 @@ def renew(
         if channel.name not in known:
             sql = "INSERT INTO channels (name, kind, route, held_until) VALUES (?, ?, ?, 0)"
             transaction.change(sql, (channel.name, channel.kind, route))
-        elif is_first:  # its settings may have been mended; a rate limit still stands
+        elif is_first:  # after a restart the settings may be fixed, so retry
             sql = "UPDATE channels SET paused_until = 0 WHERE name = ? AND failures > 0"
             transaction.change(sql, (channel.name,))
         if transaction.change(
@@ -31,7 +31,8 @@ def renew(
         ):
             held.add(channel.name)
     if not known.issuperset(each.name for each in channels):
-        transaction.change("DELETE FROM reminders")  # so that a new one hears of all that waits
+        # So that the new channel is told of all pending requests.
+        transaction.change("DELETE FROM reminders")
     if held:
         catch_up(transaction)
     return held
@@ -45,6 +46,7 @@ def release(transaction: Transaction, names: list[str], holder: str) -> None:
 
 
 def forget(transaction: Transaction, name: str, unheld_since: float) -> bool:
+    """Delete a channel and its notices, unless a sender held it after `unheld_since`."""
     transaction.lock("outbox")
     sql = "DELETE FROM channels WHERE name = ? AND held_until <= ?"
     if not transaction.change(sql, (name, unheld_since)):
@@ -54,6 +56,7 @@ def forget(transaction: Transaction, name: str, unheld_since: float) -> bool:
 
 
 def tidy(transaction: Transaction, timing: Timing) -> None:
+    """Forget abandoned channels, give up on old notices, and delete older ones."""
     transaction.lock("outbox")
     now = transaction.now().timestamp()
     for (name,) in transaction.select("SELECT name FROM channels"):
@@ -64,7 +67,7 @@ def tidy(transaction: Transaction, timing: Timing) -> None:
         " WHERE state = 'waiting' AND created_at < ?",
         (now - timing.give_up,),
     )
-    # Only the oldest are looked at, so this costs the same however many there are.
+    # Look only at the oldest rows, so that the cost does not grow with the table.
     transaction.change(
         "DELETE FROM notices WHERE seq IN (SELECT seq FROM notices WHERE NOT EXISTS"
         " (SELECT 1 FROM reminders WHERE reminders.request_id = notices.request_id)"

@@ -7,29 +7,29 @@ from typing import Any
 from sayso._core.credentials import masked_request
 from sayso._core.model.call import Request
 from sayso._ledger.tables.requests import find as find_request
-from sayso._ledger.tables.sql import DamagedRecord
+from sayso._ledger.tables.sql import DamagedRecord, placeholders
 from sayso._store.transaction import Transaction
 
 _CHUNK = 100
 
 
 def insert_all(transaction: Transaction, sql: str, rows: Sequence[Sequence[object]]) -> None:
-    """`{}` in the statement stands for the rows."""
+    """Insert rows in batches. `{}` in the statement stands for their placeholders."""
     for chunk in _chunks(rows):
-        marks = ", ".join([f"({_marks(chunk[0])})"] * len(chunk))
+        marks = ", ".join([f"({placeholders(chunk[0])})"] * len(chunk))
         transaction.change(sql.format(marks), [value for row in chunk for value in row])
 
 
 def change_all(
     transaction: Transaction, sql: str, values: Sequence[object], keys: Sequence[object]
 ) -> None:
-    """The statement ends in a column, which is to be one of `keys`."""
+    """Run a statement for the rows whose key is in `keys`. `sql` ends with that key's column."""
     for chunk in _chunks(keys):
-        transaction.change(f"{sql} IN ({_marks(chunk)})", [*values, *chunk])
+        transaction.change(f"{sql} IN ({placeholders(chunk)})", [*values, *chunk])
 
 
 def requests_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, Request]:
-    """As notices may show them: with credentials masked, and without any that are damaged."""
+    """These requests by id, with credentials masked for notices. Damaged ones are left out."""
     requests = {}
     for request_id in dict.fromkeys(ids):
         with suppress(DamagedRecord):
@@ -40,7 +40,3 @@ def requests_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, Reque
 
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
-
-
-def _marks(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))

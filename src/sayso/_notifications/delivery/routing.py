@@ -1,7 +1,7 @@
-"""From what happened to requests, and what has fallen due, to a notice for each recipient.
+"""Turning outbox events and due reminders into a notice for each recipient.
 
-Any sender may do this for every channel. It plans outside the write, which is kept short, and
-writes only if no other sender got there first.
+Any sender may do this for every channel. It plans outside the write transaction, to keep that
+short, and writes only if no other sender got there first.
 """
 
 from datetime import datetime
@@ -34,7 +34,7 @@ _REMIND = (
 
 
 def dispatch(store: Store) -> bool:
-    """Returns whether more is waiting."""
+    """Route one batch of events and reminders. Returns whether more may be waiting."""
     with store.read() as reading:
         now = reading.now()
         events = reading.select(f"{_EVENTS} ORDER BY seq LIMIT {_BATCH}")
@@ -79,7 +79,7 @@ def _are_still_there(
 
 
 def catch_up(transaction: Transaction) -> None:
-    """Announce the pending requests that were made while the ledger knew of no channel."""
+    """Add outbox events for pending requests that were made while the ledger had no channel."""
     transaction.change(
         "INSERT INTO outbox (request_id, event, created_at)"
         " SELECT id, 'requested', ? FROM requests WHERE state = 'pending'"
@@ -114,7 +114,10 @@ class _Plan:
             self._remind(request, at)
 
     def fell_due(self, request: Request, told_at: float) -> None:
-        """However many fell due while nobody was sending, people hear of each kind once."""
+        """Plan the reminders and escalations that are due.
+
+        If several were missed, send one of each.
+        """
         if request.state is not RequestState.PENDING or request.expires_at <= self._now:
             self.ended.append(request.id)
             return
@@ -135,14 +138,14 @@ class _Plan:
         for channel, route in self._routes.items():
             if _matches(route.tools, request.name) and _matches(route.agents, request.agent):
                 for address, person in self._recipients(channel, route, request, event):
-                    # An escalation is news only to those who were not asked before.
+                    # Reuse the first notice's key, so that an escalation reaches only new people.
                     why = _ASKED if person and event == "escalated" else occasion
                     self.notices.append((request.id, channel, address, why, event, person, at, now))
 
     def _recipients(
         self, channel: str, route: Route, request: Request, event: str
     ) -> list[tuple[str, str | None]]:
-        """Each address, and whose it is."""
+        """The addresses that get this event on this channel, each with its owner's name if any."""
         if route.follows == "everything":
             return [(SHARED, None)]
         if event not in ASKING:
@@ -165,7 +168,7 @@ class _Plan:
         return [address] if address else []
 
     def _told(self, request: Request, channel: str) -> list[tuple[str, str | None]]:
-        """Those who have a message about it, or may be getting one this moment."""
+        """The recipients who have a message about this request, or may be getting one right now."""
         return self._transaction.select(
             "SELECT DISTINCT recipient, person FROM notices WHERE request_id = ? AND channel = ?"
             " AND (reference IS NOT NULL OR state = 'waiting')",

@@ -1,5 +1,6 @@
-"""The background work of a process that sends: a server, or `sayso notify run`."""
+"""`Sender`, which sends notices in the background of a server or of `sayso notify run`."""
 
+import functools
 import logging
 import secrets
 import threading
@@ -37,32 +38,35 @@ class Sender:
         self._timing = timing or Timing()
         self._id = secrets.token_hex(8)
         self._held: set[str] = set()
-        self._held_until = 0.0  # by this process's clock, and well before the ledger's lease ends
+        self._held_until = 0.0  # monotonic time, well before the lease in the ledger ends
         self._has_announced = False
         self._next = {"renew": 0.0, "sweep": 0.0, "tidy": 0.0}
         self._starting = threading.Lock()  # taken once, and never released
         self._stopping = threading.Event()
-        self._bells = {name: threading.Event() for name in self.channels}
+        self._wakeups = {name: threading.Event() for name in self.channels}
         self._threads: dict[str, threading.Thread] = {}
 
     def start(self) -> None:
-        """Starting it again does nothing."""
+        """Start the background threads. Calling this again does nothing."""
         if not self._starting.acquire(blocking=False):
             return
-        self._attempt(self._renew)  # so that a request made right after the start is not missed
+        self._attempt(self._renew)  # now, so that a request made right after is not missed
         self._spawn("", self._supervise)
-        listeners = {each.hears_as: each for each in self.channels.values() if each.hears_as}
+        listeners = {
+            each.listener_key: each for each in self.channels.values() if each.listener_key
+        }
         for channel in listeners.values():
             channel.listen()
 
     def stop(self) -> None:
         self._stopping.set()
-        for bell in self._bells.values():
-            bell.set()
+        for wakeup in self._wakeups.values():
+            wakeup.set()
         give_up = time.monotonic() + 2
         for thread in list(self._threads.values()):
             thread.join(max(0.0, give_up - time.monotonic()))
-        # One that is still in mid-send keeps its lease, or another would send the same.
+        # A channel that is still sending keeps its lease, or another sender would repeat the
+        # notice.
         busy = {name for name, thread in self._threads.items() if thread.is_alive()}
         if free := sorted(self._held - busy):
             with suppress(Error), self._store.write() as writing:
@@ -71,7 +75,7 @@ class Sender:
             self.channels[name].close()
 
     def refresh(self) -> None:
-        """Look again at which channels are in use."""
+        """Check soon which channels are in use."""
         self._next["renew"] = 0.0
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
@@ -97,7 +101,7 @@ class Sender:
         if not self._held:
             return
         if self._is_time("sweep", _SWEEP_EVERY):
-            self._ledger.sweep()  # expiry is noticed only by a reader, and messages must show it
+            self._ledger.sweep()  # a request expires only when it is read
         give_way = time.monotonic() + 1
         while dispatch(self._store) and time.monotonic() < give_way:
             pass
@@ -106,8 +110,8 @@ class Sender:
             due = reading.select(_DUE, (self._id, now, now))
         for (name,) in due:
             if name not in self._threads:
-                self._spawn(name, self._lane(name))
-            self._bells[name].set()
+                self._spawn(name, functools.partial(self._run_channel, name))
+            self._wakeups[name].set()
         if self._is_time("tidy", _TIDY_EVERY):
             with self._store.write() as writing:
                 leases.tidy(writing, self._timing)
@@ -132,7 +136,10 @@ class Sender:
             raise
 
     def in_use(self) -> list[Channel]:
-        """Until someone turns push on, it costs a ledger nothing."""
+        """The channels to register.
+
+        Push is left out until someone turns it on, so it costs nothing.
+        """
         with self._store.read() as reading:
             has_push = reading.select(
                 "SELECT 1 WHERE EXISTS (SELECT 1 FROM devices)"
@@ -140,18 +147,12 @@ class Sender:
             )
         return [each for each in self.channels.values() if has_push or each.kind != "push"]
 
-    def _lane(self, name: str) -> Callable[[], None]:
+    def _run_channel(self, name: str) -> None:
         def may_send() -> bool:
             is_held = name in self._held and time.monotonic() < self._held_until
             return is_held and not self._stopping.is_set()
 
-        def work() -> None:
-            lane, bell = (
-                ChannelWorker(self._store, self.channels[name], self._timing, may_send),
-                self._bells[name],
-            )
-            while bell.wait() and not self._stopping.is_set():
-                bell.clear()
-                self._attempt(lane.send_due)
-
-        return work
+        worker = ChannelWorker(self._store, self.channels[name], self._timing, may_send)
+        while self._wakeups[name].wait() and not self._stopping.is_set():
+            self._wakeups[name].clear()
+            self._attempt(worker.send_due)

@@ -1,8 +1,8 @@
-"""Verifying a receipt, or a whole export: each line by itself, and then that none is missing."""
+"""Verifying a receipt or a whole export: first each line, and then that none is missing."""
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -20,14 +20,13 @@ from .lines import (
     Statement,
     check,
     check_receipt,
-    from_line,
 )
 
 Show = Callable[[Agreement], None]
 
 _MOST_PROBLEMS = 1000
 _BATCH = 2000
-# Rows are only appended, and sorted once at the end: a million keyed inserts would be slow.
+# Rows are only appended, and are indexed once at the end, as a million indexed inserts are slow.
 _INDEX = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE vouched (id TEXT, link TEXT, is_due INTEGER);
@@ -63,21 +62,25 @@ def verify_receipt(
     )
 
 
-def verify_export(entries: Iterable[Any], keys: jws.TrustedKeys) -> Findings:
-    """Check an export's entries, in order. Any that is not an object counts as damage."""
-    return verify_checked(check(entry, keys, None) for entry in entries)
+def verify_export(
+    entries: Iterable[Any], keys: jws.TrustedKeys, show: Show | None = None, shown: str = ""
+) -> Findings:
+    """Check an export's entries, in order. Any that is not an object counts as damage.
 
-
-def verify_checked(entries: Iterable[Checked], show: Show | None = None) -> Findings:
+    `show` is given the agreement of each call whose id starts with `shown`, or with no `shown`,
+    of each call that someone decided.
+    """
     # A temporary database spills to disk, so memory stays flat however long the export is.
     with closing(sqlite3.connect("")) as index:
         audit = _Audit(index, show)
         for line, entry in enumerate(entries, 1):
-            audit.read(line, entry)
+            audit.read(line, check(entry, keys, shown if show else None))
         return audit.conclude()
 
 
 class _Audit:
+    """Reads an export's checked lines, and compares them with what its checkpoints list."""
+
     def __init__(self, index: sqlite3.Connection, show: Show | None) -> None:
         index.executescript(_INDEX)
         self._index = index
@@ -164,7 +167,7 @@ class _Audit:
             return
         period = self._period
         if not number and period.since and _time(checkpoint["createdAt"]) < period.since:
-            pass  # the chain may begin anywhere before the period
+            pass  # the first checkpoint may be any from before the period
         elif checkpoint["number"] > number + 1:
             self._report(f"checkpoint {checkpoint['number'] - 1} was removed")
         elif self._counts["receipts"] or checkpoint["number"] <= number:
@@ -234,9 +237,3 @@ class _Audit:
 
 
 _time = datetime.fromisoformat
-
-
-def check_lines(
-    lines: Iterable[bytes], keys: jws.TrustedKeys, shown: str | None
-) -> Iterator[Checked]:
-    return (check(from_line(line), keys, shown) for line in lines)

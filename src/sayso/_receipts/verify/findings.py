@@ -1,4 +1,4 @@
-"""What verifying finds."""
+"""The results of verifying: problems, counts, and who agreed to what."""
 
 from datetime import datetime
 from typing import Any
@@ -75,7 +75,7 @@ def agreement_of(receipt: dict[str, Any]) -> Agreement:
 
 
 def marked_decisions(receipt: dict[str, Any]) -> list[dict[str, Any]]:
-    """A decision is `voided` if people were asked again. A tool's new question voids nothing."""
+    """A receipt's decisions, each marked `voided` if the same question was asked again after it."""
     voided: list[Any] = []
     latest: list[Any] = []
     if any('"changes":' in text for text in receipt["events"]):

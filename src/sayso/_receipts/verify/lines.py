@@ -1,4 +1,4 @@
-"""The lines of an export, each written or checked by itself, so that cores can share the work."""
+"""Writing, reading and checking one line of an export."""
 
 import contextlib
 import json
@@ -14,12 +14,12 @@ from sayso._receipts.erasure import link_of
 from .findings import Agreement, agreement_of
 from .receipt import receipt_problems
 
-LINK_LENGTH = 32  # of a hash, enough that no other text can be made to match it
+LINK_LENGTH = 32  # hex digits of a hash to keep, enough that it can't be forged
 _STATEMENTS = {"start": jws.EXPORT_START, "checkpoint": jws.CHECKPOINT, "end": jws.EXPORT_END}
 
 
 def as_line(entry: dict[str, Any]) -> bytes:
-    """ASCII, so that no shell or terminal on the way changes it or obeys it."""
+    """An entry as a line of ASCII, so that no shell or terminal changes it or acts on it."""
     with contextlib.suppress(UnicodeEncodeError):
         if (line := msgspec.json.encode(entry)).isascii():
             return line + b"\n"
@@ -27,10 +27,10 @@ def as_line(entry: dict[str, Any]) -> bytes:
 
 
 def from_line(line: bytes) -> Any:
-    """None if it is not JSON, or if two parsers could read it differently."""
+    """Parse a line. Returns None if it is not JSON, or if two parsers could read it differently."""
     with contextlib.suppress(ValueError, RecursionError):
         entry = msgspec.json.decode(line)
-        if msgspec.json.encode(entry) == line.rstrip():  # so no key came twice
+        if msgspec.json.encode(entry) == line.rstrip():  # so no key is repeated
             return entry
     try:
         return parse(line, "line")
@@ -68,7 +68,10 @@ Checked = CheckedReceipt | Statement | CheckedChange | Damage
 
 
 def check(entry: Any, keys: jws.TrustedKeys, shown: str | None) -> Checked:
-    """`shown` is how the ids start of the calls whose agreements are wanted."""
+    """Check one entry by itself.
+
+    `shown` is the id prefix of the calls whose agreements are wanted.
+    """
     kind = entry.get("type") if isinstance(entry, dict) else None
     if kind == "receipt":
         return check_receipt(entry, keys, shown)

@@ -101,13 +101,14 @@ def _erasure_problems(
 
 
 def _chain_problems(events: list[str], claims: dict[str, Any], erased: int) -> Iterator[str]:
-    """Walk back from the signed head. Each event vouches for the one before it."""
+    """Check the events backwards from the signed head. Each holds the hash of the one before it."""
     expected, number = claims["head"], claims["eventCount"]
     if len(events) > number:
         yield f"it has {len(events)} events, but {number} were signed"
         return
     for text in reversed(events):
-        if (link_of if number <= erased else hash_text)(text) != expected:
+        link = link_of(text) if number <= erased else hash_text(text)
+        if link != expected:
             break
         event = msgspec.json.decode(text)
         if number == claims["eventCount"] and event["state"] != claims["state"]:

@@ -8,9 +8,7 @@ _FRESH = 1.0
 
 
 class Clock:
-    """Reads the database's time at most once a second, and extrapolates with the monotonic
-    clock.
-    """
+    """Reads the database's time at most once a second, and extrapolates in between."""
 
     def __init__(self) -> None:
         self._reading: tuple[float, float, float] | None = None  # offset, monotonic, wall time

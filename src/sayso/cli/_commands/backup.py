@@ -16,8 +16,9 @@ from sayso._ledger.maintenance import backups
 from sayso._ledger.maintenance.after_restore import mark_restored
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.period import ALL_TIME
-from sayso._receipts.verify.export import check_lines, verify_checked
+from sayso._receipts.verify.export import verify_export
 from sayso._receipts.verify.findings import Findings
+from sayso._receipts.verify.lines import from_line
 from sayso._system.settings import os_user
 from sayso.cli._display.output import count, paint, print_json
 from sayso.cli._display.progress import Progress
@@ -123,4 +124,4 @@ def _verify(url: str, key_file: Path) -> Findings:
     ):
         ledger = LocalLedger(database, Actor())
         lines = counted(ledger.audit.export(ALL_TIME), progress)
-        return verify_checked(check_lines(lines, TrustedKeys(ledger.public_keys()), None))
+        return verify_export(map(from_line, lines), TrustedKeys(ledger.public_keys()))

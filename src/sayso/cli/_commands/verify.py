@@ -20,7 +20,7 @@ from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.values import parse
 from sayso._receipts.jws import TrustedKeys, unverified_payload
 from sayso._receipts.period import ALL_TIME
-from sayso._receipts.verify.export import check_lines, verify_checked, verify_receipt
+from sayso._receipts.verify.export import verify_export, verify_receipt
 from sayso._receipts.verify.findings import Agreement, Findings
 from sayso._receipts.verify.lines import from_line
 from sayso._system.text import encoding_of
@@ -113,7 +113,7 @@ def _verify(options: Namespace, shown: _Shown) -> Findings:
         if options.file is not None:
             return _verify_file(_lines(options.file, stack, progress), options.file, keys, shown)
         lines = counted(ledger.audit.export(ALL_TIME), progress)
-        return verify_checked(check_lines(lines, keys, shown.prefix), shown)
+        return verify_export(map(from_line, lines), keys, shown, shown.prefix)
 
 
 def _verify_file(lines: Iterator[bytes], name: str, keys: TrustedKeys, shown: _Shown) -> Findings:
@@ -129,7 +129,7 @@ def _verify_file(lines: Iterator[bytes], name: str, keys: TrustedKeys, shown: _S
         if receipt.keys() == {"keys"}:
             raise InvalidInput(f"{name} holds keys. Name the export first, and this after --key.")
         return verify_receipt(receipt, keys, shown, shown.prefix)
-    return verify_checked(check_lines(itertools.chain([first], lines), keys, shown.prefix), shown)
+    return verify_export(itertools.chain([entry], map(from_line, lines)), keys, shown, shown.prefix)
 
 
 def counted(lines: Iterator[bytes], progress: Progress) -> Iterator[bytes]:

@@ -164,9 +164,7 @@ def collect(caller: Agent, call_id: str, given: FromBody[bodies.CollectBody]) ->
 
 
 def _check_complete(given: bodies.ClaimBody, call: Call) -> None:
-    """Require the claim to describe the tool, or a changed one could run on the old one's
-    approval.
-    """
+    """Require the tool's description, or a changed tool could run on an old approval."""
     if given.tool is UNSET and (call.definition.version or call.definition.code):
         raise InvalidInput(
             "This call's tool has a version, so the claim must send `tool` as it is now, "

@@ -73,9 +73,7 @@ class JSONBody:
             raise InvalidInput(f"The body is not valid: {truncate(str(error), 300)}.") from None
 
     def _within_limits(self, content: bytes) -> bytes:
-        """Check each field's size before parsing, as parsed objects can take 30 times their
-        text.
-        """
+        """Check each field's size before parsing, which can take 30 times as much memory."""
         try:
             fields = msgspec.structs.asdict(msgspec.json.decode(content, type=_unparsed(self.kind)))
         except (msgspec.DecodeError, RecursionError) as error:

@@ -41,9 +41,7 @@ def grant_form(request: Request, caller: Person, request_id: str) -> Response:
 
 @router.post("/grants/reach")
 def reach(request: Request, caller: Person, given: FromBody[TypedTerms]) -> Response:
-    """Read the form's terms, and render them both in words and as JSON for the page to send
-    back.
-    """
+    """Render the form's terms in words, and as JSON for the page to send back."""
     offer = caller.ledger.grants.offer(given.origin, _terms_of(given), caller.name)
     read = json.dumps(msgspec.to_builtins(offer.terms))
     return render(request, "grant_reach.html", offer=offer, read=read)

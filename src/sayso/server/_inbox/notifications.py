@@ -1,6 +1,4 @@
-"""Notifications in the inbox: the web app, push to a person's devices, and each channel's
-status.
-"""
+"""Notifications in the inbox: the web app, push to devices, and each channel's status."""
 
 from pathlib import Path
 from typing import Annotated, Literal

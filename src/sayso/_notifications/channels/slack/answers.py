@@ -1,4 +1,4 @@
-"""From a click in Slack to a decision, or to a refusal that is logged and explained."""
+"""Turning a click in Slack into a decision, or into a refusal that is logged and explained."""
 
 import logging
 from typing import Any
@@ -63,7 +63,7 @@ class Answers:
         self._ledger, self._api, self._channel = ledger, api, channel
         self._database = ledger.database
 
-    def hear_signed(
+    def receive_signed(
         self, secret: str, body: bytes, timestamp: str | None, signature: str | None
     ) -> dict[str, Any] | None:
         try:
@@ -78,7 +78,7 @@ class Answers:
         if not payload:
             return None  # such as Slack's check of the certificate
         try:
-            return self.hear(msgspec.json.decode(payload))
+            return self.receive(msgspec.json.decode(payload))
         except msgspec.DecodeError:
             raise InvalidInput("The payload is not one of Slack's interactions.") from None
 
@@ -91,37 +91,40 @@ class Answers:
             sql = "INSERT INTO slack_signatures VALUES (?, ?) ON CONFLICT DO NOTHING"
             return bool(writing.change(sql, (signature, now)))
 
-    def hear(self, payload: object) -> dict[str, Any] | None:
-        """`payload` is known to come from Slack. Returns what to acknowledge it with."""
-        heard = msgspec.convert(payload, _Interaction)
-        if heard.type == "view_submission" and heard.view:
-            field = heard.view.state.values.get("reason", {}).get("reason", _Field())
-            answer = (heard.view.callback_id, heard.view.private_metadata)
-            if problem := self._answer(heard, *answer, (field.value or "").strip()):
+    def receive(self, payload: object) -> dict[str, Any] | None:
+        """Handle an interaction that came from Slack, and return the acknowledgement."""
+        interaction = msgspec.convert(payload, _Interaction)
+        if interaction.type == "view_submission" and interaction.view:
+            field = interaction.view.state.values.get("reason", {}).get("reason", _Field())
+            answer = (interaction.view.callback_id, interaction.view.private_metadata)
+            if problem := self._answer(interaction, *answer, (field.value or "").strip()):
                 return {"response_action": "errors", "errors": {"reason": problem}}
-        elif heard.type == "block_actions" and heard.actions:
-            action = heard.actions[0]
-            if problem := self._answer(heard, action.action_id, action.value, None):
-                self._whisper(heard, problem)
+        elif interaction.type == "block_actions" and interaction.actions:
+            action = interaction.actions[0]
+            if problem := self._answer(interaction, action.action_id, action.value, None):
+                self._reply_privately(interaction, problem)
         return None
 
     def _answer(
-        self, heard: _Interaction, action: str, request_id: str, reason: str | None
+        self, interaction: _Interaction, action: str, request_id: str, reason: str | None
     ) -> str | None:
-        """`reason` is None until the person was asked for one. Returns why it did not count."""
+        """Decide a request, or open a dialog for a reason.
+
+        Returns why that failed, if it did. `reason` is None until the person has been asked for
+        one.
+        """
         if not (verdict := _VERDICTS.get(action)):
             return None
         try:
-            person, request = self._admit(heard.user.id, request_id, verdict)
+            person, request = self._admit(interaction.user.id, request_id, verdict)
             is_required = verdict == "approve" and any(e.needs_reason for e in request.requirements)
             if reason is None and (is_required or action == "explain"):
                 dialog = cards.reason_dialog(request, verdict, is_required=is_required)
-                self._api.call("views.open", trigger_id=heard.trigger_id, view=dialog)
+                self._api.call("views.open", trigger_id=interaction.trigger_id, view=dialog)
                 return None
             actor = Actor("approver", Author(person.name, "slack"), person)
-            self._ledger.acting_as(actor).requests.decide(
-                request.id, read_vote(verdict, reason=reason)
-            )
+            vote = read_vote(verdict, reason=reason)
+            self._ledger.acting_as(actor).requests.decide(request.id, vote)
         except Undelivered as failure:
             return f"Sayso could not ask for your reason, so nothing was decided. {failure}"
         except Error as error:
@@ -129,7 +132,10 @@ class Answers:
         return None
 
     def _admit(self, user: str, request_id: str, verdict: Verdict) -> tuple[Person, Request]:
-        """What is Slack's own to check. Whether the person may decide is the service's."""
+        """Check that the Slack user is linked, and saw enough to approve.
+
+        The ledger checks the rest.
+        """
         with self._database.read() as reading:
             person = people.by_slack_id(reading, user)
         if person is None:
@@ -139,7 +145,7 @@ class Answers:
             )
         else:
             request = self._ledger.requests.get(request_id)
-            # Channels that share an app hear each other's clicks, so their settings play no part.
+            # Channels that share an app get each other's clicks, so ignore this one's `private`.
             why_not = cards.why_no_button(request)
             if verdict == "deny" or not why_not:
                 return person, request
@@ -149,10 +155,10 @@ class Answers:
         self._database.log_refusal("slack decision", by, reason=problem, **details)
         raise Forbidden(problem)
 
-    def _whisper(self, heard: _Interaction, text: str) -> None:
-        """Only the person who clicked sees it."""
-        room, text = (heard.channel or heard.user).id, cards.escape(text)
+    def _reply_privately(self, interaction: _Interaction, text: str) -> None:
+        """Send a message that only the person who clicked can see."""
+        room, text = (interaction.channel or interaction.user).id, cards.escape(text)
         try:
-            self._api.call("chat.postEphemeral", channel=room, user=heard.user.id, text=text)
+            self._api.call("chat.postEphemeral", channel=room, user=interaction.user.id, text=text)
         except Undelivered as failure:
             _log.warning("Channel %s: %s", self._channel, failure)

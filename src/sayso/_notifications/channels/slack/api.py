@@ -1,4 +1,4 @@
-"""Slack's Web API, with each way of failing turned into what the outbox should do next."""
+"""Calling Slack's Web API, and turning each kind of failure into an `Undelivered`."""
 
 import logging
 import re
@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from sayso._notifications.base import TIMEOUT, Undelivered
 from sayso._notifications.channels.http import retry_after
 
-# Sayso reports each failure itself, and the SDK's own lines can hold whole messages.
+# Silence the SDK's log, which can hold whole messages. Sayso reports each failure itself.
 QUIET = logging.Logger("slack_sdk", logging.CRITICAL)
 
 _TOKEN = "Check the token, and that the app is installed."
@@ -28,7 +28,7 @@ _HINTS = {
     "is_archived": "Unarchive the channel, or name another.",
     "messages_tab_disabled": "Turn on the Messages tab in the app's App Home settings.",
 }
-# Prefixes of the codes that concern one room or person, so that the others need not wait.
+# Prefixes of the error codes that concern one room or person, and so need not delay the others.
 _ONE_RECIPIENT = (
     *("channel_not_found", "not_in_channel", "is_archived", "messages_tab_disabled"),
     *("restricted_action", "ekm_access_denied", "no_permission", "team_access_not_granted"),
@@ -42,7 +42,7 @@ _ONE_NOTICE = (
 
 class Api:
     def __init__(self, token: str, url: str) -> None:
-        # With no retries of its own, so that only the outbox decides when to try again.
+        # Turn off the SDK's retries, so that only the outbox decides when to try again.
         self.client = WebClient(token, url, int(TIMEOUT), logger=QUIET, retry_handlers=[])
 
     def call(self, method: str, tolerate: str = "", /, **arguments: Any) -> dict[str, Any]:

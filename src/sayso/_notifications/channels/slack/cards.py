@@ -1,4 +1,4 @@
-"""Requests as Block Kit. An agent's words go only where Slack parses nothing."""
+"""Requests as Slack's Block Kit. An agent's words go only in fields that Slack does not parse."""
 
 import re
 from datetime import UTC, datetime
@@ -13,11 +13,11 @@ from sayso._notifications.base import SHARED, Notice
 from sayso._notifications.wording import (
     asker,
     exact,
-    fate,
     how_to_answer,
     inert,
     literal,
     needs,
+    outcome_text,
     title_of,
     words_of,
 )
@@ -34,7 +34,7 @@ USER_ID = re.compile("[UW][A-Z0-9]{2,30}")
 
 
 def why_no_button(request: Request, *, is_private: bool = False) -> str | None:
-    """Nobody approves from Slack what Slack does not show them in full."""
+    """Why a request gets no Approve button: nobody may approve what Slack does not show in full."""
     if request.payload_schema is not None:
         return "The tool asks for an answer in a form."
     if is_private:
@@ -43,16 +43,13 @@ def why_no_button(request: Request, *, is_private: bool = False) -> str | None:
 
 
 def message(notice: Notice, link: str | None, *, is_private: bool) -> dict[str, Any]:
-    """The part of a message that posting and updating share."""
+    """The content of a message, for both posting and updating it."""
     if len(notice.requests) == 1:
         [request] = notice.requests
         blocks = _card(notice, link, is_private)
-        is_open = request.state is RequestState.PENDING
-        text = (
-            title_of(notice.event, request)
-            if is_open
-            else f"{fate(request)}: {inert(request.name, 80)}"
-        )
+        text = title_of(notice.event, request)
+        if request.state is not RequestState.PENDING:
+            text = f"{outcome_text(request)}: {inert(request.name, 80)}"
         text = f"{escape(text)} {_mentions(notice)}".strip()
     else:
         words = words_of(notice, is_private=is_private)
@@ -99,7 +96,7 @@ def escape(text: str) -> str:
 def _card(notice: Notice, link: str | None, is_private: bool) -> list[Block]:
     [request] = notice.requests
     is_open = request.state is RequestState.PENDING
-    outcome = f"{_MARKS.get(request.state, '')}{fate(request)}"
+    outcome = f"{_MARKS.get(request.state, '')}{outcome_text(request)}"
     blocks = [_header(title_of(notice.event, request) if is_open else outcome)]
     if is_private:
         blocks.append(_text(inert(request.name, 80)))
@@ -132,7 +129,7 @@ def _card(notice: Notice, link: str | None, is_private: bool) -> list[Block]:
 
 
 def _takes_passkey(request: Request, readers: list[Person]) -> str | None:
-    """Where only some of its rules want one, others may still take a reader's yes from here."""
+    """A note if approving needs a passkey, so that no reader's click here would count."""
     after, wanted = waited(request, datetime.now(UTC)), request.requirements
     is_needed = wanted and all(each.needs_passkey for each in wanted)
     if is_needed or (readers and not any(may_count(p.as_voter(after), wanted) for p in readers)):
@@ -141,7 +138,7 @@ def _takes_passkey(request: Request, readers: list[Person]) -> str | None:
 
 
 def _shown(request: Request) -> str | None:
-    """All that an approval would cover, or None if that is too much."""
+    """Everything that an approval would cover, as text, or None if it is too long to show."""
     lines = [
         f"{name if name.isidentifier() and name.isascii() else exact(name)} = {exact(value)}"
         for name, value in request.arguments.items()
@@ -165,7 +162,7 @@ def _warnings(request: Request, is_private: bool) -> list[str]:
 
 
 def _mentions(notice: Notice) -> str:
-    """In a room, the people whom a rule names. A direct message needs none."""
+    """Mentions of the people whom a rule names. They are used in a room, not in direct messages."""
     if notice.address or not any(each.approvers for each in notice.requests[0].requirements):
         return ""
     ids = [
@@ -176,25 +173,15 @@ def _mentions(notice: Notice) -> str:
 
 def _actions(notice: Notice, link: str | None, buttons: list[Block]) -> list[Block]:
     if link:
-        opens = {
-            "type": "button",
-            "text": _plain("Open in Sayso"),
-            "action_id": "open",
-            "url": link,
-        }
-        return [{"type": "actions", "elements": [*buttons, opens]}]
+        opens = {"type": "button", "text": _plain("Open in Sayso"), "action_id": "open"}
+        return [{"type": "actions", "elements": [*buttons, opens | {"url": link}]}]
     hints = [_text(line) for line in how_to_answer(notice, None)]
     return [{"type": "actions", "elements": buttons}, *hints] if buttons else hints
 
 
 def _button(text: str, action: str, request: Request, **more: str) -> Block:
-    return {
-        "type": "button",
-        "text": _plain(text),
-        "action_id": action,
-        "value": request.id,
-        **more,
-    }
+    button = {"type": "button", "text": _plain(text), "action_id": action, "value": request.id}
+    return button | more
 
 
 def _header(text: str) -> Block:

@@ -21,12 +21,7 @@ _NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "
 
 class Slack(Channel):
     KEYS = (
-        "bot_token_env",
-        "app_token_env",
-        "signing_secret_env",
-        "channel",
-        "direct",
-        "api_url",
+        *("bot_token_env", "app_token_env", "signing_secret_env", "channel", "direct", "api_url"),
         *FOR_PEOPLE,
     )
 
@@ -34,7 +29,7 @@ class Slack(Channel):
         super().__init__(section)
         if not (token := section.token("bot_token")):
             raise section.missing("bot_token_env", "SLACK_BOT_TOKEN")
-        self.hears_as = self._app_token = section.token("app_token")
+        self.listener_key = self._app_token = section.token("app_token")
         self._signing_secret = section.secret("signing_secret")
         if not (self._app_token or self._signing_secret):
             problem = (
@@ -85,15 +80,15 @@ class Slack(Channel):
             self._socket_url()
 
     def listen(self) -> None:
-        """Every replica connects, and Slack gives each click to one of them."""
+        """Connect by Socket Mode. Every replica does, and Slack sends each click to one of them."""
         threading.Thread(target=self._stay_connected, name="sayso-slack", daemon=True).start()
 
-    def hear_signed(
+    def receive_signed(
         self, body: bytes, timestamp: str | None, signature: str | None
     ) -> dict[str, Any] | None:
         if not self._signing_secret:
             raise Forbidden("This channel takes no signed requests. Give it signing_secret_env.")
-        return self._answers.hear_signed(self._signing_secret, body, timestamp, signature)
+        return self._answers.receive_signed(self._signing_secret, body, timestamp, signature)
 
     def close(self) -> None:
         self._closing.set()
@@ -104,11 +99,11 @@ class Slack(Channel):
     def _stay_connected(self) -> None:
         from slack_sdk.socket_mode.builtin import SocketModeClient
 
-        # Reconnecting is done here, where it can back off and be reported.
+        # Reconnect here instead of in the SDK, so that failures back off and are reported.
         socket = SocketModeClient(
             self._app_token or "", QUIET, self._api.client, auto_reconnect_enabled=False
         )
-        socket.socket_mode_request_listeners.append(self._hear)
+        socket.socket_mode_request_listeners.append(self._on_message)
         failures, wait = 0, 0.0
         while not self._closing.wait(wait):
             try:
@@ -131,11 +126,11 @@ class Slack(Channel):
             if not socket.is_connected():
                 raise Undelivered("Slack's socket can't be reached.")
 
-    def _hear(self, socket: Any, request: Any) -> None:
+    def _on_message(self, socket: Any, request: Any) -> None:
         reply = None
         try:
             if request.type == "interactive":
-                reply = self._answers.hear(request.payload)
+                reply = self._answers.receive(request.payload)
         except Exception:
             _log.exception("Channel %s failed on an answer.", self.name)
         else:
