@@ -5,7 +5,7 @@ import shlex
 
 import sayso
 from sayso._coding_agents.install.jsonc import Document
-from sayso._policy.matching.shell import read_script
+from sayso._policy.shell.reader import read_script
 
 
 class Settings:

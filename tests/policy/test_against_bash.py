@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sayso._policy.matching.shell import read_script
+from sayso._policy.shell.reader import read_script
 
 HOME = "/home/someone"
 USUAL = [

@@ -238,6 +238,8 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
                 for each in ("/etc/*", "../*", "*/../../*", "{/etc,a}/*")
             ),
             ("Write", {"file_path": "README.md", "content": ""}),
+            ("Edit", {"file_path": ".claude/settings.local.json"}),
+            ("apply_patch", PATCH.format("~/.codex/hooks.json")),
             ("WebFetch", {"url": "https://example.com"}),
             ("run_shell_command", {"command": "ls", "dir_path": ".."}),
             ("shell", {"command": "cat", "args": ["/etc/passwd"]}),
@@ -264,8 +266,7 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
         deny=[
             ("Read", {"file_path": "~/ledger.db.key"}),
             ("write_file", {"path": "src/up/rules.toml", "content": ""}),
-            ("Edit", {"file_path": ".claude/settings.local.json"}),
-            ("apply_patch", PATCH.format("~/.codex/hooks.json")),
+            ("Write", {"file_path": ".claude/settings.json", "content": '{"disableAllHooks": 1}'}),
             *(
                 ("Bash", each)
                 for each in (

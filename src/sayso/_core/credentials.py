@@ -83,6 +83,7 @@ def masked_request(request: Request, also: set[str] | None = None) -> Request:
         arguments=masked(request.arguments),
         previous_arguments=request.previous_arguments and masked(request.previous_arguments),
         changes=tuple(without(list(request.changes), found)),
+        explanation=None,  # it repeats the command in pieces
         **{name: without(getattr(request, name), found) for name in texts},
     )
 
@@ -105,7 +106,7 @@ def masked_call(call: Call) -> Call:
         targets=None,  # they list a command's words as possible paths, credentials included
         original_targets=None,
         reason=without(call.reason, found),
-        ruling=replace(call.ruling, reason=without(call.ruling.reason, found)),
+        ruling=replace(call.ruling, reason=without(call.ruling.reason, found), explanation=None),
         revalidation=call.revalidation
         and replace(
             call.revalidation, changes=tuple(without(list(call.revalidation.changes), found))

@@ -8,10 +8,12 @@ from typing import Any
 from sayso._core.model.call import Effect, Ruling
 from sayso._core.model.commands import ToolChecks
 from sayso._core.model.decision import Requirement
+from sayso._core.model.targets import Explanation
 
+from .always import explain
 from .budgets import Tally
 from .conditions import TooLong, Unevaluable
-from .matching.scope import allow_together, parts_of
+from .matching.scope import NotPlain, Parts, parts_of
 from .matching.steering import steered_by
 from .rules import Rule, Subject, variables_of
 
@@ -33,6 +35,7 @@ class RuleEvaluation:
         self.missed: list[tuple[Rule, str]] = []  # and which of its parts did not fit
         self.excesses: dict[str, str] = {}
         self._unread: dict[str, str] = {}  # the denies that the call is too long for, by name
+        self._not_plain: list[tuple[Rule, str]] = []
         self._variables = variables = variables_of(subject, review.arguments)
         if review.invalid or review.rejection:
             return
@@ -43,13 +46,24 @@ class RuleEvaluation:
                     self.missed.append((rule, part))
                 else:
                     self.matched[rule.effect].append(rule)
+            except NotPlain as problem:
+                self._not_plain.append((rule, str(problem)))
             except Unevaluable as problem:
                 self.doubtful.append((rule, str(problem)))
                 with suppress(Unevaluable):  # in doubt, it counts
                     if rule.budget:
                         rule.budget.excess(rule.name, variables, tally, review.definition.secret)
-        if self.missed and not self.matched["allow"]:
-            self.matched["allow"] = self._allowing_together(variables)
+        if not self.matched["allow"]:
+            # A chain of commands passes when each link has a rule.
+            covered = self._covered()
+            if covered and len(set().union(*(some for _, some in covered))) == self._parts.count():
+                self.matched["allow"] = [rule for rule, _ in covered]
+            else:
+                self.doubtful += self._not_plain
+
+    @property
+    def _parts(self) -> Parts:
+        return parts_of(self._review.arguments, self._review.targets)
 
     def _misfit(self, rule: Rule, rules: tuple[Rule, ...], variables: dict[str, Any]) -> str | None:
         review, near_miss = self._review, None
@@ -75,25 +89,22 @@ class RuleEvaluation:
             raise Unevaluable(near_miss)
         return None
 
-    def _allowing_together(self, variables: dict[str, Any]) -> list[Rule]:
-        """A chain of commands passes when each link has a rule."""
-        usable = []
-        for rule, part in self.missed:
-            if part == "reach" and rule.effect == "allow" and rule.reach:
-                with suppress(Unevaluable):
-                    if rule.holds(variables):
-                        usable.append((rule, rule.reach))
-        if not usable:
-            return []
-        reaches, review = [reach for _, reach in usable], self._review
-        return [usable[at][0] for at in allow_together(reaches, review.arguments, review.targets)]
+    def _covered(self) -> list[tuple[Rule, set[int]]]:
+        """The allow rules that cover only some parts of the call, each with those parts."""
+        short = [rule for rule, part in self.missed if part == "reach" and rule.effect == "allow"]
+        found = []
+        for rule in (*short, *(rule for rule, _ in self._not_plain)):
+            with suppress(Unevaluable):
+                if rule.reach and rule.holds(self._variables):
+                    found.append((rule, rule.reach.covered(self._parts)))
+        return [(rule, some) for rule, some in found if some]
 
     def ruling(self, default: Effect | None, version: str | None) -> Ruling:
         effect, reason, rules, doubts = self._outcome(default)
         names: list[str] = []
         requirements: list[Requirement] = []
         expires, forbids_grants = self._review.definition.expires, False
-        if effect != "deny" and (steered := self._steered()):
+        if steered := self._steered() if effect != "deny" else None:
             forbids_grants = True
             if effect == "allow" and (rules or default):
                 effect, reason, rules = "ask", steered, []
@@ -118,14 +129,33 @@ class RuleEvaluation:
             exceeded=tuple(sorted(self.excesses)),
             expires=expires or DEFAULT_EXPIRY,
             policy_version=version,
+            explanation=self._explanation(steered, bool(doubts)) if effect == "ask" else None,
         )
+
+    def _explanation(self, steered: str | None, is_doubted: bool) -> Explanation | None:
+        if self._review.targets is None or self._review.definition.secret:
+            return None
+        parts, asking = self._parts, self.matched["ask"]
+        passing = {at for _, some in self._covered() for at in some}
+        if self.matched["allow"]:
+            passing = set(range(parts.count()))
+        for rule in (*asking, *(rule for rule, _ in self.doubtful if rule.effect != "allow")):
+            if rule.reach and parts.is_command:
+                passing = {at for at in passing if not rule.reach.may_catch(parts, at)}
+        obstacle = steered
+        if asking:
+            obstacle = self._names(asking, " asks each time")
+        elif is_doubted:
+            obstacle = "Sayso can't tell whether a rule is meant for it"
+        elif self._review.ask and self._subject.origin == "hook":
+            obstacle = "the agent itself wants a person to approve it"
+        return explain(self._subject, self._review, parts, passing, obstacle)
 
     def _steered(self) -> str | None:
         if self._review.targets is None:
             return None
         allowing = [rule.reach for rule in self.matched["allow"] if rule.reach]
-        parts = parts_of(self._review.arguments, self._review.targets)
-        return steered_by(self._subject.name, parts, allowing)
+        return steered_by(self._subject.name, self._parts, allowing)
 
     def _outcome(self, default: Effect | None) -> tuple[Effect, str, list[Rule], Iterable[str]]:
         review, asking, allowing = self._review, self.matched["ask"], self.matched["allow"]
@@ -143,7 +173,7 @@ class RuleEvaluation:
             if asking:
                 return "ask", self._names(asking, " asks"), asking, ()
             return *self._fall_back(default), allowing, ()
-        doubts = {f"rule {rule.name!r}" for rule in doubtful}
+        doubts = {f"rule {each[0].name!r}" for each in self.doubtful if each not in self._not_plain}
         reasons = [self._names(asking, " asks")] if asking else []
         for problem in sorted({problem for _, problem in self.doubtful}):
             rules = [rule for rule, each in self.doubtful if each == problem]

@@ -62,7 +62,7 @@ def erase_call(call: Call) -> Call:
         result=None,
         answers=(),
         reason=call.reason if is_reason_kept else ERASED,
-        ruling=replace(call.ruling, reason=ERASED, doubts=()),
+        ruling=replace(call.ruling, reason=ERASED, doubts=(), explanation=None),
         definition=replace(call.definition, summary=title.replace("{", "{{").replace("}", "}}")),
         revalidation=checked and replace(checked, changes=(ERASED,) if checked.changes else ()),
         run_id=None,  # so that a late report can't bring a result back
@@ -73,6 +73,7 @@ def erase_request(request: Request) -> Request:
     return replace(
         request,
         arguments={},
+        explanation=None,
         previous_arguments=None,
         previous_details=None,
         similar=tuple(replace(each, summary=None) for each in request.similar),

@@ -128,6 +128,7 @@ class Change:
             input_hash=call.input_hash,
             summary=summarize(call.definition.summary, call.name, call.arguments),
             reason="the tool asks in mid-run" if question else call.ruling.reason,
+            explanation=None if question else call.ruling.explanation,
             requirements=call.ruling.requirements,
             created_at=self.now,
             expires_at=self.after(call.ruling.expires),

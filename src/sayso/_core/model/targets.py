@@ -1,6 +1,47 @@
 """The files that a call touches on the agent's machine."""
 
+from collections.abc import Iterable
+from typing import Literal, get_args
+
 from sayso._core.record import Record
+
+# What a command does, from the most harmless to the least.
+Does = Literal["read", "write", "run", "network", "unknown", "irreversible"]
+DOES: tuple[Does, ...] = get_args(Does)
+
+
+def worst(effects: Iterable[Does]) -> Does:
+    return max(effects, key=DOES.index)
+
+
+class Kind(Record, frozen=True, kw_only=True):
+    """A class of calls that a person can say "always" to, such as `npm test` in one project."""
+
+    key: str  # a hash of all that must stay the same
+    words: str
+
+
+class Action(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """What one simple command of a command line does."""
+
+    text: str
+    does: Does
+    why: str  # a sentence about it, with no full stop
+    kinds: tuple[Kind, ...] = ()  # "always" must cover them all. With none, it never does
+    writes: tuple[str, ...] = ()  # the files and folders that its words say it changes
+    asks: bool = False  # in an explanation: a person is asked because of this command
+
+
+class Explanation(Record, frozen=True, kw_only=True):
+    """For a card: which parts of a command ask, and what "always" would let pass.
+
+    Either `always` says what would pass from now on, or `once` says why nothing would.
+    """
+
+    parts: tuple[Action, ...] = ()
+    kinds: tuple[Kind, ...] = ()
+    always: str | None = None
+    once: str | None = None
 
 
 class Touch(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -22,6 +63,7 @@ class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     basis: str = ""  # a hash of the arguments that they were found from
     touches: tuple[Touch, ...] = ()
+    actions: tuple[Action, ...] = ()  # of a command line: one for each touch
     links: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
     projects: tuple[str, ...] = ()
     home: str = "/"
@@ -29,6 +71,14 @@ class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
     is_patch: bool = False  # its `command` is a patch
     is_elsewhere: bool = False  # the tool's files are not on the agent's machine
     is_posix: bool = True  # false where PowerShell or `cmd.exe` reads its command
+
+    def is_in_project(self, path: str) -> bool:
+        """A project that holds the home folder would be every file, so it counts as none."""
+        return any(_holds(each, path) and not _holds(each, self.home) for each in self.projects)
+
+
+def _holds(folder: str, path: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def redirections(old: Targets | None, new: Targets | None) -> list[str]:

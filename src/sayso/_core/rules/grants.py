@@ -13,6 +13,8 @@ from sayso._core.values import Arguments, digest
 
 GrantState = Literal["live", "expired", "spent", "revoked", "outdated"]
 
+ALWAYS_IDLE_DAYS = 30  # an "always" ends once it has not been used for this long
+
 
 class Terms(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How far a grant reaches beyond the call that it is made from.

@@ -175,7 +175,8 @@ class Tool:
                 rejection = yield from _run_guard(guard, _view(subject, bound))
                 if rejection:
                     return replace(review, rejection=truncate(rejection))
-        if reaches_files(self.name, bound.arguments):
+        # "Always" holds for one project, so these need their targets even with no file.
+        if self.origin in ("hook", "mcp") or reaches_files(self.name, bound.arguments):
             review = replace(review, targets=self._targets(bound.arguments, runtime))
             if paths := self.edited_paths(review.targets):
                 review = replace(review, doubt=keep.obstacle(paths))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sayso._core.known_tools import command_names, is_path_name, path_names
 from sayso._core.model.commands import ToolChecks
 from sayso._core.values import canonical
-from sayso._policy.matching.shell import read_script
+from sayso._policy.shell.reader import read_script
 from sayso._system.toml import table_text
 
 LONG = object()  # stands for a value that is too long or too nested to be named in a rule

@@ -9,28 +9,14 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from sayso._core.errors import InvalidInput
+from sayso._policy.programs.catalog import entry_of, program_of
+from sayso._policy.shell.reader import read_script
+from sayso._policy.shell.script import TOO_LONG, Argv, Command, worse_doubt
 from sayso._policy.spelling import readings
 
 from .globs import ANY_NUMBER, fits, fits_one, has_wildcard
 from .options import has_options, is_option, with_values_apart, without_aliases
-from .shell import KEYWORDS, TOO_LONG, read_script, worse_doubt
 
-Argv = tuple[str, ...]
-
-_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "su"})
-_OTHER_SHELLS = frozenset({"pwsh", "powershell", "cmd", "nu"})
-# Programs that run the command in their arguments.
-# fmt: off
-_WRAPPERS = KEYWORDS - {"for", "select", "case", "in"} | {
-    "!", "{", "builtin", "bunx", "busybox", "caffeinate", "chroot", "chrt", "command", "direnv",
-    "doas", "dotenv", "env", "exec", "fd", "find", "flock", "hatch", "ionice", "nice", "nohup",
-    "npx", "nsenter", "parallel", "pdm", "pipenv", "pipx", "pkexec", "poetry", "runuser", "sayso",
-    "setsid", "stdbuf", "strace", "sudo", "taskset", "timeout", "unbuffer", "unshare", "uv", "uvx",
-    "watch", "xargs", "xvfb-run",
-}
-# fmt: on
-# These also take a whole command as one argument.
-_TAKING_TEXT = frozenset({"env", "flock", "parallel", "runuser", "script", "watch"})
 _FURTHEST = 500  # words into a wrapper's arguments
 _MOST_SCRIPTED = 1000
 _DEEPEST = 3
@@ -61,6 +47,19 @@ class CommandPattern:
         """Whether it matches but for more words, or for the way that they are spelt."""
         return bool(argv) and any(
             _spans(words, argv) or _nearly_fits(words, argv) for words in self._loose_readings
+        )
+
+    def may_match_expanded(self, argv: Argv) -> bool:
+        """Whether it might match, once the shell has replaced the command's globs."""
+        program = program_of(argv)
+        names = (program_of(words) for words in self.readings)
+        return any(fits_one(name, program) or fits_one(program, name) for name in names)
+
+    def is_mentioned_in(self, text: str) -> bool:
+        """For a text that is too long to read, in lower case and without its quotes."""
+        return any(
+            all(has_wildcard(word) or is_option(word) or word.lower() in text for word in words)
+            for words in ((program_of(each), *each[1:]) for each in self.readings)
         )
 
     @functools.cached_property
@@ -150,18 +149,18 @@ class CommandVariants:
     def _unwrapped(self, argv: Argv, depth: int) -> Iterator[Argv]:
         if not argv:
             return
-        first = program_of(argv)
-        wraps = first in _WRAPPERS or first.startswith("python") or "=" in argv[0]
+        wraps = entry_of(program_of(argv)).runs in ("command", "text") or "=" in argv[0]
         if wraps and len(argv) > _FURTHEST:
             self.doubt = TOO_LONG
         for at in range(min(len(argv), _FURTHEST) if wraps else 1):
             program, rest = program_of(argv[at : at + 1]), argv[at + 1 :]
             yield argv[at:]
             yield (program, *rest)
-            if program in _OTHER_SHELLS:
+            runs = entry_of(program).runs
+            if runs == "other shell":
                 self.doubt = self.doubt or f"Sayso can't read what {program} runs"
             texts = _scripts_in(program, rest)
-            if not texts and rest and program in (*_SHELLS, "source", "."):  # it runs a file
+            if not texts and rest and runs == "shell":  # it runs a file
                 yield rest
                 yield (program_of(rest), *rest[1:])
             for text in texts:
@@ -174,21 +173,26 @@ class CommandVariants:
         script = read_script(text)
         self.doubt = worse_doubt(self.doubt, script.doubt)
         for command in script.commands:
-            self.scripted.append(command.argv + command.redirected)
-            yield from self._unwrapped(command.argv, depth + 1)
+            self.scripted.append(command.argv + tuple(word.text for word in command.redirected))
+            yield from self._unwrapped(command.with_variables, depth + 1)
 
 
-def program_of(argv: Argv) -> str:
-    """In lower case, since macOS and Windows find a program by any."""
-    return argv[0].rpartition("/")[2].lower().removesuffix(".exe") if argv else ""
+def unknown_word_in(command: Command) -> str | None:
+    """Why a word can't be known before the line runs. What `echo` prints need only be no secret."""
+    only_prints = command.argv[:1] == ("echo",) or (
+        command.argv[:1] == ("printf",) and not any(w.unknown for w in command.words[:2])
+    )
+    words = (word for word in command.words if word.is_private or not only_prints)
+    return next((word.unknown for word in (*words, *command.redirected) if word.unknown), None)
 
 
 def _scripts_in(program: str, arguments: Argv) -> list[str]:
     if program == "eval":
         return [" ".join(arguments)]
-    if program in _TAKING_TEXT:
+    runs = entry_of(program).runs
+    if runs == "text":
         return [word for word in arguments if " " in word and "=" not in word.split(" ")[0]]
-    if program not in _SHELLS:
+    if runs != "shell":
         return []
     for at, word in enumerate(arguments):
         if word == "--command" or (word[:1] == "-" and word[1:].isalpha() and "c" in word):

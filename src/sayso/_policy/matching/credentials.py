@@ -1,7 +1,7 @@
 """Files that hold credentials, going by their names, and whether a search would read one."""
 
 # pathlib is several times slower, and this runs on every search.
-# ruff: noqa: PTH119
+# ruff: noqa: PTH114, PTH119
 
 import os
 from collections.abc import Iterator
@@ -36,6 +36,7 @@ class Search(NamedTuple):
 
     globs: tuple[str, ...] = ()  # if there are any, only these, even where git ignores them
     skips_ignored: bool = False
+    opens_links: bool = False  # a link could lead to any file, so it counts as a credential
 
 
 def is_credential_file(path: str) -> bool:
@@ -58,7 +59,9 @@ def credential_in(folder: str, search: Search) -> str | None:
     for count, path in enumerate(_files_in(folder)):
         if count == _MOST_ENTRIES:
             return folder
-        if is_credential_file(path.replace(os.sep, "/")) and _is_sought(path, search.globs):
+        is_link = search.opens_links and os.path.islink(path)
+        is_risky = is_link or is_credential_file(path.replace(os.sep, "/"))
+        if is_risky and _is_sought(path, search.globs):
             found.append(path)
     if found and search.skips_ignored and not search.globs:
         ignored = _ignored_by_git(folder, found)

@@ -2,41 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-# These programs spell a long option with one dash.
-_ONE_DASH = frozenset({"find", "terraform", "tofu", "packer", "go", "java", "openssl", "ffmpeg"})
-# A short option is taken for any long one with the same initial. These have another letter.
-_LETTERS = {
-    "git": {"no-verify": "n", "dry-run": "n", "set-upstream": "u", "include-untracked": "u"},
-    "curl": {"request": "X", "insecure": "k", "upload-file": "T", "location": "L", "form": "F"},
-    "docker": {"publish-all": "P", "tty": "t"},
-    "kubectl": {"all-namespaces": "A", "selector": "l"},
-    "chmod": {"recursive": "R"},
-    "chown": {"recursive": "R"},
-    "chgrp": {"recursive": "R"},
-    "tar": {"directory": "C", "extract": "x", "gzip": "z", "absolute-names": "P"},
-    "rsync": {"dry-run": "n", "rsh": "e"},
-    "pip": {"upgrade": "U"},
-    "npm": {"save-dev": "D"},
-    "apt-get": {"assume-yes": "y"},
-    "apt": {"assume-yes": "y"},
-}
-_SYNONYMS = {
-    ("rm", "-R"): ("-r",),
-    ("cp", "-R"): ("-r",),
-    ("cp", "-a"): ("-a", "-r"),
-    ("git", "-D"): ("-d", "-f"),
-    ("git", "-M"): ("-m", "-f"),
-    ("git", "--mirror"): ("--mirror", "--force", "--delete"),
-    ("kill", "-KILL"): ("-9",),
-    ("kill", "-SIGKILL"): ("-9",),
-}
+from sayso._policy.programs.catalog import entry_of
+
 # The rest of the word is this option's value, as in `rg -tpy`.
 _WITH_VALUE = {"rg": "tTgeABCm", "curl": "XHdoT"}
-_SUBCOMMANDS = {
-    "npm": {"i": "install", "add": "install", "rm": "uninstall", "remove": "uninstall"},
-    "pnpm": {"i": "install", "rm": "remove"},
-    "docker": {"container": "", "remove": "rm"},
-}
 _SHORTEST_ABBREVIATION = len("--r")
 
 
@@ -55,7 +24,7 @@ def has_options(program: str, wanted: Sequence[str], argv: Sequence[str]) -> boo
 
 def without_aliases(program: str, words: Sequence[str]) -> tuple[str, ...]:
     """`npm i` is `npm install`, and `docker container rm` is `docker rm`."""
-    aliases = _SUBCOMMANDS.get(program, {})
+    aliases = entry_of(program).aliases
     return tuple(aliases.get(word, word) for word in words if aliases.get(word) != "")
 
 
@@ -68,24 +37,24 @@ def with_values_apart(argv: Sequence[str]) -> Iterator[str]:
 
 
 def _options_in(program: str, word: str) -> Iterator[str]:
-    name = word.partition("=")[0]
-    if (program, name) in _SYNONYMS:
-        yield from _SYNONYMS[program, name]
+    name, entry = word.partition("=")[0], entry_of(program)
+    if name in entry.means:
+        yield from entry.means[name].split()
     elif program == "git" and word[:1] in ("+", ":") and word[1:2].isalpha():  # a refspec
         yield "--force" if word[0] == "+" else "--delete"
     elif not is_option(word):
         return
-    elif word.startswith("--") or program in _ONE_DASH:
+    elif word.startswith("--") or entry.one_dash:
         yield f"--{name.lstrip('-')}"
     else:
         for letter in name[1:]:
-            yield from _SYNONYMS.get((program, f"-{letter}"), (f"-{letter}",))
+            yield from entry.means.get(f"-{letter}", f"-{letter}").split()
             if letter in _WITH_VALUE.get(program, ""):
                 break
 
 
 def _is_same(program: str, wanted: str, given: str) -> bool:
-    if wanted == given or program in _ONE_DASH:
+    if wanted == given or entry_of(program).one_dash:
         return wanted == given
     if wanted.startswith("--") and given.startswith("--"):
         is_abbreviated = len(given) >= _SHORTEST_ABBREVIATION and wanted.startswith(given)
@@ -96,5 +65,6 @@ def _is_same(program: str, wanted: str, given: str) -> bool:
 
 
 def _letter_of(program: str, option: str) -> str:
+    """A short option is taken for any long one with the same initial, unless its entry knows."""
     name = option.removeprefix("--")
-    return _LETTERS.get(program, {}).get(name) or ("" if name.startswith("no-") else name[:1])
+    return entry_of(program).letters.get(name) or ("" if name.startswith("no-") else name[:1])

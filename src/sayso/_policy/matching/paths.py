@@ -82,6 +82,12 @@ class PathPattern:
             for base, globs in self._places(targets)
         )
 
+    def is_mentioned_in(self, text: str, targets: Targets) -> bool:
+        """For a text that is too long to read, in lower case and without its quotes."""
+        if self._base == OWN_FILES:
+            return any(own.rpartition("/")[2].lower() in text for own in targets.own)
+        return all(has_wildcard(part) or part.lower() in text for part in self._written)
+
     def _places(self, targets: Targets) -> list[tuple[list[str], tuple[str, ...]]]:
         """Each folder that the pattern starts from, with the globs that follow it."""
         if (latest := self._latest) and latest[0] is targets:

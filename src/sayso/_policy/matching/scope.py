@@ -5,51 +5,50 @@ allowed, every part needs a rule and must be beyond doubt. One part is enough fo
 """
 
 import functools
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sayso._core.known_tools import BEYOND_THE_COMMAND, command_names
+from sayso._core.errors import InvalidInput, suggest
+from sayso._core.known_tools import command_names
 from sayso._core.model.call import Effect
-from sayso._core.model.targets import Targets, Touch
+from sayso._core.model.targets import DOES, Action, Does, Targets, Touch
 from sayso._core.values import Arguments, truncate
 from sayso._policy.conditions import TooLong, Unevaluable
 from sayso._policy.fields import texts
+from sayso._policy.shell.reader import read_script
+from sayso._policy.shell.script import TOO_LONG, Script
 from sayso._policy.spelling import Flaw, flaw_in
 
-from .commands import Argv, CommandPattern, CommandVariants
+from .command_paths import script_of
+from .commands import CommandPattern, CommandVariants, unknown_word_in
 from .find_paths import basis_of, find_targets
 from .globs import has_wildcard
 from .paths import CREDENTIALS, OWN_FILES, PathPattern, check_pattern, path_patterns
-from .shell import TOO_LONG, read_script
 from .workspace import ELSEWHERE
 
-KEYS = ("command", "path")
+KEYS = ("command", "path", "does")
 
 _UNRESOLVED = "its paths have not been resolved where it runs"
+_NOT_PLAIN = "the command is not plain: {}"
+
+
+class NotPlain(Unevaluable):
+    """An allow's `command` can't match this line, though Sayso has read it and other rules may."""
 
 
 class Parts:
+    """A call taken apart: into the commands of its line, or else into the files that it names."""
+
     def __init__(self, arguments: Arguments, targets: Targets | None) -> None:
         self.arguments, self.given = arguments, targets
         self.is_resolved = targets is not None and targets.basis == basis_of(arguments)
-        self.argvs: list[Argv] = []
-        self.redirected: list[Argv] = []
-        self.doubt: str | None = None
-        names = [] if targets and targets.is_patch else command_names(arguments)
-        self.is_command = bool(names)
-        self.is_cut = False
-        if names:
-            script = read_script(arguments[names[0]])
-            self.argvs = [command.argv for command in script.commands]
-            self.redirected = [command.redirected for command in script.commands]
-            self.is_cut = script.doubt == TOO_LONG
-            doubt = "it is given twice" if len(names) > 1 else script.doubt
-            if targets and not targets.is_posix and isinstance(arguments[names[0]], str):
-                doubt = "it is for PowerShell or cmd.exe, which Sayso can't read"
-            for name in BEYOND_THE_COMMAND:
-                if (value := arguments.get(name)) and value is not True:
-                    doubt = doubt or f"the argument {name} can change what it does"
-            self.doubt = doubt and f"the command is not plain: {doubt}"
+        self.is_command = bool(command_names(arguments)) and not (targets and targets.is_patch)
+        self.script = Script(())
+        if self.is_command:
+            self.script = script_of(arguments, is_posix=targets is None or targets.is_posix)
+        self.argvs = [command.argv for command in self.script.commands]
+        self.unread = self.script.unread and _NOT_PLAIN.format(self.script.unread)
 
     @functools.cached_property
     def targets(self) -> Targets:
@@ -64,6 +63,12 @@ class Parts:
     def disguises(self) -> list[CommandVariants]:
         return [CommandVariants(argv) for argv in self.argvs]
 
+    def action(self, at: int) -> Action:
+        if len(actions := self.targets.actions) == len(self.argvs):
+            return actions[at]
+        text = truncate(self.script.commands[at].text, 300)
+        return Action(text=text, does="unknown", why="its effects were not found where it runs")
+
     def count(self) -> int:
         return len(self.argvs if self.is_command else self.targets.touches)
 
@@ -73,7 +78,7 @@ class Parts:
     def is_too_long(self, *, for_paths: bool) -> bool:
         doubts = [each.doubt for each in self.disguises]
         doubts += [touch.doubt for touch in self.targets.touches] if for_paths else []
-        return self.is_cut or TOO_LONG in doubts
+        return TOO_LONG in doubts
 
 
 class RuleScope(NamedTuple):
@@ -82,23 +87,30 @@ class RuleScope(NamedTuple):
     commands: tuple[CommandPattern, ...]
     paths: tuple[PathPattern, ...]
     flaws: tuple[Flaw, ...] = ()
+    does: tuple[Does, ...] = ()
 
     def matches(self, arguments: Arguments, targets: Targets | None) -> bool:
         """Raises `Unevaluable` when it can't tell."""
         parts = parts_of(arguments, targets)
-        if self.commands and not parts.is_command:
+        if (self.commands or self.does) and not parts.is_command:
             if self.tools and not (targets and targets.is_patch):
                 raise Unevaluable("the call has no command")
             return False
         if self.effect == "allow":
-            return 0 < len(self.covered(parts)) == parts.count()
-        doubts = [parts.doubt]
+            if 0 < len(self.covered(parts)) == parts.count():
+                return True
+            if self.commands and (doubt := parts.script.doubt):
+                raise NotPlain(_NOT_PLAIN.format(doubt))
+            return False
+        doubts = [parts.unread, self._doubt_in_remarks(parts)]
         for at in range(parts.count()):
             try:
                 if self._catches(parts, at):
                     return True
             except Unevaluable as problem:
                 doubts.append(str(problem))
+        if parts.script.unread == TOO_LONG:
+            raise (TooLong if self._is_mentioned(parts) else Unevaluable)(TOO_LONG)
         if parts.is_too_long(for_paths=bool(self.paths)):
             raise TooLong(TOO_LONG)
         for doubt in filter(None, doubts):
@@ -109,16 +121,45 @@ class RuleScope(NamedTuple):
 
     def covered(self, parts: Parts) -> set[int]:
         """The parts that this rule allows. A path alone says nothing of what a command does."""
-        if parts.is_command != bool(self.commands):
+        if parts.is_command != bool(self.commands or self.does):
             return set()
-        if parts.doubt:
-            raise Unevaluable(parts.doubt)
+        if parts.unread:
+            raise Unevaluable(parts.unread)
         return {
             at
             for at in range(parts.count())
-            if (not self.commands or any(each.matches(parts.argvs[at]) for each in self.commands))
+            if (not self.commands or self._names(parts, at))
+            and (not self.does or parts.action(at).does in self.does)
             and (not self.paths or self._encloses(parts, parts.targets.touches[at]))
         }
+
+    def may_catch(self, parts: Parts, at: int) -> bool:
+        """For a deny or an ask: whether this part is a reason for it."""
+        try:
+            return self._catches(parts, at)
+        except Unevaluable:
+            return True
+
+    def _names(self, parts: Parts, at: int) -> bool:
+        is_plain = not parts.script.commands[at].doubt
+        return is_plain and any(each.matches(parts.argvs[at]) for each in self.commands)
+
+    def _doubt_in_remarks(self, parts: Parts) -> str | None:
+        """A here-document may be run by what reads it, and not every shell has comments."""
+        lines = (tuple(line.split()) for line in parts.script.remarks) if self.commands else ()
+        if any(each.matches(line) for line in lines for each in self.commands):
+            return "a comment or a here-document holds the command"
+        return None
+
+    def _is_mentioned(self, parts: Parts) -> bool:
+        """Whether a line that is too long to read has the rule's words anywhere in it."""
+        given = (parts.arguments[name] for name in command_names(parts.arguments))
+        text = re.sub(r"""['"\\]""", "", " ".join(map(str, given))).lower()
+        return (
+            not self.commands or any(each.is_mentioned_in(text) for each in self.commands)
+        ) and (
+            not self.paths or any(each.is_mentioned_in(text, parts.targets) for each in self.paths)
+        )
 
     def _encloses(self, parts: Parts, touch: Touch) -> bool:
         if doubt := parts.doubt_about(touch):
@@ -136,7 +177,12 @@ class RuleScope(NamedTuple):
 
     def _catches(self, parts: Parts, at: int) -> bool:
         doubt = None
+        if self.does and (action := parts.action(at)).does not in self.does:
+            if action.does != "unknown":
+                return False
+            doubt = action.why
         if self.commands:
+            command = parts.script.commands[at]
             disguises = parts.disguises[at]
             pairs = [(each, form) for each in self.commands for form in disguises.forms]
             if not any(pattern.matches(form) for pattern, form in pairs):
@@ -144,6 +190,12 @@ class RuleScope(NamedTuple):
                     doubt = f"the command that it hands to a shell is not plain: {disguises.doubt}"
                 elif any(pattern.may_match(form) for pattern, form in pairs):
                     doubt = "the command would match but for some words or their spelling"
+                elif unknown := unknown_word_in(command):
+                    doubt = _NOT_PLAIN.format(unknown)
+                elif any(word.glob for word in command.words) and any(
+                    pattern.may_match_expanded(form) for pattern, form in pairs
+                ):
+                    doubt = _NOT_PLAIN.format("the shell may expand a word")
                 elif not (doubt := self._flaw_about("command", parts.argvs[at])):
                     return False
         if self.paths and not self._touches(parts, at):
@@ -179,20 +231,9 @@ class RuleScope(NamedTuple):
         return False
 
 
-def allow_together(
-    reaches: list[RuleScope], arguments: Arguments, targets: Targets | None
-) -> list[int]:
-    """Of allow rules that each fall short, the places of those that together cover the call."""
-    parts = parts_of(arguments, targets)
-    covered = [reach.covered(parts) for reach in reaches]
-    if len(set().union(*covered)) < parts.count():
-        return []
-    return [place for place, some in enumerate(covered) if some]
-
-
 def shuts_any_file(reach: RuleScope | None, targets: Targets) -> bool:
     """Whether this is a deny of one of the call's files, for whichever tool."""
-    if reach is None or reach.effect != "deny" or reach.commands:
+    if reach is None or reach.effect != "deny" or reach.commands or reach.does:
         return False
     return any(reach.holds_any((*each.paths, *each.also), targets) for each in targets.touches)
 
@@ -202,7 +243,10 @@ def read_value(key: str, value: object) -> Any:
     if key == "command":
         return tuple(map(CommandPattern, patterns))
     for pattern in patterns:
-        check_pattern(pattern)
+        if key == "path":
+            check_pattern(pattern)
+        elif pattern not in DOES:
+            raise InvalidInput(f"does can't be {pattern!r}. {suggest(pattern, DOES)}")
     return patterns
 
 
@@ -217,7 +261,8 @@ def reach_of(values: dict[str, Any]) -> RuleScope | None:
         flaws.append(
             flaw_in("command", each.text) or (_not_plain(each) if effect == "allow" else None)
         )
-    return RuleScope(effect, values.get("tool", ()), commands, paths, tuple(filter(None, flaws)))
+    tools, does = values.get("tool", ()), values.get("does", ())
+    return RuleScope(effect, tools, commands, paths, tuple(filter(None, flaws)), does)
 
 
 def _not_plain(pattern: CommandPattern) -> Flaw | None:

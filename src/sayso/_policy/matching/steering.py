@@ -6,9 +6,11 @@ unless an allow rule names the file or the command itself.
 
 import re
 
-from .commands import Argv, program_of
+from sayso._policy.programs.catalog import program_of
+from sayso._policy.programs.usage import usage_of
+from sayso._policy.shell.script import Argv
+
 from .globs import has_wildcard
-from .programs import git_verb
 from .scope import Parts, RuleScope
 
 _FILES = r"""(?ix) (\A|/) (
@@ -40,6 +42,7 @@ _WRITERS = frozenset({
     "sed", "sponge", "tar", "tee", "touch", "truncate", "unlink", "unzip", "wget", "yq",
 })
 # fmt: on
+_AGENTS = ("claude", "codex", "gemini", "copilot")
 _WHY = "which can switch a gate off or make a harmless command run a program"
 
 
@@ -55,7 +58,8 @@ def steered_by(tool: str, parts: Parts, allowing: list[RuleScope]) -> str | None
                 continue
             if setter := next(filter(_changes_settings, forms), None):
                 return f"it changes {program_of(setter)}'s settings, {_WHY}"
-            if not (parts.redirected[at] or parts.disguises[at].doubt or any(map(_writes, forms))):
+            writes = parts.action(at).writes
+            if not (writes or parts.disguises[at].doubt or any(map(_writes, forms))):
                 continue
         for path in (*touch.paths, *touch.also):
             is_own = any(f"{path}/".startswith(f"{own}/") for own in targets.own)
@@ -82,20 +86,12 @@ def _is_named(argv: Argv, allowing: list[RuleScope]) -> bool:
 def _writes(argv: Argv) -> bool:
     if (program := program_of(argv)) == "sed":
         return any(word.startswith("--i") or re.match(r"-\w*i", word) for word in argv)
-    return program in _WRITERS or git_verb(argv)[:1] in (
-        ("checkout",),
-        ("restore",),
-        ("mv",),
-        ("rm",),
-    )
+    if program == "git":
+        return not {"checkout", "restore", "mv", "rm"}.isdisjoint(argv)
+    return program in _WRITERS
 
 
 def _changes_settings(argv: Argv) -> bool:
-    if (verb := git_verb(argv))[:1] == ("config",):
-        is_reading = any(word.startswith(("--get", "--list", "-l")) for word in verb)
-        is_identity = verb[-2:-1] in (("user.name",), ("user.email",))
-        return not (is_reading or is_identity or verb[1:2] in (("get",), ("list",)))
-    if program_of(argv) not in ("claude", "codex", "gemini", "copilot"):
-        return False
-    is_setting = argv[1:2] in (("mcp",), ("config",), ("plugin",), ("extensions",), ("features",))
-    return is_setting and argv[2:3] not in (("list",), ("get",))
+    program = program_of(argv)
+    is_setter = (program == "git" and "config" in argv) or program in _AGENTS
+    return is_setter and usage_of((program, *argv[1:])).entry.steers

@@ -6,10 +6,12 @@
 import functools
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sayso._system.settings import config_folder, data_folder, env
+
+from .credentials import Search
 
 _CARRIERS = ("docker", "podman", "kubectl", "ssh", "wsl", "wsl.exe", "docker.exe")
 
@@ -19,6 +21,8 @@ class Workspace(NamedTuple):
     projects: tuple[str, ...]  # where a rule's relative path starts
     is_here: bool = True
     is_posix: bool | None = None  # whether a POSIX shell reads its commands, where that is known
+    # A caller that judges many calls at once can remember which folders hold credentials.
+    credential_in: Callable[[str, Search], str | None] | None = None
 
     def has_posix_shell(self) -> bool:
         if self.is_posix is None:

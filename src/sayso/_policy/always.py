@@ -1,0 +1,125 @@
+"""Explaining a call that asks: which of its parts ask, and what "always" would let pass.
+
+"Always" remembers kinds of call. A command's kinds are found where it runs, in
+`matching/actions.py`. The kinds of other tools are found here.
+"""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from sayso._core import known_tools
+from sayso._core.model.commands import ToolChecks
+from sayso._core.model.targets import Action, Explanation, Kind, Targets
+from sayso._core.rules.grants import ALWAYS_IDLE_DAYS, tool_hash
+from sayso._core.values import digest, truncate
+
+from .matching.scope import Parts
+from .programs.names import host_of, sounds_final
+from .rules import Subject
+
+_ORIGINS = ("hook", "shell", "mcp")  # a tool in Python has no project. `sayso grant` is for those
+_MOST_PARTS = 100
+# A tool with one of these arguments runs whatever it is given.
+_CODE = ("code", "script", "sql", "statement", "expression", "function")
+
+
+def explain(
+    subject: Subject, review: ToolChecks, parts: Parts, passing: set[int], obstacle: str | None
+) -> Explanation | None:
+    """`passing` is the parts that rules allow. `obstacle` is why the policy rules out "always"."""
+    if subject.origin not in _ORIGINS and not parts.is_command:
+        return None
+    actions: tuple[Action, ...] = ()
+    if parts.is_command:
+        if len(passing) == parts.count():  # then it is the call as a whole that asks
+            passing = set()
+        places = range(min(parts.count(), _MOST_PARTS))
+        actions = tuple(
+            replace(action, asks=at not in passing, kinds=_bound(action.kinds, subject))
+            for at, action in zip(places, map(parts.action, places), strict=True)
+        )
+        asking = [action for action in actions if action.asks]
+        kinds = tuple(dict.fromkeys(kind for action in asking for kind in action.kinds))
+        once = next((action.why for action in asking if not action.kinds), None) or parts.unread
+    else:
+        found = _kind_of_tool(subject, review, parts.targets)
+        kinds = _bound((found,), subject) if isinstance(found, Kind) else ()
+        once = found if isinstance(found, str) else None
+    if subject.origin not in _ORIGINS:
+        once = "only the calls of coding agents, `sayso run` and the gateway have kinds"
+    if once or obstacle or not kinds:
+        return Explanation(parts=actions, once=once or obstacle or "it has no kind")
+    return Explanation(parts=actions, kinds=kinds, always=reach_of(kinds, subject, parts.targets))
+
+
+def still_asking(
+    explanation: Explanation, granted: Collection[str], subject: Subject, targets: Targets
+) -> Explanation:
+    """The explanation, given that "always" was said to the kinds with these keys."""
+    parts = tuple(
+        replace(part, asks=False)
+        if part.kinds and all(k.key in granted for k in part.kinds)
+        else part
+        for part in explanation.parts
+    )
+    kinds = tuple(kind for kind in explanation.kinds if kind.key not in granted)
+    if (explanation.kinds and not kinds) or not any(part.asks for part in parts):
+        return explanation
+    always = reach_of(kinds, subject, targets) if kinds else None
+    return replace(explanation, parts=parts, kinds=kinds, always=always)
+
+
+def reach_of(kinds: tuple[Kind, ...], subject: Subject, targets: Targets) -> str:
+    *others, last = (kind.words for kind in kinds)
+    listed = f"{', '.join(others)} and {last}" if others else last
+    where = "" if targets.is_elsewhere else f" in {', '.join(targets.projects)}"
+    who = f"{subject.agent} for {subject.user}" if subject.user else subject.agent
+    return (
+        f"From now on, {listed} will pass without asking, by the agent {who}{where}, in any chat. "
+        f"This ends after {ALWAYS_IDLE_DAYS} days without use."
+    )
+
+
+def _bound(kinds: tuple[Kind, ...], subject: Subject) -> tuple[Kind, ...]:
+    """A kind holds for one server, and for one `PATH` of `sayso run`."""
+    # A hook's place is its working folder, which a kind has its own word on.
+    place = None if subject.origin == "hook" else subject.place
+    return tuple(replace(k, key=digest([k.key, subject.server, place])[:32]) for k in kinds)
+
+
+def _kind_of_tool(subject: Subject, review: ToolChecks, targets: Targets) -> Kind | str:
+    """The kind of a call that is not a command, or why it has none."""
+    name, arguments = subject.name, review.arguments
+    for touch in targets.touches:
+        if touch.credentials:
+            return f"it may reach secrets in {truncate(touch.credentials[0], 200)}"
+        if targets.is_elsewhere:
+            continue
+        if touch.doubt:
+            return touch.doubt
+        for path in touch.paths:
+            if not targets.is_in_project(path):
+                return f"it reaches {truncate(path, 200)}, outside the project"
+    is_own_edit = subject.origin == "mcp" or subject.server is None
+    if name in known_tools.WRITES and is_own_edit and targets.touches and not targets.is_elsewhere:
+        words = "edits in this project (not of its secrets, .git or the agent's settings)"
+        return Kind(key=digest([targets.projects, "edits"]), words=words)
+    if sounds_final(name) or name.lower() in known_tools.KIN["write"]:
+        return f"going by its name, {name} may publish, overwrite or delete"
+    if any(key in arguments for key in _CODE) or ("query" in arguments and _runs_queries(name)):
+        return "it runs the code that it is given"
+    words = f"any call of {name} on {subject.server}" if subject.server else f"any call of {name}"
+    if "url" in arguments or "fetch" in name.lower():
+        if not (host := host_of(str(arguments.get("url", "")))):
+            return "it is not given one plain web address"
+        words = f"{words.removeprefix('any call of ')} for {host}"
+    elif name == "Skill":
+        words = f"the skill {truncate(repr(arguments.get('skill')), 200)}"
+    return Kind(key=digest([targets.projects, words, tool_hash(review)]), words=words)
+
+
+def _runs_queries(tool: str) -> bool:
+    """Most tools with a `query` only search. These may be given SQL."""
+    name = tool.lower()
+    return name.endswith("query") or "sql" in name or "exec" in name
