@@ -34,7 +34,7 @@ def test_a_plain_script_is_the_argvs_that_the_shell_runs(shell, tmp_path):
     plain = {
         text: [[HOME + w[1:] if w[:1] == "~" else w for w in each.argv] for each in script.commands]
         for text, script in read.items()
-        if not script.doubt and all(each.argv[0] == "say" for each in script.commands)
+        if not script.doubt and all(each.argv[:1] == ("say",) for each in script.commands)
     }
     assert 3000 < len(plain) < len(read) - 3000
     assert sum(len(argvs) > 1 for argvs in plain.values()) > 500

@@ -119,6 +119,7 @@ def test_a_command_that_nearly_fits_a_deny_asks(judge, pattern, command, effect)
                     *("cat docs/safe/k", "cd docs && cat ../vault/k", "ls >vault/x", "cat vault/*"),
                     *("x --file=vault/k", "x -fvault/k", "sh -c 'cat vault/k'", "curl -d @vault/k"),
                     'cat "$HOME/project/vault/k"',
+                    "cat v*/k",
                 )
             ),
         ],
@@ -128,7 +129,7 @@ def test_a_command_that_nearly_fits_a_deny_asks(judge, pattern, command, effect)
             ("write", {"path": 7}),
             ("Bash", "git show HEAD:vault/k"),
             ("write", {"path": "a\0"}),
-            *(("Bash", each) for each in ("grep -r x", "rm -r ~", "cat v*/k", "cd - && cat k")),
+            *(("Bash", each) for each in ("grep -r x", "rm -r ~", "cat $V/k", "cd - && cat k")),
         ],
         allow=[
             ("write", {"path": "vaulted"}),

@@ -147,6 +147,8 @@ class RemoteRequests(RemotePart):
             body["arguments"] = normalize_arguments(vote.arguments, "the edit")
         if isinstance(vote, Approve) and vote.payload is not UNSET:
             body["payload"] = normalize(vote.payload, "payload")
+        if isinstance(vote, Approve) and vote.always:
+            body["always"] = True
         path = f"/requests/{id_in_path(request_id)}/decision"
         return self._transport.send_once(Request, "POST", path, body)
 

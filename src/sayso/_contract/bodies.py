@@ -138,6 +138,9 @@ class DecisionBody(Body, frozen=True, kw_only=True):
     reason: Text | None = None
     arguments: Arguments | None = None
     payload: Any | UnsetType = UNSET
+    always: Annotated[
+        bool, Meta(description="Also let pass what the request's `explanation.always` says.")
+    ] = False
     by: Annotated[Label | None, Meta(description="If given, it must be the token's name.")] = None
 
 

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from sayso._core import known_tools
+from sayso._core.credentials import found_in
 from sayso._core.model.commands import ToolChecks
 from sayso._core.model.targets import Action, Explanation, Kind, Targets
 from sayso._core.rules.grants import ALWAYS_IDLE_DAYS, tool_hash
@@ -48,6 +49,8 @@ def explain(
         once = found if isinstance(found, str) else None
     if subject.origin not in _ORIGINS:
         once = "only the calls of coding agents, `sayso run` and the gateway have kinds"
+    if any(found_in({"": kind.words}) for kind in kinds):  # a grant would keep it, unmasked
+        once = "it holds a credential"
     if once or obstacle or not kinds:
         return Explanation(parts=actions, once=once or obstacle or "it has no kind")
     return Explanation(parts=actions, kinds=kinds, always=reach_of(kinds, subject, parts.targets))
@@ -58,16 +61,18 @@ def still_asking(
 ) -> Explanation:
     """The explanation, given that "always" was said to the kinds with these keys."""
     parts = tuple(
-        replace(part, asks=False)
-        if part.kinds and all(k.key in granted for k in part.kinds)
-        else part
+        replace(part, asks=False) if _is_granted(part, granted) else part
         for part in explanation.parts
     )
     kinds = tuple(kind for kind in explanation.kinds if kind.key not in granted)
-    if (explanation.kinds and not kinds) or not any(part.asks for part in parts):
+    if not any(part.asks for part in parts):  # then something other than its kind holds it
         return explanation
     always = reach_of(kinds, subject, targets) if kinds else None
     return replace(explanation, parts=parts, kinds=kinds, always=always)
+
+
+def _is_granted(part: Action, granted: Collection[str]) -> bool:
+    return bool(part.kinds) and all(kind.key in granted for kind in part.kinds)
 
 
 def reach_of(kinds: tuple[Kind, ...], subject: Subject, targets: Targets) -> str:
@@ -101,11 +106,12 @@ def _kind_of_tool(subject: Subject, review: ToolChecks, targets: Targets) -> Kin
         for path in touch.paths:
             if not targets.is_in_project(path):
                 return f"it reaches {truncate(path, 200)}, outside the project"
-    is_own_edit = subject.origin == "mcp" or subject.server is None
-    if name in known_tools.WRITES and is_own_edit and targets.touches and not targets.is_elsewhere:
+    is_edit = name in known_tools.WRITES or name == "NotebookEdit"
+    is_kept = subject.origin == "mcp" or subject.server is None  # so that it can be undone
+    if is_edit and is_kept and targets.touches and not targets.is_elsewhere:
         words = "edits in this project (not of its secrets, .git or the agent's settings)"
         return Kind(key=digest([targets.projects, "edits"]), words=words)
-    if sounds_final(name) or name.lower() in known_tools.KIN["write"]:
+    if sounds_final(name) or name in known_tools.EDITS:
         return f"going by its name, {name} may publish, overwrite or delete"
     if any(key in arguments for key in _CODE) or ("query" in arguments and _runs_queries(name)):
         return "it runs the code that it is given"

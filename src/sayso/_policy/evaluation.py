@@ -129,7 +129,9 @@ class RuleEvaluation:
             exceeded=tuple(sorted(self.excesses)),
             expires=expires or DEFAULT_EXPIRY,
             policy_version=version,
-            explanation=self._explanation(steered, bool(doubts)) if effect == "ask" else None,
+            explanation=self._explanation(steered, bool(doubts or requirements))
+            if effect == "ask"
+            else None,
         )
 
     def _explanation(self, steered: str | None, is_doubted: bool) -> Explanation | None:

@@ -80,6 +80,7 @@ class Approve(_Vote, frozen=True, kw_only=True):
     arguments: Arguments | None = None  # an edit
     payload: Any | UnsetType = UNSET  # the answer to a tool's question
     passkey: dict[str, Any] | None = None  # a passkey's signature of this very approval
+    always: bool = False  # also let the call's kinds pass from now on, if it has any
 
 
 class Deny(_Vote, frozen=True, kw_only=True):
@@ -90,16 +91,23 @@ Vote = Approve | Deny
 
 
 def read_vote(
-    verdict: object, arguments: Arguments | None = None, payload: Any = UNSET, **common: Any
+    verdict: object,
+    arguments: Arguments | None = None,
+    payload: Any = UNSET,
+    *,
+    always: bool = False,
+    **common: Any,
 ) -> Vote:
     """A vote from fields that someone sent. `common` is `by`, `authentication` and `reason`."""
     if verdict == "approve":
-        return Approve(arguments=arguments, payload=payload, **common)
+        return Approve(arguments=arguments, payload=payload, always=always, **common)
     if verdict != "deny":
         given = truncate(repr(verdict), 60)
         raise InvalidInput(f'The verdict must be exactly "approve" or "deny", not {given}.')
     if arguments or (payload is not UNSET and payload is not None):
         raise InvalidInput("A denial takes a reason, but no arguments and no payload.")
+    if always:
+        raise InvalidInput("always goes with an approval. To deny for good, write a rule.")
     return Deny(**common)
 
 

@@ -1,6 +1,6 @@
 """Grants. A grant approves later calls that are like an approved one, within limits."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sayso._core.model.call import Call
 from sayso._core.model.commands import ToolChecks
+from sayso._core.model.targets import Kind
 from sayso._core.record import Record
 from sayso._core.values import Arguments, digest
 
@@ -63,6 +64,7 @@ class Grant(Record, frozen=True, kw_only=True):
     spent: dict[str, Decimal]
     ended_at: datetime | None = None
     ended_by: str | None = None
+    kind: Kind | None = None  # for an "always", which covers a kind of call whatever its tool
 
 
 class Use(Record, frozen=True, kw_only=True):
@@ -94,6 +96,8 @@ def as_of(grant: Grant, now: datetime) -> Grant:
 def used(grant: Grant, amounts: dict[str, Decimal], now: datetime) -> Grant:
     """The grant after one more use. `amounts` are its new totals."""
     grant = replace(grant, uses=grant.uses + 1, spent=amounts)
+    if grant.kind:
+        return replace(grant, expires_at=now + timedelta(days=ALWAYS_IDLE_DAYS))
     if grant.uses == grant.max_uses or any(amounts[n] >= most for n, most in grant.total.items()):
         return replace(grant, state="spent", ended_at=now)
     return grant

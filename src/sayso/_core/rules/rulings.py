@@ -37,6 +37,7 @@ def strictest(old: Ruling, new: Ruling) -> Ruling:
         requirements=old.requirements + new_requirements(old, new),
         expires=min(old.expires, new.expires) if new.effect == "ask" else old.expires,
         is_budgeted=new.is_budgeted,
+        explanation=new.explanation,
         policy_version=new.policy_version,
     )
 

@@ -17,6 +17,8 @@ def how_to_answer(request: Request, url: str) -> str:
     lines.append(
         f"  In another terminal: sayso approve {short}  |  sayso deny {short}  |  sayso watch"
     )
+    if request.explanation and request.explanation.always:
+        lines.append(f"  With --always: {visible(request.explanation.always)}")
     if url != default_url():
         setting = visible(shlex.quote(without_password(url)))
         lines.append(f"  There, first run: export SAYSO_URL={setting}")

@@ -67,7 +67,8 @@ def _lapsed(transaction: Transaction, call: Call, ruling: Ruling) -> list[str]:
     """Why the approvals that this call was given no longer count."""
     if not call.decisions:
         return []
-    from sayso._ledger.tables import eligibility, grants  # not loaded for allowed calls
+    from sayso._ledger.tables import always, eligibility, grants  # only a held call needs them
 
     by_people = eligibility.lapsed(transaction, call)
-    return by_people + grants.lapsed(transaction, call, ruling.forbids_grants)
+    by_grant = grants.lapsed(transaction, call, ruling.forbids_grants)
+    return by_people + (by_grant or always.lapsed(transaction, call, ruling))

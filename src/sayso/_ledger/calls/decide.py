@@ -6,7 +6,7 @@ from typing import Any, assert_never
 from msgspec.structs import replace
 
 from sayso._core import schemas
-from sayso._core.errors import Forbidden
+from sayso._core.errors import Forbidden, InvalidInput
 from sayso._core.lifecycle import decide as core
 from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.decide import CheckedVote, Edit
@@ -41,8 +41,20 @@ def decide(database: Database, author: Author, request_id: str, vote: Vote) -> R
         core.decide(
             change, request, checked, partial(eligibility.valid_votes, transaction, request)
         )
+        if isinstance(vote, Approve) and vote.always:
+            _remember(transaction, change.call, request, checked)
     assert change.call.request
     return change.call.request
+
+
+def _remember(transaction: Transaction, call: Call, request: Request, vote: CheckedVote) -> None:
+    """Grant the kinds that the request showed. If it showed none, the approval is for once."""
+    from sayso._ledger.tables import always  # slow to load, and most decisions do without it
+
+    if vote.edit:
+        raise InvalidInput('"Always" is about the call as it was shown, so it takes no edit.')
+    if request.explanation and request.explanation.kinds:
+        always.remember(transaction, call, request.explanation.kinds, call.decisions[-1])
 
 
 def challenge(

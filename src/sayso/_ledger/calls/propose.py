@@ -187,7 +187,7 @@ def _apply_ruling(
 
 def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolChecks) -> None:
     """Open a request, unless repeated denials block the call or a grant approves it."""
-    from sayso._ledger.tables import grants  # slow to import, and not needed for allowed calls
+    from sayso._ledger.tables import always, grants  # only a held call needs them
 
     call = change.call
     denied = denials.weigh_against(transaction, call, denial_keys(call), policy.denial_limit)
@@ -198,8 +198,11 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
     may_have_run = any(each.state is State.UNKNOWN for each in earlier)
     may_answer = not (denied.bars_grants or may_have_run or grants.obstacle(call))
     doubts = grants.answer_new(transaction, change, may_answer=may_answer)
+    if change.call.state is State.PROPOSED and may_answer:
+        always.answer(transaction, change)
     if change.call.state is State.PROPOSED:
-        change.update(ruling=replace(call.ruling, reason="; ".join([call.ruling.reason, *doubts])))
+        ruling = change.call.ruling
+        change.update(ruling=replace(ruling, reason="; ".join([ruling.reason, *doubts])))
         core.hold(change, checks, earlier, denied.similar)
 
 

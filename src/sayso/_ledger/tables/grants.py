@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.decide import approve_by_grant
 from sayso._core.model.call import Call, State
+from sayso._core.model.targets import Kind
 from sayso._core.rules import grants
 from sayso._core.rules.grants import Grant, GrantState, Use
 from sayso._core.values import hash_text
@@ -62,16 +63,29 @@ def answer(transaction: Transaction, change: Change, grant: Grant) -> bool:
     call = change.call
     if would_spend(transaction, grant, call) is None:
         return False
-    grant = _locked(transaction, grant.id)  # others may have used it since it was read
+    grant = locked(transaction, grant.id)  # others may have used it since it was read
     if (spent := would_spend(transaction, grant, call)) is None:
         return False
-    grant = grants.used(grant, spent, change.now)
-    _save(transaction, grant)
-    use = to_json(Use(call_id=call.id, at=change.now))
-    sql = "INSERT INTO grant_uses (grant_id, number, record) VALUES (?, ?, ?)"
-    transaction.defer(sql, (grant.id, grant.uses, use))
-    approve_by_grant(change, grant)
+    approve_by_grant(change, use(transaction, grant, call, spent, change.now))
     return True
+
+
+def use(
+    transaction: Transaction, grant: Grant, call: Call, spent: dict[str, Decimal], now: datetime
+) -> Grant:
+    """Count a use of a grant that this transaction has locked."""
+    grant = grants.used(grant, spent, now)
+    _save(transaction, grant)
+    sql = "INSERT INTO grant_uses (grant_id, number, record) VALUES (?, ?, ?)"
+    transaction.defer(sql, (grant.id, grant.uses, to_json(Use(call_id=call.id, at=now))))
+    return grant
+
+
+def live_for_kind(transaction: Transaction, call: Call, kind: Kind) -> list[Grant]:
+    sql = "SELECT record FROM grants WHERE tool = ? AND expires_at > ? AND agent = ? ORDER BY seq"
+    rows = transaction.select(sql, (_tool(call, kind), transaction.now().timestamp(), call.agent))
+    found = (_current(transaction, _decode(record)) for (record,) in rows)
+    return [grant for grant in found if grant.state == "live"]
 
 
 def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str, Decimal] | None:
@@ -85,15 +99,20 @@ def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str,
     return spent if eligibility.approves_alone(transaction, grant.by, call.ruling) else None
 
 
+def that_approved(transaction: Transaction, call: Call) -> Grant | None:
+    """The grant that approved this call, if it has yet to start."""
+    grant_id = call.decisions[-1].grant if call.decisions and not call.started_at else None
+    return find(transaction, grant_id) if grant_id and call.state is State.APPROVED else None
+
+
 def lapsed(transaction: Transaction, call: Call, forbidden: bool) -> list[str]:
     """Why the grant that approved this call no longer does."""
-    grant_id = call.decisions[-1].grant if call.decisions and not call.started_at else None
-    if grant_id is None or call.state is not State.APPROVED:
+    if (grant := that_approved(transaction, call)) is None:
         return []
     if forbidden:
         return ["its rule now forbids grants"]
-    state = find(transaction, grant_id).state
-    return [f"grant {grant_id[:8]} was {state}"] if state in ("revoked", "outdated") else []
+    is_void = grant.state in ("revoked", "outdated")
+    return [f"grant {grant.id[:8]} was {grant.state}"] if is_void else []
 
 
 def create(transaction: Transaction, grant: Grant) -> None:
@@ -102,7 +121,7 @@ def create(transaction: Transaction, grant: Grant) -> None:
         " VALUES (?, ?, ?, ?, ?, ?)",
         (
             grant.id,
-            _tool(grant),
+            _tool(grant, grant.kind),
             grant.agent or "",
             grant.chat_id or "",
             grant.expires_at.timestamp(),
@@ -170,7 +189,7 @@ def uses(transaction: Transaction, grant_id: str, limit: int) -> list[Use]:
 
 
 def end(transaction: Transaction, grant_id: str, state: GrantState, by: str | None) -> Grant:
-    grant = _locked(transaction, grant_id)
+    grant = locked(transaction, grant_id)
     # A spent grant may have approved calls that have not started.
     if grant.state in ("live", "spent"):
         grant = replace(grant, state=state, ended_at=transaction.now(), ended_by=by)
@@ -191,19 +210,24 @@ def revoke_all(transaction: Transaction, by: str) -> int:
 def erase_ended(transaction: Transaction, before: datetime) -> None:
     """Erase the argument values in grants that ended before this time."""
     for grant in newest(transaction, ended=True, before=None):
-        if grant.same and grant.ended_at and grant.ended_at < before:
-            _save(transaction, replace(grant, same={}, reach="Its terms were erased."))
+        has_values = grant.same or (grant.kind and grant.kind.words)
+        if has_values and grant.ended_at and grant.ended_at < before:
+            kind = grant.kind and replace(grant.kind, words="")
+            _save(transaction, replace(grant, same={}, kind=kind, reach="Its terms were erased."))
 
 
-def _locked(transaction: Transaction, grant_id: str) -> Grant:
+def locked(transaction: Transaction, grant_id: str) -> Grant:
     transaction.lock(f"grant {grant_id}")
     return find(transaction, grant_id)
 
 
 def _save(transaction: Transaction, grant: Grant) -> None:
-    values = (_tool(grant) if grant.state == "live" else None, to_json(grant))
-    transaction.defer("UPDATE grants SET tool = ?, record = ? WHERE id = ?", (*values, grant.id))
+    tool = _tool(grant, grant.kind) if grant.state == "live" else None
+    sql = "UPDATE grants SET tool = ?, expires_at = ?, record = ? WHERE id = ?"
+    transaction.defer(sql, (tool, grant.expires_at.timestamp(), to_json(grant), grant.id))
 
 
-def _tool(of: Call | Grant) -> str:
-    return hash_text(f"{of.server or ''}\0{of.name}\0{of.user or ''}")[:32]
+def _tool(of: Call | Grant, kind: Kind | None = None) -> str:
+    """What grants are looked up by. An "always" is found by its kind, and not by its tool."""
+    name = f"\0{kind.key}" if kind else of.name
+    return hash_text(f"{of.server or ''}\0{name}\0{of.user or ''}")[:32]

@@ -141,7 +141,7 @@ class Region(NamedTuple):
 
 
 def _literally(name: str) -> str:
-    return re.sub(r"[*?\[]", r"[\g<0>]", name)
+    return re.sub(r"[*?\[]|\)\Z", r"[\g<0>]", name)
 
 
 def _field(name: str) -> str:

@@ -100,7 +100,7 @@ def _obstacle(
         return obstacle
     if written := traced.redirected or (usage and usage.does == "read" and traced.outputs):
         does: Does = "write" if all(map(targets.is_in_project, written)) else "unknown"
-        return does, f"{title} writes to {_named(written[0], targets)}, and Sayso keeps no copy"
+        return does, f"{title} writes to {_named(written[0], targets)}"
     if touch.credentials:
         return "read", f"{title} may read secrets in {_named(touch.credentials[0], targets)}"
     for path in (*touch.paths, *touch.folders):

@@ -39,9 +39,8 @@ def _awk(program: str) -> bool:
 
 
 def _jq(program: str) -> bool:
-    return not re.search(
-        r"(?<!\w)(?<![^.]\.)(?<!^\.)(env|ENV|import|include|modulemeta)\b", program
-    )
+    not_a_field = r"(?<!\w)(?<![^.]\.)(?<!^\.)"
+    return not re.search(rf"{not_a_field}(env|ENV|import|include|modulemeta)\b", program)
 
 
 def _format(text: str) -> bool:

@@ -93,15 +93,14 @@ def usage_of(argv: Argv, depth: int = 0) -> Usage:
 
 def _start(entry: Entry, title: str, kind: list[str]) -> Usage:
     title = truncate(title, 80)
-    has_kind = entry.does not in ("irreversible", "unknown")
+    has_kind = entry.does != "unknown" if entry.always is None else entry.always
     return Usage(
         entry=entry,
         title=title,
         does=entry.does,
         why=f"`{title}` {entry.why or _WHY[entry.does]}",
         kind=list(kind),
-        has_kind=entry.does != "irreversible"
-        and (has_kind if entry.always is None else entry.always),
+        has_kind=entry.does != "irreversible" and has_kind,
         is_understood=entry.does != "unknown" or bool(entry.operands),
         recipes=list(entry.recipes),
     )

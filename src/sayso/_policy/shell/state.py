@@ -29,9 +29,10 @@ class State(NamedTuple):
         if other == self:
             return self
         names = dict(self.variables + other.variables)
+        *routes, longest = sorted(dict.fromkeys(self.routes + other.routes), key=len)
         return State(
             # One more than the limit is kept, so that the reader can tell that it was passed.
-            tuple(dict.fromkeys(self.routes + other.routes))[: MOST_ROUTES + 1],
+            (*routes[:MOST_ROUTES], longest),
             tuple((name, _either(self.value_of(name), other.value_of(name))) for name in names),
             self.exported | other.exported,
         )

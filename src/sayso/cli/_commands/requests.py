@@ -1,5 +1,6 @@
 """The commands on requests and calls: list, show, approve, deny, settle and reconsider."""
 
+import sys
 from argparse import Namespace
 
 from msgspec import UNSET
@@ -13,7 +14,7 @@ from sayso._core.rules.rulings import describe_needs
 from sayso._core.values import Arguments
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_argument, read_json, read_payload
-from sayso.cli._display.cards import as_json, call_card, request_card
+from sayso.cli._display.cards import always_means, as_json, call_card, request_card
 from sayso.cli._display.output import count, paint, print_json, report, report_list, time_left
 from sayso.cli.command import BY, ID, ONLY_CHAT, REASON, Flag, OneOf, command, repeated, switch
 from sayso.cli.ledger import find, find_call_id, ledger_command, open_ledger
@@ -83,6 +84,7 @@ def _next_step(request: Request, call: Call) -> str:
     if request.state is RequestState.PENDING:
         change = " [--set NAME=VALUE]" if request.editable else ""
         change += "" if request.payload_schema is None else " [--payload JSON]"
+        change += " [--always]" if request.explanation and request.explanation.always else ""
         return f"sayso approve {short}{change}  |  sayso deny {short} [--reason TEXT]"
     if call.request and call.request.id != request.id:
         return f"The call has a newer request: sayso show {call.request.id[:SHORT_ID]}"
@@ -101,6 +103,7 @@ def _next_step(request: Request, call: Call) -> str:
         "change an argument, keeping its type (NAME:=JSON for any JSON value)",
     ),
     Flag("--payload", metavar="JSON", help="the answer that the tool asks for"),
+    switch("--always", help="also let this kind of call pass from now on, in this project"),
     REASON,
     BY,
 )
@@ -109,7 +112,15 @@ def approve(ledger: Ledger, options: Namespace) -> None:
     edits, payload = read_edits(request, options.set), UNSET
     if options.payload is not None:
         payload = read_payload(request, "--payload", options.payload)
-    vote = Approve(by=options.by, reason=options.reason, arguments=edits, payload=payload)
+    if options.always and request.state is RequestState.PENDING and not edits:
+        print(visible(always_means(request)), file=sys.stderr if options.json else sys.stdout)
+    vote = Approve(
+        by=options.by,
+        reason=options.reason,
+        arguments=edits,
+        payload=payload,
+        always=options.always,
+    )
     _confirm(ledger, ledger.requests.decide(request.id, vote), options)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.decision import Decision, past_tense
 from sayso._core.model.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
+from sayso._core.model.targets import Explanation
 from sayso._core.rules.rulings import describe_needs
 from sayso._core.schemas import types_of
-from sayso._core.values import Arguments, changed_names
+from sayso._core.values import Arguments, changed_names, truncate
 from sayso._core.wording.summary import summary_of
 from sayso._previews.text import changes_since, is_command_line
 from sayso._system.terminal import SHORT_ID, visible
@@ -40,6 +41,8 @@ def request_card(request: Request) -> Iterator[str]:
         if request.payload_schema is not None:
             yield from _section("The answer it wants (its payload)")
             yield from _payload(request)
+    if request.explanation:
+        yield from _explanation(request.explanation, request.state is RequestState.PENDING)
     if request.details:
         yield from _preview(request, request.details)
     yield from _section(f"Arguments of {tool_name(request)}")
@@ -58,6 +61,27 @@ def request_card(request: Request) -> Iterator[str]:
         ("Needs", describe_needs(request.requirements)),
         *(("Decision", _decision(decision)) for decision in request.decisions),
     )
+
+
+def always_means(request: Request) -> str:
+    """What answering "always" to this request would do."""
+    explanation = request.explanation or Explanation(once="it has no kind. See sayso grant")
+    return explanation.always or f"This is approved only once, because {explanation.once}."
+
+
+def _explanation(explanation: Explanation, is_pending: bool) -> Iterator[str]:
+    if explanation.parts:
+        yield from _section("What it does")
+    for part in explanation.parts:
+        text = visible(truncate(part.text.partition("\n")[0], 100))
+        if part.asks:
+            yield f"  {paint('asks', 'yellow')}    {text}"
+            yield f"          {paint(part.why, 'red' if part.does == 'irreversible' else 'yellow')}"
+        else:
+            yield paint(f"  passes  {text}", "dim")
+    if explanation.always and is_pending:
+        yield from _section('If you answer "always"')
+        yield f"  {visible(explanation.always)}"
 
 
 def call_card(call: Call, events: list[str]) -> Iterator[str]:

@@ -57,6 +57,11 @@ def get_request(caller: Anyone, request_id: str) -> Response:
 def decide(caller: Person, request_id: str, given: FromBody[bodies.DecisionBody]) -> Response:
     """Approve or deny. A 409 names who decided first."""
     vote = read_vote(
-        given.verdict, given.arguments, given.payload, by=given.by, reason=given.reason
+        given.verdict,
+        given.arguments,
+        given.payload,
+        always=given.always,
+        by=given.by,
+        reason=given.reason,
     )
     return json_reply(caller.ledger.requests.decide(request_id, vote))

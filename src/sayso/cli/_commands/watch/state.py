@@ -10,11 +10,11 @@ from sayso._core.errors import Error
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.commands import Approve, Deny, Vote
 from sayso._core.schemas import Schema
-from sayso._core.values import Arguments
+from sayso._core.values import Arguments, truncate
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_argument, read_json, read_payload, read_payload_member
 from sayso.cli._commands.requests import confirmation
-from sayso.cli._display.cards import as_json
+from sayso.cli._display.cards import always_means, as_json
 from sayso.cli._display.prompts import TOO_SOON
 
 
@@ -108,6 +108,13 @@ class Queue:
             self.say(str(error), "red")
             return False
         return self._decide(Approve(by=self._by, arguments=arguments, payload=payload))
+
+    def approve_always(self) -> bool:
+        assert self.selected
+        means = always_means(self.selected)
+        if is_done := self._decide(Approve(by=self._by, always=True)):
+            self.say(f"{truncate(self.status, 100)}. {means}", "green")
+        return is_done
 
     def deny(self, reason: str | None = None) -> bool:
         return self._decide(Deny(by=self._by, reason=reason))
