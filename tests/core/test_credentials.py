@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import sayso
-from sayso._gate.running.announce import announce
+from sayso._gate.running.waiting import announce
 from tests.support import sayso_command
 
 FAKE = "Fake0123456789abcdefXYZ"

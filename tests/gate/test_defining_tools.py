@@ -122,7 +122,7 @@ def test_an_infinite_default_only_matters_when_it_is_used(gate):
     "url", ["postgresql://me:FAKE-1@db/x", "postgresql://db/x?password=FAKE-1"]
 )
 def test_the_hint_on_how_to_answer_keeps_the_ledger_s_password_out(gate, transfer, url):
-    from sayso._gate.running.announce import how_to_answer
+    from sayso._gate.running.waiting import how_to_answer
 
     hint = how_to_answer(gate.run("transfer", {"amount": 5000}).request, url)
     assert ("PASSWORD" in hint, "FAKE-1" in hint) == (True, False)

@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from sayso._notifications.base import Timing
 from sayso._notifications.status import statuses
-from sayso._notifications.timing import Timing
 from tests.support import eventually
 
 INBOX = "https://sayso.example"

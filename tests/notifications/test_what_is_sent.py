@@ -16,7 +16,7 @@ def test_a_server_that_is_mounted_in_another_app_sends(ledger, settings_file, en
         request = hold()
         assert eventually(lambda: endpoint.posts, 10)[0].json["data"]["request"]["id"] == request.id
     inner.state.sender.stop()
-    inner.state.site.ledger.close()
+    inner.state.shared.ledger.close()
 
 
 def test_a_notice_masks_a_credential_that_nobody_marked(send, local, endpoint, hold):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from sayso._core.errors import Error
-from sayso._store.base import Listener
+from sayso._store.transaction import Listener
 
 _LINGER = 5.0  # seconds that an idle watcher stays, so that short waits share it
 _RETRY = 0.5

@@ -4,7 +4,7 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -26,9 +26,8 @@ class Suspended(BaseException):
     """Raised to leave a resumable tool. It is not an `Exception`, so the tool won't catch it."""
 
 
-class Waiter(Protocol):
-    def __call__(self, call: Call) -> Flow[Call]:
-        """Wait inside the tool until this run may continue, or the call has ended."""
+# Waits inside the tool until this run may continue, or the call has ended.
+Waiter = Callable[[Call], Flow[Call]]
 
 
 class RunState:

@@ -28,8 +28,8 @@ from sayso._system.settings import env
 from .flow import Flow, query
 from .leases import LeaseKeeper
 from .outcome import Outcome
-from .running.announce import warn
 from .running.runner import CallRunner, Tools, withdraw
+from .running.waiting import warn
 from .shared import Scope as Scope
 from .tools.source import is_redefinition
 from .tools.tool import Tool

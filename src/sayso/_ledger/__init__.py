@@ -5,6 +5,6 @@ Each part checks what its `Actor` may do (`access.py`), loads from `tables/`, le
 and saves in one transaction (`database.py`). `calls/propose.py`, `calls/decide.py` and
 `calls/claim.py` are the three steps in the life of a held call.
 
-All of the ledger's SQL is in `tables/`, with one module for each feature. A part never trusts its
-caller to have checked access, so a new route or command can't forget to.
+Each feature's SQL is in its own module of `tables/`. A part never trusts its caller to have checked
+access, so a new route or command can't forget to.
 """

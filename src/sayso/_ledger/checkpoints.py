@@ -12,7 +12,7 @@ from sayso._core.values import hash_text
 from sayso._receipts import jws
 from sayso._receipts.erasure import link_of
 from sayso._receipts.keys import Keys
-from sayso._store.base import Store
+from sayso._store.transaction import Store
 
 from .tables import changelog, journal
 from .tables.journal import Checkpoint, Entry

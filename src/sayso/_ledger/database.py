@@ -15,8 +15,7 @@ from sayso._core.model.call import Call, State
 from sayso._core.values import truncate
 from sayso._policy.file.source import PolicySource
 from sayso._receipts.receipt import sign_call
-from sayso._store.base import Store
-from sayso._store.transaction import Stale, Transaction
+from sayso._store.transaction import Stale, Store, Transaction
 
 from .checkpoints import Checkpointer
 from .policies import Policies

@@ -12,8 +12,7 @@ from sayso._core.model.commands import ToolChecks
 from sayso._core.values import Arguments, hash_text
 from sayso._policy.file.source import PolicySource
 from sayso._policy.policy import Policy
-from sayso._store.base import Store
-from sayso._store.transaction import Transaction
+from sayso._store.transaction import Store, Transaction
 
 from .tables import changelog, policies
 

@@ -8,8 +8,7 @@ from sayso._core.errors import Conflict, LedgerError
 from sayso._receipts import jws
 from sayso._receipts.keys import Key, Keys, new_key, public_half
 from sayso._receipts.period import ALL_TIME
-from sayso._store.base import Store
-from sayso._store.transaction import Transaction
+from sayso._store.transaction import Store, Transaction
 from sayso._system.settings import env
 
 from .tables import changelog, journal
@@ -18,16 +17,12 @@ _ROTATED = "key_rotated"
 _MOST_ROTATIONS = 10_000
 
 
-def key_file_of(store: Store) -> Path:
-    return Path(env("SAYSO_KEY_FILE") or store.key_file).expanduser()
-
-
 def open_keys(store: Store) -> Keys:
     """Open this ledger's key file, creating it for a new ledger.
 
     Any other key is refused unless `SAYSO_NEW_KEY=1`, because it can't verify the earlier receipts.
     """
-    path = key_file_of(store)
+    path = Path(env("SAYSO_KEY_FILE") or store.key_file).expanduser()
     may_replace = env("SAYSO_NEW_KEY") == "1"
     with store.read() as reading:
         signers = journal.signers(reading)

@@ -69,7 +69,8 @@ def words_of(notice: Notice, *, is_private: bool) -> Words:
         return Words("Test from Sayso", ["This channel works. There is nothing to decide."])
     if len(notice.requests) > 1:
         listed = notice.requests[:_LISTED]
-        lines = [f"- {unlinked(_one_line(each, is_private), 140)}" for each in listed]
+        texts = (f"{each.agent}: {each.name if is_private else each.summary}" for each in listed)
+        lines = [f"- {unlinked(text, 140)}" for text in texts]
         if more := len(notice.requests) - len(listed):
             lines.append(f"and {more:,} more")
         return Words(f"{len(notice.requests):,} requests need a decision", lines)
@@ -121,7 +122,3 @@ def outcome_text(request: Request) -> str:
     if request.state is RequestState.SUPERSEDED:
         return "Replaced by a newer request"
     return "Expired with no decision" if request.state is RequestState.EXPIRED else "Cancelled"
-
-
-def _one_line(request: Request, is_private: bool) -> str:
-    return f"{request.agent}: {request.name if is_private else request.summary}"

@@ -8,7 +8,7 @@ This package knows nothing of calls, people or grants. Their queries are in `_le
 
 from sayso._core.errors import InvalidInput
 
-from .base import Store
+from .transaction import Store
 
 
 def is_postgres(url: str) -> bool:

@@ -1,9 +1,11 @@
-"""A database transaction, with the few things in which SQLite and PostgreSQL differ."""
+"""What a database must provide: a store, its transactions and a listener for changes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 
 class Stale(Exception):
@@ -53,3 +55,30 @@ class Transaction(ABC):
 
     def announce(self) -> None:  # noqa: B027
         """Tell listeners that the journal has grown, once the transaction commits."""
+
+
+class Listener(Protocol):
+    """Reports which calls changed after it was opened. It is used only to shorten waits."""
+
+    def wait(self) -> Iterable[str]:
+        """Block briefly, and return the ids of the calls that changed."""
+
+    def close(self) -> None: ...
+
+
+class Store(Protocol):
+    is_file: bool
+    key_file: Path  # the default path of the ledger's key file
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """A read. Each statement sees what was committed before that statement began."""
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """A transaction. It is durable once its block ends, and rolled back if that raises."""
+
+    def order_journal(self) -> None:
+        """Give a position to each committed journal entry that has none yet."""
+
+    def listen(self) -> Listener: ...
+
+    def close(self) -> None: ...

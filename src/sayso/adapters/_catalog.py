@@ -13,7 +13,7 @@ from sayso._core.model.commands import ToolChecks
 from sayso._core.schemas import Schema
 from sayso._core.values import check_name, hash_text, truncate
 from sayso._gate.flow import Flow
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._gate.runtime import GateRuntime
 from sayso._gate.shared import SharedState
 from sayso._gate.tools.functions import ToolOptions, check_option_names, declared, secret_of

@@ -80,7 +80,7 @@ def build_app(
     app.state.oidc = oidc
     app.state.provider = oidc and Provider(oidc)
     app.state.public_url = public_url
-    app.state.site = AppState(ledger, Feed(ledger))
+    app.state.shared = AppState(ledger, Feed(ledger))
     try:
         notifying.sender_of(app)
     except Error:

@@ -26,7 +26,7 @@ def sender_of(app: FastAPI) -> Sender:
     """
     if not hasattr(app.state, "sender"):
         channels = load_channels(app.state.channels_file, app.state.public_url)
-        app.state.sender = Sender(app.state.site.ledger, channels)
+        app.state.sender = Sender(app.state.shared.ledger, channels)
     sender: Sender = app.state.sender
     return sender
 

@@ -38,7 +38,7 @@ def _own_address() -> str:
 class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         assert isinstance(self.config.app, FastAPI)
-        self.config.app.state.site.feed.close()
+        self.config.app.state.shared.feed.close()
         await super().shutdown(sockets)
 
 

@@ -22,8 +22,8 @@ class AppState:
 
 
 def state_of(request: Request) -> AppState:
-    site: AppState = request.app.state.site
-    return site
+    shared: AppState = request.app.state.shared
+    return shared
 
 
 def own_url(request: Request) -> str:

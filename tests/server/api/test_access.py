@@ -131,7 +131,7 @@ def test_tokens_are_hashed_expire_and_can_be_revoked(ledger, tmp_path, browser):
 def test_a_revoked_token_s_stream_ends(ledger, ana, monkeypatch):
     monkeypatch.setattr("sayso.server._api.events.HEARTBEAT", 0.05)
     with ana.stream("GET", "/events") as stream:
-        ledger.app.state.site.ledger.tokens.revoke("ana")
+        ledger.app.state.shared.ledger.tokens.revoke("ana")
         assert list(read_events(stream)) == []
 
 
@@ -213,6 +213,6 @@ def test_serve_behind_a_proxy_prints_a_link_and_a_qr_code(tmp_path):
 
 @only_sqlite
 def test_a_token_revoked_in_mid_run_does_not_lose_the_tool_s_value(ledger):
-    revoke = ledger.app.state.site.ledger.tokens.revoke
+    revoke = ledger.app.state.shared.ledger.tokens.revoke
     work = ledger.gate("bot").tool(lambda: revoke("bot") and "done", name="work", ask=False)
     assert work() == "done"

@@ -168,7 +168,7 @@ def test_a_slow_reader_is_dropped_delays_nobody_and_catches_up(ledger, ana, hold
     from tests.support import eventually
 
     monkeypatch.setattr("sayso.server._api.events.SLOW_READER", 0.2)
-    feed, seen, last = ledger.app.state.site.feed, [], ana.get("/session").json()["cursor"]
+    feed, seen, last = ledger.app.state.shared.feed, [], ana.get("/session").json()["cursor"]
     with ana.stream("GET", "/events") as stalled:
         eventually(lambda: feed._listeners)
         held = [hold(arguments={"text": "x" * 1_000_000})["id"] for _ in range(30)]
@@ -184,7 +184,7 @@ def test_a_slow_reader_is_dropped_delays_nobody_and_catches_up(ledger, ana, hold
 
 
 def test_a_flood_is_refused_and_others_go_on(ledger, agent, hold):
-    ledger.app.state.site.ledger.database.pending_limit = 3
+    ledger.app.state.shared.ledger.database.pending_limit = 3
     body = {"name": "refund"}
     replies = [
         each.result(60)
@@ -276,7 +276,7 @@ def test_only_the_run_that_holds_a_call_hears_that_it_is_running(agent, hold):
 
 
 def test_expired_requests_do_not_count_towards_the_cap(ledger, hold):
-    ledger.app.state.site.ledger.database.pending_limit = 1
+    ledger.app.state.shared.ledger.database.pending_limit = 1
     hold(tool={"expires": 0.001})
     assert hold()["state"] == "pending"
 
@@ -320,5 +320,5 @@ def test_a_stream_ends_in_good_order_when_the_ledger_goes_away(ledger, ana, monk
     async def away(_):
         raise sayso.LedgerError("It is away.")
 
-    monkeypatch.setattr(ledger.app.state.site.feed, "after", away)
+    monkeypatch.setattr(ledger.app.state.shared.feed, "after", away)
     assert "connected" in ana.get("/events").text

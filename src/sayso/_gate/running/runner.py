@@ -27,9 +27,8 @@ from sayso._system.ids import new_id
 from sayso._system.terminal import visible
 from sayso._undo import keep
 
-from .announce import announce, warn
 from .execution import Checked, execute, give_up, holds
-from .waiting import RETRY, leaving_time, next_change, time_left
+from .waiting import RETRY, announce, leaving_time, next_change, time_left, warn
 
 Tools = Tool | Callable[[str], Any]  # a tool, or a sync or async function that finds one by name
 

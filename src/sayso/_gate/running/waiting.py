@@ -1,12 +1,16 @@
-"""Sleeping until a call changes, its deadline passes, or the caller's time is up."""
+"""Waiting for a call to change, and telling the person at the terminal how to answer it."""
 
+import shlex
+import sys
 import time
 from datetime import datetime
 
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import LedgerError
-from sayso._core.model.call import Call
+from sayso._core.model.call import Call, Request
 from sayso._gate.flow import Flow, Signal, Sleep, query
+from sayso._system.settings import default_url, without_password
+from sayso._system.terminal import SHORT_ID, visible
 
 RETRY = 0.5  # seconds between tries after a ledger error or a broken policy
 
@@ -78,3 +82,34 @@ def answered(ledger: Ledger, chat: str, wait: float | None) -> Flow[bool]:
             if time_left(leave_at) == 0:
                 raise
             yield Sleep(signal, RETRY)
+
+
+def how_to_answer(request: Request, url: str) -> str:
+    short = request.id[:SHORT_ID]
+    lines = [f"Waiting for approval: {visible(request.summary)}"]
+    if request.message:
+        lines.append(f"  It asks: {visible(request.message)}")
+    lines += [f"  Asking again: {visible(change)}" for change in request.changes]
+    lines.append(
+        f"  In another terminal: sayso approve {short}  |  sayso deny {short}  |  sayso watch"
+    )
+    if request.explanation and request.explanation.always:
+        lines.append(f"  With --always: {visible(request.explanation.always)}")
+    if url != default_url():
+        setting = visible(shlex.quote(without_password(url)))
+        lines.append(f"  There, first run: export SAYSO_URL={setting}")
+    return "\n".join(lines)
+
+
+def announce(request: Request, url: str) -> None:
+    warn(how_to_answer(request, url))
+
+
+def warn(text: str) -> None:
+    """Print to the terminal if there is one, and otherwise log a warning."""
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(text, file=sys.stderr, flush=True)
+    else:
+        import logging
+
+        logging.getLogger("sayso").warning("%s", text)

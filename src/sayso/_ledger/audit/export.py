@@ -12,7 +12,7 @@ from sayso._ledger.tables.journal import Trail
 from sayso._receipts import jws
 from sayso._receipts.period import ALL_TIME, Period
 from sayso._receipts.receipt import FORMAT, receipt_of
-from sayso._store.base import Store
+from sayso._store.transaction import Store
 
 Entry = dict[str, Any]
 

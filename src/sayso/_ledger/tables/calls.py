@@ -34,8 +34,7 @@ _CALLS = "SELECT c.record, r.record FROM calls c LEFT JOIN requests r ON r.id = 
 
 
 def find(transaction: Transaction, call_id: str, viewer: Viewer = SEES_ALL) -> Call | None:
-    where = Where()
-    where.add("c.id = ?", call_id)
+    where = Where("c.id = ?", call_id)
     where.visible_to(transaction, viewer, "c.id")
     rows = transaction.select(f"{_CALLS} {where}", where.values)
     return _call_of(*rows[0]) if rows else None
@@ -112,8 +111,7 @@ def containing(
 ) -> tuple[list[Call], int]:
     """The calls whose JSON holds all the words, among `span` rows, and the cursor to go on from."""
     before = last_number(transaction) + 1 if before is None else before
-    where = Where()
-    where.add("seq < ? AND seq >= ?", before, before - span)
+    where = Where("seq < ? AND seq >= ?", before, before - span)
     where.given("state = ?", state and state.value)
     where.visible_to(transaction, viewer, "calls.id")
     for word in words:

@@ -46,8 +46,7 @@ def mark_signed(transaction: Transaction, rows: list[Row], checkpoint: int) -> N
 def signed_after(
     transaction: Transaction, seq: int, last_checkpoint: int, period: Period, limit: int
 ) -> list[Row]:
-    where = Where()
-    where.add("seq > ? AND checkpoint <= ?", seq, last_checkpoint)
+    where = Where("seq > ? AND checkpoint <= ?", seq, last_checkpoint)
     return _rows(transaction, where, period, "seq", limit)
 
 

@@ -57,8 +57,7 @@ def newest(
 
     def latest(condition: str, *values: object) -> list[Chat]:
         """The chats that meet a condition, in index order so that only one page is counted."""
-        where = Where()
-        where.add("h.agent = ?", viewer.agent or _EVERYONE)
+        where = Where("h.agent = ?", viewer.agent or _EVERYONE)
         where.add(condition, *values)
         where.given("h.id = ?", chat_id)
         rows = transaction.select(

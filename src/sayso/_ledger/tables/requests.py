@@ -43,8 +43,7 @@ def oldest(
     after: str | None = None,
     limit: int | None,
 ) -> list[Request]:
-    where = Where()
-    where.add(f"state = '{RequestState(state)}'" if state else "state <> 'damaged'")
+    where = Where(f"state = '{RequestState(state)}'" if state else "state <> 'damaged'")
     where.given("chat_id = ?", chat)
     where.given("agent = ?", agent)
     where.given("seq > (SELECT seq FROM requests WHERE id = ?)", after)
@@ -54,8 +53,7 @@ def oldest(
 
 
 def count_pending(transaction: Transaction, viewer: Viewer, at_most: int) -> int:
-    where = Where()
-    where.add("state = 'pending'")
+    where = Where("state = 'pending'")
     where.visible_to(transaction, viewer, "requests.call_id")
     sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM requests {where} LIMIT ?) counted"
     return int(transaction.select(sql, (*where.values, at_most))[0][0])

@@ -32,9 +32,9 @@ class DamagedRecord(LedgerError):
 class Where:
     """A WHERE clause, and the values for its placeholders."""
 
-    def __init__(self) -> None:
-        self._conditions: list[str] = []
-        self.values: list[object] = []
+    def __init__(self, condition: str = "1 = 1", *values: object) -> None:
+        self._conditions = [condition]
+        self.values = list(values)
 
     def add(self, condition: str, *values: object) -> None:
         self._conditions.append(condition)
@@ -54,12 +54,8 @@ class Where:
             condition = f"(NOT EXISTS ({rows}) OR EXISTS ({rows} AND {named}))"
             self.add(condition, *viewer.names, transaction.now().timestamp())
 
-    @property
-    def condition(self) -> str:
-        return " AND ".join(self._conditions) or "1 = 1"
-
     def __str__(self) -> str:
-        return f"WHERE {self.condition}"
+        return f"WHERE {' AND '.join(self._conditions)}"
 
 
 def placeholders(values: Sequence[object]) -> str:
@@ -82,8 +78,7 @@ def whole_id(
         raise not_found(kind, prefix, viewer)
     if len(prefix) == ID_LENGTH and viewer == SEES_ALL:
         return prefix  # the query that follows will find it or not
-    where = Where()
-    where.add("id >= ? AND id < ?", prefix, prefix + "g")
+    where = Where("id >= ? AND id < ?", prefix, prefix + "g")
     where.visible_to(transaction, viewer, "calls.id" if table == "calls" else "requests.call_id")
     rows = transaction.select(f"SELECT id FROM {table} {where} ORDER BY id LIMIT 5", where.values)
     if not rows:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.values import digest, truncate
-from sayso._notifications.audience import Audience
-from sayso._notifications.base import ASKING, Channel, Notice, Undelivered
-from sayso._notifications.timing import Timing
-from sayso._store.base import Store
+from sayso._notifications.base import ASKING, Channel, Notice, Timing, Undelivered
+from sayso._notifications.delivery.routing import Audience
+from sayso._store.transaction import Store
 
 from .queries import change_all, requests_of
 

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from sayso._notifications.base import Channel
-from sayso._notifications.timing import Timing
+from sayso._notifications.base import Channel, Timing
 from sayso._store.transaction import Transaction
 
 from .routing import catch_up

@@ -10,8 +10,7 @@ from contextlib import suppress
 
 from sayso._core.errors import Error
 from sayso._ledger.local import LocalLedger
-from sayso._notifications.base import Channel
-from sayso._notifications.timing import Timing
+from sayso._notifications.base import Channel, Timing
 
 from . import leases
 from .channel_worker import ChannelWorker

@@ -53,25 +53,15 @@ class Agreement(Record, frozen=True, kw_only=True):
 def agreement_of(receipt: dict[str, Any]) -> Agreement:
     contents = receipt.get("contents") or {}
     events = (msgspec.json.decode(text) for text in receipt["events"] if _ESCALATED in text)
-    return Agreement(
-        call_id=receipt["callId"],
-        name=receipt["name"],
-        server=receipt["server"],
-        agent=receipt["agent"],
-        user=receipt["user"],
-        state=receipt["state"],
-        created_at=receipt["createdAt"],
-        input_hash=receipt["inputHash"],
-        arguments=contents.get("arguments"),
-        original_arguments=contents.get("originalArguments"),
-        rules=receipt["rules"],
-        requirements=receipt["requirements"],
-        decisions=marked_decisions(receipt),
-        escalations=[
+    derived = {
+        "arguments": contents.get("arguments"),
+        "originalArguments": contents.get("originalArguments"),
+        "decisions": marked_decisions(receipt),
+        "escalations": [
             {"at": event["at"], **event["data"]} for event in events if event["type"] == "escalated"
         ],
-        settlement=receipt["settlement"],
-    )
+    }
+    return msgspec.convert(receipt | derived, Agreement)
 
 
 def marked_decisions(receipt: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,9 +1,11 @@
-"""A pool of connections to one PostgreSQL database. It also turns errors into `LedgerError`."""
+"""The connections to one PostgreSQL database, its clock, and its errors as `LedgerError`."""
 
 import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
@@ -11,7 +13,6 @@ from psycopg.conninfo import conninfo_to_dict
 
 from sayso._core.errors import InvalidInput, LedgerError
 
-from .clock import Clock
 from .connection import LOCK_TIMEOUT, REPLY_TIMEOUT, Connection
 
 _CONNECTIONS = 10
@@ -35,6 +36,7 @@ _HINTS: tuple[tuple[type[psycopg.Error] | tuple[type[psycopg.Error], ...], str],
     ),
     (psycopg.errors.DuplicateTable, "Give Sayso an empty database or schema of its own."),
 )
+_FRESH = 1.0
 
 
 class Pool:
@@ -139,3 +141,23 @@ _inherited: list[Connection] = []
 def _close_all(connections: list[Connection], process: int) -> None:
     while connections and process == os.getpid():
         connections.pop().close()
+
+
+class Clock:
+    """Reads the database's time at most once a second, and extrapolates in between."""
+
+    def __init__(self) -> None:
+        self._reading: tuple[float, float, float] | None = None  # offset, monotonic, wall time
+
+    def now(self, ask: Callable[[], datetime]) -> datetime:
+        asked, reading = time.monotonic(), self._reading
+        # The monotonic clock stops while a machine sleeps, so check the wall clock too.
+        if reading and asked - reading[1] < _FRESH and abs(time.time() - reading[2]) < _FRESH:
+            return datetime.fromtimestamp(asked + reading[0], UTC)
+        reported, answered = ask().timestamp(), time.monotonic()
+        # The database read its clock at some point in the round trip. Keep the old offset if it
+        # fits that range, so that time does not jump.
+        least, most = reported - answered, reported - asked
+        offset = min(max(reading[0], least), most) if reading else least
+        self._reading = (offset, answered, time.time())
+        return datetime.fromtimestamp(answered + offset, UTC)

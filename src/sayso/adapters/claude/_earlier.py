@@ -18,7 +18,7 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso.adapters._edits import Verdict
 
 from ._tools import Tools

@@ -72,7 +72,7 @@ def demo_web(port: int) -> int:
         policy = Path(folder, "policy.toml")
         policy.write_text(_POLICY)
         app = create_app(f"sqlite:///{folder}/demo.db", policy=policy)
-        ledger, (url, _) = app.state.site.ledger, address_of(listener)
+        ledger, (url, _) = app.state.shared.ledger, address_of(listener)
         link = sign_in_link(url, ledger.tokens.create(os_user(), "admin", None, "link"))
         os.environ["SAYSO_POLICY"] = str(policy)  # so that the user's own is not read
         gate = Gate(url, token=ledger.tokens.create("shop-agent", "agent", None, "token").token)

@@ -12,8 +12,7 @@ from sayso._core.errors import InvalidInput, suggest
 from sayso._ledger.local import LocalLedger
 from sayso._notifications.config import load_channels, settings_path
 from sayso._notifications.delivery.sender import Sender
-from sayso._notifications.probe import try_channel
-from sayso._notifications.service import Notifications
+from sayso._notifications.service import Notifications, try_channel
 from sayso._system.settings import os_user
 from sayso.cli._display.output import clock, pad, paint, print_json, report_list
 from sayso.cli.command import Flag, command, group

@@ -20,7 +20,7 @@ from sayso._core.model.call import Definition, State
 from sayso._core.values import Arguments, hash_text
 from sayso._gate.flow import run_sync
 from sayso._gate.outcome import Outcome
-from sayso._gate.running.announce import how_to_answer
+from sayso._gate.running.waiting import how_to_answer
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.guards import ToolCall
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool

@@ -82,7 +82,7 @@ def serve(options: Namespace) -> None:
         max_pending=options.max_pending,
         oidc=_provider(options),
     )
-    app.state.site.ledger.audit.policy()  # loading it logs any rules that nobody could meet
+    app.state.shared.ledger.audit.policy()  # loading it logs any rules that nobody could meet
     with listen(options.host, options.port) as listener:
         url, is_reachable = address_of(listener)
         link_to(app, app.state.public_url or url)
@@ -126,7 +126,7 @@ def _greet(app: "FastAPI", url: str, is_reachable: bool) -> None:
     # If the provider names the admins, don't print a link that would bypass it.
     if not (provider and provider.admin_groups):
         with suppress(Conflict, Forbidden):  # this account was removed, or its name is taken
-            _invite(app.state.site.ledger, url, is_reachable=is_reachable)
+            _invite(app.state.shared.ledger, url, is_reachable=is_reachable)
     print("\nAnother link:     sayso token link NAME")
     print("A colleague:      sayso people invite NAME")
     print("An agent's token: sayso token create NAME --role agent", flush=True)

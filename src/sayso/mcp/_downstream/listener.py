@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 import uvicorn
 
 from sayso._core.errors import InvalidInput
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._system.network import LOOPBACK_HOSTS, bind, http_origin
 from sayso._system.terminal import visible
 from sayso.mcp._gateway.catalog import Catalog, ListingRefused

@@ -8,7 +8,7 @@ import stat
 import threading
 from collections.abc import Callable
 
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._system.terminal import visible
 from sayso.mcp._gateway.gateway import Gateway
 from sayso.mcp._gateway.settings import Settings

@@ -10,8 +10,8 @@ from sayso._core.values import check_name, normalize_arguments, parse, same
 from sayso._gate.context import RunState, Suspended
 from sayso._gate.flow import aquery, run_async
 from sayso._gate.outcome import Outcome, call_of
-from sayso._gate.running.announce import warn
 from sayso._gate.running.runner import CallRunner
+from sayso._gate.running.waiting import warn
 from sayso._gate.tools.tool import Tool
 from sayso._system.terminal import visible
 from sayso.mcp._upstream.base import NoAnswer, NotSent

@@ -9,8 +9,7 @@ from sayso._core.model.call import Call, Request, RequestState
 from sayso._core.model.commands import read_vote
 from sayso._core.model.previews import Details, DiffPreview, TextPreview, read_preview
 from sayso._gate.flow import aquery, run_async
-from sayso._gate.running.announce import announce, warn
-from sayso._gate.running.waiting import next_change
+from sayso._gate.running.waiting import announce, next_change, warn
 from sayso._system.ids import new_id
 from sayso._system.settings import os_user
 from sayso._system.terminal import visible

@@ -18,7 +18,7 @@ from sayso._core.model.commands import ToolChecks
 from sayso._core.model.previews import TextPreview, as_details
 from sayso._core.values import digest, storable
 from sayso._gate.flow import Flow, query
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._gate.shared import SharedState
 from sayso._gate.tools.tool import Bound, Subject, Tool
 from sayso._system.settings import data_folder

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sayso._core.errors import suggest
 from sayso._core.model.call import Request
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._policy.file.source import rule_warnings
 from sayso._policy.matching.workspace import Workspace

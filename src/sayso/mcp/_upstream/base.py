@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._system.ids import new_id
 from sayso._system.terminal import visible
 from sayso.mcp._wire import jsonrpc

@@ -9,7 +9,7 @@ import subprocess
 from typing import Any, Self, cast
 
 from sayso._core.errors import InvalidInput
-from sayso._gate.running.announce import warn
+from sayso._gate.running.waiting import warn
 from sayso._system.settings import holds_password
 from sayso.mcp._wire import jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet

@@ -18,7 +18,7 @@ WorkerId = Annotated[str, Path(pattern="^[A-Za-z0-9_-]{1,64}$")]
 
 
 @router.put("/workers/{worker_id}", **documented(bodies.WorkerBody, bodies.WorkerBody))
-def attend(caller: Agent, worker_id: WorkerId, given: FromBody[bodies.WorkerBody]) -> Response:
+def heartbeat(caller: Agent, worker_id: WorkerId, given: FromBody[bodies.WorkerBody]) -> Response:
     """Offer these `tools`, and repeat that before `lease` ends. Offer none to leave.
 
     Choose the worker's id yourself. `tools` maps each name to a version, which is any fixed text.

@@ -60,20 +60,20 @@ def caller_with(roles: tuple[Role, ...]) -> Callable[[Request], Awaitable[Caller
     """
 
     async def authenticate(request: Request) -> Caller:
-        site, request.state.authenticate = state_of(request), authenticate
+        shared, request.state.authenticate = state_of(request), authenticate
         kind: Kind = "token"
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            kind, secret = "session", request.cookies.get(site.cookie, "")
-        look_up = functools.partial(identify, site.ledger, secret, kind)
-        caller = look_up() if site.reads_never_wait else await run_in_threadpool(look_up)
+            kind, secret = "session", request.cookies.get(shared.cookie, "")
+        look_up = functools.partial(identify, shared.ledger, secret, kind)
+        caller = look_up() if shared.reads_never_wait else await run_in_threadpool(look_up)
         try:
             return _admitted(request, caller, roles)
         except Forbidden as error:
             # Don't log a GET with an expired session. That is just a page that was left open.
             if secret and (caller or kind == "token" or request.method != "GET"):
                 await run_in_threadpool(
-                    site.ledger.database.log_refusal,
+                    shared.ledger.database.log_refusal,
                     "credential",
                     caller.name if caller else None,
                     reason=str(error),

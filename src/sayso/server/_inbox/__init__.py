@@ -5,11 +5,10 @@ from pathlib import Path
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from . import account, actions, admin, grants, notifications, pages, policy, signin, sso, undo
+from . import actions, grants, notifications, pages, people, policy, signin, sso, undo
 
 
 def install(app: FastAPI) -> None:
-    modules = pages, actions, signin, sso, account, admin, grants, policy, notifications, undo
-    for module in modules:
+    for module in (pages, actions, signin, sso, people, grants, policy, notifications, undo):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))

@@ -105,8 +105,8 @@ def test(request: Request, caller: Person, name: str) -> Response:
 
 
 @router.post("/notifications/channels/{name}/{action}")
-def mend(caller: Admin, name: str, action: Literal["retry", "dismiss", "forget"]) -> Response:
-    Notifications(caller.ledger).mend(name, action)
+def manage(caller: Admin, name: str, action: Literal["retry", "dismiss", "forget"]) -> Response:
+    Notifications(caller.ledger).manage(name, action)
     said = {"retry": "Trying again.", "dismiss": "Dismissed.", "forget": "The channel is removed."}
     return json_reply({"message": said[action]})
 

@@ -42,7 +42,7 @@ def install(app: FastAPI) -> None:
     token = (env("SAYSO_METRICS_TOKEN") or "").strip()
     if token and len(token) < _SHORTEST_TOKEN:
         raise InvalidInput(f"SAYSO_METRICS_TOKEN must have {_SHORTEST_TOKEN} characters or more.")
-    database = app.state.site.ledger.database
+    database = app.state.shared.ledger.database
     app.state.metrics = metrics = Metrics(database)
     app.state.metrics_token = token
     app.state.probe = None
@@ -70,13 +70,13 @@ def get_jwks(request: Request) -> Response:
 @router.get(f"{API}/ready", **documented(dict[str, str], public=True))
 async def ready(request: Request) -> Response:
     """200 if this replica can take calls, else 503. The server's log has the details."""
-    state, site = request.app.state, state_of(request)
-    if not site.feed.is_open:
+    state, shared = request.app.state, state_of(request)
+    if not shared.feed.is_open:
         return error_reply(503, "not_ready", "The server is stopping.")
     # Anyone may call this, so callers share one probe and can't exhaust threads or connections.
     if state.probe is None or (state.probe.done() and time.monotonic() > state.probe_again_at):
         state.probe_again_at = time.monotonic() + _PROBE_EVERY
-        state.probe = asyncio.create_task(run_in_threadpool(_obstacle, site.ledger))
+        state.probe = asyncio.create_task(run_in_threadpool(_obstacle, shared.ledger))
     probe = state.probe
     await asyncio.wait([probe], timeout=_READY_WITHIN)
     obstacle = probe.result() if probe.done() else "The ledger does not answer."

@@ -7,9 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from sayso._core.errors import Forbidden
-from sayso._notifications.base import Channel, Notice, Undelivered
+from sayso._notifications.base import Channel, Notice, Timing, Undelivered
 from sayso._notifications.section import FOR_PEOPLE, Section
-from sayso._notifications.timing import Timing
 
 from . import cards
 from .answers import Answers

@@ -1,18 +1,46 @@
-"""The admin's page: people, groups and tokens. Its buttons call the HTTP API."""
+"""The pages about people: a person's own account and passkeys, and the admin's page."""
 
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from sayso._contract.records import Person
-from sayso._core.errors import PolicyError
+from sayso._contract import records
+from sayso._core.errors import InvalidInput, PolicyError
 from sayso._core.model.decision import GROUP
+from sayso._ledger.people.passkeys import Enrolment
 from sayso._policy.policy import Policy
-from sayso.server._auth.caller import Admin
-from sayso.server.state import own_url
+from sayso.server._auth.body import FromBody
+from sayso.server._auth.caller import Admin, Person
+from sayso.server.replies import json_reply
+from sayso.server.state import own_url, party_of
 
 from .rendering import render
 
 router = APIRouter()
+
+
+@router.get("/account")
+def account_page(request: Request, caller: Person) -> Response:
+    obstacle = None
+    try:
+        party_of(request)
+    except InvalidInput as error:
+        obstacle = str(error)
+    return render(request, "account.html", caller=caller, obstacle=obstacle)
+
+
+@router.post("/account/passkeys/challenge")
+def challenge(request: Request, caller: Person) -> Response:
+    return json_reply(caller.ledger.passkeys.challenge(party_of(request), caller.token.id))
+
+
+@router.post("/account/passkeys")
+def enrol(request: Request, caller: Person, given: FromBody[Enrolment]) -> Response:
+    return json_reply(caller.ledger.passkeys.enrol(party_of(request), caller.token.id, given))
+
+
+@router.delete("/account/passkeys/{passkey_id}")
+def remove(caller: Person, passkey_id: str) -> Response:
+    return json_reply(caller.ledger.passkeys.remove(passkey_id))
 
 
 @router.get("/admin")
@@ -35,7 +63,7 @@ def admin_page(request: Request, caller: Admin) -> Response:
     )
 
 
-def _groups(people: list[Person], policy: Policy) -> list[tuple[str, list[str], list[str]]]:
+def _groups(people: list[records.Person], policy: Policy) -> list[tuple[str, list[str], list[str]]]:
     """Each group that has a member or that a rule names, with its members and those rules."""
     rules: dict[str, list[str]] = {group: [] for each in people for group in each.all_groups}
     for rule in policy.rules:
