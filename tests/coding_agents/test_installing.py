@@ -10,7 +10,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from sayso._coding_agents.install.jsonc import Document
+from sayso._coding_agents.jsonc import Document
 from sayso.cli import main
 from sayso.cli.parser import parse_arguments
 from tests.support import SAYSO

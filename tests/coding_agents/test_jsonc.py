@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sayso import InvalidInput
-from sayso._coding_agents.install.jsonc import Document
+from sayso._coding_agents.jsonc import Document
 
 TEXTS = st.sampled_from(["a", "b", "// x", "/* y */", 'q"\\', "é", ",]"])
 VALUES = st.recursive(

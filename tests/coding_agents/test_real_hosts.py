@@ -1,7 +1,9 @@
 """`sayso hook install` and `sayso mcp install`, and then the real programs."""
 
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -174,3 +176,51 @@ def test_doctor_knows_whether_codex_trusts_the_hooks(command, programs, home, pr
     assert "Codex is gated" in command("doctor")
     command("hook", "install", "codex", "--wait", "5", "--yes")
     assert "NOT gated until you trust" in command("doctor", status=1)
+
+
+def test_claude_code_asks_three_times_then_never_and_is_undone(
+    command, answering, history, home, project, ledger, monkeypatch
+):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for name, wrong, check in (("add", "a - b", "== 5"), ("times", "a + b", "== 6")):
+        (project / f"{name}.py").write_text(f"def {name}(a, b):\n    return {wrong}\n")
+        test = f"from {name} import {name}\n\ndef test_it():\n    assert {name}(2, 3) {check}\n"
+        (project / f"test_{name}.py").write_text(test)
+    setup = "git init -q; git config user.name A; git config user.email a@example.com; git add ."
+    subprocess.run(f"{setup}; git commit -qm Start", shell=True, check=True)
+    command("hook", "install", "claude-code", "--yes")
+
+    def task(name, wrong, right):
+        test = bash(f"python -m pytest -q test_{name}.py 2>&1 | tail -20")
+        message = f"\"$(cat <<'EOF'\nFix {name}\n\nIt's been wrong.\nEOF\n)\""
+        return [
+            bash("git status --short && ls"),
+            test,
+            ("Read", {"file_path": f"{name}.py"}),
+            ("Edit", {"file_path": f"{name}.py", "old_string": wrong, "new_string": right}),
+            ("Write", {"file_path": f"notes/{name}.md", "content": "Fixed.\n"}),
+            test,
+            bash(f"git diff && git add {name}.py notes && git commit -m {message}"),
+        ]
+
+    def always(request):
+        command("approve", request.id, "--always")
+
+    def run(answers, script):
+        flags = ("--permission-mode=default",)
+        heard = answering(answers, real_hosts.claude_code, script, home, project, *flags)
+        assert "1 failed" in heard and "1 passed" in heard
+
+    run([always] * 3, task("add", "a - b", "a + b"))
+    first = history()
+    run([], task("times", "a + b", "a * b"))
+    people = [[each for each in call.decisions if not each.grant] for call in history()]
+    assert (sum(map(len, people[: len(first)])), any(people[len(first) :])) == (3, False)
+    log = subprocess.run(["git", "log", "--format=%s"], capture_output=True, text=True).stdout
+    assert log.splitlines() == ["Fix times", "Fix add", "Start"]
+
+    command("undo", "--chat", first[0].chat_id, "--yes")
+    assert "a - b" in (project / "add.py").read_text()
+    assert "a * b" in (project / "times.py").read_text()
+    assert [path.name for path in (project / "notes").iterdir()] == ["times.md"]
+    assert not ledger.verify().problems

@@ -284,3 +284,23 @@ def test_an_admin_undoes_a_past_call_in_the_inbox(ledger, write, project, visit)
     expect(other_tab.get_by_role("alert")).to_contain_text("have changed")
     assert notes.read_text() == "mine\n"
     assert json.dumps(ledger.export()).count("call_undone") == 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sed -i s/one/two/ notes.txt",
+        "echo more >> notes.txt && echo new > made.txt",
+        "mv notes.txt src",
+        "mv src lib",
+        "mkdir -p a/b && cp -r src a/b",
+    ],
+)
+def test_a_command_that_names_its_files_is_undone(use, project, command, line):
+    (project / "src").mkdir()
+    (project / "src/app.py").write_text("x = 1\n")
+    before = tree(project)
+    call = use("Bash", {"command": line}, lambda: subprocess.run(line, shell=True, check=True))
+    assert tree(project) != before
+    command("undo", call, "--yes")
+    assert tree(project) == before

@@ -4,7 +4,7 @@ import json
 import shlex
 
 import sayso
-from sayso._coding_agents.install.jsonc import Document
+from sayso._coding_agents.jsonc import Document
 from sayso._policy.shell.reader import read_script
 
 

@@ -8,11 +8,13 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from sayso._core.model.call import Effect
 from sayso._policy.matching.workspace import repository_of
 from sayso._system.settings import env
 from sayso._system.text import decode
 
 Body = dict[str, Any]
+RuleKeys = dict[str, list[str]]  # such as `tool`, `command` and `path`
 
 # An agent shows this while it waits for the hook.
 STATUS_MESSAGE = "Sayso: checking, or waiting for approval (sayso watch)"
@@ -91,6 +93,14 @@ class Installation(NamedTuple):
     settings: dict[Path, Body]  # every file's content; a later file overrides an earlier one
 
 
+class OwnRule(NamedTuple):
+    """One of an agent's own allow, ask or deny rules, in the terms of Sayso's policy."""
+
+    text: str  # as the agent's file has it
+    effect: Effect
+    keys: RuleKeys | None  # None if Sayso's rules can't say the same
+
+
 class InstallableAgent(CodingAgent):
     """An agent whose settings `sayso hook install` can change and `sayso doctor` can check."""
 
@@ -114,6 +124,14 @@ class InstallableAgent(CodingAgent):
     @abstractmethod
     def obstacles(self, installation: Installation) -> Iterator[str]:
         """Each setting that keeps the agent from running these hooks, and how to mend it."""
+
+    @abstractmethod
+    def rule_files(self) -> list[Path]:
+        """Every file that may hold the user's own allow, ask and deny rules."""
+
+    @abstractmethod
+    def own_rules(self, file: Path, text: str) -> Iterator[OwnRule]:
+        """The rules in one of those files. Raises `InvalidInput` if it can't be read."""
 
     def awaits_trust(self, installation: Installation) -> str | None:
         """If the agent skips these hooks until its user trusts them: how to do that."""
@@ -170,6 +188,27 @@ def dig(value: Any, *keys: str) -> Any:
 def text_at(value: Any, *keys: str) -> str:
     found = dig(value, *keys)
     return found if isinstance(found, str) else ""
+
+
+def texts_at(value: Any, *keys: str) -> list[str]:
+    """The texts under these keys, which may hold one text or a list of them."""
+    found = dig(value, *keys)
+    return [
+        each for each in (found if isinstance(found, list) else [found]) if isinstance(each, str)
+    ]
+
+
+def tool_and_detail(rule: str) -> tuple[str, str]:
+    """The two parts of a rule such as `Bash(npm test)`. The second may be empty."""
+    tool, _, rest = rule.strip().partition("(")
+    return tool, rest.removesuffix(")").strip()
+
+
+def read_json(file: Path, text: str) -> Any:
+    """Settings may have comments. Raises `InvalidInput`."""
+    from .jsonc import Document  # only here, since each hook would pay for it
+
+    return Document(text, str(file)).get(())
 
 
 def read_toml(path: Path) -> Body:

@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
@@ -14,11 +15,19 @@ from .base import (
     HookPhase,
     InstallableAgent,
     Installation,
+    OwnRule,
+    RuleKeys,
     dig,
     hook_output,
     mcp_error,
+    read_json,
     text_at,
+    texts_at,
+    tool_and_detail,
 )
+
+_READING = ["Read", "Grep", "Glob"]
+_EDITING = ["Edit", "MultiEdit", "Write", "NotebookEdit"]
 
 
 class ClaudeCode(InstallableAgent):
@@ -113,6 +122,47 @@ class ClaudeCode(InstallableAgent):
                 yield f"{file} sets CLAUDE_CODE_SIMPLE, which turns all hooks off. Remove it"
         if _is_on(env("CLAUDE_CODE_SIMPLE")):
             yield "CLAUDE_CODE_SIMPLE is set, which turns all hooks off. Unset it"
+
+    def rule_files(self) -> list[Path]:
+        return self.user_and_project_files()
+
+    def own_rules(self, file: Path, text: str) -> Iterator[OwnRule]:
+        settings = read_json(file, text)
+        # A path with one leading slash starts at the project, or at the user's settings folder.
+        top = file.parent if file.parent == self.user_folder() else file.parent.parent
+        for effect in ("allow", "ask", "deny"):
+            for rule in texts_at(settings, "permissions", effect):
+                yield OwnRule(rule, effect, _keys_of(*tool_and_detail(rule), top))
+
+
+def _keys_of(tool: str, detail: str, top: Path) -> RuleKeys | None:
+    detail = "" if detail == "*" else detail
+    if tool.startswith("mcp__") and not detail:
+        server, _, name = tool.removeprefix("mcp__").partition("__")
+        return {"server": [server], "tool": [name or "*"]}
+    if tool == "Read" or tool in _EDITING:
+        keys = {"tool": _READING if tool == "Read" else _EDITING}
+        return keys | {"path": [_path_of(detail, top)]} if detail else keys
+    if not detail:
+        return {"tool": [tool]}
+    if tool == "Bash":
+        # Claude Code's `*` spans words. A last `*` in a word, as in `ls*`, also admits more words.
+        command = re.sub(r"(?<=\S)\*$", "* *", re.sub(r":\*$", " *", detail))
+        return {"tool": [tool], "command": [re.sub(r"(?<!\S)\*(?= )", "**", command)]}
+    if tool == "WebFetch" and (found := re.fullmatch(r"domain:(\*\.)?([\w.-]+)", detail, re.A)):
+        host = ("([a-z0-9-]+[.])+" if found[1] else "") + found[2].replace(".", "[.]")
+        url = f"(?i)^https?://([a-z0-9:._-]*@)?{host}[.]?(:[0-9]+)?([/?#]|$)"
+        return {"tool": [tool], "when": [f'args.url.matches("{url}")']}
+    return None
+
+
+def _path_of(pattern: str, top: Path) -> str:
+    pattern = f"{pattern}**" if pattern.endswith("/") else pattern
+    if pattern.startswith("//"):
+        return pattern
+    if pattern.startswith("/"):
+        return f"/{top.as_posix()}{pattern}"
+    return pattern if "/" in pattern else f"**/{pattern}"  # a bare name matches at any depth
 
 
 def _is_on(value: object) -> bool:

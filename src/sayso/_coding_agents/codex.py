@@ -1,12 +1,18 @@
 """OpenAI's Codex."""
 
 import hashlib
+import itertools
 import json
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from sayso._core.errors import InvalidInput
+from sayso._core.known_tools import each
 from sayso._core.mcp_names import server_and_tool
+from sayso._core.model.call import Effect
 
 from .base import (
     STATUS_MESSAGE,
@@ -14,6 +20,7 @@ from .base import (
     HookPhase,
     InstallableAgent,
     Installation,
+    OwnRule,
     dig,
     hook_output,
     mcp_error,
@@ -23,6 +30,8 @@ from .base import (
 
 # Codex notes its trust in a hook under these names of the events.
 _TRUST_NAMES = {"PreToolUse": "pre_tool_use", "PermissionRequest": "permission_request"}
+_EFFECTS: dict[str, Effect] = {"allow": "allow", "prompt": "ask", "forbidden": "deny"}
+_MOST_COMMANDS = 100  # that one rule's alternatives may stand for
 
 
 class Codex(InstallableAgent):
@@ -112,6 +121,30 @@ class Codex(InstallableAgent):
         if any(state.get("enabled") is False for state, _ in self._hook_states(installation)):
             yield f"{configs[0]} turns Sayso's hook off. Start Codex and enter /hooks"
 
+    def rule_files(self) -> list[Path]:
+        folders = (self.user_folder(), *self.folders_in_project())
+        return [file for folder in folders for file in sorted(folder.glob("rules/*.rules"))]
+
+    def own_rules(self, file: Path, text: str) -> Iterator[OwnRule]:
+        """The rules are in Starlark, whose syntax is Python's. Only literal values are read."""
+        import ast
+
+        try:
+            statements = ast.parse(text).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise InvalidInput(f"{file} can't be read: {error}.") from None
+        for statement in statements:
+            written, effect, commands = ast.unparse(statement), _EFFECTS["allow"], []
+            match statement:
+                case ast.Expr(ast.Call(ast.Name("prefix_rule"), [], keywords)):
+                    with suppress(ValueError, KeyError, TypeError):
+                        given = {word.arg: ast.literal_eval(word.value) for word in keywords}
+                        effect = _EFFECTS[given.get("decision", "allow")]
+                        commands = _commands_of(given["pattern"])
+            yield OwnRule(
+                written, effect, {"tool": ["Bash"], "command": commands} if commands else None
+            )
+
     def awaits_trust(self, installation: Installation) -> str | None:
         states = self._hook_states(installation)
         is_trusted = all(state.get("trusted_hash") == wanted for state, wanted in states)
@@ -132,3 +165,13 @@ class Codex(InstallableAgent):
             identity = group | {"event_name": name, "hooks": [hook]}
             text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
             yield state, f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
+
+
+def _commands_of(pattern: list[Any]) -> list[str]:
+    """Each item of a pattern is a word, or a list of words of which any one will do."""
+    choices = itertools.product(*map(each, pattern))
+    commands = [
+        f"{shlex.join(map(str, words))} *"
+        for words in itertools.islice(choices, _MOST_COMMANDS + 1)
+    ]
+    return commands if pattern and len(commands) <= _MOST_COMMANDS else []

@@ -4,18 +4,30 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
+from sayso._core.model.call import Effect
 from sayso._system.settings import env
+from sayso._system.toml import Table, is_table_array, parse_toml
 
 from .base import (
     Body,
     HookPhase,
     InstallableAgent,
     Installation,
+    OwnRule,
+    RuleKeys,
     dig,
     hook_output,
     mcp_error,
+    read_json,
     text_at,
+    texts_at,
+    tool_and_detail,
 )
+
+_LISTS: dict[str, Effect] = {"allowed": "allow", "confirmationRequired": "ask", "exclude": "deny"}
+_DECISIONS: dict[str, Effect] = {"allow": "allow", "ask_user": "ask", "deny": "deny"}
+_SELECTORS = ("toolName", "mcpName", "commandPrefix")
+_UNDERSTOOD = {*_SELECTORS, "decision", "priority", "denyMessage", "deny_message"}
 
 
 class Gemini(InstallableAgent):
@@ -87,3 +99,54 @@ class Gemini(InstallableAgent):
         for file, settings in installation.settings.items():
             if isinstance(off := dig(settings, "hooksConfig", "disabled"), list) and "sayso" in off:
                 yield f'{file} turns Sayso\'s hooks off. Remove "sayso" from "disabled" there'
+
+    def rule_files(self) -> list[Path]:
+        return [*self.user_and_project_files(), *sorted(self.user_folder().glob("policies/*.toml"))]
+
+    def own_rules(self, file: Path, text: str) -> Iterator[OwnRule]:
+        if file.suffix == ".toml":
+            tables = parse_toml(text, str(file)).get("rule")
+            yield from _policy_rules(tables if is_table_array(tables) else [])
+            return
+        settings = read_json(file, text)
+        for name, effect in _LISTS.items():
+            for rule in texts_at(settings, "tools", name):
+                tool, prefix = tool_and_detail(rule)
+                yield OwnRule(
+                    rule, effect, _keys_of({"toolName": tool, "commandPrefix": prefix or []})
+                )
+
+
+def _policy_rules(tables: list[Table]) -> Iterator[OwnRule]:
+    for table in tables:
+        written = ", ".join(f"{key} = {value!r}" for key, value in table.items())
+        effect = _DECISIONS.get(text_at(table, "decision"))
+        is_overruled = any(_overrules(other, table) for other in tables)
+        is_plain = effect is not None and table.keys() <= _UNDERSTOOD and not is_overruled
+        yield OwnRule(written, effect or "ask", _keys_of(table) if is_plain else None)
+
+
+def _overrules(allow: Table, other: Table) -> bool:
+    """In Gemini, an allow of higher priority makes an exception to a wider deny. Not in Sayso."""
+    ranks = [
+        rank if isinstance(rank := each.get("priority"), int) else 0 for each in (allow, other)
+    ]
+    if allow.get("decision") != "allow" or other.get("decision") == "allow" or ranks[0] <= ranks[1]:
+        return False
+    narrow, wide = _keys_of(allow) or {}, _keys_of(other) or {}
+    return all(
+        any(name.startswith(glob.rstrip("* ")) for name in narrow.get(key, [""]) for glob in globs)
+        for key, globs in wide.items()
+    )
+
+
+def _keys_of(rule: Table) -> RuleKeys | None:
+    tools, servers, prefixes = (texts_at(rule, key) for key in _SELECTORS)
+    if prefixes:
+        is_shell = not servers and set(tools) <= {Gemini.shell_tool, "ShellTool"}
+        commands = [f"{prefix.strip()} *" for prefix in prefixes]
+        return {"tool": [Gemini.shell_tool], "command": commands} if is_shell else None
+    if servers:
+        return {"server": servers, "tool": tools or ["*"]}
+    # A name such as `mcp_server_tool` does not say where the server's name ends.
+    return {"tool": tools} if tools and not any(tool.startswith("mcp_") for tool in tools) else None

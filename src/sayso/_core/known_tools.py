@@ -25,6 +25,8 @@ _READERS = (
     *("read", "grep", "read_file", "read_many_files", "grep_search", "view_image"),
     *("read_text_file", "read_media_file", "read_multiple_files"),
 )
+FILE_TOOLS = frozenset({*_WRITERS, *_READERS, "glob", "ls", "list_directory"})
+OPEN_ENDED = frozenset({*_SHELLS, "shelltool", "webfetch", "web_fetch"})  # any command or address
 KIN = {
     **dict.fromkeys(_SHELLS, _SHELLS),
     **dict.fromkeys(_WRITERS, _WRITERS),

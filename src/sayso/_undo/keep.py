@@ -27,9 +27,18 @@ _MOST_FILES = 1000
 
 def edited_paths(tool: str, targets: Targets | None) -> tuple[str, ...]:
     """The files and folders that a call changes, as far as Sayso knows."""
-    if targets is None or tool not in known_tools.EDITS:
+    if targets is None:
         return ()
-    return tuple(dict.fromkeys(path for touch in targets.touches for path in touch.paths))
+    if tool in known_tools.EDITS:
+        return tuple(dict.fromkeys(path for touch in targets.touches for path in touch.paths))
+    # A build makes its output again, and a command that can't be undone says so on its card.
+    edits = (
+        action
+        for action in targets.actions
+        if action.does == "write" or not (action.kinds or action.does == "irreversible")
+    )
+    written = (path for action in edits for path in action.writes)
+    return tuple(dict.fromkeys(filter(targets.is_in_project, written)))
 
 
 def obstacle(paths: Iterable[str]) -> str | None:

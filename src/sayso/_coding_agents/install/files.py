@@ -11,12 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sayso._coding_agents.jsonc import Document
 from sayso._core.errors import Conflict, InvalidInput
 from sayso._system.files import replace_file
 from sayso._system.settings import data_folder
 from sayso._system.text import decode, encode_like
-
-from .jsonc import Document
 
 Edit = Callable[[Document], None]
 
@@ -74,6 +73,10 @@ class FileChange(NamedTuple):
 def read_document(path: Path) -> Document:
     """A file that is not there is an empty one."""
     return Document(_decode(_read(path), path), str(path))
+
+
+def read_text(path: Path) -> str:
+    return _decode(_read(path), path)
 
 
 def change_of(path: Path, subject: str, edit: Edit) -> FileChange:

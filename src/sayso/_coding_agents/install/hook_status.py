@@ -13,12 +13,12 @@ from sayso._coding_agents.base import (
     InstalledHook,
     project_folders,
 )
+from sayso._coding_agents.jsonc import Document
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
 
 from .files import read_document
 from .hooks import our_hooks, words_of
-from .jsonc import Document
 from .launch import values_of
 
 

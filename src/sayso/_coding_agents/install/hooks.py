@@ -9,10 +9,10 @@ from typing import Any
 
 from sayso._coding_agents.base import HookPhase, InstallableAgent
 from sayso._coding_agents.hook import DEFAULT_WAIT, GRACE
+from sayso._coding_agents.jsonc import Document, Where
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput
 
-from .jsonc import Document, Where
 from .launch import Launch, after_program, program, values_of
 
 _WAIT = "540"

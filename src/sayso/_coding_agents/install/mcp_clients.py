@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sayso._coding_agents.jsonc import Document, Where
 from sayso._system.settings import env
 
-from .jsonc import Document, Where
 from .launch import Launch, after_program, program, values_of
 
 CLIENTS = ("claude-desktop", "claude-code", "cursor", "vscode")

@@ -71,6 +71,8 @@ class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
     is_patch: bool = False  # its `command` is a patch
     is_elsewhere: bool = False  # the tool's files are not on the agent's machine
     is_posix: bool = True  # false where PowerShell or `cmd.exe` reads its command
+    # For a call that only reads the files as they are now: a mark of the machine that has them.
+    read_on: str | None = None
 
     def is_in_project(self, path: str) -> bool:
         """A project that holds the home folder would be every file, so it counts as none."""

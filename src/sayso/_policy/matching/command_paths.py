@@ -137,7 +137,7 @@ class _Tracer:
             resolver.with_credentials(touch, search),
             here,
             resolver.real(_usable(outputs), start),
-            resolver.real(_usable(usage.written()), folders) if usage else (),
+            resolver.real(_usable(_written_by(usage, folders)), folders) if usage else (),
         )
 
     def _folders_at(self, route: Argv) -> Folders:
@@ -255,6 +255,22 @@ def _usages_of(forms: list[Argv], doubts: list[str | None]) -> list[Usage]:
 def _files_of(usage: Usage, folders: Folders) -> list[str]:
     maybe = [path for word in usage.maybe_files for path in _paths_in(word, folders)]
     return [*usage.files, *usage.revisions, *usage.outputs, *usage.scripts, *maybe]
+
+
+def _written_by(usage: Usage, folders: Folders) -> list[str]:
+    """Such as `docs/a.md`, and not all of `docs`, for `cp a.md docs`."""
+    written = usage.written()
+
+    def is_folder(word: str) -> bool:
+        # pathlib raises on a long word.
+        return any(os.path.isdir(os.path.join(folder, word)) for folder in folders)  # noqa: PTH112
+
+    if usage.entry.fills_folder and len(written) > 1 and is_folder(written[-1]):
+        *sources, target = written
+        return sources + [f"{target}/{each.rstrip('/').rpartition('/')[2]}" for each in sources]
+    # `mkdir -p src` and `touch src` change none of the files in a folder that exists.
+    keeps_contents = usage.has_kind and usage.entry.names_all and not usage.entry.descends
+    return [word for word in written if not (keeps_contents and is_folder(word))]
 
 
 def _paths_in(word: str, folders: Folders) -> Iterator[str]:

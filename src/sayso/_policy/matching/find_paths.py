@@ -20,7 +20,7 @@ from .credentials import Search, is_credential_file
 from .globs import has_wildcard
 from .hook_settings import hook_files_changed
 from .resolver import LONGEST_PATH, MOST_PATHS, NOT_A_FILE, Resolver, portable
-from .workspace import Workspace
+from .workspace import Workspace, machine_mark
 
 _GIT_SERVER_READERS = ("git_show", "git_diff", "git_diff_staged", "git_diff_unstaged")
 
@@ -54,6 +54,7 @@ def find_targets(
         is_elsewhere=not workspace.is_here,
         is_posix=workspace.has_posix_shell() and tool.lower() not in ("powershell", "pwsh"),
     )
+    mark = machine_mark(targets.projects[0]) if workspace.is_here else None
     if patch is not None:
         files = (finder.file(path, descends=False) for path in known_tools.paths_in_patch(patch))
         touches = tuple(dict.fromkeys(files))
@@ -61,9 +62,15 @@ def find_targets(
         script = script_of(arguments, is_posix=targets.is_posix)
         traced = list(trace_commands(finder, script, arguments))
         actions = tuple(actions_of(traced, script.unread, targets))
-        return replace(targets, touches=tuple(each.touch for each in traced), actions=actions)
+        touches = tuple(each.touch for each in traced)
+        reads_history = any(each.usage and each.usage.entry.reads_repository for each in traced)
+        if any(touch.trees for touch in touches) and not reads_history:
+            only_reads = all(action.does == "read" for action in actions)
+            targets = replace(targets, read_on=mark if only_reads else None)
+        return replace(targets, touches=touches, actions=actions)
     else:
         touches = tuple(finder.arguments(tool, arguments))
+        targets = replace(targets, read_on=mark if tool in known_tools.SEARCHES else None)
     if targets.own and tool in known_tools.WRITES:
         targets = replace(targets, own=(*own, *hook_files_changed(arguments, patch, touches)))
     return replace(targets, touches=touches)

@@ -7,6 +7,7 @@ allowed, every part needs a rule and must be beyond doubt. One part is enough fo
 import functools
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sayso._core.errors import InvalidInput, suggest
@@ -22,10 +23,11 @@ from sayso._policy.spelling import Flaw, flaw_in
 
 from .command_paths import script_of
 from .commands import CommandPattern, CommandVariants, unknown_word_in
+from .credentials import is_credential_file
 from .find_paths import basis_of, find_targets
 from .globs import has_wildcard
 from .paths import CREDENTIALS, OWN_FILES, PathPattern, check_pattern, path_patterns
-from .workspace import ELSEWHERE
+from .workspace import ELSEWHERE, machine_mark
 
 KEYS = ("command", "path", "does")
 
@@ -226,8 +228,31 @@ class RuleScope(NamedTuple):
         if doubt := parts.doubt_about(touch) or (parts.is_command and parts.disguises[at].doubt):
             raise Unevaluable(doubt)
         for tree in touch.trees:
-            if any(pattern.may_lie_in(tree, targets) for pattern in self.paths):
+            if self._may_lie_in(tree, touch, targets):
                 raise Unevaluable(f"the folder {truncate(tree, 200)} may hold a path that it names")
+        return False
+
+    def _may_lie_in(self, tree: str, touch: Touch, targets: Targets) -> bool:
+        """Whether a folder may hold a path of this rule. On its machine, its entries tell."""
+        patterns = [pattern for pattern in self.paths if pattern.may_lie_in(tree, targets)]
+        if not (
+            patterns and targets.read_on and targets.read_on == machine_mark(targets.projects[0])
+        ):
+            return bool(patterns)
+        try:
+            entries = list(Path(tree).iterdir())
+        except OSError:
+            return True
+        for entry in entries:
+            path = entry.as_posix()
+            if entry.is_dir():
+                if any(pattern.may_lie_in(path, targets) for pattern in patterns):
+                    return True
+            # A search that would read a credential file has it among its credentials.
+            elif (touch.credentials or not is_credential_file(path)) and self.holds_any(
+                [path], targets
+            ):
+                return True
         return False
 
 

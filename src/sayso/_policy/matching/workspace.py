@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from sayso._core.values import hash_text
 from sayso._system.settings import config_folder, data_folder, env
 
 from .credentials import Search
@@ -72,6 +73,16 @@ def own_files(url: str, policy: str | os.PathLike[str] | None) -> tuple[str, ...
         if not any(f"{path}/".startswith(f"{known}/") for known in found):
             found.append(path)
     return tuple(found)
+
+
+def machine_mark(folder: str) -> str | None:
+    """It is the same in two processes only if they see the same folder under this name."""
+    try:
+        status = os.stat(folder)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    host = os.uname().nodename if sys.platform != "win32" else env("COMPUTERNAME")
+    return hash_text(ascii((host, status.st_dev, status.st_ino)))[:16]
 
 
 def repository_of(folder: str) -> str | None:

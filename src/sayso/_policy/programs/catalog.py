@@ -71,6 +71,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     reads_repository: bool = False  # it can print any file of the repository
     names_all: bool = False  # it touches only the files that it names
     any_words: bool = False  # it only prints its words, so their values do not matter
+    fills_folder: bool = False  # if its last file is a folder, it puts the others in there
     keeps_files: bool = False  # it writes, but not to the files that it names
     steers: bool = False  # it changes the settings of git or of a coding agent
 

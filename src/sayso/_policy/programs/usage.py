@@ -56,7 +56,8 @@ class Usage:
 
     def written(self) -> list[str]:
         is_changing = self.does in ("write", "irreversible") and not self.entry.keeps_files
-        return self.outputs + (self.places() if is_changing else [])
+        named = self.places() + ([] if self.has_kind else self.maybe_files)
+        return self.outputs + (named if is_changing else [])
 
     def refuse(self, why: str, does: Does = "unknown") -> None:
         """It may do more than its entry says, so it neither passes nor has a kind."""

@@ -1,20 +1,23 @@
 """`sayso hook install` and `sayso mcp install`, and their `uninstall` commands."""
 
 import functools
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import HookPhase, InstallableAgent
-from sayso._coding_agents.install import hook_status, hooks, mcp_clients, server_status
-from sayso._coding_agents.install.files import FileChange, change_of, undoing
-from sayso._coding_agents.install.jsonc import Document, Where
+from sayso._coding_agents.install import hook_status, hooks, mcp_clients, own_rules, server_status
+from sayso._coding_agents.install.files import FileChange, change_of, replacing, undoing
 from sayso._coding_agents.install.launch import Launch
+from sayso._coding_agents.jsonc import Document, Where
 from sayso._core.errors import InvalidInput, NotFound, suggest
 from sayso._policy.file.source import PolicySource
 from sayso._policy.file.starter import starter_policy
-from sayso.cli._display.file_changes import YES_OR_DRY_RUN, offer
+from sayso.cli._display.file_changes import YES_OR_DRY_RUN, offer, print_translations
+from sayso.cli._display.output import count
+from sayso.cli._display.prompts import confirm
 from sayso.cli.command import Flag, OneOf, command, repeated, switch, wait
 
 _EACH = "(default: each one that is set up here)"
@@ -53,6 +56,10 @@ _LAUNCH_FLAGS = (
     *_LAUNCH_FLAGS,
     wait('how long to hold a call before answering "pending" (default: 540)'),
     switch("--prompts-only", help="answer only what Claude Code or Codex would itself ask you"),
+    OneOf(
+        switch("--import-rules", help="carry the agent's own rules over, without asking"),
+        switch("--no-import", help="don't offer to carry the agent's own rules over"),
+    ),
     json=False,
 )
 def install_hook(options: Namespace) -> int:
@@ -71,9 +78,14 @@ def install_hook(options: Namespace) -> int:
         change = change_of(path, agent.name, edit)
         changes.append(change)
         notes += hook_status.obstacles(agent, path, change.result())
+    policy = _starter(launch)
+    if launch.uses_policy and not options.no_import:
+        policy = _with_own_rules(policy, launch.policy, files, options)
+    elif options.import_rules:
+        raise InvalidInput("--import-rules needs a policy file on this machine, and there is none.")
     afterwards = [agent.after_install for agent in files]
     afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
-    return offer(_starter(launch) + changes, notes, afterwards, options)
+    return offer(policy + changes, notes, afterwards, options)
 
 
 @command(
@@ -172,6 +184,36 @@ def _starter(launch: Launch) -> list[FileChange]:
         PolicySource(launch.policy).current()  # raise now, or it would stop every tool
         return []
     return [FileChange(launch.policy, b"", starter_policy().encode())]
+
+
+def _with_own_rules(
+    starter: list[FileChange], path: Path, agents: Collection[InstallableAgent], options: Namespace
+) -> list[FileChange]:
+    """The changes to the policy, with the agents' own rules added if the user wants them."""
+    before = "" if starter else PolicySource(path).current().text
+    text = starter_policy() if starter else before
+    found = [
+        each
+        for agent in agents
+        for each in own_rules.translations(agent, options.agent or agent.name, text)
+    ]
+    print_translations(found)
+    rules = [each.rule for each in found if each.rule]
+    if not (rules and _wants_rules(len(rules), options)):
+        return starter
+    return [replacing(path, before, "\n\n".join([text.rstrip("\n"), *rules]) + "\n")]
+
+
+def _wants_rules(number: int, options: Namespace) -> bool:
+    if options.import_rules:
+        return True
+    # `--yes` alone never loosens a policy, since a cloned project can bring allow rules with it.
+    if options.yes or options.dry_run or not sys.stdin.isatty():
+        print(
+            f"To add {count(number, 'rule')} to the policy, run this again with --import-rules.\n"
+        )
+        return False
+    return confirm(f"Add {count(number, 'rule')} to Sayso's policy?")
 
 
 def _settings_files(options: Namespace) -> dict[InstallableAgent, Path]:

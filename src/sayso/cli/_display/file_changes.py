@@ -1,9 +1,11 @@
 """Showing changes to settings files as diffs, and asking before they are made."""
 
+import itertools
 import sys
 from argparse import Namespace
 
 from sayso._coding_agents.install.files import FileChange
+from sayso._coding_agents.install.own_rules import Translation
 from sayso.cli.command import OneOf, switch
 
 from .output import paint
@@ -42,6 +44,20 @@ def offer(
         print(paint(f"{verb} {change.path}{f' (backup: {backup})' if backup else ''}", None))
     print(*afterwards, sep="\n")
     return 0
+
+
+def print_translations(translations: list[Translation]) -> None:
+    """Each of an agent's own rules, with Sayso's rule for it or the reason that there is none."""
+    for file, group in itertools.groupby(translations, key=lambda each: each.file):
+        print(paint(f"The agent's own rules in {file}:", "bold"))
+        for each in group:
+            print(paint(f"  {each.source}", None))
+            keys = [line for line in each.rule.split("\n")[1:] if not line.startswith("name =")]
+            if each.rule:
+                print(paint(f"    becomes {', '.join(keys)}", "green"))
+            else:
+                print(paint(f"    is left out: {each.problem}.", "yellow"))
+        print()
 
 
 def _confirmed() -> bool:

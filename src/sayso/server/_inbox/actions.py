@@ -26,6 +26,7 @@ class Answer(Body, frozen=True, kw_only=True):
     reason: Text | None = None
     fields: list[tuple[int, str]] = []  # noqa: RUF012 (msgspec copies it)
     passkey: Signed | None = None
+    always: bool = False
 
 
 class Answers(Body, frozen=True, kw_only=True):
@@ -59,7 +60,9 @@ def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, Vote]:
     arguments, payload = None, UNSET
     if given.verdict == "approve":
         arguments, payload = read_form(asked, dict(given.fields))
-    return asked.id, read_vote(given.verdict, arguments, payload, reason=given.reason)
+    return asked.id, read_vote(
+        given.verdict, arguments, payload, always=given.always, reason=given.reason
+    )
 
 
 @router.post("/review")

@@ -52,6 +52,15 @@ def marked(text: str) -> Markup:
     return Markup(_UNUSUAL.sub(mark, str(escape(text))))
 
 
+def with_code(sentence: str) -> Markup:
+    """Show what a sentence has between backticks as code."""
+    pieces = map(marked, sentence.split("`"))
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece) if at % 2 else piece
+        for at, piece in enumerate(pieces)
+    )
+
+
 def has_hidden(text: str) -> bool:
     return any(map(is_hidden, _UNUSUAL.findall(text)))
 
@@ -96,6 +105,7 @@ _environment = jinja2.Environment(
 )
 _environment.filters.update(
     marked=marked,
+    with_code=with_code,
     json=as_json,
     kind=kind_of,
     time=_time,

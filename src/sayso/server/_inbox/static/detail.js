@@ -126,6 +126,8 @@ export function showChange(field) {
   const edits = within(".editor") ? changedFields(detail()).length : 0;
   const approve = within('[data-do="approve"]');
   if (!approve) return;
+  // "Always" is about the call as it was asked, so it is not offered beside an edit.
+  for (const part of detail().querySelectorAll('[data-do="always"], #always-reach')) part.hidden = edits > 0;
   approve.querySelector("span").textContent = edits ? `Approve with ${edits} edit${edits > 1 ? "s" : ""}` : approve.dataset.label;
   if (edits) approve.hidden = false; // an edit is a new answer, even from one who has approved
 }

@@ -66,9 +66,9 @@ async function postSigned(path, body) {
 }
 
 function approve(button) {
-  const body = decisionOf(detail(), "approve");
+  const body = { ...decisionOf(detail(), "approve"), always: button.dataset.do === "always" };
   if (!within(".approval").hidden && !body.reason.trim()) return item.showProblem({ message: "Approving this takes a reason. Say why." });
-  return decide(body, "Approved.", "signs" in button.dataset ? postSigned : post);
+  return decide(body, body.always ? "Approved, now and from now on. See Grants to take it back." : "Approved.", "signs" in button.dataset ? postSigned : post);
 }
 
 const settle = (ran) => answer(`/api/v1/calls/${detail().dataset.call}/settle`, { ran, reason: within("#reason").value }, "Settled.");
@@ -84,6 +84,7 @@ async function decideSeveral(verdict) {
 
 const actions = {
   approve,
+  always: approve,
   deny: () => decide(decisionOf(detail(), "deny"), "Denied."),
   edit: item.toggleEditor,
   refuse: () => item.toggleDenial(true),
@@ -129,6 +130,7 @@ const keys = {
   j: () => move(1),
   k: () => move(-1),
   a: () => press("approve"),
+  w: () => press("always"),
   e: () => (within(".editor[hidden]") ? press("edit") : within("[data-field]")?.focus()),
   d: () => press("refuse"),
   r: () => press("review"),
