@@ -50,7 +50,7 @@ def _openapi():
         alone = {name: value for name, value in os.environ.items() if "SAYSO_" not in name}
         with mock.patch.dict(os.environ, alone | {"XDG_CONFIG_HOME": folder}, clear=True):
             app = create_app(f"sqlite:///{Path(folder, 'ledger.db')}")
-            with closing(app.state.site.ledger):
+            with closing(app.state.shared.ledger):
                 return app.openapi()
 
 
