@@ -63,7 +63,7 @@ class ToolChecksBody(Body, frozen=True, kw_only=True):
 
 
 class NewCall(ToolChecksBody, frozen=True, kw_only=True):
-    """With `runId`, a call that needs no approval is claimed at once."""
+    """A call to propose. With `runId`, one that needs no approval is claimed at once."""
 
     name: Label
     arguments: Arguments = {}  # noqa: RUF012 (msgspec copies it)
@@ -157,20 +157,23 @@ class TokenBody(Body, frozen=True, kw_only=True):
 
 
 class OfferBody(Body, frozen=True, kw_only=True):
-    """`origin` is a request's id, or a past call's. With no terms, the narrowest useful ones."""
+    """A grant to describe. `origin` is the id of a request or of a past call.
+
+    Without `terms`, the narrowest useful ones are used.
+    """
 
     origin: Label
     terms: Terms | None = None
 
 
 class GrantBody(OfferBody, frozen=True, kw_only=True):
-    """`also` is the other pending requests that the grant is to answer, where it covers them."""
+    """A grant to make. `also` names other pending requests for it to approve, if it covers them."""
 
     also: Literal["all"] | Annotated[list[Label], msgspec.Meta(max_length=1000)] = []  # noqa: RUF012
 
 
 class LiftBody(Body, frozen=True, kw_only=True):
-    """`madeBy` says whose pause to lift. The default is your own, or else the only one."""
+    """A pause to lift. `madeBy` says whose: by default your own, or else the only one."""
 
     agent: Label | None = None
     tool: Label | None = None

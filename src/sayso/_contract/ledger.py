@@ -148,7 +148,7 @@ class Requests(Protocol):
 
 
 class Grants(Protocol):
-    """`origin` is the id of the request, or of the past call, that a grant is made from."""
+    """Making and ending grants. `origin` is the id of the request or past call to start from."""
 
     def offer(self, origin: str, terms: Terms | None, by: str | None) -> Offer: ...
     def create(self, origin: str, terms: Terms | None, by: str | None, also: Also) -> Granted: ...

@@ -85,10 +85,11 @@ class Shown(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Profile(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What is left out stays as it is. `groups` replaces them all, unlike `join` and `leave`.
+    """Changes to a person. A field that is left out stays as it is.
 
-    `was` makes the change conditional, and gives a 409 if it does not hold: the person must still
-    be as it says or, with null, must not be there.
+    `groups` replaces all their groups, unlike `join` and `leave`. `was` makes the change
+    conditional, with a 409 if it does not hold: the person must still be as it says or, with null,
+    must not exist.
     """
 
     role: PersonRole | UnsetType = UNSET

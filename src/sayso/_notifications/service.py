@@ -54,7 +54,7 @@ def _addresses(channel: Channel, person: str) -> list[str]:
 
 
 class Notifications(Part):
-    """An admin sees everyone's failed notices, and anyone else only their own."""
+    """Notices as one person sees them. Only an admin sees failures to reach other people."""
 
     roles = DECIDERS
 

@@ -64,7 +64,7 @@ def check_open(request: Request, voter: Voter) -> None:
 
 
 def decide(change: Change, request: Request, vote: CheckedVote, valid_votes: ValidVotes) -> None:
-    """Record one person's answer. The call moves on a denial, or once the quorum is met."""
+    """Record one person's answer. A denial ends the call, and a full quorum approves it."""
     voter, edit = vote.voter._replace(has_passkey=vote.passkey is not None), vote.edit
     check_open(request, voter)
     if edit:

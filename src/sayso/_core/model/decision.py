@@ -18,7 +18,7 @@ class Seats(Record, frozen=True, kw_only=True):
 
 
 class Escalation(Record, frozen=True, kw_only=True):
-    """Once a request has waited `after` seconds, these people and groups may fill any seat."""
+    """After a request has waited `after` seconds, these people and groups may also decide."""
 
     after: float
     to: tuple[str, ...]
@@ -38,7 +38,7 @@ class Requirement(Record, frozen=True, kw_only=True):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Every person and group that may fill a seat, sooner or later."""
+        """Every person and group that this names, including those that it escalates to."""
         later = (name for step in self.escalations for name in step.to)
         return tuple(dict.fromkeys((*self.approvers, *later)))
 

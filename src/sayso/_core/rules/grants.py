@@ -33,9 +33,9 @@ class Terms(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Grant(Record, frozen=True, kw_only=True):
-    """A standing approval. `reach` says in words what it covers.
+    """A grant, which approves later calls within limits. `reach` says in words what it covers.
 
-    `tool_hash` and `places` are for Sayso's own use, and may change or go.
+    `tool_hash` and `places` are for Sayso's own use, and may change or be removed.
     """
 
     id: str

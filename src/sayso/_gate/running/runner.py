@@ -121,7 +121,7 @@ class CallRunner:
         return holds(self._run, call)
 
     def run_state(self, call: Call) -> RunState:
-        """What is behind the context of a run that was handed over."""
+        """The state for the tool's `Context`, when the caller enters the tool itself."""
         assert self._checked
         return RunState(self._ledger, call, self._checked.inputs, self._wait_in_tool)
 

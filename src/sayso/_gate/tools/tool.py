@@ -77,7 +77,7 @@ def _runs_elsewhere(values: dict[str, Any], state: object) -> NoReturn:
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
-    """What to run, and what to check first."""
+    """A tool of any kind: how to validate its arguments, what to check, and what to run."""
 
     name: str
     binder: Binder

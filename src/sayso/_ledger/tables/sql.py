@@ -90,7 +90,7 @@ def whole_id(
 
 
 def not_found(kind: str, given: str, viewer: Viewer = SEES_ALL) -> NotFound:
-    """The same error whether the row is missing or hidden, so that it reveals nothing."""
+    """The error for a row that is missing or hidden. It does not reveal which."""
     place = "that concerns you" if viewer.names else "in this ledger"
     return NotFound(f"There is no {kind} {truncate(given, 60)!r} {place}.")
 

@@ -71,7 +71,7 @@ class PostgresTransaction(Transaction):
             self._notify()
 
     def _send_at_once(self) -> None:
-        """Statements that are sent together commit together, even with no BEGIN."""
+        """Send the whole transaction in one round trip. It commits as one, even without BEGIN."""
         if self._connection is None:
             self._connection, _ = self._pool.borrow()
         statements = self._queued

@@ -15,7 +15,7 @@ _REDRAW = 0.1
 
 
 class Progress:
-    """`with Progress("Verifying", total) as bar: bar.advance()`. Without a total, it counts."""
+    """A progress bar, used in a `with` block. Without a total, it shows a count."""
 
     def __init__(self, title: str, total: int | None = None, *, shown: bool = True) -> None:
         self.title = title

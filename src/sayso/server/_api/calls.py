@@ -39,7 +39,7 @@ def list_calls(
     before: str | None = None,
     limit: Limit = 100,
 ) -> Response:
-    """The newest first. For the next page, pass the last id as `before`."""
+    """Calls, the newest first. For the next page, pass the last id as `before`."""
     calls = caller.ledger.calls.list(state=state, chat=chat, before=before, limit=limit)
     return call_reply(caller, calls)
 
@@ -51,9 +51,10 @@ async def get_call(
     call_id: str,
     wait: Annotated[float, Query(ge=0, le=86400)] = 0,
 ) -> Response:
-    """With `wait`, reply once the call is neither pending nor paused, or after that many seconds.
+    """One call, optionally after waiting for a decision.
 
-    No wait lasts over 300 seconds.
+    With `wait`, the reply comes once the call is neither pending nor paused, or after that many
+    seconds. No wait lasts over 300 seconds.
     """
     call = await run_in_threadpool(caller.ledger.calls.get, call_id)
     if wait and call.state in WAITING:

@@ -77,7 +77,7 @@ def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
 
 @router.post("/chats/{chat_id:path}/approve/{request_id}", status_code=204, **documented())
 def approve(caller: Person, chat_id: str, request_id: str) -> Response:
-    """`request_id` is the `id` of one of the chat's `pendingToolCalls`."""
+    """Approve a request. `request_id` is the `id` of one of the chat's `pendingToolCalls`."""
     return _decide(caller, chat_id, request_id, Approve())
 
 
