@@ -1,11 +1,16 @@
-"""Whatever the reader calls plain, real shells must run as exactly those commands."""
+"""The reader against real shells, on seeded lines whose programs only record their arguments."""
 
+import os
 import random
+import shlex
 import shutil
 import subprocess
 
 import pytest
 
+from sayso._policy.matching.commands import unknown_word_in
+from sayso._policy.matching.resolver import Resolver
+from sayso._policy.matching.workspace import Workspace
 from sayso._policy.shell.reader import read_script
 
 HOME = "/home/someone"
@@ -56,3 +61,79 @@ def test_a_plain_script_is_the_argvs_that_the_shell_runs(shell, tmp_path):
     for text, output in zip(plain, ran.stdout.decode().split("NEXT\0")[:-1], strict=True):
         assert [argv.split("\0")[:-1] for argv in output.split("END\0")[:-1]] == plain[text], text
     assert [path.name for path in tmp_path.iterdir()] == ["ab"]
+
+
+WORDS = [
+    *("a", "-x", "HEAD^", "'b c'", '"d; e"', r"f\ g", "~/h", '"$v"', "$v", "${v}x", "'$v'", "a#b"),
+    *("*.txt", "'*'.txt", "d/*", "*/?.txt", "no*ne", ".h*", "[ab].txt", '"hi!"', "{}", "\\\n i"),
+    "\"$(cat <<'E'\nIt's (one) `line`\n$v\nE\n)\"",
+]
+ENDINGS = ["", "", "", " 2>&1", " >/dev/null", " < a.txt", " <<< j", " <<'E'\nyes k\nE\n:"]
+FORMS = [
+    *("{0} && {1}", "{0} || {1}", "{0}; {1}", "{0}\n{1}", "{0} | {1}", "( {0} )", "{{ {0}; }}"),
+    *("if {0}; then {1}; else {2}; fi", "for v in l 'm n'; do {0}; done", "v=o; {0}", "! {0}"),
+    *("cd d && {0}", "cd none; {0}", "v=p {0}", "{0} # yes q\n{1}", "until yes; do {0}; done"),
+    *('echo "$( {0} )"', "echo <( {0} ) >/dev/null; wait", "v='r s' && {0}"),
+]
+BUILTINS = [(), ("cd",), ("echo",), (":",), ("wait",)]
+
+
+def line_of(chance, depth):
+    if depth == 0 or chance.random() < 0.2:
+        pieces = (chance.choice(ODD if chance.random() < 0.03 else WORDS) for _ in range(3))
+        words = " ".join(list(pieces)[: chance.randint(0, 3)])
+        return f"{chance.choice(['yes', 'no'])} {words}{chance.choice(ENDINGS)}"
+    return chance.choice(FORMS).format(*(line_of(chance, depth - 1) for _ in range(3)))
+
+
+def foreseen(script, folder):
+    """Each folder and argv that the reader expects, or None if it says that it can't know."""
+    resolver, found = Resolver(Workspace.at(str(folder))), set()
+    for command in script.commands:
+        is_known = not (command.outputs or unknown_word_in(command))
+        if not is_known or command.argv[:1] not in (("yes",), ("no",), *BUILTINS):
+            return None
+        for route in command.routes:
+            where = os.path.normpath(folder.joinpath(*route))
+            argv = []
+            for word in command.words:
+                argv += (word.glob and resolver.expand(word.glob, (where,))) or [word.text]
+            words = (HOME + w[1:] if w[:1] == "~" else w for w in argv)
+            found.add((where, *words))
+    return found
+
+
+def test_bash_runs_nothing_that_the_reader_did_not_foresee(tmp_path):
+    """Chains, pipes, loops, globs and substitutions, with stubs that record their arguments."""
+    folder, stubs, log = (tmp_path.resolve() / name for name in ("work", "stubs", "log"))
+    for each in (folder / "d", stubs, log):
+        each.mkdir(parents=True)
+    for name in ("a.txt", "b c.txt", ".hidden", "d/a.txt"):
+        (folder / name).touch()
+    for name, status in (("yes", 0), ("no", 1)):
+        record = f"""printf '%s\\0' "$PWD" {name} "$@" > "{log}/$LINE.$$\""""
+        (stubs / name).write_text(f"#!/bin/sh\n{record}\nexit {status}\n")
+        (stubs / name).chmod(0o755)
+    (stubs / "cat").symlink_to(shutil.which("cat"))
+
+    chance = random.Random(17)
+    read = {text: read_script(text) for text in (line_of(chance, 3) for _ in range(2500))}
+    expected = {text: foreseen(each, folder) for text, each in read.items() if not each.unread}
+    lines = [text for text, argvs in expected.items() if argvs]
+    assert 500 < len(lines) < len(read)
+    program = "".join(
+        f"(export LINE={number}; eval {shlex.quote(text)}) </dev/null\n"
+        for number, text in enumerate(lines)
+    )
+    subprocess.run(
+        [shutil.which("bash")],
+        input=program.encode(),
+        env={"HOME": HOME, "PATH": str(stubs), "LC_ALL": "C"},
+        cwd=folder,
+        capture_output=True,
+    )
+    records = list(log.iterdir())
+    assert len(records) > len(lines)
+    for record in records:
+        text = lines[int(record.stem)]
+        assert tuple(record.read_text().split("\0")[:-1]) in expected[text], text

@@ -24,7 +24,7 @@ _MODULES = {
     "reconsider": ["requests"],
     "run": ["run"],
     "mcp": ["mcp", "install"],
-    "hook": ["install", "hook"],
+    "hook": ["install", "forecast", "hook"],
     "undo": ["undo"],
     "worker": ["worker"],
     "policy": ["policy", "policy_analysis"],

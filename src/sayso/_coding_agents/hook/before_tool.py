@@ -43,9 +43,7 @@ def open_runtime(options: Options) -> GateRuntime:
 def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Call:
     agent, phase = event.agent, event.phase
     tag, escalates = forwarded.tag_of(event), phase is HookPhase.PROMPT and agent.prompt_escalates
-    ask = False if event.is_among(agent.harmless) else None
-    if escalates or event.arguments.get("dangerouslyDisableSandbox"):
-        ask = True  # a rule that allows a command does not mean outside the agent's sandbox
+    ask = True if escalates else own_word(event)
     if phase is HookPhase.PROMPT and (earlier := forwarded.let_through(runtime.ledger, event)):
         if earlier.request and not escalates:
             say(agent.allow(phase, None))
@@ -74,6 +72,13 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
     elif say(_no(event, outcome)):
         run_sync(runner.collect(outcome))
     return call
+
+
+def own_word(event: Event) -> bool | None:
+    """Whether the call asks when no rule decides it. None leaves that to the policy's default."""
+    if event.arguments.get("dangerouslyDisableSandbox"):
+        return True  # a rule that allows a command does not mean outside the agent's sandbox
+    return False if event.is_among(event.agent.harmless) else None
 
 
 def _yes(event: Event, call: Call, *, is_harmless: bool) -> Body:

@@ -13,7 +13,7 @@ from sayso._core.model.targets import Action, Does, Kind, Targets, worst
 from sayso._core.values import digest, storable, truncate
 from sayso._policy.programs import variables
 from sayso._policy.programs.names import host_of, sounds_final
-from sayso._policy.programs.usage import Usage
+from sayso._policy.programs.usage import Usage, usage_of
 from sayso._policy.shell.script import Word
 
 from .command_paths import Traced
@@ -27,11 +27,11 @@ def actions_of(traced: list[Traced], unread: str | None, targets: Targets) -> It
     for each in traced:
         usage, command = each.usage, each.command
         if command.argv == ("export",) and command.assigned:
-            usage = None
+            usage = usage_of(("export", "NAME"))  # alone, it would print the environment
         does, why = (usage.does, usage.why) if usage else _effect_of_assigning(each)
         settings = _settings(each, usage, set_before) if usage else {}
         if settings and does == "read":
-            does, why = "unknown", f"`{next(iter(settings))}` may change what it does"
+            does, why = "unknown", f"`{next(iter(settings))}` may change what commands do"
         kinds: tuple[Kind, ...] = ()
         if does != "irreversible":
             if obstacle := _obstacle(each, usage, settings, unread, targets):
@@ -94,7 +94,7 @@ def _obstacle(
     if touch.doubt:
         return "unknown", f"Sayso can't tell what {title} reaches: {touch.doubt}"
     for name, value in settings.items():
-        if value.unknown or variables.loads_code(name):
+        if not variables.can_be_in_kind(name, value):
             return "unknown", f"`{name}` can change what {title} runs"
     if usage and (obstacle := _obstacle_in_words(traced, usage)):
         return obstacle

@@ -5,9 +5,10 @@ word may name a file.
 """
 
 # pathlib is several times slower, and this runs on every command.
-# ruff: noqa: PTH113, PTH118
+# ruff: noqa: PTH111, PTH112, PTH113, PTH118
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from .resolver import LONGEST_PATH, NOT_A_FILE, Folders, Resolver
 _MOST_FOLDERS = 8
 _MOST_FLAGS = 64  # in one word
 _MOST_PROGRAMS = 16  # that one command may come down to
+_DOUBLE_BYTE = r"(?i)gbk|gb18030|big5|sjis|shift|cp9|johab|zh_..( |$)"
 
 
 class Traced(NamedTuple):
@@ -48,10 +50,16 @@ def script_of(arguments: Arguments, *, is_posix: bool) -> Script:
     unread = "it is given twice" if others else None
     if not is_posix and isinstance(arguments[first], str):
         unread = "it is for PowerShell or cmd.exe, which Sayso can't read"
+    if script.has_wide_separator and re.search(_DOUBLE_BYTE, _locale()):
+        unread = unread or "its meaning depends on the shell's encoding"
     for name in known_tools.BEYOND_THE_COMMAND:
         if (value := arguments.get(name)) and value is not True:
             unread = unread or f"the argument {name} can change what it does"
     return script._replace(unread=worse_doubt(unread, script.unread))
+
+
+def _locale() -> str:
+    return " ".join(os.environ.get(name, "") for name in ("LC_ALL", "LC_CTYPE", "LANG"))
 
 
 def trace_commands(resolver: Resolver, script: Script, arguments: Arguments) -> Iterator[Traced]:
@@ -183,7 +191,7 @@ class _Tracer:
             path
             for path in filter(is_credential_file, (*touch.paths, *touch.also))
             if not self._resolver.is_here
-            or (not os.path.isdir(path) if is_named else os.path.isfile(path))  # noqa: PTH112
+            or (not os.path.isdir(path) if is_named else os.path.isfile(path))
         ]
         in_history = (word.rpartition(":")[2] for usage in usages for word in usage.revisions)
         return _unique((*found, *map(storable, filter(is_credential_file, in_history))))
@@ -254,7 +262,12 @@ def _usages_of(forms: list[Argv], doubts: list[str | None]) -> list[Usage]:
 
 def _files_of(usage: Usage, folders: Folders) -> list[str]:
     maybe = [path for word in usage.maybe_files for path in _paths_in(word, folders)]
-    return [*usage.files, *usage.revisions, *usage.outputs, *usage.scripts, *maybe]
+    late = [w for w in usage.late_values if any(os.path.isfile(_at(f, w)) for f in folders)]
+    return [*usage.files, *usage.revisions, *usage.outputs, *usage.scripts, *maybe, *late]
+
+
+def _at(folder: str, word: str) -> str:
+    return os.path.join(folder, os.path.expanduser(word) if word.startswith("~/") else word)
 
 
 def _written_by(usage: Usage, folders: Folders) -> list[str]:

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 
 from sayso._core.errors import InvalidInput
 from sayso._policy.programs.catalog import entry_of, program_of
+from sayso._policy.programs.usage import usage_of
 from sayso._policy.shell.reader import read_script
 from sayso._policy.shell.script import TOO_LONG, Argv, Command, worse_doubt
 from sayso._policy.spelling import readings
@@ -156,10 +157,11 @@ class CommandVariants:
             program, rest = program_of(argv[at : at + 1]), argv[at + 1 :]
             yield argv[at:]
             yield (program, *rest)
-            runs = entry_of(program).runs
-            if runs == "other shell":
+            runs, texts = entry_of(program).runs, _scripts_in(program, rest)
+            if runs in ("shell", "other shell") and at and not _may_run(argv, argv[at]):
+                texts = list(filter(None, texts))  # as in `find cmd`, it is only a folder's name
+            elif runs == "other shell":
                 self.doubt = self.doubt or f"Sayso can't read what {program} runs"
-            texts = _scripts_in(program, rest)
             if not texts and rest and runs == "shell":  # it runs a file
                 yield rest
                 yield (program_of(rest), *rest[1:])
@@ -177,6 +179,12 @@ class CommandVariants:
             yield from self._unwrapped(command.with_variables, depth + 1)
 
 
+@functools.lru_cache(maxsize=8)
+def _may_run(argv: Argv, word: str) -> bool:
+    usage = usage_of(argv)
+    return not usage.is_understood or word in usage.programs
+
+
 def unknown_word_in(command: Command) -> str | None:
     """Why a word can't be known before the line runs. What `echo` prints need only be no secret."""
     only_prints = command.argv[:1] == ("echo",) or (
@@ -192,7 +200,7 @@ def _scripts_in(program: str, arguments: Argv) -> list[str]:
     runs = entry_of(program).runs
     if runs == "text":
         return [word for word in arguments if " " in word and "=" not in word.split(" ")[0]]
-    if runs != "shell":
+    if runs != "shell" or program in ("source", "."):
         return []
     for at, word in enumerate(arguments):
         if word == "--command" or (word[:1] == "-" and word[1:].isalpha() and "c" in word):

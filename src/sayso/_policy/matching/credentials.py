@@ -4,8 +4,10 @@
 # ruff: noqa: PTH114, PTH119
 
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
 # fmt: off
@@ -61,12 +63,23 @@ def credential_in(folder: str, search: Search) -> str | None:
             return folder
         is_link = search.opens_links and os.path.islink(path)
         is_risky = is_link or is_credential_file(path.replace(os.sep, "/"))
-        if is_risky and _is_sought(path, search.globs):
+        if is_risky and _is_sought(path, search.globs) and not _holds_only_settings(path):
             found.append(path)
     if found and search.skips_ignored and not search.globs:
         ignored = _ignored_by_git(folder, found)
         found = [path for path in found if path not in ignored]
     return min(found, default=None)
+
+
+def _holds_only_settings(path: str) -> bool:
+    """Many projects commit these two with no secret in them, and every search would then ask."""
+    if os.path.basename(path) not in (".npmrc", ".envrc") or os.path.islink(path):
+        return False
+    secret = rb"(?i)auth|token|pass|key|://[^/\s]*@" if path.endswith(".npmrc") else rb"="
+    try:
+        return Path(path).is_file() and not re.search(secret, Path(path).read_bytes())
+    except OSError:
+        return False
 
 
 def _files_in(folder: str) -> Iterator[str]:

@@ -18,11 +18,11 @@ class Arguments:
         self.name = name  # with its subcommands, as in `git stash pop`
         self.entry = catalog().find(name) or UNKNOWN
         self.subcommands: list[str] = []
-        self.options: list[str] = []
         self.marked: list[str] = []  # the options that change what it does
         self.unknown: list[str] = []  # options
         self.refused: list[str] = []
         self.values: list[tuple[str, Role, str]] = []  # each option, its role and its value
+        self.late_values: list[str] = []  # of the options that follow an operand
         self.operands: list[str] = []
         self.rest: Argv = ()  # the words for its script, or after `--`
         self.inner: list[Argv] = []  # the commands that it runs
@@ -56,7 +56,8 @@ class Arguments:
                     self.inner.append((word, *words))
                     return
                 self.operands.append(word)
-                if role == "script":
+                has_options &= not self.entry.options_first
+                if role in ("script", "script name"):
                     self.rest = tuple(words)
 
     def _enter(self, word: str) -> bool:
@@ -70,6 +71,8 @@ class Arguments:
 
     def _read_option(self, word: str, words: Iterator[str]) -> None:
         option, has_value, value = word.partition("=")
+        if self.entry.one_dash and option.startswith("--") and not self._knows(option):
+            option = option[1:]
         if self._take(option, value if has_value else None, words):
             return
         if word.startswith("--") or self.entry.one_dash:
@@ -94,7 +97,9 @@ class Arguments:
         elif role == "command":
             self.inner.append(tuple(_up_to_end_of_command(words)))
         elif role:
-            value = next(words, "") if value is None else value
+            if value is None:
+                value = next(words, "")
+                self.late_values += [value] if self.operands else []
             self.values.append((option, role, value))
             if role == "pair":
                 next(words, "")
@@ -103,8 +108,10 @@ class Arguments:
         self._note(option, value)
         return True
 
+    def _knows(self, option: str) -> bool:
+        return bool(self._role_of(option) or _is_among(option, self.entry.flags))
+
     def _note(self, option: str, value: str | None = None) -> None:
-        self.options.append(option)
         change = self._change_by(f"{option}={value}")
         if change := self._change_by(option) if change is None else change:
             self._changes.append(change)

@@ -31,6 +31,7 @@ Role = Literal[
     "filter",  # a glob that narrows a search
     "script",  # a file that it runs, with the words that follow
     "task",  # a name in one of its `recipes`
+    "script name",  # a task that gets all the words that follow
     "command",  # another command, with the words that follow
     "url",
     "route",  # a path on the program's own server
@@ -59,6 +60,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     passes: str = ""  # the entry for the words after `--`, or after its script
     recipes: tuple[str, ...] = ()  # the files that say what it runs
     one_dash: bool = False  # `-name` is one option, and not four
+    options_first: bool = False  # after its first operand, no word is an option
 
     descends: bool = False  # given a folder, it reads or changes the files in it
     searches: bool = False  # given no file, it does that to the folder that it runs in

@@ -16,8 +16,8 @@ def sounds_final(name: str) -> bool:
     """Whether `db:reset`, `deploy.sh` or `deleteRepo` may publish, or do what can't be undone."""
     if name.startswith("-"):
         return False
-    words = re.findall(r"[A-Z]?[a-z]+", name.rpartition("/")[2])
-    return not _FINAL_WORDS.isdisjoint(map(str.lower, words))
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+", name.rpartition("/")[2])]
+    return not _FINAL_WORDS.isdisjoint(words) and words[0] not in ("get", "list", "search")
 
 
 def host_of(url: str) -> str | None:

@@ -1,6 +1,7 @@
 """What one command does, going by its words and its program's entry. No file is looked at."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from sayso._core.model.targets import Does, worst
@@ -16,7 +17,7 @@ FOUND_FILE = "{}"  # stands for each file that `find` hands to another command
 _DEEPEST = 5
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
 _INSTALLED = r"(.*/)?((\.?venv|env|vendor)/bin|node_modules/\.bin)/[^/]+|(.*/)?(gradlew|mvnw)"
-_RUNS_TESTS = r"(?i)test|spec|e2e|lint|check|bench|cov|fmt|format"
+_RUNS_TESTS = r"(?i)test|spec|e2e|lint|check|bench|cov|fmt|format|jest|mocha|tsc|prettier|mypy"
 _WHY: dict[Does, str] = {
     "read": "only reads",
     "write": "changes files in the project",
@@ -48,6 +49,8 @@ class Usage:
     recipes: list[str] = field(default_factory=list)
     urls: list[str] = field(default_factory=list)
     variables: list[tuple[str, str]] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)  # those that it is told to run
+    late_values: list[str] = field(default_factory=list)  # which BSD's tools take for files
     opens_found_files: bool = False
 
     def places(self) -> list[str]:
@@ -66,7 +69,24 @@ class Usage:
         self.has_kind = False
 
 
-def usage_of(argv: Argv, depth: int = 0) -> Usage:
+def usage_of(argv: Argv) -> Usage:
+    usage = _usage_of(argv, 0)
+    usage.kind = _in_order(usage.kind, argv)
+    return usage
+
+
+def _in_order(kind: list[str], argv: Argv) -> list[str]:
+    """A kind's words as they were typed, since an unknown option may belong to the next word."""
+    left, ordered = Counter(kind), []
+    for word in argv:
+        for piece in (word,) if left[word] else (word.rpartition("/")[2], *word.split("=", 1)):
+            if left[piece]:
+                left[piece] -= 1
+                ordered.append(piece)
+    return [*ordered, *left.elements()]
+
+
+def _usage_of(argv: Argv, depth: int) -> Usage:
     path = argv[0]
     folder, _, program = path.rpartition("/")
     is_installed = re.fullmatch(_INSTALLED, path) is not None
@@ -128,8 +148,11 @@ def _apply(usage: Usage, arguments: Arguments, *, has_tests: bool = False) -> No
             usage.kind.append(option)
             usage.kind += [value] if role in ("output", "file") else []
         _take(usage, role, value)
+    usage.late_values += arguments.late_values
     for given, operand in arguments.roles():
-        role = given or "word"
+        role = "task" if given == "script name" else given or "word"
+        if role == "output" and usage.does != "read":
+            usage.refuse("overwrites the files that it names", "irreversible")
         if role == "argument" and (has_tests or re.search(_RUNS_TESTS, " ".join(usage.tasks))):
             role = "test"
         if arguments.unknown and role in ("test", "text", "file", "revision"):
@@ -209,7 +232,8 @@ def _around(outer: Usage, argv: Argv, depth: int) -> Usage:
         return outer
     if outer.entry.reads_list:
         argv = argv if FOUND_FILE in argv else (*argv, FOUND_FILE)
-    inner = usage_of(argv, depth + 1)
+    inner = _usage_of(argv, depth + 1)
+    inner.programs.append(argv[0])
     if outer.entry.reads_list or outer.title == "find":
         return _with_found_files(outer, inner, argv)
     if program_of(argv) in ("cd", "export", "read", "set", "source", "."):
@@ -223,7 +247,7 @@ def _around(outer: Usage, argv: Argv, depth: int) -> Usage:
             inner.does, inner.why = outer.does, outer.why
         inner.has_kind = False
     inner.is_understood &= outer.is_understood
-    for name in ("files", "maybe_files", "outputs", "folders"):
+    for name in ("files", "maybe_files", "outputs", "folders", "programs"):
         setattr(inner, name, getattr(outer, name) + getattr(inner, name))
     return inner
 
@@ -233,6 +257,7 @@ def _with_found_files(outer: Usage, inner: Usage, argv: Argv) -> Usage:
     uses = sum(FOUND_FILE in word for word in argv)
     is_plain = inner.files.count(FOUND_FILE) == uses and inner.entry.operands[-1:] == ("file",)
     outer.opens_found_files = True
+    outer.programs += inner.programs
     outer.files += [file for file in inner.files if file != FOUND_FILE]
     if inner.does == "irreversible":
         outer.refuse(f"runs `{inner.title}`, which can't be undone", "irreversible")

@@ -2,6 +2,8 @@
 
 import re
 
+from sayso._policy.shell.script import Word
+
 # These change how output looks, or how hard a program works.
 _HARMLESS = (
     r"CI|NO_COLOR|FORCE_COLOR|CLICOLOR(_FORCE)?|TERM|COLUMNS|LINES|LANG|LC_[A-Z]+|TZ"
@@ -11,6 +13,7 @@ _HARMLESS = (
 _HARMLESS_VALUES = (
     r"(GIT_|GH_)?PAGER=(cat)?|GIT_EDITOR=(true|:)|(NODE|RAILS|RACK|MIX|APP)_ENV=test"
     r"|NODE_OPTIONS=--max[-_]old[-_]space[-_]size=\d+"
+    r"|NODE_OPTIONS=--(experimental-vm-modules|no-warnings)|RUST(DOC)?FLAGS=-D ?warnings"
 )
 # These choose the programs that run, load code into them, or steer the shell.
 _LOADING = (
@@ -29,3 +32,10 @@ def is_harmless(name: str, value: str) -> bool:
 
 def loads_code(name: str) -> bool:
     return re.fullmatch(_LOADING, name) is not None
+
+
+def can_be_in_kind(name: str, value: Word) -> bool:
+    """Whether a person can tell from this very setting what they say "always" to."""
+    if name == "PATH" and not value.is_private:  # with fixed folders in front of the usual ones
+        return re.fullmatch(r"(~?/[^$:`]*:)+\$(PATH|\{PATH\})", value.text) is not None
+    return not (value.unknown or loads_code(name))

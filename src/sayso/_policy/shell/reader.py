@@ -32,7 +32,7 @@ _ALTERING = frozenset({
 # These uses of them change nothing that matters here.
 _HARMLESS_USE = (
     r"set( [-+][eux]+| [-+][eux]*o pipefail)+|command -[vV] .*|export|read( -r)?( \w+)+"
-    r"|(source|\.) \S*/bin/activate"
+    r"|(source|\.) (\S*/bin/activate|~/\.cargo/env|~/\.nvm/nvm\.sh)"
 )
 
 
@@ -76,9 +76,9 @@ class _Reader(WordReader):
         self._is_fed = False
 
     def read(self) -> Script:
-        # In GBK and Shift JIS, these can be the second byte of the character before them.
-        if not self.text.isascii() and re.search(r"[^\0-\x7f][\\|]", self.text):
-            self.give_up("its meaning depends on the shell's encoding")
+        is_wide = re.search(r"[^\0-\x7f][\\|]", self.text) is not None
+        if is_wide:
+            self._doubt = "its meaning depends on the shell's encoding"
         if not re.sub("[\n\t]", "", self.text).isprintable():
             self.give_up("it has an invisible character")
         try:
@@ -90,7 +90,7 @@ class _Reader(WordReader):
         if len(self._commands) > _MOST_READ_COMMANDS:
             self.give_up("it has too many commands")
         commands = (each._replace(doubt=each.doubt or self._doubt) for each in self._commands)
-        return Script(tuple(commands), self.unread, tuple(self.remarks))
+        return Script(tuple(commands), self.unread, tuple(self.remarks), is_wide)
 
     def read_nested(self, state: State, closing: str) -> None:
         self._doubt = self._doubt or "it nests commands"
@@ -342,8 +342,10 @@ class _Reader(WordReader):
         elif program in _ALTERING:
             if program in ("export", "read"):
                 self._doubt = self._doubt or "it sets a variable"
-            if not re.fullmatch(_HARMLESS_USE, " ".join(command.argv)):
+            if not _is_harmless_use(command):
                 self._altered_by = program
+                if program in ("export", "read", "set"):
+                    self.give_up(f"it has a use of `{program}` that Sayso does not read")
         if program == "cd":
             if len(rest) != 1 or rest[0][:1] in "-+" or _is_inexact(command.words[1]):
                 self._altered_by = "cd"
@@ -410,6 +412,13 @@ class _Reader(WordReader):
             raise TooMuch(TOO_LONG)
         yield
         self._depth -= 1
+
+
+def _is_harmless_use(command: Command) -> bool:
+    program, *rest = command.argv
+    if program == "command" and rest and re.fullmatch(r"\w+", rest[0]):
+        return rest[0] not in (*_ALTERING, "cd", "printf", "test")
+    return re.fullmatch(_HARMLESS_USE, " ".join(command.argv)) is not None
 
 
 def _is_inexact(word: Word) -> bool:

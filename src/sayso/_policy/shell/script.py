@@ -54,6 +54,8 @@ class Script(NamedTuple):
     commands: tuple[Command, ...]
     unread: str | None = None  # why it may run something other than these commands
     remarks: tuple[str, ...] = ()  # the lines of its comments and here-documents
+    # In GBK and Shift JIS, `\` and `|` can be the second byte of the character before them.
+    has_wide_separator: bool = False
 
     @property
     def doubt(self) -> str | None:
