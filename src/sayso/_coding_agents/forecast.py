@@ -102,6 +102,7 @@ class Replay:
         self._credential_in = functools.cache(credential_in)
         self._workspace = functools.cache(Workspace.at)
         self._last_used: dict[str, datetime] = {}  # by the key of each granted kind
+        self._rulings: dict[object, Ruling] = {}
         self._verdicts: Counter[Verdict] = Counter()
         self._kinds: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
@@ -130,7 +131,12 @@ class Replay:
     def _verdict(self, call: PastCall, answers: bool) -> Verdict:
         if call.event.is_among(_AGENT.dialogs):
             return "passed"
-        ruling = self.ruling(call)
+        event = call.event
+        # Agents repeat most of their commands, and the same call gets the same ruling.
+        arguments = msgspec.json.encode(event.without_description(event.arguments))
+        same = (call.project, event.cwd, event.server, event.name, arguments)
+        if (ruling := self._rulings.get(same)) is None:
+            ruling = self._rulings[same] = self.ruling(call)
         if ruling.effect != "ask":
             return "passed" if ruling.effect == "allow" else "denied"
         explanation = ruling.explanation

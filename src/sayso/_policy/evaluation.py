@@ -1,4 +1,4 @@
-"""Who says ask? The order of the rules never matters."""
+"""Combining what each rule says about a call into one ruling. The rules' order never matters."""
 
 from collections.abc import Iterable
 from contextlib import suppress

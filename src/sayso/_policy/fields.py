@@ -1,4 +1,4 @@
-"""What the readers of a rule's keys share."""
+"""Helpers for reading the values of a rule's keys."""
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import check_name

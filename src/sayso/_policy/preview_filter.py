@@ -1,4 +1,4 @@
-"""A diff must not show what is in a file that the policy shuts, or that holds credentials."""
+"""Removing a file's contents from a diff if the policy denies the file or it holds credentials."""
 
 from msgspec.structs import replace
 

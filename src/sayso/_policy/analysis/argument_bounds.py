@@ -1,4 +1,4 @@
-"""The smallest box around some calls' arguments, and the rule that allows just that."""
+"""The narrowest bounds that fit some calls' arguments, and a rule that allows just those."""
 
 import json
 import posixpath

@@ -1,4 +1,4 @@
-"""Why a policy rules as it does, and whether it still rules as its examples say."""
+"""Explaining a policy's ruling on a call, and testing a policy against its examples."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A past call, as a policy can be tried on it."""
+"""Turning a past call back into a proposal, so that a policy can be tried on it."""
 
 from typing import Literal
 

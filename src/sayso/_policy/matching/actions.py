@@ -17,6 +17,7 @@ from sayso._policy.programs.usage import Usage, usage_of
 from sayso._policy.shell.script import Word
 
 from .command_paths import Traced
+from .paths import is_steering_file
 
 _LONGEST_TEXT = 300
 _LONGEST_KIND = 300  # a person must be able to read all that they say "always" to
@@ -117,6 +118,8 @@ def _obstacle_in_words(traced: Traced, usage: Usage) -> tuple[Does, str] | None:
         if is_file or re.search(r"[:*?[\\]|\A[+./~]|\.[A-Za-z]\w{0,3}\Z", branch):
             name = truncate(branch, 80)
             return "unknown", f"{title} is given `{name}`, not a branch, and may discard changes"
+    if file := next(filter(is_steering_file, traced.given), None):
+        return "run", f"{title} may change {truncate(file, 200)}, which can switch a gate off"
     if not all(map(host_of, usage.urls)):
         return "unknown", f"{title} is given more than a plain web address"
     if usage.does == "unknown" and traced.command.is_fed:

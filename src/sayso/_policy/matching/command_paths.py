@@ -41,6 +41,7 @@ class Traced(NamedTuple):
     folders: Folders  # where its program may run
     redirected: tuple[str, ...]  # the files that the shell writes for it
     outputs: tuple[str, ...]  # the files that its options and operands say it writes
+    given: tuple[str, ...]  # the files that it hands to the project's code, such as a formatter
 
 
 def script_of(arguments: Arguments, *, is_posix: bool) -> Script:
@@ -139,6 +140,7 @@ class _Tracer:
             else:
                 doubts.append("it takes the names of its files from a list")
         touch = replace(touch, doubt=worse_doubt(*doubts, touch.doubt))
+        handed = (*usage.files, *usage.maybe_files) if usage and usage.does == "run" else ()
         return Traced(
             command,
             usage,
@@ -146,6 +148,7 @@ class _Tracer:
             here,
             resolver.real(_usable(outputs), start),
             resolver.real(_usable(_written_by(usage, folders)), folders) if usage else (),
+            resolver.real(_usable(handed), folders),
         )
 
     def _folders_at(self, route: Argv) -> Folders:
@@ -276,7 +279,7 @@ def _written_by(usage: Usage, folders: Folders) -> list[str]:
 
     def is_folder(word: str) -> bool:
         # pathlib raises on a long word.
-        return any(os.path.isdir(os.path.join(folder, word)) for folder in folders)  # noqa: PTH112
+        return any(os.path.isdir(os.path.join(folder, word)) for folder in folders)
 
     if usage.entry.fills_folder and len(written) > 1 and is_folder(written[-1]):
         *sources, target = written

@@ -1,6 +1,7 @@
 """Matching a resolved path."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from sayso._core.errors import InvalidInput
@@ -20,6 +21,30 @@ _SYSTEM_FOLDERS = frozenset({
 })
 # fmt: on
 _HOME_FOLDERS = (".ssh/", ".aws/", ".azure/", ".config/", ".docker/", ".gnupg/", ".kube/")
+_STEERING_FILES = r"""(?ix) (\A|/) (
+    # What starts a gateway or a hook.
+    \.mcp\.json | \.claude\.json | claude_desktop_config\.json | mcp[_-]config\.json
+    | managed-(settings|mcp)\.(json|d/.*) | code/user/(mcp|settings)\.json | [^/]*\.code-workspace
+    | \.claude (/settings[^/]*\.json | /(hooks|skills|commands|agents|plugins)(/.*)?)?
+    | \.codex (/[^/]*\.(toml|json) | /\.env | /(hooks|rules|agents|plugins)(/.*)?)?
+    | \.gemini (/[^/]*\.json | /\.env | /(hooks|commands|extensions|policies|agents)(/.*)?)?
+    | \.cursor (/[^/]*\.json | /hooks(/.*)?)?
+    | \.vscode (/(mcp|settings|tasks)\.json)?
+    | \.copilot/[^/]*\.json | \.github/(hooks|copilot)(/.*)? | \.github/mcp\.json
+    # What git, a search or a new shell reads and then runs.
+    | \.git(/.*)? | \.gitconfig | \.config/git(/.*)? | \.gitattributes | \.gitmodules
+    | \.githooks(/.*)? | \.husky(/.*)? | \.pre-commit-config\.ya?ml | \.?lefthook[^/]*\.ya?ml
+    | \.ripgreprc | \.rgignore | \.ignore | \.envrc | \.?mise\.toml | \.config/fish(/.*)?
+    | \.(bashrc|bash_profile|bash_login|bash_aliases|profile|zshrc|zshenv|zprofile|zlogin)
+    # What comes first on the PATH, and what Python runs as Sayso starts.
+    | (\.?venv|\.local)/(bin|scripts)(/[^/]*)? | node_modules/\.bin(/[^/]*)?
+    | (site|user)customize\.py | site-packages/([^/]*\.pth | sayso(/.*)?)
+) \Z"""
+
+
+def is_steering_file(path: str) -> bool:
+    """Whether a change to it can switch a gate off, or make a harmless command run a program."""
+    return re.search(_STEERING_FILES, path) is not None
 
 
 def path_patterns(pattern: str, *, wary: bool) -> Iterator["PathPattern"]:

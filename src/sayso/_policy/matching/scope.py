@@ -1,4 +1,4 @@
-"""The keys of a rule that say which commands and paths it is about.
+"""The keys of a rule that say which commands, paths and effects it is about.
 
 A call is taken apart: into the commands of its chain, or else the files that it names. To be
 allowed, every part needs a rule and must be beyond doubt. One part is enough for a deny or an ask.

@@ -11,27 +11,9 @@ from sayso._policy.programs.usage import usage_of
 from sayso._policy.shell.script import Argv
 
 from .globs import has_wildcard
+from .paths import is_steering_file
 from .scope import Parts, RuleScope
 
-_FILES = r"""(?ix) (\A|/) (
-    # What starts a gateway or a hook.
-    \.mcp\.json | \.claude\.json | claude_desktop_config\.json | mcp[_-]config\.json
-    | managed-(settings|mcp)\.(json|d/.*) | code/user/(mcp|settings)\.json | [^/]*\.code-workspace
-    | \.claude (/settings[^/]*\.json | /(hooks|skills|commands|agents|plugins)(/.*)?)?
-    | \.codex (/[^/]*\.(toml|json) | /\.env | /(hooks|rules|agents|plugins)(/.*)?)?
-    | \.gemini (/[^/]*\.json | /\.env | /(hooks|commands|extensions|policies|agents)(/.*)?)?
-    | \.cursor (/[^/]*\.json | /hooks(/.*)?)?
-    | \.vscode (/(mcp|settings|tasks)\.json)?
-    | \.copilot/[^/]*\.json | \.github/(hooks|copilot)(/.*)? | \.github/mcp\.json
-    # What git, a search or a new shell reads and then runs.
-    | \.git(/.*)? | \.gitconfig | \.config/git(/.*)? | \.gitattributes | \.gitmodules
-    | \.githooks(/.*)? | \.husky(/.*)? | \.pre-commit-config\.ya?ml | \.?lefthook[^/]*\.ya?ml
-    | \.ripgreprc | \.rgignore | \.ignore | \.envrc | \.?mise\.toml | \.config/fish(/.*)?
-    | \.(bashrc|bash_profile|bash_login|bash_aliases|profile|zshrc|zshenv|zprofile|zlogin)
-    # What comes first on the PATH, and what Python runs as Sayso starts.
-    | (\.?venv|\.local)/(bin|scripts)(/[^/]*)? | node_modules/\.bin(/[^/]*)?
-    | (site|user)customize\.py | site-packages/([^/]*\.pth | sayso(/.*)?)
-) \Z"""
 _READING_TOOL = (
     r"(?i)(\A|[_.-])(read|get|list|ls|search|find|grep|glob|view|show|stat|directory_tree)"
     r"(?-i:\Z|[_.A-Z-])|\Agit_(status|diff|log|add)"
@@ -65,8 +47,8 @@ def steered_by(tool: str, parts: Parts, allowing: list[RuleScope]) -> str | None
             is_own = any(f"{path}/".startswith(f"{own}/") for own in targets.own)
             # With a HEAD, git takes any folder for a repository, and reads its `config`.
             is_head = path.endswith("/HEAD") and not parts.is_command
-            if (is_own or is_head or re.search(_FILES, path)) and not any(
-                re.search(_FILES, each.text.removesuffix("/**")) and each.matches(path, targets)
+            if (is_own or is_head or is_steering_file(path)) and not any(
+                is_steering_file(each.text.removesuffix("/**")) and each.matches(path, targets)
                 for reach in allowing
                 for each in reach.paths
             ):

@@ -5,6 +5,7 @@ in `["grep, egrep"]` or `["git log"]`. docs/commands-and-paths.md explains the k
 """
 
 import functools
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -35,6 +36,7 @@ Role = Literal[
     "command",  # another command, with the words that follow
     "url",
     "route",  # a path on the program's own server
+    "repository",  # OWNER/NAME on that server
     "sed",
     "awk",
     "jq",
@@ -145,11 +147,14 @@ class Catalog:
         return keys
 
 
-_catalog_for = functools.lru_cache(maxsize=4)(Catalog)
+@functools.lru_cache(maxsize=4)
+def _catalog_for(*_settings: str | None) -> Catalog:
+    return Catalog(programs_folder())
 
 
 def catalog() -> Catalog:
-    return _catalog_for(programs_folder())
+    # Working out the folder is slow, so the catalog is kept by the variables that move it.
+    return _catalog_for(os.environ.get("XDG_CONFIG_HOME"), os.environ.get("HOME"))
 
 
 def program_of(argv: tuple[str, ...]) -> str:

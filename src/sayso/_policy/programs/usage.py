@@ -107,7 +107,7 @@ def _usage_of(argv: Argv, depth: int) -> Usage:
         for inner in arguments.inner:
             usage = _around(usage, inner, depth)
     if is_installed:
-        usage.maybe_files.append(path)
+        usage.scripts.append(path)
         _runs_at_least(usage)
     return usage
 
@@ -200,6 +200,9 @@ def _take(usage: Usage, role: Role, word: str) -> None:
     elif role == "route":
         if "//" in word or word == "graphql":
             usage.refuse("is given more than a path on its own server")
+    elif role == "repository":
+        if word.count("/") > 1:
+            usage.refuse("is given a repository on another server")
     elif role in ("file", "revision", "output") and word in ("-", "/dev/null"):
         return
     elif role not in ("text", "pair"):
@@ -247,7 +250,7 @@ def _around(outer: Usage, argv: Argv, depth: int) -> Usage:
             inner.does, inner.why = outer.does, outer.why
         inner.has_kind = False
     inner.is_understood &= outer.is_understood
-    for name in ("files", "maybe_files", "outputs", "folders", "programs"):
+    for name in ("files", "maybe_files", "outputs", "folders", "scripts", "programs"):
         setattr(inner, name, getattr(outer, name) + getattr(inner, name))
     return inner
 
