@@ -20,8 +20,8 @@ _READING_TOOL = (
 )
 # fmt: off
 _WRITERS = frozenset({
-    "chmod", "cp", "curl", "dd", "install", "ln", "mv", "patch", "perl", "rm", "rmdir", "rsync",
-    "sed", "sponge", "tar", "tee", "touch", "truncate", "unlink", "unzip", "wget", "yq",
+    "chmod", "cp", "curl", "dd", "install", "ln", "mkdir", "mv", "patch", "perl", "rm", "rmdir",
+    "rsync", "sed", "sponge", "tar", "tee", "touch", "truncate", "unlink", "unzip", "wget", "yq",
 })
 # fmt: on
 _AGENTS = ("claude", "codex", "gemini", "copilot")
