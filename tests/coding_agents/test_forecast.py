@@ -3,11 +3,12 @@
 import json
 import re
 
+import pexpect
 import pytest
 
 from sayso._core.model.commands import Approve
 from sayso.cli import main
-from sayso.cli._commands.forecast import offer_forecast
+from tests.support import SAYSO
 from tests.support.commands import RISKY, ROUTINE
 from tests.support.internals import starter_policy
 
@@ -64,7 +65,8 @@ def test_bad_lines_are_skipped_and_the_project_need_not_exist(forecast, tmp_path
     assert not folder.exists()
 
 
-def test_it_finds_this_project_s_transcripts(command, home, project, capsys):
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_it_finds_this_project_s_transcripts(command, home, project):
     assert "no transcripts" in command("hook", "forecast", status=1)
     folder = home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))
     folder.mkdir(parents=True)
@@ -73,5 +75,15 @@ def test_it_finds_this_project_s_transcripts(command, home, project, capsys):
     printed = command("hook", "forecast")
     assert "asked about 1 of 2 calls (50.0%), in 1 chat." in printed
     assert "`git push` publishes commits" in printed
-    offer_forecast(None)
-    assert "sayso hook forecast" in capsys.readouterr().out
+    assert "sayso hook forecast" in command("hook", "install", "--dry-run")
+
+    # At a terminal, install offers it for the policy that it is about to write.
+    (home / ".claude/settings.json").write_text('{"permissions": {"ask": ["Bash(ls:*)"]}}')
+    with pexpect.spawn(SAYSO[0], [*SAYSO[1:], "hook", "install"], timeout=60) as terminal:
+        for question in ("Add 1 rule to Sayso's policy? [y/N]", "past chats? [y/N]"):
+            terminal.expect_exact(question)
+            terminal.sendline("y")
+        terminal.expect_exact("asked about 2 of 2 calls")
+        terminal.expect_exact("Make this change? [y/N]")
+        terminal.sendline("n")
+        terminal.expect_exact("Nothing was changed.")

@@ -58,9 +58,9 @@ class Policy:
 
         Budgets note their charges in `tally`, and count as unspent whatever it does not say.
         """
-        return self.hear(subject, review, tally).ruling(self.default, self.version)
+        return self.evaluate(subject, review, tally).ruling(self.default, self.version)
 
-    def hear(
+    def evaluate(
         self, subject: Subject, review: ToolChecks, tally: Tally | None = None
     ) -> RuleEvaluation:
         rules = self.rules_for(subject.name, subject.server or "")

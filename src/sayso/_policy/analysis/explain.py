@@ -47,23 +47,23 @@ class Check(Record, frozen=True, kw_only=True):
 
 
 def explain(policy: Policy, subject: Subject, review: ToolChecks) -> Explanation:
-    hearing = policy.hear(subject, review)
-    ruling = hearing.ruling(policy.default, policy.version)
-    matched = [rule for rules in hearing.matched.values() for rule in rules]
+    evaluation = policy.evaluate(subject, review)
+    ruling = evaluation.ruling(policy.default, policy.version)
+    matched = [rule for rules in evaluation.matched.values() for rule in rules]
     findings = []
     for rule in matched:
         if rule.effect == ruling.effect:
             findings.append(
-                _finding(rule, "decides", hearing.excesses.get(rule.name, "it matches"))
+                _finding(rule, "decides", evaluation.excesses.get(rule.name, "it matches"))
             )
         else:
             findings.append(
                 _finding(rule, "matches", f"it matches, but {ruling.effect} outranks it")
             )
-    findings += [_finding(rule, "doubtful", problem) for rule, problem in hearing.doubtful]
+    findings += [_finding(rule, "doubtful", problem) for rule, problem in evaluation.doubtful]
     findings += [
         _finding(rule, "passed over", _MISFITS[part])
-        for rule, part in hearing.missed
+        for rule, part in evaluation.missed
         if rule not in matched
     ]
     asks = ruling.effect == "ask" and ruling.requirements

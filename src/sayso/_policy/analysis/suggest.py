@@ -132,8 +132,8 @@ def _tried(
         if _is_refused(call):
             spoiled |= _passing(policy, trials[call.name], call, spoiled)
         elif fate_of(call) == "approved" and _needs_only_a_rule(policy, call):
-            hearing = RuleEvaluation(trials[call.name], call, as_proposed(call), Tally())
-            saved.update(int(rule.name) for rule in hearing.matched["allow"][:1])
+            evaluation = RuleEvaluation(trials[call.name], call, as_proposed(call), Tally())
+            saved.update(int(rule.name) for rule in evaluation.matched["allow"][:1])
     return [
         Suggestion(
             caption=regions[at].caption(),

@@ -37,36 +37,35 @@ def forecast(options: Namespace) -> None:
     if not (files := given if options.transcripts else transcripts_of_project()):
         where = "there" if options.transcripts else "for this project"
         raise NotFound(f"There are no transcripts of Claude Code {where}. Name a .jsonl file.")
-    found = _replay(files, options.policy)
+    source = PolicySource(options.policy)
+    found = _replay(files, source.current().text or starter_policy(), source.path)
     if options.json:
         print_json(found)
     else:
         _show(found)
 
 
-def offer_forecast(policy: str | Path | None) -> None:
-    """Offer a forecast if this project has transcripts. With no policy, it uses the starter."""
+def offer_forecast(policy_text: str, policy_file: Path, *, may_ask: bool) -> None:
+    """Offer a forecast for a policy that is about to be installed, if there are transcripts."""
     if not (files := transcripts_of_project()):
         return
-    if not sys.stdin.isatty():
-        print("To see how often Sayso would have asked in this project: sayso hook forecast")
-    elif confirm("See how often Sayso would have asked in this project's past chats?"):
-        _show(_replay(files, policy if policy and Path(policy).exists() else None))
+    if not (may_ask and sys.stdin.isatty()):
+        print("To see how often Sayso would have asked in this project: sayso hook forecast\n")
+    elif confirm("First see how often Sayso would have asked in this project's past chats?"):
+        _show(_replay(files, policy_text, policy_file))
+        print()
 
 
 def _files_at(path: Path) -> list[Path]:
     return sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
 
 
-def _replay(files: list[Path], policy_file: str | Path | None) -> Forecast:
-    source = PolicySource(policy_file)
-    policy = source.current()
-    if policy.version is None:
-        policy = parse_policy(starter_policy(), "the starter policy")
+def _replay(files: list[Path], policy_text: str, policy_file: Path) -> Forecast:
+    policy = parse_policy(policy_text, str(policy_file))
     skipped: list[str] = []
     with Progress("Reading", len(files)) as bar:
         calls = read_calls(bar.track(files), skipped)
-    replay = Replay(policy, own_files(default_url(), source.path))
+    replay = Replay(policy, own_files(default_url(), policy_file))
     with Progress("Judging", len(calls)) as bar:
         for call in bar.track(calls):
             replay.judge(call)

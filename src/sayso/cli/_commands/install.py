@@ -20,6 +20,8 @@ from sayso.cli._display.output import count
 from sayso.cli._display.prompts import confirm
 from sayso.cli.command import Flag, OneOf, command, repeated, switch, wait
 
+from .forecast import offer_forecast
+
 _EACH = "(default: each one that is set up here)"
 _AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"claude-code, codex or gemini {_EACH}")
 _CLIENTS = Flag(
@@ -78,14 +80,13 @@ def install_hook(options: Namespace) -> int:
         change = change_of(path, agent.name, edit)
         changes.append(change)
         notes += hook_status.obstacles(agent, path, change.result())
-    policy = _starter(launch)
-    if launch.uses_policy and not options.no_import:
-        policy = _with_own_rules(policy, launch.policy, files, options)
+    if launch.uses_policy:
+        changes = _policy_changes(launch, files, options) + changes
     elif options.import_rules:
         raise InvalidInput("--import-rules needs a policy file on this machine, and there is none.")
     afterwards = [agent.after_install for agent in files]
     afterwards.append("Answer requests with `sayso watch`. Undo this with `sayso hook uninstall`.")
-    return offer(policy + changes, notes, afterwards, options)
+    return offer(changes, notes, afterwards, options)
 
 
 @command(
@@ -186,22 +187,24 @@ def _starter(launch: Launch) -> list[FileChange]:
     return [FileChange(launch.policy, b"", starter_policy().encode())]
 
 
-def _with_own_rules(
-    starter: list[FileChange], path: Path, agents: Collection[InstallableAgent], options: Namespace
+def _policy_changes(
+    launch: Launch, agents: Collection[InstallableAgent], options: Namespace
 ) -> list[FileChange]:
-    """The changes to the policy, with the agents' own rules added if the user wants them."""
-    before = "" if starter else PolicySource(path).current().text
-    text = starter_policy() if starter else before
+    """The starter policy and the agents' own rules, with a forecast of their effect on request."""
+    before = PolicySource(launch.policy).current().text if launch.policy.exists() else None
+    text = starter_policy() if before is None else before
     found = [
         each
-        for agent in agents
+        for agent in (() if options.no_import else agents)
         for each in own_rules.translations(agent, options.agent or agent.name, text)
     ]
     print_translations(found)
     rules = [each.rule for each in found if each.rule]
-    if not (rules and _wants_rules(len(rules), options)):
-        return starter
-    return [replacing(path, before, "\n\n".join([text.rstrip("\n"), *rules]) + "\n")]
+    if rules and _wants_rules(len(rules), options):
+        text = "\n\n".join([text.rstrip("\n"), *rules]) + "\n"
+    if AGENTS["claude-code"] in agents:
+        offer_forecast(text, launch.policy, may_ask=not options.yes)
+    return [] if text == before else [replacing(launch.policy, before or "", text)]
 
 
 def _wants_rules(number: int, options: Namespace) -> bool:

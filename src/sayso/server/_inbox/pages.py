@@ -168,7 +168,7 @@ def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
     is_open = request is not None and request.state == "pending"
     progress = progress_of(ledger, request, caller.person) if request and is_open else None
     return {
-        "stance": progress,
+        "approvals": progress,
         "call": call,
         "request": request,
         "form": form_of(request) if request and is_open else None,
