@@ -33,6 +33,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("tool", "number", "moment", "expected"), CASES)
+@pytest.mark.e2e  # slow
 def test_sigkill_around_each_commit(ledger, gate, start, effects, tool, number, moment, expected):
     process = start("life", tool, number, moment, LEASE="1.5")
     acknowledged = process.stdout.read().split()

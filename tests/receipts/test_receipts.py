@@ -113,6 +113,7 @@ def test_an_older_receipt_cannot_stand_in_for_the_last(ledger, gate, calls):
         ("UPDATE journal SET signature = NULL WHERE call_id = ?", "signature was removed"),
     ],
 )
+@pytest.mark.e2e  # slow
 def test_tampering_with_the_ledger_itself_is_named(ledger, calls, tmp_path, statement, message):
     with closing(sqlite3.connect(tmp_path / "ledger.db", isolation_level=None)) as database:
         # Made in the background, with nobody asking for it.

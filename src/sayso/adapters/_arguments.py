@@ -1,14 +1,19 @@
 """Arguments for a tool of which only the JSON Schema is known, and the schema that people see."""
 
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
-from sayso._core.errors import InvalidInput
+from sayso._core.errors import InvalidInput, describe
 from sayso._core.schemas import ArgumentCheck, Schema, check, is_usable, types_of
-from sayso._core.values import Arguments, deep_copy, normalize, normalize_arguments
+from sayso._core.values import Arguments, deep_copy, normalize, normalize_arguments, same
 from sayso._gate.tools.signature import schema_nodes
-from sayso._gate.tools.tool import Bound
+from sayso._gate.tools.tool import Binder, Bound
 
-from ._validation import Aliases
+Aliases = Mapping[str, list[str]]  # by a parameter's name, the names under which it is sent
+Validate = Callable[[Arguments], tuple[Mapping[str, Any], Any]]
 
 
 class SchemaBinder:
@@ -93,3 +98,135 @@ def _is_secret(member: Schema, root: Schema | None) -> bool:
     return any(
         node.get("writeOnly") is True for node in schema_nodes(member, (root or {}).get("$defs"))
     )
+
+
+class Validated(dict[str, Any]):
+    """A function's arguments as JSON data, with what was sent and what the function gets."""
+
+    def __init__(self, shown: Arguments, sent: Arguments, native: Any = None) -> None:
+        super().__init__(deep_copy(shown))
+        self.sent = sent
+        self.native = native  # in the form in which the framework hands them to the function
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Validated":
+        """Checks get a copy, through which they can't reach the objects that will run."""
+        return Validated(self, copy.deepcopy(self.sent))
+
+
+class ValidatingBinder:
+    """`validate` gives the values by their parameters' names, and in the framework's own form."""
+
+    def __init__(self, described: Binder, validate: Validate, aliases: Aliases) -> None:
+        self.schema = described.schema
+        self._validate = validate
+        self._aliases = aliases
+        self._original: Arguments = {}
+
+    def to_json(self, given: Any) -> Arguments:
+        self._original = normalize_arguments(given)
+        return self._original
+
+    def bind(self, sent: Arguments) -> Bound:
+        sent = with_edits_aliased(sent, self._original, self._aliases)
+        try:
+            values, native = self._validate(deep_copy(sent))
+        except InvalidInput:
+            raise
+        except Exception as error:
+            raise refusal_for(error) from None
+        arguments = shown_arguments(values, sent)
+        return Bound(Validated(arguments, sent, native), arguments)
+
+
+def sent_form(args: dict[str, Any]) -> dict[str, Any]:
+    return args.sent if isinstance(args, Validated) else args
+
+
+def both_forms(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The values, and also what was sent if validation changed or dropped any of it.
+
+    Without Sayso, a framework's own checks see what was sent, and they must still catch it.
+    """
+    yield dict(args)
+    sent = sent_form(args)
+    if not all(name in args and same(args[name], value) for name, value in sent.items()):
+        yield sent
+
+
+def refusal_for(error: Exception) -> InvalidInput:
+    """Pydantic's own text would quote the values, which may be secret."""
+    if type(error).__name__ != "ValidationError" or not hasattr(error, "errors"):
+        return InvalidInput(f"invalid arguments: a validator failed: {describe(error)}")
+    problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+    return InvalidInput(f"invalid arguments: {'; '.join(problems)}")
+
+
+def aliases_of(fields: Mapping[str, Any]) -> Aliases:
+    """Of those Pydantic fields that can be sent under another name than their own."""
+    aliases = {}
+    for name, field in fields.items():
+        alias = getattr(field, "validation_alias", None) or field.alias
+        names = [each for each in getattr(alias, "choices", [alias]) if type(each) is str]
+        if names and names != [name]:
+            aliases[name] = names
+    return aliases
+
+
+def with_edits_aliased(sent: Arguments, original: Arguments, aliases: Aliases) -> Arguments:
+    """A person edits a parameter by its own name, which the framework may not take."""
+    for name, others in aliases.items():
+        if name in sent and not (name in original and same(original[name], sent[name])):
+            rest = {key: value for key, value in sent.items() if key not in (name, *others)}
+            sent = rest | {others[0]: sent[name]}
+    return sent
+
+
+def shown_arguments(values: Mapping[str, Any], sent: Arguments) -> Arguments:
+    """A value with no JSON form, such as an open connection, is shown as it was sent."""
+    shown = {}
+    for name, value in values.items():
+        try:
+            shown[name] = normalize(_as_json(value), name)
+        except (TypeError, ValueError, RuntimeError, InvalidInput):
+            if name in sent:
+                shown[name] = sent[name]
+    return normalize_arguments(shown)
+
+
+def members_of(value: Any) -> dict[str, Any] | None:
+    """The fields of a model or a dataclass, with those that its own serializer would leave out."""
+    kind = type(value)
+    if fields := getattr(kind, "__pydantic_fields__", None):
+        named = {each.alias or name: getattr(value, name) for name, each in fields.items()}
+        return (getattr(value, "__pydantic_extra__", None) or {}) | named
+    if dataclasses.is_dataclass(kind):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(kind)}
+    if hasattr(kind, "__config__") and hasattr(kind, "__fields__"):  # a model of Pydantic 1
+        return dict(value)
+    return None
+
+
+def _as_json(value: Any) -> Any:
+    """No custom serializer runs, as one may round or hide what the function gets."""
+    from pydantic_core import to_jsonable_python
+
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if hasattr(value, "get_secret_value"):  # the ledger masks it, and stars would all hash alike
+        return _as_json(value.get_secret_value())
+    if getattr(type(value), "__pydantic_root_model__", False):
+        return _as_json(value.root)
+    if (members := value if isinstance(value, Mapping) else members_of(value)) is not None:
+        keys = to_jsonable_python(dict.fromkeys(members))
+        return dict(zip(keys, map(_as_json, members.values()), strict=True))
+    if isinstance(value, set | frozenset):
+        return sorted(map(_as_json, value), key=repr)
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, Iterator):
+        raise TypeError("showing an iterator would use it up")
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
+        return float(value)  # so that a rule can compare it
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return to_jsonable_python(value)

@@ -90,12 +90,8 @@ class Bridge:
         given, outer = self.runtime.scope.get(), _enclosing.get()
         path = given.agent_path
         if outer:
-            chat, user, path = (
-                outer.scope.chat or chat,
-                outer.scope.user or user,
-                outer.scope.agent_path,
-            )
-            agent = agent or outer.tool.name
+            chat, user = outer.scope.chat or chat, outer.scope.user or user
+            path, agent = outer.scope.agent_path, agent or outer.tool.name
         scope = Scope(agent_path=(*path, truncate(agent, 100)) if agent else path)
         return scope.narrowed(given.user or user or None, given.chat or chat or None)
 
@@ -112,21 +108,21 @@ class Bridge:
             return outcome
         inputs = yield from inputs_of(self.runtime.ledger, call)
         arguments = inputs.arguments
-        if tool.own:  # a `gate.tool` validates its arguments itself, and must not do so twice
+        if tool.gate_tool:  # a `gate.tool` validates its arguments itself, and must not do so twice
             arguments = tool.rebind(inputs.sent, arguments).values
         return Forwarded(self.runtime.leases, runner, call, arguments)
 
     def run(self, intent: Intent, *, pause: bool) -> Flow[Result]:
         passes: list[Pass] = []
-        if intent.tool.own:
-            intent = _with_pass(intent, passes)
+        if intent.tool.gate_tool:
+            intent = _with_preapproval(intent, passes)
         token = _enclosing.set(intent)
         tool, arguments, key, scope = intent
         runner = self.runtime.runner(tool, 0 if pause else self.runtime.wait, withdraws=not pause)
         try:
             outcome = yield from runner.run_for_agent(tool.name, arguments, key, scope)
         except Error as error:
-            return Result(refusal=stopped_by(tool.name, error))
+            return Result(refusal=did_not_run(tool.name, error))
         finally:
             for each in passes:
                 each.close()
@@ -141,13 +137,15 @@ def enclosing_key() -> str | None:
     return intent.key if intent else None
 
 
-def _with_pass(intent: Intent, passes: list[Pass]) -> Intent:
+def _with_preapproval(intent: Intent, passes: list[Pass]) -> Intent:
     """The framework will call the `gate.tool`, which must then run as part of this call."""
     tool = intent.tool
 
     def body(values: dict[str, Any], state: RunState | None) -> Any:
-        assert tool.own
-        passes.append(Pass(tool.own, dict(values), lambda: _enclosing.get() is covering, state))
+        assert tool.gate_tool
+        passes.append(
+            Pass(tool.gate_tool, dict(values), lambda: _enclosing.get() is covering, state)
+        )
         return tool.body(values, state)
 
     covering = intent._replace(tool=dataclasses.replace(tool, body=body))
@@ -159,11 +157,11 @@ def key_of(call_id: str | None, *turn: object) -> str:
     return f"{truncate(call_id or 'call', 200)}@{hash_text(repr((call_id, *turn)))[:16]}"
 
 
-def stopped_by(name: str, error: Exception) -> str:
+def did_not_run(name: str, error: Exception) -> str:
     return f"{truncate(name, 100)} did not run: {error}"
 
 
-def shown(request: Request) -> dict[str, Any]:
+def request_info(request: Request) -> dict[str, Any]:
     """What a framework's own pause carries. The request itself stays in the ledger."""
     return {
         "request_id": request.id,

@@ -24,10 +24,9 @@ from sayso._policy.file.source import rule_warnings
 from sayso.mcp._gateway.catalog import claims_read_only, read_only_list
 from sayso.mcp._gateway.read_only import HintedTool, ReadOnlyList
 
-from ._adoption import AdoptedBinder, adopted, is_same_tool
-from ._arguments import SchemaBinder
+from ._arguments import Aliases, SchemaBinder, Validate, ValidatingBinder
 from ._edits import Recheck, refusal_of_edit
-from ._validation import Aliases, Validate, ValidatingBinder
+from ._gate_tool import GateToolBinder, is_same_tool, with_gate_tool_options
 
 Declarations = Mapping[str, ToolOptions]
 Flag = bool | Callable[[ToolCall], Any] | None
@@ -35,7 +34,7 @@ Flag = bool | Callable[[ToolCall], Any] | None
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FrameworkTool(HintedTool):
-    own: Tool | None = None  # the `gate.tool` that it is as well
+    gate_tool: Tool | None = None  # the `gate.tool` that it is as well
     aliases: Aliases
     recheck: Recheck | None = None  # shows an edit to the app's own callbacks
 
@@ -49,12 +48,14 @@ class FrameworkTool(HintedTool):
         **changes: Any,
     ) -> "FrameworkTool":
         """Add what only a call in hand can give: its handler, and checks in its context."""
-        if own := tuple(guards):
-            changes["guards"] = (*own, *self.guards)
+        if added := tuple(guards):
+            changes["guards"] = (*added, *self.guards)
         if validate:
             changes["binder"] = ValidatingBinder(self.binder, validate, self.aliases)
-        if self.own:
-            changes["binder"] = AdoptedBinder(changes.get("binder", self.binder), self.own.binder)
+        if self.gate_tool:
+            changes["binder"] = GateToolBinder(
+                changes.get("binder", self.binder), self.gate_tool.binder
+            )
         asks = [each for each in (self.ask, *self.flags, flag) if each is not None]
         changes |= {"ask": asks[0] if asks else None, "flags": tuple(asks[1:])}
         return dataclasses.replace(self, body=body, **changes)
@@ -78,7 +79,7 @@ class Catalog:
         self._declarations = _checked(declarations or {}, fixed)
         self._tools: dict[tuple[str | None, str], tuple[object, FrameworkTool]] = {}
         self._lists: dict[str, ReadOnlyList] = {}
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
 
     def tool(
         self,
@@ -95,8 +96,8 @@ class Catalog:
     ) -> FrameworkTool:
         """`functions` are the user's own code behind the tool, if it runs in this process."""
         aliases = aliases or {}
-        own = self._runtime.tools.get(name) if functions else None
-        source = (schema, description, origin, closed, editable, own, [*functions], aliases)
+        gate_tool = self._runtime.tools.get(name) if functions else None
+        source = (schema, description, origin, closed, editable, gate_tool, [*functions], aliases)
         if (known := self._tools.get((server, name))) and known[0] == source:
             return known[1]
         binder = SchemaBinder(schema, closed=closed, aliases=aliases)
@@ -111,10 +112,12 @@ class Catalog:
         fields["definition"] = replace(
             fields["definition"], code=code, resumable=True, editable=editable
         )
-        if own and is_same_tool(own, binder.schema, self._runtime.functions.get(name), functions):
-            fields = adopted(own, fields)
-        elif own:
-            self.say(
+        if gate_tool and is_same_tool(
+            gate_tool, binder.schema, self._runtime.functions.get(name), functions
+        ):
+            fields = with_gate_tool_options(gate_tool, fields)
+        elif gate_tool:
+            self.warn_once(
                 f"{name} is also the name of a gate.tool, but is another function or takes other "
                 "arguments. They count as two tools, so if one calls the other, both may ask."
             )
@@ -147,7 +150,7 @@ class Catalog:
 
     def cannot_gate(self, names: Iterable[str], why: str = "the model provider runs it") -> None:
         for name in names:
-            self.say(f"Sayso can't gate {name}: {why}, with no approval step.")
+            self.warn_once(f"Sayso can't gate {name}: {why}, with no approval step.")
 
     def check_declarations(self, names: list[str]) -> None:
         """A misspelt name would leave a guard or a secret without effect."""
@@ -155,18 +158,18 @@ class Catalog:
             if near := difflib.get_close_matches(
                 stray, set(names) - self._declarations.keys(), 1, 0.8
             ):
-                self.say(f"tools= names {stray!r}, but the agent's tool is {near[0]!r}.")
+                self.warn_once(f"tools= names {stray!r}, but the agent's tool is {near[0]!r}.")
 
     def _check_name(self, name: str, server: str | None) -> None:
         self.check_declarations([name, *(known for _, known in self._tools)])
         for warning in rule_warnings(
             self._runtime.ledger.policy_source, server, [name], complete=False
         ):
-            self.say(warning)
+            self.warn_once(warning)
 
-    def say(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
             warn(text)
 
 

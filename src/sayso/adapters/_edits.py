@@ -11,13 +11,13 @@ from sayso._core.values import truncate
 from sayso._gate.flow import Flow, Invoke
 from sayso._gate.tools.tool import Bound
 
-from ._validation import sent_form
+from ._arguments import sent_form
 
 Verdict = dict[str, Any] | str  # the arguments that the callbacks hand on, or why one refuses
 Recheck = Callable[[dict[str, Any]], Verdict | Awaitable[Verdict]]
 
 
-class Passed(BaseException):
+class HandlerCalled(BaseException):
     """Stops a callback that wraps the tool at the point where it lets the call through."""
 
     def __init__(self, given: Any) -> None:
@@ -25,11 +25,11 @@ class Passed(BaseException):
 
 
 def stop(given: Any) -> NoReturn:
-    raise Passed(given)
+    raise HandlerCalled(given)
 
 
 async def astop(given: Any) -> NoReturn:
-    raise Passed(given)
+    raise HandlerCalled(given)
 
 
 def refusal_of_edit(recheck: Recheck, call: Call, bound: Bound) -> Flow[str | None]:

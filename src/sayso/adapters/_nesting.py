@@ -21,10 +21,10 @@ from ._bridge import enclosing_key
 _PROGRESS = "its agent paused"
 _WHY = "its agent waits for an approval"
 
-_current: ContextVar["Nest | None"] = ContextVar("sayso_nest", default=None)
+_current: ContextVar["NestedRun | None"] = ContextVar("sayso_nest", default=None)
 
 
-class Nest:
+class NestedRun:
     """One entry into such a tool."""
 
     def __init__(self, key: str) -> None:
@@ -40,8 +40,8 @@ class Nest:
     @classmethod
     def current(cls) -> Self | None:
         """That of the tool which the caller is directly inside."""
-        nest = _current.get()
-        return nest if isinstance(nest, cls) and nest.key == enclosing_key() else None
+        nested = _current.get()
+        return nested if isinstance(nested, cls) and nested.key == enclosing_key() else None
 
     @contextlib.contextmanager
     def entered(self, state: RunState) -> Iterator[None]:

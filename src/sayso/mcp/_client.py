@@ -16,10 +16,10 @@ from sayso._gate.tools.tool import Tool
 from ._gateway.catalog import Pages, listed_tool, read_only_list
 from ._gateway.read_only import ReadOnlyList
 from ._gateway.replies import ServerError
-from ._two_phase.phases import Phases
+from ._two_phase import TwoPhaseCalls
 from ._wire import jsonrpc
 from ._wire.failures import raise_if_lost
-from ._wire.jsonrpc import text_of
+from ._wire.jsonrpc import model_as_json, text_of
 
 
 async def add_tools(
@@ -57,7 +57,7 @@ class _Connection:
         self._ask = ask
         self._secret = secret
         self._loop = asyncio.get_running_loop()
-        self._phases = Phases()
+        self._two_phase_calls = TwoPhaseCalls()
 
     async def entries(self) -> dict[str, dict[str, Any]]:
         entries: dict[str, dict[str, Any]] = {}
@@ -72,7 +72,7 @@ class _Connection:
                     return entries
                 raise
             entries |= {
-                check_name(tool.name, "A tool's name"): _as_json(tool) for tool in page.tools
+                check_name(tool.name, "A tool's name"): model_as_json(tool) for tool in page.tools
             }
             if not pages.turn(page.next_cursor):
                 return entries
@@ -94,7 +94,7 @@ class _Connection:
             return "the MCP server has changed this tool's definition. Call it again."
 
         async def body(arguments: Arguments, state: RunState) -> Any:
-            reply = await self._phases.call(
+            reply = await self._two_phase_calls.call(
                 lambda sent: self._send(name, sent), arguments, state, tool.binder.schema
             )
             result = reply.get("result")
@@ -121,12 +121,7 @@ class _Connection:
     async def _send(self, name: str, arguments: Arguments) -> jsonrpc.Message:
         try:
             result = await self._on_its_loop(self._client.call_tool(name, arguments))
-            return {"result": _as_json(result)}
+            return {"result": model_as_json(result)}
         except Exception as error:
             raise_if_lost(error)
             return {"error": {"message": str(error)}}
-
-
-def _as_json(model: Any) -> dict[str, Any]:
-    data: dict[str, Any] = model.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return data

@@ -18,7 +18,7 @@ from sayso._core.values import (
     normalize_arguments,
 )
 
-from ._two_phase import envelopes
+from ._two_phase import Envelope, write_envelope
 
 
 class Confirmations:
@@ -53,16 +53,18 @@ class Confirmations:
         metadata, token, now = normalize(metadata, "metadata"), secrets.token_urlsafe(), time.time()
         self._change("DELETE FROM tokens WHERE until <= ?", now)
         self._change(
-            "INSERT INTO tokens VALUES (?, ?)", _bound(token, tool, arguments), now + self._expires
+            "INSERT INTO tokens VALUES (?, ?)",
+            _token_hash(token, tool, arguments),
+            now + self._expires,
         )
-        return envelopes.write(envelopes.Envelope(message, metadata, {self._column: token}))
+        return write_envelope(Envelope(message, metadata, {self._column: token}))
 
     def redeem(self, tool: str, arguments: dict[str, Any], token: str | None) -> bool:
         """Spend a token. False if it is missing, spent, expired or for anything else."""
         if not isinstance(token, str) or not token.isascii():
             return False
         spend = "DELETE FROM tokens WHERE hash = ? AND until > ?"
-        return self._change(spend, _bound(token, tool, arguments), time.time()) == 1
+        return self._change(spend, _token_hash(token, tool, arguments), time.time()) == 1
 
     def close(self) -> None:
         self._database.close()
@@ -72,5 +74,5 @@ class Confirmations:
             return self._database.execute(sql, values).rowcount
 
 
-def _bound(token: str, tool: str, arguments: dict[str, Any]) -> str:
+def _token_hash(token: str, tool: str, arguments: dict[str, Any]) -> str:
     return hash_text(token + digest([check_name(tool, "tool"), normalize_arguments(arguments)]))

@@ -1,7 +1,7 @@
 """Checking JSON from a client, with errors that name the place."""
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import check_name, truncate
@@ -41,9 +41,11 @@ def objects(items: Any, where: str) -> Iterator[tuple[Json, str]]:
         yield item, f"{where}[{index}]"
 
 
-def refuse_choice(holder: Json, name: str, where: str, choices: tuple[str, ...]) -> NoReturn:
-    given = truncate(repr(holder.get(name)), 60)
-    raise InvalidInput(f"{_path(where, name)} must be one of {', '.join(choices)}, not {given}.")
+def choice(holder: Json, name: str, choices: tuple[str, ...], where: str) -> str:
+    if holder.get(name) not in choices:
+        given, allowed = truncate(repr(holder.get(name)), 60), ", ".join(choices)
+        raise InvalidInput(f"{_path(where, name)} must be one of {allowed}, not {given}.")
+    return str(holder[name])
 
 
 def present(**members: Any) -> Json:

@@ -164,6 +164,7 @@ def test_expiry_is_an_event_with_nobody_asking(ana, hold):
 
 
 @only_sqlite
+@pytest.mark.e2e  # slow
 def test_a_slow_reader_is_dropped_delays_nobody_and_catches_up(ledger, ana, hold, monkeypatch):
     from tests.support import eventually
 

@@ -21,19 +21,17 @@ from sayso._gate.running.execution import Paused
 from sayso._gate.runtime import Scope
 from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
-from sayso.adapters._arguments import SchemaBinder
+from sayso.adapters._arguments import SchemaBinder, Validate, Validated, sent_form
 from sayso.adapters._bridge import Bridge, Intent, Result, key_of
 from sayso.adapters._catalog import Flag
 from sayso.adapters._edits import Verdict
-from sayso.adapters._validation import Validate, Validated, sent_form
 from sayso.mcp._wire.failures import raise_if_lost
 
-from ._callbacks import first_answer
 from ._confirmations import hint_for, origin_of
 from ._delegation import Delegation
-from ._reach import gates_all_of
 from ._replies import Replies
-from ._tools import functions_of, listing_beside, validate
+from ._tools import first_answer, functions_of, is_from_adk, tools_of_same_server, validate
+from ._ungated import gates_all_of
 
 _OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_task")
 
@@ -79,54 +77,58 @@ class GatedCall:
         made = origin_of(context.session.events, self._call_id)
         self._key = key_of(self._call_id, made[0].id if made else context.invocation_id)
         self._validate: Validate | None = None
-        self._below: Delegation | None = None  # the agent that this tool runs
-        self._left: tuple[Any] | BaseException | None = None  # what it was left with
-        self._answered: dict[str, Any] | None = None  # an error that the tool returned
+        self._nested: Delegation | None = None  # the agent that this tool runs
+        self._exit_result: tuple[Any] | BaseException | None = None  # what it was left with
+        self._error_result: dict[str, Any] | None = None  # an error that the tool returned
 
     async def response(self, args: dict[str, Any]) -> Any:
-        context, above, problem = self._context, Delegation.current(), None
-        pause = self._may_pause(above)
+        context, outer_run, problem = self._context, Delegation.current(), None
+        pause = self._may_pause(outer_run)
         if pause and type(self.tool).run_async is AgentTool.run_async:
-            self._below = Delegation(self._key, context)
-        below = self._below
+            self._nested = Delegation(self._key, context)
+        nested = self._nested
         if self._reply and self._replies:
-            take = query(self._replies.take, self._reply, context, self._key, below)
+            take = query(self._replies.take, self._reply, context, self._key, nested)
             problem = await run_async(take)
         result = await self._through_gate(args, pause=pause)
-        if isinstance(self._left, BaseException):
-            raise self._left
-        if self._left:
-            return self._left[0]
-        if below and below.stale:
-            raise below.stale
-        if below and below.is_left:
-            below.save()
-            waits = f"{self.tool.name} waits for a person to approve {below.held[0].name}."
-            return self._pause(above, below.held, waits, problem)
+        if isinstance(self._exit_result, BaseException):
+            raise self._exit_result
+        if self._exit_result:
+            return self._exit_result[0]
+        if nested and nested.stale:
+            raise nested.stale
+        if nested and nested.is_left:
+            nested.save()
+            waits = f"{self.tool.name} waits for a person to approve {nested.held[0].name}."
+            return self._pause(outer_run, nested.held, waits, problem)
         if result.held:
-            return self._pause(above, [result.held], result.refusal, problem)
-        if below:
-            below.forget()
+            return self._pause(outer_run, [result.held], result.refusal, problem)
+        if nested:
+            nested.forget()
         return self._output(result)
 
-    def _may_pause(self, above: Delegation | None) -> bool:
+    def _may_pause(self, outer_run: Delegation | None) -> bool:
         run = self._context._invocation_context
         if not self._bridge.pause or run._parent_invocation_id is None:
             return self._bridge.pause
-        if above and above.may_pause(run):
+        if outer_run and outer_run.may_pause(run):
             return True
-        self._bridge.catalog.say(
+        self._bridge.catalog.warn_once(
             f"ADK can't resume {self._context.agent_name} inside its tool, so its calls wait in "
             "place. To pause them, list it under sub_agents instead."
         )
         return False
 
     def _pause(
-        self, above: Delegation | None, held: list[Request], why: str | None, problem: str | None
+        self,
+        outer_run: Delegation | None,
+        held: list[Request],
+        why: str | None,
+        problem: str | None,
     ) -> dict[str, Any]:
         context = self._context
-        if above and context._invocation_context._parent_invocation_id:
-            above.held += held
+        if outer_run and context._invocation_context._parent_invocation_id:
+            outer_run.held += held
         context.request_confirmation(hint=hint_for(held[0], problem), payload=held[0].payload)
         # In a resume, the plugin ends the run by asking again.
         context.actions.skip_summarization = None if self._reply else True
@@ -144,9 +146,9 @@ class GatedCall:
     def _output(self, result: Result) -> Any:
         if result.refusal:
             return {"error": result.refusal}
-        if result.error and not self._answered:
+        if result.error and not self._error_result:
             raise result.error
-        value = self._answered or result.value
+        value = self._error_result or result.value
         return {"notice": result.notice, "result": value} if result.notice else value
 
     async def _through_gate(self, args: dict[str, Any], *, pause: bool) -> Result:
@@ -167,7 +169,7 @@ class GatedCall:
                 validate, tool, described.binder
             )
         if is_mcp:
-            entries = await listing_beside(tool, self._context)
+            entries = await tools_of_same_server(tool, self._context)
             extras["read_only"] = self._bridge.catalog.read_only(tool.name, None, entries)
         intent = Intent(
             described.for_call(self._enter, flag=self._flag(), **extras),
@@ -179,25 +181,23 @@ class GatedCall:
 
     def _scope(self) -> Scope:
         context = self._context
-        above: list[str] = []
+        parents: list[str] = []
         scope = self._bridge.scope(context.agent_name, context.session.id, context.user_id)
         agent = getattr(context._invocation_context.agent, "parent_agent", None)
         while agent is not None and agent.name not in scope.agent_path[:-1]:
-            above.insert(0, agent.name)
+            parents.insert(0, agent.name)
             agent = agent.parent_agent
         *outer, own = scope.agent_path
-        return scope._replace(agent_path=(*outer, *above, own))
+        return scope._replace(agent_path=(*outer, *parents, own))
 
     def _flag(self) -> Flag:
         tool = self.tool
         setting = getattr(tool, "_require_confirmation", None)
         if setting is True:
             return True
-        if setting or not type(tool).check_require_confirmation.__module__.startswith(
-            "google.adk."
-        ):
+        if setting or not is_from_adk(type(tool).check_require_confirmation):
             return self._asks
-        is_own = tool.name in _OWN_TOOLS and _module_of(tool).startswith("google.adk.")
+        is_own = tool.name in _OWN_TOOLS and is_from_adk(getattr(tool, "func", type(tool)))
         return False if is_own or gates_all_of(tool) else None
 
     async def _asks(self, call: ToolCall) -> bool:
@@ -212,12 +212,12 @@ class GatedCall:
         return args if answer is None else str(answer)
 
     async def _enter(self, values: dict[str, Any], state: RunState) -> Any:
-        if not (below := self._below):
+        if not (nested := self._nested):
             return await self._call(values, state)
-        with below.entered(state):
+        with nested.entered(state):
             value = await self._call(values, state)
-        if below.held:
-            await below.leave(state)
+        if nested.held:
+            await nested.leave(state)
         return value
 
     async def _call(self, values: dict[str, Any], state: RunState) -> Any:
@@ -233,7 +233,7 @@ class GatedCall:
                 self._raise_if_lost()
                 if type(signal).__name__ != "NodeInterruptedError":
                     raise
-                self._left = signal
+                self._exit_result = signal
                 raise Paused("its agent waits for an answer") from None
             self._raise_if_lost()
             asked = context.actions.requested_tool_confirmations.pop(self._call_id, None)
@@ -243,10 +243,10 @@ class GatedCall:
             hint = asked.hint or f"Let {self.tool.name} go on?"
             answer = await run_async(state.request_approval(hint, payload=asked.payload))
         if self._call_id in context.actions.requested_auth_configs:
-            self._left = (value,)
+            self._exit_result = (value,)
             raise Paused("it waits for the user to sign in")
         if isinstance(value, dict) and (value.get("error") or value.get("isError")):
-            self._answered = value
+            self._error_result = value
             raise ToolError(value.get("error") or value.get("content"))
         return value
 
@@ -267,7 +267,3 @@ class GatedCall:
 
 class ToolError(Exception):
     """The tool answered with an error."""
-
-
-def _module_of(tool: BaseTool) -> str:
-    return str(getattr(tool, "func", type(tool)).__module__)

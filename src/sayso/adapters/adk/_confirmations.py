@@ -33,12 +33,9 @@ def resume_message(events: Iterable[Event]) -> types.Content:
         if event.author == "user" and not event.get_function_responses():
             waiting.clear()  # the conversation moved on
         for call in event.get_function_calls():
-            hint = (
-                (call.args or {}).get("toolConfirmation", {}).get("hint", "")
-                if call.name == CONFIRMATION
-                else ""
-            )
-            if _REQUEST.search(hint):
+            if call.name != CONFIRMATION:
+                continue
+            if _REQUEST.search((call.args or {}).get("toolConfirmation", {}).get("hint", "")):
                 waiting[call.id] = None
         for response in event.get_function_responses():
             waiting.pop(response.id, None)

@@ -14,12 +14,12 @@ from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from sayso._core.errors import Conflict
-from sayso.adapters._nesting import Nest
+from sayso.adapters._nesting import NestedRun
 
 from ._confirmations import CONFIRMATION, resume_message
 
 
-class Delegation(Nest):
+class Delegation(NestedRun):
     def __init__(self, key: str, context: ToolContext) -> None:
         super().__init__(key)
         self._context = context

@@ -19,14 +19,15 @@ from sayso.adapters._bridge import Bridge
 from sayso.adapters._catalog import Declarations
 from sayso.protocols._turns.chat import Decider
 
-from ._broken import BROKEN, REFUSAL, stand_in_for_broken
-from ._callbacks import PLUGIN_NAME
+from ._broken_json import BROKEN, REFUSAL, stand_in_for_broken
 from ._calls import GatedCall, Schemas
 from ._confirmations import AwaitedReply, ask_again
 from ._delegation import Delegation
-from ._reach import name_ungated
 from ._replies import Replies
-from ._tools import Converted
+from ._tools import PLUGIN_NAME, Converted
+from ._ungated import warn_of_ungated
+
+_GATED_KINDS = {"function_declarations", "computer_use"}  # of the tools in a model's request
 
 
 class SaysoPlugin(BasePlugin):
@@ -51,7 +52,7 @@ class SaysoPlugin(BasePlugin):
         self._bridge = Bridge(gate, pause, tools)
         self._replies = Replies(gate, decider) if replies else None
         self._schemas = Schemas()
-        self._named: object = None  # the root agent whose ungated tools have been named
+        self._checked_root: object = None  # the root agent whose ungated tools have been named
 
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
@@ -61,17 +62,14 @@ class SaysoPlugin(BasePlugin):
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         agent = invocation_context.agent
-        self._name_ungated(getattr(agent, "root_agent", agent))
+        self._warn_of_ungated(getattr(agent, "root_agent", agent))
 
     async def before_model_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> LlmResponse | None:
         for tool in llm_request.config.tools or ():
-            kinds: set[str] = getattr(tool, "model_fields_set", set()) - {
-                "function_declarations",
-                "computer_use",
-            }
-            self._bridge.catalog.cannot_gate(sorted(kinds))
+            kinds: set[str] = getattr(tool, "model_fields_set", set())
+            self._bridge.catalog.cannot_gate(sorted(kinds - _GATED_KINDS))
         if not self._bridge.pause:
             return None
         return ask_again(callback_context.session.events, callback_context.agent_name, llm_request)
@@ -90,17 +88,17 @@ class SaysoPlugin(BasePlugin):
             return {"error": REFUSAL}
         if isinstance(tool, AwaitedReply) or type(tool) is BaseTool:  # the latter: no such tool
             return None
-        detour = _Detour.of(tool)
-        call = GatedCall(self._bridge, self._schemas, tool, detour.run, tool_context, self._replies)
+        patch = _ToolPatch.of(tool)
+        call = GatedCall(self._bridge, self._schemas, tool, patch.run, tool_context, self._replies)
         if tool_context._invocation_context.live_request_queue is not None:
             return await call.live_response(tool_args)
         vars(tool_context)["_sayso_call"] = call
         return None
 
-    def _name_ungated(self, root: object) -> None:
-        if root is not self._named:
-            self._named = root
-            name_ungated(self._bridge.catalog, root)
+    def _warn_of_ungated(self, root: object) -> None:
+        if root is not self._checked_root:
+            self._checked_root = root
+            warn_of_ungated(self._bridge.catalog, root)
 
 
 def gate_app(
@@ -119,12 +117,12 @@ def gate_app(
     if any(isinstance(plugin, SaysoPlugin) for plugin in app.plugins):
         raise InvalidInput(f"App {app.name!r} is already gated. Gate each app once.")
     plugin = SaysoPlugin(gate, pause=pause, replies=replies, decider=decider, tools=tools)
-    plugin._name_ungated(app.root_agent)  # noqa: SLF001 (kept out of the public API)
+    plugin._warn_of_ungated(app.root_agent)  # noqa: SLF001 (kept out of the public API)
     app.plugins = [*app.plugins, plugin]
     return app
 
 
-class _Detour:
+class _ToolPatch:
     """Takes a tool's `run_async` by way of the gate, for calls that the plugin has seen.
 
     A plugin is called before the agent's own callbacks, which may still change the arguments.
@@ -139,28 +137,28 @@ class _Detour:
             self._convert = self._replace("_preprocess_args_with_validation", self._convert_once)
         if hasattr(tool, "raw_mcp_tool") and hasattr(tool, "_run_async_impl"):
             self._send = self._replace("_run_async_impl", self._send_noting_errors)
-        vars(tool)["_sayso_detour"] = self
+        vars(tool)["_sayso_patch"] = self
 
     @classmethod
-    def of(cls, tool: BaseTool) -> "_Detour":
-        detour: _Detour | None = vars(tool).get("_sayso_detour")
-        return detour if detour and detour.tool is tool else cls(tool)
+    def of(cls, tool: BaseTool) -> "_ToolPatch":
+        patch: _ToolPatch | None = vars(tool).get("_sayso_patch")
+        return patch if patch and patch.tool is tool else cls(tool)
 
     def _replace(self, name: str, method: Any) -> Any:
         own = vars(self.tool).get(name)
-        if own is None or isinstance(getattr(own, "__self__", None), _Detour):  # a copy's
+        if own is None or isinstance(getattr(own, "__self__", None), _ToolPatch):  # a copy's
             own = getattr(type(self.tool), name).__get__(self.tool)
         vars(self.tool)[name] = method
         return own
 
     async def _run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
-        if not self._is_due(tool_context):
+        if not self._awaits_gate(tool_context):
             return await self.run(args=args, tool_context=tool_context)
         return await vars(tool_context).pop("_sayso_call").response(args)
 
     async def _requires_confirmation(self, args: dict[str, Any], tool_context: ToolContext) -> Any:
         """ADK would ask first, and the gate a second time. The gate reads this flag itself."""
-        return not self._is_due(tool_context) and await self._check(args, tool_context)
+        return not self._awaits_gate(tool_context) and await self._check(args, tool_context)
 
     def _convert_once(self, args: dict[str, Any]) -> Any:
         return (dict(args), []) if isinstance(args, Converted) else self._convert(args)
@@ -173,6 +171,6 @@ class _Detour:
             vars(tool_context)["_sayso_mcp_error"] = error
             raise
 
-    def _is_due(self, tool_context: ToolContext) -> bool:
+    def _awaits_gate(self, tool_context: ToolContext) -> bool:
         call = vars(tool_context).get("_sayso_call")
         return call is not None and call.tool is self.tool

@@ -21,7 +21,7 @@ class Replies:
         self._decider = decider
 
     def take(
-        self, reply: ToolConfirmation, context: ToolContext, key: str, below: Delegation | None
+        self, reply: ToolConfirmation, context: ToolContext, key: str, nested: Delegation | None
     ) -> str | None:
         """Says why, if the reply is no decision. `key` is that of the call which it resumes."""
         events, call_id = context.session.events, context.function_call_id or ""
@@ -30,8 +30,10 @@ class Replies:
         made = origin_of(events, call_id)
         try:
             request = runtime_of(self._gate).ledger.requests.get(request_id)
-            is_its_own = request.tool_call_id == key or (below and below.waits_for(request.id))
-            if not made or not is_its_own:
+            is_for_this_call = request.tool_call_id == key or (
+                nested and nested.waits_for(request.id)
+            )
+            if not made or not is_for_this_call:
                 return "The reply was refused: it is to the request of another call."
             vote = vote_of(reply, request, made[1].args or {}, context.user_id)
             chat = Chat(self._gate, request.chat_id or "", context.user_id, self._decider)

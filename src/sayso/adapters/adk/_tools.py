@@ -4,14 +4,19 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from google.adk.agents._callback_metadata import CallbackType
 from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
+from google.adk.utils._callback_pipeline import _run_callbacks, _stop_on_non_none
 
 from sayso._core.errors import InvalidInput
 from sayso._core.values import Arguments
 from sayso.adapters._arguments import SchemaBinder
+from sayso.mcp._wire.jsonrpc import model_as_json
+
+PLUGIN_NAME = "sayso"
 
 
 class Converted(dict[str, Any]):
@@ -20,10 +25,10 @@ class Converted(dict[str, Any]):
 
 def functions_of(tool: BaseTool) -> list[Any]:
     own = [getattr(tool, "func", None), type(tool).run_async]
-    return [each for each in own if each and not _is_adk_s(each)]
+    return [each for each in own if each and not is_from_adk(each)]
 
 
-def _is_adk_s(function: Any) -> bool:
+def is_from_adk(function: Any) -> bool:
     return str(getattr(function, "__module__", "")).startswith("google.adk.")
 
 
@@ -65,14 +70,38 @@ def _has_plain_default(tool: FunctionTool, parameter: inspect.Parameter) -> bool
     return parameter.default is not parameter.empty and parameter.name not in tool._ignore_params
 
 
-async def listing_beside(tool: BaseTool, context: ToolContext) -> dict[str, Any]:
+async def tools_of_same_server(tool: BaseTool, context: ToolContext) -> dict[str, Any]:
     """The definitions of the agent's tools that come from the same MCP server as this one."""
     run = context._invocation_context
     list_tools = getattr(run.agent, "canonical_tools", None)
     tools = run.canonical_tools_cache or (list_tools and await list_tools(ReadonlyContext(run)))
     server = getattr(tool, "_mcp_session_manager", None)
     return {
-        each.name: each.raw_mcp_tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+        each.name: model_as_json(each.raw_mcp_tool)
         for each in [*(tools or ()), tool]
         if hasattr(each, "raw_mcp_tool") and getattr(each, "_mcp_session_manager", None) is server
     }
+
+
+async def first_answer(
+    tool: BaseTool, args: dict[str, Any], context: ToolContext, *, only_later: bool
+) -> Any:
+    """What a callback answers in place of the tool, if any does. They may change `args`.
+
+    With `only_later`, the plugins that come before Sayso's have already seen these arguments.
+    """
+    run = context._invocation_context
+    plugins = run.plugin_manager.plugins
+    ours = [plugin.name for plugin in plugins].index(PLUGIN_NAME)
+    for plugin in [*([] if only_later else plugins[:ours]), *plugins[ours + 1 :]]:
+        answer = await plugin.before_tool_callback(tool=tool, tool_args=args, tool_context=context)
+        if answer is not None:
+            return answer
+    return await _run_callbacks(
+        getattr(run.agent, "canonical_before_tool_callbacks", []),
+        _stop_on_non_none,
+        tool=tool,
+        args=args,
+        tool_context=context,
+        callback_type=CallbackType.BEFORE_TOOL,
+    )

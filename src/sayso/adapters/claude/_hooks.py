@@ -16,15 +16,14 @@ from sayso._core.lifecycle.transitions import WAITING
 from sayso._gate.flow import run_async
 from sayso._gate.outcome import Outcome
 from sayso._gate.runtime import Scope
-from sayso.adapters._bridge import Bridge, Forwarded, Intent, refusal_of, stopped_by
+from sayso.adapters._bridge import Bridge, Forwarded, Intent, did_not_run, refusal_of
 
-from ._earlier import Earlier, merged
+from ._app_hooks import AppHooks, merged
 from ._running import Run, Runs, is_reply_lost
 from ._tools import Tools, is_harmless
-from ._transcript import Event
-from ._turns import Turns
+from ._turns import Event, Turns
 
-_SET_ASIDE = (
+_POSTPONED = (
     "{} did not run yet: another call of this turn waits for approval. Its own request stays open, "
     "so make it again after that one, with the same arguments."
 )
@@ -39,25 +38,27 @@ class Hooks:
     def __init__(self, bridge: Bridge, options: ClaudeAgentOptions, runs: Runs) -> None:
         self._bridge = bridge
         self._tools = Tools(bridge, options)
-        self._earlier = Earlier(options, self._tools)
+        self._app_hooks = AppHooks(options, self._tools)
         self._runs = runs
         self._turns: dict[tuple[str, str | None], Turns] = {}  # since the agent last stopped
         self._deferred: dict[str, Event] = {}  # by session
 
     async def before(self, event: Any, *rest: object) -> Any:
         try:
-            output = await self._earlier.run(event, *rest)
+            output = await self._app_hooks.run(event, *rest)
             specific = output["hookSpecificOutput"]
-            word = specific.pop("permissionDecision", None)
-            if word in ("deny", "defer") or output.get("continue_") is False:
-                specific["permissionDecision"] = word if word == "defer" else "deny"
+            verdict = specific.pop("permissionDecision", None)
+            if verdict in ("deny", "defer") or output.get("continue_") is False:
+                specific["permissionDecision"] = verdict if verdict == "defer" else "deny"
                 return output
             event = event | {"tool_input": specific.pop("updatedInput", event["tool_input"])}
             event["was_prompted"] = output.pop("was_prompted")
-            decided = await self._decide(event, {"ask": True, "allow": False}.get(word))
+            decided = await self._decide(event, {"ask": True, "allow": False}.get(verdict))
             return output | {"hookSpecificOutput": merged(specific, decided["hookSpecificOutput"])}
         except Exception as error:
-            return _decision("deny", permissionDecisionReason=stopped_by(event["tool_name"], error))
+            return _decision(
+                "deny", permissionDecisionReason=did_not_run(event["tool_name"], error)
+            )
 
     async def can_use_tool(
         self, name: str, given: dict[str, Any], context: ToolPermissionContext
@@ -68,7 +69,7 @@ class Hooks:
                 return PermissionResultDeny(message=f"{name} did not run: it missed the gate.")
             return await self._prompted(run, given, context)
         except Exception as error:
-            return PermissionResultDeny(message=stopped_by(name, error))
+            return PermissionResultDeny(message=did_not_run(name, error))
 
     async def after(self, event: Any, *_: object) -> Any:
         run = self._runs.report(event)
@@ -96,18 +97,18 @@ class Hooks:
         sent, event = run.sent, run.event
         allow, name, flag = PermissionResultAllow(), event["tool_name"], True
         try:
-            if self._earlier.prompt and not event["was_prompted"]:
-                answer = await self._earlier.ask(name, given, context)
+            if self._app_hooks.prompt and not event["was_prompted"]:
+                answer = await self._app_hooks.ask(name, given, context)
                 if isinstance(answer, PermissionResultDeny):
-                    await self._take_back(sent, event, "the app's can_use_tool refused it")
+                    await self._cancel(sent, event, "the app's can_use_tool refused it")
                     return answer
                 allow, flag = answer, not is_harmless(name, given)  # such as a question to the user
                 given = given if answer.updated_input is None else answer.updated_input
         except Exception:
-            await self._take_back(sent, event, "the app's can_use_tool failed")
+            await self._cancel(sent, event, "the app's can_use_tool failed")
             raise
         if not ((sent.call.request or not flag) and run.is_for(given)):
-            await self._take_back(sent, event, "Claude Code wants a person's approval first")
+            await self._cancel(sent, event, "Claude Code wants a person's approval first")
             event = event | {"tool_input": given}
             again = await self._forward(event, await self._intent(event, flag), pause=False)
             if not isinstance(again, Run):
@@ -115,7 +116,7 @@ class Hooks:
             sent = again.sent
         return dataclasses.replace(allow, updated_input=sent.arguments)
 
-    async def _take_back(self, sent: Forwarded, event: Event, reason: str) -> None:
+    async def _cancel(self, sent: Forwarded, event: Event, reason: str) -> None:
         self._runs.take(event)
         await run_async(sent.ended("cancelled", reason))
 
@@ -134,12 +135,12 @@ class Hooks:
         )
         # Deferring in a subagent would end it with its call unanswered.
         if self._bridge.pause and not is_main:
-            self._bridge.catalog.say(_IN_PLACE)
+            self._bridge.catalog.warn_once(_IN_PLACE)
         sent = await self._forward(event, intent, pause=self._bridge.pause and is_main)
         await self._runs.reported()  # a deferral ends the run with no further hook
         if isinstance(sent, Run):
             # No later hook sees such a call, and the model may be shown only part of its result.
-            notice = self._tools.is_here(event) and sent.take_notice()
+            notice = self._tools.is_in_process(event) and sent.take_notice()
             told = {"additionalContext": notice} if notice else {}
             output = _decision("allow", updatedInput=sent.sent.arguments, **told)
             if event.get("permission_mode") == "dontAsk" and not self._tools.needs_no_prompt(event):
@@ -150,7 +151,7 @@ class Hooks:
             return _decision("deny", permissionDecisionReason=refusal_of(sent))
         if self._deferred.setdefault(session, event) is event:
             return _decision("defer")
-        return _decision("deny", permissionDecisionReason=_SET_ASIDE.format(intent.tool.name))
+        return _decision("deny", permissionDecisionReason=_POSTPONED.format(intent.tool.name))
 
     async def _forward(self, event: Event, intent: Intent, *, pause: bool) -> Run | Outcome:
         bridge = self._bridge
@@ -160,30 +161,30 @@ class Hooks:
         async with self._turns_of(event).looking_ahead(event, runner, self._intent_ahead):
             sent = await run_async(bridge.forward(runner, intent))
             if isinstance(sent, Forwarded):
-                return self._runs.add(event, sent, intent.tool.own)
+                return self._runs.add(event, sent, intent.tool.gate_tool)
         return sent
 
     async def _intent(self, event: Event, flag: bool | None) -> Intent:
         key = self._turns_of(event).new_key(event)
         tool = await self._tools.of(event, flag)
-        if self._earlier.would_see(event):
+        if self._app_hooks.would_see(event):
             tool = dataclasses.replace(
-                tool, recheck=functools.partial(self._earlier.recheck, event)
+                tool, recheck=functools.partial(self._app_hooks.recheck, event)
             )
         return Intent(tool, event["tool_input"], key, self._scope(event))
 
     async def _intent_ahead(self, event: Event) -> Intent | None:
         """The app's own checks may count on the turn's earlier calls having run."""
-        if self._earlier.would_see(event) or await self._tools.is_missing(event):
+        if self._app_hooks.would_see(event) or await self._tools.is_missing(event):
             return None
         intent = await self._intent(event, None)
         return None if intent.tool.runs_checks or intent.tool.flags else intent
 
     def _turns_of(self, event: Event) -> Turns:
-        which = event["session_id"], event.get("agent_id")
-        if which not in self._turns:
-            self._turns[which] = Turns(self._bridge.runtime, *which)
-        return self._turns[which]
+        key = event["session_id"], event.get("agent_id")
+        if key not in self._turns:
+            self._turns[key] = Turns(self._bridge.runtime, *key)
+        return self._turns[key]
 
     def _scope(self, event: Event) -> Scope:
         if "agent_id" not in event:

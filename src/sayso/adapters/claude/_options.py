@@ -41,13 +41,13 @@ def gate_options(
             "its checks to can_use_tool, guards or the policy."
         )
     runs = Runs()
-    hooks, here = Hooks(Bridge(gate, pause, tools), options, runs), watched(options, runs)
+    hooks, in_process = Hooks(Bridge(gate, pause, tools), options, runs), watched(options, runs)
     theirs = dict(options.hooks or {})
     theirs.pop("PreToolUse", None)  # ours runs them
     ours: dict[Any, HookMatcher] = {
         # Without `on_failure`, a hook that raises or times out lets the tool run.
         "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),
-        "PostToolUse": HookMatcher(all_but(here), hooks=[hooks.after]),
+        "PostToolUse": HookMatcher(all_but(in_process), hooks=[hooks.after]),
         "PostToolUseFailure": HookMatcher(hooks=[hooks.after]),
         "Stop": HookMatcher(hooks=[hooks.stopped]),
         "SubagentStop": HookMatcher(hooks=[hooks.stopped]),
@@ -55,7 +55,7 @@ def gate_options(
     servers: Any = options.mcp_servers
     return dataclasses.replace(
         options,
-        mcp_servers=servers | here if here else servers,
+        mcp_servers=servers | in_process if in_process else servers,
         hooks=theirs | {event: [*theirs.get(event, ()), ours[event]] for event in ours},
         can_use_tool=hooks.can_use_tool,
         # The gate now gives these their pass. Should it ever be silent, they must have none.

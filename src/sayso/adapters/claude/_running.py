@@ -16,7 +16,7 @@ from sayso._gate.running.preapproved import Pass
 from sayso._gate.tools.tool import Tool
 from sayso.adapters._bridge import Forwarded
 
-from ._transcript import Event
+from ._turns import Event
 
 _LONGEST_RUN = 6 * 3600
 # Claude Code gives a hook only the text of an error. These are its words for a missing reply.
@@ -30,11 +30,11 @@ _entered: ContextVar["Run | None"] = ContextVar("sayso_claude_run", default=None
 
 
 class Run:
-    def __init__(self, event: Event, sent: Forwarded, own: Tool | None) -> None:
+    def __init__(self, event: Event, sent: Forwarded, gate_tool: Tool | None) -> None:
         """`own` is the `gate.tool` that a server in this process will call."""
-        self.event, self.sent, self._own = event, sent, own
+        self.event, self.sent, self._gate_tool = event, sent, gate_tool
         self.has_arrived = False  # at a server in this process
-        self.lease = asyncio.create_task(self._vouch())
+        self.lease = asyncio.create_task(self._keep_lease())
         self._notice = edit_notice(sent.call)
 
     def is_for(self, given: Any) -> bool:
@@ -50,10 +50,10 @@ class Run:
         return notice
 
     @contextlib.contextmanager
-    def own_pass(self) -> Iterator[None]:
-        sent, own = self.sent, self._own
-        state = sent.runner.run_state(sent.call) if own and own.takes_context else None
-        given = own and Pass(own, sent.arguments, lambda: _entered.get() is self, state)
+    def preapproval(self) -> Iterator[None]:
+        sent, gate_tool = self.sent, self._gate_tool
+        state = sent.runner.run_state(sent.call) if gate_tool and gate_tool.takes_context else None
+        given = gate_tool and Pass(gate_tool, sent.arguments, lambda: _entered.get() is self, state)
         token = _entered.set(self)
         try:
             yield
@@ -62,7 +62,7 @@ class Run:
             if given:
                 given.close()
 
-    async def _vouch(self) -> None:
+    async def _keep_lease(self) -> None:
         """Keep the lease for as long as a report may come. It ends with this event loop."""
         leases, run_id = self.sent.leases, self.sent.runner.run_id
         leases.keep(self.sent.call.id, run_id)
@@ -77,9 +77,9 @@ class Runs:
         self._runs: dict[tuple[str, str | None, str], Run] = {}
         self._reports: set[asyncio.Task[None]] = set()
 
-    def add(self, event: Event, sent: Forwarded, own: Tool | None) -> Run:
+    def add(self, event: Event, sent: Forwarded, gate_tool: Tool | None) -> Run:
         self.take(event)
-        run = self._runs[_which(event)] = Run(event, sent, own)
+        run = self._runs[_run_key(event)] = Run(event, sent, gate_tool)
         return run
 
     def find(self, name: str, agent: str | None, use: str | None) -> Run | None:
@@ -95,20 +95,20 @@ class Runs:
         return run
 
     def take(self, event: Event) -> Run | None:
-        if run := self._runs.pop(_which(event), None):
+        if run := self._runs.pop(_run_key(event), None):
             run.lease.cancel()
         return run
 
     def end(self, run: Run, report: Flow[None]) -> None:
         """The tool has run, so the model need not wait while the ledger is told."""
-        if self._runs.get(_which(run.event)) is run:
+        if self._runs.get(_run_key(run.event)) is run:
             self.take(run.event)
         task = asyncio.create_task(run_async(report))
         self._reports.add(task)
         task.add_done_callback(self._reports.discard)
 
     def report(self, event: Event) -> Run | None:
-        if run := self._runs.get(_which(event)):
+        if run := self._runs.get(_run_key(event)):
             self.end(run, _ending(run.sent, event))
         return run
 
@@ -119,8 +119,8 @@ class Runs:
 
     async def close(self, session: str, agent: str | None) -> None:
         """Another hook or a deny rule may have stopped a call, and no event says so."""
-        for which, run in list(self._runs.items()):
-            if which[:2] == (session, agent) and not run.has_arrived:
+        for key, run in list(self._runs.items()):
+            if key[:2] == (session, agent) and not run.has_arrived:
                 self.end(run, run.sent.ended("unknown", "Claude Code never reported on it"))
         await self.reported()
 
@@ -159,5 +159,5 @@ def _as_floats(arguments: Arguments) -> str:
     return json.dumps(json.loads(canonical(arguments), parse_int=float))
 
 
-def _which(event: Event) -> tuple[str, str | None, str]:
+def _run_key(event: Event) -> tuple[str, str | None, str]:
     return event["session_id"], event.get("agent_id"), event["tool_use_id"]

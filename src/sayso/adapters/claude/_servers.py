@@ -33,7 +33,7 @@ def watched(options: ClaudeAgentOptions, runs: Runs) -> dict[str, Any]:
                     "must be an mcp.server.Server."
                 )
             server = copy.copy(config["instance"])
-            server.middleware = [_Door(name, runs), *server.middleware]
+            server.middleware = [_CallFilter(name, runs), *server.middleware]
             copies[name] = config | {"instance": server}
     return copies
 
@@ -43,7 +43,7 @@ def all_but(servers: dict[str, Any]) -> str | None:
     return f"^(?!mcp__({'|'.join(map(spelt, servers))})__(?!_|.*__))" if servers else None
 
 
-class _Door:
+class _CallFilter:
     """Lets each call that the gate released through once, with the arguments that it released."""
 
     def __init__(self, server: str, runs: Runs) -> None:
@@ -64,7 +64,7 @@ class _Door:
             return _refusal(f"{name} did not run: {reason}.")
         try:
             exact = {**context.params, "arguments": deep_copy(run.sent.arguments)}
-            with run.own_pass():
+            with run.preapproval():
                 answer = await call_next(dataclasses.replace(context, params=exact))
         except BaseException as error:
             outcome = "failed" if isinstance(error, Exception) else "unknown"

@@ -25,7 +25,7 @@ class Tools:
         self._allowed = [rule for rule in options.allowed_tools if is_whole_tool(rule)]
         servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
         self._servers = {spelt(name): config for name, config in servers.items()}
-        _refuse_namesakes("servers", list(servers))
+        _refuse_name_clashes("servers", list(servers))
         self._project = str(Path(options.cwd or ".").absolute())
         self._listings: dict[str, dict[str, Any]] = {}
 
@@ -53,7 +53,7 @@ class Tools:
         name = event["tool_name"]
         return is_harmless(name, event["tool_input"]) or self._is_allowed(name)
 
-    def is_here(self, event: Any) -> bool:
+    def is_in_process(self, event: Any) -> bool:
         """Whether its server is in this process."""
         return bool(self._listings.get(_server_and_name(event)[0] or ""))
 
@@ -86,7 +86,7 @@ class Tools:
             if config.get("type") == "sdk":
                 async with Client(config["instance"]) as client:
                     listed = (await client.list_tools()).tools
-            _refuse_namesakes("tools", [tool.name for tool in listed])
+            _refuse_name_clashes("tools", [tool.name for tool in listed])
             self._listings[server] = {spelt(tool.name): tool for tool in listed}
         return self._listings[server]
 
@@ -112,7 +112,7 @@ def is_harmless(name: str, given: Any) -> bool:
     return name in _HARMLESS and not (isinstance(given, dict) and given.get("isolation"))
 
 
-def _refuse_namesakes(what: str, names: list[str]) -> None:
+def _refuse_name_clashes(what: str, names: list[str]) -> None:
     """Or the gate would judge one of them, and the other would run."""
     seen: dict[str, str] = {}
     for name in names:

@@ -6,7 +6,9 @@ one call and the model must make the others again, so their requests are kept fo
 
 import asyncio
 import contextlib
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 from sayso._core.errors import Error
@@ -19,9 +21,12 @@ from sayso._gate.runtime import GateRuntime
 from sayso._system.ids import new_id
 from sayso.adapters._bridge import Intent
 
-from ._transcript import Event, calls_after
+_POLL_DELAYS = [
+    0.05 * 1.5**n for n in range(20)
+]  # seconds apart, as the model may still be writing
+Event = dict[str, Any]
 
-_LOOKS = [0.05 * 1.5**n for n in range(20)]  # seconds apart, as the model may still be writing
+_TAIL = 2**20
 
 
 class Turns:
@@ -32,7 +37,7 @@ class Turns:
         self._tag = hash_text(f"{session} {agent}")[:8]
         self._ahead: dict[str, Call] = {}  # by the id of the tool use
         self._begun: set[str] = set()
-        self._aside: list[Call] = []
+        self._postponed: list[Call] = []
 
     def new_key(self, event: Event) -> str:
         return f"{truncate(event['tool_use_id'], 200)}@{self._tag}{hash_text(new_id())[:12]}"
@@ -42,8 +47,8 @@ class Turns:
         self._begun.add(event["tool_use_id"])
         if may_be_resumed:
             known = await self._deferred(event, intent)
-        elif known := await self._same(self._aside, intent):
-            self._aside = [call for call in self._aside if call is not known]
+        elif known := await self._same(self._postponed, intent):
+            self._postponed = [call for call in self._postponed if call is not known]
         else:
             known = self._ahead.pop(event["tool_use_id"], None)
         return intent._replace(key=known.key) if known and known.key else intent
@@ -60,8 +65,10 @@ class Turns:
         over = asyncio.Event()
         looking: list[asyncio.Task[None]] = []
         timer = asyncio.get_running_loop().call_later(
-            _LOOKS[0],
-            lambda: looking.append(asyncio.create_task(self._look(event, runner, intent_of, over))),
+            _POLL_DELAYS[0],
+            lambda: looking.append(
+                asyncio.create_task(self._propose_later_calls(event, runner, intent_of, over))
+            ),
         )
         is_abandoned = True
         try:
@@ -76,7 +83,7 @@ class Turns:
                 await self.withdraw("its caller stopped waiting")
 
     async def withdraw(self, reason: str) -> None:
-        calls, self._ahead, self._aside = [*self._ahead.values(), *self._aside], {}, []
+        calls, self._ahead, self._postponed = [*self._ahead.values(), *self._postponed], {}, []
 
         def withdraw_all() -> None:
             for call in calls:
@@ -89,15 +96,15 @@ class Turns:
         if calls:
             await run_async(flow())
 
-    async def _look(
+    async def _propose_later_calls(
         self,
         event: Event,
         runner: CallRunner,
         intent_of: Callable[[Event], Awaitable[Intent | None]],
         over: asyncio.Event,
     ) -> None:
-        for delay in _LOOKS:
-            for later in await asyncio.to_thread(calls_after, event) if runner.is_held else ():
+        for delay in _POLL_DELAYS:
+            for later in await asyncio.to_thread(_calls_after, event) if runner.is_held else ():
                 if later["tool_use_id"] not in self._begun:
                     with contextlib.suppress(Error):  # its own hook will meet the same, and say so
                         await self._propose(later["tool_use_id"], await intent_of(later))
@@ -127,7 +134,7 @@ class Turns:
         waiting = [call for call in reversed(ours) if call.state in WAITING]
         back = await self._same([*named, *waiting, *ours], intent) or next(iter(named), None)
         if back:
-            self._aside = [
+            self._postponed = [
                 call
                 for call in reversed(ours)
                 if call is not back
@@ -147,3 +154,44 @@ class Turns:
                 ):
                     return call
         return None
+
+
+def _calls_after(event: Event) -> list[Event]:
+    """As their own hooks will get them. Nothing runs on this word, so any doubt gives none."""
+    try:
+        return _later(_entries(_path_of(event)), event)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
+
+
+def _later(entries: list[Event], event: Event) -> list[Event]:
+    turn: list[Event] = []
+    message_id = None
+    for entry in entries:
+        message = entry.get("message") or {}
+        blocks = message["content"] if isinstance(message.get("content"), list) else []
+        if entry.get("type") == "assistant" and message["id"] != message_id:
+            turn, message_id = [], message["id"]
+        turn += [block for block in blocks if block["type"] == "tool_use"]
+        answered = {block.get("tool_use_id") for block in blocks}
+        turn = [block for block in turn if block["id"] not in answered]
+    position = [block["id"] for block in turn].index(event["tool_use_id"])
+    common = {name: value for name, value in event.items() if name != "mcp_server"}
+    return [
+        common | {"tool_use_id": use["id"], "tool_name": use["name"], "tool_input": use["input"]}
+        for use in turn[position + 1 :]
+    ]
+
+
+def _path_of(event: Event) -> Path:
+    path = Path(event["transcript_path"])
+    if "agent_id" not in event:
+        return path
+    return path.with_suffix("") / "subagents" / f"agent-{event['agent_id']}.jsonl"
+
+
+def _entries(path: Path) -> list[Event]:
+    with path.open("rb") as file:
+        start = file.seek(max(0, path.stat().st_size - _TAIL))
+        lines = file.read().split(b"\n")
+    return [json.loads(line) for line in lines[bool(start) : -1]]  # the outer ones may be cut off

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt, ParentCommand
@@ -16,11 +17,12 @@ from sayso._gate.flow import run_async, run_sync
 from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
-from sayso.adapters._bridge import Bridge, Intent, Result, key_of, shown
+from sayso.adapters._arguments import Validated, both_forms, sent_form
+from sayso.adapters._bridge import Bridge, Intent, Result, key_of, request_info
 from sayso.adapters._catalog import Flag
-from sayso.adapters._validation import Validated, both_forms, sent_form
+from sayso.adapters._edits import HandlerCalled, Verdict, astop, stop
 
-from . import _edits, _tools
+from . import _tools
 from ._replies import Reply, Stored, ToolError, refusal, restored, with_notice
 
 
@@ -45,28 +47,28 @@ class Calls:
                 )
 
     def run(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
-        entry = _Entry(request)
+        execution = _Execution(request)
 
         def body(values: dict[str, Any], context: None) -> Stored:
-            with entry.watching(values) as judged:
-                entry.reply = handler(judged)
-            return entry.stored()
+            with execution.watching(values) as judged:
+                execution.reply = handler(judged)
+            return execution.stored()
 
         intent = self._intent(request, body, is_async=False)
-        return entry.answer(run_sync(self._bridge.run(intent, pause=self._bridge.pause)))
+        return execution.answer(run_sync(self._bridge.run(intent, pause=self._bridge.pause)))
 
     async def arun(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
     ) -> Reply:
-        entry = _Entry(request)
+        execution = _Execution(request)
 
         async def body(values: dict[str, Any], context: None) -> Stored:
-            with entry.watching(values) as judged:
-                entry.reply = await handler(judged)
-            return entry.stored()
+            with execution.watching(values) as judged:
+                execution.reply = await handler(judged)
+            return execution.stored()
 
         intent = self._intent(request, body, is_async=True)
-        return entry.answer(await run_async(self._bridge.run(intent, pause=self._bridge.pause)))
+        return execution.answer(await run_async(self._bridge.run(intent, pause=self._bridge.pause)))
 
     def _intent(self, request: ToolCallRequest, body: Any, *, is_async: bool) -> Intent:
         call, config = request.tool_call, request.runtime.config
@@ -79,7 +81,7 @@ class Calls:
         validate = None
         if signature and signature.validates:
             validate = functools.partial(signature.validate, request)
-        check = _edits.arecheck if is_async else _edits.recheck
+        check = _arecheck if is_async else _recheck
         tool = self._bridge.catalog.tool(
             call["name"] or "unnamed",
             signature.schema if signature else None,
@@ -127,7 +129,7 @@ class Calls:
         return known
 
 
-class _Entry:
+class _Execution:
     """What the tool did, if it was entered here."""
 
     def __init__(self, request: ToolCallRequest) -> None:
@@ -167,7 +169,7 @@ class _Entry:
         if self._signal:
             raise self._signal
         while result.held:  # a resume value decides nothing: only the ledger does
-            interrupt({"sayso": shown(result.held)})
+            interrupt({"sayso": request_info(result.held)})
         if result.refusal:
             return refusal(self._call, result.refusal)
         if result.error and self.reply is None:
@@ -191,3 +193,30 @@ def _flag(setting: Any, request: ToolCallRequest) -> Flag:
         return next((each for each in answers if each is not False), False)
 
     return asks
+
+
+def _recheck(middleware: Sequence[Any], request: ToolCallRequest) -> Verdict:
+    for wrap in _hooks(middleware, "wrap_tool_call"):
+        try:
+            return _text_of(wrap(request, stop))
+        except HandlerCalled as called:
+            request = called.given
+    return request.tool_call["args"]
+
+
+async def _arecheck(middleware: Sequence[Any], request: ToolCallRequest) -> Verdict:
+    for wrap in _hooks(middleware, "awrap_tool_call"):
+        try:
+            return _text_of(await wrap(request, astop))
+        except HandlerCalled as called:
+            request = called.given
+    return request.tool_call["args"]
+
+
+def _hooks(middleware: Sequence[Any], name: str) -> list[Any]:
+    default = getattr(AgentMiddleware, name)
+    return [getattr(each, name) for each in middleware if getattr(type(each), name) is not default]
+
+
+def _text_of(reply: Any) -> str:
+    return str(getattr(reply, "text", "middleware answered in place of the tool"))

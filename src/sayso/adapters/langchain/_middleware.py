@@ -1,11 +1,18 @@
 """The middleware for `create_agent`."""
 
+import copy
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ModelRequest,
+    ModelResponse,
+)
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
@@ -21,6 +28,7 @@ from ._replies import Reply, broken_json
 T = TypeVar("T")
 
 _REPAIRS = 3
+P = ParamSpec("P")
 
 
 class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -68,17 +76,17 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _attach(self, tools: Iterable[Any], earlier: list[Any]) -> None:
         """Learn the agent's tools and its earlier middleware, which only `gate_factory` sees."""
-        self._look_at(tools)
+        self._warn_of_ungated(tools)
         self._calls.earlier = earlier
 
-    def _look_at(self, tools: Iterable[Any]) -> None:
+    def _warn_of_ungated(self, tools: Iterable[Any]) -> None:
         self._bridge.catalog.cannot_gate(_name_of(tool) for tool in tools if isinstance(tool, dict))
 
     def _call_model(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]
     ) -> Flow[ModelResponse[Any]]:
         """The agent would take a turn of nothing but broken JSON for the final answer."""
-        self._look_at(request.tools)
+        self._warn_of_ungated(request.tools)
         broken: list[Any] = []
         response: ModelResponse[Any] = yield Invoke(lambda: handler(request))
         for _ in range(_REPAIRS):
@@ -109,3 +117,43 @@ def _errors_for(message: Any) -> list[ToolMessage]:
     if not isinstance(message, AIMessage) or message.tool_calls:
         return []
     return [broken_json(call) for call in message.invalid_tool_calls if call["id"]]
+
+
+def gate_factory(
+    factory: Callable[P, T], gate: Gate, *, pause: bool = False, tools: Declarations | None = None
+) -> Callable[P, T]:
+    """`create_agent`, making gated agents: `create_agent = gate_factory(create_agent, gate)`.
+
+    It lists a `SaysoMiddleware` last, gives it the flags of any `HumanInTheLoopMiddleware`, and
+    names the tools that can't be gated.
+    """
+    if not callable(factory) or "middleware" not in inspect.signature(factory).parameters:
+        raise InvalidInput("gate_factory takes create_agent itself, and a gate.")
+    SaysoMiddleware(gate, pause=pause, tools=tools)  # a mistake in these shows now
+
+    @functools.wraps(factory)
+    def create(*args: P.args, **kwargs: P.kwargs) -> T:
+        given = inspect.signature(factory).bind(*args, **kwargs)
+        flags: dict[str, Any] = {}
+        kept = [_without_flags(each, flags) for each in given.arguments.get("middleware", ())]
+        ours = SaysoMiddleware(gate, pause=pause, interrupt_on=flags, tools=tools)
+        earlier = [*filter(None, kept)]
+        ours._attach(given.arguments.get("tools") or (), earlier)  # noqa: SLF001 (not public)
+        given.arguments["middleware"] = [*earlier, ours]
+        return factory(*given.args, **given.kwargs)
+
+    return create
+
+
+def _without_flags(middleware: Any, flags: dict[str, Any]) -> Any:
+    """Move its flags to `flags`. It keeps those that Sayso can't ask about, or already has."""
+    if isinstance(middleware, SaysoMiddleware):
+        raise InvalidInput("gate_factory adds a SaysoMiddleware itself. Remove yours.")
+    if type(middleware) is not HumanInTheLoopMiddleware:
+        return middleware
+    rest = copy.copy(middleware)
+    rest.interrupt_on = {}
+    for name, setting in middleware.interrupt_on.items():
+        moves = "approve" in setting["allowed_decisions"] and name not in flags
+        (flags if moves else rest.interrupt_on)[name] = setting
+    return rest if rest.interrupt_on else None

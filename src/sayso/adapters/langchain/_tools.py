@@ -13,10 +13,11 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from sayso._core.errors import OutcomeUnknown
 from sayso._core.schemas import Schema
 from sayso._core.values import Arguments
-from sayso.adapters._validation import aliases_of
+from sayso.adapters._arguments import aliases_of
 from sayso.mcp._wire.failures import raise_if_lost
 
 _MCP_PACKAGES = ("langchain.mcp", "langchain_mcp_adapters")
+_STATE_SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
 # The values that were judged, for the tool that is about to be entered. It takes them out.
 judged: ContextVar[list[dict[str, Any]]] = ContextVar("sayso_judged")
@@ -68,12 +69,7 @@ def _schema_of(tool: BaseTool) -> tuple[Schema, bool]:
 def taking_judged_values(tool: BaseTool) -> BaseTool:
     """The same tool with the same state, except that it does not validate a second time."""
     twin: BaseTool = object.__new__(_skipping_validation(type(tool)))
-    for slot in (
-        "__dict__",
-        "__pydantic_fields_set__",
-        "__pydantic_extra__",
-        "__pydantic_private__",
-    ):
+    for slot in _STATE_SLOTS:
         object.__setattr__(twin, slot, getattr(tool, slot))
     return twin
 
@@ -99,9 +95,9 @@ def noting_lost_replies(tool: Any, lost: list[OutcomeUnknown]) -> BaseTool:
         except GraphBubbleUp:
             raise
         except Exception as error:
-            is_its_own_word = isinstance(error, ToolException) and error.__cause__ is None
+            is_tool_error = isinstance(error, ToolException) and error.__cause__ is None
             try:
-                if not is_its_own_word:
+                if not is_tool_error:
                     raise_if_lost(error)
             except OutcomeUnknown as unknown:
                 lost.append(unknown)

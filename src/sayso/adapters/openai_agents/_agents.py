@@ -55,7 +55,7 @@ def gate_agent(
     if pause is True and not isinstance(agent, Agent):
         raise InvalidInput("A realtime session can't be saved, so it can't pause. Remove pause=.")
     bridge = Bridge(gate, pause, tools)
-    _Gating(bridge, guardrails_before_asking).cover(agent)
+    _Gating(bridge, guardrails_before_asking).gate(agent)
     bridge.catalog.check_declarations([tool.name for tool in agent.tools])
     return agent
 
@@ -71,10 +71,10 @@ async def resume_state(state: RunState[Any, Any]) -> RunState[Any, Any]:
 class _Gating:
     def __init__(self, bridge: Bridge, guardrails_before_asking: bool) -> None:
         self._bridge = bridge
-        self._early = guardrails_before_asking
+        self._before_asking = guardrails_before_asking
         self._hosted = HostedCalls(bridge)
 
-    def cover(self, agent: AgentBase[Any]) -> None:
+    def gate(self, agent: AgentBase[Any]) -> None:
         if not _is_gated(agent):
             agent.__class__ = self._gated_class(type(agent))
         if isinstance(agent, Agent) and not isinstance(agent.hooks, Hooks):
@@ -82,9 +82,9 @@ class _Gating:
         for server in agent.mcp_servers:
             _mcp.watch(server)
         for tool in agent.tools:
-            self._look_at(tool)
+            self._check_tool(tool)
         for handoff in getattr(agent, "handoffs", ()):
-            self._follow(handoff)
+            self._gate_handoff(handoff)
 
     async def release(self, state: RunState[Any, Any], item: ToolApprovalItem) -> None:
         run, agent, call = run_of(state, item), item.agent, item.raw_item
@@ -104,15 +104,17 @@ class _Gating:
 
         async def get_all_tools(agent: Any, run_context: RunContextWrapper[Any]) -> list[Tool]:
             tools = await kind.get_all_tools(agent, run_context)
-            self.cover(agent)
+            self.gate(agent)
             return [self._gated(agent, tool, tools) for tool in tools]
 
         members = {"get_all_tools": get_all_tools, "_sayso": self, "__module__": kind.__module__}
         return type(kind.__name__, (kind,), members)
 
-    def _gated(self, agent: AgentBase[Any], tool: Tool, beside: list[Tool]) -> Tool:
+    def _gated(self, agent: AgentBase[Any], tool: Tool, all_tools: list[Tool]) -> Tool:
         if isinstance(tool, FunctionTool):
-            return GatedFunction(self._bridge, agent, tool, self._early, beside).stand_in()
+            return GatedFunction(
+                self._bridge, agent, tool, self._before_asking, all_tools
+            ).replacement()
         if isinstance(tool, HostedMCPTool):
             pauses = self._bridge.pause and isinstance(agent, Agent)
             return dataclasses.replace(
@@ -122,12 +124,12 @@ class _Gating:
             )
         if isinstance(tool, sdk.ComputerTool):
             return gated_computer(self._bridge, agent, tool)
-        return GatedNative(self._bridge, agent, tool).stand_in() if is_native(tool) else tool
+        return GatedNative(self._bridge, agent, tool).replacement() if is_native(tool) else tool
 
-    def _look_at(self, tool: Tool) -> None:
+    def _check_tool(self, tool: Tool) -> None:
         catalog = self._bridge.catalog
         if isinstance(tool, FunctionTool):
-            self.reach(tool._agent_instance)
+            self.gate_if_new(tool._agent_instance)
         elif isinstance(tool, HostedMCPTool):
             check_hosted(tool)
         elif is_native(tool):
@@ -135,20 +137,20 @@ class _Gating:
         elif not isinstance(tool, (sdk.ComputerTool, *_ONLY_DISPATCH)):
             catalog.cannot_gate([tool.name])
 
-    def _follow(self, handoff: Any) -> None:
+    def _gate_handoff(self, handoff: Any) -> None:
         if not isinstance(handoff, Handoff):
-            self.reach(handoff)
-        elif not isinstance(handoff.on_invoke_handoff, _Handover):
-            handoff.on_invoke_handoff = _Handover(self, handoff.on_invoke_handoff)
-            self.reach(handoff._agent_ref and handoff._agent_ref())
+            self.gate_if_new(handoff)
+        elif not isinstance(handoff.on_invoke_handoff, _GatedHandoff):
+            handoff.on_invoke_handoff = _GatedHandoff(self, handoff.on_invoke_handoff)
+            self.gate_if_new(handoff._agent_ref and handoff._agent_ref())
 
-    def reach(self, agent: object) -> None:
+    def gate_if_new(self, agent: object) -> None:
         if isinstance(agent, AgentBase) and not _is_gated(agent):
-            self.cover(agent)
+            self.gate(agent)
 
 
 @dataclasses.dataclass
-class _Handover:
+class _GatedHandoff:
     """A handoff may choose its agent only when it happens."""
 
     gating: _Gating
@@ -156,7 +158,7 @@ class _Handover:
 
     async def __call__(self, context: RunContextWrapper[Any], arguments: str) -> Any:
         agent = await self.invoke(context, arguments)
-        self.gating.reach(agent)
+        self.gating.gate_if_new(agent)
         return agent
 
 

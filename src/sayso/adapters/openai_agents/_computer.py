@@ -17,7 +17,7 @@ from sayso.adapters._bridge import Bridge, Intent, key_of
 _ARGUMENTS = ("x", "y", "button", "scroll_x", "scroll_y", "text", "keys", "path")
 
 # The result of a computer call can only be a screenshot, so words go beside it.
-_untold: weakref.WeakKeyDictionary[RunContextWrapper[Any], list[str]] = weakref.WeakKeyDictionary()
+_notices: weakref.WeakKeyDictionary[RunContextWrapper[Any], list[str]] = weakref.WeakKeyDictionary()
 
 
 def gated_computer(
@@ -33,7 +33,7 @@ def gated_computer(
 
 
 def notices_for(run: RunContextWrapper[Any]) -> list[Any]:
-    return [{"role": "user", "content": text} for text in _untold.pop(run, ())] if _untold else []
+    return [{"role": "user", "content": text} for text in _notices.pop(run, ())] if _notices else []
 
 
 class _Computer(AsyncComputer):
@@ -113,4 +113,4 @@ class _Computer(AsyncComputer):
             self._tell(f"About your {action}: {words}")
 
     def _tell(self, text: str) -> None:
-        _untold.setdefault(self._run, []).append(text)
+        _notices.setdefault(self._run, []).append(text)

@@ -1,7 +1,7 @@
 """Function tools, which is also what local MCP tools and agents as tools are to the SDK."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agents import (
@@ -16,23 +16,24 @@ from agents import (
     ToolTimeoutError,
 )
 from agents import tool as sdk
+from agents._function_tool_arguments import PreparedFunctionArguments
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
 
 from sayso._core.errors import Error, OutcomeUnknown
 from sayso._core.model.call import State
+from sayso._core.values import Arguments
 from sayso._gate.flow import Flow, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import ToolCall
+from sayso.adapters._arguments import Validated, aliases_of, both_forms
 from sayso.adapters._bridge import Bridge, Intent, Result, key_of
 from sayso.adapters._catalog import Flag
-from sayso.adapters._validation import Validated, both_forms
 from sayso.mcp._gateway.read_only import ReadOnlyList
 from sayso.mcp._wire.failures import raise_if_lost
 
 from . import _mcp, _state
 from ._guardrails import Guardrails
-from ._validation import Signature
 
 _CONTENT = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 
@@ -43,17 +44,17 @@ class GatedFunction:
         bridge: Bridge,
         agent: AgentBase[Any],
         tool: FunctionTool,
-        early: bool,
-        beside: Sequence[Any],
+        before_asking: bool,
+        all_tools: Sequence[Any],
     ) -> None:
         """`beside` are all of the agent's tools."""
         self._bridge = bridge
-        self._beside = beside
+        self._all_tools = all_tools
         self._agent = agent
         self._tool = tool
-        self._early = early
+        self._before_asking = before_asking
 
-    def stand_in(self) -> FunctionTool:
+    def replacement(self) -> FunctionTool:
         """The tool as the runner gets it. Its flag, guardrails and timeout move into the gate."""
         pauses = self._bridge.pause and isinstance(self._agent, Agent)
         return _changed(
@@ -92,9 +93,9 @@ class GatedFunction:
     def _call(self, context: ToolContext[Any]) -> "_Call":
         read_only = None
         if mcp := self._tool._mcp_tool_binding:
-            entries = _mcp.listing_of(mcp[0], self._beside)
+            entries = _mcp.listing_of(mcp[0], self._all_tools)
             read_only = self._bridge.catalog.read_only(mcp[1], mcp[0], entries)
-        return _Call(self._bridge, self._agent, self._tool, context, self._early, read_only)
+        return _Call(self._bridge, self._agent, self._tool, context, self._before_asking, read_only)
 
 
 class _Call:
@@ -104,7 +105,7 @@ class _Call:
         agent: AgentBase[Any],
         tool: FunctionTool,
         context: ToolContext[Any],
-        early: bool,
+        before_asking: bool,
         read_only: ReadOnlyList | None,
     ) -> None:
         self._bridge = bridge
@@ -113,9 +114,9 @@ class _Call:
         self._is_left = False
         self._error_output: Any = None  # of an MCP tool that said that it failed
         self._timeout: ToolTimeoutError | None = None
-        self.guardrails = Guardrails(tool, context, agent, early)
+        self.guardrails = Guardrails(tool, context, agent, before_asking)
         mcp = tool._mcp_tool_binding
-        signature = Signature(tool) if hasattr(tool, "__wrapped__") else None
+        signature = _Signature(tool) if hasattr(tool, "__wrapped__") else None
         described = bridge.catalog.tool(
             mcp[1] if mcp else tool.qualified_name,
             tool.params_json_schema,
@@ -259,3 +260,22 @@ def _with_notice(value: Any, notice: str) -> Any:
 def _is_content(part: Any) -> bool:
     is_dict = isinstance(part, dict) and part.get("type") in ("text", "image", "file")
     return is_dict or isinstance(part, _CONTENT)
+
+
+class _Signature:
+    def __init__(self, tool: FunctionTool) -> None:
+        # The SDK keeps the function's model in closures, and has no other way to it.
+        invoker: Any = tool.on_invoke_tool
+        self._prepare = _captured(invoker._invoke_tool_impl, "_prepare_arguments")
+        self._schema = _captured(self._prepare, "schema")
+        self.aliases = aliases_of(self._schema.params_pydantic_model.model_fields)
+
+    def validate(self, sent: Arguments) -> tuple[Mapping[str, Any], PreparedFunctionArguments]:
+        text = json.dumps(sent, ensure_ascii=False)
+        parsed = self._schema.params_pydantic_model(**sent)
+        args, kwargs = self._schema.to_call_args(parsed)
+        return vars(parsed), PreparedFunctionArguments(self._prepare, text, args, kwargs)
+
+
+def _captured(function: Any, name: str) -> Any:
+    return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents

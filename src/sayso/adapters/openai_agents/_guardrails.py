@@ -14,18 +14,23 @@ from agents import (
 from agents.tool_context import ToolContext
 
 from sayso._gate.tools.guards import Guard, ToolCall
-from sayso.adapters._validation import both_forms
+from sayso.adapters._arguments import both_forms
 
 
 class Guardrails:
     def __init__(
-        self, tool: FunctionTool, context: ToolContext[Any], agent: Any, early: bool
+        self, tool: FunctionTool, context: ToolContext[Any], agent: Any, before_asking: bool
     ) -> None:
         self._context = context
         self._agent = agent
         self._tripped: ToolInputGuardrailTripwireTriggered | None = None
         self.guards = [
-            Guard(functools.partial(self._check, each), _version(each), early, name=each.get_name())
+            Guard(
+                functools.partial(self._check, each),
+                _version(each),
+                before_asking,
+                name=each.get_name(),
+            )
             for each in tool.tool_input_guardrails or ()
         ]
 

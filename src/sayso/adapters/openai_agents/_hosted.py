@@ -16,8 +16,8 @@ from openai.types.responses.response_output_item import McpApprovalRequest, McpC
 from sayso._core.errors import Error, InvalidInput
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._gate.flow import run_async
-from sayso.adapters._bridge import Bridge, Forwarded, Intent, key_of, refusal_of, stopped_by
-from sayso.mcp._wire.failures import leaves_doubt
+from sayso.adapters._bridge import Bridge, Forwarded, Intent, did_not_run, key_of, refusal_of
+from sayso.mcp._wire.failures import may_be_lost
 
 from ._state import mark_of, mark_run
 
@@ -79,7 +79,7 @@ class HostedCalls:
             runner = bridge.forwarder(intent.tool, pause=pause, report_within=_REPORT_WITHIN)
             sent = await run_async(bridge.forward(runner, intent))
         except Error as error:
-            return {"approve": False, "reason": stopped_by(asked.name, error)}
+            return {"approve": False, "reason": did_not_run(asked.name, error)}
         if isinstance(sent, Forwarded):
             self._forwarded[asked.id] = sent
             return {"approve": True}
@@ -96,7 +96,7 @@ class HostedCalls:
 
 def _outcome_of(error: Any) -> str:
     kind, code = getattr(error, "type", None), getattr(error, "code", None)
-    return "unknown" if kind != "mcp_tool_execution_error" and leaves_doubt(code) else "failed"
+    return "unknown" if kind != "mcp_tool_execution_error" and may_be_lost(code) else "failed"
 
 
 def _flag(agent: AgentBase[Any], asked: McpApprovalRequest) -> bool | None:

@@ -8,6 +8,7 @@ from typing import Any
 from agents.mcp._compat import result_is_error
 
 from sayso._core.errors import InvalidInput
+from sayso.mcp._wire.jsonrpc import model_as_json
 
 # The SDK hands on a tool's error as ordinary output, so the errors of a call are noted here.
 errors: ContextVar[list[str]] = ContextVar("sayso_mcp_errors")
@@ -45,6 +46,6 @@ def listing_of(server: str, tools: Sequence[Any]) -> dict[str, Any]:
             entries[mcp[1]] = {
                 "description": tool.description,
                 "inputSchema": tool.params_json_schema,
-                "annotations": hints.model_dump(mode="json", by_alias=True, exclude_none=True),
+                "annotations": model_as_json(hints),
             }
     return entries

@@ -39,7 +39,7 @@ class GatedNative:
         self._agent = agent
         self._tool = tool
 
-    def stand_in(self) -> Any:
+    def replacement(self) -> Any:
         if isinstance(self._tool, LocalShellTool):
             return dataclasses.replace(self._tool, executor=self._local_shell)
         changes: dict[str, Any] = {"on_invoke_tool": self._custom}

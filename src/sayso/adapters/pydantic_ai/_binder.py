@@ -11,8 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from sayso._core.values import Arguments, canonical, normalize_arguments, same
 from sayso._gate.tools.tool import Bound
-from sayso.adapters._catalog import FrameworkTool
-from sayso.adapters._validation import (
+from sayso.adapters._arguments import (
     Aliases,
     aliases_of,
     members_of,
@@ -20,6 +19,7 @@ from sayso.adapters._validation import (
     shown_arguments,
     with_edits_aliased,
 )
+from sayso.adapters._catalog import FrameworkTool
 
 
 class ToolBinder:

@@ -15,8 +15,8 @@ from sayso._gate.flow import awaited, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._system.ids import new_id
-from sayso.adapters._bridge import Bridge, Intent, key_of, shown
-from sayso.adapters._edits import Passed, Verdict, astop
+from sayso.adapters._bridge import Bridge, Intent, key_of, request_info
+from sayso.adapters._edits import HandlerCalled, Verdict, astop
 from sayso.mcp._gateway.read_only import ReadOnlyList
 from sayso.mcp._wire.failures import raise_if_lost
 
@@ -45,32 +45,32 @@ class GatedCall:
         self._values = values
         self._ctx = ctx
         self._tool = tool
-        self._layers = list(_layers(tool))
+        self._asking = [each for each in _layers(tool) if isinstance(each, ApprovalRequiredToolset)]
         self._server = _server_of(tool)
         self._deferred: CallDeferred | None = None
         self._replay: Replay | None = None  # of the agents inside this tool
 
     async def result(self) -> Any:
-        bridge, above = self._bridge, Replay.current()
-        if above:
-            above.note(self._ctx)
+        bridge, outer = self._bridge, Replay.current()
+        if outer:
+            outer.note(self._ctx)
         turn, sent = self._as_the_model_made_it()
         intent = self._intent(turn or new_id(), sent)
         # Only a call that the model made comes back, and only in a run that can be saved.
-        pause = bridge.pause and turn is not None and (above is not None or not bridge.is_nested)
+        pause = bridge.pause and turn is not None and (outer is not None or not bridge.is_nested)
         if bridge.pause and turn and not pause:
-            bridge.catalog.say(_WAITS_IN_PLACE)
+            bridge.catalog.warn_once(_WAITS_IN_PLACE)
         if pause and bridge.catalog.is_resumable(self._name):
-            self._replay = Replay(intent.key, self._saved(above, intent.key))
+            self._replay = Replay(intent.key, self._saved(outer, intent.key))
         result = await run_async(bridge.run(intent, pause=pause))
         if self._deferred:
             raise self._deferred
         if self._replay and self._replay.stale:
             raise self._replay.stale
         if self._replay and self._replay.is_left:
-            self._hold(above, intent.key, self._replay.held, self._replay.saved())
+            self._hold(outer, intent.key, self._replay.held, self._replay.saved())
         if result.held:
-            self._hold(above, intent.key, [result.held], self._saved(above, intent.key))
+            self._hold(outer, intent.key, [result.held], self._saved(outer, intent.key))
         if result.notice and isinstance(result.error, ModelRetry | ToolFailed):
             raise type(result.error)(f"{result.notice}\n\n{result.error.message}")
         if result.error:
@@ -79,23 +79,19 @@ class GatedCall:
             raise ToolFailed(result.refusal)
         return _with_notice(result.value, result.notice) if result.notice else result.value
 
-    def _saved(self, above: Replay | None, key: str) -> dict[str, Any] | None:
-        saved: dict[str, Any] | None
-        if above:
-            saved = above.calls.get(key)
-        else:
-            saved = (self._ctx.tool_call_metadata or {}).get("sayso_nested")
-        return saved
+    def _saved(self, outer: Replay | None, key: str) -> dict[str, Any] | None:
+        metadata = self._ctx.tool_call_metadata or {}
+        return outer.calls.get(key) if outer else metadata.get("sayso_nested")
 
     def _hold(
-        self, above: Replay | None, key: str, held: list[Request], saved: dict[str, Any] | None
+        self, outer: Replay | None, key: str, held: list[Request], saved: dict[str, Any] | None
     ) -> NoReturn:
-        if above is None:
+        if outer is None:
             raise ApprovalRequired(
-                {"sayso": shown(held[0])} | ({"sayso_nested": saved} if saved else {})
+                {"sayso": request_info(held[0])} | ({"sayso_nested": saved} if saved else {})
             )
-        above.held += held
-        above.calls[key] = saved
+        outer.held += held
+        outer.calls[key] = saved
         raise ToolFailed("It waits for approval.")  # the run is stopped before its model hears this
 
     def _intent(self, turn: str, sent: Any) -> Intent:
@@ -111,11 +107,10 @@ class GatedCall:
             aliases=aliases_in(function) if function else None,
         )
         binder = ToolBinder(self._tool, ctx, tool, sent, self._values, is_mcp=server is not None)
-        predicates = [each for each in self._layers if isinstance(each, ApprovalRequiredToolset)]
         flag: Any = None
         if definition.kind == "unapproved":
             flag = True
-        elif predicates:
+        elif self._asking:
             flag = self._flag
         guards = []
         if validator := self._tool.args_validator_func:
@@ -159,8 +154,8 @@ class GatedCall:
             await hooks.before_tool_validate(ctx, args=call.args_as_dict(), **about)
             args = await hooks.after_tool_validate(ctx, args=args, **about)
             await hooks.wrap_tool_execute(ctx, args=args, handler=astop, **about)
-        except Passed as passed:
-            return await hooks.before_tool_execute(ctx, args=passed.given, **about)
+        except HandlerCalled as called:
+            return await hooks.before_tool_execute(ctx, args=called.given, **about)
         return "a hook answered in place of the tool"
 
     def _as_the_model_made_it(self) -> tuple[str | None, Any]:
@@ -175,8 +170,7 @@ class GatedCall:
     def _flag(self, call: ToolCall) -> bool:
         return any(
             layer.approval_required_func(self._ctx, self._tool.tool_def, call.args)
-            for layer in self._layers
-            if isinstance(layer, ApprovalRequiredToolset)
+            for layer in self._asking
         )
 
     async def _validate(self, call: ToolCall) -> str | None:
@@ -218,8 +212,8 @@ class GatedCall:
         except Exception as error:
             if isinstance(error, ModelRetry) and isinstance(error.__context__, TimeoutError):
                 raise OutcomeUnknown("it timed out while it ran") from error
-            is_a_hook_s_word = isinstance(error, ModelRetry | ToolFailed) and not error.__cause__
-            if self._server and not is_a_hook_s_word:
+            is_from_hook = isinstance(error, ModelRetry | ToolFailed) and not error.__cause__
+            if self._server and not is_from_hook:
                 raise_if_lost(error)
             raise
 

@@ -50,14 +50,14 @@ class SaysoCapability(AbstractCapability[Any]):
         """What only a run reveals, such as a dynamic toolset's tools, is named then."""
         catalog = self._bridge.catalog
         native = agent.root_capability.get_native_tools()
-        catalog.cannot_gate(_acting(tool for tool in native if not callable(tool)))
+        catalog.cannot_gate(_ungated_kinds(tool for tool in native if not callable(tool)))
 
-        def look_at(toolset: AbstractToolset[Any]) -> None:
+        def warn_if_external(toolset: AbstractToolset[Any]) -> None:
             if isinstance(toolset, ExternalToolset):
                 catalog.cannot_gate((each.name for each in toolset.tool_defs), _OUTSIDE)
 
         for toolset in agent.toolsets:
-            toolset.apply(look_at)
+            toolset.apply(warn_if_external)
         return self
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
@@ -67,7 +67,7 @@ class SaysoCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         native = request_context.model_request_parameters.native_tools
-        self._bridge.catalog.cannot_gate(_acting(native))
+        self._bridge.catalog.cannot_gate(_ungated_kinds(native))
         if (replay := Replay.current()) and (response := replay.next_response(ctx)):
             raise SkipModelRequest(response)
         return request_context
@@ -81,7 +81,7 @@ class SaysoCapability(AbstractCapability[Any]):
         return result
 
 
-def _acting(native_tools: Iterable[Any]) -> list[str]:
+def _ungated_kinds(native_tools: Iterable[Any]) -> list[str]:
     """Every agent has a tool search, which only finds tools that are then gated."""
     return [tool.kind for tool in native_tools if tool.kind != "tool_search"]
 

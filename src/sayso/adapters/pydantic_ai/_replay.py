@@ -13,7 +13,7 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
 
 from sayso._core.errors import Conflict
 from sayso._core.values import hash_text
-from sayso.adapters._nesting import Nest
+from sayso.adapters._nesting import NestedRun
 
 
 @dataclasses.dataclass
@@ -22,7 +22,7 @@ class _Run:
     requests: int = 0
 
 
-class Replay(Nest):
+class Replay(NestedRun):
     def __init__(self, key: str, saved: dict[str, Any] | None) -> None:
         super().__init__(key)
         saved = saved or {}

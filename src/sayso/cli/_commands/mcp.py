@@ -28,7 +28,7 @@ from sayso.cli.command import (
 from sayso.mcp._downstream import stdio
 from sayso.mcp._gateway.settings import Settings, server_name
 from sayso.mcp._upstream.base import Upstream
-from sayso.mcp._upstream.stdio import Child
+from sayso.mcp._upstream.stdio import StdioServer
 from sayso.mcp._wire import headers
 
 _SHORTEST_TOKEN = 16
@@ -139,18 +139,18 @@ def _child(command: list[str]) -> _Server:
     return _Server(
         server_name(command),
         [command, Path.cwd()],
-        lambda: Child.start(command),
+        lambda: StdioServer.start(command),
         lambda roots: server_workspace(command, roots=roots),
     )
 
 
 def _remote(options: Namespace) -> _Server:
-    from sayso.mcp._upstream.http import Remote, checked_url
+    from sayso.mcp._upstream.http import HttpServer, checked_url
 
     url, sent = checked_url(options.upstream), _headers(options)
 
     async def connect() -> Upstream:
-        return Remote(url, sent)
+        return HttpServer(url, sent)
 
     # Leave out values from the environment, so that a retry still matches after they are rotated.
     identity: list[object] = [str(url), options.header, options.header_env]

@@ -2,17 +2,18 @@
 
 import asyncio
 import hmac
-from collections.abc import Awaitable, Callable, Collection, MutableMapping
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import parse_qsl
+
+from starlette.types import Receive, Scope, Send
 
 from sayso._core.errors import Error
 from sayso.mcp._wire import headers, jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet
 
-from .conversations import Conversations
 from .identities import Sender
-from .streams import Conversation, Stream
+from .sessions import Session, Sessions, Stream
 
 PATH = "/mcp"
 
@@ -21,8 +22,6 @@ _QUIET_TIME = 10.0
 _STATUS_OF = {jsonrpc.METHOD_NOT_FOUND: 404} | dict.fromkeys(
     (jsonrpc.HEADER_MISMATCH, -32021, -32022), 400
 )
-
-Event = MutableMapping[str, Any]
 
 
 class _Rejection(Exception):
@@ -35,12 +34,7 @@ class _Rejection(Exception):
 class _Exchange:
     """One HTTP request and its response."""
 
-    def __init__(
-        self,
-        scope: Event,
-        receive: Callable[[], Awaitable[Event]],
-        send: Callable[[Event], Awaitable[None]],
-    ) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.method, self.path = scope["method"], scope["path"]
         self.headers: dict[str, str] = {}
         for raw_name, raw_value in scope["headers"]:
@@ -82,17 +76,12 @@ class _Exchange:
 
 
 class Endpoint:
-    def __init__(self, conversations: Conversations, token: str, origins: Collection[str]) -> None:
-        self._conversations = conversations
+    def __init__(self, sessions: Sessions, token: str, origins: Collection[str]) -> None:
+        self._sessions = sessions
         self._token = token.encode()
         self._origins = origins
 
-    async def __call__(
-        self,
-        scope: Event,
-        receive: Callable[[], Awaitable[Event]],
-        send: Callable[[Event], Awaitable[None]],
-    ) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = _Exchange(scope, receive, send)
         try:
             await self._serve(exchange)
@@ -118,11 +107,11 @@ class Endpoint:
         if exchange.method not in ("GET", "DELETE") or headers.SESSION not in exchange.headers:
             exchange.reply_headers["allow"] = "POST"
             raise _Rejection(405, "Send each MCP message in a POST.")
-        conversation = self._session_of(exchange)
+        session = self._session_of(exchange)
         if exchange.method == "GET":
-            await _relay(exchange, conversation, conversation.listen(), streams_at_once=True)
+            await _relay(exchange, session, session.listen(), streams_at_once=True)
             return None
-        conversation.ending.set()
+        session.ending.set()
         return await exchange.respond(200)
 
     def _check_origin(self, exchange: _Exchange) -> None:
@@ -140,11 +129,11 @@ class Endpoint:
             exchange.reply_headers["www-authenticate"] = 'Bearer realm="sayso"'
             raise _Rejection(401, "Send the gateway's token in the header Authorization: Bearer.")
 
-    def _session_of(self, exchange: _Exchange, packet: Packet | None = None) -> Conversation:
-        if not (session := exchange.headers.get(headers.SESSION)):
+    def _session_of(self, exchange: _Exchange, packet: Packet | None = None) -> Session:
+        if not (session_id := exchange.headers.get(headers.SESSION)):
             raise _Rejection(400, "Send initialize first, and then its Mcp-Session-Id.", to=packet)
-        if conversation := self._conversations.find(session):
-            return conversation
+        if session := self._sessions.find(session_id):
+            return session
         raise _Rejection(404, "That session has ended. Send initialize again.", to=packet)
 
     async def _post(self, exchange: _Exchange) -> None:
@@ -155,23 +144,23 @@ class Endpoint:
         is_stateless = jsonrpc.is_stateless(packet) or version not in _HANDSHAKE_VERSIONS
         if packet.method is None or packet.id is None:
             if not is_stateless:
-                self._session_of(exchange).tell(packet)
+                self._session_of(exchange).pass_on(packet)
             await exchange.respond(202)
         elif is_stateless:
             await self._stateless(exchange, packet)
         elif packet.method == "initialize":
             await self._initialize(exchange, packet)
         else:
-            conversation = self._session_of(exchange, packet)
-            stream = conversation.request(packet, exchange.sender.identity(packet))
-            await _relay(exchange, conversation, stream, streams_at_once=True)
+            session = self._session_of(exchange, packet)
+            stream = session.request(packet, exchange.sender.identity(packet))
+            await _relay(exchange, session, stream, streams_at_once=True)
 
     async def _initialize(self, exchange: _Exchange, request: Packet) -> None:
-        session, conversation = await self._conversations.begin()
-        exchange.reply_headers[headers.SESSION] = session
-        reply = await _relay(exchange, conversation, conversation.request(request, session))
+        session_id, session = await self._sessions.begin()
+        exchange.reply_headers[headers.SESSION] = session_id
+        reply = await _relay(exchange, session, session.request(request, session_id))
         if reply is None or "result" not in reply.message:
-            conversation.ending.set()
+            session.ending.set()
 
     async def _stateless(self, exchange: _Exchange, request: Packet) -> None:
         for key in (jsonrpc.VERSION, jsonrpc.CAPABILITIES):
@@ -182,13 +171,13 @@ class Endpoint:
         if request.method == "initialize":
             problem = "That protocol version has no initialize."
             raise _Rejection(404, problem, jsonrpc.METHOD_NOT_FOUND, request)
-        conversation = await self._conversations.stateless()
+        session = await self._sessions.stateless()
         if request.method == "tools/call":
-            _check_headers(exchange, request, await conversation.gateway.schema_for(request))
+            _check_headers(exchange, request, await session.gateway.schema_for(request))
         if cookie := exchange.sender.new_cookie(request):
             exchange.reply_headers["set-cookie"] = cookie
-        stream = conversation.request(request, exchange.sender.identity(request))
-        await _relay(exchange, conversation, stream)
+        stream = session.request(request, exchange.sender.identity(request))
+        await _relay(exchange, session, stream)
 
 
 def _check_headers(exchange: _Exchange, request: Packet, schema: Any) -> None:
@@ -199,19 +188,19 @@ def _check_headers(exchange: _Exchange, request: Packet, schema: Any) -> None:
 
 async def _relay(
     exchange: _Exchange,
-    conversation: Conversation,
+    session: Session,
     stream: Stream,
     *,
     streams_at_once: bool = False,
 ) -> Packet | None:
     """Send a stream's messages, and return the last. One alone goes as plain JSON."""
 
-    def hang_up(_: object = None) -> None:
+    def disconnect(_: object = None) -> None:
         stream.close()
-        conversation.release(stream)
+        session.release(stream)
 
     watching = asyncio.create_task(exchange.disconnected())
-    watching.add_done_callback(hang_up)
+    watching.add_done_callback(disconnect)
     accepted = exchange.headers.get("accept", "*/*")
     takes_events = stream.request is None or sse.MEDIA_TYPE in accepted or "*/*" in accepted
     try:
@@ -230,9 +219,9 @@ async def _relay(
         await exchange.write(b"", is_last=True)
         return last
     finally:
-        watching.remove_done_callback(hang_up)
+        watching.remove_done_callback(disconnect)
         watching.cancel()
-        hang_up()
+        disconnect()
 
 
 def _status_of(stream: Stream, reply: Packet) -> int:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import ipaddress
-import signal
 import socket
 import sys
 from collections.abc import Collection, Iterator
@@ -17,11 +16,12 @@ from sayso._system.terminal import visible
 from sayso.mcp._gateway.catalog import Catalog, ListingRefused
 from sayso.mcp._gateway.settings import Settings
 from sayso.mcp._upstream.base import NoAnswer
-from sayso.mcp._upstream.stdio import Child
+from sayso.mcp._upstream.stdio import StdioServer
 from sayso.mcp._wire import jsonrpc
 
-from .conversations import Conversations
 from .endpoint import PATH, Endpoint
+from .sessions import Sessions
+from .stdio import on_stop_signal
 
 _TRIAL_TIME = 60.0
 _HELLO = {"capabilities": {}, "clientInfo": {"name": "sayso", "version": "1"}}
@@ -33,23 +33,21 @@ async def serve(
     with bind(host, port, "Give --listen another port.") as listener:
         port = listener.getsockname()[1]
         own = {http_origin(name, port) for name in LOOPBACK_HOSTS}
-        conversations = Conversations(settings)
-        server = _Server(Endpoint(conversations, token, own | set(origins)))
-        stopping, loop = asyncio.Event(), asyncio.get_running_loop()
-        trial = asyncio.create_task(_try_server(settings))
+        sessions = Sessions(settings)
+        server = _Server(Endpoint(sessions, token, own | set(origins)))
+        stopping = asyncio.Event()
+        check = asyncio.create_task(_try_server(settings))
 
         def stop() -> None:
             if not stopping.is_set():
                 stopping.set()
-                trial.cancel()
+                check.cancel()
 
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            with contextlib.suppress(NotImplementedError, AttributeError):
-                loop.add_signal_handler(getattr(signal, name), stop)
-        await asyncio.wait([trial])
-        if trial.cancelled():
+        on_stop_signal(stop)
+        await asyncio.wait([check])
+        if check.cancelled():
             return 0
-        trial.result()
+        check.result()
         _announce(listener, settings.server)
         serving = asyncio.create_task(server.serve([listener]))
         serving.add_done_callback(lambda _: stop())
@@ -57,9 +55,9 @@ async def serve(
             await stopping.wait()
         finally:
             server.should_exit = True
-            await conversations.close()
+            await sessions.close()
             await serving
-            await conversations.close()  # any that began meanwhile
+            await sessions.close()  # any that began meanwhile
     return 0
 
 
@@ -105,7 +103,9 @@ async def _try_server(settings: Settings) -> None:
             await Catalog(upstream, settings).refresh(meta)
     except (NoAnswer, TimeoutError) as error:
         problem = visible(str(error) or "the MCP server did not answer in time")
-        if isinstance(upstream, Child) and not isinstance(error, ListingRefused | TimeoutError):
+        if isinstance(upstream, StdioServer) and not isinstance(
+            error, ListingRefused | TimeoutError
+        ):
             raise InvalidInput(
                 f"Not listening, as {problem}. Check the command after --."
             ) from None

@@ -13,8 +13,7 @@ from sayso._system.terminal import visible
 from sayso.mcp._gateway.gateway import Gateway
 from sayso.mcp._gateway.settings import Settings
 from sayso.mcp._wire import jsonrpc
-from sayso.mcp._wire.jsonrpc import Packet
-from sayso.mcp._wire.lines import Lines
+from sayso.mcp._wire.jsonrpc import Lines, Packet
 
 _CHUNK = 1 << 16
 _BACKLOG = 1 << 20
@@ -41,13 +40,11 @@ async def serve(settings: Settings) -> int:
 
     async def relay() -> None:
         await asyncio.wait([client_left, upstream.ended], return_when=asyncio.FIRST_COMPLETED)
-        await gateway.wind_down()
+        await gateway.drain()
 
     _read_input(take)
     relaying = asyncio.create_task(relay())
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        with contextlib.suppress(NotImplementedError, AttributeError):
-            loop.add_signal_handler(getattr(signal, name), relaying.cancel)
+    on_stop_signal(relaying.cancel)
     await asyncio.wait([relaying])
     server_left = upstream.ended.done()
     status = await gateway.close()
@@ -58,6 +55,12 @@ async def serve(settings: Settings) -> int:
         warn(f"The MCP server {visible(settings.server)} exited with status {status}.")
         return 1
     return 0
+
+
+def on_stop_signal(stop: Callable[[], object]) -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        with contextlib.suppress(NotImplementedError, AttributeError):  # on Windows
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
 
 
 def _is_pipe(descriptor: int) -> bool:

@@ -16,7 +16,7 @@ from sayso._gate.tools.tool import Tool
 from sayso._system.terminal import visible
 from sayso.mcp._upstream.base import NoAnswer, NotSent
 from sayso.mcp._wire import edit, jsonrpc
-from sayso.mcp._wire.failures import leaves_doubt
+from sayso.mcp._wire.failures import may_be_lost
 from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies, server_tasks
@@ -33,12 +33,12 @@ class GatedCall:
         self.work: asyncio.Task[None] | None = None
         self.is_held = self.has_outcome = False
         self._client_state = client_state
-        self._request = client_state.invitations.without_answer(caller.request)
+        self._request = client_state.elicitations.without_answer(caller.request)
         self._sent = _arguments_of(self._request)
         self._is_claim = False
         self._running: Call | None = None
         self._in_flight: Packet | None = None
-        self._patience: asyncio.TimerHandle | None = None
+        self._give_up_timer: asyncio.TimerHandle | None = None
         self._is_cancelled = False
         self._reply: Packet | None = None
         self._schema: dict[str, Any] | None = None
@@ -59,8 +59,8 @@ class GatedCall:
                 self.work.cancel()
             return
         self._is_cancelled = True
-        if self._in_flight and not self._patience:
-            self._patience = asyncio.get_running_loop().call_later(
+        if self._in_flight and not self._give_up_timer:
+            self._give_up_timer = asyncio.get_running_loop().call_later(
                 _LATE_RESULT_TIME,
                 self._client_state.upstream.fail,
                 self._in_flight,
@@ -100,7 +100,7 @@ class GatedCall:
     async def _follow(self, runner: CallRunner, call: Call | None) -> Outcome:
         settings, self._is_claim = self._client_state.settings, call is not None
         if call is None:
-            await self._client_state.invitations.take_answer(self.caller.request)
+            await self._client_state.elicitations.take_answer(self.caller.request)
             name = check_name(self._request.at("params", "name"), "A tool's name")
             flow = runner.run(name, self._sent, None, settings.scope, self.caller.place)
         else:
@@ -128,7 +128,7 @@ class GatedCall:
         self._running = state.call
         self.caller.started(self._running)
         try:
-            message = await self._client_state.phases.call(
+            message = await self._client_state.two_phase.call(
                 self._send, arguments, state, self._schema
             )
         except BaseException as error:
@@ -145,7 +145,7 @@ class GatedCall:
         problem = jsonrpc.text_of(message)
         if self._is_cancelled:  # "cancelled" says nothing of how far it got
             raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
-        if not isinstance(result, dict) and leaves_doubt(jsonrpc.dig(message, "error", "code")):
+        if not isinstance(result, dict) and may_be_lost(jsonrpc.dig(message, "error", "code")):
             self._reply = None  # the error alone would invite the client to try again
             raise OutcomeUnknown(f"the MCP server gave no result ({problem})")
         raise ServerError(problem)
@@ -190,9 +190,9 @@ class GatedCall:
         except NoAnswer as problem:
             raise OutcomeUnknown(str(problem)) from None
         finally:
-            if self._patience:
-                self._patience.cancel()
-            self._in_flight = self._patience = None
+            if self._give_up_timer:
+                self._give_up_timer.cancel()
+            self._in_flight = self._give_up_timer = None
 
 
 def _arguments_of(request: Packet) -> Any:

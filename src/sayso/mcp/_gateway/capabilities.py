@@ -25,7 +25,7 @@ def with_tasks(client_state: ClientState, tasks: Tasks, request: Packet, reply: 
         if tasks.are_advertised and not client_state.server_has_tasks:
             reply = edit.put(reply, TAKES_TASKS, {})
             return edit.put(reply, ("result", "capabilities", "tasks", "cancel"), {})
-    elif method == "server/discover" and tasks.are_welcome(request):
+    elif method == "server/discover" and tasks.are_supported(request):
         extension = ("result", "capabilities", "extensions", EXTENSION)
         if reply.at("result") and reply.at(*extension) is None:
             return edit.put(reply, extension, {})
@@ -36,7 +36,7 @@ def with_tasks(client_state: ClientState, tasks: Tasks, request: Packet, reply: 
         # Stateless clients share the gateway, and a task's id is all it takes to get its result.
         lists_own = request.at("params", "cursor") is None and not jsonrpc.is_stateless(request)
         own = tasks.states() if lists_own else []
-        rest = [each for each in listed if not tasks.stands_for(jsonrpc.dig(each, "taskId") or "")]
+        rest = [each for each in listed if not tasks.own_id_for(jsonrpc.dig(each, "taskId") or "")]
         if own or rest != listed:
             return edit.put(reply, ("result", "tasks"), own + rest)
     return reply

@@ -5,17 +5,18 @@ from collections.abc import Callable
 
 from sayso._core.model.call import Call
 from sayso._gate.outcome import Outcome
-from sayso.mcp._two_phase.phases import Phases
-from sayso.mcp._upstream.background import Background
-from sayso.mcp._upstream.base import Upstream
+from sayso.mcp._two_phase import TwoPhaseCalls
+from sayso.mcp._upstream.base import Background, Upstream
 from sayso.mcp._wire.jsonrpc import Packet
 
 from .catalog import Catalog
-from .elicitation import Invitations
+from .elicitation import Elicitations
 from .peer import Peer
 from .settings import Settings
 
 TAKES_TASKS = ("result", "capabilities", "tasks", "requests", "tools", "call")
+# How long a client may take to give a server its input. Python's servers wait as long.
+ROUND_TIME = 600.0
 
 
 class ClientState:
@@ -27,9 +28,9 @@ class ClientState:
         self.upstream = upstream
         self.peer = Peer(to_client, settings.wait)
         self.catalog = Catalog(upstream, settings)
-        self.phases = Phases()
+        self.two_phase = TwoPhaseCalls()
         self.background = Background()
-        self.invitations = Invitations(settings, self.peer, self.background)
+        self.elicitations = Elicitations(settings, self.peer, self.background)
         self.server_has_tools = self.server_has_tasks = False  # by a handshake
 
     def note_handshake(self, request: Packet, reply: Packet) -> None:
@@ -62,7 +63,7 @@ class Caller(ABC):
         """The request that gives the server the input that it asked for, if the client sends it."""
 
     @abstractmethod
-    def server_task(self, news: Packet, state: dict[str, object]) -> None:
+    def server_task(self, update: Packet, state: dict[str, object]) -> None:
         """The server runs the call as a task of its own, and this is how that stands."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from sayso._gate.running.waiting import announce, next_change, warn
 from sayso._system.ids import new_id
 from sayso._system.settings import os_user
 from sayso._system.terminal import visible
-from sayso.mcp._upstream.background import Background
+from sayso.mcp._upstream.base import Background
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
@@ -34,14 +34,14 @@ _FORM = {
 }
 
 
-class Invitations:
+class Elicitations:
     """Each request is announced once, however often its call is retried."""
 
     def __init__(self, settings: Settings, peer: Peer, background: Background) -> None:
         self._settings, self._peer, self._background = settings, peer, background
         self._seen: OrderedDict[str, str | None] = OrderedDict()  # by request: its form's state
 
-    def extend(self, call: Call, asking: Packet, *, may_reply: bool = True) -> Packet | None:
+    def offer(self, call: Call, asking: Packet, *, may_reply: bool = True) -> Packet | None:
         """A stateless client can be asked only in a reply, which this returns."""
         request = call.request
         if request is None or request.state is not RequestState.PENDING or request.id in self._seen:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from sayso.mcp._two_phase.envelopes import is_marked, may_be_marked
+from sayso.mcp._two_phase import is_marked, may_be_marked
 from sayso.mcp._upstream.base import NotSent, Upstream
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
@@ -24,10 +24,7 @@ class Gateway:
     """It never waits while it relays, so a held call delays nothing."""
 
     def __init__(
-        self,
-        settings: Settings,
-        upstream: Upstream,
-        to_client: Callable[[Packet], None],
+        self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
     ) -> None:
         self.upstream = upstream
         self._client_state = client_state = ClientState(settings, upstream, to_client)
@@ -51,9 +48,7 @@ class Gateway:
         elif request_id is None:
             self._take_notification(packet)
         elif self._is_taken(request_id):
-            raise jsonrpc.Refusal(
-                jsonrpc.INVALID_REQUEST, f"the id {request_id!r} is still in use."
-            )
+            raise jsonrpc.id_in_use(request_id)
         elif method == "tools/call":
             self._holds.begin(packet, place)
         elif method in METHODS and self._tasks.owns(packet):
@@ -68,13 +63,9 @@ class Gateway:
                 self._client_state.background.spawn(self.list_tools(jsonrpc.protocol_meta(packet)))
 
     def _is_taken(self, request_id: jsonrpc.Id) -> bool:
-        return (
-            request_id in self._relayed
-            or request_id in self._holds.open
-            or request_id in self._polls
-        )
+        return any(request_id in ids for ids in (self._relayed, self._holds.open, self._polls))
 
-    def hang_up(self, request_id: jsonrpc.Id) -> None:
+    def disconnect(self, request_id: jsonrpc.Id) -> None:
         """The connection that a reply was to come on has broken."""
         if hold := self._holds.open.get(request_id):
             hold.leave()
@@ -91,7 +82,7 @@ class Gateway:
             self._client_state.catalog.known(call.at("params", "name")), "inputSchema"
         )
 
-    async def wind_down(self) -> None:
+    async def drain(self) -> None:
         """One side has left. What needs no person may finish; what is held stays held."""
         ended = self.upstream.ended
         with contextlib.suppress(TimeoutError):
@@ -99,11 +90,11 @@ class Gateway:
                 while True:
                     why = ended.result() if ended.done() else None
                     for request_id in (*self._relayed, *self._polls) if why else ():
-                        self.hang_up(request_id)
+                        self.disconnect(request_id)
                         self._from_server(
                             jsonrpc.error(request_id, jsonrpc.CONNECTION_CLOSED, f"Sayso: {why}.")
                         )
-                    is_busy = self._holds.let_go() | self._tasks.let_go()
+                    is_busy = self._holds.stop_waiting() | self._tasks.stop_waiting()
                     if not is_busy and not self._awaits_server():
                         return
                     await asyncio.sleep(0.01)
@@ -132,13 +123,12 @@ class Gateway:
         self.upstream.send(reply)
 
     def _take_notification(self, notice: Packet) -> None:
-        cancelled = jsonrpc.id_of(notice.at("params"), "requestId")
-        if notice.method == jsonrpc.CANCELLED and cancelled is not None:
+        if (cancelled := jsonrpc.cancelled_id(notice)) is not None:
             if hold := self._holds.open.get(cancelled):
                 hold.cancel(notice)
                 return
             if cancelled in self._polls:
-                self.hang_up(cancelled)
+                self.disconnect(cancelled)
                 return
             self._relayed.pop(cancelled, None)
         self.upstream.send(notice)
@@ -165,16 +155,16 @@ class Gateway:
         elif method == "roots/list":
             self._asked_for_roots = packet.id
         elif method in ("notifications/message", "notifications/progress"):
-            params = self._client_state.phases.scrub(packet.at("params"))
+            params = self._client_state.two_phase.scrub(packet.at("params"))
             if params != packet.at("params"):
                 packet = edit.put(packet, ("params",), params)
-            packet = self._client_state.peer.rising(packet)
+            packet = self._client_state.peer.keep_rising(packet)
         elif method == "notifications/tasks/status":
-            if self._tasks.stands_for(packet.at("params", "taskId") or ""):
+            if self._tasks.own_id_for(packet.at("params", "taskId") or ""):
                 return  # the client knows that task under another id, and polls it
         else:
             related = ("params", "_meta", f"{jsonrpc.META}related-task", "taskId")
-            if (server_id := packet.at(*related)) and (own := self._tasks.stands_for(server_id)):
+            if (server_id := packet.at(*related)) and (own := self._tasks.own_id_for(server_id)):
                 packet = edit.put(packet, related, own)
         self._to_client(packet)
 

@@ -16,11 +16,10 @@ from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies
 from .calls import GatedCall
-from .client_state import Caller, ClientState
+from .client_state import ROUND_TIME, Caller, ClientState
 from .tasks import Tasks
 
 _PROGRESS_EVERY = 1.0
-_ROUND_TIME = 600.0  # as long as Python's servers honour their `requestState`
 
 
 class Holds:
@@ -32,12 +31,12 @@ class Holds:
 
     def begin(self, request: Packet, place: str) -> None:
         own = (hold for hold in self.between_rounds if hold.place == place)
-        if not any(hold.goes_on_with(request) for hold in own):
+        if not any(hold.take_next_round(request) for hold in own):
             hold = Hold(self, request, place)
             self._live.add(hold)
             hold.call.start().add_done_callback(lambda _: self._end(hold))
 
-    def let_go(self) -> bool:
+    def stop_waiting(self) -> bool:
         """End all waiting for people and input. Returns whether any call is still at work."""
         for hold in list(self._live):
             hold.stop_waiting()
@@ -53,7 +52,9 @@ class Hold(Caller):
         self.place = place
         self._holds, self._client_state, self._tasks = holds, holds.client_state, holds.tasks
         self._timer: asyncio.TimerHandle | None = None
-        self._for_now: Packet | None = None  # the reply if the waiting must end, once it has begun
+        self._pending_reply: Packet | None = (
+            None  # the reply if the waiting must end, once it has begun
+        )
         self._was_asked = False
         self._question: Packet | None = None
         self._next: asyncio.Future[Packet | None] | None = None
@@ -66,7 +67,7 @@ class Hold(Caller):
 
     def cancel(self, notice: Packet | None = None) -> None:
         if notice and self.call.is_held:
-            self._client_state.peer.learn_patience(notice, time.monotonic() - self._since)
+            self._client_state.peer.note_timeout(notice, time.monotonic() - self._since)
         self._is_open = False
         if not self.call.is_running:
             self.close()  # else its id stays taken, as the server may yet answer under it
@@ -92,17 +93,17 @@ class Hold(Caller):
             return None
         if self._timer:  # it ran, and is held again
             self._timer.cancel()
-        if invitation := client_state.invitations.extend(call, self.request):
-            self._reply(invitation)
+        if elicitation := client_state.elicitations.offer(call, self.request):
+            self._reply(elicitation)
             return None
-        if self._tasks.are_welcome(self.request):
+        if self._tasks.are_supported(self.request):
             task = self._tasks.adopt(self.call, call.id)
             await task.hold(outcome)
             self._reply(task.creation())
             return None
         link = client_state.settings.link_to(call.request)
         status = replies.status_of(outcome, link)
-        self._for_now = replies.for_outcome(self.request, outcome, None, link)
+        self._pending_reply = replies.for_outcome(self.request, outcome, None, link)
         while (
             self._is_open and (left := self._since + client_state.peer.wait - time.monotonic()) > 0
         ):
@@ -124,7 +125,7 @@ class Hold(Caller):
             return
         if self._tasks.takes_over(self.request, was_asked=self._was_asked):
             self._become_task(call.id).started(call)
-        elif self._for_now or (self._was_asked and self._client_state.peer.has_timed_out):
+        elif self._pending_reply or (self._was_asked and self._client_state.peer.has_timed_out):
             # The client has little time left, and its timeout would cancel the run midway.
             wait = self._client_state.peer.wait
             left = max(self._since + wait - time.monotonic(), wait / 5)
@@ -132,7 +133,9 @@ class Hold(Caller):
             reply = jsonrpc.text_result(self.request, text)
             if self._timer:
                 self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(left, self._put_off, reply)
+            self._timer = asyncio.get_running_loop().call_later(
+                left, self._reply_unless_ended, reply
+            )
 
     async def next_round(self, question: Packet) -> Packet | None:
         self._question, self._next = question, asyncio.get_running_loop().create_future()
@@ -140,15 +143,19 @@ class Hold(Caller):
         self._holds.between_rounds.append(self)
         try:
             with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(self._next, _ROUND_TIME)
+                return await asyncio.wait_for(self._next, ROUND_TIME)
             return None
         finally:
             self._holds.between_rounds.remove(self)
 
-    def goes_on_with(self, request: Packet) -> bool:
+    def take_next_round(self, request: Packet) -> bool:
         """Take a request that is this call's next round. Each question is answered once."""
         assert self._question
-        if not self._next or self._next.done() or _intent(request) != _intent(self.request):
+        if (
+            not self._next
+            or self._next.done()
+            or _call_signature(request) != _call_signature(self.request)
+        ):
             return False
         if not request.at("params").keys() & {"requestState", "inputResponses"}:
             if self._was_asked:  # a retry, by a client that lost the question
@@ -163,12 +170,12 @@ class Hold(Caller):
     def stop_waiting(self) -> None:
         if self._next and not self._next.done():
             self._next.set_result(None)
-        if self.call.is_held and self._for_now:
-            self._reply(self._for_now)
+        if self.call.is_held and self._pending_reply:
+            self._reply(self._pending_reply)
             self.cancel()
 
-    def server_task(self, news: Packet, state: dict[str, object]) -> None:
-        self._reply(news)  # the first creates it, and the client polls the server for the rest
+    def server_task(self, update: Packet, state: dict[str, object]) -> None:
+        self._reply(update)  # the first creates it, and the client polls the server for the rest
 
     def finish(self, reply: Packet, call_id: str | None = None) -> None:
         if self._is_open and "result" in reply.message and self._tasks.is_expected(self.request):
@@ -185,10 +192,9 @@ class Hold(Caller):
             self.close()
             self._client_state.peer.send(edit.with_id(reply, self.request.id))
 
-    def _put_off(self, reply: Packet) -> None:
-        if (
-            not self.call.has_outcome
-        ):  # which is being marked as delivered, so no retry would get it
+    def _reply_unless_ended(self, reply: Packet) -> None:
+        # An outcome that has arrived is being marked as delivered, so no retry would get it.
+        if not self.call.has_outcome:
             self._reply(reply)
 
     def _become_task(self, call_id: str | None) -> Caller:
@@ -197,7 +203,7 @@ class Hold(Caller):
         return task
 
 
-def _intent(request: Packet) -> str:
+def _call_signature(request: Packet) -> str:
     """A later round is sent with the approved arguments, whatever it says itself."""
     arguments = request.at("params", "arguments") or {}
     return json.dumps([request.at("params", "name"), arguments], sort_keys=True)

@@ -30,7 +30,7 @@ class Peer:
             return request.at("params", "_meta", jsonrpc.CAPABILITIES, *path)
         return jsonrpc.dig(self.declared, *path)
 
-    def learn_patience(self, notice: Packet, waited: float) -> None:
+    def note_timeout(self, notice: Packet, waited: float) -> None:
         """A client that timed out once is answered before that from now on."""
         reason = notice.at("params", "reason")
         if isinstance(reason, str) and _TIMED_OUT.search(reason):
@@ -71,12 +71,10 @@ class Peer:
         if self._progress and (token := _token_of(request)) is not None:
             self._progress.pop(token, None)
 
-    def rising(self, notice: Packet) -> Packet:
+    def keep_rising(self, notice: Packet) -> Packet:
         """Progress must rise, and the server's starts at zero after ours."""
-        token, progress = (
-            jsonrpc.id_of(notice.at("params"), "progressToken"),
-            notice.at("params", "progress"),
-        )
+        token = jsonrpc.id_of(notice.at("params"), "progressToken")
+        progress = notice.at("params", "progress")
         if token is None or token not in self._progress or not isinstance(progress, int | float):
             return notice
         if progress > self._progress[token]:

@@ -14,19 +14,23 @@ class ServerError(Exception):
     """The server answered that the call failed."""
 
 
-def for_outcome(request: Packet, outcome: Outcome, said: Packet | None, link: str | None) -> Packet:
+def for_outcome(
+    request: Packet, outcome: Outcome, reply: Packet | None, link: str | None
+) -> Packet:
     """`said` is the server's own reply, if the call ran just now."""
-    if said is None and outcome.state is State.SUCCEEDED and isinstance(outcome.value, dict):
-        said = jsonrpc.result(request, outcome.value)
-    if said is None or (outcome.edit_notice and not isinstance(said.at("result", "content"), list)):
+    if reply is None and outcome.state is State.SUCCEEDED and isinstance(outcome.value, dict):
+        reply = jsonrpc.result(request, outcome.value)
+    if reply is None or (
+        outcome.edit_notice and not isinstance(reply.at("result", "content"), list)
+    ):
         text = status_of(outcome, link)
         return jsonrpc.text_result(
             request, f"{text} {CALL_AGAIN}" if outcome.state in OPEN else text
         )
     if outcome.edit_notice:
-        content = [*said.at("result", "content"), {"type": "text", "text": outcome.edit_notice}]
-        return edit.put(said, ("result", "content"), content)
-    return said
+        content = [*reply.at("result", "content"), {"type": "text", "text": outcome.edit_notice}]
+        return edit.put(reply, ("result", "content"), content)
+    return reply
 
 
 def status_of(outcome: Outcome, link: str | None) -> str:

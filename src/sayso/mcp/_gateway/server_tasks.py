@@ -29,22 +29,22 @@ def created_by(request: Packet, reply: Packet) -> dict[str, Any] | None:
 
 
 async def follow(
-    client_state: ClientState, caller: Caller, news: Packet, state: dict[str, Any]
+    client_state: ClientState, caller: Caller, update: Packet, state: dict[str, Any]
 ) -> Packet:
     """The reply that the call would have had without a task."""
     meta, named = jsonrpc.protocol_meta(caller.request), {"taskId": state["taskId"]}
-    caller.server_task(news, state)
+    caller.server_task(update, state)
     failures = 0
     while True:
         try:
-            news = await client_state.upstream.request("tasks/get", named, meta)
-            if not isinstance(state := news.at("result"), dict):
-                raise OutcomeUnknown(f"the server lost its task ({text_of(news.message)})")
-            caller.server_task(news, state | named)
+            update = await client_state.upstream.request("tasks/get", named, meta)
+            if not isinstance(state := update.at("result"), dict):
+                raise OutcomeUnknown(f"the server lost its task ({text_of(update.message)})")
+            caller.server_task(update, state | named)
             if (status := state.get("status")) == "cancelled":
                 raise OutcomeUnknown("it was cancelled while it ran")
             if status in ("completed", "failed") and meta:
-                return _inlined(news)
+                return _inlined(update)
             # Asking for the result is also what makes a server send the task's questions.
             is_asking = status == "input_required" and caller.is_task and not meta
             if status in ("completed", "failed") or is_asking:
@@ -57,10 +57,10 @@ async def follow(
         await asyncio.sleep(_interval(state))
 
 
-def _inlined(news: Packet) -> Packet:
+def _inlined(update: Packet) -> Packet:
     for member in ("result", "error"):
-        if isinstance(news.at("result", member), dict):
-            return edit.graft(jsonrpc.packet(id=news.id), (member,), news, "result", member)
+        if isinstance(update.at("result", member), dict):
+            return edit.graft(jsonrpc.packet(id=update.id), (member,), update, "result", member)
     raise OutcomeUnknown("the server's task ended without a result")
 
 

@@ -13,8 +13,7 @@ from sayso._system.network import LOOPBACK_HOSTS
 from sayso.mcp._wire import edit, headers, jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet, text_of
 
-from .background import Background
-from .base import NoAnswer, NotSent, Upstream
+from .base import Background, NoAnswer, NotSent, Upstream
 
 _LATE_RESULT_TIME = 120.0
 _MOST_RECONNECTS = 3
@@ -39,7 +38,7 @@ def checked_url(url: str) -> httpx2.URL:
     raise InvalidInput("--upstream must be a URL such as https://example.com/mcp.")
 
 
-class Remote(Upstream):
+class HttpServer(Upstream):
     def __init__(self, url: httpx2.URL, own_headers: dict[str, str]) -> None:
         super().__init__()
         self._url = url
@@ -58,7 +57,7 @@ class Remote(Upstream):
         self._listening: asyncio.Task[None] | None = None
         self._requests: dict[jsonrpc.Id, tuple[Packet, asyncio.Task[None]]] = {}
         self._background = Background()
-        self._flowing = asyncio.Event()
+        self._may_read = asyncio.Event()
 
     def send(self, packet: Packet, schema: Any = None) -> None:
         if packet.method == jsonrpc.CANCELLED and not self._cancel(packet):
@@ -70,7 +69,7 @@ class Remote(Upstream):
             self._requests[request_id] = (packet, task)
 
     def pause(self, is_paused: bool) -> None:
-        (self._flowing.clear if is_paused else self._flowing.set)()
+        (self._may_read.clear if is_paused else self._may_read.set)()
 
     async def stop(self) -> int:
         await self._background.close()
@@ -82,7 +81,7 @@ class Remote(Upstream):
 
     def _cancel(self, notice: Packet) -> bool:
         """Whether to pass it on. A stateless request is cancelled by closing its stream."""
-        request_id = jsonrpc.id_of(notice.at("params"), "requestId")
+        request_id = jsonrpc.cancelled_id(notice)
         if request_id is None or request_id not in self._requests:
             return self._initialize is not None
         request, task = self._requests.pop(request_id)
@@ -95,10 +94,10 @@ class Remote(Upstream):
         return False
 
     async def _deliver(self, packet: Packet, schema: Any, after: asyncio.Task[None] | None) -> None:
-        def receive(said: Packet) -> None:
-            if said.method is None and said.id == packet.id:
+        def receive(received: Packet) -> None:
+            if received.method is None and received.id == packet.id:
                 self._forget(packet)
-            self._receive(said)
+            self._receive(received)
 
         try:
             if after and not after.done():
@@ -151,11 +150,11 @@ class Remote(Upstream):
             if not is_request:
                 return
 
-            def take(said: Packet) -> bool:
-                is_reply = said.method is None and said.id == packet.id
+            def take(received: Packet) -> bool:
+                is_reply = received.method is None and received.id == packet.id
                 if is_reply and packet.method == "initialize":
-                    self._begin_session(packet, response, said)
-                receive(said.on_stream_of(packet.id if packet.about is None else packet.about))
+                    self._begin_session(packet, response, received)
+                receive(received.on_stream_of(packet.id if packet.about is None else packet.about))
                 return is_reply
 
             if not response.is_success or not sse.is_stream(response):
@@ -183,16 +182,16 @@ class Remote(Upstream):
             body += chunk
             if len(body) > jsonrpc.MAX_LINE:
                 raise sse.TooLarge
-        said, status = jsonrpc.read_from_server(bytes(body)), response.status_code
+        received, status = jsonrpc.read_from_server(bytes(body)), response.status_code
         problem = f"{self._name} answered {status} {truncate(response.reason_phrase, 40)}"
         may_have_acted = response.is_server_error or status in _AFTER_FORWARDING
         if may_have_acted and request.method == "tools/call":  # a proxy may have made up the body
-            raise NoAnswer(f"{problem} ({text_of(said.message)})" if said else problem)
-        if said and said.method is None and status not in (401, 403):
-            if said.id == request.id:
-                return said.with_status(status)
-            if response.is_client_error and isinstance(said.at("error", "code"), int):
-                return edit.with_id(said, request.id).with_status(status)
+            raise NoAnswer(f"{problem} ({text_of(received.message)})" if received else problem)
+        if received and received.method is None and status not in (401, 403):
+            if received.id == request.id:
+                return received.with_status(status)
+            if response.is_client_error and isinstance(received.at("error", "code"), int):
+                return edit.with_id(received, request.id).with_status(status)
         if response.is_client_error or response.is_redirect:
             raise NotSent(f"{problem}. {_HINTS.get(status, _HINTS[404])}")
         raise NoAnswer(f"{problem}, with no MCP reply")
@@ -204,8 +203,8 @@ class Remote(Upstream):
         messages = events.read(response)
         with contextlib.suppress(httpx2.TransportError):
             async for data in messages:
-                await self._flowing.wait()
-                if (said := self._read(data)) and take(said):
+                await self._may_read.wait()
+                if (received := self._read(data)) and take(received):
                     await _drain(messages)
                     return True
         return False
@@ -228,11 +227,11 @@ class Remote(Upstream):
     def _listen(self) -> None:
         if self._listening:
             self._listening.cancel()
-        self._listening = self._background.spawn(self._hear_unprompted())
+        self._listening = self._background.spawn(self._read_get_stream())
 
-    async def _hear_unprompted(self) -> None:
-        def take(said: Packet) -> bool:
-            self._receive(said)
+    async def _read_get_stream(self) -> None:
+        def take(received: Packet) -> bool:
+            self._receive(received)
             return False
 
         events, failures = sse.Events(), 0

@@ -12,8 +12,7 @@ from sayso._core.errors import InvalidInput
 from sayso._gate.running.waiting import warn
 from sayso._system.settings import holds_password
 from sayso.mcp._wire import jsonrpc
-from sayso.mcp._wire.jsonrpc import Packet
-from sayso.mcp._wire.lines import Lines
+from sayso.mcp._wire.jsonrpc import Lines, Packet
 
 from .base import NotSent, Upstream
 
@@ -25,7 +24,7 @@ _STEP = 0.6  # Python's client signals the gateway two seconds after closing its
 _WATCH = 'read _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
-class Child(Upstream, asyncio.SubprocessProtocol):
+class StdioServer(Upstream, asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         super().__init__()
         self._lines = Lines()
@@ -36,7 +35,7 @@ class Child(Upstream, asyncio.SubprocessProtocol):
     @classmethod
     async def start(cls, command: list[str]) -> Self:
         try:
-            process, child = await asyncio.get_running_loop().subprocess_exec(
+            process, server = await asyncio.get_running_loop().subprocess_exec(
                 cls,
                 shutil.which(command[0]) or command[0],
                 *command[1:],
@@ -49,8 +48,8 @@ class Child(Upstream, asyncio.SubprocessProtocol):
                 f"The MCP server {command[0]!r} can't be started: {error.strerror}. "
                 "Check the command after --."
             ) from None
-        child.attach(process)
-        return child
+        server.attach(process)
+        return server
 
     def attach(self, process: asyncio.SubprocessTransport) -> None:
         self._process, self._watcher = process, _watch(process.get_pid())
@@ -138,11 +137,11 @@ def _environment() -> dict[str, str]:
 class _Reader(asyncio.Protocol):
     """Hands output over at once. asyncio's own reader takes another turn of the loop."""
 
-    def __init__(self, child: Child, usual: asyncio.BaseProtocol) -> None:
-        self._child, self._usual = child, usual
+    def __init__(self, server: StdioServer, usual: asyncio.BaseProtocol) -> None:
+        self._server, self._usual = server, usual
 
     def data_received(self, data: bytes) -> None:
-        self._child.pipe_data_received(1, data)
+        self._server.pipe_data_received(1, data)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._usual.connection_lost(exc)

@@ -8,11 +8,11 @@ from sayso._core.errors import OutcomeUnknown
 # a closed connection, a timeout, an internal error and a parse error.
 _LOST = (-32000, -32001, -32603, -32700)
 # By name, as each framework brings its own MCP and HTTP clients.
-_SAID_SO = ("ToolError",)
+_TOOL_FAILED = ("ToolError",)
 _NOT_SENT = ("ConnectError", "ConnectTimeout", "ConnectionRefusedError")
 
 
-def leaves_doubt(code: object, message: object = "") -> bool:
+def may_be_lost(code: object, message: object = "") -> bool:
     """Whether a JSON-RPC error may stand for a lost reply, and not for a refusal or a failure."""
     if not isinstance(code, int) or code in _LOST or code == 408 or 500 <= code < 600:
         return True
@@ -24,10 +24,10 @@ def raise_if_lost(error: BaseException) -> None:
     """Raise `OutcomeUnknown`, unless an MCP client's error shows that the call failed."""
     # Only codes and kinds are quoted, as the client's own message may hold a confirmation token.
     for each in _causes(error):
-        if type(each).__name__ in (*_SAID_SO, *_NOT_SENT):
+        if type(each).__name__ in (*_TOOL_FAILED, *_NOT_SENT):
             return
         if (code := getattr(getattr(each, "error", None), "code", None)) is not None:
-            if not leaves_doubt(code, each):
+            if not may_be_lost(code, each):
                 return
             raise OutcomeUnknown(f"the MCP server gave no usable answer (error {code})") from None
     raise OutcomeUnknown(f"the MCP server gave no usable answer ({type(error).__name__})") from None

@@ -1,6 +1,7 @@
 """JSON-RPC lines. A message is parsed to decide about it, and passed on as the bytes it was."""
 
 import json
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -68,6 +69,10 @@ class Refusal(Exception):
 
 def too_large() -> Refusal:
     return Refusal(INVALID_REQUEST, f"it is over the limit of {MAX_LINE >> 20} MB.")
+
+
+def id_in_use(request_id: Id | None) -> Refusal:
+    return Refusal(INVALID_REQUEST, f"the id {request_id!r} is still in use.")
 
 
 def read_from_client(line: bytes) -> Packet:
@@ -159,6 +164,11 @@ def id_of(message: Any, member: str = "id") -> Id | None:
     return value if type(value) in (str, int) else None
 
 
+def cancelled_id(notice: Packet) -> Id | None:
+    """The id of the request that this message cancels, if it is a cancellation."""
+    return id_of(notice.at("params"), "requestId") if notice.method == CANCELLED else None
+
+
 def is_stateless(request: Packet) -> bool:
     return request.at("params", "_meta", VERSION) is not None
 
@@ -190,6 +200,12 @@ def text_result(request: Packet, text: str) -> Packet:
     return result(request, {"content": [{"type": "text", "text": text}], "isError": True})
 
 
+def model_as_json(model: Any) -> Message:
+    """An object of the MCP SDK as it would be sent."""
+    data: Message = model.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return data
+
+
 def text_of(reply: Message) -> str:
     try:
         if "error" in reply:
@@ -199,3 +215,32 @@ def text_of(reply: Message) -> str:
         )
     except (LookupError, TypeError):
         return "its reply was not a tool result"
+
+
+class Lines:
+    def __init__(self) -> None:
+        self._begun = bytearray()
+        self._is_skipping = False
+
+    def feed(self, chunk: bytes) -> Iterable[bytes | None]:
+        """The lines that this completes, with None as soon as one is over the limit."""
+        ended = chunk.split(b"\n")
+        rest = ended.pop()
+        if rest or self._begun or self._is_skipping or len(chunk) > MAX_LINE:
+            return self._joined(ended, rest)
+        return ended
+
+    def _joined(self, ended: list[bytes], rest: bytes) -> Iterator[bytes | None]:
+        for line in ended:
+            if self._begun:
+                self._begun += line
+                line, self._begun = bytes(self._begun), bytearray()
+            if self._is_skipping:
+                self._is_skipping = False
+            else:
+                yield line if len(line) <= MAX_LINE else None
+        if rest and not self._is_skipping:
+            self._begun += rest
+            if len(self._begun) > MAX_LINE:
+                self._begun, self._is_skipping = bytearray(), True
+                yield None

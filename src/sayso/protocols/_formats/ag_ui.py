@@ -10,24 +10,24 @@ from typing import Any
 
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.lifecycle.transitions import WAITING
-from sayso._core.model.call import Call, Request, RequestState
+from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.values import parse
 from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.chat import FRONT_END, Chat
-from sayso.protocols._turns.history import History, Step, Use
+from sayso.protocols._turns.history import History, Step, ToolUse
 from sayso.protocols._turns.toolbox import runs_in_front_end
-from sayso.protocols._validation import Json, identifier, member, objects, present, refuse_choice
-
-from .ag_ui_stream import Stream
+from sayso.protocols._validation import Json, choice, identifier, member, objects, present
 
 _IGNORED = ("system", "developer", "activity", "reasoning")  # instructions are the server's
 _ROLES = ("user", "assistant", "tool", *_IGNORED)
 _STATUSES = ("resolved", "cancelled")
 _MOST_INTERRUPTS = 256
+# AG-UI has no word for how a call ended or who ran it, so a result's message id carries them.
+_RESULT_ID = "sayso-{runner}-{ending}-{call}"
 
 
-def read(body: Json, chat: Chat) -> tuple[History, Stream]:
+def read(body: Json, chat: Chat) -> tuple[History, "Stream"]:
     run_id = identifier(body, "runId", "")
     history, answered = _history_of(member(body, "messages", list, ""))
     entries = member(body, "resume", list, "", optional=True) or []
@@ -45,12 +45,10 @@ def read(body: Json, chat: Chat) -> tuple[History, Stream]:
 
 def _history_of(messages: list[Any]) -> tuple[History, set[str]]:
     history = History([])
-    calls: dict[str, Use] = {}
+    calls: dict[str, ToolUse] = {}
     answered = set()
     for message, where in objects(messages, "messages"):
-        role = message.get("role")
-        if role not in _ROLES:
-            refuse_choice(message, "role", where, _ROLES)
+        role = choice(message, "role", _ROLES, where)
         if role == "user":
             history.add({"role": "user", "content": _from_user(message, where)}, where)
         elif role == "assistant":
@@ -108,7 +106,9 @@ def _provider_options(call: Json) -> Any:
     return None
 
 
-def _add_result(history: History, message: Json, where: str, call_id: str, use: Use | None) -> None:
+def _add_result(
+    history: History, message: Json, where: str, call_id: str, use: ToolUse | None
+) -> None:
     content, message_id = message.get("content"), str(message.get("id"))
     if not isinstance(content, list):
         member(message, "content", str, where)
@@ -133,9 +133,7 @@ def _add_result(history: History, message: Json, where: str, call_id: str, use: 
 def _answer(entry: Json, where: str) -> tuple[str, Json | None]:
     """None for a cancel. "Resolved" alone is no approval: it says to look at the ledger."""
     interrupt_id = identifier(entry, "interruptId", where)
-    if entry.get("status") not in _STATUSES:
-        refuse_choice(entry, "status", where, _STATUSES)
-    if entry["status"] == "cancelled":
+    if choice(entry, "status", _STATUSES, where) == "cancelled":
         return interrupt_id, None
     payload, inside = member(entry, "payload", dict, where, optional=True), f"{where}.payload"
     if not payload:
@@ -145,9 +143,9 @@ def _answer(entry: Json, where: str) -> tuple[str, Json | None]:
         member(payload, "approved", bool, inside),
         member(payload, "reason", str, inside, optional=True),
     ) | present(editedInput=member(payload, "editedArgs", dict, inside, optional=True))
-    return interrupt_id, response | {
-        name: payload[name] for name in ("payload",) if name in payload
-    }
+    if "payload" in payload:
+        response["payload"] = payload["payload"]
+    return interrupt_id, response
 
 
 def _apply(chat: Chat, history: History, request: Request, response: Json | None) -> None:
@@ -162,7 +160,7 @@ def _apply(chat: Chat, history: History, request: Request, response: Json | None
             if use.id == request.tool_call_id and response:
                 use.requests.setdefault(request.id, parts.request_part(request.id, use.id))
                 use.responses.setdefault(request.id, response)
-                use.is_shown_apart = True  # in the interrupt
+                use.saw_request = True  # in the interrupt
 
 
 def _restore(history: History, call: Call) -> None:
@@ -173,6 +171,112 @@ def _restore(history: History, call: Call) -> None:
     if not steps:
         steps.append(Step({"role": "assistant", "content": []}))
         history.items += steps
-    use = Use(parts.call_part(call.key, call.name, call.inputs), is_provider_run=False)
+    use = ToolUse(parts.call_part(call.key, call.name, call.inputs), is_provider_run=False)
     steps[-1].content.append(use)
     steps[-1].uses.append(use)
+
+
+class Stream:
+    def __init__(self, thread_id: str, run_id: str, answered: set[str], message_id: str) -> None:
+        self._run = {"threadId": thread_id, "runId": run_id}
+        self._answered = answered
+        self._message_id = message_id
+        self._in_text = False
+
+    def start(self) -> Iterator[Json]:
+        yield {"type": "RUN_STARTED"} | self._run
+
+    def start_step(self) -> Iterator[Json]:
+        yield from self._end_text()
+        self._message_id = new_id()
+
+    def text(self, delta: str) -> Iterator[Json]:
+        if not self._in_text:
+            self._in_text = True
+            yield {"type": "TEXT_MESSAGE_START", "messageId": self._message_id, "role": "assistant"}
+        yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": self._message_id, "delta": delta}
+
+    def call(self, use: ToolUse) -> Iterator[Json]:
+        if not _is_for_front_end(use):
+            yield from self._announce(use, use.part["input"])
+
+    def update(self, use: ToolUse) -> Iterator[Json]:
+        if _is_for_front_end(use):
+            if use.call and use.is_handed_over:
+                yield from self._announce(use, use.call.arguments)  # as approved, after any edit
+            return
+        if use.id in self._answered or not (output := use.ending):
+            return
+        ending = "error" if parts.is_failure(output) else "result"
+        self._answered.add(use.id)
+        yield {
+            "type": "TOOL_CALL_RESULT",
+            "messageId": _RESULT_ID.format(
+                runner="provider" if use.is_provider_run else "local",
+                ending="denied" if output["type"] == "execution-denied" else ending,
+                call=use.id,
+            ),
+            "toolCallId": use.id,
+            "content": parts.output_text(output),
+            "role": "tool",
+        }
+
+    def finish(self, waiting: list[ToolUse]) -> Iterator[Json | str]:
+        yield from self._end_text()
+        interrupts = [
+            _interrupt(use, use.call.request)
+            for use in waiting
+            if use.call and use.call.request and use.call.state is State.PENDING
+        ]
+        handed = [use.id for use in waiting if use.is_handed_over]
+        if interrupts:
+            outcome: Json = {"type": "interrupt", "interrupts": interrupts}
+        else:
+            outcome = present(type="success", pendingToolCallIds=handed or None)
+        yield {"type": "RUN_FINISHED"} | self._run | {"outcome": outcome}
+
+    def fail(self, text: str) -> Iterator[Json | str]:
+        yield from self._end_text()
+        yield {"type": "RUN_ERROR", "message": text}
+
+    def _announce(self, use: ToolUse, given: Any) -> Iterator[Json]:
+        yield from self._end_text()
+        call = {"toolCallId": use.id}
+        start = {"toolCallName": use.name, "parentMessageId": self._message_id}
+        yield {"type": "TOOL_CALL_START"} | call | start
+        yield {"type": "TOOL_CALL_ARGS", "delta": parts.as_text(given) or "{}"} | call
+        yield {"type": "TOOL_CALL_END"} | call
+        if options := use.part.get("providerOptions"):
+            kept = {"entityId": use.id, "encryptedValue": parts.as_text(options)}
+            yield {"type": "REASONING_ENCRYPTED_VALUE", "subtype": "tool-call"} | kept
+
+    def _end_text(self) -> Iterator[Json]:
+        if self._in_text:
+            self._in_text = False
+            yield {"type": "TEXT_MESSAGE_END", "messageId": self._message_id}
+
+
+def _is_for_front_end(use: ToolUse) -> bool:
+    return use.call is not None and runs_in_front_end(use.call)
+
+
+def _interrupt(use: ToolUse, request: Request) -> Json:
+    properties: Json = {"approved": {"type": "boolean"}, "reason": {"type": "string"}}
+    if request.editable:
+        properties["editedArgs"] = {"type": "object"}
+    if request.payload_schema is not None:
+        properties["payload"] = request.payload_schema
+    return present(
+        id=request.id,
+        reason="tool_call",
+        message=request.message or request.summary,
+        toolCallId=None if _is_for_front_end(use) else use.id,
+        responseSchema={"type": "object", "properties": properties, "required": ["approved"]},
+        expiresAt=request.expires_at.isoformat(),
+        metadata=present(
+            toolName=use.name,
+            arguments=parts.as_text(request.arguments),
+            metadata=request.metadata,
+            refusal=use.refusal,
+        ),
+    )

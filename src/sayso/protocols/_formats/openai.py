@@ -117,8 +117,11 @@ def _chat_messages(message: Json, model: str = "") -> Iterator[Json]:
 def _chat_file(part: Json) -> Json:
     if part["mediaType"].startswith("image/"):
         return {"type": "image_url", "image_url": {"url": part["data"]}}
-    file = {"file_data": part["data"], "filename": part.get("filename", "file")}
-    return {"type": "file", "file": file}
+    return {"type": "file", "file": _inline_file(part)}
+
+
+def _inline_file(part: Json) -> Json:
+    return {"file_data": part["data"], "filename": part.get("filename", "file")}
 
 
 def _input_items(messages: list[Json]) -> Iterator[Json]:
@@ -161,11 +164,7 @@ def _input_part(part: Json) -> Json:
         return {"type": "input_image", "image_url": part["data"], "detail": "auto"}
     if not part["data"].startswith("data:"):
         return {"type": "input_file", "file_url": part["data"]}
-    return {
-        "type": "input_file",
-        "file_data": part["data"],
-        "filename": part.get("filename", "file"),
-    }
+    return {"type": "input_file"} | _inline_file(part)
 
 
 def _hosted(call: Json) -> Json:

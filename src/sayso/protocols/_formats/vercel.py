@@ -9,8 +9,8 @@ from sayso._core.model.call import State
 from sayso._core.values import parse, same
 from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
-from sayso.protocols._turns.history import History, Use
-from sayso.protocols._validation import Json, identifier, member, objects, present, refuse_choice
+from sayso.protocols._turns.history import History, ToolUse
+from sayso.protocols._validation import Json, choice, identifier, member, objects, present
 
 HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
 
@@ -31,9 +31,7 @@ def read(body: Json, major: int | None) -> tuple[History, "Stream"]:
     if not messages:
         raise InvalidInput("messages is empty. Send at least the user's message.")
     for message, where in messages:
-        role = message.get("role")
-        if role not in _ROLES:
-            refuse_choice(message, "role", where, _ROLES)
+        role = choice(message, "role", _ROLES, where)
         listed = list(objects(member(message, "parts", list, where), f"{where}.parts"))
         if role == "user":
             history.add(_from_user(listed), where)
@@ -86,12 +84,11 @@ def _from_assistant(listed: list[tuple[Json, str]]) -> Iterator[Json]:
 
 
 def _from_tool(part: Json, where: str, content: list[Json], after: list[Json]) -> None:
-    call_id, state = identifier(part, "toolCallId", where), part.get("state")
+    call_id = identifier(part, "toolCallId", where)
     is_dynamic = part["type"] == "dynamic-tool"
     named = part if is_dynamic else {"toolName": part["type"].removeprefix("tool-")}
     name, provider_run = identifier(named, "toolName", where), part.get("providerExecuted") is True
-    if state not in _STATES:
-        refuse_choice(part, "state", where, _STATES)
+    state = choice(part, "state", _STATES, where)
     if state == "input-streaming":
         return
     call = parts.call_part(call_id, name, part.get("input"), provider_run=provider_run)
@@ -155,13 +152,13 @@ class Stream:
         self._ends_in_text = True
         yield {"type": "text-delta", "id": self._text_id, "delta": delta}
 
-    def call(self, use: Use) -> Iterator[Json]:
+    def call(self, use: ToolUse) -> Iterator[Json]:
         yield from self._end_text()
         self._states[use.id], self._approvals[use.id] = "input-available", {}
         self._ends_in_text = False
         yield self._input(use, _as_object(use.part["input"]))
 
-    def update(self, use: Use) -> Iterator[Json]:
+    def update(self, use: ToolUse) -> Iterator[Json]:
         state, call = self._states.get(use.id), use.call
         if state is None:
             return
@@ -181,7 +178,7 @@ class Stream:
                 yield from self._correct(use, call.arguments)
             yield from self._end(use, use.ending)
 
-    def finish(self, waiting: list[Use]) -> Iterator[Json | str]:
+    def finish(self, waiting: list[ToolUse]) -> Iterator[Json | str]:
         yield from self._end_step()
         states = {self._states.get(use.id) for use in waiting}
         if "approval-requested" not in states and (waiting or not self._ends_in_text):
@@ -199,7 +196,7 @@ class Stream:
         yield {"type": "error", "errorText": text}
         yield "[DONE]"
 
-    def _input(self, use: Use, arguments: Any) -> Json:
+    def _input(self, use: ToolUse, arguments: Any) -> Json:
         self._inputs[use.id] = arguments
         return present(
             type="tool-input-available",
@@ -210,12 +207,12 @@ class Stream:
             providerMetadata=use.part.get("providerOptions"),
         )
 
-    def _correct(self, use: Use, arguments: Json) -> Iterator[Json]:
+    def _correct(self, use: ToolUse, arguments: Json) -> Iterator[Json]:
         """Show the arguments as the ledger has them, such as after someone else's edit."""
         if use.id in self._inputs and not same(self._inputs[use.id], arguments):
             yield self._input(use, arguments)
 
-    def _end(self, use: Use, output: Json) -> Iterator[Json]:
+    def _end(self, use: ToolUse, output: Json) -> Iterator[Json]:
         """The client validates an outcome against the approval beside it, so the two must agree."""
         approval, call = self._approvals[use.id], use.call
         is_refused = output["type"] == "execution-denied"

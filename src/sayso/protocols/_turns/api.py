@@ -12,11 +12,11 @@ from sayso._gate.runtime import GateRuntime
 from sayso.protocols._validation import Json
 
 from .chat import Chat, Decider
-from .detached import run_detached
 from .history import History
 from .record import record_reply, record_result
-from .resume import Resumption, RunCall, run_in_place
-from .toolbox import Toolbox
+from .resume import Resumption, RunCall
+from .running import run_detached, run_in_place
+from .toolbox import Toolbox, runs_at_provider
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ def page_toolbox(runtime: GateRuntime, names: list[str] | None, declared: Any) -
 
 
 def _resume(chat: Chat, messages: list[Json], wait: Duration, run_call: RunCall) -> Flow[Turn]:
-    patience = seconds(wait, "wait", zero=True)
-    resumption = Resumption(chat, History(messages), Toolbox(chat.runtime), patience, run_call)
+    timeout = seconds(wait, "wait", zero=True)
+    resumption = Resumption(chat, History(messages), Toolbox(chat.runtime), timeout, run_call)
     yield from resumption.flow()
     return _turn(resumption)
 
@@ -121,7 +121,7 @@ def _propose(
     wait: Duration,
     run_call: RunCall,
 ) -> Flow[Turn]:
-    patience, history = seconds(wait, "wait", zero=True), History(messages)
+    timeout, history = seconds(wait, "wait", zero=True), History(messages)
     toolbox = page_toolbox(chat.runtime, None, declared)
     handed = [use for step in history.steps()[-1:] for use in step.uses if use.result is None]
     content, calls = yield from record_reply(chat, toolbox, reply)
@@ -129,9 +129,9 @@ def _propose(
     for use in handed:
         if use.result:
             yield from query(chat.locate, use)
-            if use.call and use.call.origin == "provider":
+            if use.call and runs_at_provider(use.call):
                 yield from record_result(chat, use, use.result["output"])
-    resumption = Resumption(chat, history, toolbox, patience, run_call, calls)
+    resumption = Resumption(chat, history, toolbox, timeout, run_call, calls)
     yield from resumption.flow()
     return _turn(resumption)
 

@@ -16,7 +16,7 @@ from sayso._gate.gate import Gate, runtime_of
 from sayso._gate.runtime import Scope
 from sayso._system.ids import ID_LENGTH, new_id
 
-from .history import Use
+from .history import ToolUse
 
 Decider = Gate | Callable[[str], Gate] | None
 
@@ -64,11 +64,8 @@ class Chat:
         self._decider = decider
 
     def owns(self, record: Call | Request) -> bool:
-        return (record.agent, record.user, record.chat_id) == (
-            self.runtime.agent,
-            self.user,
-            self.id,
-        )
+        own = (self.runtime.agent, self.user, self.id)
+        return (record.agent, record.user, record.chat_id) == own
 
     def call(self, call_id: str) -> Call:
         call: Call = self._own(self.ledger.calls.get, call_id, "call")
@@ -101,7 +98,7 @@ class Chat:
         by = None if runtime.is_remote else self.user  # a server accepts only the token's name
         return runtime.ledger.requests.decide(request.id, replace(vote, by=by))
 
-    def locate(self, use: Use) -> None:
+    def locate(self, use: ToolUse) -> None:
         """Find the record of a call: the same id, tool and arguments, in this user's chat."""
         if not _SUFFIX.search(use.id):
             return
@@ -115,7 +112,7 @@ class Chat:
         use.call = call = next(filter(None, found), None) or self._shown_as(use, sent)
         use.is_exact = not (call and call.request) or same(call.request.arguments, sent)
 
-    def _shown_as(self, use: Use, sent: dict[str, Any]) -> Call | None:
+    def _shown_as(self, use: ToolUse, sent: dict[str, Any]) -> Call | None:
         """A client holds the arguments as it was shown them: validated, masked, perhaps rounded."""
         if use.id not in self._ids_by_key:
             return None

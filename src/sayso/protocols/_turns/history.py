@@ -7,14 +7,14 @@ from typing import Any
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call
 from sayso._core.values import canonical, truncate
-from sayso.protocols._validation import Json, identifier, member, objects, present, refuse_choice
+from sayso.protocols._validation import Json, choice, identifier, member, objects, present
 
 _ROLES = ("system", "user", "assistant", "tool")
 _UNKNOWN = {"sayso": {"outcome": "unknown"}}
 
 
 @dataclass(slots=True, eq=False)
-class Use:
+class ToolUse:
     """One tool call in a history. Its parts are the client's claims; `call` is the record."""
 
     part: Json
@@ -24,7 +24,7 @@ class Use:
     result: Json | None = None
     call: Call | None = None
     is_exact: bool = True  # false if the client shows other arguments than the open request has
-    is_shown_apart: bool = False  # the client was given the request's arguments in another way
+    saw_request: bool = False  # the client was given the request's arguments in another way
     is_handed_over: bool = False  # by this resume, to a provider or a front end
     is_answered: bool = False  # a provider is sent its approval response
     refusal: str | None = None  # why the user's answer did not count
@@ -44,7 +44,7 @@ class Use:
         return self.result is not None or self.is_answered
 
     @property
-    def no(self) -> Json | None:
+    def denial(self) -> Json | None:
         """Its first response, if that is a denial."""
         first = next(iter(self.responses.values()), None)
         return first if first and not first["approved"] else None
@@ -55,7 +55,9 @@ class Use:
         if self.result:
             output: Json = self.result["output"]
             return output
-        return denied_output(self.no.get("reason")) if self.is_answered and self.no else None
+        return (
+            denied_output(self.denial.get("reason")) if self.is_answered and self.denial else None
+        )
 
     def finish(self, output: Json) -> None:
         self.result = result_part(self.id, self.name, output)
@@ -73,24 +75,22 @@ class Step:
     """One reply of the model."""
 
     message: Json
-    content: list[Json | Use] = field(default_factory=list)
-    uses: list[Use] = field(default_factory=list)
-    strays: list[Json] = field(default_factory=list)  # what its tool messages hold besides
+    content: list[Json | ToolUse] = field(default_factory=list)
+    uses: list[ToolUse] = field(default_factory=list)
+    unmatched: list[Json] = field(default_factory=list)  # what its tool messages hold besides
 
 
 class History:
     def __init__(self, messages: Any) -> None:
         self.items: list[Json | Step] = []
         self.turn_start = 0  # the index of the first item after the last user message
-        self._uses: dict[str, Use] = {}  # providers reuse ids, so the latest under each
-        self._asked: dict[str, Use] = {}
+        self._uses: dict[str, ToolUse] = {}  # providers reuse ids, so the latest under each
+        self._asked: dict[str, ToolUse] = {}
         for message, where in objects(messages, "messages"):
             self.add(message, where)
 
     def add(self, message: Json, where: str) -> None:
-        role, content = message.get("role"), message.get("content")
-        if role not in _ROLES:
-            refuse_choice(message, "role", where, _ROLES)
+        role, content = choice(message, "role", _ROLES, where), message.get("content")
         if role == "tool":
             self._add_results(content, where)
         elif role == "assistant":
@@ -111,7 +111,7 @@ class History:
         forwarded: set[str] = set()
         messages: list[Json] = []
         for item in self.items:
-            messages += _written(item, forwarded) if isinstance(item, Step) else (item,)
+            messages += _messages_of(item, forwarded) if isinstance(item, Step) else (item,)
         return messages
 
     def _add_step(self, message: Json, content: Any, where: str) -> None:
@@ -126,7 +126,7 @@ class History:
                 identifier(part, "toolName", place)
                 if identifier(part, "toolCallId", place) in own:
                     raise InvalidInput(f"{place} repeats the toolCallId of another call beside it.")
-                use = Use(part, part.get("providerExecuted") is True)
+                use = ToolUse(part, part.get("providerExecuted") is True)
                 own.add(use.id)
                 self._uses[use.id] = use
                 step.content.append(use)
@@ -138,14 +138,13 @@ class History:
 
     def _add_results(self, content: Any, where: str) -> None:
         for part, place in objects(content, f"{where}.content"):
-            kind = member(part, "type", str, place)
-            if kind not in ("tool-result", "tool-approval-response"):
-                refuse_choice(part, "type", place, ("tool-result", "tool-approval-response"))
+            member(part, "type", str, place)
+            kind = choice(part, "type", ("tool-result", "tool-approval-response"), place)
             if not self._attach(kind, part, place):
                 last = self.items[-1] if self.items else None
                 if not isinstance(last, Step):
                     self.items.append(last := Step({"role": "assistant", "content": []}))
-                last.strays.append(part)
+                last.unmatched.append(part)
 
     def _attach(self, kind: str, part: Json, place: str) -> bool:
         """Whether the part belongs to a call."""
@@ -172,13 +171,13 @@ class History:
         return use is not None
 
 
-def _written(step: Step, forwarded: set[str]) -> Iterator[Json]:
+def _messages_of(step: Step, forwarded: set[str]) -> Iterator[Json]:
     if isinstance(step.message["content"], str):
         yield step.message
     content: list[Json] = []
     after: list[Json] = []
     for use in step.content:
-        if not isinstance(use, Use):
+        if not isinstance(use, ToolUse):
             content.append(use)
             continue
         if use.is_answered:
@@ -190,17 +189,17 @@ def _written(step: Step, forwarded: set[str]) -> Iterator[Json]:
             use.part if is_as_claimed else use.part | {"providerExecuted": use.is_provider_run}
         )
         content += use.requests.values()
-        after += (_stamped(each, use.is_answered) for each in use.responses.values())
+        after += (_with_provider_flag(each, use.is_answered) for each in use.responses.values())
         if use.result:
             (content if use.is_provider_run else after).append(use.result)
-    after += (_stamped(each, False) for each in step.strays)
+    after += (_with_provider_flag(each, False) for each in step.unmatched)
     if content:
         yield step.message | {"content": content}
     if after:
         yield {"role": "tool", "content": after}
 
 
-def _stamped(response: Json, is_forwarded: bool) -> Json:
+def _with_provider_flag(response: Json, is_forwarded: bool) -> Json:
     """The next layer sends a provider just the responses with this flag, so only we may set it."""
     if is_forwarded or response.get("providerExecuted"):
         return response | {"providerExecuted": is_forwarded}

@@ -13,7 +13,7 @@ from sayso._gate.running.runner import Tools
 from sayso.protocols._validation import Json, identifier, objects
 
 from .chat import Chat, hosted_name, unique_id
-from .history import Use, is_failure, is_unknown, output_text
+from .history import ToolUse, is_failure, is_unknown, output_text
 from .toolbox import Toolbox, provider_tool, runs_at_provider
 
 _MASK = re.compile(r"\[secret( [0-9a-f]{32})?\]")
@@ -92,7 +92,7 @@ def _without(part: Json, secrets: list[Any]) -> Json:
     return part | {"providerOptions": scrub(part["providerOptions"], secrets)}
 
 
-def record_result(chat: Chat, use: Use, output: Json) -> Flow[None]:
+def record_result(chat: Chat, use: ToolUse, output: Json) -> Flow[None]:
     """What a provider or a front end says became of a call that it was handed."""
     call = use.call
     if call is None or call.run_id is None or call.state not in (State.FORWARDED, State.UNKNOWN):

@@ -10,13 +10,13 @@ from sayso._system.terminal import visible
 from sayso.protocols._validation import Json
 
 from .chat import model_id
-from .history import Use, denied_output, error_output, request_part, value_output
+from .history import ToolUse, denied_output, error_output, request_part, value_output
 from .toolbox import runs_at_provider
 
 _NO_RECORD = "was not run here: this chat has no record of that call with these arguments"
 
 
-def write(use: Use, call: Call) -> None:
+def write_call(use: ToolUse, call: Call) -> None:
     """The record replaces whatever the client said."""
     use.is_provider_run, use.result = runs_at_provider(call), None
     if use.is_provider_run and call.state is State.FORWARDED:
@@ -34,7 +34,7 @@ def write(use: Use, call: Call) -> None:
         _write_ended(use, call)
 
 
-def _write_ended(use: Use, call: Call) -> None:
+def _write_ended(use: ToolUse, call: Call) -> None:
     text = for_model.for_model(call)
     if use.is_provider_run and call.started_at is None:
         use.answer(model_id(use.id), False, call.reason if call.state is State.DENIED else text)
@@ -48,11 +48,11 @@ def _write_ended(use: Use, call: Call) -> None:
         use.finish(value_output(json.loads(call.result)))
 
 
-def write_abandoned(use: Use) -> None:
+def write_abandoned(use: ToolUse) -> None:
     call = use.call
     if call is None:
         # Only recent calls are looked up, so this can't say that it did not run.
-        write_unknown(use, "has no result: this chat has no recent record of it")
+        write_unmatched(use, "has no result: this chat has no recent record of it")
         return
     use.is_provider_run = runs_at_provider(call)
     if call.state in EXECUTING:  # never a second yes, once the model has gone on
@@ -73,9 +73,9 @@ def not_run_notice(call: Call) -> str:
     return visible(f"“{summary_of(call)}” was approved, but did not run: {reason}.")
 
 
-def write_unknown(use: Use, why: str = _NO_RECORD) -> None:
+def write_unmatched(use: ToolUse, why: str = _NO_RECORD) -> None:
     """Its approval parts match nothing, so they stay, and no provider hears of them."""
     requests, responses = use.requests, use.responses
     text = f"{use.name} {why}."
-    use.finish(denied_output(text) if use.no else error_output(text))
+    use.finish(denied_output(text) if use.denial else error_output(text))
     use.is_provider_run, use.requests, use.responses = False, requests, responses

@@ -16,9 +16,9 @@ from sayso._gate.flow import Flow, Signal, Sleep, query
 from sayso.protocols._validation import Json
 
 from .chat import Chat, model_id
-from .history import History, Use
+from .history import History, ToolUse
 from .record import is_mask, record_result
-from .results import not_run_notice, write, write_abandoned, write_unknown
+from .results import not_run_notice, write_abandoned, write_call, write_unmatched
 from .toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
 
 RunCall = Callable[[Chat, Call], Flow[None]]
@@ -26,10 +26,6 @@ RunCall = Callable[[Chat, Call], Flow[None]]
 _TIME_TO_REPORT = 600.0
 _MOST_OPEN_CALLS = 256
 _MOVED_ON = "the conversation moved on"
-
-
-def run_in_place(chat: Chat, call: Call) -> Flow[None]:
-    yield from chat.runtime.runner().resume(call)
 
 
 class Resumption:
@@ -54,13 +50,13 @@ class Resumption:
         self._last = steps[-1] if steps else None
         # Only the model's last reply can still be acted on. All else costs no query of its own.
         self.open = list(self._last.uses) if self._last else []
-        self.abandoned: list[Use] = []
+        self.abandoned: list[ToolUse] = []
         self.notices: list[str] = []  # for the user: what they approved that will now not run
         if len(self.open) > _MOST_OPEN_CALLS:
             raise InvalidInput(f"The last reply has over {_MOST_OPEN_CALLS} tool calls.")
 
     @property
-    def waiting(self) -> list[Use]:
+    def waiting(self) -> list[ToolUse]:
         return [use for use in self.open if not use.is_finished]
 
     @property
@@ -72,37 +68,37 @@ class Resumption:
         )
 
     def flow(self) -> Flow[None]:
-        yield from self._close_the_past()
+        yield from self._close_earlier_calls()
         for use in self.open:
             use.call = self._recorded.get(use.id)
             if use.call is None:
                 yield from query(self._chat.locate, use)
         known = [use for use in self.open if use.call]
         for use in known:
-            yield from self._hear(use)
+            yield from self._take_client_answer(use)
         yield from self._run(known)
         while not (yield from self._hand_over(known)):
             yield from self._run(known)
         for use in self.open:
             if use.call:
-                write(use, use.call)
+                write_call(use, use.call)
             elif use.result is None or use.responses:
-                write_unknown(use)
+                write_unmatched(use)
 
-    def _close_the_past(self) -> Flow[None]:
+    def _close_earlier_calls(self) -> Flow[None]:
         chat = self._chat
         for step in self.history.steps():
             for use in step.uses if step is not self._last else ():
                 if use.result:
                     use.requests, use.responses = {}, {}
-                elif use.is_provider_run and use.no:  # a forged no is harmless
-                    use.answer(model_id(use.id), False, use.no.get("reason"))
+                elif use.is_provider_run and use.denial:  # a forged no is harmless
+                    use.answer(model_id(use.id), False, use.denial.get("reason"))
                 else:
                     self.abandoned.append(use)
         if self._last is None and self.history.turn_start:
             # From the ledger, so that it covers a reply which never reached the client.
             for call in (yield from query(chat.calls, *WAITING)):
-                yield from self._drop(call)
+                yield from self._cancel(call)
         if not self.abandoned:
             return
         calls = {call.key: call for call in (yield from query(chat.calls, None))}
@@ -110,10 +106,10 @@ class Resumption:
         for use in self.abandoned:
             use.call = calls.get(use.id)
             if use.call and use.call.state in WAITING and use.id not in still_open:
-                use.call = yield from self._drop(use.call)
+                use.call = yield from self._cancel(use.call)
             write_abandoned(use)
 
-    def _drop(self, call: Call) -> Flow[Call]:
+    def _cancel(self, call: Call) -> Flow[Call]:
         """The new message may take the yes back, so the call does not run, and the user is told."""
         ended: Call = yield from query(self._chat.ledger.calls.cancel, call.id, _MOVED_ON)
         # A yes in the history never reached the ledger if the post that carried it failed.
@@ -125,7 +121,7 @@ class Resumption:
             self.notices.append(not_run_notice(ended))
         return ended
 
-    def _hear(self, use: Use) -> Flow[None]:
+    def _take_client_answer(self, use: ToolUse) -> Flow[None]:
         """Take what the client says of a call: the user's answer, or a front end's result."""
         assert use.call
         call, request = use.call, use.call.request
@@ -134,7 +130,7 @@ class Resumption:
         response = use.responses.get(request.id) if request else None
         if not (request and response and call.state is State.PENDING):
             return
-        if response["approved"] and not (use.is_exact or use.is_shown_apart):
+        if response["approved"] and not (use.is_exact or use.saw_request):
             use.refusal = (
                 "The arguments have changed, or this page rounded a number in them. "
                 "Check them again, or approve it on its card."
@@ -153,7 +149,7 @@ class Resumption:
             use.refusal = str(error)
         yield from self._reload(use)
 
-    def _run(self, uses: list[Use]) -> Flow[None]:
+    def _run(self, uses: list[ToolUse]) -> Flow[None]:
         """Run what is ours, and stay a while for what runs in a page or in another request."""
         leave_at, signal = time.monotonic() + self._wait, Signal()
         tried: set[tuple[str, int]] = set()
@@ -179,8 +175,8 @@ class Resumption:
                 if all(use.call and use.call.version == was.version for use, was in busy.items()):
                     yield Sleep(signal, min(1.0, max(0.0, leave_at - time.monotonic())))
 
-    def _is_busy(self, use: Use, call: Call) -> bool:
-        if _is_with_another(use) and runs_at_provider(call) and call.started_at:
+    def _is_busy(self, use: ToolUse, call: Call) -> bool:
+        if _was_sent_elsewhere(use) and runs_at_provider(call) and call.started_at:
             # Another tab may be talking to the provider now. Its result may still come.
             return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
         if call.state is State.APPROVED:
@@ -188,7 +184,7 @@ class Resumption:
             return runs_in_page(call) or bool(call.lease_until or is_stopped)
         return call.state is State.RUNNING
 
-    def _hand_over(self, uses: list[Use]) -> Flow[bool]:
+    def _hand_over(self, uses: list[ToolUse]) -> Flow[bool]:
         """Spend an approval only when it can be delivered, which is once nothing else waits.
 
         False if another request got there first. That one then hands over the rest too.
@@ -196,15 +192,15 @@ class Resumption:
         for is_next in (runs_in_front_end, runs_at_provider):
             for use in uses:
                 assert use.call
-                if any(each.call and _holds_up(each.call, is_next) for each in uses):
+                if any(each.call and _must_end_first(each.call, is_next) for each in uses):
                     return True
                 if is_next(use.call) and use.call.state is State.APPROVED:
                     yield from self._forward(use, use.call)
-                    if _is_with_another(use):
+                    if _was_sent_elsewhere(use):
                         return False
         return True
 
-    def _forward(self, use: Use, call: Call) -> Flow[None]:
+    def _forward(self, use: ToolUse, call: Call) -> Flow[None]:
         hosted = functools.partial(provider_tool, server=call.server)
         find = hosted if runs_at_provider(call) else self._toolbox.find
         runner = self._chat.runtime.forwarder(find, report_within=_TIME_TO_REPORT)
@@ -215,7 +211,7 @@ class Resumption:
         yield from self._reload(use)
         use.is_handed_over = use.call is not None and use.call.run_id == runner.run_id
 
-    def _reload(self, use: Use) -> Flow[None]:
+    def _reload(self, use: ToolUse) -> Flow[None]:
         assert use.call
         use.call = yield from query(self._chat.ledger.calls.get, use.call.id)
 
@@ -226,7 +222,7 @@ def _edits(response: Json, request: Request) -> Json | None:
     return {n: v for n, v in given.items() if not (is_mask(v) and v == shown.get(n))} or None
 
 
-def _is_with_another(use: Use) -> bool:
+def _was_sent_elsewhere(use: ToolUse) -> bool:
     return use.call is not None and use.call.state is State.FORWARDED and not use.is_handed_over
 
 
@@ -235,7 +231,7 @@ def _is_ours_to_run(call: Call) -> bool:
     return call.origin in ("python", "mcp") and (is_free or call.rerunnable)
 
 
-def _holds_up(call: Call, is_next: Callable[[Call], bool]) -> bool:
+def _must_end_first(call: Call, is_next: Callable[[Call], bool]) -> bool:
     if call.state is State.PENDING:
         return True
     is_open = call.state in WAITING or call.state in EXECUTING

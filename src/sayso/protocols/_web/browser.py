@@ -21,8 +21,8 @@ from sayso._core.model.call import RequestState, State
 from sayso._core.values import check_name, hash_text
 from sayso._gate.flow import Signal, aquery
 from sayso._gate.gate import Gate, runtime_of
-from sayso.protocols._turns.approved import LeftBehind, never_ran, waits_for_server
 from sayso.protocols._turns.chat import Chat, Decider
+from sayso.protocols._turns.running import ApprovedCallRunner, not_run_notices, waits_for_server
 from sayso.protocols._turns.toolbox import runs_in_page
 from sayso.protocols._validation import Json, identifier, member, objects
 
@@ -48,7 +48,7 @@ _COMMANDS = {
 }
 _ORIGIN = re.compile(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?")
 _LONGEST_POLL = 20.0
-_BETWEEN_LOOKS = 0.05  # a busy ledger wakes every poll at every commit
+_POLL_PAUSE = 0.05  # a busy ledger wakes every poll at every commit
 _MOST_WATCHED = 256
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -78,7 +78,7 @@ class BrowserApp:
                 )
         self._gate = gate
         self._decider = decider
-        self._left_behind = LeftBehind()
+        self._approved_calls = ApprovedCallRunner()
         self._tokens = ChatTokens(secret, runtime_of(gate).agent)
         post = functools.partial(self._route, method="POST")
         self._router = Router(
@@ -151,30 +151,30 @@ class BrowserApp:
         held = {identifier(run, "callId", where): run for run, where in runs}
         shown_ids = [identifier(each, "id", where) for each, where in shown]
         leave_at = time.monotonic() + min(_LONGEST_POLL, chat.runtime.leases.lease / 3)
-        signal, look = Signal(), PageRun.renew
+        signal, read_run = Signal(), PageRun.renew
         gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnect comes
         gone.add_done_callback(lambda _: signal.notify())
         try:
             with chat.ledger.subscribe(None, signal.notify):
                 while True:
-                    view = await aquery(_view, chat, held, shown_ids, look)
-                    self._left_behind.pick_up(chat, view["approved"])
+                    view = await aquery(_view, chat, held, shown_ids, read_run)
+                    self._approved_calls.schedule(chat, view["approved"])
                     if view["seen"] != seen or time.monotonic() >= leave_at or gone.done():
                         return json_response(view)
-                    look = PageRun.standing
-                    await asyncio.sleep(_BETWEEN_LOOKS)
+                    read_run = PageRun.status
+                    await asyncio.sleep(_POLL_PAUSE)
                     await signal.await_(max(0.0, leave_at - time.monotonic()))
         finally:
             gone.cancel()
 
 
 def _view(
-    chat: Chat, held: dict[str, Json], shown: list[str], look: Callable[[PageRun], Json]
+    chat: Chat, held: dict[str, Json], shown: list[str], read_run: Callable[[PageRun], Json]
 ) -> Json:
     runs = {}
     for call_id, run in held.items():
         with contextlib.suppress(NotFound):
-            runs[call_id] = look(PageRun(chat, call_id, run))
+            runs[call_id] = read_run(PageRun(chat, call_id, run))
     pending = list(filter(chat.owns, chat.ledger.requests.list(chat=chat.id)))[:_MOST_WATCHED]
     approved = chat.calls(State.APPROVED)[::-1]
     ready = [
@@ -187,7 +187,7 @@ def _view(
         "ready": ready,
         "runs": runs,
         "approved": [call.id for call in approved if waits_for_server(call)],
-        "notices": never_ran(chat),
+        "notices": not_run_notices(chat),
     }
     closed = []
     for request_id in set(shown) - {each.id for each in pending}:

@@ -45,17 +45,17 @@ class PageRun:
             claim = Claim(version=call.version, review=review, run=self._run)
             call = self._ledger.calls.claim(call, claim)
         if not self._is_running(call):
-            return self._standing(call)
+            return self._status_of(call)
         steps = {step.name: {"result": step.result, "error": step.error} for step in call.steps}
-        return self._standing(call) | {"arguments": call.arguments, "steps": steps}
+        return self._status_of(call) | {"arguments": call.arguments, "steps": steps}
 
     def renew(self) -> Json:
-        return self._standing(
+        return self._status_of(
             self._ledger.calls.renew(self._call.id, self._run.id, self._run.lease)
         )
 
-    def standing(self) -> Json:
-        return self._standing(self._call)
+    def status(self) -> Json:
+        return self._status_of(self._call)
 
     def ask(self) -> Json:
         """An earlier yes to this same question that the run has not `used`, or else a request."""
@@ -65,8 +65,8 @@ class PageRun:
             if answer.question == asked and number not in used:
                 given = answer.decision
                 decision = {"by": given.by, "reason": given.reason, "payload": given.payload}
-                return self._standing(call) | {"answer": number, "decision": decision}
-        return self._standing(self._ledger.calls.ask(call.id, self._run.id, question, None))
+                return self._status_of(call) | {"answer": number, "decision": decision}
+        return self._status_of(self._ledger.calls.ask(call.id, self._run.id, question, None))
 
     def step(self) -> Json:
         body = self._body
@@ -74,7 +74,7 @@ class PageRun:
         step = Step(name=identifier(body, "name", ""), error=error and truncate(error))
         if "result" in body:
             step = replace(step, result=canonical(normalize(body["result"], "result")))
-        return self._standing(self._ledger.calls.record_step(self._call.id, self._run.id, step))
+        return self._status_of(self._ledger.calls.record_step(self._call.id, self._run.id, step))
 
     def finish(self) -> Json:
         outcome = self._body.get("outcome")
@@ -84,18 +84,18 @@ class PageRun:
             report = results.ended(self._run.id, outcome, member(self._body, "reason", str, ""))
         else:
             raise InvalidInput("outcome must be succeeded, failed, unknown or cancelled.")
-        return self._standing(self._ledger.calls.finish(self._call.id, report))
+        return self._status_of(self._ledger.calls.finish(self._call.id, report))
 
     def leave(self) -> Json:
         """The page is closing, and its paused function ends with it."""
         if self._call.state not in WAITING or not holds_lease(self._call, self._run.id):
             raise Conflict("This run is not paused.")
-        return self._standing(self._ledger.calls.cancel(self._call.id, "its page was closed"))
+        return self._status_of(self._ledger.calls.cancel(self._call.id, "its page was closed"))
 
     def _is_running(self, call: Call) -> bool:
         return call.state is State.RUNNING and call.run_id == self._run.id
 
-    def _standing(self, call: Call) -> Json:
+    def _status_of(self, call: Call) -> Json:
         return {
             "state": call.state,
             "version": call.version,

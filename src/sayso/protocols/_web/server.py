@@ -18,11 +18,11 @@ from sayso.protocols._formats import vercel as _vercel
 from sayso.protocols._formats.completions import UnfinishedReply
 from sayso.protocols._turns.api import page_toolbox
 from sayso.protocols._turns.chat import Chat, Decider
-from sayso.protocols._turns.detached import detach, run_detached
-from sayso.protocols._turns.history import History, Use
+from sayso.protocols._turns.history import History, ToolUse
 from sayso.protocols._turns.record import record_reply, record_result
-from sayso.protocols._turns.results import write
+from sayso.protocols._turns.results import write_call
 from sayso.protocols._turns.resume import Resumption
+from sayso.protocols._turns.running import detach, run_detached
 from sayso.protocols._turns.toolbox import Toolbox
 from sayso.protocols._validation import Json, identifier
 
@@ -34,15 +34,15 @@ _HEARTBEAT = 15.0
 _HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 
 
-class Wire(Protocol):
+class ClientStream(Protocol):
     """What a client is sent at each point of a turn."""
 
     def start(self) -> Iterator[Json]: ...
     def start_step(self) -> Iterator[Json]: ...
     def text(self, delta: str) -> Iterator[Json]: ...
-    def call(self, use: Use) -> Iterator[Json]: ...
-    def update(self, use: Use) -> Iterator[Json]: ...
-    def finish(self, waiting: list[Use]) -> Iterator[Json | str]: ...
+    def call(self, use: ToolUse) -> Iterator[Json]: ...
+    def update(self, use: ToolUse) -> Iterator[Json]: ...
+    def finish(self, waiting: list[ToolUse]) -> Iterator[Json | str]: ...
     def fail(self, text: str) -> Iterator[Json | str]: ...
 
 
@@ -92,8 +92,8 @@ class ChatServer:
             body = await read_json(request)
             chat = Chat(self._gate, identifier(body, "id", ""), user, self._decider)
             toolbox = page_toolbox(chat.runtime, self._tools, body.get("tools"))
-            history, wire = _vercel.read(body, major)
-            return self._respond(chat, history, toolbox, wire, _vercel.HEADERS)
+            history, stream = _vercel.read(body, major)
+            return self._respond(chat, history, toolbox, stream, _vercel.HEADERS)
         except Error as error:
             return error_response(error)
 
@@ -103,24 +103,29 @@ class ChatServer:
             body = await read_json(request)
             chat = Chat(self._gate, identifier(body, "threadId", ""), user, self._decider)
             toolbox = Toolbox(chat.runtime, self._tools, body.get("tools"))
-            history, wire = await aquery(_ag_ui.read, body, chat)
-            return self._respond(chat, history, toolbox, wire, {})
+            history, stream = await aquery(_ag_ui.read, body, chat)
+            return self._respond(chat, history, toolbox, stream, {})
         except Error as error:
             return error_response(error)
 
     def _respond(
-        self, chat: Chat, history: History, toolbox: Toolbox, wire: Wire, headers: dict[str, str]
+        self,
+        chat: Chat,
+        history: History,
+        toolbox: Toolbox,
+        stream: ClientStream,
+        headers: dict[str, str],
     ) -> Response:
         first = Resumption(chat, history, toolbox, self._options.wait, run_detached)
-        events = as_events(self._stream(chat, toolbox, first, wire))
+        events = as_events(self._stream(chat, toolbox, first, stream))
         return StreamingResponse(events, headers=_HEADERS | headers, media_type="text/event-stream")
 
     async def _stream(
-        self, chat: Chat, toolbox: Toolbox, first: Resumption, wire: Wire
+        self, chat: Chat, toolbox: Toolbox, first: Resumption, stream: ClientStream
     ) -> AsyncIterator[Json | str | None]:
         """The turn is a task of its own: a client that leaves must not cut a call in half."""
         queue: asyncio.Queue[Json | str | None] = asyncio.Queue()
-        exchange = _Exchange(self._options, chat, toolbox, wire, queue.put_nowait)
+        exchange = _Exchange(self._options, chat, toolbox, stream, queue.put_nowait)
         detach(exchange.run(first)).add_done_callback(lambda _: queue.put_nowait(None))
         try:
             while True:
@@ -134,7 +139,7 @@ class ChatServer:
                     return
                 yield chunk
         finally:
-            exchange.is_deserted = True
+            exchange.has_client_left = True
 
 
 class _Exchange:
@@ -145,59 +150,59 @@ class _Exchange:
         options: _Options,
         chat: Chat,
         toolbox: Toolbox,
-        wire: Wire,
+        stream: ClientStream,
         put: Callable[[Json | str], None],
     ) -> None:
         self._options = options
         self._chat = chat
         self._toolbox = toolbox
-        self._wire = wire
+        self._client = stream
         self._put = put
-        self.is_deserted = False
+        self.has_client_left = False
 
     async def run(self, turn: Resumption) -> None:
-        self._send(self._wire.start())
+        self._send(self._client.start())
         try:
-            await self._settle(turn)
+            await self._resume(turn)
             for _ in range(self._options.max_steps):
                 if not turn.needs_model or not (following := await self._step(turn)):
                     break
-                await self._settle(turn := following)
-            self._send(self._wire.finish(turn.waiting))
+                await self._resume(turn := following)
+            self._send(self._client.finish(turn.waiting))
         except UnfinishedReply as error:
             logging.getLogger("sayso").warning("In chat %r: %s", self._chat.id, error)
-            self._send(self._wire.fail(str(error)))
+            self._send(self._client.fail(str(error)))
         except Exception:
             # A provider's error may quote keys or prompts, so it goes only to the log.
             logging.getLogger("sayso").exception("A turn of chat %r failed.", self._chat.id)
-            self._send(self._wire.fail("The assistant could not answer. Try again."))
+            self._send(self._client.fail("The assistant could not answer. Try again."))
 
-    async def _settle(self, turn: Resumption) -> None:
+    async def _resume(self, turn: Resumption) -> None:
         await run_async(turn.flow())
         for use in (*turn.abandoned, *turn.open):
-            self._send(self._wire.update(use))
+            self._send(self._client.update(use))
         for notice in turn.notices:
-            self._send(self._wire.text(f"{notice}\n\n"))
+            self._send(self._client.text(f"{notice}\n\n"))
 
     async def _step(self, turn: Resumption) -> Resumption | None:
         """One reply of the model, or None if the client left and so never saw its calls."""
         options, history = self._options, turn.history
         handed = {use.id: use for use in turn.open if use.is_answered and not use.ending}
-        if self.is_deserted and not handed:
+        if self.has_client_left and not handed:
             return None
-        self._send(self._wire.start_step())
+        self._send(self._client.start_step())
         reply = await self._reply(options.system + history.messages(), handed)
-        if self.is_deserted:
+        if self.has_client_left:
             return None
         content, calls = await run_async(record_reply(self._chat, self._toolbox, reply))
         history.add({"role": "assistant", "content": content}, "reply")
         turn = Resumption(self._chat, history, self._toolbox, options.wait, run_detached, calls)
         for use in turn.open:
             use.call = calls.get(use.id)
-            self._send(self._wire.call(use))
+            self._send(self._client.call(use))
         return turn
 
-    async def _reply(self, messages: list[Json], handed: dict[str, Use]) -> list[Json]:
+    async def _reply(self, messages: list[Json], handed: dict[str, ToolUse]) -> list[Json]:
         reply: list[Json] = []
         text: list[str] = []
         parts = self._options.model(messages, self._toolbox.for_model())
@@ -205,18 +210,18 @@ class _Exchange:
             async for part in parts:
                 if isinstance(part, str) or part.get("type") == "text":
                     text.append(part if isinstance(part, str) else part["text"])
-                    self._send(self._wire.text(text[-1]) if text[-1] else ())
+                    self._send(self._client.text(text[-1]) if text[-1] else ())
                 elif part.get("type") == "tool-result" and part["toolCallId"] in handed:
                     # At once: the receipt must not depend on the rest of the reply.
                     use = handed.pop(part["toolCallId"])
                     await run_async(record_result(self._chat, use, part["output"]))
                     use.finish(part["output"])
                     if use.call and use.call.state is State.UNKNOWN:
-                        write(use, use.call)
-                    self._send(self._wire.update(use))
+                        write_call(use, use.call)
+                    self._send(self._client.update(use))
                 else:
                     reply.append(part)
-                if self.is_deserted and not handed:
+                if self.has_client_left and not handed:
                     break
         finally:
             close: Any = getattr(parts, "aclose", None)

@@ -17,7 +17,7 @@ _BUILT_IN = {
 }
 
 
-def name_ungated(catalog: Catalog, root: Any) -> None:
+def warn_of_ungated(catalog: Catalog, root: Any) -> None:
     for name, why in _ungated(root):
         catalog.cannot_gate([name], why)
 
@@ -51,8 +51,8 @@ def _agents(agent: Any, seen: set[int]) -> Iterator[Any]:
     tools = getattr(agent, "tools", ())
     wrapped = [tool.agent for tool in tools if isinstance(tool, AgentTool) and tool.include_plugins]
     nodes = getattr(getattr(agent, "graph", None), "nodes", ())
-    for below in (*getattr(agent, "sub_agents", ()), *wrapped, *nodes):
-        yield from _agents(below, seen)
+    for nested in (*getattr(agent, "sub_agents", ()), *wrapped, *nodes):
+        yield from _agents(nested, seen)
 
 
 def _is_remote(agent: Any) -> bool:

@@ -13,27 +13,29 @@ from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._gate.tools.tool import Binder, Bound, Tool
 
 
-class AdoptedBinder:
+class GateToolBinder:
     """The `gate.tool` validates what the framework hands it, so people must see that result."""
 
-    def __init__(self, outer: Binder, own: Binder) -> None:
+    def __init__(self, outer: Binder, gate_tool: Binder) -> None:
         self.schema = outer.schema
-        self._outer, self._own = outer, own
+        self._outer, self._gate_tool = outer, gate_tool
 
     def to_json(self, given: Any) -> Arguments:
         return self._outer.to_json(given)
 
     def bind(self, sent: Arguments) -> Bound:
         bound = self._outer.bind(sent)
-        return Bound(bound.values, self._own.bind(bound.arguments).arguments)
+        return Bound(bound.values, self._gate_tool.bind(bound.arguments).arguments)
 
 
-def is_same_tool(own: Tool, schema: Schema | None, gated: Any, functions: Sequence[Any]) -> bool:
+def is_same_tool(
+    gate_tool: Tool, schema: Schema | None, gated: Any, functions: Sequence[Any]
+) -> bool:
     """Whether a tool with the name of `own` takes its arguments, and is or calls `gated`.
 
     Another function must not borrow the `ask=False` or the `idempotent` of a namesake.
     """
-    if schema is None or _names(schema) != _names(own.binder.schema or {}):
+    if schema is None or _names(schema) != _names(gate_tool.binder.schema or {}):
         return False
     reached = (each for function in functions for each in (function, *_named_by(function)))
     return any(inspect.unwrap(each) == inspect.unwrap(gated) for each in reached)
@@ -52,32 +54,30 @@ def _named_by(function: Any) -> Iterator[Any]:
         yield from filter(inspect.isroutine, (value, *attributes))
 
 
-def adopted(own: Tool, fields: dict[str, Any]) -> dict[str, Any]:
+def with_gate_tool_options(gate_tool: Tool, fields: dict[str, Any]) -> dict[str, Any]:
     """`fields`, from the adapter's `tools=`, with the options of `own` added to them."""
-    theirs, ours = own.definition, fields["definition"]
-    guards = (
-        Guard(_typed(own, each.check), each.version, each.before_asking, name=each.name)
-        for each in own.guards
-    )
-    ask = _typed(own, own.ask) if callable(own.ask) else own.ask
-    asks, preview = fields["ask"], fields["preview"]
-    added = (
-        Guard(
-            _typed(own, each.check, as_json=True), each.version, each.before_asking, name=each.name
-        )
-        for each in fields["guards"]
+    theirs, ours = gate_tool.definition, fields["definition"]
+
+    def native(check: Any) -> Any:
+        return _on_validated(gate_tool, check, as_json=False) if callable(check) else check
+
+    def as_json(check: Any) -> Any:
+        return _on_validated(gate_tool, check, as_json=True) if callable(check) else check
+
+    guards = tuple(
+        Guard(wrap(each.check), each.version, each.before_asking, name=each.name)
+        for wrap, listed in ((native, gate_tool.guards), (as_json, fields["guards"]))
+        for each in listed
     )
     version = ours.version or theirs.version
     return fields | {
-        "own": own,
-        "ask": _typed(own, asks, as_json=True) if callable(asks) else asks,
-        "flags": () if ask is None else (ask,),
-        "guards": (*guards, *added),
-        "preview": _typed(own, preview, as_json=True)
-        if preview
-        else own.preview and _typed(own, own.preview),
-        "workspace": own.workspace,
-        "takes_context": own.takes_context,
+        "gate_tool": gate_tool,
+        "ask": as_json(fields["ask"]),
+        "flags": () if gate_tool.ask is None else (native(gate_tool.ask),),
+        "guards": guards,
+        "preview": as_json(fields["preview"]) or native(gate_tool.preview),
+        "workspace": gate_tool.workspace,
+        "takes_context": gate_tool.takes_context,
         "definition": replace(
             ours,
             version=version,
@@ -87,18 +87,16 @@ def adopted(own: Tool, fields: dict[str, Any]) -> dict[str, Any]:
             expires=ours.expires or theirs.expires,
             idempotent=ours.idempotent or theirs.idempotent,
             # Its questions wait in place, as the framework may not let it be left midway.
-            resumable=ours.resumable and not own.takes_context,
+            resumable=ours.resumable and not gate_tool.takes_context,
         ),
     }
 
 
-def _typed(
-    own: Tool, check: Callable[[ToolCall], Any], *, as_json: bool = False
-) -> Callable[[ToolCall], Any]:
+def _on_validated(gate_tool: Tool, check: Any, *, as_json: bool) -> Callable[[ToolCall], Any]:
     """Checks see what it makes of the arguments. Its own were written for values such as dates."""
 
     def typed(call: ToolCall) -> Any:
-        bound = own.binder.bind(own.binder.to_json(dict(call.args)))
+        bound = gate_tool.binder.bind(gate_tool.binder.to_json(dict(call.args)))
         return check(dataclasses.replace(call, args=bound.arguments if as_json else bound.values))
 
     async def atyped(call: ToolCall) -> Any:

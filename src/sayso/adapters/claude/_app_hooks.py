@@ -27,7 +27,7 @@ _DEFAULT_TIMEOUT = 60
 _STRENGTH = {None: 0, "allow": 1, "ask": 2, "defer": 3, "deny": 4}
 
 
-class Earlier:
+class AppHooks:
     def __init__(self, options: ClaudeAgentOptions, tools: Tools) -> None:
         self.prompt = options.can_use_tool
         self._matchers = list((options.hooks or {}).get("PreToolUse", ()))
@@ -41,10 +41,10 @@ class Earlier:
         """As the output of one hook. One that lets the call by also says if it `was_prompted`."""
         output = await _run_hooks(self._matchers, event, *rest)
         specific = output["hookSpecificOutput"]
-        word = specific.get("permissionDecision")
-        if word in ("deny", "defer") or output.get("continue_") is False:
+        verdict = specific.get("permissionDecision")
+        if verdict in ("deny", "defer") or output.get("continue_") is False:
             return output
-        if not (word == "ask" or (word is None and self._prompts(event))) or not self.prompt:
+        if not (verdict == "ask" or (verdict is None and self._prompts(event))) or not self.prompt:
             return output | {"was_prompted": False}
         context = ToolPermissionContext(
             tool_use_id=event["tool_use_id"],

@@ -5,22 +5,112 @@ process that lacks them runs the first phase again, and goes on only if it is as
 question that was just approved. Either way, one yes sends one confirmed call.
 """
 
+import json
+import re
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, NamedTuple
 
+from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Question
 from sayso._core.redaction import scrub
 from sayso._core.schemas import Schema
-from sayso._core.values import Arguments, canonical
+from sayso._core.values import (
+    Arguments,
+    canonical,
+    check_text,
+    normalize,
+    normalize_arguments,
+    parse,
+)
 from sayso._gate.context import RunState
 from sayso.mcp._wire import jsonrpc
 
-from . import envelopes
-
+_MARK = "_use_ai_internal"
+_MARK_BYTES = _MARK.encode()
+_TYPE = "confirmation_required"
+_OPENS_WITH_MARK = re.compile(rf'\s*\{{\s*"{_MARK}"\s*:\s*true\b')
 _MOST_KEPT = 1000
 
 Send = Callable[[Arguments], Awaitable[jsonrpc.Message]]
+
+
+class Envelope(NamedTuple):
+    message: str
+    metadata: Any
+    columns: Arguments
+
+
+class UnusableEnvelope(Exception):
+    """Its message never quotes the envelope, which may hold a token."""
+
+
+def write_envelope(envelope: Envelope) -> str:
+    inside = {"message": envelope.message, "additional_columns": envelope.columns}
+    if envelope.metadata is not None:
+        inside["metadata"] = envelope.metadata
+    return json.dumps({_MARK: True, "_use_ai_type": _TYPE, "_use_ai_metadata": inside})
+
+
+def may_be_marked(line: bytes) -> bool:
+    """A quick look at a message's text, where JSON could also spell the mark with escapes."""
+    return _MARK_BYTES in line or b"\\u00" in line
+
+
+def is_marked(result: Any) -> bool:
+    return any(True for _ in _marked(result))
+
+
+def _read_envelope(result: Any) -> Envelope | None:
+    """The envelope in a tool's result, or None if the result is ordinary data."""
+    for found in _marked(result):
+        try:
+            return _checked(parse(found, "it") if isinstance(found, str) else found)
+        except InvalidInput:
+            raise UnusableEnvelope(
+                "the server's request for a confirmation is malformed, so it was withheld"
+            ) from None
+    return None
+
+
+def _checked(envelope: dict[str, Any]) -> Envelope:
+    if envelope.get("_use_ai_type") != _TYPE:
+        raise UnusableEnvelope(
+            f"the server sent an internal message of a type other than {_TYPE}, so it was withheld"
+        )
+    inside = normalize_arguments(envelope.get("_use_ai_metadata"))
+    if not (message := check_text(inside.get("message"), "message")):
+        raise InvalidInput("it has no message")
+    columns = inside.get("additional_columns")
+    return Envelope(
+        message,
+        normalize(inside.get("metadata"), "metadata"),
+        {} if columns is None else normalize_arguments(columns),
+    )
+
+
+def _marked(result: Any) -> Iterator[str | dict[str, Any]]:
+    """It belongs in the first text block. One anywhere else would leak, so it counts too."""
+    if not isinstance(result, dict):
+        return
+    content = result.get("content")
+    for block in content if isinstance(content, list) else ():
+        text = block.get("text") if isinstance(block, dict) else None
+        if isinstance(text, str) and _MARK in text and _is_marked_text(text):
+            yield text
+    structured = result.get("structuredContent")
+    if isinstance(structured, dict) and structured.get(_MARK) is True:
+        yield structured
+
+
+def _is_marked_text(text: str) -> bool:
+    if _OPENS_WITH_MARK.match(text):  # even if it is cut short
+        return True
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(value, dict) and value.get(_MARK) is True
 
 
 class _Asked(NamedTuple):
@@ -30,7 +120,7 @@ class _Asked(NamedTuple):
     hidden: tuple[Any, ...]  # the columns' values, from every round so far
 
 
-class Phases:
+class TwoPhaseCalls:
     def __init__(self) -> None:
         self._asked: OrderedDict[str, _Asked] = OrderedDict()  # by call
 
@@ -51,7 +141,7 @@ class Phases:
                 reply = await send(
                     arguments | asked.columns if asked and is_confirmed else arguments
                 )
-                envelope = envelopes.read(reply.get("result"))
+                envelope = _read_envelope(reply.get("result"))
                 if envelope is None:
                     return _without(reply, hidden)
                 hidden += _private(envelope.columns, arguments)

@@ -1,10 +1,13 @@
 """One client over HTTP: its gateway, and which of its open responses each message goes on."""
 
 import asyncio
+import contextlib
 import itertools
+import secrets
 import time
 from collections import deque
 
+from sayso._core.errors import Conflict
 from sayso.mcp._gateway.gateway import Gateway
 from sayso.mcp._gateway.settings import Settings
 from sayso.mcp._upstream.base import Upstream
@@ -15,6 +18,9 @@ _MOST_UNREAD = 2 * jsonrpc.MAX_LINE
 _MOST_KEPT = 100
 _TOKEN = ("params", "_meta", "progressToken")
 _SUBSCRIPTION = f"{jsonrpc.META}subscriptionId"
+_MOST_SESSIONS = 100
+_IDLE_TIME = 1800.0
+_STATELESS = ""
 
 
 class Stream:
@@ -25,27 +31,27 @@ class Stream:
         self.is_closed = False
         self._packets: deque[Packet] = deque()
         self._unread = 0
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def put(self, packet: Packet) -> None:
         self._packets.append(packet)
         self._unread += len(packet.line)
-        self._news.set()
+        self._changed.set()
         if self._unread > _MOST_UNREAD:
             self._packets.clear()
             self.close()
 
     def close(self) -> None:
         self.is_closed = True
-        self._news.set()
+        self._changed.set()
 
-    async def next(self, patience: float) -> Packet | None:
+    async def next(self, timeout: float) -> Packet | None:
         """None if it is closed, or quiet for that long."""
         if not self._packets and not self.is_closed:
-            self._news.clear()
-            timer = asyncio.get_running_loop().call_later(patience, self._news.set)
+            self._changed.clear()
+            timer = asyncio.get_running_loop().call_later(timeout, self._changed.set)
             try:
-                await self._news.wait()
+                await self._changed.wait()
             finally:
                 timer.cancel()
         if not self._packets:
@@ -54,7 +60,7 @@ class Stream:
         return self._packets.popleft()
 
 
-class Conversation:
+class Session:
     """A session that began with a handshake. It has a server to itself."""
 
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
@@ -71,9 +77,7 @@ class Conversation:
 
     def request(self, request: Packet, client: str) -> Stream:
         if request.id in self._streams:
-            raise jsonrpc.Refusal(
-                jsonrpc.INVALID_REQUEST, f"the id {request.id!r} is still in use."
-            )
+            raise jsonrpc.id_in_use(request.id)
         stream = self._streams[request.id] = Stream(request)
         try:
             self.gateway.from_client(request, client)
@@ -82,16 +86,12 @@ class Conversation:
             raise
         return stream
 
-    def tell(self, packet: Packet) -> None:
+    def pass_on(self, packet: Packet) -> None:
         """Pass on a notification or a reply."""
         self._used_at = time.monotonic()
         self.gateway.from_client(packet)
-        cancelled = jsonrpc.id_of(packet.at("params"), "requestId")
-        if (
-            packet.method == jsonrpc.CANCELLED
-            and cancelled is not None
-            and cancelled in self._streams
-        ):
+        cancelled = jsonrpc.cancelled_id(packet)
+        if cancelled is not None and cancelled in self._streams:
             self._streams.pop(cancelled).close()
 
     def listen(self) -> Stream:
@@ -112,7 +112,7 @@ class Conversation:
 
     async def close(self) -> None:
         try:
-            await self.gateway.wind_down()
+            await self.gateway.drain()
         finally:
             for stream in self._streams.values():
                 if stream.request:
@@ -122,7 +122,7 @@ class Conversation:
             await self.gateway.close()
 
     def _abandon(self, request_id: jsonrpc.Id) -> None:
-        self.gateway.hang_up(request_id)
+        self.gateway.disconnect(request_id)
 
     def _deliver(self, packet: Packet) -> None:
         if packet.method is None:
@@ -147,7 +147,7 @@ class Conversation:
         return self._streams.get(None) or (open_ones[-1] if open_ones else None)
 
 
-class Stateless(Conversation):
+class StatelessSession(Session):
     """All stateless clients share one server, so their ids and tokens are made unique."""
 
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
@@ -203,3 +203,55 @@ class Stateless(Conversation):
         level = ("params", "_meta", f"{jsonrpc.META}logLevel")
         logging = [key for key, s in self._streams.items() if s.request and s.request.at(*level)]
         return logging[0] if len(logging) == 1 else None  # never to a client that it is not for
+
+
+class Sessions:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._open: dict[str, Session] = {}
+        self._starting = asyncio.Lock()
+        self._closers: set[asyncio.Task[None]] = set()
+
+    def find(self, session_id: str) -> Session | None:
+        found = self._open.get(session_id)
+        return found if found and not found.ending.is_set() else None
+
+    async def begin(self) -> tuple[str, Session]:
+        async with self._starting:
+            live = [each for each in self._open.values() if not each.ending.is_set()]
+            if len(live) >= _MOST_SESSIONS:
+                idlest = max(live, key=lambda each: each.idle_for)
+                if not idlest.idle_for:
+                    raise Conflict(f"All {_MOST_SESSIONS} sessions are in use. Close one.")
+                idlest.ending.set()
+            session_id = secrets.token_urlsafe(24)
+            return session_id, await self._start(session_id, Session)
+
+    async def stateless(self) -> Session:
+        if found := self.find(_STATELESS):
+            return found
+        async with self._starting:
+            return self.find(_STATELESS) or await self._start(_STATELESS, StatelessSession)
+
+    async def close(self) -> None:
+        for session in self._open.values():
+            session.ending.set()
+        if self._closers:
+            await asyncio.wait(self._closers)
+
+    async def _start(self, session_id: str, kind: type[Session]) -> Session:
+        session = self._open[session_id] = kind(self._settings, await self._settings.connect())
+        closer = asyncio.create_task(self._close_when_over(session_id, session))
+        self._closers.add(closer)
+        closer.add_done_callback(self._closers.discard)
+        return session
+
+    async def _close_when_over(self, session_id: str, session: Session) -> None:
+        try:
+            while not session.ending.is_set() and session.idle_for < _IDLE_TIME:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(session.ending.wait(), _IDLE_TIME / 10)
+        finally:
+            if self._open.get(session_id) is session:
+                del self._open[session_id]
+            await session.close()

@@ -1,39 +1,69 @@
-"""Calls that a person approved on a card: running them, and saying so when they did not run.
-
-The chat's own next request normally runs such a call. That request never comes if the tab that
-asked was closed, or if its post failed.
-"""
+"""Running a tool so that it outlives the request that started it."""
 
 import asyncio
+import functools
 import itertools
 import logging
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 from sayso._core.errors import Error
 from sayso._core.model.call import Call, State
-from sayso._gate.flow import aquery, run_async
+from sayso._gate.flow import Flow, Invoke, Signal, aquery, run_async
 
 from .chat import Chat
-from .detached import detach, run_detached
 from .results import not_run_notice
 
-_HEAD_START = 2.0  # for the chat's own request, which may carry the application's context
+T = TypeVar("T")
+
+_tasks: set[asyncio.Task[Any]] = set()  # the event loop keeps only weak references
+_DELAY = 2.0  # for the chat's own request, which may carry the application's context
 _LATEST = 20
 
 
-class LeftBehind:
+def run_in_place(chat: Chat, call: Call) -> Flow[None]:
+    yield from chat.runtime.runner().resume(call)
+
+
+def detach(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """A closed tab must not cancel a payment halfway."""
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    return task
+
+
+def run_detached(chat: Chat, call: Call) -> Flow[None]:
+    yield Invoke(functools.partial(_until_it_ends_or_asks, chat, call))
+
+
+async def _until_it_ends_or_asks(chat: Chat, call: Call) -> None:
+    """A tool that waits in place for an answer goes on waiting, while its question is sent."""
+    running, signal = detach(run_async(run_in_place(chat, call))), Signal()
+    if chat.runtime.find_tool(call.name).takes_context and not call.definition.resumable:
+        running.add_done_callback(lambda _: signal.notify())
+        with chat.ledger.subscribe(call.id, signal.notify):
+            while not running.done():
+                if (await aquery(chat.ledger.calls.get, call.id)).state is State.PENDING:
+                    return
+                await signal.await_(None)
+    await asyncio.shield(running)
+
+
+class ApprovedCallRunner:
     """Runs the approved calls of each chat that has a page open, in the order they were made."""
 
     def __init__(self) -> None:
         self._busy: set[tuple[str, str]] = set()
 
-    def pick_up(self, chat: Chat, call_ids: list[str]) -> None:
+    def schedule(self, chat: Chat, call_ids: list[str]) -> None:
         key = (chat.user, chat.id)
         if call_ids and key not in self._busy:
             self._busy.add(key)
             detach(self._run(chat, call_ids)).add_done_callback(lambda _: self._busy.discard(key))
 
     async def _run(self, chat: Chat, call_ids: list[str]) -> None:
-        await asyncio.sleep(_HEAD_START)
+        await asyncio.sleep(_DELAY)
         try:
             for call_id in call_ids:
                 if await aquery(chat.calls, State.RUNNING):
@@ -50,7 +80,7 @@ def waits_for_server(call: Call) -> bool:
     return is_free and call.origin in ("python", "mcp") and call.request is not None
 
 
-def never_ran(chat: Chat) -> list[str]:
+def not_run_notices(chat: Chat) -> list[str]:
     """A notice for each of the chat's newest calls that was approved and then did not run."""
     latest = filter(chat.owns, chat.ledger.calls.list(chat=chat.id, limit=_LATEST))
     return [not_run_notice(call) for call in itertools.takewhile(_was_dropped, latest)]
