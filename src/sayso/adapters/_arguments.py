@@ -1,4 +1,9 @@
-"""Arguments for a tool of which only the JSON Schema is known, and the schema that people see."""
+"""Checking a framework tool's arguments, and converting them to the JSON that people see.
+
+`SchemaBinder` is for a tool of which only the JSON Schema is known. `ValidatingBinder` uses the
+framework's own validation. The function is then given exactly the values that this produced,
+because validating them a second time could change them again.
+"""
 
 import copy
 import dataclasses
@@ -17,10 +22,10 @@ Validate = Callable[[Arguments], tuple[Mapping[str, Any], Any]]
 
 
 class SchemaBinder:
-    """Checks the schema and fills in defaults, but converts nothing.
+    """Checks arguments against a schema and fills in defaults, but converts nothing.
 
-    A Python function's schema is `closed`. Frameworks drop an argument that it does not have, so
-    a person must not edit in a `dry_run` that the tool will never see.
+    A `closed` schema refuses unknown arguments. A framework drops those for a Python function, so
+    without this a person could add a `dry_run` that the tool would never see.
     """
 
     def __init__(self, schema: Schema | None, *, closed: bool, aliases: Aliases) -> None:
@@ -50,7 +55,7 @@ class SchemaBinder:
         return Bound(deep_copy(arguments), arguments)
 
     def fits(self, name: str, value: Any) -> bool:
-        """Not even a default need fit: `limit: int = None` is common."""
+        """Whether one value fits the schema. Even a default may not, as in `limit: int = None`."""
         try:
             check((self.schema or {}) | {"required": []}, {name: value}, name)
         except InvalidInput:
@@ -78,7 +83,7 @@ def _use_own_names(schema: Schema, aliases: Aliases) -> None:
 
 
 def _relax(node: Any, root: Schema) -> None:
-    """A strict-mode schema requires every member, even those that the tool can do without."""
+    """Stop requiring optional members. A strict-mode schema lists every member as required."""
     if isinstance(node, dict):
         properties, required = node.get("properties"), node.get("required")
         if isinstance(properties, dict) and isinstance(required, list):
@@ -94,7 +99,7 @@ def _is_optional(member: Any, root: Schema) -> bool:
 
 
 def _is_secret(member: Schema, root: Schema | None) -> bool:
-    """An argument that holds a secret at any depth is masked whole, as for `gate.tool`."""
+    """Whether an argument holds a secret at any depth. Sayso then masks all of it."""
     return any(
         node.get("writeOnly") is True for node in schema_nodes(member, (root or {}).get("$defs"))
     )
@@ -109,12 +114,15 @@ class Validated(dict[str, Any]):
         self.native = native  # in the form in which the framework hands them to the function
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Validated":
-        """Checks get a copy, through which they can't reach the objects that will run."""
+        """Leave out `native`, so that a check can't change the objects that the tool will get."""
         return Validated(self, copy.deepcopy(self.sent))
 
 
 class ValidatingBinder:
-    """`validate` gives the values by their parameters' names, and in the framework's own form."""
+    """Binds arguments with the framework's own validation.
+
+    `validate` returns the values twice: by parameter name, and in the framework's own form.
+    """
 
     def __init__(self, described: Binder, validate: Validate, aliases: Aliases) -> None:
         self.schema = described.schema
@@ -143,9 +151,9 @@ def sent_form(args: dict[str, Any]) -> dict[str, Any]:
 
 
 def both_forms(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The values, and also what was sent if validation changed or dropped any of it.
+    """Yield the validated values, and then what was sent if validation changed or dropped any.
 
-    Without Sayso, a framework's own checks see what was sent, and they must still catch it.
+    A framework's own checks normally see what was sent, so they must still get to see it.
     """
     yield dict(args)
     sent = sent_form(args)
@@ -154,7 +162,7 @@ def both_forms(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def refusal_for(error: Exception) -> InvalidInput:
-    """Pydantic's own text would quote the values, which may be secret."""
+    """Describe a validation error without its values, which may be secret."""
     if type(error).__name__ != "ValidationError" or not hasattr(error, "errors"):
         return InvalidInput(f"invalid arguments: a validator failed: {describe(error)}")
     problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
@@ -162,7 +170,7 @@ def refusal_for(error: Exception) -> InvalidInput:
 
 
 def aliases_of(fields: Mapping[str, Any]) -> Aliases:
-    """Of those Pydantic fields that can be sent under another name than their own."""
+    """The other names under which each of these Pydantic fields can be sent."""
     aliases = {}
     for name, field in fields.items():
         alias = getattr(field, "validation_alias", None) or field.alias
@@ -173,7 +181,7 @@ def aliases_of(fields: Mapping[str, Any]) -> Aliases:
 
 
 def with_edits_aliased(sent: Arguments, original: Arguments, aliases: Aliases) -> Arguments:
-    """A person edits a parameter by its own name, which the framework may not take."""
+    """Move each edited value to its alias, since people edit a parameter by its own name."""
     for name, others in aliases.items():
         if name in sent and not (name in original and same(original[name], sent[name])):
             rest = {key: value for key, value in sent.items() if key not in (name, *others)}
@@ -182,7 +190,7 @@ def with_edits_aliased(sent: Arguments, original: Arguments, aliases: Aliases) -
 
 
 def shown_arguments(values: Mapping[str, Any], sent: Arguments) -> Arguments:
-    """A value with no JSON form, such as an open connection, is shown as it was sent."""
+    """The values as JSON data. One with no JSON form, such as a connection, is shown as sent."""
     shown = {}
     for name, value in values.items():
         try:
@@ -194,7 +202,7 @@ def shown_arguments(values: Mapping[str, Any], sent: Arguments) -> Arguments:
 
 
 def members_of(value: Any) -> dict[str, Any] | None:
-    """The fields of a model or a dataclass, with those that its own serializer would leave out."""
+    """All the fields of a model or a dataclass, even those that its serializer leaves out."""
     kind = type(value)
     if fields := getattr(kind, "__pydantic_fields__", None):
         named = {each.alias or name: getattr(value, name) for name, each in fields.items()}
@@ -207,12 +215,13 @@ def members_of(value: Any) -> dict[str, Any] | None:
 
 
 def _as_json(value: Any) -> Any:
-    """No custom serializer runs, as one may round or hide what the function gets."""
+    """Convert a value without custom serializers, which could round or hide part of it."""
     from pydantic_core import to_jsonable_python
 
     if value is None or type(value) in (str, int, float, bool):
         return value
-    if hasattr(value, "get_secret_value"):  # the ledger masks it, and stars would all hash alike
+    # The ledger masks the real value. Pydantic's asterisks would give every secret the same hash.
+    if hasattr(value, "get_secret_value"):
         return _as_json(value.get_secret_value())
     if getattr(type(value), "__pydantic_root_model__", False):
         return _as_json(value.root)

@@ -1,4 +1,4 @@
-"""What every adapter does with a call: take it through the gate, and say what came of it."""
+"""The part that all adapters share: taking a call through the gate, and reporting how it ended."""
 
 import contextlib
 import dataclasses
@@ -24,7 +24,7 @@ from ._catalog import Catalog, Declarations, FrameworkTool
 
 
 class Intent(NamedTuple):
-    """A call as the model made it. `arguments` may be JSON text."""
+    """A tool call as the model made it. `arguments` may be JSON text."""
 
     tool: FrameworkTool
     arguments: Any
@@ -33,13 +33,13 @@ class Intent(NamedTuple):
 
 
 class Result(NamedTuple):
-    """With none of `held`, `error` and `refusal`, the tool ran and gave `value`."""
+    """How a call ended. If `held`, `error` and `refusal` are all None, the tool gave `value`."""
 
     value: Any = None  # as JSON data, if it ran earlier or elsewhere
-    notice: str | None = None  # that a person edited the arguments
-    held: Request | None = None  # the framework should pause
-    error: BaseException | None = None  # what the tool raised, here and now
-    refusal: str | None = None  # for the model: what ran and what did not
+    notice: str | None = None  # tells the model that a person edited the arguments
+    held: Request | None = None  # the request that the framework should pause for
+    error: BaseException | None = None  # what the tool raised, if it ran just now
+    refusal: str | None = None  # tells the model why it gets no result
 
 
 class Forwarded(NamedTuple):
@@ -62,15 +62,18 @@ class Forwarded(NamedTuple):
         yield Query(lambda: self.leases.report(self.call, report), essential=True)
 
 
-# The tool that is running, which an agent started inside it belongs to, whatever its gate.
+# The call whose tool is running now. An agent that starts inside that tool inherits its scope, even
+# if that agent uses another gate.
 _enclosing: ContextVar[Intent | None] = ContextVar("sayso_enclosing", default=None)
 
 
 class Bridge:
+    """An adapter's connection to its gate, with the adapter's options and its tools."""
+
     def __init__(
         self, gate: Gate, pause: bool, tools: Declarations | None, *, may_reenter: bool = False
     ) -> None:
-        """With `may_reenter`, `tools` may declare a tool `resumable`."""
+        """If `may_reenter` is true, `tools` may declare a tool `resumable`."""
         if not isinstance(gate, Gate):
             raise InvalidInput(f"An adapter needs a sayso.Gate, not {type(gate).__name__}.")
         if not isinstance(pause, bool):
@@ -86,7 +89,11 @@ class Bridge:
         return _enclosing.get() is not None
 
     def scope(self, agent: str | None, chat: str | None = None, user: str | None = None) -> Scope:
-        """`gate.scope` and an enclosing call outrank the framework's own chat and user."""
+        """The chat, user and agent path of a call.
+
+        `gate.scope` comes first, then the enclosing call, and last the framework's own `chat` and
+        `user`.
+        """
         given, outer = self.runtime.scope.get(), _enclosing.get()
         path = given.agent_path
         if outer:
@@ -96,6 +103,7 @@ class Bridge:
         return scope.narrowed(given.user or user or None, given.chat or chat or None)
 
     def forwarder(self, tool: Tool, *, pause: bool, report_within: float) -> CallRunner:
+        """A runner to pass to `forward`."""
         wait = 0 if pause else self.runtime.wait
         return self.runtime.forwarder(tool, wait, report_within=report_within, withdraws=not pause)
 
@@ -113,6 +121,7 @@ class Bridge:
         return Forwarded(self.runtime.leases, runner, call, arguments)
 
     def run(self, intent: Intent, *, pause: bool) -> Flow[Result]:
+        """Take a call through the gate, and run its tool in this process if it may run."""
         passes: list[Pass] = []
         if intent.tool.gate_tool:
             intent = _with_preapproval(intent, passes)
@@ -126,7 +135,7 @@ class Bridge:
         finally:
             for each in passes:
                 each.close()
-            # A flow that is collected unfinished is closed in some other context.
+            # If the garbage collector closes an unfinished flow, it does so in another context.
             with contextlib.suppress(ValueError):
                 _enclosing.reset(token)
         return _result_of(outcome)
@@ -138,7 +147,7 @@ def enclosing_key() -> str | None:
 
 
 def _with_preapproval(intent: Intent, passes: list[Pass]) -> Intent:
-    """The framework will call the `gate.tool`, which must then run as part of this call."""
+    """Let the `gate.tool` that the framework will call run without asking a second time."""
     tool = intent.tool
 
     def body(values: dict[str, Any], state: RunState | None) -> Any:
@@ -153,7 +162,7 @@ def _with_preapproval(intent: Intent, passes: list[Pass]) -> Intent:
 
 
 def key_of(call_id: str | None, *turn: object) -> str:
-    """Providers reuse ids, so a key also holds what tells one turn and branch from the next."""
+    """A call's key. Providers reuse ids, so it also covers what identifies the turn."""
     return f"{truncate(call_id or 'call', 200)}@{hash_text(repr((call_id, *turn)))[:16]}"
 
 
@@ -162,7 +171,7 @@ def did_not_run(name: str, error: Exception) -> str:
 
 
 def request_info(request: Request) -> dict[str, Any]:
-    """What a framework's own pause carries. The request itself stays in the ledger."""
+    """What to put in a framework's own pause. The request itself stays in the ledger."""
     return {
         "request_id": request.id,
         "call_id": request.call_id,
@@ -173,8 +182,10 @@ def request_info(request: Request) -> dict[str, Any]:
 
 
 def refusal_of(outcome: Outcome) -> str:
-    """Why a forwarded call may not run. An executor hears only yes or no, so an earlier result is
-    passed on inside the refusal."""
+    """Why a forwarded call may not run.
+
+    The executor accepts only yes or no, so the result of an earlier run has to go in this text.
+    """
     if outcome.state is State.SUCCEEDED:
         return f"This call already ran, and was not run again. Its result: {outcome.message}"
     return outcome.message

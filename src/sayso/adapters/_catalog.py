@@ -1,4 +1,4 @@
-"""A framework's tools as the gate sees them, with what the developer declared about each."""
+"""Turning a framework's tools into Sayso's, with the options that the developer gave in `tools=`."""
 
 import dataclasses
 import difflib
@@ -34,7 +34,9 @@ Flag = bool | Callable[[ToolCall], Any] | None
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FrameworkTool(HintedTool):
-    gate_tool: Tool | None = None  # the `gate.tool` that it is as well
+    """One of a framework's tools. The catalog caches it, and `for_call` completes it."""
+
+    gate_tool: Tool | None = None  # set if its function is also a `gate.tool`
     aliases: Aliases
     recheck: Recheck | None = None  # shows an edit to the app's own callbacks
 
@@ -47,7 +49,7 @@ class FrameworkTool(HintedTool):
         validate: Validate | None = None,
         **changes: Any,
     ) -> "FrameworkTool":
-        """Add what only a call in hand can give: its handler, and checks in its context."""
+        """A copy for one call, with the handler and the checks that need that call's context."""
         if added := tuple(guards):
             changes["guards"] = (*added, *self.guards)
         if validate:
@@ -71,10 +73,12 @@ class FrameworkTool(HintedTool):
 
 
 class Catalog:
+    """The tools that one adapter has seen, and the warnings that it has given about them."""
+
     def __init__(
         self, runtime: GateRuntime, declarations: Declarations | None, fixed: set[str]
     ) -> None:
-        """`fixed` names the options that the framework decides."""
+        """`fixed` names the options that the framework decides, which `tools=` may not set."""
         self._runtime = runtime
         self._declarations = _checked(declarations or {}, fixed)
         self._tools: dict[tuple[str | None, str], tuple[object, FrameworkTool]] = {}
@@ -94,7 +98,7 @@ class Catalog:
         functions: Sequence[Any] = (),
         aliases: Aliases | None = None,
     ) -> FrameworkTool:
-        """`functions` are the user's own code behind the tool, if it runs in this process."""
+        """Describe a tool. `functions` are the user's code behind it, if that runs here."""
         aliases = aliases or {}
         gate_tool = self._runtime.tools.get(name) if functions else None
         source = (schema, description, origin, closed, editable, gate_tool, [*functions], aliases)
@@ -108,7 +112,7 @@ class Catalog:
         names = binder.names and [*binder.names, *(n for each in spellings for n in each & secret)]
         fields = declared(name, options, names, tuple(sorted(secret)))
         code = None if fields["definition"].version else _code_of(functions)
-        # Frameworks leave a tool that asks, or whose nested agent does, and enter it again.
+        # A framework exits a tool when it or its nested agent asks, and starts it again later.
         fields["definition"] = replace(
             fields["definition"], code=code, resumable=True, editable=editable
         )
@@ -139,7 +143,7 @@ class Catalog:
     def read_only(
         self, name: str, server: str | None, entries: dict[str, Any]
     ) -> ReadOnlyList | None:
-        """The list that a tool is on, if it claims to be read-only. `entries` are its server's."""
+        """The server's read-only list, if this tool is on it. `entries` are the server's tools."""
         if not claims_read_only(entries.get(name)):
             return None
         listed = read_only_list(entries, server)
@@ -153,7 +157,7 @@ class Catalog:
             self.warn_once(f"Sayso can't gate {name}: {why}, with no approval step.")
 
     def check_declarations(self, names: list[str]) -> None:
-        """A misspelt name would leave a guard or a secret without effect."""
+        """Warn of a misspelt name in `tools=`, whose guards and secrets would have no effect."""
         for stray in self._declarations.keys() - names:
             if near := difflib.get_close_matches(
                 stray, set(names) - self._declarations.keys(), 1, 0.8

@@ -1,4 +1,7 @@
-"""An app's own callbacks run before the gate, so a person's edit is shown to them afterwards."""
+"""Showing a person's edit to the app's own callbacks.
+
+Those callbacks run before the gate, so without this an edit would get past them.
+"""
 
 import copy
 import functools
@@ -18,7 +21,7 @@ Recheck = Callable[[dict[str, Any]], Verdict | Awaitable[Verdict]]
 
 
 class HandlerCalled(BaseException):
-    """Stops a callback that wraps the tool at the point where it lets the call through."""
+    """Stops a callback that wraps a tool, at the point where it would call the tool."""
 
     def __init__(self, given: Any) -> None:
         self.given = given
@@ -33,6 +36,7 @@ async def astop(given: Any) -> NoReturn:
 
 
 def refusal_of_edit(recheck: Recheck, call: Call, bound: Bound) -> Flow[str | None]:
+    """Why the app's callbacks don't accept this call's edit. None if they do, or there is none."""
     edited = {name for decision in call.decisions for name in decision.edited}
     if not edited:
         return None

@@ -1,4 +1,7 @@
-"""A framework's tool that is also a `gate.tool`: its checks move into the adapter's one call."""
+"""Handling a framework's tool that is also a `gate.tool`, so that a person is asked only once.
+
+The adapter's call takes on the options and checks of the `gate.tool`.
+"""
 
 import dataclasses
 import inspect
@@ -14,7 +17,7 @@ from sayso._gate.tools.tool import Binder, Bound, Tool
 
 
 class GateToolBinder:
-    """The `gate.tool` validates what the framework hands it, so people must see that result."""
+    """Validates as the framework does and then as the `gate.tool` does, so people see what runs."""
 
     def __init__(self, outer: Binder, gate_tool: Binder) -> None:
         self.schema = outer.schema
@@ -31,9 +34,11 @@ class GateToolBinder:
 def is_same_tool(
     gate_tool: Tool, schema: Schema | None, gated: Any, functions: Sequence[Any]
 ) -> bool:
-    """Whether a tool with the name of `own` takes its arguments, and is or calls `gated`.
+    """Whether a framework's tool is, or calls, the `gate.tool` of the same name.
 
-    Another function must not borrow the `ask=False` or the `idempotent` of a namesake.
+    `gated` is the function of the `gate.tool`, and `functions` are those of the framework's tool.
+    The name alone is not enough, or an unrelated function could inherit `ask=False` or
+    `idempotent`.
     """
     if schema is None or _names(schema) != _names(gate_tool.binder.schema or {}):
         return False
@@ -42,7 +47,7 @@ def is_same_tool(
 
 
 def _named_by(function: Any) -> Iterator[Any]:
-    """The functions that its code names, directly or as an attribute of something that it names."""
+    """A function, and the functions that its code refers to, directly or as attributes."""
     function = inspect.unwrap(getattr(function, "func", function))
     if not hasattr(function, "__code__"):
         return
@@ -55,7 +60,7 @@ def _named_by(function: Any) -> Iterator[Any]:
 
 
 def with_gate_tool_options(gate_tool: Tool, fields: dict[str, Any]) -> dict[str, Any]:
-    """`fields`, from the adapter's `tools=`, with the options of `own` added to them."""
+    """Add the options of a `gate.tool` to `fields`, which come from the adapter's `tools=`."""
     theirs, ours = gate_tool.definition, fields["definition"]
 
     def native(check: Any) -> Any:
@@ -86,14 +91,18 @@ def with_gate_tool_options(gate_tool: Tool, fields: dict[str, Any]) -> dict[str,
             secret=tuple(sorted({*ours.secret, *theirs.secret})),
             expires=ours.expires or theirs.expires,
             idempotent=ours.idempotent or theirs.idempotent,
-            # Its questions wait in place, as the framework may not let it be left midway.
+            # A `gate.tool` that asks in mid-run waits in place, because the framework may not be
+            # able to exit it midway.
             resumable=ours.resumable and not gate_tool.takes_context,
         ),
     }
 
 
 def _on_validated(gate_tool: Tool, check: Any, *, as_json: bool) -> Callable[[ToolCall], Any]:
-    """Checks see what it makes of the arguments. Its own were written for values such as dates."""
+    """Wrap a check so that it sees the arguments as the `gate.tool` validates them.
+
+    The tool's own checks expect Python values, such as dates. Those from `tools=` expect JSON.
+    """
 
     def typed(call: ToolCall) -> Any:
         bound = gate_tool.binder.bind(gate_tool.binder.to_json(dict(call.args)))

@@ -1,7 +1,7 @@
-"""Pausing an agent that runs inside a tool, where the framework would lose it.
+"""Pausing an agent that runs inside a tool, for frameworks that can't resume it themselves.
 
-The tool is left, and what its agent had done is saved in the framework's own state of the outer
-run. It may hold secrets, so the ledger keeps only a hash of how far it had come.
+Sayso exits the tool, and saves the nested agent's turns in the framework's state of the outer run.
+Those turns may hold secrets, so the ledger keeps only a hash of how far the agent had got.
 """
 
 import contextlib
@@ -25,27 +25,30 @@ _current: ContextVar["NestedRun | None"] = ContextVar("sayso_nest", default=None
 
 
 class NestedRun:
-    """One entry into such a tool."""
+    """One execution of a tool that has an agent inside it."""
 
     def __init__(self, key: str) -> None:
         self.key = key
         self.held: list[Request] = []
         self.is_left = False
-        self.stale: Conflict | None = None  # for the app, once the tool has been left
+        self.stale: Conflict | None = None  # raised to the app once the tool has exited
 
     def progress(self) -> list[Any]:
-        """What tells apart the model's turns so far, as JSON data. Empty at the first entry."""
+        """JSON data that identifies the model's turns so far. It is empty the first time."""
         raise NotImplementedError
 
     @classmethod
     def current(cls) -> Self | None:
-        """That of the tool which the caller is directly inside."""
+        """The nested run of the tool that the caller is directly inside, if any."""
         nested = _current.get()
         return nested if isinstance(nested, cls) and nested.key == enclosing_key() else None
 
     @contextlib.contextmanager
     def entered(self, state: RunState) -> Iterator[None]:
-        """From an older state, the model would make anew the calls that have run since."""
+        """Run the tool's body, unless the saved state is out of date.
+
+        From an old state, the model would repeat calls that have run since.
+        """
         if state.noted(_PROGRESS) != self._fingerprint():
             self.stale = Conflict(
                 f"The agent inside {state.call.name} has gone on since this state was "
@@ -59,6 +62,7 @@ class NestedRun:
             _current.reset(token)
 
     async def leave(self, state: RunState) -> NoReturn:
+        """Record how far the agent got, and exit the tool."""
         self.is_left = True
         await run_async(state.note(_PROGRESS, self._fingerprint()))
         self.stop()

@@ -30,10 +30,11 @@ async def add_tools(
     ask: bool | str | Callable[[ToolCall], Any] | None = None,
     secret: Iterable[str] = (),
 ) -> list[str]:
-    """Gate every tool of a connected `mcp.Client`, and return their names.
+    """Put every tool of a connected `mcp.Client` on a gate, and return their names.
 
-    Call them with `gate.arun`. `server` is the name that policies and people see. With
-    `ask=False`, only the policy and the server's own confirmations ask.
+    Call the tools with `gate.arun`. `server` is the name that policies and people see, and `secret`
+    names the arguments to mask. With `ask=False`, a call asks only if the policy or the server's
+    own confirmation says so.
     """
     names = (secret,) if isinstance(secret, str) else tuple(sorted(secret))
     tools = runtime_of(gate).tools
@@ -48,6 +49,8 @@ async def add_tools(
 
 
 class _Connection:
+    """One client's tools on a gate."""
+
     def __init__(
         self, tools: dict[str, Tool], client: Any, server: str, ask: Any, secret: tuple[str, ...]
     ) -> None:
@@ -115,7 +118,7 @@ class _Connection:
     def _on_its_loop(self, work: Coroutine[Any, Any, Any]) -> Awaitable[Any]:
         if asyncio.get_running_loop() is self._loop:
             return work
-        # A sync caller, on another thread.
+        # The caller is sync, so this is another thread with another event loop.
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     async def _send(self, name: str, arguments: Arguments) -> jsonrpc.Message:

@@ -1,4 +1,4 @@
-"""For authors of MCP servers: one-time tokens that tie a second phase to its first."""
+"""One-time tokens, with which an MCP server ties the second phase of a call to its first."""
 
 import os
 import secrets
@@ -22,10 +22,11 @@ from ._two_phase import Envelope, write_envelope
 
 
 class Confirmations:
-    """Makes and checks tokens, each good once, for one tool and its arguments, until it expires.
+    """Lets a tool of an MCP server ask for a confirmation, and check that it was given.
 
-    They are kept in memory or, for a server of several processes, in the SQLite file at `path`.
-    `column` is the tool's optional parameter in which a token comes back.
+    Each token works once, for one tool and its arguments, until it `expires`. Tokens are kept in
+    memory. If the server has several processes, give the `path` of a SQLite file for them to share.
+    `column` names the tool's optional parameter in which the token comes back.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class Confirmations:
     def ask(
         self, tool: str, arguments: dict[str, Any], message: str, *, metadata: Any = None
     ) -> str:
-        """The text for the tool to return in place of its result."""
+        """Make a token, and return the text that the tool should return in place of its result."""
         if not check_text(message, "message"):
             raise InvalidInput("A confirmation needs a message that says what is asked.")
         metadata, token, now = normalize(metadata, "metadata"), secrets.token_urlsafe(), time.time()
@@ -60,7 +61,7 @@ class Confirmations:
         return write_envelope(Envelope(message, metadata, {self._column: token}))
 
     def redeem(self, tool: str, arguments: dict[str, Any], token: str | None) -> bool:
-        """Spend a token. False if it is missing, spent, expired or for anything else."""
+        """Use up a token. Returns False if it is missing, used, expired or for another call."""
         if not isinstance(token, str) or not token.isascii():
             return False
         spend = "DELETE FROM tokens WHERE hash = ? AND until > ?"

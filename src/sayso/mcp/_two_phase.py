@@ -1,8 +1,9 @@
-"""Calling a tool that may first answer "are you sure?".
+"""Calling a two-phase tool, which may answer with a question in place of its result.
 
-An envelope's columns are the key to the second phase, so they stay in this process's memory. A
-process that lacks them runs the first phase again, and goes on only if it is asked the very
-question that was just approved. Either way, one yes sends one confirmed call.
+The question comes in a `_use_ai_internal` envelope. The envelope's `columns` are extra arguments
+that unlock the second phase, so they are kept only in this process's memory. A process that lacks
+them runs the first phase again, and continues only if the tool asks the same question that was
+approved. Either way, one approval sends one confirmed call.
 """
 
 import json
@@ -42,7 +43,7 @@ class Envelope(NamedTuple):
 
 
 class UnusableEnvelope(Exception):
-    """Its message never quotes the envelope, which may hold a token."""
+    """An envelope that can't be read. The message never quotes it, as it may hold a token."""
 
 
 def write_envelope(envelope: Envelope) -> str:
@@ -53,7 +54,7 @@ def write_envelope(envelope: Envelope) -> str:
 
 
 def may_be_marked(line: bytes) -> bool:
-    """A quick look at a message's text, where JSON could also spell the mark with escapes."""
+    """A quick test of whether a message could hold an envelope, perhaps spelt with escapes."""
     return _MARK_BYTES in line or b"\\u00" in line
 
 
@@ -90,7 +91,10 @@ def _checked(envelope: dict[str, Any]) -> Envelope:
 
 
 def _marked(result: Any) -> Iterator[str | dict[str, Any]]:
-    """It belongs in the first text block. One anywhere else would leak, so it counts too."""
+    """Yield each envelope in a result.
+
+    An envelope belongs in the first text block, but one anywhere else would leak its token too.
+    """
     if not isinstance(result, dict):
         return
     content = result.get("content")
@@ -121,13 +125,15 @@ class _Asked(NamedTuple):
 
 
 class TwoPhaseCalls:
+    """Makes calls, and remembers the columns of those that wait for a confirmation."""
+
     def __init__(self) -> None:
         self._asked: OrderedDict[str, _Asked] = OrderedDict()  # by call
 
     async def call(
         self, send: Send, arguments: Arguments, state: RunState, schema: Schema | None
     ) -> jsonrpc.Message:
-        """The server's final reply. If it asks instead, the tool is left with its question."""
+        """Return the server's final reply. If the server asks, exit the tool with its question."""
         call = state.call
         asked = self._asked.get(call.id)
         hidden = asked.hidden if asked else ()
@@ -161,22 +167,23 @@ class TwoPhaseCalls:
                 self._asked.pop(call.id, None)
 
     def scrub(self, value: Any) -> Any:
+        """Blank the columns of all waiting calls wherever they appear in `value`."""
         return scrub(value, (each for asked in self._asked.values() for each in asked.hidden))
 
     def _keep(self, call_id: str, asked: _Asked) -> None:
         self._asked[call_id] = asked
-        if len(self._asked) > _MOST_KEPT:  # a denied call never comes back for its own
+        if len(self._asked) > _MOST_KEPT:  # a denied call never returns to remove its entry
             self._asked.popitem(last=False)
 
 
 def _private(columns: Arguments, arguments: Arguments) -> tuple[Any, ...]:
-    """A column that only repeats an argument is no secret, and blanking it would hide the call."""
+    """The column values to hide. One that only repeats an argument is not a secret."""
     shown = {canonical(value) for value in arguments.values()}
     return tuple(value for value in columns.values() if canonical(value) not in shown)
 
 
 def _without(reply: jsonrpc.Message, hidden: tuple[Any, ...]) -> jsonrpc.Message:
-    """A server may repeat its arguments in a result or an error."""
+    """Blank the hidden values in a reply, since a server may repeat its arguments there."""
     if not hidden:
         return reply
     return reply | {

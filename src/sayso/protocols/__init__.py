@@ -1,4 +1,12 @@
-"""Approvals inside a chat app: histories, wire formats, providers and the browser."""
+"""Approvals inside a chat app.
+
+`_turns/` brings a history of messages up to date with the ledger. Start reading at its `api.py`.
+`_formats/` translates for front ends and model providers, `_web/` serves them over HTTP, and
+`static/` is the browser module.
+
+A history comes from the client, so this package must never trust it. Only a model's reply makes a
+call, and only the ledger says what was approved and who executes it.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +29,7 @@ __all__ = [
     "resume",
 ]
 
-# Loaded on first use, as only these need Starlette.
+# These are imported on first use, because only they need Starlette.
 _MODULES = {"BrowserApp": "_web.browser", "ChatServer": "_web.server"}
 
 if not TYPE_CHECKING:

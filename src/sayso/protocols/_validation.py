@@ -1,4 +1,4 @@
-"""Checking JSON from a client, with errors that name the place."""
+"""Checking JSON from a client. Each error names the path of the faulty value."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,7 +32,7 @@ def identifier(holder: Json, name: str, where: str) -> str:
 
 
 def objects(items: Any, where: str) -> Iterator[tuple[Json, str]]:
-    """Each object of an array, with its place."""
+    """Yield each object of an array, with its path."""
     if not isinstance(items, list):
         raise InvalidInput(f"{where} must be an array, but it is {_kind_of(items)}.")
     for index, item in enumerate(items):
@@ -49,7 +49,7 @@ def choice(holder: Json, name: str, choices: tuple[str, ...], where: str) -> str
 
 
 def present(**members: Any) -> Json:
-    """Without the members that are None: JavaScript clients refuse a null."""
+    """A dict of the members that are not None, since JavaScript clients refuse a null."""
     return {name: value for name, value in members.items() if value is not None}
 
 

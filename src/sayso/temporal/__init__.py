@@ -1,4 +1,8 @@
-"""Gated calls in Temporal workflows. Workflow code may import this inside the sandbox."""
+"""Gated calls in Temporal workflows.
+
+`_workflow.py` is the workflow's side, and `_activities.py` is the worker's. Workflow code imports
+this package inside Temporal's sandbox, so it must never import the gate or the ledger at the top.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -19,7 +23,10 @@ __all__ = ["Outcome", "activities", "run"]
 
 
 def activities(gate: "Gate") -> list[Callable[..., Any]]:
-    """The activities behind `run`. Give them to the Temporal worker that has the gate's tools."""
+    """Return the activities that `run` needs.
+
+    Register them with the Temporal worker whose process has the gate's tools.
+    """
     from ._activities import Activities
 
     bound = Activities(gate)

@@ -1,4 +1,4 @@
-"""The worker's side. Every try names the same call, so the ledger lets only one of them run it."""
+"""The worker's side. Every try names the same call, and the ledger lets only one try run it."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ class Activities:
         pulse = info.heartbeat_timeout.total_seconds() / 3 if info.heartbeat_timeout else None
         work = asyncio.create_task(self._try(intent, known))
         while not work.done():
-            # A tool that was stopped midway would leave nobody knowing what it did.
+            # Ignore cancellation, since stopping a tool midway would leave its outcome unknown.
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([work], timeout=pulse)
             activity.heartbeat(*known)
@@ -69,14 +69,14 @@ class Activities:
             try:
                 call = yield from query(self._runtime.ledger.calls.get, known[0])
             except NotFound:
-                return None  # no later try would find it, and making it anew could run it twice
+                return None  # the ledger lost it, and proposing it again could run it twice
         else:
             call = yield from self._call_for(runner, intent, claims=True)
             known.append(call.id)
         return (yield from runner.resume(call))
 
     def _withdraw(self, intent: Intent) -> Flow[None]:
-        """A call that was not made yet is made and cancelled, so that no late try can make it."""
+        """Cancel the call. If it does not exist yet, make it first, so that no late try can."""
         runner = self._runtime.runner(withdraws=True)
         call = yield from self._call_for(runner, intent, claims=False)
         yield from query(self._runtime.withdraw, call, "its workflow was cancelled")
@@ -84,7 +84,8 @@ class Activities:
     def _call_for(self, runner: CallRunner, intent: Intent, *, claims: bool) -> Flow[Call]:
         name, args, _ = checked_call(intent.name, intent.args, None)
         key, scope = check_name(intent.key, "key"), Scope().narrowed(intent.user, intent.chat)
-        # A worker that has the tool may have made the call, and "no such tool" would deny that.
+        # Another worker that has the tool may have made this call. Answering "no such tool" would
+        # then be wrong.
         if name not in self._runtime.tools and (
             made := (yield from query(self._made, intent, args))
         ):
@@ -92,6 +93,7 @@ class Activities:
         return (yield from runner.propose(name, args, key, scope, claims=claims))
 
     def _made(self, intent: Intent, args: object) -> Call | None:
+        """The call that another worker has made for this intent, if any."""
         other = self._latest_under_key(intent)
         if other is None:
             return None
@@ -135,7 +137,7 @@ def _no_retry_for_mistakes() -> Iterator[None]:
 
 
 def _for_the_workflow(call: Call) -> Outcome:
-    """Made from the ledger's record alone, so that every try gives the same."""
+    """Build the outcome from the ledger's record alone, so that every try returns the same."""
     outcome = gated.Outcome(call)
     state, message = call.state.value, truncate(outcome.message, _LARGEST_RESULT)
     if call.state is not State.SUCCEEDED:

@@ -1,8 +1,8 @@
-"""The workflow's side: one activity, which Temporal tries again for as long as the call is held.
+"""The workflow's side: one activity, which Temporal retries for as long as the call is held.
 
-A retry adds nothing to a workflow's history, and between two of them no worker is held.
+A retry adds nothing to the workflow's history, and no worker is occupied between two tries.
 
-Only the tool's worker knows which arguments are secret, and the history keeps an activity's input.
+The history keeps an activity's input, and only the tool's worker knows which arguments are secret.
 So the activity fetches the arguments with a query, which the history does not keep.
 """
 
@@ -26,14 +26,17 @@ _NO_LIMIT = timedelta(days=3650)  # heartbeats tell whether a tool is still runn
 
 @dataclass(frozen=True)
 class Intent:
-    """The activity checks these. Temporal would retry a failure to decode them for ever."""
+    """The input of the activity, which checks the types itself.
+
+    If Temporal checked them, it would retry a decoding failure for ever.
+    """
 
     name: Any
     args: Any
     key: Any
     chat: Any
     user: Any = None
-    ticket: int | None = None  # for which the workflow gives the arguments, in place of `args`
+    ticket: int | None = None  # the key with which to query the real `args`
 
 
 class _Arguments:
@@ -76,7 +79,10 @@ class Outcome:
 
     @property
     def value(self) -> Any:
-        """The tool's result, as JSON data. Otherwise it raises an error that fails the workflow."""
+        """The tool's result, as JSON data.
+
+        If the call did not succeed, this raises an `ApplicationError`, which fails the workflow.
+        """
         if self.error:
             raise ApplicationError(self.message, self.call_id, type=self.error, non_retryable=True)
         return self.result
@@ -93,10 +99,10 @@ async def run(
     poll: float | timedelta = 30,
     heartbeat_timeout: float | timedelta = 30,
 ) -> Outcome:
-    """Propose a call, wait for as long as its request lives, and run it once if it may run.
+    """Make a gated call from a workflow, and return its outcome once it is over.
 
-    `chat` defaults to the workflow's id. A held call is looked at ever less often, down to once
-    each `poll`. A worker that is silent for `heartbeat_timeout` counts as lost.
+    `chat` defaults to the workflow's id. Sayso checks a held call less and less often, but at least
+    once in each `poll`. If a worker is silent for `heartbeat_timeout`, another takes over.
     """
     longest, silence = _duration(poll, "poll"), _duration(heartbeat_timeout, "heartbeat_timeout")
     arguments = _Arguments.of_this_workflow()
@@ -124,7 +130,7 @@ async def run(
             **options,
         )
     except (ActivityError, asyncio.CancelledError) as error:
-        if is_cancelled_exception(error):  # nobody should be left to approve it in vain
+        if is_cancelled_exception(error):  # withdraw the request, since nothing would run it
             await workflow.execute_activity(
                 WITHDRAW, intent, start_to_close_timeout=120 * _SECOND, **options
             )

@@ -1,4 +1,8 @@
-"""Sayso for Google's Agent Development Kit."""
+"""Sayso for Google's Agent Development Kit.
+
+Start reading at `_plugin.py`, which intercepts each tool, and then `_calls.py`. A reply to one of
+ADK's confirmations must never run a tool by itself. `_replies.py` records it as a decision first.
+"""
 
 from sayso.adapters._extras import require
 

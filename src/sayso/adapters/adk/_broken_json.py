@@ -1,4 +1,4 @@
-"""Broken argument JSON. ADK drops such a call and ends the run, and the model is never told."""
+"""Telling the model about broken argument JSON. ADK would drop the call and end the run."""
 
 import uuid
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _REPAIRS = 3
 
 
 def stand_in_for_broken(response: LlmResponse, events: Sequence[Event], invocation: str) -> None:
-    """Put a call in the dropped one's place, so that the error can go back as its result."""
+    """Put a made-up call in place of the dropped one, so that an error can be its result."""
     if response.error_code != types.FinishReason.MALFORMED_FUNCTION_CALL or response.partial:
         return
     turns = [each.get_function_calls() for each in events if each.invocation_id == invocation]

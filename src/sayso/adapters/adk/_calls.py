@@ -1,4 +1,4 @@
-"""One ADK tool call, on its way through the gate."""
+"""Taking one ADK tool call through the gate."""
 
 import functools
 import inspect
@@ -37,6 +37,8 @@ _OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_ta
 
 
 class Schemas:
+    """A cache of each tool's JSON Schema."""
+
     def __init__(self) -> None:
         self._known: weakref.WeakKeyDictionary[BaseTool, Schema | None] = (
             weakref.WeakKeyDictionary()
@@ -57,6 +59,8 @@ class Schemas:
 
 
 class GatedCall:
+    """One call of one tool. `response` runs it, and returns what ADK should give the model."""
+
     def __init__(
         self,
         bridge: Bridge,
@@ -78,7 +82,8 @@ class GatedCall:
         self._key = key_of(self._call_id, made[0].id if made else context.invocation_id)
         self._validate: Validate | None = None
         self._nested: Delegation | None = None  # the agent that this tool runs
-        self._exit_result: tuple[Any] | BaseException | None = None  # what it was left with
+        # What the tool returned or raised when it exited to wait for the user.
+        self._exit_result: tuple[Any] | BaseException | None = None
         self._error_result: dict[str, Any] | None = None  # an error that the tool returned
 
     async def response(self, args: dict[str, Any]) -> Any:
@@ -130,12 +135,12 @@ class GatedCall:
         if outer_run and context._invocation_context._parent_invocation_id:
             outer_run.held += held
         context.request_confirmation(hint=hint_for(held[0], problem), payload=held[0].payload)
-        # In a resume, the plugin ends the run by asking again.
+        # During a resume, the plugin ends the run instead, with `ask_again`.
         context.actions.skip_summarization = None if self._reply else True
         return {"error": f"{why} {problem}" if problem else why}
 
     async def live_response(self, args: dict[str, Any]) -> dict[str, Any]:
-        """Live mode may call a tool's function directly, so there the plugin runs the tool."""
+        """Run a call in live mode, where ADK may bypass `run_async` and call the function."""
         if inspect.isasyncgenfunction(getattr(self.tool, "func", None)):
             return {"error": f"{self.tool.name} did not run: Sayso can't gate a streaming tool."}
         output = await first_answer(self.tool, args, self._context, only_later=True)
@@ -202,7 +207,8 @@ class GatedCall:
 
     async def _asks(self, call: ToolCall) -> bool:
         args = call.args
-        if self._validate:  # afresh, so that the flag can't change the objects that will run
+        # Validate a fresh copy, so that the flag can't change the objects that the tool will get.
+        if self._validate:
             _, args = self._validate(sent_form(args))
         return bool(await self.tool.check_require_confirmation(args, self._context))
 
@@ -257,7 +263,11 @@ class GatedCall:
     async def _confirmation(
         self, values: dict[str, Any], state: RunState, answer: Decision | None
     ) -> ToolConfirmation | None:
-        """A yes to the call covers `require_confirmation`, but not what the tool goes on to ask."""
+        """The confirmation that the tool sees.
+
+        Approving the call satisfies `require_confirmation`, but does not answer a question that the
+        tool asks later.
+        """
         if answer:
             return ToolConfirmation(confirmed=True, payload=answer.payload)
         if state.was_approved and await self.tool.check_require_confirmation(values, self._context):

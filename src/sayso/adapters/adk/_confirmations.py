@@ -24,9 +24,10 @@ _REQUEST = re.compile(r"\(Sayso request (\w+)\)\Z")
 
 
 def resume_message(events: Iterable[Event]) -> types.Content:
-    """The `new_message` that sends held calls back to the gate. It approves nothing.
+    """Return the `new_message` that resumes a paused run. It approves nothing.
 
-    `events` are the session's, or those of the run that paused.
+    `events` are those of the session, or of the run that paused. Each held call goes back to the
+    gate, and pauses again if it still has no answer.
     """
     waiting: dict[str | None, None] = {}
     for event in events:
@@ -52,7 +53,7 @@ def hint_for(request: Request, problem: str | None) -> str:
 
 
 def request_answered(events: Sequence[Event], call_id: str, reply: ToolConfirmation) -> str | None:
-    """The request that the client was shown. Its reply counts for that one and no newer one."""
+    """The id of the request that the client was shown. Its reply can't count for a newer one."""
     if reply.hint == _RESUME:
         return None
     for event in reversed(events):
@@ -77,8 +78,10 @@ def vote_of(reply: ToolConfirmation, request: Request, sent: dict[str, Any], by:
 
 
 def ask_again(events: Sequence[Event], agent: str, request: LlmRequest) -> LlmResponse | None:
-    """ADK drops a confirmation that is requested during a resume. This stands in for the model
-    to send it, so that the run pauses as it did the first time."""
+    """A made-up model response that pauses a resumed run again, if a call is still held.
+
+    ADK drops a confirmation that a tool requests during a resume, so Sayso has to send it.
+    """
     last = next((each for each in reversed(events) if each.author in (agent, "user")), None)
     if last is None or last.author == "user":
         return None
@@ -100,6 +103,7 @@ def ask_again(events: Sequence[Event], agent: str, request: LlmRequest) -> LlmRe
 
 
 def origin_of(events: Sequence[Event], call_id: str) -> tuple[Event, types.FunctionCall] | None:
+    """The event in which the model made this call, and the call itself."""
     for event in reversed(events):
         for call in event.get_function_calls():
             if call.id == call_id and call.name != CONFIRMATION:
@@ -109,4 +113,4 @@ def origin_of(events: Sequence[Event], call_id: str) -> tuple[Event, types.Funct
 
 class AwaitedReply(BaseTool):
     async def run_async(self, **_: Any) -> None:
-        return None  # from a long-running tool, this means that the client answers
+        return None  # a long-running tool returns None to wait for the client

@@ -1,7 +1,7 @@
-"""The agent of an `AgentTool`, whose session ADK throws away when the tool returns.
+"""Pausing the agent of an `AgentTool`, whose session ADK discards when the tool returns.
 
-When it pauses, its events are kept in the state of the session above. At the next entry they are
-put into the new session, which then resumes like any other.
+When that agent pauses, Sayso keeps its events in the state of the outer session. When the tool
+starts again, Sayso puts them into the new session, which then resumes like any other.
 """
 
 from typing import Any
@@ -39,16 +39,16 @@ class Delegation(NestedRun):
         ]
 
     async def begin(self, run: InvocationContext) -> types.Content | None:
-        """The message to run with instead of the tool's own, if this is a resume."""
+        """Restore the saved events. If there are any, return the message that resumes them."""
         if self._session:
-            return None  # a runner that a callback started
+            return None  # this is another runner, which a callback started
         self._session = run.session
         for event in self._events:
             await run.session_service.append_event(run.session, event)
         return resume_message(self._events) if self._events else None
 
     def may_pause(self, run: InvocationContext) -> bool:
-        """The nested runner is never resumable, so it could not pick up a workflow midway."""
+        """Whether this nested run can pause. ADK can't resume a nested workflow midway."""
         if self._events and not self._session:
             raise Conflict("Another plugin replaced the agent's message. List Sayso's before it.")
         agent: Any = run.agent

@@ -1,4 +1,4 @@
-"""The plugin, and how it gets between a tool and the last callback before it."""
+"""The ADK plugin, and the patch that puts the gate between a tool and its callbacks."""
 
 from typing import Any
 
@@ -33,10 +33,13 @@ _GATED_KINDS = {"function_declarations", "computer_use"}  # of the tools in a mo
 class SaysoPlugin(BasePlugin):
     """Gates every tool of an app: `App(..., plugins=[SaysoPlugin(gate)])`.
 
-    With `pause`, a held call ends the run with ADK's confirmation request. The client's reply to
-    it is the session's user's decision, unless `replies` is false. An agent's token can't
-    decide, so behind a server `decider` records it: a gate with an approver's token, or a function
-    from the user to a gate with theirs. `tools` maps a tool's name to options of `gate.tool`.
+    With `pause`, a held call ends the run with ADK's confirmation request. Sayso records the
+    client's reply as a decision by the session's user, unless `replies` is false.
+
+    Behind a server, an agent's token can't decide, so pass a `decider`. That is either a gate with
+    an approver's token, or a function from the user to a gate with that user's token.
+
+    `tools` maps a tool's name to options of `gate.tool`.
     """
 
     def __init__(
@@ -52,7 +55,7 @@ class SaysoPlugin(BasePlugin):
         self._bridge = Bridge(gate, pause, tools)
         self._replies = Replies(gate, decider) if replies else None
         self._schemas = Schemas()
-        self._checked_root: object = None  # the root agent whose ungated tools have been named
+        self._checked_root: object = None  # the root agent that was last warned about
 
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
@@ -77,7 +80,7 @@ class SaysoPlugin(BasePlugin):
     async def after_model_callback(
         self, *, callback_context: CallbackContext, llm_response: LlmResponse
     ) -> None:
-        """The response is changed in place, as returning one would skip the later callbacks."""
+        """Change the response in place, since returning one would skip the later callbacks."""
         events = callback_context.session.events
         stand_in_for_broken(llm_response, events, callback_context.invocation_id)
 
@@ -86,7 +89,8 @@ class SaysoPlugin(BasePlugin):
     ) -> dict[str, Any] | None:
         if type(tool) is BaseTool and tool.name == BROKEN:
             return {"error": REFUSAL}
-        if isinstance(tool, AwaitedReply) or type(tool) is BaseTool:  # the latter: no such tool
+        # ADK passes a bare `BaseTool` when the model named a tool that does not exist.
+        if isinstance(tool, AwaitedReply) or type(tool) is BaseTool:
             return None
         patch = _ToolPatch.of(tool)
         call = GatedCall(self._bridge, self._schemas, tool, patch.run, tool_context, self._replies)
@@ -110,8 +114,11 @@ def gate_app(
     decider: Decider = None,
     tools: Declarations | None = None,
 ) -> App:
-    """Give `app` a `SaysoPlugin`, and name now what it can't gate. ADK shows a plugin nothing
-    of an app until the first run."""
+    """Add a `SaysoPlugin` to `app`, and return the app.
+
+    This also warns at once about the tools that can't be gated. A plugin that you list yourself can
+    warn only at the first run, because ADK shows it nothing before then.
+    """
     if not isinstance(app, App):
         raise InvalidInput(f"gate_app takes an App and a gate, not {type(app).__name__}.")
     if any(isinstance(plugin, SaysoPlugin) for plugin in app.plugins):
@@ -123,10 +130,10 @@ def gate_app(
 
 
 class _ToolPatch:
-    """Takes a tool's `run_async` by way of the gate, for calls that the plugin has seen.
+    """Replaces a tool's `run_async`, so that calls which the plugin has seen go through the gate.
 
-    A plugin is called before the agent's own callbacks, which may still change the arguments.
-    From here, the gate sees the ones that would run.
+    The plugin can't gate a call itself, because it runs before the agent's own callbacks, and those
+    may still change the arguments.
     """
 
     def __init__(self, tool: BaseTool) -> None:
@@ -146,7 +153,8 @@ class _ToolPatch:
 
     def _replace(self, name: str, method: Any) -> Any:
         own = vars(self.tool).get(name)
-        if own is None or isinstance(getattr(own, "__self__", None), _ToolPatch):  # a copy's
+        # A copied tool still holds the patch of its original.
+        if own is None or isinstance(getattr(own, "__self__", None), _ToolPatch):
             own = getattr(type(self.tool), name).__get__(self.tool)
         vars(self.tool)[name] = method
         return own
@@ -157,14 +165,14 @@ class _ToolPatch:
         return await vars(tool_context).pop("_sayso_call").response(args)
 
     async def _requires_confirmation(self, args: dict[str, Any], tool_context: ToolContext) -> Any:
-        """ADK would ask first, and the gate a second time. The gate reads this flag itself."""
+        """Keep ADK from asking as well as the gate, which reads this flag itself."""
         return not self._awaits_gate(tool_context) and await self._check(args, tool_context)
 
     def _convert_once(self, args: dict[str, Any]) -> Any:
         return (dict(args), []) if isinstance(args, Converted) else self._convert(args)
 
     async def _send_noting_errors(self, *, tool_context: ToolContext, **given: Any) -> Any:
-        """ADK turns an MCP client's error into text, which no longer says if the call was sent."""
+        """Keep an MCP client's error. ADK makes it text, which can't show if the call was sent."""
         try:
             return await self._send(tool_context=tool_context, **given)
         except Exception as error:

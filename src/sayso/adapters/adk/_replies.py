@@ -23,7 +23,7 @@ class Replies:
     def take(
         self, reply: ToolConfirmation, context: ToolContext, key: str, nested: Delegation | None
     ) -> str | None:
-        """Says why, if the reply is no decision. `key` is that of the call which it resumes."""
+        """Record a reply to the call with this `key`. Returns the reason if it was refused."""
         events, call_id = context.session.events, context.function_call_id or ""
         if not (request_id := request_answered(events, call_id, reply)):
             return None
@@ -39,7 +39,7 @@ class Replies:
             chat = Chat(self._gate, request.chat_id or "", context.user_id, self._decider)
             chat.decide(request, vote)
         except Conflict:
-            return None  # the ledger has moved on, and what it says now is what counts
+            return None  # the request was already closed, and that result stands
         except Error as error:
             lacks_decider = self._decider is None and runtime_of(self._gate).is_remote
             if isinstance(error, Forbidden) and lacks_decider:

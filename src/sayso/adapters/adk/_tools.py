@@ -1,4 +1,4 @@
-"""What an ADK tool is: its function, what that function is given, and its MCP server's list."""
+"""Reaching inside an ADK tool: its functions, its validation, its callbacks and its MCP server."""
 
 import inspect
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ class Converted(dict[str, Any]):
 
 
 def functions_of(tool: BaseTool) -> list[Any]:
+    """The user's own code behind a tool."""
     own = [getattr(tool, "func", None), type(tool).run_async]
     return [each for each in own if each and not is_from_adk(each)]
 
@@ -35,6 +36,7 @@ def is_from_adk(function: Any) -> bool:
 def validate(
     tool: FunctionTool, described: SchemaBinder, sent: Arguments
 ) -> tuple[Mapping[str, Any], Converted]:
+    """Convert the arguments as ADK would. Returns what people see, and what the tool gets."""
     values, problems = tool._preprocess_args_with_validation(sent)
     if not tool._spec.has_signature:
         return values, Converted(values)
@@ -86,9 +88,10 @@ async def tools_of_same_server(tool: BaseTool, context: ToolContext) -> dict[str
 async def first_answer(
     tool: BaseTool, args: dict[str, Any], context: ToolContext, *, only_later: bool
 ) -> Any:
-    """What a callback answers in place of the tool, if any does. They may change `args`.
+    """Run the app's `before_tool_callback`s, and return the first answer that replaces the tool's.
 
-    With `only_later`, the plugins that come before Sayso's have already seen these arguments.
+    The callbacks may change `args`. With `only_later`, the plugins before Sayso's are skipped,
+    because they have already seen these arguments.
     """
     run = context._invocation_context
     plugins = run.plugin_manager.plugins

@@ -1,4 +1,4 @@
-"""What in an app's tree of agents is out of the gate's reach."""
+"""Finding the parts of an ADK app that Sayso can't gate."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,8 @@ from google.adk.tools.agent_tool import AgentTool
 
 from sayso.adapters._catalog import Catalog
 
-# By the name of the class, as importing them all is slow, to the name in a model's request.
+# Maps each built-in tool's class to its name in a model's request. The classes are named, because
+# importing them all is slow.
 _BUILT_IN = {
     "GoogleSearchTool": "google_search",
     "UrlContextTool": "url_context",

@@ -1,8 +1,8 @@
-"""The app's own `PreToolUse` hooks and `can_use_tool`.
+"""Running the app's own `PreToolUse` hooks and `can_use_tool` before the gate.
 
-The command line runs hooks side by side, so one could refuse or rewrite a call while a person
-looks at it, and skips `can_use_tool` for a call that a hook has allowed. Run ahead of the gate
-instead, they decide what reaches it.
+Claude Code runs hooks in parallel, so one could refuse or rewrite a call while a person is looking
+at it. It also skips `can_use_tool` for a call that a hook has allowed. So Sayso runs both itself,
+and gates the call that they let through.
 """
 
 import asyncio
@@ -38,7 +38,10 @@ class AppHooks:
         return self._prompts(event) or any(_matches(each.matcher, name) for each in self._matchers)
 
     async def run(self, event: Any, *rest: Any) -> dict[str, Any]:
-        """As the output of one hook. One that lets the call by also says if it `was_prompted`."""
+        """Run them all, and return one hook output.
+
+        Unless that stops the call, its `was_prompted` says whether `can_use_tool` ran.
+        """
         output = await _run_hooks(self._matchers, event, *rest)
         specific = output["hookSpecificOutput"]
         verdict = specific.get("permissionDecision")
@@ -84,7 +87,7 @@ class AppHooks:
 
 
 async def _run_hooks(matchers: list[HookMatcher], event: Any, *rest: Any) -> dict[str, Any]:
-    """Their outputs as one, with the strongest decision and the last `updatedInput`."""
+    """Merge the hooks' outputs, keeping the strictest decision and the last `updatedInput`."""
     common: dict[str, Any] = {}
     specific: dict[str, Any] = {}
     for matcher in matchers:
@@ -113,7 +116,7 @@ async def _run_hooks(matchers: list[HookMatcher], event: Any, *rest: Any) -> dic
 
 
 def merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
-    """Two hooks' own outputs. The later one wins, but the model is told what both have to say."""
+    """Merge two `hookSpecificOutput`s. The later wins, but the model gets the context of both."""
     texts = [each["additionalContext"] for each in (earlier, later) if "additionalContext" in each]
     return earlier | later | ({"additionalContext": "\n".join(texts)} if texts else {})
 

@@ -1,4 +1,4 @@
-"""The hooks. The command line runs the tool, so an approval is spent on telling it to."""
+"""Sayso's hooks. Claude Code runs the tool, so telling it to go ahead spends the approval."""
 
 import dataclasses
 import functools
@@ -35,6 +35,8 @@ _IN_PLACE = "Claude Code can't defer a subagent's call, so it waits in place."
 
 
 class Hooks:
+    """`before`, `after` and `stopped` are hooks, and `can_use_tool` answers permission prompts."""
+
     def __init__(self, bridge: Bridge, options: ClaudeAgentOptions, runs: Runs) -> None:
         self._bridge = bridge
         self._tools = Tools(bridge, options)
@@ -63,7 +65,7 @@ class Hooks:
     async def can_use_tool(
         self, name: str, given: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:
-        """A rule in Claude Code's settings, or another hook, wants a person after all."""
+        """Answer a prompt that a settings rule or another hook raised after the gate's yes."""
         try:
             if not (run := self._runs.find(name, context.agent_id, context.tool_use_id)):
                 return PermissionResultDeny(message=f"{name} did not run: it missed the gate.")
@@ -102,7 +104,8 @@ class Hooks:
                 if isinstance(answer, PermissionResultDeny):
                     await self._cancel(sent, event, "the app's can_use_tool refused it")
                     return answer
-                allow, flag = answer, not is_harmless(name, given)  # such as a question to the user
+                # A harmless call, such as a question to the user, needs no further approval.
+                allow, flag = answer, not is_harmless(name, given)
                 given = given if answer.updated_input is None else answer.updated_input
         except Exception:
             await self._cancel(sent, event, "the app's can_use_tool failed")
@@ -139,7 +142,8 @@ class Hooks:
         sent = await self._forward(event, intent, pause=self._bridge.pause and is_main)
         await self._runs.reported()  # a deferral ends the run with no further hook
         if isinstance(sent, Run):
-            # No later hook sees such a call, and the model may be shown only part of its result.
+            # No later hook sees a call to an in-process server, and the model may be shown only
+            # part of its result. So it is told of an edit now.
             notice = self._tools.is_in_process(event) and sent.take_notice()
             told = {"additionalContext": notice} if notice else {}
             output = _decision("allow", updatedInput=sent.sent.arguments, **told)
@@ -174,7 +178,10 @@ class Hooks:
         return Intent(tool, event["tool_input"], key, self._scope(event))
 
     async def _intent_ahead(self, event: Event) -> Intent | None:
-        """The app's own checks may count on the turn's earlier calls having run."""
+        """A later call of this turn, if it can be proposed early.
+
+        One with checks can't, because they may depend on the earlier calls having run.
+        """
         if self._app_hooks.would_see(event) or await self._tools.is_missing(event):
             return None
         intent = await self._intent(event, None)

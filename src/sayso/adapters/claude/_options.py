@@ -16,7 +16,7 @@ from ._running import Runs
 from ._servers import all_but, watched
 from ._tools import is_whole_tool
 
-_LONGEST_WAIT = 2_000_000  # seconds: 23 days, just short of where the command line's timers wrap
+_LONGEST_WAIT = 2_000_000  # seconds, or 23 days; Claude Code's timers overflow soon after
 
 
 def gate_options(
@@ -26,10 +26,10 @@ def gate_options(
     pause: bool = False,
     tools: Declarations | None = None,
 ) -> ClaudeAgentOptions:
-    """A copy of `options` in which every tool call goes through the gate.
+    """Return a copy of `options` in which every tool call goes through the gate.
 
-    With `pause`, a held call ends the run as `tool_deferred`. To go on, query `resume_prompt()`
-    with `resume=` the session's id. `tools` maps a tool's name to options of `gate.tool`.
+    With `pause`, a held call ends the run as `tool_deferred`. To continue, query `resume_prompt()`
+    with `resume=` set to the session's id. `tools` maps a tool's name to options of `gate.tool`.
     """
     if not isinstance(options, ClaudeAgentOptions):
         raise InvalidInput(f"gate_options takes options and a gate, not {type(options).__name__}.")
@@ -43,7 +43,8 @@ def gate_options(
     runs = Runs()
     hooks, in_process = Hooks(Bridge(gate, pause, tools), options, runs), watched(options, runs)
     theirs = dict(options.hooks or {})
-    theirs.pop("PreToolUse", None)  # ours runs them
+    # Sayso's hook runs these itself
+    theirs.pop("PreToolUse", None)
     ours: dict[Any, HookMatcher] = {
         # Without `on_failure`, a hook that raises or times out lets the tool run.
         "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),
@@ -58,13 +59,17 @@ def gate_options(
         mcp_servers=servers | in_process if in_process else servers,
         hooks=theirs | {event: [*theirs.get(event, ()), ours[event]] for event in ours},
         can_use_tool=hooks.can_use_tool,
-        # The gate now gives these their pass. Should it ever be silent, they must have none.
+        # The gate now allows these tools itself. If its hook ever gave no answer, they must not
+        # run.
         allowed_tools=[rule for rule in options.allowed_tools if not is_whole_tool(rule)],
     )
 
 
 async def resume_prompt() -> AsyncIterator[dict[str, Any]]:
-    """A prompt with no message in it. Any text, even "", would start a new turn."""
+    """Return the prompt that resumes a paused session. It approves nothing.
+
+    It holds no message, because any text, even an empty string, would start a new turn.
+    """
     nothing: tuple[dict[str, Any], ...] = ()
     for message in nothing:
         yield message

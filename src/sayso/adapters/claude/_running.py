@@ -1,4 +1,4 @@
-"""The calls that the command line was told to run, until they are reported on."""
+"""Tracking the calls that Claude Code was told to run, until their results are recorded."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from sayso.adapters._bridge import Forwarded
 from ._turns import Event
 
 _LONGEST_RUN = 6 * 3600
-# Claude Code gives a hook only the text of an error. These are its words for a missing reply.
+# Claude Code gives a hook only the text of an error. These phrases mean that no reply came.
 _NO_REPLY = re.compile(
     r"MCP error -(3200[01]|32603|32700)|connection (closed|lost|reset)|timed out|transport|"
     r"streamable http error|error posting to endpoint|fetch failed|socket|ECONNRESET",
@@ -30,27 +30,30 @@ _entered: ContextVar["Run | None"] = ContextVar("sayso_claude_run", default=None
 
 
 class Run:
+    """One approved call that Claude Code is about to run, or is running."""
+
     def __init__(self, event: Event, sent: Forwarded, gate_tool: Tool | None) -> None:
-        """`own` is the `gate.tool` that a server in this process will call."""
+        """`gate_tool` is the `gate.tool` that an in-process server will call, if any."""
         self.event, self.sent, self._gate_tool = event, sent, gate_tool
-        self.has_arrived = False  # at a server in this process
+        self.has_arrived = False  # whether it has reached an in-process server
         self.lease = asyncio.create_task(self._keep_lease())
         self._notice = edit_notice(sent.call)
 
     def is_for(self, given: Any) -> bool:
-        """Whether these are its arguments, as the command line hands them on."""
+        """Whether these are the approved arguments. Claude Code turns all numbers into floats."""
         try:
             return _as_floats(normalize_arguments(given)) == _as_floats(self.sent.arguments)
         except Error:
             return False
 
     def take_notice(self) -> str | None:
-        """That a person edited it, if the model has not been told yet."""
+        """The notice that a person edited the call. It is returned only once."""
         notice, self._notice = self._notice, None
         return notice
 
     @contextlib.contextmanager
     def preapproval(self) -> Iterator[None]:
+        """Let the `gate.tool` behind this call run without asking a second time."""
         sent, gate_tool = self.sent, self._gate_tool
         state = sent.runner.run_state(sent.call) if gate_tool and gate_tool.takes_context else None
         given = gate_tool and Pass(gate_tool, sent.arguments, lambda: _entered.get() is self, state)
@@ -63,7 +66,7 @@ class Run:
                 given.close()
 
     async def _keep_lease(self) -> None:
-        """Keep the lease for as long as a report may come. It ends with this event loop."""
+        """Renew the lease while a report may still come. This stops with the event loop."""
         leases, run_id = self.sent.leases, self.sent.runner.run_id
         leases.keep(self.sent.call.id, run_id)
         try:
@@ -87,7 +90,7 @@ class Runs:
         return found[0] if len(found) == 1 else None
 
     def arrive(self, name: str, use: str | None, given: Any) -> Run | None:
-        """The run that a server's call stands for. A server is not told whose session it is."""
+        """Find the run for a call that has reached a server, which is not told the session."""
         expected = [run for run in self._named(name, use) if not run.has_arrived]
         run = max(expected, key=lambda run: run.is_for(given), default=None)
         if run:
@@ -100,7 +103,7 @@ class Runs:
         return run
 
     def end(self, run: Run, report: Flow[None]) -> None:
-        """The tool has run, so the model need not wait while the ledger is told."""
+        """Record a run's end in the background, so that the model does not wait for the ledger."""
         if self._runs.get(_run_key(run.event)) is run:
             self.take(run.event)
         task = asyncio.create_task(run_async(report))
@@ -118,7 +121,10 @@ class Runs:
             await asyncio.wait(ours)
 
     async def close(self, session: str, agent: str | None) -> None:
-        """Another hook or a deny rule may have stopped a call, and no event says so."""
+        """End an agent's unreported runs as unknown.
+
+        Another hook or a deny rule may have stopped them, and no event says so.
+        """
         for key, run in list(self._runs.items()):
             if key[:2] == (session, agent) and not run.has_arrived:
                 self.end(run, run.sent.ended("unknown", "Claude Code never reported on it"))
@@ -148,7 +154,7 @@ def is_reply_lost(event: Event) -> bool:
 
 
 def _is_as_approved(ran: Any, sent: Forwarded) -> bool:
-    """The command line fills in some defaults of its own, so only what was approved is compared."""
+    """Compare only the approved arguments, since Claude Code adds some defaults of its own."""
     with contextlib.suppress(Error):
         ran = normalize_arguments(ran)
         return all(same(ran.get(name, value), value) for name, value in sent.arguments.items())

@@ -1,4 +1,4 @@
-"""MCP servers in this process, where a call can be checked and recorded as it reaches its tool."""
+"""Checking and recording a call as it reaches an MCP server in this process."""
 
 import copy
 import dataclasses
@@ -22,7 +22,7 @@ Result = dict[str, Any]
 
 
 def watched(options: ClaudeAgentOptions, runs: Runs) -> dict[str, Any]:
-    """A copy of each such server, by name. The app's own may also serve agents with no gate."""
+    """A filtered copy of each in-process server. The originals may also serve ungated agents."""
     servers: dict[str, Any] = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
     copies = {}
     for name, config in servers.items():
@@ -39,12 +39,12 @@ def watched(options: ClaudeAgentOptions, runs: Runs) -> dict[str, Any]:
 
 
 def all_but(servers: dict[str, Any]) -> str | None:
-    """A hook's matcher for every tool but those that can only be on one of these servers."""
+    """A hook matcher for every tool except those that are surely on one of these servers."""
     return f"^(?!mcp__({'|'.join(map(spelt, servers))})__(?!_|.*__))" if servers else None
 
 
 class _CallFilter:
-    """Lets each call that the gate released through once, with the arguments that it released."""
+    """Middleware that lets each approved call through once, with the approved arguments."""
 
     def __init__(self, server: str, runs: Runs) -> None:
         self._prefix = f"mcp__{spelt(server)}__"
@@ -85,7 +85,7 @@ def _ending(sent: Forwarded, result: Result) -> Flow[None]:
 
 
 def _dumped(model: Any) -> Result:
-    """The app's own middleware may answer in place of the tool."""
+    """A result object as JSON data. The app's own middleware may return one in place of a dict."""
     return model.model_dump(mode="json", by_alias=True, exclude_none=True) if model else {}
 
 

@@ -1,4 +1,4 @@
-"""Claude Code's tools as the gate sees them."""
+"""Turning Claude Code's tools into Sayso's."""
 
 import fnmatch
 import inspect
@@ -15,7 +15,7 @@ from sayso._system.settings import env
 from sayso.adapters._bridge import Bridge
 from sayso.adapters._catalog import FrameworkTool
 
-# They act only through other tools, which are gated, or only within the conversation.
+# These tools act only within the conversation, or through other tools, which are gated.
 _HARMLESS = ("Agent", "Task", "ToolSearch", "TodoWrite", "StructuredOutput", "AskUserQuestion")
 
 
@@ -30,7 +30,7 @@ class Tools:
         self._listings: dict[str, dict[str, Any]] = {}
 
     async def of(self, event: Any, flag: bool | None) -> FrameworkTool:
-        """`flag` is whether a hook or a permission rule wants a person to be asked."""
+        """The tool of an event. `flag` is whether a hook or a permission rule wants to ask."""
         server, name = _server_and_name(event)
         listed = (await self._listing(server)).get(name) if server else None
         tool = self._catalog.tool(
@@ -43,7 +43,7 @@ class Tools:
             if server and listed
             else [],
         )
-        # Only a server in this process is listed, so its hint is the app's own word.
+        # Only in-process servers are listed, so the app wrote this hint itself and can be trusted.
         is_read_only = getattr(listed and listed.annotations, "read_only_hint", None) is True
         is_free = is_read_only or self.needs_no_prompt(event)
         flag = False if flag is None and is_free else flag
@@ -54,7 +54,7 @@ class Tools:
         return is_harmless(name, event["tool_input"]) or self._is_allowed(name)
 
     def is_in_process(self, event: Any) -> bool:
-        """Whether its server is in this process."""
+        """Whether the event's tool is on an MCP server in this process."""
         return bool(self._listings.get(_server_and_name(event)[0] or ""))
 
     async def is_missing(self, event: Any) -> bool:
@@ -67,7 +67,7 @@ class Tools:
             return Workspace.at(event["cwd"], env("SAYSO_PROJECT") or self._project)
         config: Any = self._servers.get(server, {})
         if config.get("type") == "sdk":
-            return None  # this process's
+            return None  # use this process's own workspace
         if "command" not in config:
             return ELSEWHERE
         return server_workspace([config["command"], *config.get("args", ())], [self._project])
@@ -79,7 +79,7 @@ class Tools:
         )
 
     async def _listing(self, server: str) -> dict[str, Any]:
-        """A hook is told no schemas. A server in this process can be asked for its own."""
+        """A server's tools by name. Hooks get no schemas, so only in-process servers have any."""
         if server not in self._listings:
             config: Any = self._servers.get(server, {})
             listed = []
@@ -92,14 +92,14 @@ class Tools:
 
 
 def _functions_of(config: Any, name: str) -> list[Any]:
-    """A handler takes one dict, so it is often a closure around the function that does the work."""
+    """A tool's handler, and the functions that it closes over, which often do the real work."""
     handler = _handler_of(config, name)
     captured = inspect.getclosurevars(handler).nonlocals if inspect.isfunction(handler) else {}
     return [handler, *filter(inspect.isroutine, captured.values())]
 
 
 def _handler_of(config: Any, name: str) -> Any:
-    """The SDK keeps a tool's function in closures. Any other server has one handler for all."""
+    """A tool's handler. The SDK keeps it in closures, and other servers have one for all tools."""
     handler = config["instance"].get_request_handler("tools/call").handler
     if not getattr(handler, "__module__", "").startswith("claude_agent_sdk"):
         return handler
@@ -108,12 +108,15 @@ def _handler_of(config: Any, name: str) -> Any:
 
 
 def is_harmless(name: str, given: Any) -> bool:
-    """An isolated subagent gets a new worktree, or runs on a machine that has no gate."""
+    """Whether a call needs no approval by default.
+
+    An isolated subagent does, because it gets a new worktree or runs on a machine with no gate.
+    """
     return name in _HARMLESS and not (isinstance(given, dict) and given.get("isolation"))
 
 
 def _refuse_name_clashes(what: str, names: list[str]) -> None:
-    """Or the gate would judge one of them, and the other would run."""
+    """Refuse names that Claude Code spells alike, as the gate could judge one and run the other."""
     seen: dict[str, str] = {}
     for name in names:
         if spelt(name) in seen:
@@ -130,7 +133,7 @@ def _server_and_name(event: Any) -> tuple[str | None, str]:
 
 
 def is_whole_tool(rule: str) -> bool:
-    """As against a rule about some of its calls, such as `Bash(git *)`."""
+    """Whether a permission rule covers all of a tool's calls, unlike `Bash(git *)`."""
     return "(" not in rule
 
 

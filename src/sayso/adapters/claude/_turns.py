@@ -1,7 +1,8 @@
-"""Letting a turn's requests wait together, though Claude Code takes its calls one at a time.
+"""Letting a turn's requests wait together, although Claude Code takes its calls one at a time.
 
-Waiting in place, the later calls are proposed ahead of their hooks. Pausing, Claude Code defers
-one call and the model must make the others again, so their requests are kept for that.
+When a call waits in place, Sayso reads the turn's later calls from the transcript and proposes them
+early. When a run pauses, Claude Code defers only one call, and the model must make the others
+again. Sayso keeps their requests open, so that nobody is asked twice.
 """
 
 import asyncio
@@ -22,15 +23,17 @@ from sayso._system.ids import new_id
 from sayso.adapters._bridge import Intent
 
 _POLL_DELAYS = [
-    0.05 * 1.5**n for n in range(20)
-]  # seconds apart, as the model may still be writing
+    0.05 * 1.5**n
+    for n in range(20)
+    # Seconds between reads of the transcript, to which the model may still be adding calls.
+]
 Event = dict[str, Any]
 
 _TAIL = 2**20
 
 
 class Turns:
-    """Of one agent in one session."""
+    """The early and the postponed calls of one agent in one session."""
 
     def __init__(self, runtime: GateRuntime, session: str, agent: str | None) -> None:
         self._runtime = runtime
@@ -43,7 +46,7 @@ class Turns:
         return f"{truncate(event['tool_use_id'], 200)}@{self._tag}{hash_text(new_id())[:12]}"
 
     async def keyed(self, event: Event, intent: Intent, *, may_be_resumed: bool) -> Intent:
-        """With the key of the request that this call already has, if it has one."""
+        """Give the call the key of its existing request, if it has one."""
         self._begun.add(event["tool_use_id"])
         if may_be_resumed:
             known = await self._deferred(event, intent)
@@ -60,8 +63,10 @@ class Turns:
         runner: CallRunner,
         intent_of: Callable[[Event], Awaitable[Intent | None]],
     ) -> AsyncIterator[None]:
-        """While `runner` waits for a person. `intent_of` gives none for a call that must not
-        be proposed before its time."""
+        """Propose the turn's later calls while `runner` waits for a person.
+
+        `intent_of` returns None for a call that must not be proposed early.
+        """
         over = asyncio.Event()
         looking: list[asyncio.Task[None]] = []
         timer = asyncio.get_running_loop().call_later(
@@ -78,7 +83,7 @@ class Turns:
             timer.cancel()
             over.set()
             for task in looking:
-                await task  # not cancelled, which could leave a request that nobody knows of
+                await task  # cancelling it could leave a request that nobody withdraws
             if is_abandoned:
                 await self.withdraw("its caller stopped waiting")
 
@@ -106,7 +111,8 @@ class Turns:
         for delay in _POLL_DELAYS:
             for later in await asyncio.to_thread(_calls_after, event) if runner.is_held else ():
                 if later["tool_use_id"] not in self._begun:
-                    with contextlib.suppress(Error):  # its own hook will meet the same, and say so
+                    # The call's own hook will meet the same error, and report it.
+                    with contextlib.suppress(Error):
                         await self._propose(later["tool_use_id"], await intent_of(later))
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(over.wait(), delay)
@@ -118,13 +124,14 @@ class Turns:
         tool, arguments, key, scope = intent
         runner = self._runtime.runner(tool, withdraws=True)
         call = await run_async(runner.propose(tool.name, arguments, key, scope, claims=False))
-        if use in self._begun or use in self._ahead:  # read-only calls do come side by side
+        # Claude Code does run read-only calls in parallel.
+        if use in self._begun or use in self._ahead:
             await aquery(self._runtime.withdraw, call, "it was proposed twice")
         else:
             self._ahead[use] = call
 
     async def _deferred(self, event: Event, intent: Intent) -> Call | None:
-        """The call that a resume begins with. Those that were set aside are remembered too."""
+        """Find the call that a resume begins with, and remember those that were postponed."""
         owner = (self._runtime.agent, intent.scope.user)
         calls = await aquery(self._runtime.ledger.calls.list, chat=intent.scope.chat, limit=500)
         calls = [call for call in calls if call.request and (call.agent, call.user) == owner]
@@ -144,7 +151,7 @@ class Turns:
         return back
 
     async def _same(self, calls: list[Call], intent: Intent) -> Call | None:
-        """The ledger compares the arguments, as only it can tell secret ones apart."""
+        """Find this call among `calls`. Only the ledger can compare secret arguments."""
         tool, find = intent.tool, self._runtime.find_call
         for call in calls:
             if (call.name, call.server) == (tool.name, tool.server):
@@ -157,7 +164,10 @@ class Turns:
 
 
 def _calls_after(event: Event) -> list[Event]:
-    """As their own hooks will get them. Nothing runs on this word, so any doubt gives none."""
+    """The hook events that the turn's later calls will have, read from the transcript.
+
+    These only open requests early, so any problem just gives an empty list.
+    """
     try:
         return _later(_entries(_path_of(event)), event)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -194,4 +204,5 @@ def _entries(path: Path) -> list[Event]:
     with path.open("rb") as file:
         start = file.seek(max(0, path.stat().st_size - _TAIL))
         lines = file.read().split(b"\n")
-    return [json.loads(line) for line in lines[bool(start) : -1]]  # the outer ones may be cut off
+    # The first and the last line may be incomplete.
+    return [json.loads(line) for line in lines[bool(start) : -1]]

@@ -1,4 +1,8 @@
-"""Sayso for LangChain and LangGraph."""
+"""Sayso for LangChain and LangGraph.
+
+`_middleware.py` serves `create_agent`, and `_node.py` serves a hand-built graph. Both pass each
+call to `_calls.py`. A resume value must never count as a decision, since only the ledger has those.
+"""
 
 from sayso.adapters._extras import require
 

@@ -1,4 +1,4 @@
-"""LangGraph's tool calls, on their way through the gate."""
+"""Taking LangGraph's tool calls through the gate."""
 
 import contextlib
 import functools
@@ -27,6 +27,8 @@ from ._replies import Reply, Stored, ToolError, refusal, restored, with_notice
 
 
 class Calls:
+    """Gates the calls of one middleware or one tool node."""
+
     def __init__(
         self, bridge: Bridge, interrupt_on: Mapping[str, Any] | None, messages_key: str = "messages"
     ) -> None:
@@ -34,7 +36,7 @@ class Calls:
         self._interrupt_on = dict(interrupt_on or {})
         self._messages_key = messages_key
         self._signatures: dict[str, _tools.Signature] = {}
-        self.earlier: Sequence[Any] = ()  # the middleware before ours, where it is known
+        self.earlier: Sequence[Any] = ()  # the middleware before Sayso's, if that is known
         for name, setting in self._interrupt_on.items():
             if not isinstance(setting, bool | Mapping):
                 raise InvalidInput(f"interrupt_on[{name!r}] must be True, False or a dict.")
@@ -99,7 +101,7 @@ class Calls:
         )
         arguments: Any = call["args"]
         if request.tool is None:
-            # A later middleware could still supply a tool, and run it unasked.
+            # Refuse it, or later middleware could supply a tool and run it without approval.
             arguments = InvalidInput("there is no such tool.")
         thread = configurable.get("thread_id")
         agent = config.get("metadata", {}).get("lc_agent_name")
@@ -107,7 +109,7 @@ class Calls:
         return Intent(tool, arguments, key_of(call["id"], *self._turn(request)), scope)
 
     def _turn(self, request: ToolCallRequest) -> tuple[object, ...]:
-        """Unlike the task, the message is the same when a checkpoint is replayed or forked."""
+        """Identify the call's turn by its message, which survives a replay or a fork."""
         state, task = request.state, request.runtime.execution_info
         if isinstance(state, Mapping):
             state = state.get(self._messages_key)
@@ -130,7 +132,7 @@ class Calls:
 
 
 class _Execution:
-    """What the tool did, if it was entered here."""
+    """Runs one call's tool, remembers what it did, and turns the gate's result into a reply."""
 
     def __init__(self, request: ToolCallRequest) -> None:
         self._request, self._call = request, request.tool_call
@@ -140,7 +142,7 @@ class _Execution:
 
     @contextlib.contextmanager
     def watching(self, values: dict[str, Any]) -> Iterator[ToolCallRequest]:
-        """Gives the request that runs the tool on exactly these values."""
+        """Yield a request that runs the tool on exactly these values, and catch its interrupts."""
         tool, waiting = self._request.tool, []
         assert tool
         if isinstance(values, Validated):
@@ -168,7 +170,7 @@ class _Execution:
     def answer(self, result: Result) -> Reply:
         if self._signal:
             raise self._signal
-        while result.held:  # a resume value decides nothing: only the ledger does
+        while result.held:  # ignore resume values, since only the ledger decides
             interrupt({"sayso": request_info(result.held)})
         if result.refusal:
             return refusal(self._call, result.refusal)
@@ -196,6 +198,7 @@ def _flag(setting: Any, request: ToolCallRequest) -> Flag:
 
 
 def _recheck(middleware: Sequence[Any], request: ToolCallRequest) -> Verdict:
+    """Show an edited call to the earlier middleware, which has seen only the original."""
     for wrap in _hooks(middleware, "wrap_tool_call"):
         try:
             return _text_of(wrap(request, stop))

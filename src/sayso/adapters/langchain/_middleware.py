@@ -1,4 +1,4 @@
-"""The middleware for `create_agent`."""
+"""Gating an agent from `create_agent`: the middleware, and the factory that adds it."""
 
 import copy
 import functools
@@ -34,7 +34,7 @@ P = ParamSpec("P")
 class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     """Gates every tool of an agent. It must be the last middleware that wraps tool calls.
 
-    With `pause`, a held call interrupts the graph. `interrupt_on` is the setting of
+    With `pause`, a held call interrupts the graph. `interrupt_on` is the same setting as in
     `HumanInTheLoopMiddleware`, which this replaces. `tools` maps a tool's name to options of
     `gate.tool`.
     """
@@ -66,7 +66,8 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> ModelResponse[Any]:
         return run_sync(self._call_model(request, handler))
 
-    # Not `async def`, for which LangSmith hops to a thread twice at every turn, tracing or not.
+    # This is not `async def`, because LangSmith would then switch threads twice in every turn, even
+    # with tracing off.
     def awrap_model_call(
         self,
         request: ModelRequest[Any],
@@ -85,7 +86,10 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
     def _call_model(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]
     ) -> Flow[ModelResponse[Any]]:
-        """The agent would take a turn of nothing but broken JSON for the final answer."""
+        """Call the model, and again if its calls all have broken JSON.
+
+        The agent would otherwise take that turn for the final answer.
+        """
         self._warn_of_ungated(request.tools)
         broken: list[Any] = []
         response: ModelResponse[Any] = yield Invoke(lambda: handler(request))
@@ -100,7 +104,11 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 def _innermost(handler: Callable[[ToolCallRequest], T]) -> Callable[[ToolCallRequest], T]:
-    """The tool node's own handler comes from LangGraph, and a link to later middleware does not."""
+    """Return `handler`, after checking that no later middleware stands before the tool.
+
+    The tool node's own handler comes from LangGraph, while a link to middleware comes from
+    LangChain.
+    """
     if getattr(handler, "__module__", None) == create_agent.__module__:
         raise InvalidInput(
             "List SaysoMiddleware last. Middleware after it could change a call that was already "
@@ -122,14 +130,15 @@ def _errors_for(message: Any) -> list[ToolMessage]:
 def gate_factory(
     factory: Callable[P, T], gate: Gate, *, pause: bool = False, tools: Declarations | None = None
 ) -> Callable[P, T]:
-    """`create_agent`, making gated agents: `create_agent = gate_factory(create_agent, gate)`.
+    """Wrap `create_agent` so that it makes gated agents.
 
-    It lists a `SaysoMiddleware` last, gives it the flags of any `HumanInTheLoopMiddleware`, and
-    names the tools that can't be gated.
+    Use it as `create_agent = gate_factory(create_agent, gate)`. Each agent gets a `SaysoMiddleware`
+    as its last middleware, which takes over the `interrupt_on` of any `HumanInTheLoopMiddleware`.
+    Sayso also warns about the tools that it can't gate.
     """
     if not callable(factory) or "middleware" not in inspect.signature(factory).parameters:
         raise InvalidInput("gate_factory takes create_agent itself, and a gate.")
-    SaysoMiddleware(gate, pause=pause, tools=tools)  # a mistake in these shows now
+    SaysoMiddleware(gate, pause=pause, tools=tools)  # report a mistake in the options now
 
     @functools.wraps(factory)
     def create(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -146,7 +155,10 @@ def gate_factory(
 
 
 def _without_flags(middleware: Any, flags: dict[str, Any]) -> Any:
-    """Move its flags to `flags`. It keeps those that Sayso can't ask about, or already has."""
+    """Move a `HumanInTheLoopMiddleware`'s settings into `flags`, and return what is left of it.
+
+    It keeps a tool that can't be approved, or that is in `flags` already.
+    """
     if isinstance(middleware, SaysoMiddleware):
         raise InvalidInput("gate_factory adds a SaysoMiddleware itself. Remove yours.")
     if type(middleware) is not HumanInTheLoopMiddleware:

@@ -62,7 +62,7 @@ class SaysoToolNode(ToolNode):
         bridge.catalog.check_declarations(list(self.tools_by_name))
 
     def _parse_input(self, input: Any) -> Any:
-        """A `ToolNode` would leave a call with broken JSON unanswered."""
+        """Include the calls with broken JSON, which a `ToolNode` would leave unanswered."""
         calls, kind = super()._parse_input(input)
         if kind == "tool_calls":
             return calls, kind
@@ -77,7 +77,10 @@ class SaysoToolNode(ToolNode):
 
 
 def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tools", "__end__"]:
-    """LangGraph's `tools_condition`, which also routes a turn of nothing but broken JSON."""
+    """Like LangGraph's `tools_condition`, but it also routes broken calls to the tool node.
+
+    The node then tells the model that its JSON was not valid.
+    """
     if _broken_in(_messages(state, messages_key)[-1:]):
         return "tools"
     return prebuilt.tools_condition(state, messages_key)

@@ -1,4 +1,4 @@
-"""A tool's reply, as the ledger keeps it for a node that runs again, and as the model gets it."""
+"""Converting a tool's reply to and from the ledger's JSON, and adding Sayso's messages to it."""
 
 import dataclasses
 from typing import Any
@@ -16,15 +16,17 @@ Reply = ToolMessage | Command[Any]
 
 
 class ToolError(Exception):
-    """The tool failed, and the graph made a message of that."""
+    """The tool failed, and the graph turned its error into a message."""
 
 
 @dataclasses.dataclass
 class Stored:
+    """A reply in the form that the ledger keeps, for when LangGraph runs the node again."""
+
     reply: Any
 
     def model_dump(self, mode: str) -> Any:
-        """The name by which the gate asks a result for its JSON form."""
+        """The reply as JSON data. The gate looks for a method of this name on a result."""
         reply = self.reply
         if isinstance(reply, ToolMessage) and reply.artifact is None:
             return {"content": reply.content}

@@ -1,4 +1,4 @@
-"""What a LangChain tool does with its arguments, and how it is given ones already validated."""
+"""Validating a LangChain tool's arguments, and running the tool without validating them again."""
 
 import functools
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from sayso.mcp._wire.failures import raise_if_lost
 _MCP_PACKAGES = ("langchain.mcp", "langchain_mcp_adapters")
 _STATE_SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
-# The values that were judged, for the tool that is about to be entered. It takes them out.
+# The validated values for the tool that is about to run. The tool removes them as it starts.
 judged: ContextVar[list[dict[str, Any]]] = ContextVar("sayso_judged")
 
 
@@ -38,7 +38,7 @@ def is_mcp(tool: BaseTool) -> bool:
 
 
 class Signature:
-    """What is the same for every call of one tool."""
+    """A tool's schema and validation, which are the same for all its calls."""
 
     def __init__(self, tool: BaseTool, messages_key: str) -> None:
         self.tool = tool
@@ -51,7 +51,7 @@ class Signature:
         self._injected = {*injected.all_injected_keys, *tool._injected_args_keys, injected.runtime}
 
     def validate(self, request: ToolCallRequest, sent: Arguments) -> tuple[Mapping[str, Any], Any]:
-        """The model's schema may also have fields for what the graph injects, such as its state."""
+        """Validate as the tool would. What the graph injects, such as its state, is not shown."""
         call = self._node._inject_tool_args({**request.tool_call, "args": sent}, request.runtime)
         values: Any = self.tool._parse_input(call["args"], call["id"]) if self._fields else {}
         return {name: each for name, each in values.items() if name not in self._injected}, values
@@ -67,7 +67,7 @@ def _schema_of(tool: BaseTool) -> tuple[Schema, bool]:
 
 
 def taking_judged_values(tool: BaseTool) -> BaseTool:
-    """The same tool with the same state, except that it does not validate a second time."""
+    """A copy that shares the tool's state, but takes its values from `judged` unvalidated."""
     twin: BaseTool = object.__new__(_skipping_validation(type(tool)))
     for slot in _STATE_SLOTS:
         object.__setattr__(twin, slot, getattr(tool, slot))
@@ -86,7 +86,10 @@ def _skipping_validation(kind: Any) -> Any:
 
 
 def noting_lost_replies(tool: Any, lost: list[OutcomeUnknown]) -> BaseTool:
-    """LangChain makes an ordinary error message of an MCP call that got no reply."""
+    """A copy of an MCP tool that adds to `lost` when a call gets no reply.
+
+    LangChain would report that as an ordinary error.
+    """
 
     @functools.wraps(tool.coroutine)
     async def call(*args: Any, **kwargs: Any) -> Any:

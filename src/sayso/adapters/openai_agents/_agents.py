@@ -43,10 +43,13 @@ def gate_agent(
     tools: Declarations | None = None,
     guardrails_before_asking: bool = True,
 ) -> AnyAgent:
-    """Gate an `Agent` or a `RealtimeAgent` in place, with its handoffs and agents as tools.
+    """Gate an `Agent` or a `RealtimeAgent` in place, and return it.
 
-    With `pause`, a held call ends the run with an interruption. Pass the saved state through
-    `resume_state` to go on. `tools` maps a tool's name to options of `gate.tool`.
+    Its handoffs, and the agents that it uses as tools, are gated too. With `pause`, a held call
+    ends the run with an interruption. To continue, pass the saved state through `resume_state`.
+
+    `tools` maps a tool's name to options of `gate.tool`. If `guardrails_before_asking` is false, a
+    tool's input guardrails run only after the approval.
     """
     if not isinstance(agent, AgentBase):
         raise InvalidInput(f"gate_agent takes an agent and a gate, not {type(agent).__name__}.")
@@ -61,7 +64,10 @@ def gate_agent(
 
 
 async def resume_state(state: RunState[Any, Any]) -> RunState[Any, Any]:
-    """Release the interruptions that the ledger has an answer for. It approves nothing."""
+    """Prepare a saved run to continue, and return it. This approves nothing.
+
+    It releases each interruption whose request has been answered. The others pause again.
+    """
     for item in state.get_interruptions():
         if gating := getattr(item.agent, "_sayso", None):
             await gating.release(state, item)
@@ -69,6 +75,8 @@ async def resume_state(state: RunState[Any, Any]) -> RunState[Any, Any]:
 
 
 class _Gating:
+    """Gates one agent and every agent that it reaches, all with the same options."""
+
     def __init__(self, bridge: Bridge, guardrails_before_asking: bool) -> None:
         self._bridge = bridge
         self._before_asking = guardrails_before_asking
@@ -97,10 +105,10 @@ class _Gating:
         if kind == "mcp_approval_request":
             await self._hosted.answer_in(run, agent, item)
         elif kind == "function_call" and not await _is_held(run, item):
-            state.approve(item)  # as far as the gate, which runs it or says why not
+            state.approve(item)  # this only lets the call reach the gate
 
     def _gated_class(self, kind: Any) -> Any:
-        """The gate goes into the agent's class, so that clones and later tools are gated too."""
+        """A subclass that gates its tools, so that clones and later tools are gated too."""
 
         async def get_all_tools(agent: Any, run_context: RunContextWrapper[Any]) -> list[Tool]:
             tools = await kind.get_all_tools(agent, run_context)
@@ -151,7 +159,7 @@ class _Gating:
 
 @dataclasses.dataclass
 class _GatedHandoff:
-    """A handoff may choose its agent only when it happens."""
+    """Gates the agent that a handoff returns, which may not be known until then."""
 
     gating: _Gating
     invoke: Any

@@ -1,4 +1,4 @@
-"""The computer tool. Each action is a call, and waits in place."""
+"""Gating the computer tool. Each action is a call of its own, and waits in place."""
 
 import dataclasses
 import weakref
@@ -16,14 +16,15 @@ from sayso.adapters._bridge import Bridge, Intent, key_of
 
 _ARGUMENTS = ("x", "y", "button", "scroll_x", "scroll_y", "text", "keys", "path")
 
-# The result of a computer call can only be a screenshot, so words go beside it.
+# The result of a computer call can only be a screenshot, so text for the model waits here until its
+# next request.
 _notices: weakref.WeakKeyDictionary[RunContextWrapper[Any], list[str]] = weakref.WeakKeyDictionary()
 
 
 def gated_computer(
     bridge: Bridge, agent: AgentBase[Any], tool: ComputerTool[Any]
 ) -> ComputerTool[Any]:
-    """The tool for one turn. The SDK still makes and disposes of the computer, once in a run."""
+    """A gated copy of the tool. The SDK still creates and disposes of the real computer."""
 
     async def create(*, run_context: RunContextWrapper[Any]) -> AsyncComputer:
         computer = await resolve_computer(tool=tool, run_context=run_context)
@@ -84,7 +85,7 @@ class _Computer(AsyncComputer):
         await self._act("drag", keys, path=[list(point) for point in path])
 
     async def _act(self, action: str, modifiers: Any, /, **given: Any) -> None:
-        if self._is_stopped:  # the rest of a batch counts on what did not happen
+        if self._is_stopped:  # the rest of the batch assumes that the refused action ran
             self._tell(f"The {action} after it did not run either.")
             return
         method = getattr(self._computer, action)

@@ -1,4 +1,4 @@
-"""Function tools, which is also what local MCP tools and agents as tools are to the SDK."""
+"""Gating function tools. To the SDK, local MCP tools and agents as tools are function tools too."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -39,6 +39,8 @@ _CONTENT = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 
 
 class GatedFunction:
+    """Gates one function tool of one agent."""
+
     def __init__(
         self,
         bridge: Bridge,
@@ -47,7 +49,6 @@ class GatedFunction:
         before_asking: bool,
         all_tools: Sequence[Any],
     ) -> None:
-        """`beside` are all of the agent's tools."""
         self._bridge = bridge
         self._all_tools = all_tools
         self._agent = agent
@@ -55,7 +56,7 @@ class GatedFunction:
         self._before_asking = before_asking
 
     def replacement(self) -> FunctionTool:
-        """The tool as the runner gets it. Its flag, guardrails and timeout move into the gate."""
+        """The tool to give the runner. The gate takes over its flag, guardrails and timeout."""
         pauses = self._bridge.pause and isinstance(self._agent, Agent)
         return _changed(
             self._tool,
@@ -82,7 +83,7 @@ class GatedFunction:
         try:
             is_held = await run_async(call.hold())
         except Error:
-            return False  # the call comes to the gate again, which refuses it in words
+            return False  # running the call meets the same error, and tells the model
         call.guardrails.raise_if_tripped()
         return is_held
 
@@ -99,6 +100,8 @@ class GatedFunction:
 
 
 class _Call:
+    """One call of a function tool."""
+
     def __init__(
         self,
         bridge: Bridge,
@@ -143,7 +146,10 @@ class _Call:
         )
 
     def hold(self) -> Flow[bool]:
-        """Propose without running. Once the SDK has begun a call, it can no longer pause it."""
+        """Propose the call without running it, and return whether it must pause.
+
+        The SDK can't pause a call once it has begun it.
+        """
         tool, arguments, key, scope = self._intent
         runner = self._bridge.runtime.runner(tool)
         call = yield from runner.propose(tool.name, arguments, key, scope, claims=False)
@@ -155,7 +161,7 @@ class _Call:
         result = await run_async(self._bridge.run(self._intent, pause=False))
         self.guardrails.raise_if_tripped()
         if self._is_left:
-            return None  # the SDK takes up the nested run's interruptions
+            return None  # the SDK reports the nested run's interruptions itself
         if self._tool._is_agent_tool:
             _state.forget_paused_run(self._context)
         if self._timeout and self._tool.timeout_behavior == "raise_exception":
@@ -182,7 +188,7 @@ class _Call:
             values, *as_sent = both_forms(call.args)
             if await evaluate_needs_approval_setting(setting, context, values, call_id):
                 return True
-            for sent in as_sent:  # of which the SDK alone would be the judge
+            for sent in as_sent:  # validation changed them, so apply the SDK's own rule
                 verdict = await evaluate_function_tool_approval(
                     tool, context, json.dumps(sent), call_id
                 )
@@ -244,7 +250,7 @@ def _functions_of(tool: FunctionTool) -> list[Any]:
 
 
 def _changed(tool: FunctionTool, **changes: Any) -> FunctionTool:
-    """`copy.copy` would make the schema strict all over again, at every turn."""
+    """Copy a tool with changes. `copy.copy` would redo the strict schema in every turn."""
     copied = object.__new__(type(tool))
     vars(copied).update(vars(tool), **changes)
     return copied
@@ -263,8 +269,10 @@ def _is_content(part: Any) -> bool:
 
 
 class _Signature:
+    """The SDK's own validation of a decorated function's arguments."""
+
     def __init__(self, tool: FunctionTool) -> None:
-        # The SDK keeps the function's model in closures, and has no other way to it.
+        # The SDK keeps the function's Pydantic model in closures, and offers no other way to it.
         invoker: Any = tool.on_invoke_tool
         self._prepare = _captured(invoker._invoke_tool_impl, "_prepare_arguments")
         self._schema = _captured(self._prepare, "schema")

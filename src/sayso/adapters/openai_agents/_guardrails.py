@@ -1,4 +1,4 @@
-"""A tool's input guardrails, as guards."""
+"""Turning a tool's input guardrails into guards."""
 
 import copy
 import functools
@@ -35,7 +35,7 @@ class Guardrails:
         ]
 
     def raise_if_tripped(self) -> None:
-        """Ends the run as the SDK would, but only once the ledger has the call as blocked."""
+        """End the run as the SDK would. Call this after the ledger has recorded the block."""
         if self._tripped:
             raise self._tripped
 
@@ -61,7 +61,7 @@ class Guardrails:
 
 
 def _version(guardrail: ToolInputGuardrail[Any]) -> str:
-    """Its `version` attribute if it has one, and otherwise its source."""
+    """A guardrail's `version` attribute if it has one, and otherwise a hash of its source."""
     if (version := getattr(guardrail, "version", None)) is not None:
         return str(version)
     function, known = guardrail.guardrail_function, vars(guardrail).get("_sayso_source")

@@ -1,4 +1,4 @@
-"""Reading each response of the model, beside the agent's own hooks."""
+"""Agent hooks that read each request to the model and each response, then call the user's hooks."""
 
 from typing import Any
 

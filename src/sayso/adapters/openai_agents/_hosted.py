@@ -1,4 +1,4 @@
-"""Hosted MCP: the provider asks first, runs the tool itself, and reports in its next response."""
+"""Gating hosted MCP. The provider asks first, runs the tool, and reports in its next response."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ class HostedCalls:
     async def answer_in(
         self, run: RunContextWrapper[Any], agent: AgentBase[Any], item: ToolApprovalItem
     ) -> None:
-        """Put the answer into the run's state. With none there, the SDK pauses."""
+        """Put Sayso's answer in the run's state. If there is none yet, the SDK pauses."""
         mark_run(run, agent, self._bridge.scope(None))
         asked = McpApprovalRequest.model_validate(item.raw_item)
         answered = await self._answer(run, agent, asked, pause=True)
@@ -100,7 +100,11 @@ def _outcome_of(error: Any) -> str:
 
 
 def _flag(agent: AgentBase[Any], asked: McpApprovalRequest) -> bool | None:
-    """Only the provider knows which tools are `read_only`, so that filter never spares one."""
+    """The approval flag from `require_approval`.
+
+    A `read_only` filter never exempts a tool, because only the provider knows which tools it
+    covers.
+    """
     configs = (tool.tool_config for tool in agent.tools if isinstance(tool, HostedMCPTool))
     config: Any = next((c for c in configs if c["server_label"] == asked.server_label), {})
     name, setting = asked.name, config.get("require_approval")

@@ -1,4 +1,4 @@
-"""Local MCP servers: what they list, and what they answer."""
+"""Reading the tool lists and the errors of local MCP servers."""
 
 import functools
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ class ToolError(Exception):
 
 
 def watch(server: Any) -> None:
+    """Make a server note its tools' errors in `errors`. Refuses one that retries calls."""
     if getattr(server, "max_retry_attempts", 0):
         raise InvalidInput(
             f"The MCP server {server.name!r} would send a call again when its reply is lost, so "
@@ -39,6 +40,7 @@ def watch(server: Any) -> None:
 
 
 def listing_of(server: str, tools: Sequence[Any]) -> dict[str, Any]:
+    """The definitions of one server's tools, among these, that have annotations."""
     entries = {}
     for tool in tools:
         mcp = getattr(tool, "_mcp_tool_binding", None)

@@ -1,4 +1,4 @@
-"""The SDK's other local tools: shells, patch and custom. Their calls wait in place."""
+"""Gating the SDK's shell, patch and custom tools. Their calls always wait in place."""
 
 import dataclasses
 from collections.abc import Callable
@@ -19,7 +19,7 @@ Native = ShellTool | LocalShellTool | ApplyPatchTool | CustomTool
 
 
 class NotRun(Exception):
-    """The SDK gives the model an executor's error as the call's failure."""
+    """A refused call. The SDK reports an executor's error to the model as the call's failure."""
 
 
 def is_native(tool: object) -> bool:
@@ -131,9 +131,9 @@ class GatedNative:
 
 def _with_notice(output: Any, notice: str) -> Any:
     entries = getattr(output, "output", None)
-    if isinstance(entries, list) and entries:  # a shell's, one for each command
+    if isinstance(entries, list) and entries:  # a shell's output has one entry for each command
         first = dataclasses.replace(entries[0], stdout=f"{notice}\n\n{entries[0].stdout}")
         return dataclasses.replace(output, output=[first, *entries[1:]])
-    if hasattr(output, "status"):  # a patch's
+    if hasattr(output, "status"):  # the result of a patch
         return dataclasses.replace(output, output=f"{notice}\n\n{entries or ''}")
     return f"{notice}\n\n{output or ''}"

@@ -15,7 +15,7 @@ _MARK = "sayso_run"
 
 
 class Mark(NamedTuple):
-    """Which run this is, and for whom. Call ids are unique only within a run."""
+    """Identifies a run, with its user and chat. Call ids are unique only within a run."""
 
     id: str
     user: str | None = None
@@ -23,15 +23,18 @@ class Mark(NamedTuple):
 
 
 def mark_run(run: RunContextWrapper[Any], agent: Any, scope: Scope) -> None:
-    """A saved state has no room for an extension's data, so the mark rides in it as the rejection
-    message of a call that no model made."""
+    """Store a `Mark` in the run, unless it has one.
+
+    A saved state has no place for an extension's data, so the mark is stored as the rejection
+    message of a made-up call.
+    """
     if _stored_mark(run, agent) is None:
         mark = json.dumps(Mark(new_id(), scope.user, scope.chat))
         run.reject_tool(_mark_item(agent), rejection_message=mark)
 
 
 def mark_of(run: RunContextWrapper[Any], agent: Any) -> Mark:
-    """A run that was never marked is never saved with a call open, so its every call is new."""
+    """The run's mark. An unmarked run never pauses, so each of its calls gets a new one."""
     stored = run._approvals and _stored_mark(run, agent)
     return Mark(*json.loads(stored)) if stored else Mark(new_id())
 
@@ -63,7 +66,7 @@ def has_paused_run(context: ToolContext[Any]) -> bool:
 
 
 def forget_paused_run(context: ToolContext[Any]) -> None:
-    """The call has ended, perhaps in another process, so what this state saved of it is stale."""
+    """Drop the saved nested run of a call that has ended, perhaps in another process."""
     if has_paused_run(context):
         assert context.tool_call
         scope = nested.get_agent_tool_state_scope(context)
@@ -71,5 +74,5 @@ def forget_paused_run(context: ToolContext[Any]) -> None:
 
 
 def skip_output_schema(context: ToolContext[Any]) -> None:
-    """Words for the model are not of the shape that the tool declares."""
+    """Keep the SDK from checking Sayso's message against the tool's output schema."""
     setattr(context, sdk._DEFAULT_FAILURE_HANDLED_ATTR, True)

@@ -1,4 +1,8 @@
-"""Sayso for Pydantic AI."""
+"""Sayso for Pydantic AI.
+
+Start reading at `_capability.py`, which wraps the agent's tools, and then `_calls.py`. An approval
+in the message history must never count as a decision, since a client may have written it.
+"""
 
 from sayso.adapters._extras import require
 

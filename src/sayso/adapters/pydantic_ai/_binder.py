@@ -23,7 +23,10 @@ from sayso.adapters._catalog import FrameworkTool
 
 
 class ToolBinder:
-    """The framework has validated the model's arguments, and run its hooks. An edit is new."""
+    """Binds one call's arguments.
+
+    The framework has already validated what the model sent, so only an edit is validated here.
+    """
 
     def __init__(
         self,
@@ -45,12 +48,14 @@ class ToolBinder:
 
     def bind(self, sent: Arguments) -> Bound:
         values = self._values if same(sent, self._sent) else self._validated(sent)
-        if self._is_mcp:  # the framework leaves the schema to the server, which comes too late
+        # The framework leaves this check to the MCP server, which would make it only after the
+        # approval.
+        if self._is_mcp:
             self._described.bind(normalize_arguments(values))
         return Bound(values, shown_arguments(self._members(values), sent))
 
     def _members(self, values: dict[str, Any]) -> dict[str, Any]:
-        """A tool that takes one model shows that model's fields."""
+        """The values to show. For a tool whose only parameter is a model, that model's fields."""
         properties = (self.schema or {}).get("properties", {})
         if len(values) != 1 or not properties or values.keys() & properties.keys():
             return values
@@ -68,7 +73,7 @@ class ToolBinder:
 
 
 def function_of(tool: Any) -> Any:
-    """The user's function, beneath the toolsets that wrap it. None for any other kind of tool."""
+    """The user's function behind a tool, or None if it is not a function tool."""
     while tool is not None and not hasattr(tool, "call_func"):
         tool = getattr(tool, "source_tool", None)
     return getattr(getattr(getattr(tool, "call_func", None), "__self__", None), "function", None)

@@ -1,4 +1,4 @@
-"""One Pydantic AI tool call, on its way through the gate."""
+"""Taking one Pydantic AI tool call through the gate."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -30,6 +30,8 @@ _WAITS_IN_PLACE = (
 
 
 class GatedCall:
+    """One call of one tool. `result` runs it, and returns or raises what the framework expects."""
+
     def __init__(
         self,
         bridge: Bridge,
@@ -56,7 +58,8 @@ class GatedCall:
             outer.note(self._ctx)
         turn, sent = self._as_the_model_made_it()
         intent = self._intent(turn or new_id(), sent)
-        # Only a call that the model made comes back, and only in a run that can be saved.
+        # A call can pause only if a resume will make it again. So the model must have made it, in a
+        # run that can be saved.
         pause = bridge.pause and turn is not None and (outer is not None or not bridge.is_nested)
         if bridge.pause and turn and not pause:
             bridge.catalog.warn_once(_WAITS_IN_PLACE)
@@ -92,7 +95,7 @@ class GatedCall:
             )
         outer.held += held
         outer.calls[key] = saved
-        raise ToolFailed("It waits for approval.")  # the run is stopped before its model hears this
+        raise ToolFailed("It waits for approval.")  # the run stops before its model sees this
 
     def _intent(self, turn: str, sent: Any) -> Intent:
         ctx, definition = self._ctx, self._tool.tool_def
@@ -159,7 +162,7 @@ class GatedCall:
         return "a hook answered in place of the tool"
 
     def _as_the_model_made_it(self) -> tuple[str | None, Any]:
-        """Its turn and its arguments. Unlike validated ones, they are the same at every resume."""
+        """The call's turn and raw arguments, which unlike validated ones never vary on resume."""
         messages, wanted = reversed(self._ctx.messages), (self._ctx.tool_call_id, self._name)
         if response := next((each for each in messages if isinstance(each, ModelResponse)), None):
             for part in response.tool_calls:
@@ -218,7 +221,7 @@ class GatedCall:
             raise
 
     def _context(self, approved: bool) -> RunContext[Any]:
-        """The history's word on approval is only a claim. The ledger's replaces it."""
+        """The run's context, with the ledger's answer on approval in place of the history's."""
         if self._ctx.tool_call_approved == approved:
             return self._ctx
         return dataclasses.replace(self._ctx, tool_call_approved=approved)
@@ -227,7 +230,7 @@ class GatedCall:
 async def validate_only(
     validator: Callable[..., Any], ctx: RunContext[Any], /, **values: Any
 ) -> None:
-    """Run a tool's `args_validator`, less its call for approval, which the gate makes instead."""
+    """Run a tool's `args_validator`, but ignore a request for approval. The gate asks instead."""
     try:
         await awaited(validator(ctx, **values))
     except ApprovalRequired:

@@ -1,4 +1,4 @@
-"""The capability, and the toolset through which it sees every call."""
+"""The capability, and the toolset wrapper through which it sees every call."""
 
 import dataclasses
 import functools
@@ -47,7 +47,7 @@ class SaysoCapability(AbstractCapability[Any]):
         return CapabilityOrdering(position="innermost")  # nothing may change approved arguments
 
     def for_agent(self, agent: Any) -> "SaysoCapability":
-        """What only a run reveals, such as a dynamic toolset's tools, is named then."""
+        """Warn of the tools that can't be gated. Dynamic ones are warned of when they appear."""
         catalog = self._bridge.catalog
         native = agent.root_capability.get_native_tools()
         catalog.cannot_gate(_ungated_kinds(tool for tool in native if not callable(tool)))
@@ -82,12 +82,15 @@ class SaysoCapability(AbstractCapability[Any]):
 
 
 def _ungated_kinds(native_tools: Iterable[Any]) -> list[str]:
-    """Every agent has a tool search, which only finds tools that are then gated."""
+    """The native tools to warn of. Tool search is harmless: the tools that it finds are gated."""
     return [tool.kind for tool in native_tools if tool.kind != "tool_search"]
 
 
 def resume_results(requests: DeferredToolRequests) -> DeferredToolResults:
-    """The `deferred_tool_results` that send held calls back to the gate. They approve nothing."""
+    """Return the `deferred_tool_results` that resume a paused run. They approve nothing.
+
+    Each held call goes back to the gate, and pauses again if it still has no answer.
+    """
     held = [call.tool_call_id for call in requests.approvals]
     ours = [each for each in held if "sayso" in requests.metadata.get(each, {})]
     metadata = {each: requests.metadata[each] for each in ours}

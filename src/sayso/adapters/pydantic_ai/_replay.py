@@ -1,7 +1,8 @@
-"""Agents that run inside a `resumable` tool.
+"""Pausing and resuming the agents that run inside a `resumable` tool.
 
-Pydantic AI has no way back into a nested run. So the tool is entered again, and its runs are given
-their model's earlier responses. The calls in those are the same calls, which the ledger answers.
+Pydantic AI can't resume a nested run. So Sayso runs the tool again, and replays the model's earlier
+responses to its agents. The calls in those responses have the same keys as before, so the ledger
+returns their results and runs nothing twice.
 """
 
 import dataclasses
@@ -23,10 +24,13 @@ class _Run:
 
 
 class Replay(NestedRun):
+    """The saved model responses of the agents inside one tool."""
+
     def __init__(self, key: str, saved: dict[str, Any] | None) -> None:
         super().__init__(key)
         saved = saved or {}
-        self.calls: dict[str, Any] = dict(saved.get("calls", {}))  # of tools that were left, by key
+        # The saved state of each inner tool that has exited, by its key.
+        self.calls: dict[str, Any] = dict(saved.get("calls", {}))
         self._responses = {name: list(each) for name, each in saved.get("runs", {}).items()}
         self._awaited = set(self._responses)
         self._begun: Counter[str] = Counter()
@@ -41,7 +45,7 @@ class Replay(NestedRun):
         return [[name, response["timestamp"]] for name, each in runs for response in each]
 
     def next_response(self, ctx: RunContext[Any]) -> ModelResponse | None:
-        """What the model said at this point before, if the run had come so far."""
+        """The model's earlier response at this point, or None if the run is now past those."""
         self.note(ctx)
         self.stop_if_held()
         run = self._runs.get(ctx.run_id) or self._begin(ctx)
@@ -53,9 +57,9 @@ class Replay(NestedRun):
         return response
 
     def note(self, ctx: RunContext[Any]) -> None:
-        """Keep the model's latest response, before anything is done about it."""
+        """Save the model's latest response, before any of its calls runs."""
         if self.is_left:
-            self.stop()  # a run beside the one that paused, whose turn would not be saved
+            self.stop()  # another run has paused, so this one's turn would not be saved
         run = self._runs.get(ctx.run_id)
         if run and len(run.responses) < run.requests:
             latest = [each for each in ctx.messages if isinstance(each, ModelResponse)][-1:]

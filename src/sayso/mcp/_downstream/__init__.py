@@ -1,0 +1,1 @@
+"""The side of the gateway that faces clients, over standard streams or HTTP."""

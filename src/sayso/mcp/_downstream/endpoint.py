@@ -193,7 +193,7 @@ async def _relay(
     *,
     streams_at_once: bool = False,
 ) -> Packet | None:
-    """Send a stream's messages, and return the last. One alone goes as plain JSON."""
+    """Send a stream's messages, and return the last. A lone reply is sent as plain JSON."""
 
     def disconnect(_: object = None) -> None:
         stream.close()

@@ -1,7 +1,7 @@
-"""Telling apart the clients of one listener, so that none can spend another's approval.
+"""Telling the HTTP gateway's clients apart, so that none can spend another's approval.
 
-They share one token, and a stateless client has no session. So the listener gives it a cookie,
-and knows one that keeps no cookies by its address and by what it says of itself.
+All clients share one token, and a stateless client has no session. So the gateway gives it a
+cookie. If it keeps no cookies, the gateway uses its address and its description of itself.
 """
 
 import secrets
@@ -35,7 +35,10 @@ class Sender(NamedTuple):
         return hash_text(ascii(marks))[:32]
 
     def new_cookie(self, request: Packet) -> str | None:
-        """Never with a call, whose retry would then seem to come from another client."""
+        """A cookie to set, if the client needs one.
+
+        None is set on a tool call, because the retry would then seem to come from another client.
+        """
         if self._cookie() or request.method not in _OPENINGS:
             return None
         return f"{_COOKIE}={secrets.token_urlsafe(24)}; HttpOnly; SameSite=Strict"

@@ -78,7 +78,7 @@ class _Server(uvicorn.Server):
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # open streams must be ended first
+        yield  # `serve` handles signals, because it must end open streams first
 
 
 def _announce(listener: socket.socket, server: str) -> None:
@@ -90,7 +90,7 @@ def _announce(listener: socket.socket, server: str) -> None:
 
 
 async def _try_server(settings: Settings) -> None:
-    """So that a wrong command or a misspelt rule shows now, and not at the first client."""
+    """Start the server once, so that a wrong command or a misspelt rule is reported at once."""
     upstream = await settings.connect()
     upstream.pause(False)
     try:

@@ -1,4 +1,4 @@
-"""One client over HTTP: its gateway, and which of its open responses each message goes on."""
+"""The clients of the HTTP gateway, and which of a client's open responses each message goes on."""
 
 import asyncio
 import contextlib
@@ -46,7 +46,7 @@ class Stream:
         self._changed.set()
 
     async def next(self, timeout: float) -> Packet | None:
-        """None if it is closed, or quiet for that long."""
+        """The next message, or None if the stream is closed or stays quiet for `timeout`."""
         if not self._packets and not self.is_closed:
             self._changed.clear()
             timer = asyncio.get_running_loop().call_later(timeout, self._changed.set)
@@ -61,10 +61,11 @@ class Stream:
 
 
 class Session:
-    """A session that began with a handshake. It has a server to itself."""
+    """One client's session, which began with a handshake. It has its own gateway and server."""
 
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
-        self._streams: dict[jsonrpc.Id | None, Stream] = {}  # by request; under None, the GET
+        # The open responses by request id. The key None holds the GET stream.
+        self._streams: dict[jsonrpc.Id | None, Stream] = {}
         self._undelivered: deque[Packet] = deque(maxlen=_MOST_KEPT)
         self._used_at = time.monotonic()
         self.ending = asyncio.Event()
@@ -103,7 +104,7 @@ class Session:
         return stream
 
     def release(self, stream: Stream) -> None:
-        """Its response is over, whether or not the client stayed for the reply."""
+        """Forget a stream whose response has ended, whether or not the reply was sent."""
         self._used_at = time.monotonic()
         for key in [key for key, each in self._streams.items() if each is stream]:
             del self._streams[key]
@@ -135,7 +136,7 @@ class Session:
             self._undelivered.append(packet)
 
     def _stream_for(self, packet: Packet) -> Stream | None:
-        """A child process does not say which request a message belongs to."""
+        """Choose a stream for a server's message, which on stdio does not name its request."""
         if packet.about is not None and packet.about in self._streams:
             return self._streams[packet.about]
         requests = [(each, each.request) for each in self._streams.values() if each.request]
@@ -148,7 +149,7 @@ class Session:
 
 
 class StatelessSession(Session):
-    """All stateless clients share one server, so their ids and tokens are made unique."""
+    """The session that all stateless clients share. It makes their ids and tokens unique."""
 
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
         super().__init__(settings, upstream)
@@ -202,10 +203,12 @@ class StatelessSession(Session):
             return None
         level = ("params", "_meta", f"{jsonrpc.META}logLevel")
         logging = [key for key, s in self._streams.items() if s.request and s.request.at(*level)]
-        return logging[0] if len(logging) == 1 else None  # never to a client that it is not for
+        return logging[0] if len(logging) == 1 else None  # if in doubt, send it to nobody
 
 
 class Sessions:
+    """All the open sessions. Ending a session also stops its server."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._open: dict[str, Session] = {}

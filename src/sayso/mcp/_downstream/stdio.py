@@ -103,7 +103,7 @@ def _read_input(take: Callable[[bytes], None]) -> None:
 
 
 class _Output:
-    """A client that is slow to read slows the server, and never stops the gateway."""
+    """Writes to the client without blocking. If the client reads slowly, the server is paused."""
 
     def __init__(self, pause_server: Callable[[bool], None]) -> None:
         self._pause_server = pause_server

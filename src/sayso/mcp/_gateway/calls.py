@@ -1,4 +1,4 @@
-"""One `tools/call`, on its way through the gate."""
+"""Taking one `tools/call` through the gate, and sending it to the server if it may run."""
 
 import asyncio
 import contextlib
@@ -28,6 +28,8 @@ _LATE_RESULT_TIME = 120.0
 
 
 class GatedCall:
+    """One tool call. Its `caller` is how the client waits: on an open request, or on a task."""
+
     def __init__(self, client_state: ClientState, caller: Caller) -> None:
         self.caller = caller
         self.work: asyncio.Task[None] | None = None
@@ -48,12 +50,16 @@ class GatedCall:
         return self._running is not None
 
     def start(self, call: Call | None = None) -> asyncio.Task[None]:
-        """Propose the call or, given one from the ledger, go on with that."""
+        """Propose the call in the background. Given a `call` from the ledger, continue that one."""
         self.work = self._client_state.background.spawn(self._answer(call))
         return self.work
 
     def cancel(self, notice: Packet) -> None:
-        """Before the run, this decides nothing. In it, the outcome is unknown until answered."""
+        """Handle the client's cancel.
+
+        Before the run, it only ends the waiting. During the run, the outcome is unknown until the
+        server answers.
+        """
         if self._running is None:
             if self.work:
                 self.work.cancel()
@@ -81,8 +87,9 @@ class GatedCall:
             outcome = await self._follow(runner, call)
             self.has_outcome = True
             if not self.caller.is_listening:
-                return  # and the outcome is kept for a retry
-            # First, or an identical call sent straight after the reply would pass for a retry.
+                return  # the ledger keeps the outcome for a retry
+            # Mark the outcome as collected before replying. Otherwise an identical call that
+            # follows the reply at once would be taken for a retry.
             with contextlib.suppress(Error):
                 await run_async(runner.collect(outcome))
             link = client_state.settings.link_to(outcome.request)
@@ -117,7 +124,7 @@ class GatedCall:
         return outcome
 
     async def _find_tool(self, name: str) -> Tool:
-        # The first look may use the cache. A later one is a claim, and checks the server itself.
+        # Proposing may use the cached tool list. A claim must ask the server again.
         afresh, self._is_claim = self._is_claim, True
         meta = jsonrpc.protocol_meta(self._request)
         tool = await self._client_state.catalog.tool(name, meta, self._run, afresh=afresh)
@@ -143,7 +150,7 @@ class GatedCall:
         if isinstance(result, dict) and not result.get("isError"):
             return result
         problem = jsonrpc.text_of(message)
-        if self._is_cancelled:  # "cancelled" says nothing of how far it got
+        if self._is_cancelled:  # the error does not say how far the tool got
             raise OutcomeUnknown(f"it was cancelled while it ran ({problem})")
         if not isinstance(result, dict) and may_be_lost(jsonrpc.dig(message, "error", "code")):
             self._reply = None  # the error alone would invite the client to try again
@@ -151,7 +158,10 @@ class GatedCall:
         raise ServerError(problem)
 
     async def _send(self, arguments: dict[str, Any]) -> jsonrpc.Message:
-        """One approval covers the rounds in which the server asks the client for input."""
+        """Send the call, and return its final reply.
+
+        If the server asks the client for input, the same approval covers those rounds.
+        """
         request: Packet | None = self._request
         while request:
             reply = await self._exchange(self._for_server(request, arguments))
@@ -196,7 +206,7 @@ class GatedCall:
 
 
 def _arguments_of(request: Packet) -> Any:
-    """What the client sent, or the reason why it can't be shown exactly."""
+    """The arguments that the client sent, or an error if they can't be shown exactly."""
     try:
         arguments = parse(request.line, "arguments")["params"].get("arguments")
         return normalize_arguments({} if arguments is None else arguments)

@@ -1,4 +1,4 @@
-"""The only additions to what a server says: the gateway's tasks, for a client that takes them."""
+"""Adding the gateway's own task support to the server's replies, for a client that uses tasks."""
 
 from typing import Any
 

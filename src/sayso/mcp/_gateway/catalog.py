@@ -1,4 +1,4 @@
-"""The server's tools, as the gateway itself fetched them. What the client saw is no evidence."""
+"""The server's tools. The gateway lists them itself, and does not rely on what the client saw."""
 
 import asyncio
 import dataclasses
@@ -43,14 +43,14 @@ class _NoSuchTool(JSONBinder):
 
 
 class Pages:
-    """The cursors of one listing. Only a missing cursor ends it, as an empty one is valid."""
+    """The cursors of one listing. Only a missing cursor ends it, since an empty one is valid."""
 
     def __init__(self) -> None:
         self.cursor: Any = None
         self._seen: list[Any] = []
 
     def turn(self, cursor: Any) -> bool:
-        """Whether there is another page. A cursor that repeats would go round for ever."""
+        """Move to the next page, if there is one. A repeated cursor ends the listing."""
         if cursor is None or cursor in self._seen or len(self._seen) == _MOST_PAGES:
             return False
         self._seen.append(cursor)
@@ -59,11 +59,13 @@ class Pages:
 
     @property
     def may_be_past_the_end(self) -> bool:
-        """Some older servers end with an empty cursor, and then refuse it."""
+        """Whether the cursor is empty. Some older servers end with one, and then refuse it."""
         return bool(self.cursor == "")
 
 
 class Catalog:
+    """A cache of one server's tools."""
+
     def __init__(self, upstream: Upstream, settings: Settings) -> None:
         self._upstream = upstream
         self._settings = settings
@@ -94,7 +96,7 @@ class Catalog:
         return dataclasses.replace(tool, body=body, workspace=self.workspace)
 
     async def refresh(self, meta: jsonrpc.Message, *, afresh: bool = False) -> None:
-        """Callers that wait together share one listing."""
+        """List the tools again if the cache is stale. Concurrent callers share one listing."""
         since = max(self._stale_before, time.perf_counter() - (0 if afresh else _FRESH_FOR))
         if self._asked_at > since:
             return
@@ -155,7 +157,7 @@ def read_only_list(entries: dict[str, Any], server: str | None, place: str = "")
 
 
 def _readable(entry: Any) -> Any:
-    """A tool that is not listed intelligibly claims nothing, and so is asked about."""
+    """A tool's entry, or an empty one if it is malformed. Such a tool is never read-only."""
     try:
         return normalize(entry or {}, "tool")
     except InvalidInput:
@@ -178,7 +180,8 @@ def listed_tool(
         body=body,
         is_async=True,
         takes_context=True,
-        # Resumable: the call is left while a server's own confirmation waits for a person.
+        # The tool is resumable, so that it can exit while a server's confirmation waits for a
+        # person.
         definition=Definition(
             version=digest(entry)[:12], summary=summary, secret=secret, resumable=True
         ),

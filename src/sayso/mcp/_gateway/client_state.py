@@ -1,4 +1,4 @@
-"""What the calls of one client share."""
+"""The state that one client's calls share, and the interface through which a client waits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class ClientState:
         self.two_phase = TwoPhaseCalls()
         self.background = Background()
         self.elicitations = Elicitations(settings, self.peer, self.background)
-        self.server_has_tools = self.server_has_tasks = False  # by a handshake
+        self.server_has_tools = self.server_has_tasks = False  # as its handshake declared
 
     def note_handshake(self, request: Packet, reply: Packet) -> None:
         self.peer.declared = request.at("params", "capabilities")
@@ -53,18 +53,18 @@ class Caller(ABC):
 
     @abstractmethod
     async def hold(self, outcome: Outcome) -> Call | None:
-        """Wait for a call that is still open. Returns it to try again, or None to stop."""
+        """Wait while a call is held. Returns the call to try it again, or None to stop."""
 
     @abstractmethod
     def started(self, call: Call) -> None: ...
 
     @abstractmethod
     async def next_round(self, question: Packet) -> Packet | None:
-        """The request that gives the server the input that it asked for, if the client sends it."""
+        """Ask the client for the input that the server wants. Returns the request to send on."""
 
     @abstractmethod
     def server_task(self, update: Packet, state: dict[str, object]) -> None:
-        """The server runs the call as a task of its own, and this is how that stands."""
+        """Report the state of the task in which the server runs this call."""
 
     @abstractmethod
     def finish(self, reply: Packet, call_id: str | None = None) -> None: ...

@@ -1,4 +1,4 @@
-"""Telling the person at the client that a request waits: with a link, or with the question."""
+"""Showing a waiting request to the person at the client, as a link or as a form."""
 
 import asyncio
 import json
@@ -35,14 +35,18 @@ _FORM = {
 
 
 class Elicitations:
-    """Each request is announced once, however often its call is retried."""
+    """Offers each request to the client once, however often its call is retried."""
 
     def __init__(self, settings: Settings, peer: Peer, background: Background) -> None:
         self._settings, self._peer, self._background = settings, peer, background
         self._seen: OrderedDict[str, str | None] = OrderedDict()  # by request: its form's state
 
     def offer(self, call: Call, asking: Packet, *, may_reply: bool = True) -> Packet | None:
-        """A stateless client can be asked only in a reply, which this returns."""
+        """Offer a call's request.
+
+        A stateless client can be asked only in a reply, so for such a client this returns the reply
+        to send.
+        """
         request = call.request
         if request is None or request.state is not RequestState.PENDING or request.id in self._seen:
             return None
@@ -65,7 +69,7 @@ class Elicitations:
         )
 
     def without_answer(self, asking: Packet) -> Packet:
-        """The call as it was before the client added its answer to an invitation."""
+        """The call as it was before the client added its answer to Sayso's elicitation."""
         state = asking.at("params", "requestState")
         if not (isinstance(state, str) and state.startswith(_STATE)):
             return asking
@@ -96,7 +100,7 @@ class Elicitations:
     async def _elicit(
         self, call: Call, request: Request, params: jsonrpc.Message, about: jsonrpc.Id | None
     ) -> None:
-        """It outlives the hold, and is taken down once the request is answered elsewhere."""
+        """Show an elicitation until its request is answered, even after the hold has ended."""
 
         async def ask() -> None:
             reply = await self._peer.ask("elicitation/create", params, about)
@@ -115,7 +119,7 @@ class Elicitations:
             self._peer.notify("notifications/elicitation/complete", done, about)
 
     async def _decide(self, request_id: str, answer: object) -> None:
-        """Only a filled-in form decides. Clients decline, cancel and accept by themselves."""
+        """Record a filled-in form. Nothing else counts, since clients also answer by themselves."""
         verdict, reason = (jsonrpc.dig(answer, "content", name) for name in ("verdict", "reason"))
         if jsonrpc.dig(answer, "action") != "accept" or verdict not in ("approve", "deny"):
             return
@@ -127,7 +131,7 @@ class Elicitations:
 
 
 def _question(request: Request) -> str | None:
-    """All that is approved, or None if a dialog can't show it."""
+    """A form's text, with everything that a yes covers. None if a dialog can't show it all."""
     lines = [f"Run {request.name} on {request.server}?", *request.changes, request.message or ""]
     for name, value in request.arguments.items():
         lines.append(f"{name} = {json.dumps(value, ensure_ascii=False)}")
@@ -140,7 +144,7 @@ def _question(request: Request) -> str | None:
 
 
 def _preview_lines(details: Details) -> list[str] | None:
-    """A yes also covers the preview, such as a staged change or a list of read-only tools."""
+    """A preview as lines of text, or None if it can't be shown in full."""
     preview = read_preview(details)
     if isinstance(preview, TextPreview) and not preview.cut:
         return preview.text.split("\n")

@@ -1,4 +1,4 @@
-"""The relay between a client and a server. Everything passes but `tools/call`, which is gated."""
+"""The relay between a client and a server. It gates `tools/call`, and passes on everything else."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ _CLOSING_TIME = 5.0
 
 
 class Gateway:
-    """It never waits while it relays, so a held call delays nothing."""
+    """Relays one client's messages. Relaying never blocks, so a held call delays nothing else."""
 
     def __init__(
         self, settings: Settings, upstream: Upstream, to_client: Callable[[Packet], None]
@@ -31,8 +31,8 @@ class Gateway:
         self._to_client = to_client
         self._tasks = Tasks(client_state)
         self._holds = Holds(client_state, self._tasks)
-        self._relayed: dict[jsonrpc.Id, Packet] = {}  # the client's requests that the server has
-        self._polls: dict[jsonrpc.Id, asyncio.Task[None]] = {}  # those about the gateway's tasks
+        self._relayed: dict[jsonrpc.Id, Packet] = {}  # requests that await the server's reply
+        self._polls: dict[jsonrpc.Id, asyncio.Task[None]] = {}  # requests about Sayso's own tasks
         self._asked_for_roots: jsonrpc.Id | None = None
         upstream.on_message, upstream.on_reset = self._from_server, client_state.catalog.forget
         upstream.pause(False)
@@ -66,7 +66,7 @@ class Gateway:
         return any(request_id in ids for ids in (self._relayed, self._holds.open, self._polls))
 
     def disconnect(self, request_id: jsonrpc.Id) -> None:
-        """The connection that a reply was to come on has broken."""
+        """Stop waiting on behalf of a request whose connection has broken."""
         if hold := self._holds.open.get(request_id):
             hold.leave()
         elif poll := self._polls.pop(request_id, None):
@@ -83,7 +83,10 @@ class Gateway:
         )
 
     async def drain(self) -> None:
-        """One side has left. What needs no person may finish; what is held stays held."""
+        """Give running work a few seconds to finish after one side has left.
+
+        Held calls stay pending in the ledger.
+        """
         ended = self.upstream.ended
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_TIME):
@@ -100,8 +103,9 @@ class Gateway:
                     await asyncio.sleep(0.01)
 
     async def close(self) -> int:
-        """Returns the server's exit status."""
-        # Side by side: a client kills a gateway that lingers on its ledger, and not its server.
+        """Stop the server, and return its exit status."""
+        # Do both at once. If the ledger is slow, the client may kill the gateway, and the server
+        # must already be stopping by then.
         _, status = await asyncio.gather(
             self._client_state.background.close(), self.upstream.stop()
         )
@@ -147,7 +151,8 @@ class Gateway:
             if may_be_marked(packet.line) and (
                 is_marked(packet.at("result")) or is_marked(packet.at("result", "result"))
             ):
-                # A late reply or a task's result must not give a confirmation away.
+                # A late reply or a task's result must not reveal a confirmation token to the
+                # client.
                 text = "The server asked for a confirmation where Sayso can't hold the call."
                 packet = jsonrpc.error(request_id, jsonrpc.INTERNAL_ERROR, text)
         elif method == "notifications/tools/list_changed":

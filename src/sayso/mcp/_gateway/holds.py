@@ -1,4 +1,4 @@
-"""A client's open `tools/call` requests: held while it will wait, and answered in time."""
+"""Keeping a `tools/call` request open while its call is held, and replying before it times out."""
 
 import asyncio
 import contextlib
@@ -23,6 +23,8 @@ _PROGRESS_EVERY = 1.0
 
 
 class Holds:
+    """All of one client's open `tools/call` requests."""
+
     def __init__(self, client_state: ClientState, tasks: Tasks) -> None:
         self.client_state, self.tasks = client_state, tasks
         self.open: dict[jsonrpc.Id | None, Hold] = {}
@@ -37,7 +39,7 @@ class Holds:
             hold.call.start().add_done_callback(lambda _: self._end(hold))
 
     def stop_waiting(self) -> bool:
-        """End all waiting for people and input. Returns whether any call is still at work."""
+        """End all waiting for people and for input. Returns whether any call is still active."""
         for hold in list(self._live):
             hold.stop_waiting()
         return bool(self._live)
@@ -48,13 +50,13 @@ class Holds:
 
 
 class Hold(Caller):
+    """A client that waits for a call on its open request."""
+
     def __init__(self, holds: Holds, request: Packet, place: str) -> None:
         self.place = place
         self._holds, self._client_state, self._tasks = holds, holds.client_state, holds.tasks
         self._timer: asyncio.TimerHandle | None = None
-        self._pending_reply: Packet | None = (
-            None  # the reply if the waiting must end, once it has begun
-        )
+        self._pending_reply: Packet | None = None  # the reply to send if the waiting must end
         self._was_asked = False
         self._question: Packet | None = None
         self._next: asyncio.Future[Packet | None] | None = None
@@ -70,11 +72,11 @@ class Hold(Caller):
             self._client_state.peer.note_timeout(notice, time.monotonic() - self._since)
         self._is_open = False
         if not self.call.is_running:
-            self.close()  # else its id stays taken, as the server may yet answer under it
+            self.close()  # a running call keeps its id, as the server may still reply
         self.call.cancel(notice or jsonrpc.packet(method=jsonrpc.CANCELLED, params={}))
 
     def leave(self) -> None:
-        """The connection broke, which is no cancel: a call that runs goes on."""
+        """Handle a broken connection. Unlike a cancel, it lets a running call continue."""
         self._is_open = False
         if not self.call.is_running:
             self.cancel()
@@ -109,9 +111,9 @@ class Hold(Caller):
         ):
             client_state.peer.report_progress(self.request, status)
             wants_progress = self.request.at("params", "_meta", "progressToken") is not None
-            is_stuck = call.state is State.APPROVED  # until the policy file is mended
+            is_stuck = call.state is State.APPROVED  # it can't run until the policy file is fixed
             pause = min(left, _PROGRESS_EVERY) if wants_progress or is_stuck else left
-            with contextlib.suppress(LedgerError):  # the request keeps through an outage
+            with contextlib.suppress(LedgerError):  # keep waiting through an outage
                 latest = await run_async(
                     next_change(client_state.ledger, call, time.monotonic() + pause)
                 )
@@ -149,7 +151,7 @@ class Hold(Caller):
             self._holds.between_rounds.remove(self)
 
     def take_next_round(self, request: Packet) -> bool:
-        """Take a request that is this call's next round. Each question is answered once."""
+        """Take a request if it answers this call's question, and return whether it did."""
         assert self._question
         if (
             not self._next
@@ -175,7 +177,7 @@ class Hold(Caller):
             self.cancel()
 
     def server_task(self, update: Packet, state: dict[str, object]) -> None:
-        self._reply(update)  # the first creates it, and the client polls the server for the rest
+        self._reply(update)  # only the first update is sent; the client then polls the server
 
     def finish(self, reply: Packet, call_id: str | None = None) -> None:
         if self._is_open and "result" in reply.message and self._tasks.is_expected(self.request):
@@ -204,6 +206,9 @@ class Hold(Caller):
 
 
 def _call_signature(request: Packet) -> str:
-    """A later round is sent with the approved arguments, whatever it says itself."""
+    """The tool and arguments by which a later round is matched to its call.
+
+    The round is still sent with the approved arguments.
+    """
     arguments = request.at("params", "arguments") or {}
     return json.dumps([request.at("params", "name"), arguments], sort_keys=True)

@@ -1,4 +1,4 @@
-"""The client: what it can do, how long it waits, and what the gateway itself says to it."""
+"""The client: its capabilities, its timeout, and the messages that the gateway itself sends it."""
 
 import asyncio
 import itertools
@@ -31,7 +31,7 @@ class Peer:
         return jsonrpc.dig(self.declared, *path)
 
     def note_timeout(self, notice: Packet, waited: float) -> None:
-        """A client that timed out once is answered before that from now on."""
+        """If a cancel was due to a timeout, answer this client sooner from now on."""
         reason = notice.at("params", "reason")
         if isinstance(reason, str) and _TIMED_OUT.search(reason):
             self.has_timed_out = True
@@ -54,7 +54,7 @@ class Peer:
         self.send(jsonrpc.packet(method=method, params=params).on_stream_of(about))
 
     def takes(self, reply: Packet) -> bool:
-        """Whether this answers a request of the gateway's own."""
+        """Take a reply if it answers one of the gateway's own requests. Returns whether it did."""
         if not (isinstance(reply.id, str) and reply.id.startswith(self._prefix)):
             return False
         if (expected := self._expected.get(reply.id)) and not expected.done():
@@ -72,7 +72,7 @@ class Peer:
             self._progress.pop(token, None)
 
     def keep_rising(self, notice: Packet) -> Packet:
-        """Progress must rise, and the server's starts at zero after ours."""
+        """Raise the server's progress above the gateway's own, since MCP says that it must rise."""
         token = jsonrpc.id_of(notice.at("params"), "progressToken")
         progress = notice.at("params", "progress")
         if token is None or token not in self._progress or not isinstance(progress, int | float):

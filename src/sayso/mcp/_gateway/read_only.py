@@ -1,7 +1,8 @@
-"""A server's claim that tools are read-only counts only once a person has accepted its list.
+"""Trusting a server's read-only tools, once a person has accepted the list of them.
 
-The first such call asks, and its preview is the list. The approval in the ledger is the
-acceptance. A file only remembers which calls showed the list, so that a restart finds them.
+The first call of such a tool asks, and shows the list as its preview. Approving that call accepts
+the list, so the acceptance is in the ledger. A file only remembers which calls showed the list, so
+that Sayso can find them after a restart.
 """
 
 import contextlib
@@ -27,6 +28,8 @@ _MOST_KEPT = 20
 
 
 class ReadOnlyList:
+    """The tools that one server calls read-only, and whether a person has accepted that."""
+
     def __init__(self, server: str | None, entries: Mapping[str, Any], place: str = "") -> None:
         """`entries` are the definitions, as JSON data, of the tools that claim to be read-only."""
         self.hash = digest([place, server, entries])
@@ -46,6 +49,7 @@ class ReadOnlyList:
         return details is not None and details.get("hash") == self.hash
 
     def note(self, call: Call) -> None:
+        """Remember this call, if its request showed the list."""
         if not self.is_shown_by(call) or call.id in self._calls:
             return
         self._calls.append(call.id)
@@ -102,7 +106,10 @@ class HintedTool(Tool):
 
 
 def _depends_on_hint(subject: Subject, review: ToolChecks, ledger: Ledger) -> Flow[bool]:
-    """Where the policy decides either way, a card must not promise that a yes changes anything."""
+    """Whether accepting the list would change this call's ruling.
+
+    If the policy decides either way, the card must not promise that a yes changes anything.
+    """
     if isinstance(subject, Call):  # it may have shown an older list
         details = subject.request.details if subject.request else None
         return details is not None and details.get("type") == "text"

@@ -1,4 +1,4 @@
-"""What the client is told of a call."""
+"""The replies that tell a client what became of a call."""
 
 from sayso._core.model.call import State
 from sayso._core.values import truncate
@@ -17,7 +17,7 @@ class ServerError(Exception):
 def for_outcome(
     request: Packet, outcome: Outcome, reply: Packet | None, link: str | None
 ) -> Packet:
-    """`said` is the server's own reply, if the call ran just now."""
+    """The reply for an outcome. `reply` is the server's own, if the call ran just now."""
     if reply is None and outcome.state is State.SUCCEEDED and isinstance(outcome.value, dict):
         reply = jsonrpc.result(request, outcome.value)
     if reply is None or (
@@ -34,7 +34,10 @@ def for_outcome(
 
 
 def status_of(outcome: Outcome, link: str | None) -> str:
-    """It never names the command that approves: a model with a shell might run it."""
+    """The text for the model.
+
+    It never names `sayso approve`, which a model with a shell could run.
+    """
     if outcome.state is not State.PENDING:
         return outcome.message
     assert outcome.request

@@ -1,4 +1,4 @@
-"""A call that the server runs as a task is followed to its end, so that its receipt is true."""
+"""Following a call that the server runs as a task, so that its receipt says how it really ended."""
 
 import asyncio
 from typing import Any
@@ -31,7 +31,7 @@ def created_by(request: Packet, reply: Packet) -> dict[str, Any] | None:
 async def follow(
     client_state: ClientState, caller: Caller, update: Packet, state: dict[str, Any]
 ) -> Packet:
-    """The reply that the call would have had without a task."""
+    """Poll the server's task to its end, and return the reply that a plain call would have had."""
     meta, named = jsonrpc.protocol_meta(caller.request), {"taskId": state["taskId"]}
     caller.server_task(update, state)
     failures = 0

@@ -1,4 +1,4 @@
-"""What is the same for every client of one gateway."""
+"""The settings that all the clients of one gateway share."""
 
 import itertools
 import re
@@ -28,7 +28,8 @@ class Settings:
     scope: Scope
     connect: Callable[[], Awaitable[Upstream]]
     server: str
-    place: str  # an approval for one server must not be spent on another with the same tools
+    # Identifies the server, so that its approvals can't be spent on another with the same tools.
+    place: str
     workspace: Callable[[list[str]], Workspace]  # given the folders that the client shares
     secret: tuple[str, ...]
     wait: float
@@ -40,11 +41,11 @@ class Settings:
         return f"{self.inbox}/requests/{request.id}" if self.inbox and request else None
 
     def place_of(self, client: str | None) -> str:
-        """A listener has many clients, and a call can be retried only from its own place."""
+        """Identify the server and the client together. Only the same pair can retry a call."""
         return f"{self.place}:{client}" if client else self.place
 
     def report_misnamed(self, tools: list[str], arguments: set[str]) -> None:
-        """Once, the rules and secrets that name nothing which the server has."""
+        """Warn, once, about rules and secrets that name nothing which the server has."""
         if self._has_reported:
             return
         self._has_reported = True
@@ -61,7 +62,7 @@ class Settings:
 
 
 def server_name(command: list[str]) -> str:
-    """A name from the operator's command. The server's own word would let it pick its rules."""
+    """Derive a server's name from its command. A server that named itself could pick its rules."""
     for before, word in itertools.pairwise(["", *command]):
         parts = re.split(r"[/\\]", word)
         is_setting = word.startswith("-") or "=" in word or "://" in word or before in _TAKE_VALUES

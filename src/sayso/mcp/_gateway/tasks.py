@@ -1,7 +1,7 @@
-"""Held calls as MCP tasks, for clients that would rather poll than wait.
+"""Held calls as MCP tasks, for clients that prefer polling to waiting.
 
-A task's id names its call, so it outlives the gateway. Each poll is a return for the call:
-an approved call whose client has stopped polling does not run.
+A task's id contains its call's id, so the task survives a restart of the gateway. Only a poll moves
+a call forward, so an approved call does not run if its client has stopped polling.
 """
 
 import asyncio
@@ -34,6 +34,8 @@ _MOST_KEPT = 200  # the rest are found again in the ledger
 
 
 class Task(Caller):
+    """A client that waits for one call by polling."""
+
     is_task = True
 
     def __init__(
@@ -105,7 +107,7 @@ class Task(Caller):
 
     def finish(self, reply: Packet, call_id: str | None = None) -> None:
         if call_id is None and _call_id_of(self.id) and not self._has_started:
-            # The server or the ledger is out of reach. The approval keeps, for the next poll.
+            # The server or the ledger is unreachable. The approval stays valid for the next poll.
             self.change("working", jsonrpc.text_of(reply.message))
             return
         # A denial is "completed", or clients would report a failure and never read the reason.
@@ -149,6 +151,8 @@ def _now() -> str:
 
 
 class Tasks:
+    """One client's tasks, and the answers to its `tasks/*` requests about them."""
+
     def __init__(self, client_state: ClientState) -> None:
         self._client_state = client_state
         self._tasks: OrderedDict[str, Task] = OrderedDict()
@@ -165,7 +169,7 @@ class Tasks:
         return self.is_expected(request)
 
     def takes_over(self, request: Packet, *, was_asked: bool) -> bool:
-        """Whether a call that starts now is to be the gateway's task, and not the server's."""
+        """Whether the gateway, and not the server, makes the task for a call that starts now."""
         if was_asked:
             return self.are_supported(request)
         return self.is_expected(request) and not server_tasks.are_offered(
@@ -173,6 +177,7 @@ class Tasks:
         )
 
     def adopt(self, call: GatedCall, call_id: str | None) -> Task:
+        """Make a task that takes the place of a call's open request."""
         task_id = f"{_PREFIX}{call_id or ''}-{new_id()[:8]}"
         task = self._keep(task_id, call.caller.request, call.caller.place)
         task.call, call.caller = call, task
@@ -186,10 +191,11 @@ class Tasks:
         return [task.state() for task in self._tasks.values()]
 
     def own_id_for(self, server_id: object) -> str | None:
+        """The id of the gateway's task that wraps this task of the server, if any."""
         return next((t.id for t in self._tasks.values() if t.server_id == server_id), None)
 
     def stop_waiting(self) -> bool:
-        """End all waiting for input. Returns whether any call is still at work."""
+        """End all waiting for input. Returns whether any call is still active."""
         for task in self._tasks.values():
             task.give_answers(None)
         return any(task.work for task in self._tasks.values())
@@ -238,7 +244,7 @@ class Tasks:
         return jsonrpc.result(request, {})
 
     async def _cancel(self, task: Task, request: Packet) -> Packet:
-        """Like any cancel, it ends the waiting and decides nothing."""
+        """Cancel a task. That ends the waiting, but does not decide the request."""
         is_stateless = jsonrpc.is_stateless(request)
         if task.status in _ENDED and not is_stateless:
             raise InvalidInput(f"The task is already {task.status}.")
@@ -287,7 +293,7 @@ class Tasks:
 
 
 def _request_from_ledger(call: Call, poll: Packet) -> Packet:
-    """The request behind a task of an earlier gateway. Its arguments come from the ledger."""
+    """Rebuild the request of a task from before a restart. The ledger supplies its arguments."""
     meta = jsonrpc.protocol_meta(poll)
     params = {"name": call.name} | ({"_meta": meta} if meta else {"task": {}})
     return jsonrpc.packet(id=poll.id, method="tools/call", params=params)

@@ -1,4 +1,4 @@
-"""The real server, however it is reached."""
+"""The interface to the real server, whatever its transport."""
 
 import asyncio
 import itertools
@@ -18,15 +18,19 @@ class NoAnswer(Exception):
 
 
 class NotSent(NoAnswer):
-    """The request surely had no effect."""
+    """The request did not reach the server, or was refused unread, so it had no effect."""
 
 
 class Upstream(ABC):
-    """Gives `on_message` all that the server says, but for replies that the gateway waits for."""
+    """A connection to the real server.
+
+    Its messages go to `on_message`, except for the replies that `exchange` waits for.
+    """
 
     def __init__(self) -> None:
         self.on_message: Callable[[Packet], None] = lambda _: None
-        self.on_reset: Callable[[], None] = lambda: None  # what it said before may no longer hold
+        # Called when the server may have changed, so that cached answers are dropped.
+        self.on_reset: Callable[[], None] = lambda: None
         self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._expected: dict[jsonrpc.Id, asyncio.Future[Packet]] = {}
         self._own_prefix = f"sayso-{new_id()[:8]}-"
@@ -34,18 +38,18 @@ class Upstream(ABC):
 
     @abstractmethod
     def send(self, packet: Packet, schema: Any = None) -> None:
-        """`schema` is that of a tool call's arguments."""
+        """Send a message. For a tool call, `schema` describes its arguments."""
 
     @abstractmethod
     def pause(self, is_paused: bool) -> None:
-        """Stop reading, or go on, as the client keeps up."""
+        """Stop or resume reading from the server, so that a slow client can keep up."""
 
     @abstractmethod
     async def stop(self) -> int:
-        """Returns its exit status."""
+        """Close the connection, and return the server's exit status."""
 
     async def exchange(self, request: Packet, schema: Any = None) -> Packet:
-        """Send a request, and keep its reply from being relayed."""
+        """Send a request and return its reply, which is not relayed to the client."""
         if self.ended.done():
             raise NotSent(self.ended.result())
         assert request.id is not None
@@ -63,7 +67,7 @@ class Upstream(ABC):
     async def request(
         self, method: str, params: jsonrpc.Message, meta: jsonrpc.Message | None = None
     ) -> Packet:
-        """A request of the gateway's own."""
+        """Make a request of the gateway's own, and return its reply."""
         params = params | {"_meta": meta} if meta else params
         return await self.exchange(jsonrpc.packet(id=self.new_id(), method=method, params=params))
 
@@ -82,6 +86,7 @@ class Upstream(ABC):
             self.on_message(packet)
 
     def fail(self, packet: Packet, problem: NoAnswer) -> None:
+        """Answer a request with an error, in place of the server."""
         request_id = None if packet.method is None else packet.id
         if request_id is None:
             return
@@ -105,6 +110,8 @@ class Upstream(ABC):
 
 
 class Background:
+    """Tasks that are cancelled when their owner closes."""
+
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 

@@ -80,7 +80,10 @@ class HttpServer(Upstream):
         return 0
 
     def _cancel(self, notice: Packet) -> bool:
-        """Whether to pass it on. A stateless request is cancelled by closing its stream."""
+        """Handle a cancel, and return whether to send it on.
+
+        A stateless request is cancelled by closing its stream instead.
+        """
         request_id = jsonrpc.cancelled_id(notice)
         if request_id is None or request_id not in self._requests:
             return self._initialize is not None
@@ -105,7 +108,7 @@ class HttpServer(Upstream):
             session = self._session
             try:
                 await self._post(packet, schema, receive)
-            except _SessionExpired:  # as it may, while a person thinks
+            except _SessionExpired:  # a session can expire while a call is held
                 await self._renew(session)
                 await self._post(packet, schema, receive)
         except Exception as error:  # whatever it is, a client must not be left waiting
@@ -210,7 +213,7 @@ class HttpServer(Upstream):
         return False
 
     async def _resume(self, events: sse.Events, take: Callable[[Packet], bool]) -> bool:
-        """A server may close a stream whose events have ids, and go on when it is asked."""
+        """Reconnect to a stream that the server closed early, and read on from its last event."""
         tries = 0
         while events.last_id and tries < _MOST_RECONNECTS:
             before = events.last_id
@@ -278,7 +281,10 @@ class HttpServer(Upstream):
 
 
 def _moved_on_the_same_host(response: httpx2.Response) -> httpx2.URL | None:
-    """Many servers add or drop a slash. Credentials follow no further than that."""
+    """The target of a redirect within the same origin, such as one that adds a slash.
+
+    Other redirects are not followed, since they would carry the credentials elsewhere.
+    """
     if response.status_code not in (307, 308) or response.next_request is None:
         return None
     old, new = response.url, response.next_request.url
@@ -286,7 +292,7 @@ def _moved_on_the_same_host(response: httpx2.Response) -> httpx2.URL | None:
 
 
 async def _drain(messages: AsyncIterator[bytes]) -> None:
-    """A connection is used again only if its response was read to the end."""
+    """Read a response to its end, so that its connection can be reused."""
     with contextlib.suppress(TimeoutError, httpx2.HTTPError, sse.TooLarge):
         async with asyncio.timeout(1):
             async for _ in messages:

@@ -16,11 +16,13 @@ from sayso.mcp._wire.jsonrpc import Lines, Packet
 
 from .base import NotSent, Upstream
 
-# A server that uses Sayso itself may have these. The rest are, or lead to, credentials.
+# A server that uses Sayso itself may get these variables. The others are credentials, or lead to
+# them.
 _SHARED = ("SAYSO_URL", "SAYSO_POLICY", "SAYSO_PROJECT", "SAYSO_AGENT", "SAYSO_PUBLIC_URL")
 _CHUNK = 1 << 16  # what a pipe holds; a larger buffer is mapped anew for each read
 _STEP = 0.6  # Python's client signals the gateway two seconds after closing its input
-# Its input ends when the gateway does, even if that is killed and can't stop its server.
+# This script kills the server once its own input closes. That happens when the gateway ends, even
+# if the gateway is killed and can't stop the server itself.
 _WATCH = 'read _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
@@ -91,7 +93,7 @@ class StdioServer(Upstream, asyncio.SubprocessProtocol):
         asyncio.get_running_loop().call_later(1, self._end, "the MCP server exited")
 
     async def stop(self) -> int:
-        """Close its input, and insist if need be."""
+        """Close the server's input, and then signal it if it does not exit."""
         self._stdin.close()
         for force in (False, True):
             await self._await_exit()
@@ -135,7 +137,7 @@ def _environment() -> dict[str, str]:
 
 
 class _Reader(asyncio.Protocol):
-    """Hands output over at once. asyncio's own reader takes another turn of the loop."""
+    """Passes on the server's output at once. asyncio's reader would wait a turn of the loop."""
 
     def __init__(self, server: StdioServer, usual: asyncio.BaseProtocol) -> None:
         self._server, self._usual = server, usual

@@ -1,0 +1,1 @@
+"""Reading and changing MCP's messages, headers and event streams."""

@@ -19,7 +19,7 @@ def drop(packet: Packet, path: tuple[str, ...]) -> Packet:
 
 
 def graft(packet: Packet, path: tuple[str, ...], source: Packet, *source_path: str) -> Packet:
-    """Put a member of another message there, as it was written."""
+    """Copy a member of another message to `path`, byte for byte."""
     text = _text_of(source)
     for name in source_path:
         text = _members(text)[name]
@@ -62,7 +62,7 @@ def _in_value(outer: Any, path: tuple[str, ...], value: Any) -> dict[str, Any]:
 
 
 def _members(text: str) -> dict[str, str]:
-    """The text of each member of valid JSON. What is not an object has none."""
+    """The raw text of each member of a JSON object. Any other JSON value has none."""
     members: dict[str, str] = {}
     if not text.startswith("{"):
         return members

@@ -1,4 +1,4 @@
-"""Telling an MCP call that failed from one that may have acted, but whose reply is lost."""
+"""Telling an MCP call that failed from one whose reply was lost, which may have taken effect."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from sayso._core.errors import OutcomeUnknown
 # Clients, proxies and gateways make these up when they get no reply, or none that they can read:
 # a closed connection, a timeout, an internal error and a parse error.
 _LOST = (-32000, -32001, -32603, -32700)
-# By name, as each framework brings its own MCP and HTTP clients.
+# These exceptions are matched by name, since each framework has its own MCP and HTTP clients.
 _TOOL_FAILED = ("ToolError",)
 _NOT_SENT = ("ConnectError", "ConnectTimeout", "ConnectionRefusedError")
 

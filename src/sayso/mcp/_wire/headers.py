@@ -1,4 +1,4 @@
-"""The HTTP headers that repeat parts of a stateless request. The body is what counts."""
+"""The HTTP headers that repeat parts of a stateless request. Sayso relies only on the body."""
 
 import base64
 import re
@@ -19,12 +19,12 @@ _ENCODED = re.compile(r"=\?base64\?(.*)\?=")
 
 
 def for_request(request: Packet, schema: Any) -> dict[str, str]:
-    """Made afresh from the body, so that they are right after an edit."""
+    """Build the headers from the body, so that they are still right after an edit."""
     return {name: _encode(text) for name, text in _mirrored(request, schema) if text is not None}
 
 
 def mismatch(request: Packet, schema: Any, given: Mapping[str, str]) -> str | None:
-    """The first header that is not what the body says."""
+    """The name of the first header that disagrees with the body, if any."""
     for name, text in _mirrored(request, schema):
         if name == "mcp-name" and text is None:
             continue

@@ -1,4 +1,4 @@
-"""JSON-RPC lines. A message is parsed to decide about it, and passed on as the bytes it was."""
+"""JSON-RPC messages. Each is parsed so that Sayso can inspect it, but relayed as its own bytes."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,7 @@ _decode_quickly = msgspec.json.Decoder().decode
 
 
 class Packet:
-    """A message, with the line that it is sent as. It is never changed."""
+    """A parsed message, together with the line that it is sent as. It is never changed."""
 
     __slots__ = ("about", "id", "line", "message", "method", "status")
 
@@ -43,8 +43,8 @@ class Packet:
         self, line: bytes, message: Message, about: Id | None = None, status: int | None = None
     ) -> None:
         self.line, self.message = line, message
-        self.about = about  # the client's request on whose stream it belongs, if that is known
-        self.status = status  # with which a server answered over HTTP
+        self.about = about  # the id of the client's request that it belongs to, if known
+        self.status = status  # the HTTP status that the server answered with
         self.method: Any = message.get("method")
         given = message.get("id")
         self.id: Id | None = given if type(given) is int else id_of(message)
@@ -76,7 +76,7 @@ def id_in_use(request_id: Id | None) -> Refusal:
 
 
 def read_from_client(line: bytes) -> Packet:
-    """Refuse whatever a server might read as a tool call where we would not."""
+    """Parse a client's message. Refuses any that only a server might read as a tool call."""
     try:
         text = line.decode()
         message, end = _STRICT_DECODER.raw_decode(text)
@@ -132,7 +132,7 @@ def _check_call(message: Message, request_id: Id | None) -> None:
 
 
 def as_one_line(text: bytes) -> bytes:
-    """To JSON a line break is a space, but a reader of lines would end a message there."""
+    """Replace line breaks, which are only spaces to JSON but would end a message on stdio."""
     return text.strip().replace(b"\r", b" ").replace(b"\n", b" ") + b"\n"
 
 
@@ -196,7 +196,7 @@ def result(request: Packet, value: Message) -> Packet:
 
 
 def text_result(request: Packet, text: str) -> Packet:
-    """Always `isError` and text alone: nothing else is valid for every `outputSchema`."""
+    """A result with only text and `isError`. No other form is valid for every `outputSchema`."""
     return result(request, {"content": [{"type": "text", "text": text}], "isError": True})
 
 
@@ -218,12 +218,14 @@ def text_of(reply: Message) -> str:
 
 
 class Lines:
+    """Cuts a stream of bytes into lines, in bounded memory."""
+
     def __init__(self) -> None:
         self._begun = bytearray()
         self._is_skipping = False
 
     def feed(self, chunk: bytes) -> Iterable[bytes | None]:
-        """The lines that this completes, with None as soon as one is over the limit."""
+        """The lines that this chunk completes. None stands for a line that is over the limit."""
         ended = chunk.split(b"\n")
         rest = ended.pop()
         if rest or self._begun or self._is_skipping or len(chunk) > MAX_LINE:

@@ -1,4 +1,8 @@
-"""Go's JSON decoder, for one, takes "Path" for "path". A rule or a preview would not."""
+"""Refusing keys that differ from a known key only in letter case.
+
+Some servers, such as those that use Go's JSON decoder, read "Path" as "path". A rule or a preview
+would not, so such a key could get a call past them.
+"""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -9,7 +13,7 @@ from sayso._gate.tools.tool import Bound, JSONBinder
 
 
 def misspelt(keys: Iterable[str], names: Collection[str]) -> str | None:
-    """Advice on the first key that is none of the names, and that a server may take for one."""
+    """Advice about the first key that a server might mistake for one of `names`, if any."""
     for key in keys:
         if key not in names:
             folded = key.partition("\0")[0].casefold()

@@ -1,0 +1,1 @@
+"""Translating between model messages and the formats of front ends and model providers."""

@@ -1,7 +1,7 @@
-"""AG-UI: reading a run's messages and its answers to interrupts.
+"""AG-UI: reading a run's messages and its answers to interrupts, and streaming its events.
 
-A front end runs its own tools as soon as it hears of a call. So it hears of one only when the call
-is approved and handed to it; until then, the call is in the ledger alone.
+A front end runs one of its own tools as soon as it learns of a call. So Sayso tells it only once
+the call is approved. Until then, the call exists only in the ledger.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from sayso.protocols._turns.history import History, Step, ToolUse
 from sayso.protocols._turns.toolbox import runs_in_front_end
 from sayso.protocols._validation import Json, choice, identifier, member, objects, present
 
-_IGNORED = ("system", "developer", "activity", "reasoning")  # instructions are the server's
+_IGNORED = ("system", "developer", "activity", "reasoning")  # only the server instructs
 _ROLES = ("user", "assistant", "tool", *_IGNORED)
 _STATUSES = ("resolved", "cancelled")
 _MOST_INTERRUPTS = 256
@@ -63,7 +63,7 @@ def _history_of(messages: list[Any]) -> tuple[History, set[str]]:
 
 
 def _last_reply_id(messages: list[Json]) -> str:
-    """Where a call that was withheld belongs, once it is handed over."""
+    """The id of the message that a withheld call belongs to, for when it is sent."""
     last = next((each for each in reversed(messages) if each["role"] in ("user", "assistant")), {})
     return str(last["id"]) if last.get("role") == "assistant" and "id" in last else new_id()
 
@@ -100,7 +100,7 @@ def _from_assistant(message: Json, where: str) -> Iterator[Json]:
 
 
 def _provider_options(call: Json) -> Any:
-    """What the stream gave the client to keep for the model's provider."""
+    """The provider's data that an earlier stream asked the client to keep with a call."""
     with contextlib.suppress(InvalidInput):  # another server's value
         return parse(member(call, "encryptedValue", str, ""), "encryptedValue")
     return None
@@ -131,7 +131,11 @@ def _add_result(
 
 
 def _answer(entry: Json, where: str) -> tuple[str, Json | None]:
-    """None for a cancel. "Resolved" alone is no approval: it says to look at the ledger."""
+    """Read an entry of `resume`.
+
+    The response is None for a cancel. It is empty for "resolved" with no payload, which is not an
+    approval and only means to look at the ledger.
+    """
     interrupt_id = identifier(entry, "interruptId", where)
     if choice(entry, "status", _STATUSES, where) == "cancelled":
         return interrupt_id, None
@@ -177,6 +181,8 @@ def _restore(history: History, call: Call) -> None:
 
 
 class Stream:
+    """The events of one run."""
+
     def __init__(self, thread_id: str, run_id: str, answered: set[str], message_id: str) -> None:
         self._run = {"threadId": thread_id, "runId": run_id}
         self._answered = answered

@@ -1,4 +1,4 @@
-"""Gathering a streamed Chat Completions reply. Compatible endpoints differ in what they send."""
+"""Assembling a streamed Chat Completions reply, allowing for how compatible endpoints differ."""
 
 import json
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ class Reply:
             yield part | {"providerOptions": {_NAMESPACE: kept}} if kept else part
 
     def _call_of(self, piece: Any, name: str, arguments: str) -> _Call:
-        """Gemini gives no `index`, or the same one for every call."""
+        """The call that a chunk belongs to. Gemini gives no `index`, or the same one for all."""
         same_index = [call for call in self._calls if piece.index in (None, call.index)]
         same_id = [call for call in same_index if piece.id and call.id == piece.id]
         for call in (same_id or same_index)[-1:]:
@@ -94,7 +94,8 @@ def restore_reasoning(message: Json, calls: list[Json], model: str) -> None:
         if isinstance(kept, dict):  # it came through the client, so only these names are taken
             message |= {name: kept[name] for name in _OF_MESSAGE if name in kept}
             call |= present(extra_content=kept.get(_OF_CALL))
-    # A history may hold steps without theirs, and these providers refuse a request that lacks it.
+    # Some steps in a history may have no reasoning, and these providers refuse a request without
+    # it.
     if "deepseek" in model.lower():
         message.setdefault("reasoning_content", "")
     if "gemini" in model.lower() and calls and "reasoning_details" not in message:

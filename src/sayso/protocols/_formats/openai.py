@@ -21,7 +21,10 @@ class _OpenAIModel:
 
 
 class OpenAIChat(_OpenAIModel):
-    """Chat Completions, at OpenAI or any compatible endpoint. `options` go with each request."""
+    """A model for `ChatServer` that uses Chat Completions, at OpenAI or a compatible endpoint.
+
+    `client` is an `openai.AsyncOpenAI`. Any further `options` are sent with each request.
+    """
 
     async def __call__(self, messages: list[Json], tools: list[Json]) -> AsyncIterator[str | Json]:
         offered = [{"type": "function", "function": _function(tool)} for tool in tools]
@@ -40,7 +43,11 @@ class OpenAIChat(_OpenAIModel):
 
 
 class OpenAIResponses(_OpenAIModel):
-    """The Responses API. Hosted MCP servers go in `tools=[...]`, and ask unless told not to."""
+    """A model for `ChatServer` that uses OpenAI's Responses API.
+
+    `client` is an `openai.AsyncOpenAI`. Any further `options` are sent with each request. Hosted
+    MCP servers go in `tools=[...]`, and need approval unless you set their `require_approval`.
+    """
 
     async def __call__(self, messages: list[Json], tools: list[Json]) -> AsyncIterator[str | Json]:
         items = list(_input_items(messages))

@@ -39,7 +39,7 @@ def read(body: Json, major: int | None) -> tuple[History, "Stream"]:
             for each in _from_assistant(listed):
                 history.add(each, where)
         # A client's system message is dropped: the instructions are the server's to give.
-    # The reply goes on with an assistant message, and can speak only of the calls in that one.
+    # The reply may continue an assistant message, and can then update only the calls in that one.
     named = (each for each, _ in messages if each.get("id", "") == body.get("messageId"))
     target = next(named, messages[-1][0])
     if target["role"] != "assistant":
@@ -120,7 +120,7 @@ def _from_tool(part: Json, where: str, content: list[Json], after: list[Json]) -
 
 
 class Stream:
-    """Follows the state of each tool part in the client's message, to send only what changes."""
+    """Streams one reply. It tracks the client's tool parts, so that it sends only what changes."""
 
     def __init__(self, major: int | None, message_id: str | None, held: list[Json]) -> None:
         shown = list(filter(_is_tool, held))
@@ -213,7 +213,7 @@ class Stream:
             yield self._input(use, arguments)
 
     def _end(self, use: ToolUse, output: Json) -> Iterator[Json]:
-        """The client validates an outcome against the approval beside it, so the two must agree."""
+        """Send a call's outcome. The client rejects one that disagrees with the call's approval."""
         approval, call = self._approvals[use.id], use.call
         is_refused = output["type"] == "execution-denied"
         # Only major 7 keeps a request's reason, and only it can be told of a decision.

@@ -21,7 +21,7 @@ from .toolbox import Toolbox, runs_at_provider
 
 @dataclass(frozen=True)
 class Turn:
-    """Where a conversation stands."""
+    """The state of a conversation after `propose` or `resume`."""
 
     messages: list[dict[str, Any]]
     """The history, up to date. Send it to the model if `needs_model`, and else to the client."""
@@ -42,11 +42,14 @@ def resume(
     decider: Decider = None,
     wait: Duration = 30,
 ) -> Turn:
-    """Act on the approval responses in a history, and return the history to send to the model.
+    """Act on the approval responses in a history that came back from the client.
 
-    The history is only the client's claim: a response counts for a request that `propose` made
-    in this user's chat, with the same arguments. `decider` records the user's decisions if `gate`
-    may not. `wait` is how long to stay for a call that is running somewhere else.
+    This records the user's decisions, runs the approved calls, and returns the updated history. The
+    client is not trusted: a response counts only for a request that `propose` made in this user's
+    chat, with the same arguments.
+
+    If `gate` may not decide, as behind a server, `decider` records the decisions. `wait` is how
+    long to wait for a call that is running somewhere else.
     """
     return run_sync(_resume(Chat(gate, chat, user, decider), messages, wait, run_in_place))
 
@@ -60,7 +63,7 @@ async def aresume(
     decider: Decider = None,
     wait: Duration = 30,
 ) -> Turn:
-    """`resume`, on the event loop. A tool that has started goes on if this is cancelled."""
+    """The async version of `resume`. If it is cancelled, a tool that has started keeps running."""
     return await run_async(_resume(Chat(gate, chat, user, decider), messages, wait, run_detached))
 
 
@@ -74,9 +77,10 @@ def propose(
     browser_tools: list[dict[str, Any]] | None = None,
     wait: Duration = 30,
 ) -> Turn:
-    """Add the parts of the model's `reply` to `messages`: hold its calls, or run them if allowed.
+    """Add the model's `reply` to `messages`, and take its tool calls through the gate.
 
-    Never pass what a client sent as `reply`. `browser_tools` is the page's `sayso.tools()`.
+    Allowed calls run at once, and held ones get an approval request in the history. `reply` must
+    come from the model, and never from a client. `browser_tools` is the page's `sayso.tools()`.
     """
     flow = _propose(Chat(gate, chat, user), messages, reply, browser_tools, wait, run_in_place)
     return run_sync(flow)
@@ -92,13 +96,17 @@ async def apropose(
     browser_tools: list[dict[str, Any]] | None = None,
     wait: Duration = 30,
 ) -> Turn:
-    """`propose`, on the event loop."""
+    """The async version of `propose`."""
     flow = _propose(Chat(gate, chat, user), messages, reply, browser_tools, wait, run_detached)
     return await run_async(flow)
 
 
 def page_toolbox(runtime: GateRuntime, names: list[str] | None, declared: Any) -> Toolbox:
-    """For formats with no way to keep a call from a client until it is approved."""
+    """A toolbox that accepts only page tools from `defineTool`.
+
+    Only AG-UI can take plain front-end tools, since other formats can't hide a call from the client
+    until it is approved.
+    """
     toolbox = Toolbox(runtime, names, declared)
     for tool in toolbox:
         if tool.origin == "browser" and tool.server:

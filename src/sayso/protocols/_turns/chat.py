@@ -1,4 +1,4 @@
-"""One user's chat in the ledger: which calls are its own, and deciding in that user's name."""
+"""One user's chat in the ledger: finding its calls, and deciding in that user's name."""
 
 import functools
 import re
@@ -28,11 +28,12 @@ _LARGEST_EXACT = 2**53
 
 
 def unique_id(model_id: str) -> str:
-    """Providers reuse ids, and a reused one must never find an earlier call's approval."""
+    """Add a random suffix to a call's id, so that a reused id can't find an earlier approval."""
     return f"{model_id}-s{new_id()[:12]}"
 
 
 def model_id(tool_call_id: str) -> str:
+    """The id that the model gave a call, without the suffix of `unique_id`."""
     return _SUFFIX.sub("", tool_call_id)
 
 
@@ -76,7 +77,7 @@ class Chat:
         return request
 
     def calls(self, *states: State | None) -> list[Call]:
-        """Those that a model made in this chat, the newest first."""
+        """The calls in these states that a model made in this chat, the newest first."""
         return [
             call
             for state in states
@@ -88,7 +89,8 @@ class Chat:
         decider = self._decider(self.user) if callable(self._decider) else self._decider
         runtime = runtime_of(decider) if decider else self.runtime
         has_one_name = runtime.is_remote and not callable(self._decider)
-        # Such a server knows only the decider's token, so the rule is held against the user here.
+        # If one token decides for all users, the server can't see the user. So the rule is also
+        # checked against the user here.
         if not (is_named if has_one_name else might_decide)(self.user, request.requirements):
             needs = describe_needs(request.requirements)
             raise Forbidden(f"{self.user} may not decide this here: it needs {needs}.")
@@ -99,7 +101,7 @@ class Chat:
         return runtime.ledger.requests.decide(request.id, replace(vote, by=by))
 
     def locate(self, use: ToolUse) -> None:
-        """Find the record of a call: the same id, tool and arguments, in this user's chat."""
+        """Set `use.call` to the call in this chat that has the same id, tool and arguments."""
         if not _SUFFIX.search(use.id):
             return
         try:
@@ -113,7 +115,7 @@ class Chat:
         use.is_exact = not (call and call.request) or same(call.request.arguments, sent)
 
     def _shown_as(self, use: ToolUse, sent: dict[str, Any]) -> Call | None:
-        """A client holds the arguments as it was shown them: validated, masked, perhaps rounded."""
+        """Find a call by its arguments as a client has them: validated, masked or rounded."""
         if use.id not in self._ids_by_key:
             return None
         call = self.call(self._ids_by_key[use.id])
@@ -139,7 +141,7 @@ class Chat:
         return dict.fromkeys(tools)
 
     def _own(self, read: Callable[[str], Any], record_id: str, kind: str) -> Any:
-        """Another chat's record looks just like one that does not exist."""
+        """Read one of this chat's records. Another chat's is reported as not found."""
         try:
             if len(record_id) == ID_LENGTH and self.owns(record := read(record_id)):
                 return record

@@ -1,4 +1,4 @@
-"""A history of model messages, with each tool call gathered together with its other parts."""
+"""A history of model messages, in which each tool call is grouped with its approvals and result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,18 +15,18 @@ _UNKNOWN = {"sayso": {"outcome": "unknown"}}
 
 @dataclass(slots=True, eq=False)
 class ToolUse:
-    """One tool call in a history. Its parts are the client's claims; `call` is the record."""
+    """One tool call in a history. Its parts come from the client, and `call` from the ledger."""
 
     part: Json
     is_provider_run: bool
     requests: dict[str, Json] = field(default_factory=dict)  # by approval id
-    responses: dict[str, Json] = field(default_factory=dict)  # the first to each
+    responses: dict[str, Json] = field(default_factory=dict)  # the first, by approval id
     result: Json | None = None
     call: Call | None = None
     is_exact: bool = True  # false if the client shows other arguments than the open request has
-    saw_request: bool = False  # the client was given the request's arguments in another way
-    is_handed_over: bool = False  # by this resume, to a provider or a front end
-    is_answered: bool = False  # a provider is sent its approval response
+    saw_request: bool = False  # the client was shown the request itself, as in an interrupt
+    is_handed_over: bool = False  # this resume forwarded it to a provider or a front end
+    is_answered: bool = False  # the provider will be sent its approval response
     refusal: str | None = None  # why the user's answer did not count
 
     @property
@@ -45,13 +45,13 @@ class ToolUse:
 
     @property
     def denial(self) -> Json | None:
-        """Its first response, if that is a denial."""
+        """The call's first approval response, if that is a denial."""
         first = next(iter(self.responses.values()), None)
         return first if first and not first["approved"] else None
 
     @property
     def ending(self) -> Json | None:
-        """What a client is shown: the result or, where a provider is told no, the denial."""
+        """The output to show the client: the result, or the denial that a provider is sent."""
         if self.result:
             output: Json = self.result["output"]
             return output
@@ -64,7 +64,7 @@ class ToolUse:
         self.requests, self.responses, self.is_answered = {}, {}, False
 
     def answer(self, approval_id: str, approved: bool, reason: str | None = None) -> None:
-        """Leave the one request and the one response that a provider is to get."""
+        """Replace the call's approval parts with the one request and response for the provider."""
         self.requests = {approval_id: request_part(approval_id, self.id)}
         self.responses = {approval_id: response_part(approval_id, approved, reason)}
         self.result, self.is_answered = None, True
@@ -77,7 +77,7 @@ class Step:
     message: Json
     content: list[Json | ToolUse] = field(default_factory=list)
     uses: list[ToolUse] = field(default_factory=list)
-    unmatched: list[Json] = field(default_factory=list)  # what its tool messages hold besides
+    unmatched: list[Json] = field(default_factory=list)  # tool message parts that match no call
 
 
 class History:
@@ -107,7 +107,7 @@ class History:
         return [item for item in self.items[start:stop] if isinstance(item, Step)]
 
     def messages(self) -> list[Json]:
-        """Each call is followed by its one result, wherever the client had put that."""
+        """The history as messages, with each call followed by its one result."""
         forwarded: set[str] = set()
         messages: list[Json] = []
         for item in self.items:
@@ -147,7 +147,7 @@ class History:
                 last.unmatched.append(part)
 
     def _attach(self, kind: str, part: Json, place: str) -> bool:
-        """Whether the part belongs to a call."""
+        """Attach a part to its call. Returns False if it belongs to none."""
         if kind == "tool-result":
             member(member(part, "output", dict, place), "type", str, f"{place}.output")
             use = self._uses.get(identifier(part, "toolCallId", place))
@@ -200,7 +200,10 @@ def _messages_of(step: Step, forwarded: set[str]) -> Iterator[Json]:
 
 
 def _with_provider_flag(response: Json, is_forwarded: bool) -> Json:
-    """The next layer sends a provider just the responses with this flag, so only we may set it."""
+    """Set `providerExecuted` as Sayso decided.
+
+    A response with this flag is sent to the provider, so a client must not be able to set it.
+    """
     if is_forwarded or response.get("providerExecuted"):
         return response | {"providerExecuted": is_forwarded}
     return response

@@ -1,4 +1,4 @@
-"""Putting a model's reply in the ledger. Only this makes calls: a client's history never does."""
+"""Recording a model's reply in the ledger. Calls are made only here, and never from a history."""
 
 import re
 from typing import Any
@@ -22,7 +22,10 @@ _MASK = re.compile(r"\[secret( [0-9a-f]{32})?\]")
 def record_reply(
     chat: Chat, toolbox: Toolbox, reply: list[Json]
 ) -> Flow[tuple[list[Json], dict[str, Call]]]:
-    """The reply with ids of its own, and its calls by those ids. Nothing runs yet."""
+    """Propose a reply's calls, without running them.
+
+    Returns the reply with new, unique call ids, and the calls by those ids.
+    """
     approval_ids = {
         identifier(part, "toolCallId", where): identifier(part, "approvalId", where)
         for part, where in objects(reply, "reply")
@@ -39,7 +42,7 @@ def record_reply(
             name = identifier(part, "toolName", where)
             tools: Tools = toolbox.find
             if part.get("providerExecuted") is True:
-                if given_id not in approval_ids:  # it asks nobody, so there is nothing to hold
+                if given_id not in approval_ids:  # the provider ran it without asking
                     content.append(part)
                     continue
                 # The ledger keeps the provider's approval id, to answer under it later.
@@ -57,7 +60,7 @@ def record_reply(
 
 
 def _to_show(call: Call, given: Any, toolbox: Toolbox, name: str) -> Any:
-    """The arguments for the history, which goes to the client. The ledger's have secrets masked."""
+    """The arguments to put in the history. That goes to the client, so secrets are masked."""
     if runs_at_provider(call):
         return given
     if call.request:
@@ -78,7 +81,7 @@ def is_mask(value: Any) -> bool:
 
 
 def _copied_mask(secrets: Json) -> InvalidInput | None:
-    """The model sees its earlier calls masked, and may take a mask for the value."""
+    """An error if the model sent a mask as a value, having seen it in an earlier call."""
     for name, value in secrets.items():
         if is_mask(value):
             return InvalidInput(f"invalid arguments: {name} is only a mask. Send the real value.")
@@ -86,14 +89,14 @@ def _copied_mask(secrets: Json) -> InvalidInput | None:
 
 
 def _without(part: Json, secrets: list[Any]) -> Json:
-    """A model's reasoning travels with its call, and may quote a secret argument."""
+    """Blank secret arguments in the model's reasoning, which is kept with its call."""
     if "providerOptions" not in part:
         return part
     return part | {"providerOptions": scrub(part["providerOptions"], secrets)}
 
 
 def record_result(chat: Chat, use: ToolUse, output: Json) -> Flow[None]:
-    """What a provider or a front end says became of a call that it was handed."""
+    """Record the result that a provider or a front end reports for a forwarded call."""
     call = use.call
     if call is None or call.run_id is None or call.state not in (State.FORWARDED, State.UNKNOWN):
         return

@@ -1,4 +1,4 @@
-"""Writing into a history what became of a call."""
+"""Writing the state of a call into a history."""
 
 import json
 
@@ -17,7 +17,7 @@ _NO_RECORD = "was not run here: this chat has no record of that call with these 
 
 
 def write_call(use: ToolUse, call: Call) -> None:
-    """The record replaces whatever the client said."""
+    """Write the ledger's state of a call into the history, in place of what the client said."""
     use.is_provider_run, use.result = runs_at_provider(call), None
     if use.is_provider_run and call.state is State.FORWARDED:
         if use.is_handed_over:
@@ -29,7 +29,7 @@ def write_call(use: ToolUse, call: Call) -> None:
         if not use.is_provider_run:
             use.part = use.part | {"input": call.request.arguments}  # what a yes would run
         use.requests.setdefault(call.request.id, request_part(call.request.id, use.id))
-        use.responses.pop(call.request.id, None)  # it did not settle the matter
+        use.responses.pop(call.request.id, None)  # the request is still open, so ask again
     elif call.state not in WAITING and call.state not in EXECUTING:
         _write_ended(use, call)
 
@@ -49,13 +49,14 @@ def _write_ended(use: ToolUse, call: Call) -> None:
 
 
 def write_abandoned(use: ToolUse) -> None:
+    """Give a result to a call from an earlier reply that never got one."""
     call = use.call
     if call is None:
         # Only recent calls are looked up, so this can't say that it did not run.
         write_unmatched(use, "has no result: this chat has no recent record of it")
         return
     use.is_provider_run = runs_at_provider(call)
-    if call.state in EXECUTING:  # never a second yes, once the model has gone on
+    if call.state in EXECUTING:  # never send a second yes after the model has moved on
         use.finish(_unreported(call))
     else:
         _write_ended(use, call)
@@ -68,13 +69,13 @@ def _unreported(call: Call) -> Json:
 
 
 def not_run_notice(call: Call) -> str:
-    """For the person who said yes, and would otherwise take it as done."""
+    """Tell the user that a call did not run, since they approved it and would assume it had."""
     reason = (call.reason or f"it was {call.state}").rstrip(".")
     return visible(f"“{summary_of(call)}” was approved, but did not run: {reason}.")
 
 
 def write_unmatched(use: ToolUse, why: str = _NO_RECORD) -> None:
-    """Its approval parts match nothing, so they stay, and no provider hears of them."""
+    """Give an error to a call that is not in the ledger. No provider is sent its approval parts."""
     requests, responses = use.requests, use.responses
     text = f"{use.name} {why}."
     use.finish(denied_output(text) if use.denial else error_output(text))

@@ -1,4 +1,8 @@
-"""Bringing a history up to date with the ledger: decide, run, hand over, and write it down."""
+"""Bringing a history up to date with the ledger.
+
+`Resumption.flow` records the user's answers, runs the approved calls, forwards those that someone
+else executes, and writes the results into the history.
+"""
 
 import contextlib
 import functools
@@ -29,7 +33,7 @@ _MOVED_ON = "the conversation moved on"
 
 
 class Resumption:
-    """`recorded` holds the calls that this process has just proposed, by id."""
+    """One pass over one history. `recorded` has the calls that were just proposed, by id."""
 
     def __init__(
         self,
@@ -48,10 +52,11 @@ class Resumption:
         self._recorded = recorded or {}
         steps = history.steps(history.turn_start)
         self._last = steps[-1] if steps else None
-        # Only the model's last reply can still be acted on. All else costs no query of its own.
+        # Only the calls of the model's last reply can still be acted on, so only they are looked up
+        # one by one.
         self.open = list(self._last.uses) if self._last else []
         self.abandoned: list[ToolUse] = []
-        self.notices: list[str] = []  # for the user: what they approved that will now not run
+        self.notices: list[str] = []  # tell the user of approved calls that will not run
         if len(self.open) > _MOST_OPEN_CALLS:
             raise InvalidInput(f"The last reply has over {_MOST_OPEN_CALLS} tool calls.")
 
@@ -86,6 +91,7 @@ class Resumption:
                 write_unmatched(use)
 
     def _close_earlier_calls(self) -> Flow[None]:
+        """Cancel the calls that the conversation has moved past, and give each a result."""
         chat = self._chat
         for step in self.history.steps():
             for use in step.uses if step is not self._last else ():
@@ -96,7 +102,7 @@ class Resumption:
                 else:
                     self.abandoned.append(use)
         if self._last is None and self.history.turn_start:
-            # From the ledger, so that it covers a reply which never reached the client.
+            # List them from the ledger, to include those of a reply that never reached the client.
             for call in (yield from query(chat.calls, *WAITING)):
                 yield from self._cancel(call)
         if not self.abandoned:
@@ -110,7 +116,7 @@ class Resumption:
             write_abandoned(use)
 
     def _cancel(self, call: Call) -> Flow[Call]:
-        """The new message may take the yes back, so the call does not run, and the user is told."""
+        """Cancel a waiting call, even an approved one, since a new message may take a yes back."""
         ended: Call = yield from query(self._chat.ledger.calls.cancel, call.id, _MOVED_ON)
         # A yes in the history never reached the ledger if the post that carried it failed.
         answers = (
@@ -122,7 +128,7 @@ class Resumption:
         return ended
 
     def _take_client_answer(self, use: ToolUse) -> Flow[None]:
-        """Take what the client says of a call: the user's answer, or a front end's result."""
+        """Record what the client says about a call: the user's answer, or a front end's result."""
         assert use.call
         call, request = use.call, use.call.request
         if runs_in_front_end(call) and use.result:
@@ -150,7 +156,7 @@ class Resumption:
         yield from self._reload(use)
 
     def _run(self, uses: list[ToolUse]) -> Flow[None]:
-        """Run what is ours, and stay a while for what runs in a page or in another request."""
+        """Run this process's calls, and wait a while for those in a page or another request."""
         leave_at, signal = time.monotonic() + self._wait, Signal()
         tried: set[tuple[str, int]] = set()
         while True:
@@ -180,14 +186,16 @@ class Resumption:
             # Another tab may be talking to the provider now. Its result may still come.
             return (datetime.now(UTC) - call.started_at).total_seconds() < self._wait
         if call.state is State.APPROVED:
-            is_stopped = call.pause or (call.was_paused and _is_ours_to_run(call))  # or just lifted
+            # A call whose pause was just lifted is about to be run by another request.
+            is_stopped = call.pause or (call.was_paused and _is_ours_to_run(call))
             return runs_in_page(call) or bool(call.lease_until or is_stopped)
         return call.state is State.RUNNING
 
     def _hand_over(self, uses: list[ToolUse]) -> Flow[bool]:
-        """Spend an approval only when it can be delivered, which is once nothing else waits.
+        """Forward the approved calls to the front end or the provider, once nothing else waits.
 
-        False if another request got there first. That one then hands over the rest too.
+        Forwarding spends an approval, so it must not happen before the answer can be delivered.
+        Returns False if another HTTP request got there first, which then forwards the rest too.
         """
         for is_next in (runs_in_front_end, runs_at_provider):
             for use in uses:
@@ -217,7 +225,7 @@ class Resumption:
 
 
 def _edits(response: Json, request: Request) -> Json | None:
-    """A client may send every argument back. The mask of a secret one is no edit."""
+    """The user's edits. A client may send every argument back, so an unchanged mask is no edit."""
     given, shown = response.get("editedInput") or {}, request.arguments
     return {n: v for n, v in given.items() if not (is_mask(v) and v == shown.get(n))} or None
 

@@ -1,4 +1,4 @@
-"""Running a tool so that it outlives the request that started it."""
+"""Running a chat's approved calls, even if the HTTP request or the page that asked has gone."""
 
 import asyncio
 import functools
@@ -17,7 +17,8 @@ from .results import not_run_notice
 T = TypeVar("T")
 
 _tasks: set[asyncio.Task[Any]] = set()  # the event loop keeps only weak references
-_DELAY = 2.0  # for the chat's own request, which may carry the application's context
+# Seconds. The chat's own HTTP request should get there first, as it may carry the app's context.
+_DELAY = 2.0
 _LATEST = 20
 
 
@@ -26,7 +27,7 @@ def run_in_place(chat: Chat, call: Call) -> Flow[None]:
 
 
 def detach(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """A closed tab must not cancel a payment halfway."""
+    """Start a task that outlives its HTTP request, so that closing a tab can't cut off a tool."""
     task = asyncio.create_task(work)
     _tasks.add(task)
     task.add_done_callback(_tasks.discard)
@@ -38,7 +39,10 @@ def run_detached(chat: Chat, call: Call) -> Flow[None]:
 
 
 async def _until_it_ends_or_asks(chat: Chat, call: Call) -> None:
-    """A tool that waits in place for an answer goes on waiting, while its question is sent."""
+    """Run a call, and return when it ends or asks in mid-run.
+
+    A tool that asks keeps waiting in the background, while the client is sent its question.
+    """
     running, signal = detach(run_async(run_in_place(chat, call))), Signal()
     if chat.runtime.find_tool(call.name).takes_context and not call.definition.resumable:
         running.add_done_callback(lambda _: signal.notify())
@@ -51,7 +55,11 @@ async def _until_it_ends_or_asks(chat: Chat, call: Call) -> None:
 
 
 class ApprovedCallRunner:
-    """Runs the approved calls of each chat that has a page open, in the order they were made."""
+    """Runs the calls that a person approved on a card, in the order in which they were made.
+
+    The chat's next HTTP request normally runs them. But that request never comes if the tab that
+    asked was closed, or if its post failed.
+    """
 
     def __init__(self) -> None:
         self._busy: set[tuple[str, str]] = set()

@@ -1,4 +1,4 @@
-"""The tools on offer in one turn: the gate's own, a page's, and a provider's."""
+"""The tools that the model may call in one turn: the gate's, a page's and a provider's."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -44,7 +44,7 @@ class Toolbox:
         return self._tools[name]
 
     def secret_names(self, name: str) -> set[str]:
-        """The secret arguments of a tool. A misspelt name could have meant any tool."""
+        """A tool's secret arguments. For an unknown name, perhaps a typo, those of every tool."""
         tools = [self._tools[name]] if name in self._tools else self._gate_tools
         return {secret for tool in tools for secret in tool.definition.secret}
 
@@ -60,7 +60,7 @@ class Toolbox:
 
 
 def browser_tool(definition: Json, where: str) -> Tool:
-    """From an AG-UI tool. One made by `defineTool` says more of itself in `metadata.sayso`."""
+    """Read an AG-UI tool definition. One from `defineTool` has more options in `metadata.sayso`."""
     definition = normalize(definition, where, _LARGEST_DEFINITION)
     schema = member(definition, "parameters", dict, where, optional=True)
     if schema is not None and not is_usable(schema):

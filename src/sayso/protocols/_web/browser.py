@@ -55,10 +55,11 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 
 class BrowserApp:
-    """Mount this to serve `sayso.js` and what it talks to.
+    """An ASGI app that serves `sayso.js` and the routes that it calls. Mount it in your app.
 
-    `origins` lists the pages that may use it, your own included. `secret` signs its tokens; set
-    one if several processes serve the app. `decider` is as for `resume`.
+    `origins` lists the origin of every page that may use it, including your own. `secret` signs its
+    tokens, and you must set one if several processes serve the app. `decider` is the same as for
+    `resume`.
     """
 
     def __init__(
@@ -91,7 +92,10 @@ class BrowserApp:
         )
 
     def token(self, *, chat: str, user: str, expires: Duration = 900) -> str:
-        """For a page whose user you have signed in. It opens this one chat, as this user."""
+        """Make a token with which a page can act as this user in this one chat.
+
+        Call it only after you have signed the user in.
+        """
         lifetime = seconds(expires, "expires")
         return self._tokens.make(check_name(chat, "chat"), check_name(user, "user"), lifetime)
 
@@ -142,7 +146,11 @@ class BrowserApp:
         return json_response(await aquery(command, run))
 
     async def _sync(self, request: Request) -> Response:
-        """A long poll. It also renews the page's leases, as a hidden tab's timers barely run."""
+        """Answer a page's long poll.
+
+        The poll also renews the page's leases, because browsers throttle the timers of a hidden
+        tab.
+        """
         chat, body = self._chat(request), await read_json(request)
         runs, shown = (list(objects(body.get(name, []), name)) for name in ("runs", "shown"))
         if len(runs) + len(shown) > _MOST_WATCHED * 2:
@@ -171,6 +179,7 @@ class BrowserApp:
 def _view(
     chat: Chat, held: dict[str, Json], shown: list[str], read_run: Callable[[PageRun], Json]
 ) -> Json:
+    """Everything that a page shows or acts on. `seen` is a hash by which it detects a change."""
     runs = {}
     for call_id, run in held.items():
         with contextlib.suppress(NotFound):

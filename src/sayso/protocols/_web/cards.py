@@ -43,7 +43,11 @@ def card(request: Request, user: str) -> Json:
 
 
 def vote_of(body: Json, request: Request) -> Vote:
-    """A script sends `arguments` and `payload` as JSON. A card sends `fields` as typed."""
+    """Read a page's answer.
+
+    A script sends `arguments` and `payload` as JSON, while a card sends `fields` with the text that
+    the person typed.
+    """
     edits = member(body, "arguments", dict, "", optional=True) or {}
     arguments = {name: parse(member(edits, name, str, "arguments"), name) for name in edits}
     given = member(body, "payload", str, "", optional=True)

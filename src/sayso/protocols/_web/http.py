@@ -45,7 +45,7 @@ def error_response(error: Error) -> Response:
     if isinstance(error, Refused):
         return json_response({"error": {"code": error.kind, "message": str(error)}}, error.status)
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
-    # Any other error is about the server's own files, which is nothing for a page to read.
+    # Other errors describe the server's own files, which a page should not see.
     message = "Approvals are unavailable. Try again shortly." if status == 503 else str(error)
     problem = present(code=error.code, message=message, field=getattr(error, "field", None))
     return json_response({"error": problem}, status)

@@ -1,4 +1,4 @@
-"""A page's side of a call that runs in it: claim, ask, record a step, report."""
+"""The commands of a page that runs a tool: claim the call, ask, record a step and finish."""
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from sayso.protocols._validation import Json, identifier, member
 
 
 class PageRun:
-    """The page makes up the run's id, so a command that it repeats changes nothing."""
+    """One command from a page. The page chooses the run's id, so repeating a command is safe."""
 
     def __init__(self, chat: Chat, call_id: str, body: Json) -> None:
         self._ledger = chat.ledger
@@ -58,7 +58,7 @@ class PageRun:
         return self._status_of(self._call)
 
     def ask(self) -> Json:
-        """An earlier yes to this same question that the run has not `used`, or else a request."""
+        """Return an earlier yes to this question that the run has not `used`, or open a request."""
         call, question = self._call, _question_of(self._body)
         used, asked = member(self._body, "used", list, ""), question_hash(question)
         for number, answer in enumerate(call.answers if self._is_running(call) else ()):
@@ -87,7 +87,7 @@ class PageRun:
         return self._status_of(self._ledger.calls.finish(self._call.id, report))
 
     def leave(self) -> Json:
-        """The page is closing, and its paused function ends with it."""
+        """Cancel a call whose page is closing, since its paused function can never continue."""
         if self._call.state not in WAITING or not holds_lease(self._call, self._run.id):
             raise Conflict("This run is not paused.")
         return self._status_of(self._ledger.calls.cancel(self._call.id, "its page was closed"))

@@ -1,4 +1,4 @@
-"""A chat endpoint: resume the turn, ask the model, hold its calls, and stream it all."""
+"""The chat endpoint, which resumes the turn, asks the model, gates its calls and streams it all."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ _HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 
 
 class ClientStream(Protocol):
-    """What a client is sent at each point of a turn."""
+    """A front end's wire format. Each method yields what to send at one point of a turn."""
 
     def start(self) -> Iterator[Json]: ...
     def start_step(self) -> Iterator[Json]: ...
@@ -57,8 +57,9 @@ class ChatServer:
     """Answers a chat front end with `model`, and passes every tool call through `gate`.
 
     `model(messages, tools)` is an async generator of text and parts, such as `OpenAIChat`.
-    `tools` names the gate's tools that are on offer; the default is all. `decider` and `wait`
-    are as for `resume`. One request asks the model at most `max_steps` times.
+    `instructions` is its system message. `tools` names the gate's tools that it may use, and the
+    default is all of them. `decider` and `wait` are the same as for `resume`. One HTTP request
+    calls the model at most `max_steps` times.
     """
 
     def __init__(
@@ -85,7 +86,10 @@ class ChatServer:
         self._options = _Options(model, system, seconds(wait, "wait", zero=True), max_steps)
 
     async def vercel(self, request: Request, *, user: str, major: int | None = None) -> Response:
-        """Answer the Vercel AI SDK's `useChat`. By default, its history tells the major."""
+        """Answer a request from the Vercel AI SDK's `useChat`.
+
+        `major` is the SDK's major version, 6 or 7. By default, Sayso infers it from the history.
+        """
         if major not in (6, 7, None):
             raise InvalidInput(f"major must be 6 or 7, not {major!r}.")
         try:
@@ -98,7 +102,7 @@ class ChatServer:
             return error_response(error)
 
     async def ag_ui(self, request: Request, *, user: str) -> Response:
-        """Answer an AG-UI `HttpAgent`."""
+        """Answer a request from an AG-UI `HttpAgent`."""
         try:
             body = await read_json(request)
             chat = Chat(self._gate, identifier(body, "threadId", ""), user, self._decider)
@@ -123,7 +127,7 @@ class ChatServer:
     async def _stream(
         self, chat: Chat, toolbox: Toolbox, first: Resumption, stream: ClientStream
     ) -> AsyncIterator[Json | str | None]:
-        """The turn is a task of its own: a client that leaves must not cut a call in half."""
+        """Stream a turn. It runs as its own task, so a client that leaves can't cut off a call."""
         queue: asyncio.Queue[Json | str | None] = asyncio.Queue()
         exchange = _Exchange(self._options, chat, toolbox, stream, queue.put_nowait)
         detach(exchange.run(first)).add_done_callback(lambda _: queue.put_nowait(None))
@@ -143,7 +147,7 @@ class ChatServer:
 
 
 class _Exchange:
-    """The work behind one request."""
+    """The work for one HTTP request: resume, then call the model until a call is held."""
 
     def __init__(
         self,
@@ -185,7 +189,7 @@ class _Exchange:
             self._send(self._client.text(f"{notice}\n\n"))
 
     async def _step(self, turn: Resumption) -> Resumption | None:
-        """One reply of the model, or None if the client left and so never saw its calls."""
+        """Get and record one model reply. None if the client left before it could see it."""
         options, history = self._options, turn.history
         handed = {use.id: use for use in turn.open if use.is_answered and not use.ending}
         if self.has_client_left and not handed:
@@ -212,7 +216,7 @@ class _Exchange:
                     text.append(part if isinstance(part, str) else part["text"])
                     self._send(self._client.text(text[-1]) if text[-1] else ())
                 elif part.get("type") == "tool-result" and part["toolCallId"] in handed:
-                    # At once: the receipt must not depend on the rest of the reply.
+                    # Record it now, so that the receipt does not depend on the rest of the reply.
                     use = handed.pop(part["toolCallId"])
                     await run_async(record_result(self._chat, use, part["output"]))
                     use.finish(part["output"])

@@ -27,7 +27,7 @@ class ChatTokens:
         return f"{body}.{self._signature(body).decode()}"
 
     def read(self, token: str) -> tuple[str, str] | None:
-        """The chat and the user, or None unless the token is ours and alive."""
+        """The token's chat and user, or None if it is forged or has expired."""
         body, _, signature = token.partition(".")
         if not token.isascii() or not hmac.compare_digest(
             signature.encode(), self._signature(body)
