@@ -1,4 +1,4 @@
-"""Turning a framework's tools into Sayso's, with the options that the developer gave in `tools=`."""
+"""Turning a framework's tools into Sayso's, with the options that were given in `tools=`."""
 
 import dataclasses
 import difflib
