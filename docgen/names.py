@@ -30,7 +30,9 @@ def blocks():
     )
     for module in modules:
         yield f"## {module.path}"
-        yield _text(module) if module is not package else ""
+        if module is not package:
+            # After its first paragraph, a package's docstring is a guide to its source.
+            yield _text(module).split("\n\n")[0] if module.is_init_module else _text(module)
         members = [module[str(name)] for name in module.exports]
         errors = [member for member in members if _is_error(member)]
         for member in sorted(members, key=lambda member: member.name != "Gate"):
