@@ -32,13 +32,21 @@ def explain(
     file: File | None = None,
     server: str | None = None,
     agent: str = "default",
+    tenant: str | None = None,
     user: str | None = None,
     chat: str | None = None,
     ask: bool | None = None,
 ) -> explaining.Explanation:
     """Which rules would decide such a call, and why. `ask` is what the tool's own `ask` says."""
     trial = read_trial(
-        tool=tool, args=args or {}, server=server, agent=agent, user=user, chat=chat, ask=ask
+        tool=tool,
+        args=args or {},
+        server=server,
+        agent=agent,
+        tenant=tenant,
+        user=user,
+        chat=chat,
+        ask=ask,
     )
     proposal = proposal_of(trial, _own_files(file))
     return explaining.explain(PolicySource(file).current(), proposal, proposal.review)

@@ -185,6 +185,7 @@ def _proposal_body(proposal: Proposal) -> dict[str, Any]:
         "sent": None if is_as_sent else proposal.sent,
         "key": proposal.key,
         "chatId": proposal.chat_id,
+        "tenant": proposal.tenant,
         "user": proposal.user,
         "server": proposal.server,
         "origin": proposal.origin,

@@ -70,6 +70,7 @@ class NewCall(ToolChecksBody, frozen=True, kw_only=True):
     sent: Arguments | None = None
     key: Label | None = None
     chat_id: Label | None = None
+    tenant: Annotated[Label | None, Meta(description="Default: the token's.")] = None
     user: Label | None = None
     server: Label | None = None
     origin: Origin = "python"

@@ -78,6 +78,7 @@ class CallView(Record, frozen=True, kw_only=True):
     chat_id: str | None
     agent: str
     agent_path: tuple[str, ...]
+    tenant: str | None = None
     user: str | None
     name: str
     server: str | None

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 from .errors import InvalidInput
@@ -208,6 +209,22 @@ def check_name(value: object, what: str) -> str:
     if len(value) > MAX_LABEL or "\0" in value or not _is_unicode(value):
         raise InvalidInput(f"{what} must be valid text of at most {MAX_LABEL} characters, no NUL.")
     return value
+
+
+def check_tenant(value: object) -> str:
+    """Return a tenant's name, or raise `InvalidInput`. Names are compared exactly."""
+    name = check_name(value, "tenant")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@:+-]{0,99}", name):
+        raise InvalidInput(
+            f"A tenant's name is up to 100 letters, digits and _.@:+-, and starts with a letter or "
+            f"digit. {truncate(name, 60)!r} is not one."
+        )
+    return name
+
+
+def in_tenant(tenant: str | None, text: str) -> str:
+    """Text to hash that differs for each tenant. With no tenant it is unchanged."""
+    return f"\0{tenant}\0{text}" if tenant else text
 
 
 def check_text(value: object, what: str) -> str | None:

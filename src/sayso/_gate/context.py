@@ -241,6 +241,10 @@ class _Context:
         return self._state.call.id
 
     @property
+    def tenant(self) -> str | None:
+        return self._state.call.tenant
+
+    @property
     def user(self) -> str | None:
         return self._state.call.user
 

@@ -160,9 +160,11 @@ class Gate:
         return self._as_text[tool]
 
     @contextmanager
-    def scope(self, *, user: str | None = None, chat: str | None = None) -> Iterator[None]:
-        """Set the user and the chat of the calls made inside."""
-        token = self._runtime.scope.set(self._scope(user, chat))
+    def scope(
+        self, *, tenant: str | None = None, user: str | None = None, chat: str | None = None
+    ) -> Iterator[None]:
+        """Set the tenant, the user and the chat of the calls made inside."""
+        token = self._runtime.scope.set(self._scope(user, chat, tenant))
         try:
             yield
         finally:
@@ -176,6 +178,7 @@ class Gate:
         key: str | None = None,
         chat: str | None = None,
         user: str | None = None,
+        tenant: str | None = None,
         wait: Duration | None = 0,
         match_retry: bool = False,
     ) -> Outcome:
@@ -185,7 +188,7 @@ class Gate:
         key every call is new, unless `match_retry` joins an identical held call whose outcome
         nobody has collected.
         """
-        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
         return run_sync(self._runtime.run(name, args, key, scope, limit, match_retry=match_retry))
 
     async def arun(
@@ -196,11 +199,12 @@ class Gate:
         key: str | None = None,
         chat: str | None = None,
         user: str | None = None,
+        tenant: str | None = None,
         wait: Duration | None = 0,
         match_retry: bool = False,
     ) -> Outcome:
         """`run`, waiting on the event loop."""
-        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
         flow = self._runtime.run(name, args, key, scope, limit, match_retry=match_retry)
         return await run_async(flow)
 
@@ -212,6 +216,7 @@ class Gate:
         key: str | None = None,
         chat: str | None = None,
         user: str | None = None,
+        tenant: str | None = None,
         wait: Duration | None = 0,
     ) -> Outcome:
         """Propose a call for `sayso worker` to run once it is allowed or approved.
@@ -219,7 +224,7 @@ class Gate:
         The call never runs in this process. `wait`, here or in `resume`, waits for the worker's
         outcome.
         """
-        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
         return run_sync(self._runtime.submit(name, args, key, scope, limit))
 
     async def asubmit(
@@ -230,10 +235,11 @@ class Gate:
         key: str | None = None,
         chat: str | None = None,
         user: str | None = None,
+        tenant: str | None = None,
         wait: Duration | None = 0,
     ) -> Outcome:
         """`submit`, waiting on the event loop."""
-        scope, limit = self._scope(user, chat), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
         return await run_async(self._runtime.submit(name, args, key, scope, limit))
 
     def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
@@ -397,8 +403,8 @@ class Gate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _scope(self, user: str | None, chat: str | None) -> Scope:
-        return self._runtime.scope.get().narrowed(user, chat)
+    def _scope(self, user: str | None, chat: str | None, tenant: str | None) -> Scope:
+        return self._runtime.scope.get().narrowed(user, chat, tenant)
 
 
 def runtime_of(gate: Gate) -> GateRuntime:

@@ -204,6 +204,7 @@ class GateRuntime:
             sent=sent,
             review=ToolChecks(arguments=sent, definition=definition),
             agent=self.agent,
+            tenant=scope.tenant,
             user=scope.user,
             chat_id=scope.chat,
             key=key,

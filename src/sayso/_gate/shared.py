@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 from sayso._contract.ledger import Ledger
-from sayso._core.values import check_name
+from sayso._core.values import check_name, check_tenant
 
 from .leases import LeaseKeeper
 
@@ -15,14 +15,15 @@ class Scope(NamedTuple):
     user: str | None = None
     chat: str | None = None
     agent_path: tuple[str, ...] = ()
+    tenant: str | None = None
 
-    def narrowed(self, user: str | None, chat: str | None) -> "Scope":
-        if user is None and chat is None:
+    def narrowed(self, user: str | None, chat: str | None, tenant: str | None = None) -> "Scope":
+        if user is None and chat is None and tenant is None:
             return self
-        return Scope(
-            self.user if user is None else check_name(user, "user"),
-            self.chat if chat is None else check_name(chat, "chat"),
-            self.agent_path,
+        return self._replace(
+            user=self.user if user is None else check_name(user, "user"),
+            chat=self.chat if chat is None else check_name(chat, "chat"),
+            tenant=self.tenant if tenant is None else check_tenant(tenant),
         )
 
 

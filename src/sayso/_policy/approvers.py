@@ -65,7 +65,7 @@ def _filled(wanted: Requirement, variables: dict[str, Any], secret: tuple[str, .
 
     def value_of(found: re.Match[str]) -> str:
         field = found[1]
-        if field in ("user", "agent") and "args." not in found[0]:
+        if field in ("tenant", "user", "agent") and "args." not in found[0]:
             value = variables[field]
         else:
             value = field_of(variables["args"], field)

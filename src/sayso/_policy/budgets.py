@@ -11,7 +11,7 @@ from .amounts import ZERO, add, amount_of, field_of, in_words, limit_of
 from .fields import texts
 
 _KEYS = ("over", "window", "sum", "per")
-_PER = ("agent", "user", "chat", "tool", "server")
+_PER = ("tenant", "agent", "user", "chat", "tool", "server")
 _EXAMPLE = 'budget = { sum = "amount", over = 2000, window = "1d", per = "agent" }'
 
 
@@ -47,7 +47,9 @@ class Budget(NamedTuple):
             for name in self.per
         ]
         # The limit and the window are not part of the id, so editing them forgets nothing.
-        account = Account(digest([rule, self.sum, self.per, holder])[:32], self.window)
+        # Each tenant has its own total, so that none can use up another's.
+        tenant = [variables["tenant"]] if variables["tenant"] else []
+        account = Account(digest([rule, self.sum, self.per, holder, *tenant])[:32], self.window)
         tally.charges[account] = amount
         total = add(tally.spent.get(account, ZERO), amount)
         if total <= self.over:

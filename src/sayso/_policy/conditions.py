@@ -14,7 +14,7 @@ from .spelling import plain, with_plain_dashes
 if TYPE_CHECKING:
     from cel_expr_python import cel
 
-_TEXT_VARIABLES = ("tool", "server", "agent", "user", "chat")
+_TEXT_VARIABLES = ("tool", "server", "agent", "tenant", "user", "chat")
 _FUNCTIONS = (
     "contains",
     "endsWith",

@@ -19,6 +19,7 @@ class Trial(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     args: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     server: str | None = None
     agent: str = "default"
+    tenant: str | None = None
     user: str | None = None
     chat: str | None = None
     ask: bool | None = None
@@ -70,6 +71,7 @@ def proposal_of(trial: Trial, own: tuple[str, ...], *, is_here: bool = True) -> 
         sent=arguments,
         review=ToolChecks(arguments=arguments, ask=trial.ask, targets=targets),
         agent=trial.agent,
+        tenant=trial.tenant,
         user=trial.user,
         chat_id=trial.chat,
         server=trial.server,

@@ -129,6 +129,7 @@ def variables_of(subject: Subject, arguments: Arguments) -> dict[str, Any]:
         "server": subject.server or "",
         "agent": subject.agent,
         "agent_path": subject.agent_path,
+        "tenant": subject.tenant or "",
         "user": subject.user or "",
         "chat": subject.chat_id or "",
     }

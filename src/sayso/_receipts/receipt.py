@@ -78,6 +78,8 @@ def _shown_claims(call: Call, signature: str | None) -> dict[str, Any]:
                 for now, then in zip(claims["decisions"], signed["decisions"], strict=True)
             ]
             afresh = {name: claims[name] for name in _READ_AFRESH}
+            if call.tenant or "tenant" in signed:
+                afresh["tenant"] = call.tenant
             claims = signed | afresh | {"decisions": decisions}
     return claims
 
@@ -93,6 +95,7 @@ def _claims(call: Call) -> dict[str, Any]:
         "origin": call.origin,
         "agent": call.agent,
         "agentPath": call.agent_path,
+        **({"tenant": call.tenant} if call.tenant else {}),
         "user": call.user,
         "chatId": call.chat_id,
         "state": call.state,

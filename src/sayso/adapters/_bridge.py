@@ -88,7 +88,13 @@ class Bridge:
     def is_nested(self) -> bool:
         return _enclosing.get() is not None
 
-    def scope(self, agent: str | None, chat: str | None = None, user: str | None = None) -> Scope:
+    def scope(
+        self,
+        agent: str | None,
+        chat: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+    ) -> Scope:
         """The chat, user and agent path of a call.
 
         `gate.scope` comes first, then the enclosing call, and last the framework's own `chat` and
@@ -100,7 +106,9 @@ class Bridge:
             chat, user = outer.scope.chat or chat, outer.scope.user or user
             path, agent = outer.scope.agent_path, agent or outer.tool.name
         scope = Scope(agent_path=(*path, truncate(agent, 100)) if agent else path)
-        return scope.narrowed(given.user or user or None, given.chat or chat or None)
+        return scope.narrowed(
+            given.user or user or None, given.chat or chat or None, given.tenant or tenant
+        )
 
     def forwarder(self, tool: Tool, *, pause: bool, report_within: float) -> CallRunner:
         """A runner to pass to `forward`."""

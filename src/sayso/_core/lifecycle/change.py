@@ -120,6 +120,7 @@ class Change:
             chat_id=call.chat_id,
             agent=call.agent,
             agent_path=call.agent_path,
+            tenant=call.tenant,
             user=call.user,
             name=call.name,
             server=call.server,

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sayso._core.model.call import Call, EarlierCall, State
 from sayso._core.model.commands import Proposal
-from sayso._core.values import hash_text
+from sayso._core.values import hash_text, in_tenant
 
 # This long after a call has ended, an identical call is a new one and not a retry.
 _RETRY_WINDOW = timedelta(hours=24)
@@ -13,20 +13,21 @@ _WORTH_SHOWING = frozenset({State.PENDING, State.DENIED, State.UNKNOWN})
 
 
 def key_scope(call: Call | Proposal) -> str | None:
-    """The hash by which a key finds its call. Keys are separate for each agent, user and chat."""
+    """The hash by which a key finds its call, which differs by tenant, agent, user and chat."""
     if call.key is None:
         return None
-    return _hash_of(call.agent, call.user, call.chat_id, call.key)
+    return _hash_of(call.tenant, call.agent, call.user, call.chat_id, call.key)
 
 
 def fingerprint(proposal: Proposal, sent_hash: str) -> str:
     """A hash that identical calls share."""
-    return _hash_of(proposal.agent, proposal.user, proposal.server, proposal.name, sent_hash)
+    whose = (proposal.tenant, proposal.agent, proposal.user)
+    return _hash_of(*whose, proposal.server, proposal.name, sent_hash)
 
 
-def _hash_of(*labels: str | None) -> str:
+def _hash_of(tenant: str | None, *labels: str | None) -> str:
     """Hash some labels. A label is never empty and has no NUL, so joining them is unambiguous."""
-    return hash_text("\0".join([each or "" for each in labels]))[:32]
+    return hash_text(in_tenant(tenant, "\0".join([each or "" for each in labels])))[:32]
 
 
 def is_same(call: Call, proposal: Proposal, sent_hash: str) -> bool:

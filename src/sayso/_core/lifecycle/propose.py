@@ -31,6 +31,7 @@ def propose(
         created_at=now,
         agent=proposal.agent,
         agent_path=proposal.agent_path,
+        tenant=proposal.tenant,
         user=proposal.user,
         chat_id=proposal.chat_id,
         name=proposal.name,

@@ -139,6 +139,7 @@ class Request(Record, frozen=True, kw_only=True):
     chat_id: str | None
     agent: str
     agent_path: tuple[str, ...] = ()  # the nested agents it came through, as the caller reports
+    tenant: str | None = None
     user: str | None
     name: str
     server: str | None
@@ -218,6 +219,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     agent: str
     agent_path: tuple[str, ...] = ()
+    tenant: str | None = None
     user: str | None = None
     chat_id: str | None = None
     name: str

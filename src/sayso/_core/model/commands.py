@@ -47,6 +47,7 @@ class Proposal(Record, frozen=True, kw_only=True):
     review: ToolChecks
     agent: str
     agent_path: tuple[str, ...] = ()
+    tenant: str | None = None
     user: str | None = None
     chat_id: str | None = None
     key: str | None = None

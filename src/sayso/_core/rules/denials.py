@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sayso._core.durations import roughly
 from sayso._core.model.call import Call, EarlierCall
-from sayso._core.values import Arguments, canonical, digest, hash_text
+from sayso._core.values import Arguments, canonical, digest, hash_text, in_tenant
 from sayso._core.wording.summary import summary_of
 
 from .quorum import is_open_to_all
@@ -34,7 +34,7 @@ class DenialLimit(NamedTuple):
 
 
 class DenialKeys(Struct, frozen=True):
-    """The hashes under which a denial is found again. Each is specific to one agent and user."""
+    """The hashes under which a denial is found again. They differ by tenant, agent and user."""
 
     identical: str
     target: str  # the same tool on the same thing
@@ -63,7 +63,9 @@ class PastDenials(Struct, frozen=True):
 
 def denial_keys(call: Call) -> DenialKeys:
     def key(*parts: str) -> str:
-        return hash_text("\0".join((call.agent, call.user or "", *parts)))[:32]
+        return hash_text(in_tenant(call.tenant, "\0".join((call.agent, call.user or "", *parts))))[
+            :32
+        ]
 
     paths: list[str] = []
     if call.targets:

@@ -73,7 +73,7 @@ def _enter(
     value = error = None
     outer = scope.get()
     # Calls that the tool makes inherit it.
-    scope.set(Scope(call.user, call.chat_id, call.agent_path))
+    scope.set(Scope(call.user, call.chat_id, call.agent_path, call.tenant))
     try:
         with tracing.running(call):
             value = yield Invoke(functools.partial(tool.body, checked.bound.values, state))

@@ -198,6 +198,7 @@ class CallRunner:
             review=ToolChecks(arguments={}),
             agent=self._runtime.agent,
             agent_path=scope.agent_path,
+            tenant=scope.tenant,
             user=scope.user,
             chat_id=scope.chat,
             key=key,

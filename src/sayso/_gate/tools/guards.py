@@ -21,6 +21,7 @@ class ToolCall:
     name: str
     args: dict[str, Any]
     agent: str
+    tenant: str | None = None
     user: str | None
     chat: str | None
     key: str | None

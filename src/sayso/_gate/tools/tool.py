@@ -278,6 +278,7 @@ def _view(subject: Subject, bound: Bound) -> ToolCall:
         name=subject.name,
         args=copy.deepcopy(bound.values),  # so that a check can't change what runs
         agent=subject.agent,
+        tenant=subject.tenant,
         user=subject.user,
         chat=subject.chat_id,
         key=subject.key,

@@ -13,7 +13,7 @@ from sayso._policy.rules import Rule, Subject
 from .replay import Ledgerless
 
 _MISFITS = {
-    "names": "it is for another agent or user",
+    "names": "it is for another agent, tenant or user",
     "reach": "its command or path does not fit",
     "condition": "its condition is false",
     "budget": "this call alone is within its budget",

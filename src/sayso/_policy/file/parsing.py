@@ -22,7 +22,7 @@ from sayso._system.toml import KeyLines, Place, Table, is_table_array, parse_tom
 if TYPE_CHECKING:
     from sayso._policy.examples import Example
 
-_SELECTORS = ("tool", "server", "agent", "user")
+_SELECTORS = ("tool", "server", "agent", "tenant", "user")
 _ONLY_FOR_ASK = ("expires", "grants", *approvers.KEYS)
 _RULE_KEYS = ("name", "effect", "when", "budget", *scope.KEYS, *_SELECTORS, *_ONLY_FOR_ASK)
 _TOP_KEYS = ("default", "shadow", "denial_limit", "denial_window")

@@ -132,9 +132,9 @@ class Turns:
 
     async def _deferred(self, event: Event, intent: Intent) -> Call | None:
         """Find the call that a resume begins with, and remember those that were postponed."""
-        owner = (self._runtime.agent, intent.scope.user)
+        owner = (self._runtime.agent, intent.scope.tenant, intent.scope.user)
         calls = await aquery(self._runtime.ledger.calls.list, chat=intent.scope.chat, limit=500)
-        calls = [call for call in calls if call.request and (call.agent, call.user) == owner]
+        calls = [c for c in calls if c.request and (c.agent, c.tenant, c.user) == owner]
         # Sessions may share a chat, and a provider may give their calls the same id.
         ours = [call for call in calls if f"@{self._tag}" in (call.key or "")]
         named = [call for call in ours if (call.key or "").startswith(f"{event['tool_use_id']}@")]

@@ -142,7 +142,7 @@ class _Call:
             ),
             context.tool_arguments,
             key_of(context.tool_call_id, mark.id),
-            bridge.scope(agent.name, mark.chat or group, mark.user),
+            bridge.scope(agent.name, mark.chat or group, mark.user, mark.tenant),
         )
 
     def hold(self) -> Flow[bool]:

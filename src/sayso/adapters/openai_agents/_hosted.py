@@ -74,7 +74,7 @@ class HostedCalls:
                 tool.for_call(tool.body, flag=_flag(agent, asked)),
                 asked.arguments,
                 key_of(asked.id, mark.id),
-                bridge.scope(agent.name, mark.chat, mark.user),
+                bridge.scope(agent.name, mark.chat, mark.user, mark.tenant),
             )
             runner = bridge.forwarder(intent.tool, pause=pause, report_within=_REPORT_WITHIN)
             sent = await run_async(bridge.forward(runner, intent))

@@ -20,6 +20,7 @@ class Mark(NamedTuple):
     id: str
     user: str | None = None
     chat: str | None = None
+    tenant: str | None = None
 
 
 def mark_run(run: RunContextWrapper[Any], agent: Any, scope: Scope) -> None:
@@ -29,7 +30,7 @@ def mark_run(run: RunContextWrapper[Any], agent: Any, scope: Scope) -> None:
     message of a made-up call.
     """
     if _stored_mark(run, agent) is None:
-        mark = json.dumps(Mark(new_id(), scope.user, scope.chat))
+        mark = json.dumps(Mark(new_id(), scope.user, scope.chat, scope.tenant))
         run.reject_tool(_mark_item(agent), rejection_message=mark)
 
 

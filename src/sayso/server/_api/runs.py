@@ -20,6 +20,7 @@ from sayso._core.model.commands import Claim, Proposal, Report, Run, ToolChecks
 from sayso._core.values import (
     MAX_BYTES,
     check_name,
+    check_tenant,
     check_text,
     digest,
     normalize,
@@ -202,6 +203,7 @@ def _proposal(
         review=review,
         agent=caller.name,
         agent_path=given.agent_path,
+        tenant=given.tenant and check_tenant(given.tenant),
         user=given.user,
         chat_id=given.chat_id,
         key=given.key,
