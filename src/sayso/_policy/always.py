@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sayso._core import known_tools
 from sayso._core.credentials import found_in
 from sayso._core.model.commands import ToolChecks
-from sayso._core.model.targets import Action, Explanation, Kind, Targets
+from sayso._core.model.targets import Action, CallExplanation, Kind, Targets
 from sayso._core.rules.grants import ALWAYS_IDLE_DAYS, tool_hash
 from sayso._core.values import digest, truncate
 
@@ -27,7 +27,7 @@ _CODE = ("code", "script", "sql", "statement", "expression", "function")
 
 def explain(
     subject: Subject, review: ToolChecks, parts: Parts, passing: set[int], obstacle: str | None
-) -> Explanation | None:
+) -> CallExplanation | None:
     """`passing` is the parts that rules allow. `obstacle` is why the policy rules out "always"."""
     if subject.origin not in _ORIGINS and not parts.is_command:
         return None
@@ -52,13 +52,15 @@ def explain(
     if any(found_in({"": kind.words}) for kind in kinds):  # a grant would keep it, unmasked
         once = "it holds a credential"
     if once or obstacle or not kinds:
-        return Explanation(parts=actions, once=once or obstacle or "it has no kind")
-    return Explanation(parts=actions, kinds=kinds, always=reach_of(kinds, subject, parts.targets))
+        return CallExplanation(parts=actions, once=once or obstacle or "it has no kind")
+    return CallExplanation(
+        parts=actions, kinds=kinds, always=reach_of(kinds, subject, parts.targets)
+    )
 
 
 def still_asking(
-    explanation: Explanation, granted: Collection[str], subject: Subject, targets: Targets
-) -> Explanation:
+    explanation: CallExplanation, granted: Collection[str], subject: Subject, targets: Targets
+) -> CallExplanation:
     """The explanation, given that "always" was said to the kinds with these keys."""
     parts = tuple(
         replace(part, asks=False) if _is_granted(part, granted) else part

@@ -8,7 +8,7 @@ from typing import Any
 from sayso._core.model.call import Effect, Ruling
 from sayso._core.model.commands import ToolChecks
 from sayso._core.model.decision import Requirement
-from sayso._core.model.targets import Explanation
+from sayso._core.model.targets import CallExplanation
 
 from .always import explain
 from .budgets import Tally
@@ -134,7 +134,7 @@ class RuleEvaluation:
             else None,
         )
 
-    def _explanation(self, steered: str | None, is_doubted: bool) -> Explanation | None:
+    def _explanation(self, steered: str | None, is_doubted: bool) -> CallExplanation | None:
         if self._review.targets is None or self._review.definition.secret:
             return None
         parts, asking = self._parts, self.matched["ask"]

@@ -9,7 +9,7 @@ from sayso._core.values import Arguments
 
 from .decision import Decision as Decision
 from .decision import Requirement
-from .targets import Explanation, Targets
+from .targets import CallExplanation, Targets
 
 Origin = Literal["python", "mcp", "browser", "provider", "hook", "shell"]
 Effect = Literal["allow", "ask", "deny"]
@@ -86,7 +86,7 @@ class Ruling(Record, frozen=True, kw_only=True, omit_defaults=True):
     exceeded: tuple[str, ...] = ()  # the rules whose budgets the call is over
     expires: float
     policy_version: str | None = None
-    explanation: Explanation | None = None  # where it asks about a command or an agent's tool
+    explanation: CallExplanation | None = None  # where it asks about a command or an agent's tool
 
 
 class Shadow(Record, frozen=True, kw_only=True):
@@ -151,7 +151,7 @@ class Request(Record, frozen=True, kw_only=True):
     summary: str
     details: dict[str, Any] | None  # the tool's preview
     reason: str  # why a person is asked
-    explanation: Explanation | None = None
+    explanation: CallExplanation | None = None
     requirements: tuple[Requirement, ...]
     editable: bool
     manual_approval: bool = True

@@ -32,7 +32,7 @@ class Action(Record, frozen=True, kw_only=True, omit_defaults=True):
     asks: bool = False  # in an explanation: a person is asked because of this command
 
 
-class Explanation(Record, frozen=True, kw_only=True):
+class CallExplanation(Record, frozen=True, kw_only=True):
     """For a card: which parts of a command ask, and what "always" would let pass.
 
     Either `always` says what would pass from now on, or `once` says why nothing would.

@@ -8,7 +8,7 @@ from typing import Any
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.decision import Decision, past_tense
 from sayso._core.model.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
-from sayso._core.model.targets import Explanation
+from sayso._core.model.targets import CallExplanation
 from sayso._core.rules.rulings import describe_needs
 from sayso._core.schemas import types_of
 from sayso._core.values import Arguments, changed_names, truncate
@@ -65,11 +65,11 @@ def request_card(request: Request) -> Iterator[str]:
 
 def always_means(request: Request) -> str:
     """What answering "always" to this request would do."""
-    explanation = request.explanation or Explanation(once="it has no kind. See sayso grant")
+    explanation = request.explanation or CallExplanation(once="it has no kind. See sayso grant")
     return explanation.always or f"This is approved only once, because {explanation.once}."
 
 
-def _explanation(explanation: Explanation, is_pending: bool) -> Iterator[str]:
+def _explanation(explanation: CallExplanation, is_pending: bool) -> Iterator[str]:
     if explanation.parts:
         yield from _section("What it does")
     for part in explanation.parts:
