@@ -115,7 +115,7 @@ class _Call:
         self._tool = tool
         self._context = context
         self._is_left = False
-        self._error_output: Any = None  # of an MCP tool that said that it failed
+        self._error_output: Any = None  # the output of an MCP tool that reported an error
         self._timeout: ToolTimeoutError | None = None
         self.guardrails = Guardrails(tool, context, agent, before_asking)
         mcp = tool._mcp_tool_binding

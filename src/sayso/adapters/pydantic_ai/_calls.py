@@ -50,7 +50,7 @@ class GatedCall:
         self._asking = [each for each in _layers(tool) if isinstance(each, ApprovalRequiredToolset)]
         self._server = _server_of(tool)
         self._deferred: CallDeferred | None = None
-        self._replay: Replay | None = None  # of the agents inside this tool
+        self._replay: Replay | None = None  # set if an agent inside this tool may pause
 
     async def result(self) -> Any:
         bridge, outer = self._bridge, Replay.current()

@@ -39,7 +39,8 @@ class Elicitations:
 
     def __init__(self, settings: Settings, peer: Peer, background: Background) -> None:
         self._settings, self._peer, self._background = settings, peer, background
-        self._seen: OrderedDict[str, str | None] = OrderedDict()  # by request: its form's state
+        # Each request that was offered, with the `requestState` of its form if that is open.
+        self._seen: OrderedDict[str, str | None] = OrderedDict()
 
     def offer(self, call: Call, asking: Packet, *, may_reply: bool = True) -> Packet | None:
         """Offer a call's request.

@@ -46,7 +46,7 @@ class Task(Caller):
         self.call: GatedCall | None = None
         self.status = "working"
         self.reply: Packet | None = None
-        self.server_id: object = None  # of the server's own task for the call
+        self.server_id: object = None  # the id of the server's own task for the call
         self.inputs: Any = None
         self._answers: asyncio.Future[Any] | None = None
         self._text: object = None
@@ -156,7 +156,7 @@ class Tasks:
     def __init__(self, client_state: ClientState) -> None:
         self._client_state = client_state
         self._tasks: OrderedDict[str, Task] = OrderedDict()
-        self.are_advertised = False  # by the gateway, on the server's behalf
+        self.are_advertised = False  # whether the gateway told the client that it has tasks
 
     def is_expected(self, request: Packet) -> bool:
         """Whether the client asked for a task, and will read no other reply."""

@@ -113,7 +113,8 @@ class HttpServer(Upstream):
                 await self._post(packet, schema, receive)
         except Exception as error:  # whatever it is, a client must not be left waiting
             broke = NoAnswer(f"the connection to {self._name} broke ({type(error).__name__})")
-            if packet.id in self._requests or packet.id in self._expected:  # else it was cancelled
+            # A request that is in neither was cancelled, and needs no answer.
+            if packet.id in self._requests or packet.id in self._expected:
                 self.fail(packet, error if isinstance(error, NoAnswer) else broke)
         finally:
             self._forget(packet)

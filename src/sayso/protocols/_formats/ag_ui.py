@@ -101,7 +101,7 @@ def _from_assistant(message: Json, where: str) -> Iterator[Json]:
 
 def _provider_options(call: Json) -> Any:
     """The provider's data that an earlier stream asked the client to keep with a call."""
-    with contextlib.suppress(InvalidInput):  # another server's value
+    with contextlib.suppress(InvalidInput):  # the value may come from another server
         return parse(member(call, "encryptedValue", str, ""), "encryptedValue")
     return None
 
@@ -164,7 +164,7 @@ def _apply(chat: Chat, history: History, request: Request, response: Json | None
             if use.id == request.tool_call_id and response:
                 use.requests.setdefault(request.id, parts.request_part(request.id, use.id))
                 use.responses.setdefault(request.id, response)
-                use.saw_request = True  # in the interrupt
+                use.saw_request = True  # the interrupt showed it
 
 
 def _restore(history: History, call: Call) -> None:

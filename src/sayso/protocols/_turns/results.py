@@ -27,7 +27,7 @@ def write_call(use: ToolUse, call: Call) -> None:
     elif call.state is State.PENDING:
         assert call.request
         if not use.is_provider_run:
-            use.part = use.part | {"input": call.request.arguments}  # what a yes would run
+            use.part = use.part | {"input": call.request.arguments}  # show what would run
         use.requests.setdefault(call.request.id, request_part(call.request.id, use.id))
         use.responses.pop(call.request.id, None)  # the request is still open, so ask again
     elif call.state not in WAITING and call.state not in EXECUTING:
