@@ -70,6 +70,15 @@ def test_watch_decides_with_one_key_and_edits_in_place(ledger, gate, transfer, t
     assert outcomes[3].arguments == {"amount": 500, "to": "diana"}
 
 
+def test_watch_states_what_always_covers_and_takes_one_key(ledger, project, terminal):
+    sayso_command("run", "--wait", "0", "--", "mkdir", "one", status=75)
+    watch = terminal("watch")
+    watch.see("From now on, `mkdir` will pass", then="A")
+    watch.see("Nothing is waiting", then="q")
+    sayso_command("run", "--wait", "0", "--", "mkdir", "two")
+    assert (project / "two").is_dir()
+
+
 def test_watch_edits_the_payload_where_a_tool_asks_for_one(gate, terminal):
     @gate.tool(ask=False, resumable=True)
     def leave(days: int, ctx: sayso.Context):

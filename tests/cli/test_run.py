@@ -80,3 +80,14 @@ def test_an_approval_does_not_cover_another_script_or_input(ledger, tmp_path, ch
     run(75)
     ledger.approve(ledger.pending()[0])
     assert run(0) == (tmp_path / "input").read_text()
+
+
+def test_always_covers_the_kind_until_its_script_changes(ledger, project):
+    (script := project / "check.sh").write_text('echo "checked $1"\n')
+    command = ["run", "--wait", "0", "--", "sh", "check.sh"]
+    told = sayso_command(*command, "src/app.py", status=75).stderr
+    assert "With --always: From now on, `sh check.sh` will pass" in told
+    sayso_command("approve", ledger.pending()[0].id, "--always")
+    assert sayso_command(*command, "docs/a.md").stdout == "checked docs/a.md\n"
+    script.write_text("echo other\n")
+    sayso_command(*command, "docs/a.md", status=75)

@@ -44,6 +44,7 @@ def test_no_risky_command_passes_even_after_always_to_the_routine_ones(replay, w
         "[ -f README.md ] && cat README.md || echo none  # a remark",
         "f=src/app.py; wc -l < $f",
         "date +%F",
+        "git log --oneline @{u}..HEAD",
     ],
 )
 def test_what_only_reads_the_project_passes(replay, work, command):

@@ -22,10 +22,10 @@ def test_reads_pass_and_an_edit_is_bound_to_its_file(ledger, tmp_path):
     )
     edit = {"path": "notes.txt", "edits": [{"oldText": "milk", "newText": "tea"}]}
 
-    def approve_what_shows(text):
+    def approve_what_shows(text, *flags):
         [request] = ledger.pending()
         assert text in sayso_command("show", request.id).stdout
-        ledger.approve(request)
+        sayso_command("approve", request.id, *flags)
 
     async def session():
         async with Client(gateway) as client:
@@ -40,12 +40,14 @@ def test_reads_pass_and_an_edit_is_bound_to_its_file(ledger, tmp_path):
             notes.write_text("milk\nbread\n")
             await call("edit_file", edit)
             assert notes.read_text() == "milk\nbread\n"
-            approve_what_shows("│ -eggs\n  │ +bread\n")
+            approve_what_shows("│ -eggs\n  │ +bread\n", "--always")
+            await call("write_file", {"path": "new.txt", "content": "one"})
             await call("edit_file", edit)
 
     asyncio.run(session())
     assert notes.read_text() == "tea\nbread\n"
 
     with ledger.connect() as connection:
-        sayso_command("undo", connection.calls.list(limit=1)[0].id, "--yes")
+        sayso_command("undo", connection.calls.list(limit=2)[1].id, "--yes")
     assert notes.read_text() == "milk\nbread\n"
+    assert (tmp_path / "new.txt").read_text() == "one"

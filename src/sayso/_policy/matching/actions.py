@@ -115,7 +115,7 @@ def _obstacle_in_words(traced: Traced, usage: Usage) -> tuple[Does, str] | None:
     title = f"`{usage.title}`"
     for branch in usage.branches:
         is_file = any(os.path.lexists(Path(folder, branch)) for folder in traced.folders)
-        if is_file or re.search(r"[:*?[\\]|\A[+./~]|\.[A-Za-z]\w{0,3}\Z", branch):
+        if is_file or re.search(r"[:*?[\\]|\A[+./~]|\D\.[A-Za-z]\w{0,3}\Z", branch):
             name = truncate(branch, 80)
             return "unknown", f"{title} is given `{name}`, not a branch, and may discard changes"
     if file := next(filter(is_steering_file, traced.given), None):

@@ -65,7 +65,9 @@ class Arguments:
         name, known = f"{self.name} {word}", catalog()
         if self.operands or " " in word or not known.has(name):
             return False
-        self.name, self.entry = name, known.find(name) or Entry(always=self.entry.always)
+        # A name such as `gh run` may only be the start of longer ones.
+        why = self.entry.why if self.entry.does == "unknown" else ""
+        self.name, self.entry = name, known.find(name) or Entry(always=self.entry.always, why=why)
         self.subcommands.append(word)
         return True
 

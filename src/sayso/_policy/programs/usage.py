@@ -17,7 +17,10 @@ FOUND_FILE = "{}"  # stands for each file that `find` hands to another command
 _DEEPEST = 5
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
 _INSTALLED = r"(.*/)?((\.?venv|env|vendor)/bin|node_modules/\.bin)/[^/]+|(.*/)?(gradlew|mvnw)"
-_RUNS_TESTS = r"(?i)test|spec|e2e|lint|check|bench|cov|fmt|format|jest|mocha|tsc|prettier|mypy"
+# A script with such a name takes files to check, so which files it gets is no part of its kind.
+_RUNS_TESTS = (
+    r"(?i)test|spec|e2e|lint|check|bench|cov|fmt|format|jest|mocha|tsc|prettier|mypy|pre-commit"
+)
 _WHY: dict[Does, str] = {
     "read": "only reads",
     "write": "changes files in the project",
@@ -150,10 +153,10 @@ def _apply(usage: Usage, arguments: Arguments, *, has_tests: bool = False) -> No
         _take(usage, role, value)
     usage.late_values += arguments.late_values
     for given, operand in arguments.roles():
-        role = "task" if given == "script name" else given or "word"
+        role = "task" if given == "script name" else given or "argument"
         if role == "output" and usage.does != "read":
             usage.refuse("overwrites the files that it names", "irreversible")
-        if role == "argument" and (has_tests or re.search(_RUNS_TESTS, " ".join(usage.tasks))):
+        if given == "argument" and (has_tests or re.search(_RUNS_TESTS, " ".join(usage.tasks))):
             role = "test"
         if arguments.unknown and role in ("test", "text", "file", "revision"):
             role = "argument"  # it may be the unknown option's value
@@ -185,7 +188,8 @@ def _pass_on(usage: Usage, name: str, words: Argv) -> None:
 def _take(usage: Usage, role: Role, word: str) -> None:
     if role in ("argument", "test"):
         usage.maybe_files.append(word)
-        is_checked = _looks_like_file(word) and re.search(_RUNS_TESTS, " ".join(usage.kind))
+        names = " ".join(each for each in usage.kind if not each.startswith("-"))
+        is_checked = _looks_like_file(word) and re.search(_RUNS_TESTS, names)
         is_free = is_checked or role == "test"
         usage.kind += [] if is_free and not re.match(r"@|[\w-]+=|\S+://", word) else [word]
     elif role == "script" and (word == "-" or word.startswith("/dev/") or "://" in word):

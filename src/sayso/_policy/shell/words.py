@@ -48,10 +48,11 @@ class _Pieces:
     def word(self) -> Word:
         unquoted, unknown = self.unquoted, self.unknown
         is_home = self.is_home or unquoted == "~" or unquoted.startswith("~/")
-        has_braces = "{" in unquoted and re.search(r",|\.\.", unquoted.partition("{")[2])
+        inside = unquoted.partition("{")[2].rpartition("}")[0]
+        has_braces = re.search(r",|\.\.", inside)
         if (
             (self.text.startswith("~") and not (is_home and self.text[1:2] in ("", "/")))
-            or (has_braces and "}" in unquoted)
+            or has_braces
             or "=~" in unquoted
             or ":~" in unquoted
             or re.match(r"=[^=]", unquoted)  # zsh expands `=ls` to the program's path
