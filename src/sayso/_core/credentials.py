@@ -58,7 +58,8 @@ def masked(arguments: Arguments) -> Arguments:
 def found_in(*every: Arguments | None) -> set[str]:
     """The credentials in any of these arguments."""
     found: set[str] = set()
-    _mask(list(every), "", found)
+    for arguments in filter(None, every):
+        _mask(arguments, "", found)
     return found
 
 

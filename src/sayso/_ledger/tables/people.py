@@ -17,9 +17,10 @@ LOCK = "people"  # held by whatever writes people or their credentials
 _BY = "SELECT record FROM people WHERE {} = ?"
 _BY_ANY_NAME = "SELECT record FROM people WHERE LOWER(name) = LOWER(?) OR email = ? OR slack_id = ?"
 # The second half scans every person, so it runs only if nobody has exactly this name.
+# With a bare parameter after LIKE, SQLite would compile this again for every name.
 _BY_NAME_OR_MENTION = (
     "SELECT record FROM people WHERE name = ? UNION ALL SELECT record FROM people"
-    " WHERE NOT EXISTS (SELECT 1 FROM people WHERE name = ?) AND LOWER(record) LIKE ?"
+    " WHERE NOT EXISTS (SELECT 1 FROM people WHERE name = ?) AND LOWER(record) LIKE LOWER(?)"
 )
 
 
