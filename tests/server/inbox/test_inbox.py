@@ -163,7 +163,7 @@ def test_an_arrival_moves_nothing_and_a_draft_outlasts_everything(ledger, gate, 
     expect(page.locator("#reason")).to_have_value("use staging")
 
     ledger.approve(second, by="ben")
-    expect(page.locator(".standing")).to_contain_text("Approved by ben")
+    expect(page.locator(".status")).to_contain_text("Approved by ben")
     expect(page.locator("#reason")).to_have_value("use staging")
     expect(button(page, "Deny this call")).to_be_disabled()
 
@@ -224,7 +224,7 @@ def test_history_receipts_and_what_needs_attention(ledger, gate, transfer, visit
     page.get_by_role("link", name="Needs attention").click()
     expect(page.locator("#list .badge")).to_have_text(["unknown", "approved, not run"])
     button(page, "It took effect").click()
-    expect(page.locator(".standing")).to_contain_text("Nobody has run it yet")
+    expect(page.locator(".status")).to_contain_text("Nobody has run it yet")
     assert gate.receipt(lost.call_id)["settlement"]["by"] == "ana"
 
     for query, found in [("createdAt", 0), ("", 3), ("0%_b", 1), ("transfer WRONG", 1)]:

@@ -40,7 +40,7 @@ export class Run {
   #openSteps = new Set();
   #used = []; // the numbers of the answers that this run was given
   #asking = Promise.resolve();
-  #standing = { version: 0 };
+  #status = { version: 0 };
   #wake = () => {};
   #isPaused = false;
   #stopped; // why the function may not go on
@@ -71,9 +71,9 @@ export class Run {
     return Boolean(report);
   }
 
-  hear(standing) {
-    if (standing.version < this.#standing.version) return;
-    this.#standing = standing;
+  update(status) {
+    if (status.version < this.#status.version) return;
+    this.#status = status;
     this.#wake();
   }
 
@@ -129,8 +129,8 @@ export class Run {
   async #waitInPlace() {
     this.#isPaused = true;
     try {
-      while (this.#standing.state !== "running" || !this.#standing.held) {
-        const { state, held, message } = this.#standing;
+      while (this.#status.state !== "running" || !this.#status.held) {
+        const { state, held, message } = this.#status;
         if (!held) throw (this.#stopped = new SaysoError(message, state));
         if (state === "approved") await this.#claim();
         else await new Promise((resolve) => (this.#wake = resolve));
@@ -177,12 +177,12 @@ export class Run {
   async #send(command, body) {
     for (let tries = 1; ; tries++) {
       try {
-        const standing = await this.#post(`calls/${this.callId}/${command}`, {
+        const status = await this.#post(`calls/${this.callId}/${command}`, {
           runId: this.id,
           ...body,
         });
-        this.hear(standing);
-        return standing;
+        this.update(status);
+        return status;
       } catch (error) {
         if (error.status < 500 || tries === TRIES) throw error;
         await pause(Math.min(10000, 200 * 2 ** tries));

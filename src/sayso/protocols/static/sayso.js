@@ -135,7 +135,7 @@ class Client extends EventTarget {
     this.#approved = approved;
     this.connected = true;
     if (isNews) Object.assign(this, { requests, notices });
-    for (const [callId, standing] of Object.entries(runs)) this.#runs.get(callId)?.hear(standing);
+    for (const [callId, status] of Object.entries(runs)) this.#runs.get(callId)?.update(status);
     for (const call of this.#closing.signal.aborted ? [] : ready) this.#start(call);
     for (const request of closed) this.#emit("closed", request);
     if (isNews) this.#emit("change");

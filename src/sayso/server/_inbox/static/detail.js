@@ -71,7 +71,7 @@ export async function refreshDetail() {
   if (detail() !== current || Number(next.dataset.version) <= Number(current.dataset.version)) return;
   if (isAtWork() && next.querySelector(".choices")) {
     current.dataset.version = next.dataset.version;
-    within(".standing").replaceChildren(...next.querySelector(".standing").children);
+    within(".status").replaceChildren(...next.querySelector(".status").children);
     within(".context").replaceWith(next.querySelector(".context"));
     return unsettle(current);
   }
