@@ -21,15 +21,17 @@ from ._core.errors import (
 
 if TYPE_CHECKING:
     from ._core.model.call import Pause, Request
-    from ._core.model.decision import Decision
+    from ._core.model.decision import Ask, Decision
     from ._core.rules.grants import Grant
     from ._gate.context import AsyncContext, Context
     from ._gate.gate import Gate
     from ._gate.outcome import Outcome
     from ._gate.tools.guards import Guard, ToolCall
+    from ._gate.tools.injection import Inject
     from ._previews.kinds import Diff, Table
 
 __all__ = [
+    "Ask",
     "AsyncContext",
     "Blocked",
     "Cancelled",
@@ -45,6 +47,7 @@ __all__ = [
     "Gate",
     "Grant",
     "Guard",
+    "Inject",
     "InvalidInput",
     "LedgerError",
     "NotFound",
@@ -60,6 +63,7 @@ __all__ = [
 
 # Loaded on first use, so that a command which needs none of them starts quickly.
 _MODULES = {
+    "Ask": "_core.model.decision",
     "AsyncContext": "_gate.context",
     "Context": "_gate.context",
     "Decision": "_core.model.decision",
@@ -67,6 +71,7 @@ _MODULES = {
     "Gate": "_gate.gate",
     "Grant": "_core.rules.grants",
     "Guard": "_gate.tools.guards",
+    "Inject": "_gate.tools.injection",
     "Outcome": "_gate.outcome",
     "Pause": "_core.model.call",
     "Request": "_core.model.call",

@@ -123,7 +123,7 @@ class RemoteCalls(RemotePart):
         if policy.version is None or review.invalid or review.rejection:
             return review
         review = screened(policy, review)
-        ruling = policy.judge(subject, replace(review, ask=bool(review.ask)))
+        ruling = policy.judge(subject, replace(review, ask=bool(review.ask), asks=()))
         if ruling.effect == "deny":
             return replace(review, rejection=ruling.reason)
         if ruling.requirements or ruling.is_budgeted:
@@ -174,6 +174,7 @@ def _path(call: Call | str) -> str:
 def _checks_body(review: ToolChecks, run: Run | None, waiter: str | None) -> dict[str, Any]:
     body: dict[str, Any] = msgspec.to_builtins(review) | {"waiter": waiter}
     body["tool"] = body.pop("definition")
+    body["ask"] = body.pop("asks") or review.ask
     del body["schemaHash"], body["hasSamePreview"]
     return body | {"runId": run.id, "lease": run.lease, "forward": run.forward} if run else body
 
@@ -193,4 +194,5 @@ def _proposal_body(proposal: Proposal) -> dict[str, Any]:
         "place": proposal.place,
         "submitted": proposal.submitted,
         "trace": proposal.trace,
+        **msgspec.to_builtins(proposal.background or {}),
     }

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from sayso._core.model.call import GuardVersion, Origin
+from sayso._core.model.decision import Ask
 from sayso._core.model.targets import Targets
 from sayso._core.record import Record
 from sayso._core.rules.grants import Terms
@@ -52,7 +53,7 @@ class ToolChecksBody(Body, frozen=True, kw_only=True):
     guards: Annotated[tuple[GuardVersion, ...], Meta(max_length=256)] | UnsetType = UNSET
     preview: dict[str, Any] | UnsetType | None = UNSET
     targets: Targets | UnsetType | None = UNSET
-    ask: bool | None = None
+    ask: bool | Ask | Annotated[list[Ask], Meta(max_length=16)] | None = None
     invalid: Text | None = None
     rejection: Text | None = None
     doubt: Text | None = None
@@ -75,6 +76,12 @@ class NewCall(ToolChecksBody, frozen=True, kw_only=True):
     server: Label | None = None
     origin: Origin = "python"
     agent_path: Labels = ()
+    context: Annotated[
+        dict[str, Any] | None, Meta(description="The application's facts, up to 64 kB.")
+    ] = None
+    model_said: Annotated[
+        str | None, Meta(description="What the model wrote just before the call.")
+    ] = None
     place: Label | None = None
     trace: Annotated[Label | None, Meta(description="Default: the traceparent header.")] = None
     submitted: Annotated[bool, Meta(description="Leave it for a worker to run.")] = False

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from sayso._core.model.call import Request
+from sayso._core.model.decision import ADMIN_GROUP
 from sayso._core.record import Record
 from sayso._core.rules.grants import Grant, Terms, Use
 from sayso._core.rules.quorum import Voter
@@ -72,7 +73,8 @@ class Person(Record, frozen=True, kw_only=True):
         return tuple(filter(None, (self.email, self.slack_id, *self.other_names)))
 
     def as_voter(self, waited: float = 0, *, has_passkey: bool = False) -> Voter:
-        return Voter(self.name, self.all_groups, self.aliases, waited, has_passkey)
+        groups = (*self.all_groups, ADMIN_GROUP) if self.role == "admin" else self.all_groups
+        return Voter(self.name, groups, self.aliases, waited, has_passkey)
 
 
 class Shown(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from sayso._core.model.background import Background
 from sayso._core.model.call import (
     Call,
     Definition,
@@ -53,6 +54,7 @@ class CallDetails(Record, frozen=True, kw_only=True, omit_defaults=True):
     waiter: str | None = None
     collected: bool = False
     trace: str | None = None
+    background: Background | None = None
     by: str | None = None
     expires_at: datetime | None = None
     revalidation: Revalidation | None = None

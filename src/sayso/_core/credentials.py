@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from .model.background import Background
 from .model.call import Call, Request
 from .redaction import BLANK, scrub
 from .values import Arguments, digest
@@ -64,8 +65,20 @@ def found_in(*every: Arguments | None) -> set[str]:
 
 
 def of_call(call: Call) -> set[str]:
-    """The credentials in a call's arguments, before or after validation and edits."""
-    return found_in(call.arguments, call.sent, call.original_arguments, call.original_sent)
+    """The credentials in a call's background and arguments, before or after any edit."""
+    found = found_in(call.arguments, call.sent, call.original_arguments, call.original_sent)
+    return found | _of_background(call.background)
+
+
+def _of_background(background: Background | None) -> set[str]:
+    return found_in(background.context, {"": background.model_said}) if background else set()
+
+
+def _masked_background(background: Background | None, found: set[str]) -> Background | None:
+    return background and Background(
+        context=without(masked(background.context), found),
+        model_said=without(_mask(background.model_said, "", set()), found),
+    )
 
 
 def without(value: Any, credentials: set[str]) -> Any:
@@ -76,6 +89,7 @@ def without(value: Any, credentials: set[str]) -> Any:
 def masked_request(request: Request, also: set[str] | None = None) -> Request:
     """A copy of a request with its own credentials masked, and those in `also`."""
     found = found_in(request.arguments, request.previous_arguments) | (also or set())
+    found |= _of_background(request.background)
     if not found:
         return request
     texts = ("summary", "details", "previous_details", "reason", "message", "metadata")
@@ -83,6 +97,7 @@ def masked_request(request: Request, also: set[str] | None = None) -> Request:
         request,
         arguments=masked(request.arguments),
         previous_arguments=request.previous_arguments and masked(request.previous_arguments),
+        background=_masked_background(request.background, found),
         changes=tuple(without(list(request.changes), found)),
         explanation=None,  # it repeats the command in pieces
         **{name: without(getattr(request, name), found) for name in texts},
@@ -103,6 +118,7 @@ def masked_call(call: Call) -> Call:
         masked_hash=digest(arguments),
         sent=None,
         original_sent=None,
+        background=_masked_background(call.background, found),
         original_arguments=call.original_arguments and masked(call.original_arguments),
         targets=None,  # they list a command's words as possible paths, credentials included
         original_targets=None,

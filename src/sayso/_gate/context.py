@@ -11,11 +11,20 @@ from msgspec.structs import replace
 from sayso._contract.ledger import Inputs, Ledger
 from sayso._core.errors import Conflict, Failed, InvalidInput, OutcomeUnknown, describe
 from sayso._core.lifecycle.change import question_hash
+from sayso._core.model.background import context_of
 from sayso._core.model.call import Call, Question, State, Step
 from sayso._core.model.decision import Decision
 from sayso._core.redaction import scrub
 from sayso._core.schemas import MAX_PAYLOAD, shape_of
-from sayso._core.values import MAX_BYTES, check_name, check_text, normalize, same, truncate
+from sayso._core.values import (
+    MAX_BYTES,
+    check_name,
+    check_text,
+    deep_copy,
+    normalize,
+    same,
+    truncate,
+)
 
 from .flow import Flow, Invoke, Query, query, run_async, run_sync
 from .outcome import error_of
@@ -251,6 +260,12 @@ class _Context:
     @property
     def chat(self) -> str | None:
         return self._state.call.chat_id
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """The application's facts about the call, as they were when it was proposed."""
+        context: dict[str, Any] = deep_copy(context_of(self._state.call.background))
+        return context
 
 
 class Context(_Context):

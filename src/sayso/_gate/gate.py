@@ -20,7 +20,7 @@ from sayso._core.values import check_name
 from .context import AsyncContext, Context
 from .flow import Flow, aquery, run_async, run_sync
 from .outcome import Outcome
-from .running.preapproved import Ran, use_pass
+from .running.preapproved import Ran
 from .running.waiting import answered
 from .runtime import GateRuntime, Scope, wait_seconds
 from .tools.functions import ToolOptions, function_tool
@@ -105,7 +105,8 @@ class Gate:
     ) -> Any:
         """Gate a sync or async function. Calling the result goes through the gate, and waits.
 
-        `ask` is a bool, a CEL condition or a function of the call; unset, the policy decides.
+        `ask` is a bool, a CEL condition or a function of the call, which may return an `Ask`.
+        Unset, the policy decides.
         `summary` is a template such as "Send {amount} to {to}". `secret` names arguments to mask.
         An `idempotent` tool may run again after a crash. A `resumable` one is left while it
         waits for an answer, and entered again later.
@@ -116,9 +117,7 @@ class Gate:
         self._runtime.register(tool, function)
 
         def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome | Ran]:
-            given, scope = by_name(args, kwargs), self._runtime.scope.get()
-            runner = self._runtime.runner(tool, self._runtime.wait)
-            return use_pass(tool, given) or runner.run(tool.name, given, None, scope)
+            return self._runtime.call_directly(tool, *by_name(args, kwargs))
 
         def wrap(result_of: Callable[[Outcome | Ran], Any]) -> Any:
             def gated(*args: Any, **kwargs: Any) -> Any:
@@ -161,10 +160,19 @@ class Gate:
 
     @contextmanager
     def scope(
-        self, *, tenant: str | None = None, user: str | None = None, chat: str | None = None
+        self,
+        *,
+        tenant: str | None = None,
+        user: str | None = None,
+        chat: str | None = None,
+        context: dict[str, Any] | None = None,
     ) -> Iterator[None]:
-        """Set the tenant, the user and the chat of the calls made inside."""
-        token = self._runtime.scope.set(self._scope(user, chat, tenant))
+        """Set the tenant, the user, the chat and the context of the calls made inside.
+
+        `context` is the application's facts, as up to 64 kB of JSON. Checks and rules can read it,
+        and approvers see it.
+        """
+        token = self._runtime.scope.set(self._scope(user, chat, tenant, context))
         try:
             yield
         finally:
@@ -179,6 +187,7 @@ class Gate:
         chat: str | None = None,
         user: str | None = None,
         tenant: str | None = None,
+        context: dict[str, Any] | None = None,
         wait: Duration | None = 0,
         match_retry: bool = False,
     ) -> Outcome:
@@ -188,7 +197,7 @@ class Gate:
         key every call is new, unless `match_retry` joins an identical held call whose outcome
         nobody has collected.
         """
-        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant, context), wait_seconds(wait)
         return run_sync(self._runtime.run(name, args, key, scope, limit, match_retry=match_retry))
 
     async def arun(
@@ -200,11 +209,12 @@ class Gate:
         chat: str | None = None,
         user: str | None = None,
         tenant: str | None = None,
+        context: dict[str, Any] | None = None,
         wait: Duration | None = 0,
         match_retry: bool = False,
     ) -> Outcome:
         """`run`, waiting on the event loop."""
-        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant, context), wait_seconds(wait)
         flow = self._runtime.run(name, args, key, scope, limit, match_retry=match_retry)
         return await run_async(flow)
 
@@ -217,6 +227,7 @@ class Gate:
         chat: str | None = None,
         user: str | None = None,
         tenant: str | None = None,
+        context: dict[str, Any] | None = None,
         wait: Duration | None = 0,
     ) -> Outcome:
         """Propose a call for `sayso worker` to run once it is allowed or approved.
@@ -224,7 +235,7 @@ class Gate:
         The call never runs in this process. `wait`, here or in `resume`, waits for the worker's
         outcome.
         """
-        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant, context), wait_seconds(wait)
         return run_sync(self._runtime.submit(name, args, key, scope, limit))
 
     async def asubmit(
@@ -236,10 +247,11 @@ class Gate:
         chat: str | None = None,
         user: str | None = None,
         tenant: str | None = None,
+        context: dict[str, Any] | None = None,
         wait: Duration | None = 0,
     ) -> Outcome:
         """`submit`, waiting on the event loop."""
-        scope, limit = self._scope(user, chat, tenant), wait_seconds(wait)
+        scope, limit = self._scope(user, chat, tenant, context), wait_seconds(wait)
         return await run_async(self._runtime.submit(name, args, key, scope, limit))
 
     def resume(self, call_id: str, *, wait: Duration | None = 0) -> Outcome:
@@ -403,8 +415,14 @@ class Gate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _scope(self, user: str | None, chat: str | None, tenant: str | None) -> Scope:
-        return self._runtime.scope.get().narrowed(user, chat, tenant)
+    def _scope(
+        self,
+        user: str | None,
+        chat: str | None,
+        tenant: str | None,
+        context: dict[str, Any] | None = None,
+    ) -> Scope:
+        return self._runtime.scope.get().narrowed(user, chat, tenant, context)
 
 
 def runtime_of(gate: Gate) -> GateRuntime:

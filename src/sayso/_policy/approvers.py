@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from sayso._core.durations import roughly, seconds
 from sayso._core.errors import InvalidInput
-from sayso._core.model.decision import GROUP, Escalation, Requirement, Seats
+from sayso._core.model.decision import GROUP, Ask, Escalation, Requirement, Seats
 from sayso._core.rules.quorum import folded
+from sayso._core.values import check_text
 
 from .amounts import field_of
 from .conditions import Unevaluable
@@ -67,6 +69,8 @@ def _filled(wanted: Requirement, variables: dict[str, Any], secret: tuple[str, .
         field = found[1]
         if field in ("tenant", "user", "agent") and "args." not in found[0]:
             value = variables[field]
+        elif field.startswith("context.") and "args." not in found[0]:
+            value = field_of(variables["context"], field.removeprefix("context."))
         else:
             value = field_of(variables["args"], field)
         is_secret = field in secret or field.partition(".")[0] in secret
@@ -134,6 +138,15 @@ def deciders_of(values: dict[str, Any]) -> Deciders:
     return Deciders(
         None if requirement == Requirement() else requirement, values.get("self_approve", True)
     )
+
+
+def deciders_in(ask: Ask) -> Deciders:
+    """Who decides according to a tool's `Ask`. Raises `InvalidInput`, as for a rule."""
+    check_text(ask.reason, "reason")
+    given = {key: value for key in KEYS if (value := getattr(ask, key)) is not UNSET}
+    if given.get("approvers") == []:
+        raise InvalidInput("approvers is an empty list, which names nobody.")
+    return deciders_of({key: read_value(key, value) for key, value in given.items()})
 
 
 def _check_reach(requirement: Requirement) -> None:

@@ -46,7 +46,7 @@ class Condition:
         except RuntimeError as error:
             raise InvalidInput(_explain(str(error), source)) from None
         # Handing CEL a variable costs more than most conditions do.
-        self._names = [name for name in ("args", *_TEXT_VARIABLES) if name in source]
+        self._names = [name for name in ("args", "context", *_TEXT_VARIABLES) if name in source]
         self._source = source
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise InvalidInput("the condition must be true or false, as in args.amount > 1000")
@@ -141,7 +141,7 @@ def _environment() -> "cel.Env":
     from cel_expr_python.ext import ext_strings
 
     variables = dict.fromkeys(_TEXT_VARIABLES, cel.Type.STRING)
-    variables["args"] = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+    variables["args"] = variables["context"] = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
@@ -162,7 +162,7 @@ def _hint_for(name: str, source: str) -> str:
         return suggest(name, _FUNCTIONS)
     if literal := {"true": "true", "false": "false", "none": "null"}.get(name.lower()):
         return f"Did you mean {literal!r}?"
-    hint = suggest(name, ("args", *_TEXT_VARIABLES))
+    hint = suggest(name, ("args", "context", *_TEXT_VARIABLES))
     return f"{hint} For an argument, write args.{name}, and for a text, '{name}'."
 
 

@@ -5,12 +5,14 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
+from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Effect, Ruling
 from sayso._core.model.commands import ToolChecks
-from sayso._core.model.decision import Requirement
+from sayso._core.model.decision import ASK_ADMINS, Requirement
 from sayso._core.model.targets import CallExplanation
 
 from .always import explain
+from .approvers import deciders_in
 from .budgets import Tally
 from .conditions import TooLong, Unevaluable
 from .matching.scope import NotPlain, Parts, parts_of
@@ -19,6 +21,7 @@ from .rules import Rule, Subject, variables_of
 
 DEFAULT_EXPIRY = 24 * 3600.0
 TOOL_DOUBT = "the tool's own check"
+_TOOL_ASKS = "the tool asks for approval"
 
 _by_name = attrgetter("name")
 
@@ -118,6 +121,10 @@ class RuleEvaluation:
             forbids_grants |= not rule.allows_grants
             if rule.expires:
                 expires = min(rule.expires, expires or rule.expires)
+        if effect == "ask" and self._review.asks:
+            asked, reasons = self._asked_by_tool()
+            requirements += asked
+            reason = "; ".join(reasons if reasons and reason == _TOOL_ASKS else [reason, *reasons])
         return Ruling(
             effect=effect,
             reason=reason,
@@ -133,6 +140,19 @@ class RuleEvaluation:
             if effect == "ask"
             else None,
         )
+
+    def _asked_by_tool(self) -> tuple[list[Requirement], list[str]]:
+        """What the tool's own `Ask`s require, and why. One that is not valid requires an admin."""
+        requirements: list[Requirement] = []
+        reasons, secret = [], self._review.definition.secret
+        for ask in self._review.asks:
+            try:
+                requirements += deciders_in(ask).requirements_for(self._variables, secret)
+                reasons += [f"the tool asks: {ask.reason}"] if ask.reason else []
+            except (InvalidInput, Unevaluable) as problem:
+                requirements += deciders_in(ASK_ADMINS).requirements_for(self._variables, secret)
+                reasons.append(f"the tool's ask is not valid: {problem}")
+        return requirements, reasons
 
     def _explanation(self, steered: str | None, is_doubted: bool) -> CallExplanation | None:
         if self._review.targets is None or self._review.definition.secret:
@@ -194,7 +214,7 @@ class RuleEvaluation:
 
     def _fall_back(self, default: Effect | None) -> tuple[Effect, str]:
         if self._review.ask:
-            return "ask", "the tool asks for approval"
+            return "ask", _TOOL_ASKS
         if allowing := self.matched["allow"]:
             return "allow", self._names(allowing, " allows it")
         if default:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from sayso._core.errors import InvalidInput, suggest
+from sayso._core.model.background import background_of, check_context
 from sayso._core.model.call import Effect
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.record import Record
@@ -17,6 +18,7 @@ class Trial(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     tool: Annotated[str, Meta(min_length=1)]
     args: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    context: dict[str, Any] = {}  # noqa: RUF012
     server: str | None = None
     agent: str = "default"
     tenant: str | None = None
@@ -75,4 +77,5 @@ def proposal_of(trial: Trial, own: tuple[str, ...], *, is_here: bool = True) -> 
         user=trial.user,
         chat_id=trial.chat,
         server=trial.server,
+        background=background_of(check_context(trial.context), None),
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sayso._core.known_tools import KIN
+from sayso._core.model.background import context_of
 from sayso._core.model.call import Call, Effect
 from sayso._core.model.commands import Proposal
 from sayso._core.values import Arguments
@@ -125,6 +126,7 @@ def variables_of(subject: Subject, arguments: Arguments) -> dict[str, Any]:
     """What a condition can see. A name that is not set is the empty string."""
     return {
         "args": arguments,
+        "context": context_of(subject.background),
         "tool": subject.name,
         "server": subject.server or "",
         "agent": subject.agent,

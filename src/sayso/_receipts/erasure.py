@@ -53,6 +53,7 @@ def erase_call(call: Call) -> Call:
     return replace(
         call,
         arguments={},
+        background=None,
         sent=None,
         original_arguments=None,
         original_sent=None,
@@ -73,6 +74,7 @@ def erase_request(request: Request) -> Request:
     return replace(
         request,
         arguments={},
+        background=None,
         explanation=None,
         previous_arguments=None,
         previous_details=None,

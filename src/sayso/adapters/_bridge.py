@@ -94,18 +94,24 @@ class Bridge:
         chat: str | None = None,
         user: str | None = None,
         tenant: str | None = None,
+        *,
+        said: str | None = None,
     ) -> Scope:
         """The chat, user and agent path of a call.
 
         `gate.scope` comes first, then the enclosing call, and last the framework's own `chat` and
-        `user`.
+        `user`. `said` is what the model wrote just before the call.
         """
         given, outer = self.runtime.scope.get(), _enclosing.get()
         path = given.agent_path
         if outer:
             chat, user = outer.scope.chat or chat, outer.scope.user or user
             path, agent = outer.scope.agent_path, agent or outer.tool.name
-        scope = Scope(agent_path=(*path, truncate(agent, 100)) if agent else path)
+        scope = Scope(
+            agent_path=(*path, truncate(agent, 100)) if agent else path,
+            context=given.context or (outer.scope.context if outer else None),
+            model_said=said,
+        )
         return scope.narrowed(
             given.user or user or None, given.chat or chat or None, given.tenant or tenant
         )

@@ -4,6 +4,7 @@ The adapter's call takes on the options and checks of the `gate.tool`.
 """
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -111,7 +112,7 @@ def _on_validated(gate_tool: Tool, check: Any, *, as_json: bool) -> Callable[[To
     async def atyped(call: ToolCall) -> Any:
         return await typed(call)
 
-    return atyped if inspect.iscoroutinefunction(check) else typed
+    return functools.wraps(check)(atyped if inspect.iscoroutinefunction(check) else typed)
 
 
 def _names(schema: Schema) -> set[str]:

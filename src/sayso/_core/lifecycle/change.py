@@ -127,6 +127,7 @@ class Change:
             origin=call.origin,
             arguments=call.arguments,
             input_hash=call.input_hash,
+            background=call.background,
             summary=summarize(call.definition.summary, call.name, call.arguments),
             reason="the tool asks in mid-run" if question else call.ruling.reason,
             explanation=None if question else call.ruling.explanation,

@@ -52,6 +52,7 @@ def ruling_stands(
     """Whether the policy's inputs are unchanged, so that it need not be evaluated again."""
     return (
         (call.ruling.effect == "ask" or not review.ask)
+        and not review.asks
         and not (review.invalid or review.rejection or review.doubt or call.ruling.is_budgeted)
         and (call.ruling.policy_version, call.input_hash) == (policy_version, input_hash)
         and (call.definition, call.targets) == (review.definition, review.targets)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from sayso._core.errors import Conflict
+from sayso._core.model.background import context_of
 from sayso._core.model.call import Call, EarlierCall, Ruling
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.values import digest
@@ -39,6 +40,7 @@ def propose(
         origin=proposal.origin,
         submitted=proposal.submitted,
         trace=proposal.trace,
+        background=proposal.background,
         key=proposal.key,
         fingerprint=fingerprint,
         aliases=aliases,
@@ -58,7 +60,14 @@ def propose(
         sealed=sealed,
     )
     change = Change(call, now)
-    change.note("proposed", name=call.name, agent=call.agent, inputHash=input_hash)
+    context = context_of(call.background)
+    change.note(
+        "proposed",
+        name=call.name,
+        agent=call.agent,
+        inputHash=input_hash,
+        contextHash=digest(context) if context else None,
+    )
     return change
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sayso._core.record import Record as Record
 from sayso._core.values import Arguments
 
+from .background import Background
 from .decision import Decision as Decision
 from .decision import Requirement
 from .targets import CallExplanation, Targets
@@ -150,6 +151,7 @@ class Request(Record, frozen=True, kw_only=True):
     input_schema: dict[str, Any] | None
     summary: str
     details: dict[str, Any] | None  # the tool's preview
+    background: Background | None = None
     reason: str  # why a person is asked
     explanation: CallExplanation | None = None
     requirements: tuple[Requirement, ...]
@@ -228,6 +230,7 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
     submitted: bool = False  # its caller left, and a worker runs it
     waiting_for_worker: bool = False  # no live worker has its tool; set when read, never stored
     trace: str | None = None  # the caller's W3C traceparent
+    background: Background | None = None
 
     # These fields recognise a call that is made again. See `lifecycle/identity.py`.
     key: str | None = None

@@ -8,8 +8,9 @@ from sayso._core.errors import InvalidInput
 from sayso._core.record import Record
 from sayso._core.values import Arguments, truncate
 
+from .background import Background
 from .call import Definition, GuardVersion, Origin
-from .decision import Verdict
+from .decision import Ask, Verdict
 from .targets import Targets
 
 
@@ -25,6 +26,7 @@ class ToolChecks(Record, frozen=True, kw_only=True):
     invalid: str | None = None  # why the arguments failed validation
     rejection: str | None = None  # why a guard refused
     ask: bool | None = None  # what the tool's `ask` said
+    asks: tuple[Ask, ...] = ()  # who must decide, if it said that too
     doubt: str | None = None  # the error, if `ask` or the preview raised one
     preview: dict[str, Any] | None = None
     targets: Targets | None = None
@@ -55,6 +57,7 @@ class Proposal(Record, frozen=True, kw_only=True):
     origin: Origin = "python"
     submitted: bool = False
     trace: str | None = None
+    background: Background | None = None
     waiter: str | None = None  # take over an identical held call, if there is one
     place: str | None = None  # a retry joins only calls made to the same place
     call_id: str | None = None  # chosen beforehand, so that sending it again makes no second call

@@ -3,11 +3,14 @@
 from datetime import datetime
 from typing import Any, Literal, assert_never
 
+from msgspec import UNSET, UnsetType
+
 from sayso._core.record import Record
 
 Verdict = Literal["approve", "deny"]
 
 GROUP = "group:"  # the prefix that tells a group's name from a person's
+ADMIN_GROUP = "sayso-admins"  # everyone with the role admin is in it
 
 
 class Seats(Record, frozen=True, kw_only=True):
@@ -41,6 +44,27 @@ class Requirement(Record, frozen=True, kw_only=True):
         """Every person and group that this names, including those that it escalates to."""
         later = (name for step in self.escalations for name in step.to)
         return tuple(dict.fromkeys((*self.approvers, *later)))
+
+
+class Ask(Record, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a tool's `ask` returns to hold a call and say who decides it.
+
+    `reason` is shown on the card. The other fields mean what they do in a rule. An `Ask` adds to
+    what the policy requires, and never loosens it.
+    """
+
+    approvers: str | list[str] | UnsetType = UNSET
+    quorum: int | dict[str, int] | UnsetType = UNSET
+    self_approve: bool | UnsetType = UNSET
+    require_reason: bool | UnsetType = UNSET
+    require_passkey: bool | UnsetType = UNSET
+    remind_after: Any = UNSET
+    escalate: Any = UNSET
+    reason: str | None = None
+
+
+# When a tool fails to say who decides, its call must not be open to every approver.
+ASK_ADMINS = Ask(approvers=[GROUP + ADMIN_GROUP])
 
 
 class Assertion(Record, frozen=True, kw_only=True):

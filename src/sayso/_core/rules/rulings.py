@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sayso._core.durations import roughly
 from sayso._core.model.call import Ruling
-from sayso._core.model.decision import GROUP, Requirement
+from sayso._core.model.decision import ADMIN_GROUP, GROUP, Requirement
 
 from .quorum import Voter, is_eligible
 
@@ -104,6 +104,10 @@ def describe_needs(requirements: Iterable[Requirement]) -> str:
 
 
 def describe_names(names: Iterable[str]) -> str:
-    return ", ".join(
-        f"group {name.removeprefix(GROUP)}" if name.startswith(GROUP) else name for name in names
-    )
+    return ", ".join(map(_describe_name, names))
+
+
+def _describe_name(name: str) -> str:
+    if name == GROUP + ADMIN_GROUP:
+        return "an admin"
+    return f"group {name.removeprefix(GROUP)}" if name.startswith(GROUP) else name

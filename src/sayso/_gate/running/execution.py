@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from sayso._contract.ledger import Inputs
 from sayso._core.errors import OutcomeUnknown, describe
+from sayso._core.model.background import context_of
 from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Report, Run
 from sayso._gate import results
 from sayso._gate.context import RunState, Suspended, Waiter
-from sayso._gate.flow import Flow, Invoke, Query, query
+from sayso._gate.flow import Flow, Query, query
 from sayso._gate.outcome import Outcome
 from sayso._gate.shared import Scope, SharedState
 from sayso._gate.tools.tool import Bound, Tool
@@ -73,10 +74,12 @@ def _enter(
     value = error = None
     outer = scope.get()
     # Calls that the tool makes inherit it.
-    scope.set(Scope(call.user, call.chat_id, call.agent_path, call.tenant))
+    scope.set(
+        Scope(call.user, call.chat_id, call.agent_path, call.tenant, context_of(call.background))
+    )
     try:
         with tracing.running(call):
-            value = yield Invoke(functools.partial(tool.body, checked.bound.values, state))
+            value = yield from tool.enter(call, checked.bound, state)
     except GeneratorExit:
         raise
     except BaseException as raised:

@@ -1,15 +1,17 @@
 """Keeping a `gate.tool` from asking twice when an adapter has already had its call approved."""
 
 import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sayso._core.errors import InvalidInput
+from sayso._core.model.background import background_of
+from sayso._core.model.commands import Proposal
 from sayso._core.values import same
 from sayso._gate.context import RunState
-from sayso._gate.flow import Flow, Invoke
+from sayso._gate.flow import Flow
 from sayso._gate.results import to_text
+from sayso._gate.shared import SharedState
 from sayso._gate.tools.tool import Bound, Tool
 
 _open: dict[int, "Pass"] = {}
@@ -48,18 +50,31 @@ class Pass:
         return _open.pop(id(self), None) is not None
 
 
-def use_pass(tool: Tool, given: Any) -> Flow[Ran] | None:
+def use_pass(
+    tool: Tool, given: Any, passed: dict[str, Any], runtime: SharedState
+) -> Flow[Ran] | None:
     """A flow that runs the tool under an open pass, or None if no pass covers this call."""
     for each in list(_open.values()):
         if each.tool is tool and each.is_its_caller() and (bound := _bound(tool, given)):
             assert each.approved
             if same(bound.arguments, each.approved.arguments) and each.close():
-                return _run(tool, bound, each.state)
+                return _run(tool.with_passed(passed), bound, each.state, runtime)
     return None
 
 
-def _run(tool: Tool, bound: Bound, state: RunState | None) -> Flow[Ran]:
-    return Ran((yield Invoke(functools.partial(tool.body, bound.values, state))))
+def _run(tool: Tool, bound: Bound, state: RunState | None, runtime: SharedState) -> Flow[Ran]:
+    scope = runtime.scope.get()  # the adapter's run has set it from the call
+    described = Proposal(
+        name=tool.name,
+        sent=bound.arguments,
+        review=tool.blank_review(bound.arguments),
+        agent=runtime.agent,
+        tenant=scope.tenant,
+        user=scope.user,
+        chat_id=scope.chat,
+        background=background_of(scope.context, None),
+    )
+    return Ran((yield from tool.enter(state.call if state else described, bound, state)))
 
 
 def _bound(tool: Tool, given: Any) -> Bound | None:

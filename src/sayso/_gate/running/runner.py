@@ -12,6 +12,7 @@ from sayso._contract.ledger import Inputs, Ledger
 from sayso._core.errors import Error, InvalidInput, NotFound, PolicyError
 from sayso._core.lifecycle.claim import is_claimable
 from sayso._core.lifecycle.transitions import WAITING
+from sayso._core.model.background import background_of
 from sayso._core.model.call import Call, State
 from sayso._core.model.commands import Claim, Proposal, Run, ToolChecks
 from sayso._core.values import parse
@@ -206,6 +207,7 @@ class CallRunner:
             place=place,
             submitted=submitted,
             trace=tracing.traceparent(),
+            background=background_of(scope.context, scope.model_said),
         )
         try:
             tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
@@ -231,6 +233,7 @@ class CallRunner:
             if known := (yield from query(self._ledger.calls.find, probe)):
                 return known
         review = yield from tool.review(proposal, bound, self._runtime, early=True)
+        claims = claims and not tool.unfilled
         if claims and tool.guards:
             # Run the guards for the second time now, so that one commit can both allow and claim.
             claims = yield from query(self._ledger.calls.allows, replace(proposal, review=review))
@@ -316,6 +319,11 @@ class CallRunner:
         tool: Tool = yield Invoke(functools.partial(self._find_tool, call.name))
         if (tool.origin, tool.server) != (call.origin, call.server):
             raise NotFound(f"Call {call.id} is for another {call.name}, of origin {call.origin}.")
+        if tool.unfilled:  # before the claim, so that the approval is not spent
+            raise InvalidInput(
+                f"{call.name} can't run here, since only a direct caller can pass its "
+                f"{tool.unfilled[0]!r}. Call it directly, or give its Inject a function."
+            )
         inputs = yield from inputs_of(self._ledger, call)
         try:
             bound = tool.rebind(inputs.sent, inputs.arguments)

@@ -7,23 +7,25 @@ from typing import Any, TypedDict
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import InvalidInput, suggest
 from sayso._core.model.call import Definition
+from sayso._core.model.decision import Ask
 from sayso._core.values import check_name, check_text, truncate
 from sayso._core.wording.summary import check_template
 from sayso._gate.context import AsyncContext, Context
+from sayso._policy.approvers import deciders_in
 from sayso._policy.conditions import Condition
 
 from .guards import Check, Guard, ToolCall
 from .source import code_hash
-from .tool import Ask, Tool
+from .tool import AskOption, Tool
 
-ByName = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
+ByName = Callable[[tuple[Any, ...], dict[str, Any]], tuple[dict[str, Any], dict[str, Any]]]
 
 
 class ToolOptions(TypedDict, total=False):
     """The options of `Gate.tool`."""
 
     name: str | None
-    ask: bool | str | Callable[[ToolCall], Any] | None
+    ask: bool | str | Ask | Callable[[ToolCall], Any] | None
     guards: Iterable[Guard | Check]
     summary: str | None
     preview: Callable[[ToolCall], Any] | None
@@ -40,7 +42,7 @@ def function_tool(
     """Build a `Tool` from a function.
 
     Also returns the signature that callers see, and a function that turns their positional and
-    keyword arguments into a dict.
+    keyword arguments into two dicts: the call's arguments, and the values for `Inject()`.
     """
     from .signature import SignatureBinder
 
@@ -63,6 +65,8 @@ def function_tool(
         body=binder.call,
         is_async=is_async,
         takes_context=binder.context_type is not None,
+        injectors=tuple(binder.injectors),
+        unfilled=tuple(p.name for p in binder.passed if p.default is p.empty),
         description=truncate(inspect.getdoc(function) or "", 1000) or None,
         **declared(name, options, binder.names, binder.secret, function),
     )
@@ -143,12 +147,17 @@ def _definition(
     )
 
 
-def check_ask(ask: object) -> Ask:
+def check_ask(ask: object) -> AskOption:
     if isinstance(ask, str):
         try:
             return Condition(ask)
         except InvalidInput as error:
             raise InvalidInput(f"ask: {error}") from None
+    if isinstance(ask, Ask):
+        deciders_in(ask)
+        return lambda _: ask
     if ask is None or isinstance(ask, bool) or callable(ask):
         return ask
-    raise InvalidInput(f"ask must be True, False, a CEL condition or a function, not {ask!r}.")
+    raise InvalidInput(
+        f"ask must be True, False, a CEL condition, an Ask or a function, not {ask!r}."
+    )

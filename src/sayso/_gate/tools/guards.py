@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sayso._core.errors import InvalidInput
@@ -16,7 +16,7 @@ from .source import describe_code
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ToolCall:
-    """A call, as guards, `ask` and `preview` see it. `args` is a validated copy."""
+    """A call, as guards, `ask`, `preview` and injectors see it. `args` is a validated copy."""
 
     name: str
     args: dict[str, Any]
@@ -26,6 +26,7 @@ class ToolCall:
     chat: str | None
     key: str | None
     server: str | None
+    context: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"ToolCall({self.name!r}, args={list(self.args)})"  # values may be secret

@@ -22,6 +22,7 @@ from sayso._core.values import (
 )
 from sayso._gate.context import AsyncContext, Context, RunState
 
+from .injection import Inject, Injector
 from .tool import Bound
 
 _SECRET_TYPES = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes)
@@ -38,9 +39,14 @@ class SignatureBinder:
         self._parameters = list(inspect.signature(function).parameters.values())
         self._fields: dict[str, str] = {}  # numbered, as a model does not allow every name
         self._rest: str | None = None  # the name of **kwargs
+        self.injectors: list[Injector] = []
+        self.passed: list[inspect.Parameter] = []  # those marked `Inject()`, with no function
         self._leading = [p.name for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
         self.signature, self._model = self._build()
         visible = self.signature.parameters.values()
+        of_callers = [p for p in self._parameters if p in visible or p in self.passed]
+        self._callers_signature = self.signature.replace(parameters=of_callers)
+        self._hidden = {p.name for p in self._parameters if p not in visible}
         self._positional = sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in visible)
         try:
             self.schema = self._model.model_json_schema()
@@ -57,11 +63,16 @@ class SignatureBinder:
         self.names = None if self._rest else list(self._fields.values())
         self.secret = tuple(sorted({*secret, *self._typed_as_secret()}))
 
-    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        if not kwargs and len(args) == self._positional == len(self.signature.parameters):
-            return dict(zip(self.signature.parameters, args, strict=True))
-        given = dict(self.signature.bind(*args, **kwargs).arguments)
-        return {**given.pop(self._rest, {}), **given} if self._rest else given
+    def by_name(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A direct call's arguments, and the values that it passes for `Inject()`."""
+        is_plain = not (kwargs or self.passed)
+        if is_plain and len(args) == self._positional == len(self.signature.parameters):
+            return dict(zip(self.signature.parameters, args, strict=True)), {}
+        given = dict(self._callers_signature.bind(*args, **kwargs).arguments)
+        passed = {p.name: given.pop(p.name) for p in self.passed if p.name in given}
+        return {**given.pop(self._rest, {}), **given} if self._rest else given, passed
 
     def to_json(self, given: Any) -> Arguments:
         try:
@@ -101,13 +112,19 @@ class SignatureBinder:
         return self._function(*leading, **named)
 
     def _build(self) -> tuple[inspect.Signature, type[pydantic.BaseModel]]:
-        """The signature without its context parameter, and the model that validates it."""
+        """The signature without context and injected parameters, and the model that validates it."""
         fields: dict[str, Any] = {}
         visible = []
         for parameter in self._parameters:
             annotation = self._resolve(parameter)
             if context_type := _context_in(annotation):
                 self.context_type, self._context_name = context_type, parameter.name
+                continue
+            if marker := _inject_in(annotation, parameter):
+                if marker.function:
+                    self.injectors.append((parameter.name, marker.function))
+                else:
+                    self.passed.append(parameter)
                 continue
             visible.append(parameter)
             if parameter.kind is parameter.VAR_POSITIONAL:
@@ -204,7 +221,7 @@ class SignatureBinder:
                 f"invalid arguments: a validator failed: {describe(error)}"
             ) from None
         extra = model.__pydantic_extra__
-        if extra and (clash := {*self._fields, self._context_name} & extra.keys()):
+        if extra and (clash := {*self._fields, *self._hidden} & extra.keys()):
             raise InvalidInput(f"invalid arguments: the name {clash.pop()!r} is reserved.")
         return model
 
@@ -269,6 +286,17 @@ def _field(parameter: inspect.Parameter, annotation: Any) -> tuple[Any, Any]:
     return annotation, pydantic.Field(
         **({} if default is ... else {"default": default}), alias=parameter.name
     )
+
+
+def _inject_in(annotation: Any, parameter: inspect.Parameter) -> Inject | None:
+    if isinstance(parameter.default, Inject):
+        raise InvalidInput(f"Write {parameter.name}: Annotated[TYPE, sayso.Inject(...)].")
+    for each in getattr(annotation, "__metadata__", ()):
+        if isinstance(each, Inject):
+            return each
+        if each is Inject:
+            return Inject()
+    return None
 
 
 def _context_in(annotation: Any) -> type | None:

@@ -1,19 +1,24 @@
 """`Tool`: what the gate knows about a tool of any kind, and the checks that run in its process."""
 
 import copy
+import dataclasses
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso._core import known_tools
 from sayso._core.errors import InvalidInput, describe
 from sayso._core.lifecycle.claim import has_other_code
+from sayso._core.model.background import context_of
 from sayso._core.model.call import Call, Definition, GuardVersion, Origin
 from sayso._core.model.commands import Proposal, ToolChecks
+from sayso._core.model.decision import ASK_ADMINS, Ask
 from sayso._core.model.targets import Targets
 from sayso._core.schemas import ArgumentCheck, Schema
 from sayso._core.values import (
@@ -26,6 +31,7 @@ from sayso._core.values import (
 )
 from sayso._gate.flow import Flow, Invoke, query
 from sayso._gate.shared import SharedState
+from sayso._policy.approvers import deciders_in
 from sayso._policy.conditions import Condition
 from sayso._policy.matching.find_paths import find_targets, reaches_files
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace, own_files
@@ -33,9 +39,10 @@ from sayso._policy.rules import variables_of
 from sayso._undo import keep
 
 from .guards import Guard, ToolCall, versions_of
+from .injection import Injector, with_injected
 
 Subject = Call | Proposal  # a call before or after the ledger has recorded it
-Ask = bool | Condition | Callable[[ToolCall], Any] | None
+AskOption = bool | Condition | Callable[[ToolCall], Any] | None
 
 
 class Bound(Struct, frozen=True):
@@ -88,12 +95,32 @@ class Tool:
     description: str | None = None
     server: str | None = None
     origin: Origin = "python"
-    ask: Ask = None
-    flags: tuple[Ask, ...] = ()  # more conditions like `ask`; if any is true, a person is asked
+    ask: AskOption = None
+    flags: tuple[AskOption, ...] = ()  # more like `ask`; if any is true, a person is asked
     guards: tuple[Guard, ...] = ()
     preview: Callable[[ToolCall], Any] | None = None
     workspace: Workspace | None = None  # where its files are, if not in this process's folder
     keeps_unheld_results: bool = True
+    injectors: tuple[Injector, ...] = ()
+    unfilled: tuple[str, ...] = ()  # the parameters that only a direct caller can pass
+
+    def with_passed(self, passed: dict[str, Any]) -> "Tool":
+        """A copy that has a direct caller's values for the parameters marked `Inject()`."""
+        if not passed:
+            return self
+        return dataclasses.replace(
+            self, body=lambda values, state: self.body(values | passed, state), unfilled=()
+        )
+
+    def enter(self, subject: Subject, bound: Bound, state: Any) -> Flow[Any]:
+        """Call the tool's own code, with its injected parameters filled in."""
+
+        def body(**injected: Any) -> Flow[Any]:
+            return (yield Invoke(functools.partial(self.body, bound.values | injected, state)))
+
+        if not self.injectors:
+            return body()
+        return with_injected(self.injectors, _view(subject, bound), body, self.is_async)
 
     @functools.cached_property
     def guard_versions(self) -> tuple[GuardVersion, ...]:
@@ -181,10 +208,7 @@ class Tool:
             if paths := self.edited_paths(review.targets):
                 review = replace(review, doubt=keep.obstacle(paths))
         if self.ask is not None:
-            try:
-                review = replace(review, ask=(yield from self._asks(subject, bound)))
-            except Exception as error:
-                review = _with_doubt(review, "ask", error)
+            review = yield from self._with_asks(review, subject, bound)
         if self._has_preview and (yield from _may_be_shown(subject, review, early, runtime)):
             try:
                 review = replace(review, preview=(yield from self._details(subject, bound)))
@@ -223,22 +247,43 @@ class Tool:
         earlier = subject.request.details if isinstance(subject, Call) and subject.request else None
         return in_time(compute, lambda value: details_of(value, secrets, earlier))
 
-    def _asks(self, subject: Subject, bound: Bound) -> Flow[bool | None]:
-        for ask in (self.ask, *self.flags):
-            if answer := (yield from _evaluate(ask, subject, bound)):
-                break
+    def _with_asks(self, review: ToolChecks, subject: Subject, bound: Bound) -> Flow[ToolChecks]:
+        """Add what `ask` and the flags say. Each is evaluated, since any may name approvers."""
+        for option in (self.ask, *self.flags):
+            try:
+                answer = yield from _evaluate(option, subject, bound)
+            except Exception as error:
+                review = _with_doubt(review, "ask", error)
+                # A function that failed might have named approvers, which a condition can't.
+                answer = ASK_ADMINS if callable(option) else review.ask
+            if isinstance(answer, Ask):
+                review = replace(review, ask=True, asks=(*review.asks, answer))
+            elif not review.ask:
+                review = replace(review, ask=answer)
+        return review
+
+
+def _evaluate(option: AskOption, subject: Subject, bound: Bound) -> Flow[bool | Ask | None]:
+    if isinstance(option, Condition):
+        return option.holds(variables_of(subject, bound.arguments))
+    if not callable(option):
+        return option
+    answer = yield Invoke(functools.partial(option, _view(subject, bound)))
+    if isinstance(answer, Ask):
+        answer = msgspec.json.decode(msgspec.json.encode(answer), type=Ask)  # as a server gets it
+        deciders_in(answer)
         return answer
-
-
-def _evaluate(ask: Ask, subject: Subject, bound: Bound) -> Flow[bool | None]:
-    if isinstance(ask, Condition):
-        return ask.holds(variables_of(subject, bound.arguments))
-    if not callable(ask):
-        return ask
-    answer = yield Invoke(functools.partial(ask, _view(subject, bound)))
+    if answer is None and _names_ask(option):
+        return False
     if not isinstance(answer, bool):  # a forgotten `return` must not mean "no need to ask"
-        raise TypeError(f"it returned {type(answer).__name__}, not True or False")
+        raise TypeError(f"it returned {type(answer).__name__}, not True, False or a sayso.Ask")
     return answer
+
+
+def _names_ask(function: Callable[..., Any]) -> bool:
+    """Whether a function's own code makes an `Ask`, so that returning none means "don't ask"."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    return "Ask" in getattr(getattr(function, "__code__", None), "co_names", ())
 
 
 def _may_be_shown(
@@ -283,4 +328,5 @@ def _view(subject: Subject, bound: Bound) -> ToolCall:
         chat=subject.chat_id,
         key=subject.key,
         server=subject.server,
+        context=deep_copy(context_of(subject.background)),
     )

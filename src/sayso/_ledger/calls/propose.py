@@ -94,6 +94,7 @@ def _mask(database: Database, proposal: Proposal) -> _Masked:
     if checks.definition.secret:
         sent = secrets.mask(proposal.sent, secret_names(checks))
         proposal = replace(proposal, sent=sent, review=secrets.mask_review(checks))
+        proposal = replace(proposal, background=secrets.mask_background(proposal.background))
     return _Masked(proposal, secrets, sent_hash)
 
 
@@ -187,7 +188,7 @@ def _apply_ruling(
 
 def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolChecks) -> None:
     """Open a request, unless repeated denials block the call or a grant approves it."""
-    from sayso._ledger.tables import always, grants  # only a held call needs them
+    from sayso._ledger.tables import always, eligibility, grants  # only a held call needs them
 
     call = change.call
     denied = denials.weigh_against(transaction, call, denial_keys(call), policy.denial_limit)
@@ -202,6 +203,8 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
         always.answer(transaction, change)
     if change.call.state is State.PROPOSED:
         ruling = change.call.ruling
+        if checks.asks:
+            doubts += eligibility.unknown_approvers(transaction, ruling)
         change.update(ruling=replace(ruling, reason="; ".join([ruling.reason, *doubts])))
         core.hold(change, checks, earlier, denied.similar)
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sayso._core import credentials
+from sayso._core.model.background import Background
 from sayso._core.model.call import Call, Step
 from sayso._core.model.commands import ToolChecks
 from sayso._core.redaction import scrub
@@ -53,6 +54,11 @@ class Secrets:
             return review
         arguments = self.mask(review.arguments, names)
         return replace(review, arguments=arguments, preview=self.scrub(review.preview))
+
+    def mask_background(self, background: Background | None) -> Background | None:
+        return background and Background(
+            context=self.scrub(background.context), model_said=self.scrub(background.model_said)
+        )
 
     def mask_step(self, step: Step) -> Step:
         """Mask a step.

@@ -10,7 +10,7 @@ from sayso._core.model.decision import GROUP, Decision
 from sayso._core.rules import quorum
 from sayso._core.rules.escalation import waited
 from sayso._core.rules.quorum import Voter
-from sayso._core.rules.rulings import describe_requirement
+from sayso._core.rules.rulings import describe_names, describe_requirement
 from sayso._policy.policy import Policy
 from sayso._store.transaction import Transaction
 
@@ -81,6 +81,18 @@ def approves_alone(transaction: Transaction, person: str, ruling: Ruling) -> boo
         or any(each.needs_reason for each in ruling.requirements)
         or quorum.missing(ruling.requirements, [found.as_voter()])
     )
+
+
+def unknown_approvers(transaction: Transaction, ruling: Ruling) -> list[str]:
+    """A note for each requirement that names nobody in the directory, to say why a call waits."""
+    named = [each.approvers for each in ruling.requirements if each.approvers]
+    people = directory.everyone(transaction) if named else []
+    known = {name for each in people if not each.removed for name in each.as_voter().names}
+    return [
+        f"it needs {describe_names(names)}, and Sayso knows no such person"
+        for names in named
+        if known.isdisjoint(names)
+    ]
 
 
 def shortfalls(transaction: Transaction, policy: Policy) -> list[str]:

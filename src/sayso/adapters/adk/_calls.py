@@ -187,13 +187,25 @@ class GatedCall:
     def _scope(self) -> Scope:
         context = self._context
         parents: list[str] = []
-        scope = self._bridge.scope(context.agent_name, context.session.id, context.user_id)
+        scope = self._bridge.scope(
+            context.agent_name, context.session.id, context.user_id, said=self._said()
+        )
         agent = getattr(context._invocation_context.agent, "parent_agent", None)
         while agent is not None and agent.name not in scope.agent_path[:-1]:
             parents.insert(0, agent.name)
             agent = agent.parent_agent
         *outer, own = scope.agent_path
         return scope._replace(agent_path=(*outer, *parents, own))
+
+    def _said(self) -> str | None:
+        """The text of the model's event that holds this call, without its thoughts."""
+        for event in reversed(self._context.session.events):
+            if any(
+                each.id == self._context.function_call_id for each in event.get_function_calls()
+            ):
+                parts = event.content.parts if event.content else None
+                return "".join(part.text or "" for part in parts or () if not part.thought)
+        return None
 
     def _flag(self) -> Flag:
         tool = self.tool

@@ -1,5 +1,6 @@
 """Sayso's hooks. Claude Code runs the tool, so telling it to go ahead spends the approval."""
 
+import asyncio
 import dataclasses
 import functools
 from typing import Any
@@ -21,7 +22,7 @@ from sayso.adapters._bridge import Bridge, Forwarded, Intent, did_not_run, refus
 from ._app_hooks import AppHooks, merged
 from ._running import Run, Runs, is_reply_lost
 from ._tools import Tools, is_harmless
-from ._turns import Event, Turns
+from ._turns import Event, Turns, said_before
 
 _POSTPONED = (
     "{} did not run yet: another call of this turn waits for approval. Its own request stays open, "
@@ -175,7 +176,8 @@ class Hooks:
             tool = dataclasses.replace(
                 tool, recheck=functools.partial(self._app_hooks.recheck, event)
             )
-        return Intent(tool, event["tool_input"], key, self._scope(event))
+        scope = self._scope(event)._replace(model_said=await asyncio.to_thread(said_before, event))
+        return Intent(tool, event["tool_input"], key, scope)
 
     async def _intent_ahead(self, event: Event) -> Intent | None:
         """A later call of this turn, if it can be proposed early.

@@ -30,6 +30,7 @@ _POLL_DELAYS = [
 Event = dict[str, Any]
 
 _TAIL = 2**20
+_RECENT = 2**17  # less, since this much is read for every call
 
 
 class Turns:
@@ -174,6 +175,20 @@ def _calls_after(event: Event) -> list[Event]:
         return []
 
 
+def said_before(event: Event) -> str | None:
+    """The text of the model's message that made this call, if the transcript has it yet."""
+    texts: dict[str, str] = {}  # by message, since each block of one is its own entry
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        for entry in _entries(_path_of(event), _RECENT):
+            message = entry["message"] if entry.get("type") == "assistant" else {"content": []}
+            for block in message["content"]:
+                if block["type"] == "text":
+                    texts[message["id"]] = texts.get(message["id"], "") + block["text"]
+                elif block.get("id") == event["tool_use_id"]:
+                    return texts.get(message["id"])
+    return None
+
+
 def _later(entries: list[Event], event: Event) -> list[Event]:
     turn: list[Event] = []
     message_id = None
@@ -200,9 +215,9 @@ def _path_of(event: Event) -> Path:
     return path.with_suffix("") / "subagents" / f"agent-{event['agent_id']}.jsonl"
 
 
-def _entries(path: Path) -> list[Event]:
+def _entries(path: Path, tail: int = _TAIL) -> list[Event]:
     with path.open("rb") as file:
-        start = file.seek(max(0, path.stat().st_size - _TAIL))
+        start = file.seek(max(0, path.stat().st_size - tail))
         lines = file.read().split(b"\n")
     # The first and the last line may be incomplete.
     return [json.loads(line) for line in lines[bool(start) : -1]]

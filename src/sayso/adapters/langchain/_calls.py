@@ -105,15 +105,24 @@ class Calls:
             arguments = InvalidInput("there is no such tool.")
         thread = configurable.get("thread_id")
         agent = config.get("metadata", {}).get("lc_agent_name")
-        scope = self._bridge.scope(agent, None if thread is None else str(thread))
+        scope = self._bridge.scope(
+            agent, None if thread is None else str(thread), said=self._said(request)
+        )
         return Intent(tool, arguments, key_of(call["id"], *self._turn(request)), scope)
+
+    def _messages(self, request: ToolCallRequest) -> list[Any]:
+        state = request.state
+        if isinstance(state, Mapping):
+            state = state.get(self._messages_key)
+        return state if isinstance(state, list) else getattr(state, self._messages_key, [])
+
+    def _said(self, request: ToolCallRequest) -> str | None:
+        messages = reversed(self._messages(request))
+        return next((str(each.text) for each in messages if isinstance(each, AIMessage)), None)
 
     def _turn(self, request: ToolCallRequest) -> tuple[object, ...]:
         """Identify the call's turn by its message, which survives a replay or a fork."""
-        state, task = request.state, request.runtime.execution_info
-        if isinstance(state, Mapping):
-            state = state.get(self._messages_key)
-        messages = state if isinstance(state, list) else getattr(state, self._messages_key, [])
+        messages, task = self._messages(request), request.runtime.execution_info
         for back, message in enumerate(reversed(messages)):
             if isinstance(message, AIMessage) and message.id:
                 if request.tool_call in message.tool_calls:

@@ -142,7 +142,13 @@ class _Call:
             ),
             context.tool_arguments,
             key_of(context.tool_call_id, mark.id),
-            bridge.scope(agent.name, mark.chat or group, mark.user, mark.tenant),
+            bridge.scope(
+                agent.name,
+                mark.chat or group,
+                mark.user,
+                mark.tenant,
+                said=_state.said_before(context),
+            ),
         )
 
     def hold(self) -> Flow[bool]:

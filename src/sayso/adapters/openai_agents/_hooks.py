@@ -10,6 +10,7 @@ from sayso._core.values import parse
 
 from ._computer import notices_for
 from ._hosted import HostedCalls
+from ._state import note_said
 
 
 class Hooks(AgentHooks[Any]):
@@ -37,6 +38,7 @@ class Hooks(AgentHooks[Any]):
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
+        note_said(context, response)
         for item in response.output:
             if item.type == "mcp_call":
                 await self._hosted.record(item)

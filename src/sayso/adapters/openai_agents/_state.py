@@ -1,9 +1,10 @@
 """What the adapter keeps in, and reads from, the SDK's own state of a run."""
 
 import json
+import weakref
 from typing import Any, NamedTuple
 
-from agents import RunContextWrapper, RunState, ToolApprovalItem
+from agents import ItemHelpers, ModelResponse, RunContextWrapper, RunState, ToolApprovalItem
 from agents import agent_tool_state as nested
 from agents import tool as sdk
 from agents.tool_context import ToolContext
@@ -12,6 +13,7 @@ from sayso._gate.runtime import Scope
 from sayso._system.ids import new_id
 
 _MARK = "sayso_run"
+_said: dict[int, dict[str, str]] = {}  # by run, and then by the id of the tool call
 
 
 class Mark(NamedTuple):
@@ -47,6 +49,20 @@ def _stored_mark(run: RunContextWrapper[Any], agent: Any) -> str | None:
 def _mark_item(agent: Any) -> ToolApprovalItem:
     call = {"type": "function_call", "name": _MARK, "call_id": _MARK, "arguments": "{}"}
     return ToolApprovalItem(agent, call, _MARK)
+
+
+def note_said(run: RunContextWrapper[Any], response: ModelResponse) -> None:
+    """Keep the text of the model's latest response, for the calls that it made."""
+    key = id(run.usage)  # a run's tools get other contexts, but the same usage
+    if key not in _said:
+        weakref.finalize(run.usage, _said.pop, key, None)
+    text = "".join(filter(None, map(ItemHelpers.extract_text, response.output)))
+    calls = (item.call_id for item in response.output if item.type == "function_call")
+    _said[key] = _said.get(key, {}) | dict.fromkeys(calls, text)
+
+
+def said_before(context: ToolContext[Any]) -> str | None:
+    return _said.get(id(context.usage), {}).get(context.tool_call_id)
 
 
 def run_of(state: RunState[Any, Any], item: ToolApprovalItem) -> RunContextWrapper[Any]:

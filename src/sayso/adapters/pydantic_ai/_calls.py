@@ -129,7 +129,8 @@ class GatedCall:
             recheck=self._recheck,
         )
         agent = ctx.agent.name if ctx.agent else None
-        scope = self._bridge.scope(agent, ctx.conversation_id, ctx.user_id)
+        said = response.text if (response := self._last_response()) else None
+        scope = self._bridge.scope(agent, ctx.conversation_id, ctx.user_id, said=said)
         return Intent(tool, sent, key_of(ctx.tool_call_id, turn), scope)
 
     def _read_only(self) -> ReadOnlyList | None:
@@ -163,12 +164,16 @@ class GatedCall:
 
     def _as_the_model_made_it(self) -> tuple[str | None, Any]:
         """The call's turn and raw arguments, which unlike validated ones never vary on resume."""
-        messages, wanted = reversed(self._ctx.messages), (self._ctx.tool_call_id, self._name)
-        if response := next((each for each in messages if isinstance(each, ModelResponse)), None):
+        wanted = (self._ctx.tool_call_id, self._name)
+        if response := self._last_response():
             for part in response.tool_calls:
                 if (part.tool_call_id, part.tool_name) == wanted:
                     return f"{response.timestamp.timestamp():.6f}", part.args_as_dict()
         return None, as_json(self._values)  # another tool made this call
+
+    def _last_response(self) -> ModelResponse | None:
+        messages = reversed(self._ctx.messages)
+        return next((each for each in messages if isinstance(each, ModelResponse)), None)
 
     def _flag(self, call: ToolCall) -> bool:
         return any(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from sayso._core.model.background import Background
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.model.decision import Decision, past_tense
 from sayso._core.model.previews import Details, DiffPreview, TablePreview, TextPreview, read_preview
@@ -47,6 +48,7 @@ def request_card(request: Request) -> Iterator[str]:
         yield from _preview(request, request.details)
     yield from _section(f"Arguments of {tool_name(request)}")
     yield from _members(request.arguments, request.previous_arguments)
+    yield from _background(request.background)
     yield ""
     state = request.state.value
     if request.state is RequestState.PENDING:
@@ -91,6 +93,7 @@ def call_card(call: Call, events: list[str]) -> Iterator[str]:
         yield paint(f"! Held by a pause ({pause.by}{reason})", "yellow")
     yield from _section(f"Arguments of {tool_name(call)}")
     yield from _members(call.arguments, call.original_arguments)
+    yield from _background(call.background)
     yield ""
     yield from _facts(
         ("Call", f"{call.id} ({call.state.value})"),
@@ -137,6 +140,12 @@ def _decision(decision: Decision) -> str:
     if decision.grant:
         by = f"a grant of {by} ({decision.grant[:SHORT_ID]})"
     return f"{verb} by {by}{edited}{payload} at {clock(decision.decided_at)}{reason}"
+
+
+def _background(background: Background | None) -> Iterator[str]:
+    if background:
+        yield from _labelled("Context, from the application", background.context or None)
+        yield from _labelled("What the model said, which may not be true", background.model_said)
 
 
 def _section(title: str) -> Iterator[str]:

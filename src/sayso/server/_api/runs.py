@@ -15,8 +15,10 @@ from sayso._contract.views import CallView
 from sayso._core import schemas
 from sayso._core.errors import InvalidInput, RunConflict
 from sayso._core.lifecycle.transitions import EXECUTING
+from sayso._core.model.background import background_of, check_context
 from sayso._core.model.call import Call, Definition, Question, State, Step
 from sayso._core.model.commands import Claim, Proposal, Report, Run, ToolChecks
+from sayso._core.model.decision import Ask
 from sayso._core.values import (
     MAX_BYTES,
     check_name,
@@ -213,6 +215,7 @@ def _proposal(
         place=given.place,
         submitted=given.submitted,
         trace=trace if _TRACEPARENT.fullmatch(trace) else None,
+        background=background_of(check_context(given.context or {}), given.model_said),
         call_id=call_id,
         run=run,
     )
@@ -231,6 +234,8 @@ def _review(
         schema_hash = call.schema_hash if call else digest(None)
     else:
         schema, schema_hash = given.input_schema, digest(given.input_schema)
+    asks = [given.ask] if isinstance(given.ask, Ask) else given.ask
+    asks = asks if isinstance(asks, list) else []
     return ToolChecks(
         arguments=arguments,
         definition=definition,
@@ -241,7 +246,8 @@ def _review(
         targets=(call.targets if call else None) if given.targets is UNSET else given.targets,
         invalid=given.invalid,
         rejection=given.rejection,
-        ask=given.ask,
+        ask=True if asks else given.ask if isinstance(given.ask, bool) else None,
+        asks=tuple(asks),
         doubt=given.doubt,
         has_same_preview=call is not None and given.preview is UNSET,
         preview=(shown.details if shown else None) if given.preview is UNSET else given.preview,
