@@ -16,13 +16,14 @@ KEY = "sk-" + "A1b2" * 8
 
 def add_person(ledger, name, **profile):
     ledger.person(name)
-    with contextlib.closing(connect(getattr(ledger, "database_url", ledger.url))) as direct:
+    with contextlib.closing(connect(getattr(ledger, "database", ledger.url))) as direct:
         direct.people.add(name, Profile(**profile))
 
 
 def over_the_limit(call):
     if call.args["amount"] > call.context["limit"]:
         return sayso.Ask(approvers=["group:managers"], reason="Over this plan's limit")
+    return None
 
 
 def test_context_reaches_checks_the_card_and_the_tool_and_never_changes(ledger, gate):
@@ -79,7 +80,8 @@ def test_context_is_masked_like_arguments(ledger, gate, define):
 def test_an_ask_names_approvers_and_adds_to_the_policy(ledger, gate, define, effects):
     ledger.set_policy(
         '[[rule]]\ntool = "transfer"\neffect = "allow"\n'
-        '[[rule]]\ntool = "transfer"\nwhen = "args.amount > 500"\neffect = "ask"\napprovers = "cy"\n'
+        '[[rule]]\ntool = "transfer"\nwhen = "args.amount > 500"\neffect = "ask"\n'
+        'approvers = "cy"\n'
         '[[rule]]\ntool = "transfer"\nwhen = "args.amount > 9000"\neffect = "deny"'
     )
     add_person(ledger, "ben", groups=("managers",))

@@ -112,7 +112,7 @@ class SignatureBinder:
         return self._function(*leading, **named)
 
     def _build(self) -> tuple[inspect.Signature, type[pydantic.BaseModel]]:
-        """The signature without context and injected parameters, and the model that validates it."""
+        """The signature that a model sees, and the Pydantic model that validates it."""
         fields: dict[str, Any] = {}
         visible = []
         for parameter in self._parameters:

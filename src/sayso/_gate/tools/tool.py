@@ -116,7 +116,8 @@ class Tool:
         """Call the tool's own code, with its injected parameters filled in."""
 
         def body(**injected: Any) -> Flow[Any]:
-            return (yield Invoke(functools.partial(self.body, bound.values | injected, state)))
+            values = bound.values | injected if injected else bound.values
+            return (yield Invoke(functools.partial(self.body, values, state)))
 
         if not self.injectors:
             return body()
