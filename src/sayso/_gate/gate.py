@@ -1,6 +1,7 @@
 """The gate: Sayso's Python API."""
 
 import functools
+import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,12 +19,13 @@ from sayso._core.rules.grants import Grant, Terms
 from sayso._core.values import check_name
 
 from .context import AsyncContext, Context
-from .flow import Flow, aquery, run_async, run_sync
+from .direct import DirectCall
+from .flow import aquery, run_async, run_sync
 from .outcome import Outcome
-from .running.preapproved import Ran
 from .running.waiting import answered
 from .runtime import GateRuntime, Scope, wait_seconds
 from .tools.functions import ToolOptions, function_tool
+from .tools.schemas import Style, check_style, definition_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -85,6 +87,7 @@ class Gate:
             url, policy=policy, agent=agent, token=token, wait=wait, lease=lease
         )
         self._ledger = self._runtime.ledger
+        self._direct: dict[Callable[..., Any], DirectCall] = {}
         self._as_text: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     @overload
@@ -115,31 +118,12 @@ class Gate:
             return functools.partial(self.tool, **options)
         tool, signature, by_name = function_tool(function, options)
         self._runtime.register(tool, function)
-
-        def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Outcome | Ran]:
-            return self._runtime.call_directly(tool, *by_name(args, kwargs))
-
-        def wrap(result_of: Callable[[Outcome | Ran], Any]) -> Any:
-            def gated(*args: Any, **kwargs: Any) -> Any:
-                return result_of(run_sync(call(args, kwargs)))
-
-            async def agated(*args: Any, **kwargs: Any) -> Any:
-                return result_of(await run_async(call(args, kwargs)))
-
-            wrapper: Any = functools.wraps(function)(agated if tool.is_async else gated)
-            wrapper.__signature__ = signature
-            wrapper.__annotations__ = {
-                name: annotation
-                for name, annotation in getattr(function, "__annotations__", {}).items()
-                if name in signature.parameters or name == "return"
-            }
-            return wrapper
-
-        direct, as_text = wrap(lambda ended: ended.value), wrap(lambda ended: ended.message)
-        as_text.__signature__ = signature.replace(return_annotation=str)
-        as_text.__annotations__["return"] = str
-        self._as_text[direct] = as_text
-        return direct
+        direct = DirectCall(self._runtime, tool, function, signature, by_name, self._runtime.wait)
+        as_text = direct._replace(as_text=True)
+        wrapper, text_wrapper = direct.wrapper(), as_text.wrapper()
+        self._direct |= {wrapper: direct, text_wrapper: as_text}
+        self._as_text[wrapper] = text_wrapper
+        return wrapper
 
     @overload
     def for_model(
@@ -157,6 +141,33 @@ class Gate:
         if tool not in self._as_text:
             raise InvalidInput("for_model takes a function that this gate's `tool` returned.")
         return self._as_text[tool]
+
+    def with_key(
+        self, tool: Callable[P, R], key: str, /, *, wait: Duration | None = 0
+    ) -> Callable[P, R]:
+        """A gated function whose call has a key, so that its caller can leave and come back.
+
+        If the call is still held after `wait`, it raises `Pending`. Calling again with the same key
+        and arguments, in any process, continues that call. `tool` may be from `for_model`.
+        """
+        if tool not in self._direct:
+            raise InvalidInput("with_key takes a function that this gate's `tool` returned.")
+        keyed = self._direct[tool]._replace(key=check_name(key, "key"), wait=wait_seconds(wait))
+        return keyed.wrapper()
+
+    def schemas(self, style: Style, /) -> list[dict[str, Any]]:
+        """The definitions of this gate's tools, to give to a model in a loop of your own.
+
+        `style` is "openai" (Chat Completions), "openai-responses", "anthropic" or "mcp".
+        """
+        check_style(style)
+        functions = self._runtime.functions
+        return [
+            definition_of(
+                style, name, inspect.getdoc(functions[name]) or "", tool.binder.schema or {}
+            )
+            for name, tool in self._runtime.tools.items()
+        ]
 
     @contextmanager
     def scope(

@@ -28,7 +28,6 @@ from sayso._system.settings import env
 from .flow import Flow, query
 from .leases import LeaseKeeper
 from .outcome import Outcome
-from .running.preapproved import Ran, use_pass
 from .running.runner import CallRunner, Tools, withdraw
 from .running.waiting import warn
 from .shared import Scope as Scope
@@ -141,14 +140,6 @@ class GateRuntime:
         if match_retry:
             yield from runner.collect(outcome)
         return outcome
-
-    def call_directly(
-        self, tool: Tool, given: dict[str, Any], passed: dict[str, Any]
-    ) -> Flow[Outcome | Ran]:
-        """Take a call of a gated function through the gate. `passed` is for `Inject()`."""
-        scope = self.scope.get()
-        runner = self.runner(tool.with_passed(passed), self.wait)
-        return use_pass(tool, given, passed, self) or runner.run(tool.name, given, None, scope)
 
     def propose(
         self, name: str, args: Any, key: str, scope: Scope, tools: Tools | None = None

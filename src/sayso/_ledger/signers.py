@@ -18,11 +18,14 @@ _MOST_ROTATIONS = 10_000
 
 
 def open_keys(store: Store) -> Keys:
-    """Open this ledger's key file, creating it for a new ledger.
+    """Open this ledger's key: `SAYSO_KEY`, or else a file, which is created for a new ledger.
 
     Any other key is refused unless `SAYSO_NEW_KEY=1`, because it can't verify the earlier receipts.
     """
     path = Path(env("SAYSO_KEY_FILE") or store.key_file).expanduser()
+    source = env("SAYSO_KEY") or path
+    if source is not path and env("SAYSO_KEY_FILE"):
+        raise LedgerError("SAYSO_KEY and SAYSO_KEY_FILE are both set. Unset one of them.")
     may_replace = env("SAYSO_NEW_KEY") == "1"
     with store.read() as reading:
         signers = journal.signers(reading)
@@ -31,13 +34,19 @@ def open_keys(store: Store) -> Keys:
         with store.write() as writing:
             writing.lock("signers")
             signers = journal.signers(writing)
-            if (may_replace or not signers) and not _is_among(keys := Keys(path), signers):
+            if (may_replace or not signers) and not _is_among(keys := Keys(source), signers):
                 journal.add_signer(writing, keys.id)
                 if signers:
                     changelog.record(writing, "key_replaced", None, kid=keys.id)
                 return keys
-    if path.exists() and _is_among(keys := Keys(path), signers):
+    if (source is not path or path.exists()) and _is_among(keys := Keys(source), signers):
         return keys
+    if source is not path:
+        raise LedgerError(
+            "SAYSO_KEY is not this ledger's key. Set it to the key that the ledger was first "
+            "opened with, or to the contents of its key file. "
+            "If that is lost for good, run one command with SAYSO_NEW_KEY=1."
+        )
     found = "the file there is another ledger's" if path.exists() else "there is no such file"
     raise LedgerError(
         f"This ledger's key is not at {path}: {found}. The process that first opened the ledger "
@@ -83,7 +92,7 @@ def rotate(writing: Transaction, keys: Keys, by: str) -> Key:
     current = keys.public()["keys"][-1]
     if successors(writing, current):
         raise Conflict(
-            f"The key was already rotated in another copy of {keys.path}. Put that copy here."
+            f"The key was already rotated in another copy of {keys.place}. Put that copy here."
         )
     key = new_key()
     handover = keys.sign(jws.NEXT_KEY, public_half(key))

@@ -12,7 +12,9 @@ from .transaction import Store
 
 
 def is_postgres(url: str) -> bool:
-    return url.startswith(("postgresql://", "postgres://"))
+    """Whether this is PostgreSQL's URL, perhaps with a driver's name as SQLAlchemy writes it."""
+    scheme, is_url, _ = url.partition("://")
+    return bool(is_url) and scheme.partition("+")[0] in ("postgresql", "postgres")
 
 
 def open_store(url: str, *, creates: bool = True) -> Store:

@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from sayso._core.errors import Conflict, LedgerError
 
+from .postgres.urls import address_of
 from .sqlite import file as ledger_file
 from .sqlite.file import Table, quoted
 
@@ -39,7 +40,7 @@ _LISTED_UP_TO = """
 
 def name_of(url: str) -> str:
     """Which database a URL means, without its password."""
-    options = conninfo_to_dict(url)
+    options = conninfo_to_dict(address_of(url).url)
     port, schema = options.get("port"), options.get("options")
     place = f"{options.get('host', '')}{f':{port}' if port else ''}/{options.get('dbname', '')}"
     return f"postgresql://{place}{f' ({schema})' if schema else ''}"
@@ -50,7 +51,7 @@ def transaction(url: str, *, snapshot: bool = False) -> Iterator[Connection]:
     """A plain psycopg transaction with no time limit. It commits when the block ends."""
     try:
         with psycopg.connect(
-            url, client_encoding="UTF8", connect_timeout=10, prepare_threshold=None
+            address_of(url).url, client_encoding="UTF8", connect_timeout=10, prepare_threshold=None
         ) as connection:
             if snapshot:
                 connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ

@@ -66,7 +66,7 @@ def back_up(database: Database, url: str, file: Path, by: str, advance: Advance)
     except LedgerError as error:
         raise LedgerError(f"{file} is whole, but its making was not recorded. {error}") from error
     return Backup(
-        file=str(file), calls=calls, size=file.stat().st_size, key_file=str(database.keys.path)
+        file=str(file), calls=calls, size=file.stat().st_size, key_file=database.keys.place
     )
 
 
@@ -176,7 +176,7 @@ def move(database: Database, url: str, target_url: str, by: str, advance: Advanc
         ledger_file.confirm_retirement(file)
     with closing(open_store(target_url)) as store, store.write() as writing:
         changelog.record(writing, "ledger_moved", by, to=name)
-    return Moved(to=name, rows=rows, key_file=str(database.keys.path))
+    return Moved(to=name, rows=rows, key_file=database.keys.place)
 
 
 def open_with_key(url: str, key_file: Path) -> Database:

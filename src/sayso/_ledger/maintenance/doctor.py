@@ -144,9 +144,9 @@ def check_clock(theirs: datetime) -> Check:
 def check_key(database: Database) -> Iterator[Check]:
     keys = database.keys
     if signers.public_keys(database.store, keys) != keys.public():
-        yield warning("key", f"It was rotated on another machine. Copy that file to {keys.path}.")
+        yield warning("key", f"It was rotated on another machine. Copy that key to {keys.place}.")
     else:
-        yield ok("key", f"{keys.id}, in {keys.path}")
+        yield ok("key", f"{keys.id}, in {keys.place}")
 
 
 def check_receipts(database: Database) -> Iterator[Check]:

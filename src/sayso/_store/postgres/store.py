@@ -8,6 +8,7 @@ from sayso._system.settings import data_folder
 from .notify import Listener, Notifier
 from .pool import Pool
 from .transaction import EXPECT_ONE, PostgresTransaction
+from .urls import address_of
 
 _LONGEST_MIGRATION = 86400.0
 _PLACED_AT_ONCE = 10_000
@@ -38,6 +39,7 @@ class PostgresStore:
     is_file = False
 
     def __init__(self, url: str, *, creates: bool = True) -> None:
+        url, self._schema = address_of(url)
         self._pool = Pool(url)
         self._notifier = Notifier(self._pool)
         self._name = self._pool.name
@@ -79,23 +81,35 @@ class PostgresStore:
 
     def _migrate(self) -> None:
         with self.read() as reading:
+            if self._schema and reading.select("SHOW search_path") != [(self._schema,)]:
+                raise LedgerError(
+                    f"The connection to {self._name} ignores the URL's schema, as a pooler may. "
+                    f"Run: ALTER ROLE CURRENT_USER SET search_path = {self._schema}"
+                )
             if not self._outstanding_steps(reading):
                 return
         with self.write() as writing:
             writing.timeout = _LONGEST_MIGRATION
             writing.lock("migration")
             if steps := self._outstanding_steps(writing):
+                self._create_schema(writing)
                 writing.defer("CREATE TABLE IF NOT EXISTS sayso_format (version INTEGER NOT NULL)")
                 writing.defer(EXPECT_ONE)
                 for statement in ";".join(steps).split(";"):
                     writing.defer(statement)
                 writing.defer("INSERT INTO sayso_format VALUES (?)", (migrations.LATEST,))
 
+    def _create_schema(self, writing: Transaction) -> None:
+        """Create the URL's schema if it is missing. Asking first needs no right to create one."""
+        sql = "SELECT 1 FROM pg_namespace WHERE nspname = ?"
+        if self._schema and not writing.select(sql, (self._schema,)):
+            writing.defer(f'CREATE SCHEMA "{self._schema}"')
+
     def _outstanding_steps(self, transaction: Transaction) -> list[str]:
         # Query the catalog, since `to_regclass` may answer from a cache that is older than our
         # lock.
-        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
-        tables = {name for (name,) in transaction.select(sql)}
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = COALESCE(?, current_schema())"
+        tables = {name for (name,) in transaction.select(sql, (self._schema,))}
         if "sayso_format" not in tables:
             if not self._creates:
                 raise NotFound(f"There is no ledger in the database {self._name}.")

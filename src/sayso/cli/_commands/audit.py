@@ -17,6 +17,7 @@ from sayso._ledger import signers
 from sayso._ledger.audit import retention
 from sayso._receipts.csv import csv_lines
 from sayso._receipts.jws import TrustedKeys
+from sayso._receipts.keys import generate
 from sayso._receipts.period import Period, moment
 from sayso._receipts.verify.export import verify_receipt
 from sayso._system.settings import os_user
@@ -134,12 +135,25 @@ def key(ledger: Ledger, options: Namespace) -> None:
     print_json(ledger.public_keys())
 
 
+@command("key generate", "print a new key for SAYSO_KEY; keep it secret", json=False)
+def generate_key(options: Namespace) -> None:
+    print(generate())
+
+
 @command("key rotate", "sign with a new key; old receipts still verify")
 def rotate(options: Namespace) -> None:
     with open_database(database_url(options.url, "key rotate")) as ledger:
         keys = ledger.database.keys
         with ledger.database.write() as writing:
             new = signers.rotate(writing, keys, os_user())
+    if keys.path is None:
+        print(keys.as_text())  # alone on standard output, so that it can be piped into a store
+        print(
+            "This is the new SAYSO_KEY, and its only copy. Store it, and restart each process with "
+            "it. Until then, they sign with the old key.",
+            file=sys.stderr,
+        )
+        return
     if options.json:
         print_json(new)
         return

@@ -19,7 +19,7 @@ from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import verify_export
 from sayso._receipts.verify.findings import Findings
 from sayso._receipts.verify.lines import from_line
-from sayso._system.settings import os_user
+from sayso._system.settings import env, os_user
 from sayso.cli._display.output import count, paint, print_json
 from sayso.cli._display.progress import Progress
 from sayso.cli.command import Flag, OneOf, command, switch
@@ -44,7 +44,7 @@ def backup(options: Namespace) -> None:
         return
     size = f"{made.size / 1e6:,.1f} MB"
     print(paint(f"Backed up {count(made.calls, 'call')} to {made.file} ({size}).", "green"))
-    print(paint(f"To restore it you also need the key file. Keep it apart: {made.key_file}", None))
+    print(paint(f"To restore it you also need the key. Keep it apart: {made.key_file}", None))
 
 
 @command(
@@ -113,7 +113,12 @@ def move(options: Namespace) -> int:
     print(paint(f"Copied {rows} to {moved.to}, and all read back the same.", "green"))
     print_findings(findings)
     print("The SQLite file now refuses every write. Start Sayso with SAYSO_URL at the new ledger,")
-    print(paint(f"and SAYSO_KEY_FILE={shlex.quote(moved.key_file)}", None))
+    key = (
+        "the same SAYSO_KEY"
+        if env("SAYSO_KEY")
+        else f"SAYSO_KEY_FILE={shlex.quote(moved.key_file)}"
+    )
+    print(paint(f"and {key}", None))
     return int(not findings.ok)
 
 

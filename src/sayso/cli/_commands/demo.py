@@ -62,7 +62,8 @@ class Bank:
     json=False,
 )
 def demo(options: Namespace) -> int:
-    os.environ.pop("SAYSO_KEY_FILE", None)  # a demo must not sign with a real key
+    for name in ("SAYSO_KEY", "SAYSO_KEY_FILE"):  # a demo must not sign with a real key
+        os.environ.pop(name, None)
     if options.web:
         from .demo_web import demo_web
 
