@@ -1,4 +1,4 @@
-"""Starting in a fresh container: the key from the environment, and the application's database URL."""
+"""Starting in a fresh container: a key from the environment, and the application's database."""
 
 import uuid
 from contextlib import closing
