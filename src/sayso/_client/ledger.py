@@ -1,5 +1,6 @@
 """A ledger behind a server, opened as the holder of a token."""
 
+import copy
 import json
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack
@@ -20,8 +21,19 @@ from .transport import RemotePart, Transport
 class RemoteLedger:
     def __init__(self, url: str, token: str | None, policy_source: PolicySource) -> None:
         self.policy_source = policy_source
-        self.transport = transport = Transport(url, token)
-        self.calls = RemoteCalls(transport, policy_source)
+        self._open(transport := Transport(url, token))
+        self._waiters = Waiters(lambda: _Listener(transport))
+
+    def within(self, tenant: str | None) -> "RemoteLedger":
+        if tenant is None:
+            return self
+        view = copy.copy(self)
+        view._open(self.transport.within(tenant))  # noqa: SLF001
+        return view
+
+    def _open(self, transport: Transport) -> None:
+        self.transport = transport
+        self.calls = RemoteCalls(transport, self.policy_source)
         self.requests = RemoteRequests(transport)
         self.grants = RemoteGrants(transport)
         self.pauses = RemotePauses(transport)
@@ -29,7 +41,6 @@ class RemoteLedger:
         self.tokens = RemoteTokens(transport)
         self.workers = _RemoteWorkers(transport)
         self.audit = RemoteAudit(transport)
-        self._waiters = Waiters(lambda: _Listener(transport))
 
     def now(self) -> datetime:
         """This machine's time.

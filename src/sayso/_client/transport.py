@@ -1,5 +1,6 @@
 """Talking to a Sayso server: retries, errors, and the stream of events."""
 
+import copy
 import json
 import os
 import time
@@ -15,7 +16,7 @@ from sayso._contract.bodies import API
 from sayso._contract.ledger import check_by
 from sayso._core import errors
 from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError, RunConflict
-from sayso._core.values import check_name
+from sayso._core.values import check_name, check_tenant
 from sayso._system.network import LOOPBACK_HOSTS
 
 _ERRORS: dict[str, type[Error]] = {
@@ -48,8 +49,17 @@ class Transport:
             raise InvalidInput(f"The server's URL is not valid: {error}") from None
         self._name = str(self._base.copy_with(userinfo=b"")).removesuffix(API)
         self._headers = {"Authorization": f"Bearer {token}"}
+        self._tenant: str | None = None
         self._holder = ""  # the token's name, fetched on first use
         self._clients: dict[int, httpx2.Client] = {}  # by process id, as forks can't share
+
+    def within(self, tenant: str) -> "Transport":
+        """A transport that names a tenant in each request, over the same connections."""
+        if self._tenant not in (None, check_tenant(tenant)):
+            raise Forbidden(f"This may act only for the tenant {self._tenant}.")
+        view = copy.copy(self)
+        view._tenant = tenant  # noqa: SLF001
+        return view
 
     def send(
         self,
@@ -68,6 +78,7 @@ class Transport:
         """
         give_up, pause = time.monotonic() + retry_for, 0.05
         content = None if body is None else json.dumps(body).encode()
+        params["tenant"] = self._tenant
         query = {name: value for name, value in params.items() if value is not None}
         while True:
             try:
@@ -119,6 +130,8 @@ class Transport:
 
     @contextmanager
     def lines(self, path: str) -> Iterator[Iterator[bytes]]:
+        if self._tenant:
+            path += f"{'&' if '?' in path else '?'}tenant={quote(self._tenant)}"
         try:
             with self._client().stream(
                 "GET", path, timeout=httpx2.Timeout(10, read=_STREAM_TIMEOUT)

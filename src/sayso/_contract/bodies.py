@@ -159,6 +159,7 @@ class SettleBody(Body, frozen=True, kw_only=True):
 
 class TokenBody(Body, frozen=True, kw_only=True):
     name: Label
+    tenant: Label | None = None
     role: Role
     expires: Seconds | None = None
     kind: Literal["token", "link"] = "token"
@@ -185,15 +186,18 @@ class LiftBody(Body, frozen=True, kw_only=True):
 
     agent: Label | None = None
     tool: Label | None = None
+    tenant: Label | None = None
     made_by: Label | None = None
 
 
 class PauseBody(Body, frozen=True, kw_only=True):
     agent: Label | None = None
     tool: Label | None = None
+    tenant: Label | None = None
     reason: Text | None = None
 
 
 class InvitationBody(Body, frozen=True, kw_only=True):
     name: Label
+    tenant: Label | None = None
     expires: Seconds | None = None

@@ -60,6 +60,9 @@ class Ledger(Protocol):
     @property
     def audit(self) -> Audit: ...
 
+    def within(self, tenant: str | None) -> Ledger:
+        """A view that holds only this tenant. With None, it is the ledger as it was opened."""
+
     def now(self) -> datetime:
         """The time by which deadlines are judged."""
 

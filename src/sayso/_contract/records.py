@@ -40,6 +40,7 @@ class Revocation(Record, frozen=True, kw_only=True):
 
 class Person(Record, frozen=True, kw_only=True):
     name: str
+    tenant: str | None = None
     role: PersonRole = "approver"
     groups: tuple[str, ...] = ()  # given by an admin
     provider_groups: tuple[str, ...] = ()  # as of the last sign-in through the provider
@@ -106,6 +107,7 @@ class Profile(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Token(Record, frozen=True, kw_only=True):
     id: str
     name: str
+    tenant: str | None = None
     role: Role
     kind: Kind
     created_at: datetime
@@ -148,6 +150,7 @@ class GrantUses(Record, frozen=True, kw_only=True):
 
 class Chat(Record, frozen=True, kw_only=True):
     id: str
+    tenant: str | None = None
     title: str
     status: str
     pending_approval_count: int
@@ -160,6 +163,7 @@ class LoggedChange(Record, frozen=True, kw_only=True):
     id: str
     at: datetime
     kind: str
+    tenant: str | None = None
     by: str | None
     data: dict[str, Any]
 

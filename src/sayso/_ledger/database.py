@@ -2,13 +2,14 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from sayso._contract.waiters import Waiters
 from sayso._core import credentials
-from sayso._core.errors import LedgerError, TooManyPending
+from sayso._core.errors import Forbidden, LedgerError, TooManyPending
 from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.end import pass_time
 from sayso._core.model.call import Call, State
@@ -22,6 +23,7 @@ from .policies import Policies
 from .signers import open_keys
 from .tables import calls, changelog, denials, outbox, queue, requests
 from .tables.sql import SEES_ALL, DamagedRecord, Viewer, whole_id
+from .tables.tenancy import Confined, within
 
 _SWEEP = 200
 # An exact count of an agent's pending requests needs a lock, so we take it only this close to the
@@ -70,8 +72,9 @@ class Database:
 
     def __init__(self, store: Store, policy: PolicySource | None = None) -> None:
         self.store = store
-        self.read = store.read
-        self.pending_limit: int | None = None  # for each agent
+        self.sees_all = True
+        self.tenant: str | None = None
+        self.pending_limit: int | None = None  # for each agent in each tenant
         self.observers: list[Callable[[Sequence[Change]], None]] = []  # called after each commit
         try:
             self.keys = open_keys(store)
@@ -81,12 +84,30 @@ class Database:
         self.policies = Policies(store, self.write, policy or PolicySource(None))
         self.waiters = Waiters(store.listen)
         self.checkpoints = Checkpointer(store, self.keys)
-        self._refusals = _RefusalQuota()
+        self._refusals: dict[str | None, _RefusalQuota] = defaultdict(_RefusalQuota)
+
+    def within(self, tenant: str | None) -> "Database":
+        """A view whose transactions see only this tenant's rows, or with None those of none."""
+        if not self.sees_all and self.tenant == tenant:
+            return self
+        if not self.sees_all:
+            raise Forbidden("That belongs to another tenant.")
+        view = object.__new__(Database)
+        vars(view).update(vars(self), sees_all=False, tenant=tenant)
+        return view
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self.store.read() if self.sees_all else self._read_confined()
+
+    @contextmanager
+    def _read_confined(self) -> Iterator[Transaction]:
+        with self.store.read() as transaction:
+            yield Confined(transaction, self.tenant)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with self.store.write() as transaction:
-            yield transaction
+            yield transaction if self.sees_all else Confined(transaction, self.tenant)
         if transaction.needs_checkpoint:
             self.checkpoints.schedule()
 
@@ -153,7 +174,7 @@ class Database:
         log, by = logging.getLogger("sayso.changes"), by and truncate(by, 300)
         facts = {n: truncate(v, 300) if isinstance(v, str) else v for n, v in facts.items()}
         log.info("Refused: %s", what, extra={"fields": {"by": by, "what": what, **facts}})
-        if (left_out := self._refusals.take((what, by))) is None:
+        if (left_out := self._refusals[self.tenant].take((what, by))) is None:
             return
         if left_out:
             facts["leftOut"] = left_out
@@ -191,10 +212,11 @@ def _check_pending_limit(transaction: Transaction, change: Change, limit: int) -
     became_pending = call.state is State.PENDING and change.before.state is not State.PENDING
     if not became_pending or call.decisions:  # a call that was answered may always ask again
         return
+    transaction = within(transaction, call.tenant)
     own, near = Viewer(agent=call.agent), limit - _PENDING_LOCK_MARGIN
     if near > 0 and requests.count_pending(transaction, own, near) < near:
         return
-    transaction.lock(f"agent {call.agent}")
+    transaction.lock(f"agent {call.agent} {call.tenant}")
     if requests.count_pending(transaction, own, limit) >= limit:
         raise TooManyPending(
             f"The agent {call.agent} already has {limit:,} pending requests, which is the "

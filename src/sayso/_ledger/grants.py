@@ -51,8 +51,9 @@ class LocalGrants(Part):
         return Granted(grant=self.get(grant.id).grant, approved=approved)
 
     def may_grant(self, call: Call) -> bool:
+        name = self.actor.identify(tenant=call.tenant).name
         with self.database.read() as reading:
-            is_enough = eligibility.approves_alone(reading, self.actor.name, call.ruling)
+            is_enough = eligibility.approves_alone(reading, name, call)
         return is_enough and not grants.obstacle(call)
 
     def get(self, grant_id: str) -> GrantUses:
@@ -64,7 +65,8 @@ class LocalGrants(Part):
             return GrantUses(grant=grant, uses=[u for u in uses if self._sees(reading, u.call_id)])
 
     def revoke(self, grant_id: str, by: str | None) -> Grant:
-        grant, name = self.get(grant_id).grant, self.actor.identify(by).name
+        grant = self.get(grant_id).grant
+        name = self.actor.identify(by, tenant=grant.tenant).name
         with self.database.write() as writing:
             return grants.end(writing, grant.id, "revoked", name)
 
@@ -103,7 +105,7 @@ class LocalGrants(Part):
         return call, request if request.state is RequestState.PENDING else None
 
     def _draft(self, call: Call, terms: Terms, by: str | None) -> Grant:
-        name, authentication, credential = self.actor.identify(by)
+        name, authentication, credential = self.actor.identify(by, tenant=call.tenant)
         if call.state in (State.DENIED, State.BLOCKED) or call.erasure:
             raise Conflict(f"Call {call.id} was refused or erased, so it makes no grant.")
         if call.masked_hash:
@@ -111,7 +113,7 @@ class LocalGrants(Part):
         if obstacle := grants.obstacle(call):
             raise Forbidden(f"No grant can cover this call: {obstacle}.")
         with self.database.read() as reading:
-            if not eligibility.approves_alone(reading, name, call.ruling):
+            if not eligibility.approves_alone(reading, name, call):
                 raise Forbidden(
                     f"{name} can't approve this call with a plain yes alone, and so can't grant it."
                 )
@@ -122,8 +124,12 @@ class LocalGrants(Part):
     def _matching(self, grant: Grant) -> list[Request]:
         """The other pending requests that the grant would cover."""
         matching = []
-        for request in self._requests.list(chat=grant.chat_id):
-            if request.name == grant.name and request.call_id != grant.call_id:
+        in_tenant = LocalRequests(self.database, self.actor.within(grant.tenant))
+        for request in in_tenant.list(chat=grant.chat_id):
+            if (request.tenant, request.name) == (
+                grant.tenant,
+                grant.name,
+            ) and request.call_id != grant.call_id:
                 with self.database.read() as reading, suppress(Unevaluable):
                     call = calls.find_if_readable(reading, request.call_id)
                     is_covered = call and grants.would_spend(reading, grant, call) is not None

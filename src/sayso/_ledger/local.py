@@ -35,11 +35,11 @@ class LocalLedger:
     """
 
     def __init__(self, database: Database, actor: Actor) -> None:
-        self.database = database
+        self.database = database if actor.sees_all else database.within(actor.tenant)
         self.actor = actor
         self.policy_source = database.policies.source
         self.is_file = database.store.is_file
-        self.calls = LocalCalls(database, actor)
+        self.calls = LocalCalls(self.database, actor)
 
     @classmethod
     def open(cls, url: str, policy: PolicySource) -> LocalLedger:
@@ -48,6 +48,9 @@ class LocalLedger:
     def acting_as(self, actor: Actor) -> LocalLedger:
         """A view with only this actor's rights. It is cheap, so a server makes one per request."""
         return LocalLedger(self.database, actor)
+
+    def within(self, tenant: str | None) -> LocalLedger:
+        return self.acting_as(self.actor.within(tenant)) if tenant is not None else self
 
     @property
     def requests(self) -> LocalRequests:

@@ -22,7 +22,15 @@ class LocalPauses(Part):
         if agent or tool:
             self._check_names(agent, tool)
         with self.database.write() as writing:
-            pause = Pause(agent=agent, tool=tool, by=name, reason=reason, created_at=writing.now())
+            pause = Pause(
+                agent=agent,
+                tool=tool,
+                tenant=self.actor.tenant,
+                all_tenants=self.actor.sees_all,
+                by=name,
+                reason=reason,
+                created_at=writing.now(),
+            )
             return pauses.begin(writing, pause)
 
     def lift(
@@ -33,9 +41,13 @@ class LocalPauses(Part):
         with self.database.write() as writing:
             writing.lock("pauses")
             found = pauses.on_scope(writing, agent, tool)
+            # The operator's pause may be by someone of the same name as one of the tenant's.
+            found = {k: p for k, p in found.items() if p.tenant == self.actor.tenant} or found
             chosen = {key: each for key, each in found.items() if each.by == (made_by or name)}
             chosen = chosen or ({} if made_by else found)
             makers = " and ".join(sorted(each.by for each in chosen.values()))
+            if any(each.tenant != self.actor.tenant for each in chosen.values()):
+                raise Forbidden("Only the server's operator may lift that pause.")
             if not all(map(self.may_lift, chosen.values())):
                 raise Forbidden(f"Only {makers} or an admin may lift that pause.")
             if len(chosen) > 1:
@@ -54,6 +66,8 @@ class LocalPauses(Part):
         return next(iter(chosen.values()))
 
     def may_lift(self, pause: Pause) -> bool:
+        if self.actor.tenant not in (None, pause.tenant):
+            return False
         return self.actor.is_admin or pause.by == self.actor.name
 
     def list(self) -> list[Pause]:

@@ -28,7 +28,7 @@ class LocalRequests(Part):
         if not (isinstance(request_id, str) and len(request_id) == ID_LENGTH):
             request_id = self.whole_id(request_id)
         try:
-            return decide(self.database, author, request_id, vote)
+            return decide(self.database, self.actor, request_id, vote)
         except Forbidden as error:
             facts = {"authentication": author.authentication, "requestId": request_id}
             self.database.log_refusal("decision", author.name, reason=str(error), **facts)
@@ -40,8 +40,7 @@ class LocalRequests(Part):
 
     def challenge(self, request_id: str, vote: Vote, party: RelyingParty) -> dict[str, Any]:
         self.actor.require(DECIDERS)
-        author = self.actor.identify(vote.by)
-        return challenge(self.database, author, self.whole_id(request_id), vote, party)
+        return challenge(self.database, self.actor, self.whole_id(request_id), vote, party)
 
     def whole_id(self, prefix: str) -> str:
         with self.database.read() as reading:
@@ -123,4 +122,6 @@ class LocalRequests(Part):
 def _awaits(reading: Transaction, request: Request, person: Person) -> bool:
     if not request.requirements:
         return not person.removed
+    if request.tenant != person.tenant:
+        person = people.as_operator(person)
     return bool(eligibility.awaited(reading, request, reading.now(), [person]))

@@ -1,4 +1,4 @@
-"""Undoing a call from the inbox. It changes the server's own files, so it is for admins."""
+"""Undoing a call from the inbox. It changes the server's own files, so it is the operator's."""
 
 from sayso._core.errors import Conflict, NotFound
 from sayso._core.model.call import Call
@@ -14,10 +14,11 @@ class LocalUndo(Part):
 
     def is_offered(self, call: Call) -> bool:
         """The copies are on the agent's machine, which need not be this one."""
-        return self.actor.is_admin and copies.exists(call.id, call.chat_id)
+        return self.actor.is_operator and copies.exists(call.id, call.chat_id)
 
     def plan(self, call: Call) -> Plan:
         self.actor.require(ADMINS)
+        self.actor.require_operator()
         if edit := copies.load(call.id, call.chat_id):
             return plan_undo([edit])
         raise NotFound(f"This machine has no copies of the files of call {call.id}.")

@@ -69,6 +69,7 @@ def draft(
         name=call.name,
         server=call.server,
         agent=None if terms.scope == "any" else call.agent,
+        tenant=call.tenant,
         user=call.user,
         chat_id=call.chat_id if terms.scope == "chat" else None,
         tool_hash=tool_hash(call),
@@ -140,6 +141,8 @@ def covers(grant: Grant, call: Call) -> dict[str, Decimal] | None:
     arguments = call.arguments
     if (grant.name, grant.server, grant.user) != (call.name, call.server, call.user):
         return None
+    if grant.tenant != call.tenant:
+        return None
     if grant.agent not in (None, call.agent) or grant.chat_id not in (None, call.chat_id):
         return None
     for name, value in grant.same.items():
@@ -165,6 +168,7 @@ def _in_words(grant: Grant, life: float, *, is_placed: bool) -> str:
     tool = f"{grant.name} on {grant.server}" if grant.server else grant.name
     count = "any number of calls" if grant.max_uses is None else f"up to {grant.max_uses:,} calls"
     who = f"by the agent {grant.agent}" if grant.agent else "by any agent"
+    who += f" of {grant.tenant}" if grant.tenant else ""
     who += f" for {grant.user}" if grant.user else ""
     who += f" in the chat {grant.chat_id}" if grant.chat_id else " in any chat"
     limits = [f"{name} is {truncate(canonical(value), 120)}" for name, value in grant.same.items()]

@@ -63,6 +63,8 @@ class Rule(NamedTuple):
         if self.effect == "allow":
             return None
         missed = [s for s in self.patterns if s in variables and not self._names(s, variables)]
+        if "tenant" in missed:  # a similar name is another tenant, who must not hear of this rule
+            return None
         problems = [self._nearly(selector, variables) for selector in missed]
         if all(problems):
             return "; ".join(map(str, problems))

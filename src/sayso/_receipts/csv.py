@@ -21,7 +21,7 @@ _COLUMNS = {
     "calls": [
         *_COPIED,
         *("rules", "approvedBy", "deniedBy", "settledBy", "decisions"),
-        *("arguments", "originalArguments", "result", "erasedAt"),
+        *("arguments", "originalArguments", "result", "erasedAt", "tenant"),
     ],
     "changes": ["at", "kind", "by", "data"],
 }

@@ -17,6 +17,8 @@ class Transaction(ABC):
     position = "seq"  # the journal's column that grows in the order of commits
     inserted_entry = "last_insert_rowid()"  # SQL for the `seq` of the entry just inserted
     skip_locked = ""  # SQL that makes a SELECT lock its rows and skip those that are locked
+    sees_all = True  # whether it reaches every tenant's rows
+    tenant: str | None = None  # otherwise, the tenant whose rows it reaches
     needs_checkpoint = False  # set after writing anything that a checkpoint must sign
 
     @abstractmethod

@@ -21,6 +21,7 @@ _PAGE_BYTES = 4 * 1024 * 1024
 _KEPT_FRAMES = 2000
 _KEPT_BYTES = 16 * 1024 * 1024
 _SWEEP = 1.0
+Whose = tuple[str | None, str | None]  # a tenant and an agent; None stands for any
 
 
 class Frame(NamedTuple):
@@ -30,6 +31,7 @@ class Frame(NamedTuple):
     agent: str
     events: bytes
     audience: frozenset[str] | None = None  # who may see it; None means everyone
+    tenant: str | None = None
 
 
 class Feed:
@@ -37,7 +39,7 @@ class Feed:
         self._ledger = ledger
         self.is_open = True
         self._reader: asyncio.Task[None] | None = None
-        self._listeners: dict[Signal, str | None] = {}
+        self._listeners: dict[Signal, Whose] = {}
         self._recent: list[Frame] = []  # every frame after the position `_start`
         self._recent_bytes = 0
         self._start: int | None = None
@@ -51,10 +53,10 @@ class Feed:
         return self._ledger.events.cursor()
 
     @contextlib.contextmanager
-    def following(self, agent: str | None) -> Iterator[Signal]:
-        """A signal that is set when there are new frames: this agent's, or with None anyone's."""
+    def following(self, tenant: str | None, agent: str | None) -> Iterator[Signal]:
+        """A signal that is set when there are new frames of this tenant and agent."""
         signal = Signal()
-        self._listeners[signal] = agent
+        self._listeners[signal] = (tenant, agent)
         self._reader = self._reader or asyncio.create_task(self._keep_reading())
         try:
             yield signal
@@ -99,11 +101,11 @@ class Feed:
             oldest = self._recent.pop(0)
             self._start = oldest.position
             self._recent_bytes -= len(oldest.events)
-        self._wake({frame.agent for frame in frames})
+        self._wake({(t, a) for f in frames for t in (f.tenant, None) for a in (f.agent, None)})
 
-    def _wake(self, agents: set[str] | None) -> None:
-        for signal, agent in self._listeners.items():
-            if agents is None or agent is None or agent in agents:
+    def _wake(self, changed: set[Whose] | None) -> None:
+        for signal, whose in self._listeners.items():
+            if changed is None or whose in changed:
                 signal.notify()
 
     def _read(self, position: int) -> list[Frame]:
@@ -121,6 +123,7 @@ def _frame(commit: Commit) -> Frame:
         return Frame(commit.position, "", b"")
     change = {
         "id": call.id,
+        "tenant": call.tenant,
         "chatId": call.chat_id,
         "agent": call.agent,
         "name": call.name,
@@ -130,7 +133,7 @@ def _frame(commit: Commit) -> Frame:
     }
     text = b"".join(_event(b"request", request) for request in commit.requests)
     text += b"id: %d\n%s" % (commit.position, _event(b"call", change))
-    return Frame(commit.position, call.agent, text, commit.audience)
+    return Frame(commit.position, call.agent, text, commit.audience, call.tenant)
 
 
 def _event(name: bytes, data: object) -> bytes:

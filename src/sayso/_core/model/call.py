@@ -103,6 +103,8 @@ class Pause(Record, frozen=True, kw_only=True):
 
     agent: str | None = None
     tool: str | None = None
+    tenant: str | None = None
+    all_tenants: bool = False  # the operator made it, so it holds every tenant's calls
     by: str
     reason: str | None = None
     created_at: datetime

@@ -11,6 +11,7 @@ Verdict = Literal["approve", "deny"]
 
 GROUP = "group:"  # the prefix that tells a group's name from a person's
 ADMIN_GROUP = "sayso-admins"  # everyone with the role admin is in it
+OPERATOR = "operator:"  # comes before the name of an operator who acts in a tenant
 
 
 class Seats(Record, frozen=True, kw_only=True):

@@ -50,6 +50,7 @@ class Grant(Record, frozen=True, kw_only=True):
     name: str
     server: str | None
     agent: str | None  # None for any
+    tenant: str | None = None
     user: str | None  # None for calls on nobody's behalf
     chat_id: str | None  # None for any
     tool_hash: str

@@ -61,4 +61,5 @@ def check_spelling(pattern: str | None, known: Collection[str], what: str) -> No
 
 def describe_pause(pause: Pause) -> str:
     tools = f"calls of {pause.tool}" if pause.tool else "all calls"
-    return f"{tools} by {pause.agent}" if pause.agent else tools
+    tools += f" by {pause.agent}" if pause.agent else ""
+    return f"{tools} in {pause.tenant}" if pause.tenant else tools

@@ -44,7 +44,7 @@ def erase(
     database.checkpoints.catch_up()
     keys = jws.TrustedKeys(public_keys(database.store, database.keys))
     erased = still_open = unverified = 0
-    for page in trails_within(database.store, Period(until=before)):
+    for page in trails_within(database, Period(until=before)):
         due: list[tuple[Trail, bool]] = []
         for trail in page:
             call = trail.call

@@ -1,7 +1,7 @@
-"""Exports, the change log and the history of calls. They cover everyone, so they are for admins."""
+"""Exports, the change log and the history of calls. They are for admins."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 import msgspec
@@ -42,6 +42,7 @@ class LocalAudit(Part):
         return LocalHistory(self.database, within, at_most)
 
     def policy(self) -> Policy:
+        self.actor.require_operator()  # it holds every tenant's rules
         return self.database.policies.current()
 
 
@@ -51,25 +52,32 @@ class LocalHistory:
     def __init__(self, database: Database, within: float | None, at_most: int | None) -> None:
         self._database = database
         with database.read() as reading:
-            self.now, self._last = reading.now(), calls.last_number(reading)
-        self._skipped = 0
+            self.now = reading.now()
+            # The rows of one tenant lie far apart, so they are listed.
+            self._rows: Sequence[int] = (
+                calls.numbers(reading)
+                if reading.tenant
+                else range(1, calls.last_number(reading) + 1)
+            )
         if within is not None:
             since = self.now - timedelta(seconds=within)
-            self._skipped = bisect.bisect_left(range(self._last), since, key=self._time_after)
+            self._rows = self._rows[bisect.bisect_left(self._rows, since, key=self._time_from) :]
         self.is_cut = at_most is not None and len(self) > at_most
         if at_most is not None and self.is_cut:
-            self._skipped = self._last - at_most
+            self._rows = self._rows[len(self) - at_most :]
 
     def __len__(self) -> int:
         """The number of calls, or slightly more, as a rollback uses up a row number."""
-        return self._last - self._skipped
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[Call]:
-        for after in range(self._skipped, self._last, _PAGE):
+        for first in range(0, len(self), _PAGE):
+            rows = self._rows[first : first + _PAGE]
             with self._database.read() as reading:
-                page = calls.numbered(reading, after, min(after + _PAGE, self._last))
+                page = calls.numbered(reading, rows[0] - 1, rows[-1])
             yield from page
 
-    def _time_after(self, seq: int) -> datetime:
+    def _time_from(self, seq: int) -> datetime:
         with self._database.read() as reading:
-            return next((at for _, at in journal.creation_times(reading, seq, 10) if at), self.now)
+            times = journal.creation_times(reading, seq - 1, 10)
+        return next((at for _, at in times if at), self.now)

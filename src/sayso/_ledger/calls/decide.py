@@ -16,22 +16,25 @@ from sayso._core.model.commands import Approve, Deny, Vote
 from sayso._core.model.decision import Assertion
 from sayso._core.rules.escalation import waited
 from sayso._core.values import Arguments, check_text, digest, normalize_arguments, same
-from sayso._ledger.access import Author
+from sayso._ledger.access import Actor, Author
 from sayso._ledger.database import Database
 from sayso._ledger.people import passkeys
 from sayso._ledger.tables import audiences, calls, eligibility, people, requests
 from sayso._ledger.tables.sql import whole_id
+from sayso._ledger.tables.tenancy import within
 from sayso._receipts.passkeys import approval_statement
 from sayso._store.transaction import Transaction
 
 from .secrets import Secrets
 
 
-def decide(database: Database, author: Author, request_id: str, vote: Vote) -> Request:
+def decide(database: Database, actor: Actor, request_id: str, vote: Vote) -> Request:
     with database.unit_of_work() as work:
         transaction = work.transaction
         request_id = whole_id(transaction, "requests", request_id)
         change = work.load_for_request(request_id)
+        transaction = within(transaction, change.call.tenant)
+        author = actor.identify(vote.by, vote.authentication, change.call.tenant)
         audiences.note_escalations(transaction, change)
         request = _request_of(transaction, change.call, request_id)
         checked = _check_vote(database, transaction, change, request, author, vote)
@@ -58,12 +61,14 @@ def _remember(transaction: Transaction, call: Call, request: Request, vote: Chec
 
 
 def challenge(
-    database: Database, author: Author, request_id: str, vote: Vote, party: passkeys.RelyingParty
+    database: Database, actor: Actor, request_id: str, vote: Vote, party: passkeys.RelyingParty
 ) -> dict[str, Any]:
     """The WebAuthn options with which a browser has a passkey sign this approval. Saves nothing."""
     with database.read() as reading:
         change = Change(calls.get(reading, requests.call_id_of(reading, request_id)), reading.now())
         pass_time(change)
+        reading = within(reading, change.call.tenant)
+        author = actor.identify(vote.by, tenant=change.call.tenant)
         request = _request_of(reading, change.call, request_id)
         checked = _check_vote(database, reading, change, request, author, vote)
         statement = partial(_statement, change.call, request, checked)

@@ -23,6 +23,8 @@ from sayso._system.ids import new_id
 from .policy_check import PolicyCheck
 from .secrets import Secrets, secret_names
 
+ASK_THE_OPERATOR = "its operator can see why with: sayso policy check"
+
 
 class _Masked(NamedTuple):
     """A proposal as it may be stored, with its secret arguments masked."""
@@ -109,7 +111,8 @@ def _check_policy(
     try:
         policy = database.policies.current()
     except PolicyError as error:
-        broken = replace(checks, rejection=f"the policy file is broken: {error}")
+        why = ASK_THE_OPERATOR if proposal.tenant else error  # it may quote another tenant's rule
+        broken = replace(checks, rejection=f"the policy file is broken: {why}")
         return PolicyCheck(Policy(), proposal, broken, secrets), False
     return PolicyCheck(policy, proposal, checks, secrets), not checks.invalid
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sayso._contract.ledger import Inputs
 from sayso._core import credentials
-from sayso._core.errors import Forbidden, InvalidInput, NotFound, TooManyPending
+from sayso._core.errors import Forbidden, InvalidInput, NotFound, PolicyError, TooManyPending
 from sayso._core.lifecycle import end, run
 from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.propose import collect
@@ -18,11 +18,12 @@ from sayso._core.values import check_name, check_text, truncate
 from sayso._ledger.access import AGENTS, DECIDERS, Part
 from sayso._ledger.tables import calls, changelog, denials, journal, pauses
 from sayso._ledger.tables.sql import whole_id
+from sayso._ledger.tables.tenancy import within
 from sayso._receipts.receipt import receipt_of
 from sayso._store.transaction import Transaction
 
 from .claim import claim_call
-from .propose import find_by_key, propose, would_allow
+from .propose import ASK_THE_OPERATOR, find_by_key, propose, would_allow
 from .secrets import Secrets
 
 _SEARCH_SPAN = 5000
@@ -56,7 +57,12 @@ class LocalCalls(Part):
 
     def claim(self, call: Call, claim: Claim) -> Call:
         self.actor.require(AGENTS)
-        return claim_call(self.database, call, claim)
+        try:
+            return claim_call(self.database, call, claim)
+        except PolicyError:
+            if call.tenant:  # the error may quote another tenant's rule
+                raise PolicyError(ASK_THE_OPERATOR) from None
+            raise
 
     def renew(self, call_id: str, run_id: str, lease: float) -> Call:
         return self._update_own(call_id, lambda change: run.renew(change, run_id, lease))
@@ -101,9 +107,10 @@ class LocalCalls(Part):
         name, authentication, _ = self.actor.identify(by)
 
         def settle(transaction: Transaction, change: Change) -> None:
-            _refuse_if_barred(transaction, name, [change.call], f"settle call {change.call.id}")
+            by_name = self.actor.identify(by, tenant=change.call.tenant).name
+            _refuse_if_barred(transaction, by_name, [change.call], f"settle call {change.call.id}")
             settlement = Settlement(
-                by=name,
+                by=by_name,
                 ran=ran,
                 settled_at=change.now,
                 authentication=authentication,
@@ -121,8 +128,9 @@ class LocalCalls(Part):
 
     def reconsider(self, call_id: str, by: str | None) -> None:
         self.actor.require(DECIDERS)
-        call, name = self.get(call_id), self.actor.identify(by).name
-        with self.database.write() as writing:
+        call = self.get(call_id)
+        name = self.actor.identify(by, tenant=call.tenant).name
+        with self.database.within(call.tenant).write() as writing:
             concerned = [call, *denials.against(writing, call)]
             _refuse_if_barred(writing, name, concerned, "set these denials aside")
             if not denials.forget(writing, call):
@@ -178,7 +186,8 @@ class LocalCalls(Part):
 
     def _as_own(self, proposal: Proposal) -> Proposal:
         self.actor.require(AGENTS)
-        return replace(proposal, agent=self.actor.agent or proposal.agent)
+        tenant = self.actor.within(proposal.tenant).tenant
+        return replace(proposal, agent=self.actor.agent or proposal.agent, tenant=tenant)
 
     def _update_own(self, call: Call | str, command: Callable[[Change], None]) -> Call:
         """Run a command on the agent's own call.
@@ -213,7 +222,7 @@ class LocalCalls(Part):
 def _refuse_if_barred(transaction: Transaction, name: str, about: list[Call], what: str) -> None:
     from sayso._ledger.tables import people  # not loaded by an agent's process
 
-    person = people.find_or_stranger(transaction, name)
+    person = people.find_or_stranger(within(transaction, about[0].tenant), name)
     if person.removed:
         raise Forbidden(f"{name} may not {what}: they were removed.")
     if any(is_barred(person.as_voter(), call.ruling.requirements) for call in about):

@@ -21,6 +21,7 @@ from sayso._ledger.database import Database
 from sayso._ledger.people import service
 from sayso._ledger.tables import calls, changelog, grants, pauses, tokens
 from sayso._ledger.tables import people as directory
+from sayso._ledger.tables.tenancy import within
 from sayso._store.sqlite import file as ledger_file
 from sayso._store.transaction import Transaction
 
@@ -79,10 +80,11 @@ def mark_restored(
     return Restored(unknown_calls=lost, revoked_grants=revoked, ended_credentials=len(ending))
 
 
-def _restrict(writing: Transaction, later: Restrictions, by: str) -> None:
+def _restrict(whole: Transaction, later: Restrictions, by: str) -> None:
     for pause in later.pauses:
-        pauses.begin(writing, pause)
+        pauses.begin(whole, pause)
     for gone in later.removed:
+        writing = within(whole, gone.tenant)
         before = directory.find(writing, gone.name)
         if before is None and gone.subject:
             before = directory.by_subject(writing, gone.subject)

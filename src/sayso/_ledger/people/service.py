@@ -29,7 +29,11 @@ class LocalPeople(Part):
             writing.lock(people.LOCK)
             before = people.find(writing, check_name(name, "A person's name"))
             _check_unchanged(before, profile)
-            person = replace(before or Person(name=name), removed=False, is_from_provider=False)
+            person = replace(
+                before or Person(name=name, tenant=writing.tenant),
+                removed=False,
+                is_from_provider=False,
+            )
             if before and before.removed:
                 person = replace(person, subject=None)  # they may be back under a new account
             return self._save(writing, before, _with_profile(person, profile))
@@ -63,9 +67,9 @@ class LocalPeople(Part):
         with self.database.read() as reading:
             return eligibility.shortfalls(reading, policy)
 
-    def list(self) -> list[Person]:
+    def list(self, *, all_tenants: bool = True) -> list[Person]:
         with self.database.read() as reading:
-            return people.everyone(reading)
+            return people.in_reach(reading) if all_tenants else people.everyone(reading)
 
     def _save(self, writing: Transaction, before: Person | None, after: Person) -> Person:
         loses_role = before is not None and before.role == "admin" and after.role != "admin"

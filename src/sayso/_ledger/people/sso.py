@@ -27,6 +27,7 @@ class Identity(NamedTuple):
     email: str | None  # only if the provider has verified it
     groups: tuple[str, ...] | None  # None if the provider left them out
     other_names: tuple[str, ...] = ()  # other names that an app may use for them
+    tenant: str | None = None
 
 
 def admit(
@@ -41,7 +42,7 @@ def admit(
     with database.write() as writing:
         writing.lock(directory.LOCK)
         before = _recognise(writing, identity)
-        person = before or Person(name=identity.name, is_from_provider=True)
+        person = before or Person(name=identity.name, tenant=identity.tenant, is_from_provider=True)
         if identity.groups is None and (
             person.provider_groups or (person.is_from_provider and not is_welcome)
         ):

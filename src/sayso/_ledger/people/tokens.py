@@ -7,6 +7,7 @@ from sayso._core.errors import Forbidden, InvalidInput, NotFound, suggest
 from sayso._core.values import check_name
 from sayso._ledger.access import ADMINS, Actor, Part
 from sayso._ledger.tables import changelog, people, tokens
+from sayso._ledger.tables.tenancy import own, within
 from sayso._store.transaction import Transaction
 
 from .sso import Identity, admit
@@ -31,21 +32,26 @@ class LocalTokens(Part):
         with self.database.write() as writing:
             writing.lock(people.LOCK)
             live = tokens.all_live(writing)
-            by_name = [token for token in live if token.name == name_or_id]
+            by_name = [
+                token
+                for token in live
+                if (token.tenant, token.name) == (writing.tenant, name_or_id)
+            ]
             chosen = by_name or [t for t in live if t.id.startswith(check_name(name_or_id, "id"))]
             if not chosen:
                 raise NotFound(f"There is no token {name_or_id!r}. See: sayso token list")
             if len(chosen) > 1 and not by_name:
                 raise InvalidInput(f"Several tokens start with {name_or_id!r}. Give more.")
             tokens.end(writing, chosen, self.actor.name)
+            writing = within(writing, chosen[0].tenant)
             could_decide = any(t.role != "agent" and t.kind not in tokens.LIVES for t in chosen)
             if could_decide and (person := people.find(writing, chosen[0].name)):
                 people.put(writing, tokens.disown(writing, person, None if by_name else chosen[0]))
         return chosen
 
-    def list(self) -> list[Token]:
+    def list(self, *, all_tenants: bool = True) -> list[Token]:
         with self.database.read() as reading:
-            return tokens.all_live(reading)
+            return tokens.all_live(reading if all_tenants else own(reading))
 
 
 class LocalSessions(Part):
@@ -59,6 +65,7 @@ class LocalSessions(Part):
             token = tokens.find(reading, secret)
             if token is None or token.kind != kind:
                 return None
+            reading = within(reading, token.tenant)
             person = None if token.role == "agent" else people.find_or_stranger(reading, token.name)
         return None if person and person.removed else (token, Actor.holding(token, person))
 
@@ -71,6 +78,7 @@ class LocalSessions(Part):
             token = tokens.find(writing, secret)
             if token is None or token.role == "agent":
                 return None
+            writing = within(writing, token.tenant)
             life: float = SESSION_LIFE
             if kind != "token":
                 tokens.delete(writing, token)
@@ -80,10 +88,10 @@ class LocalSessions(Part):
 
     def open_for(self, identity: Identity, approvers: set[str], admins: set[str]) -> NewToken:
         """A session for someone whom the identity provider has signed in."""
-        return admit(self.database, identity, approvers, admins)
+        return admit(self.database.within(identity.tenant), identity, approvers, admins)
 
     def close(self, session: Token) -> None:
-        with self.database.write() as writing:
+        with self.database.within(session.tenant).write() as writing:
             tokens.delete(writing, session)
             changelog.record(writing, "session_closed", session.name, id=session.id)
 
@@ -92,7 +100,7 @@ def _add_holder(writing: Transaction, name: str, role: PersonRole, by: str) -> N
     """Add a new credential's holder to the directory. An existing person keeps their role."""
     person = people.find(writing, name)
     if person is None:
-        people.put(writing, Person(name=name, role=role))
+        people.put(writing, Person(name=name, tenant=writing.tenant, role=role))
         changelog.record(writing, "person_added", by, name=name, role=role)
     elif person.removed:
         raise Forbidden(f"{name} was removed. To bring them back: sayso people add NAME")

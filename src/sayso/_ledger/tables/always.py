@@ -54,6 +54,7 @@ def remember(transaction: Transaction, call: Call, kinds: tuple[Kind, ...], yes:
             name=call.name,
             server=call.server,
             agent=call.agent,
+            tenant=call.tenant,
             user=call.user,
             chat_id=None,
             tool_hash="",
@@ -85,5 +86,5 @@ def _granted(transaction: Transaction, call: Call, kinds: set[Kind]) -> dict[str
         kind.key: grant
         for kind in kinds
         for grant in grants.live_for_kind(transaction, call, kind)
-        if eligibility.approves_alone(transaction, grant.by, call.ruling)
+        if eligibility.approves_alone(transaction, grant.by, call)
     }

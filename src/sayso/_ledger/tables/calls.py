@@ -26,6 +26,7 @@ from .sql import (
     to_json,
     whole_id,
 )
+from .tenancy import by_tenant
 
 _OPEN = EXECUTING | WAITING  # the states that have a deadline
 _IS_OPEN = f"state IN ({', '.join(sorted(repr(state.value) for state in _OPEN))})"
@@ -87,9 +88,10 @@ def newest(
     before: str | None = None,
     limit: int | None,
 ) -> list[Call]:
-    where = Where()
+    where = Where(by_tenant(transaction, "c.tenant"))
     if state in _OPEN:
-        where.add(f"c.seq IN (SELECT seq FROM calls WHERE state = '{state}' AND deadline > 0)")
+        is_open = f"state = '{state}' AND deadline > 0 AND {by_tenant(transaction)}"
+        where = Where(f"c.seq IN (SELECT seq FROM calls WHERE {is_open})")
     elif state:
         where.add(f"c.state = '{State(state)}'")  # a literal, so that a partial index is used
     where.given("c.chat_id = ?", chat)
@@ -111,7 +113,12 @@ def containing(
 ) -> tuple[list[Call], int]:
     """The calls whose JSON holds all the words, among `span` rows, and the cursor to go on from."""
     before = last_number(transaction) + 1 if before is None else before
-    where = Where("seq < ? AND seq >= ?", before, before - span)
+    first = before - span
+    if not transaction.sees_all:  # count only its own rows, which may lie far apart
+        sql = f"SELECT seq FROM calls WHERE seq < ? AND {by_tenant(transaction)} ORDER BY seq DESC"
+        rows = transaction.select(f"{sql} LIMIT 1 OFFSET ?", (before, span))
+        first = rows[0][0] if rows else 0
+    where = Where(f"seq < ? AND seq >= ? AND {by_tenant(transaction)}", before, first)
     where.given("state = ?", state and state.value)
     where.visible_to(transaction, viewer, "calls.id")
     for word in words:
@@ -120,33 +127,42 @@ def containing(
     sql = f"SELECT seq, record FROM calls {where} ORDER BY seq DESC LIMIT ?"
     rows = transaction.select(sql, (*where.values, limit))
     found = queue.mark_waiting(transaction, readable([row[1:] for row in rows], _call_of))
-    return found, rows[-1][0] if len(rows) == limit else before - span
+    return found, rows[-1][0] if len(rows) == limit else first
 
 
 def numbered(transaction: Transaction, after: int, up_to: int) -> list[Call]:
-    sql = "SELECT record FROM calls WHERE seq > ? AND seq <= ? ORDER BY seq"
-    return readable(transaction.select(sql, (after, up_to)), _call_of)
+    sql = f"SELECT record FROM calls WHERE seq > ? AND seq <= ? AND {by_tenant(transaction)}"
+    return readable(transaction.select(f"{sql} ORDER BY seq", (after, up_to)), _call_of)
+
+
+def numbers(transaction: Transaction) -> list[int]:
+    sql = f"SELECT seq FROM calls WHERE {by_tenant(transaction)} ORDER BY seq"
+    return [seq for (seq,) in transaction.select(sql)]
 
 
 def last_number(transaction: Transaction) -> int:
-    return int(transaction.select("SELECT COALESCE(MAX(seq), 0) FROM calls")[0][0])
+    sql = f"SELECT COALESCE(MAX(seq), 0) FROM calls WHERE {by_tenant(transaction)}"
+    return int(transaction.select(sql)[0][0])
 
 
 def count(transaction: Transaction) -> int:
-    return int(transaction.select("SELECT COUNT(*) FROM calls")[0][0])
+    sql = f"SELECT COUNT(*) FROM calls WHERE {by_tenant(transaction)}"
+    return int(transaction.select(sql)[0][0])
 
 
 def count_open(transaction: Transaction) -> dict[str, int]:
     """How many calls have not ended, by state."""
+    counted = f"COUNT(*) FROM calls WHERE {by_tenant(transaction)}"
     rows = transaction.select(
-        "SELECT state, COUNT(*) FROM calls WHERE deadline IS NOT NULL GROUP BY state"
-        " UNION ALL SELECT 'unknown', COUNT(*) FROM calls WHERE state = 'unknown'"
+        f"SELECT state, {counted} AND deadline IS NOT NULL GROUP BY state"
+        f" UNION ALL SELECT 'unknown', {counted} AND state = 'unknown'"
     )
     return {state.value: 0 for state in sorted(_OPEN)} | dict(rows)
 
 
 def overdue(transaction: Transaction, limit: int) -> list[str]:
-    sql = f"SELECT id FROM calls WHERE {_IS_OPEN} AND deadline <= ? LIMIT ?"
+    own_rows = by_tenant(transaction)
+    sql = f"SELECT id FROM calls WHERE {_IS_OPEN} AND deadline <= ? AND {own_rows} LIMIT ?"
     return [row[0] for row in transaction.select(sql, (transaction.now().timestamp(), limit))]
 
 
@@ -161,7 +177,7 @@ def save(transaction: Transaction, change: Change, signature: str | None) -> Non
         entry = f"{transaction.inserted_entry} || ' '"
     record, columns = to_json(replace(call, request=None)), _search_columns(call)
     if before.state is State.PROPOSED:
-        fixed = (call.id, call.agent, call.chat_id, identity.key_scope(call))
+        fixed = (call.id, call.agent, call.chat_id, identity.key_scope(call), call.tenant or "")
         transaction.defer(_insert_call(entry), (*columns, record, *fixed))
     else:
         # Set only the columns that changed, because setting one rewrites its index.
@@ -186,8 +202,9 @@ def rewrite(transaction: Transaction, call: Call) -> bool:
 
 def set_aside(transaction: Transaction, call_id: str) -> bool:
     """Take a damaged call out of every queue. Its record stays as it is, as evidence."""
-    sql = "SELECT agent, chat_id, state, request_id FROM calls WHERE id = ? AND deadline > 0"
-    for agent, chat_id, state, request_id in transaction.select(sql, (call_id,)):
+    columns = "tenant, agent, chat_id, state, request_id"
+    sql = f"SELECT {columns} FROM calls WHERE id = ? AND deadline > 0"
+    for tenant, agent, chat_id, state, request_id in transaction.select(sql, (call_id,)):
         transaction.change(
             "UPDATE calls SET state = 'damaged', deadline = NULL, fingerprint = NULL,"
             " revision = revision + 1 WHERE id = ?",
@@ -198,7 +215,7 @@ def set_aside(transaction: Transaction, call_id: str) -> bool:
             transaction.change(f"DELETE FROM {table} WHERE call_id = ?", (call_id,))
         transaction.change("DELETE FROM reminders WHERE request_id = ?", (request_id,))
         if chat_id and state == State.PENDING:
-            chats.add_pending(transaction, agent, chat_id, -1, transaction.now())
+            chats.add_pending(transaction, tenant, agent, chat_id, -1, transaction.now())
         return True
     return False
 
@@ -212,7 +229,7 @@ def ids_set_aside(transaction: Transaction) -> list[str]:
 def _insert_call(entry: str) -> str:
     return (
         f"INSERT INTO calls ({', '.join(_SEARCH_COLUMNS)}, record, id, agent, chat_id, key_scope,"
-        f" entries, revision) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, {entry}, 1)"
+        f" tenant, entries, revision) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {entry}, 1)"
     )
 
 

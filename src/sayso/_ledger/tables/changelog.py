@@ -11,6 +11,7 @@ from sayso._store.transaction import Transaction
 from sayso._system.ids import new_id
 
 from .sql import Where, to_json
+from .tenancy import by_tenant
 
 
 class Row(NamedTuple):
@@ -19,11 +20,13 @@ class Row(NamedTuple):
 
 
 def record(transaction: Transaction, kind: str, by: str | None, /, **data: Any) -> None:
-    """Log a change in the transaction that makes it."""
+    """Log a change in the transaction that makes it, and under that transaction's tenant."""
     now = transaction.now()
     entry = {"id": new_id(), "at": now, "kind": kind, "by": by, "data": data}
-    sql = "INSERT INTO changelog (kind, made_at, record) VALUES (?, ?, ?)"
-    transaction.change(sql, (kind, now.timestamp(), to_json(entry)))
+    if transaction.tenant:
+        entry["tenant"] = transaction.tenant
+    sql = "INSERT INTO changelog (tenant, kind, made_at, record) VALUES (?, ?, ?, ?)"
+    transaction.change(sql, (transaction.tenant or "", kind, now.timestamp(), to_json(entry)))
     transaction.needs_checkpoint = True
 
 
@@ -62,7 +65,12 @@ def newest(
 def _rows(
     transaction: Transaction, where: Where, period: Period, order: str, limit: int
 ) -> list[Row]:
+    where.add(by_tenant(transaction))
     where.given("made_at >= ?", period.since and period.since.timestamp())
     where.given("made_at < ?", period.until and period.until.timestamp())
     sql = f"SELECT seq, record FROM changelog {where} ORDER BY {order} LIMIT ?"
     return [Row(*row) for row in transaction.select(sql, (*where.values, limit))]
+
+
+def checkpoint_of(transaction: Transaction, seq: int) -> int:
+    return int(transaction.select("SELECT checkpoint FROM changelog WHERE seq = ?", (seq,))[0][0])

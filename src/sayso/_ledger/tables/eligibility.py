@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sayso._contract.records import Person
 from sayso._core.lifecycle.decide import agreeing
-from sayso._core.model.call import Call, Request, RequestState, Ruling
+from sayso._core.model.call import Call, Request, RequestState
 from sayso._core.model.decision import GROUP, Decision
 from sayso._core.rules import quorum
 from sayso._core.rules.escalation import waited
@@ -15,6 +15,7 @@ from sayso._policy.policy import Policy
 from sayso._store.transaction import Transaction
 
 from . import people as directory
+from .tenancy import within
 
 
 def may_decide(person: Person, request: Request, at: datetime) -> bool:
@@ -35,7 +36,7 @@ def awaited(
         voter = person.as_voter(waited(request, at), has_passkey=True)
         return not lacking or quorum.missing(request.requirements, [*given, voter]) < lacking
 
-    people = directory.everyone(transaction) if among is None else among
+    people = directory.everyone(within(transaction, request.tenant)) if among is None else among
     return [each for each in people if may_decide(each, request, at) and would_help(each)]
 
 
@@ -48,6 +49,8 @@ def valid_votes(
     transaction: Transaction, request: Request | None, approvals: list[Decision]
 ) -> list[Voter]:
     """The people who gave these approvals, as they are now, leaving out any void approval."""
+    if request:
+        transaction = within(transaction, request.tenant)
     people = ((each, directory.find_or_stranger(transaction, each.by)) for each in approvals)
     return [_voter(person, request, each) for each, person in people if not _why_void(person, each)]
 
@@ -56,6 +59,7 @@ def lapsed(transaction: Transaction, call: Call) -> list[str]:
     """Why this call's approvals no longer count."""
     if not call.decisions:
         return []
+    transaction = within(transaction, call.tenant)
     latest, requirements = call.decisions[-1], call.ruling.requirements
     is_plain = not requirements and latest.verdict == "approve"
     if is_plain and not _why_void(directory.find_or_stranger(transaction, latest.by), latest):
@@ -73,9 +77,12 @@ def lapsed(transaction: Transaction, call: Call) -> list[str]:
     return list(dict.fromkeys(reasons)) or ["those who approved it may no longer do so"]
 
 
-def approves_alone(transaction: Transaction, person: str, ruling: Ruling) -> bool:
+def approves_alone(transaction: Transaction, person: str, call: Call) -> bool:
     """Whether this person's approval alone, with no passkey and no reason, meets the ruling."""
-    found = directory.find_or_stranger(transaction, person)
+    found, ruling = (
+        directory.find_or_stranger(within(transaction, call.tenant), person),
+        call.ruling,
+    )
     return not (
         found.removed
         or any(each.needs_reason for each in ruling.requirements)
@@ -99,7 +106,10 @@ def shortfalls(transaction: Transaction, policy: Policy) -> list[str]:
     """A warning for each rule that misnames someone, or that the directory could never satisfy."""
     if not any(rule.deciders.requirement for rule in policy.rules):
         return []
-    return list(_shortfalls(policy, directory.everyone(transaction)))
+    people = directory.everyone(transaction)
+    # With tenants, each has its own people, so one directory says nothing of a rule.
+    has_tenants = transaction.select("SELECT 1 FROM people WHERE tenant > '' LIMIT 1")
+    return [] if has_tenants else list(_shortfalls(policy, people))
 
 
 def _shortfalls(policy: Policy, people: list[Person]) -> Iterator[str]:

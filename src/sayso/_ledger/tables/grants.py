@@ -13,13 +13,14 @@ from sayso._core.model.call import Call, State
 from sayso._core.model.targets import Kind
 from sayso._core.rules import grants
 from sayso._core.rules.grants import Grant, GrantState, Use
-from sayso._core.values import hash_text
+from sayso._core.values import hash_text, in_tenant
 from sayso._policy.conditions import Unevaluable
 from sayso._policy.grant_terms import covers
 from sayso._store.transaction import Transaction
 
 from . import changelog, eligibility, people
 from .sql import Where, not_found, to_json, whole_id
+from .tenancy import by_tenant, within
 
 _decode = msgspec.json.Decoder(Grant).decode
 
@@ -96,7 +97,7 @@ def would_spend(transaction: Transaction, grant: Grant, call: Call) -> dict[str,
         return None
     if _current(transaction, grant).state != "live":
         return None
-    return spent if eligibility.approves_alone(transaction, grant.by, call.ruling) else None
+    return spent if eligibility.approves_alone(transaction, grant.by, call) else None
 
 
 def that_approved(transaction: Transaction, call: Call) -> Grant | None:
@@ -116,10 +117,12 @@ def lapsed(transaction: Transaction, call: Call, forbidden: bool) -> list[str]:
 
 
 def create(transaction: Transaction, grant: Grant) -> None:
+    transaction = within(transaction, grant.tenant)
     transaction.defer(
-        "INSERT INTO grants (id, tool, agent, chat_id, expires_at, record)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO grants (tenant, id, tool, agent, chat_id, expires_at, record)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
         (
+            grant.tenant or "",
             grant.id,
             _tool(grant, grant.kind),
             grant.agent or "",
@@ -160,7 +163,7 @@ def _current(transaction: Transaction, grant: Grant) -> Grant:
     """A grant's current state. It ends when it expires, or when its maker loses access."""
     grant = grants.as_of(grant, transaction.now())
     if grant.state == "live":
-        maker = people.find_or_stranger(transaction, grant.by)
+        maker = people.find_or_stranger(within(transaction, grant.tenant), grant.by)
         if maker.disowns(grant.authentication, grant.credential, grant.created_at):
             return replace(grant, state="revoked")
     return grant
@@ -168,7 +171,7 @@ def _current(transaction: Transaction, grant: Grant) -> Grant:
 
 def newest(transaction: Transaction, *, ended: bool, before: str | None) -> Iterator[Grant]:
     while True:
-        where = Where()
+        where = Where(by_tenant(transaction))
         if not ended:
             where.add("tool IS NOT NULL AND expires_at > ?", transaction.now().timestamp())
         where.given("seq < (SELECT seq FROM grants WHERE id = ?)", before)
@@ -194,7 +197,9 @@ def end(transaction: Transaction, grant_id: str, state: GrantState, by: str | No
     if grant.state in ("live", "spent"):
         grant = replace(grant, state=state, ended_at=transaction.now(), ended_by=by)
         _save(transaction, grant)
-        changelog.record(transaction, f"grant_{state}", by, grant=grant.id, tool=grant.name)
+        changelog.record(
+            within(transaction, grant.tenant), f"grant_{state}", by, grant=grant.id, tool=grant.name
+        )
     return grant
 
 
@@ -230,4 +235,4 @@ def _save(transaction: Transaction, grant: Grant) -> None:
 def _tool(of: Call | Grant, kind: Kind | None = None) -> str:
     """What grants are looked up by. An "always" is found by its kind, and not by its tool."""
     name = f"\0{kind.key}" if kind else of.name
-    return hash_text(f"{of.server or ''}\0{name}\0{of.user or ''}")[:32]
+    return hash_text(in_tenant(of.tenant, f"{of.server or ''}\0{name}\0{of.user or ''}"))[:32]

@@ -10,6 +10,8 @@ import msgspec
 from sayso._core.model.call import Call
 from sayso._store.transaction import Transaction
 
+from .tenancy import by_tenant
+
 _call_decoder = msgspec.json.Decoder(Call)
 _NEWLINE = "\n"
 _IS_SEQ = re.compile("[0-9]{1,18}").fullmatch
@@ -109,7 +111,8 @@ def creation_times(
     transaction: Transaction, after: int, limit: int
 ) -> list[tuple[int, datetime | None]]:
     """Each call's `seq` and creation time, or None if damaged. Only a record's start is read."""
-    sql = "SELECT seq, substr(record, 1, 300) FROM calls WHERE seq > ? ORDER BY seq LIMIT ?"
+    rows = f"calls WHERE seq > ? AND {by_tenant(transaction)}"
+    sql = f"SELECT seq, substr(record, 1, 300) FROM {rows} ORDER BY seq LIMIT ?"
     return [(seq, _created_at(start)) for seq, start in transaction.select(sql, (after, limit))]
 
 

@@ -4,17 +4,19 @@ from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import RequestState
 from sayso._store.transaction import Transaction
 
+from .tenancy import unconfined
+
 # A row is added only if a channel exists. So agents need no notification settings, and rows don't
 # pile up when nothing sends them.
 _ENQUEUE = (
-    "INSERT INTO outbox (request_id, event, created_at)"
-    " SELECT ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels)"
+    "INSERT INTO outbox (request_id, event, created_at, tenant)"
+    " SELECT ?, ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels WHERE tenant IN ('', ?))"
 )
 
 
 def enqueue(transaction: Transaction, change: Change) -> None:
     """Add a row for each thing that happened to a request. Senders turn the rows into notices."""
-    before = change.before.request
+    before, tenant = change.before.request, change.call.tenant or ""
     for request in change.requests.values():
         was = before if before and before.id == request.id else None
         events = [] if was else ["requested"]
@@ -24,7 +26,8 @@ def enqueue(transaction: Transaction, change: Change) -> None:
         elif was and was.decisions != request.decisions:
             events.append("voted")
         for event in events:
-            transaction.defer(_ENQUEUE, (request.id, event, change.now.timestamp()))
+            row = (request.id, event, change.now.timestamp(), tenant)
+            unconfined(transaction).defer(_ENQUEUE, (*row, tenant))
 
 
 def backlog(transaction: Transaction) -> dict[str, tuple[int, int]]:
@@ -34,6 +37,7 @@ def backlog(transaction: Transaction) -> dict[str, tuple[int, int]]:
         " (SELECT COUNT(*) FROM notices WHERE channel = name AND state = 'waiting'),"
         " (SELECT COUNT(*) FROM notices"
         " WHERE channel = name AND problem IS NOT NULL AND state = 'failed')"
-        " FROM channels"
+        " FROM channels WHERE tenant = ?",
+        (transaction.tenant or "",),
     )
     return {name: (waiting, failed) for name, waiting, failed in rows}

@@ -13,16 +13,19 @@ from sayso._core.lifecycle.claim import is_claimable, version_of_tool
 from sayso._core.model.call import Call, State
 from sayso._store.transaction import Transaction
 
+from .tenancy import own, unconfined
+
 # During a rolling deploy, an old worker's claim would send a newer call back for approval. So a
 # worker takes a call made for another version of its tool only if no worker has that version.
 _OPEN_TO_WORKER = """
     SELECT o.call_id FROM offers o
     WHERE o.agent = ? AND o.taken_until <= ? AND o.expires_at > ? AND EXISTS (
         SELECT 1 FROM workers mine
-        WHERE mine.id = ? AND mine.agent = o.agent AND mine.tool = o.tool AND (
+        WHERE mine.id = ? AND mine.agent = o.agent AND mine.tool = o.tool
+        AND mine.tenant IN ('', o.tenant) AND (
             mine.edition = o.edition OR NOT EXISTS (
                 SELECT 1 FROM workers w WHERE w.agent = o.agent AND w.tool = o.tool
-                AND w.edition = o.edition AND w.present_until > ?
+                AND w.tenant IN ('', o.tenant) AND w.edition = o.edition AND w.present_until > ?
             )
         )
     ) ORDER BY o.offered_at LIMIT ?
@@ -41,8 +44,8 @@ def update(transaction: Transaction, change: Change) -> None:
         times = (change.now.timestamp(), call.expires_at.timestamp(), _retry_time(change))
         transaction.defer(
             "INSERT INTO offers (call_id, agent, tool, edition, offered_at, expires_at,"
-            " taken_until) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (call.id, call.agent, call.name, version, *times),
+            " taken_until, tenant) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (call.id, call.agent, call.name, version, *times, call.tenant or ""),
         )
 
 
@@ -65,13 +68,15 @@ def heartbeat(
     transaction: Transaction, agent: str, worker: str, tools: Mapping[str, str], seconds: float
 ) -> None:
     """Record that a worker has these versions of these tools for the next `seconds`."""
+    transaction = own(transaction)
     transaction.lock(f"worker {agent} {worker}")
     transaction.defer("DELETE FROM workers WHERE agent = ? AND id = ?", (agent, worker))
     until = transaction.now().timestamp() + seconds
     for tool, version in tools.items():
         transaction.defer(
-            "INSERT INTO workers (agent, tool, id, edition, present_until) VALUES (?, ?, ?, ?, ?)",
-            (agent, tool, worker, version, until),
+            "INSERT INTO workers (tenant, agent, tool, id, edition, present_until)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
+            (transaction.tenant or "", agent, tool, worker, version, until),
         )
 
 
@@ -90,10 +95,16 @@ def mark_waiting(transaction: Transaction, calls: list[Call]) -> list[Call]:
     waiting = [call for call in calls if call.state is State.APPROVED and _is_offered(call)]
     if not waiting:
         return calls
-    sql = "SELECT 1 FROM workers WHERE agent = ? AND tool = ? AND present_until > ? LIMIT 1"
-    now, needed = transaction.now().timestamp(), {(call.agent, call.name) for call in waiting}
-    missing = {tool for tool in needed if not transaction.select(sql, (*tool, now))}
-    stranded = {call.id for call in waiting if (call.agent, call.name) in missing}
+    # A worker without a tenant runs the calls of all.
+    sql = (
+        "SELECT 1 FROM workers WHERE agent = ? AND tool = ? AND tenant IN ('', ?)"
+        " AND present_until > ? LIMIT 1"
+    )
+    now = transaction.now().timestamp()
+    needs = {call.id: (call.agent, call.name, call.tenant or "") for call in waiting}
+    workers = unconfined(transaction)
+    missing = {tool for tool in set(needs.values()) if not workers.select(sql, (*tool, now))}
+    stranded = {call_id for call_id, tool in needs.items() if tool in missing}
     return [replace(c, waiting_for_worker=True) if c.id in stranded else c for c in calls]
 
 

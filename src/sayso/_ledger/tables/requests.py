@@ -9,6 +9,7 @@ from sayso._store.transaction import Transaction
 
 from . import journal
 from .sql import SEES_ALL, Viewer, Where, from_json, readable_page, to_json
+from .tenancy import by_tenant
 
 _REQUEST_ID = re.compile('"requestId":"([0-9a-f]+)"')
 
@@ -47,6 +48,7 @@ def oldest(
     where.given("chat_id = ?", chat)
     where.given("agent = ?", agent)
     where.given("seq > (SELECT seq FROM requests WHERE id = ?)", after)
+    where.add(by_tenant(transaction))
     where.visible_to(transaction, viewer, "requests.call_id")
     sql = f"SELECT record FROM requests {where} ORDER BY seq"
     return readable_page(transaction, sql, where, limit, _request_of)
@@ -54,6 +56,7 @@ def oldest(
 
 def count_pending(transaction: Transaction, viewer: Viewer, at_most: int) -> int:
     where = Where("state = 'pending'")
+    where.add(by_tenant(transaction))
     where.visible_to(transaction, viewer, "requests.call_id")
     sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM requests {where} LIMIT ?) counted"
     return int(transaction.select(sql, (*where.values, at_most))[0][0])
@@ -67,9 +70,9 @@ def save(transaction: Transaction, change: Change) -> None:
             transaction.defer("UPDATE requests SET state = ?, record = ? WHERE id = ?", row)
         else:
             transaction.defer(
-                "INSERT INTO requests (state, record, id, call_id, agent, chat_id)"
-                " VALUES (?, ?, ?, ?, ?, ?)",
-                (*row, call.id, call.agent, call.chat_id),
+                "INSERT INTO requests (state, record, id, call_id, agent, chat_id, tenant)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (*row, call.id, call.agent, call.chat_id, call.tenant or ""),
             )
 
 

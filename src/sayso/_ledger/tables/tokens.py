@@ -15,6 +15,7 @@ from sayso._system.ids import new_id
 
 from . import changelog
 from .sql import to_json
+from .tenancy import own, within
 
 LIVES: dict[Kind, float] = {"link": 15 * 60, "invitation": 7 * 86400}
 
@@ -35,6 +36,7 @@ def issue(
     token = Token(
         id=new_id(),
         name=name,
+        tenant=writing.tenant,
         role=role,
         kind=kind,
         created_at=now,
@@ -44,13 +46,14 @@ def issue(
     )
     writing.change("DELETE FROM tokens WHERE expires_at < ?", (now.timestamp(),))
     writing.change(
-        "INSERT INTO tokens (hash, id, parent, expires_at, record) VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO tokens (hash, id, parent, expires_at, record, tenant) VALUES (?, ?, ?, ?, ?, ?)",
         (
             hash_text(secret),
             token.id,
             token.parent,
             token.expires_at.timestamp() if token.expires_at else None,
             to_json(token),
+            token.tenant or "",
         ),
     )
     facts = {"id": token.id, "name": name, "role": role, "expiresAt": token.expires_at}
@@ -65,14 +68,19 @@ def issue(
 
 def held_by(transaction: Transaction, person: str) -> list[Token]:
     """A person's live credentials. An agent's token of the same name is not theirs."""
-    return [t for t in all_live(transaction) if t.name == person and t.role != "agent"]
+    return [t for t in all_live(own(transaction)) if t.name == person and t.role != "agent"]
 
 
 def end(writing: Transaction, tokens: list[Token], by: str) -> None:
     for token in tokens:
         writing.change("DELETE FROM tokens WHERE id = ? OR parent = ?", (token.id,) * 2)
         changelog.record(
-            writing, "token_revoked", by, id=token.id, name=token.name, kind=token.kind
+            within(writing, token.tenant),
+            "token_revoked",
+            by,
+            id=token.id,
+            name=token.name,
+            kind=token.kind,
         )
 
 
@@ -85,6 +93,7 @@ def disown(writing: Transaction, person: Person, token: Token | None = None) -> 
 
     This matters if the credential was stolen. The caller must save the person that is returned.
     """
+    writing = within(writing, person.tenant)
     if token is None:
         person = replace(person, revoked_at=writing.now(), revocations=())
     else:

@@ -38,6 +38,7 @@ class Kind(NamedTuple):
     agent: str
     user: str | None
     names: tuple[str, ...]
+    tenant: str | None = None
 
 
 def traits_of(review: ToolChecks) -> Traits | None:
@@ -110,7 +111,7 @@ class Region(NamedTuple):
         keys: dict[str, Any] = {"name": name, "tool": _literally(kind.tool)}
         keys |= {
             key: _literally(value)
-            for key in ("server", "agent", "user")
+            for key in ("server", "agent", "tenant", "user")
             if (value := getattr(kind, key))
         }
         if commands := listed.pop(_COMMAND, None):

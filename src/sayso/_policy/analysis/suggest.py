@@ -44,7 +44,12 @@ def suggest(
             review = as_proposed(call)
             if (traits := traits_of(review)) is not None:
                 kind = Kind(
-                    call.name, call.server, call.agent, call.user, tuple(sorted(review.arguments))
+                    call.name,
+                    call.server,
+                    call.agent,
+                    call.user,
+                    tuple(sorted(review.arguments)),
+                    call.tenant,
                 )
                 (refused if is_refused else approved)[kind].append(traits)
     found = [

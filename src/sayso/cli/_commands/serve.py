@@ -34,6 +34,7 @@ _OIDC_FLAGS = [
     ),
     Flag("--oidc-name-claim", metavar="CLAIM", help="what names a person (default: email)"),
     Flag("--oidc-groups-claim", metavar="CLAIM", help="what lists their groups (default: groups)"),
+    Flag("--oidc-tenant-claim", metavar="CLAIM", help="what names their tenant (default: none)"),
     Flag("--oidc-scopes", metavar="TEXT", help='default: "openid email profile"'),
 ]
 

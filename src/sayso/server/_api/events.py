@@ -67,7 +67,7 @@ class EventStream(Response):
 
     async def _follow(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         agent, clock = self._caller.ledger.actor.agent, asyncio.get_running_loop().time
-        with self._feed.following(agent) as signal:
+        with self._feed.following(self._caller.tenant, agent) as signal:
             await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
             checked_at = clock()
             while self._feed.is_open:
@@ -82,7 +82,7 @@ class EventStream(Response):
                         break
                     self._position, actor = frames[-1].position, self._caller.ledger.actor
                     for frame in frames:
-                        if actor.sees(frame.agent, frame.audience):
+                        if actor.sees(frame.tenant, frame.agent, frame.audience):
                             await write(frame.events)
                 else:
                     await signal.await_(max(0, checked_at + HEARTBEAT - clock()))
@@ -93,7 +93,8 @@ class EventStream(Response):
         caller = await run_in_threadpool(
             identify, ledger, self._caller.secret, self._caller.token.kind
         )
-        self._caller = caller or self._caller
+        if caller:
+            self._caller = caller._replace(ledger=caller.ledger.within(self._caller.tenant))
         return caller is not None
 
 

@@ -56,13 +56,17 @@ def list_pauses(caller: Person) -> Response:
 @router.post("/pauses", **documented(Pause, PauseBody))
 def pause(caller: Person, given: FromBody[PauseBody]) -> Response:
     """Keep calls from starting: all, or those of an agent or a tool. Each is a glob."""
-    return json_reply(caller.ledger.pauses.begin(given.agent, given.tool, None, given.reason))
+    return json_reply(
+        caller.ledger.within(given.tenant).pauses.begin(given.agent, given.tool, None, given.reason)
+    )
 
 
 @router.post("/pauses/lift", **documented(Pause, LiftBody))
 def lift(caller: Person, given: FromBody[LiftBody]) -> Response:
     """Lift a pause. Only the person who made it, or an admin, may do so."""
-    return json_reply(caller.ledger.pauses.lift(given.agent, given.tool, None, given.made_by))
+    return json_reply(
+        caller.ledger.within(given.tenant).pauses.lift(given.agent, given.tool, None, given.made_by)
+    )
 
 
 @router.post("/calls/{call_id}/reconsider", **documented(dict[str, str]))

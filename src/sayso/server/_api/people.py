@@ -47,13 +47,15 @@ def remove_passkey(caller: Admin, passkey_id: str, name: str) -> Response:
 @router.post("/invitations", **documented(NewToken, bodies.InvitationBody))
 def invite(caller: Admin, given: FromBody[bodies.InvitationBody]) -> Response:
     """Invite a person who was added. Their link is the inbox's `/join?code=` and this `token`."""
-    return json_reply(caller.ledger.people.invite(given.name, given.expires))
+    return json_reply(caller.ledger.within(given.tenant).people.invite(given.name, given.expires))
 
 
 @router.post("/tokens", **documented(NewToken, bodies.TokenBody))
 def create_token(caller: Admin, given: FromBody[bodies.TokenBody]) -> Response:
     """Create a token. The reply is the only place where its secret appears."""
-    token = caller.ledger.tokens.create(given.name, given.role, given.expires, given.kind)
+    token = caller.ledger.within(given.tenant).tokens.create(
+        given.name, given.role, given.expires, given.kind
+    )
     return json_reply(token)
 
 

@@ -54,7 +54,8 @@ def propose(
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
 ) -> Response:
     """Propose a call. With a `key` or an Idempotency-Key, sending it again finds the same call."""
-    call_id = digest([caller.name, idempotency_key])[:ID_LENGTH] if idempotency_key else None
+    sender = [caller.name, *filter(None, [caller.tenant or given.tenant])]
+    call_id = digest([*sender, idempotency_key])[:ID_LENGTH] if idempotency_key else None
     proposal = _proposal(request, caller, given, call_id)
     call = caller.ledger.calls.propose(proposal)
     if given.run_id and call.state in EXECUTING:

@@ -25,6 +25,7 @@ class TooLarge(InvalidInput):
 async def known_query(request: Request) -> None:
     """Refuse unknown query parameters, since a misspelt filter would seem to have been applied."""
     known = [field.alias for field in request.scope["route"].dependant.query_params]
+    known.append("tenant")  # every route takes it, and it is applied when the caller is admitted
     for name in request.query_params:
         if name not in known:
             hint = suggest(name, known)

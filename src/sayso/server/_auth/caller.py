@@ -37,6 +37,14 @@ class Caller(NamedTuple):
         return self.ledger.actor.is_admin
 
     @property
+    def is_operator(self) -> bool:
+        return self.ledger.actor.is_operator
+
+    @property
+    def tenant(self) -> str | None:
+        return self.ledger.actor.tenant
+
+    @property
     def person(self) -> records.Person:
         assert self.ledger.actor.person
         return self.ledger.actor.person
@@ -73,7 +81,7 @@ def caller_with(roles: tuple[Role, ...]) -> Callable[[Request], Awaitable[Caller
             # Don't log a GET with an expired session. That is just a page that was left open.
             if secret and (caller or kind == "token" or request.method != "GET"):
                 await run_in_threadpool(
-                    shared.ledger.database.log_refusal,
+                    (caller.ledger if caller else shared.ledger).database.log_refusal,
                     "credential",
                     caller.name if caller else None,
                     reason=str(error),
@@ -96,7 +104,7 @@ def _admitted(request: Request, caller: Caller | None, roles: tuple[Role, ...]) 
         if not hmac.compare_digest(sent.encode(), caller.csrf.encode()):
             raise Forbidden("This did not come from the inbox's own page. Reload it.")
     caller.ledger.actor.require(roles)
-    return caller
+    return caller._replace(ledger=caller.ledger.within(request.query_params.get("tenant")))
 
 
 Agent = Annotated[Caller, Depends(caller_with(AGENTS))]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeGuard
 from urllib.parse import urlsplit
 
 from sayso._core.errors import Error, Forbidden, InvalidInput, describe
-from sayso._core.values import MAX_LABEL, check_name
+from sayso._core.values import MAX_LABEL, check_name, check_tenant
 from sayso._ledger.people.service import is_email
 from sayso._ledger.people.sso import Identity
 from sayso._system.network import LOOPBACK_HOSTS
@@ -25,7 +25,7 @@ class OIDC:
 
     People whom an admin has added may sign in, as may members of `approver_groups` ("*" for
     everyone whom the provider knows) and of `admin_groups`. A claim's name may be a path, like
-    `a.b`.
+    `a.b`. With `tenant_claim`, that claim names the person's tenant.
     """
 
     issuer: str
@@ -35,6 +35,7 @@ class OIDC:
     admin_groups: Sequence[str] = ()
     name_claim: str = "email"
     groups_claim: str = "groups"
+    tenant_claim: str | None = None
     scopes: str = "openid email profile"
 
     def __post_init__(self) -> None:
@@ -100,7 +101,9 @@ class Provider:
             )
             if not (claims := await self._client.parse_id_token(token, nonce=sign_in.nonce)):
                 raise Forbidden("The provider sent no ID token.")
-            wanted = (settings.name_claim, settings.groups_claim)
+            wanted = filter(
+                None, (settings.name_claim, settings.groups_claim, settings.tenant_claim)
+            )
             if "userinfo_endpoint" in metadata and any(_claim(claims, n) is None for n in wanted):
                 # Given the ID token's claims, Authlib checks that the subject is the same.
                 more = await self._client.userinfo(token=token | {"userinfo": claims})
@@ -143,7 +146,12 @@ class Provider:
                 "have the operator set --oidc-name-claim to a claim that people can't set "
                 "themselves."
             )
+        tenant_claim = self.settings.tenant_claim
+        tenant = _claim(claims, tenant_claim) if tenant_claim else None
         return Identity(
+            tenant=None
+            if tenant is None
+            else check_tenant(str(tenant) if type(tenant) is int else tenant),
             subject=f"{claims['iss']} {check_name(claims['sub'], 'The subject')}",
             name=str(name),
             email=email,

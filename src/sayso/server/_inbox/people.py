@@ -45,9 +45,9 @@ def remove(caller: Person, passkey_id: str) -> Response:
 
 @router.get("/admin")
 def admin_page(request: Request, caller: Admin) -> Response:
-    ledger, people = caller.ledger, caller.ledger.people.list()
+    ledger, people = caller.ledger, caller.ledger.people.list(all_tenants=False)
     try:
-        policy, problems = ledger.audit.policy(), []
+        policy, problems = ledger.audit.policy() if caller.is_operator else Policy(), []
     except PolicyError as error:
         policy, problems = Policy(), str(error).split("\n")
     problems += ledger.people.rules_they_cannot_meet(policy)
@@ -57,7 +57,7 @@ def admin_page(request: Request, caller: Admin) -> Response:
         caller=caller,
         people=sorted(people, key=lambda person: person.removed),
         groups=_groups(people, policy),
-        tokens=ledger.tokens.list(),
+        tokens=ledger.tokens.list(all_tenants=False),
         problems=problems,
         address=own_url(request),
     )

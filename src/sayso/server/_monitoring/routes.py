@@ -53,11 +53,11 @@ def install(app: FastAPI) -> None:
 
 @router.get("/metrics", include_in_schema=False)
 async def get_metrics(request: Request) -> Response:
-    """Metrics, for an admin or `SAYSO_METRICS_TOKEN`, which also works while the ledger is down."""
+    """Metrics, for the operator or `SAYSO_METRICS_TOKEN`, which works while the ledger is down."""
     state = request.app.state
     sent = request.headers.get("authorization", "").partition(" ")[2].encode()
     if not (state.metrics_token and hmac.compare_digest(sent, state.metrics_token.encode())):
-        await _as_admin(request)
+        (await _as_admin(request)).ledger.actor.require_operator()
     encode, media_type = choose_encoder(request.headers.get("accept", ""))
     return Response(await run_in_threadpool(encode, state.metrics.registry), media_type=media_type)
 
