@@ -25,6 +25,7 @@ NAMES = [
     "questions",
     "notices",
     "audit",
+    "tenants",
 ]
 
 

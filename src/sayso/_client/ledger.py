@@ -24,6 +24,10 @@ class RemoteLedger:
         self._open(transport := Transport(url, token))
         self._waiters = Waiters(lambda: _Listener(transport))
 
+    @property
+    def tenant(self) -> str | None:
+        return self.transport.tenant()
+
     def within(self, tenant: str | None) -> "RemoteLedger":
         if tenant is None:
             return self

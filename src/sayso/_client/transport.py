@@ -50,7 +50,7 @@ class Transport:
         self._name = str(self._base.copy_with(userinfo=b"")).removesuffix(API)
         self._headers = {"Authorization": f"Bearer {token}"}
         self._tenant: str | None = None
-        self._holder = ""  # the token's name, fetched on first use
+        self._session: dict[str, Any] = {}  # whose token it is, fetched on first use
         self._clients: dict[int, httpx2.Client] = {}  # by process id, as forks can't share
 
     def within(self, tenant: str) -> "Transport":
@@ -125,8 +125,15 @@ class Transport:
     def check_name(self, by: str | None) -> None:
         """Raise unless `by` is the token's name, which is the only name that the server records."""
         if by is not None:
-            self._holder = self._holder or json.loads(self.send("GET", "/session", limit=1))["name"]
-            check_by(by, self._holder)
+            check_by(by, self._holder()["name"])
+
+    def tenant(self) -> str | None:
+        return self._tenant or self._holder().get("tenant")
+
+    def _holder(self) -> dict[str, Any]:
+        if not self._session:
+            self._session.update(json.loads(self.send("GET", "/session", limit=1)))
+        return self._session
 
     @contextmanager
     def lines(self, path: str) -> Iterator[Iterator[bytes]]:

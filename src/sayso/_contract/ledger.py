@@ -60,6 +60,10 @@ class Ledger(Protocol):
     @property
     def audit(self) -> Audit: ...
 
+    @property
+    def tenant(self) -> str | None:
+        """The tenant that it is confined to, by its token or by `within`."""
+
     def within(self, tenant: str | None) -> Ledger:
         """A view that holds only this tenant. With None, it is the ledger as it was opened."""
 

@@ -11,6 +11,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar
 import msgspec
 from msgspec import UNSET
 
+from sayso._contract.ledger import Ledger
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Pause, Request
@@ -86,7 +87,6 @@ class Gate:
         self._runtime = GateRuntime(
             url, policy=policy, agent=agent, token=token, wait=wait, lease=lease
         )
-        self._ledger = self._runtime.ledger
         self._direct: dict[Callable[..., Any], DirectCall] = {}
         self._as_text: dict[Callable[..., Any], Callable[..., Any]] = {}
 
@@ -273,17 +273,40 @@ class Gate:
         """`resume`, waiting on the event loop."""
         return await run_async(self._runtime.resume(call_id, wait_seconds(wait)))
 
-    def pending(self, *, chat: str | None = None) -> list[Request]:
-        """The requests that wait for a person, the oldest first."""
-        return self._ledger.requests.list(chat=chat)
+    def pending(
+        self, *, chat: str | None = None, user: str | None = None, tenant: str | None = None
+    ) -> list[Request]:
+        """The requests that wait for a person, the oldest first. In a scope, only the scope's."""
+        return self._runtime.pending(self._scope(user, chat, tenant))
 
-    def ready(self, chat: str, *, wait: Duration | None = 0) -> bool:
+    def ready(
+        self,
+        chat: str,
+        *,
+        user: str | None = None,
+        tenant: str | None = None,
+        wait: Duration | None = 0,
+    ) -> bool:
         """Whether a chat has no pending requests, so that it can continue. Waits up to `wait`."""
-        return run_sync(answered(self._ledger, check_name(chat, "chat"), wait_seconds(wait)))
+        return run_sync(self._ready(chat, user, tenant, wait))
 
-    async def aready(self, chat: str, *, wait: Duration | None = 0) -> bool:
+    async def aready(
+        self,
+        chat: str,
+        *,
+        user: str | None = None,
+        tenant: str | None = None,
+        wait: Duration | None = 0,
+    ) -> bool:
         """`ready`, waiting on the event loop."""
-        return await run_async(answered(self._ledger, check_name(chat, "chat"), wait_seconds(wait)))
+        return await run_async(self._ready(chat, user, tenant, wait))
+
+    def _ready(
+        self, chat: str, user: str | None, tenant: str | None, wait: Duration | None
+    ) -> Flow[bool]:
+        scope = self._scope(user, check_name(chat, "chat"), tenant)
+        first = functools.partial(self._runtime.pending, scope, 1)
+        return answered(self._runtime.ledger, first, wait_seconds(wait))
 
     def approve(
         self,
@@ -300,27 +323,27 @@ class Gate:
         `args` replaces the arguments that it names. `payload` answers a tool's question.
         """
         vote = Approve(by=by, reason=reason, arguments=args, payload=payload)
-        return self._ledger.requests.decide(request_id, vote)
+        return self._ledger().requests.decide(request_id, vote)
 
     def deny(
         self, request_id: str, /, *, by: str | None = None, reason: str | None = None
     ) -> Request:
         """Deny a request. The model is given the reason."""
-        return self._ledger.requests.decide(request_id, Deny(by=by, reason=reason))
+        return self._ledger().requests.decide(request_id, Deny(by=by, reason=reason))
 
     def cancel(self, call_id: str, *, reason: str | None = None) -> Outcome:
         """Cancel a call. If its tool is running, the outcome is unknown until the tool reports."""
-        return Outcome(self._ledger.calls.cancel(call_id, reason))
+        return Outcome(self._ledger().calls.cancel(call_id, reason))
 
     def settle(
         self, call_id: str, *, ran: bool, by: str | None = None, reason: str | None = None
     ) -> Outcome:
         """Record what a person found out about a call whose outcome is unknown."""
-        return Outcome(self._ledger.calls.settle(call_id, ran, by, reason))
+        return Outcome(self._ledger().calls.settle(call_id, ran, by, reason))
 
     def receipt(self, call_id: str) -> dict[str, Any]:
         """The signed record of what happened to a call, as JSON data."""
-        return self._ledger.calls.receipt(call_id)
+        return self._ledger().calls.receipt(call_id)
 
     def grant(
         self,
@@ -359,32 +382,34 @@ class Gate:
             terms = msgspec.convert(given, Terms)
         except msgspec.ValidationError as error:
             raise InvalidInput(f"The grant's terms are not valid: {error}.") from None
-        return self._ledger.grants.create(request_id, terms, by, "all" if pending else ()).grant
+        return self._ledger().grants.create(request_id, terms, by, "all" if pending else ()).grant
 
-    def grants(self, *, ended: bool = False) -> list[Grant]:
+    def grants(self, *, ended: bool = False, tenant: str | None = None) -> list[Grant]:
         """The live grants, the newest first. With `ended`, the others too."""
-        return self._ledger.grants.list(ended=ended)
+        return self._ledger(tenant).grants.list(ended=ended)
 
     def revoke(self, grant_id: str, /, *, by: str | None = None) -> Grant:
         """End a grant. Calls that it approved and that have not started are asked about again."""
-        return self._ledger.grants.revoke(grant_id, by)
+        return self._ledger().grants.revoke(grant_id, by)
 
     def pause(
         self,
         *,
         agent: str | None = None,
         tool: str | None = None,
+        tenant: str | None = None,
         by: str | None = None,
         reason: str | None = None,
     ) -> Pause:
         """Keep all calls from starting, or those of an agent or a tool. Each is a glob."""
-        return self._ledger.pauses.begin(agent, tool, by, reason)
+        return self._ledger(tenant).pauses.begin(agent, tool, by, reason)
 
     def unpause(
         self,
         *,
         agent: str | None = None,
         tool: str | None = None,
+        tenant: str | None = None,
         by: str | None = None,
         made_by: str | None = None,
     ) -> Pause:
@@ -392,15 +417,15 @@ class Gate:
 
         If several people made such a pause, `made_by` says whose to lift. It defaults to `by`.
         """
-        return self._ledger.pauses.lift(agent, tool, by, made_by)
+        return self._ledger(tenant).pauses.lift(agent, tool, by, made_by)
 
-    def pauses(self) -> list[Pause]:
+    def pauses(self, *, tenant: str | None = None) -> list[Pause]:
         """The pauses in force."""
-        return self._ledger.pauses.list()
+        return self._ledger(tenant).pauses.list()
 
     def reconsider(self, call_id: str, /, *, by: str | None = None) -> None:
         """Forget the denials of calls like this one, so that the agent can ask again."""
-        self._ledger.calls.reconsider(call_id, by)
+        self._ledger().calls.reconsider(call_id, by)
 
     apending = async_twin(pending)
     aapprove = async_twin(approve)
@@ -425,6 +450,10 @@ class Gate:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _ledger(self, tenant: str | None = None) -> Ledger:
+        """The ledger, confined to this tenant or else to the scope's."""
+        return self._runtime.ledger.within(self._scope(None, None, tenant).tenant)
 
     def _scope(
         self,

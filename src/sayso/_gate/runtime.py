@@ -19,7 +19,7 @@ from sayso._connect import connect, is_server, ledger_url
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Conflict, InvalidInput, NotFound, suggest
 from sayso._core.lifecycle.transitions import WAITING
-from sayso._core.model.call import Call, Definition, State
+from sayso._core.model.call import Call, Definition, Request, State
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.values import Arguments, check_name, truncate
 from sayso._policy.file.source import rule_warnings
@@ -49,6 +49,7 @@ class GateRuntime:
         policy: str | os.PathLike[str] | None = None,
         agent: str | None = None,
         token: str | None = None,
+        tenant: str | None = None,
         wait: Duration | None = None,
         lease: Duration = 30,
     ) -> None:
@@ -57,7 +58,7 @@ class GateRuntime:
         lease = seconds(lease, "lease")
         self.url = ledger_url(url)
         self.is_remote = is_server(self.url)
-        self.ledger = connect(self.url, policy=policy, token=token)
+        self.ledger = connect(self.url, policy=policy, token=token).within(tenant)
         self.leases = LeaseKeeper(self.ledger, lease)
         self.scope = ContextVar("sayso_scope", default=Scope())  # noqa: B039 (a tuple)
         self.tools: dict[str, Tool] = {}
@@ -150,7 +151,7 @@ class GateRuntime:
     def resume(self, call_id: str, wait: float | None) -> Flow[Outcome]:
         """Continue a call of a registered tool, and run it if it is approved within `wait`."""
         runner = self.runner(wait=wait)
-        call = yield from query(self.ledger.calls.get, call_id)
+        call = yield from query(self.ledger.within(self.scope.get().tenant).calls.get, call_id)
         outcome = yield from runner.resume(call)
         if call.waiter:
             yield from runner.collect(outcome)
@@ -214,6 +215,18 @@ class GateRuntime:
     def owns(self, call: Call) -> bool:
         """Whether this agent made a call. A server shows a token only its own agent's calls."""
         return self.is_remote or call.agent == self.agent
+
+    def is_in_tenant(self, record: Call | Request, scope: Scope) -> bool:
+        """Whether a record is of the scope's tenant or, if the scope names none, the token's."""
+        return record.tenant == (scope.tenant or (record.tenant and self.ledger.tenant))
+
+    def pending(self, scope: Scope, limit: int | None = None) -> list[Request]:
+        """The pending requests of a scope's tenant, user and chat, as far as it names them."""
+        requests = self.ledger.within(scope.tenant).requests
+        if scope.user is None:
+            return requests.list(chat=scope.chat, limit=limit)
+        found = (each for each in requests.list(chat=scope.chat) if each.user == scope.user)
+        return [each for each in found if self.is_in_tenant(each, scope)][:limit]
 
     def close(self) -> None:
         self.leases.flush()

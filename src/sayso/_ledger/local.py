@@ -49,6 +49,10 @@ class LocalLedger:
         """A view with only this actor's rights. It is cheap, so a server makes one per request."""
         return LocalLedger(self.database, actor)
 
+    @property
+    def tenant(self) -> str | None:
+        return self.actor.tenant
+
     def within(self, tenant: str | None) -> LocalLedger:
         return self.acting_as(self.actor.within(tenant)) if tenant is not None else self
 

@@ -119,9 +119,13 @@ class LocalRequests(Part):
         return chat, self.whole_id(after) if after else None
 
 
+def as_decider_of(request: Request, person: Person) -> Person:
+    """Only the operator sees a request of a tenant other than their own."""
+    return person if request.tenant == person.tenant else people.as_operator(person)
+
+
 def _awaits(reading: Transaction, request: Request, person: Person) -> bool:
     if not request.requirements:
         return not person.removed
-    if request.tenant != person.tenant:
-        person = people.as_operator(person)
+    person = as_decider_of(request, person)
     return bool(eligibility.awaited(reading, request, reading.now(), [person]))

@@ -31,6 +31,7 @@ class Route(Record, frozen=True, kw_only=True):
     follows: Literal["questions", "own messages", "everything"] = "questions"
     tools: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
+    tenants: tuple[str, ...] = ()
     approvers: tuple[str, ...] = ()
 
 
@@ -75,13 +76,15 @@ class Channel(ABC):
 
     def __init__(self, section: Section) -> None:
         self.kind = section.kind
-        self.name = section.name
+        self.tenant = section.tenant
+        self.name = key_of(section.tenant, section.name)
         self.is_private = section.flag("private", default=False)
         self.per_minute = section.number("per_minute", default=5)
         self.inbox = section.inbox
         self.route = Route(
             tools=section.names("tools"),
             agents=section.names("agents"),
+            tenants=section.names("tenants"),
             approvers=section.names("approvers"),
         )
         self.ledger: LocalLedger | None = None
@@ -108,6 +111,11 @@ class Channel(ABC):
         It holds no credential, and opening it decides nothing.
         """
         return self.inbox and self.inbox + path_of(requests)
+
+
+def key_of(tenant: str | None, name: str) -> str:
+    """What a channel is stored under, since two tenants may give theirs the same name."""
+    return f"{tenant}/{name}" if tenant else name
 
 
 def path_of(requests: tuple[Request, ...]) -> str:

@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from sayso._core.errors import InvalidInput, suggest
 from sayso._system.settings import config_folder, env, public_url
@@ -11,7 +12,7 @@ from sayso._system.text import decode_document
 from sayso._system.toml import KeyLines, is_table_array, parse_toml
 
 from .base import Channel
-from .section import Section
+from .section import FOR_PEOPLE, Section, TenantSection
 
 _KINDS = {
     "apprise": "apprise:Apprise",
@@ -21,7 +22,13 @@ _KINDS = {
     "slack": "slack.channel:Slack",
     "webhook": "webhook:Webhook",
 }
-_COMMON = ("type", "name", "enabled", "tools", "agents", "private")
+_COMMON = ("type", "name", "enabled", "tools", "agents", "tenants", "private")
+# What a tenant may set. Nothing here names a variable, a file or a program of the server.
+TENANT_KEYS = {
+    "webhook": ("url", "secret"),
+    "ntfy": ("url", "token", "priority", *FOR_PEOPLE),
+    "slack": ("bot_token", "signing_secret", "channel", "direct", *FOR_PEOPLE),
+}
 
 
 def settings_path(path: str | os.PathLike[str] | None = None) -> tuple[Path, bool]:
@@ -72,7 +79,21 @@ def parse_channels(text: str, source: str, inbox: str | None = None) -> list[Cha
     return list(channels.values())
 
 
-def _build(section: Section) -> Channel | None:
+def tenant_channel(tenant: str, settings: dict[str, Any], inbox: str | None) -> Channel:
+    """Build a tenant's own channel, or raise an error that says what is wrong with it."""
+    section = TenantSection(settings, tenant, inbox)
+    if section.kind not in TENANT_KEYS:
+        raise section.error("type", f"its type must be one of {', '.join(TENANT_KEYS)}.")
+    known = ("type", "name", "tools", "agents", "private", *TENANT_KEYS[section.kind])
+    for key in settings.keys() - set(known):
+        problem = f"a {section.kind} channel has no setting {key[:60]!r}. {suggest(key, known)}"
+        raise section.error(key, problem)
+    if section.kind == "slack" and not section.secret("signing_secret"):
+        raise section.missing("signing_secret", "")
+    return _class_of(section)(section)
+
+
+def _class_of(section: Section) -> type[Channel]:
     if section.kind not in _KINDS:
         problem = f"unknown type {section.kind!r}" if section.kind else "this channel needs a type"
         raise section.error("type", f"{problem}. {suggest(section.kind.lower(), _KINDS)}")
@@ -80,6 +101,11 @@ def _build(section: Section) -> Channel | None:
         raise section.error("name", "a name is up to 40 letters, digits, - and _.")
     module, _, name = _KINDS[section.kind].partition(":")
     kind: type[Channel] = getattr(importlib.import_module(f"{__package__}.channels.{module}"), name)
+    return kind
+
+
+def _build(section: Section) -> Channel | None:
+    kind = _class_of(section)
     known = (*_COMMON, *kind.KEYS)
     for key in section.table:
         if key in known:

@@ -13,6 +13,8 @@ FOR_PEOPLE = ("approvers", "per_minute")
 class Section:
     """One [[channel]]. Errors never repeat a value that could be a secret."""
 
+    tenant: str | None = None
+
     def __init__(
         self, table: Table, place: Place, lines: KeyLines, inbox: str | None = None
     ) -> None:
@@ -85,6 +87,23 @@ class Section:
         if not items or not all(isinstance(each, str) and _is_one_line(each) for each in items):
             raise self.error(key, f'{key} must be text or a list of it, like ["a", "b"].')
         return tuple(each.strip() for each in items)
+
+
+class TenantSection(Section):
+    """A tenant's channel. Its secrets are given as values, as it may not read the environment."""
+
+    def __init__(self, table: Table, tenant: str, inbox: str | None) -> None:
+        self.tenant = tenant
+        super().__init__(table, None, KeyLines("", ""), inbox)
+
+    def error(self, key: str, problem: str) -> InvalidInput:
+        return InvalidInput(f"The channel is not valid: {problem}")
+
+    def missing(self, key: str, example: str) -> InvalidInput:
+        return self.error(key, f"a {self.kind} channel needs its {key.removesuffix('_env')}.")
+
+    def secret(self, key: str) -> str | None:
+        return self.text(key)
 
 
 def is_web_url(text: str) -> bool:

@@ -35,13 +35,15 @@ def complaints(transaction: Transaction, person: str | None = None) -> dict[str,
     With `person`, failures to reach others are left out.
     """
     rows = transaction.select(
-        "SELECT name, CASE WHEN held_until < ? THEN ? ELSE COALESCE(problem, trouble,"
+        "SELECT name, CASE WHEN held_until < ? AND tenant = '' THEN ?"
+        " ELSE COALESCE(problem, trouble,"
         " (SELECT problem FROM notices WHERE channel = name AND problem IS NOT NULL"
-        " AND COALESCE(person = ?, TRUE) LIMIT 1)) END FROM channels",
+        " AND COALESCE(person = ?, TRUE) LIMIT 1)) END FROM channels WHERE tenant = ?",
         (
             transaction.now().timestamp() - _GRACE,
             "Nothing sends on it: no running `sayso serve` or `sayso notify run` has it.",
             person,
+            transaction.tenant or "",
         ),
     )
     return {name: complaint for name, complaint in rows if complaint}
@@ -49,12 +51,13 @@ def complaints(transaction: Transaction, person: str | None = None) -> dict[str,
 
 def statuses(transaction: Transaction, person: str | None = None) -> list[Status]:
     counts, wrong, now = backlog(transaction), complaints(transaction, person), transaction.now()
-    rows = transaction.select("SELECT name, kind, held_until, sent_at FROM channels ORDER BY name")
+    sql = "SELECT name, kind, held_until, sent_at FROM channels WHERE tenant = ? ORDER BY name"
+    rows = transaction.select(sql, (transaction.tenant or "",))
     return [
         Status(
-            name=name,
+            name=name.rpartition("/")[2],
             type=kind,
-            has_sender=held_until > now.timestamp(),
+            has_sender=bool(transaction.tenant) or held_until > now.timestamp(),
             waiting=counts.get(name, (0, 0))[0],
             failed=counts.get(name, (0, 0))[1],
             sent_at=sent_at and _moment(sent_at),
@@ -69,13 +72,14 @@ def failures(transaction: Transaction, person: str | None = None) -> list[Failur
     rows = transaction.select(
         "SELECT request_id, channel, person, problem, attempts, created_at, state, due_at"
         f" FROM notices WHERE problem IS NOT NULL {'AND person = ?' if person else ''}"
+        " AND channel IN (SELECT name FROM channels WHERE tenant = ?)"
         " ORDER BY created_at DESC LIMIT 30",
-        (person,) if person else (),
+        (*([person] if person else []), transaction.tenant or ""),
     )
     return [
         Failure(
             request_id=request_id,
-            channel=channel,
+            channel=channel.rpartition("/")[2],
             person=to,
             problem=problem,
             attempts=attempts,

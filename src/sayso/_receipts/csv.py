@@ -88,4 +88,5 @@ def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
         "settledBy": (receipt["settlement"] or {}).get("by"),
         "decisions": decisions,
         "erasedAt": erasure and jws.unverified_payload(erasure)["erasedAt"],
+        "tenant": receipt.get("tenant"),
     }

@@ -106,6 +106,7 @@ class Bridge:
         path = given.agent_path
         if outer:
             chat, user = outer.scope.chat or chat, outer.scope.user or user
+            tenant = outer.scope.tenant or tenant
             path, agent = outer.scope.agent_path, agent or outer.tool.name
         scope = Scope(
             agent_path=(*path, truncate(agent, 100)) if agent else path,

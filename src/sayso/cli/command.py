@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput
+from sayso._core.values import check_tenant
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -114,9 +115,11 @@ REASON = Flag("--reason", metavar="TEXT", help="why, for the record and the agen
 ONLY_CHAT = Flag("--chat", help="only this chat")
 POLICY = Flag("--policy", metavar="FILE", help="default: $SAYSO_POLICY, else your own")
 USER = Flag("--user", help="on whose behalf the agent acts")
+TENANT = Flag("--tenant", type=check_tenant, help="the tenant to act in (default: the token's)")
 AGENT_FLAGS = (
     POLICY,
     Flag("--agent", help="the agent's name (default: $SAYSO_AGENT)"),
+    TENANT,
     USER,
     Flag("--token", help="for a server; $SAYSO_TOKEN keeps it out of `ps`"),
     Flag("--chat", help="the conversation or job"),

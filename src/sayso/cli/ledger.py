@@ -11,14 +11,14 @@ from sayso._contract.ledger import Ledger
 from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.model.call import Call, Request
 
-from .command import Flag, Handler, OneOf, command
+from .command import TENANT, Flag, Handler, OneOf, command
 
 if TYPE_CHECKING:
     from sayso._ledger.local import LocalLedger
 
 
 def open_ledger(options: Namespace) -> closing[Ledger]:
-    return closing(connect(options.url, judges=False))
+    return closing(connect(options.url, judges=False).within(getattr(options, "tenant", None)))
 
 
 def ledger_command(
@@ -27,7 +27,7 @@ def ledger_command(
     """Like `command`, for a function that takes the open ledger first."""
 
     def declare(function: Callable[[Ledger, Namespace], int | None]) -> Handler:
-        @command(name, summary, *flags)
+        @command(name, summary, *flags, TENANT)
         @functools.wraps(function)
         def handler(options: Namespace) -> int | None:
             with open_ledger(options) as ledger:

@@ -38,7 +38,7 @@ def create_app(
     """
     app = build_app(url, policy, channels, oidc, public_url, allowed_hosts, max_pending)
     # A mounted app gets no startup event, so start sending notices now.
-    if (sender := notifying.sender_of(app)).in_use():
+    if (sender := notifying.sender_of(app)).is_needed():
         sender.start()
     return app
 

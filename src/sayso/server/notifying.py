@@ -7,7 +7,8 @@ from fastapi import APIRouter, FastAPI, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
-from sayso._core.errors import NotFound
+from sayso._core.errors import Forbidden, NotFound
+from sayso._notifications import stored
 from sayso._notifications.config import load_channels
 from sayso._notifications.delivery.sender import Sender
 
@@ -33,7 +34,9 @@ def sender_of(app: FastAPI) -> Sender:
 
 def link_to(app: FastAPI, url: str) -> None:
     """Make notices link to this URL, unless a public URL is set."""
-    for channel in sender_of(app).channels.values():
+    sender = sender_of(app)
+    sender.inbox = sender.inbox or url.rstrip("/")
+    for channel in sender.channels.values():
         channel.inbox = channel.inbox or url.rstrip("/")
 
 
@@ -47,10 +50,15 @@ async def sending(app: FastAPI) -> AsyncIterator[None]:
         await run_in_threadpool(sender.stop)
 
 
-@router.post("/slack/{name}")
+@router.post("/slack/{name:path}")
 async def receive_from_slack(request: Request, name: str) -> Response:
     """Receive an interaction from Slack. Its signature is its only credential."""
-    channel = sender_of(request.app).channels.get(name)
+    sender, ledger = sender_of(request.app), request.app.state.shared.ledger
+    channel = sender.channels.get(name)
+    if "/" in name:  # a tenant's, as TENANT/NAME
+        channel = await run_in_threadpool(stored.find, ledger, name, sender.inbox)
+        if channel is None or channel.kind != "slack":  # the same answer as to a wrong signature
+            raise Forbidden("This request is refused: its signature is wrong or too old.")
     if channel is None or channel.kind != "slack":
         raise NotFound("There is no Slack channel with that name in this server's settings.")
     from sayso._notifications.channels.slack.channel import Slack

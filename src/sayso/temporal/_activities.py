@@ -83,7 +83,10 @@ class Activities:
 
     def _call_for(self, runner: CallRunner, intent: Intent, *, claims: bool) -> Flow[Call]:
         name, args, _ = checked_call(intent.name, intent.args, None)
-        key, scope = check_name(intent.key, "key"), Scope().narrowed(intent.user, intent.chat)
+        key, scope = (
+            check_name(intent.key, "key"),
+            Scope().narrowed(intent.user, intent.chat, intent.tenant),
+        )
         # Another worker that has the tool may have made this call. Answering "no such tool" would
         # then be wrong.
         if name not in self._runtime.tools and (
@@ -97,7 +100,10 @@ class Activities:
         other = self._latest_under_key(intent)
         if other is None:
             return None
-        sent, scope = normalize_arguments(args), Scope(other.user, other.chat_id)
+        sent, scope = (
+            normalize_arguments(args),
+            Scope(other.user, other.chat_id, tenant=other.tenant),
+        )
         find = self._runtime.find_call
         if same := find(other.name, other.server, other.definition, sent, other.key, scope):
             return same
@@ -108,8 +114,11 @@ class Activities:
 
     def _latest_under_key(self, intent: Intent) -> Call | None:
         wanted = (intent.key, intent.name, intent.user)
-        for call in self._runtime.ledger.calls.list(chat=intent.chat, limit=None):
-            is_ours = self._runtime.owns(call)
+        for call in self._runtime.ledger.within(intent.tenant).calls.list(
+            chat=intent.chat, limit=None
+        ):
+            scope = Scope(tenant=intent.tenant)
+            is_ours = self._runtime.owns(call) and self._runtime.is_in_tenant(call, scope)
             if is_ours and call.aliases and (call.key, call.name, call.user) == wanted:
                 return call
         return None

@@ -36,6 +36,7 @@ class Intent:
     key: Any
     chat: Any
     user: Any = None
+    tenant: Any = None
     ticket: int | None = None  # the key with which to query the real `args`
 
 
@@ -95,6 +96,7 @@ async def run(
     key: str | None = None,
     chat: str | None = None,
     user: str | None = None,
+    tenant: str | None = None,
     task_queue: str | None = None,
     poll: float | timedelta = 30,
     heartbeat_timeout: float | timedelta = 30,
@@ -113,6 +115,7 @@ async def run(
         key=str(workflow.uuid4()) if key is None else key,
         chat=workflow.info().workflow_id if chat is None else chat,
         user=user,
+        tenant=tenant,
         ticket=ticket,
     )
     options: dict[str, Any] = {

@@ -24,6 +24,7 @@ class Options:
         url: str | None = None,
         policy: str | None = None,
         agent: str | None = None,
+        tenant: str | None = None,
         user: str | None = None,
         token_file: str | None = None,
     ) -> None:
@@ -32,6 +33,7 @@ class Options:
         self.url = url
         self.policy = policy
         self.agent = agent
+        self.tenant = tenant
         self.user = user
         self.token_file = token_file
 

@@ -18,7 +18,7 @@ from .events import Event
 
 def open_ledger(options: Options) -> Ledger:
     """Open the ledger without the policy, so that a broken policy file loses no outcome."""
-    return connect(options.url, token=options.token(), judges=False)
+    return connect(options.url, token=options.token(), judges=False).within(options.tenant)
 
 
 def record(ledger: Ledger, event: Event) -> Body:

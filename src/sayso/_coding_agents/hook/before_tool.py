@@ -37,6 +37,7 @@ def open_runtime(options: Options) -> GateRuntime:
         policy=options.policy,
         agent=options.agent or env("SAYSO_AGENT") or options.coding_agent,
         token=options.token(),
+        tenant=options.tenant,
     )
 
 
@@ -61,7 +62,9 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
         report_within=_REPORT_WITHIN,
         run_id=forwarded.new_run_id(phase, tag),
     )
-    scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(options.user, None)
+    scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(
+        options.user, None, options.tenant
+    )
     place = hash_text(ascii((event.cwd, escalates)))[:32]
     outcome = run_sync(runner.run(tool.name, event.arguments, None, scope, place))
     call = call_of(outcome)

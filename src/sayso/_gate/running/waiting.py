@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections.abc import Callable
 from datetime import datetime
 
 from sayso._contract.ledger import Ledger
@@ -62,7 +63,9 @@ def next_change(
                 yield Sleep(signal, time_left(leave_at, RETRY))
 
 
-def answered(ledger: Ledger, chat: str, wait: float | None) -> Flow[bool]:
+def answered(
+    ledger: Ledger, first_pending: Callable[[], list[Request]], wait: float | None
+) -> Flow[bool]:
     """Whether a chat has no pending requests, waiting up to `wait` for that.
 
     It subscribes to one pending request at a time, so that other chats' events don't wake it.
@@ -71,7 +74,7 @@ def answered(ledger: Ledger, chat: str, wait: float | None) -> Flow[bool]:
     signal = Signal()
     while True:
         try:
-            pending = yield from query(ledger.requests.list, chat=chat, limit=1)
+            pending = yield from query(first_pending)
             if not pending or time_left(leave_at) == 0:
                 return not pending
             with ledger.subscribe(pending[0].call_id, signal.notify):

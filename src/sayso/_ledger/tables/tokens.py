@@ -46,7 +46,8 @@ def issue(
     )
     writing.change("DELETE FROM tokens WHERE expires_at < ?", (now.timestamp(),))
     writing.change(
-        "INSERT INTO tokens (hash, id, parent, expires_at, record, tenant) VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO tokens (hash, id, parent, expires_at, record, tenant)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
         (
             hash_text(secret),
             token.id,

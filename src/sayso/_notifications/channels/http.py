@@ -7,6 +7,8 @@ from typing import Literal
 
 import httpx2
 
+from sayso._core.errors import InvalidInput
+from sayso._notifications import addresses
 from sayso._notifications.base import TIMEOUT, Undelivered
 
 _LONGEST_WAIT = 3600.0
@@ -21,7 +23,14 @@ _HINTS = {
 class Poster:
     """Posts notices. `fault` says what a failure delays: the whole channel, or one recipient."""
 
-    def __init__(self, fault: Literal["channel", "recipient"] = "channel", hint: str = "") -> None:
+    def __init__(
+        self,
+        fault: Literal["channel", "recipient"] = "channel",
+        hint: str = "",
+        *,
+        public_only: bool = False,
+    ) -> None:
+        self._public_only = public_only
         self._hints = _HINTS | {401: hint, 403: hint} if hint else _HINTS
         self._fault = fault
         self._client: httpx2.Client | None = None
@@ -33,12 +42,21 @@ class Poster:
             timeout=TIMEOUT, headers={"User-Agent": "Sayso"}, follow_redirects=False
         )
         try:
-            with self._client.stream("POST", url, content=body, headers=headers) as reply:
+            target, extensions = httpx2.URL(url), {}
+            if self._public_only:
+                headers = headers | {"Host": target.netloc.decode()}
+                extensions["sni_hostname"] = host = target.raw_host.decode()
+                target = target.copy_with(host=addresses.resolve(host))
+            with self._client.stream(
+                "POST", target, content=body, headers=headers, extensions=extensions
+            ) as reply:
                 # Read only a short reply. That keeps the connection open, and a long one may not
                 # end.
                 length = reply.headers.get("content-length", "")
                 is_short = reply.status_code == 204 or 0 < len(length) <= 4
                 said = b"".join(reply.iter_raw()) if is_short else b""
+        except InvalidInput as error:
+            raise Undelivered(str(error), fault=self._fault) from None
         except httpx2.TimeoutException:
             raise Undelivered(f"No answer within {TIMEOUT:g} s.", fault=self._fault) from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:

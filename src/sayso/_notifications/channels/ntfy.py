@@ -28,7 +28,7 @@ class Ntfy(Channel):
         self._priority = section.number("priority", default=4, most=5)
         token = section.token("token")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._poster = Poster()
+        self._poster = Poster(public_only=bool(self.tenant))
 
     def send(self, notice: Notice) -> None:
         words, link = words_of(notice, is_private=self.is_private), self.link(notice.requests)

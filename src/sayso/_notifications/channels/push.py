@@ -87,6 +87,7 @@ class Push(Channel):
         label: str,
         origin: str,
         credential: str | None = None,
+        tenant: str | None = None,
     ) -> str:
         assert self.ledger
         if not self._origin_of(endpoint):
@@ -101,7 +102,7 @@ class Push(Channel):
             point = secret = b""
         if (len(point), len(secret)) != (65, 16):
             raise InvalidInput("The subscription's keys are not valid. Turn it on again.")
-        with self.ledger.database.write() as writing:
+        with self.ledger.database.within(tenant).write() as writing:
             device = push_devices.Device(
                 id=hashlib.sha256(endpoint.encode()).hexdigest()[:32],
                 person=person,

@@ -6,6 +6,7 @@ import msgspec
 
 from sayso._core.errors import InvalidInput
 from sayso._core.record import Record
+from sayso._ledger.tables.tenancy import own
 from sayso._store.transaction import Transaction
 
 _MOST = 20
@@ -24,7 +25,8 @@ class Device(Record, frozen=True, kw_only=True):
 
 
 def devices(transaction: Transaction, person: str) -> list[Device]:
-    rows = transaction.select("SELECT record FROM devices WHERE person = ? ORDER BY id", (person,))
+    sql = "SELECT record FROM devices WHERE person = ? ORDER BY id"
+    rows = own(transaction).select(sql, (person,))
     return [msgspec.json.decode(record, type=Device) for (record,) in rows]
 
 
@@ -35,7 +37,7 @@ def device(transaction: Transaction, device_id: str) -> Device | None:
 
 def owners(transaction: Transaction) -> dict[str, str]:
     """A map from each device's id to its owner."""
-    return dict(transaction.select("SELECT id, person FROM devices"))
+    return dict(own(transaction).select("SELECT id, person FROM devices"))
 
 
 def add(transaction: Transaction, new: Device) -> None:
@@ -44,9 +46,10 @@ def add(transaction: Transaction, new: Device) -> None:
     if sum(each.id != new.id for each in devices(transaction, new.person)) >= _MOST:
         raise InvalidInput(f"You have notifications on {_MOST} devices already. Remove one.")
     transaction.change(
-        "INSERT INTO devices (id, person, record) VALUES (?, ?, ?)"
-        " ON CONFLICT (id) DO UPDATE SET person = excluded.person, record = excluded.record",
-        (new.id, new.person, msgspec.json.encode(new).decode()),
+        "INSERT INTO devices (tenant, id, person, record) VALUES (?, ?, ?, ?) ON CONFLICT (id)"
+        " DO UPDATE SET tenant = excluded.tenant, person = excluded.person,"
+        " record = excluded.record",
+        (transaction.tenant or "", new.id, new.person, msgspec.json.encode(new).decode()),
     )
 
 

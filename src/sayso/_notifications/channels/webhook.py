@@ -13,7 +13,7 @@ from sayso._notifications.section import Section
 
 from .http import Poster
 
-_PUBLIC = ("id", "callId", "agent", "name", "state", "createdAt", "expiresAt")
+_PUBLIC = ("id", "callId", "tenant", "agent", "name", "state", "createdAt", "expiresAt")
 _MAKE_ONE = 'Make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
@@ -32,7 +32,7 @@ class Webhook(Channel):
         if min(map(len, self._keys)) < 24:
             problem = "the secret must be whsec_ and at least 24 bytes in base64."
             raise section.error("secret", f"{problem} {_MAKE_ONE}")
-        self._poster = Poster()
+        self._poster = Poster(public_only=bool(self.tenant))
 
     def send(self, notice: Notice) -> None:
         body = msgspec.json.encode(self._event(notice))
@@ -52,7 +52,7 @@ class Webhook(Channel):
             return {"type": "test", "timestamp": notice.at, "data": {}}
         request = msgspec.to_builtins(notice.requests[0])
         if self.is_private:
-            request = {name: request[name] for name in _PUBLIC}
+            request = {name: request[name] for name in _PUBLIC if request[name] is not None}
         return {
             "type": f"request.{'created' if notice.event == 'requested' else notice.event}",
             "timestamp": notice.at,

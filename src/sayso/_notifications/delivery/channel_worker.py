@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sayso._contract.records import Person
 from sayso._core.model.call import Request, RequestState
 from sayso._core.values import digest, truncate
+from sayso._ledger.tables.tenancy import within
 from sayso._notifications.base import ASKING, Channel, Notice, Timing, Undelivered
 from sayso._notifications.delivery.routing import Audience
 from sayso._store.transaction import Store
@@ -22,6 +23,17 @@ _SAVE_EVERY = 0.5  # seconds; after a crash, whatever was sent since the last sa
 # A server answers calls under the same interpreter lock, and they matter more. So a channel sleeps
 # for nine times the processor time that it used, which keeps it to a tenth of a core.
 _REST, _LONGEST_REST = 9, 0.02
+_TURN = 10  # how many of one tenant's events go out before another tenant's get a turn
+
+
+class _Recipient(NamedTuple):
+    """An address, apart for each tenant, so that tenants share no digest and no allowance."""
+
+    tenant: str
+    address: str
+
+
+Recent = defaultdict[_Recipient, deque[float]]  # when each was asked
 
 
 class _Row(NamedTuple):
@@ -48,34 +60,42 @@ class ChannelWorker:
         self._store, self._channel, self._timing = store, channel, timing
         self._may_send = may_send
         self._follows = channel.route.follows
-        self._recent: defaultdict[str, deque[float]] = defaultdict(deque)  # when each was asked
+        self.recent: Recent = defaultdict(deque)
         self._not_before: dict[str, float] = {}
         self._sent: defaultdict[str | None, list[int]] = defaultdict(list)  # by reference
         self._dropped: list[int] = []
         self._saved_at = 0.0
+        self._has_more = False
 
     def send_due(self) -> None:
+        self._has_more = True
+        while self._has_more and self._may_send():
+            self._has_more = False
+            self._serve_each()
+
+    def _serve_each(self) -> None:
         self._save()  # in case the last save failed
         with self._store.read() as reading:
             now = reading.now().timestamp()
             sql = "SELECT 1 FROM channels WHERE name = ? AND paused_until > ?"
             if reading.select(sql, (self._channel.name, now)):
                 return
-            sql = f"SELECT recipient {_DUE} GROUP BY recipient ORDER BY MIN(due_at)"
+            sql = f"SELECT tenant, recipient {_DUE} GROUP BY tenant, recipient ORDER BY MIN(due_at)"
             recipients = reading.select(sql, (self._channel.name, now))
         try:
-            for (recipient,) in recipients:
+            for recipient in map(_Recipient._make, recipients):
                 if not (self._may_send() and self._serve(recipient)):
+                    self._has_more = False
                     break
         finally:
             self._save()
 
-    def _serve(self, recipient: str) -> bool:
+    def _serve(self, recipient: _Recipient) -> bool:
         """Send one recipient's notices. Returns False if the whole channel must stop for now."""
-        if (wait := self._not_before.get(recipient, 0) - time.monotonic()) > 0:
+        if (wait := self._not_before.get(recipient.address, 0) - time.monotonic()) > 0:
             self._postpone(recipient, wait)
             return True
-        self._not_before.pop(recipient, None)
+        self._not_before.pop(recipient.address, None)
         for batch in self._within_allowance(recipient, self._load(recipient)):
             if not self._may_send():
                 return False
@@ -91,7 +111,7 @@ class ChannelWorker:
             self._sent[reference].append(first)
             self._sent[None] += others
             if self._is_question(batch.notice.event):
-                self._recent[recipient].append(time.monotonic())
+                self.recent[recipient].append(time.monotonic())
             if time.monotonic() - self._saved_at > _SAVE_EVERY:
                 self._save()
             time.sleep(min((time.thread_time() - began) * _REST, _LONGEST_REST))
@@ -100,23 +120,29 @@ class ChannelWorker:
     def _is_question(self, event: str) -> bool:
         return event in ASKING and self._follows != "everything"
 
-    def _load(self, recipient: str) -> list[_Batch]:
+    def _load(self, recipient: _Recipient) -> list[_Batch]:
         """A recipient's due notices. Those that no longer apply are marked to be dropped."""
         name, is_log = self._channel.name, self._follows == "everything"
         with self._store.read() as reading:
             now = reading.now()
             sql = (
-                f"SELECT {', '.join(_Row._fields)} {_DUE} AND recipient = ?"
+                f"SELECT {', '.join(_Row._fields)} {_DUE} AND tenant = ? AND recipient = ?"
                 " ORDER BY due_at, seq LIMIT ?"
             )
-            values = (name, now.timestamp(), recipient, 200 if is_log else 5000)
+            most = (_TURN if recipient.tenant else 200) if is_log else 5000
+            values = (name, now.timestamp(), *recipient, most)
             found = [_Row(*row) for row in reading.select(sql, values)]
+            self._has_more |= len(found) == most
             groups: dict[object, list[_Row]] = {}
             for row in found:
                 same = row.seq if is_log else (row.request_id, row.event in ASKING)
                 groups.setdefault(same, []).append(row)
             requests = requests_of(reading, [row.request_id for row in found])
-            audience = Audience(reading, now, {row.person for row in found if row.person})
+            audience = Audience(
+                within(reading, recipient.tenant or None),
+                now,
+                {row.person for row in found if row.person},
+            )
             batches = []
             for rows in groups.values():
                 row = min(rows, key=lambda each: each.event == "reminded")
@@ -127,7 +153,7 @@ class ChannelWorker:
                     told = reading.select(
                         "SELECT reference FROM notices WHERE request_id = ? AND channel = ?"
                         " AND recipient = ? AND reference IS NOT NULL ORDER BY seq",
-                        (row.request_id, name, recipient),
+                        (row.request_id, name, recipient.address),
                     )
                     references = tuple(reference for (reference,) in told)
                 is_gone = row.person is not None and row.person in audience.removed
@@ -135,11 +161,11 @@ class ChannelWorker:
                     self._dropped += [each.seq for each in rows]
                     continue
                 notice = Notice(
-                    id=digest([name, recipient, request.id, row.occasion])[:32],
+                    id=digest([name, recipient.address, request.id, row.occasion])[:32],
                     event=row.event,
                     at=datetime.fromtimestamp(row.created_at, UTC),
                     requests=(request,),
-                    address=recipient,
+                    address=recipient.address,
                     asked=asked,
                     references=references,
                 )
@@ -156,13 +182,13 @@ class ChannelWorker:
         is_still_asked = row.person is None or any(each.name == row.person for each in asked)
         return request.state is not RequestState.PENDING or not is_still_asked
 
-    def _within_allowance(self, recipient: str, batches: list[_Batch]) -> list[_Batch]:
+    def _within_allowance(self, recipient: _Recipient, batches: list[_Batch]) -> list[_Batch]:
         """Apply `per_minute`.
 
         Questions over the limit become one digest, or wait if none is left.
         """
         questions = [each for each in batches if self._is_question(each.notice.event)]
-        recent, start = self._recent[recipient], time.monotonic() - self._timing.digest_window
+        recent, start = self.recent[recipient], time.monotonic() - self._timing.digest_window
         while recent and recent[0] <= start:
             recent.popleft()
         allowance = self._channel.per_minute - len(recent)
@@ -181,11 +207,11 @@ class ChannelWorker:
             event="requested",
             at=questions[0].notice.at,
             requests=tuple(each.notice.requests[0] for each in questions),
-            address=recipient,
+            address=recipient.address,
         )
         return [_Batch(summary, rows), *others]
 
-    def _fail(self, recipient: str, batch: _Batch, failure: Undelivered) -> None:
+    def _fail(self, recipient: _Recipient, batch: _Batch, failure: Undelivered) -> None:
         self._save()
         name, problem = self._channel.name, truncate(str(failure), 300)
         attempts = 1 + max(row.attempts for row in batch.rows)
@@ -209,15 +235,15 @@ class ChannelWorker:
         if failure.fault == "recipient":
             self._postpone(recipient, wait)
             if failure.retry_after:
-                self._not_before[recipient] = time.monotonic() + wait
+                self._not_before[recipient.address] = time.monotonic() + wait
 
-    def _postpone(self, recipient: str, wait: float) -> None:
+    def _postpone(self, recipient: _Recipient, wait: float) -> None:
         with self._store.write() as writing:
             due = writing.now().timestamp() + wait
             writing.change(
                 "UPDATE notices SET due_at = ? WHERE channel = ? AND state = 'waiting'"
-                " AND due_at < ? AND recipient = ?",
-                (due, self._channel.name, due, recipient),
+                " AND due_at < ? AND tenant = ? AND recipient = ?",
+                (due, self._channel.name, due, *recipient),
             )
 
     def _save(self) -> None:

@@ -7,6 +7,8 @@ from sayso._store.transaction import Transaction
 
 from .routing import catch_up
 
+_FROM_SETTINGS = "SELECT name FROM channels WHERE tenant = ''"
+
 
 def renew(
     transaction: Transaction, channels: list[Channel], holder: str, lease: float, *, is_first: bool
@@ -14,7 +16,7 @@ def renew(
     """Register these channels and take or renew their leases. Returns the names that are held."""
     transaction.lock("outbox")
     now, held = transaction.now().timestamp(), set()
-    known = {name for (name,) in transaction.select("SELECT name FROM channels")}
+    known = {name for (name,) in transaction.select(_FROM_SETTINGS)}
     for channel in channels:
         route = msgspec.json.encode(channel.route).decode()
         if channel.name not in known:
@@ -35,6 +37,18 @@ def renew(
     if held:
         catch_up(transaction)
     return held
+
+
+def take(transaction: Transaction, name: str, holder: str, lease: float) -> bool:
+    """Take the lease of a tenant's channel, which is held only while there is something to send."""
+    now = transaction.now().timestamp()
+    return bool(
+        transaction.change(
+            "UPDATE channels SET holder = ?, held_until = ?"
+            " WHERE name = ? AND (holder IS NULL OR held_until <= ?)",
+            (holder, now + lease, name, now),
+        )
+    )
 
 
 def release(transaction: Transaction, names: list[str], holder: str) -> None:
@@ -58,7 +72,7 @@ def tidy(transaction: Transaction, timing: Timing) -> None:
     """Forget abandoned channels, give up on old notices, and delete older ones."""
     transaction.lock("outbox")
     now = transaction.now().timestamp()
-    for (name,) in transaction.select("SELECT name FROM channels"):
+    for (name,) in transaction.select(_FROM_SETTINGS):
         forget(transaction, name, now - timing.forget)
     transaction.change(
         "UPDATE notices SET state = 'failed',"

@@ -7,6 +7,7 @@ short, and writes only if no other sender got there first.
 import functools
 from collections.abc import Iterable
 from datetime import datetime
+from fnmatch import fnmatchcase
 
 import msgspec
 
@@ -16,6 +17,7 @@ from sayso._core.model.decision import GROUP
 from sayso._core.rules import escalation
 from sayso._core.rules.pauses import fits
 from sayso._ledger.tables import eligibility, people
+from sayso._ledger.tables.tenancy import within
 from sayso._notifications.base import ASKING, SHARED, Route
 from sayso._notifications.channels import push_devices
 from sayso._store.transaction import Store, Transaction
@@ -23,11 +25,12 @@ from sayso._store.transaction import Store, Transaction
 from .queries import change_all, insert_all, requests_of
 
 _BATCH = 250
+_SHARE = 10  # events of each other tenant in a batch that one tenant would fill
 _ASKED = "asked"
 _EVENTS = "SELECT seq, request_id, event, created_at FROM outbox"
 _ADD = (
     "INSERT INTO notices (request_id, channel, recipient, occasion, event, person, created_at,"
-    " due_at) VALUES {} ON CONFLICT DO NOTHING"
+    " due_at, tenant) VALUES {} ON CONFLICT DO NOTHING"
 )
 _REMIND = (
     "INSERT INTO reminders (request_id, told_at, due_at) VALUES {} ON CONFLICT (request_id)"
@@ -39,7 +42,7 @@ def dispatch(store: Store) -> bool:
     """Route one batch of events and reminders. Returns whether more may be waiting."""
     with store.read() as reading:
         now = reading.now()
-        events = reading.select(f"{_EVENTS} ORDER BY seq LIMIT {_BATCH}")
+        events = _next_events(reading)
         due = reading.select(
             f"SELECT request_id, told_at, due_at FROM reminders WHERE due_at <= ? LIMIT {_BATCH}",
             (now.timestamp(),),
@@ -64,7 +67,21 @@ def dispatch(store: Store) -> bool:
         insert_all(writing, _ADD, plan.notices)
         insert_all(writing, _REMIND, list(plan.reminders.values()))
         change_all(writing, "DELETE FROM reminders WHERE request_id", (), plan.ended)
-    return _BATCH in (len(events), len(due))
+    return max(len(events), len(due)) >= _BATCH
+
+
+def _next_events(reading: Transaction) -> list[tuple[int, str, str, float]]:
+    """The oldest events, and the first few of each tenant that a flood would keep waiting."""
+    events = reading.select(f"{_EVENTS} ORDER BY seq LIMIT {_BATCH}")
+    if len(events) == _BATCH:
+        events += reading.select(
+            "SELECT seq, request_id, event, created_at FROM (SELECT *,"
+            " ROW_NUMBER() OVER (PARTITION BY tenant ORDER BY seq) AS turn FROM outbox"
+            " WHERE seq > ? AND tenant <> COALESCE((SELECT tenant FROM outbox WHERE seq = ?), '')"
+            f") later WHERE turn <= {_SHARE} ORDER BY turn, seq LIMIT {_BATCH}",
+            (events[-1][0], events[0][0]),
+        )
+    return sorted(events)
 
 
 def _are_still_there(
@@ -83,27 +100,40 @@ def _are_still_there(
 def catch_up(transaction: Transaction) -> None:
     """Add outbox events for pending requests that were made while the ledger had no channel."""
     transaction.change(
-        "INSERT INTO outbox (request_id, event, created_at)"
-        " SELECT id, 'requested', ? FROM requests WHERE state = 'pending'"
+        "INSERT INTO outbox (request_id, event, created_at, tenant)"
+        " SELECT id, 'requested', ?, tenant FROM requests WHERE state = 'pending'"
         " AND NOT EXISTS (SELECT 1 FROM reminders WHERE request_id = id)"
         " AND id NOT IN (SELECT request_id FROM outbox WHERE event = 'requested')"
-        " AND EXISTS (SELECT 1 FROM channels) ORDER BY seq",
+        " AND EXISTS (SELECT 1 FROM channels WHERE tenant = '') ORDER BY seq",
         (transaction.now().timestamp(),),
     )
+
+
+class _Reach:
+    """The channels, devices and people that one tenant's requests may go to."""
+
+    def __init__(self, transaction: Transaction, now: datetime, tenant: str | None) -> None:
+        rows = transaction.select(
+            "SELECT name, route FROM channels WHERE tenant IN ('', ?)", (tenant or "",)
+        )
+        routes = ((name, msgspec.json.decode(route, type=Route)) for name, route in rows)
+        self.routes = {
+            name: route
+            for name, route in routes
+            if not route.tenants or any(fnmatchcase(tenant or "", glob) for glob in route.tenants)
+        }
+        transaction = within(transaction, tenant)
+        self.devices: dict[str, list[str]] = {}
+        for device, person in push_devices.owners(transaction).items():
+            self.devices.setdefault(person, []).append(device)
+        named = (name for route in self.routes.values() for name in route.approvers)
+        self.audience = Audience(transaction, now, [*self.devices, *named])
 
 
 class _Plan:
     def __init__(self, transaction: Transaction, now: datetime) -> None:
         self._transaction, self._now = transaction, now
-        self._routes = {
-            name: msgspec.json.decode(route, type=Route)
-            for name, route in transaction.select("SELECT name, route FROM channels")
-        }
-        self._devices: dict[str, list[str]] = {}
-        for device, person in push_devices.owners(transaction).items():
-            self._devices.setdefault(person, []).append(device)
-        named = (name for route in self._routes.values() for name in route.approvers)
-        self._audience = Audience(transaction, now, [*self._devices, *named])
+        self._reach = functools.cache(functools.partial(_Reach, transaction, now))
         self.notices: list[tuple[object, ...]] = []
         self.reminders: dict[str, tuple[str, float, float | None]] = {}
         self.ended: list[str] = []
@@ -137,12 +167,13 @@ class _Plan:
     def _tell(self, request: Request, event: str, at: float) -> None:
         now = self._now.timestamp()
         occasion = _ASKED if event == "requested" else f"{event} {at!r}"
-        for channel, route in self._routes.items():
+        for channel, route in self._reach(request.tenant).routes.items():
             if _matches(route.tools, request.name) and _matches(route.agents, request.agent):
                 for address, person in self._recipients(channel, route, request, event):
                     # Reuse the first notice's key, so that an escalation reaches only new people.
                     why = _ASKED if person and event == "escalated" else occasion
-                    self.notices.append((request.id, channel, address, why, event, person, at, now))
+                    row = (request.id, channel, address, why, event, person, at, now)
+                    self.notices.append((*row, request.tenant or ""))
 
     def _recipients(
         self, channel: str, route: Route, request: Request, event: str
@@ -154,18 +185,19 @@ class _Plan:
             return self._told(request, channel) if route.follows == "own messages" else []
         if request.state is not RequestState.PENDING:
             return []
-        asked = self._audience.asked(request) if route.personal or route.approvers else ()
+        reach = self._reach(request.tenant)
+        asked = reach.audience.asked(request) if route.personal or route.approvers else ()
         people = [person for person in asked if is_among(person, route.approvers)]
         to: list[tuple[str, str | None]] = [
             (address, person.name)
             for person in people
-            for address in self._addresses(route, person)
+            for address in self._addresses(reach, route, person)
         ]
         return [(SHARED, None), *to] if route.is_shared and (people or not route.approvers) else to
 
-    def _addresses(self, route: Route, person: Person) -> list[str]:
+    def _addresses(self, reach: _Reach, route: Route, person: Person) -> list[str]:
         if route.personal == "push":
-            return self._devices.get(person.name, [])
+            return reach.devices.get(person.name, [])
         address = {"email": person.email, "slack": person.slack_id, None: None}[route.personal]
         return [address] if address else []
 

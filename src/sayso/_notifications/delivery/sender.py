@@ -11,16 +11,18 @@ from contextlib import suppress
 from sayso._core.errors import Error
 from sayso._ledger.local import LocalLedger
 from sayso._notifications.base import Channel, Timing
+from sayso._system.settings import public_url
 
 from . import leases
 from .channel_worker import ChannelWorker
 from .routing import dispatch
+from .tenant_channels import TenantChannels
 
 _log = logging.getLogger("sayso.channels")
 _TIDY_EVERY = 60.0
 _SWEEP_EVERY = 1.0
 _DUE = (
-    "SELECT name FROM channels WHERE holder = ? AND paused_until <= ? AND EXISTS"
+    "SELECT name FROM channels WHERE tenant = '' AND holder = ? AND paused_until <= ? AND EXISTS"
     " (SELECT 1 FROM notices WHERE channel = name AND state = 'waiting' AND due_at <= ?)"
 )
 
@@ -42,6 +44,8 @@ class Sender:
         self._next = {"renew": 0.0, "sweep": 0.0, "tidy": 0.0}
         self._starting = threading.Lock()  # taken once, and never released
         self._stopping = threading.Event()
+        self._tenants = TenantChannels(ledger, self._id, self._timing, self._stopping)
+        self.inbox = next((each.inbox for each in channels if each.inbox), None) or public_url()
         self._wakeups = {name: threading.Event() for name in self.channels}
         self._threads: dict[str, threading.Thread] = {}
 
@@ -62,7 +66,7 @@ class Sender:
         for wakeup in self._wakeups.values():
             wakeup.set()
         give_up = time.monotonic() + 2
-        for thread in list(self._threads.values()):
+        for thread in [*self._threads.values(), *self._tenants.threads.values()]:
             thread.join(max(0.0, give_up - time.monotonic()))
         # A channel that is still sending keeps its lease, or another sender would repeat the
         # notice.
@@ -97,7 +101,7 @@ class Sender:
     def _tick(self) -> None:
         if time.monotonic() >= self._next["renew"]:
             self._renew()
-        if not self._held:
+        if not (self._held or self._has_tenant_channels()):
             return
         if self._is_time("sweep", _SWEEP_EVERY):
             self._ledger.sweep()  # a request expires only when it is read
@@ -111,6 +115,7 @@ class Sender:
             if name not in self._threads:
                 self._spawn(name, functools.partial(self._run_channel, name))
             self._wakeups[name].set()
+        self._tenants.start_due(self.inbox)
         if self._is_time("tidy", _TIDY_EVERY):
             with self._store.write() as writing:
                 leases.tidy(writing, self._timing)
@@ -134,6 +139,13 @@ class Sender:
             self.refresh()
             raise
 
+    def is_needed(self) -> bool:
+        return bool(self.in_use()) or self._has_tenant_channels()
+
+    def _has_tenant_channels(self) -> bool:
+        with self._store.read() as reading:
+            return bool(reading.select("SELECT 1 FROM channels WHERE tenant > '' LIMIT 1"))
+
     def in_use(self) -> list[Channel]:
         """The channels to register.
 
@@ -142,7 +154,7 @@ class Sender:
         with self._store.read() as reading:
             has_push = reading.select(
                 "SELECT 1 WHERE EXISTS (SELECT 1 FROM devices)"
-                " OR EXISTS (SELECT 1 FROM channels WHERE kind = 'push')"
+                " OR EXISTS (SELECT 1 FROM channels WHERE tenant = '' AND kind = 'push')"
             )
         return [each for each in self.channels.values() if has_push or each.kind != "push"]
 

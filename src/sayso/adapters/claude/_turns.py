@@ -133,9 +133,12 @@ class Turns:
 
     async def _deferred(self, event: Event, intent: Intent) -> Call | None:
         """Find the call that a resume begins with, and remember those that were postponed."""
-        owner = (self._runtime.agent, intent.scope.tenant, intent.scope.user)
-        calls = await aquery(self._runtime.ledger.calls.list, chat=intent.scope.chat, limit=500)
-        calls = [c for c in calls if c.request and (c.agent, c.tenant, c.user) == owner]
+        runtime, scope = self._runtime, intent.scope
+        calls = await aquery(
+            runtime.ledger.within(scope.tenant).calls.list, chat=scope.chat, limit=500
+        )
+        calls = [c for c in calls if c.request and (c.agent, c.user) == (runtime.agent, scope.user)]
+        calls = [call for call in calls if runtime.is_in_tenant(call, scope)]
         # Sessions may share a chat, and a provider may give their calls the same id.
         ours = [call for call in calls if f"@{self._tag}" in (call.key or "")]
         named = [call for call in ours if (call.key or "").startswith(f"{event['tool_use_id']}@")]

@@ -25,7 +25,7 @@ from sayso._system.terminal import SHORT_ID
 from sayso.cli._display.cards import call_card
 from sayso.cli._display.output import clock, count, paint, print_json, report_list
 from sayso.cli._display.progress import Progress
-from sayso.cli.command import ID, ONLY_CHAT, Flag, command, number, switch
+from sayso.cli.command import ID, ONLY_CHAT, TENANT, Flag, command, number, switch
 from sayso.cli.ledger import database_url, find_call_id, ledger_command, open_database, open_ledger
 
 from .verify import counted, print_findings
@@ -83,6 +83,7 @@ def receipt(ledger: Ledger, options: Namespace) -> None:
     Flag("--kind", help="only this kind, such as token_created or refused"),
     _LIMIT,
     *_PERIOD,
+    TENANT,
 )
 def changes(options: Namespace) -> None:
     period = Period.parse(options.since, options.until)
@@ -104,6 +105,7 @@ def _details(change: LoggedChange) -> str:
     "export",
     "print receipts and changes for an auditor",
     *_PERIOD,
+    TENANT,
     Flag(
         "--format",
         choices=("jsonl", "csv"),
@@ -167,13 +169,15 @@ def rotate(options: Namespace) -> None:
     "erase",
     "erase old arguments and results, and keep the receipts",
     Flag("--before", required=True, metavar="TIME", help=f"calls that ended before this: {_TIME}"),
+    TENANT,
     switch("--dry-run", help="only count them"),
     switch("--force", help="also calls whose receipts fail, and go on failing"),
 )
 def erase(options: Namespace) -> int:
     before = moment(options.before, "--before")
     url = database_url(options.url, "erase")
-    with open_database(url) as ledger, Progress("Erasing") as progress:
+    with open_database(url) as whole, Progress("Erasing") as progress:
+        ledger = whole.within(options.tenant)
         if before > ledger.now():
             raise InvalidInput("--before is in the future. To erase all that has ended, give 0s.")
         progress.total = len(ledger.audit.history())

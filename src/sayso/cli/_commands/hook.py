@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import DEFAULT_WAIT, Options, process
 from sayso._core.errors import InvalidInput
-from sayso.cli.command import POLICY, USER, Flag, command, duration, group, wait
+from sayso.cli.command import POLICY, TENANT, USER, Flag, command, duration, group, wait
 
 if TYPE_CHECKING:
     from argparse import Namespace
 
 _FLAGS = {
     f"--{name.replace('_', '-')}": name
-    for name in ("wait", "url", "policy", "agent", "user", "token_file")
+    for name in ("wait", "url", "policy", "agent", "tenant", "user", "token_file")
 }
 
 
@@ -34,6 +34,7 @@ for _host, _agent in AGENTS.items():
         ),
         POLICY,
         Flag("--agent", help=f"the agent's name (default: $SAYSO_AGENT, else {_host})"),
+        TENANT,
         USER,
         Flag("--token-file", metavar="FILE", help="holds a server's token (default: $SAYSO_TOKEN)"),
         json=False,

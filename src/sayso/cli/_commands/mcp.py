@@ -101,7 +101,7 @@ def mcp(options: Namespace) -> int:
     ) as runtime:
         settings = Settings(
             runtime=runtime,
-            scope=Scope().narrowed(options.user, options.chat),
+            scope=Scope().narrowed(options.user, options.chat, options.tenant),
             connect=server.connect,
             server=check_name(options.name or server.name, "--name"),
             place=hash_text(ascii(server.identity))[:32],

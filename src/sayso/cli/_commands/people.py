@@ -8,7 +8,7 @@ from msgspec import UNSET
 from sayso._contract.ledger import Ledger
 from sayso._contract.records import Person, Profile
 from sayso._core.errors import NotFound, suggest
-from sayso.cli._display.output import clock, report, report_list
+from sayso.cli._display.output import clock, of_tenant, report, report_list
 from sayso.cli.command import Flag, group, repeated, time_span
 from sayso.cli.ledger import ledger_command
 
@@ -28,16 +28,28 @@ group("people", "manage who may decide, and their groups")
 def list_all(ledger: Ledger, options: Namespace) -> None:
     everyone = ledger.people.list()
     rows = [
-        (p.name, _role(p), p.email or "-", p.slack_id or "-", str(len(p.passkeys)), _groups(p))
+        (
+            of_tenant(p.name, p.tenant),
+            _role(p),
+            p.email or "-",
+            p.slack_id or "-",
+            str(len(p.passkeys)),
+            _groups(p),
+        )
         for p in everyone
     ]
     none = "There is nobody yet. Start with: sayso people invite NAME"
     report_list(options, everyone, "NAME  ROLE  EMAIL  SLACK  PASSKEYS  GROUPS", rows, none)
 
 
+def _directory(ledger: Ledger) -> list[Person]:
+    """The people of the ledger's own tenant. The operator's list has every tenant's."""
+    return [person for person in ledger.people.list() if person.tenant == ledger.tenant]
+
+
 @ledger_command("people groups", "list groups and their members")
 def list_groups(ledger: Ledger, options: Namespace) -> None:
-    everyone = ledger.people.list()
+    everyone = _directory(ledger)
     names = sorted({group for person in everyone for group in person.all_groups})
     groups = {name: [p.name for p in everyone if name in p.all_groups] for name in names}
     rows = [(name, ", ".join(members)) for name, members in groups.items()]
@@ -47,7 +59,7 @@ def list_groups(ledger: Ledger, options: Namespace) -> None:
 
 @ledger_command("people show", "show one person, with their passkeys", NAME)
 def show(ledger: Ledger, options: Namespace) -> None:
-    known = {person.name: person for person in ledger.people.list()}
+    known = {person.name: person for person in _directory(ledger)}
     if options.name not in known:
         raise NotFound(f"There is no person {options.name!r}. {suggest(options.name, known)}")
     _report(options, known[options.name])

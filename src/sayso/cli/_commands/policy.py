@@ -22,7 +22,7 @@ from sayso.cli.ledger import find_call_id, open_ledger
 
 EFFECT_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 _FILE = Flag("file", nargs="?", help="default: $SAYSO_POLICY, else your own")
-_CALL_FIELDS = ("server", "agent", "user", "chat")
+_CALL_FIELDS = ("server", "agent", "tenant", "user", "chat")
 POLICY_IN_FORCE = Flag("--policy", metavar="FILE", help="default: the one in force")
 
 group("policy", "check, explain, test, replay and improve a policy")

@@ -13,7 +13,7 @@ from sayso._policy.file.source import required_policy
 from sayso._system.terminal import SHORT_ID, visible
 from sayso.cli._display.output import clock, count, paint, print_json, print_table
 from sayso.cli._display.progress import Progress
-from sayso.cli.command import Flag, command, number, time_span
+from sayso.cli.command import TENANT, Flag, command, number, time_span
 from sayso.cli.ledger import ledger_command, open_ledger
 
 from .policy import POLICY_IN_FORCE
@@ -27,6 +27,7 @@ _LIMIT = number("-n", "--limit", default=20, help="calls to name (default: 20)")
     "policy replay",
     "list what a draft would have changed",
     Flag("file", help="the draft"),
+    TENANT,
     _SINCE,
     _LIMIT,
 )
@@ -121,6 +122,7 @@ def suggest(ledger: Ledger, options: Namespace) -> None:
     "insights",
     "count prompts and answers, by day, tool and rule",
     number("--days", default=30, help="default: 30"),
+    TENANT,
 )
 def insights(options: Namespace) -> None:
     found = tools.insights(days=options.days, url=options.url)

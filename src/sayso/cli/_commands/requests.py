@@ -15,8 +15,27 @@ from sayso._core.values import Arguments
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._system.typed_values import read_argument, read_json, read_payload
 from sayso.cli._display.cards import always_means, as_json, call_card, request_card
-from sayso.cli._display.output import count, paint, print_json, report, report_list, time_left
-from sayso.cli.command import BY, ID, ONLY_CHAT, REASON, Flag, OneOf, command, repeated, switch
+from sayso.cli._display.output import (
+    count,
+    of_tenant,
+    paint,
+    print_json,
+    report,
+    report_list,
+    time_left,
+)
+from sayso.cli.command import (
+    BY,
+    ID,
+    ONLY_CHAT,
+    REASON,
+    TENANT,
+    Flag,
+    OneOf,
+    command,
+    repeated,
+    switch,
+)
 from sayso.cli.ledger import find, find_call_id, ledger_command, open_ledger
 
 from .pauses import print_pauses
@@ -28,6 +47,7 @@ from .pauses import print_pauses
     ONLY_CHAT,
     switch("--mine", help="only those that your approval would bring closer"),
     BY,
+    TENANT,
 )
 def list_pending(options: Namespace) -> None:
     if options.by is not None and not options.mine:
@@ -37,7 +57,10 @@ def list_pending(options: Namespace) -> None:
             pending = ledger.requests.waiting_for(options.by, chat=options.chat)
         else:
             pending = ledger.requests.list(chat=options.chat)
-        rows = [(r.id[:SHORT_ID], time_left(r.expires_at), r.agent, headline(r)) for r in pending]
+        rows = [
+            (r.id[:SHORT_ID], time_left(r.expires_at), of_tenant(r.agent, r.tenant), headline(r))
+            for r in pending
+        ]
         none = f"Nothing is waiting for {'you' if options.mine else 'a decision'}."
         report_list(options, pending, "ID  EXPIRES  AGENT  CALL", rows, none)
         if options.json:

@@ -81,7 +81,7 @@ def run(options: Namespace) -> int:
         workspace=Workspace.at(str(Path.cwd()))._replace(is_posix=True),  # shlex splits it
     )
     arguments = {"command": shlex.join(options.command), "cwd": str(Path.cwd())}
-    scope = Scope().narrowed(options.user, options.chat)
+    scope = Scope().narrowed(options.user, options.chat, options.tenant)
     place = hash_text(ascii(os.get_exec_path()))[:32]  # another PATH may find another program
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with closing(

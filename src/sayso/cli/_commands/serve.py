@@ -97,7 +97,7 @@ def _provider(options: Namespace) -> "OIDC | None":
 
     given = {
         field: value
-        for field in ("issuer", "client_id", "name_claim", "groups_claim", "scopes")
+        for field in ("issuer", "client_id", "name_claim", "groups_claim", "tenant_claim", "scopes")
         if (value := getattr(options, f"oidc_{field}") or env(f"SAYSO_OIDC_{field.upper()}"))
     }
     approvers, admins = (

@@ -8,7 +8,7 @@ from sayso._contract.ledger import Ledger
 from sayso._contract.records import NewToken
 from sayso._system.settings import public_url
 from sayso._system.terminal import SHORT_ID
-from sayso.cli._display.output import clock, report, report_list
+from sayso.cli._display.output import clock, of_tenant, report, report_list
 from sayso.cli.command import Flag, group, time_span
 from sayso.cli.ledger import ledger_command
 
@@ -73,7 +73,13 @@ def sign_in_link(inbox: str, token: NewToken) -> str:
 def list_all(ledger: Ledger, options: Namespace) -> None:
     tokens = ledger.tokens.list()
     rows = [
-        (t.id[:SHORT_ID], t.kind, t.role, clock(t.expires_at) if t.expires_at else "never", t.name)
+        (
+            t.id[:SHORT_ID],
+            t.kind,
+            t.role,
+            clock(t.expires_at) if t.expires_at else "never",
+            of_tenant(t.name, t.tenant),
+        )
         for t in tokens
     ]
     none = "There are no tokens. Make one with: sayso token create NAME --role agent"

@@ -127,6 +127,7 @@ def as_json(value: Any) -> str:
 
 def _source(subject: Request | Call) -> str:
     user = f" for {subject.user}" if subject.user else ""
+    user += f" of {subject.tenant}" if subject.tenant else ""
     chat = f", in chat {subject.chat_id}" if subject.chat_id else ""
     return f"agent {' > '.join((subject.agent, *subject.agent_path))}{user}{chat}"
 

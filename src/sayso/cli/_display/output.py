@@ -125,3 +125,7 @@ def clock(moment: datetime) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def of_tenant(name: str, tenant: str | None) -> str:
+    return f"{name} ({tenant})" if tenant else name

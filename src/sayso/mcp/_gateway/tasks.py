@@ -277,6 +277,7 @@ class Tasks:
                 call = await aquery(self._client_state.ledger.calls.get, call_id)
                 ours = (place, settings.server, settings.scope.user, settings.scope.chat)
                 is_ours = (call.place, call.server, call.user, call.chat_id) == ours
+                is_ours = is_ours and settings.runtime.is_in_tenant(call, settings.scope)
                 if is_ours and settings.runtime.owns(call) and task_id not in self._tasks:
                     self._keep(task_id, _request_from_ledger(call, request), place)
         if task_id not in self._tasks or self._tasks[task_id].place != place:

@@ -39,6 +39,7 @@ def resume(
     *,
     chat: str,
     user: str,
+    tenant: str | None = None,
     decider: Decider = None,
     wait: Duration = 30,
 ) -> Turn:
@@ -51,7 +52,7 @@ def resume(
     If `gate` may not decide, as behind a server, `decider` records the decisions. `wait` is how
     long to wait for a call that is running somewhere else.
     """
-    return run_sync(_resume(Chat(gate, chat, user, decider), messages, wait, run_in_place))
+    return run_sync(_resume(Chat(gate, chat, user, decider, tenant), messages, wait, run_in_place))
 
 
 async def aresume(
@@ -60,11 +61,14 @@ async def aresume(
     *,
     chat: str,
     user: str,
+    tenant: str | None = None,
     decider: Decider = None,
     wait: Duration = 30,
 ) -> Turn:
     """The async version of `resume`. If it is cancelled, a tool that has started keeps running."""
-    return await run_async(_resume(Chat(gate, chat, user, decider), messages, wait, run_detached))
+    return await run_async(
+        _resume(Chat(gate, chat, user, decider, tenant), messages, wait, run_detached)
+    )
 
 
 def propose(
@@ -74,6 +78,7 @@ def propose(
     *,
     chat: str,
     user: str,
+    tenant: str | None = None,
     browser_tools: list[dict[str, Any]] | None = None,
     wait: Duration = 30,
 ) -> Turn:
@@ -82,7 +87,9 @@ def propose(
     Allowed calls run at once, and held ones get an approval request in the history. `reply` must
     come from the model, and never from a client. `browser_tools` is the page's `sayso.tools()`.
     """
-    flow = _propose(Chat(gate, chat, user), messages, reply, browser_tools, wait, run_in_place)
+    flow = _propose(
+        Chat(gate, chat, user, None, tenant), messages, reply, browser_tools, wait, run_in_place
+    )
     return run_sync(flow)
 
 
@@ -93,11 +100,14 @@ async def apropose(
     *,
     chat: str,
     user: str,
+    tenant: str | None = None,
     browser_tools: list[dict[str, Any]] | None = None,
     wait: Duration = 30,
 ) -> Turn:
     """The async version of `propose`."""
-    flow = _propose(Chat(gate, chat, user), messages, reply, browser_tools, wait, run_detached)
+    flow = _propose(
+        Chat(gate, chat, user, None, tenant), messages, reply, browser_tools, wait, run_detached
+    )
     return await run_async(flow)
 
 

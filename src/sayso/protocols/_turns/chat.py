@@ -13,7 +13,6 @@ from sayso._core.model.commands import Vote
 from sayso._core.rules.rulings import describe_needs, is_named, might_decide
 from sayso._core.values import check_name, digest, normalize_arguments, parse, same
 from sayso._gate.gate import Gate, runtime_of
-from sayso._gate.runtime import Scope
 from sayso._system.ids import ID_LENGTH, new_id
 
 from .history import ToolUse
@@ -56,17 +55,21 @@ def as_javascript(value: Any) -> Any:
 
 
 class Chat:
-    def __init__(self, gate: Gate, chat: str, user: str, decider: Decider = None) -> None:
+    def __init__(
+        self, gate: Gate, chat: str, user: str, decider: Decider = None, tenant: str | None = None
+    ) -> None:
         self.runtime = runtime_of(gate)
-        self.ledger = self.runtime.ledger
         self.id = check_name(chat, "chat")
         self.user = check_name(user, "user")
-        self.scope = Scope(self.user, self.id, self.runtime.scope.get().agent_path)
+        self.scope = self.runtime.scope.get().narrowed(self.user, self.id, tenant)
+        self.ledger = self.runtime.ledger.within(self.scope.tenant)
         self._decider = decider
 
     def owns(self, record: Call | Request) -> bool:
         own = (self.runtime.agent, self.user, self.id)
-        return (record.agent, record.user, record.chat_id) == own
+        return (record.agent, record.user, record.chat_id) == own and self.runtime.is_in_tenant(
+            record, self.scope
+        )
 
     def call(self, call_id: str) -> Call:
         call: Call = self._own(self.ledger.calls.get, call_id, "call")

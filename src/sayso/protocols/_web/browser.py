@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, Forbidden, InvalidInput, LedgerError, NotFound, PolicyError
 from sayso._core.model.call import RequestState, State
-from sayso._core.values import check_name, hash_text
+from sayso._core.values import hash_text
 from sayso._gate.flow import Signal, aquery
 from sayso._gate.gate import Gate, runtime_of
 from sayso.protocols._turns.chat import Chat, Decider
@@ -91,13 +91,16 @@ class BrowserApp:
             ]
         )
 
-    def token(self, *, chat: str, user: str, expires: Duration = 900) -> str:
+    def token(
+        self, *, chat: str, user: str, tenant: str | None = None, expires: Duration = 900
+    ) -> str:
         """Make a token with which a page can act as this user in this one chat.
 
         Call it only after you have signed the user in.
         """
         lifetime = seconds(expires, "expires")
-        return self._tokens.make(check_name(chat, "chat"), check_name(user, "user"), lifetime)
+        named = Chat(self._gate, chat, user, None, tenant)
+        return self._tokens.make(named.id, named.user, named.scope.tenant, lifetime)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._router(scope, receive, send)
@@ -130,7 +133,8 @@ class BrowserApp:
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
         if (named := self._tokens.read(token)) is None:
             raise Refused(401, "unauthorized", "The chat token is not valid, or has expired.")
-        return Chat(self._gate, *named, self._decider)
+        chat, user, tenant = named
+        return Chat(self._gate, chat, user, self._decider, tenant)
 
     async def _decide(self, request: Request) -> Response:
         chat, body = self._chat(request), await read_json(request)

@@ -85,7 +85,9 @@ class ChatServer:
         self._decider = decider
         self._options = _Options(model, system, seconds(wait, "wait", zero=True), max_steps)
 
-    async def vercel(self, request: Request, *, user: str, major: int | None = None) -> Response:
+    async def vercel(
+        self, request: Request, *, user: str, tenant: str | None = None, major: int | None = None
+    ) -> Response:
         """Answer a request from the Vercel AI SDK's `useChat`.
 
         `major` is the SDK's major version, 6 or 7. By default, Sayso infers it from the history.
@@ -94,18 +96,18 @@ class ChatServer:
             raise InvalidInput(f"major must be 6 or 7, not {major!r}.")
         try:
             body = await read_json(request)
-            chat = Chat(self._gate, identifier(body, "id", ""), user, self._decider)
+            chat = Chat(self._gate, identifier(body, "id", ""), user, self._decider, tenant)
             toolbox = page_toolbox(chat.runtime, self._tools, body.get("tools"))
             history, stream = _vercel.read(body, major)
             return self._respond(chat, history, toolbox, stream, _vercel.HEADERS)
         except Error as error:
             return error_response(error)
 
-    async def ag_ui(self, request: Request, *, user: str) -> Response:
+    async def ag_ui(self, request: Request, *, user: str, tenant: str | None = None) -> Response:
         """Answer a request from an AG-UI `HttpAgent`."""
         try:
             body = await read_json(request)
-            chat = Chat(self._gate, identifier(body, "threadId", ""), user, self._decider)
+            chat = Chat(self._gate, identifier(body, "threadId", ""), user, self._decider, tenant)
             toolbox = Toolbox(chat.runtime, self._tools, body.get("tools"))
             history, stream = await aquery(_ag_ui.read, body, chat)
             return self._respond(chat, history, toolbox, stream, {})

@@ -19,22 +19,22 @@ class ChatTokens:
                 f"secret must be at least {_SHORTEST_SECRET} bytes. "
                 "Make one with secrets.token_urlsafe()."
             )
-        self._key = hmac.digest(key or secrets.token_bytes(), f"chat {agent}".encode(), "sha256")
+        self._key = hmac.digest(key or secrets.token_bytes(), f"chat of {agent}".encode(), "sha256")
 
-    def make(self, chat: str, user: str, lifetime: float) -> str:
-        claims = json.dumps([chat, user, time.time() + lifetime]).encode()
+    def make(self, chat: str, user: str, tenant: str | None, lifetime: float) -> str:
+        claims = json.dumps([chat, user, tenant, time.time() + lifetime]).encode()
         body = base64.urlsafe_b64encode(claims).decode()
         return f"{body}.{self._signature(body).decode()}"
 
-    def read(self, token: str) -> tuple[str, str] | None:
-        """The token's chat and user, or None if it is forged or has expired."""
+    def read(self, token: str) -> tuple[str, str, str | None] | None:
+        """The token's chat, user and tenant, or None if it is forged or has expired."""
         body, _, signature = token.partition(".")
         if not token.isascii() or not hmac.compare_digest(
             signature.encode(), self._signature(body)
         ):
             return None
-        chat, user, until = json.loads(base64.urlsafe_b64decode(body))
-        return (chat, user) if time.time() < until else None
+        chat, user, tenant, until = json.loads(base64.urlsafe_b64decode(body))
+        return (chat, user, tenant) if time.time() < until else None
 
     def _signature(self, body: str) -> bytes:
         return hmac.digest(self._key, body.encode(), "sha256").hex().encode()

@@ -39,6 +39,7 @@ class ChatSnapshot(Chat, frozen=True, kw_only=True):
 
 class Session(Record, frozen=True, kw_only=True):
     name: str
+    tenant: str | None = None  # the token's
     role: Role
     version: str
     chats: list[Chat]
@@ -52,7 +53,14 @@ def get_session(request: HTTPRequest, caller: Anyone, limit: Limit = 100) -> Res
     listed = caller.ledger.chats.list(0, limit)
     role, version = caller.token.role, request.app.version
     return json_reply(
-        Session(name=caller.name, role=role, version=version, chats=listed, cursor=cursor)
+        Session(
+            name=caller.name,
+            tenant=caller.token.tenant,
+            role=role,
+            version=version,
+            chats=listed,
+            cursor=cursor,
+        )
     )
 
 

@@ -8,13 +8,14 @@ from msgspec import Meta
 from starlette.responses import FileResponse, JSONResponse, Response
 
 from sayso._contract.bodies import Body
-from sayso._core.errors import Forbidden, NotFound
+from sayso._core.errors import Forbidden
 from sayso._notifications.channels.push import Push
 from sayso._notifications.service import Notifications
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin, Person
 from sayso.server.notifying import sender_of
 from sayso.server.replies import json_reply
+from sayso.server.state import own_url
 
 from .rendering import render
 
@@ -65,6 +66,7 @@ def notifications(request: Request, caller: Person) -> Response:
         "notifications.html",
         caller=caller,
         is_admin=caller.is_admin,
+        address=own_url(request),
         push=_push(request),
         devices=own.devices(),
         channels=own.statuses(),
@@ -82,6 +84,7 @@ def subscribe(request: Request, caller: Person, given: FromBody[Subscription]) -
         given.p256dh,
         given.auth,
         label=_label(request.headers.get("user-agent", "")),
+        tenant=caller.token.tenant,
         credential=caller.token.lineage,
         origin=f"https://{request.url.hostname}",
     )
@@ -98,10 +101,9 @@ def unsubscribe(caller: Person, device: str) -> Response:
 
 @router.post("/notifications/channels/{name}/test")
 def test(request: Request, caller: Person, name: str) -> Response:
-    channel = sender_of(request.app).channels.get(name)
-    if channel is None:
-        raise NotFound("This server does not have that channel. Run: sayso notify test")
-    return json_reply({"message": Notifications(caller.ledger).test(channel)})
+    sender = sender_of(request.app)
+    said = Notifications(caller.ledger).test(name, sender.channels, sender.inbox)
+    return json_reply({"message": said})
 
 
 @router.post("/notifications/channels/{name}/{action}")

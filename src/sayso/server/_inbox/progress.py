@@ -8,6 +8,7 @@ from sayso._core.model.decision import Requirement
 from sayso._core.rules import escalation, quorum
 from sayso._core.rules.escalation import Prompt
 from sayso._ledger.local import LocalLedger
+from sayso._ledger.requests import as_decider_of
 
 
 class ApprovalProgress(NamedTuple):
@@ -24,7 +25,7 @@ class ApprovalProgress(NamedTuple):
 def progress_of(ledger: LocalLedger, request: Request, person: Person) -> ApprovalProgress:
     now, requirements = ledger.now(), request.requirements
     given = ledger.requests.valid_votes(request)
-    plain = person.as_voter(escalation.waited(request, now))
+    plain = as_decider_of(request, person).as_voter(escalation.waited(request, now))
     proven = plain._replace(has_passkey=True)
     empty = quorum.empty_seats(requirements, given)
     wants_passkey = quorum.missing(requirements, [proven]) < quorum.missing(requirements, [plain])

@@ -32,7 +32,16 @@ def _mentions(call: Call, words: list[str]) -> bool:
     if not words:
         return True
     said = [part for each in call.decisions for part in (each.by, each.reason, each.request_id)]
-    names = (call.id, call.key, call.name, call.server, call.agent, call.user, call.chat_id)
+    names = (
+        call.id,
+        call.key,
+        call.name,
+        call.server,
+        call.agent,
+        call.tenant,
+        call.user,
+        call.chat_id,
+    )
     arguments = [call.arguments, call.original_arguments or {}]
     texts = (call.state, call.reason, call.definition.summary, as_json(arguments, None))
     text = " ".join(filter(None, (*names, *texts, *said))).lower()

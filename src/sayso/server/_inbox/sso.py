@@ -61,9 +61,11 @@ async def _session(request: Request, code: str, sign_in: SignInState) -> NewToke
     provider = _provider(request)
     identity = await provider.finish(own_url(request) + _CALLBACK, code, sign_in)
     sessions, settings = state_of(request).ledger.sessions, provider.settings
-    return await run_in_threadpool(
-        sessions.open_for, identity, set(settings.approver_groups), set(settings.admin_groups)
-    )
+    approvers, admins = set(settings.approver_groups), set(settings.admin_groups)
+    if settings.tenant_claim and identity.tenant is None:
+        # Otherwise an admin whose claim went missing would become the operator.
+        approvers = admins = set()
+    return await run_in_threadpool(sessions.open_for, identity, approvers, admins)
 
 
 def _provider(request: Request) -> Provider:

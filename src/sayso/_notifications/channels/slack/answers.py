@@ -14,7 +14,8 @@ from sayso._core.model.commands import read_vote
 from sayso._core.model.decision import Verdict
 from sayso._ledger.access import Actor, Author
 from sayso._ledger.local import LocalLedger
-from sayso._ledger.tables import people
+from sayso._ledger.tables import people, requests
+from sayso._ledger.tables.tenancy import within
 from sayso._notifications.base import Undelivered
 from sayso._notifications.wording import inert
 
@@ -122,7 +123,7 @@ class Answers:
                 dialog = cards.reason_dialog(request, verdict, is_required=is_required)
                 self._api.call("views.open", trigger_id=interaction.trigger_id, view=dialog)
                 return None
-            actor = Actor("approver", Author(person.name, "slack"), person)
+            actor = Actor("approver", Author(person.name, "slack"), person, person.tenant)
             vote = read_vote(verdict, reason=reason)
             self._ledger.acting_as(actor).requests.decide(request.id, vote)
         except Undelivered as failure:
@@ -137,7 +138,8 @@ class Answers:
         The ledger checks the rest.
         """
         with self._database.read() as reading:
-            person = people.by_slack_id(reading, user)
+            asked = requests.find(reading, request_id) if request_id.isalnum() else None
+            person = people.by_slack_id(within(reading, asked.tenant) if asked else reading, user)
         if person is None:
             problem = (
                 "Your Slack account is not linked to an approver, so this did not count. "

@@ -64,10 +64,34 @@ document.addEventListener("click", async ({ target }) => {
   button.disabled = true;
   const said = await actions[button.dataset.notify](button.dataset).catch((error) => error.message);
   button.disabled = false;
+  await refresh(said);
+});
+
+async function refresh(said) {
   const page = await fetchPart(location.href).catch(() => null);
   if (page) find("#notifications").replaceWith(page.querySelector("#notifications"));
   await markThisDevice();
   say(said);
+}
+
+const form = find("#add-channel");
+
+function showFieldsOfType() {
+  for (const fields of form.querySelectorAll("fieldset")) fields.disabled = fields.name !== form.elements.type.value;
+}
+
+form?.addEventListener("change", showFieldsOfType);
+form?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const { name, ...settings } = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
+  try {
+    await post(`/api/v1/channels/${encodeURIComponent(name)}`, settings, "PUT");
+  } catch (error) {
+    return say(error.message);
+  }
+  form.reset();
+  showFieldsOfType();
+  await refresh("The channel is added.");
 });
 
 markThisDevice();

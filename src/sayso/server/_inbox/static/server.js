@@ -17,7 +17,10 @@ async function send(url, options) {
 
 function sendJSON(path, body, method) {
   const headers = { "Content-Type": "application/json", "X-Sayso-CSRF": document.body.dataset.csrf };
-  return send(root + path, { method, headers, body: JSON.stringify(body) });
+  const url = new URL(root + path, location);
+  const tenant = new URLSearchParams(location.search).get("tenant"); // the operator chose one
+  if (tenant) url.searchParams.set("tenant", tenant);
+  return send(url, { method, headers, body: JSON.stringify(body) });
 }
 
 async function partOf(response) {
