@@ -5,6 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import copy_context
 from decimal import Decimal
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
@@ -45,7 +46,7 @@ def async_twin(
 
     @functools.wraps(method)
     async def twin(self: G, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await aquery(method, self, *args, **kwargs)
+        return await aquery(copy_context().run, method, self, *args, **kwargs)
 
     twin.__name__ = f"a{method.__name__}"
     twin.__qualname__ = f"Gate.{twin.__name__}"
@@ -323,27 +324,27 @@ class Gate:
         `args` replaces the arguments that it names. `payload` answers a tool's question.
         """
         vote = Approve(by=by, reason=reason, arguments=args, payload=payload)
-        return self._ledger().requests.decide(request_id, vote)
+        return self._ledger.requests.decide(request_id, vote)
 
     def deny(
         self, request_id: str, /, *, by: str | None = None, reason: str | None = None
     ) -> Request:
         """Deny a request. The model is given the reason."""
-        return self._ledger().requests.decide(request_id, Deny(by=by, reason=reason))
+        return self._ledger.requests.decide(request_id, Deny(by=by, reason=reason))
 
     def cancel(self, call_id: str, *, reason: str | None = None) -> Outcome:
         """Cancel a call. If its tool is running, the outcome is unknown until the tool reports."""
-        return Outcome(self._ledger().calls.cancel(call_id, reason))
+        return Outcome(self._ledger.calls.cancel(call_id, reason))
 
     def settle(
         self, call_id: str, *, ran: bool, by: str | None = None, reason: str | None = None
     ) -> Outcome:
         """Record what a person found out about a call whose outcome is unknown."""
-        return Outcome(self._ledger().calls.settle(call_id, ran, by, reason))
+        return Outcome(self._ledger.calls.settle(call_id, ran, by, reason))
 
     def receipt(self, call_id: str) -> dict[str, Any]:
         """The signed record of what happened to a call, as JSON data."""
-        return self._ledger().calls.receipt(call_id)
+        return self._ledger.calls.receipt(call_id)
 
     def grant(
         self,
@@ -382,15 +383,15 @@ class Gate:
             terms = msgspec.convert(given, Terms)
         except msgspec.ValidationError as error:
             raise InvalidInput(f"The grant's terms are not valid: {error}.") from None
-        return self._ledger().grants.create(request_id, terms, by, "all" if pending else ()).grant
+        return self._ledger.grants.create(request_id, terms, by, "all" if pending else ()).grant
 
     def grants(self, *, ended: bool = False, tenant: str | None = None) -> list[Grant]:
         """The live grants, the newest first. With `ended`, the others too."""
-        return self._ledger(tenant).grants.list(ended=ended)
+        return self._within(tenant).grants.list(ended=ended)
 
     def revoke(self, grant_id: str, /, *, by: str | None = None) -> Grant:
         """End a grant. Calls that it approved and that have not started are asked about again."""
-        return self._ledger().grants.revoke(grant_id, by)
+        return self._ledger.grants.revoke(grant_id, by)
 
     def pause(
         self,
@@ -402,7 +403,7 @@ class Gate:
         reason: str | None = None,
     ) -> Pause:
         """Keep all calls from starting, or those of an agent or a tool. Each is a glob."""
-        return self._ledger(tenant).pauses.begin(agent, tool, by, reason)
+        return self._within(tenant).pauses.begin(agent, tool, by, reason)
 
     def unpause(
         self,
@@ -417,15 +418,15 @@ class Gate:
 
         If several people made such a pause, `made_by` says whose to lift. It defaults to `by`.
         """
-        return self._ledger(tenant).pauses.lift(agent, tool, by, made_by)
+        return self._within(tenant).pauses.lift(agent, tool, by, made_by)
 
     def pauses(self, *, tenant: str | None = None) -> list[Pause]:
         """The pauses in force."""
-        return self._ledger(tenant).pauses.list()
+        return self._within(tenant).pauses.list()
 
     def reconsider(self, call_id: str, /, *, by: str | None = None) -> None:
         """Forget the denials of calls like this one, so that the agent can ask again."""
-        self._ledger().calls.reconsider(call_id, by)
+        self._ledger.calls.reconsider(call_id, by)
 
     apending = async_twin(pending)
     aapprove = async_twin(approve)
@@ -451,7 +452,11 @@ class Gate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ledger(self, tenant: str | None = None) -> Ledger:
+    @property
+    def _ledger(self) -> Ledger:
+        return self._within(None)
+
+    def _within(self, tenant: str | None) -> Ledger:
         """The ledger, confined to this tenant or else to the scope's."""
         return self._runtime.ledger.within(self._scope(None, None, tenant).tenant)
 
