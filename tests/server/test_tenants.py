@@ -132,7 +132,8 @@ def test_each_tenant_s_channel_hears_only_of_its_own_calls(tenants, endpoint):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"secretEnv": "HOME"}, {"secret_env": "HOME"}, {"type": "apprise"}, {"secret": "x"}]
+    "settings",
+    [{"secretEnv": "HOME"}, {"secret_env": "HOME"}, {"type": "apprise"}, {"secret": "x"}],
 )
 def test_a_tenant_s_channel_can_name_nothing_of_the_server(tenants, endpoint, settings):
     reply = tenants.client("acme").put("/channels/hook", json=hook(endpoint) | settings)

@@ -170,7 +170,7 @@ def test_devices_go_with_a_revoked_token_or_a_removal(team):
     team.add(ana="", ben="", cy="")
     with team.store.write() as writing:
         for name in ("ana", "ben", "cy"):
-            writing.change("INSERT INTO devices VALUES (?, ?, '{}')", (name, name))
+            writing.change("INSERT INTO devices VALUES (?, ?, '{}', '')", (name, name))
     team.opened.tokens.create("ana", "approver", None, "token")
     team.opened.tokens.revoke("ana")
     team.people.remove("ben")

@@ -9,7 +9,7 @@ import msgspec
 
 from sayso._contract.records import Person
 from sayso._core.errors import Conflict, InvalidInput
-from sayso._core.model.decision import GROUP, OPERATOR
+from sayso._core.model.decision import ADMIN_GROUP, GROUP, OPERATOR
 from sayso._core.rules.quorum import Voter, folded
 from sayso._core.values import check_name
 from sayso._store.transaction import Transaction
@@ -41,10 +41,11 @@ class _Namesake(Person, frozen=True, kw_only=True):
 
 
 class _Operator(Person, frozen=True, kw_only=True):
-    """An operator who acts in a tenant. They are in none of its groups, and none of its people."""
+    """An operator who acts in a tenant. They count as an admin, but not as any of its people."""
 
     def as_voter(self, waited: float = 0, *, has_passkey: bool = False) -> Voter:
-        return Voter(OPERATOR + self.name, (), self.aliases, waited, has_passkey)
+        groups = (ADMIN_GROUP,) if self.role == "admin" else ()
+        return Voter(OPERATOR + self.name, groups, self.aliases, waited, has_passkey)
 
 
 _decode = msgspec.json.Decoder(Person).decode
