@@ -221,7 +221,8 @@ class Walk:
         last, text = hold(self.tenants.agent("acme"), "marker")["id"], ""
         for chunk in reply.iter_text():
             if last in (text := text + chunk):
-                return text
+                break
+        return text
 
     def problems(self, route):
         if unknown := set(re.findall(r"{(\w+)}", route)) - PARAMETERS.keys():

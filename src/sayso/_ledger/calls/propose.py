@@ -207,7 +207,7 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
     if change.call.state is State.PROPOSED:
         ruling = change.call.ruling
         if checks.asks:
-            doubts += eligibility.unknown_approvers(transaction, ruling)
+            doubts += eligibility.unknown_approvers(transaction, change.call)
         change.update(ruling=replace(ruling, reason="; ".join([ruling.reason, *doubts])))
         core.hold(change, checks, earlier, denied.similar)
 

@@ -90,10 +90,10 @@ def approves_alone(transaction: Transaction, person: str, call: Call) -> bool:
     )
 
 
-def unknown_approvers(transaction: Transaction, ruling: Ruling) -> list[str]:
+def unknown_approvers(transaction: Transaction, call: Call) -> list[str]:
     """A note for each requirement that names nobody in the directory, to say why a call waits."""
-    named = [each.approvers for each in ruling.requirements if each.approvers]
-    people = directory.everyone(transaction) if named else []
+    named = [each.approvers for each in call.ruling.requirements if each.approvers]
+    people = directory.everyone(within(transaction, call.tenant)) if named else []
     known = {name for each in people if not each.removed for name in each.as_voter().names}
     return [
         f"it needs {describe_names(names)}, and Sayso knows no such person"
