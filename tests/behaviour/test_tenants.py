@@ -113,7 +113,7 @@ def test_a_rule_for_one_tenant_says_nothing_to_another(ledger, run):
 @pytest.mark.parametrize("per", ["", ', per = "tenant"'])
 def test_each_tenant_has_its_own_budget(ledger, run, per):
     ledger.set_policy(
-        f'[[rule]]\ntool = "*"\neffect = "ask"\nbudget = {{ over = 1, window = "1h"{per} }}'
+        f'[[rule]]\nname = "cap"\neffect = "ask"\nbudget = {{ over = 1, window = "1h"{per} }}'
     )
     states = [run(tenant, 5).state for tenant in ("acme", "acme", "globex")]
     assert states == ["succeeded", "pending", "succeeded"]

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 import sayso
+from sayso._store import migrations, open_store
 from sayso._store.migrations import LATEST
 from tests.support import sayso_command
+from tests.support.internals import connect
 
 HERE = Path(__file__).parent
 FORMATS = [HERE / str(number) for number in range(1, LATEST + 1)]
@@ -53,3 +55,19 @@ def test_a_ledger_goes_on_where_it_stopped(stored, tmp_path, effects):
 def test_an_export_still_verifies(stored):
     done = sayso_command("verify", stored / "export.jsonl", "--key", stored / "keys.json")
     assert "6 receipts" in done.stdout
+
+
+def test_postgres_moves_its_people_and_chats_to_no_tenant(postgres, monkeypatch):
+    import psycopg
+
+    url = postgres.new_ledger()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(migrations, "LATEST", 1)
+        open_store(url).close()
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute("""INSERT INTO people (name, record) VALUES ('ana', '{"name": "ana"}')""")
+        database.execute("INSERT INTO chats VALUES ('', 't1', 0, 0, 1, 1)")
+    with closing(connect(url)) as ledger:
+        ledger.within("acme").tokens.create("ana", "admin", None, "token")
+        assert [person.tenant for person in ledger.people.list()] == [None, "acme"]
+        assert [(chat.id, chat.tenant) for chat in ledger.chats.list(0, 9)] == [("t1", None)]

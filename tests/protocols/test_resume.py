@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import copy
 import re
 
@@ -391,3 +392,13 @@ def assistant(*content):
 def test_a_malformed_history_names_the_part(gate, messages, place):
     with pytest.raises(sayso.InvalidInput, match=re.escape(place)):
         resume(gate, messages, **ANA)
+
+
+@pytest.mark.parametrize("other", ["globex", None])
+def test_a_namesake_in_another_tenant_decides_nothing(gate, effects, other):
+    held = propose(gate, [user()], [call("transfer", amount=5000)], tenant="acme", **ANA)
+    history = [*held.messages, response(held.pending[0])]
+    with contextlib.suppress(sayso.Error):
+        resume(gate, history, tenant=other, **ANA)
+    assert (gate.pending(), effects) == (held.pending, [])
+    assert outputs(resume(gate, history, tenant="acme", **ANA).messages) == [SENT]

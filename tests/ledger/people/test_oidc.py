@@ -174,3 +174,14 @@ def test_an_invited_name_and_its_account_at_the_provider_fill_one_seat(ledger, t
     ledger.approve(held, by="ana")
     with pytest.raises(sayso.Conflict, match="already approved"):
         ledger.approve(held, by="ana@example.com")
+
+
+@pytest.mark.parametrize("ledger", [{"tenant_claim": "org"}], indirect=True)
+def test_a_claim_can_name_the_tenant(team, sign_in):
+    admin = sign_in("dee", "it", org="acme")
+    assert (admin.session["tenant"], admin.session["role"]) == ("acme", "admin")
+    assert admin.get("/policy").status_code == 403
+    assert sign_in("dee", "finance", org="globex").session["role"] == "approver"
+    assert [each["tenant"] for each in admin.get("/api/v1/people").json()] == ["acme"]
+    assert "not an approver here" in sign_in("dee", "it").answer.text
+    assert "is not one" in sign_in("dee", "it", org="acme ").answer.text
