@@ -22,7 +22,7 @@ from sayso._core.values import check_name
 
 from .context import AsyncContext, Context
 from .direct import DirectCall
-from .flow import aquery, run_async, run_sync
+from .flow import Flow, aquery, run_async, run_sync
 from .outcome import Outcome
 from .running.waiting import answered
 from .runtime import GateRuntime, Scope, wait_seconds
