@@ -73,7 +73,7 @@ def test_watch_decides_with_one_key_and_edits_in_place(ledger, gate, transfer, t
 def test_watch_states_what_always_covers_and_takes_one_key(ledger, project, terminal):
     sayso_command("run", "--wait", "0", "--", "mkdir", "one", status=75)
     watch = terminal("watch")
-    watch.see("From now on, `mkdir` will pass", then="A")
+    watch.see("From now on, `mkdir` will pass", then="w")
     watch.see("Nothing is waiting", then="q")
     sayso_command("run", "--wait", "0", "--", "mkdir", "two")
     assert (project / "two").is_dir()

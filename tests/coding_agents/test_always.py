@@ -120,6 +120,23 @@ def test_it_never_beats_a_rule_or_the_agent_s_own_wish(always, passes, ledger):
     assert ledger.pending()[-1].explanation.once.endswith("asks each time")
 
 
+@pytest.mark.parametrize(
+    ("command", "file"), [("cargo build", ".cargo/config.toml"), ("yarn install", ".yarnrc.yml")]
+)
+def test_it_asks_again_when_the_tool_s_settings_change(always, passes, project, command, file):
+    always(command)
+    (project / file).parent.mkdir(exist_ok=True)
+    (project / file).write_text("# other\n")
+    assert not passes(command)
+
+
+def test_edits_of_the_agent_s_instructions_are_a_kind_of_their_own(always, passes):
+    always({"file_path": "notes.txt", "content": ""}, "Write")
+    assert not passes({"file_path": ".claude/rules/style.md", "content": ""}, "Write")
+    always({"file_path": "AGENTS.md", "content": ""}, "Write")
+    assert passes({"file_path": "src/CLAUDE.md", "content": ""}, "Write")
+
+
 def test_edits_in_the_project_are_one_kind(always, passes, home):
     always({"file_path": "notes.txt", "old_string": "one", "new_string": "two"}, "Edit")
     assert passes({"file_path": "src/new.py", "content": ""}, "Write")

@@ -66,6 +66,7 @@ def test_a_plain_script_is_the_argvs_that_the_shell_runs(shell, tmp_path):
 WORDS = [
     *("a", "-x", "HEAD^", "'b c'", '"d; e"', r"f\ g", "~/h", '"$v"', "$v", "${v}x", "'$v'", "a#b"),
     *("*.txt", "'*'.txt", "d/*", "*/?.txt", "no*ne", ".h*", "[ab].txt", '"hi!"', "{}", "\\\n i"),
+    *("{a,b}.txt", "x{,y}{1,2}", "{d/*,no}", "~/{h,i}", "{a,}", "'{a,b}'"),
     "\"$(cat <<'E'\nIt's (one) `line`\n$v\nE\n)\"",
 ]
 ENDINGS = ["", "", "", " 2>&1", " >/dev/null", " < a.txt", " <<< j", " <<'E'\nyes k\nE\n:"]
@@ -74,8 +75,9 @@ FORMS = [
     *("if {0}; then {1}; else {2}; fi", "for v in l 'm n'; do {0}; done", "v=o; {0}", "! {0}"),
     *("cd d && {0}", "cd none; {0}", "v=p {0}", "{0} # yes q\n{1}", "until yes; do {0}; done"),
     *('echo "$( {0} )"', "echo <( {0} ) >/dev/null; wait", "v='r s' && {0}"),
+    *("[[ -f a.txt && ! -d d ]] || {0}", "[[ a == *b ]] || {0}", "for v in {{l,m}}; do {0}; done"),
 ]
-BUILTINS = [(), ("cd",), ("echo",), (":",), ("wait",)]
+BUILTINS = [(), ("cd",), ("echo",), (":",), ("wait",), ("test",)]
 
 
 def line_of(chance, depth):

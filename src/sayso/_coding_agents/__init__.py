@@ -5,6 +5,7 @@
 - `install/` puts the hooks, or the MCP gateway, into other programs' settings.
 
 To add an agent, subclass `InstallableAgent` in a new file and list it in `AGENTS` below.
+The policy must also learn its tools and files. docs/architecture.md lists those steps.
 """
 
 from .base import CodingAgent, InstallableAgent

@@ -4,6 +4,7 @@
 `matching/actions.py`. The kinds of other tools are found here.
 """
 
+import re
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -23,6 +24,10 @@ _ORIGINS = ("hook", "shell", "mcp")  # a tool in Python has no project. `sayso g
 _MOST_PARTS = 100
 # A tool with one of these arguments runs whatever it is given.
 _CODE = ("code", "script", "sql", "statement", "expression", "function")
+_INSTRUCTIONS = (
+    r"(?i)/((agents|claude|gemini)(\.local|\.override)?\.md|copilot-instructions\.md|\.cursorrules"
+    r"|\.(claude|cursor)/rules/.*)\Z"
+)
 
 
 def explain(
@@ -44,8 +49,8 @@ def explain(
         kinds = tuple(dict.fromkeys(kind for action in asking for kind in action.kinds))
         once = next((action.why for action in asking if not action.kinds), None) or parts.unread
     else:
-        found = _kind_of_tool(subject, review, parts.targets)
-        kinds = _bound((found,), subject) if isinstance(found, Kind) else ()
+        found = _kinds_of_tool(subject, review, parts.targets)
+        kinds = () if isinstance(found, str) else _bound(found, subject)
         once = found if isinstance(found, str) else None
     if subject.origin not in _ORIGINS:
         once = "only the calls of coding agents, `sayso run` and the gateway have kinds"
@@ -95,8 +100,10 @@ def _bound(kinds: tuple[Kind, ...], subject: Subject) -> tuple[Kind, ...]:
     return tuple(replace(k, key=digest([k.key, subject.server, place])[:32]) for k in kinds)
 
 
-def _kind_of_tool(subject: Subject, review: ToolChecks, targets: Targets) -> Kind | str:
-    """The kind of a call that is not a command, or why it has none."""
+def _kinds_of_tool(
+    subject: Subject, review: ToolChecks, targets: Targets
+) -> tuple[Kind, ...] | str:
+    """The kinds of a call that is not a command, or why it has none."""
     name, arguments = subject.name, review.arguments
     for touch in targets.touches:
         if touch.credentials:
@@ -111,8 +118,8 @@ def _kind_of_tool(subject: Subject, review: ToolChecks, targets: Targets) -> Kin
     is_edit = name in known_tools.WRITES or name == "NotebookEdit"
     is_kept = subject.origin == "mcp" or subject.server is None  # so that it can be undone
     if is_edit and is_kept and targets.touches and not targets.is_elsewhere:
-        words = "edits in this project (not of its secrets, .git or the agent's settings)"
-        return Kind(key=digest([targets.projects, "edits"]), words=words)
+        paths = (path for touch in targets.touches for path in touch.paths)
+        return tuple(dict.fromkeys(_kind_of_edit(path, targets) for path in paths))
     if sounds_final(name) or name in known_tools.EDITS:
         return f"going by its name, {name} may publish, overwrite or delete"
     if any(key in arguments for key in _CODE) or ("query" in arguments and _runs_queries(name)):
@@ -124,7 +131,16 @@ def _kind_of_tool(subject: Subject, review: ToolChecks, targets: Targets) -> Kin
         words = f"{words.removeprefix('any call of ')} for {host}"
     elif name == "Skill":
         words = f"the skill {truncate(repr(arguments.get('skill')), 200)}"
-    return Kind(key=digest([targets.projects, words, tool_hash(review)]), words=words)
+    return (Kind(key=digest([targets.projects, words, tool_hash(review)]), words=words),)
+
+
+def _kind_of_edit(path: str, targets: Targets) -> Kind:
+    """What a misled agent writes into its instructions misleads every later chat too."""
+    if re.search(_INSTRUCTIONS, path):
+        words = "edits of the instructions for agents, such as AGENTS.md and CLAUDE.md"
+        return Kind(key=digest([targets.projects, "instructions"]), words=words)
+    words = "edits in this project (not of its secrets, .git or the agent's settings)"
+    return Kind(key=digest([targets.projects, "edits"]), words=words)
 
 
 def _runs_queries(tool: str) -> bool:

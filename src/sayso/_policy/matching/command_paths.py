@@ -134,7 +134,9 @@ class _Tracer:
         touch = self._with_trees(touch, command, usages, here, is_understood)
         search = _search_by(usage, argv) if usage and is_understood else Search()
         if any(each.entry.reads_list for each in usages):
-            if source and is_understood and (listed := _listed_by(source)):
+            # The names start from the folder in which they were listed.
+            is_beside = source and is_understood and source.folders == here
+            if source and is_beside and (listed := _listed_by(source, resolver)):
                 touch = _joined(touch, Touch(paths=listed[0], trees=listed[0]))
                 search = listed[1]
             else:
@@ -241,13 +243,18 @@ def _has_late_filter(argv: Argv) -> bool:
     return "!" in argv or "," in argv or not {"-name", "-iname"}.isdisjoint(argv[acts:])
 
 
-def _listed_by(source: Traced) -> tuple[Argv, Search] | None:
+def _listed_by(source: Traced, resolver: Resolver) -> tuple[Argv, Search] | None:
     """The folders and the search whose files a command such as `find` prints the names of."""
     usage, argv = source.usage, source.command.argv
     if not usage or not usage.entry.lists_files or usage.does != "read" or usage.opens_found_files:
         return None
     places = source.touch.paths if usage.places() else source.folders
-    return places, _search_by(usage, argv, opens_links=True)
+    search = _search_by(usage, argv, opens_links=True)
+    if usage.entry.takes_patterns and any(re.search(r"[*?[\\]|\A:", w) for w in usage.files):
+        if all(re.fullmatch(r"\*\.\w+", word) for word in usage.files):
+            return source.folders, search._replace(globs=tuple(usage.files))
+        return resolver.repositories(source.folders), search
+    return places, search
 
 
 def _loops_over_text(command: Command, matched: list[str], usage: Usage) -> bool:

@@ -100,7 +100,8 @@ def _is_sought(path: str, globs: tuple[str, ...]) -> bool:
 def _without_braces(glob: str) -> list[str]:
     front, opening, rest = glob.partition("{")
     choices, _, back = rest.partition("}")
-    if "{" in rest or "\\" in glob or (not opening and ("," in glob or " " in glob)):
+    # Programs read `[^a]` and `[[:alpha:]]` differently from `fnmatch`.
+    if "{" in rest or re.search(r"[\\[]", glob) or (not opening and ("," in glob or " " in glob)):
         return ["*"]
     return [front + choice + back for choice in choices.split(",")]
 

@@ -1,4 +1,4 @@
-"""Matching a resolved path."""
+"""Comparing a resolved path with a rule's pattern, and naming the files that steer a gate."""
 
 import os
 import re

@@ -63,6 +63,7 @@ class Parts:
 
     @functools.cached_property
     def disguises(self) -> list[CommandVariants]:
+        """For each command, the others that it may come down to, as `sudo rm` does to `rm`."""
         return [CommandVariants(argv) for argv in self.argvs]
 
     def action(self, at: int) -> Action:
@@ -84,15 +85,17 @@ class Parts:
 
 
 class RuleScope(NamedTuple):
+    """One rule's `command`, `path` and `does` keys, ready to be compared with a call."""
+
     effect: Effect
-    tools: tuple[str, ...]  # the rule's globs
+    tools: tuple[str, ...]  # the globs of the rule's `tool` key
     commands: tuple[CommandPattern, ...]
     paths: tuple[PathPattern, ...]
-    flaws: tuple[Flaw, ...] = ()
+    flaws: tuple[Flaw, ...] = ()  # its patterns that look like mistakes
     does: tuple[Does, ...] = ()
 
     def matches(self, arguments: Arguments, targets: Targets | None) -> bool:
-        """Raises `Unevaluable` when it can't tell."""
+        """Whether the rule applies to this call. Raises `Unevaluable` when it can't tell."""
         parts = parts_of(arguments, targets)
         if (self.commands or self.does) and not parts.is_command:
             if self.tools and not (targets and targets.is_patch):
@@ -178,6 +181,7 @@ class RuleScope(NamedTuple):
         return next((f"its {flaw}" for flaw in fitting), None)
 
     def _catches(self, parts: Parts, at: int) -> bool:
+        """Whether a deny or an ask matches this part. Raises `Unevaluable` if it only may."""
         doubt = None
         if self.does and (action := parts.action(at)).does not in self.does:
             if action.does != "unknown":
@@ -207,6 +211,7 @@ class RuleScope(NamedTuple):
         return True
 
     def _touches(self, parts: Parts, at: int) -> bool:
+        """Whether a deny or an ask matches a file of this part. Raises `Unevaluable` if it may."""
         targets = parts.targets
         touch = targets.touches[at]
         named = (*touch.paths, *touch.also)
@@ -233,7 +238,7 @@ class RuleScope(NamedTuple):
         return False
 
     def _may_lie_in(self, tree: str, touch: Touch, targets: Targets) -> bool:
-        """Whether a folder may hold a path of this rule. On its machine, its entries tell."""
+        """Whether a folder may hold a path of this rule. A local folder is listed to find out."""
         patterns = [pattern for pattern in self.paths if pattern.may_lie_in(tree, targets)]
         if not (
             patterns and targets.read_on and targets.read_on == machine_mark(targets.projects[0])

@@ -55,6 +55,8 @@ class Arguments:
                 if role == "command":
                     self.inner.append((word, *words))
                     return
+                if not word and "-i" in self.marked and not self.operands:
+                    continue  # BSD's `sed -i ''` takes the suffix for its backup
                 self.operands.append(word)
                 has_options &= not self.entry.options_first
                 if role in ("script", "script name"):

@@ -37,6 +37,7 @@ Role = Literal[
     "url",
     "route",  # a path on the program's own server
     "repository",  # OWNER/NAME on that server
+    "setting",  # the name of a setting that it prints
     "sed",
     "awk",
     "jq",
@@ -72,6 +73,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     follows_links: bool = False
     reads_list: bool = False  # it takes the names of its files from a list
     lists_files: bool = False  # it prints only the names of files in the folders that it is given
+    takes_patterns: bool = False  # it expands the wildcards in its operands itself, as git does
     reads_repository: bool = False  # it can print any file of the repository
     names_all: bool = False  # it touches only the files that it names
     any_words: bool = False  # it only prints its words, so their values do not matter

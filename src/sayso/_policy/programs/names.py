@@ -6,7 +6,7 @@ import re
 _FINAL_WORDS = frozenset({
     "deploy", "publish", "unpublish", "release", "push", "upload", "send", "pay", "transfer",
     "merge", "delete", "destroy", "drop", "remove", "rm", "purge", "prune", "wipe", "nuke",
-    "reset", "flush", "truncate", "prod", "production",
+    "reset", "flush", "truncate", "downgrade", "prod", "production",
 })
 # fmt: on
 _ADDRESS = r"(?ai)(https?)://([a-z\d.-]+(?::\d+)?)(?:[/?#][^\s\\]*)?"

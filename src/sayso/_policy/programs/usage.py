@@ -21,6 +21,8 @@ _INSTALLED = r"(.*/)?((\.?venv|env|vendor)/bin|node_modules/\.bin)/[^/]+|(.*/)?(
 _RUNS_TESTS = (
     r"(?i)test|spec|e2e|lint|check|bench|cov|fmt|format|jest|mocha|tsc|prettier|mypy|pre-commit"
 )
+# A file of options, a setting, an address, a module at a version, or the start of mise's next task.
+_MORE_THAN_A_TEST = r"@|[\w-]+=|\S+://|\S+/\S+@(latest|v\d)|:::"
 _WHY: dict[Does, str] = {
     "read": "only reads",
     "write": "changes files in the project",
@@ -61,7 +63,8 @@ class Usage:
         return [file for file in self.files if file not in ("!", "(", ")", ",")]
 
     def written(self) -> list[str]:
-        is_changing = self.does in ("write", "irreversible") and not self.entry.keeps_files
+        effects = {self.does, self.entry.does}  # a refused `sed -i` still changes its files
+        is_changing = effects & {"write", "irreversible"} and not self.entry.keeps_files
         named = self.places() + ([] if self.has_kind else self.maybe_files)
         return self.outputs + (named if is_changing else [])
 
@@ -96,6 +99,8 @@ def _usage_of(argv: Argv, depth: int) -> Usage:
     if "/" in path and folder not in _SYSTEM_FOLDERS and not is_installed:
         usage = _start(Entry(does="run"), path, [path])
         usage.scripts.append(path)
+        if "://" in path:
+            usage.refuse("runs code that is not in a file of the project")
         _pass_on(usage, "script arguments", argv[1:])
         return usage
     name = known_name(program)
@@ -191,7 +196,7 @@ def _take(usage: Usage, role: Role, word: str) -> None:
         names = " ".join(each for each in usage.kind if not each.startswith("-"))
         is_checked = _looks_like_file(word) and re.search(_RUNS_TESTS, names)
         is_free = is_checked or role == "test"
-        usage.kind += [] if is_free and not re.match(r"@|[\w-]+=|\S+://", word) else [word]
+        usage.kind += [] if is_free and not re.match(_MORE_THAN_A_TEST, word) else [word]
     elif role == "script" and (word == "-" or word.startswith("/dev/") or "://" in word):
         usage.refuse("runs code that is not in a file of the project")
     elif role in ("word", "task", "script"):
@@ -204,6 +209,9 @@ def _take(usage: Usage, role: Role, word: str) -> None:
     elif role == "route":
         if "//" in word or word == "graphql":
             usage.refuse("is given more than a path on its own server")
+    elif role == "setting":
+        if re.search(r"(?i)credential|header|token|pass|secret|key|auth|proxy", word):
+            usage.refuse(f"may show a secret in `{truncate(word, 40)}`")
     elif role == "repository":
         if word.count("/") > 1:
             usage.refuse("is given a repository on another server")
@@ -245,6 +253,8 @@ def _around(outer: Usage, argv: Argv, depth: int) -> Usage:
         return _with_found_files(outer, inner, argv)
     if program_of(argv) in ("cd", "export", "read", "set", "source", "."):
         inner.refuse("may change the shell itself")
+    if argv[0] == "-":
+        inner.refuse("runs the code in its input")
     inner.variables += variables
     if outer.does != "read":
         inner.kind = outer.kind + inner.kind

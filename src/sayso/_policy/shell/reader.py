@@ -165,6 +165,8 @@ class _Reader(WordReader):
             after = self._read_if(state)
         elif keyword == "for":
             after = self._read_for(state)
+        elif keyword == "[[" and self._read_conditions(state):
+            after = state
         elif keyword in ("while", "until"):
             after = self._repeat(state, self._read_while)
         else:
@@ -200,8 +202,8 @@ class _Reader(WordReader):
             self.give_up("it has a `for` that Sayso does not read")
             return state
         self.at, items = head.end(), []
-        while self._skip_space() and not self.sees("#") and (item := self.read_word(state)):
-            items.append(item)
+        while self._skip_space() and not self.sees("#") and (more := self.read_words(state)):
+            items += more
         draft = _Draft(is_fed=False)
         draft.assigned = [(head[1], item) for item in items]
         self._add(draft, state, head.start() - len("for"))
@@ -218,6 +220,38 @@ class _Reader(WordReader):
             # A `break` can end the loop in any round, so what earlier rounds left still counts.
             state = self._repeat(state, read_body)
         return state
+
+    def _read_conditions(self, state: State) -> bool:
+        """The tests in `[[ … ]]`, each as a command. Returns whether it could read them all.
+
+        Comparing numbers can run commands, so only tests of files and texts are read. A test of a
+        text counts as `echo`, since it opens no file and can show no more than its words.
+        """
+        is_first = True
+        while is_first or self._take_match(r"[ \t]+(&&|\|\|)"):
+            start, draft = self.at, _Draft(is_fed=False)
+            if test := self._take_match(r"[ \t]+(?:! +)?(-[defhnrswxzL])[ \t]+"):
+                words = [Word("echo")] if test in ("-n", "-z") else [Word("test"), Word(test)]
+            # dash has no `[[`, and would run the word after `||` as a program.
+            elif is_first and self._skip_space() and (left := self.read_word(state)):
+                if not (test := self._take_match(r"[ \t]+(==?|!=)[ \t]+")):
+                    return False
+                words = [Word("echo"), left]
+            else:
+                return False
+            if self.sees("#") or not (last := self.read_word(state)):
+                return False
+            # The shell lists no files for a glob here, but a loop's variable is still each file.
+            draft.words = [w if w.is_loop_item else w._replace(glob=None) for w in (*words, last)]
+            self._add(draft, state, start)
+            is_first = False
+        return bool(self._take_match(r"[ \t]+(\]\])(?![^ \t\n;&|)])"))
+
+    def _take_match(self, pattern: str) -> str | None:
+        """If the pattern comes next, skip it and return its first group."""
+        found = re.compile(pattern).match(self.text, self.at)
+        self.at = found.end() if found else self.at
+        return found[1] if found else None
 
     def _read_while(self, state: State) -> State:
         tested = self._read_block(state, "do").either()
@@ -257,6 +291,8 @@ class _Reader(WordReader):
                 self.at = name.end()
                 known = state if is_export else state.with_values(tuple(draft.assigned))
                 draft.assigned.append((name[1], _as_value(self.read_word(known))))
+            elif draft.words and (words := self.read_words(state)):
+                draft.words += words
             elif word := self.read_word(state):
                 draft.words.append(word)
             else:
@@ -268,7 +304,7 @@ class _Reader(WordReader):
         if draft.assigned:
             draft.doubt = "it sets a variable"
         elif self.expansions > expansions:
-            draft.doubt = "it has a variable or a substitution"
+            draft.doubt = "it has a variable, a substitution or braces"
         follows_pipe = is_after_one and len(self._commands) == count and not draft.has_own_input
         return self._run(self._add(draft, state, start, follows_pipe=follows_pipe), state)
 

@@ -1,5 +1,7 @@
 """Reading one word: its quotes, variables, globs and substitutions."""
 
+import itertools
+import math
 import re
 from abc import ABC, abstractmethod
 
@@ -13,6 +15,11 @@ _IN_QUOTES = re.compile(r'[^`"\\$]+')
 _VARIABLE = re.compile(r"(?a)\$(?:([A-Za-z_]\w*|\?)|\{([A-Za-z_]\w*|PIPESTATUS\[\d\])\})")
 _QUOTED_TEXT = r"""\$\(\s*cat +<< ?(['"]?)(\w+)\1 *\n"""  # how agents write a commit message
 _PUBLIC_VARIABLES = ("?", "PWD", "OLDPWD", "PATH", "USER", "SHELL", "HOME", "VIRTUAL_ENV")
+# A word such as `src/{a,b}.py`, with no quote, variable, range or nested list in it.
+_WITH_BRACES = re.compile(
+    r"(?a)(?:~/)?[\w./*-]*+(?:\{[\w./*-]*+(?:,[\w./*-]*+)++\}[\w./*-]*+){1,4}(?![^ \t\n;&|)])"
+)
+_MOST_CHOICES = 64
 _EXPANDS = "the shell may expand a word"
 
 
@@ -72,7 +79,7 @@ class WordReader(ABC):
         self.text, self.at = text, 0
         self.unread: str | None = None
         self.remarks: list[str] = []
-        self.expansions = 0  # how many variables and substitutions were read
+        self.expansions = 0  # how many variables, substitutions and lists in braces were read
         self._words = 0
 
     @abstractmethod
@@ -111,6 +118,15 @@ class WordReader(ABC):
             else:
                 break
         return pieces.word() if self.at > start else None
+
+    def read_words(self, state: State) -> list[Word]:
+        """The next word, or the several that the shell makes of a word such as `{a,b}.py`."""
+        found = _WITH_BRACES.match(self.text, self.at)
+        words = _without_braces(found[0]) if found else []
+        self._words += len(words)
+        self.expansions += len(words)
+        word = self.read_word(state)
+        return words or ([word] if word else [])
 
     def read_here_document(self, end: str, *, strips_tabs: bool) -> str:
         tabs = r"\t*" if strips_tabs else ""
@@ -244,6 +260,18 @@ class WordReader(ABC):
             self.give_up("shells disagree on where its here-document ends")
         self.at = closing.end()
         return body.rstrip("\n")
+
+
+def _without_braces(text: str) -> list[Word]:
+    """No words if there would be too many, or if shells would differ in a way that matters."""
+    choices = [part.split(",") for part in re.split("[{}]", text)]
+    if ".." in text or math.prod(map(len, choices)) > _MOST_CHOICES:
+        return []
+    texts = list(map("".join, itertools.product(*choices)))
+    # zsh keeps an empty word and bash drops it. dash has no braces, so it would see no option.
+    if not all(texts) or any(each.startswith("-") for each in texts):
+        return []
+    return [Word(each, each if "*" in each else None) for each in texts]
 
 
 def _escapes_old_bash(body: str) -> bool:

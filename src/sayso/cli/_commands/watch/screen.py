@@ -103,7 +103,7 @@ class Screen:
     def _footer(self) -> ANSI:
         keys, request = _KEYS, self._queue.selected
         if request and request.explanation and request.explanation.always:
-            keys = keys.replace("  e edit", "  A always  e edit")
+            keys = keys.replace("  e edit", "  w always  e edit")
         if self._form:
             is_denial = _REASON in self._form
             action = "deny" if is_denial else "approve with these values  tab next field"
@@ -171,7 +171,7 @@ class Screen:
                 bindings.add(key, filter=in_form if form else ~in_form, eager=True)(handle)
 
         bind("a", lambda: queue.is_ready() and queue.approve())
-        bind("A", lambda: queue.is_ready() and queue.approve_always())
+        bind("w", lambda: queue.is_ready() and queue.approve_always())
         bind("d", lambda: queue.is_ready() and queue.deny())
         bind("e", lambda: self._edit() if queue.is_ready() else None)
         bind("r", lambda: self._open([_REASON]) if queue.is_ready() else None)
