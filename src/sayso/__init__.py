@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._gate.context import AsyncContext, Context
     from ._gate.gate import Gate
     from ._gate.outcome import Outcome
+    from ._gate.parking import Parked
     from ._gate.tools.guards import Guard, ToolCall
     from ._gate.tools.injection import Inject
     from ._previews.kinds import Diff, Table
@@ -53,6 +54,7 @@ __all__ = [
     "NotFound",
     "Outcome",
     "OutcomeUnknown",
+    "Parked",
     "Pause",
     "Pending",
     "PolicyError",
@@ -73,6 +75,7 @@ _MODULES = {
     "Guard": "_gate.tools.guards",
     "Inject": "_gate.tools.injection",
     "Outcome": "_gate.outcome",
+    "Parked": "_gate.parking",
     "Pause": "_core.model.call",
     "Request": "_core.model.call",
     "Table": "_previews.kinds",

@@ -31,6 +31,7 @@ PARAMETERS = {
     "passkey_id": "{token}",
     "device": "{device}",
     "action": "forget",
+    "parked_id": "{parked}",
 }
 RUN = {"runId": "{run}"}
 CALL = {"name": "refund", "key": "k1", "chatId": "t1", "arguments": {"amount": 5}}
@@ -47,6 +48,10 @@ BODIES = {
     f"POST {API}/calls/{{call_id}}/collect": {"waiter": "w"},
     f"POST {API}/calls/{{call_id}}/settle": {"ran": True},
     f"POST {API}/requests/{{request_id}}/decision": {"verdict": "approve"},
+    f"POST {API}/parked": {"chatId": "{chat}"},
+    f"POST {API}/parked/take": RUN,
+    f"POST {API}/parked/{{parked_id}}/renew": RUN,
+    f"POST {API}/parked/{{parked_id}}/finish": RUN,
     f"POST {API}/invitations": {"name": "{name}"},
     f"POST {API}/tokens": {"name": "{name}", "role": "agent"},
     f"POST {API}/grants/offer": {"origin": "{request}"},
@@ -142,6 +147,13 @@ def populate(tenants, tenant, mark, endpoint):
     decide(call("submitted", submitted=True), "approve")
     grant = done(admin.post("/grants", json={"origin": call("granted")["request"]["id"]}))
     done(admin.post("/pauses", json={"tool": "wipe*", "reason": f"{mark}-pause"}))
+    parked = []
+    for chat in ("stuck", "taken", "ready"):
+        saved = {"chatId": f"{mark}-{chat}", "state": f"{mark}-state"}
+        parked.append(done(agent.post("/parked", json=saved))["id"])
+    done(agent.post("/parked/take", json={"runId": f"{mark}-run", "lease": 900, "limit": 2}))
+    done(agent.post(f"/parked/{parked[0]}/finish", json={"runId": f"{mark}-run", "error": "no"}))
+    done(agent.post("/parked", json={"chatId": f"{mark}-chat"}))
     with tenants.local(tenant) as ledger, ledger.database.write() as writing:
         writing.change(
             "INSERT INTO devices (tenant, id, person, record) VALUES (?, ?, 'nobody', '{}')",
@@ -150,8 +162,8 @@ def populate(tenants, tenant, mark, endpoint):
     names = {"name": name, "chat": f"{mark}-chat", "worker": f"{mark}-worker", "run": f"{mark}-run"}
     names |= {"device": f"{mark}device", "grant": grant["grant"]["id"], "token": token["id"]}
     ids = [
-        {"call": each["id"], "request": each["request"]["id"]} | names
-        for each in (pending, running)
+        {"call": each["id"], "request": each["request"]["id"], "parked": run} | names
+        for each, run in zip((pending, running), parked, strict=False)
     ]
     return [*ids, ids[0] | {key: ids[0][key][:10] for key in ("call", "request", "grant", "token")}]
 
@@ -166,7 +178,7 @@ class Walk:
         self.database = served.app.state.shared.ledger.database
         self.before = self.their_rows()
         self.secrets = {THEM, f"{MARK}-", f"{MARK}device"}
-        for table in ("calls", "requests", "grants", "tokens"):
+        for table in ("calls", "requests", "grants", "tokens", "parked"):
             self.secrets.update(re.findall(r"\b[0-9a-f]{24}\b", str(self.before[table])))
 
     def close(self):

@@ -14,6 +14,7 @@ from sayso._policy.file.source import PolicySource
 from .audit import RemoteAudit
 from .calls import RemoteCalls, RemoteRequests
 from .grants import RemoteGrants, RemotePauses
+from .parking import RemoteParking
 from .people import RemotePeople, RemoteTokens
 from .transport import RemotePart, Transport
 
@@ -44,6 +45,7 @@ class RemoteLedger:
         self.people = RemotePeople(transport)
         self.tokens = RemoteTokens(transport)
         self.workers = _RemoteWorkers(transport)
+        self.parking = RemoteParking(transport)
         self.audit = RemoteAudit(transport)
 
     def now(self) -> datetime:

@@ -12,6 +12,7 @@ from sayso._core.record import Record
 from sayso._core.rules.grants import Terms
 from sayso._core.values import MAX_LABEL, MAX_TEXT, Arguments
 
+from .parking import Holder, SavedRun
 from .records import Role
 
 T = TypeVar("T")
@@ -139,6 +140,20 @@ class WorkerBody(Body, frozen=True, kw_only=True):
 
 class TakeBody(Body, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=100)] = 1
+
+
+class ParkBody(SavedRun, frozen=True, kw_only=True):
+    """A run to park. A handler that parks its own chat again names itself in `holder`."""
+
+    holder: Holder | None = None
+
+
+class TakeParkedBody(RenewBody, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 1
+
+
+class FinishParkedBody(RunBody, frozen=True, kw_only=True):
+    error: Text | None = None
 
 
 class DecisionBody(Body, frozen=True, kw_only=True):

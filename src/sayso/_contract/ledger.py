@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sayso._policy.policy import Policy
     from sayso._receipts.period import Period
 
+    from .parking import Parking
     from .records import (
         Granted,
         GrantUses,
@@ -57,6 +58,8 @@ class Ledger(Protocol):
     def tokens(self) -> Tokens: ...
     @property
     def workers(self) -> Workers: ...
+    @property
+    def parking(self) -> Parking: ...
     @property
     def audit(self) -> Audit: ...
 

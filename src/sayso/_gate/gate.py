@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from contextvars import copy_context
 from decimal import Decimal
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
@@ -24,6 +24,7 @@ from .context import AsyncContext, Context
 from .direct import DirectCall
 from .flow import Flow, aquery, run_async, run_sync
 from .outcome import Outcome
+from .parking import Parked
 from .running.waiting import answered
 from .runtime import GateRuntime, Scope, wait_seconds
 from .tools.functions import ToolOptions, function_tool
@@ -308,6 +309,57 @@ class Gate:
         scope = self._scope(user, check_name(chat, "chat"), tenant)
         first = functools.partial(self._runtime.pending, scope, 1)
         return answered(self._runtime.ledger, first, wait_seconds(wait))
+
+    def park(
+        self,
+        state: Any = None,
+        *,
+        chat: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> None:
+        """Keep a paused run until none of its chat's requests is pending. See `on_ready`.
+
+        `state` is up to 4 MB of text or JSON data, or 3 MB of bytes. It is stored encrypted, and
+        replaces a state that already waits in this chat. The rest default to the scope's.
+        """
+        run_sync(self._runtime.parked.park(state, self._scope(user, chat, tenant, context)))
+
+    async def apark(
+        self,
+        state: Any = None,
+        *,
+        chat: str | None = None,
+        user: str | None = None,
+        tenant: str | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> None:
+        """`park`, without blocking the event loop."""
+        await run_async(self._runtime.parked.park(state, self._scope(user, chat, tenant, context)))
+
+    def on_ready(self, handler: Callable[[Parked], R], /) -> Callable[[Parked], R]:
+        """Set the sync or async function that goes on with a parked run. Use it as a decorator.
+
+        One worker calls it once, in the chat's scope, and it may park again. If it raises or is
+        cut off, the run is stuck until a person retries or discards it.
+        """
+        self._runtime.parked.set_handler(handler)
+        return handler
+
+    def lifespan(
+        self, app: object = None, /, *, concurrency: int = 8
+    ) -> AbstractAsyncContextManager[None]:
+        """Run a worker in this process, as in `FastAPI(lifespan=gate.lifespan)` or `async with`.
+
+        It goes on with parked runs and runs submitted calls, `concurrency` at a time. At the end
+        it waits for those that it has begun.
+        """
+        from .worker import working  # it imports asyncio, which is slow
+
+        if type(concurrency) is not int or concurrency < 1:
+            raise InvalidInput(f"concurrency must be 1 or more, not {concurrency!r}.")
+        return working(self._runtime, concurrency)
 
     def approve(
         self,

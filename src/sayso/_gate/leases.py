@@ -1,9 +1,11 @@
 """Renewing the leases of running tools, and retrying reports that the ledger did not get."""
 
 import contextlib
+import functools
 import os
 import threading
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -25,7 +27,7 @@ class LeaseKeeper:
     def _reset(self) -> None:
         self._process = os.getpid()
         self._lock = threading.Lock()
-        self._running: dict[str, str] = {}  # call ids, by run
+        self._running: dict[str, Callable[[float], object]] = {}  # how to renew each, by name
         self._unreported: dict[str, tuple[Call, Report]] = {}  # by call
         self._thread: threading.Thread | None = None
 
@@ -35,14 +37,18 @@ class LeaseKeeper:
 
     def keep(self, call_id: str, run_id: str) -> None:
         """Renew this run's lease until `drop` is called."""
+        self.keep_with(run_id, functools.partial(self._ledger.calls.renew, call_id, run_id))
+
+    def keep_with(self, name: str, renew: Callable[[float], object]) -> None:
+        """Keep calling `renew` with the lease's length, until `drop` is called with this name."""
         if self._process != os.getpid():
             self._reset()  # a forked child must not renew its parent's leases
         with self._lock:
-            self._running[run_id] = call_id
+            self._running[name] = renew
             self._start()
 
-    def drop(self, run_id: str) -> None:
-        self._running.pop(run_id, None)
+    def drop(self, name: str) -> None:
+        self._running.pop(name, None)
 
     def report(self, call: Call, report: Report) -> Call | None:
         """Record how a run ended. If the ledger can't be told, return None and keep trying."""
@@ -89,12 +95,12 @@ class LeaseKeeper:
         while True:
             time.sleep(min(self.lease / 4, 1) if self._unreported else self.lease / 4)
             with self._lock:
-                running = list(self._running.items())
+                running = list(self._running.values())
                 if not running and not self._unreported:
                     self._thread = None
                     return
-            for run_id, call_id in running:
+            for renew in running:
                 # There are two more tries before the lease runs out.
                 with contextlib.suppress(Error):
-                    self._ledger.calls.renew(call_id, run_id, self.lease)
+                    renew(self.lease)
             self.flush()

@@ -28,6 +28,7 @@ from sayso._system.settings import env
 from .flow import Flow, query
 from .leases import LeaseKeeper
 from .outcome import Outcome
+from .parking import ParkedRuns
 from .running.runner import CallRunner, Tools, withdraw
 from .running.waiting import warn
 from .shared import Scope as Scope
@@ -61,6 +62,7 @@ class GateRuntime:
         self.ledger = connect(self.url, policy=policy, token=token).within(tenant)
         self.leases = LeaseKeeper(self.ledger, lease)
         self.scope = ContextVar("sayso_scope", default=Scope())  # noqa: B039 (a tuple)
+        self.parked = ParkedRuns(self)
         self.tools: dict[str, Tool] = {}
         self.functions: dict[str, Callable[..., Any]] = {}  # the function behind each `gate.tool`
 

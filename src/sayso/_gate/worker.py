@@ -1,12 +1,13 @@
-"""The worker, which runs an agent's submitted calls as soon as they are approved."""
+"""The worker, which runs an agent's approved submitted calls, and goes on with its parked runs."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
-from sayso._core.errors import Error, Forbidden, LedgerError
+from sayso._contract.parking import TakenRun
+from sayso._core.errors import Error, Forbidden, LedgerError, describe
 from sayso._core.lifecycle.claim import version_of_tool
 from sayso._core.model.call import State
 from sayso._system.ids import new_id
@@ -24,7 +25,7 @@ _log = logging.getLogger("sayso.worker")
 
 
 class Worker:
-    """Runs submitted calls: async tools on its event loop, and each sync call on a thread."""
+    """Runs async tools and handlers on its event loop, and each sync one on a thread."""
 
     def __init__(self, runtime: GateRuntime, concurrency: int) -> None:
         self._runtime = runtime
@@ -33,6 +34,7 @@ class Worker:
         self._id = new_id()
         self._signal = Signal()
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._run_id = new_id()  # under which parked runs are taken next
         self._heartbeat_at = 0.0
         self._is_disconnected = False
         self.is_draining = False
@@ -59,8 +61,8 @@ class Worker:
         try:
             if time.monotonic() >= self._heartbeat_at:
                 await run_async(self._heartbeat())
-            room = min(self._concurrency - len(self._running), _LARGEST_TAKE)
-            agent = self._runtime.agent
+            await self._take_parked()
+            agent, room = self._runtime.agent, self._room
             taken = await aquery(self._workers.take, agent, self._id, room) if room else []
         except LedgerError as error:
             if not self._is_disconnected:
@@ -73,6 +75,38 @@ class Worker:
         for call_id in taken:
             if call_id not in self._running and not self.is_draining:
                 self._running[call_id] = asyncio.create_task(self._work_on(call_id))
+
+    @property
+    def _room(self) -> int:
+        return max(0, min(self._concurrency - len(self._running), _LARGEST_TAKE))
+
+    async def _take_parked(self) -> None:
+        """Start the handler for runs that are ready. Once taken, they start even when draining."""
+        runtime, run_id = self._runtime, self._run_id
+        if runtime.parked.handler is None or not self._room:
+            return
+        take = runtime.ledger.parking.take
+        # After an error the same id is sent again, which finds whatever was taken under it.
+        taken = await aquery(take, runtime.agent, run_id, runtime.leases.lease, self._room)
+        self._run_id = new_id()
+        for each in taken:
+            name = f"{each.id} {run_id}"
+            self._running[name] = asyncio.create_task(self._go_on(name, each, run_id))
+
+    async def _go_on(self, name: str, taken: TakenRun, run_id: str) -> None:
+        fields = {"fields": {"parkedId": taken.id, "chatId": taken.saved.chat_id}}
+        try:
+            if error := await run_async(self._runtime.parked.go_on(taken, run_id)):
+                _log.error("The on_ready handler raised", exc_info=error, extra=fields)
+            else:
+                _log.info("Chat went on", extra=fields)
+        except BaseException as error:  # one handler's `sys.exit` must not stop the others
+            _log.error("A parked run was cut off: %s", describe(error), extra=fields)
+            if isinstance(error, asyncio.CancelledError):
+                raise
+        finally:
+            del self._running[name]
+            self._signal.notify()
 
     def _heartbeat(self) -> Flow[None]:
         """Tell the ledger that this worker is alive, and which versions of tools it has."""
@@ -119,6 +153,27 @@ class Worker:
         give_up = time.monotonic() + leases.lease
         while leases.has_unreported and time.monotonic() < give_up:
             await self._signal.await_(0.1)
+
+
+@contextlib.asynccontextmanager
+async def working(runtime: GateRuntime, concurrency: int) -> AsyncIterator[None]:
+    """Run a worker as a task for the length of a block, and then let it finish what it began."""
+    worker, started = Worker(runtime, concurrency), asyncio.Event()
+
+    def note_end(task: asyncio.Task[None]) -> None:
+        if started.is_set() and not task.cancelled() and (error := task.exception()):
+            _log.error("The worker has stopped: %s", describe(error))
+        started.set()
+
+    task = asyncio.create_task(worker.run(started.set))
+    task.add_done_callback(note_end)
+    try:
+        await started.wait()
+        if not task.done():  # otherwise it could not start, and awaiting it raises why
+            yield
+    finally:
+        worker.drain()
+        await task
 
 
 def _version(tool: Tool) -> str:

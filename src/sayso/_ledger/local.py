@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .audit.service import LocalAudit
     from .events import LocalChats, LocalEvents
     from .grants import LocalGrants
+    from .parking import LocalParking
     from .pauses import LocalPauses
     from .people.passkeys import LocalPasskeys
     from .people.service import LocalPeople
@@ -91,6 +92,12 @@ class LocalLedger:
         from .workers import LocalWorkers
 
         return LocalWorkers(self.database, self.actor)
+
+    @property
+    def parking(self) -> LocalParking:
+        from .parking import LocalParking
+
+        return LocalParking(self.database, self.actor)
 
     @property
     def audit(self) -> LocalAudit:

@@ -27,6 +27,7 @@ _MODULES = {
     "hook": ["install", "forecast", "hook"],
     "undo": ["undo"],
     "worker": ["worker"],
+    "parked": ["parked"],
     "policy": ["policy", "policy_analysis"],
     "insights": ["policy_analysis"],
     **{word: ["audit"] for word in ("log", "receipt", "changes", "export")},

@@ -281,4 +281,20 @@ CREATE INDEX people_in_any_case ON people (tenant, LOWER(name));
 CREATE INDEX chats_in_order ON chats (agent, is_waiting, updated_at);
 CREATE INDEX chats_of_tenant ON chats (tenant, agent, is_waiting, updated_at) WHERE tenant <> '';
 CREATE INDEX workers_by_id ON workers (id);
+CREATE TABLE parked (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL DEFAULT '',
+    agent TEXT NOT NULL,
+    chat_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT,
+    run_id TEXT,
+    lease_until DOUBLE PRECISION NOT NULL,
+    parked_at DOUBLE PRECISION NOT NULL,
+    sealed TEXT NOT NULL
+);
+CREATE INDEX parked_in_order ON parked (status, agent, parked_at);
+CREATE INDEX parked_by_chat ON parked (chat_id, tenant);
+ALTER TABLE requests ADD user_name TEXT;
 COMMIT;

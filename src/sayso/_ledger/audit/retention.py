@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sayso._core.record import Record
 from sayso._ledger.database import Database
 from sayso._ledger.signers import public_keys
-from sayso._ledger.tables import calls, changelog, grants, journal, requests
+from sayso._ledger.tables import calls, changelog, grants, journal, parked, requests
 from sayso._ledger.tables.journal import Trail
 from sayso._receipts import erasure, jws
 from sayso._receipts.period import Period
@@ -72,6 +72,10 @@ def erase(
     if not dry_run:
         with database.write() as writing:
             grants.erase_ended(writing, before)
+            if count := parked.erase_stuck(writing, before):
+                changelog.record(
+                    writing, "parked_runs_erased", by, parkedBefore=before, count=count
+                )
         _clear_leftovers(database)
     return Erased(before=before, calls=erased, still_open=still_open, unverified=unverified)
 

@@ -19,7 +19,7 @@ from sayso._core.model.call import Pause, State
 from sayso._core.record import Record
 from sayso._ledger.database import Database
 from sayso._ledger.people import service
-from sayso._ledger.tables import calls, changelog, grants, pauses, tokens
+from sayso._ledger.tables import calls, changelog, grants, parked, pauses, tokens
 from sayso._ledger.tables import people as directory
 from sayso._ledger.tables.tenancy import within
 from sayso._store.sqlite import file as ledger_file
@@ -27,6 +27,7 @@ from sayso._store.transaction import Transaction
 
 _BATCH = 200
 _REASON = "the ledger was restored from a backup, and the call may have run since that was made"
+_PARKED_REASON = "the ledger was restored from a backup, and the chat may have gone on since"
 
 
 class Restored(Record, frozen=True, kw_only=True):
@@ -57,7 +58,7 @@ def restrictions_in(path: Path) -> Restrictions:
 def mark_restored(
     database: Database, by: str, *, keep_tokens: bool, later: Restrictions | None = None
 ) -> Restored:
-    """Mark open calls as unknown, revoke grants and end credentials.
+    """Mark open calls as unknown and parked runs as stuck, revoke grants and end credentials.
 
     Any of them may have been used or revoked after the backup was made.
     """
@@ -68,6 +69,7 @@ def mark_restored(
         changelog.record(writing, "ledger_restored", by, tokensKept=keep_tokens)
         tokens.end(writing, ending, by)
         revoked = grants.revoke_all(writing, by)
+        parked.mark_all_stuck(writing, _PARKED_REASON)
         if later:
             _restrict(writing, later, by)
     # Go through the states in the order that calls move, so that a moving call is not missed.

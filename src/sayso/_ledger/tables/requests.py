@@ -70,9 +70,9 @@ def save(transaction: Transaction, change: Change) -> None:
             transaction.defer("UPDATE requests SET state = ?, record = ? WHERE id = ?", row)
         else:
             transaction.defer(
-                "INSERT INTO requests (state, record, id, call_id, agent, chat_id, tenant)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (*row, call.id, call.agent, call.chat_id, call.tenant or ""),
+                "INSERT INTO requests (state, record, id, call_id, agent, chat_id, tenant,"
+                " user_name) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, call.id, call.agent, call.chat_id, call.tenant or "", call.user or ""),
             )
 
 

@@ -16,7 +16,7 @@ from sayso._store.transaction import Transaction
 # The tables with a `tenant` column. It holds '' for a row that belongs to no tenant.
 TABLES = (
     *("calls", "requests", "chats", "grants", "pauses", "people", "tokens", "changelog"),
-    *("offers", "workers", "outbox", "channels", "notices", "devices"),
+    *("parked", "offers", "workers", "outbox", "channels", "notices", "devices"),
 )
 _TABLE = f"({'|'.join(TABLES)})\\b"
 _TENANT = "\0"  # marks the tenant's placeholders while a statement is rewritten

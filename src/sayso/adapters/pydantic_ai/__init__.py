@@ -9,5 +9,6 @@ from sayso.adapters._extras import require
 require("pydantic-ai")
 
 from ._capability import SaysoCapability, resume_results  # noqa: E402
+from ._saving import resume_arguments, saved_run  # noqa: E402
 
-__all__ = ["SaysoCapability", "resume_results"]
+__all__ = ["SaysoCapability", "resume_arguments", "resume_results", "saved_run"]

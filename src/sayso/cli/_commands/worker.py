@@ -1,4 +1,4 @@
-"""`sayso worker app:gate`, which runs a gate's submitted calls."""
+"""`sayso worker app:gate`, which runs a gate's submitted calls and parked runs."""
 
 import asyncio
 import importlib
@@ -22,7 +22,7 @@ _log = logging.getLogger("sayso.worker")
 
 @command(
     "worker",
-    "run a gate's submitted calls once they are approved; SIGTERM drains it",
+    "run a gate's submitted calls and parked runs once they may go on; SIGTERM drains it",
     Flag("gate", metavar="MODULE:GATE", help="the gate with the tools: app:gate"),
     number("--concurrency", default=8, help="how many calls to run at once (default: 8)"),
     json=False,
@@ -43,7 +43,8 @@ def worker(options: Namespace) -> int:
 
         for each in (signal.SIGTERM, signal.SIGINT):
             signal.signal(each, stop)
-        tools = ", ".join(sorted(runtime_of(gate).tools))
+        parked = ["parked runs"] if runtime_of(gate).parked.handler else []
+        tools = ", ".join([*sorted(runtime_of(gate).tools), *parked])
         asyncio.run(running.run(lambda: _log.info("Ready to run: %s", tools)))
     if runtime_of(gate).leases.has_unreported:
         _log.error("Stopped with results that the ledger never got. Those calls become unknown.")
@@ -68,6 +69,8 @@ def _load(target: str) -> Gate:
     if not isinstance(gate, Gate):
         gates = [each for each, value in vars(module).items() if isinstance(value, Gate)]
         raise InvalidInput(f"{target} is not a sayso.Gate. {suggest(name, gates)}".rstrip())
-    if not runtime_of(gate).tools:
-        raise InvalidInput(f"{target} has no tools. Have {module_name} import their modules.")
+    if not (runtime_of(gate).tools or runtime_of(gate).parked.handler):
+        raise InvalidInput(
+            f"{target} has no tools and no on_ready. Have {module_name} import their modules."
+        )
     return gate

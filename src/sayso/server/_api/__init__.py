@@ -5,7 +5,20 @@ from fastapi import Depends, FastAPI
 from sayso._contract.bodies import API
 from sayso.server._auth.body import known_query
 
-from . import audit, calls, channels, chats, events, grants, people, policy, requests, runs, workers
+from . import (
+    audit,
+    calls,
+    channels,
+    chats,
+    events,
+    grants,
+    parking,
+    people,
+    policy,
+    requests,
+    runs,
+    workers,
+)
 from .openapi import describe_api
 
 
@@ -21,6 +34,7 @@ def install(app: FastAPI) -> None:
         policy,
         audit,
         workers,
+        parking,
         channels,
     ):
         app.include_router(module.router, prefix=API, dependencies=[Depends(known_query)])

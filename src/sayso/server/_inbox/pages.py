@@ -66,6 +66,12 @@ def attention(place: Here) -> Response:
     return _page(place, "attention")
 
 
+@router.get("/stuck")
+def stuck_runs(request: HTTPRequest, caller: Person) -> Response:
+    runs = caller.ledger.parking.list(status="stuck", limit=_PAGE)
+    return render(request, "stuck.html", caller=caller, runs=runs)
+
+
 @router.get("/history")
 def history(place: Here) -> Response:
     return _page(place, "history")
@@ -138,6 +144,7 @@ def _sidebar(caller: Caller) -> dict[str, Any]:
         "pending": f"{_MOST_COUNTED}+" if pending > _MOST_COUNTED else pending,
         "mine": f"{_PAGE - 1}+" if mine == _PAGE else mine,
         "failing_channels": len(Notifications(ledger).complaints()),
+        "stuck": ledger.parking.list(status="stuck", limit=_PAGE),
         "unknown": ledger.calls.list(state=State.UNKNOWN, limit=_PAGE),
         "approved": ledger.calls.list(state=State.APPROVED, limit=_PAGE),
     }
