@@ -61,7 +61,7 @@ BODIES = {
     f"POST {API}/policy/test": DRAFT,
     f"POST {API}/policy/replay": DRAFT,
     f"PUT {API}/workers/{{worker_id}}": {"tools": {"refund": "1"}},
-    f"PUT {API}/channels/{{name}}": {"type": "slack", "botToken": "x", "signingSecret": "y"},
+    f"PUT {API}/channels/{{name}}": {"type": "webhook", "url": "{hook}", "secret": SECRET},
     "POST /requests/{request_id}/answer": {"verdict": "approve"},
     "POST /requests/{request_id}/challenge": {"verdict": "approve"},
     "POST /review": {"verdict": "deny", "ids": ["{request}"]},
@@ -85,7 +85,7 @@ QUERIES = {
 # These must refuse every tenant.
 OPERATOR_ONLY = {
     *(f"GET {API}/policy", f"GET {API}/policy/suggestions"),
-    *("GET /policy", "GET /insights/suggestions", "GET /metrics"),
+    *("GET /policy", "GET /insights/suggestions"),
 }
 # These take no token, so they must answer with nothing of any tenant.
 PUBLIC = {
@@ -161,6 +161,7 @@ def populate(tenants, tenant, mark, endpoint):
         )
     names = {"name": name, "chat": f"{mark}-chat", "worker": f"{mark}-worker", "run": f"{mark}-run"}
     names |= {"device": f"{mark}device", "grant": grant["grant"]["id"], "token": token["id"]}
+    names["hook"] = endpoint.url
     ids = [
         {"call": each["id"], "request": each["request"]["id"], "parked": run} | names
         for each, run in zip((pending, running), parked, strict=False)

@@ -12,6 +12,8 @@ from sayso._notifications.service import try_channel
 from tests.notifications.support import INBOX, QUICK, SECRET
 from tests.support import eventually
 from tests.support.endpoints import Endpoint
+from tests.support.internals import Profile
+from tests.support.slack import ScriptedSlack
 from tests.support.tenants import Tenants, hold
 
 BOTH = pytest.mark.parametrize("tenants", ["server", "server-postgres"], indirect=True)
@@ -65,6 +67,7 @@ def test_the_operator_is_not_taken_for_a_tenant_s_person(tenants):
         return operator.post(path, json={"verdict": "approve"})
 
     assert approve(hold(agent, "wire")).status_code == 403
+    tenants.served.set_policy('[[rule]]\ntool = "*"\neffect = "ask"\napprovers = "operator:ana"')
     assert approve(call := hold(agent)).json()["decisions"][0]["by"] == "operator:ana"
     assert agent.post(f"/calls/{call['id']}/claim", json={}).json()["state"] == "running"
     assert admin.put("/people/operator:ana", json={}).status_code == 400
@@ -148,6 +151,39 @@ def test_a_private_address_is_refused_when_saved_and_when_sent(tenants, endpoint
     with tenants.local() as ledger, closing(stored.find(ledger, "acme/hook", None)) as channel:
         assert "no public address" in try_channel(channel, "ana").detail
     assert endpoint.posts == []
+
+
+def test_a_click_in_a_tenant_s_slack_decides_only_that_tenant_s_requests(tenants):
+    secret = "acme-signs-with-this"
+    # It matches no tool, and a dialog is answered in the reply, so Slack itself is never called.
+    settings = {"type": "slack", "botToken": "x", "signingSecret": secret, "tools": ["none"]}
+    assert tenants.client("acme").put("/channels/desk", json=settings).is_success
+    states = []
+    for tenant in ("acme", "globex"):
+        with tenants.local(tenant) as ledger:
+            ledger.people.add("bo", Profile(slack_id="U0BO"))
+            request_id = hold(tenants.agent(tenant))["request"]["id"]
+            view = {"callback_id": "deny", "private_metadata": request_id}
+            click = {"type": "view_submission", "user": {"id": "U0BO"}, "view": view}
+            with ScriptedSlack() as slack:
+                signed = slack.signed(click, secret=secret)
+                assert slack.post(tenants.served.url, signed, "acme/desk").is_success
+            states.append(ledger.requests.get(request_id).state)
+    assert states == ["denied", "pending"]
+
+
+def test_a_tenant_s_metrics_count_only_its_own_calls(tenants):
+    for tenant in ("acme", "globex", "globex"):
+        hold(tenants.agent(tenant))
+    text = tenants.client("acme").get(f"{tenants.served.url}/metrics").text
+    assert 'sayso_open_calls{state="pending"} 1.0' in text
+    assert "sayso_call_events" not in text
+
+
+def test_a_tenant_can_t_try_a_rule_about_the_server_s_files(tenants):
+    draft = {"text": '[[rule]]\neffect = "deny"\npath = "/etc/*"'}
+    assert tenants.client("acme").post("/policy/replay", json=draft).status_code == 403
+    assert tenants.client(None).post("/policy/replay", json=draft).is_success
 
 
 def test_which_addresses_are_public():

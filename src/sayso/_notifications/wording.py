@@ -92,6 +92,8 @@ def title_of(event: str, request: Request) -> str:
 
 def asker(request: Request, *, is_private: bool) -> str:
     agent = inert(request.agent, 80)
+    if request.tenant:
+        agent += f" in {inert(request.tenant, 100)}"
     return f"{agent}, for {inert(request.user, 80)}" if request.user and not is_private else agent
 
 

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from sayso._contract.bodies import Body, Label, Seconds
 from sayso._contract.records import Extent
 from sayso._contract.views import call_view
-from sayso._core.errors import InvalidInput, PolicyError
+from sayso._core.errors import Forbidden, InvalidInput, PolicyError
 from sayso._policy.analysis import explain as explaining
 from sayso._policy.analysis import replay as replaying
 from sayso._policy.analysis import suggest
@@ -140,6 +140,11 @@ def policy_of(caller: Caller, given: DraftBody) -> Policy:
     if given.text is None:
         return caller.ledger.audit.policy()
     try:
-        return parse_policy(given.text.replace("\r\n", "\n"), "The draft")
+        draft = parse_policy(given.text.replace("\r\n", "\n"), "The draft")
     except PolicyError as error:
         raise InvalidInput(str(error)) from None
+    if caller.tenant and any(rule.reach and rule.reach.paths for rule in draft.rules):
+        raise Forbidden(
+            "A path rule follows links on the server, so only its operator may try one."
+        )
+    return draft

@@ -73,6 +73,13 @@ class Metrics:
         self._latency.labels(method, route).observe(seconds)
 
 
+def tenant_registry(database: Database) -> CollectorRegistry:
+    """One tenant's gauges. The counters cover every tenant, so they are left out."""
+    registry = CollectorRegistry()
+    registry.register(_LedgerGauges(database))
+    return registry
+
+
 class _LedgerGauges(Collector):
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -94,9 +101,12 @@ class _LedgerGauges(Collector):
         yield GaugeMetricFamily(
             "sayso_oldest_pending_seconds", "The age of the oldest request.", now.oldest_pending
         )
-        yield GaugeMetricFamily(
-            "sayso_unsigned_entries", "Commits that no checkpoint lists yet.", now.unsigned_entries
-        )
+        if self._database.sees_all:
+            yield GaugeMetricFamily(
+                "sayso_unsigned_entries",
+                "Commits that no checkpoint lists yet.",
+                now.unsigned_entries,
+            )
         yield GaugeMetricFamily("sayso_pauses", "Pauses in force.", now.pauses)
         notices = GaugeMetricFamily(
             "sayso_notices", "Notices that were not delivered.", labels=["channel", "state"]

@@ -24,7 +24,7 @@ from sayso.server._auth.caller import caller_with
 from sayso.server.replies import error_reply, json_reply
 from sayso.server.state import state_of
 
-from .metrics import Metrics
+from .metrics import Metrics, tenant_registry
 
 _READY_WITHIN = 2.0
 _PROBE_EVERY = 0.5
@@ -53,13 +53,16 @@ def install(app: FastAPI) -> None:
 
 @router.get("/metrics", include_in_schema=False)
 async def get_metrics(request: Request) -> Response:
-    """Metrics, for the operator or `SAYSO_METRICS_TOKEN`, which works while the ledger is down."""
+    """Metrics, for an admin or `SAYSO_METRICS_TOKEN`, which works while the ledger is down."""
     state = request.app.state
+    registry = state.metrics.registry
     sent = request.headers.get("authorization", "").partition(" ")[2].encode()
     if not (state.metrics_token and hmac.compare_digest(sent, state.metrics_token.encode())):
-        (await _as_admin(request)).ledger.actor.require_operator()
+        caller = await _as_admin(request)
+        if caller.tenant:
+            registry = tenant_registry(caller.ledger.database)
     encode, media_type = choose_encoder(request.headers.get("accept", ""))
-    return Response(await run_in_threadpool(encode, state.metrics.registry), media_type=media_type)
+    return Response(await run_in_threadpool(encode, registry), media_type=media_type)
 
 
 @router.get("/.well-known/jwks.json", include_in_schema=False)

@@ -17,7 +17,7 @@ const provider = new Provider(issuer, {
   jwks: { keys: [await exportJWK(own)] },
   cookies: { keys: ["test"] },
   pkce: { required: () => true },
-  claims: { email: ["email", "email_verified"], profile: ["preferred_username", "groups"] },
+  claims: { email: ["email", "email_verified"], profile: ["preferred_username", "groups", "org"] },
   features: { devInteractions: { enabled: false } },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ ...accounts.get(sub), sub }) }),
 });
