@@ -96,7 +96,7 @@ def copy_tenant(database):
         f" (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < {TENANTS - 1}) SELECT n FROM n"
     )
     for table, (ids, kept) in COPIED.items():
-        fresh = [f"SUBSTR({name}, 1, 19) || (n + 10000)" for name in ids.split()]
+        fresh = [f"SUBSTR({name}, 1, 18) || 'x' || (n + 10000)" for name in ids.split()]
         database.execute(f"CREATE TEMPORARY TABLE real_{table} AS SELECT * FROM {table}")
         database.execute(
             f"INSERT INTO {table} (tenant, {', '.join(ids.split() + kept.split())})"

@@ -62,13 +62,14 @@ def replay(
     *,
     since: Duration | None = None,
     limit: int = 20,
+    tenant: str | None = None,
     url: str | None = None,
     token: str | None = None,
 ) -> replaying.Replay:
     """How a draft policy would have changed past calls. Each list names up to `limit` calls."""
     _check_count(limit, "limit")
     draft = required_policy(file)
-    with _ledger(url, token) as ledger:
+    with _ledger(url, token, tenant) as ledger:
         return replaying.replay(draft, ledger.audit.history(_within(since)), limit)
 
 
@@ -76,12 +77,13 @@ def shadow(
     *,
     since: Duration | None = None,
     limit: int = 20,
+    tenant: str | None = None,
     url: str | None = None,
     token: str | None = None,
 ) -> replaying.Replay:
     """How the draft that runs in shadow would have changed past calls."""
     _check_count(limit, "limit")
-    with _ledger(url, token) as ledger:
+    with _ledger(url, token, tenant) as ledger:
         return replaying.shadowed(ledger.audit.history(_within(since)), limit)
 
 
@@ -89,30 +91,31 @@ def suggest(
     *,
     file: File | None = None,
     least: int = suggesting.LEAST_APPROVALS,
+    tenant: str | None = None,
     url: str | None = None,
     token: str | None = None,
 ) -> list[suggesting.Suggestion]:
     """Suggest allow rules that each save at least `least` prompts, and allow no refused call."""
     _check_count(least, "least")
-    with _ledger(url, token) as ledger:
+    with _ledger(url, token, tenant) as ledger:
         policy = required_policy(file) if file else ledger.audit.policy()
         history = ledger.audit.history()
         return suggesting.suggest(policy, lambda: history, least)
 
 
 def insights(
-    *, days: int = 30, url: str | None = None, token: str | None = None
+    *, days: int = 30, tenant: str | None = None, url: str | None = None, token: str | None = None
 ) -> counting.Insights:
     """Prompts per day, the time to decide, and the answers by tool and by rule."""
     if type(days) is not int or not 1 <= days <= counting.MOST_DAYS:
         raise InvalidInput(f"days must be a whole number from 1 to {counting.MOST_DAYS}.")
-    with _ledger(url, token) as ledger:
+    with _ledger(url, token, tenant) as ledger:
         history = ledger.audit.history(days * 86400)
         return counting.insights(history, history.now, days)
 
 
-def _ledger(url: str | None, token: str | None) -> closing[Ledger]:
-    return closing(connect(url, token=token, judges=False))
+def _ledger(url: str | None, token: str | None, tenant: str | None) -> closing[Ledger]:
+    return closing(connect(url, token=token, judges=False).within(tenant))
 
 
 def _check_count(value: object, what: str) -> None:

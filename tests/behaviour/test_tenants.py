@@ -174,3 +174,10 @@ def test_the_operator_erases_one_tenant(ledger, gate, run, cli):
     assert gate.receipt(acme.call_id)["arguments"] is None
     assert gate.receipt(globex.call_id)["arguments"]["amount"] == 5
     assert ledger.verify().ok
+
+
+def test_insights_count_one_tenant_s_calls(ledger, run, cli):
+    for tenant in (*TENANTS, "globex"):
+        run(tenant)
+    url = getattr(ledger, "database", ledger.url)
+    assert cli("insights", "--url", url, "--tenant", "acme", "--json")["calls"] == 1

@@ -67,7 +67,8 @@ class Actor(NamedTuple):
         return self.is_admin and self.tenant is None
 
     def require_operator(self) -> None:
-        if not self.is_operator:
+        """Refuse all but the operator, who may be acting within a tenant."""
+        if not self.is_admin or (self.person and self.person.tenant):
             raise Forbidden("This is about the whole server, so only its operator may use it.")
 
     @property

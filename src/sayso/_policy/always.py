@@ -87,6 +87,7 @@ def reach_of(kinds: tuple[Kind, ...], subject: Subject, targets: Targets) -> str
     listed = f"{', '.join(others)} and {last}" if others else last
     where = "" if targets.is_elsewhere else f" in {', '.join(targets.projects)}"
     who = f"{subject.agent} for {subject.user}" if subject.user else subject.agent
+    who += f" of {subject.tenant}" if subject.tenant else ""
     return (
         f"From now on, {listed} will pass without asking, by the agent {who}{where}, in any chat. "
         f"This ends after {ALWAYS_IDLE_DAYS} days without use."

@@ -125,7 +125,7 @@ def suggest(ledger: Ledger, options: Namespace) -> None:
     TENANT,
 )
 def insights(options: Namespace) -> None:
-    found = tools.insights(days=options.days, url=options.url)
+    found = tools.insights(days=options.days, tenant=options.tenant, url=options.url)
     if options.json:
         print_json(found)
         return
