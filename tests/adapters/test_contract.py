@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import shutil
 import sqlite3
+from typing import Annotated
 
 import pytest
 
@@ -439,3 +440,35 @@ def test_a_broken_policy_holds_a_resumed_run_in_place_and_says_so(job, ledger, c
     assert (agent.effects, running.done()) == ([], False)
     ledger.set_policy("# no rules")
     assert (running.result(60), agent.effects) == ("done", ["pay 90 bob"])
+
+
+def test_a_call_has_the_scope_s_context_the_model_s_words_and_its_tool_s_ask(finish, gate):
+    def needs(call):
+        if call.args["amount"] > call.context["limit"]:
+            return sayso.Ask(reason="Over the limit")
+        return None
+
+    turns = [[Use("pay", {"amount": 5})], [Use("pay", {"amount": 90}, "c1")]]
+    with gate.scope(context={"limit": 10}):
+        agent, [request] = finish(
+            turns, approve(), tools={"pay": {"ask": needs}}, says="Bob is owed."
+        )
+    assert request.reason == "the tool asks: Over the limit"
+    assert request.background.context == {"limit": 10}
+    assert request.background.model_said == "Bob is owed."
+    assert agent.effects == ["pay 5 bob", "pay 90 bob"]
+
+
+def test_a_gate_tool_s_injected_parameter_is_hidden_from_the_framework(finish, gate, effects):
+    def open_db(call):
+        yield f"{call.user}'s {call.context['db']}"
+
+    @gate.tool(ask=True)
+    def refund(amount: int, db: Annotated[str, sayso.Inject(open_db)]) -> str:
+        """Give money back."""
+        effects.append((amount, db))
+        return "done"
+
+    with gate.scope(context={"db": "orders"}):
+        _, [request] = finish([[Use("refund", {"amount": 5})]], approve(), more=[refund])
+    assert (request.arguments, effects) == ({"amount": 5}, [(5, "u1's orders")])

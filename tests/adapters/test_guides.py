@@ -1,5 +1,6 @@
 """The guides' examples run as written. Only `my_app`, with its model, is made up."""
 
+import asyncio
 import contextlib
 import importlib
 import re
@@ -8,24 +9,28 @@ from types import SimpleNamespace
 
 import pytest
 
+from sayso._gate.flow import awaited
 from sayso.testing import Approver, approve
 from tests.adapters.drivers import Use
 from tests.adapters.messages_endpoint import messages_endpoint
-from tests.support import ROOT
+from tests.support import ROOT, soon
 
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("way", [0, 1], ids=["waiting", "pausing"])
-@pytest.mark.parametrize(
-    "framework", ["openai_agents", "adk", "pydantic_ai", "langchain", "claude"]
-)
-def test_a_guide_s_example(framework, way, job, gate, tmp_path, monkeypatch, capsys):
-    work = job([Use("pay", {"amount": 90})])
+@pytest.fixture(params=["openai_agents", "adk", "pydantic_ai", "langchain", "claude"])
+def framework(request):
+    return request.param
+
+
+@pytest.fixture
+def work(framework, job, tmp_path, monkeypatch):
+    """The job behind `my_app`, whose model pays twice, in two turns."""
+    work = job([Use("pay", {"amount": 90})], [Use("pay", {"amount": 5}, "c1")])
     driver = importlib.import_module(f"tests.adapters.drivers.{framework}")
-    app, names = SimpleNamespace(pay=work.functions()[0]), {}
+    app = SimpleNamespace(pay=work.functions()[0])
     monkeypatch.setitem(sys.modules, "my_app", app)
     monkeypatch.chdir(tmp_path)
     with contextlib.ExitStack() as stack:
@@ -34,11 +39,47 @@ def test_a_guide_s_example(framework, way, job, gate, tmp_path, monkeypatch, cap
             stack.enter_context(messages_endpoint(driver.model(work), tmp_path))
         else:
             app.model = driver.model(work) if hasattr(driver, "model") else driver.Model(job=work)
-        stack.enter_context(Approver(gate, approve("pay")))
-        stack.callback(lambda: names["gate"].close())
-        exec(examples(f"adapters/{framework.replace('_', '-')}.md")[way], names)
-    assert work.effects == ["pay 90 bob"]
+        yield work
+
+
+@contextlib.contextmanager
+def started(framework, number):
+    """Run one of a guide's examples afresh, as a new process would, and give its names."""
+    names = {}
+    try:
+        exec(examples(f"adapters/{framework.replace('_', '-')}.md")[number], names)
+        yield names
+    finally:
+        names["gate"].close()
+        if "graph" in names:
+            names["graph"].checkpointer.conn.close()
+
+
+def test_a_guide_s_example_of_waiting(framework, work, gate, capsys):
+    with Approver(gate, approve("pay"), approve("pay")), started(framework, 0):
+        assert work.effects == ["pay 90 bob", "pay 5 bob"]
     assert "did pay 90 bob" in capsys.readouterr().out
+
+
+def test_a_guide_s_example_pauses_and_goes_on_after_each_restart(framework, work, ledger, capsys):
+    def parked():
+        with ledger.connect() as connection:
+            return [run.status for run in connection.parking.list()]
+
+    async def serve(gate):
+        async with gate.lifespan():
+            await soon(lambda: ledger.pending() or parked() in ([], ["stuck"]))
+
+    with started(framework, 1) as app:
+        asyncio.run(awaited(app["start"]("chat-1", "Pay Bob")))
+    for _ in range(2):
+        [request] = ledger.pending(chat="chat-1")
+        assert parked() == ["waiting"]
+        ledger.approve(request)
+        with started(framework, 1) as app:
+            asyncio.run(serve(app["gate"]))
+    assert (work.effects, parked()) == (["pay 90 bob", "pay 5 bob"], [])
+    assert capsys.readouterr().out.count("did pay 5 bob") == 1
 
 
 @pytest.mark.parametrize("page", ["testing.md", "adapters/README.md"])

@@ -1,5 +1,6 @@
 """The state that all calls through one gate share."""
 
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
@@ -18,7 +19,9 @@ class Scope(NamedTuple):
     agent_path: tuple[str, ...] = ()
     tenant: str | None = None
     context: dict[str, Any] | None = None
-    model_said: str | None = None  # set by an adapter, for one call
+    # An adapter sets this for one call. If it is slow to find, it gives a function, which is
+    # called only when a person may be asked.
+    model_said: str | Callable[[], Awaitable[str | None]] | None = None
 
     def narrowed(
         self,

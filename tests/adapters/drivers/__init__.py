@@ -49,6 +49,7 @@ class Job:
     asks_in_mid_run: bool = False  # as a `gate.tool`
     more: Any = ()  # further functions to give the agent as tools
     server: str | None = None  # the URL of an MCP server whose tools the agent has as well
+    says: str = ""  # what the model writes before its calls
     heard: list = dataclasses.field(default_factory=list)  # tool results, as the model last saw
 
     @property

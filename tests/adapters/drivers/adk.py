@@ -31,6 +31,7 @@ class Model(BaseLlm):
             for u in uses
             if u.name not in broken
         ]
+        calls[:0] = [types.Part(text=self.job.says)] if self.job.says else []
         parts = calls if uses else [types.Part(text=f"done: {results}")]
         response = LlmResponse(content=types.Content(role="model", parts=parts))
         yield report_malformed_function_calls(response, broken)  # as ADK's own clients do

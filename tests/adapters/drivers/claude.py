@@ -25,7 +25,8 @@ def model(job):
         later = messages[turns[0] :] if turns else []
         results = [json.dumps(each["content"]) for each in later if each["role"] != "assistant"]
         uses = job.next_turn(len(turns), results, nested)
-        return [_block(use) for use in uses] or [{"type": "text", "text": f"done: {results}"}]
+        said = [{"type": "text", "text": job.says}] if job.says and uses else []
+        return [*said, *map(_block, uses)] or [{"type": "text", "text": f"done: {results}"}]
 
     return respond
 

@@ -27,7 +27,7 @@ class Model(BaseChatModel):
         uses = self.job.next_turn(sum(m.type == "ai" for m in messages), results, self.nested)
         raw = [{"id": u.id, "function": {"name": u.name, "arguments": u.text}} for u in uses]
         calls, invalid = default_tool_parser(raw)
-        text = "" if uses else f"done: {results}"
+        text = self.job.says if uses else f"done: {results}"
         message = AIMessage(text, tool_calls=calls, invalid_tool_calls=invalid)
         return ChatResult(generations=[ChatGeneration(message=message)])
 

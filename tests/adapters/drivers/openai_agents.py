@@ -17,6 +17,7 @@ def model(job, nested=False):
             function_call(use.name, use.text, call_id=use.id, item_id=f"fc-{len(turns)}-{use.id}")
             for use in uses
         ]
+        calls[:0] = [assistant_message(job.says)] if job.says and uses else []
         return calls or [assistant_message(f"done: {results}")]
 
     return ScriptedModel([ModelStep.respond(respond)] * 10)

@@ -14,6 +14,7 @@ def model(job, nested=False):
         results = [p.content for p in parts if p.part_kind in ("tool-return", "retry-prompt")]
         uses = job.next_turn(sum(m.kind == "response" for m in messages), results, nested)
         calls = [ToolCallPart(use.name, use.text, use.id) for use in uses]
+        calls[:0] = [TextPart(job.says)] if job.says and uses else []
         return ModelResponse(calls or [TextPart(f"done: {results}")])
 
     async def stream(messages, _):

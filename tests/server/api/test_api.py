@@ -323,3 +323,19 @@ def test_a_stream_ends_in_good_order_when_the_ledger_goes_away(ledger, ana, monk
 
     monkeypatch.setattr(ledger.app.state.shared.feed, "after", away)
     assert "connected" in ana.get("/events").text
+
+
+def test_another_language_sends_context_and_says_who_decides(ledger):
+    ask = {"approvers": ["ben"], "requireReason": True, "reason": "Over the limit"}
+    body = {"name": "refund", "ask": ask, "context": {"limit": 5}, "modelSaid": "Ann is owed."}
+    with ledger.client("bot", "agent") as agent:
+        call = agent.post("/calls", json=body).json()
+        request = call["request"]
+        assert request["background"] == {"context": {"limit": 5}, "modelSaid": "Ann is owed."}
+        ledger.approve(request["id"], by="ben", reason="Checked")
+        stricter = {"ask": {"approvers": "cy"}}
+        assert agent.post(f"/calls/{call['id']}/claim", json=stricter).json()["state"] == "pending"
+        for bad in ({"ask": {"aprovers": "ben"}}, {"context": {"a": "x" * 70_000}}):
+            assert agent.post("/calls", json=body | bad).status_code in (400, 422)
+        nobody = agent.post("/calls", json=body | {"ask": {"approvers": []}}).json()["request"]
+        assert nobody["requirements"][0]["approvers"] == ["group:sayso-admins"]

@@ -193,6 +193,7 @@ class CallRunner:
         """
         if key is not None:
             self._waiter = None  # a key already says which call this is
+        said = scope.model_said
         proposal = Proposal(
             name=name,
             sent={},
@@ -207,7 +208,7 @@ class CallRunner:
             place=place,
             submitted=submitted,
             trace=tracing.traceparent(),
-            background=background_of(scope.context, scope.model_said),
+            background=background_of(scope.context, None if callable(said) else said),
         )
         try:
             tool: Tool = yield Invoke(functools.partial(self._find_tool, name))
@@ -233,6 +234,10 @@ class CallRunner:
             if known := (yield from query(self._ledger.calls.find, probe)):
                 return known
         review = yield from tool.review(proposal, bound, self._runtime, early=True)
+        allows = self._ledger.calls.allows
+        if callable(said) and not (yield from query(allows, replace(proposal, review=review))):
+            background = background_of(scope.context, (yield Invoke(said)))
+            proposal = replace(proposal, background=background)
         claims = claims and not tool.unfilled
         if claims and tool.guards:
             # Run the guards for the second time now, so that one commit can both allow and claim.

@@ -1,6 +1,5 @@
 """Sayso's hooks. Claude Code runs the tool, so telling it to go ahead spends the approval."""
 
-import asyncio
 import dataclasses
 import functools
 from typing import Any
@@ -176,7 +175,7 @@ class Hooks:
             tool = dataclasses.replace(
                 tool, recheck=functools.partial(self._app_hooks.recheck, event)
             )
-        scope = self._scope(event)._replace(model_said=await asyncio.to_thread(said_before, event))
+        scope = self._scope(event)._replace(model_said=functools.partial(said_before, event))
         return Intent(tool, event["tool_input"], key, scope)
 
     async def _intent_ahead(self, event: Event) -> Intent | None:

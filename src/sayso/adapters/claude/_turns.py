@@ -30,7 +30,7 @@ _POLL_DELAYS = [
 Event = dict[str, Any]
 
 _TAIL = 2**20
-_RECENT = 2**17  # less, since this much is read for every call
+_SAID_TRIES = 6  # about a second in all
 
 
 class Turns:
@@ -178,18 +178,31 @@ def _calls_after(event: Event) -> list[Event]:
         return []
 
 
-def said_before(event: Event) -> str | None:
-    """The text of the model's message that made this call, if the transcript has it yet."""
-    texts: dict[str, str] = {}  # by message, since each block of one is its own entry
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        for entry in _entries(_path_of(event), _RECENT):
-            message = entry["message"] if entry.get("type") == "assistant" else {"content": []}
-            for block in message["content"]:
-                if block["type"] == "text":
-                    texts[message["id"]] = texts.get(message["id"], "") + block["text"]
-                elif block.get("id") == event["tool_use_id"]:
-                    return texts.get(message["id"])
+async def said_before(event: Event) -> str | None:
+    """The text of the model's message that made this call.
+
+    Claude Code writes its transcript a moment after it calls a hook, so this waits briefly for it.
+    """
+    for delay in _POLL_DELAYS[:_SAID_TRIES]:
+        try:
+            return await asyncio.to_thread(_said_before, event)
+        except (OSError, LookupError):
+            await asyncio.sleep(delay)
+        except (ValueError, TypeError, AttributeError):
+            break
     return None
+
+
+def _said_before(event: Event) -> str | None:
+    texts: dict[str, str] = {}  # by message, since each block of one is its own entry
+    for entry in _entries(_path_of(event)):
+        message = entry["message"] if entry.get("type") == "assistant" else {"content": []}
+        for block in message["content"]:
+            if block["type"] == "text":
+                texts[message["id"]] = texts.get(message["id"], "") + block["text"]
+            elif block.get("id") == event["tool_use_id"]:
+                return texts.get(message["id"])
+    raise LookupError("The transcript does not have this call yet.")
 
 
 def _later(entries: list[Event], event: Event) -> list[Event]:
@@ -218,9 +231,9 @@ def _path_of(event: Event) -> Path:
     return path.with_suffix("") / "subagents" / f"agent-{event['agent_id']}.jsonl"
 
 
-def _entries(path: Path, tail: int = _TAIL) -> list[Event]:
+def _entries(path: Path) -> list[Event]:
     with path.open("rb") as file:
-        start = file.seek(max(0, path.stat().st_size - tail))
+        start = file.seek(max(0, path.stat().st_size - _TAIL))
         lines = file.read().split(b"\n")
     # The first and the last line may be incomplete.
     return [json.loads(line) for line in lines[bool(start) : -1]]
