@@ -123,7 +123,7 @@ def test_one_that_raises_is_stuck_until_a_person_retries_it(ledger, gate, cli, m
     monkeypatch.setenv("SAYSO_TOKEN", ledger.person_options("auditor").get("token", ""))
     with working(gate):
         [stuck] = eventually(lambda: runs(ledger, "stuck"))
-        assert "TimeoutError: the model" in cli("parked", "--stuck", "--json")[0]["reason"]
+        assert "TimeoutError: the model" in cli("parked", "--stuck")
         assert (take(gate), tries) == ([], ["state"])
         assert "will go on" in cli("parked", "retry", stuck.id[:8])
         eventually(lambda: not runs(ledger))

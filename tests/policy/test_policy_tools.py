@@ -273,3 +273,10 @@ def test_bad_input_is_named(gate, transfer, call):
     held = gate.run("transfer", {"amount": 5000}).request.id
     with pytest.raises((sayso.InvalidInput, sayso.PolicyError), match=r"must be|not valid"):
         call(gate, held)
+
+
+def test_explain_takes_a_context(draft, cli):
+    rule = draft('[[rule]]\ntool = "pay"\nwhen = "args.amount > context.limit"\neffect = "deny"')
+    command = ("policy", "explain", "pay", '{"amount": 5}', "--policy", rule, "--context")
+    assert cli(*command, '{"limit": 1}').startswith("deny")
+    assert cli(*command, '{"limit": 9}').startswith("ask")

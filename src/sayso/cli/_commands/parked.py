@@ -28,7 +28,7 @@ def list_parked(ledger: Ledger, options: Namespace) -> None:
         for run in runs
     ]
     nothing = "No run is stuck." if options.stuck else "No run is parked."
-    report_list(options, runs, "ID STATUS PARKED AGENT CHAT WHY", rows, nothing)
+    report_list(options, runs, "ID  STATUS  PARKED  AGENT  CHAT  WHY", rows, nothing)
 
 
 @ledger_command("parked retry", "let a stuck run go on again; it may repeat what it did", ID, BY)

@@ -124,6 +124,7 @@ def test(options: Namespace) -> int:
     Flag("args", nargs="?", default="{}", help="its arguments, as JSON"),
     Flag("--call", metavar="ID", help="a past call or request, in place of a tool"),
     *(Flag(f"--{name}", help=f"the call's {name}") for name in _CALL_FIELDS),
+    Flag("--context", default="{}", metavar="JSON", help="the call's context"),
     POLICY_IN_FORCE,
 )
 def explain(options: Namespace) -> None:
@@ -158,6 +159,7 @@ def _explanation(options: Namespace) -> explaining.Explanation:
             call = ledger.calls.get(find_call_id(ledger, options.call))
         return explaining.explain(policy, call, as_proposed(call))
     given = {name: value for name in _CALL_FIELDS if (value := getattr(options, name))}
-    trial = read_trial(tool=options.tool, args=parse(options.args, "args"), **given)
+    args, context = parse(options.args, "args"), parse(options.context, "context")
+    trial = read_trial(tool=options.tool, args=args, context=context, **given)
     proposal = proposal_of(trial, own_files(url, options.policy))
     return explaining.explain(policy, proposal, proposal.review)
