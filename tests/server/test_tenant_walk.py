@@ -178,7 +178,9 @@ class Walk:
         self.client = httpx2.Client(base_url=served.url, timeout=60, verify=False)
         self.database = served.app.state.shared.ledger.database
         self.before = self.their_rows()
-        self.secrets = {THEM, f"{MARK}-", f"{MARK}device"}
+        # The mark alone is so short that it would turn up in a signature by chance.
+        self.secrets = {THEM, f"{MARK}device", f"{MARK}-rule", f"{MARK}-state"}
+        self.secrets.update(re.findall(f"{MARK}-[a-z]{{3,}}", str(self.before)))
         for table in ("calls", "requests", "grants", "tokens", "parked"):
             self.secrets.update(re.findall(r"\b[0-9a-f]{24}\b", str(self.before[table])))
 
