@@ -189,3 +189,12 @@ def test_an_async_handler_runs_on_the_loop_of_a_fastapi_app(ledger, gate):
 
     asyncio.run(serve())
     assert runs(ledger) == []
+
+
+def test_one_tenant_s_many_runs_do_not_keep_another_s_waiting(gate):
+    for number in range(30):
+        gate.park(chat=f"t{number}", tenant="acme")
+    gate.park(chat="t1", tenant="globex")
+    parking = runtime_of(gate).ledger.parking
+    taken = [parking.take("default", run_id, 60, 1)[0].saved.tenant for run_id in "abc"]
+    assert taken == ["acme", "globex", "acme"]

@@ -19,6 +19,11 @@ _IS_READY = """p.status = 'waiting' AND NOT EXISTS (
     SELECT 1 FROM parked q WHERE q.chat_id = p.chat_id AND q.tenant = p.tenant
     AND q.agent = p.agent AND q.user_name = p.user_name AND q.lease_until > ?
 )"""
+# The tenant with the fewest handlers at work goes first, so that a flood delays no other tenant.
+_IN_TURNS = """ROW_NUMBER() OVER (PARTITION BY p.tenant ORDER BY p.parked_at) + (
+    SELECT COUNT(*) FROM parked q
+    WHERE q.status = 'running' AND q.agent = p.agent AND q.tenant = p.tenant
+), p.parked_at"""
 
 
 def lock_name(agent: str, chat_id: str) -> str:
@@ -53,7 +58,7 @@ def find(
 
 def ready(transaction: Transaction, agent: str, limit: int) -> list[ParkedRun]:
     where = Where(f"p.agent = ? AND {_IS_READY}", agent, transaction.now().timestamp())
-    return _select(transaction, where, limit)
+    return _select(transaction, where, limit, _IN_TURNS)
 
 
 def add(transaction: Transaction, parked_id: str, agent: str, saved: SavedRun, sealed: str) -> None:
@@ -138,10 +143,12 @@ def erase_stuck(transaction: Transaction, before: datetime) -> int:
     return transaction.change(sql, (before.timestamp(), transaction.now().timestamp()))
 
 
-def _select(transaction: Transaction, where: Where, limit: int) -> list[ParkedRun]:
+def _select(
+    transaction: Transaction, where: Where, limit: int, order: str = "p.parked_at"
+) -> list[ParkedRun]:
     rows = transaction.select(
         f"SELECT p.id, p.agent, p.tenant, p.user_name, p.chat_id, {_STATUS}, p.reason, p.parked_at"
-        f" FROM parked p {where} ORDER BY p.parked_at LIMIT ?",
+        f" FROM parked p {where} ORDER BY {order} LIMIT ?",
         (transaction.now().timestamp(), *where.values, limit),
     )
     return [_run_of(row) for row in rows]
