@@ -53,7 +53,7 @@ BODIES = {
     f"POST {API}/parked/{{parked_id}}/renew": RUN,
     f"POST {API}/parked/{{parked_id}}/finish": RUN,
     f"POST {API}/invitations": {"name": "{name}"},
-    f"POST {API}/tokens": {"name": "{name}", "role": "agent"},
+    f"POST {API}/tokens": {"name": "{name}", "role": "approver"},
     f"POST {API}/grants/offer": {"origin": "{request}"},
     f"POST {API}/grants": {"origin": "{call}", "also": "all"},
     f"POST {API}/pauses/lift": {"tool": "wipe*", "madeBy": "ana"},

@@ -212,3 +212,10 @@ def test_a_flood_of_notices_does_not_go_before_another_tenant_s(tenants, endpoin
         finally:
             sender.stop()
     assert [post.json["data"]["request"]["tenant"] for post in endpoint.posts].index("acme") <= 10
+
+
+def test_only_the_operator_makes_an_agent_s_token(tenants):
+    """With one, a customer could submit calls with a context of their choosing."""
+    body = {"name": "bot", "role": "agent", "tenant": "acme"}
+    assert tenants.client("acme").post("/tokens", json=body).status_code == 403
+    assert tenants.client(None, "sam").post("/tokens", json=body).json()["tenant"] == "acme"

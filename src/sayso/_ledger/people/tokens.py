@@ -21,6 +21,9 @@ class LocalTokens(Part):
             raise InvalidInput(f"There is no role {role!r}. {suggest(role, get_args(Role))}")
         if kind != "token" and role == "agent":
             raise InvalidInput("An agent can't sign in to the inbox. Use the role approver.")
+        if role == "agent" and self.actor.person and self.actor.person.tenant:
+            # An agent states a call's user and context, which are the application's word.
+            raise Forbidden("Only the server's operator may make a token for an agent.")
         name = check_name(name, "name")
         with self.database.write() as writing:
             writing.lock(people.LOCK)
