@@ -41,7 +41,7 @@ def test_always_states_its_reach_and_takes_one_tap(ledger, passes, visit):
     expect(page.locator("#always-reach")).to_contain_text("From now on, pytest will pass")
 
     page.get_by_role("button", name="Edit").click()
-    page.get_by_label("command").fill("pytest -x")
+    page.get_by_label("command", exact=True).fill("pytest -x")
     expect(always).to_be_hidden()
     page.get_by_role("button", name="Discard edits").click()
     always.click()

@@ -94,7 +94,7 @@ def press(page, name):
 def check(page, bank, reply, spent):
     expect(page.locator("#messages .assistant").last).to_contain_text(reply)
     expect(page.locator("#balance")).to_have_text(f"${page.before - spent:,}")
-    expect(page.locator("sayso-approvals section")).to_have_count(0)
+    expect(page.locator("sayso-approvals article")).to_have_count(0)
     assert balance(bank) == page.before - spent
 
 
@@ -112,7 +112,8 @@ def test_approve(page, bank, inbox, origin):
 @each_tool
 def test_deny(page, bank, origin):
     ask(page, origin)
-    press(page, "Deny")
+    press(page, "Deny…")
+    press(page, "Deny this call")
     check(page, bank, "denied", 0)
 
 
@@ -156,7 +157,7 @@ def test_an_edit_on_the_card(page, bank, origin):
     ask(page, origin)
     press(page, "Edit")
     page.get_by_role("textbox", name="amount").fill("7")
-    press(page, "Approve as edited")
+    press(page, "Approve with 1 edit")
     check(page, bank, "Sent $7 to Ben.", 7)
 
 

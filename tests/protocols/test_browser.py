@@ -130,7 +130,7 @@ def test_destructive_hint_asks_before_it_starts_and_an_edit_runs(site, open_page
     press(page, "Edit")
     assert effects == []
     page.get_by_role("textbox", name="what").fill("some")
-    press(page, "Approve as edited")
+    press(page, "Approve with 1 edit")
     assert 'what="some" (instead of "all")' in site.result(messages)["value"]
     assert effects == ["some"]
 
@@ -154,10 +154,10 @@ def test_each_question_gets_its_own_answer(site, open_page, ledger, effects, nam
     [request] = eventually(ledger.pending)
     assert (request.origin, request.metadata, effects) == ("browser", {"fee": 3}, ["reserved"])
     ledger.approve(request, by="ben")
-    page.get_by_label("Your answer").fill('{"seats": "two"}')
+    page.get_by_role("textbox", name="seats").fill("two")
     press(page, "Approve")
-    expect(page.get_by_role("alert")).to_contain_text("shape")
-    page.get_by_label("Your answer").fill('{"seats": 2}')
+    expect(page.get_by_role("alert")).to_contain_text("whole number")
+    page.get_by_role("textbox", name="seats").fill("2")
     press(page, "Approve")
     assert site.result(messages)["value"] == ["ben", {"seats": 2}]
     assert effects == ["reserved", "booked"]
@@ -167,8 +167,9 @@ def test_each_question_gets_its_own_answer(site, open_page, ledger, effects, nam
 def test_a_denial_stops_the_function(site, open_page, effects, name):
     page = open_page()
     messages = site.propose(page, name)
-    page.get_by_label("Reason").fill("Not today")
-    press(page, "Deny")
+    press(page, "Deny…")
+    page.get_by_label("Message for the agent").fill("Not today")
+    press(page, "Deny this call")
     expect(page.get_by_role("status")).to_have_text("Denied by ana.")
     assert "Not today" in site.result(messages)["reason"]
     assert "no canvas" in site.result(site.propose(page, "fail"))["value"]
@@ -220,8 +221,8 @@ def test_a_card_shows_text_as_text_and_keeps_every_digit(site, open_page, transf
     expect(shown).to_have_text(["7000000000000000003", '<img src=x onerror="alert(1)">\\u202e'])
     assert page.locator("img").count() == 0
     press(page, "Edit")
-    page.get_by_label("amount").fill("7000000000000000005")
-    press(page, "Approve as edited")
+    page.get_by_label("amount", exact=True).fill("7000000000000000005")
+    press(page, "Approve with 1 edit")
     site.result(messages)
     assert effects == [(7000000000000000005, to)]
 
@@ -247,15 +248,18 @@ def two_cards(site, open_page):
     return page, approve
 
 
-@pytest.mark.parametrize("name", ["Approve", "Deny"])
+@pytest.mark.parametrize("name", ["Approve", "Deny this call"])
 def test_a_card_that_slides_under_the_pointer_takes_no_click(
     site, open_page, ledger, transfer, name
 ):
     page, _ = two_cards(site, open_page)
+    for card in page.locator("article").all() if name != "Approve" else ():
+        press(card, "Deny…")
+    expect(page.get_by_role("button", name=name).first).to_be_enabled()
     box = page.get_by_role("button", name=name).first.bounding_box()
     page.mouse.click(box["x"] + 10, box["y"] + 10)
     with in_an_instant(page):
-        expect(page.locator("section")).to_have_count(1)
+        expect(page.locator("article")).to_have_count(1)
         page.mouse.click(box["x"] + 10, box["y"] + 10)
     page.wait_for_timeout(700)
     assert len(ledger.pending()) == 1
@@ -288,10 +292,10 @@ def test_a_card_reads_a_number_or_says_why_not(site, open_page, gate):
     press(page, "Edit")
     page.get_by_role("textbox", name="amount").fill("1,000")
     page.get_by_role("textbox", name="count").fill("05 ")
-    press(page, "Approve as edited")
-    expect(page.locator("label .field-problem")).to_contain_text("could mean 1000 or 1")
+    press(page, "Approve with 2 edits")
+    expect(page.locator(":focus + .field-problem")).to_contain_text("could mean 1000 or 1")
     page.get_by_role("textbox", name="amount").fill("1,000.50")
-    press(page, "Approve as edited")
+    press(page, "Approve with 2 edits")
     assert site.result(messages)["value"].endswith("1000.50 x 5")
 
 
@@ -328,7 +332,7 @@ def test_cards_are_accessible_and_can_be_themed(site, open_page, transfer):
     page.add_style_tag(content=theme)
     approve = page.get_by_role("button", name="Approve")
     expect(approve).to_have_css("background-color", "rgb(1, 2, 3)")
-    expect(page.locator("section")).to_have_css("padding", "1px")
+    expect(page.locator("article")).to_have_css("padding", "1px")
 
 
 def test_a_card_that_the_user_may_not_decide(site, open_page, ledger, transfer):

@@ -63,6 +63,7 @@ BODIES = {
     f"PUT {API}/workers/{{worker_id}}": {"tools": {"refund": "1"}},
     f"PUT {API}/channels/{{name}}": {"type": "webhook", "url": "{hook}", "secret": SECRET},
     "POST /requests/{request_id}/answer": {"verdict": "approve"},
+    "POST /requests/{request_id}/draft": {"fields": []},
     "POST /requests/{request_id}/challenge": {"verdict": "approve"},
     "POST /review": {"verdict": "deny", "ids": ["{request}"]},
     "POST /grants/reach": {"origin": "{request}", "expires": 60, "uses": "", "scope": "any"}
@@ -91,7 +92,7 @@ OPERATOR_ONLY = {
 PUBLIC = {
     *(f"GET {API}/health", f"GET {API}/ready", f"GET {API}/openapi.json"),
     *("GET /.well-known/jwks.json", "GET /manifest.webmanifest", "GET /worker.js"),
-    *("GET /static/decision.js", "GET /signin", "POST /signin", "GET /join", "POST /join"),
+    *("GET /signin", "POST /signin", "GET /join", "POST /join"),
     *("GET /signin/oidc", "GET /signin/oidc/callback", "POST /slack/{name}"),
 }
 # These act only on the caller's own account, and need an answer that only a browser can make.

@@ -63,6 +63,20 @@ def _problems(schema: Schema, value: Any, *, formats: bool) -> Iterator[tuple[ob
         yield next(iter(error.instance_path), None), truncate(text, 300)
 
 
+def broken_rules(schema: Schema, root: Schema, value: Any) -> Iterator[tuple[str, str, str]]:
+    """Where a value breaks one part of a larger schema, with the keyword and the message.
+
+    A part that can't stand alone yields nothing, and is left to the check of the whole.
+    """
+    whole = {key: root[key] for key in ("$defs", "definitions") if key in root} | schema
+    if '"#"' in canonical(whole) or not is_usable(whole):
+        return
+    for error in _validator(canonical(whole), True).iter_errors(value):
+        where = ".".join(map(str, error.instance_path))
+        text = f"{where}: {error.message}" if where else error.message
+        yield where, str(error.schema_path[-1]) if error.schema_path else "", truncate(text, 300)
+
+
 def _raise_any(what: str, problems: Iterator[tuple[object, str]]) -> None:
     if texts := [text for _, text in itertools.islice(problems, 5)]:
         raise InvalidInput(f"{what}: {'; '.join(texts)}.")

@@ -58,17 +58,19 @@ def read_payload(request: Request, name: str, text: str) -> Any:
     """A whole payload: JSON, or a number as people type it."""
     schema = request.payload_schema or {}
     if is_number(request.payload, types_of(schema, schema)) and not text.startswith('"'):
-        return _read(request, name, text, request.payload, schema, schema)
+        return read_value(request, name, text, request.payload, schema, schema)
     return read_json(name, text)
 
 
 def _read_member(request: Request, name: str, text: str, values: Arguments, root: Schema) -> Any:
     properties = root.get("properties")
     schema = properties.get(name) if isinstance(properties, dict) else None
-    return _read(request, name, text, values.get(name), schema, root)
+    return read_value(request, name, text, values.get(name), schema, root)
 
 
-def _read(request: Request, name: str, text: str, current: Any, schema: Any, root: Schema) -> Any:
+def read_value(
+    request: Request, name: str, text: str, current: Any, schema: Any, root: Schema
+) -> Any:
     """Read text as the type of the `current` value, so that `007` stays text in a text field."""
     types = types_of(schema, root)
     takes_number = is_number(current, types)
@@ -86,11 +88,11 @@ def _read(request: Request, name: str, text: str, current: Any, schema: Any, roo
         try:
             return read_json(name, text)
         except Unreadable:
-            return _read(request, name, text, 0 if text[:1].isdigit() else "", schema, root)
-    return _with_decimals(name, read_json(name, text), schema, root)
+            return read_value(request, name, text, 0 if text[:1].isdigit() else "", schema, root)
+    return with_decimals(name, read_json(name, text), schema, root)
 
 
-def _with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
+def with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
     """Check the `Decimal` values inside a list or object.
 
     They are text, so no schema checks them.
@@ -98,10 +100,10 @@ def _with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
     if isinstance(value, dict):
         known = _keyword(schema, root, "properties")
         others = _keyword(schema, root, "additionalProperties")
-        return {k: _with_decimals(k, v, known.get(k, others), root) for k, v in value.items()}
+        return {k: with_decimals(k, v, known.get(k, others), root) for k, v in value.items()}
     if isinstance(value, list):
         items = _keyword(schema, root, "items")
-        return [_with_decimals(name, each, items, root) for each in value]
+        return [with_decimals(name, each, items, root) for each in value]
     is_decimal = {"number", "string"} <= types_of(schema, root)
     if is_decimal and isinstance(value, str) and not any(map(str.isalpha, value)):
         return _number_for(name, value, value, schema, root, in_browser=False)

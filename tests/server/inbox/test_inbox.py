@@ -20,7 +20,7 @@ def button(page, name):
 
 
 def field(page, name):
-    return page.locator(".fields").get_by_label(name)
+    return page.locator(".fields").get_by_label(name, exact=True)
 
 
 def title(page):
@@ -100,14 +100,15 @@ def test_a_form_keeps_each_type_and_a_bad_edit_keeps_the_draft(ledger, gate, vis
     assert "FAKE-1" not in page.content()
     page.keyboard.press("e")
     field(page, "code").fill("007")
-    field(page, "rush").select_option(label="true")
+    field(page, "rush").check()
     field(page, "size").select_option(label="l")
-    field(page, "ids").fill(f"[{BIG}, 2]")
+    button(page, "Add to ids").click()
+    field(page, "ids 2").fill("2")
     for wrong, problem in (("1,5", "whole number"), ("many", "written like 1200")):
         field(page, "count").fill(wrong)
         button(page, "Approve with 5 edits").click()
         expect(page.locator(".problem")).to_contain_text(problem)
-    button(page, "Reset").last.click()
+    button(page, "Reset count").click()
     button(page, "Approve with 4 edits").click()
     assert gate.resume(held.call_id, wait=30).value == (
         "007",
@@ -136,7 +137,7 @@ def test_the_form_is_the_payload_s_and_the_arguments_are_read_only(ledger, gate,
     expect(page.locator("[data-field]")).to_have_count(1)
     field(page, "approved_days").fill("3")
     button(page, "Approve").click()
-    field(page, "answer").select_option(label="false")
+    field(page, "answer").uncheck()
     button(page, "Approve").click()
     expect(page.get_by_text("its arguments can't be edited")).to_be_visible()
     expect(page.locator("[data-field]")).to_have_count(0)

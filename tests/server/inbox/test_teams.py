@@ -69,7 +69,7 @@ def test_an_admin_invites_someone_who_then_approves_with_a_passkey(
     assert accessibility_faults(ana) == []
     ana.get_by_label("Why you approve").fill("invoice 7")
     button(ana, "Edit").click()
-    ana.locator(".fields").get_by_label("amount").fill("4000")
+    ana.locator(".fields").get_by_label("amount", exact=True).fill("4000")
     button(ana, "Approve with 1 edit").click()
     expect(admin.locator(".timeline")).to_contain_text("with a passkey")
     assert gate.resume(held.call_id).value == "sent 4000"

@@ -15,8 +15,11 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
+from sayso._card.answers import describe_draft
+from sayso._card.scripts import card_script
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import Error, Forbidden, InvalidInput, LedgerError, NotFound, PolicyError
+from sayso._core.model.call import Request as Asked
 from sayso._core.model.call import RequestState, State
 from sayso._core.values import hash_text
 from sayso._gate.flow import Signal, aquery
@@ -26,7 +29,7 @@ from sayso.protocols._turns.running import ApprovedCallRunner, not_run_notices, 
 from sayso.protocols._turns.toolbox import runs_in_page
 from sayso.protocols._validation import Json, identifier, member, objects
 
-from .cards import card, vote_of
+from .cards import card, card_html, typed_fields, vote_of
 from .http import Refused, error_response, json_response, read_json
 from .page_runs import PageRun
 from .tokens import ChatTokens
@@ -35,8 +38,6 @@ _FILES = {
     "sayso.js": "text/javascript",
     "runs.js": "text/javascript",
     "cards.js": "text/javascript",
-    "decision.js": "text/javascript",
-    "styles.js": "text/javascript",
     "sayso.d.ts": "text/plain",
 }
 _COMMANDS = {
@@ -86,6 +87,7 @@ class BrowserApp:
             [
                 post("/sync", self._sync),
                 post("/requests/{id}/decision", self._decide),
+                post("/requests/{id}/draft", self._draft),
                 post("/calls/{id}/{command}", self._command),
                 self._route("/{file}", _file, method="GET"),
             ]
@@ -142,6 +144,12 @@ class BrowserApp:
         decided = await aquery(chat.decide, asked, vote_of(body, asked))
         return json_response({"id": decided.id, "state": decided.state})
 
+    async def _draft(self, request: Request) -> Response:
+        chat, body = self._chat(request), await read_json(request)
+        asked = await aquery(chat.request, request.path_params["id"])
+        call = await aquery(chat.call, asked.call_id)
+        return json_response(await aquery(describe_draft, asked, call, typed_fields(body)))
+
     async def _command(self, request: Request) -> Response:
         chat, body = self._chat(request), await read_json(request)
         if (command := _COMMANDS.get(request.path_params["command"])) is None:
@@ -169,9 +177,11 @@ class BrowserApp:
         try:
             with chat.ledger.subscribe(None, signal.notify):
                 while True:
-                    view = await aquery(_view, chat, held, shown_ids, read_run)
+                    view, pending = await aquery(_view, chat, held, shown_ids, read_run)
                     self._approved_calls.schedule(chat, view["approved"])
                     if view["seen"] != seen or time.monotonic() >= leave_at or gone.done():
+                        if view["seen"] != seen:
+                            view["cards"] = await aquery(_cards, pending, chat.user)
                         return json_response(view)
                     read_run = PageRun.status
                     await asyncio.sleep(_POLL_PAUSE)
@@ -182,7 +192,7 @@ class BrowserApp:
 
 def _view(
     chat: Chat, held: dict[str, Json], shown: list[str], read_run: Callable[[PageRun], Json]
-) -> Json:
+) -> tuple[Json, list[Asked]]:
     """Everything that a page shows or acts on. `seen` is a hash by which it detects a change."""
     runs = {}
     for call_id, run in held.items():
@@ -209,15 +219,20 @@ def _view(
             is_decided = request.state in (RequestState.APPROVED, RequestState.DENIED)
             by = request.decisions[-1].by if is_decided else None
             closed.append({"id": request.id, "state": request.state, "by": by})
-    return view | {"closed": closed, "seen": hash_text(json.dumps(view))[:32]}
+    return view | {"closed": closed, "seen": hash_text(json.dumps(view))[:32]}, pending
+
+
+def _cards(pending: list[Asked], user: str) -> dict[str, str]:
+    return {each.id: card_html(each, user) for each in pending}
 
 
 async def _file(request: Request) -> Response:
     name = request.path_params["file"]
-    if name not in _FILES:
+    contents = _contents(name) if name in _FILES else card_script(name)
+    if contents is None:
         raise NotFound("There is no such file. The module is sayso.js.")
     headers = {"cache-control": "no-cache", "x-content-type-options": "nosniff"}
-    return Response(_contents(name), headers=headers, media_type=_FILES[name])
+    return Response(contents, headers=headers, media_type=_FILES.get(name, "text/javascript"))
 
 
 @functools.cache

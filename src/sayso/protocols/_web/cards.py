@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import UNSET
 
+from sayso._card.answers import Typed, read_form
+from sayso._card.view import ApprovalProgress, render_card
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request
 from sayso._core.model.commands import Vote, read_vote
@@ -15,7 +17,6 @@ from sayso._core.rules.rulings import describe_requirement, might_decide
 from sayso._core.values import parse
 from sayso._previews.text import preview_text
 from sayso._system.terminal import visible
-from sayso._system.typed_values import Unreadable, read_argument, read_json, read_payload
 from sayso.protocols._validation import Json, member
 
 
@@ -36,10 +37,24 @@ def card(request: Request, user: str) -> Json:
         "payload": None if request.payload_schema is None else _json(request.payload),
         "notes": [visible(note) for note in _notes(request)],
         "editable": request.editable,
-        "mayDecide": might_decide(user, request.requirements)
-        and all(decision.by != user for decision in request.decisions),
+        "mayDecide": _may_decide(request, user),
         "expiresAt": request.expires_at.isoformat(),
     }
+
+
+def card_html(request: Request, user: str) -> str:
+    approvals = ApprovalProgress(
+        progress=[(each, None) for each in request.requirements],
+        approved_by=list(dict.fromkeys(each.by for each in request.decisions)),
+        obstacle=None if _may_decide(request, user) else "Waiting for someone else to decide.",
+        needs_reason=any(each.needs_reason for each in request.requirements),
+    )
+    return render_card(request, approvals, in_chat=True)
+
+
+def _may_decide(request: Request, user: str) -> bool:
+    has_voted = any(decision.by == user for decision in request.decisions)
+    return might_decide(user, request.requirements) and not has_voted
 
 
 def vote_of(body: Json, request: Request) -> Vote:
@@ -48,36 +63,22 @@ def vote_of(body: Json, request: Request) -> Vote:
     A script sends `arguments` and `payload` as JSON, while a card sends `fields` with the text that
     the person typed.
     """
-    edits = member(body, "arguments", dict, "", optional=True) or {}
-    arguments = {name: parse(member(edits, name, str, "arguments"), name) for name in edits}
-    given = member(body, "payload", str, "", optional=True)
-    payload = UNSET if given is None else parse(given, "payload")
-    names = list(request.arguments)
-    for field in member(body, "fields", list, "", optional=True) or ():
-        try:
-            match field:
-                case [int(index), str(text)] if index == len(names):
-                    payload = read_payload(request, "Your answer", text)
-                case [int(index), str(text)] if 0 <= index < len(names):
-                    arguments[names[index]] = _read_edit(request, names[index], text)
-                case _:
-                    raise InvalidInput("fields must list the card's fields, each with its text.")
-        except Unreadable as error:
-            raise error.at(field[0]) from None
-    return read_vote(
-        member(body, "verdict", str, ""),
-        reason=member(body, "reason", str, "", optional=True),
-        arguments=arguments or None,
-        payload=payload,
-    )
+    verdict = member(body, "verdict", str, "")
+    if verdict == "approve" and "fields" in body:
+        arguments, payload = read_form(request, typed_fields(body))
+    else:
+        edits = member(body, "arguments", dict, "", optional=True) or {}
+        arguments = {name: parse(member(edits, name, str, "arguments"), name) for name in edits}
+        given = member(body, "payload", str, "", optional=True)
+        payload = UNSET if given is None else parse(given, "payload")
+    reason = member(body, "reason", str, "", optional=True)
+    return read_vote(verdict, reason=reason, arguments=arguments or None, payload=payload)
 
 
-def _read_edit(request: Request, name: str, text: str) -> Any:
-    value = request.arguments[name]
-    is_quoted = isinstance(value, str) and not _is_plain(value)
-    if is_quoted or (value is None and text.startswith('"')):
-        return read_json(name, text)
-    return read_argument(request, name, text)
+def typed_fields(body: Json) -> Typed:
+    if not isinstance(typed := body.get("fields"), list | str):
+        raise InvalidInput("fields must list the changes of the card's fields.")
+    return typed
 
 
 def _is_plain(value: Any) -> bool:

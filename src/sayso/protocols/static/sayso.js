@@ -46,6 +46,7 @@ class Client extends EventTarget {
   requests = [];
   notices = [];
   connected = false;
+  _cards = {}; // the HTML of each request's card
   #approved = []; // the calls that wait to run on the server
   #url;
   #source;
@@ -94,6 +95,10 @@ class Client extends EventTarget {
     return this.#post(`requests/${encodeURIComponent(id)}/decision`, answer);
   }
 
+  _draft(id, typed) {
+    return this.#post(`requests/${encodeURIComponent(id)}/draft`, typed);
+  }
+
   #leave() {
     for (const run of this.#runs.values()) run.leave();
   }
@@ -125,7 +130,7 @@ class Client extends EventTarget {
     }
   }
 
-  #take({ requests, notices, ready, approved, runs, closed }) {
+  #take({ cards, requests, notices, ready, approved, runs, closed }) {
     const known = JSON.stringify([this.requests, this.notices]);
     const isNews = !this.connected || JSON.stringify([requests, notices]) !== known;
     // After a gap, the post that should have run an approved call may have failed.
@@ -134,6 +139,7 @@ class Client extends EventTarget {
       : approved.length + this.#approved.length > 0;
     this.#approved = approved;
     this.connected = true;
+    this._cards = cards ?? this._cards;
     if (isNews) Object.assign(this, { requests, notices });
     for (const [callId, status] of Object.entries(runs)) this.#runs.get(callId)?.update(status);
     for (const call of this.#closing.signal.aborted ? [] : ready) this.#start(call);

@@ -1,7 +1,5 @@
 """The inbox: pages that the server renders, and the small scripts that keep them live."""
 
-from pathlib import Path
-
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
@@ -11,4 +9,4 @@ from . import actions, grants, notifications, pages, people, policy, signin, sso
 def install(app: FastAPI) -> None:
     for module in (pages, actions, signin, sso, people, grants, policy, notifications, undo):
         app.include_router(module.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.mount("/static", StaticFiles(packages=[(__name__, "static"), ("sayso._card", "static")]))

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request
 from msgspec import UNSET, Meta
 from starlette.responses import Response
 
+from sayso._card.answers import Typed, describe_draft, read_form
 from sayso._contract.bodies import Body, Text
 from sayso._core.errors import Error, InvalidInput, NotFound
 from sayso._core.model.commands import Approve, Vote, read_vote
@@ -16,7 +17,7 @@ from sayso.server._auth.caller import Caller, Person
 from sayso.server.replies import json_reply
 from sayso.server.state import party_of
 
-from .forms import bulk_obstacle, read_form
+from .forms import bulk_obstacle
 
 router = APIRouter()
 
@@ -24,9 +25,13 @@ router = APIRouter()
 class Answer(Body, frozen=True, kw_only=True):
     verdict: Literal["approve", "deny"]
     reason: Text | None = None
-    fields: list[tuple[int, str]] = []  # noqa: RUF012 (msgspec copies it)
+    fields: Typed = []  # noqa: RUF012 (msgspec copies it)
     passkey: Signed | None = None
     always: bool = False
+
+
+class Draft(Body, frozen=True, kw_only=True):
+    fields: Typed
 
 
 class Answers(Body, frozen=True, kw_only=True):
@@ -55,11 +60,18 @@ def challenge(request: Request, caller: Person, request_id: str, given: Given) -
     return json_reply(caller.ledger.requests.challenge(request_id, vote, party_of(request)))
 
 
+@router.post("/requests/{request_id}/draft")
+def draft(caller: Person, request_id: str, given: FromBody[Draft]) -> Response:
+    """Read a form that is being filled in. Nothing is decided or stored."""
+    asked = caller.ledger.requests.get(request_id)
+    return json_reply(describe_draft(asked, caller.ledger.calls.get(asked.call_id), given.fields))
+
+
 def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, Vote]:
     asked = caller.ledger.requests.get(request_id)
     arguments, payload = None, UNSET
     if given.verdict == "approve":
-        arguments, payload = read_form(asked, dict(given.fields))
+        arguments, payload = read_form(asked, given.fields)
     return asked.id, read_vote(
         given.verdict, arguments, payload, always=given.always, reason=given.reason
     )

@@ -1,13 +1,13 @@
 """The pages: a list beside the item that is selected. Each view and filter has a URL."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
 from fastapi import Request as HTTPRequest
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response
 
+from sayso._card.view import card_values
 from sayso._contract.views import as_decided
 from sayso._core.model.call import Call, Request, State
 from sayso._notifications.service import Notifications
@@ -16,7 +16,7 @@ from sayso._receipts.verify.export import verify_receipt
 from sayso.server._auth.caller import Caller, Person
 from sayso.server.state import state_of
 
-from .forms import bulk_obstacle, form_of
+from .forms import bulk_obstacle
 from .progress import progress_of
 from .rendering import render
 from .search import search
@@ -27,7 +27,6 @@ View = Literal["queue", "attention", "history"]
 
 _PAGE = 100
 _MOST_COUNTED = 500
-_DECISION_MODULE = Path(__file__).parents[2] / "protocols" / "static" / "decision.js"
 
 
 class Place:
@@ -114,12 +113,6 @@ def review(
     return render(request, "review.html", requests=requests, obstacles=obstacles)
 
 
-@router.get("/static/decision.js")
-def decision_module() -> Response:
-    """The script that the inbox shares with the chat's cards."""
-    return FileResponse(_DECISION_MODULE, media_type="text/javascript")
-
-
 def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
     caller = place.caller
     values: dict[str, Any] = {"view": view, "place": place, "caller": caller, "chosen": chosen}
@@ -130,8 +123,9 @@ def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Res
         values |= _list(place, view, values["unknown"], values["approved"])
         values["chosen"] = chosen = chosen or next(iter(values["items"]), None)
     if place.part != "lists" and chosen:
-        values |= _detail(caller, chosen)
-    return render(place.request, f"{place.part or 'page'}.html", **values)
+        values |= _detail(caller, chosen) | {"full": place.full}
+    template = "selected" if place.part == "detail" else place.part or "page"
+    return render(place.request, f"{template}.html", **values)
 
 
 def _sidebar(caller: Caller) -> dict[str, Any]:
@@ -175,10 +169,11 @@ def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:
     is_open = request is not None and request.state == "pending"
     progress = progress_of(ledger, request, caller.person) if request and is_open else None
     return {
-        "approvals": progress,
+        **card_values(request, progress),
         "call": call,
-        "request": request,
-        "form": form_of(request) if request and is_open else None,
+        "in_chat": False,
+        "prefix": "",
+        "has_passkey": bool(caller.person.passkeys),
         "events": [json.loads(event) for event in receipt["events"]],
         "findings": None if is_open else verify_receipt(receipt, TrustedKeys(ledger.public_keys())),
     }

@@ -1,25 +1,11 @@
 """How far a pending request has come, and what the reader can do about it."""
 
-from typing import NamedTuple
-
+from sayso._card.view import ApprovalProgress
 from sayso._contract.records import Person
 from sayso._core.model.call import Request
-from sayso._core.model.decision import Requirement
 from sayso._core.rules import escalation, quorum
-from sayso._core.rules.escalation import Prompt
 from sayso._ledger.local import LocalLedger
 from sayso._ledger.requests import as_decider_of
-
-
-class ApprovalProgress(NamedTuple):
-    progress: list[tuple[Requirement, int]]  # each with its number of approvals so far
-    approved_by: list[str]
-    next_escalation: Prompt | None
-    obstacle: str | None  # why the reader can't decide
-    has_approved: bool
-    needs_reason: bool
-    wants_passkey: bool  # the reader's approval meets more requirements with one
-    counts_without_passkey: bool
 
 
 def progress_of(ledger: LocalLedger, request: Request, person: Person) -> ApprovalProgress:

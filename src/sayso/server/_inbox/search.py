@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from sayso._card.rendering import as_json
 from sayso._core.model.call import Call, State
 from sayso._ledger.local import LocalLedger
-
-from .rendering import as_json
 
 _PAGE = 50
 

@@ -1,7 +1,7 @@
 // Adding and removing one's own passkeys.
 
 import { guard } from "./decision.js";
-import { updateTimes } from "./notices.js";
+import { updateTimes } from "./dom.js";
 import { create, sign } from "./passkeys.js";
 import { post } from "./server.js";
 

@@ -1,7 +1,7 @@
 // The admin's page. Each change is a call to the HTTP API, after which the page is loaded again.
 
 import { guard } from "./decision.js";
-import { updateTimes } from "./notices.js";
+import { updateTimes } from "./dom.js";
 import { post } from "./server.js";
 
 const api = (method, path, body) => post(`/api/v1${path}`, body, method);

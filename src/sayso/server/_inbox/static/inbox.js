@@ -1,18 +1,17 @@
 // Wiring: buttons, keys, links and live updates.
 
-import { changedFields, decisionOf, decisionOnSeveral, guard } from "./decision.js";
+import { decisionOnSeveral, guard } from "./decision.js";
 import * as item from "./detail.js";
+import { updateTimes } from "./dom.js";
 import { listUrl, pick, pickedIds, refreshList, rows } from "./list.js";
-import { say, updateTimes } from "./notices.js";
-import { sign } from "./passkeys.js";
+import { say } from "./notices.js";
 import { fetchPart, follow, post, root, view } from "./server.js";
 
-const { detail, within } = item;
+const { detail } = item;
 const review = document.querySelector("#review");
 const report = (error) => say(error.message);
 const selectedId = () => detail().dataset.id;
 const isReading = () => document.body.classList.contains("reading");
-let isSending = false;
 
 async function select(row, options = {}) {
   const href = row ? row.querySelector("a").href : listUrl();
@@ -22,6 +21,22 @@ async function select(row, options = {}) {
   }
   row?.scrollIntoView({ block: "nearest" });
   await item.open(href, row?.dataset.id ?? "");
+  if (!options.quietly && selectedId() === (row?.dataset.id ?? "")) {
+    if (row) item.card.focus();
+    else document.querySelector("#list-title").focus();
+  }
+  preloadNext();
+}
+
+function rowAfter(id) {
+  const all = rows();
+  const position = all.findIndex((row) => row.dataset.id === id);
+  return all[position + 1] ?? all[position - 1];
+}
+
+function preloadNext() {
+  const row = view === "queue" && rowAfter(selectedId());
+  if (row) item.preload(row.querySelector("a").href, row.dataset.id);
 }
 
 function move(step) {
@@ -30,48 +45,35 @@ function move(step) {
   if (row && row.dataset.id !== selectedId()) return select(row);
 }
 
-/** Send an answer. It shows as done only once the server confirms it. */
-async function answer(path, body, done, send = post) {
-  const answered = detail();
-  const resume = item.suspend();
-  const position = rows().findIndex((row) => row.dataset.id === answered.dataset.id);
-  isSending = true;
+let following; // the row after the selected one, from before the list was last drawn
+
+/** Go on to the next item at once. The list and its counts catch up afterwards. */
+async function moveOn(answered, words) {
+  say(words);
+  if (item.card === answered && view !== "history") {
+    const own = rows().find((row) => row.dataset.id === answered.id);
+    const next = (!own && rows().find((row) => row.dataset.id === following)) || rowAfter(answered.id);
+    await select(next);
+  }
+  changed();
+}
+
+/** Settle or cancel the selected call. It shows as done only once the server confirms it. */
+async function actOnCall(action, body, words) {
+  const { card } = item;
+  const resume = card.suspend();
   try {
-    const reply = await send(path, body).catch((error) => {
-      if (detail() === answered) item.showProblem(error);
-      else report(error);
-    });
-    if (!reply) return;
-    say(reply.state === "pending" ? "Your approval is counted. It needs more." : done);
-    item.discardDraft(answered);
-    await refreshList();
-    if (detail() !== answered) return;
-    const others = rows().filter((row) => row.dataset.id !== answered.dataset.id);
-    const next = others[Math.max(0, Math.min(position, others.length - 1))];
-    if (view === "history") await item.refreshDetail();
-    else await select(next);
+    await post(`/api/v1/calls/${card.node.dataset.call}/${action}`, body);
+  } catch (error) {
+    return card.showProblem(error);
   } finally {
     resume();
-    isSending = false;
-    changed();
   }
+  for (const reason of card.node.querySelectorAll("[data-reason]")) reason.value = "";
+  await moveOn(card, words);
 }
 
-const decide = (body, done, send) => answer(`/requests/${detail().dataset.id}/answer`, body, done, send);
-
-/** The server makes the challenge from this very answer, edits included. */
-async function postSigned(path, body) {
-  const passkey = await sign(await post(path.replace(/answer$/, "challenge"), body));
-  return post(path, { ...body, passkey });
-}
-
-function approve(button) {
-  const body = { ...decisionOf(detail(), "approve"), always: button.dataset.do === "always" };
-  if (!within(".approval").hidden && !body.reason.trim()) return item.showProblem({ message: "Approving this takes a reason. Say why." });
-  return decide(body, body.always ? "Approved, now and from now on. See Grants to take it back." : "Approved.", "signs" in button.dataset ? postSigned : post);
-}
-
-const settle = (ran) => answer(`/api/v1/calls/${detail().dataset.call}/settle`, { ran, reason: within("#reason").value }, "Settled.");
+const settle = (ran) => actOnCall("settle", { ran, reason: item.card.find("#reason").value }, "Settled.");
 
 async function decideSeveral(verdict) {
   const decision = decisionOnSeveral(review, verdict);
@@ -83,20 +85,13 @@ async function decideSeveral(verdict) {
 }
 
 const actions = {
-  approve,
-  always: approve,
-  deny: () => decide(decisionOf(detail(), "deny"), "Denied."),
-  edit: item.toggleEditor,
-  refuse: () => item.toggleDenial(true),
-  keep: () => item.toggleDenial(false),
-  "reset-field": (button) => item.reset(button.closest("div").querySelector("[data-field]")),
   "settle-ran": () => settle(true),
   "settle-not": () => settle(false),
-  cancel: () => answer(`/api/v1/calls/${detail().dataset.call}/cancel`, { reason: "a person withdrew it" }, "Cancelled."),
+  cancel: () => actOnCall("cancel", { reason: "a person withdrew it" }, "Cancelled."),
   "select-all": () => pick(rows().map((row) => row.dataset.id), true),
   "select-none": () => pick(pickedIds(), false),
   async review() {
-    const drafted = item.draftedCards().map((card) => card.dataset.id);
+    const drafted = item.draftedCards().map((card) => card.id);
     const query = pickedIds().flatMap((id) => [["id", id], ...(drafted.includes(id) ? [["drafted", id]] : [])]);
     review.replaceChildren(await fetchPart(`${root}/review?${new URLSearchParams(query)}`));
     review.showModal();
@@ -109,15 +104,15 @@ const actions = {
 
 /** The waiting requests that the reader has edited. Leaving the page would drop those edits. */
 const editedCards = () =>
-  item.draftedCards().filter((card) => changedFields(card).length && (card === detail() || rows().some((row) => row.dataset.id === card.dataset.id)));
+  item.draftedCards().filter((card) => card.hasEdits && (card === item.card || rows().some((row) => row.dataset.id === card.id)));
 
 /** A grant approves requests as they were asked, so it has to wait until no edit is open. */
 function offerGrant(event) {
   const [edited] = editedCards();
   if (!edited) return;
   event.preventDefault();
-  const which = edited === detail() ? "this request" : `“${edited.querySelector("h2").textContent}”`;
-  item.showProblem({ message: `A grant would drop your edits of ${which}. Approve with your edits first, or discard them.` });
+  const which = edited === item.card ? "this request" : `“${edited.find("h2").textContent}”`;
+  item.card.showProblem({ message: `A grant would drop your edits of ${which}. Approve with your edits first, or discard them.` });
 }
 
 /** A key does only what a button on the screen would. */
@@ -129,10 +124,11 @@ function press(name) {
 const keys = {
   j: () => move(1),
   k: () => move(-1),
-  a: () => press("approve"),
-  w: () => press("always"),
-  e: () => (within(".editor[hidden]") ? press("edit") : within("[data-field]")?.focus()),
-  d: () => press("refuse"),
+  a: () => item.card.press("approve"),
+  w: () => item.card.press("always"),
+  e: () => item.card.press("edit"),
+  s: () => item.card.press("send-back"),
+  d: () => item.card.press("refuse"),
   r: () => press("review"),
   x: () => rows().find((row) => row.dataset.id === selectedId())?.querySelector("input")?.click(),
   "/": () => (view === "history" ? document.querySelector(".search input").focus() : location.assign(`${root}/history`)),
@@ -151,10 +147,7 @@ document.addEventListener("keydown", (event) => {
   if (document.querySelector("dialog[open]") || event.isComposing) return;
   const isModified = event.ctrlKey || event.metaKey || event.altKey;
   if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
-    if (event.key === "Escape") event.target.blur();
-    if (event.key === "Enter" && isModified && !event.repeat && detail().contains(event.target)) {
-      press(event.target.id === "reason" ? "deny" : "approve");
-    }
+    if (event.key === "Escape") detail().contains(event.target) ? item.card.focus() : event.target.blur();
   } else if (Object.hasOwn(keys, event.key) && !isModified && (!event.repeat || "jk".includes(event.key))) {
     event.preventDefault();
     attempt(keys[event.key]);
@@ -164,13 +157,14 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-do]");
   const row = event.target.closest("#list li a")?.closest("li");
-  if (button) attempt(() => actions[button.dataset.do](button));
+  if (button) attempt(() => actions[button.dataset.do]?.(button));
   else if (event.target.matches(".offer")) offerGrant(event);
   else if (event.target.matches(".show-all")) event.target.href = `${detail().dataset.href}?full=1`;
   else if (event.target.matches(".back")) {
     event.preventDefault();
     history.pushState(null, "", listUrl());
     document.body.classList.remove("reading");
+    (document.querySelector("#list [aria-current]") ?? document.querySelector("#list-title")).focus();
   } else if (row && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     if (row.dataset.id !== detail().dataset.id || !isReading() || detail().matches(".unloaded")) attempt(() => select(row, { push: true }));
@@ -181,7 +175,6 @@ document.addEventListener("auxclick", (event) => event.target.matches(".offer") 
 addEventListener("beforeunload", (event) => editedCards().length && event.preventDefault());
 
 document.addEventListener("input", ({ target }) => {
-  if (target.matches("[data-field]")) item.showChange(target);
   if (target.matches(".pick input")) pick([target.closest("li").dataset.id], target.checked);
 });
 
@@ -201,14 +194,16 @@ function changed(callId) {
   isDue = true;
   setTimeout(async () => {
     isDue = false;
-    if (isSending) return;
+    if (item.card.isSending) return changed(detail().dataset.call);
     try {
       const before = new Set(rows().map((row) => row.dataset.id));
+      if (before.has(selectedId())) following = rowAfter(selectedId())?.dataset.id;
       await refreshList();
       const arrivals = rows().filter((row) => !before.has(row.dataset.id));
       if (view === "queue" && arrivals.length) say(`New: ${arrivals[0].querySelector("b").textContent}`);
       if (!selectedId() && rows().length) await select(rows()[0], { quietly: true });
-      if (isDetailStale && !isSending) {
+      preloadNext();
+      if (isDetailStale) {
         isDetailStale = false;
         await item.refreshDetail();
       }
@@ -218,6 +213,7 @@ function changed(callId) {
   }, 150);
 }
 
+item.whenDecided((card, words) => attempt(() => moveOn(card, words)));
 guard(document);
 follow(changed, (isConnected) => (document.querySelector("#offline").hidden = isConnected));
 updateTimes();

@@ -1,6 +1,6 @@
 // The list and its counts. A refresh keeps the selection, the ticks, the focus and the scroll.
 
-import { updateTimes } from "./notices.js";
+import { updateTimes } from "./dom.js";
 import { fetchPart, root, view } from "./server.js";
 
 const picked = new Set();

@@ -1,6 +1,7 @@
 // The Notifications page: push on this device, and the channels' buttons.
 
-import { say, updateTimes } from "./notices.js";
+import { updateTimes } from "./dom.js";
+import { say } from "./notices.js";
 import { fetchPart, post, root } from "./server.js";
 
 const find = (selector) => document.querySelector(selector);

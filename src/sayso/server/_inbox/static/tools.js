@@ -6,7 +6,7 @@ function report(form, error) {
   const alert = form.querySelector("[role=alert]") ?? document.querySelector("[role=alert]");
   alert.textContent = error?.message ?? "";
   alert.hidden = !error;
-  showFieldProblem(form, error ?? {}, { focus: false });
+  showFieldProblem(form, error ?? {});
 }
 
 function onSubmit(form, act) {

@@ -1,30 +1,10 @@
-// From the screen to a decision. The inbox, its bulk and grant forms, and the chat's cards all use
-// this module to read what a person has entered, and to guard the buttons that send it.
-//
-// A card marks its inputs with data-field and data-reason, and its buttons with data-guarded.
+// From the screen to a decision: reading the inbox's bulk and grant forms, marking a field that is
+// wrong, and guarding every button that is marked with data-guarded.
 
 const all = (root, selector) => [...root.querySelectorAll(selector)];
 
-export const original = (field) => field.defaultValue ?? field.querySelector("[selected]").value;
-export const isChanged = (field) => field.value !== original(field);
-
-/** The text of each changed field. Only the server reads it, so no digit is rounded here. */
-export const changedFields = (card) =>
-  all(card, "[data-field]")
-    .filter(isChanged)
-    .map((field) => [Number(field.dataset.field), field.value]);
-
-export const hasDraft = (card) =>
-  changedFields(card).length > 0 || all(card, "[data-reason]").some((input) => input.value);
-
 const reasonOf = (card, verdict) =>
   card.querySelector(`[data-reason=""], [data-reason="${verdict}"]`).value;
-
-export const decisionOf = (card, verdict) => ({
-  verdict,
-  reason: reasonOf(card, verdict),
-  fields: verdict === "approve" ? changedFields(card) : [],
-});
 
 /** Only the requests that the dialog shows as included. */
 export const decisionOnSeveral = (dialog, verdict) => ({
@@ -62,20 +42,29 @@ export function grantOf(form) {
 
 export function clearFieldProblems(root) {
   for (const note of all(root, ".field-problem")) note.remove();
-  for (const input of all(root, "[aria-invalid]")) input.ariaInvalid = null;
+  for (const input of all(root, "[aria-invalid]")) {
+    input.ariaInvalid = null;
+    input.removeAttribute("aria-errormessage");
+  }
+}
+
+let notes = 0;
+
+/** Put a message beside an input, where a screen reader finds it too. */
+export function markField(input, message) {
+  const note = document.createElement("p");
+  Object.assign(note, { className: "field-problem", textContent: message, id: `sayso-problem-${++notes}` });
+  input.after(note);
+  input.ariaInvalid = "true";
+  input.setAttribute("aria-errormessage", note.id);
+  return input;
 }
 
 /** Put the server's message beside the field that it names, if it names one. */
-export function showFieldProblem(card, { field, message }, { focus = true } = {}) {
-  clearFieldProblems(card);
-  const input = card.querySelector(`[data-field="${field}"]`);
-  if (!input) return;
-  const note = document.createElement("p");
-  // The card's alert reads the same words out.
-  Object.assign(note, { className: "field-problem", textContent: message, ariaHidden: "true" });
-  input.after(note);
-  input.ariaInvalid = "true";
-  if (focus) input.focus();
+export function showFieldProblem(form, { field, message }) {
+  clearFieldProblems(form);
+  const input = form.querySelector(`[data-field="${field}"]`);
+  if (input) markField(input, message);
 }
 
 // A press this soon after a button appeared, changed or moved was meant for something else.
