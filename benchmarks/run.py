@@ -26,6 +26,7 @@ NAMES = [
     "notices",
     "audit",
     "tenants",
+    "decisions",
 ]
 
 

@@ -12,11 +12,11 @@ from msgspec import UNSET
 from ._core.durations import Duration
 from ._core.errors import Conflict, Error, InvalidInput
 from ._core.model.call import Request
-from ._core.model.commands import Approve, Deny, Vote
+from ._core.model.commands import Approve, Deny, SendBack, Vote
 from ._gate.flow import Signal
 from ._gate.gate import Gate, runtime_of
 
-__all__ = ["Approver", "approve", "deny", "temporary_gate"]
+__all__ = ["Approver", "approve", "deny", "send_back", "temporary_gate"]
 
 
 @contextlib.contextmanager
@@ -60,6 +60,11 @@ def deny(tool: str | None = None, *, reason: str | None = None, by: str = "teste
     return _Answer(tool, Deny(by=by, reason=reason))
 
 
+def send_back(tool: str | None = None, *, reason: str, by: str = "tester") -> _Answer:
+    """An answer that sends one request back for another attempt, for `tool` or for any tool."""
+    return _Answer(tool, SendBack(by=by, reason=reason))
+
+
 class Approver:
     """Inside `with`, a thread gives each request the first unused answer that fits it.
 
@@ -69,7 +74,7 @@ class Approver:
 
     def __init__(self, gate: Gate, *answers: _Answer) -> None:
         if not all(isinstance(answer, _Answer) for answer in answers):
-            raise InvalidInput("An Approver's answers come from approve() and deny().")
+            raise InvalidInput("An Approver's answers come from approve(), deny() and send_back().")
         self.requests: list[Request] = []
         self._gate = gate
         self._ledger = runtime_of(gate).ledger

@@ -127,6 +127,7 @@ def test_a_denied_question_never_reaches_the_tool(job, gate, book, effects):
         ({"confirmed": True, "payload": {"amount": 90}}, ["pay 90 bob"], "did pay 90"),
         ({"confirmed": True, "payload": {"amount": 9}}, ["pay 9 bob"], "ran with amount=9"),
         ({"confirmed": False, "payload": {"reason": "use staging"}}, [], "use staging"),
+        ({"confirmed": False, "payload": {"reason": "less", "revise": True}}, [], "sent it back"),
     ],
 )
 def test_adk_s_own_reply_is_the_user_s_decision(job, gate, ledger, reply, effects, told):

@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 
 import sayso
-from sayso.testing import Approver, approve, deny
+from sayso.testing import Approver, approve, deny, send_back
 from tests.adapters.drivers import CHAT, Use
 from tests.support import eventually, in_background, soon
 
@@ -67,6 +67,14 @@ def test_a_denial_carries_its_reason_beside_a_free_call(finish, ledger):
     assert agent.effects == ["note hi"]
     assert "pay did not run: a person denied it. Their reason: use staging" in agent.told
     assert "did note hi" in agent.told
+
+
+def test_a_call_that_is_sent_back_is_revised(finish):
+    less = Use("pay", {"amount": 9})._replace(id="c1")
+    agent, (_, again) = finish([[PAY], [less]], send_back(reason="at most 10"), approve())
+    assert agent.effects == ["pay 9 bob"]
+    assert "and try again. Their note: at most 10" in agent.told
+    assert again.sent_back.arguments == {"amount": 90}
 
 
 def test_a_repeat_of_a_denied_call_is_flagged(finish):

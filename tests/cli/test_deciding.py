@@ -46,6 +46,26 @@ def test_deny_and_a_second_answer(gate, held):
     assert "already denied by ben" in late.stderr
 
 
+def test_send_back(cli, gate, held):
+    assert "Sent back" in cli("send-back", held.request.id[:8], "--reason", "half of it")
+    assert "(sent back)" in cli("show", held.request.id)
+    again = gate.run("transfer", {"amount": 5000}, chat="t1")
+    assert "half of it\n! Nothing has changed since." in cli("show", again.request.id)
+
+
+def test_several_ids_are_decided_each_by_itself(cli, ledger, gate, transfer):
+    ids = [gate.run("transfer", {"amount": 5000 + n}).request.id for n in range(5)]
+    assert "go with one id" in cli("approve", *ids, "--set", "amount=1", status=2)
+    assert cli("deny", ids[0][:8], ids[1]).count("Denied") == 2
+    printed = cli("approve", ids[1], "nothing", ids[2], status=1)
+    assert f"Approved {ids[2][:8]}" in printed
+    assert "already denied" in printed
+    assert "Not decided, nothing: There is no request" in printed
+    results = cli("approve", ids[3], ids[3], "--json", status=1)["results"]
+    assert (results[0]["state"], results[1]["error"]["code"]) == ("approved", "conflict")
+    assert [request.id for request in ledger.pending()] == [ids[4]]
+
+
 def test_the_decider_is_the_account_and_not_a_variable(gate, held):
     sayso_command("approve", held.request.id, env=os.environ | {"USER": "boss", "LOGNAME": "boss"})
     assert gate.receipt(held.call_id)["decisions"][0]["by"] == pwd.getpwuid(os.getuid()).pw_name

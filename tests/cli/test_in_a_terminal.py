@@ -70,6 +70,17 @@ def test_watch_decides_with_one_key_and_edits_in_place(ledger, gate, transfer, t
     assert outcomes[3].arguments == {"amount": 500, "to": "diana"}
 
 
+def test_watch_sends_back_and_shows_the_next_attempt(gate, transfer, terminal):
+    first, watch = gate.run("transfer", {"amount": 5000}), terminal("watch")
+    watch.see('"bob"', then="s")
+    watch.see("What the agent should change", then="\r")
+    watch.see("takes a reason", then="half of it\r")
+    assert "Their note: half of it" in gate.resume(first.call_id, wait=30).message
+    gate.run("transfer", {"amount": 2500})
+    watch.see("sent back an earlier attempt: half of it")
+    watch.see("2500  (was 5000)")
+
+
 def test_watch_states_what_always_covers_and_takes_one_key(ledger, project, terminal):
     sayso_command("run", "--wait", "0", "--", "mkdir", "one", status=75)
     watch = terminal("watch")
@@ -178,7 +189,7 @@ def test_a_waiting_program_says_how_to_answer(ledger, terminal):
 
 def test_the_demo_asks_at_a_terminal(terminal):
     demo = terminal("demo")
-    demo.see("[a/e/d]", then="e\r")
+    demo.see("[a/e/s/d]", then="e\r")
     demo.see("New amount", then="99999\r")
     demo.see("the balance does not cover it", then="d\r")
     demo.see("Reason", then="no\r")

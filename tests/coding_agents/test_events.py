@@ -66,6 +66,15 @@ def test_a_denial_reaches_the_model_once_with_its_reason(hook, ledger):
     assert [earlier.state for earlier in ledger.pending()[0].earlier] == ["denied"]
 
 
+def test_a_call_that_is_sent_back_may_be_tried_again(hook, ledger):
+    hook()
+    ledger.person("ana").send_back(ledger.pending()[0].id, reason="Add --dry-run")
+    told = hook()["hookSpecificOutput"]["permissionDecisionReason"]
+    assert told.endswith("and try again. Their note: Add --dry-run")
+    hook()
+    assert ledger.pending()[0].sent_back.reason == "Add --dry-run"
+
+
 @pytest.mark.parametrize("other", [{"cwd": "/"}, {"session_id": "s2"}])
 def test_an_approval_holds_only_for_its_folder_and_session(hook, ledger, other):
     hook()

@@ -148,6 +148,16 @@ def test_an_answer_in_the_client_counts_only_if_it_is_a_filled_in_form(ledger, c
     assert (decision.authentication, client.ran()) == ("mcp-client", ["write"])
 
 
+def test_a_call_can_be_sent_back_in_the_client(connect):
+    client = connect("--answer-in-client")
+    client.shake_hands("2025-06-18", elicitation={})
+    client.call(1, "write", n=1)
+    client.reply(client.read(), action="accept", content={"verdict": "send back", "reason": "n=2"})
+    assert "and try again. Their note: n=2" in client.text()
+    client.call(2, "write", n=2)
+    assert "earlier attempt: n=2\nChanged since: n." in client.read()["params"]["message"]
+
+
 @pytest.mark.parametrize("flags", [[], ["--answer-in-client"]])
 def test_a_stateless_client_is_invited_in_a_reply(ledger, connect, flags):
     client, meta = connect("--wait", "0", *flags), stateless(elicitation={"url": {}, "form": {}})

@@ -88,6 +88,20 @@ def test_a_reason_is_asked_for(slack, send, hold, ledger, local):
     ]
 
 
+def test_a_call_is_sent_back_with_a_note(slack, send, hold):
+    send(slack.settings(ROOM))
+    hold(5000)
+    first = slack.message_to("C0ROOM")
+    slack.click(first, "revise", "U0ANA")
+    assert "takes a reason" in slack.submit(" ", "U0ANA")["errors"]["reason"]
+    assert slack.submit("half of it", "U0ANA") is None
+    eventually(lambda: "Sent back by ana" in first.text)
+    hold(2500)
+    second = slack.message_to("C0ROOM", 2).text
+    assert "ana sent back an earlier attempt: half of it" in second
+    assert "amount was 5000" in second
+
+
 @pytest.mark.parametrize("why", ["don't fit", "not sent to Slack", "takes a passkey", "in a form"])
 def test_what_slack_cannot_vouch_for_gets_a_link(slack, send, hold, gate, ledger, local, why):
     @gate.tool(ask=False, resumable=True)
@@ -100,7 +114,7 @@ def test_what_slack_cannot_vouch_for_gets_a_link(slack, send, hold, gate, ledger
     request = gate.run("book", {}).request if "form" in why else hold(to=to)
     card = slack.message_to("C0ROOM")
     assert why in card.text
-    assert list(card.buttons) == ["deny", "explain", "open"]
+    assert list(card.buttons) == ["deny", "explain", "revise", "open"]
     assert "5000" not in card.text or "Slack" not in why
 
     if "Slack" in why:

@@ -109,6 +109,13 @@ def test_a_denied_frontend_tool_never_hears_of_its_call(js, start, model):
     assert outputs(model.heard[-1])[0]["type"] == "execution-denied"
 
 
+def test_a_call_can_be_sent_back(js, start, model):
+    model.replies = [[call("transfer", amount=5000)]]
+    [interrupt] = start(model)["interrupts"]
+    js("run", resume=[resolved(interrupt, approved=False, revise=True, reason="half of it")])
+    assert "and try again. Their note: half of it" in outputs(model.heard[-1])[0]["reason"]
+
+
 def test_an_allowed_frontend_tool_beside_a_held_call(js, start, model, ledger):
     ledger.set_policy('[[rule]]\ntool = "paint"\neffect = "allow"')
     model.replies = [[call("paint", color="red"), call("transfer", "c1", amount=5000)]]

@@ -48,6 +48,7 @@ BODIES = {
     f"POST {API}/calls/{{call_id}}/collect": {"waiter": "w"},
     f"POST {API}/calls/{{call_id}}/settle": {"ran": True},
     f"POST {API}/requests/{{request_id}}/decision": {"verdict": "approve"},
+    f"POST {API}/decisions": {"decisions": [{"requestId": "{request}", "verdict": "approve"}]},
     f"POST {API}/parked": {"chatId": "{chat}"},
     f"POST {API}/parked/take": RUN,
     f"POST {API}/parked/{{parked_id}}/renew": RUN,

@@ -1,14 +1,16 @@
 """Calls and requests, through a server."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from sayso._contract.bodies import MOST_DECISIONS
 from sayso._contract.ledger import Inputs
-from sayso._contract.views import CallView, call_of
-from sayso._core.errors import PolicyError, RunConflict
+from sayso._contract.views import CallView, DecisionResult, DecisionResults, call_of
+from sayso._core.errors import Error, PolicyError, RunConflict
 from sayso._core.model.call import Call, Question, Request, RequestState, State, Step
 from sayso._core.model.commands import Approve, Claim, Proposal, Report, Run, ToolChecks, Vote
 from sayso._core.values import check_name, check_text, normalize, normalize_arguments
@@ -16,7 +18,7 @@ from sayso._policy.file.source import PolicySource
 from sayso._policy.preview_filter import screened
 from sayso._system.ids import new_id
 
-from .transport import RemotePart, Transport, id_in_path, read_reply
+from .transport import RemotePart, Transport, error_of, id_in_path, read_reply
 
 # How many seconds to keep trying while the server is away.
 _RETRY_PROPOSAL = 10.0
@@ -138,19 +140,19 @@ class RemoteRequests(RemotePart):
         return self._transport.get(Request, f"/requests/{id_in_path(request_id)}")
 
     def decide(self, request_id: str, vote: Vote) -> Request:
-        body: dict[str, Any] = {
-            "verdict": vote.verdict,
-            "by": None if vote.by is None else check_name(vote.by, "by"),
-            "reason": check_text(vote.reason, "reason"),
-        }
-        if isinstance(vote, Approve) and vote.arguments is not None:
-            body["arguments"] = normalize_arguments(vote.arguments, "the edit")
-        if isinstance(vote, Approve) and vote.payload is not UNSET:
-            body["payload"] = normalize(vote.payload, "payload")
-        if isinstance(vote, Approve) and vote.always:
-            body["always"] = True
         path = f"/requests/{id_in_path(request_id)}/decision"
-        return self._transport.send_once(Request, "POST", path, body)
+        return self._transport.send_once(Request, "POST", path, _vote_body(vote))
+
+    def decide_many(self, votes: Sequence[tuple[str, Vote]]) -> list[Request | Error]:
+        listed = [
+            _vote_body(vote) | {"requestId": check_name(each, "An id")} for each, vote in votes
+        ]
+        results: list[Request | Error] = []
+        for start in range(0, len(listed), MOST_DECISIONS):
+            body = {"decisions": listed[start : start + MOST_DECISIONS]}
+            reply = self._transport.send_once(DecisionResults, "POST", "/decisions", body)
+            results += map(_result_of, reply.results)
+        return results
 
     def waiting_for(self, by: str | None, *, chat: str | None = None) -> list[Request]:
         self._transport.check_name(by)
@@ -165,6 +167,28 @@ class RemoteRequests(RemotePart):
     ) -> list[Request]:
         query = {"state": str(state or "all"), "chatId": chat}
         return self._transport.pages(Request, "/requests", "after", limit, **query)
+
+
+def _vote_body(vote: Vote) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "verdict": vote.verdict,
+        "by": None if vote.by is None else check_name(vote.by, "by"),
+        "reason": check_text(vote.reason, "reason"),
+    }
+    if isinstance(vote, Approve) and vote.arguments is not None:
+        body["arguments"] = normalize_arguments(vote.arguments, "the edit")
+    if isinstance(vote, Approve) and vote.payload is not UNSET:
+        body["payload"] = normalize(vote.payload, "payload")
+    if isinstance(vote, Approve) and vote.always:
+        body["always"] = True
+    return body
+
+
+def _result_of(result: DecisionResult) -> Request | Error:
+    if result.error:
+        return error_of(result.error.code, result.error.message, result.error.by)
+    assert result.request
+    return result.request
 
 
 def _path(call: Call | str) -> str:

@@ -23,6 +23,7 @@ _ERRORS: dict[str, type[Error]] = {
     kind.code: kind
     for kind in (
         InvalidInput,
+        Forbidden,
         errors.NotFound,
         errors.PolicyError,
         errors.TooManyPending,
@@ -190,10 +191,10 @@ class Transport:
             )
         if code == Conflict.code and "callId" in error:
             return RunConflict(message, call_id=error["callId"])
-        if code == Conflict.code:
-            return Conflict(message, by=error.get("by"))
         by_status = {401: Forbidden, 403: Forbidden, 404: errors.NotFound, 413: InvalidInput}
-        return (_ERRORS.get(code) or by_status.get(response.status_code, LedgerError))(message)
+        return error_of(
+            code, message, error.get("by"), by_status.get(response.status_code, LedgerError)
+        )
 
 
 class RemotePart:
@@ -201,6 +202,13 @@ class RemotePart:
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
+
+
+def error_of(code: str, message: str, by: str | None, default: type[Error] = LedgerError) -> Error:
+    """The exception for an error that the server reported."""
+    return (
+        Conflict(message, by=by) if code == Conflict.code else _ERRORS.get(code, default)(message)
+    )
 
 
 def read_reply(reply: bytes, kind: type[T]) -> T:

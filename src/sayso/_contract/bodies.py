@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from sayso._core.model.call import GuardVersion, Origin
-from sayso._core.model.decision import Ask
+from sayso._core.model.decision import Ask, Verdict
 from sayso._core.model.targets import Targets
 from sayso._core.record import Record
 from sayso._core.rules.grants import Terms
@@ -18,6 +18,7 @@ from .records import Role
 T = TypeVar("T")
 
 API = "/api/v1"
+MOST_DECISIONS = 1000  # in one HTTP request
 
 Label = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL, pattern="^[^\x00]*$")]
 Text = Annotated[str, Meta(max_length=2 * MAX_TEXT)]
@@ -157,7 +158,7 @@ class FinishParkedBody(RunBody, frozen=True, kw_only=True):
 
 
 class DecisionBody(Body, frozen=True, kw_only=True):
-    verdict: Literal["approve", "deny"]
+    verdict: Annotated[Verdict, Meta(description="`revise` sends it back, and needs a `reason`.")]
     reason: Text | None = None
     arguments: Arguments | None = None
     payload: Any | UnsetType = UNSET
@@ -165,6 +166,14 @@ class DecisionBody(Body, frozen=True, kw_only=True):
         bool, Meta(description="Also let pass what the request's `explanation.always` says.")
     ] = False
     by: Annotated[Label | None, Meta(description="If given, it must be the token's name.")] = None
+
+
+class ListedDecision(DecisionBody, frozen=True, kw_only=True):
+    request_id: Label
+
+
+class DecisionsBody(Body, frozen=True, kw_only=True):
+    decisions: Annotated[list[ListedDecision], Meta(max_length=MOST_DECISIONS)]
 
 
 class SettleBody(Body, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from sayso._core.errors import InvalidInput
+from sayso._core.errors import Error, InvalidInput
 from sayso._core.model.call import Call, Pause, Question, Request, RequestState, State, Step
 from sayso._core.model.commands import Claim, Proposal, Report, Vote
 from sayso._core.record import Record
@@ -143,6 +143,9 @@ class Calls(Protocol):
 class Requests(Protocol):
     def get(self, request_id: str) -> Request: ...
     def decide(self, request_id: str, vote: Vote) -> Request: ...
+
+    def decide_many(self, votes: Sequence[tuple[str, Vote]]) -> list[Request | Error]:
+        """Decide each listed request by itself. Returns the request or the refusal, in order."""
 
     def waiting_for(self, by: str | None, *, chat: str | None = None) -> list[Request]:
         """The pending requests that this person's approval would bring closer to their quorum."""

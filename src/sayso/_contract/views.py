@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from sayso._core.errors import Conflict, Error
 from sayso._core.model.background import Background
 from sayso._core.model.call import (
     Call,
@@ -15,6 +16,7 @@ from sayso._core.model.call import (
     Pause,
     ReplayedAnswer,
     Request,
+    RequestState,
     Revalidation,
     Ruling,
     Settlement,
@@ -25,7 +27,7 @@ from sayso._core.model.call import (
 from sayso._core.model.decision import Decision
 from sayso._core.model.targets import Targets
 from sayso._core.record import Record
-from sayso._core.values import Arguments, storable
+from sayso._core.values import Arguments, storable, truncate
 from sayso._core.wording.for_model import for_model
 from sayso._core.wording.summary import summary_of
 
@@ -101,6 +103,36 @@ class CallView(Record, frozen=True, kw_only=True):
     started_at: datetime | None
     ended_at: datetime | None
     details: CallDetails
+
+
+class Refusal(Record, frozen=True, kw_only=True, omit_defaults=True):
+    code: str
+    message: str
+    by: str | None = None  # in a conflict, who decided first
+
+
+class DecisionResult(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """What became of one decision: the `request` and its `state` now, or else an `error`.
+
+    The state is `pending` if the approval was counted, and more are needed.
+    """
+
+    request_id: str
+    state: RequestState | None = None
+    request: Request | None = None
+    error: Refusal | None = None
+
+
+class DecisionResults(Record, frozen=True, kw_only=True):
+    results: list[DecisionResult]
+
+
+def decision_result(request_id: str, result: Request | Error) -> DecisionResult:
+    if isinstance(result, Request):
+        return DecisionResult(request_id=request_id, state=result.state, request=result)
+    by = result.by if isinstance(result, Conflict) else None
+    refusal = Refusal(code=result.code, message=truncate(str(result)), by=by)
+    return DecisionResult(request_id=request_id, error=refusal)
 
 
 def as_decided(request: Request, call: Call) -> Request:

@@ -16,7 +16,7 @@ from sayso._contract.ledger import Ledger
 from sayso._core.durations import Duration, seconds
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Pause, Request
-from sayso._core.model.commands import Approve, Deny
+from sayso._core.model.commands import Approve, Deny, SendBack
 from sayso._core.rules.grants import Grant, Terms
 from sayso._core.values import check_name
 
@@ -384,6 +384,13 @@ class Gate:
         """Deny a request. The model is given the reason."""
         return self._ledger.requests.decide(request_id, Deny(by=by, reason=reason))
 
+    def send_back(self, request_id: str, /, *, by: str | None = None, reason: str) -> Request:
+        """Deny a request, and tell the model to revise the call as `reason` says and try again.
+
+        It never counts toward blocking repeats. The next attempt's request has it as `sent_back`.
+        """
+        return self._ledger.requests.decide(request_id, SendBack(by=by, reason=reason))
+
     def cancel(self, call_id: str, *, reason: str | None = None) -> Outcome:
         """Cancel a call. If its tool is running, the outcome is unknown until the tool reports."""
         return Outcome(self._ledger.calls.cancel(call_id, reason))
@@ -483,6 +490,7 @@ class Gate:
     apending = async_twin(pending)
     aapprove = async_twin(approve)
     adeny = async_twin(deny)
+    asend_back = async_twin(send_back)
     acancel = async_twin(cancel)
     asettle = async_twin(settle)
     areceipt = async_twin(receipt)

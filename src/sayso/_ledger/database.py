@@ -21,7 +21,7 @@ from sayso._store.transaction import Stale, Store, Transaction
 from .checkpoints import Checkpointer
 from .policies import Policies
 from .signers import open_keys
-from .tables import calls, changelog, denials, outbox, queue, requests
+from .tables import calls, changelog, denials, outbox, queue, requests, revisions
 from .tables.sql import SEES_ALL, DamagedRecord, Viewer, whole_id
 from .tables.tenancy import Confined, within
 
@@ -195,6 +195,7 @@ class Database:
         if change.events and change.requests:
             outbox.enqueue(transaction, change)
             denials.remember(transaction, change)
+            revisions.remember(transaction, change)
         if change.call.ended_at and not change.before.ended_at:
             _mask_credentials(transaction, change)
         is_signed = change.call.ended_at and change.events

@@ -150,8 +150,9 @@ class LocalGrants(Part):
         request = call.request
         if call.state is not State.PENDING or request is None or grants.obstacle(call):
             return False
-        # A person must look at a call that was asked about again, or that may already have run.
-        if request.changes or any(each.state is State.UNKNOWN for each in request.earlier):
+        # A person must look at a call that was asked about before, or that may already have run.
+        may_have_run = any(each.state is State.UNKNOWN for each in request.earlier)
+        if request.changes or request.sent_back or may_have_run:
             return False
         limit = self.database.policies.that_held(transaction, call).denial_limit
         return not denials.weigh_against(transaction, call, denial_keys(call), limit).bars_grants

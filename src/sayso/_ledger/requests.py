@@ -1,9 +1,10 @@
 """Reading and deciding requests."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sayso._contract.records import Person
-from sayso._core.errors import Forbidden, NotFound
+from sayso._core.errors import Error, Forbidden, LedgerError, NotFound
 from sayso._core.model.call import Request, RequestState
 from sayso._core.model.commands import Vote
 from sayso._core.rules.quorum import Voter
@@ -15,7 +16,7 @@ from .access import DECIDERS, Part, viewer_of
 from .calls.decide import challenge, decide
 from .people.passkeys import RelyingParty
 from .tables import eligibility, people, requests
-from .tables.sql import whole_id
+from .tables.sql import DamagedRecord, whole_id
 
 _BATCH = 200
 
@@ -37,6 +38,20 @@ class LocalRequests(Part):
             except NotFound:  # don't tell an outsider whom the call is for, or who decides
                 raise Forbidden(f"{author.name} may not decide request {request_id}.") from None
             raise
+
+    def decide_many(self, votes: Sequence[tuple[str, Vote]]) -> list[Request | Error]:
+        self.actor.require(DECIDERS)
+        results: list[Request | Error] = []
+        for request_id, vote in votes:
+            try:
+                results.append(self.decide(request_id, vote))
+            except Error as error:
+                results.append(error)
+                # Each of the rest would wait for the same database in vain.
+                if isinstance(error, LedgerError) and not isinstance(error, DamagedRecord):
+                    untried = LedgerError(f"It was not decided, as the ledger failed: {error}")
+                    return results + [untried] * (len(votes) - len(results))
+        return results
 
     def challenge(self, request_id: str, vote: Vote, party: RelyingParty) -> dict[str, Any]:
         self.actor.require(DECIDERS)

@@ -114,7 +114,7 @@ def how_to_answer(notice: Notice, link: str | None) -> list[str]:
 def outcome_text(request: Request) -> str:
     """How a request ended, or who has approved it so far."""
     if request.state is RequestState.DENIED:
-        return f"Denied by {inert(request.decisions[-1].by, 80)}"
+        return f"{request.outcome.capitalize()} by {inert(request.decisions[-1].by, 80)}"
     names = ", ".join(dict.fromkeys(each.by for each in request.decisions))
     if request.state is RequestState.APPROVED:
         edited = any(each.edited for each in request.decisions)

@@ -75,8 +75,8 @@ def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
         return {"callId": receipt["callId"], "state": "damaged"}
     valid = [d for d in decisions if not d["voided"] and d["inputHash"] == receipt["inputHash"]]
 
-    def people(verdict: str) -> str:
-        return ", ".join(dict.fromkeys(each["by"] for each in valid if each["verdict"] == verdict))
+    def people(*verdicts: str) -> str:
+        return ", ".join(dict.fromkeys(each["by"] for each in valid if each["verdict"] in verdicts))
 
     erasure = receipt.get("erasure")
     return {
@@ -84,7 +84,7 @@ def _call_row(receipt: dict[str, Any]) -> dict[str, Any]:
         **receipt["contents"],
         "rules": ", ".join(receipt["rules"]),
         "approvedBy": people("approve"),
-        "deniedBy": people("deny"),
+        "deniedBy": people("deny", "revise"),
         "settledBy": (receipt["settlement"] or {}).get("by"),
         "decisions": decisions,
         "erasedAt": erasure and jws.unverified_payload(erasure)["erasedAt"],

@@ -79,6 +79,7 @@ def erase_request(request: Request) -> Request:
         previous_arguments=None,
         previous_details=None,
         similar=tuple(replace(each, summary=None) for each in request.similar),
+        sent_back=request.sent_back and replace(request.sent_back, changed=None, arguments={}),
         summary=_summary(request.name),
         details=None,
         reason=request.reason if _is_own("requested", request.reason) else ERASED,

@@ -16,7 +16,7 @@ _START = "Start with: sayso demo. Any unique prefix of an id will do."
 # subcommands. Only those of the word that was typed are imported, so a command starts quickly.
 _MODULES = {
     "demo": ["demo"],
-    **{word: ["requests"] for word in ("list", "show", "approve", "deny")},
+    **{word: ["requests"] for word in ("list", "show", "approve", "deny", "send-back")},
     "watch": ["watch.command"],
     "settle": ["requests"],
     "grant": ["grants"],

@@ -60,6 +60,7 @@ def test_an_agent_decides_nothing_by_any_way_in(ledger, agent, ana, hold, browse
     request_id, approve = call["request"]["id"], {"verdict": "approve"}
     for path, body in [
         (f"/requests/{request_id}/decision", approve),
+        ("/decisions", {"decisions": [{"requestId": request_id, **approve}]}),
         (f"/chats/t/approve/{request_id}", None),
         (f"/calls/{call['id']}/settle", {"ran": True}),
         ("/tokens", {"name": "bot", "role": "admin"}),

@@ -101,3 +101,12 @@ def test_too_many_small_objects_are_refused_unparsed(agent):
     assert peak < 300e6
     escaped = json.dumps({"name": "x", "arguments": {"text": "é" * 1_500_000}})
     assert agent.post("/calls", content=escaped).status_code == 200
+
+
+def test_a_malformed_list_of_decisions_decides_none(ana, hold):
+    first = {"requestId": hold()["request"]["id"], "verdict": "approve"}
+    for rest in ([first | {"verdict": "yes"}], [{"verdict": "deny"}], [first] * 1000):
+        assert ana.post("/decisions", json={"decisions": [first, *rest]}).status_code == 400
+    reply = ana.post("/decisions", json={"decisions": [first | {"verdict": "revise"}, first]})
+    no_note, approved = reply.json()["results"]
+    assert (no_note["error"]["code"], approved["state"]) == ("invalid_input", "approved")

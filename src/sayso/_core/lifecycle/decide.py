@@ -56,7 +56,9 @@ def check_open(request: Request, voter: Voter) -> None:
         raise Forbidden(f"{voter.name} may not decide request {request.id}: {why}.")
     if request.state in (RequestState.APPROVED, RequestState.DENIED):
         winner = request.decisions[-1].by
-        raise Conflict(f"Request {request.id} was already {request.state} by {winner}.", by=winner)
+        raise Conflict(
+            f"Request {request.id} was already {request.outcome} by {winner}.", by=winner
+        )
     if request.state is RequestState.SUPERSEDED:
         raise Conflict(f"Request {request.id} was superseded by a newer one. Decide that instead.")
     if request.state is not RequestState.PENDING:
@@ -87,6 +89,10 @@ def decide(change: Change, request: Request, vote: CheckedVote, valid_votes: Val
     )
     match vote.verdict:
         case "deny":
+            _record(change, request, decision, RequestState.DENIED)
+        case "revise":
+            if not (vote.reason or "").strip():
+                raise InvalidInput("Sending back takes a reason. Say what the agent should change.")
             _record(change, request, decision, RequestState.DENIED)
         case "approve":
             _approve(change, request, decision, voter, valid_votes)

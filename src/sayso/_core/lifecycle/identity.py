@@ -64,7 +64,9 @@ def earlier_calls(identical: Iterable[Call], now: datetime) -> tuple[EarlierCall
             reason=call.reason if call.state is State.DENIED else None,
         )
         for call in identical
-        if call.state in _WORTH_SHOWING and (call.deadline is None or now < call.deadline)
+        if call.state in _WORTH_SHOWING
+        and not call.is_sent_back
+        and (call.deadline is None or now < call.deadline)
     )[:5]
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sayso._core.errors import Conflict
 from sayso._core.model.background import context_of
-from sayso._core.model.call import Call, EarlierCall, Ruling
+from sayso._core.model.call import Call, EarlierCall, Ruling, SentBack
 from sayso._core.model.commands import Proposal, ToolChecks
 from sayso._core.values import digest
 
@@ -80,6 +80,7 @@ def hold(
     review: ToolChecks,
     earlier: tuple[EarlierCall, ...],
     similar: tuple[EarlierCall, ...],
+    sent_back: SentBack | None,
 ) -> None:
     """Ask people about a new call, and show them identical and similar earlier calls."""
     change.open_request(
@@ -88,6 +89,7 @@ def hold(
         details=review.preview,
         earlier=earlier,
         similar=similar,
+        sent_back=sent_back,
     )
 
 

@@ -133,6 +133,20 @@ class EarlierCall(Record, frozen=True, kw_only=True):
     summary: str | None = None  # set if the call is similar but not identical
 
 
+class SentBack(Record, frozen=True, kw_only=True):
+    """The earlier attempt at a call, which a person sent back with a note.
+
+    `reason` and `changed` are null if this request's approvers may not see that attempt.
+    """
+
+    call_id: str
+    by: str
+    decided_at: datetime
+    reason: str | None = None
+    changed: tuple[str, ...] | None = None  # the names of the arguments that now differ
+    arguments: Arguments = {}  # the values that those had
+
+
 class Request(Record, frozen=True, kw_only=True):
     """One question to people about a call. What it shows never changes."""
 
@@ -171,10 +185,30 @@ class Request(Record, frozen=True, kw_only=True):
     first_asked_at: datetime | None = None  # when the request before an edit was made
     earlier: tuple[EarlierCall, ...] = ()  # identical calls
     similar: tuple[EarlierCall, ...] = ()  # denied calls on the same target
+    sent_back: SentBack | None = None  # the earlier attempt that this one revises
     state: RequestState = RequestState.PENDING
     decisions: tuple[Decision, ...] = ()
     created_at: datetime
     expires_at: datetime
+
+    @property
+    def is_sent_back(self) -> bool:
+        """Whether a person sent this request back. Its state is then `denied`."""
+        return bool(self.decisions) and self.decisions[-1].verdict == "revise"
+
+    @property
+    def outcome(self) -> str:
+        """Its state in words for a person, which tell "sent back" from "denied"."""
+        return "sent back" if self.is_sent_back else self.state.value
+
+    @property
+    def arguments_before(self) -> Arguments | None:
+        """The arguments that people last saw, in an earlier request or an earlier attempt."""
+        if self.previous_arguments is not None or not (self.sent_back and self.sent_back.changed):
+            return self.previous_arguments
+        changed = self.sent_back.changed
+        kept = {name: value for name, value in self.arguments.items() if name not in changed}
+        return kept | self.sent_back.arguments
 
 
 class Revalidation(Record, frozen=True, kw_only=True):
@@ -286,6 +320,11 @@ class Call(Record, frozen=True, kw_only=True, omit_defaults=True):
         if self.expires_at and self.state in _EXPIRING:
             return min(self.expires_at, self.lease_until) if self.lease_until else self.expires_at
         return self.lease_until
+
+    @property
+    def is_sent_back(self) -> bool:
+        """Whether it was denied with a request for another attempt."""
+        return bool(self.decisions) and self.decisions[-1].verdict == "revise"
 
     @property
     def was_held(self) -> bool:

@@ -91,7 +91,13 @@ class Deny(_Vote, frozen=True, kw_only=True):
     verdict: ClassVar[Verdict] = "deny"
 
 
-Vote = Approve | Deny
+class SendBack(_Vote, frozen=True, kw_only=True):
+    """A denial that asks for another attempt. Its `reason` says what to change."""
+
+    verdict: ClassVar[Verdict] = "revise"
+
+
+Vote = Approve | Deny | SendBack
 
 
 def read_vote(
@@ -105,14 +111,16 @@ def read_vote(
     """A vote from fields that someone sent. `common` is `by`, `authentication` and `reason`."""
     if verdict == "approve":
         return Approve(arguments=arguments, payload=payload, always=always, **common)
-    if verdict != "deny":
+    if verdict not in ("deny", "revise"):
         given = truncate(repr(verdict), 60)
-        raise InvalidInput(f'The verdict must be exactly "approve" or "deny", not {given}.')
+        raise InvalidInput(
+            f'The verdict must be exactly "approve", "deny" or "revise", not {given}.'
+        )
     if arguments or (payload is not UNSET and payload is not None):
         raise InvalidInput("A denial takes a reason, but no arguments and no payload.")
     if always:
         raise InvalidInput("always goes with an approval. To deny for good, write a rule.")
-    return Deny(**common)
+    return Deny(**common) if verdict == "deny" else SendBack(**common)
 
 
 class Report(Record, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from msgspec import UNSET, UnsetType
 
 from sayso._core.record import Record
 
-Verdict = Literal["approve", "deny"]
+Verdict = Literal["approve", "deny", "revise"]
 
 GROUP = "group:"  # the prefix that tells a group's name from a person's
 ADMIN_GROUP = "sayso-admins"  # everyone with the role admin is in it
@@ -105,5 +105,7 @@ def past_tense(verdict: Verdict) -> str:
             return "approved"
         case "deny":
             return "denied"
+        case "revise":
+            return "sent back"
         case _:
             assert_never(verdict)

@@ -142,7 +142,7 @@ def weigh(
 
 def _describe_denial(call: Call, denied: Call) -> EarlierCall:
     """Describe `denied` to the approvers of `call`, without details that some may not see."""
-    may_show = _is_visible_to_approvers_of(call, denied)
+    may_show = is_visible_to_approvers_of(call, denied)
     return EarlierCall(
         call_id=denied.id,
         state=denied.state,
@@ -153,7 +153,7 @@ def _describe_denial(call: Call, denied: Call) -> EarlierCall:
     )
 
 
-def _is_visible_to_approvers_of(call: Call, denied: Call) -> bool:
+def is_visible_to_approvers_of(call: Call, denied: Call) -> bool:
     now, then = call.ruling.requirements, denied.ruling.requirements
     if now == then or is_open_to_all(then):
         return True

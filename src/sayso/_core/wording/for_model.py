@@ -40,6 +40,8 @@ def for_model(call: Call) -> str:
         again = f" It must be approved again because {'; '.join(changes)}." if changes else ""
         return f"{name} {progress}: it is pending a person's approval.{again}"
     stopped = f"{name} started, then stopped" if call.started_at else f"{name} did not run"
+    if call.is_sent_back:
+        return f"{stopped}: a person sent it back. {denial_reason(call)}"
     if state is State.DENIED:
         why = f" Their reason: {call.reason}" if reason else " Do not try it again unless asked to."
         return f"{stopped}: a person denied it.{why}"
@@ -48,6 +50,13 @@ def for_model(call: Call) -> str:
     if state is State.CANCELLED:
         return f"{stopped}: it was cancelled{f' ({reason})' if reason else ''}."
     return f"{stopped}: {call.reason}"
+
+
+def denial_reason(call: Call) -> str | None:
+    """What to tell the model of a denial, in a protocol that carries only the reason."""
+    if call.is_sent_back:
+        return f"Revise the call as their note says, and try again. Their note: {call.reason}"
+    return call.reason
 
 
 def edit_notice(call: Call) -> str | None:

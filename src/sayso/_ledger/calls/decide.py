@@ -12,7 +12,7 @@ from sayso._core.lifecycle.change import Change
 from sayso._core.lifecycle.decide import CheckedVote, Edit
 from sayso._core.lifecycle.end import pass_time
 from sayso._core.model.call import Call, Request
-from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.model.commands import Approve, Deny, SendBack, Vote
 from sayso._core.model.decision import Assertion
 from sayso._core.rules.escalation import waited
 from sayso._core.values import Arguments, check_text, digest, normalize_arguments, same
@@ -99,7 +99,7 @@ def _check_vote(
     core.check_open(request, voter)
     checked = CheckedVote(vote.verdict, voter, author.authentication, author.credential, reason)
     match vote:
-        case Deny():
+        case Deny() | SendBack():
             return checked
         case Approve():
             edit = _check_edit(database, transaction, change, request, vote.arguments)

@@ -14,7 +14,7 @@ from sayso._core.model.commands import Proposal, Run, ToolChecks
 from sayso._core.rules.denials import denial_keys
 from sayso._core.values import digest, truncate
 from sayso._ledger.database import Database, UnitOfWork
-from sayso._ledger.tables import calls, denials, pauses
+from sayso._ledger.tables import calls, denials, pauses, revisions
 from sayso._policy.policy import Policy
 from sayso._policy.preview_filter import screened
 from sayso._store.transaction import Transaction
@@ -200,7 +200,9 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
         return
     earlier = identity.earlier_calls(calls.identical(transaction, call.fingerprint), change.now)
     may_have_run = any(each.state is State.UNKNOWN for each in earlier)
-    may_answer = not (denied.bars_grants or may_have_run or grants.obstacle(call))
+    revision = revisions.find(transaction, call, policy.denial_limit.window)
+    needs_person = denied.bars_grants or revision.has_same_target or may_have_run
+    may_answer = not (needs_person or grants.obstacle(call))
     doubts = grants.answer_new(transaction, change, may_answer=may_answer)
     if change.call.state is State.PROPOSED and may_answer:
         always.answer(transaction, change)
@@ -209,7 +211,9 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
         if checks.asks:
             doubts += eligibility.unknown_approvers(transaction, change.call)
         change.update(ruling=replace(ruling, reason="; ".join([ruling.reason, *doubts])))
-        core.hold(change, checks, earlier, denied.similar)
+        core.hold(change, checks, earlier, denied.similar, revision.of)
+        if revision.of:
+            revisions.forget(transaction, call, revision.of)
 
 
 def _start_unless_paused(transaction: Transaction, change: Change, run: Run) -> None:

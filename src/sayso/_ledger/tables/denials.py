@@ -45,7 +45,7 @@ def weigh_against(
 def remember(transaction: Transaction, change: Change) -> None:
     """Store a denial, or forget earlier ones when a person approves a call like them."""
     call, request = change.call, change.call.request
-    if change.before.state is not State.PENDING or request is None:
+    if change.before.state is not State.PENDING or request is None or call.is_sent_back:
         return
     if call.state is State.DENIED:
         for mark in denial_keys(call).all:
@@ -72,7 +72,9 @@ def forget(transaction: Transaction, call: Call) -> int:
 def _keys_of(transaction: Transaction, call: Call) -> tuple[str, ...]:
     """A call's denial keys, including stored ones, which can't be recomputed after masking."""
     sql = "SELECT mark FROM denials WHERE call_id = ?"
-    stored = transaction.select(sql, (call.id,)) if call.masked_hash else []
+    stored = (
+        transaction.select(sql, (call.id,)) if call.masked_hash and not call.is_sent_back else []
+    )
     return (*denial_keys(call).all, *(mark for (mark,) in stored))
 
 

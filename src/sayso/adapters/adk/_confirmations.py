@@ -15,7 +15,7 @@ from msgspec import UNSET
 
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request
-from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.model.commands import Approve, Deny, SendBack, Vote
 
 CONFIRMATION = "adk_request_confirmation"
 
@@ -66,8 +66,9 @@ def request_answered(events: Sequence[Event], call_id: str, reply: ToolConfirmat
 def vote_of(reply: ToolConfirmation, request: Request, sent: dict[str, Any], by: str) -> Vote:
     payload = reply.payload
     if not reply.confirmed:
-        reason = payload.get("reason") if isinstance(payload, dict) and payload != sent else None
-        return Deny(by=by, reason=reason if isinstance(reason, str) else None)
+        given = payload if isinstance(payload, dict) and payload != sent else {}
+        reason, kind = given.get("reason"), SendBack if given.get("revise") is True else Deny
+        return kind(by=by, reason=reason if isinstance(reason, str) else None)
     if request.payload_schema is not None:
         return Approve(by=by, payload=UNSET if payload is None else payload)
     if not isinstance(payload, dict):

@@ -116,7 +116,7 @@ def _decide(gate: Gate, request: Request) -> None:
         return
     while True:
         try:
-            choice = ask("\n   Approve, edit or deny? [a/e/d] ")
+            choice = ask("\n   Approve, edit, send back or deny? [a/e/s/d] ")
             if choice in ("a", "approve"):
                 gate.approve(request.id)
             elif choice in ("e", "edit"):
@@ -124,6 +124,8 @@ def _decide(gate: Gate, request: Request) -> None:
                 gate.approve(request.id, args=read_edits(request, [f"amount={amount}"]))
             elif choice in ("d", "deny"):
                 gate.deny(request.id, reason=input("   Reason for the agent (optional): ").strip())
+            elif choice in ("s", "send back"):
+                gate.send_back(request.id, reason=input("   What should change? ").strip())
             else:
                 continue
         except InvalidInput as error:

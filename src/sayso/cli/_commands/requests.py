@@ -1,4 +1,4 @@
-"""The commands on requests and calls: list, show, approve, deny, settle and reconsider."""
+"""The commands on requests and calls: listing, showing, deciding, settling and reconsidering."""
 
 import sys
 from argparse import Namespace
@@ -6,10 +6,10 @@ from argparse import Namespace
 from msgspec import UNSET
 
 from sayso._contract.ledger import Ledger
-from sayso._contract.views import as_decided, call_view
-from sayso._core.errors import InvalidInput
+from sayso._contract.views import DecisionResults, as_decided, call_view, decision_result
+from sayso._core.errors import Error, InvalidInput
 from sayso._core.model.call import Call, Request, RequestState, State
-from sayso._core.model.commands import Approve, Deny
+from sayso._core.model.commands import Approve, Deny, SendBack, Vote
 from sayso._core.rules.rulings import describe_needs
 from sayso._core.values import Arguments
 from sayso._system.terminal import SHORT_ID, visible
@@ -39,6 +39,8 @@ from sayso.cli.command import (
 from sayso.cli.ledger import find, find_call_id, ledger_command, open_ledger
 
 from .pauses import print_pauses
+
+_IDS = Flag("ids", nargs="+", metavar="ID")
 
 
 @command(
@@ -108,7 +110,10 @@ def _next_step(request: Request, call: Call) -> str:
         change = " [--set NAME=VALUE]" if request.editable else ""
         change += "" if request.payload_schema is None else " [--payload JSON]"
         change += " [--always]" if request.explanation and request.explanation.always else ""
-        return f"sayso approve {short}{change}  |  sayso deny {short} [--reason TEXT]"
+        return (
+            f"sayso approve {short}{change}  |  sayso deny {short} [--reason TEXT]\n"
+            f"To ask for another attempt: sayso send-back {short} --reason TEXT"
+        )
     if call.request and call.request.id != request.id:
         return f"The call has a newer request: sayso show {call.request.id[:SHORT_ID]}"
     if call.waiting_for_worker:
@@ -118,8 +123,8 @@ def _next_step(request: Request, call: Call) -> str:
 
 @ledger_command(
     "approve",
-    "approve a request, with edits if you like",
-    ID,
+    "approve requests, or one with edits",
+    _IDS,
     repeated(
         "--set",
         "NAME=VALUE",
@@ -130,8 +135,12 @@ def _next_step(request: Request, call: Call) -> str:
     REASON,
     BY,
 )
-def approve(ledger: Ledger, options: Namespace) -> None:
-    request = ledger.requests.get(options.id)
+def approve(ledger: Ledger, options: Namespace) -> int:
+    if len(options.ids) > 1:
+        if options.set or options.payload is not None or options.always:
+            raise InvalidInput("--set, --payload and --always go with one id. Nothing was decided.")
+        return _decide(ledger, Approve(by=options.by, reason=options.reason), options)
+    request = ledger.requests.get(options.ids[0])
     edits, payload = read_edits(request, options.set), UNSET
     if options.payload is not None:
         payload = read_payload(request, "--payload", options.payload)
@@ -145,30 +154,59 @@ def approve(ledger: Ledger, options: Namespace) -> None:
         always=options.always,
     )
     _confirm(ledger, ledger.requests.decide(request.id, vote), options)
+    return 0
 
 
-@ledger_command("deny", "deny a request", ID, REASON, BY)
-def deny(ledger: Ledger, options: Namespace) -> None:
-    vote = Deny(by=options.by, reason=options.reason)
-    _confirm(ledger, ledger.requests.decide(options.id, vote), options)
+@ledger_command("deny", "deny requests", _IDS, REASON, BY)
+def deny(ledger: Ledger, options: Namespace) -> int:
+    return _decide(ledger, Deny(by=options.by, reason=options.reason), options)
+
+
+@ledger_command(
+    "send-back",
+    "ask the agent to revise a call and try again",
+    _IDS,
+    Flag("--reason", metavar="TEXT", required=True, help="what the agent should change"),
+    BY,
+)
+def send_back(ledger: Ledger, options: Namespace) -> int:
+    return _decide(ledger, SendBack(by=options.by, reason=options.reason), options)
+
+
+def _decide(ledger: Ledger, vote: Vote, options: Namespace) -> int:
+    """Give each listed request the same vote. The status is 1 if any of them was refused."""
+    if len(options.ids) == 1:
+        _confirm(ledger, ledger.requests.decide(options.ids[0], vote), options)
+        return 0
+    results = ledger.requests.decide_many([(each, vote) for each in options.ids])
+    if options.json:
+        print_json(DecisionResults(results=list(map(decision_result, options.ids, results))))
+    else:
+        for given, result in zip(options.ids, results, strict=True):
+            if isinstance(result, Request):
+                print(visible(confirmation(result, result.arguments)))
+            else:
+                print(visible(f"Not decided, {given}: {result}"), file=sys.stderr)
+    return int(any(isinstance(result, Error) for result in results))
 
 
 def _confirm(ledger: Ledger, request: Request, options: Namespace) -> None:
     if options.json:
         print_json(request)
     else:
-        print(visible(confirmation(request, ledger.calls.get(request.call_id))))
+        print(visible(confirmation(request, ledger.calls.get(request.call_id).arguments)))
 
 
-def confirmation(request: Request, call: Call) -> str:
+def confirmation(request: Request, arguments: Arguments) -> str:
+    """What a vote did. `arguments` are the call's, after any edit."""
     short, decision = request.id[:SHORT_ID], request.decisions[-1]
     if request.state is RequestState.PENDING:
         needs = describe_needs(request.requirements)
         return f"Your approval of {short} is counted. In all, it needs {needs}."
     if request.state is RequestState.DENIED:
-        return f"Denied {short}: {headline(request)}"
+        return f"{request.outcome.capitalize()} {short}: {headline(request)}"
     if decision.edited:
-        edits = ", ".join(f"{name}={as_json(call.arguments.get(name))}" for name in decision.edited)
+        edits = ", ".join(f"{name}={as_json(arguments.get(name))}" for name in decision.edited)
         return f"Approved {short} with your edit: {request.name} with {edits}"
     answer = "" if request.payload_schema is None else f" Answer: {as_json(decision.payload)}"
     return f"Approved {short}: {headline(request)}{answer}"

@@ -13,6 +13,7 @@ from sayso._core.model.targets import CallExplanation
 from sayso._core.rules.rulings import describe_needs
 from sayso._core.schemas import types_of
 from sayso._core.values import Arguments, changed_names, truncate
+from sayso._core.wording.sent_back import change_of, note_of
 from sayso._core.wording.summary import summary_of
 from sayso._previews.text import changes_since, is_command_line
 from sayso._system.terminal import SHORT_ID, visible
@@ -26,6 +27,10 @@ def request_card(request: Request) -> Iterator[str]:
     yield paint(request.summary, "bold")
     for change in request.changes:
         yield paint(f"! Asked again: {change}", "yellow")
+    if request.sent_back:
+        yield paint(f"! {note_of(request.sent_back)}", "yellow")
+        if change := change_of(request.sent_back):
+            yield paint(f"! {change}", "yellow")
     for earlier in request.earlier:
         states = {State.DENIED: f"was denied by {earlier.by}", State.PENDING: "is also pending"}
         what = states.get(earlier.state, "has an unknown outcome, and may have run")
@@ -47,10 +52,10 @@ def request_card(request: Request) -> Iterator[str]:
     if request.details:
         yield from _preview(request, request.details)
     yield from _section(f"Arguments of {tool_name(request)}")
-    yield from _members(request.arguments, request.previous_arguments)
+    yield from _members(request.arguments, request.arguments_before)
     yield from _background(request.background)
     yield ""
-    state = request.state.value
+    state = request.outcome
     if request.state is RequestState.PENDING:
         state += f", expires in {time_left(request.expires_at)}"
     yield from _facts(
@@ -106,6 +111,8 @@ def call_card(call: Call, events: list[str]) -> Iterator[str]:
     for event in map(json.loads, events):
         data = event["data"]
         notes = [f"by {data['by']}"] if "by" in data else []
+        if data.get("decision", {}).get("verdict") == "revise":
+            notes.append("who sent it back")
         if edited := data.get("decision", {}).get("edited"):
             notes.append(f"who edited {', '.join(edited)}")
         texts = data.get("changes") or [data.get("message") or data.get("reason")]

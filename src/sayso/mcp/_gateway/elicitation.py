@@ -8,6 +8,7 @@ from sayso._core.errors import Error
 from sayso._core.model.call import Call, Request, RequestState
 from sayso._core.model.commands import read_vote
 from sayso._core.model.previews import Details, DiffPreview, TextPreview, read_preview
+from sayso._core.wording.sent_back import change_of, note_of
 from sayso._gate.flow import aquery, run_async
 from sayso._gate.running.waiting import announce, next_change, warn
 from sayso._system.ids import new_id
@@ -24,11 +25,12 @@ _STATE = "sayso-invitation-"
 _KEY = "sayso"
 _MOST_KEPT = 1000
 _LONGEST_QUESTION = 3000
+_VERDICTS = {"deny": "deny", "approve": "approve", "send back": "revise"}
 _FORM = {
     "type": "object",
     "properties": {
-        "verdict": {"type": "string", "title": "Your answer", "enum": ["deny", "approve"]},
-        "reason": {"type": "string", "title": "Reason (optional)"},
+        "verdict": {"type": "string", "title": "Your answer", "enum": list(_VERDICTS)},
+        "reason": {"type": "string", "title": "Reason (needed to send back)"},
     },
     "required": ["verdict"],
 }
@@ -122,9 +124,11 @@ class Elicitations:
     async def _decide(self, request_id: str, answer: object) -> None:
         """Record a filled-in form. Nothing else counts, since clients also answer by themselves."""
         verdict, reason = (jsonrpc.dig(answer, "content", name) for name in ("verdict", "reason"))
-        if jsonrpc.dig(answer, "action") != "accept" or verdict not in ("approve", "deny"):
+        if jsonrpc.dig(answer, "action") != "accept" or verdict not in tuple(_VERDICTS):
             return
-        vote = read_vote(verdict, by=os_user(), reason=reason, authentication="mcp-client")
+        vote = read_vote(
+            _VERDICTS[verdict], by=os_user(), reason=reason, authentication="mcp-client"
+        )
         try:
             await aquery(self._settings.runtime.ledger.requests.decide, request_id, vote)
         except Error as error:
@@ -134,6 +138,8 @@ class Elicitations:
 def _question(request: Request) -> str | None:
     """A form's text, with everything that a yes covers. None if a dialog can't show it all."""
     lines = [f"Run {request.name} on {request.server}?", *request.changes, request.message or ""]
+    if request.sent_back:
+        lines += [note_of(request.sent_back), change_of(request.sent_back)]
     for name, value in request.arguments.items():
         lines.append(f"{name} = {json.dumps(value, ensure_ascii=False)}")
     if request.details:

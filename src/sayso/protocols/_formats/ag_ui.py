@@ -146,7 +146,10 @@ def _answer(entry: Json, where: str) -> tuple[str, Json | None]:
         interrupt_id,
         member(payload, "approved", bool, inside),
         member(payload, "reason", str, inside, optional=True),
-    ) | present(editedInput=member(payload, "editedArgs", dict, inside, optional=True))
+    ) | present(
+        editedInput=member(payload, "editedArgs", dict, inside, optional=True),
+        revise=member(payload, "revise", bool, inside, optional=True),
+    )
     if "payload" in payload:
         response["payload"] = payload["payload"]
     return interrupt_id, response
@@ -267,7 +270,11 @@ def _is_for_front_end(use: ToolUse) -> bool:
 
 
 def _interrupt(use: ToolUse, request: Request) -> Json:
-    properties: Json = {"approved": {"type": "boolean"}, "reason": {"type": "string"}}
+    properties: Json = {
+        "approved": {"type": "boolean"},
+        "reason": {"type": "string"},
+        "revise": {"type": "boolean"},
+    }
     if request.editable:
         properties["editedArgs"] = {"type": "object"}
     if request.payload_schema is not None:

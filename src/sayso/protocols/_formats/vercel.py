@@ -7,6 +7,7 @@ from typing import Any
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import State
 from sayso._core.values import parse, same
+from sayso._core.wording.for_model import denial_reason
 from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.history import History, ToolUse
@@ -219,7 +220,7 @@ class Stream:
         # Only major 7 keeps a request's reason, and only it can be told of a decision.
         is_seven = self._major == 7 or (self._major is None and "requestReason" in approval)
         if approval and is_seven and approval.get("approved") is not (not is_refused):
-            reason = call.reason if call and is_refused else None
+            reason = denial_reason(call) if call and is_refused else None
             approval = present(approvalId=approval["id"], approved=not is_refused, reason=reason)
             yield {"type": "tool-approval-response"} | approval
         agrees = approval and (approval.get("approved") is not True or use.is_provider_run)

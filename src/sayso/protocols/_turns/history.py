@@ -163,6 +163,7 @@ class History:
         elif kind == "tool-approval-response":
             member(part, "approved", bool, place)
             member(part, "reason", str, place, optional=True)
+            member(part, "revise", bool, place, optional=True)
             member(part, "editedInput", dict, place, optional=True)
             if use := self._asked.get(identifier(part, "approvalId", place)):
                 use.responses.setdefault(part["approvalId"], part)

@@ -37,7 +37,8 @@ def write_call(use: ToolUse, call: Call) -> None:
 def _write_ended(use: ToolUse, call: Call) -> None:
     text = for_model.for_model(call)
     if use.is_provider_run and call.started_at is None:
-        use.answer(model_id(use.id), False, call.reason if call.state is State.DENIED else text)
+        reason = for_model.denial_reason(call) if call.state is State.DENIED else text
+        use.answer(model_id(use.id), False, reason)
     elif call.state is State.DENIED:
         use.finish(denied_output(text))
     elif call.state is not State.SUCCEEDED:

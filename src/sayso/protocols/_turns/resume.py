@@ -144,7 +144,7 @@ class Resumption:
             return
         approves = response["approved"]
         vote = read_vote(
-            "approve" if approves else "deny",
+            "approve" if approves else "revise" if response.get("revise") else "deny",
             reason=response.get("reason"),
             arguments=_edits(response, request) if approves else None,
             payload=response.get("payload", UNSET) if approves else UNSET,

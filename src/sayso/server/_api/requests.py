@@ -7,9 +7,10 @@ from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
 from sayso._contract import bodies
+from sayso._contract.views import DecisionResults, decision_result
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Request, RequestState
-from sayso._core.model.commands import read_vote
+from sayso._core.model.commands import Vote, read_vote
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Anyone, Person
 from sayso.server.replies import json_reply
@@ -55,8 +56,25 @@ def get_request(caller: Anyone, request_id: str) -> Response:
 
 @router.post("/requests/{request_id}/decision", **documented(Request, bodies.DecisionBody))
 def decide(caller: Person, request_id: str, given: FromBody[bodies.DecisionBody]) -> Response:
-    """Approve or deny. A 409 names who decided first."""
-    vote = read_vote(
+    """Approve, deny or send back. A 409 names who decided first."""
+    return json_reply(caller.ledger.requests.decide(request_id, _vote_of(given)))
+
+
+@router.post("/decisions", **documented(DecisionResults, bodies.DecisionsBody))
+def decide_many(caller: Person, given: FromBody[bodies.DecisionsBody]) -> Response:
+    """Decide up to 1,000 requests. There is one result for each, in order.
+
+    Each is decided by itself, so one that is refused does not stop the others. If the body is
+    malformed, none is decided.
+    """
+    votes = [(each.request_id, _vote_of(each)) for each in given.decisions]
+    results = caller.ledger.requests.decide_many(votes)
+    ids = (request_id for request_id, _ in votes)
+    return json_reply(DecisionResults(results=list(map(decision_result, ids, results))))
+
+
+def _vote_of(given: bodies.DecisionBody) -> Vote:
+    return read_vote(
         given.verdict,
         given.arguments,
         given.payload,
@@ -64,4 +82,3 @@ def decide(caller: Person, request_id: str, given: FromBody[bodies.DecisionBody]
         by=given.by,
         reason=given.reason,
     )
-    return json_reply(caller.ledger.requests.decide(request_id, vote))

@@ -23,7 +23,12 @@ from . import cards
 from .api import Api
 
 _log = logging.getLogger("sayso.channels")
-_VERDICTS: dict[str, Verdict] = {"approve": "approve", "deny": "deny", "explain": "deny"}
+_VERDICTS: dict[str, Verdict] = {
+    "approve": "approve",
+    "deny": "deny",
+    "explain": "deny",
+    "revise": "revise",
+}
 _SIGNATURE_LIFE = 660.0  # a signature is valid for five minutes either side of its time
 
 
@@ -118,7 +123,8 @@ class Answers:
             return None
         try:
             person, request = self._admit(interaction.user.id, request_id, verdict)
-            is_required = verdict == "approve" and any(e.needs_reason for e in request.requirements)
+            by_rule = verdict == "approve" and any(e.needs_reason for e in request.requirements)
+            is_required = by_rule or verdict == "revise"
             if reason is None and (is_required or action == "explain"):
                 dialog = cards.reason_dialog(request, verdict, is_required=is_required)
                 self._api.call("views.open", trigger_id=interaction.trigger_id, view=dialog)
@@ -149,7 +155,7 @@ class Answers:
             request = self._ledger.requests.get(request_id)
             # Channels that share an app get each other's clicks, so ignore this one's `private`.
             why_not = cards.why_no_button(request)
-            if verdict == "deny" or not why_not:
+            if verdict != "approve" or not why_not:
                 return person, request
             problem = f"{why_not} Review it in the inbox."
         details = {"channel": self._channel, "slackUser": user, "requestId": request_id}

@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sayso._contract.records import Person
-from sayso._core.model.call import Request, RequestState
+from sayso._core.model.call import Request, RequestState, SentBack
 from sayso._core.model.decision import Verdict
 from sayso._core.rules.escalation import waited
 from sayso._core.rules.quorum import may_count
+from sayso._core.wording.sent_back import change_of, note_of
 from sayso._notifications.base import SHARED, Notice
 from sayso._notifications.wording import (
     asker,
@@ -29,7 +30,9 @@ Block = dict[str, Any]
 _MOST_CHARACTERS = 2500
 _MOST_LINES = 25
 _MOST_MENTIONS = 10
-_MARKS = {RequestState.APPROVED: "✅ ", RequestState.DENIED: "⛔ "}
+_MOST_EARLIER_VALUES = 5
+_VERBS: dict[Verdict, str] = {"approve": "Approve", "deny": "Deny", "revise": "Send back"}
+_MARKS = {"approved": "✅ ", "denied": "⛔ ", "sent back": "↩ "}
 USER_ID = re.compile("[UW][A-Z0-9]{2,30}")
 
 
@@ -73,8 +76,8 @@ def reason_dialog(request: Request, verdict: Verdict, *, is_required: bool) -> B
         "type": "modal",
         "callback_id": verdict,
         "private_metadata": request.id,
-        "title": _plain(f"{verdict.capitalize()} {request.id[:SHORT_ID]}"),
-        "submit": _plain(verdict.capitalize()),
+        "title": _plain(f"{_VERBS[verdict]} {request.id[:SHORT_ID]}"),
+        "submit": _plain(_VERBS[verdict]),
         "close": _plain("Cancel"),
         "blocks": [
             _text(inert(request.name, 80)),
@@ -82,7 +85,9 @@ def reason_dialog(request: Request, verdict: Verdict, *, is_required: bool) -> B
                 "type": "input",
                 "block_id": "reason",
                 "optional": not is_required,
-                "label": _plain("Reason"),
+                "label": _plain(
+                    "What should the agent change?" if verdict == "revise" else "Reason"
+                ),
                 "element": field,
             },
         ],
@@ -96,7 +101,7 @@ def escape(text: str) -> str:
 def _card(notice: Notice, link: str | None, is_private: bool) -> list[Block]:
     [request] = notice.requests
     is_open = request.state is RequestState.PENDING
-    outcome = f"{_MARKS.get(request.state, '')}{outcome_text(request)}"
+    outcome = f"{_MARKS.get(request.outcome, '')}{outcome_text(request)}"
     blocks = [_header(title_of(notice.event, request) if is_open else outcome)]
     if is_private:
         blocks.append(_text(inert(request.name, 80)))
@@ -119,6 +124,7 @@ def _card(notice: Notice, link: str | None, is_private: bool) -> list[Block]:
             buttons.append(_button("Approve", "approve", request, style="primary"))
         buttons.append(_button("Deny", "deny", request, style="danger"))
         buttons.append(_button("Deny with a reason", "explain", request))
+        buttons.append(_button("Send back", "revise", request))
     blocks += [_text("\n".join(notes)), *_actions(notice, link, buttons)]
     footer = f"Request {request.id[:SHORT_ID]}"
     if is_open:
@@ -156,9 +162,24 @@ def _warnings(request: Request, is_private: bool) -> list[str]:
     warnings = [] if is_private else [f"Why: {inert(request.reason)}"]
     if request.changes and not is_private:
         warnings.append(f"⚠ Asked again: {inert('; '.join(request.changes))}")
+    if request.sent_back:
+        warnings += _revision(request.sent_back, is_private)
     if states := dict.fromkeys(each.state.value for each in request.earlier):
         warnings.append(f"⚠ An identical earlier call is {' or '.join(states)}.")
     return warnings
+
+
+def _revision(sent_back: SentBack, is_private: bool) -> list[str]:
+    """The note on the earlier attempt, and the values that it had."""
+    if is_private:
+        return ["↩ An earlier attempt was sent back."]
+    earlier = list(sent_back.arguments.items())[:_MOST_EARLIER_VALUES]
+    values = (inert(f"{name} was {exact(value)}", 200) for name, value in earlier)
+    return [
+        f"↩ {inert(note_of(sent_back), 600)}",
+        *filter(None, [inert(change_of(sent_back))]),
+        *values,
+    ]
 
 
 def _mentions(notice: Notice) -> str:

@@ -30,8 +30,10 @@ from sayso.cli._display.output import cut, pad, paint, time_left, width, wrap
 from .state import Field, Queue
 
 _ROWS = 6
-_KEYS = "a approve  e edit  d deny  r deny with reason  j/k move  space/b scroll  q quit"
+_KEYS = "a approve  e edit  s send back  d deny  r deny with reason  j/k move  q quit"
 _REASON = Field("Reason for the agent", "", False)
+_NOTE = Field("What the agent should change", "", False)
+_SUBMITS = {_REASON: "deny", _NOTE: "send back"}
 
 
 class Screen:
@@ -97,7 +99,7 @@ class Screen:
         self._scroll = max(0, min(self._scroll, len(card) - room))
         if len(card) <= self._scroll + room:
             return card[self._scroll :]
-        more = paint("▼ There is more below: press space.", "yellow")
+        more = paint("▼ There is more below: press space, and b to go back.", "yellow")
         return [*card[self._scroll : self._scroll + room - 1], more]
 
     def _footer(self) -> ANSI:
@@ -105,8 +107,9 @@ class Screen:
         if request and request.explanation and request.explanation.always:
             keys = keys.replace("  e edit", "  w always  e edit")
         if self._form:
-            is_denial = _REASON in self._form
-            action = "deny" if is_denial else "approve with these values  tab next field"
+            action = _SUBMITS.get(
+                next(iter(self._form)), "approve with these values  tab next field"
+            )
             keys = f"enter {action}  esc back"
         status = paint(self._queue.status[:400], self._queue.status_style)
         return ANSI(f"{status}\n{paint(keys, 'dim')}")
@@ -131,7 +134,7 @@ class Screen:
         self._queue.refresh()
 
     def _discard(self) -> None:
-        if _REASON not in self._form and any(a.text != f.text for f, a in self._form.items()):
+        if any(f not in _SUBMITS and a.text != f.text for f, a in self._form.items()):
             self._queue.say("Your edits were discarded.", "yellow")
         self._queue.ignore_keys_briefly()
         self._close()
@@ -144,9 +147,12 @@ class Screen:
 
     def _submit(self) -> None:
         typed = {field: area.text for field, area in self._form.items()}
-        is_done = (
-            self._queue.deny(typed[_REASON]) if _REASON in typed else self._queue.approve(typed)
-        )
+        if _REASON in typed:
+            is_done = self._queue.deny(typed[_REASON])
+        elif _NOTE in typed:
+            is_done = self._queue.send_back(typed[_NOTE])
+        else:
+            is_done = self._queue.approve(typed)
         if is_done:
             self._close()
 
@@ -175,6 +181,7 @@ class Screen:
         bind("d", lambda: queue.is_ready() and queue.deny())
         bind("e", lambda: self._edit() if queue.is_ready() else None)
         bind("r", lambda: self._open([_REASON]) if queue.is_ready() else None)
+        bind("s", lambda: self._open([_NOTE]) if queue.is_ready() else None)
         bind("j down", lambda: queue.move(1))
         bind("k up", lambda: queue.move(-1))
         bind("space pagedown", lambda: self._page(1))

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from sayso._contract.ledger import Ledger
 from sayso._core.errors import Error
 from sayso._core.model.call import Request, RequestState
-from sayso._core.model.commands import Approve, Deny, Vote
+from sayso._core.model.commands import Approve, Deny, SendBack, Vote
 from sayso._core.schemas import Schema
 from sayso._core.values import Arguments, truncate
 from sayso._system.terminal import SHORT_ID, visible
@@ -119,11 +119,14 @@ class Queue:
     def deny(self, reason: str | None = None) -> bool:
         return self._decide(Deny(by=self._by, reason=reason))
 
+    def send_back(self, note: str) -> bool:
+        return self._decide(SendBack(by=self._by, reason=note))
+
     def _decide(self, vote: Vote) -> bool:
         assert self.selected
         try:
             request = self._ledger.requests.decide(self.selected.id, vote)
-            said = confirmation(request, self._ledger.calls.get(request.call_id))
+            said = confirmation(request, self._ledger.calls.get(request.call_id).arguments)
         except Error as error:
             self.say(str(error), "red")
             return False
@@ -136,7 +139,7 @@ class Queue:
 def _describe_ending(request: Request) -> str:
     decided = request.state in (RequestState.APPROVED, RequestState.DENIED)
     by = f" by {request.decisions[-1].by}" if decided else ""
-    return f"Request {request.id[:SHORT_ID]} is now {request.state}{by}."
+    return f"Request {request.id[:SHORT_ID]} is now {request.outcome}{by}."
 
 
 def _has_members(request: Request) -> bool:
