@@ -24,7 +24,7 @@ server's root. The names of shapes, the inbox's own URLs and all other routes ma
 
 
 def blocks():
-    document, areas = _openapi(), {}
+    document, areas = openapi(), {}
     for path, methods in document["paths"].items():
         for method, route in methods.items():
             title = f"{method.upper()} {path.removeprefix(API)}"
@@ -44,7 +44,7 @@ def blocks():
         yield _fields(schema) if "properties" in schema else f"{_type(schema)}."
 
 
-def _openapi():
+def openapi():
     with tempfile.TemporaryDirectory() as folder:
         # Neither the developer's settings nor their files may shape the page.
         alone = {name: value for name, value in os.environ.items() if "SAYSO_" not in name}

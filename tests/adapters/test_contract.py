@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import itertools
+import json
 import shutil
 import sqlite3
+from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -40,6 +42,64 @@ def states(ledger, name="pay"):
         return [call.state for call in reversed(connection.calls.list()) if call.name == name]
 
 
+# The cases that the TypeScript adapters run too
+
+SHARED = json.loads(Path(__file__).with_name("contract.json").read_text())
+
+
+def shared(kind):
+    return pytest.mark.parametrize("case", SHARED[kind], ids=lambda case: case["name"])
+
+
+def set_up(case, ledger):
+    if "policy" in case:
+        ledger.set_policy(case["policy"])
+    return [[Use(**use) for use in turn] for turn in case["turns"]]
+
+
+def check_ending(case, agent, ledger):
+    assert agent.effects == case["effects"]
+    assert [text for text in case["told"] if text.lower() not in agent.told.lower()] == []
+    assert all(agent.told.count(text) == 1 for text in case.get("toldOnce", ()))
+    assert "states" not in case or states(ledger) == case["states"]
+
+
+@shared("answered")
+def test_a_run_that_a_person_answers(finish, ledger, case):
+    answers = [
+        approve(args=each.get("arguments"))
+        if each["verdict"] == "approve"
+        else deny(reason=each.get("reason"))
+        for each in case["answers"]
+    ]
+    tools = {"pay": {"secret": case["secret"]}} if "secret" in case else None
+    agent, asked = finish(set_up(case, ledger), *answers, tools=tools)
+    check_ending(case, agent, ledger)
+    assert [text for text in case.get("hidden", ()) if text in f"{asked} {ledger.export()}"] == []
+
+
+def guarded(version, verdict=None):
+    return {"pay": {"guards": [sayso.Guard(lambda _: verdict, version, name="limit")]}}
+
+
+@shared("paused")
+def test_a_run_that_pauses(job, gate, ledger, case):
+    turns = set_up(case, ledger)
+    for step in case["steps"]:
+        if "ends" in step:
+            tools = guarded(**step["guard"]) if "guard" in step else None
+            agent = job(*turns, pause=True, tools=tools)
+            assert getattr(agent, step["do"])() == step["ends"]
+            continue
+        (request,) = ledger.pending()
+        assert (list(request.changes), agent.effects) == (step.get("changes", []), [])
+        if step["do"] == "approve":
+            ledger.approve(request)
+        else:
+            gate.cancel(request.call_id, reason=step["reason"])
+    check_ending(case, agent, ledger)
+
+
 # Approve, edit and deny
 
 
@@ -52,21 +112,6 @@ def test_an_approved_call_runs_once_and_leaves_a_receipt(finish, gate):
     assert (receipt["state"], receipt["revalidation"]["result"]) == ("succeeded", "passed")
     assert (request.user, [each["by"] for each in receipt["decisions"]]) == ("u1", ["ana"])
     assert receipt["toolCallId"].startswith("c0@")
-
-
-def test_an_edit_is_what_runs_and_the_model_is_told(finish):
-    agent, _ = finish([[PAY]], approve(args={"amount": 9}))
-    assert agent.effects == ["pay 9 bob"]
-    assert "pay ran with amount=9 (instead of 90)" in agent.told
-    assert "did pay 9 bob" in agent.told
-
-
-def test_a_denial_carries_its_reason_beside_a_free_call(finish, ledger):
-    ledger.set_policy(ALLOW('"note"'))
-    agent, _ = finish([[NOTE, PAY]], deny(reason="use staging"))
-    assert agent.effects == ["note hi"]
-    assert "pay did not run: a person denied it. Their reason: use staging" in agent.told
-    assert "did note hi" in agent.told
 
 
 def test_a_call_that_is_sent_back_is_revised(finish):
@@ -95,14 +140,6 @@ def test_an_edit_that_breaks_the_schema_is_refused(job, ledger):
 # The policy and the tool's own flag
 
 
-def test_the_policy_allows_and_forbids_without_asking(finish, ledger):
-    ledger.set_policy(ALLOW('"note"') + '[[rule]]\nname = "no"\ntool = "pay"\neffect = "deny"')
-    agent, _ = finish([[PAY, NOTE]])
-    assert agent.effects == ["note hi"]
-    assert "pay did not run: the policy forbids it" in agent.told
-    assert (states(ledger), states(ledger, "note")) == (["blocked"], ["succeeded"])
-
-
 @pytest.mark.parametrize("policy", ["# no rules", ALLOW('"wipe"')], ids=["asked", "allowed"])
 def test_a_tool_s_own_flag_asks_once(job, gate, ledger, policy):
     ledger.set_policy(policy)
@@ -110,13 +147,6 @@ def test_a_tool_s_own_flag_asks_once(job, gate, ledger, policy):
     with Approver(gate, approve("wipe")):
         assert agent.run() == "done"
     assert agent.effects == ["wipe logs"]
-
-
-def test_a_flagged_tool_pauses_once(job, ledger):
-    agent = job([Use("wipe", {"table": "logs"})], pause=True)
-    assert agent.run() == "paused"
-    ledger.approve(ledger.pending()[0])
-    assert (agent.resume(), agent.effects) == ("done", ["wipe logs"])
 
 
 def test_a_function_that_is_also_a_gate_tool_asks_once(finish, ledger):
@@ -271,14 +301,6 @@ def test_a_state_older_than_its_nested_agent_s_last_pause_is_refused(job, framew
 # Resuming
 
 
-def test_resuming_is_not_approving(job, ledger):
-    agent = job([PAY], pause=True)
-    agent.run()
-    held = ledger.pending()
-    assert (agent.resume(), agent.resume()) == ("paused", "paused")
-    assert (ledger.pending(), agent.effects) == (held, [])
-
-
 def test_a_state_saved_with_another_ledger_approves_nothing(job, ledger):
     with sayso.testing.temporary_gate() as elsewhere, Approver(elsewhere, approve()):
         job([PAY], pause=True, gate=elsewhere).run()
@@ -313,38 +335,7 @@ def test_neither_a_second_process_nor_a_kill_gives_a_second_run(job, ledger, tmp
     assert states(ledger) == ["succeeded", "unknown"]
 
 
-def guarded(version, verdict=None):
-    return {"pay": {"guards": [sayso.Guard(lambda _: verdict, version, name="limit")]}}
-
-
-def test_a_guard_that_changed_during_the_pause_asks_again(job, ledger):
-    job([PAY], pause=True, tools=guarded(1)).run()
-    ledger.approve(ledger.pending()[0])
-    agent = job([PAY], pause=True, tools=guarded(2))
-    assert (agent.resume(), agent.effects) == ("paused", [])
-    (again,) = ledger.pending()
-    assert again.changes == ("guard limit changed from version 1 to 2",)
-    ledger.approve(again)
-    assert (agent.resume(), agent.effects) == ("done", ["pay 90 bob"])
-
-
-def test_a_guard_that_rejects_after_the_pause_blocks(job, ledger):
-    job([PAY], pause=True, tools=guarded(1)).run()
-    ledger.approve(ledger.pending()[0])
-    agent = job([PAY], pause=True, tools=guarded(1, "the account is frozen"))
-    assert (agent.resume(), agent.effects, states(ledger)) == ("done", [], ["blocked"])
-    assert "pay did not run: the account is frozen" in agent.told
-
-
 # Calls that are given up
-
-
-def test_a_call_cancelled_during_the_pause_gets_one_result(job, ledger, gate):
-    agent = job([PAY], pause=True)
-    agent.run()
-    gate.cancel(ledger.pending()[0].call_id, reason="the user changed topic")
-    assert (agent.resume(), agent.effects) == ("done", [])
-    assert agent.told.count("pay did not run: it was cancelled (the user changed topic)") == 1
 
 
 @all_but("langgraph")  # a thread can't be cancelled
@@ -373,18 +364,6 @@ def test_a_wait_that_runs_out_withdraws_the_request(job, ledger):
 # Bad input, failures and values
 
 
-def test_broken_json_goes_back_to_the_model_and_nobody_is_asked(finish):
-    agent, _ = finish([[Use("pay", '{"amount": 9')]])
-    assert agent.effects == []
-    assert "json" in agent.told.lower()
-
-
-def test_arguments_that_break_the_schema_go_back_to_the_model(finish):
-    agent, _ = finish([[Use("pay", {"amount": "many"})]])
-    assert agent.effects == []
-    assert "amount" in agent.told
-
-
 def test_a_ledger_that_can_t_be_written_means_that_nothing_runs(finish, ledger):
     ledger.set_policy(ALLOW('"pay"'))
     ledger.pending()
@@ -402,13 +381,6 @@ def test_a_tool_that_raises_is_recorded_as_failed(job, ledger):
     with contextlib.suppress(LookupError):  # each framework keeps its own way with errors
         agent.run()
     assert (agent.effects, states(ledger)) == (["pay 1 nobody"], ["failed"])
-
-
-def test_a_secret_reaches_the_tool_and_nothing_else(finish, ledger):
-    turn = [Use("pay", {"amount": 90, "to": "FAKE-1"})]
-    agent, asked = finish([turn], approve(args={"amount": 9}), tools={"pay": {"secret": "to"}})
-    assert agent.effects == ["pay 9 FAKE-1"]
-    assert "FAKE-1" not in f"{asked} {ledger.export()}"
 
 
 @all_but("claude")  # whose command line reads every number as a float

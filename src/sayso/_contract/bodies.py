@@ -43,6 +43,28 @@ class ToolBody(Body, frozen=True, kw_only=True):
     resumable: bool = False
 
 
+class DiffBody(Body, frozen=True, kw_only=True):
+    """One text turning into another. `before` is null if it is new, and `after` if deleted."""
+
+    name: Text = ""
+    before: Annotated[str, Meta(max_length=1 << 20)] | None
+    after: Annotated[str, Meta(max_length=1 << 20)] | None
+
+
+class TableBody(Body, frozen=True, kw_only=True):
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+class RawPreview(Body, frozen=True, kw_only=True):
+    """What a call would do, for the server to make a `preview` of. Give exactly one field."""
+
+    text: str | UnsetType = UNSET
+    json: Any | UnsetType = UNSET
+    table: TableBody | UnsetType = UNSET
+    diffs: Annotated[list[DiffBody], Meta(min_length=1, max_length=50)] | UnsetType = UNSET
+
+
 class ToolChecksBody(Body, frozen=True, kw_only=True):
     """What the agent's process found. At a claim, what is left out counts as unchanged.
 
@@ -54,6 +76,7 @@ class ToolChecksBody(Body, frozen=True, kw_only=True):
     description: Text | None = None
     guards: Annotated[tuple[GuardVersion, ...], Meta(max_length=256)] | UnsetType = UNSET
     preview: dict[str, Any] | UnsetType | None = UNSET
+    raw_preview: RawPreview | None = None
     targets: Targets | UnsetType | None = UNSET
     ask: bool | Ask | Annotated[list[Ask], Meta(max_length=16)] | None = None
     invalid: Text | None = None
@@ -92,6 +115,9 @@ class NewCall(ToolChecksBody, frozen=True, kw_only=True):
 class ClaimBody(ToolChecksBody, frozen=True, kw_only=True):
     arguments: Arguments | UnsetType = UNSET
     version: int | None = None
+    check_only: Annotated[
+        bool, Meta(description="Start nothing: a call that passes stays `approved`.")
+    ] = False
 
 
 class RunBody(Body, frozen=True, kw_only=True):

@@ -28,7 +28,7 @@ from sayso._core.model.decision import Decision
 from sayso._core.model.targets import Targets
 from sayso._core.record import Record
 from sayso._core.values import Arguments, storable, truncate
-from sayso._core.wording.for_model import for_model
+from sayso._core.wording.for_model import edit_notice, for_model
 from sayso._core.wording.summary import summary_of
 
 
@@ -73,7 +73,10 @@ class CallDetails(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class CallView(Record, frozen=True, kw_only=True):
-    """One intended execution of a tool. `message` is the text to give the model."""
+    """One intended execution of a tool. `message` is the text to give the model.
+
+    If a person changed the arguments, `editNotice` is the part of it that says so.
+    """
 
     id: str
     state: State
@@ -94,6 +97,7 @@ class CallView(Record, frozen=True, kw_only=True):
     input_hash: str
     summary: str
     message: str
+    edit_notice: str | None = None
     reason: str | None
     request: Request | None
     decisions: tuple[Decision, ...]
@@ -156,6 +160,7 @@ def call_view(call: Call, *, with_steps: bool = False) -> CallView:
         "tool_call_id": call.key,
         "summary": summary_of(call),
         "message": for_model(call),
+        "edit_notice": edit_notice(call),
         "result": None if call.result is None else json.loads(call.result),
         "is_result_kept": call.result is not None,
         "sealed": tuple(call.sealed),

@@ -60,9 +60,14 @@ def ruling_stands(
 
 
 def claim(
-    change: Change, review: ToolChecks, input_hash: str, run: Run, ruling: Ruling, lapsed: list[str]
+    change: Change,
+    review: ToolChecks,
+    input_hash: str,
+    run: Run | None,
+    ruling: Ruling,
+    lapsed: list[str],
 ) -> None:
-    """Start the run, block the call, or ask again.
+    """Start the run if there is one, block the call, or ask again.
 
     `lapsed` lists the reasons why earlier approvals no longer count, if there are any.
     """
@@ -70,7 +75,8 @@ def claim(
     if ruling.effect == "deny":
         _refuse(change, review, ruling)
     elif not (changes := _differences(call, review, input_hash, ruling) + lapsed):
-        start(change, run, ruling.policy_version)
+        if run:
+            start(change, run, ruling.policy_version)
     elif call.state is not State.UNKNOWN:
         _ask_again(change, review, ruling, changes)
 

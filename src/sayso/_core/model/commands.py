@@ -71,6 +71,7 @@ class Claim(Record, frozen=True, kw_only=True):
     review: ToolChecks
     run: Run
     waiter: str | None = None
+    check_only: bool = False  # block the call or ask again as a claim would, but start nothing
 
 
 class _Vote(Record, frozen=True, kw_only=True):

@@ -58,7 +58,8 @@ def _claim(
 
     if secrets.sealed:
         change.update(sealed=secrets.sealed)
-    core.claim(change, masked, input_hash, command.run, ruling, _lapsed(transaction, call, ruling))
+    run = None if command.check_only else command.run
+    core.claim(change, masked, input_hash, run, ruling, _lapsed(transaction, call, ruling))
     if check:
         check.charge(change)
 

@@ -55,6 +55,7 @@ _OIDC_FLAGS = [
         help="where notices go (default: $SAYSO_CHANNELS, else your channels.toml)",
     ),
     Flag("--public-url", metavar="URL", help="where people reach it (default: $SAYSO_PUBLIC_URL)"),
+    Flag("--agent", metavar="NAME", help="print SAYSO_URL and a new SAYSO_TOKEN for this agent"),
     repeated("--allow-host", "NAME", "another host name to answer to; may be repeated"),
     number(
         "--max-pending",
@@ -74,6 +75,8 @@ def serve(options: Namespace) -> None:
     from sayso.server.notifying import link_to
     from sayso.server.running import address_of, listen, run
 
+    if options.agent is not None and logs.is_json():
+        raise InvalidInput("--agent would put a token in the logs. Use: sayso token create")
     app = build_app(
         options.url,
         policy=options.policy,
@@ -89,6 +92,12 @@ def serve(options: Namespace) -> None:
         link_to(app, app.state.public_url or url)
         if not logs.is_json():  # a sign-in link must not land in a log store
             _greet(app, url, is_reachable)
+        if options.agent is not None:
+            token = app.state.shared.ledger.tokens.create(options.agent, "agent", None, "token")
+            print(
+                f"\nWhere {options.agent} runs:\n  export SAYSO_URL={app.state.public_url or url}"
+            )
+            print(f"  export SAYSO_TOKEN={token.token}", flush=True)
         run(app, listener)
 
 

@@ -31,6 +31,8 @@ from sayso._core.values import (
 )
 from sayso._core.wording.summary import check_template
 from sayso._gate import results
+from sayso._previews.details import details_of
+from sayso._previews.kinds import Diff, Table
 from sayso._system.ids import ID_LENGTH, new_id
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Agent, Caller
@@ -94,8 +96,12 @@ def claim(caller: Agent, call_id: str, given: FromBody[bodies.ClaimBody]) -> Res
     arguments = call.arguments if given.arguments is UNSET else given.arguments
     review = _review(given, arguments, call)
     version = call.version if given.version is None else given.version
-    command = Claim(version=version, review=review, run=run, waiter=given.waiter)
+    command = Claim(
+        version=version, review=review, run=run, waiter=given.waiter, check_only=given.check_only
+    )
     after = caller.ledger.calls.claim(call, command)
+    if given.check_only and after.state not in EXECUTING:
+        return call_reply(caller, after)
     if after.state in EXECUTING and after.run_id == run.id:
         return call_reply(caller, after)
     if after.version == call.version or after.state in EXECUTING or after.result_hash:
@@ -235,6 +241,10 @@ def _review(
         schema_hash = call.schema_hash if call else digest(None)
     else:
         schema, schema_hash = given.input_schema, digest(given.input_schema)
+    preview, earlier = given.preview, shown.details if shown else None
+    if given.raw_preview:
+        secrets = [arguments[name] for name in definition.secret if name in arguments]
+        preview = details_of(_previewed(given.raw_preview), secrets, earlier)
     asks = [given.ask] if isinstance(given.ask, Ask) else given.ask
     asks = asks if isinstance(asks, list) else []
     return ToolChecks(
@@ -250,9 +260,20 @@ def _review(
         ask=True if asks else given.ask if isinstance(given.ask, bool) else None,
         asks=tuple(asks),
         doubt=given.doubt,
-        has_same_preview=call is not None and given.preview is UNSET,
-        preview=(shown.details if shown else None) if given.preview is UNSET else given.preview,
+        has_same_preview=call is not None and preview is UNSET,
+        preview=earlier if preview is UNSET else preview,
     )
+
+
+def _previewed(raw: bodies.RawPreview) -> Any:
+    """What a Python tool's `preview` would have returned."""
+    if sum(field is not UNSET for field in msgspec.structs.astuple(raw)) != 1:
+        raise InvalidInput("rawPreview needs exactly one of text, json, table and diffs.")
+    if raw.table is not UNSET:
+        return Table(raw.table.rows, raw.table.columns)
+    if raw.diffs is not UNSET:
+        return [Diff(each.before, each.after, each.name) for each in raw.diffs]
+    return raw.json if raw.text is UNSET else raw.text
 
 
 def _json_text(text: str | None) -> str | None:
