@@ -27,6 +27,7 @@ NAMES = [
     "audit",
     "tenants",
     "decisions",
+    "typescript",
 ]
 
 

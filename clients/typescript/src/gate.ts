@@ -3,7 +3,7 @@
 import { Calls, pathOf } from "./calls.ts";
 import { InvalidInput, NotFound } from "./errors.ts";
 import { Http } from "./http.ts";
-import { type JsonObject, toJsonObject } from "./json.ts";
+import { type JsonObject, parseExactly, toJsonObject } from "./json.ts";
 import { Outcome } from "./outcome.ts";
 import { type CallOptions, Runner, type RunnerOptions } from "./runner.ts";
 import { checkOptions, type Scope, type Tool } from "./tool.ts";
@@ -43,9 +43,10 @@ export class Gate {
 
   constructor(options: GateOptions = {}) {
     const env = (globalThis as { process?: { env?: Record<string, string> } }).process?.env;
-    const { url = env?.SAYSO_URL, token = env?.SAYSO_TOKEN } = options;
+    const url = `${options.url ?? env?.SAYSO_URL ?? ""}`.trim();
+    const token = `${options.token ?? env?.SAYSO_TOKEN ?? ""}`.trim();
     const { wait = Infinity, lease = 30, retry = 10 } = options;
-    if (!url || !token || !/^https?:\/\/[^@]+$/.test(url) || !/^[!-~]+$/.test(token)) {
+    if (!/^https?:\/\/[^@]+$/.test(url) || !/^[!-~]+$/.test(token)) {
       throw new InvalidInput(
         "Set SAYSO_URL to a server's http(s) address, and SAYSO_TOKEN to a token. " +
           "This prints both: sayso serve --agent NAME",
@@ -120,9 +121,14 @@ export class Gate {
   async pending(): Promise<Request[]> {
     const { tenant, chat: chatId, user } = this.#scope;
     const found: Request[] = [];
+    const shown = { parse: parseExactly };
     for (;;) {
       const query = queryOf({ tenant, chatId, limit: "500", after: found.at(-1)?.id });
-      const page = await this.#shared.calls.http.send<Request[]>(`/requests${query}`);
+      const page = await this.#shared.calls.http.send<Request[]>(
+        `/requests${query}`,
+        undefined,
+        shown,
+      );
       found.push(...page);
       if (page.length < 500) return found.filter((each) => !user || each.user === user);
     }
@@ -132,7 +138,10 @@ export class Gate {
   async decide(requestId: string, decision: DecisionBody): Promise<Request> {
     const query = queryOf({ tenant: this.#scope.tenant });
     const path = `/requests/${encodeURIComponent(requestId)}/decision${query}`;
-    return this.#shared.calls.http.send(path, toJsonObject(decision, "decision"), { retry: 0 });
+    return this.#shared.calls.http.send(path, toJsonObject(decision, "decision"), {
+      retry: 0,
+      parse: parseExactly,
+    });
   }
 
   /** Resolves once every result is recorded. That takes time only if the server was away. */

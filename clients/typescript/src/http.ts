@@ -1,6 +1,7 @@
 // Requests to the server: retries, errors, and a limit on how many are open at once.
 
 import { describe, LedgerError, refusalOf } from "./errors.ts";
+import { parseCall } from "./json.ts";
 import type { ErrorReply } from "./wire.ts";
 
 const MOST_AT_ONCE = 16;
@@ -14,6 +15,8 @@ export interface Sending {
   headers?: Record<string, string>;
   /** Goes ahead of the queue, as a lease depends on it. */
   urgent?: boolean;
+  /** Reads the reply. Default: `parseCall`. */
+  parse?: (text: string) => unknown;
 }
 
 export class Http {
@@ -64,7 +67,9 @@ export class Http {
       const headers = { "Content-Type": "application/json", ...sending.headers };
       const method = body ? "POST" : "GET";
       reply = await this.request(path, { method, body, headers, signal: limit.signal });
-      data = await (reply.ok ? reply.json() : reply.json().catch(() => undefined));
+      data = reply.ok
+        ? (sending.parse ?? parseCall)(await reply.text())
+        : await reply.json().catch(() => undefined);
     } catch (cause) {
       const why = describe((cause as Error).cause ?? cause);
       throw new LedgerError(`The Sayso server at ${this.#url} did not answer: ${why}`, { cause });

@@ -51,6 +51,29 @@ export function parse(text: string): unknown {
   }
 }
 
+const MANY_DIGITS = /\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** Like `JSON.parse`, but an integer that it would round becomes a string of its digits. */
+export function parseExactly(text: string): unknown {
+  if (!MANY_DIGITS.test(text)) return JSON.parse(text);
+  const quote = (token: string) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  return JSON.parse(text.replace(STRING_OR_NUMBER, quote));
+}
+
+/**
+ * Reads a reply about a call. What the tool would be given keeps its types, so that `toJson` refuses
+ * a large integer there. A stored result can't be refused any more, so it keeps its digits.
+ */
+export function parseCall(text: string): unknown {
+  const reply = JSON.parse(text);
+  if (reply?.result && MANY_DIGITS.test(text)) {
+    reply.result = (parseExactly(text) as JsonObject).result;
+  }
+  return reply;
+}
+
 /** A deep copy of the arrays, plain objects and dates in a value. Anything else is shared. */
 export function copy<T>(value: T): T {
   if (Array.isArray(value)) return value.map(copy) as T;

@@ -56,6 +56,9 @@ export function gateTools<Context>(
   const servers = new Set<unknown>();
   for (const tool of tools) {
     if (tool.type === "hosted_tool") {
+      if (tool.providerData?.on_approval) {
+        throw new InvalidInput("Sayso answers for a hosted MCP server. Remove its onApproval.");
+      }
       servers.add(tool.providerData?.server_label);
     } else if (tool.type !== "function") {
       throw new InvalidInput(`Sayso can't hold ${tool.name}, a ${tool.type} tool. Leave it out.`);
@@ -77,9 +80,12 @@ export function gateTools<Context>(
   }
 
   return {
-    tools: tools.map((tool) =>
-      tool.type === "function" ? (gateTool(bridge, tool as FunctionTool) as typeof tool) : tool,
-    ),
+    tools: tools.map((tool) => {
+      if (tool.type === "function") return gateTool(bridge, tool as FunctionTool) as typeof tool;
+      if (tool.type !== "hosted_tool" || tool.providerData?.type !== "mcp") return tool;
+      // Sayso sees only the calls that the provider asks about.
+      return { ...tool, providerData: { ...tool.providerData, require_approval: "always" } };
+    }),
 
     async record({ newItems }) {
       for (const item of newItems) {
@@ -87,8 +93,9 @@ export function gateTools<Context>(
         if (intent) await bridge.hold(intent);
         if (item.type === "tool_call_item" && item.rawItem.type === "hosted_tool_call") {
           const { providerData: data, output } = item.rawItem;
-          const ending = data?.error ? { error: data.error } : { value: output };
-          await bridge.report(data?.approval_request_id, ending);
+          if (data?.type !== "mcp_call") continue; // the answer to a request has its id too
+          const ending = data.error ? { error: data.error } : { value: output };
+          await bridge.report(data.approval_request_id, ending);
         }
       }
     },
@@ -159,7 +166,7 @@ function neverInterrupts(): FunctionTool["needsApproval"] {
     description: "",
     parameters: { type: "object", properties: {}, required: [], additionalProperties: false },
     execute() {},
-  }).needsApproval as FunctionTool["needsApproval"];
+  }).needsApproval as unknown as FunctionTool["needsApproval"];
 }
 
 /** Stands for a tool's error that the SDK has already handled. */

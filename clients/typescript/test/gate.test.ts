@@ -349,6 +349,22 @@ test("an edit that JavaScript would round is undone, and people are asked again"
   assert.match(again.message, /2\^53/);
 });
 
+test("another language's large integers keep their digits in requests and results", async () => {
+  const digits = "7000000000000000003";
+  const post = async (path: string, body: string): Promise<any> => {
+    const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+    return (await fetch(`${url}/api/v1${path}`, { method: "POST", headers, body })).json();
+  };
+  const args = `{"amount": ${digits}, "rate": 0.1234567890123456, "to": "\\" ${digits}"}`;
+  const scope = `"chatId": "${chat}", "user": "user-of-${chat}"`;
+  const { id } = await post("/calls", `{"name": "pay", ${scope}, "arguments": ${args}}`);
+  const shown = { amount: digits, rate: 0.1234567890123456, to: `" ${digits}` };
+  assert.deepEqual((await answer("approve")).arguments, shown);
+  await post(`/calls/${id}/claim`, '{"runId": "other-language"}');
+  await post(`/calls/${id}/finish`, `{"runId": "other-language", "result": [-${digits}, 1]}`);
+  assert.deepEqual((await bank().gate.resume(id)).value, [`-${digits}`, 1]);
+});
+
 test("a result that can't be stored still ends its call", async () => {
   const loop: Record<string, unknown> = {};
   loop.loop = loop;
@@ -365,6 +381,11 @@ test("mistakes in the set-up are refused", async () => {
   assert.throws(() => bank({}, bank().gate), /already has a pay/);
   await assert.rejects(newGate().resume("../tokens"), sayso.InvalidInput);
   await assert.rejects(bank().pay({ amount: 1 }, { wait: NaN }), sayso.InvalidInput);
+});
+
+test("settings may end in a line break, as a file's do", async () => {
+  const gate = newGate({ url: `${url}/\r\n`, token: `${token}\r\n` });
+  assert.equal(await bank({ ask: false }, gate).pay({ amount: 1 }), "sent 1");
 });
 
 // Faults

@@ -128,6 +128,15 @@ test("a tool asks in mid-run", async () => {
   assert.match(job.told, /eve/);
 });
 
+test("a hosted MCP server must ask about every tool, and only Sayso answers", () => {
+  const shop = { serverLabel: "shop", serverUrl: "https://shop.invalid" };
+  const { tools } = gateTools(newGate(), [hostedMcpTool(shop)]);
+  assert.equal((tools[0] as any).providerData.require_approval, "always");
+  const onApproval = async () => ({ approve: true });
+  const answering = hostedMcpTool({ ...shop, requireApproval: "always", onApproval });
+  assert.throws(() => gateTools(newGate(), [answering]), /Remove its onApproval/);
+});
+
 for (const verdict of ["approve", "deny"] as const) {
   test(`a hosted MCP tool is told to ${verdict}, and gets no second yes`, async () => {
     const heard: boolean[] = [];
