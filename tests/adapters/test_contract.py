@@ -69,7 +69,7 @@ def test_a_run_that_a_person_answers(finish, ledger, case):
     answers = [
         approve(args=each.get("arguments"))
         if each["verdict"] == "approve"
-        else deny(reason=each.get("reason"))
+        else {"deny": deny, "revise": send_back}[each["verdict"]](reason=each.get("reason"))
         for each in case["answers"]
     ]
     tools = {"pay": {"secret": case["secret"]}} if "secret" in case else None

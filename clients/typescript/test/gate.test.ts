@@ -90,6 +90,12 @@ test("each ending has its own error", async () => {
   assert.deepEqual(ran, []);
 });
 
+test("a call that is sent back is denied, with the server's text for the model", async () => {
+  const message = /Revise the call.*Their note: at most 10/;
+  const sentBack = assert.rejects(bank().pay({ amount: 90 }), { name: "Denied", message });
+  await Promise.all([sentBack, answer("revise", { reason: "at most 10" })]);
+});
+
 test("a key finds its call again, and another gate resumes it once", async () => {
   const [here, there] = [bank(), bank()];
   const held = await here.gate.run("pay", '{"amount": 5}', { key: "c1" });

@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, beforeEach } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { Gate, type GateOptions, type Request } from "@sayso/client";
+import { type Decision, Gate, type GateOptions, type Request } from "@sayso/client";
 
 const python = process.env.PYTHON ?? join(import.meta.dirname, "../../../../.venv/bin/python");
 export const folder = mkdtempSync(join(tmpdir(), "sayso-"));
@@ -95,7 +95,7 @@ export const states = async () => (await calls()).map((call) => call.state);
 export const asked = () => eventually(async () => (await ana().pending())[0]);
 
 /** Waits for the next request, answers it and returns it. */
-export async function answer(verdict: "approve" | "deny", more = {}): Promise<Request> {
+export async function answer(verdict: Decision["verdict"], more = {}): Promise<Request> {
   const request = await asked();
   await ana().decide(request.id, { verdict, ...more });
   return request;
