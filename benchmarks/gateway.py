@@ -1,6 +1,6 @@
 """The MCP gateway before the official everything server, beside no proxy, `cat` and fastmcp's.
 
-python benchmarks/gateway.py [relay] [memory]; QUICK=1 takes a tenth of the samples.
+python benchmarks/gateway.py [relay] [signed_in] [memory]; QUICK=1 takes a tenth of the samples.
 """
 
 import asyncio
@@ -21,7 +21,8 @@ from report import Report
 import sayso
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.mcp.support import TOKEN, listening, official
+from tests.mcp.bank import BROWSER, Bank
+from tests.mcp.support import HERE, TOKEN, listening, official, serving
 
 ROUNDS, BATCH = 4 if os.environ.get("QUICK") else 40, 25
 SERVER = ["node", official("server-everything")]
@@ -142,6 +143,25 @@ def relay(folder, report):
     report.target("What an allowed call adds / the gate alone", added / ms["gate"], 2)
 
 
+def signed_in(folder, report):
+    """Two gateways before one server that wants OAuth. One has its token as a fixed header."""
+    commands(folder)
+    os.environ["BROWSER"] = BROWSER
+    gateway = [sys.executable, "-m", "sayso", "mcp"]
+    with ExitStack() as stack:
+        bank = Bank(stack.enter_context(serving(sys.executable, HERE / "oauth_server.py")).url)
+        subprocess.run([*gateway, "login", bank.url], check=True, capture_output=True)
+        fixed = ["--header", f"Authorization: Bearer {bank.get('issued')[0]}"]
+        actions = {}
+        for name, flags in {"A fixed header": fixed, "Signed in": []}.items():
+            client = BareClient([*gateway, "--upstream", bank.url, *flags])
+            stack.callback(client.close)
+            actions[name] = lambda client=client: client.ask("ping", {})
+        ms = asyncio.run(medians(actions))
+    report.table(("A relayed message", "Median ms"), list(ms.items()))
+    report.target("Signed in / a fixed header", ms["Signed in"] / ms["A fixed header"], 1.1)
+
+
 def memory(folder, report):
     """Resident megabytes of the gateway's own process, after calls and with many held."""
     command, calls = commands(folder)["Sayso"], ROUNDS * BATCH
@@ -182,4 +202,4 @@ def memory(folder, report):
 
 
 if __name__ == "__main__":
-    Report.run([relay, memory])
+    Report.run([relay, signed_in, memory])

@@ -8,6 +8,8 @@ from hypothesis import settings
 from sayso.cli import main
 from tests.support.ledgers import Ledger
 
+pytest_plugins = ["tests.mcp.bank"]  # its fixtures serve two folders
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -38,7 +38,7 @@ SERVERS = """{
         "Authorization": "Bearer ${input:token}"
       }
     },
-    "old": {"type": "sse", "url": "https://example.com/sse"}
+    "old": {"type": "ws", "url": "ws://127.0.0.1:9/socket"}
   },
   "unknown": [1.0, 12345678901234567890, 1e3]
 }
@@ -78,6 +78,7 @@ def test_servers_are_wrapped_and_the_rest_is_kept(command, config, tmp_path):
     assert servers["web"]["env"] == {
         "MCP_URL": "https://mcp.example.com/s/sesame/mcp",
         "MCP_HEADER_1": "Bearer ${input:token}",
+        "XDG_DATA_HOME": str(tmp_path / "data"),
     }
     assert not re.search("sesame|Bearer", printed + str(servers["web"]["args"]))
     assert "old is NOT gated" in printed

@@ -128,14 +128,15 @@ def test_a_whole_command_line_is_split_into_its_words(command, project, entry, w
 
 
 def test_what_cannot_be_wrapped_is_told_the_true_reason(command, project):
-    servers = {"web": {"httpUrl": "https://example.com/mcp"}, "two": {"command": "cd a && ./s"}}
+    google = {"httpUrl": "http://127.0.0.1:9/mcp", "authProviderType": "google_credentials"}
+    servers = {"web": google, "two": {"command": "cd a && ./s"}}
     path = write(project / "settings.json", {"mcpServers": servers})
     printed = command("mcp", "install", "--file", path, "--yes")
-    assert "web is NOT gated: the gateway can't take over Gemini CLI's" in printed
+    assert "web is NOT gated: Gemini CLI signs in to it with Google credentials" in printed
     assert 'two is NOT gated: its "command" needs a shell' in printed
-    path = write(project / "config.toml", '[mcp_servers.docs]\ncommand = "docs-server"')
-    assert "is TOML" in command("mcp", "install", "--file", path, status=2)
-    assert "sayso hook install codex" in command("mcp", "install", "codex", status=2)
+    assert json.loads(path.read_text())["mcpServers"] == servers
+    path = write(project / "config.toml", '[mcp_servers.docs\ncommand = "docs-server"')
+    assert "is not valid TOML" in command("mcp", "install", "--file", path, status=2)
 
 
 @pytest.mark.parametrize(

@@ -250,7 +250,7 @@ def test_an_error_that_a_proxy_may_have_made_up_is_unknown(ledger, connect, remo
 def test_a_remote_server_that_refuses_or_is_down_is_explained(ledger, connect, remote):
     client = connect("--upstream", f"{remote.url}/mcp?key=hidden")
     problem = client.ask("initialize")["error"]["message"]
-    assert ("401" in problem, "--header-env" in problem, "hidden" in problem) == (True, True, False)
+    assert ("--header-env" in problem, "hidden" in problem) == (True, False), problem
     remote.shutdown()
     remote.server_close()
     client.call(1, "write")

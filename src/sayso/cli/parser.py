@@ -23,7 +23,7 @@ _MODULES = {
     "pause": ["pauses"],
     "reconsider": ["requests"],
     "run": ["run"],
-    "mcp": ["mcp", "install"],
+    "mcp": ["mcp", "mcp_install", "mcp_login"],
     "hook": ["install", "forecast", "hook"],
     "undo": ["undo"],
     "worker": ["worker"],

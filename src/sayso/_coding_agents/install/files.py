@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sayso._coding_agents import toml
 from sayso._coding_agents.jsonc import Document
 from sayso._core.errors import Conflict, InvalidInput
 from sayso._system.files import replace_file
@@ -19,7 +20,8 @@ from sayso._system.text import decode, encode_like
 
 Edit = Callable[[Document], None]
 
-_STRING = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"')
+_STRING = re.compile(r""""(?:[^"\\\r\n]|\\.)*+"|(?<==)\s*'[^'\r\n]*'""")  # TOML has both kinds
+_HOLD_CREDENTIALS = ("env", "headers", "http_headers", "oauth", "auth")
 _SHORTEST_CREDENTIAL = 8
 
 
@@ -34,7 +36,7 @@ class FileChange(NamedTuple):
     def diff(self) -> Iterator[str]:
         """The change as a diff. Credentials are hidden, because terminal output is often shared."""
         texts = [_decode(each, self.path) for each in (self.before, self.after)]
-        hidden = {value for text in texts for value in _credentials(text)}
+        hidden = {value for text in texts for value in _credentials(text, self.path)}
         old, new = (_masked(text, hidden).splitlines() for text in texts)
         name = str(self.path)
         return difflib.unified_diff(
@@ -42,7 +44,7 @@ class FileChange(NamedTuple):
         )
 
     def result(self) -> Document:
-        return Document(_decode(self.after, self.path), str(self.path))
+        return _document(_decode(self.after, self.path), self.path)
 
     def check(self) -> None:
         if _read(self.path) != self.before:
@@ -72,7 +74,7 @@ class FileChange(NamedTuple):
 
 def read_document(path: Path) -> Document:
     """A file that is not there is an empty one."""
-    return Document(_decode(_read(path), path), str(path))
+    return _document(read_text(path), path)
 
 
 def read_text(path: Path) -> str:
@@ -107,45 +109,47 @@ def undoing(path: Path, subject: str, edit: Edit) -> FileChange:
     return change
 
 
-def _credentials(text: str) -> Iterator[str]:
-    """Every longer value in an "env" or in "headers"."""
+def _document(text: str, path: Path) -> Document:
+    return (toml.as_document if path.suffix == ".toml" else Document)(text, str(path))
+
+
+def _credentials(text: str, path: Path) -> Iterator[str]:
+    """Every longer value under a key that may hold credentials."""
     try:
-        waiting: list[Any] = [Document(text, "").get(())]
-    except InvalidInput:  # a policy
+        waiting: list[Any] = [_document(text, path).get(())]
+    except InvalidInput:  # a policy that is not named .toml
         return
     while waiting:
         for key, value in waiting.pop().items():
             if not isinstance(value, dict):
                 continue
             waiting.append(value)
-            for each in value.values() if key in ("env", "headers") else ():
+            for each in value.values() if key in _HOLD_CREDENTIALS else ():
                 if isinstance(each, str) and len(each) >= _SHORTEST_CREDENTIAL:
                     yield each
 
 
 def _masked(text: str, hidden: set[str]) -> str:
     def mask(found: re.Match[str]) -> str:
+        quoted = found[0].lstrip()
         with contextlib.suppress(ValueError):
-            if json.loads(found[0]) in hidden:
-                return '"(not shown)"'
+            if (quoted[1:-1] if quoted[0] == "'" else json.loads(quoted)) in hidden:
+                return found[0].replace(quoted, '"(not shown)"')
         return found[0]
 
     return _STRING.sub(mask, text) if hidden else text
 
 
 def _edited(content: bytes, path: Path, edit: Edit) -> bytes:
-    if path.suffix == ".toml":
-        raise InvalidInput(
-            f"{path} is TOML, and Sayso changes only JSON files. To gate Codex's tools and its "
-            "MCP servers, run: sayso hook install codex"
-        )
-    document = Document(_decode(content, path), str(path))
+    text = _decode(content, path)
+    document = _document(text, path)
     unchanged = document.text
     edit(document)
     if document.text == unchanged:
         return content
+    text = toml.with_changes(text, document) if path.suffix == ".toml" else document.text
     try:
-        return encode_like(content, document.text, "surrogateescape")
+        return encode_like(content, text, "surrogateescape")
     except UnicodeError:
         raise InvalidInput(f"{path} holds text that is not valid Unicode. Mend it first.") from None
 

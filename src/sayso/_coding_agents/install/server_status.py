@@ -2,17 +2,14 @@
 
 import shlex
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sayso._coding_agents import AGENTS
-from sayso._coding_agents.base import project_folders, read_toml
-from sayso._coding_agents.codex import Codex
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
 
-from . import hook_status, mcp_clients
+from . import hook_status, mcp_clients, mcp_entries
 from .files import read_document
 
 
@@ -25,9 +22,9 @@ class _File(NamedTuple):
 
 def checks() -> Iterator[Check]:
     for file in _files():
-        wrapped = {name: entry for name, entry in file.entries if mcp_clients.is_wrapped(entry)}
+        wrapped = {name: entry for name, entry in file.entries if mcp_entries.is_wrapped(entry)}
         if gone := [
-            name for name, entry in wrapped.items() if mcp_clients.is_gone(entry["command"])
+            name for name, entry in wrapped.items() if mcp_entries.is_gone(entry["command"])
         ]:
             problem = f"{', '.join(gone)} in {file.path} can't start, as Sayso has moved"
             yield failed("mcp", f"{problem}. Run: {_fix(file)}")
@@ -47,34 +44,36 @@ def ungated_elsewhere(changing: Collection[Path]) -> list[str]:
     return list(filter(None, map(_ungated, others)))
 
 
+def is_hooked(client: str | None, path: Path) -> bool:
+    """Whether a coding agent's hooks already gate the servers in this file."""
+    return client in AGENTS and hook_status.gates_servers_in(AGENTS[client], path)
+
+
 def _ungated(file: _File) -> str | None:
     if file.error:
         return f"Its servers may not be gated. {file.error}"
     if not (entries := _unwrapped(file)):
         return None
-    if file.client in AGENTS and hook_status.gates_servers_in(AGENTS[file.client], file.path):
+    if is_hooked(file.client, file.path):
         return None
     lines = [f"NOT gated: {', '.join(entries)} in {file.path}."]
-    stuck = {name: why for name, entry in entries.items() if (why := mcp_clients.obstacle(entry))}
-    if file.client not in mcp_clients.CLIENTS or len(stuck) < len(entries):
+    stuck = {name: why for name, entry in entries.items() if (why := mcp_entries.obstacle(entry))}
+    if len(stuck) < len(entries):
         lines[0] += f" Run: {_fix(file)}"
-    if file.client in mcp_clients.CLIENTS:
-        lines += [f"{name} can't be: {why}." for name, why in stuck.items()]
+    lines += [f"{name} can't be: {why}." for name, why in stuck.items()]
     return "\n".join(lines)
 
 
 def _unwrapped(file: _File) -> dict[str, Any]:
-    return {name: entry for name, entry in file.entries if not mcp_clients.is_wrapped(entry)}
+    return {name: entry for name, entry in file.entries if not mcp_entries.is_wrapped(entry)}
 
 
 def _fix(file: _File) -> str:
-    if file.client not in mcp_clients.CLIENTS:
-        return f"sayso hook install {file.client}"
     return f"sayso mcp install {file.client} --file {shlex.quote(str(file.path))}"
 
 
 def _files() -> Iterator[_File]:
-    for path, client in _json_files().items():
+    for path, client in mcp_clients.all_files().items():
         try:
             document = read_document(path)
             entries = [
@@ -83,22 +82,3 @@ def _files() -> Iterator[_File]:
             yield _File(client, path, entries)
         except InvalidInput as error:
             yield _File(client, path, [], str(error))
-    for path in Codex().config_files():
-        if isinstance(servers := read_toml(path).get("mcp_servers"), dict):
-            yield _File("codex", path, list(servers.items()))
-
-
-def _json_files() -> dict[Path, str]:
-    own = {client: mcp_clients.config_file(client, project=False) for client in mcp_clients.CLIENTS}
-    files = {path: client for client, path in own.items() if path}
-    files[AGENTS["gemini"].settings_file(project=False)] = "gemini"
-    folders = project_folders()
-    with suppress(InvalidInput):  # Claude Code lists every project that it has been started in
-        known = read_document(own["claude-code"] or Path()).get(("projects",))
-        folders += map(Path, known if isinstance(known, dict) else ())
-    for folder in folders:
-        for client, name in (
-            mcp_clients.PROJECT_FILES | {"gemini": ".gemini/settings.json"}
-        ).items():
-            files.setdefault(folder / name, client)
-    return files

@@ -16,7 +16,7 @@ _NAMES = frozenset({
     ".git-credentials", ".htpasswd", ".vault-token", ".s3cfg", ".boto", ".dockercfg", "kubeconfig",
     "credentials", "credentials.json", ".credentials.json", "credentials.toml", ".secrets",
     "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml",
-    "application_default_credentials.json",
+    "application_default_credentials.json", "oauth.sqlite3",
 })
 _STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 _ENDINGS = (

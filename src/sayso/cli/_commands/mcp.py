@@ -63,7 +63,7 @@ def _origin(text: str) -> str:
         help="also ask in the client's own dialog; only for a client that shows it to a person",
     ),
     OneOf(
-        Flag("--upstream", metavar="URL", help="a Streamable HTTP server, in place of a command"),
+        Flag("--upstream", metavar="URL", help="a remote server, in place of a command"),
         Flag(
             "--upstream-env",
             metavar="VARIABLE",
@@ -76,6 +76,16 @@ def _origin(text: str) -> str:
         "NAME=VARIABLE",
         "the same, with its value from the environment: for credentials",
     ),
+    Flag("--bearer-env", metavar="VARIABLE", help="send this variable as a bearer token"),
+    OneOf(
+        Flag("--headers-helper", metavar="COMMAND", help="a command that prints headers as JSON"),
+        Flag(
+            "--headers-helper-env",
+            metavar="VARIABLE",
+            help="the same, with the command from the environment",
+        ),
+    ),
+    switch("--sse", help="speak only the older HTTP+SSE transport to --upstream"),
     Flag(
         "--listen",
         type=_address,
@@ -92,6 +102,8 @@ def _origin(text: str) -> str:
 def mcp(options: Namespace) -> int:
     if variable := options.upstream_env:
         options.upstream = _variable(variable, "--upstream-env")
+    if variable := options.headers_helper_env:
+        options.headers_helper = _variable(variable, "--headers-helper-env")
     _check_together(options)
     server = _child(options.command) if options.command else _remote(options)
     listener_token = _listener_token() if options.listen else ""
@@ -124,8 +136,11 @@ def _check_together(options: Namespace) -> None:
         raise InvalidInput(
             "Name one MCP server: sayso mcp -- COMMAND ..., or sayso mcp --upstream URL."
         )
-    if (options.header or options.header_env) and not options.upstream:
+    has_headers = options.header or options.header_env or options.bearer_env
+    if (has_headers or options.headers_helper) and not options.upstream:
         raise InvalidInput("Headers are for --upstream. A command gets the environment instead.")
+    if options.sse and not options.upstream:
+        raise InvalidInput("--sse is for --upstream.")
     if options.allow_origin and not options.listen:
         raise InvalidInput("--allow-origin is for --listen.")
     if options.answer_in_client and is_server(ledger_url(options.url)):
@@ -145,15 +160,24 @@ def _child(command: list[str]) -> _Server:
 
 
 def _remote(options: Namespace) -> _Server:
-    from sayso.mcp._upstream.http import HttpServer, checked_url
+    from sayso.mcp._upstream.connection import Connection, checked_url
+    from sayso.mcp._upstream.credentials import Credentials, HeadersHelper
+    from sayso.mcp._upstream.remote import RemoteServer
 
-    url, sent = checked_url(options.upstream), _headers(options)
+    url, helper = checked_url(options.upstream), None
+    if options.headers_helper:
+        helper = HeadersHelper(options.headers_helper, options.name or url.host, url)
+    credentials = Credentials(url, _headers(options), helper)
+    # A listener's clients may be on other machines, and must not open a browser on this one.
+    sign_in_time = None if options.listen else options.wait
 
     async def connect() -> Upstream:
-        return HttpServer(url, sent)
+        connection = Connection(url, credentials)
+        return RemoteServer(connection, is_sse=options.sse, sign_in_time=sign_in_time)
 
     # Leave out values from the environment, so that a retry still matches after they are rotated.
     identity: list[object] = [str(url), options.header, options.header_env]
+    identity += filter(None, [options.bearer_env, options.headers_helper])
     return _Server(url.host, identity, connect, lambda _: ELSEWHERE)
 
 
@@ -172,6 +196,8 @@ def _headers(options: Namespace) -> dict[str, str]:
                 "Write --header-env as Name=VARIABLE, with no $ before the variable."
             )
         pairs.append((name, _variable(variable, f"the header {name}")))
+    if options.bearer_env:
+        pairs.append(("Authorization", f"Bearer {_variable(options.bearer_env, '--bearer-env')}"))
     for name, value in pairs:
         if not (value.isascii() and value.isprintable()):
             raise InvalidInput(f"The value of the header {name} must be plain ASCII on one line.")

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from sayso._gate.running.waiting import warn
@@ -19,6 +19,14 @@ class NoAnswer(Exception):
 
 class NotSent(NoAnswer):
     """The request did not reach the server, or was refused unread, so it had no effect."""
+
+
+class SignInNeeded(NotSent):
+    """A person must sign in first. `sign_in` opens their browser, and waits for them."""
+
+    def __init__(self, problem: str, sign_in: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(problem)
+        self.sign_in = sign_in
 
 
 class Upstream(ABC):
@@ -71,12 +79,6 @@ class Upstream(ABC):
         params = params | {"_meta": meta} if meta else params
         return await self.exchange(jsonrpc.packet(id=self.new_id(), method=method, params=params))
 
-    def _read(self, text: bytes) -> Packet | None:
-        packet = jsonrpc.read_from_server(text)
-        if packet is None and (shown := text[:200].decode(errors="replace").strip()):
-            warn(f"The MCP server sent something that is not MCP: {visible(shown)}")
-        return packet
-
     def _receive(self, packet: Packet) -> None:
         request_id = packet.id if packet.method is None else None
         if request_id is not None and (expected := self._expected.get(request_id)):
@@ -107,6 +109,13 @@ class Upstream(ABC):
 
     def _is_own(self, request_id: jsonrpc.Id | None) -> bool:
         return isinstance(request_id, str) and request_id.startswith(self._own_prefix)
+
+
+def read_packet(text: bytes) -> Packet | None:
+    packet = jsonrpc.read_from_server(text)
+    if packet is None and (shown := text[:200].decode(errors="replace").strip()):
+        warn(f"The MCP server sent something that is not MCP: {visible(shown)}")
+    return packet
 
 
 class Background:

@@ -14,7 +14,7 @@ from sayso._system.settings import holds_password
 from sayso.mcp._wire import jsonrpc
 from sayso.mcp._wire.jsonrpc import Lines, Packet
 
-from .base import NotSent, Upstream
+from .base import NotSent, Upstream, read_packet
 
 # A server that uses Sayso itself may get these variables. The others are credentials, or lead to
 # them.
@@ -79,7 +79,7 @@ class StdioServer(Upstream, asyncio.SubprocessProtocol):
                 warn(f"Stopping, as {why}.")
                 self._is_broken = True
                 self._end(why)
-            elif not self.ended.done() and (packet := self._read(line)):
+            elif not self.ended.done() and (packet := read_packet(line)):
                 self._receive(packet)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
