@@ -18,6 +18,7 @@ NAMES = [
     "gate",
     "postgres",
     "server",
+    "inbox",
     "chat",
     "adapters",
     "gateway",

@@ -42,7 +42,7 @@ def test_a_refund_waits_across_a_restart_for_its_own_manager(desk, visit):
         page.get_by_role("button", name="Send").click()
         expect(page.locator("#messages")).to_contain_text("I have asked a manager")
         page.get_by_label("You are").select_option("gil")
-        page.get_by_label("Message").fill("Refund $250.50 for order 8")
+        page.get_by_label("Message", exact=True).fill("Refund $250.50 for order 8")
         page.get_by_role("button", name="Send").click()
         expect(page.locator("#refunds")).to_have_text("$250.50 for order 8")
 
@@ -54,8 +54,13 @@ def test_a_refund_waits_across_a_restart_for_its_own_manager(desk, visit):
         page.get_by_label("You are").select_option("ana")
         expect(page.get_by_text("Refund $250 for order 7").first).to_be_visible()
         assert accessibility_faults(page) == []
-        page.get_by_role("button", name="Approve").first.click()
-        expect(page.locator("#refunds")).to_have_text("$250 for order 7")
+        expect(page.locator("#badge")).to_have_text("1")
+        expect(page.get_by_text("no such person")).to_have_count(0)
+        page.get_by_role("button", name="Edit").click()
+        page.get_by_label("amount", exact=True).fill("199.50")
+        page.get_by_role("button", name="Approve with 1 edit").click()
+        expect(page.locator("#refunds")).to_have_text("$199.50 for order 7")
+        expect(page.locator("#badge")).to_be_empty()
         page.get_by_label("You are").select_option("ann")
         expect(page.locator("#messages")).to_contain_text("Done. I wrote to the customer")
 
@@ -73,17 +78,21 @@ def test_two_replicas_on_postgresql_go_on_once(desk, postgres):
                 method, f"{url}/api/{path}", json=body, headers={"X-Staff": who}, timeout=60
             )
 
+        def in_the_inbox(who, path, body):
+            token = send(second, who, "inbox-token").json()
+            headers = {"Authorization": f"Bearer {token}", "Origin": second}
+            return httpx2.post(
+                f"{second}/sayso/embed/{path}", json=body, headers=headers, timeout=60
+            )
+
         def said():
             return [each["text"] for each in send(first, "ann", "desk").json()["messages"]]
 
         send(first, "ann", "messages", {"text": "Refund $1,200.50 for order 7"})
-        [request] = send(second, "ana", "desk").json()["requests"]
-        approve = f"requests/{request['id']}/approve"
-        assert [send(second, who, approve, {}).status_code for who in ("gus", "ann", "ana")] == [
-            400,
-            400,
-            200,
-        ]
+        [request] = in_the_inbox("ana", "queue", {}).json()["rows"]
+        approve = f"requests/{request['id']}/answer", {"verdict": "approve"}
+        answers = [in_the_inbox(who, *approve).status_code for who in ("gus", "ann", "ana")]
+        assert answers == [404, 403, 200]
         eventually(lambda: len(said()) > 2)
         done = "Done. I wrote to the customer: Refunded $1,200.50 for order 7."
         assert said()[2:] == [done]

@@ -19,9 +19,7 @@ def build_agent(gate, store):
         limit = call.context["limit"]
         if call.args["amount"] <= limit:
             return False
-        return sayso.Ask(
-            approvers=store.managers(call.tenant), reason=f"Over the limit of ${limit}"
-        )
+        return sayso.Ask(approvers=["group:manager"], reason=f"Over the limit of ${limit}")
 
     @gate.tool(ask=needs_a_manager, summary="Refund ${amount} for order {order}")
     def refund(

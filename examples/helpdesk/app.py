@@ -9,16 +9,17 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import uvicorn
 from agent import build_agent
-from fastapi import Body, Depends, FastAPI, Header, HTTPException
+from fastapi import Body, Depends, FastAPI, Header, HTTPException, Request
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.staticfiles import StaticFiles
 from store import Store
 
 import sayso
+from sayso.server import create_app
 
 HERE = Path(__file__).parent
 
@@ -54,13 +55,9 @@ def build(folder):
     @app.get("/api/desk")
     def desk(person: Person):
         customer = person["customer"]
-        waiting = gate.pending(tenant=customer) if person["role"] == "manager" else []
         return {
             "messages": store.messages(customer, person["id"]),
             "refunds": store.refunds(customer),
-            "requests": [
-                {"id": each.id, "summary": each.summary, "user": each.user} for each in waiting
-            ],
         }
 
     @app.post("/api/messages")
@@ -71,15 +68,17 @@ def build(folder):
             store.say(person["customer"], person["id"], "you", text)
             await turn(person["customer"], person["id"], user_prompt=text)
 
-    @app.post("/api/requests/{request_id}/{verdict}")
-    def decide(person: Person, request_id: str, verdict: Literal["approve", "deny"]):
-        """Sayso refuses another customer's request, and anyone whom the `Ask` did not name."""
-        with gate.scope(tenant=person["customer"]):
-            try:
-                (gate.approve if verdict == "approve" else gate.deny)(request_id, by=person["id"])
-            except sayso.Error as error:
-                raise HTTPException(400, str(error)) from None
+    @app.get("/api/inbox-token")
+    def inbox_token(person: Person, request: Request):
+        """The help desk says who this is. Sayso then shows only what they may decide."""
+        return gate.embed_token(
+            person["id"],
+            groups=[person["role"]],
+            tenant=person["customer"],
+            origin=str(request.base_url),
+        )
 
+    app.mount("/sayso", create_app(url, policy=HERE / "policy.toml"))
     app.mount("/", StaticFiles(directory=HERE / "static", html=True))
     return app
 
@@ -99,7 +98,7 @@ def main():
     with listener, suppress(KeyboardInterrupt):
         app = build(options.data.resolve())
         print(f"The help desk is open at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)).run(
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run(
             [listener]
         )
 

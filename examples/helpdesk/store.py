@@ -35,10 +35,6 @@ class Store:
     def staff(self):
         return self._rows(_STAFF)
 
-    def managers(self, customer):
-        sql = "SELECT id FROM staff WHERE customer = ? AND role = 'manager'"
-        return [row["id"] for row in self._rows(sql, customer)]
-
     def messages(self, customer, chat):
         sql = "SELECT author, text FROM messages WHERE customer = ? AND chat = ? ORDER BY rowid"
         return self._rows(sql, customer, chat)

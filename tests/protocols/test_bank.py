@@ -77,7 +77,7 @@ def balance(bank):
 
 
 def say(page, text):
-    page.get_by_label("Message").fill(text)
+    page.get_by_label("Message", exact=True).fill(text)
     page.keyboard.press("Enter")
 
 

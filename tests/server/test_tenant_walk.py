@@ -18,6 +18,7 @@ from tests.support.tenants import Tenants, hold
 
 THEM, MARK = "zzother", "zz"  # every text of the other tenant starts with the mark
 API = "/api/v1"
+PAGE = "https://app.example.com"
 
 # The value for each parameter of a path. `{call}` and the like are the other tenant's ids.
 PARAMETERS = {
@@ -31,6 +32,7 @@ PARAMETERS = {
     "passkey_id": "{token}",
     "device": "{device}",
     "action": "forget",
+    "file": "inbox.js",
     "parked_id": "{parked}",
 }
 RUN = {"runId": "{run}"}
@@ -66,6 +68,10 @@ BODIES = {
     "POST /requests/{request_id}/answer": {"verdict": "approve"},
     "POST /requests/{request_id}/draft": {"fields": []},
     "POST /requests/{request_id}/challenge": {"verdict": "approve"},
+    f"POST {API}/embed-tokens": {"name": "{name}", "origin": PAGE},
+    "POST /embed/queue": {"cards": ["{request}"]},
+    "POST /embed/requests/{request_id}/answer": {"verdict": "approve"},
+    "POST /embed/requests/{request_id}/draft": {"fields": []},
     "POST /review": {"verdict": "deny", "ids": ["{request}"]},
     "POST /grants/reach": {"origin": "{request}", "expires": 60, "uses": "", "scope": "any"}
     | {"when": "", "arguments": []},
@@ -95,6 +101,7 @@ PUBLIC = {
     *("GET /.well-known/jwks.json", "GET /manifest.webmanifest", "GET /worker.js"),
     *("GET /signin", "POST /signin", "GET /join", "POST /join"),
     *("GET /signin/oidc", "GET /signin/oidc/callback", "POST /slack/{name}"),
+    "GET /embed/{file}",
 }
 # These act only on the caller's own account, and need an answer that only a browser can make.
 OWN_ACCOUNT = {
@@ -223,7 +230,7 @@ class Walk:
         path = re.sub(r"{(\w+)}", lambda found: PARAMETERS[found[1]], path)
         url = f"{path}?{query}".format(**names)
         body = None if method == "GET" else _filled(BODIES.get(route, {}), names)
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers = {"Authorization": f"Bearer {token}", "Origin": PAGE} if token else {}
         with self.client.stream(method, url, json=body, headers=headers) as reply:
             if "event-stream" in reply.headers.get("content-type", ""):
                 return reply.status_code, self.events(reply) if query else ""
@@ -251,6 +258,9 @@ class Walk:
         statuses = set()
         for name, role in (("ana", "admin"), ("bot", "agent")):
             token = self.tenants.token("acme", name, role)
+            if route.startswith("POST /embed/"):
+                with self.tenants.local("acme") as ledger:
+                    token = ledger.tokens.embed(name, (), PAGE, 900).token
             for query in ("", *QUERIES.get(route, ())):
                 takes_names = "{" in f"{route} {query} {list(BODIES.get(route, {}).values())}"
                 for names in self.theirs if takes_names else self.theirs[:1]:

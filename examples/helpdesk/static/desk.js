@@ -25,9 +25,9 @@ async function act(path, body) {
   return !problem;
 }
 
-function requestRow({ id, summary, user }) {
-  const button = (verdict) => element("button", { onclick: () => act(`requests/${id}/${verdict}`, {}) }, capitalized(verdict));
-  return element("li", {}, element("span", {}, `${summary}, for ${capitalized(user)}`), button("approve"), button("deny"));
+function signIn() {
+  $("sayso-inbox").token = () => api("inbox-token");
+  return refresh();
 }
 
 async function refresh() {
@@ -40,12 +40,12 @@ async function refresh() {
   $("#approvals").hidden = asked.role !== "manager";
   $("#limit").textContent = `At ${asked.company}, a refund over $${asked.refund_limit} needs a manager.`;
   $("#messages").replaceChildren(...desk.messages.map(({ author, text }) => element("li", { className: author }, text)));
-  $("#requests").replaceChildren(...desk.requests.map(requestRow));
   $("#refunds").replaceChildren(...desk.refunds.map((each) => element("li", {}, `$${each.amount} for order ${each.order_number}`)));
 }
 
 $("#who").append(...staff.map(({ id, role, company }) => new Option(`${capitalized(id)}, ${role} at ${company}`, id)));
-$("#who").addEventListener("change", refresh);
+$("#who").addEventListener("change", signIn);
+$("sayso-inbox").addEventListener("count", ({ detail }) => ($("#badge").textContent = detail || ""));
 $("form").addEventListener("submit", async (event) => {
   event.preventDefault();
   const input = $("form input");
@@ -54,4 +54,4 @@ $("form").addEventListener("submit", async (event) => {
   if (!(await act("messages", { text }))) input.value = text;
 });
 setInterval(() => refresh().catch(() => {}), 1000); // The app may be restarting.
-await refresh();
+await signIn();

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from sayso._core.model.call import Request
 from sayso._core.model.decision import Requirement
 from sayso._core.rules.escalation import Prompt
+from sayso._core.rules.rulings import unknown_note
 
 from .fields import form_of
 from .rendering import environment
@@ -28,7 +29,11 @@ class ApprovalProgress(NamedTuple):
 def card_values(request: Request | None, approvals: ApprovalProgress | None) -> dict[str, Any]:
     """The values for card.html. Only a pending request has `approvals`."""
     form = form_of(request) if request and approvals else None
-    return {"request": request, "approvals": approvals, "form": form}
+    reason = request and request.reason
+    # A person may first sign in after the call that names them was held.
+    if request and approvals and not approvals.obstacle and len(request.requirements) == 1:
+        reason = request.reason.removesuffix(f"; {unknown_note(request.requirements[0].approvers)}")
+    return {"request": request, "approvals": approvals, "form": form, "held_because": reason}
 
 
 def render_card(request: Request, approvals: ApprovalProgress | None, *, in_chat: bool) -> str:

@@ -35,6 +35,10 @@ class RemoteTokens(RemotePart):
         body = {"name": name, "role": role, "expires": expires, "kind": kind}
         return self._transport.send_once(NewToken, "POST", "/tokens", body)
 
+    def embed(self, name: str, groups: tuple[str, ...], origin: str, expires: float) -> NewToken:
+        body = {"name": name, "groups": groups, "origin": origin, "expires": expires}
+        return self._transport.send_once(NewToken, "POST", "/embed-tokens", body)
+
     def revoke(self, name_or_id: str) -> list[Token]:
         return self._transport.send_once(list[Token], "DELETE", f"/tokens/{id_in_path(name_or_id)}")
 

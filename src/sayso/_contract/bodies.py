@@ -13,7 +13,7 @@ from sayso._core.rules.grants import Terms
 from sayso._core.values import MAX_LABEL, MAX_TEXT, Arguments
 
 from .parking import Holder, SavedRun
-from .records import Role
+from .records import Groups, Role
 
 T = TypeVar("T")
 
@@ -213,6 +213,16 @@ class TokenBody(Body, frozen=True, kw_only=True):
     role: Role
     expires: Seconds | None = None
     kind: Literal["token", "link"] = "token"
+
+
+class EmbedTokenBody(Body, frozen=True, kw_only=True):
+    """A person whom your application has signed in. `origin` is that of the page they are on."""
+
+    name: Label
+    origin: Label
+    groups: Groups = ()
+    tenant: Label | None = None
+    expires: Seconds = 900
 
 
 class OfferBody(Body, frozen=True, kw_only=True):

@@ -197,6 +197,9 @@ class People(Protocol):
 class Tokens(Protocol):
     def create(self, name: str, role: Role, expires: float | None, kind: Kind) -> NewToken: ...
 
+    def embed(self, name: str, groups: tuple[str, ...], origin: str, expires: float) -> NewToken:
+        """Vouch for a person and their groups, with a token for `<sayso-inbox>` at this origin."""
+
     def revoke(self, name_or_id: str) -> list[Token]:
         """Revoke all credentials of this name, or the one whose id starts with this text."""
 

@@ -13,8 +13,9 @@ from sayso._core.rules.quorum import Voter
 
 PersonRole = Literal["approver", "admin"]
 Role = Literal["agent", "approver", "admin"]
-# A link or an invitation is used once, to open a browser's session.
-Kind = Literal["token", "link", "invitation", "session"]
+# A link or an invitation is used once, to open a browser's session. An embed token serves only
+# `<sayso-inbox>`, in the pages of one origin.
+Kind = Literal["token", "link", "invitation", "session", "embed"]
 
 Groups = Annotated[tuple[str, ...], Meta(max_length=200)]
 
@@ -44,6 +45,7 @@ class Person(Record, frozen=True, kw_only=True):
     role: PersonRole = "approver"
     groups: tuple[str, ...] = ()  # given by an admin
     provider_groups: tuple[str, ...] = ()  # as of the last sign-in through the provider
+    application_groups: tuple[str, ...] = ()  # as of their last embed token
     email: str | None = None
     slack_id: str | None = None
     subject: str | None = None  # the provider's issuer and its id for them, with a space between
@@ -67,7 +69,7 @@ class Person(Record, frozen=True, kw_only=True):
 
     @property
     def all_groups(self) -> tuple[str, ...]:
-        return tuple(sorted({*self.groups, *self.provider_groups}))
+        return tuple(sorted({*self.groups, *self.provider_groups, *self.application_groups}))
 
     @property
     def aliases(self) -> tuple[str, ...]:
@@ -114,6 +116,7 @@ class Token(Record, frozen=True, kw_only=True):
     expires_at: datetime | None = None
     parent: str | None = None  # the token that opened this session; revoking it ends both
     via: Literal["oidc"] | None = None
+    origin: str | None = None  # of the pages that may use an embed token
 
     @property
     def authentication(self) -> str:

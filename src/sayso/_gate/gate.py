@@ -487,6 +487,26 @@ class Gate:
         """Forget the denials of calls like this one, so that the agent can ask again."""
         self._ledger.calls.reconsider(call_id, by)
 
+    def embed_token(
+        self,
+        name: str,
+        /,
+        *,
+        origin: str,
+        groups: Iterable[str] = (),
+        tenant: str | None = None,
+        expires: Duration = 900,
+    ) -> str:
+        """Make a token with which `<sayso-inbox>` decides as this person, in pages at `origin`.
+
+        Call it only after you have signed them in. With a server, the gate needs an admin's token.
+        """
+        given = (groups,) if isinstance(groups, str) else groups
+        names = tuple(check_name(each, "A group's name") for each in given)
+        lifetime = seconds(expires, "expires")
+        return self._within(tenant).tokens.embed(name, names, origin, lifetime).token
+
+    aembed_token = async_twin(embed_token)
     apending = async_twin(pending)
     aapprove = async_twin(approve)
     adeny = async_twin(deny)

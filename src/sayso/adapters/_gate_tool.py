@@ -6,7 +6,9 @@ The adapter's call takes on the options and checks of the `gate.tool`.
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +17,8 @@ from sayso._core.schemas import Schema
 from sayso._core.values import Arguments, hash_text
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._gate.tools.tool import Binder, Bound, Tool
+
+_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+", re.ASCII)
 
 
 class GateToolBinder:
@@ -29,7 +33,23 @@ class GateToolBinder:
 
     def bind(self, sent: Arguments) -> Bound:
         bound = self._outer.bind(sent)
-        return Bound(bound.values, self._gate_tool.bind(bound.arguments).arguments)
+        shown = self._gate_tool.bind(bound.arguments).arguments
+        return Bound(bound.values, _with_zeros(shown, bound.arguments, sent))
+
+
+def _with_zeros(shown: Any, between: Any, sent: Any) -> Any:
+    """Give each `Decimal` back the zeros that it lost while it was a number `between` the two.
+
+    Otherwise an edit to 12.50 would come back as 12.5, and people would be asked again.
+    """
+    match shown, between, sent:
+        case dict(), dict(), dict():
+            return {k: _with_zeros(v, between.get(k), sent.get(k)) for k, v in shown.items()}
+        case list(), list(), list() if len(shown) == len(between) == len(sent):
+            return list(map(_with_zeros, shown, between, sent))
+        case str(), _, str() if type(between) in (int, float) and _FRACTION.fullmatch(sent):
+            return sent if Decimal(sent) == Decimal(repr(between)) else shown
+    return shown
 
 
 def is_same_tool(

@@ -103,6 +103,10 @@ def describe_needs(requirements: Iterable[Requirement]) -> str:
     return " and ".join(map(describe_requirement, requirements))
 
 
+def unknown_note(approvers: tuple[str, ...]) -> str:
+    return f"it needs {describe_names(approvers)}, and Sayso knows no such person"
+
+
 def describe_names(names: Iterable[str]) -> str:
     return ", ".join(map(_describe_name, names))
 

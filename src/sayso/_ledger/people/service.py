@@ -18,7 +18,8 @@ from sayso._store.transaction import Transaction
 
 from . import passkeys
 
-_LOGGED = ("role", "groups", "provider_groups", "email", "slack_id", "subject", "removed")
+_GROUPS = ("groups", "provider_groups", "application_groups")
+_LOGGED = ("role", *_GROUPS, "email", "slack_id", "subject", "removed")
 
 
 class LocalPeople(Part):
@@ -82,7 +83,7 @@ def shut_out(writing: Transaction, person: Person, by: str) -> Person:
     """Revoke a person's credentials and groups, and mark them as removed. The caller saves them."""
     tokens.end(writing, tokens.held_by(writing, person.name), by)
     person = tokens.disown(writing, person)
-    return replace(person, role="approver", groups=(), provider_groups=(), removed=True)
+    return replace(person, role="approver", removed=True, **dict.fromkeys(_GROUPS, ()))
 
 
 def save(writing: Transaction, before: Person | None, after: Person, by: str) -> Person:
@@ -142,6 +143,8 @@ def _with_profile(person: Person, profile: Profile) -> Person:
     for group in map(_group, profile.leave):
         if group in person.provider_groups:
             raise InvalidInput(f"The provider put {person.name} in {group}. Change that there.")
+        if group in person.application_groups:
+            raise InvalidInput(f"Your application put {person.name} in {group}. Change that there.")
         if group not in groups:
             raise InvalidInput(f"{person.name} is not in {group!r}. {suggest(group, groups)}")
         groups.remove(group)

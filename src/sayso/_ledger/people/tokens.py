@@ -2,7 +2,16 @@
 
 from typing import get_args
 
-from sayso._contract.records import SESSION_LIFE, Kind, NewToken, Person, PersonRole, Role, Token
+from sayso._contract.records import (
+    SESSION_LIFE,
+    Groups,
+    Kind,
+    NewToken,
+    Person,
+    PersonRole,
+    Role,
+    Token,
+)
 from sayso._core.errors import Forbidden, InvalidInput, NotFound, suggest
 from sayso._core.values import check_name
 from sayso._ledger.access import ADMINS, Actor, Part
@@ -10,6 +19,7 @@ from sayso._ledger.tables import changelog, people, tokens
 from sayso._ledger.tables.tenancy import own, within
 from sayso._store.transaction import Transaction
 
+from .embedding import vouch
 from .sso import Identity, admit
 
 
@@ -30,6 +40,10 @@ class LocalTokens(Part):
             if role != "agent":
                 _add_holder(writing, name, role, self.actor.name)
             return tokens.issue(writing, name, role, kind, expires, self.actor.name)
+
+    def embed(self, name: str, groups: Groups, origin: str, expires: float) -> NewToken:
+        with self.database.write() as writing:
+            return vouch(writing, name, groups, origin, expires, self.actor.name)
 
     def revoke(self, name_or_id: str) -> list[Token]:
         with self.database.write() as writing:

@@ -10,7 +10,7 @@ from sayso._core.model.decision import GROUP, Decision
 from sayso._core.rules import quorum
 from sayso._core.rules.escalation import waited
 from sayso._core.rules.quorum import Voter
-from sayso._core.rules.rulings import describe_names, describe_requirement
+from sayso._core.rules.rulings import describe_requirement, unknown_note
 from sayso._policy.policy import Policy
 from sayso._store.transaction import Transaction
 
@@ -95,11 +95,7 @@ def unknown_approvers(transaction: Transaction, call: Call) -> list[str]:
     named = [each.approvers for each in call.ruling.requirements if each.approvers]
     people = directory.everyone(within(transaction, call.tenant)) if named else []
     known = {name for each in people if not each.removed for name in each.as_voter().names}
-    return [
-        f"it needs {describe_names(names)}, and Sayso knows no such person"
-        for names in named
-        if known.isdisjoint(names)
-    ]
+    return [unknown_note(names) for names in named if known.isdisjoint(names)]
 
 
 def shortfalls(transaction: Transaction, policy: Policy) -> list[str]:

@@ -28,6 +28,8 @@ def issue(
     life: float | None,
     by: str,
     source: Token | Literal["oidc"] | None = None,
+    *,
+    origin: str | None = None,
 ) -> NewToken:
     """Create a credential. For a session, `source` is the token or provider that opened it."""
     now, secret = writing.now(), f"sayso_{os.urandom(24).hex()}"
@@ -43,6 +45,7 @@ def issue(
         expires_at=None if life is None else now + timedelta(seconds=life),
         parent=traded.id if traded and traded.kind == "token" else None,
         via="oidc" if source == "oidc" else None,
+        origin=origin,
     )
     writing.change("DELETE FROM tokens WHERE expires_at < ?", (now.timestamp(),))
     writing.change(
@@ -117,7 +120,7 @@ def change_role(writing: Transaction, person: str, role: PersonRole) -> None:
     with it.
     """
     for token in held_by(writing, person):
-        if role == "approver" or (token.kind != "token" and token.parent is None):
+        if role == "approver" or (token.kind not in ("token", "embed") and token.parent is None):
             record = to_json(replace(token, role=role))
             writing.change("UPDATE tokens SET record = ? WHERE id = ?", (record, token.id))
 

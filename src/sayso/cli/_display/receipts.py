@@ -21,6 +21,7 @@ _AUTHENTICATIONS = {
     "token": "with their token",
     "session": "signed in to the inbox",
     "oidc": "signed in by OpenID Connect",
+    "embed": "signed in to an application that vouched for them",
     "slack": "from Slack",
 }
 

@@ -59,6 +59,13 @@ def create_token(caller: Admin, given: FromBody[bodies.TokenBody]) -> Response:
     return json_reply(token)
 
 
+@router.post("/embed-tokens", **documented(NewToken, bodies.EmbedTokenBody))
+def create_embed_token(caller: Admin, given: FromBody[bodies.EmbedTokenBody]) -> Response:
+    """Vouch for a person, their groups and their tenant, with a token for `<sayso-inbox>`."""
+    tokens = caller.ledger.within(given.tenant).tokens
+    return json_reply(tokens.embed(given.name, given.groups, given.origin, given.expires))
+
+
 @router.get("/tokens", **documented(list[Token]))
 def list_tokens(caller: Admin) -> Response:
     return json_reply(caller.ledger.tokens.list())

@@ -61,7 +61,9 @@ def identify(ledger: LocalLedger, secret: str, kind: Kind) -> Caller | None:
     return None
 
 
-def caller_with(roles: tuple[Role, ...]) -> Callable[[Request], Awaitable[Caller]]:
+def caller_with(
+    roles: tuple[Role, ...], bearer: Kind = "token"
+) -> Callable[[Request], Awaitable[Caller]]:
     """A dependency that authenticates a caller and requires one of these roles.
 
     The ledger checks the role too, but this refuses before the body is read.
@@ -69,17 +71,18 @@ def caller_with(roles: tuple[Role, ...]) -> Callable[[Request], Awaitable[Caller
 
     async def authenticate(request: Request) -> Caller:
         shared, request.state.authenticate = state_of(request), authenticate
-        kind: Kind = "token"
+        kind = bearer
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
+        if scheme.lower() != "bearer" and bearer == "token":
             kind, secret = "session", request.cookies.get(shared.cookie, "")
         look_up = functools.partial(identify, shared.ledger, secret, kind)
         caller = look_up() if shared.reads_never_wait else await run_in_threadpool(look_up)
         try:
             return _admitted(request, caller, roles)
         except Forbidden as error:
-            # Don't log a GET with an expired session. That is just a page that was left open.
-            if secret and (caller or kind == "token" or request.method != "GET"):
+            # An expired session's GET, or an expired embed token, is just a page left open.
+            is_routine = kind == "embed" or (kind == "session" and request.method == "GET")
+            if secret and (caller or not is_routine):
                 await run_in_threadpool(
                     (caller.ledger if caller else shared.ledger).database.log_refusal,
                     "credential",
@@ -103,11 +106,15 @@ def _admitted(request: Request, caller: Caller | None, roles: tuple[Role, ...]) 
         sent = request.headers.get(CSRF_HEADER, "")
         if not hmac.compare_digest(sent.encode(), caller.csrf.encode()):
             raise Forbidden("This did not come from the inbox's own page. Reload it.")
+    if caller.token.kind == "embed" and request.headers.get("origin") != caller.token.origin:
+        here = truncate(request.headers.get("origin", "no origin"), 200)
+        raise Forbidden(f"This token was made for another origin, and this page is at {here}.")
     caller.ledger.actor.require(roles)
     return caller._replace(ledger=caller.ledger.within(request.query_params.get("tenant")))
 
 
 Agent = Annotated[Caller, Depends(caller_with(AGENTS))]
 Person = Annotated[Caller, Depends(caller_with(DECIDERS))]
+Embedded = Annotated[Caller, Depends(caller_with(DECIDERS, "embed"))]
 Admin = Annotated[Caller, Depends(caller_with(ADMINS))]
 Anyone = Annotated[Caller, Depends(caller_with(AGENTS + DECIDERS))]

@@ -6,10 +6,13 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sayso._core.errors import InvalidInput
 from sayso.server.replies import error_reply
+
+EMBED = "/embed"
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
@@ -42,6 +45,8 @@ class PublicURL(NamedTuple):
 class SecurityMiddleware:
     def __init__(self, app: ASGIApp, public: PublicURL | None, allowed_hosts: list[str]) -> None:
         self._app = app
+        # These routes take no cookie, and each token names the one origin that may use it.
+        self._embedded = CORSMiddleware(app, ["*"], ["GET", "POST"], ["Authorization"])
         self._public = public
         self._hosts = {"localhost", *map(_host_name, allowed_hosts)} - {""}
         if public:
@@ -60,13 +65,14 @@ class SecurityMiddleware:
                 message["headers"] = [*message["headers"], *_HEADERS, caching]
             await send(message)
 
-        app = self._app
+        if self._public:
+            self._as_published(scope, self._public)
+        is_embedded = scope["path"].startswith(f"{scope.get('root_path', '')}{EMBED}/")
+        app = self._embedded if is_embedded else self._app
         host = _host_name(Headers(scope=scope).get("host", ""))
         if not self._knows(host):
             problem = f"This server does not answer to {host!r}. Name it in --allow-host."
             app = error_reply(400, "unknown_host", problem)
-        elif self._public:
-            self._as_published(scope, self._public)
         await app(scope, receive, send_with_headers)
 
     def _knows(self, host: str) -> bool:

@@ -3,10 +3,10 @@
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from . import actions, grants, notifications, pages, people, policy, signin, sso, undo
+from . import actions, embed, grants, notifications, pages, people, policy, signin, sso, undo
 
 
 def install(app: FastAPI) -> None:
-    for module in (pages, actions, signin, sso, people, grants, policy, notifications, undo):
+    for module in (pages, actions, signin, sso, people, grants, policy, notifications, undo, embed):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__name__, "static"), ("sayso._card", "static")]))
