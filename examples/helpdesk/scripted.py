@@ -17,8 +17,10 @@ def _next_part(last):
         return ToolCallPart("refund", {"order": int(asked[3]), "amount": amount})
     if last.tool_name == "mail_customer":
         return TextPart(f"Done. {last.content}")
-    if str(last.content).startswith("Refunded"):
-        return ToolCallPart("mail_customer", {"text": last.content})
+    if note := re.search(r"Their note: (.*)", str(last.content)):
+        return TextPart(f"The manager sent it back: {note[1]}")
+    if done := re.search(r"(?m)^Refunded \$.*", str(last.content)):  # after any word of an edit
+        return ToolCallPart("mail_customer", {"text": done[0]})
     return TextPart("The refund was not made.")
 
 

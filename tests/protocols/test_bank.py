@@ -88,7 +88,9 @@ def ask(page, origin):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    button = page.get_by_role("button", name=name, exact=True)
+    button.hover()  # this may scroll, and a button that has just moved takes no press
+    button.click()
 
 
 def check(page, bank, reply, spent):

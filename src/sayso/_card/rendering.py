@@ -13,9 +13,12 @@ import jinja2
 from markupsafe import Markup, escape
 
 from sayso._core.durations import roughly
+from sayso._core.model.call import Call, Request
+from sayso._core.model.decision import Decision
 from sayso._core.model.previews import read_preview
 from sayso._core.rules.rulings import describe_names, describe_requirement
 from sayso._core.values import changed_names
+from sayso._core.wording.sent_back import change_of, note_of
 from sayso._core.wording.summary import summary_of
 from sayso._previews.hunks import read_hunks
 from sayso._previews.text import changes_since, cut_mark, heading, is_command_line
@@ -101,6 +104,12 @@ def columns_of(rows: Any) -> list[str]:
     return list(rows[0]) if is_table else []
 
 
+def answers_in(decided: Call | Request) -> list[Decision]:
+    """For each question that was answered with a form, the last approval that gave the answer."""
+    last = {each.request_id: each for each in decided.decisions}
+    return [each for each in last.values() if each.payload is not None]
+
+
 def diff_lines(before: Any, after: Any) -> list[str]:
     lines = list(difflib.unified_diff(_lines(before), _lines(after), lineterm="", n=2))[2:]
     shown = ["…" if line.startswith("@@") else line for line in lines[1:]]
@@ -157,8 +166,11 @@ def environment(*folders: Path) -> jinja2.Environment:
     )
     made.globals.update(
         previews=SimpleNamespace(**{helper.__name__: helper for helper in _PREVIEW_HELPERS}),
+        answers_in=answers_in,
         changed_names=changed_names,
         diff_lines=diff_lines,
+        note_of=note_of,
+        change_of=change_of,
         LONGEST_SHOWN=LONGEST_SHOWN,
     )
     return made

@@ -132,3 +132,21 @@ def test_focus_follows_each_action(ledger, gate, transfer, visit):
         expect(button(page, "Approve")).to_be_enabled()
         button(page, "Approve").press("Enter")
         expect(following).to_be_focused()
+
+
+def test_a_call_is_sent_back_and_the_next_card_says_what_changed(ledger, gate, transfer, visit):
+    first = gate.run("transfer", {"amount": 5000, "to": "bob"}, chat="t1")
+    page = visit(ledger.link())
+    button(page, "Send back…").click()
+    button(page, "Send it back").click()
+    expect(page.locator(".problem")).to_contain_text("Say what should change")
+    page.keyboard.type("Half is enough")
+    button(page, "Send it back").click()
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    assert "Half is enough" in gate.resume(first.call_id).message
+
+    gate.run("transfer", {"amount": 2500, "to": "bob"}, chat="t1")
+    expect(page.get_by_text("ana sent back an earlier attempt: Half is enough")).to_be_visible()
+    expect(page.locator(".as-asked del")).to_have_text("5000")
+    page.goto(f"{ledger.url}/requests/{first.request.id}")
+    expect(page.locator(".status")).to_contain_text("Sent back by ana")

@@ -143,6 +143,9 @@ def test_the_form_is_the_payload_s_and_the_arguments_are_read_only(ledger, gate,
     expect(page.locator("[data-field]")).to_have_count(0)
     button(page, "Approve").click()
     assert running.result(30).value == ({"approved_days": 3}, False)
+    page.goto(f"{ledger.url}/history")
+    answers = page.locator("section", has=page.get_by_text("The answer that ana gave"))
+    expect(answers.locator(".value")).to_have_text(["3", "No"])
 
 
 def test_an_arrival_moves_nothing_and_a_draft_outlasts_everything(ledger, gate, transfer, visit):
@@ -226,7 +229,8 @@ def test_history_receipts_and_what_needs_attention(ledger, gate, transfer, visit
     expect(page.locator("#list .badge")).to_have_text(["unknown", "approved, not run"])
     button(page, "It took effect").click()
     expect(page.locator(".status")).to_contain_text("Nobody has run it yet")
-    assert gate.receipt(lost.call_id)["settlement"]["by"] == "ana"
+    page.goto(f"{ledger.url}/calls/{lost.call_id}")
+    expect(page.locator(".status")).to_contain_text("Settled by ana")
 
     for query, found in [("createdAt", 0), ("", 3), ("0%_b", 1), ("transfer WRONG", 1)]:
         page.goto(f"{ledger.url}/history")

@@ -218,7 +218,14 @@ def _view(
             request = chat.request(request_id)
             is_decided = request.state in (RequestState.APPROVED, RequestState.DENIED)
             by = request.decisions[-1].by if is_decided else None
-            closed.append({"id": request.id, "state": request.state, "by": by})
+            closed.append(
+                {
+                    "id": request.id,
+                    "state": request.state,
+                    "by": by,
+                    "sentBack": request.is_sent_back,
+                }
+            )
     return view | {"closed": closed, "seen": hash_text(json.dumps(view))[:32]}, pending
 
 

@@ -117,9 +117,9 @@ export function defineCards(connect) {
       return { post, decided() {} }; // the card goes when the ledger says so, not before
     }
 
-    #tell({ state, by }) {
+    #tell({ state, by, sentBack }) {
       const text = by
-        ? `${state === "approved" ? "Approved" : "Denied"} by ${by}.`
+        ? `${state === "approved" ? "Approved" : sentBack ? "Sent back" : "Denied"} by ${by}.`
         : `The request ${state === "expired" ? "" : "was "}${state}.`;
       this.#say(text);
       setTimeout(() => this.#status.textContent === text && this.#say(""), 6000);

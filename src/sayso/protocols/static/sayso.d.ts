@@ -82,7 +82,7 @@ export interface ClientEvents {
   /** `requests`, `notices` or `connected` changed. */
   change: CustomEvent<null>;
   /** A request was decided, here or anywhere, or ended otherwise. */
-  closed: CustomEvent<{ id: string; state: string; by: string | null }>;
+  closed: CustomEvent<{ id: string; state: string; by: string | null; sentBack: boolean }>;
   /** The turn can go on: post the history again. */
   resume: CustomEvent<null>;
   error: CustomEvent<Error>;

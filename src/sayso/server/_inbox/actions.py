@@ -11,6 +11,7 @@ from sayso._card.answers import Typed, describe_draft, read_form
 from sayso._contract.bodies import Body, Text
 from sayso._core.errors import Error, InvalidInput, NotFound
 from sayso._core.model.commands import Approve, Vote, read_vote
+from sayso._core.model.decision import Verdict
 from sayso._ledger.people.passkeys import Evidence, Signed
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Caller, Person
@@ -23,7 +24,7 @@ router = APIRouter()
 
 
 class Answer(Body, frozen=True, kw_only=True):
-    verdict: Literal["approve", "deny"]
+    verdict: Verdict
     reason: Text | None = None
     fields: Typed = []  # noqa: RUF012 (msgspec copies it)
     passkey: Signed | None = None
