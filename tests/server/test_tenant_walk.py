@@ -72,6 +72,7 @@ BODIES = {
     "POST /embed/queue": {"cards": ["{request}"]},
     "POST /embed/requests/{request_id}/answer": {"verdict": "approve"},
     "POST /embed/requests/{request_id}/draft": {"fields": []},
+    "POST /review/tables": {"ids": ["{request}"]},
     "POST /review": {"verdict": "deny", "ids": ["{request}"]},
     "POST /grants/reach": {"origin": "{request}", "expires": 60, "uses": "", "scope": "any"}
     | {"when": "", "arguments": []},
@@ -88,7 +89,7 @@ QUERIES = {
     f"GET {API}/events": ["cursor=0"],
     "GET /": ["chat=t1", "after={request}"],
     "GET /history": ["q=refund", "q={call}"],
-    "GET /review": ["id={request}"],
+    "GET /queue/ids": ["chat=t1", "after={request}"],
 }
 # These must refuse every tenant.
 OPERATOR_ONLY = {

@@ -35,7 +35,7 @@ async def _handle(request: Request, error: Exception) -> Response:
     status, code, message = _classify(error)
     is_api = request.url.path.startswith(request.scope.get("root_path", "") + API)
     if request.method == "GET" and not is_api and "text/html" in request.headers.get("accept", ""):
-        return problem_page(request, status, message)
+        return problem_page(request, status, code, message)
     response = error_reply(status, code, message, error)
     response.headers.update(getattr(error, "headers", None) or {})
     return response

@@ -296,5 +296,6 @@ CREATE TABLE parked (
 );
 CREATE INDEX parked_in_order ON parked (status, agent, parked_at);
 CREATE INDEX parked_by_chat ON parked (chat_id, tenant);
+CREATE TABLE removed_tokens (hash TEXT PRIMARY KEY, expires_at DOUBLE PRECISION NOT NULL);
 ALTER TABLE requests ADD user_name TEXT;
 COMMIT;

@@ -38,13 +38,16 @@ def test_no_route_shows_an_outsider_anything(ledger, team, hold, site):
     paths = [path for path in routes_of(ledger.app) if not path.endswith("/events")]
     assert {"/history", "/api/v1/calls/{call_id}/receipt", "/api/v1/export"} <= set(paths)
     urls = [path.format_map(Ids(ids)) for path in paths]
-    urls += [f"/review?id={ids['request_id']}", "/history?q=transfer", "/?chat=merger", "/?mine=1"]
+    urls += ["/history?q=transfer", "/?chat=merger", "/?mine=1"]
     urls += ["/api/v1/requests?state=all", f"/api/v1/requests/{ids['request_id'][:6]}"]
     for url in urls:
         reply = ben.get(url)
         assert reply.status_code < 500, url
         assert "zurich" not in reply.text, url
         assert "merger" in url or "merger" not in reply.text, url
+    for person, sees in ((ana, True), (ben, False)):
+        tables = person.post("/review/tables", json={"ids": [ids["request_id"]]})
+        assert (tables.status_code, "zurich" in tables.text) == (200, sees)
     assert sum("zurich" in ana.get(url).text for url in urls) > 12
 
     counts = {chat["id"]: chat["pendingApprovalCount"] for chat in ben.get("/api/v1/chats").json()}

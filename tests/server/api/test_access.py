@@ -32,7 +32,8 @@ def test_every_route_but_the_probes_needs_a_token(ledger, browser):
         "/",
         "/history",
         "/attention",
-        "/review?id=a",
+        "/banners",
+        "/queue/ids",
         "/requests/a",
         "/calls/a",
         "/calls/a/receipt.json",
@@ -44,6 +45,7 @@ def test_every_route_but_the_probes_needs_a_token(ledger, browser):
     ]
     calls += [("get", page) for page in pages] + [
         ("post", "/review"),
+        ("post", "/review/tables"),
         ("post", "/requests/a/answer"),
     ]
     open_to_all = [

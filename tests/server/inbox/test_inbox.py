@@ -183,11 +183,11 @@ def test_the_keyboard_alone_decides_one_and_several(ledger, gate, transfer, visi
     page.keyboard.press("Control+Enter")
     expect(title(page)).to_contain_text("cy")
     page.keyboard.type("xjxr")
-    expect(page.locator("#review h3")).to_have_text(["Send 5000 to cy", "Send 5000 to di"])
+    expect(page.locator("#review td .value")).to_have_text(["cy", "di"])
     ledger.deny(calls[3], by="ben")
     expect(button(page, "Approve 2")).to_be_enabled()
     button(page, "Approve 2").press("Enter")
-    expect(page.locator("#toast")).to_contain_text("Approved 1 of 2. Request")
+    expect(page.locator("#review-status")).to_have_text("Approved: 1. Not decided: 1.")
     outcomes = [gate.resume(call.call_id) for call in calls]
     assert [each.state for each in outcomes] == [
         "succeeded",
@@ -205,11 +205,14 @@ def test_markup_stays_text_and_invisible_characters_show(ledger, visit):
     gate.tool(lambda **given: markup, name=markup, summary="{a}", preview=lambda _: markup)
     arguments = {"a": markup, markup: [markup], "b": f"{markup[:-1]}\n"}
     ledger.deny(gate.run(markup, arguments, chat=markup, user=markup), reason=markup)
-    held = gate.run(markup, arguments, chat=markup, user=markup)
+    gate.run(markup, arguments, chat=markup, user=markup)
     page = visit(ledger.link(markup[:-1]))  # a person's name can't hold the last
     expect(page.locator(".as-asked mark").first).to_have_text(r"\u202e")
-    for path in ("/", "/history", f"/review?id={held.request.id}", f"/history?q={markup}"):
+    for path in ("/history", f"/history?q={markup}", "/"):
         page.goto(ledger.url + path)
+        if path == "/":
+            page.keyboard.type("xr")
+            expect(page.locator("#review")).to_contain_text(markup[:-1])
         assert page.locator("img[src=x]").count() == 0
         assert markup[:-1] in page.locator("body").inner_text()
         assert "\u202e" not in page.content()

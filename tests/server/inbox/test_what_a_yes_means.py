@@ -44,6 +44,7 @@ def test_a_bulk_approval_leaves_an_edited_request_out(ledger, gate, visit, effec
     expect(page.locator("#review")).to_contain_text("Left out: you have edited it")
     button(page, "Approve 1").click()
     expect(page.locator("#list li")).to_have_count(1)
+    button(page, "Close").click()
     page.locator("#list a").click()
     button(page, "Approve with 1 edit").click()
     for call in calls:
@@ -60,11 +61,12 @@ def test_a_bulk_approval_leaves_a_form_out(ledger, gate, visit):
     hold(gate, "ann")
     page = visit(ledger.link())
     review_all(page)
-    expect(page.locator("#review")).to_contain_text("it asks for an answer of your own")
+    expect(page.locator("#review")).to_contain_text("It asks for an answer of your own")
     button(page, "Approve 1").click()
     expect(page.locator("#list li")).to_have_count(1)
     send = "async (body) => (await import('/static/server.js')).post('/review', body)"
-    assert page.evaluate(send, {"verdict": "approve", "ids": [asked.id]})["decided"] == 0
+    results = page.evaluate(send, {"verdict": "approve", "ids": [asked.id]})
+    assert results[asked.id]["outcome"] == "refused"
 
 
 @pytest.mark.parametrize("moves_on", [False, True])

@@ -1,19 +1,7 @@
-// From the screen to a decision: reading the inbox's bulk and grant forms, marking a field that is
+// From the screen to a decision: reading the inbox's grant form, marking a field that is
 // wrong, and guarding every button that is marked with data-guarded.
 
 const all = (root, selector) => [...root.querySelectorAll(selector)];
-
-const reasonOf = (card, verdict) =>
-  card.querySelector(`[data-reason=""], [data-reason="${verdict}"]`).value;
-
-/** Only the requests that the dialog shows as included. */
-export const decisionOnSeveral = (dialog, verdict) => ({
-  verdict,
-  reason: reasonOf(dialog, verdict),
-  ids: all(dialog, verdict === "approve" ? "[data-approvable]" : "[data-id]").map(
-    (section) => section.dataset.id,
-  ),
-});
 
 /** A grant form as it is filled in, for the server to read and put into words. */
 export function typedTerms(form) {

@@ -161,13 +161,13 @@ class LocalCalls(Part):
         return receipt_of(self.database.keys, trail.call, trail.signature, trail.events)
 
     def containing(
-        self, words: list[str], state: State | None, before: int | None, limit: int
+        self, pieces: list[set[str]], state: State | None, before: int | None, limit: int
     ) -> tuple[list[Call], int]:
-        """Search the next few thousand calls for all the words. Returns matches and a cursor."""
+        """Search the next few thousand calls for the pieces. Returns matches and a cursor."""
         self.database.sweep()
         with self.database.read() as reading:
             viewer = self.actor.viewer
-            return calls.containing(reading, viewer, words, state, before, _SEARCH_SPAN, limit)
+            return calls.containing(reading, viewer, pieces, state, before, _SEARCH_SPAN, limit)
 
     def list(
         self,

@@ -1,6 +1,7 @@
 """Adding, changing, inviting and removing people."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -81,7 +82,9 @@ class LocalPeople(Part):
 
 def shut_out(writing: Transaction, person: Person, by: str) -> Person:
     """Revoke a person's credentials and groups, and mark them as removed. The caller saves them."""
-    tokens.end(writing, tokens.held_by(writing, person.name), by)
+    held = tokens.held_by(writing, person.name)
+    tokens.remember_removal(writing, held)
+    tokens.end(writing, held, by)
     person = tokens.disown(writing, person)
     return replace(person, role="approver", removed=True, **dict.fromkeys(_GROUPS, ()))
 
@@ -139,8 +142,8 @@ def _check_unchanged(person: Person | None, profile: Profile) -> None:
 
 
 def _with_profile(person: Person, profile: Profile) -> Person:
-    groups = set(person.groups if profile.groups is UNSET else map(_group, profile.groups))
-    for group in map(_group, profile.leave):
+    groups = set(person.groups if profile.groups is UNSET else _groups(profile.groups, person))
+    for group in _groups(profile.leave, person):
         if group in person.provider_groups:
             raise InvalidInput(f"The provider put {person.name} in {group}. Change that there.")
         if group in person.application_groups:
@@ -148,7 +151,7 @@ def _with_profile(person: Person, profile: Profile) -> Person:
         if group not in groups:
             raise InvalidInput(f"{person.name} is not in {group!r}. {suggest(group, groups)}")
         groups.remove(group)
-    person = replace(person, groups=tuple(sorted({*groups, *map(_group, profile.join)})))
+    person = replace(person, groups=tuple(sorted({*groups, *_groups(profile.join, person)})))
     if profile.role is not UNSET:
         person = replace(person, role=profile.role)
     if profile.email is not UNSET:
@@ -168,6 +171,13 @@ def _with_profile(person: Person, profile: Profile) -> Person:
 def is_email(text: str) -> bool:
     found = re.fullmatch(r'[^\s@<>,;:"()\[\]\\]+@[\w.-]+', text)
     return bool(found) and text.isprintable() and len(text) <= 254
+
+
+def _groups(typed: Iterable[str], person: Person) -> Iterator[str]:
+    """The groups that someone typed. Commas separate them, except in an LDAP name or an old one."""
+    for name in map(_group, typed):
+        is_one = "=" in name or name in person.all_groups
+        yield from [name] if is_one else map(_group, filter(None, map(str.strip, name.split(","))))
 
 
 def _group(name: str) -> str:

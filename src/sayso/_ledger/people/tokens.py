@@ -86,6 +86,11 @@ class LocalSessions(Part):
             person = None if token.role == "agent" else people.find_or_stranger(reading, token.name)
         return None if person and person.removed else (token, Actor.holding(token, person))
 
+    def was_removed(self, secret: str) -> bool:
+        """Whether this credential ended lately because its holder was removed."""
+        with self.database.read() as reading:
+            return tokens.was_removed(reading, secret)
+
     def open(self, secret: str, kind: Kind) -> NewToken | None:
         """Open a session with a person's token, link or invitation. The last two work only once."""
         if self.find(secret, kind) is None:  # check first, so that a stranger's guess takes no lock

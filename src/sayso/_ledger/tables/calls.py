@@ -105,13 +105,13 @@ def newest(
 def containing(
     transaction: Transaction,
     viewer: Viewer,
-    words: list[str],
+    pieces: list[set[str]],
     state: State | None,
     before: int | None,
     span: int,
     limit: int,
 ) -> tuple[list[Call], int]:
-    """The calls whose JSON holds all the words, among `span` rows, and the cursor to go on from."""
+    """The calls among `span` rows that hold a spelling of each piece, and the next cursor."""
     before = last_number(transaction) + 1 if before is None else before
     first = before - span
     if not transaction.sees_all:  # count only its own rows, which may lie far apart
@@ -121,9 +121,10 @@ def containing(
     where = Where(f"seq < ? AND seq >= ? AND {by_tenant(transaction)}", before, first)
     where.given("state = ?", state and state.value)
     where.visible_to(transaction, viewer, "calls.id")
-    for word in words:
-        escaped = re.sub("[!%_]", r"!\g<0>", to_json(word)[1:-1])
-        where.add("LOWER(record) LIKE LOWER(?) ESCAPE '!'", f"%{escaped}%")
+    for spellings in pieces:
+        escaped = [re.sub("[!%_]", r"!\g<0>", to_json(each)[1:-1]) for each in spellings]
+        any_of = " OR ".join(["LOWER(record) LIKE LOWER(?) ESCAPE '!'"] * len(escaped))
+        where.add(f"({any_of})", *(f"%{each}%" for each in escaped))
     sql = f"SELECT seq, record FROM calls {where} ORDER BY seq DESC LIMIT ?"
     rows = transaction.select(sql, (*where.values, limit))
     found = queue.mark_waiting(transaction, readable([row[1:] for row in rows], _call_of))

@@ -8,7 +8,16 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from sayso._contract.records import Kind, NewToken, Person, PersonRole, Revocation, Role, Token
+from sayso._contract.records import (
+    SESSION_LIFE,
+    Kind,
+    NewToken,
+    Person,
+    PersonRole,
+    Revocation,
+    Role,
+    Token,
+)
 from sayso._core.values import hash_text
 from sayso._store.transaction import Transaction
 from sayso._system.ids import new_id
@@ -86,6 +95,21 @@ def end(writing: Transaction, tokens: list[Token], by: str) -> None:
             name=token.name,
             kind=token.kind,
         )
+
+
+def remember_removal(writing: Transaction, tokens: list[Token]) -> None:
+    """Keep the hashes of credentials that are about to end because their holder is removed."""
+    now = writing.now().timestamp()
+    writing.change("DELETE FROM removed_tokens WHERE expires_at < ?", (now,))
+    for token in tokens:
+        for (hashed,) in writing.select("SELECT hash FROM tokens WHERE id = ?", (token.id,)):
+            sql = "INSERT INTO removed_tokens VALUES (?, ?) ON CONFLICT DO NOTHING"
+            writing.change(sql, (hashed, now + SESSION_LIFE))
+
+
+def was_removed(transaction: Transaction, secret: str) -> bool:
+    sql = "SELECT 1 FROM removed_tokens WHERE hash = ?"
+    return secret.isascii() and bool(transaction.select(sql, (hash_text(secret),)))
 
 
 def delete(writing: Transaction, token: Token) -> None:

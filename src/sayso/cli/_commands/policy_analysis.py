@@ -4,6 +4,7 @@ from argparse import Namespace
 from math import ceil
 
 from sayso import policy as tools
+from sayso._connect import existing_url, is_server
 from sayso._contract.ledger import Ledger
 from sayso._core.durations import roughly
 from sayso._policy.analysis import replay as replaying
@@ -110,6 +111,13 @@ def suggest(ledger: Ledger, options: Namespace) -> None:
         )
         return
     print("# Nothing was changed. Copy what you agree with into a draft, and replay it.")
+    file = options.policy or ledger.policy_source.path
+    place = (
+        "the server's policy file"
+        if is_server(existing_url(options.url)) and not options.policy
+        else file
+    )
+    print(visible(f"# To put a rule in force, add it to the end of {place}. No restart is needed."))
     for each in found:
         print()
         left_open = f" It allows any {', '.join(each.open)}." if each.open else ""

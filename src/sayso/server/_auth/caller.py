@@ -23,6 +23,13 @@ class Unauthenticated(Forbidden):
     code = "unauthenticated"
 
 
+class Removed(Unauthenticated):
+    code = "removed"
+
+    def __init__(self) -> None:
+        super().__init__("Your access was removed. If that is a mistake, ask an admin to add you.")
+
+
 class Caller(NamedTuple):
     ledger: LocalLedger  # opened as this caller, so it enforces their rights
     token: Token
@@ -78,6 +85,9 @@ def caller_with(
         look_up = functools.partial(identify, shared.ledger, secret, kind)
         caller = look_up() if shared.reads_never_wait else await run_in_threadpool(look_up)
         try:
+            is_stale = secret and kind == "session" and caller is None
+            if is_stale and await run_in_threadpool(shared.ledger.sessions.was_removed, secret):
+                raise Removed
             return _admitted(request, caller, roles)
         except Forbidden as error:
             # An expired session's GET, or an expired embed token, is just a page left open.

@@ -1,15 +1,12 @@
 """What the inbox's buttons do."""
 
-from typing import Annotated, Literal
-
 import msgspec
 from fastapi import APIRouter, Request
-from msgspec import UNSET, Meta
+from msgspec import UNSET
 from starlette.responses import Response
 
 from sayso._card.answers import Typed, describe_draft, read_form
 from sayso._contract.bodies import Body, Text
-from sayso._core.errors import Error, InvalidInput, NotFound
 from sayso._core.model.commands import Approve, Vote, read_vote
 from sayso._core.model.decision import Verdict
 from sayso._ledger.people.passkeys import Evidence, Signed
@@ -17,8 +14,6 @@ from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Caller, Person
 from sayso.server.replies import json_reply
 from sayso.server.state import party_of
-
-from .forms import bulk_obstacle
 
 router = APIRouter()
 
@@ -33,12 +28,6 @@ class Answer(Body, frozen=True, kw_only=True):
 
 class Draft(Body, frozen=True, kw_only=True):
     fields: Typed
-
-
-class Answers(Body, frozen=True, kw_only=True):
-    verdict: Literal["approve", "deny"]
-    reason: Text | None = None
-    ids: Annotated[list[str], Meta(max_length=100)]
 
 
 Given = FromBody[Answer]
@@ -76,27 +65,3 @@ def _read(caller: Caller, request_id: str, given: Answer) -> tuple[str, Vote]:
     return asked.id, read_vote(
         given.verdict, arguments, payload, always=given.always, reason=given.reason
     )
-
-
-@router.post("/review")
-def answer_several(caller: Person, given: FromBody[Answers]) -> Response:
-    """Decide several requests separately, so that one failure does not stop the rest."""
-    vote = read_vote(given.verdict, reason=given.reason)
-    problems = []
-    for request_id in given.ids:
-        try:
-            if given.verdict == "approve":
-                _check_bulk(caller, request_id)
-            caller.ledger.requests.decide(request_id, vote)
-        except Error as error:
-            problems.append(str(error))
-    return json_reply({"decided": len(given.ids) - len(problems), "problems": problems})
-
-
-def _check_bulk(caller: Caller, request_id: str) -> None:
-    try:
-        asked = caller.ledger.requests.get(request_id)
-    except NotFound:
-        return  # `decide` will report this, and log an outsider's attempt
-    if obstacle := bulk_obstacle(asked):
-        raise InvalidInput(f"Request {asked.id} was left out: {obstacle}.")

@@ -8,15 +8,17 @@ from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
 from sayso._card.view import card_values
+from sayso._contract.bodies import MOST_DECISIONS
 from sayso._contract.views import as_decided
+from sayso._core.errors import PolicyError
 from sayso._core.model.call import Call, Request, State
 from sayso._notifications.service import Notifications
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.verify.export import verify_receipt
 from sayso.server._auth.caller import Caller, Person
+from sayso.server.replies import json_reply
 from sayso.server.state import state_of
 
-from .forms import bulk_obstacle
 from .progress import progress_of
 from .rendering import render
 from .search import search
@@ -95,22 +97,15 @@ def receipt(caller: Person, call_id: str) -> Response:
     return Response(json.dumps(signed, indent=2), headers=download, media_type="application/json")
 
 
-@router.get("/review")
-def review(
-    request: HTTPRequest,
-    caller: Person,
-    ids: Annotated[list[str], Query(alias="id", max_length=_PAGE)],
-    drafted: Annotated[list[str] | None, Query(max_length=_PAGE)] = None,
-) -> Response:
-    """List the requests that a bulk decision would cover.
+@router.get("/banners")
+def banners(request: HTTPRequest, caller: Person) -> Response:
+    return render(request, "banners.html", caller=caller, **_banners(caller))
 
-    `drafted` names those that the reader has begun to answer. They are left out, to keep that work.
-    """
-    requests = [caller.ledger.requests.get(each) for each in ids]
-    waiting = [each for each in requests if each.state == "pending"]
-    included = [each for each in waiting if each.id not in (drafted or ())]
-    obstacles = {each.id: bulk_obstacle(each) for each in included}
-    return render(request, "review.html", requests=requests, obstacles=obstacles)
+
+@router.get("/queue/ids")
+def queue_ids(place: Here) -> Response:
+    """What "Select all" selects, which is more than one page of the queue shows."""
+    return json_reply([each.id for each in _pending(place, MOST_DECISIONS)])
 
 
 def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Response:
@@ -119,13 +114,22 @@ def _page(place: Place, view: View, chosen: Request | Call | None = None) -> Res
     values["is_chosen_by_url"] = chosen is not None
     if place.part != "detail":
         values["cursor"] = state_of(place.request).feed.cursor()
-        values |= _sidebar(caller)
+        values |= _sidebar(caller) | _banners(caller)
         values |= _list(place, view, values["unknown"], values["approved"])
         values["chosen"] = chosen = chosen or next(iter(values["items"]), None)
     if place.part != "lists" and chosen:
         values |= _detail(caller, chosen) | {"full": place.full}
     template = "selected" if place.part == "detail" else place.part or "page"
     return render(place.request, f"{template}.html", **values)
+
+
+def _banners(caller: Caller) -> dict[str, Any]:
+    problem = None
+    try:
+        caller.ledger.policy_source.current()
+    except PolicyError as error:
+        problem = str(error)
+    return {"paused": caller.ledger.pauses.list(), "policy_problem": problem}
 
 
 def _sidebar(caller: Caller) -> dict[str, Any]:
@@ -151,12 +155,15 @@ def _list(place: Place, view: View, unknown: list[Call], approved: list[Call]) -
     if view == "history":
         calls, older = search(ledger, place.query, place.state, place.before)
         return {"items": calls, "more": older and {"before": older}}
-    page: dict[str, Any] = {"chat": place.chat, "after": place.after, "limit": _PAGE + 1}
-    requests = (
-        ledger.requests.waiting_for(None, **page) if place.mine else ledger.requests.list(**page)
-    )
+    requests = _pending(place, _PAGE + 1)
     more = {"after": requests[_PAGE - 1].id} if len(requests) > _PAGE else None
     return {"items": requests[:_PAGE], "more": more}
+
+
+def _pending(place: Place, limit: int) -> list[Request]:
+    requests = place.caller.ledger.requests
+    page: dict[str, Any] = {"chat": place.chat, "after": place.after, "limit": limit}
+    return requests.waiting_for(None, **page) if place.mine else requests.list(**page)
 
 
 def _detail(caller: Caller, chosen: Request | Call) -> dict[str, Any]:

@@ -26,6 +26,8 @@ _LISTED = 20
 class TrialBody(DraftBody, frozen=True, kw_only=True):
     tool: Label
     args: str  # JSON text, since a browser would round large integers
+    agent: str = ""
+    user: str = ""
 
 
 @router.get("/insights")
@@ -38,7 +40,10 @@ def insights_page(request: Request, caller: Admin, days: Days = 30) -> Response:
 
 @router.get("/insights/suggestions")
 def suggestions(request: Request, caller: Admin) -> Response:
-    return render(request, "suggestions.html", suggestions=suggested(caller))
+    found, file = suggested(caller), caller.ledger.policy_source.path
+    return render(
+        request, "suggestions.html", suggestions=found, file=str(file), is_new=not file.exists()
+    )
 
 
 @router.get("/policy")
@@ -75,6 +80,11 @@ def try_draft(request: Request, caller: Admin, given: FromBody[DraftBody]) -> Re
 
 @router.post("/policy/explain")
 def explain(request: Request, caller: Admin, given: FromBody[TrialBody]) -> Response:
-    trial = Trial(tool=given.tool, args=parse(given.args or "{}", "The arguments"))
+    trial = Trial(
+        tool=given.tool.strip(),
+        args=parse(given.args or "{}", "The arguments"),
+        agent=given.agent.strip() or "default",
+        user=given.user.strip() or None,
+    )
     explanation = explained(caller, ExplainBody(text=given.text, call=trial))
     return render(request, "policy_tried.html", explanation=explanation)

@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from sayso._contract.records import SESSION_LIFE, Kind, NewToken, Token
 from sayso._core.errors import Forbidden
 from sayso.server._auth.body import read_body
-from sayso.server._auth.caller import Person
+from sayso.server._auth.caller import Person, Removed
 from sayso.server.state import state_of
 
 from .rendering import render
@@ -68,9 +68,9 @@ def sign_out(request: Request, caller: Person) -> Response:
     return response
 
 
-def problem_page(request: Request, status: int, message: str) -> Response:
+def problem_page(request: Request, status: int, code: str, message: str) -> Response:
     if status == 401:
-        return form(request, 401, back=request.url.path)
+        return form(request, 401, message if code == Removed.code else None, request.url.path)
     return render(request, "problem.html", status, message=message, is_missing=status == 404)
 
 
@@ -127,9 +127,11 @@ async def _fields(request: Request, *names: str) -> list[str]:
 
 
 def _open(request: Request, secret: str, kind: Kind, back: str) -> Response:
-    if session := state_of(request).ledger.sessions.open(secret, kind):
+    sessions = state_of(request).ledger.sessions
+    if session := sessions.open(secret, kind):
         return welcome(request, session, back)
-    return refuse(request, kind, _REFUSALS[kind], back)
+    problem = str(Removed()) if sessions.was_removed(secret) else _REFUSALS[kind]
+    return refuse(request, kind, problem, back)
 
 
 def _home(request: Request) -> str:

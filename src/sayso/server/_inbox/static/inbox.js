@@ -1,14 +1,15 @@
 // Wiring: buttons, keys, links and live updates.
 
-import { decisionOnSeveral, guard } from "./decision.js";
+import { watchBanners } from "./banners.js";
+import { guard } from "./decision.js";
 import * as item from "./detail.js";
 import { updateTimes } from "./dom.js";
-import { listUrl, pick, pickedIds, refreshList, rows } from "./list.js";
+import { listUrl, pick, pickAll, pickedIds, refreshList, rows } from "./list.js";
 import { say } from "./notices.js";
-import { fetchPart, follow, post, root, view } from "./server.js";
+import { isDeciding, openReview } from "./review.js";
+import { follow, post, root, view } from "./server.js";
 
 const { detail } = item;
-const review = document.querySelector("#review");
 const report = (error) => say(error.message);
 const selectedId = () => detail().dataset.id;
 const isReading = () => document.body.classList.contains("reading");
@@ -75,12 +76,9 @@ async function actOnCall(action, body, words) {
 
 const settle = (ran) => actOnCall("settle", { ran, reason: item.card.find("#reason").value }, "Settled.");
 
-async function decideSeveral(verdict) {
-  const decision = decisionOnSeveral(review, verdict);
-  const { decided, problems } = await post("/review", decision);
-  review.close();
+function decidedSeveral(words) {
   pick(pickedIds(), false);
-  say([`${verdict === "approve" ? "Approved" : "Denied"} ${decided} of ${decision.ids.length}.`, ...problems].join(" "));
+  say(words);
   changed();
 }
 
@@ -88,16 +86,9 @@ const actions = {
   "settle-ran": () => settle(true),
   "settle-not": () => settle(false),
   cancel: () => actOnCall("cancel", { reason: "a person withdrew it" }, "Cancelled."),
-  "select-all": () => pick(rows().map((row) => row.dataset.id), true),
+  "select-all": pickAll,
   "select-none": () => pick(pickedIds(), false),
-  async review() {
-    const drafted = item.draftedCards().map((card) => card.id);
-    const query = pickedIds().flatMap((id) => [["id", id], ...(drafted.includes(id) ? [["drafted", id]] : [])]);
-    review.replaceChildren(await fetchPart(`${root}/review?${new URLSearchParams(query)}`));
-    review.showModal();
-  },
-  "approve-several": () => decideSeveral("approve"),
-  "deny-several": () => decideSeveral("deny"),
+  review: () => openReview(pickedIds(), item.draftedCards().map((card) => card.id), decidedSeveral),
   help: () => document.querySelector("#help").showModal(),
   "sign-out": () => post("/signout").then(() => location.assign(`${root}/signin`)),
 };
@@ -194,7 +185,7 @@ function changed(callId) {
   isDue = true;
   setTimeout(async () => {
     isDue = false;
-    if (item.card.isSending) return changed(detail().dataset.call);
+    if (item.card.isSending || isDeciding) return changed(detail().dataset.call);
     try {
       const before = new Set(rows().map((row) => row.dataset.id));
       if (before.has(selectedId())) following = rowAfter(selectedId())?.dataset.id;
@@ -215,6 +206,7 @@ function changed(callId) {
 
 item.whenDecided((card, words) => attempt(() => moveOn(card, words)));
 guard(document);
+watchBanners();
 follow(changed, (isConnected) => (document.querySelector("#offline").hidden = isConnected));
 updateTimes();
 setInterval(updateTimes, 10_000);

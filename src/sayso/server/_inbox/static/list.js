@@ -1,7 +1,7 @@
 // The list and its counts. A refresh keeps the selection, the ticks, the focus and the scroll.
 
 import { updateTimes } from "./dom.js";
-import { fetchPart, root, view } from "./server.js";
+import { fetchPart, get, root, view } from "./server.js";
 
 const picked = new Set();
 const PATHS = { queue: "/", attention: "/attention", history: "/history" };
@@ -23,7 +23,7 @@ export function mark(selectedId = document.querySelector("#detail").dataset.id) 
     if (box) box.checked = picked.has(row.dataset.id);
   }
   document.querySelector(".bulk").hidden = picked.size === 0;
-  document.querySelector("#bulk-count").textContent = `${picked.size} selected`;
+  document.querySelector("#bulk-count").textContent = `${picked.size.toLocaleString("en")} selected`;
 }
 
 export function pick(ids, isPicked) {
@@ -34,12 +34,27 @@ export function pick(ids, isPicked) {
   mark();
 }
 
+export async function pickAll() {
+  pick(rows().map((row) => row.dataset.id), true);
+  if (!document.querySelector("#list .more")) return;
+  const review = document.querySelector("[data-do=review]");
+  review.disabled = true;
+  try {
+    const ids = await get(`${root}/queue/ids${listUrl().search}`);
+    picked.clear();
+    pick(ids, true);
+  } finally {
+    review.disabled = false;
+  }
+}
+
 let latest = 0;
 
 export async function refreshList() {
   const turn = ++latest;
   const fresh = await fetchPart(listUrl(), "lists");
   if (turn !== latest) return;
+  const wasListed = rows().map((row) => row.dataset.id);
   const focused = document.activeElement;
   const focusedRow = focused.closest("#list li")?.dataset.id;
   const focusedView = focused.closest("#navigation a")?.href;
@@ -49,7 +64,7 @@ export async function refreshList() {
     Object.assign(part.dataset, next.dataset);
   }
   const listed = new Set(rows().map((row) => row.dataset.id));
-  for (const id of picked) if (!listed.has(id)) picked.delete(id);
+  for (const id of wasListed) if (!listed.has(id)) picked.delete(id);
   rows().find((row) => row.dataset.id === focusedRow)?.querySelector(focused.localName)?.focus({ preventScroll: true });
   [...document.querySelectorAll("#navigation a")].find((link) => link.href === focusedView)?.focus();
 

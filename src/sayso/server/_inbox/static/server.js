@@ -11,8 +11,9 @@ async function send(url, options) {
   }
   if (response.ok) return response;
   const reply = await response.json().catch(() => null);
-  const message = response.status === 401 ? "You are signed out. Reload the page to sign in." : reply?.error?.message;
-  throw Object.assign(new Error(message ?? `The server answered ${response.status}.`), { field: reply?.error?.field });
+  const { code, field, message: said } = reply?.error ?? {};
+  const message = code === "unauthenticated" ? "You are signed out. Reload the page to sign in." : said;
+  throw Object.assign(new Error(message ?? `The server answered ${response.status}.`), { code, field });
 }
 
 function sendJSON(path, body, method) {
@@ -33,6 +34,8 @@ export async function post(path, body = {}, method = "POST") {
   const response = await sendJSON(path, body, method);
   return response.status === 204 ? null : response.json();
 }
+
+export const get = async (url) => (await send(url)).json();
 
 export async function fetchPart(href, part) {
   const url = new URL(href, location);
