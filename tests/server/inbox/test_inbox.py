@@ -230,6 +230,7 @@ def test_history_receipts_and_what_needs_attention(ledger, gate, transfer, visit
     page = visit(ledger.link())
     page.get_by_role("link", name="Needs attention").click()
     expect(page.locator("#list .badge")).to_have_text(["unknown", "approved, not run"])
+    page.wait_for_load_state()  # a press before the scripts have loaded does nothing
     button(page, "It took effect").click()
     expect(page.locator(".status")).to_contain_text("Nobody has run it yet")
     page.goto(f"{ledger.url}/calls/{lost.call_id}")

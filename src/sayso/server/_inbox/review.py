@@ -126,7 +126,7 @@ def _cells_of(request: Request, caller: Caller) -> dict[Column, Any]:
         "For": request.user,
         "Folder": request.description if request.origin == "hook" else None,
         "Context": context_of(request.background) or None,
-        "Needs": describe_needs(request.requirements) if request.requirements else None,
+        "Needs": describe_needs(request.requirements) or "1 approval",
     }
     cells = {Column(name, is_argument=True): value for name, value in request.arguments.items()}
     return cells | {Column(name): value for name, value in facts.items() if value is not None}
