@@ -176,6 +176,19 @@ def test_a_denial_stops_the_function(site, open_page, effects, name):
     assert effects == ["reserved"]
 
 
+def test_a_card_sends_a_call_back_and_the_next_one_shows_the_note(site, open_page, effects):
+    page = open_page()
+    messages = site.propose(page, "wipe", what="all")
+    press(page, "Send back…")
+    page.keyboard.type("Only the drafts")
+    press(page, "Send it back")
+    expect(page.get_by_role("status")).to_have_text("Sent back by ana.")
+    assert "Only the drafts" in site.result(messages)["reason"]
+    site.propose(page, "wipe", what="drafts")
+    expect(page.get_by_text("Changed since: what.")).to_be_visible()
+    assert effects == []
+
+
 def test_a_reload_ends_a_paused_function_unless_it_is_resumable(site, open_page, effects):
     page = open_page()
     plain, resumable = (site.propose(page, name) for name in ("book", "book_later"))

@@ -62,8 +62,8 @@ function inputEditor(field, label) {
   // A half-typed date has no value, and must not pass for one that was left as it was.
   const change = () => (control.validity.badInput ? "?" : control[key] === first ? undefined : String(control[key]));
   control.addEventListener("input", () => {
-    was.hidden = change() === undefined;
-    control.classList.toggle("changed", !was.hidden);
+    const isChanged = control.classList.toggle("changed", change() !== undefined);
+    was.hidden = !isChanged || Boolean(field.empty && field.required);
   });
   const currency = field.currency && element("span", { className: "currency" }, field.currency);
   return { node: element("div", { className: "input" }, currency, control, hint, was), control, change };
