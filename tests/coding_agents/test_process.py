@@ -86,7 +86,7 @@ def test_a_mistaken_flag_blocks():
 
 def test_the_short_cut_knows_the_parser_s_flags():
     options = vars(parse_arguments(["hook", "gemini"]))
-    assert options.keys() - {"handler", "invoked"} == set(hook._FLAGS.values())
+    assert options.keys() - {"handler", "invoked", "background"} == set(hook._FLAGS.values())
 
 
 def test_the_host_s_questions_to_its_user_are_left_alone(body):
@@ -189,3 +189,31 @@ def test_cursor_is_gated_in_its_own_dialect_by_claude_code_s_hook(ledger, projec
     with ledger.connect() as connection:
         found = [(call.agent, call.chat_id, call.state) for call in connection.calls.list()]
     assert found == [("cursor", "c1", "pending"), ("cursor", "c1", "succeeded")]
+
+
+def test_the_hook_after_a_tool_lets_the_agent_go_on_unless_something_depends_on_it(
+    ledger, hook, body, history, tmp_path
+):
+    def after(**fields):
+        event = json.dumps(body("PostToolUse", **fields))
+        return sayso_command("hook", "claude-code", "--background", input=event).stdout
+
+    ledger.set_policy('[[rule]]\ncommand = "ls"\neffect = "allow"')
+    allowed = {"given": {"command": "ls"}, "tool_use_id": "1"}
+    hook(**allowed)
+    with closing(sqlite3.connect(ledger.url.removeprefix("sqlite:///"))) as other:
+        other.execute("BEGIN IMMEDIATE")  # a hook that recorded first could not answer now
+        assert after(**allowed) == "{}\n"
+    eventually(lambda: history()[0].state == "succeeded")
+
+    hook(tool_use_id="2")
+    ledger.approve(ledger.pending()[0], args={"command": "make test"})
+    hook(tool_use_id="2")
+    assert "A person changed" in after(given={"command": "make test"}, tool_use_id="2")
+    assert (history()[1].state, list(tmp_path.glob("data/sayso/awaited/*"))) == ("succeeded", [])
+
+
+def test_the_background_flag_never_lets_a_tool_run_unchecked(ledger, body):
+    flags = ("--wait", "0", "--background")
+    done = sayso_command("hook", "claude-code", *flags, input=json.dumps(body()))
+    assert "request" in reason(done.stdout)

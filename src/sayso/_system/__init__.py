@@ -2,7 +2,8 @@
 
 `settings.py` reads the environment. `files.py`, `text.py` and `toml.py` read and write files.
 `terminal.py` escapes untrusted text, and `typed_values.py` reads what a person types. `logs.py` and
-`tracing.py` report what happens.
+`tracing.py` report what happens. `background_hook.py` lets a coding agent go on before its
+hook has ended.
 
 Nothing here opens a ledger or decides anything about a call.
 """

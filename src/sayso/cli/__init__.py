@@ -26,9 +26,7 @@ def main(argv: list[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     if argv[:1] == ["hook"] and argv[1:]:
-        from ._commands.hook import run_if_plain
-
-        run_if_plain(argv[1:])
+        _run_hook_if_plain(argv[1:])
     from .parser import parse_arguments
 
     options = parse_arguments(argv)
@@ -48,3 +46,13 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's flush fails
         return 141
     return int(status or 0)
+
+
+def _run_hook_if_plain(words: list[str]) -> None:
+    """An agent waits for its hooks at every tool use, so they start before the parser is built."""
+    from sayso._system import background_hook
+
+    is_released = words[-1] == background_hook.FLAG and background_hook.release_agent()
+    from ._commands.hook import run_if_plain
+
+    run_if_plain([word for word in words if word != background_hook.FLAG], is_released)

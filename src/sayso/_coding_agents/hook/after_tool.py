@@ -10,6 +10,7 @@ from sayso._core.model.commands import Report
 from sayso._core.values import truncate
 from sayso._core.wording.for_model import edit_notice
 from sayso._gate import results
+from sayso._system import background_hook
 from sayso._undo import keep
 
 from . import Options, forwarded
@@ -27,8 +28,10 @@ def record(ledger: Ledger, event: Event) -> Body:
         if call.state is State.FORWARDED:  # After a late report, the files may hold newer work.
             keep.note_result(call)
         ledger.calls.finish(call, _report(event, call))
+        background_hook.unmark(call.id)
     # No event follows a skill's own commands. The skill loads only if they all succeed.
     for call in forwarded.in_skill(ledger, event):
+        background_hook.unmark(call.id)
         run_id = call.run_id or ""
         if event.agent.failure(event.body) is None:
             ledger.calls.finish(call, results.success(run_id, None, keep=False))

@@ -19,16 +19,16 @@ from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Bound, Tool
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace
+from sayso._system import background_hook
 from sayso._system.settings import env, public_url
 from sayso._system.terminal import SHORT_ID, visible
+from sayso._undo import copies
 
 from . import Options, forwarded
 from .events import Event
 
 # Sends the answer, and says whether the agent was still there to hear it.
 Say = Callable[[Body], bool]
-
-_REPORT_WITHIN = 3600.0
 
 
 def open_runtime(options: Options) -> GateRuntime:
@@ -59,7 +59,7 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
         tool,
         options.wait,
         match_retry=True,
-        report_within=_REPORT_WITHIN,
+        report_within=background_hook.REPORT_WITHIN,
         run_id=forwarded.new_run_id(phase, tag),
     )
     scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(
@@ -70,6 +70,9 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
     call = call_of(outcome)
     if call.state is State.FORWARDED and call.run_id == runner.run_id:
         run_sync(runner.collect(outcome))
+        # Without the agent's own id, a late outcome could be taken for that of the next call.
+        if call.request or not tag or copies.exists(call.id, call.chat_id):
+            background_hook.mark(call.id)
         if not say(_yes(event, call, is_harmless=ask is False)):
             _withdraw(runtime, call, f"{agent.title} had stopped waiting")
     elif say(_no(event, outcome)):
@@ -112,6 +115,7 @@ def _no(event: Event, outcome: Outcome) -> Body:
 def _withdraw(runtime: GateRuntime, call: Call, reason: str) -> None:
     report = Report(run_id=call.run_id or "", outcome="cancelled", reason=reason)
     runtime.ledger.calls.finish(call, report)
+    background_hook.unmark(call.id)
 
 
 def _workspace(event: Event) -> Workspace:

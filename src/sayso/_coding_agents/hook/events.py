@@ -4,15 +4,14 @@ from sayso._coding_agents import sender_of
 from sayso._coding_agents.base import Body, CodingAgent, HookPhase
 from sayso._core.errors import InvalidInput, suggest
 from sayso._core.values import check_name, parse, storable, truncate
+from sayso._system.background_hook import MAX_EVENT
 from sayso._system.text import decode
-
-MAX_BODY = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
 
 
 def read_body(agent: CodingAgent, data: bytes) -> tuple[CodingAgent, HookPhase, Body]:
     """Parse an event. The agent that is returned sent it; it may be running another's hooks."""
-    if len(data) > MAX_BODY:
-        raise InvalidInput(f"the hook's input is over the limit of {MAX_BODY >> 20} MB.")
+    if len(data) > MAX_EVENT:
+        raise InvalidInput(f"the hook's input is over the limit of {MAX_EVENT >> 20} MB.")
     if not data.strip():
         raise InvalidInput(f"the hook's input is empty. {agent.title} sends it as JSON on stdin.")
     try:

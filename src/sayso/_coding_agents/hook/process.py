@@ -15,6 +15,7 @@ from typing import NoReturn
 from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import Body, CodingAgent, HookPhase
 from sayso._core.errors import Error, describe
+from sayso._system.background_hook import MAX_EVENT
 
 from . import GRACE, Options
 
@@ -71,7 +72,7 @@ def _complain(text: str) -> None:
 def run(options: Options) -> NoReturn:
     reply = _Reply(AGENTS[options.coding_agent])
     try:
-        threading.Thread(target=_watch, args=(reply, options.wait + GRACE), daemon=True).start()
+        threading.Thread(target=_watch, args=(reply, options), daemon=True).start()
         # Native code that keeps the interpreter's lock stops that thread too, and not this timer.
         # Its exit status is 1, which the installed entry turns into a no.
         with contextlib.suppress(RuntimeError, OSError, ValueError, OverflowError):
@@ -94,9 +95,9 @@ def _handle(options: Options, reply: _Reply) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: sys.exit(_BLOCK))
 
-    from .events import MAX_BODY, Event, read_body
+    from .events import Event, read_body
 
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_BODY + 1)
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_EVENT + 1)
     agent, phase, body = read_body(AGENTS[options.coding_agent], data)
     options.coding_agent, reply.agent, reply.phase = agent.name, agent, phase
     event = Event(agent, phase, body)
@@ -119,13 +120,15 @@ def _handle(options: Options, reply: _Reply) -> None:
         runtime.close()
 
 
-def _watch(reply: _Reply, limit: float) -> None:
+def _watch(reply: _Reply, options: Options) -> None:
     """Answer in time, and don't stay to spend an approval for an agent that has gone."""
-    parent, give_up = os.getppid(), time.monotonic() + limit
-    while os.getppid() == parent and time.monotonic() < give_up:
+    limit, parent = options.wait + GRACE, os.getppid()
+    why = f"there was no answer within {limit:g} seconds. Make the same call again."
+    give_up = time.monotonic() + limit
+    while time.monotonic() < give_up:
+        if os.getppid() != parent and not options.is_in_background:
+            why = "the program that started its hook has ended"
+            break
         time.sleep(_TICK)
-    if os.getppid() == parent:
-        reply.fail(f"there was no answer within {limit:g} seconds. Make the same call again.")
-    else:
-        reply.fail("the program that started its hook has ended")
+    reply.fail(why)
     reply.leave()

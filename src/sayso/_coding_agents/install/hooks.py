@@ -12,6 +12,7 @@ from sayso._coding_agents.hook import DEFAULT_WAIT, GRACE
 from sayso._coding_agents.jsonc import Document, Where
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput
+from sayso._system import background_hook
 
 from .launch import Launch, after_program, program, values_of
 
@@ -50,7 +51,8 @@ def remove_hooks(document: Document, agent: InstallableAgent) -> None:
 
 def _hook_entry(agent: InstallableAgent, phase: HookPhase, flags: list[str]) -> dict[str, Any]:
     decides = phase is not HookPhase.AFTER
-    words = [*program(), "hook", agent.name, *flags]
+    flags = [flag for flag in flags if flag != background_hook.FLAG]
+    words = [*program(), "hook", agent.name, *flags, *(() if decides else [background_hook.FLAG])]
     if sys.platform == "win32" and agent.hooks_run_in_powershell:
         command, or_block = _join_for_powershell(words), _OR_BLOCK_IN_POWERSHELL
     else:

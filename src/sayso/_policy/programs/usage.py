@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+
+import msgspec
 
 from sayso._core.model.targets import Does, worst
 from sayso._core.values import truncate
@@ -33,8 +34,7 @@ _WHY: dict[Does, str] = {
 }
 
 
-@dataclass
-class Usage:
+class Usage(msgspec.Struct):
     entry: Entry  # of the innermost program, as its options changed it
     title: str  # such as `git push --force`
     does: Does
@@ -42,20 +42,20 @@ class Usage:
     kind: list[str]  # the words that "always" would remember
     has_kind: bool
     is_understood: bool = True  # every word has a known role
-    files: list[str] = field(default_factory=list)
-    maybe_files: list[str] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
-    filters: list[str] = field(default_factory=list)
-    revisions: list[str] = field(default_factory=list)
-    branches: list[str] = field(default_factory=list)
-    scripts: list[str] = field(default_factory=list)
-    tasks: list[str] = field(default_factory=list)
-    recipes: list[str] = field(default_factory=list)
-    urls: list[str] = field(default_factory=list)
-    variables: list[tuple[str, str]] = field(default_factory=list)
-    programs: list[str] = field(default_factory=list)  # those that it is told to run
-    late_values: list[str] = field(default_factory=list)  # which BSD's tools take for files
+    files: list[str] = []
+    maybe_files: list[str] = []
+    outputs: list[str] = []
+    folders: list[str] = []
+    filters: list[str] = []
+    revisions: list[str] = []
+    branches: list[str] = []
+    scripts: list[str] = []
+    tasks: list[str] = []
+    recipes: list[str] = []
+    urls: list[str] = []
+    variables: list[tuple[str, str]] = []
+    programs: list[str] = []  # those that it is told to run
+    late_values: list[str] = []  # which BSD's tools take for files
     opens_found_files: bool = False
 
     def places(self) -> list[str]:

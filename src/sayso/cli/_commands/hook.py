@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import DEFAULT_WAIT, Options, process
 from sayso._core.errors import InvalidInput
-from sayso.cli.command import POLICY, TENANT, USER, Flag, command, duration, group, wait
+from sayso.cli.command import POLICY, TENANT, USER, Flag, command, duration, group, switch, wait
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -37,11 +37,15 @@ for _host, _agent in AGENTS.items():
         TENANT,
         USER,
         Flag("--token-file", metavar="FILE", help="holds a server's token (default: $SAYSO_TOKEN)"),
+        switch(
+            "--background",
+            help="as the last flag of a hook after a tool: let the agent go on where that is safe",
+        ),
         json=False,
     )(hook)
 
 
-def run_if_plain(words: list[str]) -> None:
+def run_if_plain(words: list[str], is_in_background: bool = False) -> None:
     """Run the hook directly if its flags are simple, and otherwise return.
 
     Building the argument parser takes a tenth of a hook's time, so it is used only for help and
@@ -59,4 +63,4 @@ def run_if_plain(words: list[str]) -> None:
         except InvalidInput:
             return
     gc.disable()  # the process is short, and imports would trigger many collections
-    process.run(Options(host, **given))
+    process.run(Options(host, is_in_background=is_in_background, **given))
