@@ -1,5 +1,6 @@
 """The guide and the example chat, as a newcomer runs them: from the packed client."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -65,8 +66,8 @@ def install(clone, folder, *packages):
 
 
 @contextmanager
-def started(*command, cwd, node=22):
-    options = {"cwd": cwd, "env": environment(node), "stdout": subprocess.PIPE, "text": True}
+def started(*command, node=22, **options):
+    options |= {"env": environment(node), "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **options) as process:
         try:
             yield process
@@ -92,7 +93,13 @@ def test_the_tarball_runs_the_first_example_on_node_20_with_full_types(clone, le
     marked = "".join(f"// @ts-expect-error\n{line}\n" for line in mistakes)
     (folder / "mistakes.ts").write_text(example + marked)
     run(*TSC, "pay.ts", "mistakes.ts", cwd=folder)
-    with started("node", "pay.js", cwd=folder, node=20) as agent:
+    screen, terminal = os.openpty()
+    with (
+        os.fdopen(screen) as shown,
+        os.fdopen(terminal) as stderr,
+        started("node", "pay.js", cwd=folder, node=20, stderr=stderr) as agent,
+    ):
+        assert f"Waiting for approval. The inbox is at {ledger.url}" in shown.readline()
         [request] = eventually(ledger.pending)
         assert request.summary == "Send 5000 to bob"
         ledger.approve(request, args={"amount": 900})

@@ -13,6 +13,7 @@ export class Calls {
   readonly http: Http;
   readonly #events: Events;
   readonly #reports = new Set<Promise<unknown>>();
+  #hasHinted = false;
 
   constructor(http: Http) {
     this.http = http;
@@ -42,6 +43,7 @@ export class Calls {
 
   /** Waits until the call changes, the time `leaveAt` comes, or the signal is aborted. */
   async nextChange(call: CallView, leaveAt: number, signal?: AbortSignal): Promise<CallView> {
+    if (call.state === "pending") this.#hint();
     let woken = new AbortController();
     const unsubscribe = this.#events.subscribe(call.id, () => woken.abort());
     try {
@@ -91,6 +93,14 @@ export class Calls {
 
   async flush(): Promise<void> {
     await Promise.all(this.#reports);
+  }
+
+  /** Tells someone at a terminal, once, why the program seems to hang. */
+  #hint(): void {
+    const { process } = globalThis as { process?: { stderr?: { isTTY?: boolean } } };
+    if (this.#hasHinted || !process?.stderr?.isTTY) return;
+    this.#hasHinted = true;
+    console.warn(`Waiting for approval. The inbox is at ${this.http.url}`);
   }
 }
 

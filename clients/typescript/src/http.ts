@@ -20,7 +20,7 @@ export interface Sending {
 }
 
 export class Http {
-  readonly #url: string;
+  readonly url: string;
   readonly #token: string;
   readonly #fetch: typeof fetch | undefined;
   readonly #queue: (() => void)[] = [];
@@ -28,7 +28,7 @@ export class Http {
   readonly retry: number;
 
   constructor(url: string, token: string, retry: number, customFetch?: typeof fetch) {
-    this.#url = url.replace(/\/+$/, "");
+    this.url = url.replace(/\/+$/, "");
     this.#token = token;
     this.#fetch = customFetch;
     this.retry = retry;
@@ -53,7 +53,7 @@ export class Http {
     const headers = { Authorization: `Bearer ${this.#token}`, ...init.headers };
     // A redirect would turn a POST into a GET, whose reply could be mistaken for the POST's.
     const options: RequestInit = { ...init, headers, redirect: "manual" };
-    return (this.#fetch ?? fetch)(`${this.#url}/api/v1${path}`, options);
+    return (this.#fetch ?? fetch)(`${this.url}/api/v1${path}`, options);
   }
 
   async #once<T>(path: string, body: string | undefined, sending: Sending): Promise<T> {
@@ -72,15 +72,20 @@ export class Http {
         : await reply.json().catch(() => undefined);
     } catch (cause) {
       const why = describe((cause as Error).cause ?? cause);
-      throw new LedgerError(`The Sayso server at ${this.#url} did not answer: ${why}`, { cause });
+      throw new LedgerError(`The Sayso server at ${this.url} did not answer: ${why}`, { cause });
     } finally {
       clearTimeout(timer);
       const next = this.#open <= MOST_AT_ONCE && this.#queue.shift();
       if (next) next();
       else this.#open--;
     }
-    if (!reply.ok) throw refusalOf(reply.status, (data as ErrorReply | undefined)?.error);
-    return data as T;
+    if (reply.ok) return data as T;
+    const refusal = refusalOf(reply.status, (data as ErrorReply | undefined)?.error);
+    // Every Sayso server has this route, and never redirects it.
+    if (path === "/calls" && [301, 302, 307, 308, 404, 405].includes(reply.status)) {
+      refusal.message += ` Check that ${this.url} is the server's address.`;
+    }
+    throw refusal;
   }
 }
 

@@ -382,6 +382,8 @@ test("a result that can't be stored still ends its call", async () => {
 
 test("mistakes in the set-up are refused", async () => {
   assert.throws(() => new sayso.Gate({ url: "sqlite:///x", token }), /sayso serve --agent/);
+  const astray = bank({}, newGate({ url: `${url}/api/v1` }));
+  await assert.rejects(astray.pay({ amount: 1 }), /Check that .* is the server's address/);
   assert.throws(() => newGate({ lease: NaN }), sayso.InvalidInput);
   assert.throws(() => bank({ secrets: ["to"] } as never), /unknown option "secrets"/);
   assert.throws(() => bank({}, bank().gate), /already has a pay/);
