@@ -31,11 +31,11 @@ def test_a_changed_diff_leads_the_card_and_can_be_approved(ledger, gate, visit):
 def test_a_long_table_is_cut_with_a_mark(ledger, gate, visit):
     rows = [{MARKUP: MARKUP, "id": 2**64 + number} for number in range(250)]
     gate.tool(lambda: None, name="purge", preview=lambda _: sayso.Table(rows))
-    held = gate.run("purge")
+    gate.run("purge")
     page = visit(ledger.link("ana"))
-    for path in ("/", f"/review?id={held.request.id}"):
-        page.goto(ledger.url + path)
-        expect(page.locator(".rows tbody tr").first.locator("td")).to_have_text(
+    for keys, place in (("", page.locator("#detail")), ("xr", page.locator("#review"))):
+        page.keyboard.type(keys)
+        expect(place.locator(".rows tbody tr").first.locator("td")).to_have_text(
             [MARKUP, str(2**64)]
         )
-        expect(page.locator(".cut")).to_contain_text("Not shown: 50 more rows")
+        expect(place.locator(".cut")).to_contain_text("Not shown: 50 more rows")

@@ -3,7 +3,19 @@
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from . import actions, embed, grants, notifications, pages, people, policy, review, signin, sso, undo
+from . import (
+    actions,
+    embed,
+    grants,
+    notifications,
+    pages,
+    people,
+    policy,
+    review,
+    signin,
+    sso,
+    undo,
+)
 
 
 def install(app: FastAPI) -> None:
