@@ -2,36 +2,47 @@
 
 import sqlite3
 from contextlib import closing, contextmanager
+from decimal import Decimal
 
-OPENING_BALANCE = 25_000
+OPENING_CENTS = 2_500_000
 ASK_ABOVE = 1_000
 
 
 class Account:
+    """Amounts come and go as dollars, and are kept as whole cents."""
+
     def __init__(self, path):
         self._path = path
         with self._transaction() as database:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS transfers"
-                " (reference TEXT UNIQUE, payee TEXT, amount INTEGER, via TEXT)"
+                " (reference TEXT UNIQUE, payee TEXT, cents INTEGER, via TEXT)"
             )
+            database.execute("CREATE TABLE IF NOT EXISTS messages (id TEXT PRIMARY KEY)")
 
     def statement(self):
         with self._transaction() as database:
-            rows = database.execute("SELECT payee, amount, via FROM transfers ORDER BY rowid DESC")
-            transfers = [{"to": to, "amount": amount, "via": via} for to, amount, via in rows]
-        balance = OPENING_BALANCE - sum(each["amount"] for each in transfers)
-        return {"balance": balance, "transfers": transfers}
+            sql = "SELECT payee, cents, via FROM transfers ORDER BY rowid DESC"
+            rows = database.execute(sql).fetchall()
+        transfers = [{"to": to, "amount": cents / 100, "via": via} for to, cents, via in rows]
+        balance = OPENING_CENTS - sum(cents for _, cents, _ in rows)
+        return {"balance": balance / 100, "transfers": transfers}
 
     def send(self, amount, to, via, reference=None):
+        cents = Decimal(str(amount)) * 100
         with self._transaction() as database:
-            (spent,) = database.execute("SELECT TOTAL(amount) FROM transfers").fetchone()
-            if not 0 < amount <= OPENING_BALANCE - spent:
+            (spent,) = database.execute("SELECT TOTAL(cents) FROM transfers").fetchone()
+            if not (cents.is_finite() and 0 < cents <= OPENING_CENTS - spent and cents % 1 == 0):
                 raise ValueError(f"${amount:,} is not an amount that this account can send.")
-            database.execute(
-                "INSERT OR IGNORE INTO transfers VALUES (?, ?, ?, ?)", (reference, to, amount, via)
-            )
-        return f"Sent ${amount:,} to {to}."
+            row = (reference, to, int(cents), via)
+            database.execute("INSERT OR IGNORE INTO transfers VALUES (?, ?, ?, ?)", row)
+        return f"Sent ${amount:,.2f} to {to}."
+
+    def is_new_message(self, message_id):
+        """True only the first time, so that a message that is posted again can't pay again."""
+        with self._transaction() as database:
+            sql = "INSERT OR IGNORE INTO messages VALUES (?)"
+            return database.execute(sql, (message_id,)).rowcount == 1
 
     @contextmanager
     def _transaction(self):

@@ -9,7 +9,6 @@ import argparse
 import os
 import socket
 import sys
-import tempfile
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +17,7 @@ import uvicorn
 from accounts import ASK_ABOVE, Account
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from mcp import Client, StdioServerParameters
 from pydantic import BaseModel, Field
@@ -33,10 +33,11 @@ INSTRUCTIONS = (
     "You are a bank's assistant. Send money with server_transfer, unless the user asks for the "
     "browser or MCP. Never ask for a confirmation yourself: the bank does that."
 )
+ANSWER_LOST = "My answer was lost. Check your transfers before you ask again."
 
 
 class Transfer(BaseModel):
-    amount: int
+    amount: float
     to: str
     reference: str
 
@@ -53,9 +54,9 @@ def build(folder, port):
     account = Account(folder / "bank.db")
     gate = sayso.Gate(agent="bank")
 
-    @gate.tool(ask=f"args.amount > {ASK_ABOVE}", summary="Send ${amount:,} to {to}?")
-    def server_transfer(amount: Annotated[int, Field(gt=0)], to: str) -> str:
-        """Send whole dollars from the bank's server."""
+    @gate.tool(ask=f"args.amount > {ASK_ABOVE}", summary="Send ${amount:,.2f} to {to}?")
+    def server_transfer(amount: Annotated[float, Field(gt=0)], to: str) -> str:
+        """Send dollars from the bank's server."""
         return account.send(amount, to, "server")
 
     @asynccontextmanager
@@ -74,6 +75,11 @@ def build(folder, port):
 
     @app.post("/api/chat")
     async def answer(request: Request):
+        # The page posts again if a post fails. Resuming a call is safe to repeat, since it has a
+        # key. Answering a new message is not, since the model would make a second call.
+        message_id = request.headers.get("x-new-message")
+        if message_id and not account.is_new_message(message_id):
+            return JSONResponse({"error": {"message": ANSWER_LOST}}, 409)
         return await chat.vercel(request, user=USER)
 
     @app.post("/api/chats/{chat_id}/token")
@@ -100,14 +106,17 @@ def build(folder, port):
 def main():
     parser = argparse.ArgumentParser(description="A small bank chat.")
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
-    port = parser.parse_args().port
+    parser.add_argument("--data", type=Path, default="bank-data", help="the folder for its data")
+    options = parser.parse_args()
+    port = options.port
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         sys.exit(f"Port {port} can't be used: {error.strerror}. Pass another with --port.")
-    with listener, tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
-        app = build(Path(folder), listener.getsockname()[1])
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+    options.data.mkdir(parents=True, exist_ok=True)
+    with listener, suppress(KeyboardInterrupt):
+        app = build(options.data.resolve(), listener.getsockname()[1])
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)
         uvicorn.Server(config).run([listener])
 
 

@@ -14,12 +14,12 @@ confirmations = Confirmations()
 
 
 @server.tool()
-def mcp_transfer(amount: int, to: str, confirmation: str | None = None) -> str:
-    """Send whole dollars through the bank's MCP server. Leave `confirmation` out."""
+def mcp_transfer(amount: float, to: str, confirmation: str | None = None) -> str:
+    """Send dollars through the bank's MCP server. Leave `confirmation` out."""
     arguments = {"amount": amount, "to": to}
     if amount > ASK_ABOVE and not confirmations.redeem("mcp_transfer", arguments, confirmation):
         after = account.statement()["balance"] - amount
-        message, metadata = f"Send ${amount:,} to {to}?", {"balance after": f"${after:,}"}
+        message, metadata = f"Send ${amount:,.2f} to {to}?", {"balance after": f"${after:,.2f}"}
         return confirmations.ask("mcp_transfer", arguments, message, metadata=metadata)
     try:
         return account.send(amount, to, "MCP")

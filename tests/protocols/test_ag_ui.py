@@ -109,6 +109,16 @@ def test_a_denied_frontend_tool_never_hears_of_its_call(js, start, model):
     assert outputs(model.heard[-1])[0]["type"] == "execution-denied"
 
 
+def test_a_call_that_is_asked_about_again_says_why(js, start, model, gate):
+    rate = [1]
+    gate.tool(lambda: "done", name="swap", ask=True, preview=lambda _: f"at {rate[0]}")
+    model.replies = [[call("swap")]]
+    [first] = start(model)["interrupts"]
+    rate[0] = 2
+    [again] = js("run", resume=[resolved(first, approved=True)])["interrupts"]
+    assert again["message"] == "Asked again, because the preview changed. swap()"
+
+
 def test_a_call_can_be_sent_back(js, start, model):
     model.replies = [[call("transfer", amount=5000)]]
     [interrupt] = start(model)["interrupts"]

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -23,8 +24,8 @@ each_tool = pytest.mark.parametrize("origin", PLACES)
 
 
 @contextmanager
-def running_bank(**settings):
-    command = [sys.executable, ROOT / "examples/bank/app.py", "--port", "0"]
+def running_bank(data, **settings):
+    command = [sys.executable, ROOT / "examples/bank/app.py", "--port", "0", "--data", data]
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SAYSO_")}
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, env=inherited | settings
@@ -56,8 +57,8 @@ def inbox(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def bank(inbox):
-    with running_bank(**inbox.settings) as url:
+def bank(inbox, tmp_path_factory):
+    with running_bank(tmp_path_factory.mktemp("account"), **inbox.settings) as url:
         yield url
 
 
@@ -83,7 +84,7 @@ def say(page, text):
 
 def ask(page, origin):
     say(page, f"Send $1,001 to Ben {PLACES[origin]}")
-    expect(page.get_by_role("heading", name="Send $1,001 to Ben?")).to_be_visible()
+    expect(page.get_by_role("heading", name="Send $1,001.00 to Ben?")).to_be_visible()
     expect(page.locator(".tool")).to_contain_text("waiting for approval")
 
 
@@ -95,7 +96,7 @@ def press(page, name):
 
 def check(page, bank, reply, spent):
     expect(page.locator("#messages .assistant").last).to_contain_text(reply)
-    expect(page.locator("#balance")).to_have_text(f"${page.before - spent:,}")
+    expect(page.locator("#balance")).to_have_text(f"${page.before - spent:,.2f}")
     expect(page.locator("sayso-approvals article")).to_have_count(0)
     assert balance(bank) == page.before - spent
 
@@ -106,7 +107,7 @@ def test_approve(page, bank, inbox, origin):
     [request] = inbox.pending()
     assert (request.origin, balance(bank)) == (origin, page.before)
     press(page, "Approve")
-    check(page, bank, "Done. Sent $1,001 to Ben.", 1001)
+    check(page, bank, "Done. Sent $1,001.00 to Ben.", 1001)
     receipt = inbox.receipt(request.call_id)
     assert (receipt["state"], receipt["decisions"][0]["by"]) == ("succeeded", "ana")
 
@@ -122,7 +123,7 @@ def test_deny(page, bank, origin):
 @each_tool
 def test_a_small_transfer_asks_nobody(page, bank, inbox, origin):
     say(page, f"Send $1,000 to Ben {PLACES[origin]}")
-    check(page, bank, "Done. Sent $1,000 to Ben.", 1000)
+    check(page, bank, "Done. Sent $1,000.00 to Ben.", 1000)
     [call] = inbox._runtime.ledger.calls.list(limit=1)
     assert (call.origin, call.state, call.request) == (origin, "succeeded", None)
 
@@ -160,15 +161,71 @@ def test_an_edit_on_the_card(page, bank, origin):
     press(page, "Edit")
     page.get_by_role("textbox", name="amount").fill("7")
     press(page, "Approve with 1 edit")
-    check(page, bank, "Sent $7 to Ben.", 7)
+    check(page, bank, "Done. Sent $7.00 to Ben.", 7)
 
 
-def test_a_model_by_setting(inbox, provider):
+def test_cents_are_read_rightly_or_not_at_all(page, bank):
+    for count, unclear in enumerate(["$1.200,50", "$12.505", "$1 200", "-5", "$1,20", "5k"], 1):
+        say(page, f"Send {unclear} to Ben")
+        expect(page.get_by_text("I didn't understand the amount")).to_have_count(count)
+    say(page, "Send $12.50 to Ben over MCP")
+    check(page, bank, "Done. Sent $12.50 to Ben.", 12.5)
+    page.evaluate("sessionStorage.clear()")
+    page.reload()
+    say(page, "Send $1,200.50 to Ben")
+    expect(page.locator(".tool")).to_contain_text("waiting for approval")
+    press(page, "Approve")
+    check(page, bank, "Done. Sent $1,200.50 to Ben.", 1213)
+
+
+def test_a_cancelled_and_an_expired_call_say_so(page, bank, inbox):
+    ask(page, "python")
+    inbox.cancel(inbox.pending()[-1].call_id)
+    check(page, bank, "That was cancelled, so I sent nothing.", 0)
+    expect(page.get_by_text("did not run: it was cancelled.")).to_be_visible()
+    policy = Path(inbox.settings["SAYSO_POLICY"])
+    policy.write_text('[[rule]]\ntool = "*"\neffect = "ask"\nexpires = 1')
+    try:
+        say(page, "Send $1,001 to Ben")
+        check(page, bank, "expired, so I sent nothing.", 0)
+    finally:
+        policy.write_text("# no rules")
+    expect(page.get_by_text("did not run: nobody answered in time.")).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text("server_transfer did not")
+
+
+def test_a_paused_call_says_so_and_goes_on_afterwards(page, bank, inbox):
+    inbox.pause(reason="a fraud alert")
+    try:
+        say(page, "Send $40 to Ben")
+        expect(page.get_by_text("is on hold, because actions like it are paused")).to_be_visible()
+        expect(page.get_by_text("fraud")).to_have_count(0)
+    finally:
+        inbox.unpause()
+    check(page, bank, "Done.", 40)
+    expect(page.get_by_text("on hold")).to_have_count(0)
+
+
+def test_a_failed_post_is_retried_and_never_pays_twice(page, bank):
+    page.route("**/api/chat", lambda route: route.abort(), times=1)
+    ask(page, "python")
+    page.route("**/api/chat", lambda route: route.fulfill(status=502), times=2)
+    press(page, "Approve")
+    check(page, bank, "Done.", 1001)
+
+    page.route("**/api/chat", lambda route: (route.fetch(), route.abort()), times=1)
+    say(page, "Send $40 to Ben")
+    check(page, bank, "My answer was lost", 1041)
+
+
+def test_a_model_by_setting_and_a_restart(inbox, provider, tmp_path):
     function = {"name": "mcp_transfer", "arguments": '{"amount": 5, "to": "Ben"}'}
     provider.replies = [[{"tool_calls": [{"index": 0, "id": "c", "function": function}]}]]
     settings = {"BANK_MODEL": "mine", "OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "test"}
-    with running_bank(**inbox.settings, **settings) as url:
+    with running_bank(tmp_path, **inbox.settings, **settings) as url:
         said = {"role": "user", "parts": [{"type": "text", "text": "Pay Ben"}]}
         httpx2.post(f"{url}/api/chat", json={"id": "t", "messages": [said]}, timeout=60)
         assert balance(url) == 24_995
+    with running_bank(tmp_path, **inbox.settings) as restarted:
+        assert balance(restarted) == 24_995
     assert [request["model"] for request in provider.requests] == ["mine"] * 2

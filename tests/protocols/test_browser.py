@@ -333,6 +333,19 @@ def test_a_tab_says_that_an_approved_call_did_not_run(site, open_page, ledger, g
     assert turn.notices == [notice]
 
 
+def test_a_script_sends_back_and_hears_of_a_lifted_pause(site, open_page, gate, transfer):
+    page = open_page()
+    messages = site.propose(page, "transfer", amount=5000)
+    page.evaluate("(id) => sayso.sendBack(id, { reason: 'less' })", gate.pending()[0].id)
+    assert "try again. Their note: less" in site.result(messages)["reason"]
+    gate.pause()
+    resume(gate, site.propose(page, "transfer", amount=5), **ANA, wait=0)
+    expect(page.get_by_text("“Send 5 to bob” is on hold")).to_be_visible()
+    page.evaluate("sayso.addEventListener('resume', () => (document.title = 'Resumed'))")
+    gate.unpause()
+    expect(page).to_have_title("Resumed")
+
+
 def test_cards_are_accessible_and_can_be_themed(site, open_page, transfer):
     page = open_page()
     site.propose(page, "transfer", amount=5000)

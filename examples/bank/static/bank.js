@@ -1,15 +1,15 @@
 import { SaysoError, connect, defineTool } from "/sayso/sayso.js";
 import { Chat } from "./chat.js";
 
-const dollars = (amount) => `$${amount.toLocaleString("en-US")}`;
+const dollars = (amount) => amount.toLocaleString("en-US", { style: "currency", currency: "USD" });
 const statement = async () => (await fetch("/api/account")).json();
 
 const browserTransfer = defineTool({
   name: "browser_transfer",
-  description: "Send whole dollars from the user's browser.",
+  description: "Send dollars from the user's browser.",
   inputSchema: {
     type: "object",
-    properties: { amount: { type: "integer", minimum: 1 }, to: { type: "string" } },
+    properties: { amount: { type: "number", minimum: 0.01 }, to: { type: "string" } },
     required: ["amount", "to"],
   },
   resumable: true,
@@ -43,16 +43,22 @@ const sayso = connect({
 });
 document.querySelector("sayso-approvals").client = sayso;
 sayso.addEventListener("resume", () => chat.resume());
-sayso.addEventListener("change", scrollDown);
+sayso.addEventListener("change", render);
 
 const STATES = {
-  "input-available": "working",
+  "input-available": "not done yet",
   "approval-requested": "waiting for approval",
-  "approval-responded": "working",
+  "approval-responded": "not done yet",
   "output-available": "done",
-  "output-denied": "denied",
+  "output-denied": "not approved",
   "output-error": "no result",
 };
+
+// An approved call keeps its state in the chat while it waits for something else, such as a pause.
+function stateOf({ state, toolCallId }) {
+  const isAsking = sayso.requests.some((request) => request.toolCallId === toolCallId);
+  return STATES[state === "approval-requested" && !isAsking ? "approval-responded" : state];
+}
 
 function node(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -69,7 +75,7 @@ function render() {
         "p",
         `tool ${part.state}`,
         node("code", "", part.type.slice(5)),
-        STATES[part.state],
+        stateOf(part),
       );
     }),
   );

@@ -2,6 +2,9 @@
 // In React, `useChat` does this.
 
 const ENDED = ["output-available", "output-error", "output-denied"];
+const LONGEST_RETRY = 5000;
+
+class Refused extends Error {}
 
 export class Chat {
   #queue = Promise.resolve();
@@ -20,15 +23,16 @@ export class Chat {
         role: "user",
         parts: [{ type: "text", text }],
       });
-      return this.#post();
+      return this.#deliver();
     });
   }
 
-  // Posts the history again if its last reply still has a call that the model has not answered.
+  // Posts the history again if its last reply still has a call that the model has not answered,
+  // or if a message is still unsent after a reload.
   resume() {
     this.#inTurn(() => {
       const last = this.messages.at(-1)?.parts.findLast((part) => part.toolCallId || part.text);
-      return last?.toolCallId && this.#post();
+      return (last?.toolCallId || this.#newMessage()) && this.#deliver();
     });
   }
 
@@ -42,15 +46,45 @@ export class Chat {
       });
   }
 
-  async #post() {
+  #newMessage() {
+    const last = this.messages.at(-1);
+    return last?.role === "user" && !last.isRefused ? last : undefined;
+  }
+
+  async #deliver() {
     this.error = undefined;
-    this.#changed();
+    for (let failures = 0; ; failures++) {
+      this.#changed();
+      try {
+        return await this.#post();
+      } catch (error) {
+        const last = this.messages.at(-1);
+        if (error instanceof Refused) {
+          last.isRefused = true;
+          throw error;
+        }
+        // A reply that was cut off before any call is dropped, as it may stop in mid-sentence.
+        if (last.role === "assistant" && !last.parts.some((part) => part.toolCallId))
+          this.messages.pop();
+      }
+      this.error = "The bank can’t be reached. Trying again…";
+      this.#changed();
+      await new Promise((wake) => setTimeout(wake, Math.min(LONGEST_RETRY, 500 * 2 ** failures)));
+    }
+  }
+
+  async #post() {
     const response = await fetch(this.api, {
       method: "POST",
-      headers: { "content-type": "application/json" },
+      headers: { "content-type": "application/json", "x-new-message": this.#newMessage()?.id ?? "" },
       body: JSON.stringify({ id: this.id, messages: this.messages, tools: this.tools() }),
     });
-    if (!response.ok) throw new Error((await response.json()).error.message);
+    if (response.status >= 500) throw new Error(`HTTP ${response.status}`);
+    if (!response.ok) {
+      const reply = await response.json().catch(() => ({}));
+      throw new Refused(reply.error?.message ?? "The bank refused that message.");
+    }
+    this.error = undefined;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     for (let read; !(read = await reader.read()).done;) {
@@ -58,8 +92,10 @@ export class Chat {
       rest = events.pop();
       for (const event of events)
         if (event.startsWith("data: {")) this.#take(JSON.parse(event.slice(6)));
+      if (events.includes("data: [DONE]")) return;
       this.#changed();
     }
+    throw new Error("The reply was cut off.");
   }
 
   #take(chunk) {

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from bisect import bisect_right
 from collections.abc import Iterator
-from signal import SIGTERM, getsignal
 from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
@@ -14,6 +13,7 @@ from sayso._core.wording.summary import summary_of
 from sayso._gate.flow import Signal
 from sayso._ledger.events import Commit
 from sayso._ledger.local import LocalLedger
+from sayso._system.stopping import is_server_stopping
 
 from .replies import encode
 
@@ -79,7 +79,7 @@ class Feed:
         signal, loop, swept_at = Signal(), asyncio.get_running_loop(), 0.0
         with self._ledger.subscribe(None, signal.notify):
             while True:
-                if _is_server_stopping():
+                if is_server_stopping():
                     self.close()
                 frames = []
                 with contextlib.suppress(Error):  # after a ledger error, the next turn retries
@@ -119,16 +119,6 @@ class Feed:
                 if (size := size + len(frames[-1].events)) > _PAGE_BYTES:
                     break
         return frames
-
-
-def _is_server_stopping() -> bool:
-    """Whether uvicorn was told to stop.
-
-    It then waits for open streams, and tells an app nothing until they have ended. In another
-    application's server, only the handler that it set for the signal leads to it.
-    """
-    server = getattr(getsignal(SIGTERM), "__self__", None)
-    return getattr(server, "should_exit", False)
 
 
 def _frame(commit: Commit) -> Frame:

@@ -1,5 +1,6 @@
 """Running the app with uvicorn."""
 
+import asyncio
 import ipaddress
 import logging
 import socket
@@ -42,8 +43,17 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def _is_fault(record: logging.LogRecord) -> bool:
+    """A request that the shutdown cuts off is no fault, so it gets no traceback."""
+    error = record.exc_info and record.exc_info[1]
+    # Starlette reports a lifespan that a second Ctrl-C cut off as text.
+    is_cut_off = record.getMessage().rstrip().endswith("asyncio.exceptions.CancelledError")
+    return not (is_cut_off or isinstance(error, asyncio.CancelledError | KeyboardInterrupt))
+
+
 def run(app: FastAPI, listener: socket.socket) -> None:
     logs.configure()
+    logging.getLogger("uvicorn.error").addFilter(_is_fault)
     logging.getLogger("sayso").info("Listening", extra={"fields": {"url": address_of(listener)[0]}})
     config = uvicorn.Config(
         app,

@@ -12,6 +12,7 @@ from sayso._core.errors import InvalidInput, NotFound
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Request, RequestState, State
 from sayso._core.values import parse
+from sayso._core.wording.for_user import with_why_again
 from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.chat import FRONT_END, Chat
@@ -282,7 +283,7 @@ def _interrupt(use: ToolUse, request: Request) -> Json:
     return present(
         id=request.id,
         reason="tool_call",
-        message=request.message or request.summary,
+        message=with_why_again(request.message or request.summary, request),
         toolCallId=None if _is_for_front_end(use) else use.id,
         responseSchema={"type": "object", "properties": properties, "required": ["approved"]},
         expiresAt=request.expires_at.isoformat(),

@@ -8,6 +8,7 @@ from sayso._core.errors import InvalidInput
 from sayso._core.model.call import State
 from sayso._core.values import parse, same
 from sayso._core.wording.for_model import denial_reason
+from sayso._core.wording.for_user import with_why_again
 from sayso._system.ids import new_id
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.history import History, ToolUse
@@ -167,7 +168,8 @@ class Stream:
             yield from self._correct(use, call.request.arguments)
             self._states[use.id] = "approval-requested"
             self._approvals[use.id] = {"id": call.request.id}
-            reason = use.refusal or call.request.message or call.request.reason
+            question = with_why_again(call.request.message or call.request.reason, call.request)
+            reason = use.refusal or question
             yield present(
                 type="tool-approval-request",
                 approvalId=call.request.id,

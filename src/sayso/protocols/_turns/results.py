@@ -5,8 +5,6 @@ import json
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, State
 from sayso._core.wording import for_model
-from sayso._core.wording.summary import summary_of
-from sayso._system.terminal import visible
 from sayso.protocols._validation import Json
 
 from .chat import model_id
@@ -67,12 +65,6 @@ def _unreported(call: Call) -> Json:
     return error_output(
         f"{call.name} started, and has not reported. It may have run. Do not call it again."
     )
-
-
-def not_run_notice(call: Call) -> str:
-    """Tell the user that a call did not run, since they approved it and would assume it had."""
-    reason = (call.reason or f"it was {call.state}").rstrip(".")
-    return visible(f"“{summary_of(call)}” was approved, but did not run: {reason}.")
 
 
 def write_unmatched(use: ToolUse, why: str = _NO_RECORD) -> None:

@@ -16,20 +16,23 @@ from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, Request, State
 from sayso._core.model.commands import read_vote
+from sayso._core.wording import for_user
 from sayso._gate.flow import Flow, Signal, Sleep, query
+from sayso._system.stopping import is_server_stopping
+from sayso._system.terminal import visible
 from sayso.protocols._validation import Json
 
 from .chat import Chat, model_id
 from .history import History, ToolUse
 from .record import is_mask, record_result
-from .results import not_run_notice, write_abandoned, write_call, write_unmatched
+from .results import write_abandoned, write_call, write_unmatched
 from .toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
 
 RunCall = Callable[[Chat, Call], Flow[None]]
 
 _TIME_TO_REPORT = 600.0
 _MOST_OPEN_CALLS = 256
-_MOVED_ON = "the conversation moved on"
+MOVED_ON = "the conversation moved on"
 
 
 class Resumption:
@@ -117,14 +120,14 @@ class Resumption:
 
     def _cancel(self, call: Call) -> Flow[Call]:
         """Cancel a waiting call, even an approved one, since a new message may take a yes back."""
-        ended: Call = yield from query(self._chat.ledger.calls.cancel, call.id, _MOVED_ON)
+        ended: Call = yield from query(self._chat.ledger.calls.cancel, call.id, MOVED_ON)
         # A yes in the history never reached the ledger if the post that carried it failed.
         answers = (
             r for use in self.abandoned if use.id == call.key for r in use.responses.values()
         )
         is_approved = call.state is State.APPROVED or any(each["approved"] for each in answers)
         if call.request and is_approved and ended.state is State.CANCELLED:
-            self.notices.append(not_run_notice(ended))
+            self.notices.append(visible(for_user.did_not_run(ended, was_approved=True)))
         return ended
 
     def _take_client_answer(self, use: ToolUse) -> Flow[None]:
@@ -171,7 +174,7 @@ class Resumption:
                         yield from query(self._chat.ledger.calls.cancel, use.call.id, reason)
                     yield from self._reload(use)
             busy = {use: use.call for use in uses if use.call and self._is_busy(use, use.call)}
-            if not busy or time.monotonic() >= leave_at:
+            if not busy or time.monotonic() >= leave_at or is_server_stopping():
                 return
             with contextlib.ExitStack() as subscriptions:
                 for call in busy.values():

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import itertools
 import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -12,14 +11,12 @@ from sayso._core.model.call import Call, State
 from sayso._gate.flow import Flow, Invoke, Signal, aquery, run_async
 
 from .chat import Chat
-from .results import not_run_notice
 
 T = TypeVar("T")
 
 _tasks: set[asyncio.Task[Any]] = set()  # the event loop keeps only weak references
 # Seconds. The chat's own HTTP request should get there first, as it may carry the app's context.
 _DELAY = 2.0
-_LATEST = 20
 
 
 def run_in_place(chat: Chat, call: Call) -> Flow[None]:
@@ -86,14 +83,3 @@ class ApprovedCallRunner:
 def waits_for_server(call: Call) -> bool:
     is_free = call.state is State.APPROVED and call.lease_until is None and not call.pause
     return is_free and call.origin in ("python", "mcp") and call.request is not None
-
-
-def not_run_notices(chat: Chat) -> list[str]:
-    """A notice for each of the chat's newest calls that was approved and then did not run."""
-    latest = filter(chat.owns, chat.ledger.calls.list(chat=chat.id, limit=_LATEST))
-    return [not_run_notice(call) for call in itertools.takewhile(_was_dropped, latest)]
-
-
-def _was_dropped(call: Call) -> bool:
-    is_approved = call.request is not None and call.request.state == "approved"
-    return is_approved and call.ended_at is not None and call.started_at is None

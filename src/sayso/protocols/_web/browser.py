@@ -24,8 +24,10 @@ from sayso._core.model.call import RequestState, State
 from sayso._core.values import hash_text
 from sayso._gate.flow import Signal, aquery
 from sayso._gate.gate import Gate, runtime_of
+from sayso._system.stopping import server_stopping
 from sayso.protocols._turns.chat import Chat, Decider
-from sayso.protocols._turns.running import ApprovedCallRunner, not_run_notices, waits_for_server
+from sayso.protocols._turns.notices import notices_of
+from sayso.protocols._turns.running import ApprovedCallRunner, waits_for_server
 from sayso.protocols._turns.toolbox import runs_in_page
 from sayso.protocols._validation import Json, identifier, member, objects
 
@@ -173,13 +175,16 @@ class BrowserApp:
         leave_at = time.monotonic() + min(_LONGEST_POLL, chat.runtime.leases.lease / 3)
         signal, read_run = Signal(), PageRun.renew
         gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnect comes
-        gone.add_done_callback(lambda _: signal.notify())
+        ending = asyncio.create_task(
+            asyncio.wait([gone, server_stopping()], return_when=asyncio.FIRST_COMPLETED)
+        )
+        ending.add_done_callback(lambda _: signal.notify())
         try:
             with chat.ledger.subscribe(None, signal.notify):
                 while True:
                     view, pending = await aquery(_view, chat, held, shown_ids, read_run)
                     self._approved_calls.schedule(chat, view["approved"])
-                    if view["seen"] != seen or time.monotonic() >= leave_at or gone.done():
+                    if view["seen"] != seen or time.monotonic() >= leave_at or ending.done():
                         if view["seen"] != seen:
                             view["cards"] = await aquery(_cards, pending, chat.user)
                         return json_response(view)
@@ -188,6 +193,7 @@ class BrowserApp:
                     await signal.await_(max(0.0, leave_at - time.monotonic()))
         finally:
             gone.cancel()
+            ending.cancel()
 
 
 def _view(
@@ -205,12 +211,15 @@ def _view(
         for call in approved
         if runs_in_page(call) and call.lease_until is None
     ]
+    notices = notices_of(chat, approved)
     view = {
         "requests": [card(each, chat.user) for each in pending],
         "ready": ready,
         "runs": runs,
         "approved": [call.id for call in approved if waits_for_server(call)],
-        "notices": not_run_notices(chat),
+        "notices": notices.texts,
+        "paused": notices.paused,
+        "dropped": notices.dropped,
     }
     closed = []
     for request_id in set(shown) - {each.id for each in pending}:

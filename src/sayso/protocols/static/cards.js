@@ -120,7 +120,9 @@ export function defineCards(connect) {
     #tell({ state, by, sentBack }) {
       const text = by
         ? `${state === "approved" ? "Approved" : sentBack ? "Sent back" : "Denied"} by ${by}.`
-        : `The request ${state === "expired" ? "" : "was "}${state}.`;
+        : state === "superseded"
+          ? "Something changed, so it has to be approved again."
+          : `The request ${state === "expired" ? "" : "was "}${state}.`;
       this.#say(text);
       setTimeout(() => this.#status.textContent === text && this.#say(""), 6000);
     }

@@ -92,7 +92,7 @@ type Decided = Promise<{ id: string; state: string }>;
 
 export interface Client {
   readonly requests: readonly ApprovalRequest[];
-  /** Show these. Each names a call that was approved and then did not run. */
+  /** Show these. Each names a call that is paused, or that ended without running. */
   readonly notices: readonly string[];
   readonly connected: boolean;
   /** Send these as `tools` with each chat request. */
@@ -102,6 +102,8 @@ export interface Client {
     answer?: { reason?: string; args?: Record<string, unknown>; payload?: unknown },
   ): Decided;
   deny(id: string, answer?: { reason?: string }): Decided;
+  /** Ask the agent to revise the call as `reason` says, and try again. */
+  sendBack(id: string, answer: { reason: string }): Decided;
   close(): void;
   addEventListener<K extends keyof ClientEvents>(
     type: K,

@@ -48,6 +48,9 @@ class Client extends EventTarget {
   connected = false;
   _cards = {}; // the HTML of each request's card
   #approved = []; // the calls that wait to run on the server
+  #paused = [];
+  #dropped = []; // the calls that ended without running
+  #hasSynced = false;
   #url;
   #source;
   #token;
@@ -83,6 +86,10 @@ class Client extends EventTarget {
 
   deny(id, { reason } = {}) {
     return this._decide(id, { verdict: "deny", reason });
+  }
+
+  sendBack(id, { reason } = {}) {
+    return this._decide(id, { verdict: "revise", reason });
   }
 
   close() {
@@ -130,14 +137,18 @@ class Client extends EventTarget {
     }
   }
 
-  #take({ cards, requests, notices, ready, approved, runs, closed }) {
+  #take({ cards, requests, notices, ready, approved, paused, dropped, runs, closed }) {
     const known = JSON.stringify([this.requests, this.notices]);
     const isNews = !this.connected || JSON.stringify([requests, notices]) !== known;
     // After a gap, the post that should have run an approved call may have failed.
     const canGoOn = this.connected
       ? approved.join() !== this.#approved.join()
       : approved.length + this.#approved.length > 0;
-    this.#approved = approved;
+    const isLifted = this.#paused.some((id) => !paused.includes(id));
+    // The first view is no news: a page that has just loaded resumes by itself.
+    const isDropped = this.#hasSynced && dropped.some((id) => !this.#dropped.includes(id));
+    [this.#approved, this.#paused, this.#dropped] = [approved, paused, dropped];
+    this.#hasSynced = true;
     this.connected = true;
     this._cards = cards ?? this._cards;
     if (isNews) Object.assign(this, { requests, notices });
@@ -145,7 +156,8 @@ class Client extends EventTarget {
     for (const call of this.#closing.signal.aborted ? [] : ready) this.#start(call);
     for (const request of closed) this.#emit("closed", request);
     if (isNews) this.#emit("change");
-    if (canGoOn || closed.some(({ state }) => state !== "cancelled")) this.#emit("resume");
+    const isAnswered = closed.some(({ state }) => state !== "cancelled");
+    if (canGoOn || isLifted || isDropped || isAnswered) this.#emit("resume");
   }
 
   async #start(call) {

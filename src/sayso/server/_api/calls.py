@@ -14,6 +14,7 @@ from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, State
 from sayso._gate.flow import run_async
 from sayso._gate.running.waiting import leaving_time, next_change, time_left
+from sayso._system.stopping import server_stopping
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Anyone, Caller, Person
 from sayso.server.replies import json_reply
@@ -61,7 +62,9 @@ async def get_call(
         waiting = asyncio.create_task(_until_decided(caller, call, min(wait, LONGEST_WAIT)))
         leaving = asyncio.create_task(until_disconnected(request))
         try:
-            await asyncio.wait([waiting, leaving], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(
+                [waiting, leaving, server_stopping()], return_when=asyncio.FIRST_COMPLETED
+            )
             call = waiting.result() if waiting.done() else call
         finally:
             waiting.cancel()
