@@ -25,6 +25,7 @@ from report import Report
 import sayso
 from sayso._connect import connect
 from sayso._core.values import hash_text
+from sayso._ledger.tables import packing
 from sayso._receipts import jws
 from sayso._receipts.keys import Keys
 
@@ -51,8 +52,8 @@ def real_calls(ledger):
         for call_id, record in database.execute("SELECT id, record FROM calls").fetchall():
             sql = "SELECT events, signature FROM journal WHERE call_id = ? ORDER BY seq"
             entries = database.execute(sql, (call_id,)).fetchall()
-            claims = jws.unverified_payload(entries[-1][1])
-            calls.append((call_id, record, [text.split("\n") for text, _ in entries], claims))
+            claims = jws.unverified_payload(packing.unpack_signature(entries[-1][1]))
+            calls.append((call_id, record, [packing.unpack_events(text) for text, _ in entries], claims))
         return calls
 
 
@@ -68,9 +69,10 @@ def copies(job):
             for event in events:
                 texts.append(event.replace(old_id, call_id).replace(old_head, head))
                 old_head, head = hash_text(event), hash_text(texts[-1])
-            journal.append([seq, call_id, "\n".join(texts), None])
+            journal.append([seq, call_id, packing.pack_events(texts), None])
             seqs.append(f"{seq} ")
-        journal[-1][-1] = keys.sign(jws.RECEIPT, claims | {"callId": call_id, "head": head})
+        signature = keys.sign(jws.RECEIPT, claims | {"callId": call_id, "head": head})
+        journal[-1][-1] = packing.pack_signature(signature)
         record = record.replace(old_id, call_id).replace(old_head, head)
         calls.append((call_id, "".join(seqs), record))
     return calls, journal

@@ -83,8 +83,7 @@ def erase(
 def _erase_one(database: Database, writing: Transaction, trail: Trail, *, is_intact: bool) -> bool:
     assert trail.call
     events = {
-        seq: [_erased_event(event) for event in text.split("\n")]
-        for seq, text in trail.entries.items()
+        seq: [_erased_event(event) for event in entry] for seq, entry in trail.entries.items()
     }
     call = erasure.erase_call(trail.call)
     chain = [event for entry in events.values() for event in entry]

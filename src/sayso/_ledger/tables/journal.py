@@ -10,10 +10,10 @@ import msgspec
 from sayso._core.model.call import Call
 from sayso._store.transaction import Transaction
 
+from .packing import pack_events, pack_signature, unpack_events, unpack_signature
 from .tenancy import by_tenant
 
 _call_decoder = msgspec.json.Decoder(Call)
-_NEWLINE = "\n"
 _IS_SEQ = re.compile("[0-9]{1,18}").fullmatch
 _CREATED_AT = re.compile('"createdAt":"([^"]+)"')
 
@@ -38,14 +38,14 @@ class Trail(NamedTuple):
     call: Call | None
     signature: str | None
     events: list[str]
-    entries: dict[int, str]  # the same events, by the journal's rows
+    entries: dict[int, list[str]]  # the same events, by the journal's rows
 
 
 def append(
     transaction: Transaction, call_id: str, events: list[str], signature: str | None
 ) -> None:
     sql = "INSERT INTO journal (call_id, events, signature) VALUES (?, ?, ?)"
-    transaction.defer(sql, (call_id, _NEWLINE.join(events), signature))
+    transaction.defer(sql, (call_id, pack_events(events), signature and pack_signature(signature)))
     transaction.needs_checkpoint = True
     transaction.announce()
 
@@ -53,7 +53,7 @@ def append(
 def rewrite(transaction: Transaction, seq: int, events: list[str], signature: str | None) -> None:
     """Replace an entry. Only erasure may do this."""
     sql = "UPDATE journal SET events = ?, signature = ? WHERE seq = ?"
-    transaction.defer(sql, (_NEWLINE.join(events), signature, seq))
+    transaction.defer(sql, (pack_events(events), signature and pack_signature(signature), seq))
 
 
 def entries_after(transaction: Transaction, position: int, limit: int) -> list[Entry]:
@@ -63,7 +63,7 @@ def entries_after(transaction: Transaction, position: int, limit: int) -> list[E
         f" WHERE {transaction.position} > ? ORDER BY {transaction.position} LIMIT ?",
         (position, limit),
     )
-    return [Entry(seq, call_id, events.split(_NEWLINE)) for seq, call_id, events in rows]
+    return [Entry(seq, call_id, unpack_events(events)) for seq, call_id, events in rows]
 
 
 def last_entry(transaction: Transaction) -> int:
@@ -100,9 +100,9 @@ def _trails(transaction: Transaction, condition: str, values: Sequence[object]) 
             trails.append(Trail(seq, call_id, None, None, [], {}))
             continue
         own = [journal[number] for number in numbers if number in journal]
-        entries = {number: text for number, text, _ in own}
-        events = _NEWLINE.join(entries.values()).split(_NEWLINE) if own else []
-        signature = own[-1][2] if own else None
+        entries = {number: unpack_events(text) for number, text, _ in own}
+        events = [event for listed in entries.values() for event in listed]
+        signature = own[-1][2] and unpack_signature(own[-1][2]) if own else None
         trails.append(Trail(seq, call_id, call, signature, events, entries))
     return trails
 
@@ -118,18 +118,18 @@ def creation_times(
 
 def last_checkpoint(transaction: Transaction) -> Checkpoint | None:
     sql = "SELECT number, last_entry, signature FROM checkpoints ORDER BY number DESC LIMIT 1"
-    return next((Checkpoint(*row) for row in transaction.select(sql)), None)
+    return next((_checkpoint(*row) for row in transaction.select(sql)), None)
 
 
 def checkpoints_after(transaction: Transaction, number: int, limit: int) -> list[Checkpoint]:
     sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
     rows = transaction.select(f"{sql} ORDER BY number LIMIT ?", (number, limit))
-    return [Checkpoint(*row) for row in rows]
+    return [_checkpoint(*row) for row in rows]
 
 
 def add_checkpoint(transaction: Transaction, checkpoint: Checkpoint) -> None:
     sql = "INSERT INTO checkpoints (number, last_entry, signature) VALUES (?, ?, ?)"
-    transaction.change(sql, checkpoint)
+    transaction.change(sql, checkpoint._replace(signature=pack_signature(checkpoint.signature)))
 
 
 def signers(transaction: Transaction) -> list[str]:
@@ -138,6 +138,10 @@ def signers(transaction: Transaction) -> list[str]:
 
 def add_signer(transaction: Transaction, key_id: str) -> None:
     transaction.change("INSERT INTO signers (key_id) VALUES (?) ON CONFLICT DO NOTHING", (key_id,))
+
+
+def _checkpoint(number: int, last_entry: int, stored: str) -> Checkpoint:
+    return Checkpoint(number, last_entry, unpack_signature(stored))
 
 
 def _listed(numbers: Iterable[int]) -> str:

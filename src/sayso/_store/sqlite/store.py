@@ -179,7 +179,8 @@ class SQLiteStore:
                 return
             if self.path.stat().st_size == 0:
                 self.path.chmod(0o600)
-            reading.change("PRAGMA page_size = 2048")  # small, as a commit writes whole pages
+            # A call's record takes 1 to 3 kB, so smaller pages would stay half empty.
+            reading.change("PRAGMA page_size = 8192")
             self._use_wal(reading)
         with self.write() as writing:
             for statement in self._outstanding_steps(writing):
