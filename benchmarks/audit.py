@@ -53,7 +53,9 @@ def real_calls(ledger):
             sql = "SELECT events, signature FROM journal WHERE call_id = ? ORDER BY seq"
             entries = database.execute(sql, (call_id,)).fetchall()
             claims = jws.unverified_payload(packing.unpack_signature(entries[-1][1]))
-            calls.append((call_id, record, [packing.unpack_events(text) for text, _ in entries], claims))
+            calls.append(
+                (call_id, record, [packing.unpack_events(text) for text, _ in entries], claims)
+            )
         return calls
 
 

@@ -8,6 +8,7 @@ import pytest
 from joserfc import jws
 from joserfc.jwk import KeySet
 
+from sayso._ledger.tables.packing import unpack_events
 from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.keys import Keys
 from sayso._receipts.verify.export import verify_export, verify_receipt
@@ -107,15 +108,18 @@ def test_an_older_receipt_cannot_stand_in_for_the_last(ledger, gate, calls):
         ),
         ("UPDATE calls SET record = 'junk' WHERE id = ?", "damaged"),
         (
-            "UPDATE journal SET events = replace(events, 'ana', 'eve') WHERE call_id = ?",
+            "UPDATE journal SET events = replace(unpacked(events), 'ana', 'eve') WHERE call_id = ?",
             "event 3 was altered",
         ),
+        ("UPDATE journal SET events = substr(events, 1, 99) WHERE call_id = ?", "event"),
+        ("UPDATE journal SET signature = '~x' WHERE call_id = ?", "does not match"),
         ("UPDATE journal SET signature = NULL WHERE call_id = ?", "signature was removed"),
     ],
 )
 @pytest.mark.e2e  # slow
 def test_tampering_with_the_ledger_itself_is_named(ledger, calls, tmp_path, statement, message):
     with closing(sqlite3.connect(tmp_path / "ledger.db", isolation_level=None)) as database:
+        database.create_function("unpacked", 1, lambda text: "\n".join(unpack_events(text)))
         # Made in the background, with nobody asking for it.
         covered = "SELECT 1 FROM checkpoints WHERE last_entry = (SELECT MAX(seq) FROM journal)"
         eventually(lambda: database.execute(covered).fetchall())

@@ -79,17 +79,24 @@ def latest(count: int) -> list[Edit]:
     return [_read(file) for file in files[-count:]]
 
 
-def prune() -> None:
+def prune(seconds: float = KEPT_DAYS * 86400) -> None:
     """Delete the copies that are too old, and then the oldest until the rest fit."""
     found = []
     for entry in os.scandir(folder()):
         with suppress(FileNotFoundError):  # another hook may be pruning too
             found.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
-    oldest_kept, total = time.time() - KEPT_DAYS * 86400, 0
+    oldest_kept, total = time.time() - min(seconds, KEPT_DAYS * 86400), 0
     for number, (changed_at, size, path) in enumerate(sorted(found, reverse=True), start=1):
         total += size
         if changed_at < oldest_kept or total > _MOST_BYTES or number > _MOST_CALLS:
             Path(path).unlink(missing_ok=True)
+
+
+def sizes() -> list[int]:
+    """The bytes that each call's copies take."""
+    with suppress(FileNotFoundError):
+        return [file.stat().st_size for file in _files("[!.]*")]
+    return sizes()  # a hook has pruned one meanwhile
 
 
 def _files(pattern: str) -> list[Path]:

@@ -95,6 +95,15 @@ def duration(text: str) -> float:
     return seconds(text, "it", zero=True)
 
 
+def kept_time(text: str) -> float:
+    """Zero stands for "forever". Less than a day could delete a call that is still retried."""
+    if text.strip().lower() == "forever":
+        return 0
+    if (kept := duration(text)) < _DAY:
+        raise InvalidInput(f"it must be a day or more, such as 90d, or forever, not {text!r}.")
+    return kept
+
+
 def _positive_duration(text: str) -> float:
     if length := duration(text):
         return length
@@ -107,6 +116,13 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
+_DAY = 86400
+KEEP = Flag(
+    "--keep",
+    type=kept_time,
+    metavar="DURATION",
+    help="delete coding agents' calls and undo copies at this age, such as 90d (default: forever)",
+)
 _URL = Flag("--url", help="the ledger (default: $SAYSO_URL, else your own)")
 _JSON = switch("--json", help="print JSON")
 ID = Flag("id")

@@ -145,6 +145,8 @@ def test_a_bad_backup_or_a_missing_key_restores_nothing(calls, cli, tmp_path, mo
     bad.write_text("")
     assert "not a backup" in refusal(bad, status=2)
     bad.write_bytes(good.read_bytes()[:-3000])
+    assert "cut short" in refusal(bad)
+    bad.write_bytes(good.read_bytes()[:-8192])
     assert "malformed" in refusal(bad)
     assert "Nothing can be written" in cli("backup", tmp_path / "no/x.db", status=1)
     monkeypatch.delenv("SAYSO_KEY_FILE")

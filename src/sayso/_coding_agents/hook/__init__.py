@@ -27,6 +27,7 @@ class Options:
         tenant: str | None = None,
         user: str | None = None,
         token_file: str | None = None,
+        keep: float | None = None,
         is_in_background: bool = False,
     ) -> None:
         self.coding_agent = coding_agent
@@ -37,6 +38,7 @@ class Options:
         self.tenant = tenant
         self.user = user
         self.token_file = token_file
+        self.keep = keep
         self.is_in_background = is_in_background  # the agent has its answer already
 
     def token(self) -> str | None:

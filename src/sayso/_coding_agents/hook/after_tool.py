@@ -11,7 +11,7 @@ from sayso._core.values import truncate
 from sayso._core.wording.for_model import edit_notice
 from sayso._gate import results
 from sayso._system import background_hook
-from sayso._undo import keep
+from sayso._undo import copies, keep
 
 from . import Options, forwarded
 from .events import Event
@@ -40,6 +40,16 @@ def record(ledger: Ledger, event: Event) -> Body:
             ledger.calls.finish(call, Report(run_id=run_id, outcome="unknown", reason=reason))
     notice = next(filter(None, map(edit_notice, calls)), None)
     return event.agent.tell_model(event.body["hook_event_name"], notice) if notice else {}
+
+
+def delete_old(ledger: Ledger, seconds: float) -> None:
+    """Keep the ledger and the undo copies in bounds, as `--keep` asks."""
+    from sayso._ledger.audit.trimming import trim
+    from sayso._ledger.local import LocalLedger
+
+    copies.prune(seconds)
+    if isinstance(ledger, LocalLedger) and ledger.is_file:
+        trim(ledger.database, seconds)
 
 
 def _report(event: Event, call: Call) -> Report:

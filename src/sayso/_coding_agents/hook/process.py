@@ -110,6 +110,8 @@ def _handle(options: Options, reply: _Reply) -> None:
 
         ledger = after_tool.open_ledger(options)
         reply.say(after_tool.record(ledger, event))
+        if options.keep:
+            after_tool.delete_old(ledger, options.keep)
         ledger.close()
         return
     from . import before_tool

@@ -16,6 +16,7 @@ from sayso._coding_agents.base import (
 from sayso._coding_agents.jsonc import Document
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
+from sayso._undo import copies
 
 from .files import read_document
 from .hooks import our_hooks, words_of
@@ -27,6 +28,21 @@ def checks() -> Iterator[Check]:
     for agent in AGENTS.values():
         if agent.user_folder().is_dir() or any(path.exists() for path in agent.hook_files()):
             yield check(agent)
+
+
+def storage_checks() -> Iterator[Check]:
+    """How much the undo copies take, and for how long coding agents' calls are kept."""
+    flags = []
+    for agent in AGENTS.values():
+        for path in agent.hook_files():
+            with suppress(InvalidInput):
+                flags += [words for _, words in our_hooks(read_document(path), agent)]
+    if sizes := copies.sizes():
+        yield ok("undo", f"copies for {len(sizes):,} edits, {sum(sizes) / 1e6:,.1f} MB")
+    if kept := {each for words in flags for each in values_of(words, "--keep")} - {"forever"}:
+        yield ok("keep", f"coding agents' calls are deleted after {' or '.join(sorted(kept))}")
+    elif flags:
+        yield ok("keep", "calls are kept forever. To limit that: sayso hook install --keep 90d")
 
 
 def check(agent: InstallableAgent) -> Check:

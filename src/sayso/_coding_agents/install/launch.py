@@ -45,6 +45,7 @@ class Launch:
         token_file: str | None,
         agent: str | None,
         wait: float | None,
+        keep: float | None,
         starter: bool,
     ) -> None:
         self.url = ledger_url(url)
@@ -58,6 +59,8 @@ class Launch:
                 "That is not a ledger's URL. Give --url sqlite:///FILE, postgresql://HOST/DB or a "
                 "Sayso server's https://HOST."
             )
+        if keep and not self.url.startswith("sqlite:///"):
+            raise InvalidInput("--keep is for a SQLite ledger. On a shared one, use `sayso erase`.")
         if token_file:
             read_token(token_file)
         self.policy = _absolute(policy or env("SAYSO_POLICY") or config_folder() / "policy.toml")
@@ -69,6 +72,7 @@ class Launch:
             "--token-file": token_file and str(_absolute(token_file)),
             "--agent": agent,
             "--wait": None if wait is None else f"{wait:.10g}",
+            "--keep": None if keep is None else f"{keep / 86400:.10g}d" if keep else "forever",
         }
         # With the policy named, a lost file is an error. A server uses its own policy instead.
         has_policy = not is_server(self.url) and (starter or self.policy.exists())

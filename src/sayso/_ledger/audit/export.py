@@ -1,12 +1,12 @@
 """Exporting the ledger: a signed start, checkpoints, changes, receipts and a signed end."""
 
-from bisect import bisect_left
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from typing import Any
 
+from sayso._core.errors import InvalidInput
 from sayso._core.values import hash_text
 from sayso._ledger.database import Database
 from sayso._ledger.signers import public_keys
@@ -15,6 +15,8 @@ from sayso._ledger.tables.journal import Trail
 from sayso._receipts import jws
 from sayso._receipts.period import ALL_TIME, Period
 from sayso._receipts.receipt import FORMAT, receipt_of
+
+from .trimming import complete_since
 
 Entry = dict[str, Any]
 
@@ -36,6 +38,15 @@ def export(database: Database, period: Period = ALL_TIME) -> Iterator[Entry]:
         expected = calls.count(reading) if period.is_everything else None
     if expected is None:
         expected = sum(map(len, seqs_within(database, period)))
+    # Older calls that were not deleted are exported too, but nothing shows that none is missing.
+    wanted, since = period, complete_since(database)
+    if since and not (period.since and period.since >= since):
+        if period.until and period.until <= since:
+            raise InvalidInput(
+                f"Coding agents' calls from before {since:%Y-%m-%d} were deleted, so that period "
+                "can't be verified. To export what is left of it, leave out --until."
+            )
+        period = period._replace(since=since)
     opening = {"format": FORMAT, "createdAt": now, "expectedReceipts": expected, **period._asdict()}
     if database.tenant:
         opening["tenant"] = database.tenant
@@ -48,7 +59,7 @@ def export(database: Database, period: Period = ALL_TIME) -> Iterator[Entry]:
         number, last_checkpoint = yield from _checkpoints(database, period.since)
     logged = yield from _changes(database, period, number)
     receipts = 0
-    for page in trails_within(database, period):
+    for page in trails_within(database, wanted):
         for trail in page:
             receipts += trail.call is not None
             yield _receipt(database, trail)
@@ -69,7 +80,10 @@ def _checkpoints(
 
     They don't stop with the period, because a later one may sign how one of its calls ended.
     """
-    number, last_hash = max(0, _last_before(database, since) - 1) if since else 0, ""
+    number, last_hash = 0, ""
+    if since:
+        with database.read() as reading:
+            number = max(0, journal.last_checkpoint_before(reading, since) - 1)
     while True:
         with database.read() as reading:
             page = journal.checkpoints_after(reading, number, _PAGE)
@@ -120,22 +134,6 @@ def _genuine(database: Database, period: Period, up_to: int) -> Iterator[dict[st
             return
         hashes, seq = [hash_text(row.record) for row in page], page[-1].seq
         yield {"changes": {each: listed[each] for each in hashes if each in listed}}
-
-
-def _last_before(database: Database, since: datetime) -> int:
-    """The number of the last checkpoint that was signed before `since`, by binary search."""
-
-    def is_later(number: int) -> bool:
-        try:
-            [found] = journal.checkpoints_after(reading, number - 1, 1)
-            signed_at = jws.unverified_payload(found.signature)["createdAt"]
-            return datetime.fromisoformat(signed_at) >= since
-        except (LookupError, TypeError, ValueError):
-            return True  # export a damaged one, so that verifying reports it
-
-    with database.read() as reading:
-        last = journal.last_checkpoint(reading)
-        return bisect_left(range(1, last.number + 1 if last else 1), True, key=is_later)
 
 
 def _changes(

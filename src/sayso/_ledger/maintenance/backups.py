@@ -124,7 +124,9 @@ def _prepare(
     with ledger_file.opened(file, mode="ro") as backup:
         if not {"calls", "journal"} <= {table.name for table in ledger_file.tables(backup)}:
             raise InvalidInput(f"{file} is not a backup that `sayso backup` made.")
-        if damage := ledger_file.damage(backup):
+        # SQLite fills a last page that is cut short with zeros, and may not notice.
+        is_cut = file.stat().st_size % backup.execute("PRAGMA page_size").fetchone()[0]
+        if damage := "it is cut short" if is_cut else ledger_file.damage(backup):
             raise LedgerError(f"{file} is damaged ({damage}). Use another backup.")
         migrations.refuse_if_newer(str(file), backup.execute("PRAGMA user_version").fetchone()[0])
     _copy_file(file, draft)

@@ -1,6 +1,7 @@
 """The journal of events, the checkpoints that sign it, and the list of signing keys."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from sayso._core.model.call import Call
+from sayso._receipts import jws
 from sayso._store.transaction import Transaction
 
 from .packing import pack_events, pack_signature, unpack_events, unpack_signature
@@ -125,6 +127,21 @@ def checkpoints_after(transaction: Transaction, number: int, limit: int) -> list
     sql = "SELECT number, last_entry, signature FROM checkpoints WHERE number > ?"
     rows = transaction.select(f"{sql} ORDER BY number LIMIT ?", (number, limit))
     return [_checkpoint(*row) for row in rows]
+
+
+def last_checkpoint_before(transaction: Transaction, since: datetime) -> int:
+    """The number of the last checkpoint that was signed before `since`, by binary search."""
+
+    def is_later(number: int) -> bool:
+        try:
+            [found] = checkpoints_after(transaction, number - 1, 1)
+            signed_at = jws.unverified_payload(found.signature)["createdAt"]
+            return datetime.fromisoformat(signed_at) >= since
+        except (LookupError, TypeError, ValueError):
+            return True  # export a damaged one, so that verifying reports it
+
+    last = last_checkpoint(transaction)
+    return bisect_left(range(1, last.number + 1 if last else 1), True, key=is_later)
 
 
 def add_checkpoint(transaction: Transaction, checkpoint: Checkpoint) -> None:

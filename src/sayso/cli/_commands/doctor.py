@@ -48,6 +48,7 @@ def doctor(options: Namespace) -> int:
         *guarded("policy", lambda: _policy(options.policy)),
         *guarded("ledger", lambda: _ledger(ledger_url(options.url))),
         *guarded("hooks", hook_status.checks),
+        *guarded("keep", hook_status.storage_checks),
         *guarded("mcp", server_status.checks),
     ]
     failures = sum(check.status == "failed" for check in checks)

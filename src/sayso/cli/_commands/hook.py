@@ -6,14 +6,26 @@ from typing import TYPE_CHECKING, Any
 from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import DEFAULT_WAIT, Options, process
 from sayso._core.errors import InvalidInput
-from sayso.cli.command import POLICY, TENANT, USER, Flag, command, duration, group, switch, wait
+from sayso.cli.command import (
+    KEEP,
+    POLICY,
+    TENANT,
+    USER,
+    Flag,
+    command,
+    duration,
+    group,
+    kept_time,
+    switch,
+    wait,
+)
 
 if TYPE_CHECKING:
     from argparse import Namespace
 
 _FLAGS = {
     f"--{name.replace('_', '-')}": name
-    for name in ("wait", "url", "policy", "agent", "tenant", "user", "token_file")
+    for name in ("wait", "url", "policy", "agent", "tenant", "user", "token_file", "keep")
 }
 
 
@@ -37,6 +49,7 @@ for _host, _agent in AGENTS.items():
         TENANT,
         USER,
         Flag("--token-file", metavar="FILE", help="holds a server's token (default: $SAYSO_TOKEN)"),
+        KEEP,
         switch(
             "--background",
             help="as the last flag of a hook after a tool: let the agent go on where that is safe",
@@ -57,10 +70,11 @@ def run_if_plain(words: list[str], is_in_background: bool = False) -> None:
     if any(value.startswith("-") for value in values):
         return
     given: dict[str, Any] = {_FLAGS[flag]: value for flag, value in zip(flags, values, strict=True)}
-    if "wait" in given:
-        try:
-            given["wait"] = duration(given["wait"])
-        except InvalidInput:
-            return
+    try:
+        for name, read in (("wait", duration), ("keep", kept_time)):
+            if name in given:
+                given[name] = read(given[name])
+    except InvalidInput:
+        return
     gc.disable()  # the process is short, and imports would trigger many collections
     process.run(Options(host, is_in_background=is_in_background, **given))

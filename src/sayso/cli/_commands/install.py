@@ -17,7 +17,7 @@ from sayso._policy.file.starter import starter_policy
 from sayso.cli._display.file_changes import offer, print_translations
 from sayso.cli._display.output import count
 from sayso.cli._display.prompts import confirm
-from sayso.cli.command import Flag, OneOf, command, switch, wait
+from sayso.cli.command import KEEP, Flag, OneOf, command, switch, wait
 
 from .forecast import offer_forecast
 from .install_flags import CHANGE_FLAGS, EACH, LAUNCH_FLAGS, either, given_file, launch_of, targets
@@ -32,6 +32,7 @@ _AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"claude-code, codex 
     *CHANGE_FLAGS,
     *LAUNCH_FLAGS,
     wait('how long to hold a call before answering "pending" (default: 540)'),
+    KEEP,
     switch("--prompts-only", help="answer only what Claude Code or Codex would itself ask you"),
     OneOf(
         switch("--import-rules", help="carry the agent's own rules over, without asking"),

@@ -36,6 +36,7 @@ def launch_of(options: Namespace) -> Launch:
         token_file=options.token_file,
         agent=options.agent,
         wait=options.wait,
+        keep=getattr(options, "keep", None),
         starter=not options.no_starter,
     )
 
