@@ -147,7 +147,9 @@ def compare(folder, report, way):
         for name, each in zip(("No channel", "Three, one dead"), times.values(), strict=True)
     ]
     report.table((f"Holding a call, {way}", "Calls", "Median ms", "Mean ms", "p99 ms"), rows)
-    print(f"The last webhook came {median(lags):.1f} s after {SECONDS:g} s of calls (median).\n")
+    report.target(
+        f"Seconds to the last webhook after {SECONDS:g} s of calls, {way}", median(lags), 5
+    )
     report.target(f"Three channels / none, {way}, mean", rows[1][3] / rows[0][3], 1.3)
 
 

@@ -26,6 +26,7 @@ NAMES = [
     "questions",
     "notices",
     "audit",
+    "sizes",
     "tenants",
     "decisions",
     "typescript",

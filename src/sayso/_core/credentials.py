@@ -6,6 +6,7 @@ and no pattern matches across shell syntax, so the rest of a command stays reada
 """
 
 import re
+from itertools import repeat
 from typing import Any
 
 from msgspec.structs import replace
@@ -59,9 +60,21 @@ def masked(arguments: Arguments) -> Arguments:
 def found_in(*every: Arguments | None) -> set[str]:
     """The credentials in any of these arguments."""
     found: set[str] = set()
+    texts: set[tuple[str, str]] = set()
     for arguments in filter(None, every):
-        _mask(arguments, "", found)
+        _add_texts(arguments, "", texts)
+    for name, text in texts:
+        _mask(text, name, found)
     return found
+
+
+def _add_texts(value: Any, name: str, texts: set[tuple[str, str]]) -> None:
+    """Collect the strings in a list or an object, each with the name that it is stored under."""
+    for key, member in value.items() if isinstance(value, dict) else zip(repeat(name), value):
+        if isinstance(member, str):
+            texts.add((key, member))
+        elif isinstance(member, (dict, list)):
+            _add_texts(member, key, texts)
 
 
 def of_call(call: Call) -> set[str]:

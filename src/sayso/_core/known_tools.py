@@ -121,7 +121,8 @@ def nested_paths(value: object) -> Iterator[str]:
             # In an object, `source` and `destination` are mostly not files.
             if is_path_name(name) and name not in _MOVE_NAMES:
                 yield from (path for path in each(item) if isinstance(path, str))
-            yield from nested_paths(item)
+            if isinstance(item, (str, list, dict)):
+                yield from nested_paths(item)
 
 
 def each(value: object) -> list[object]:

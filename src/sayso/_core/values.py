@@ -7,6 +7,8 @@ import math
 import re
 from typing import Any, NoReturn
 
+import msgspec
+
 from .errors import InvalidInput
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -17,7 +19,7 @@ MAX_TEXT = 4000
 
 Arguments = dict[str, Any]
 
-_MOST_BYTES_EACH = 13  # bytes of canonical text for each unit that `normalize` counts
+_MOST_BYTES_EACH = 25  # bytes of canonical text for each unit that `normalize` counts
 _INTEGER_BOUND = 10**MAX_DIGITS
 _encode = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
@@ -68,60 +70,79 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
     `what` names the value in errors.
     """
     room = limit
-    path: list[object] = []
-
-    def refuse(problem: str, error: type[InvalidInput] = InvalidInput) -> NoReturn:
-        where = "".join(f"[{truncate(repr(step), 40)}]" for step in path[:8])
-        raise error(f"{what}{where}: {problem}")
 
     def too_large() -> NoReturn:
         size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
         raise InvalidInput(f"{what}: over the limit of {size}. Pass a reference to large data.")
 
-    def copy(item: Any) -> Any:
+    def copy(item: Any, depth: int) -> Any:
         nonlocal room
-        kind = type(item)
+        is_object = isinstance(item, dict)
+        if not (is_object or isinstance(item, list)):
+            return _scalar(item)
+        if depth >= MAX_DEPTH:
+            raise _Flaw(f"is nested deeper than {MAX_DEPTH} levels. Flatten it.")
         # Count the size while copying, so that a huge value is refused before it is fully read.
-        room -= len(item) + 1 if kind is str else 1
+        room -= len(item) + 1
         if room < 0:
             too_large()
-        if kind is str:
-            if not _is_unicode(item):
-                refuse("holds half a surrogate pair. Send valid Unicode.")
-            return item
-        if item is None or kind is bool:
-            return item
-        if kind is int:
-            if abs(item) >= _INTEGER_BOUND:
-                refuse(f"has over {MAX_DIGITS} digits. Send it as a string.")
-            room -= item.bit_length() // 4
-            return item
-        if kind is float:
-            room -= 1
-            if not math.isfinite(item):
-                refuse(f"is {item}, which JSON can't hold. Send a finite number.")
-            return int(item) if item.is_integer() and abs(item) < 1e21 else item
-        if not isinstance(item, dict | list):
-            refuse(f"is a {kind.__name__}, which is not JSON.", NotJSON)
-        if len(path) >= MAX_DEPTH:
-            refuse(f"is nested deeper than {MAX_DEPTH} levels. Flatten it.")
-        if isinstance(item, list):
-            return [descend(index, member) for index, member in enumerate(item)]
-        if not all(type(key) is str for key in item):
-            refuse("has a key that is not a string.", NotJSON)
-        return {copy(key): descend(key, member) for key, member in item.items()}
-
-    def descend(step: object, item: Any) -> Any:
-        path.append(step)
-        copied = copy(item)
-        path.pop()
+        copied = dict(item) if is_object else list(item)
+        for step, member in item.items() if is_object else enumerate(item):
+            if is_object:
+                if type(step) is not str:
+                    raise _Flaw("has a key that is not a string.", NotJSON)
+                room -= len(step if step.isascii() else _scalar(step)) + 1
+            kind = type(member)
+            if kind is str:
+                room -= len(member)
+                if member.isascii():
+                    continue
+            elif kind is bool or member is None:
+                continue
+            elif kind is int:
+                room -= (bits := member.bit_length()) // 4
+                if bits < 64:
+                    continue
+            try:
+                copied[step] = copy(member, depth + 1)
+            except _Flaw as flaw:
+                flaw.path.insert(0, step)
+                raise
         return copied
 
-    result = copy(value)
+    try:
+        [result] = copy([value], -1)
+    except _Flaw as flaw:
+        where = "".join(f"[{truncate(repr(step), 40)}]" for step in flaw.path[1:9])
+        raise flaw.error(f"{what}{where}: {flaw}") from None
     may_be_over = (limit - room) * _MOST_BYTES_EACH > limit
-    if may_be_over and len(canonical(result).encode()) > limit:
+    if room < 0 or (may_be_over and len(msgspec.json.encode(result)) > limit):
         too_large()
     return result
+
+
+class _Flaw(Exception):
+    """What is wrong with a part of a value. Each level that it passes adds to `path`."""
+
+    def __init__(self, problem: str, error: type[InvalidInput] = InvalidInput) -> None:
+        super().__init__(problem)
+        self.error = error
+        self.path: list[object] = []
+
+
+def _scalar(item: Any) -> Any:
+    kind = type(item)
+    if kind is float:
+        if not math.isfinite(item):
+            raise _Flaw(f"is {item}, which JSON can't hold. Send a finite number.")
+        return int(item) if item.is_integer() and abs(item) < 1e21 else item
+    if kind is str and not _is_unicode(item):
+        raise _Flaw("holds half a surrogate pair. Send valid Unicode.")
+    if kind is int and abs(item) >= _INTEGER_BOUND:
+        raise _Flaw(f"has over {MAX_DIGITS} digits. Send it as a string.")
+    if kind not in (str, int):
+        raise _Flaw(f"is a {kind.__name__}, which is not JSON.", NotJSON)
+    return item
 
 
 def normalize_arguments(value: Any, what: str = "arguments") -> Arguments:

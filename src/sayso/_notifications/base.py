@@ -126,6 +126,9 @@ class Timing(NamedTuple):
     poll: float = 0.5  # also the time in which a burst gathers into a digest
     lease: float = 30.0  # on a channel; it is renewed after a third of that
     digest_window: float = 60.0
+    # A server answers calls under the same interpreter lock, and they matter more. So while calls
+    # come, a channel sleeps for this many times the processor time that it used.
+    rest: float = 9.0
     first_retry: float = 1.0
     longest_retry: float = 300.0
     give_up: float = 3 * 86400.0  # on a notice that can't be sent

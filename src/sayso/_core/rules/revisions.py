@@ -34,11 +34,11 @@ def revision_keys(call: Call) -> RevisionKeys:
 
 def closest(call: Call, sent_back: Iterable[Call]) -> SentBack | None:
     """The call that differs least from this one, and of several such the first."""
+    if not (sent_back := list(sent_back)):
+        return None
     arguments = masked(call.arguments)  # as those of a call that has ended are
     compared = ((changed_names(each.arguments, arguments), each) for each in sent_back)
-    if (found := min(compared, key=lambda pair: len(pair[0]), default=None)) is None:
-        return None
-    changed, earlier = found
+    changed, earlier = min(compared, key=lambda pair: len(pair[0]))
     note = earlier.decisions[-1]
     if not is_visible_to_approvers_of(call, earlier):
         return SentBack(call_id=earlier.id, by=note.by, decided_at=note.decided_at)

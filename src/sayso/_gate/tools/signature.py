@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
 import pydantic
 import pydantic_core
 from pydantic.fields import FieldInfo
@@ -26,6 +27,7 @@ from .injection import Inject, Injector
 from .tool import Bound
 
 _SECRET_TYPES = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes)
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 class SignatureBinder:
@@ -81,9 +83,9 @@ class SignatureBinder:
             return self._objects_to_json(given)
 
     def bind(self, sent: Arguments) -> Bound:
-        model = self._validate(self._from_json, canonical(sent))
+        model = self._validate(self._from_json, _sorted_json(sent))
         values = self._values(model)
-        if self._is_plain and _same_scalars(values, sent):
+        if self._is_plain and _is_unchanged(values, sent):
             return Bound(values, sent)
         bound = Bound(values, self._dump(model))
         if not self._is_plain:
@@ -254,6 +256,8 @@ class SignatureBinder:
             if name not in self.secret:
                 raise InvalidInput(f"invalid arguments: {name} holds a secret. Name it in secret=.")
             return pydantic_core.to_jsonable_python(python.get_secret_value())
+        if type(python) in (dict, list) and python == dumped:
+            return dumped
         if isinstance(python, float) and dumped is None:
             return python
         if isinstance(python, dict) and isinstance(dumped, dict) and len(python) == len(dumped):
@@ -268,15 +272,12 @@ class SignatureBinder:
         return dumped
 
 
-def _same_scalars(values: dict[str, Any], sent: Arguments) -> bool:
-    """Whether all arguments are scalars that validation left unchanged, so no dump is needed."""
-    if len(values) != len(sent):
+def _is_unchanged(values: dict[str, Any], sent: Arguments) -> bool:
+    """Whether validation left the arguments as they were sent, so that no dump is needed."""
+    try:  # Equality alone takes 1 for 1.0 and for True, and the text alone takes a date for a str.
+        return values == sent and _sorted_json(values) == _sorted_json(sent)
+    except (TypeError, ValueError):
         return False
-    for name, given in sent.items():
-        value = values.get(name)
-        if type(value) is not type(given) or type(value) in (dict, list) or value != given:
-            return False
-    return True
 
 
 def _field(parameter: inspect.Parameter, annotation: Any) -> tuple[Any, Any]:

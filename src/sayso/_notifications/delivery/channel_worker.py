@@ -20,9 +20,8 @@ from .queries import change_all, requests_of
 _log = logging.getLogger("sayso.channels")
 _DUE = "FROM notices WHERE channel = ? AND state = 'waiting' AND due_at <= ?"
 _SAVE_EVERY = 0.5  # seconds; after a crash, whatever was sent since the last save is resent
-# A server answers calls under the same interpreter lock, and they matter more. So a channel sleeps
-# for nine times the processor time that it used, which keeps it to a tenth of a core.
-_REST, _LONGEST_REST = 9, 0.02
+_LONGEST_REST = 0.02
+_LOOK_EVERY = 0.1
 _TURN = 10  # how many of one tenant's events go out before another tenant's get a turn
 
 
@@ -66,6 +65,7 @@ class ChannelWorker:
         self._dropped: list[int] = []
         self._saved_at = 0.0
         self._has_more = False
+        self._last_entry, self._looked_at, self._was_busy = 0, 0.0, True
 
     def send_due(self) -> None:
         self._has_more = True
@@ -114,8 +114,18 @@ class ChannelWorker:
                 self.recent[recipient].append(time.monotonic())
             if time.monotonic() - self._saved_at > _SAVE_EVERY:
                 self._save()
-            time.sleep(min((time.thread_time() - began) * _REST, _LONGEST_REST))
+            if self._timing.rest and self._are_calls_coming():
+                time.sleep(min((time.thread_time() - began) * self._timing.rest, _LONGEST_REST))
         return True
+
+    def _are_calls_coming(self) -> bool:
+        """Whether the journal has grown lately."""
+        if time.monotonic() - self._looked_at > _LOOK_EVERY:
+            with self._store.read() as reading:
+                [(last,)] = reading.select("SELECT COALESCE(MAX(seq), 0) FROM journal")
+            self._was_busy, self._last_entry = last != self._last_entry, last
+            self._looked_at = time.monotonic()
+        return self._was_busy
 
     def _is_question(self, event: str) -> bool:
         return event in ASKING and self._follows != "everything"

@@ -18,7 +18,7 @@ from .pool import Pool
 from .transaction import PostgresTransaction
 
 _CHANNEL = "sayso"
-_BETWEEN_NOTIFICATIONS = 0.02
+_REST, _SHORTEST_REST, _LONGEST_REST = 10, 0.02, 0.5  # between two notifications
 _LINGER = 5.0
 _MIN_POLL = 0.005
 _MAX_POLL = 1.0  # a process may die between its commit and its notification
@@ -70,8 +70,11 @@ class Notifier:
 
     def _work(self) -> None:
         while self._is_due.wait(_LINGER):
+            began = time.monotonic()
             self.flush()
-            time.sleep(_BETWEEN_NOTIFICATIONS)
+            # A slow NOTIFY means a busy database, where other processes wake the listeners too.
+            rest = (time.monotonic() - began) * _REST
+            time.sleep(min(max(rest, _SHORTEST_REST), _LONGEST_REST))
         atexit.unregister(self.flush)
         self._has_thread.release()
         self.flush()  # in case a commit came just as this thread was stopping

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from sayso._connect import connect_database, is_server, ledger_url
 from sayso._core.errors import InvalidInput, suggest
 from sayso._ledger.local import LocalLedger
+from sayso._notifications.base import Timing
 from sayso._notifications.config import load_channels, settings_path
 from sayso._notifications.delivery.sender import Sender
 from sayso._notifications.service import Notifications, try_channel
@@ -71,7 +72,7 @@ def run(options: Namespace) -> None:
     ending = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
     with _open(options) as ledger:
-        sender = Sender(ledger, channels)
+        sender = Sender(ledger, channels, Timing(rest=0))  # this process answers no calls
         sender.start()
         try:
             print(f"Sending notices on: {', '.join(sender.channels)}. Ctrl-C stops.", flush=True)
