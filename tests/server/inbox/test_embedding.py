@@ -109,16 +109,15 @@ def test_in_react_with_a_badge(site, gate, visit, effects):
 def test_a_token_of_another_origin_or_tenant_or_an_expired_one_shows_nothing(site, gate, visit):
     hold(gate, "bob")
     site.body = '<sayso-inbox tenant="acme"></sayso-inbox>'
-    page = visit(site.url)
+    page, give = visit(site.url), "(inbox, token) => (inbox.token = token)"
     for changes, problem in (
         ({"origin": "https://shop.example.com"}, "another origin"),
         ({"tenant": "globex"}, "only for the tenant globex"),
         ({"expires": 0.001}, "has ended"),
     ):
-        for token in (site.token(), site.token(**changes)):
-            page.locator("sayso-inbox").evaluate("(it, token) => (it.token = token)", token)
-            if not count(page):
-                expect(title(page)).to_contain_text("to bob")
+        page.locator("sayso-inbox").evaluate(give, site.token())
+        expect(title(page)).to_contain_text("to bob")
+        page.locator("sayso-inbox").evaluate(give, site.token(**changes))
         expect(page.get_by_role("alert")).to_contain_text(problem)
         expect(page.get_by_text("bob")).to_have_count(0)
         assert count(page) == 0

@@ -8,7 +8,7 @@ from tests.support.browser import accessibility_faults
 NOT_PAGES = {
     *("/calls/{call_id}/receipt.json", "/manifest.webmanifest", "/worker.js", "/embed/{file}"),
     *("/signin/oidc", "/signin/oidc/callback"),
-    *("/review", "/insights/suggestions"),  # parts of other pages
+    *("/banners", "/queue/ids", "/insights/suggestions"),  # parts of other pages
 }
 
 
