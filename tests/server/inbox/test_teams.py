@@ -52,7 +52,7 @@ def test_an_admin_invites_someone_who_then_approves_with_a_passkey(
     ana = visit(invitation, **PHONE)
     add_authenticator(ana)
     button(ana, "Accept and sign in").click()
-    expect(ana.get_by_text("finance, payments, EU")).to_be_visible()
+    expect(ana.get_by_text("EU, finance, payments")).to_be_visible()
     request_page = at_localhost(f"{ledger.url}/requests/{held.request.id}")
     ana.goto(request_page)
     expect(button(ana, "Approve")).to_be_hidden()

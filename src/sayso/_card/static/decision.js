@@ -41,7 +41,7 @@ let notes = 0;
 /** Put a message beside an input, where a screen reader finds it too. */
 export function markField(input, message) {
   const note = document.createElement("p");
-  Object.assign(note, { className: "field-problem", role: "alert", textContent: message, id: `sayso-problem-${++notes}` });
+  Object.assign(note, { className: "field-problem", ariaLive: "assertive", textContent: message, id: `sayso-problem-${++notes}` });
   input.after(note);
   input.ariaInvalid = "true";
   input.setAttribute("aria-errormessage", note.id);
