@@ -5,19 +5,25 @@ uv run --group bench python benchmarks/server.py [wake] [history] [streams]
 
 import asyncio
 import contextlib
+import json
 import logging
 import multiprocessing
 import os
+import re
 import resource
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import median
 
+import fastapi
 import httpx2
 import psutil
+import uvicorn
 from contenders import LARGE, Contender, Floor
 from report import Report
 
@@ -190,5 +196,100 @@ def streams(folder, report):
     report.target(f"{STREAMS:,} streams and {STREAMS:,} waits, MB", megabytes, 300)
 
 
+def _serve_bare(file, listener):
+    """FastAPI with two routes, each of which makes one synced commit."""
+    database = sqlite3.connect(file, isolation_level=None, check_same_thread=False)
+    database.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE calls (record TEXT)"
+    )
+    app = fastapi.FastAPI()
+
+    @app.post("/calls")
+    @app.post("/calls/{call_id}/finish")
+    def save(body: dict) -> dict:
+        database.execute("INSERT INTO calls VALUES (?)", (json.dumps(body),))
+        return body
+
+    uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+
+
+def cpu(folder, report):
+    """The server's own processor time for an allowed call, which is two requests."""
+    with contextlib.ExitStack() as stack:
+        ledger = f"sqlite:///{folder}/cpu.db"
+        process, _, options = stack.enter_context(server(ledger))
+        gate = stack.enter_context(sayso.Gate(**options))
+        stack.enter_context(gate.scope(tenant="acme"))
+
+        @gate.tool(ask=False)
+        def transfer(amount: int, to: str) -> None: ...
+
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        bare = spawn.Process(target=_serve_bare, args=(folder / "bare.db", listener))
+        bare.start()
+        stack.callback(bare.terminate)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        client = stack.enter_context(httpx2.Client(base_url=url, timeout=60))
+
+        def bare_call(amount, to):
+            for path in ("/calls", "/calls/1/finish"):
+                client.post(path, json={"amount": amount, "to": to}).raise_for_status()
+
+        contenders = {"Bare FastAPI": (psutil.Process(bare.pid), bare_call)}
+        contenders["Sayso, in a tenant"] = (process, transfer)
+        used = dict.fromkeys(contenders, 0.0)
+        for round_number in range(11):
+            for name, (serving, call) in contenders.items():
+                before = sum(serving.cpu_times()[:2])
+                for amount in range(200):
+                    call(amount, "bob")
+                used[name] += (sum(serving.cpu_times()[:2]) - before) * bool(round_number)
+    report.table(("Server", "CPU ms for an allowed call"), [(n, s / 2) for n, s in used.items()])
+    report.target(
+        "Server's CPU / bare FastAPI", used["Sayso, in a tenant"] / used["Bare FastAPI"], 2
+    )
+
+
+def refusals(folder, report):
+    """Eight requests at once that are past a limit. Each kind gets a fresh server."""
+    small = '{"a":1},'
+
+    def proposing(arguments, more=""):
+        return f'{{"name":"pay","arguments":{arguments}{more}}}'
+
+    bodies = {
+        "A body of 33 MB": proposing(f'{{"a":"{"x" * (33 << 20)}"}}'),
+        "31 MB of small objects": proposing(f'{{"a":[{small * 3_900_000}1]}}'),
+        "4.2 MB of small objects": proposing(f'{{"a":[{small * 530_000}1]}}'),
+        "100,000 levels": proposing(f'{{"a":{"[" * 100_000}{"]" * 100_000}}}'),
+        "An integer of 3 million digits": proposing(f'{{"a":{"9" * 3_000_000}}}'),
+        "A context of 3.9 MB": proposing("{}", f',"context":{{"a":[{small * 490_000}1]}}'),
+        "A key of 3 MB": proposing("{}", f',"key":"{"k" * 3_000_000}"'),
+    }
+    rows = []
+    for number, (name, body) in enumerate(bodies.items()):
+        with server(f"sqlite:///{folder}/{number}.db") as (process, _, options):
+            with ThreadPoolExecutor(8) as pool:
+                seconds = max(pool.map(_refused, [options] * 8, [body.encode()] * 8))
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            rows.append((name, seconds, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3))
+    report.table(("Eight at once", "Slowest refusal, s", "Server's peak MB"), rows)
+    report.target("Seconds to the slowest refusal", max(row[1] for row in rows), 1)
+    report.target("MB while refusing", max(row[2] for row in rows), 300)
+
+
+def _refused(options, body):
+    headers = {"Authorization": f"Bearer {options['token']}", "Content-Type": "application/json"}
+    with httpx2.Client(
+        base_url=options["url"], headers=headers, timeout=60, verify=False
+    ) as client:
+        start = time.perf_counter()
+        reply = client.post("/api/v1/calls", content=body)
+    assert reply.status_code in (400, 413), reply.text
+    assert re.search("limit|deep|digits|length", reply.text), reply.text
+    return time.perf_counter() - start
+
+
 if __name__ == "__main__":
-    Report.run((wake, history, streams))
+    Report.run((wake, history, streams, cpu, refusals))

@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from sayso._contract.bodies import API
 from sayso._core import errors
+from sayso._system.bodies import TooLarge
 
-from ._auth.body import TooLarge
 from ._auth.caller import Unauthenticated
 from ._inbox.signin import problem_page
 from .replies import error_reply

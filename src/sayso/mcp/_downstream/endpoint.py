@@ -2,13 +2,14 @@
 
 import asyncio
 import hmac
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.types import Receive, Scope, Send
 
 from sayso._core.errors import Error
+from sayso._system.bodies import TooLarge, whole_body
 from sayso.mcp._wire import headers, jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet
 
@@ -45,15 +46,20 @@ class _Exchange:
         self.reply_headers: dict[str, str] = {"cache-control": "no-store"}
         self._receive, self._send = receive, send
 
-    async def body(self) -> bytes:
-        body = bytearray()
+    async def packet(self) -> Packet:
+        declared = self.headers.get("content-length")
+        try:
+            async with whole_body(self._chunks(), declared, jsonrpc.MAX_LINE) as body:
+                return jsonrpc.read_from_client(body)
+        except TooLarge:
+            raise _Rejection(413, jsonrpc.too_large().reply.at("error", "message")) from None
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
         while True:
             event = await self._receive()
-            body += event.get("body", b"")
-            if len(body) > jsonrpc.MAX_LINE:
-                raise _Rejection(413, jsonrpc.too_large().reply.at("error", "message"))
+            yield event.get("body", b"")
             if not event.get("more_body"):
-                return bytes(body)
+                return
 
     async def disconnected(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
@@ -139,7 +145,7 @@ class Endpoint:
     async def _post(self, exchange: _Exchange) -> None:
         if not exchange.headers.get("content-type", "").lower().startswith("application/json"):
             raise _Rejection(415, "Send the message as application/json.")
-        packet = jsonrpc.read_from_client(await exchange.body())
+        packet = await exchange.packet()
         version = exchange.headers.get(headers.VERSION)
         is_stateless = jsonrpc.is_stateless(packet) or version not in _HANDSHAKE_VERSIONS
         if packet.method is None or packet.id is None:

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
 from sayso._core.values import parse
+from sayso._system.bodies import TooLarge, whole_body
 from sayso.protocols._validation import Json, present
 
 _LARGEST_BODY = 32 * 1024 * 1024
@@ -25,12 +26,12 @@ async def read_json(request: Request) -> Json:
     # Another site's form can post text with the user's cookies, but not JSON.
     if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
         raise Refused(415, "unsupported_media_type", "Send Content-Type: application/json.")
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _LARGEST_BODY:
-            raise Refused(413, "too_large", f"The body is over {_LARGEST_BODY >> 20} MB.")
-    value = parse(bytes(body), "The body")
+    declared = request.headers.get("content-length")
+    try:
+        async with whole_body(request.stream(), declared, _LARGEST_BODY) as body:
+            value = parse(body, "The body")
+    except TooLarge:
+        raise Refused(413, "too_large", f"The body is over {_LARGEST_BODY >> 20} MB.") from None
     if not isinstance(value, dict):
         raise InvalidInput("The body must be a JSON object.")
     return value

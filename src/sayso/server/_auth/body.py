@@ -1,8 +1,10 @@
 """Reading a request's body and query strictly, within limits."""
 
+import contextlib
 import functools
 import json
 import time
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
@@ -12,14 +14,16 @@ from starlette.requests import ClientDisconnect
 
 from sayso._contract.bodies import FinishBody
 from sayso._core.errors import InvalidInput, suggest
+from sayso._core.model.background import MAX_CONTEXT
+from sayso._core.schemas import MAX_PAYLOAD
 from sayso._core.values import MAX_BYTES, normalize, parse, truncate
+from sayso._system.bodies import whole_body
 
 MAX_BODY = 32 * 1024 * 1024  # arguments as sent and as validated, with room for escapes
+_LIMITS = {"context": MAX_CONTEXT, "payload": MAX_PAYLOAD, "resultText": MAX_BODY}
+_CHECKED_FIRST = 256 * 1024  # in a larger body, sizes are checked before it is parsed
+_PART = 1 << 20
 PROMPT_BODY = 0.2  # seconds; after a slower body, the caller is authenticated again
-
-
-class TooLarge(InvalidInput):
-    code = "too_large"
 
 
 async def known_query(request: Request) -> None:
@@ -42,16 +46,16 @@ class JSONBody:
 
     async def __call__(self, request: Request) -> Any:
         began = time.monotonic()
-        content = await read_body(request, MAX_BODY)
-        # Otherwise a client could send its body slowly, and act after its credential was revoked.
-        if time.monotonic() - began > PROMPT_BODY and hasattr(request.state, "authenticate"):
-            await request.state.authenticate(request)
-        if len(content) < 16_384:
-            return self._convert(content)
-        return await run_in_threadpool(self._convert, content)
+        async with _body_of(request, MAX_BODY) as content:
+            # Otherwise a client could send its body slowly, and act after it was revoked.
+            if time.monotonic() - began > PROMPT_BODY and hasattr(request.state, "authenticate"):
+                await request.state.authenticate(request)
+            if len(content) < 16_384:
+                return self._convert(content)
+            return await run_in_threadpool(self._convert, content)
 
     def _convert(self, content: bytes) -> Any:
-        if len(content) > MAX_BYTES:
+        if len(content) > _CHECKED_FIRST:
             content = self._within_limits(content)
         try:
             document = parse(content or b"{}", "the body")
@@ -83,9 +87,10 @@ class JSONBody:
         if len(content) - sum(map(len, given.values())) > MAX_BYTES:
             raise InvalidInput("The body is not valid: a field appears twice. Send it once.")
         for name, raw in given.items():
-            if name == "resultText" or _least_size(bytes(raw)) <= MAX_BYTES:
+            most = _LIMITS.get(name, MAX_BYTES)
+            if not _is_over(memoryview(raw), most):
                 continue
-            limit = f"over the limit of {MAX_BYTES >> 20} MB"
+            limit = f"over the limit of {f'{most >> 20} MB' if most >> 20 else f'{most >> 10} kB'}"
             if name != "result":
                 raise InvalidInput(f"{name}: {limit}. Pass a reference to large data.")
             del given["result"]  # drop the result, but keep the record that the tool ran
@@ -101,10 +106,16 @@ def _unparsed(kind: type) -> Any:
     return msgspec.defstruct(kind.__name__, fields, forbid_unknown_fields=True)
 
 
-def _least_size(text: bytes) -> int:
-    """A lower bound on the size of JSON text once its spaces and escapes are removed."""
-    spaces = sum(map(text.count, b" \t\r\n"))
-    return len(text) - spaces - 5 * text.count(b"\\u") - text.count(b"\\/")
+def _is_over(text: memoryview, limit: int) -> bool:
+    """Whether JSON text is surely over a limit, even once its spaces and escapes are removed."""
+    least = 0
+    for start in range(0, len(text) if len(text) > limit else 0, _PART):
+        part = bytes(text[start : start + _PART]).translate(None, b" \t\r\n")
+        # An escape that is split between two parts is missed, and the margin allows for it.
+        least += len(part) - 5 * part.count(b"\\u") - part.count(b"\\/") - 5
+        if least > limit:
+            return True
+    return False
 
 
 def _without_result(content: bytes) -> dict[str, Any] | None:
@@ -130,16 +141,16 @@ else:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    too_large = TooLarge(f"The body is over the limit of {limit:,} bytes.")
-    declared = request.headers.get("content-length", "0")
-    if len(declared) > 12 or (declared.isdecimal() and int(declared) > limit):
-        raise too_large
-    content = bytearray()
+    async with _body_of(request, limit) as content:
+        return content
+
+
+@contextlib.asynccontextmanager
+async def _body_of(request: Request, limit: int) -> AsyncIterator[bytes]:
     try:
-        async for chunk in request.stream():
-            content += chunk
-            if len(content) > limit:
-                raise too_large
+        async with whole_body(
+            request.stream(), request.headers.get("content-length"), limit
+        ) as body:
+            yield body
     except ClientDisconnect:
         raise InvalidInput("The body was cut short.") from None
-    return bytes(content)
