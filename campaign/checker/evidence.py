@@ -6,6 +6,8 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 
+from .packing import events_in, signature_in
+
 _COPY = "ledger-copy.db"
 _TABLES = {
     "calls": ("id", "record"),
@@ -67,10 +69,10 @@ class Ledger:
                 "SELECT call_id, events, signature FROM journal ORDER BY seq"
             )
             for call, events, signature in journal:
-                self.texts[call] += events.split("\n")
-                self.signatures[call] = signature
+                self.texts[call] += events_in(events)
+                self.signatures[call] = signature_in(signature)
             rows = database.execute("SELECT signature FROM checkpoints ORDER BY number")
-            self.checkpoints = [signature for (signature,) in rows]
+            self.checkpoints = [signature_in(signature) for (signature,) in rows]
         self.events = defaultdict(list)
         self.events.update((call, list(map(json.loads, each))) for call, each in self.texts.items())
 
