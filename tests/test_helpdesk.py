@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import ROOT, eventually, sayso_command
-from tests.support.browser import accessibility_faults
+from tests.support.browser import accessibility_faults, press_when_still
 
 
 @pytest.fixture
@@ -58,7 +58,8 @@ def test_a_refund_waits_across_a_restart_for_its_own_manager(desk, visit):
         expect(page.get_by_text("no such person")).to_have_count(0)
         page.get_by_role("button", name="Edit").click()
         page.get_by_label("amount", exact=True).fill("199.50")
-        page.get_by_role("button", name="Approve with 1 edit").click()
+        expect(page.get_by_text("With your edits.")).to_be_visible()
+        press_when_still(page.get_by_role("button", name="Approve with 1 edit"))
         expect(page.locator("#refunds")).to_have_text("$199.50 for order 7")
         expect(page.locator("#badge")).to_be_empty()
         page.get_by_label("You are").select_option("ann")

@@ -16,6 +16,7 @@ from sayso._receipts.jws import TrustedKeys
 from sayso._receipts.period import Period
 from sayso._receipts.verify.export import verify_export
 from tests.support import ROOT
+from tests.support.browser import press_when_still
 
 expect.set_options(timeout=30_000)
 
@@ -89,9 +90,7 @@ def ask(page, origin):
 
 
 def press(page, name):
-    button = page.get_by_role("button", name=name, exact=True)
-    button.hover()  # this may scroll, and a button that has just moved takes no press
-    button.click()
+    press_when_still(page.get_by_role("button", name=name, exact=True))
 
 
 def check(page, bank, reply, spent):

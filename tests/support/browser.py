@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support import ROOT
 from tests.support.node import node_modules
@@ -42,7 +42,15 @@ def add_authenticator(page):
     devtools.send("WebAuthn.addVirtualAuthenticator", {"options": options})
 
 
+def press_when_still(button):
+    """Scroll to a button and then press it. One that has just moved takes no press."""
+    button.hover()
+    button.click()
+
+
 def accessibility_faults(page):
+    # A button that becomes enabled during the check would be judged by its dimmed colours.
+    expect(page.locator('button[aria-disabled="true"]:visible')).to_have_count(0, timeout=20_000)
     page.evaluate((node_modules(ROOT / "tests/node") / "axe-core/axe.min.js").read_text())
     found = page.evaluate("async () => (await axe.run()).violations")
     serious = [each for each in found if each["impact"] in ("serious", "critical")]

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import sayso
 from tests.server.inbox.test_inbox import BIG, PHONE, button, field
 from tests.support import ROOT, eventually
-from tests.support.browser import accessibility_faults
+from tests.support.browser import accessibility_faults, press_when_still
 from tests.support.node import node_modules
 from tests.support.servers import serving
 
@@ -77,13 +77,14 @@ def test_an_approver_works_in_the_application_s_page(site, ledger, gate, visit, 
     accent = "rgb(152, 251, 152)" if options else "rgb(0, 100, 60)"
     expect(approve).to_have_css("background-color", accent)
 
-    approve.dblclick()
+    press_when_still(approve)
     expect(title(page)).to_contain_text("<b>eve</b>")
+    expect(title(page)).to_be_focused()
     gate.resume(first.call_id)
     assert (effects, gate.resume(second.call_id).state) == ([(BIG, "ben")], "pending")
 
     button(page, "Deny…").click()
-    button(page, "Deny this call").click()
+    press_when_still(button(page, "Deny this call"))
     expect(page.get_by_text("Nothing is waiting for you.")).to_be_visible()
     expect(page.locator("[part=empty]")).to_be_focused()
     assert (count(page), gate.resume(second.call_id).state) == (0, "denied")
@@ -97,13 +98,13 @@ def test_in_react_with_a_badge(site, gate, visit, effects):
     bundle = [tools / "esbuild", "inbox.tsx", "--bundle", "--format=esm"]
     site.script = subprocess.check_output(bundle, cwd=NODE)
     site.body = '<script type="module" src="/app.js"></script>'
-    first, _ = hold(gate, "bob", "eve")
+    first, second = hold(gate, "bob", "eve")
     page = visit(site.url)
     expect(page.locator("h1")).to_have_text("Approvals (2)")
-    button(page, "Approve").click()
+    button(page, "Approve").dblclick()
     expect(page.locator("h1")).to_have_text("Approvals (1)")
     gate.resume(first.call_id)
-    assert effects == [(BIG, "bob")]
+    assert (effects, gate.resume(second.call_id).state) == ([(BIG, "bob")], "pending")
 
 
 def test_a_token_of_another_origin_or_tenant_or_an_expired_one_shows_nothing(site, gate, visit):
@@ -132,9 +133,9 @@ def test_a_draft_outlasts_its_token_and_a_lost_connection(site, gate, visit, eff
     with page.expect_response("**/inbox-token"):
         site.person["expires"] = 900
     page.route("**/answer", lambda route: route.abort(), times=1)
-    button(page, "Approve with 1 edit").click()
+    press_when_still(button(page, "Approve with 1 edit"))
     expect(page.locator(".problem")).to_contain_text("can't be reached")
-    button(page, "Approve with 1 edit").click()
+    press_when_still(button(page, "Approve with 1 edit"))
     gate.resume(held.call_id, wait=30)
     assert effects == [(1200, "bob")]
 
