@@ -1,7 +1,9 @@
 """A target has `seeds`, and a `check` of one input that gives one of its `outcomes` or raises."""
 
 from tests.fuzz.chats import Chats
+from tests.fuzz.configs import McpEntries, OwnRules
 from tests.fuzz.exports import Exports
+from tests.fuzz.forms import Forms, Numbers
 from tests.fuzz.gateway import McpClients, McpServers
 from tests.fuzz.hooks import Hooks
 from tests.fuzz.texts import Commands, Settings
@@ -14,4 +16,8 @@ TARGETS = {
     "exports": Exports,
     "settings": Settings,
     "commands": Commands,
+    "forms": Forms,
+    "numbers": Numbers,
+    "mcp-entries": McpEntries,
+    "own-rules": OwnRules,
 }

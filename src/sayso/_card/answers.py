@@ -18,7 +18,7 @@ from msgspec import UNSET
 from sayso._core.errors import InvalidInput
 from sayso._core.model.call import Call, Request
 from sayso._core.schemas import broken_rules, options_of
-from sayso._core.values import Arguments, same
+from sayso._core.values import Arguments, normalize, same
 from sayso._core.wording.summary import summarize
 from sayso._system.terminal import visible
 from sayso._system.typed_values import Unreadable, read_json, read_value, with_decimals
@@ -43,7 +43,7 @@ _RULES = {
 def read_form(request: Request, typed: Typed) -> tuple[Arguments | None, Any]:
     """The edit and the payload."""
     form = form_of(request)
-    value = _Reader(request, form).whole(typed)
+    value = _Reader(request, form).whole(normalize(typed, "The form"))
     if form.subject == "payload":
         return None, value
     before = request.arguments

@@ -1,8 +1,11 @@
 """A team at work, in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import ROOT
 from tests.support.browser import accessibility_faults, add_authenticator
 from tests.support.teams import rule, team_of
 
@@ -21,6 +24,12 @@ def button(scope, name):
 
 def at_localhost(url):
     return url.replace("127.0.0.1", "localhost")
+
+
+def test_no_form_puts_its_fields_in_the_address_if_it_is_sent_before_its_script_has_loaded():
+    for template in (ROOT / "src/sayso/server/_inbox/templates").glob("*.html"):
+        for form in re.findall("<form.*", template.read_text()):
+            assert "method=" in form or 'role="search"' in form, template.name
 
 
 def test_an_admin_invites_someone_who_then_approves_with_a_passkey(

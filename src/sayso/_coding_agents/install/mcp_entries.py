@@ -43,7 +43,8 @@ def unwrap(document: Document, where: Where) -> None:
             document.remove((*where, "args"))
     elif original := remote_entries.restored(entry, flags):
         for key, value in original.items():
-            document.set((*where, key), value)
+            if key not in entry or entry[key] != value:
+                document.set((*where, key), value)
         for key in entry.keys() - original.keys():
             document.remove((*where, key))
 
