@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -8,13 +9,15 @@ from sayso._coding_agents.base import HookPhase
 from sayso._coding_agents.hook import Options, after_tool, before_tool
 from sayso._coding_agents.hook.events import Event, read_body
 from sayso.cli import main
+from tests.support.node import node_modules
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test sees the developer's own settings."""
-    for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.delenv(name, raising=False)
+    for agent in AGENTS.values():
+        for name in {agent.folder_variable, agent.project_variable} - {None, "XDG_CONFIG_HOME"}:
+            monkeypatch.delenv(name, raising=False)
     (tmp_path / "home").mkdir()
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
@@ -77,6 +80,12 @@ def history(ledger):
             return connection.calls.list()[::-1]
 
     return history
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of the real agents' commands."""
+    return node_modules(Path(__file__).with_name("node")) / ".bin"
 
 
 @pytest.fixture

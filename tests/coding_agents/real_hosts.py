@@ -18,11 +18,20 @@ from tests.adapters.messages_endpoint import messages_endpoint
 _KEPT = ("PATH", "LANG", "SAYSO_", "XDG_", "PYTHONPATH")
 
 
+class Heard(str):
+    """The conversation in a request to the model. `tools` is what the model was offered."""
+
+    def __new__(cls, request, conversation):
+        heard = super().__new__(cls, json.dumps(request[conversation]))
+        heard.tools = request.get("tools")
+        return heard
+
+
 def claude_code(script, home, project, *flags):
     heard = []
 
     def respond(body):
-        heard.append(body["messages"])
+        heard.append(body)
         step = sum(message["role"] == "assistant" for message in body["messages"])
         if step >= len(script) or not body.get("tools"):
             return [{"type": "text", "text": "done"}]
@@ -33,14 +42,14 @@ def claude_code(script, home, project, *flags):
     ours = _environment(home) | {"CLAUDE_CONFIG_DIR": str(home / ".claude")}
     with messages_endpoint(respond, home):
         _run([program, "-p", "go", *flags], project, os.environ | ours)
-    return json.dumps(heard[-1])
+    return Heard(heard[-1], "messages")
 
 
 def codex(program, script, home, project, *flags):
     heard = []
 
     def respond(body):
-        heard.append(body["input"])
+        heard.append(body)
         step = sum(item.get("type", "").endswith("call_output") for item in body["input"])
         item = {"type": "message", "role": "assistant", "content": []}
         if step < len(script):
@@ -61,7 +70,7 @@ def codex(program, script, home, project, *flags):
         trusting = "--dangerously-bypass-hook-trust"
         command = [program, "exec", "--skip-git-repo-check", trusting, *flags, "go"]
         _run(command, project, _environment(home))
-    return json.dumps(heard[-1])
+    return Heard(heard[-1], "input")
 
 
 def codex_hooks(program, home, project):
@@ -107,7 +116,7 @@ def gemini(program, script, home, project, *flags):
     heard = []
 
     def respond(body):
-        heard.append(body["contents"])
+        heard.append(body)
         step = sum(turn["role"] == "model" for turn in body["contents"])
         part = {"text": "done"}
         if step < len(script):
@@ -123,7 +132,71 @@ def gemini(program, script, home, project, *flags):
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }
         _run([program, "-m", "gemini-2.5-pro", "-p", "go", *flags], project, environment)
-    return json.dumps(heard[-1])
+    return Heard(heard[-1], "contents")
+
+
+def copilot(program, script, home, project, *flags, model="scripted"):
+    """The name of the model decides which editing tools it is offered."""
+    (home / ".copilot").mkdir(exist_ok=True)
+    (home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": [str(project)]}))
+    heard = []
+    with _chat_endpoint(script, heard) as url:
+        environment = _environment(home) | {
+            "COPILOT_OFFLINE": "true",  # no sign-in, telemetry or updates
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_BASE_URL": url,
+            "COPILOT_MODEL": model,
+            "XDG_CACHE_HOME": str(program.parent.parent / ".cache"),  # it unpacks itself there
+        }
+        _run([program, "-p", "go", *flags], project, environment)
+    return Heard(heard[-1], "messages")
+
+
+def opencode_program(programs):
+    [program] = programs.parent.glob("opencode-*/bin/opencode*")
+    return program
+
+
+def opencode(programs, script, home, project, *, model="scripted", **settings):
+    # OpenCode fetches its library for plugins unless it seems to be there. Sayso's needs none.
+    folder = Path(os.environ["XDG_CONFIG_HOME"], "opencode")
+    (folder / "node_modules").mkdir(parents=True, exist_ok=True)
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    (folder / "package-lock.json").write_text(json.dumps(lock))
+    heard, off = [], ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+    with _chat_endpoint(script, heard) as url:
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}}
+        settings |= {
+            "share": "disabled",
+            "snapshot": False,
+            "enabled_providers": ["local"],
+            "provider": {"local": provider | {"models": {model: {}}}},
+            "model": f"local/{model}",
+        }
+        environment = _environment(home) | {f"OPENCODE_DISABLE_{name}": "1" for name in off}
+        environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
+        environment["npm_config_offline"] = "true"
+        _run([opencode_program(programs), "run", "--title=test", "go"], project, environment)
+    return Heard(heard[-1], "messages")
+
+
+def _chat_endpoint(script, heard):
+    """A model that speaks OpenAI's Chat Completions."""
+
+    def respond(body):
+        heard.append(body)
+        step = sum(message["role"] == "tool" for message in body["messages"])
+        choice = {"delta": {"role": "assistant", "content": "done"}, "finish_reason": "stop"}
+        if step < len(script):
+            name, given = script[step]
+            text = given if isinstance(given, str) else json.dumps(given)
+            call = {"index": 0, "id": f"c{step}", "type": "function"}
+            calls = [call | {"function": {"name": name, "arguments": text}}]
+            delta = {"role": "assistant", "tool_calls": calls}
+            choice = {"delta": delta, "finish_reason": "tool_calls"}
+        return [{"id": f"r{step}", "model": body["model"], "choices": [{"index": 0, **choice}]}]
+
+    return _endpoint(respond)
 
 
 def _environment(home):

@@ -11,12 +11,8 @@ import pytest
 from tests.coding_agents import real_hosts
 from tests.mcp.support import official
 from tests.support import eventually, in_background
-from tests.support.node import node_modules
 
-
-@pytest.fixture(scope="module")
-def programs():
-    return node_modules(Path(__file__).with_name("node")) / ".bin"
+PATCH = "*** Begin Patch\n*** Update File: notes.txt\n@@\n-one\n+two\n*** End Patch\n"
 
 
 @pytest.fixture
@@ -73,13 +69,12 @@ def test_claude_code(command, day_s_work, home, project):
 
 def test_codex(command, day_s_work, programs, home, project):
     command("hook", "install", "codex", "--yes")
-    patch = "*** Begin Patch\n*** Update File: notes.txt\n@@\n-one\n+two\n*** End Patch\n"
     day_s_work(
         lambda script: real_hosts.codex(
             programs / "codex", script, home, project, "--sandbox=danger-full-access"
         ),
         lambda text: ("exec_command", {"cmd": text, "login": False}),
-        last=[("apply_patch", patch)],
+        last=[("apply_patch", PATCH)],
     )
 
 
@@ -92,6 +87,113 @@ def test_gemini(command, day_s_work, programs, home, project):
         lambda text: ("run_shell_command", {"command": text}),
         last=[("write_file", {"file_path": "notes.txt", "content": "two\n"})],
     )
+
+
+def lower_bash(text):
+    return "bash", {"command": text, "description": "A step"}
+
+
+def test_copilot(command, day_s_work, history, programs, home, project):
+    command("hook", "install", "copilot", "--yes")
+    edit = {"path": str(project / "notes.txt"), "old_str": "one", "new_str": "two"}
+    day_s_work(
+        lambda script: real_hosts.copilot(
+            programs / "copilot", script, home, project, "--allow-all-tools"
+        ),
+        lower_bash,
+        last=[("edit", edit)],
+    )
+    command("undo", history()[-1].id, "--yes")
+    assert (project / "notes.txt").read_text() == "one\n"
+
+
+def test_opencode(command, day_s_work, history, programs, home, project):
+    command("hook", "install", "opencode", "--yes")
+    edit = {"filePath": str(project / "notes.txt"), "oldString": "one", "newString": "two"}
+    day_s_work(
+        lambda script: real_hosts.opencode(programs, script, home, project),
+        lower_bash,
+        last=[("edit", edit)],
+    )
+    command("undo", history()[-1].id, "--yes")
+    assert (project / "notes.txt").read_text() == "one\n"
+
+
+@pytest.fixture
+def other_tools(ledger, answering, history, project):
+    """A read that fails, an edited call of an MCP server, and a patch."""
+
+    def other_tools(run, agent, read, of_server, patch):
+        server = ["node", official("server-filesystem"), str(project)]
+        given = {"path": str(project / "asked")}
+        script = [read, (of_server, given), ("apply_patch", patch)]
+        answers = [
+            lambda request: ledger.approve(request, args={"path": str(project / "edited")}),
+            ledger.approve,
+        ]
+        heard = answering(answers, run, script, server)
+        assert "A person changed the arguments" in heard
+        assert [path.name for path in project.glob("*ed")] == ["edited"]
+        assert (project / "notes.txt").read_text() == "two\n"
+        eventually(lambda: all(call.state != "forwarded" for call in history()))
+        assert [(call.agent, call.server, call.name, call.state) for call in history()] == [
+            (agent, None, "Read", "failed"),
+            (agent, "my.files", "create_directory", "succeeded"),
+            (agent, None, "apply_patch", "succeeded"),
+        ]
+
+    return other_tools
+
+
+def test_copilot_s_other_tools_ask_once_beside_claude_code_s_hooks(
+    command, other_tools, programs, home, project
+):
+    command("hook", "install", "claude-code", "--project", "--yes")
+    command("hook", "install", "copilot", "--yes")
+
+    def run(script, server):
+        entry = {"command": server[0], "args": server[1:], "tools": ["*"]}
+        listed = json.dumps({"mcpServers": {"my.files": entry}})
+        (home / ".copilot/mcp-config.json").write_text(listed)
+        program = programs / "copilot"
+        return real_hosts.copilot(
+            program, script, home, project, "--allow-all-tools", model="gpt-5.4"
+        )
+
+    read = ("view", {"path": str(project / "missing.txt")})
+    other_tools(run, "copilot", read, "my-files-create_directory", PATCH)
+
+
+def test_opencode_s_other_tools(command, other_tools, programs, home, project):
+    command("hook", "install", "opencode", "--yes")
+
+    def run(script, server):
+        servers = {"my.files": {"type": "local", "command": server}}
+        return real_hosts.opencode(programs, script, home, project, model="gpt-5.4", mcp=servers)
+
+    read = ("read", {"filePath": str(project / "missing.txt")})
+    other_tools(run, "opencode", read, "my_files_create_directory", {"patchText": PATCH})
+
+
+def test_claude_code_s_hooks_alone_gate_copilot_and_its_own_denials_hold(
+    command, ledger, answering, history, programs, home, project
+):
+    command("hook", "install", "claude-code", "--project", "--yes")
+    script = [lower_bash("touch approved"), lower_bash("mkdir refused")]
+    flags = ("--allow-all-tools", "--deny-tool=shell(mkdir)")
+    run = real_hosts.copilot
+    answering([ledger.approve] * 2, run, programs / "copilot", script, home, project, *flags)
+    assert [path.name for path in project.glob("*ed")] == ["approved"]
+    assert [call.agent for call in history()] == ["copilot", "copilot"]
+
+
+def test_opencode_runs_no_tool_once_sayso_is_gone(command, programs, home, project, monkeypatch):
+    monkeypatch.setattr("sayso._coding_agents.install.hooks.program", lambda: ["/gone/sayso"])
+    command("hook", "install", "opencode", "--yes")
+    heard = real_hosts.opencode(programs, [lower_bash("touch ungated")], home, project)
+    assert "Sayso's hook failed" in heard
+    assert not (project / "ungated").exists()
+    assert "/gone/sayso is gone" in command("doctor", status=1)
 
 
 def test_claude_code_s_own_prompts(command, ledger, answering, history, home, project):

@@ -14,8 +14,14 @@ from sayso._system.settings import env
 from sayso._system.text import decode
 
 Body = dict[str, Any]
+Command = str | list[str]
 RuleKeys = dict[str, list[str]]  # such as `tool`, `command` and `path`
 
+# Together with the grace, this stays under the shortest default timeout of any agent.
+DEFAULT_WAIT = 45.0
+# This many seconds after the wait, the hook answers no, whatever is holding it up. A ledger that
+# is locked or out of reach gives up just before that, with a more useful error.
+GRACE = 12.0
 # An agent shows this while it waits for the hook.
 STATUS_MESSAGE = "Sayso: checking, or waiting for approval (sayso watch)"
 
@@ -29,6 +35,14 @@ class HookPhase(Enum):
     AFTER = "after"  # after the tool has ended
 
 
+class CommandForm(Enum):
+    """How an agent's settings hold the command of a hook."""
+
+    SCRIPT = "script"  # any text for a shell
+    SINGLE = "single"  # one command for a shell, to which the agent attaches the event
+    WORDS = "words"  # a program and its arguments, with no shell
+
+
 class CodingAgent(ABC):
     """How one agent describes a tool use to a hook, and how it wants to be answered."""
 
@@ -38,6 +52,8 @@ class CodingAgent(ABC):
     # The agent puts its project's folder in this variable. Without one, hooks start there.
     project_variable: ClassVar[str | None]
     shell_tool: ClassVar[str]
+    # In these arguments of that tool, the model says in its own words what the command is for.
+    remarks: ClassVar[tuple[str, ...]] = ("description",)
     # These tools are questions to the agent's own user. A hook's yes would answer them.
     dialogs: ClassVar[tuple[str, ...]]
     # These tools act only within the conversation, or through other tools, which are gated.
@@ -65,6 +81,14 @@ class CodingAgent(ABC):
     @abstractmethod
     def deny(self, phase: HookPhase, reason: str) -> Body:
         """The answer that stops the tool."""
+
+    def standard_form(self, body: Body) -> Body:
+        """The event with the fields that Claude Code's has, such as `tool_response`."""
+        return body
+
+    def needs_person(self, tool: str, arguments: Body) -> bool:
+        """Whether a call reaches further than rules can see, such as out of the agent's sandbox."""
+        return bool(arguments.get("dangerouslyDisableSandbox"))
 
     def tell_model(self, event: str, text: str) -> Body:
         """After a tool: the answer that shows `text` to the model."""
@@ -99,6 +123,7 @@ class OwnRule(NamedTuple):
     text: str  # as the agent's file has it
     effect: Effect
     keys: RuleKeys | None  # None if Sayso's rules can't say the same
+    project: Path | None = None  # where it holds, if the place of its file does not say
 
 
 class InstallableAgent(CodingAgent):
@@ -111,10 +136,15 @@ class InstallableAgent(CodingAgent):
     # An administrator's settings are in these folders, by `sys.platform`.
     managed_folders: ClassVar[dict[str, str]]
     hooks_run_in_powershell: ClassVar[bool]  # on Windows
+    command_form: ClassVar[CommandForm] = CommandForm.SCRIPT
+    groups_hooks: ClassVar[bool] = True  # False if an event lists its hooks directly
+    escapes_slashes: ClassVar[bool] = False  # True if it takes // in a string for a comment
+    file_version: ClassVar[int | None] = None  # the file's "version", if it needs one
+    merges_copies: ClassVar[bool] = False  # True if it runs a hook once that two files hold
     after_install: ClassVar[str]  # what the user must still do
 
     @abstractmethod
-    def hook_entry(self, command: str, timeout: int, *, decides: bool) -> Body:
+    def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         """A hook as the settings file holds it. `timeout` is in seconds."""
 
     @abstractmethod
@@ -137,6 +167,10 @@ class InstallableAgent(CodingAgent):
         """If the agent skips these hooks until its user trusts them: how to do that."""
         return None
 
+    def is_here(self) -> bool:
+        """Whether the user seems to have this agent."""
+        return self.user_folder().is_dir()
+
     def user_folder(self) -> Path:
         moved = env(self.folder_variable)
         return Path(moved).absolute() if moved else Path.home() / self.folder_name
@@ -147,6 +181,9 @@ class InstallableAgent(CodingAgent):
     def folders_in_project(self) -> list[Path]:
         folders = (folder / self.folder_name for folder in project_folders())
         return [folder for folder in folders if folder != self.user_folder()]
+
+    def is_in_project(self, file: Path) -> bool:
+        return any(file.is_relative_to(folder) for folder in self.folders_in_project())
 
     def settings_file(self, *, project: bool) -> Path:
         """The file that `sayso hook install` changes."""
@@ -165,6 +202,15 @@ def project_folders() -> list[Path]:
     here = Path.cwd()
     top = Path(repository_of(str(here)) or here)
     return [each for each in (*reversed(here.parents), here) if each.is_relative_to(top)]
+
+
+def apps_folder() -> Path:
+    """Where desktop programs keep the user's settings."""
+    home = Path.home()
+    return {
+        "darwin": home / "Library/Application Support",
+        "win32": Path(env("APPDATA") or home / "AppData/Roaming"),
+    }.get(sys.platform, Path(env("XDG_CONFIG_HOME") or home / ".config"))
 
 
 def hook_output(event: str, **fields: Any) -> Body:
@@ -196,6 +242,15 @@ def texts_at(value: Any, *keys: str) -> list[str]:
     return [
         each for each in (found if isinstance(found, list) else [found]) if isinstance(each, str)
     ]
+
+
+def items_at(value: Any, *keys: str) -> list[tuple[str, Any]]:
+    found = dig(value, *keys)
+    return list(found.items()) if isinstance(found, dict) else []
+
+
+def is_on(value: object) -> bool:
+    return str(value).lower() in ("1", "true", "yes", "on")
 
 
 def tool_and_detail(rule: str) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """Claude Code."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
@@ -12,6 +11,7 @@ from sayso._system.settings import env
 from .base import (
     STATUS_MESSAGE,
     Body,
+    Command,
     HookPhase,
     InstallableAgent,
     Installation,
@@ -19,15 +19,14 @@ from .base import (
     RuleKeys,
     dig,
     hook_output,
+    is_on,
     mcp_error,
     read_json,
     text_at,
     texts_at,
     tool_and_detail,
 )
-
-_READING = ["Read", "Grep", "Glob"]
-_EDITING = ["Edit", "MultiEdit", "Write", "NotebookEdit"]
+from .rule_keys import EDITING, READING, command_pattern, fetch_keys
 
 
 class ClaudeCode(InstallableAgent):
@@ -58,6 +57,7 @@ class ClaudeCode(InstallableAgent):
         "linux": "/etc/claude-code",
     }
     hooks_run_in_powershell = False
+    merges_copies = True
     after_install = "Start Claude Code again."
 
     def tool(self, body: Body) -> tuple[str | None, str]:
@@ -67,8 +67,8 @@ class ClaudeCode(InstallableAgent):
         return phase is not HookPhase.SKILL
 
     def has_posix_shell(self, body: Body) -> bool | None:
-        # On Windows, Claude Code's Bash is Git's. Copilot runs these hooks too, and it calls
-        # PowerShell `Bash`. Only Claude Code sends a mode.
+        # On Windows, Claude Code's Bash is Git's. Another agent that runs these hooks may call
+        # PowerShell `Bash`, but only Claude Code sends a mode.
         return True if body["tool_name"] == "Bash" and "permission_mode" in body else None
 
     def failure(self, body: Body) -> str | None:
@@ -92,7 +92,7 @@ class ClaudeCode(InstallableAgent):
         event = "PreSkillShellCommand" if phase is HookPhase.SKILL else "PreToolUse"
         return hook_output(event, permissionDecision="deny", permissionDecisionReason=reason)
 
-    def hook_entry(self, command: str, timeout: int, *, decides: bool) -> Body:
+    def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         entry = {"type": "command", "command": command, "timeout": timeout}
         return entry | {"statusMessage": STATUS_MESSAGE, "onFailure": "block"} if decides else entry
 
@@ -118,9 +118,9 @@ class ClaudeCode(InstallableAgent):
                 and not is_managed
             ):
                 yield f'{file} has "allowManagedHooksOnly". Install the hooks there, with --file'
-            if _is_on(dig(settings, "env", "CLAUDE_CODE_SIMPLE")):
+            if is_on(dig(settings, "env", "CLAUDE_CODE_SIMPLE")):
                 yield f"{file} sets CLAUDE_CODE_SIMPLE, which turns all hooks off. Remove it"
-        if _is_on(env("CLAUDE_CODE_SIMPLE")):
+        if is_on(env("CLAUDE_CODE_SIMPLE")):
             yield "CLAUDE_CODE_SIMPLE is set, which turns all hooks off. Unset it"
 
     def rule_files(self) -> list[Path]:
@@ -140,19 +140,15 @@ def _keys_of(tool: str, detail: str, top: Path) -> RuleKeys | None:
     if tool.startswith("mcp__") and not detail:
         server, _, name = tool.removeprefix("mcp__").partition("__")
         return {"server": [server], "tool": [name or "*"]}
-    if tool == "Read" or tool in _EDITING:
-        keys = {"tool": _READING if tool == "Read" else _EDITING}
+    if tool == "Read" or tool in EDITING:
+        keys = {"tool": READING if tool == "Read" else EDITING}
         return keys | {"path": [_path_of(detail, top)]} if detail else keys
     if not detail:
         return {"tool": [tool]}
     if tool == "Bash":
-        # Claude Code's `*` spans words. A last `*` in a word, as in `ls*`, also admits more words.
-        command = re.sub(r"(?<=\S)\*$", "* *", re.sub(r":\*$", " *", detail))
-        return {"tool": [tool], "command": [re.sub(r"(?<!\S)\*(?= )", "**", command)]}
-    if tool == "WebFetch" and (found := re.fullmatch(r"domain:(\*\.)?([\w.-]+)", detail, re.A)):
-        host = ("([a-z0-9-]+[.])+" if found[1] else "") + found[2].replace(".", "[.]")
-        url = f"(?i)^https?://([a-z0-9:._-]*@)?{host}[.]?(:[0-9]+)?([/?#]|$)"
-        return {"tool": [tool], "when": [f'args.url.matches("{url}")']}
+        return {"tool": [tool], "command": [command_pattern(detail)]}
+    if tool == "WebFetch" and detail.startswith("domain:"):
+        return fetch_keys([tool], detail.removeprefix("domain:"))
     return None
 
 
@@ -163,7 +159,3 @@ def _path_of(pattern: str, top: Path) -> str:
     if pattern.startswith("/"):
         return f"/{top.as_posix()}{pattern}"
     return pattern if "/" in pattern else f"**/{pattern}"  # a bare name matches at any depth
-
-
-def _is_on(value: object) -> bool:
-    return str(value).lower() in ("1", "true", "yes", "on")

@@ -17,6 +17,7 @@ from sayso._core.model.call import Effect
 from .base import (
     STATUS_MESSAGE,
     Body,
+    Command,
     HookPhase,
     InstallableAgent,
     Installation,
@@ -87,7 +88,7 @@ class Codex(InstallableAgent):
             )
         return hook_output("PreToolUse", permissionDecision="deny", permissionDecisionReason=reason)
 
-    def hook_entry(self, command: str, timeout: int, *, decides: bool) -> Body:
+    def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         entry = {"type": "command", "command": command, "timeout": timeout}
         return entry | {"statusMessage": STATUS_MESSAGE} if decides else entry
 

@@ -10,6 +10,7 @@ from sayso._system.toml import Table, is_table_array, parse_toml
 
 from .base import (
     Body,
+    Command,
     HookPhase,
     InstallableAgent,
     Installation,
@@ -51,6 +52,7 @@ class Gemini(InstallableAgent):
         "linux": "/etc/gemini-cli",
     }
     hooks_run_in_powershell = True
+    merges_copies = True
     after_install = "Start Gemini CLI again. It goes on showing its own prompts, after Sayso's."
 
     def tool(self, body: Body) -> tuple[str | None, str]:
@@ -77,7 +79,7 @@ class Gemini(InstallableAgent):
         # Gemini's variable stands for the home folder, not for the folder inside it.
         return Path(env(self.folder_variable) or Path.home(), self.folder_name).absolute()
 
-    def hook_entry(self, command: str, timeout: int, *, decides: bool) -> Body:
+    def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         return {"type": "command", "command": command, "timeout": timeout * 1000, "name": "sayso"}
 
     def hook_files(self) -> list[Path]:

@@ -86,6 +86,13 @@ class Document:
         else:
             self._splice(children[0].start, children[0].start, f"{listed}, ")
 
+    def escape_slashes(self, where: Where) -> None:
+        """Spell a string so that no part of it looks like the start or the end of a comment."""
+        if child := self._find(where):
+            written = self.text[child.value_start : child.end]
+            escaped = re.sub(r"(?<=[/*])/|(?<!\\)/(?=/)", r"\\/", written).replace("/*", r"/\u002a")
+            self._splice(child.value_start, child.end, escaped)
+
     def remove(self, where: Where) -> None:
         """Take out a key or an item. Comments in it stay."""
         if not (child := self._find(where)):

@@ -10,5 +10,3 @@
 This package stores nothing and runs no tool. When it can't tell whether a rule applies, the call
 asks: doubt never becomes an allow.
 """
-
-UNKNOWN_SERVER = "(unknown)"  # Cursor does not tell a hook which server an MCP tool belongs to

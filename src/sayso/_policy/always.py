@@ -26,7 +26,7 @@ _MOST_PARTS = 100
 _CODE = ("code", "script", "sql", "statement", "expression", "function")
 _INSTRUCTIONS = (
     r"(?i)/((agents|claude|gemini)(\.local|\.override)?\.md|copilot-instructions\.md|\.cursorrules"
-    r"|\.(claude|cursor)/rules/.*)\Z"
+    r"|\.(claude|cursor)/rules/.*|\.github/instructions/.*)\Z"
 )
 
 
@@ -116,18 +116,21 @@ def _kinds_of_tool(
         for path in touch.paths:
             if not targets.is_in_project(path):
                 return f"it reaches {truncate(path, 200)}, outside the project"
-    is_edit = name in known_tools.WRITES or name == "NotebookEdit"
+    is_edit = name in known_tools.WRITES or name in known_tools.INEXACT_WRITES
     is_kept = subject.origin == "mcp" or subject.server is None  # so that it can be undone
     if is_edit and is_kept and targets.touches and not targets.is_elsewhere:
         paths = (path for touch in targets.touches for path in touch.paths)
         return tuple(dict.fromkeys(_kind_of_edit(path, targets) for path in paths))
     if sounds_final(name) or name in known_tools.EDITS:
         return f"going by its name, {name} may publish, overwrite or delete"
-    if any(key in arguments for key in _CODE) or ("query" in arguments and _runs_queries(name)):
+    has_code = any(key in arguments for key in _CODE) or name in known_tools.RUN_ANYTHING
+    if has_code or ("query" in arguments and _runs_queries(name)):
         return "it runs the code that it is given"
     words = f"any call of {name} on {subject.server}" if subject.server else f"any call of {name}"
     if "url" in arguments or "fetch" in name.lower():
-        if not (host := host_of(str(arguments.get("url", "")))):
+        urls = known_tools.each(arguments.get("urls", arguments.get("url", "")))
+        is_single = len(urls) == 1 and not {"url", "urls"} <= arguments.keys()
+        if not (is_single and (host := host_of(str(urls[0])))):
             return "it is not given one plain web address"
         words = f"{words.removeprefix('any call of ')} for {host}"
     elif name == "Skill":

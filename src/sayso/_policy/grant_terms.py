@@ -23,8 +23,11 @@ from .rules import variables_of
 LONGEST = 30 * 86400
 
 _AMOUNT = re.compile(r"(?i)(^|_)(amount(_[a-z]{3})?|total|price|cost|quantity|qty|cents)$")
-_FILE = {"path", "file_path", "notebook_path"}
-_CONTENT = {"content", "edits", "old_string", "new_string", "new_source"}
+_FILE = {*known_tools.FILE_NAMES, "notebook_path"}
+_CONTENT = {
+    *(*known_tools.CONTENT_NAMES, *known_tools.OLD_TEXT_NAMES, *known_tools.NEW_TEXT_NAMES),
+    *("edits", "new_source"),
+}
 
 _compiled = functools.lru_cache(maxsize=20_000)(Condition)
 

@@ -4,7 +4,8 @@ import functools
 import re
 from fnmatch import fnmatchcase
 
-from . import UNKNOWN_SERVER
+from sayso._core.mcp_names import UNKNOWN_SERVER
+
 from .spelling import plain
 
 # Clients and registries add these to a server's own name.

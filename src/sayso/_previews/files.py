@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sayso._core.known_tools import COMMIT_TOOL, PATCH_NAMES, PATCH_TOOL, patch_in
+from sayso._core import known_tools
+from sayso._core.known_tools import COMMIT_TOOL, FILE_NAMES, PATCH_NAMES, PATCH_TOOL, patch_in
 from sayso._core.values import Arguments
 from sayso._policy.matching.find_paths import real_paths
 from sayso._policy.matching.workspace import Workspace
@@ -37,7 +38,7 @@ def file_diffs(
     diffs = _diffs(tool, arguments, workspace)
     if diffs and any(arguments.get(name) is not None for name in secret):
         # Hide the file's contents too, as a secret most likely replaces an older secret.
-        is_named = {"path", "file_path"}.isdisjoint(secret) and tool != PATCH_TOOL
+        is_named = {*FILE_NAMES, "replacements"}.isdisjoint(secret) and tool != PATCH_TOOL
         return [_concealed(diff, is_named) for diff in diffs]
     return diffs or None
 
@@ -46,11 +47,13 @@ def _diffs(tool: str, arguments: Arguments, workspace: Workspace) -> list[Diff]:
     if (patch := patch_in(tool, arguments)) is not None:
         _one_of(arguments, *PATCH_NAMES)
         return _patched(patch, workspace)
-    path, content = _one_of(arguments, "file_path", "path"), arguments.get("content")
+    if tool == "multi_replace_string_in_file":
+        return _edited_files(tool, arguments, workspace)
+    path, content = _one_of(arguments, *FILE_NAMES), _one_of(arguments, *known_tools.CONTENT_NAMES)
     is_dry = tool == "edit_file" and arguments.get("dryRun") is True
     if not isinstance(path, str) or "\0" in path or is_dry:
         return []
-    if tool in ("Write", "write_file") and isinstance(content, str):
+    if tool in known_tools.WHOLE_WRITES and isinstance(content, str):
         diffs = [Diff(_read(file), content, file) for file in _files(path, workspace)]
     elif replacements := _replacements(tool, arguments):
         diffs = [_edited(file, replacements) for file in _files(path, workspace)]
@@ -60,6 +63,19 @@ def _diffs(tool: str, arguments: Arguments, workspace: Workspace) -> list[Diff]:
         for diff in diffs:
             diff.note = f"The tool may take the path to mean any of these files. {diff.note}"
     return diffs
+
+
+def _edited_files(tool: str, arguments: Arguments, workspace: Workspace) -> list[Diff]:
+    """For a batch in which each replacement names its own file."""
+    by_file: dict[Path, list[_Replacement]] = {}
+    edits = arguments.get(known_tools.BATCHES[tool], [arguments])
+    for index, replacement in enumerate(_replacements(tool, arguments)):
+        path = _one_of(edits[index], *FILE_NAMES)
+        if not isinstance(path, str) or "\0" in path:
+            return []
+        for file in _files(path, workspace):
+            by_file.setdefault(file, []).append(replacement)
+    return [_edited(file, replacements) for file, replacements in by_file.items()]
 
 
 def _files(path: str, workspace: Workspace) -> list[Path]:
@@ -76,20 +92,19 @@ def _one_of(given: Arguments, *names: str) -> Any:
 
 def _replacements(tool: str, arguments: Arguments) -> list[_Replacement]:
     edits: Any = None
-    if tool in ("Edit", "replace"):
+    if tool in known_tools.REPLACEMENTS:
         edits = [arguments]
-    elif tool in ("MultiEdit", "edit_file"):
-        edits = arguments.get("edits", [arguments])
+    elif tool in known_tools.BATCHES:
+        edits = arguments.get(known_tools.BATCHES[tool], [arguments])
     found = []
     for edit in edits if isinstance(edits, list) else [None]:
         if not isinstance(edit, dict):
             return []
-        old, new = (_one_of(edit, f"{age}_string", f"{age}Text") for age in ("old", "new"))
+        old = _one_of(edit, *known_tools.OLD_TEXT_NAMES)
+        new = _one_of(edit, *known_tools.NEW_TEXT_NAMES)
         if not isinstance(old, str) or not isinstance(new, str):
             return []
-        is_many = edit.get("expected_replacements", 1) != 1
-        everywhere = is_many or bool(edit.get("replace_all") or edit.get("allow_multiple"))
-        found.append(_Replacement(old, new, everywhere))
+        found.append(_Replacement(old, new, known_tools.replaces_all(edit)))
     return found
 
 

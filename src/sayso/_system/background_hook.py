@@ -18,6 +18,7 @@ from .settings import data_folder
 
 FLAG = "--background"
 REPORT_WITHIN = 3600.0  # seconds after which nobody expects a tool's outcome any more
+AFTER_A_TOOL = r"(?i)post|after|.*\.after$"  # how agents name such an event
 MAX_EVENT = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
 _LARGEST_IN_BACKGROUND = 1 << 20  # so that a large event is parsed only once
 
@@ -57,7 +58,7 @@ def release_agent() -> bool:
 def _is_after_a_tool(event: bytes) -> bool:
     """Any other event needs a real answer, even if its hook was given the flag."""
     try:
-        return re.match("(?i)post|after", json.loads(event)["hook_event_name"]) is not None
+        return re.match(AFTER_A_TOOL, json.loads(event)["hook_event_name"]) is not None
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
 

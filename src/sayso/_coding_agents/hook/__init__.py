@@ -6,11 +6,7 @@ decides whether the tool may run, and `after_tool.py` records how it ended.
 The agent waits for this process at every tool use, so the package imports little, and late.
 """
 
-# Together with the grace, this stays under the shortest default timeout of any agent.
-DEFAULT_WAIT = 45.0
-# This many seconds after the wait, the hook answers no, whatever is holding it up. A ledger that
-# is locked or out of reach gives up just before that, with a more useful error.
-GRACE = 12.0
+from sayso._coding_agents.base import DEFAULT_WAIT
 
 
 class Options:

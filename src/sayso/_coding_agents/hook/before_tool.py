@@ -82,8 +82,8 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
 
 def own_word(event: Event) -> bool | None:
     """Whether the call asks when no rule decides it. None leaves that to the policy's default."""
-    if event.arguments.get("dangerouslyDisableSandbox"):
-        return True  # a rule that allows a command does not mean outside the agent's sandbox
+    if event.agent.needs_person(event.name, event.arguments):
+        return True
     return False if event.is_among(event.agent.harmless) else None
 
 

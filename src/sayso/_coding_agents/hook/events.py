@@ -1,11 +1,20 @@
 """Reading and checking the event that a coding agent sends to a hook."""
 
+import re
+
 from sayso._coding_agents import sender_of
 from sayso._coding_agents.base import Body, CodingAgent, HookPhase
-from sayso._core.errors import InvalidInput, suggest
+from sayso._core.errors import InvalidInput
 from sayso._core.values import check_name, parse, storable, truncate
-from sayso._system.background_hook import MAX_EVENT
+from sayso._system.background_hook import AFTER_A_TOOL, MAX_EVENT
 from sayso._system.text import decode
+
+_TOOL_FIELDS = ("tool_name", "tool_input", "toolName", "toolArgs", "command")
+_BEFORE_WORK = r"(?i)(pre|before).*(tool(?!selection)|shell|command|exec|mcp|file|read)"
+
+
+class StartsNoTool(InvalidInput):
+    """An event that Sayso does not handle, and that it can safely leave to the agent."""
 
 
 def read_body(agent: CodingAgent, data: bytes) -> tuple[CodingAgent, HookPhase, Body]:
@@ -21,14 +30,24 @@ def read_body(agent: CodingAgent, data: bytes) -> tuple[CodingAgent, HookPhase, 
     body = parse(text, "the hook's input", exact=False)  # the agent already read numbers as floats
     if not isinstance(body, dict):
         raise InvalidInput("the hook's input must be a JSON object.")
-    name = check_name(body.get("hook_event_name"), "hook_event_name")
-    agent = sender_of(name, agent)
-    if name not in agent.events:
-        raise InvalidInput(
-            f"Sayso handles no event {truncate(name, 60)!r} of {agent.title}. "
-            f"{suggest(name, agent.events)}"
-        )
-    return agent, agent.events[name], body
+    sender = sender_of(body, agent)
+    if sender.name != agent.name and body.get("hookName") == "permissionRequest":
+        raise StartsNoTool("")  # Copilot goes on to its own prompt
+    fix = f"Take Sayso's hook off that event, and run: sayso hook install {sender.name}"
+    if "hook_event_name" not in body:
+        raise InvalidInput(f"this event of {sender.title} has no hook_event_name. {fix}")
+    name = check_name(body["hook_event_name"], "hook_event_name")
+    if name not in sender.events:
+        problem = InvalidInput if _could_start_a_tool(name, body) else StartsNoTool
+        raise problem(f"Sayso handles no event {truncate(name, 60)!r} of {sender.title}. {fix}")
+    return sender, sender.events[name], sender.standard_form(body)
+
+
+def _could_start_a_tool(name: str, body: Body) -> bool:
+    """Going by an unknown event's name and fields. In doubt, it could."""
+    if re.match(AFTER_A_TOOL, name):
+        return False
+    return bool(re.match(_BEFORE_WORK, name)) or any(field in body for field in _TOOL_FIELDS)
 
 
 class Event:
@@ -63,7 +82,7 @@ class Event:
         """A model words a command's description afresh each time, and it changes nothing."""
         if not self.is_among((self.agent.shell_tool,)):
             return arguments
-        return {name: value for name, value in arguments.items() if name != "description"}
+        return {name: value for name, value in arguments.items() if name not in self.agent.remarks}
 
     def _optional(self, name: str) -> str | None:
         value = self.body.get(name)

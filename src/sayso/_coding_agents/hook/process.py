@@ -13,11 +13,13 @@ import time
 from typing import NoReturn
 
 from sayso._coding_agents import AGENTS
-from sayso._coding_agents.base import Body, CodingAgent, HookPhase
-from sayso._core.errors import Error, describe
+from sayso._coding_agents.base import GRACE, Body, CodingAgent, HookPhase
+from sayso._core.errors import Error, InvalidInput, describe
 from sayso._system.background_hook import MAX_EVENT
+from sayso._system.settings import env
 
-from . import GRACE, Options
+from . import Options
+from .borrowed import has_own_hook
 
 _BLOCK = 2  # the one exit status that every agent takes as a no
 _TICK = 0.2
@@ -95,11 +97,26 @@ def _handle(options: Options, reply: _Reply) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: sys.exit(_BLOCK))
 
-    from .events import Event, read_body
+    from .events import Event, StartsNoTool, read_body
 
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_EVENT + 1)
-    agent, phase, body = read_body(AGENTS[options.coding_agent], data)
+    installed_for = AGENTS[options.coding_agent]
+    if not data and installed_for.name == "claude-code" and env("CURSOR_PROJECT_DIR"):
+        # Cursor may attach the event to the end of the entry, which is its `exit 2`.
+        reply.agent = AGENTS["cursor"]
+        if not has_own_hook(reply.agent):
+            raise InvalidInput("Cursor sent its hook no event. Run: sayso hook install cursor")
+        reply.say({})
+        return
+    try:
+        agent, phase, body = read_body(installed_for, data)
+    except StartsNoTool as why:
+        reply.say({"systemMessage": str(why)} if str(why) else {})
+        return
     options.coding_agent, reply.agent, reply.phase = agent.name, agent, phase
+    if agent.name != installed_for.name and has_own_hook(agent):
+        reply.say({})
+        return
     event = Event(agent, phase, body)
     if event.is_among(agent.dialogs):
         reply.say({})

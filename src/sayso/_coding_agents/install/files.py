@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sayso._coding_agents import toml
+from sayso._coding_agents import plugin, toml
 from sayso._coding_agents.jsonc import Document
 from sayso._core.errors import Conflict, InvalidInput
 from sayso._system.files import replace_file
@@ -23,6 +23,7 @@ Edit = Callable[[Document], None]
 _STRING = re.compile(r""""(?:[^"\\\r\n]|\\.)*+"|(?<==)\s*'[^'\r\n]*'""")  # TOML has both kinds
 _HOLD_CREDENTIALS = ("env", "headers", "http_headers", "oauth", "auth")
 _SHORTEST_CREDENTIAL = 8
+_READERS = {".toml": toml.as_document, ".js": plugin.as_document}
 
 
 class FileChange(NamedTuple):
@@ -110,7 +111,7 @@ def undoing(path: Path, subject: str, edit: Edit) -> FileChange:
 
 
 def _document(text: str, path: Path) -> Document:
-    return (toml.as_document if path.suffix == ".toml" else Document)(text, str(path))
+    return _READERS.get(path.suffix, Document)(text, str(path))
 
 
 def _credentials(text: str, path: Path) -> Iterator[str]:
@@ -147,6 +148,8 @@ def _edited(content: bytes, path: Path, edit: Edit) -> bytes:
     edit(document)
     if document.text == unchanged:
         return content
+    if path.suffix == ".js":
+        return plugin.text_of(document).encode(errors="surrogateescape")
     text = toml.with_changes(text, document) if path.suffix == ".toml" else document.text
     try:
         return encode_like(content, text, "surrogateescape")

@@ -13,7 +13,7 @@ from sayso._coding_agents.base import (
     InstalledHook,
     project_folders,
 )
-from sayso._coding_agents.jsonc import Document
+from sayso._coding_agents.jsonc import Document, Where
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
 from sayso._undo import copies
@@ -26,7 +26,7 @@ from .launch import values_of
 def checks() -> Iterator[Check]:
     """One check for each agent that is set up on this machine or in this project."""
     for agent in AGENTS.values():
-        if agent.user_folder().is_dir() or any(path.exists() for path in agent.hook_files()):
+        if agent.is_here() or any(path.exists() for path in agent.hook_files()):
             yield check(agent)
 
 
@@ -55,6 +55,9 @@ def check(agent: InstallableAgent) -> Check:
         except InvalidInput as error:
             found.append(warning("hooks", f"{agent.title} may not be gated. {error}"))
     absent = f"{agent.title} is NOT gated. To gate it: sayso hook install {agent.name}"
+    if len(files := gating_files(agent)) > 1 and not agent.merges_copies:
+        twice = f"{agent.title} checks each call twice, by {files[0]} and {files[1]}."
+        return failed("hooks", f"{twice} Run: sayso hook uninstall {agent.name} --file {files[1]}")
     # The agent runs the hooks of every file, so one that works is enough.
     ranks = ("ok", "failed", "warning")
     return min(found, key=lambda each: ranks.index(each.status), default=warning("hooks", absent))
@@ -63,15 +66,19 @@ def check(agent: InstallableAgent) -> Check:
 def gates_servers_in(agent: InstallableAgent, config: Path) -> bool:
     """Hooks in one project's settings gate only the servers in that project's own files."""
     is_in_project = not {config.parent, config.parent.parent}.isdisjoint(project_folders())
+    return any(is_in_project or not agent.is_in_project(path) for path in gating_files(agent))
+
+
+def gating_files(agent: InstallableAgent) -> list[Path]:
+    """The files with a hook that the agent will run before each tool."""
+    files = []
     for path in agent.hook_files():
-        if path.parent in agent.folders_in_project() and not is_in_project:
-            continue
         with suppress(InvalidInput):
             document = read_document(path)
             phases = {agent.events[str(where[1])] for where, _ in our_hooks(document, agent)}
             if HookPhase.BEFORE in phases and _check_file(agent, path, document).status != "failed":
-                return True
-    return False
+                files.append(path)
+    return files
 
 
 def obstacles(agent: InstallableAgent, path: Path, document: Document) -> list[str]:
@@ -113,7 +120,9 @@ def _check_file(agent: InstallableAgent, path: Path, document: Document) -> Chec
         return warning("hooks", f"{title}: only its own prompts are gated, by {path}")
     if missing:
         return warning("hooks", f"{title} has no hook for {', '.join(missing)}. {again}")
-    reach = " in this project only" if path.parent in agent.folders_in_project() else ""
+    if agent.file_version and document.get(("version",)) is None:
+        return warning("hooks", f"{title} may not be gated: {path} is old or was edited. {again}")
+    reach = " in this project only" if agent.is_in_project(path) else ""
     return ok("hooks", f"{title} is gated{reach}, by {path}")
 
 
@@ -122,8 +131,12 @@ def _installation(agent: InstallableAgent, path: Path, document: Document) -> In
     for file in agent.hook_files():
         with suppress(InvalidInput):  # The agent takes no setting from a file that it can't read.
             settings[file] = read_document(file).get(())
-    hooks = [
-        InstalledHook(str(where[1]), int(where[2]), int(where[4]), document.get(where[:3]))
-        for where, _ in our_hooks(document, agent)
-    ]
+    hooks = [_installed(document, where) for where, _ in our_hooks(document, agent)]
     return Installation(path, document.text, hooks, settings | {path: document.get(())})
+
+
+def _installed(document: Document, where: Where) -> InstalledHook:
+    event, number, entry = str(where[1]), int(where[2]), document.get(where[:3])
+    if inside := where[3:]:
+        return InstalledHook(event, number, int(inside[-1]), entry)
+    return InstalledHook(event, number, 0, {"matcher": entry.get("matcher"), "hooks": [entry]})

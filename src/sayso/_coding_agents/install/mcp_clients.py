@@ -1,12 +1,12 @@
 """The MCP clients that Sayso knows, and where each keeps its list of servers."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from sayso._coding_agents import AGENTS
-from sayso._coding_agents.base import project_folders
+from sayso._coding_agents.base import InstallableAgent, apps_folder, project_folders
+from sayso._coding_agents.copilot import Copilot
 from sayso._coding_agents.jsonc import Document, Where
 from sayso._core.errors import InvalidInput
 from sayso._system.settings import env
@@ -46,7 +46,15 @@ def all_files() -> dict[Path, str]:
     for folder in folders:
         for client, name in PROJECT_FILES.items():
             files.setdefault(folder / name, client)
-    return files
+    # The gateway is not installed in these, since their agents' hooks gate every server.
+    of_copilot = (Copilot().mcp_file(), project_folders()[0] / ".github/mcp.json")
+    of_opencode = AGENTS["opencode"].rule_files()
+    return files | dict.fromkeys(of_copilot, "copilot") | dict.fromkeys(of_opencode, "opencode")
+
+
+def agent_of(client: str | None) -> InstallableAgent | None:
+    """The coding agent whose hooks can gate this client's servers."""
+    return AGENTS.get("copilot" if client == "vscode" else client or "")
 
 
 def servers(document: Document) -> Iterator[Where]:
@@ -64,11 +72,7 @@ def servers(document: Document) -> Iterator[Where]:
 
 
 def _user_files() -> dict[str, Path]:
-    home = Path.home()
-    apps = {
-        "darwin": home / "Library/Application Support",
-        "win32": Path(env("APPDATA") or home / "AppData/Roaming"),
-    }.get(sys.platform, Path(env("XDG_CONFIG_HOME") or home / ".config"))
+    home, apps = Path.home(), apps_folder()
     return {
         "claude-desktop": _packaged_claude_desktop() or apps / _CLAUDE_DESKTOP,
         "claude-code": Path(env("CLAUDE_CONFIG_DIR") or home) / ".claude.json",

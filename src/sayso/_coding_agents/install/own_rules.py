@@ -56,7 +56,7 @@ def _in_file(agent: InstallableAgent, name: str, file: Path) -> Iterator[Transla
     for rule in rules:
         source = truncate(f"{rule.effect} {rule.text}", 200)
         try:
-            keys = _keys_of(rule, project)
+            keys = _keys_of(rule, rule.project or project)
             head: RuleKeys = {
                 "name": [truncate(f"{agent.title}: {rule.text}", 100)],
                 "agent": [name],

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sayso._coding_agents import AGENTS
+from sayso._coding_agents.base import dig, items_at
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
 
@@ -32,8 +32,8 @@ def checks() -> Iterator[Check]:
             yield ok("mcp", f"{', '.join(wrapped)} in {file.path}: behind the gateway")
         if note := _ungated(file):
             yield warning("mcp", note)
-        elif hooked := _unwrapped(file):
-            by = f"gated by {AGENTS[file.client].title}'s hooks"
+        elif (hooked := _unwrapped(file)) and (agent := mcp_clients.agent_of(file.client)):
+            by = f"gated by {agent.title}'s hooks"
             yield ok("mcp", f"{', '.join(hooked)} in {file.path}: {by}")
 
 
@@ -46,7 +46,8 @@ def ungated_elsewhere(changing: Collection[Path]) -> list[str]:
 
 def is_hooked(client: str | None, path: Path) -> bool:
     """Whether a coding agent's hooks already gate the servers in this file."""
-    return client in AGENTS and hook_status.gates_servers_in(AGENTS[client], path)
+    agent = mcp_clients.agent_of(client)
+    return agent is not None and hook_status.gates_servers_in(agent, path)
 
 
 def _ungated(file: _File) -> str | None:
@@ -57,6 +58,8 @@ def _ungated(file: _File) -> str | None:
     if is_hooked(file.client, file.path):
         return None
     lines = [f"NOT gated: {', '.join(entries)} in {file.path}."]
+    if file.client not in mcp_clients.CLIENTS:
+        return f"{lines[0]} Run: sayso hook install {file.client}"
     stuck = {name: why for name, entry in entries.items() if (why := mcp_entries.obstacle(entry))}
     if len(stuck) < len(entries):
         lines[0] += f" Run: {_fix(file)}"
@@ -79,6 +82,9 @@ def _files() -> Iterator[_File]:
             entries = [
                 (str(where[-1]), document.get(where)) for where in mcp_clients.servers(document)
             ]
+            if client == "opencode":
+                listed = items_at(document.get(("mcp",)))
+                entries = [each for each in listed if dig(each[1], "enabled") is not False]
             yield _File(client, path, entries)
         except InvalidInput as error:
             yield _File(client, path, [], str(error))

@@ -22,7 +22,8 @@ _STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed2551
 _ENDINGS = (
     ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".token",
     ".tfvars", ".tfstate", ".tfstate.backup", "/.kube/config", "/.docker/config.json",
-    "/.codex/auth.json", "/.gemini/oauth_creds.json", "/gh/hosts.yml",
+    "/.codex/auth.json", "/.gemini/oauth_creds.json", "/gh/hosts.yml", "/.copilot/config.json",
+    "/opencode/auth.json", "/opencode/mcp-auth.json", "/cursor/auth.json", "/.cursor/auth.json",
 )
 _JSON_STARTS = ("service-account", "service_account", "serviceaccount", "client_secret")
 _HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", ".md", ".ts", ".js", ".py")

@@ -71,8 +71,8 @@ def find_targets(
     else:
         touches = tuple(finder.arguments(tool, arguments))
         targets = replace(targets, read_on=mark if tool in known_tools.SEARCHES else None)
-    if targets.own and tool in known_tools.WRITES:
-        targets = replace(targets, own=(*own, *hook_files_changed(arguments, patch, touches)))
+    if targets.own and tool in known_tools.EDITS:
+        targets = replace(targets, own=(*own, *hook_files_changed(tool, arguments, touches)))
     return replace(targets, touches=touches)
 
 
@@ -162,7 +162,8 @@ def _search_by(tool: str, arguments: Arguments) -> Search | None:
         glob for name in known_tools.FILTER_NAMES for glob in known_tools.each(arguments.get(name))
     ]
     globs = tuple(str(glob) for glob in given if glob)
-    skips_ignored = tool in known_tools.IGNORING and not arguments.get("no_ignore")
+    wants_ignored = any(map(arguments.get, known_tools.NO_IGNORE_NAMES))
+    skips_ignored = tool in known_tools.IGNORING and not wants_ignored
     if any(glob.startswith("!") for glob in globs):
         return Search(skips_ignored=skips_ignored and not re.search("[ ,]", "".join(globs)))
     return Search(globs, skips_ignored)

@@ -5,47 +5,59 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sayso._core.known_tools import each
+from sayso._core import known_tools
 from sayso._core.model.targets import Touch
 from sayso._core.values import Arguments
 
 _SETTINGS = (
-    r"(?i)/\.(claude/settings[^/]*\.json|codex/(hooks\.json|config\.toml)|gemini/settings\.json)"
+    r"(?i)/(\.claude/settings[^/]*\.json|\.codex/(hooks\.json|config\.toml)|\.cursor/hooks\.json"
+    r"|(\.gemini|\.copilot|\.github/copilot|\.vscode|code/user)/settings(\.local)?\.json)"
 )
+# All of such a file is Sayso's hook.
+_WHOLE_HOOK = r"(?i)(/\.(copilot|github)/hooks/sayso\.json|opencode/plugins/sayso\.js)"
 _HOOK = r"(?i)sayso\W.*\bhook\b"
 _SWITCH = (
     r"disableAllHooks|allowManagedHooksOnly|CLAUDE_CODE_SIMPLE|hooksConfig|SAYSO_\w+"
-    r"|\b(codex_)?hooks *=|trusted_hash"
+    r"|\b(codex_)?hooks *=|trusted_hash|disabledHooks|chat\.(useHooks|hookFilesLocations)"
 )
 
 
 def hook_files_changed(
-    arguments: Arguments, patch: str | None, touches: tuple[Touch, ...]
+    tool: str, arguments: Arguments, touches: tuple[Touch, ...]
 ) -> Iterator[str]:
     """For this call, these files count among Sayso's own."""
     for touch in touches:
-        if any(re.search(rf"{_SETTINGS}\Z", path) for path in (*touch.paths, *touch.also)):
-            yield from (path for path in touch.paths if _changes_hook(path, arguments, patch))
+        names = (*touch.paths, *touch.also)
+        if any(re.search(rf"{_WHOLE_HOOK}\Z", name) for name in names):
+            yield from touch.paths
+        elif any(re.search(rf"{_SETTINGS}\Z", name) for name in names):
+            yield from (path for path in touch.paths if _changes_hook(path, tool, arguments))
 
 
-def _changes_hook(path: str, arguments: Arguments, patch: str | None) -> bool:
+def _changes_hook(path: str, tool: str, arguments: Arguments) -> bool:
     file = Path(path)
     before = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
-    if patch is None:
-        return _hook_in(before) != _hook_in(_edited(before, arguments))
+    if (patch := known_tools.patch_in(tool, arguments)) is None:
+        after = "" if tool == "Delete" else _edited(before, tool, arguments)
+        return _hook_in(before) != _hook_in(after)
     if re.search(r"(?m)^\s*\*\*\* (Add File|Delete File|Move to)", patch) and _hook_in(before):
         return True
     return bool(_lines_about_hook("\n".join(re.findall(r"(?m)^[-+].*", patch))))
 
 
-def _edited(text: str, arguments: Arguments) -> str:
-    if isinstance(content := arguments.get("content"), str):
+def _edited(text: str, tool: str, arguments: Arguments) -> str:
+    if isinstance(content := _first(arguments, known_tools.CONTENT_NAMES), str):
         return content
-    for edit in each(arguments.get("edits", arguments)):
+    for edit in known_tools.each(arguments.get(known_tools.BATCHES.get(tool, ""), arguments)):
         if isinstance(edit, dict):
-            old, new = (str(edit.get(f"{n}_string", edit.get(f"{n}Text"))) for n in ("old", "new"))
-            text = text.replace(old, new, -1 if old and edit.get("replace_all") else 1)
+            old = str(_first(edit, known_tools.OLD_TEXT_NAMES))
+            new = str(_first(edit, known_tools.NEW_TEXT_NAMES))
+            text = text.replace(old, new, -1 if old and known_tools.replaces_all(edit) else 1)
     return text
+
+
+def _first(given: Arguments, names: tuple[str, ...]) -> object:
+    return next((given[name] for name in names if name in given), None)
 
 
 def _hook_in(text: str) -> list[object]:
@@ -56,9 +68,10 @@ def _hook_in(text: str) -> list[object]:
             (event, group.get("matcher"), hook)
             for event, groups in settings.get("hooks", {}).items()
             for group in groups
-            for hook in group["hooks"]
+            for hook in group.get("hooks", [group])
             if re.search(_HOOK, str(hook))
         ]
+        found += [settings.get("version")] if found else []  # Cursor reads no file without it
         pairs = (*settings.items(), *settings.get("env", {}).items())
     except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
         return _lines_about_hook(text)

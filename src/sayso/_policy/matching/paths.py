@@ -28,9 +28,12 @@ _STEERING_FILES = r"""(?ix) (\A|/) (
     | \.claude (/settings[^/]*\.json | /(hooks|skills|commands|agents|plugins)(/.*)?)?
     | \.codex (/[^/]*\.(toml|json) | /\.env | /(hooks|rules|agents|plugins)(/.*)?)?
     | \.gemini (/[^/]*\.json | /\.env | /(hooks|commands|extensions|policies|agents)(/.*)?)?
-    | \.cursor (/[^/]*\.json | /hooks(/.*)?)?
+    | \.cursor (/[^/]*\.json | /(hooks|agents|plugins)(/.*)?)?
+    | \.copilot (/[^/]*\.json | /(hooks|agents|extensions|installed-plugins)(/.*)?)?
+    | \.github/(hooks|copilot|agents|extensions)(/.*)? | \.github/(mcp|lsp)\.json
+    | (\.|\.config/)opencode (/[^/]*\.jsonc? | /(plugin|tool|command|agent|node_module)s?(/.*)?)?
+    | opencode\.jsonc? | opencode/plugins?(/.*)?
     | \.vscode (/(mcp|settings|tasks)\.json)?
-    | \.copilot/[^/]*\.json | \.github/(hooks|copilot)(/.*)? | \.github/mcp\.json
     # What git, a search or a new shell reads and then runs.
     | \.git(/.*)? | \.gitconfig | \.config/git(/.*)? | \.gitattributes | \.gitmodules
     | \.githooks(/.*)? | \.husky(/.*)? | \.pre-commit-config\.ya?ml | \.?lefthook[^/]*\.ya?ml

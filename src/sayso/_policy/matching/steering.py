@@ -24,7 +24,7 @@ _WRITERS = frozenset({
     "rsync", "sed", "sponge", "tar", "tee", "touch", "truncate", "unlink", "unzip", "wget", "yq",
 })
 # fmt: on
-_AGENTS = ("claude", "codex", "gemini", "copilot")
+_AGENTS = ("claude", "codex", "gemini", "copilot", "cursor-agent", "opencode")
 _WHY = "which can switch a gate off or make a harmless command run a program"
 
 

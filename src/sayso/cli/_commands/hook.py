@@ -4,7 +4,8 @@ import gc
 from typing import TYPE_CHECKING, Any
 
 from sayso._coding_agents import AGENTS
-from sayso._coding_agents.hook import DEFAULT_WAIT, Options, process
+from sayso._coding_agents.base import DEFAULT_WAIT
+from sayso._coding_agents.hook import Options, process
 from sayso._core.errors import InvalidInput
 from sayso.cli.command import (
     KEEP,
@@ -34,7 +35,7 @@ def hook(options: "Namespace") -> None:
     process.run(Options(host, **{name: getattr(options, name) for name in _FLAGS.values()}))
 
 
-group("hook", "gate the tools of Claude Code, Codex or Gemini CLI")
+group("hook", "gate the tools of a coding agent, such as Claude Code or Cursor")
 for _host, _agent in AGENTS.items():
     command(
         f"hook {_host}",

@@ -22,7 +22,7 @@ from sayso.cli.command import KEEP, Flag, OneOf, command, switch, wait
 from .forecast import offer_forecast
 from .install_flags import CHANGE_FLAGS, EACH, LAUNCH_FLAGS, either, given_file, launch_of, targets
 
-_AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"claude-code, codex or gemini {EACH}")
+_AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"{either(AGENTS)} {EACH}")
 
 
 @command(
@@ -122,7 +122,9 @@ def _settings_files(options: Namespace) -> dict[InstallableAgent, Path]:
         raise InvalidInput(f"With --file, name the one agent it is for: {either(AGENTS)}.")
     if options.file and options.file.endswith(".toml"):
         raise InvalidInput("Sayso installs hooks in JSON files. For Codex, that is hooks.json.")
-    names = targets(options.targets, AGENTS, lambda name: AGENTS[name].user_folder().is_dir())
+    if options.file and options.file.endswith(".js") != (options.targets == ["opencode"]):
+        raise InvalidInput("OpenCode's plugin is a .js file, and the other agents' hooks are JSON.")
+    names = targets(options.targets, AGENTS, lambda name: AGENTS[name].is_here())
     return {
         AGENTS[name]: given_file(options) or AGENTS[name].settings_file(project=options.project)
         for name in names
