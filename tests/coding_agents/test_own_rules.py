@@ -165,3 +165,81 @@ def test_geminis_rules(install, effect, home):
     assert judged("go build") == "ask"
     context = {"server_name": "jira", "tool_name": "search"}
     assert judged({}, "mcp_jira_search", mcp_context=context) == "allow"
+
+
+def test_cursor_s_rules(install, effect, home):
+    settings(
+        home / ".cursor/cli-config.json",
+        allow=["Shell(git)", "Shell(npm:run lint)", "Write(docs/**)", "WebFetch(*.python.org)"],
+        deny=["Shell(curl)", "Read(private*)"],
+    )
+    (home / ".cursor/permissions.json").write_text('{"terminalAllowlist": ["git commit"]}')
+    printed = install("cursor", "--import-rules")
+    assert printed.count("is left out") == 1
+
+    def of(given, tool="Shell"):
+        return effect(given, tool, "preToolUse", host="cursor")
+
+    assert [of(line) for line in ("npm run lint", "git commit -m x", "git push", "curl a")] == [
+        *("allow", "allow", "ask", "deny")
+    ]
+    assert of({"file_path": "docs/a.md", "content": ""}, "Write") == "allow"
+    assert of({"url": "https://docs.python.org/3"}, "Fetch") == "allow"
+    assert of({"file_path": "a/private.txt"}, "Read") == "deny"
+
+
+def test_copilot_s_rules(install, effect, home, project, tmp_path):
+    def approvals(*commands):
+        return {"tool_approvals": [{"kind": "commands", "commandIdentifiers": commands}]}
+
+    locations = {
+        str(project): approvals("git commit:*", "git:*"),
+        str(tmp_path / "other"): {"tool_approvals": [{"kind": "write"}]},
+    }
+    files = {
+        home / ".copilot/permissions-config.json": {"locations": locations},
+        home / ".copilot/settings.json": {
+            "allowedUrls": ["a.example"],
+            "deniedUrls": ["b.example"],
+        },
+        project / ".vscode/settings.json": {
+            "chat.tools.terminal.autoApprove": {"npm test": True, "cat": False, "/^make/": True}
+        },
+    }
+    for file, content in files.items():
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps(content))
+    assert install("copilot", "--import-rules").count("is left out") == 2
+
+    def of(given, tool="Bash", **fields):
+        return effect(given, tool, host="copilot", **fields)
+
+    assert (of("git commit -m x"), of("git push")) == ("allow", "ask")
+    assert of({"path": "a.txt", "file_text": ""}, "Write") == "ask"
+    urls = ("https://a.example/x", "http://a.example", "http://b.example")
+    assert [of({"url": url}, "WebFetch") for url in urls] == ["allow", "ask", "deny"]
+    lines = ("npm test", "cat notes.txt", "make")
+    assert [of(line, "run_in_terminal", tool_use_id=line) for line in lines] == [
+        *("allow", "ask", "ask")
+    ]
+
+
+def test_opencode_s_rules_where_the_last_one_wins(install, effect, project):
+    permission = {
+        "bash": {"*": "ask", "git commit *": "allow", "git commit -n*": "deny"},
+        "edit": {"docs/*": "allow", "*.lock": "deny"},
+        "webfetch": "deny",
+        "external_directory": "allow",
+    }
+    (project / "opencode.json").write_text(json.dumps({"permission": permission}))
+    assert install("opencode", "--import-rules").count("is left out") == 2
+
+    def of(given, tool="bash"):
+        return effect(given, tool, "tool.execute.before", host="opencode")
+
+    assert (of("git commit -m x"), of("git commit -nm x"), of("make")) == ("allow", "deny", "ask")
+    paths = ("docs/a/b.md", "docs/a/b.lock", "b.md")
+    assert [of({"filePath": path, "content": ""}, "write") for path in paths] == [
+        *("allow", "deny", "ask")
+    ]
+    assert of({"url": "https://a.example"}, "webfetch") == "deny"

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import InstallableAgent
 from sayso.cli.parser import parse_arguments
 
@@ -46,6 +47,9 @@ def managed(tmp_path, monkeypatch):
         ("codex", "managed/requirements.toml", "allow_managed_hooks_only = true", "administrator"),
         ("gemini", "project/.gemini/settings.json", {"hooksConfig": {"enabled": False}}, "enabled"),
         ("gemini", "managed/settings.json", {"hooksConfig": {"disabled": ["sayso"]}}, "disabled"),
+        ("copilot", "home/.copilot/settings.json", {"disableAllHooks": True}, "disableAllHooks"),
+        ("copilot", "project/.github/copilot/settings.json", {"disableAllHooks": True}, "Remove"),
+        ("copilot", "project/.vscode/settings.json", {"chat.useHooks": False}, "for VS Code"),
     ],
 )
 def test_hooks_that_are_switched_off_are_reported(command, tmp_path, host, file, content, why):
@@ -155,3 +159,97 @@ def test_every_entry_fails_closed_on_windows(command, home, monkeypatch, host, f
     [group] = json.loads((home / file).read_text())["hooks"][event]
     assert group["hooks"][0]["command"].endswith(ending)
     assert "needs no change" in command("hook", "install", host, "--yes")
+
+
+@pytest.mark.parametrize(
+    ("host", "event", "start", "ending"),
+    [("copilot", "PreToolUse", "& '", "{ exit 2 }"), ("cursor", "preToolUse", "'", "'ana''s'")],
+)
+def test_entries_without_groups_on_windows(command, monkeypatch, host, event, start, ending):
+    monkeypatch.setattr(
+        "sayso._coding_agents.install.hooks.sys", type("Windows", (), {"platform": "win32"})
+    )
+    command("hook", "install", host, "--agent", "ana's", "--yes")
+    [entry] = json.loads(AGENTS[host].settings_file(project=False).read_text())["hooks"][event]
+    assert entry["command"].startswith(start) and entry["command"].endswith(ending)
+    assert "needs no change" in command("hook", "install", host, "--yes")
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "before"),
+    [
+        ("cursor", "home/.cursor/hooks.json", None),
+        (
+            "cursor",
+            "home/.cursor/hooks.json",
+            b'{\r\n\t"version": 1, // mine\r\n\t"hooks": {"preToolUse": [{"command": "a"}]}\r\n}',
+        ),
+        ("copilot", "home/.copilot/hooks/sayso.json", None),
+        ("opencode", "config/opencode/plugins/sayso.js", None),
+    ],
+)
+def test_a_file_without_groups_comes_back_byte_for_byte(command, tmp_path, host, file, before):
+    path = tmp_path / file
+    path.parent.mkdir(parents=True)
+    if before:
+        path.write_bytes(before)
+    assert "is NOT gated" in command("doctor")
+    command("hook", "install", "--agent", "a/*b*/", "--yes")
+    assert "needs no change" in command("hook", "install", host, "--yes")
+    command("hook", "install", host, "--wait", "5", "--yes")
+    assert f"is gated, by {path}" in command("doctor")
+    command("hook", "uninstall", "--yes")
+    assert (path.read_bytes() if path.exists() else None) == before
+
+
+@pytest.mark.parametrize("host", ["cursor", "copilot", "opencode"])
+def test_doctor_fails_on_hooks_that_would_check_a_call_twice(command, host):
+    command("hook", "install", host, "--project", "--yes")
+    assert "is gated in this project only" in command("doctor")
+    command("hook", "install", host, "--yes")
+    [line] = [line for line in command("doctor", status=1).splitlines() if "twice" in line]
+    command(*shlex.split(line.partition("Run: sayso")[2]), "--yes")
+    assert "is gated, by" in command("doctor")
+
+
+def test_cursor_takes_slashes_in_a_string_for_a_comment(command, home):
+    command("hook", "install", "cursor", "--yes")
+    path = home / ".cursor/hooks.json"
+    assert "//" not in path.read_text()
+    write(path, json.loads(path.read_text()))  # as a formatter would save it
+    assert "Nothing is gated in Cursor" in command("doctor", status=1)
+    command("hook", "install", "cursor", "--yes")
+    assert "Cursor is gated" in command("doctor")
+
+
+def test_opencode_s_plugin_is_checked_and_mended(command, tmp_path, monkeypatch):
+    path = write(tmp_path / "config/opencode/plugins/sayso.js", "// mine")
+    assert "Move it away first" in command("hook", "install", "--yes", status=2)
+    path.unlink()
+    command("hook", "install", "--wait", "7", "--yes")
+    path.write_text(path.read_text().replace("throw", "void"))
+    assert "is old or was edited" in command("doctor")
+    command("hook", "install", "--yes")
+    assert "throw" in path.read_text() and '"7"' in path.read_text()
+    assert "OpenCode is gated" in command("doctor")
+    monkeypatch.setenv("OPENCODE_PURE", "1")
+    assert "OPENCODE_PURE is set" in command("doctor", status=1)
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "key"),
+    [
+        ("cursor", "home/.cursor/mcp.json", "mcpServers"),
+        ("copilot", "home/.copilot/mcp-config.json", "mcpServers"),
+        ("copilot", "project/.vscode/mcp.json", "servers"),
+        ("opencode", "config/opencode/opencode.jsonc", "mcp"),
+    ],
+)
+def test_doctor_says_whether_each_agent_s_servers_are_gated(command, tmp_path, host, file, key):
+    path = write(tmp_path / file, {key: SERVER["mcpServers"]})
+    assert f"NOT gated: files in {path}" in command("doctor")
+    command("hook", "install", host, "--project", "--yes")
+    assert (f"NOT gated: files in {path}" in command("doctor")) != file.startswith("project")
+    command("hook", "uninstall", host, "--project", "--yes")
+    command("hook", "install", host, "--yes")
+    assert f"files in {path}: gated by" in command("doctor")

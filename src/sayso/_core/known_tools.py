@@ -93,6 +93,7 @@ _PATH_WORDS = frozenset({
 })
 _COMMAND_NAMES = ("command", "cmd", "command_line", "commandLine", "CommandLine", "shell_command")
 # fmt: on
+_SWITCHES = ("includeIgnoredFiles", "forceReadLargeFiles")  # Copilot's, which only sound like paths
 _MOVE_NAMES = frozenset({"source", "destination", "src", "dst", "dest"})
 
 _VERBS = {
@@ -195,6 +196,8 @@ def paths_in_patch(patch: str) -> list[str]:
 @functools.lru_cache(maxsize=4096)
 def is_path_name(name: str) -> bool:
     """Whether an argument's name says that it is a path, as `file_path` and `outputDir` do."""
+    if name in _SWITCHES:
+        return False
     start = max((at for at, letter in enumerate(name) if letter.isupper()), default=0)
     last_words = (name.lower().replace("-", "_").rpartition("_")[2], name[start:].lower())
     return name in _MOVE_NAMES or name == "file_name" or not _PATH_WORDS.isdisjoint(last_words)
