@@ -19,6 +19,7 @@ from sayso._store.transaction import Transaction
 _APPLICATION_ID = int.from_bytes(b"Says")
 _LOCK_TIMEOUT = 10.0
 _POLL = 0.015
+_LOG_BYTES = 4 << 20  # the size at which the write-ahead log is emptied into the ledger
 _DIALECT = {"serial": "INTEGER PRIMARY KEY", "id": "TEXT", "journal_order": "", "storage": ""}
 _HINTS = {
     "SQLITE_BUSY": "Another process keeps it locked; end that, or try again.",
@@ -156,7 +157,8 @@ class SQLiteStore:
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")
-            connection.execute("PRAGMA wal_autocheckpoint = 2000")
+            [page] = connection.execute("PRAGMA page_size").fetchone()
+            connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page}")
         except sqlite3.Error:
             connection.close()
             raise
