@@ -80,7 +80,7 @@ def test_the_tarball_runs_the_first_example_on_node_20_with_full_types(clone, le
     folder.mkdir()
     install(clone, folder, "zod")
     example = GUIDE["pay.ts"]
-    assert examples(CLIENT / "README.md") == {"pay.ts": example}
+    assert examples(CLIENT / "README.md") == examples(ROOT / "README.md") == {"pay.ts": example}
     (folder / "pay.ts").write_text(example)
     # Each of these is an error only if the types reach that place.
     mistakes = [
