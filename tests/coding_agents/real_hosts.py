@@ -38,11 +38,19 @@ def claude_code(script, home, project, *flags):
         name, given = script[step]
         return [{"type": "tool_use", "id": f"t{step}", "name": name, "input": json.dumps(given)}]
 
+    _run_claude_code(["-p", "go", *flags], respond, home, project)
+    return Heard(heard[-1], "messages")
+
+
+def claude_code_doctor(home, project):
+    return _run_claude_code(["doctor"], lambda _: [], home, project)
+
+
+def _run_claude_code(arguments, respond, home, project):
     program = Path(find_spec("claude_agent_sdk").origin).with_name("_bundled") / "claude"
     ours = _environment(home) | {"CLAUDE_CONFIG_DIR": str(home / ".claude")}
     with messages_endpoint(respond, home):
-        _run([program, "-p", "go", *flags], project, os.environ | ours)
-    return Heard(heard[-1], "messages")
+        return _run([program, *arguments], project, os.environ | ours)
 
 
 def codex(program, script, home, project, *flags):
@@ -87,6 +95,13 @@ def codex_hooks(program, home, project):
             print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
             reply = next(each for each in map(json.loads, server.stdout) if each.get("id") == 2)
     return reply["result"]["data"][0]["hooks"]
+
+
+def codex_schema(program, home, name):
+    """One of the JSON Schemas that Codex publishes of its own protocol."""
+    command = [program, "app-server", "generate-json-schema", "--out", home / "schemas"]
+    _run(command, home, _environment(home))
+    return json.loads((home / "schemas" / name).read_bytes())
 
 
 def _configure_codex(home, url):
@@ -215,6 +230,7 @@ def _run(command, folder, environment):
         timeout=170,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 @contextmanager
