@@ -256,3 +256,11 @@ def test_cursor_may_attach_the_event_to_the_end_of_an_entry(command, body, home,
     command("hook", "install", "cursor", "--yes")
     [own] = hooks(".cursor/hooks.json")["preToolUse"]
     assert (run(of_claude), run(own), own["failClosed"]) == ({}, {"permission": "allow"}, True)
+
+
+def test_a_hook_above_the_folder_that_is_open_does_not_count(command, body, project):
+    command("hook", "install", "copilot", "--project", "--yes")
+    (project / "docs").mkdir()
+    sent = json.dumps(body(**SENDERS["vscode"][2]))
+    done = sayso_command("hook", "claude-code", "--wait", "0", input=sent, cwd=project / "docs")
+    assert "deny" in done.stdout
