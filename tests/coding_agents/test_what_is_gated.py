@@ -253,3 +253,10 @@ def test_doctor_says_whether_each_agent_s_servers_are_gated(command, tmp_path, h
     command("hook", "uninstall", host, "--project", "--yes")
     command("hook", "install", host, "--yes")
     assert f"files in {path}: gated by" in command("doctor")
+
+
+def test_vs_code_s_servers_are_not_gated_by_a_moved_folder(command, project, tmp_path, monkeypatch):
+    write(project / ".vscode/mcp.json", SERVER)
+    monkeypatch.setenv("COPILOT_HOME", str(tmp_path / "moved"))
+    command("hook", "install", "copilot", "--yes")
+    assert "NOT gated: files" in command("doctor")

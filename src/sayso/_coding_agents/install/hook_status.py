@@ -63,10 +63,17 @@ def check(agent: InstallableAgent) -> Check:
     return min(found, key=lambda each: ranks.index(each.status), default=warning("hooks", absent))
 
 
-def gates_servers_in(agent: InstallableAgent, config: Path) -> bool:
+def gates_servers_in(agent: InstallableAgent, config: Path, client: str | None) -> bool:
     """Hooks in one project's settings gate only the servers in that project's own files."""
     is_in_project = not {config.parent, config.parent.parent}.isdisjoint(project_folders())
-    return any(is_in_project or not agent.is_in_project(path) for path in gating_files(agent))
+    # VS Code reads none of the places that Copilot's CLI has besides the usual one.
+    usual = Path.home() / agent.folder_name
+    return any(
+        is_in_project
+        if agent.is_in_project(path)
+        else client != "vscode" or path.is_relative_to(usual)
+        for path in gating_files(agent)
+    )
 
 
 def gating_files(agent: InstallableAgent) -> list[Path]:

@@ -47,7 +47,7 @@ def ungated_elsewhere(changing: Collection[Path]) -> list[str]:
 def is_hooked(client: str | None, path: Path) -> bool:
     """Whether a coding agent's hooks already gate the servers in this file."""
     agent = mcp_clients.agent_of(client)
-    return agent is not None and hook_status.gates_servers_in(agent, path)
+    return agent is not None and hook_status.gates_servers_in(agent, path, client)
 
 
 def _ungated(file: _File) -> str | None:
