@@ -71,6 +71,7 @@ class Targets(Record, frozen=True, kw_only=True, omit_defaults=True):
     is_patch: bool = False  # its `command` is a patch
     is_elsewhere: bool = False  # the tool's files are not on the agent's machine
     is_posix: bool = True  # false where PowerShell or `cmd.exe` reads its command
+    is_powershell: bool = False  # it is known to be PowerShell
     # For a call that only reads the files as they are now: a mark of the machine that has them.
     read_on: str | None = None
 

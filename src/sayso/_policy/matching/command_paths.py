@@ -15,7 +15,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sayso._core import known_tools
-from sayso._core.model.targets import Touch
+from sayso._core.model.targets import Targets, Touch
 from sayso._core.values import Arguments, storable
 from sayso._policy.programs.catalog import known_name, program_of
 from sayso._policy.programs.usage import Usage, usage_of
@@ -24,7 +24,7 @@ from sayso._policy.shell.script import TOO_LONG, Argv, Command, Script, Word, wo
 
 from .commands import CommandVariants, unknown_word_in
 from .credentials import Search, is_credential_file
-from .resolver import LONGEST_PATH, NOT_A_FILE, Folders, Resolver
+from .resolver import LONGEST_PATH, NOT_A_FILE, REMOTE, Folders, Resolver
 
 _MOST_FOLDERS = 8
 _MOST_FLAGS = 64  # in one word
@@ -44,13 +44,18 @@ class Traced(NamedTuple):
     given: tuple[str, ...]  # the files that it hands to the project's code, such as a formatter
 
 
-def script_of(arguments: Arguments, *, is_posix: bool) -> Script:
+def script_of(arguments: Arguments, targets: Targets | None) -> Script:
     """The call's command line. It counts as unread if other arguments can change its meaning."""
     first, *others = known_tools.command_names(arguments)
-    script = read_script(arguments[first])
     unread = "it is given twice" if others else None
-    if not is_posix and isinstance(arguments[first], str):
-        unread = "it is for PowerShell or cmd.exe, which Sayso can't read"
+    if targets and not targets.is_posix and isinstance(text := arguments[first], str):
+        from sayso._policy.shell.powershell import read_powershell  # most hooks do without it
+
+        script = read_powershell(text)
+        if not targets.is_powershell:
+            unread = "Sayso can't tell whether PowerShell, cmd.exe or another shell runs it"
+    else:
+        script = read_script(arguments[first])
     if script.has_wide_separator and re.search(_DOUBLE_BYTE, _locale()):
         unread = unread or "its meaning depends on the shell's encoding"
     for name in known_tools.BEYOND_THE_COMMAND:
@@ -99,10 +104,15 @@ class _Tracer:
             doubts.append(self._doubt)
         start = _unique(folder for route in command.routes for folder in self._folders_at(route))
         start = _at_most(start, doubts)
-        argv, matched = self._expanded(command.words, start, doubts)
+        written = (*command.words, *command.redirected)
+        if any(map(resolver.remote_in, (*start, *(word.text for word in written)))):
+            return self._unseen(command, start)
+        argv, matched = self._expanded(command.equivalent or command.words, start, doubts)
         inputs, _ = self._expanded(command.inputs, start, doubts)
         outputs, _ = self._expanded(command.outputs, start, doubts)
         usage = usage_of(argv) if argv else None
+        if usage and command.equivalent and argv[0] not in command.aliases[:1]:
+            usage.rename(command.aliases[0])
         if usage and not usage.entry.any_words and _loops_over_text(command, matched, usage):
             doubts.append("it uses a file's name as more than a file")
 
@@ -153,6 +163,13 @@ class _Tracer:
             resolver.real(_usable(handed), folders),
         )
 
+    def _unseen(self, command: Command, start: Folders) -> Traced:
+        """For a command that names another machine. A deny still matches its words."""
+        texts = (word.text for word in (*command.words[1:], *command.redirected))
+        paths = _usable(self._resolver.remote_in(text) or text for text in texts)
+        touch = replace(self._resolver.touch(paths, start, descends=False), doubt=REMOTE)
+        return Traced(command, None, touch, (), (), (), ())
+
     def _folders_at(self, route: Argv) -> Folders:
         known = len(route)
         while route[:known] not in self._routes:
@@ -171,6 +188,8 @@ class _Tracer:
             found = self._resolver.expand(word.glob, folders) if word.glob else []
             if found is None:
                 doubts.append("Sayso can't list the files that its glob matches")
+            if word.must_be_folder and not all(os.path.isdir(_at(f, word.text)) for f in folders):
+                doubts.append("it searches for a name that is not a folder's")
             argv += found or [word.text]
             # Even a glob that matches nothing has looked into its folder.
             matched += found or ([word.text] if word.glob and word.text[0] != "-" else [])
@@ -308,7 +327,11 @@ def _paths_in(word: str, folders: Folders) -> Iterator[str]:
         letters = next((at for at, c in enumerate(word[1:], 1) if not c.isalnum()), len(word))
         ends += [word[at:] for at in range(2, letters + 1)]
     for end in filter(None, ends):
-        if "/" in end or any(os.path.lexists(os.path.join(f, end)) for f in folders):
+        if (
+            "/" in end
+            or os.sep in end
+            or any(os.path.lexists(os.path.join(f, end)) for f in folders)
+        ):
             yield end
 
 

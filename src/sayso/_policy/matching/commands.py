@@ -142,10 +142,11 @@ def _plain(operand: str) -> str:
 class CommandVariants:
     """All that a command may come down to: `sudo /bin/rm x` and `sh -c 'rm x'` are `rm x` too."""
 
-    def __init__(self, argv: Argv) -> None:
+    def __init__(self, argv: Argv, aliases: Argv = ()) -> None:
         self.doubt: str | None = None
         self.scripted: list[Argv] = []  # the commands in the text that it hands to a shell
         self.forms = list(dict.fromkeys(self._unwrapped(argv, 0)))
+        self.forms += [(name, *argv[1:]) for each in aliases for name in (each, each.lower())]
 
     def _unwrapped(self, argv: Argv, depth: int) -> Iterator[Argv]:
         if not argv:

@@ -5,6 +5,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -32,6 +33,7 @@ _NOT_SEARCHED = frozenset({".git", "node_modules", "site-packages", "__pycache__
 # fmt: on
 _MOST_ENTRIES = 300_000
 _GIT_SECONDS = 5
+_LINK = 1 << 29  # Windows sets this bit in the tag of a symbolic link or a junction
 
 
 class Search(NamedTuple):
@@ -43,7 +45,7 @@ class Search(NamedTuple):
 
 
 def is_credential_file(path: str) -> bool:
-    path = path.lower()
+    path = path.casefold()
     name = path.rpartition("/")[2]
     if name.endswith(_HARMLESS):
         return False
@@ -62,6 +64,8 @@ def credential_in(folder: str, search: Search) -> str | None:
     for count, path in enumerate(_files_in(folder)):
         if count == _MOST_ENTRIES:
             return folder
+        if search.opens_links and path.endswith(os.sep):
+            return path  # Windows PowerShell goes on into a linked folder
         is_link = search.opens_links and os.path.islink(path)
         is_risky = is_link or is_credential_file(path.replace(os.sep, "/"))
         if is_risky and _is_sought(path, search.globs) and not _holds_only_settings(path):
@@ -87,6 +91,9 @@ def _files_in(folder: str) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
         yield from (f"{parent}{os.sep}{name}" for name in names)
+        if sys.platform == "win32":
+            inner = (f"{parent}{os.sep}{name}" for name in folders)
+            yield from (each + os.sep for each in inner if os.lstat(each).st_reparse_tag & _LINK)
 
 
 def _is_sought(path: str, globs: tuple[str, ...]) -> bool:
@@ -110,8 +117,11 @@ def _without_braces(glob: str) -> list[str]:
 def _ignored_by_git(folder: str, paths: list[str]) -> set[str]:
     import subprocess
 
+    from sayso._system.programs import find_program
+
     # A repository's own settings could otherwise name a program for git to start.
-    command = ["git", "-c", "core.fsmonitor=false", "-C", folder, "check-ignore", "-z", "--stdin"]
+    git = find_program("git") or os.devnull
+    command = [git, "-c", "core.fsmonitor=false", "-C", folder, "check-ignore", "-z", "--stdin"]
     given = b"\0".join(map(os.fsencode, paths))
     try:
         done = subprocess.run(command, input=given, capture_output=True, timeout=_GIT_SECONDS)

@@ -1,7 +1,7 @@
 """Finding the files that a call names, on the machine where it will run."""
 
 # pathlib is several times slower, and this runs on every call that names a file.
-# ruff: noqa: PTH112, PTH118
+# ruff: noqa: PTH118
 
 import os
 import re
@@ -20,7 +20,7 @@ from .credentials import Search, is_credential_file
 from .globs import has_wildcard
 from .hook_settings import hook_files_changed
 from .resolver import LONGEST_PATH, MOST_PATHS, NOT_A_FILE, Resolver, portable
-from .workspace import Workspace, machine_mark
+from .workspace import Workspace, machine_mark, real_path
 
 _GIT_SERVER_READERS = ("git_show", "git_diff", "git_diff_staged", "git_diff_unstaged")
 
@@ -42,24 +42,27 @@ def basis_of(arguments: Arguments) -> str:
 def find_targets(
     tool: str, arguments: Arguments, workspace: Workspace, own: tuple[str, ...] = ()
 ) -> Targets:
+    if tool.lower() in ("powershell", "pwsh"):
+        workspace = workspace._replace(is_posix=False)
     finder = _Finder(workspace)
     patch = known_tools.patch_in(tool, arguments)
     targets = Targets(
         basis=basis_of(arguments),
         links=finder.links,
         projects=tuple(map(portable, workspace.projects)),
-        home=portable(os.path.realpath(finder.home) if workspace.is_here else finder.home),
+        home=portable(real_path(finder.home) if workspace.is_here else finder.home),
         own=own if workspace.is_here else (),
         is_patch=patch is not None,
         is_elsewhere=not workspace.is_here,
-        is_posix=workspace.has_posix_shell() and tool.lower() not in ("powershell", "pwsh"),
+        is_posix=workspace.has_posix_shell(),
+        is_powershell=workspace.is_posix is False,
     )
     mark = machine_mark(targets.projects[0]) if workspace.is_here else None
     if patch is not None:
         files = (finder.file(path, descends=False) for path in known_tools.paths_in_patch(patch))
         touches = tuple(dict.fromkeys(files))
     elif known_tools.command_names(arguments):
-        script = script_of(arguments, is_posix=targets.is_posix)
+        script = script_of(arguments, targets)
         traced = list(trace_commands(finder, script, arguments))
         actions = tuple(actions_of(traced, script.unread, targets))
         touches = tuple(each.touch for each in traced)
@@ -79,7 +82,8 @@ def find_targets(
 def real_paths(path: str, workspace: Workspace) -> list[str]:
     """Every file that a tool might take this argument to mean."""
     finder = _Finder(workspace)
-    return list(dict.fromkeys(real for _, real in finder.resolve(_readings(path), finder.folders)))
+    found = dict.fromkeys(real for _, real in finder.resolve(_readings(path), finder.folders))
+    return [] if any(map(finder.remote_in, found)) else list(found)
 
 
 class _Finder(Resolver):
@@ -124,16 +128,22 @@ class _Finder(Resolver):
             return Touch(doubt=NOT_A_FILE)
         touch = self.touch(paths, self.folders, descends=descends)
         named = filter(is_credential_file, (*touch.paths, *touch.also))
-        return replace(touch, credentials=tuple(p for p in named if not os.path.isdir(p)))
+        return replace(touch, credentials=tuple(p for p in named if not self.is_folder(p)))
 
     def _glob(self, start: object, glob: object, descends: bool) -> Touch:
         """A search reaches the folder in front of its first wildcard."""
         if not isinstance(start, str) or not isinstance(glob, str):
             return self.file(None, descends=descends)
+        glob = glob.replace(os.sep, "/")
         parts = glob.split("/")
         fixed = next((at for at, p in enumerate(parts) if has_wildcard(p) or "{" in p), len(parts))
         rest = "/".join(parts[fixed:])
-        if ".." in rest or "\\" in glob or any(a + b in rest for a in "{," for b in "/~"):
+        if (
+            ".." in rest
+            or "\\" in glob
+            or any(a + b in rest for a in "{," for b in "/~")
+            or ":/" in rest
+        ):
             return Touch(doubt="its pattern may lead out of the folder")
         front = "/".join(parts[:fixed]) or ("/" if glob.startswith("/") else ".")
         return self.file(

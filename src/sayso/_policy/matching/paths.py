@@ -9,6 +9,7 @@ from sayso._core.model.targets import Targets
 from sayso._policy.spelling import readings
 
 from .globs import ANY_NUMBER, has_wildcard, positions_after
+from .workspace import real_path
 
 OWN_FILES = "$SAYSO"
 CREDENTIALS = "$CREDENTIALS"
@@ -21,6 +22,10 @@ _SYSTEM_FOLDERS = frozenset({
 })
 # fmt: on
 _HOME_FOLDERS = (".ssh/", ".aws/", ".azure/", ".config/", ".docker/", ".gnupg/", ".kube/")
+# On macOS, a path with one of these starts is the same file as the path without it.
+_MACOS_STARTS = ("/private", "/system/volumes/data", "/.nofollow", "/.resolve/")
+_MACOS_VOLUME = r"(?i)\A(/system/volumes/data|/\.nofollow|/\.resolve/\d+)+(?=/|\Z)"
+_MACOS_LINK = r"(?i)\A/private(?=/(tmp|var|etc)(/|\Z)|\Z)"
 _STEERING_FILES = r"""(?ix) (\A|/) (
     # What starts a gateway or a hook.
     \.mcp\.json | \.claude\.json | claude_desktop_config\.json | mcp[_-]config\.json
@@ -39,6 +44,7 @@ _STEERING_FILES = r"""(?ix) (\A|/) (
     | \.githooks(/.*)? | \.husky(/.*)? | \.pre-commit-config\.ya?ml | \.?lefthook[^/]*\.ya?ml
     | \.ripgreprc | \.rgignore | \.ignore | \.envrc | \.?mise\.toml | \.config/fish(/.*)?
     | \.(bashrc|bash_profile|bash_login|bash_aliases|profile|zshrc|zshenv|zprofile|zlogin)
+    | (windows)?powershell/([^/]*profile\.ps1 | modules(/.*)?)
     # What comes first on the PATH, and what Python runs as Sayso starts.
     | (\.?venv|\.local)/(bin|scripts)(/[^/]*)? | node_modules/\.bin(/[^/]*)?
     | (site|user)customize\.py | site-packages/([^/]*\.pth | sayso(/.*)?)
@@ -85,6 +91,7 @@ class PathPattern:
             self._base, parts = parts[0], parts[1:]
         elif pattern.startswith("/") or pattern[1:3] == ":/":
             self._base = "/"
+            parts[:1] = [part.upper() if part[1:] == ":" else part for part in parts[:1]]
         elif wary and (is_bare or pattern.startswith(ANY_NUMBER)):
             self._base, parts = "/", [ANY_NUMBER, *parts]
         else:
@@ -97,16 +104,16 @@ class PathPattern:
     def matches(self, path: str, targets: Targets) -> bool:
         if self._base == CREDENTIALS:
             return any(path in touch.credentials for touch in targets.touches)
-        parts = self._parts(path)
         return any(
             parts[: len(base)] == base and len(globs) in positions_after(globs, parts[len(base) :])
+            for parts in self._names(path)
             for base, globs in self._places(targets)
         )
 
     def may_lie_in(self, folder: str, targets: Targets) -> bool:
-        parts = self._parts(folder)
         return not self.is_guess and any(
             parts[: len(base)] == base[: len(parts)] and positions_after(globs, parts[len(base) :])
+            for parts in self._names(folder)
             for base, globs in self._places(targets)
         )
 
@@ -115,6 +122,14 @@ class PathPattern:
         if self._base == OWN_FILES:
             return any(own.rpartition("/")[2].lower() in text for own in targets.own)
         return all(has_wildcard(part) or part.lower() in text for part in self._written)
+
+    def _names(self, path: str) -> list[list[str]]:
+        """The parts of each name of a file. On macOS, `/tmp` is a link to `/private/tmp`."""
+        names = [path]
+        if path.lower().startswith(_MACOS_STARTS):
+            names.append(re.sub(_MACOS_VOLUME, "", path) if self._wary else path)
+            names.append(re.sub(_MACOS_LINK, "", names[-1]))
+        return list(map(self._parts, names))
 
     def _places(self, targets: Targets) -> list[tuple[list[str], tuple[str, ...]]]:
         """Each folder that the pattern starts from, with the globs that follow it."""
@@ -125,15 +140,25 @@ class PathPattern:
             places.append((self._parts(base), self._globs))
             if self._wary and not targets.is_elsewhere and "\0" not in base:
                 places += self._behind_links(base)
+        if self._wary and self._base == "/" and targets.home[1:2] == ":":
+            places += self._on_drives()
         self._latest = targets, places
         return places
+
+    def _on_drives(self) -> Iterator[tuple[list[str], tuple[str, ...]]]:
+        """On Windows, a deny of `/keys` holds on each drive, and `/c/keys` is `C:/keys`."""
+        first, *rest = self._globs
+        yield [], ("?:", first, *rest)
+        if len(first) == 1:
+            yield [], (f"{first}:", *rest)
 
     def _behind_links(self, base: str) -> Iterator[tuple[list[str], tuple[str, ...]]]:
         """A deny of `~/.ssh/**` also holds in the dotfiles folder that `~/.ssh` leads to."""
         fixed = self._written
         fixed = fixed[: next((at for at, p in enumerate(fixed) if has_wildcard(p)), len(fixed))]
         written = "/".join((base.rstrip("/"), *fixed))
-        if fixed and (real := os.path.realpath(written).replace(os.sep, "/")) != written:
+        written = written[1:] if written[2:3] == ":" and os.name == "nt" else written
+        if fixed and (real := real_path(written).replace(os.sep, "/")) != written:
             yield self._parts(real), self._globs[len(fixed) :]
 
     def _bases(self, targets: Targets) -> Iterator[str]:

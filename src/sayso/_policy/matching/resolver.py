@@ -5,6 +5,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -16,11 +17,15 @@ from sayso._policy.shell.script import TOO_LONG
 
 from .credentials import Search, credential_in
 from .globs import has_wildcard
-from .workspace import Workspace, repository_of
+from .workspace import Workspace, real_path, repository_of
+
+if sys.platform == "win32":
+    from . import windows_paths
 
 MOST_PATHS = 2000
 LONGEST_PATH = 4096
 NOT_A_FILE = "an argument that should name a file does not"
+REMOTE = "it names a network share or a device, where Sayso does not look"
 
 Folders = tuple[str, ...]
 
@@ -39,7 +44,18 @@ class Resolver:
         self.links: dict[str, str] = {}
         self._room, self._listed, self._matched = MOST_PATHS, 0, 0
         self._credential_in = workspace.credential_in or functools.cache(credential_in)
-        self._real = functools.cache(os.path.realpath)
+        self._real = functools.cache(real_path)
+        self._is_posix = workspace.has_posix_shell()
+        self._known = (*workspace.projects, self.home)
+
+    def remote_in(self, word: str) -> str | None:
+        """On Windows, a path in this word that leads to another machine."""
+        if sys.platform == "win32":
+            return windows_paths.remote_in(word, self._known)
+        return None
+
+    def is_folder(self, path: str) -> bool:
+        return not self.remote_in(path) and os.path.isdir(path)
 
     def touch(self, paths: Sequence[str], folders: Folders, *, descends: bool) -> Touch:
         found = list(self.resolve(paths[: max(self._room, 0)], folders))
@@ -50,10 +66,14 @@ class Resolver:
             doubt = TOO_LONG
         elif any(f"{w}/".startswith(("/proc/", "/dev/fd/")) for w, _ in found):
             doubt = "it names a path that differs from one process to the next"
+        elif any(w.lower().startswith("/.vol/") for w, _ in found):  # on macOS
+            doubt = "it names a file by its number"
+        elif any(map(self.remote_in, real)):
+            doubt = REMOTE
         return Touch(
             paths=tuple(map(portable, real)),
             also=tuple(dict.fromkeys(portable(w) for w, _ in found if w not in real)),
-            trees=tuple(portable(path) for path in real if descends and os.path.isdir(path)),
+            trees=tuple(portable(path) for path in real if descends and self.is_folder(path)),
             doubt=doubt,
         )
 
@@ -82,14 +102,16 @@ class Resolver:
                 written = os.path.normpath(joined)
                 # The system follows a link before it takes `..`, and many tools do the reverse.
                 for each in (written, joined) if ".." in joined else (written,):
-                    real = self._real(each) if self.is_here else written
+                    real = (
+                        self._real(each) if self.is_here and not self.remote_in(each) else written
+                    )
                     if real != written:
                         self.links[portable(each)] = portable(real)
                     yield written, real
 
     def expand(self, glob: str, folders: Folders) -> list[str] | None:
         """The words that a shell makes of a glob, or None if there is no telling."""
-        if not self.is_here or "\0" in glob:
+        if not self.is_here or "\0" in glob or self.remote_in(glob):
             return None
         words: dict[str, None] = {}
         for folder in folders:
@@ -116,7 +138,10 @@ class Resolver:
         except OSError:
             return []
         self._listed += len(names)
-        found = [n for n in names if fnmatchcase(n, part) and (n[0] != "." or part[0] == ".")]
+        if self._is_posix:
+            found = [n for n in names if fnmatchcase(n, part) and (n[0] != "." or part[0] == ".")]
+        else:  # PowerShell ignores case, and a leading dot hides nothing from it on Windows
+            found = [n for n in names[1:] if fnmatchcase(n.casefold(), part.casefold())]
         found = [f"{start}{name}/" for name in found]
         if part != "**":
             return found
@@ -125,9 +150,17 @@ class Resolver:
         return [start, *found, *(p for each in inner for p in self._step(folder, each, part)[1:])]
 
     def _joined(self, folder: str, path: str) -> str:
+        if sys.platform == "win32":
+            path = windows_paths.readings(path, in_bash=self._is_posix)[0]
         return self.home + path[1:] if path.startswith("~/") else os.path.join(folder, path)
 
-    def _absolute(self, path: str, folders: Folders) -> Iterator[str]:
+    def _absolute(self, path: str, folders: Folders) -> Iterable[str]:
+        if sys.platform == "win32" and self.is_here:
+            readings = windows_paths.readings(path, in_bash=self._is_posix)
+            return [windows_paths.plain(p) for r in readings for p in self._rooted(r, folders)]
+        return self._rooted(path, folders)
+
+    def _rooted(self, path: str, folders: Folders) -> Iterator[str]:
         if path == "~" or path.startswith("~/"):
             yield self.home + path[1:]
             folders = tuple(f for f in folders if os.path.lexists(os.path.join(f, "~")))

@@ -48,7 +48,7 @@ class Parts:
         self.is_command = bool(command_names(arguments)) and not (targets and targets.is_patch)
         self.script = Script(())
         if self.is_command:
-            self.script = script_of(arguments, is_posix=targets is None or targets.is_posix)
+            self.script = script_of(arguments, targets)
         self.argvs = [command.argv for command in self.script.commands]
         self.unread = self.script.unread and _NOT_PLAIN.format(self.script.unread)
 
@@ -64,7 +64,7 @@ class Parts:
     @functools.cached_property
     def disguises(self) -> list[CommandVariants]:
         """For each command, the others that it may come down to, as `sudo rm` does to `rm`."""
-        return [CommandVariants(argv) for argv in self.argvs]
+        return [CommandVariants(each.argv, each.aliases) for each in self.script.commands]
 
     def action(self, at: int) -> Action:
         if len(actions := self.targets.actions) == len(self.argvs):

@@ -14,6 +14,11 @@ from sayso._system.settings import config_folder, data_folder, env
 
 from .credentials import Search
 
+if sys.platform == "win32":
+    from .windows_paths import real_path as real_path
+else:
+    real_path = os.path.realpath
+
 _CARRIERS = ("docker", "podman", "kubectl", "ssh", "wsl", "wsl.exe", "docker.exe")
 
 
@@ -21,7 +26,7 @@ class Workspace(NamedTuple):
     folders: tuple[str, ...]  # where a relative path may start
     projects: tuple[str, ...]  # where a rule's relative path starts
     is_here: bool = True
-    is_posix: bool | None = None  # whether a POSIX shell reads its commands, where that is known
+    is_posix: bool | None = None  # which shell reads its commands, if known: POSIX, or PowerShell
     # A caller that judges many calls at once can remember which folders hold credentials.
     credential_in: Callable[[str, Search], str | None] | None = None
 
@@ -35,13 +40,14 @@ class Workspace(NamedTuple):
         """For an agent that moves about: the project must not move with it."""
         folder = os.path.abspath(folder)
         project = project or env("SAYSO_PROJECT") or repository_of(folder) or folder
-        return cls((folder,), (os.path.realpath(project),))
+        return cls((folder,), (real_path(project),))
 
     @classmethod
     def of_this_process(cls) -> "Workspace":
         folder = os.getcwd()
-        project = env("SAYSO_PROJECT")
-        return cls((folder,), (os.path.realpath(project) if project else folder,))
+        # Windows keeps the working folder as it was typed, with any short names and links.
+        project = env("SAYSO_PROJECT") or (folder if sys.platform == "win32" else None)
+        return cls((folder,), (real_path(project) if project else folder,))
 
 
 # On another machine, or in a container. The names only give its relative paths a start.
@@ -53,11 +59,11 @@ def server_workspace(command: Sequence[str], roots: Iterable[str] = ()) -> Works
     if os.path.basename(command[0]) in _CARRIERS or any("mcp-remote" in w for w in command):
         return ELSEWHERE
     given = (*roots, *map(os.path.expanduser, command[1:]))
-    folders = tuple(dict.fromkeys(os.path.realpath(each) for each in given if os.path.isdir(each)))
+    folders = tuple(dict.fromkeys(real_path(each) for each in given if os.path.isdir(each)))
     if not folders:
         return Workspace.of_this_process()
     project = env("SAYSO_PROJECT")
-    return Workspace(folders, (os.path.realpath(project),) if project else folders)
+    return Workspace(folders, (real_path(project),) if project else folders)
 
 
 @functools.lru_cache(maxsize=64)
@@ -69,7 +75,7 @@ def own_files(url: str, policy: str | os.PathLike[str] | None) -> tuple[str, ...
         places += [ledger + ending for ending in ("", "-wal", "-shm", "-journal", ".key")]
     found: list[str] = []
     for place in filter(None, places):
-        path = os.path.realpath(os.path.expanduser(place)).replace(os.sep, "/")
+        path = real_path(os.path.expanduser(place)).replace(os.sep, "/")
         if not any(f"{path}/".startswith(f"{known}/") for known in found):
             found.append(path)
     return tuple(found)

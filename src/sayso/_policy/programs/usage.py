@@ -68,6 +68,9 @@ class Usage(msgspec.Struct):
         named = self.places() + ([] if self.has_kind else self.maybe_files)
         return self.outputs + (named if is_changing else [])
 
+    def rename(self, title: str) -> None:
+        self.why, self.title = self.why.replace(f"`{self.title}`", f"`{title}`"), title
+
     def refuse(self, why: str, does: Does = "unknown") -> None:
         """It may do more than its entry says, so it neither passes nor has a kind."""
         if self.does != "irreversible" and (self.has_kind or self.does != "unknown"):

@@ -16,6 +16,7 @@ class Word(NamedTuple):
     unknown: str | None = None  # why its value can't be known before the line runs
     is_private: bool = False  # it may hold a value from the environment, such as a token
     is_loop_item: bool = False  # it is one of the glob's files at a time
+    must_be_folder: bool = False  # or else the command reaches more than it names
 
 
 Variables = tuple[tuple[str, Word], ...]
@@ -34,6 +35,9 @@ class Command(NamedTuple):
     is_fed: bool = False  # a pipe or a here-document gives it input
     follows_pipe: bool = False  # its input is the output of the command before it, and no other
     doubt: str | None = None  # why it is not plain, so that no `command` pattern allows it
+    # In PowerShell: the POSIX command that reaches the same files, and this one's other names.
+    equivalent: tuple[Word, ...] = ()
+    aliases: Argv = ()
 
     @property
     def argv(self) -> Argv:
