@@ -131,7 +131,8 @@ def project(tmp_path, monkeypatch):
     (project / "docs/safe").symlink_to("../vault")
     (project / "out").symlink_to(home / "notes.txt")
     (project / "src/up").symlink_to(home)
-    monkeypatch.setenv("HOME", str(home))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
     monkeypatch.delenv("CDPATH", raising=False)
     monkeypatch.chdir(project)
     return project

@@ -1,6 +1,6 @@
 import json
 import os
-import pwd
+import subprocess
 
 import pytest
 
@@ -67,8 +67,10 @@ def test_several_ids_are_decided_each_by_itself(cli, ledger, gate, transfer):
 
 
 def test_the_decider_is_the_account_and_not_a_variable(gate, held):
-    sayso_command("approve", held.request.id, env=os.environ | {"USER": "boss", "LOGNAME": "boss"})
-    assert gate.receipt(held.call_id)["decisions"][0]["by"] == pwd.getpwuid(os.getuid()).pw_name
+    account = subprocess.check_output(["whoami"], text=True).strip().rpartition("\\")[2]
+    named = dict.fromkeys(("USER", "LOGNAME", "USERNAME"), "boss")
+    sayso_command("approve", held.request.id, env=os.environ | named)
+    assert gate.receipt(held.call_id)["decisions"][0]["by"].lower() == account.lower()
 
 
 @pytest.mark.parametrize(

@@ -252,14 +252,24 @@ def test_a_card_s_title_names_the_file(hook, ledger, tool, given, title):
     assert ledger.pending()[0].summary == title
 
 
-def test_on_windows_only_claude_code_s_bash_is_read_as_posix(hook, ledger, monkeypatch):
+def test_on_windows_each_agent_s_command_is_read_for_its_own_shell(hook, ledger, monkeypatch):
     ledger.set_policy(starter_policy())
     windows = type("Windows", (), {"platform": "win32"})
     monkeypatch.setattr("sayso._policy.matching.workspace.sys", windows)
-    listing = {"given": {"command": "ls env:"}, "permission_mode": "default"}
-    assert verdict(hook(host="codex", **listing)) == "deny"
-    assert verdict(hook("BeforeTool", "run_shell_command", host="gemini", **listing)) == "deny"
-    assert verdict(hook(session_id="s2", **listing)) == "allow"
+    monkeypatch.setattr("sayso._coding_agents.base.sys", windows)
+
+    def passes(command, *event, **fields):
+        return verdict(hook(*event, given={"command": command}, **fields)) != "deny"
+
+    gemini = ("BeforeTool", "run_shell_command")
+    for event, host in (((), "codex"), ((), "copilot"), (gemini, "gemini")):
+        assert passes(r"Get-Content .\notes.txt", *event, host=host)
+        assert not passes("ls env:", *event, host=host)
+    assert passes("ls env:", permission_mode="default", session_id="s2")  # in Git Bash
+    assert passes("gc notes.txt", "PreToolUse", "PowerShell", permission_mode="default")
+    assert passes("rg 'a & calc'", *gemini, host="gemini")
+    assert not passes("rg 'a & calc'", host="codex")  # its model can choose cmd.exe
+    assert not passes("git status", "PreToolUse", "Shell")  # any shell could run this
 
 
 def test_a_diff_shows_nothing_of_a_file_with_credentials(hook, ledger, project):

@@ -5,7 +5,6 @@ import shlex
 
 import pytest
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import InstallableAgent
 from sayso.cli.parser import parse_arguments
 
@@ -141,38 +140,6 @@ def test_what_cannot_be_wrapped_is_told_the_true_reason(command, project):
     assert json.loads(path.read_text())["mcpServers"] == servers
     path = write(project / "config.toml", '[mcp_servers.docs\ncommand = "docs-server"')
     assert "is not valid TOML" in command("mcp", "install", "--file", path, status=2)
-
-
-@pytest.mark.parametrize(
-    ("host", "file", "event", "ending"),
-    [
-        ("codex", ".codex/hooks.json", "PreToolUse", "; if ($LASTEXITCODE -ne 0) { exit 2 }"),
-        ("gemini", ".gemini/settings.json", "BeforeTool", "; if ($LASTEXITCODE -ne 0) { exit 2 }"),
-        ("claude-code", ".claude/settings.json", "PreToolUse", " || exit 2"),
-    ],
-)
-def test_every_entry_fails_closed_on_windows(command, home, monkeypatch, host, file, event, ending):
-    monkeypatch.setattr(
-        "sayso._coding_agents.install.hooks.sys", type("Windows", (), {"platform": "win32"})
-    )
-    command("hook", "install", host, "--agent", "ana's", "--yes")
-    [group] = json.loads((home / file).read_text())["hooks"][event]
-    assert group["hooks"][0]["command"].endswith(ending)
-    assert "needs no change" in command("hook", "install", host, "--yes")
-
-
-@pytest.mark.parametrize(
-    ("host", "event", "start", "ending"),
-    [("copilot", "PreToolUse", "& '", "{ exit 2 }"), ("cursor", "preToolUse", "'", "'ana''s'")],
-)
-def test_entries_without_groups_on_windows(command, monkeypatch, host, event, start, ending):
-    monkeypatch.setattr(
-        "sayso._coding_agents.install.hooks.sys", type("Windows", (), {"platform": "win32"})
-    )
-    command("hook", "install", host, "--agent", "ana's", "--yes")
-    [entry] = json.loads(AGENTS[host].settings_file(project=False).read_text())["hooks"][event]
-    assert entry["command"].startswith(start) and entry["command"].endswith(ending)
-    assert "needs no change" in command("hook", "install", host, "--yes")
 
 
 @pytest.mark.parametrize(

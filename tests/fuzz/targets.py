@@ -6,6 +6,7 @@ from tests.fuzz.exports import Exports
 from tests.fuzz.forms import Forms, Numbers
 from tests.fuzz.gateway import McpClients, McpServers
 from tests.fuzz.hooks import Hooks
+from tests.fuzz.powershell import PowerShellLines
 from tests.fuzz.texts import Commands, Settings
 
 TARGETS = {
@@ -16,6 +17,7 @@ TARGETS = {
     "exports": Exports,
     "settings": Settings,
     "commands": Commands,
+    "powershell": PowerShellLines,
     "forms": Forms,
     "numbers": Numbers,
     "mcp-entries": McpEntries,

@@ -1,4 +1,3 @@
-import resource
 import sqlite3
 import stat
 import subprocess
@@ -78,7 +77,10 @@ except sayso.LedgerError as error:
 """
 
 
+@pytest.mark.posix
 def test_on_a_full_disk_no_tool_starts_unrecorded(ledger, gate):
+    import resource
+
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 

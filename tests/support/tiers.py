@@ -2,8 +2,11 @@
 
 A case is in the fast tier if its file is listed here, it runs on SQLite, and it has no `e2e` mark.
 `--fast` imports no other test file, so it needs none of their packages.
+
+A case marked `posix` or `windows` is left out on the other kind of system.
 """
 
+import os
 from pathlib import Path
 
 import pytest
@@ -26,6 +29,8 @@ _FAST = [
         "policy/test_matching.py",
         "policy/test_paths_at_the_claim.py",
         "policy/test_policy_file.py",
+        "policy/test_powershell.py",
+        "policy/test_windows_and_macos.py",
         "receipts",
         "server/api/test_access.py",
         "server/api/test_api.py",
@@ -48,6 +53,8 @@ def pytest_ignore_collect(collection_path, config):
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
 def pytest_collection_modifyitems(config, items):
+    foreign = "posix" if os.name == "nt" else "windows"
+    items[:] = [item for item in items if not item.get_closest_marker(foreign)]
     for item in items:
         if not _is_listed(item.path) or _needs_more(item):
             item.add_marker("e2e")

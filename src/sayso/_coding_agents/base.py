@@ -51,6 +51,7 @@ class CodingAgent(ABC):
     events: ClassVar[dict[str, HookPhase]]
     # The agent puts its project's folder in this variable. Without one, hooks start there.
     project_variable: ClassVar[str | None]
+    commands_run_in_powershell: ClassVar[bool] = False  # on Windows, and in no other shell
     shell_tool: ClassVar[str]
     # In these arguments of that tool, the model says in its own words what the command is for.
     remarks: ClassVar[tuple[str, ...]] = ("description",)
@@ -95,8 +96,11 @@ class CodingAgent(ABC):
         return hook_output(event, additionalContext=text)
 
     def has_posix_shell(self, body: Body) -> bool | None:
-        """Whether a shell like bash runs this call. None leaves it to the platform."""
-        return None
+        """True if a shell like bash runs this call, and False if PowerShell does.
+
+        None leaves it to the platform, and on Windows that could be any shell.
+        """
+        return False if sys.platform == "win32" and self.commands_run_in_powershell else None
 
 
 class InstalledHook(NamedTuple):

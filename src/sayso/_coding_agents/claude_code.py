@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
@@ -56,7 +57,7 @@ class ClaudeCode(InstallableAgent):
         "win32": "C:/Program Files/ClaudeCode",
         "linux": "/etc/claude-code",
     }
-    hooks_run_in_powershell = False
+    hooks_run_in_powershell = True  # it would choose by whether Git Bash is installed
     merges_copies = True
     after_install = "Start Claude Code again."
 
@@ -94,6 +95,8 @@ class ClaudeCode(InstallableAgent):
 
     def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         entry = {"type": "command", "command": command, "timeout": timeout}
+        if sys.platform == "win32":
+            entry["shell"] = "powershell"
         return entry | {"statusMessage": STATUS_MESSAGE, "onFailure": "block"} if decides else entry
 
     def hook_files(self) -> list[Path]:

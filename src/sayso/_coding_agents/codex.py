@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -34,6 +35,9 @@ _TRUST_NAMES = {"PreToolUse": "pre_tool_use", "PermissionRequest": "permission_r
 _EFFECTS: dict[str, Effect] = {"allow": "allow", "prompt": "ask", "forbidden": "deny"}
 _MOST_COMMANDS = 100  # that one rule's alternatives may stand for
 
+# Quoted text that is only text to PowerShell, and a command or an option to cmd.exe or bash.
+_LIVE_IN_OTHER_SHELLS = r"""(?s)'.*([&|<>"]|\s-)|"-|".*\\"\Z"""
+
 
 class Codex(InstallableAgent):
     name = "codex"
@@ -44,6 +48,7 @@ class Codex(InstallableAgent):
         "PostToolUse": HookPhase.AFTER,
     }
     project_variable = None
+    commands_run_in_powershell = True
     shell_tool = "Bash"
     prompt_escalates = True
     dialogs = ("request_user_input", "request_user_input_async")
@@ -65,6 +70,12 @@ class Codex(InstallableAgent):
 
     def tool(self, body: Body) -> tuple[str | None, str]:
         return server_and_tool(body["tool_name"], text_at(body, "mcp_server", "name"))
+
+    def has_posix_shell(self, body: Body) -> bool | None:
+        # The model can ask for another shell, and the event does not say so.
+        quoted = re.findall(r"""'[^']*'|"[^"]*\"""", text_at(body, "tool_input", "command") or "")
+        is_risky = any(re.match(_LIVE_IN_OTHER_SHELLS, text) for text in quoted)
+        return None if is_risky else super().has_posix_shell(body)
 
     def takes_edits(self, phase: HookPhase, body: Body) -> bool:
         name = body["tool_name"]

@@ -46,6 +46,7 @@ class Copilot(InstallableAgent):
         "PostToolUseFailure": HookPhase.AFTER,
     }
     project_variable: ClassVar[str] = "COPILOT_PROJECT_DIR"
+    commands_run_in_powershell = True
     shell_tool = "Bash"
     dialogs = ("AskUserQuestion", "exit_plan_mode")
     harmless = (

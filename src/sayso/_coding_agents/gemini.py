@@ -36,6 +36,7 @@ class Gemini(InstallableAgent):
     title = "Gemini CLI"
     events: ClassVar = {"BeforeTool": HookPhase.BEFORE, "AfterTool": HookPhase.AFTER}
     project_variable = "GEMINI_PROJECT_DIR"
+    commands_run_in_powershell = True
     shell_tool = "run_shell_command"
     dialogs = ("ask_user", "exit_plan_mode")
     harmless = (

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from sayso._core.values import Arguments
+from sayso._system.programs import command_for
 
 from .kinds import Contents, Diff, Unread
 
@@ -51,7 +52,7 @@ def _contents(repository: Path, mode: str, object_id: str, *, reads: bool) -> Co
 
 def _git(repository: Path, *arguments: str) -> bytes:
     done = subprocess.run(
-        [*_GIT, "-C", repository, *arguments],
+        command_for([*_GIT, "-C", str(repository), *arguments]),
         input=b"",
         capture_output=True,
         timeout=10,

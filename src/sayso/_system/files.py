@@ -1,6 +1,7 @@
 """Replacing a file atomically: after a crash, it holds either its old or its new content."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -40,8 +41,14 @@ def copy_access(original: Path, draft: Path) -> None:
     """Copy the mode and the owner, so that a file that root replaces stays readable as before."""
     wanted, current = original.stat(), draft.stat()
     draft.chmod(wanted.st_mode & 0o777)
-    if os.name == "posix" and (wanted.st_uid, wanted.st_gid) != (current.st_uid, current.st_gid):
-        os.chown(draft, wanted.st_uid, wanted.st_gid)
+    owner = wanted.st_uid, wanted.st_gid
+    if sys.platform != "win32" and owner != (current.st_uid, current.st_gid):
+        os.chown(draft, *owner)
+
+
+def anyone_may(path: Path, bit: int) -> bool:
+    """Whether the mode gives every account this right. On Windows the mode is made up."""
+    return sys.platform != "win32" and bool(path.stat().st_mode & bit)
 
 
 def move_into_place(draft: Path, path: Path, *, overwrite: bool = True) -> None:

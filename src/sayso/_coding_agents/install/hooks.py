@@ -48,6 +48,8 @@ def add_hooks(
                 first = places.pop(0)
                 for key, value in hook.items():
                     document.set((*first, key), value)
+                if "shell" not in hook and document.get((*first, "shell")):  # from another system
+                    document.remove((*first, "shell"))
         for where in reversed(places):
             _remove(document, where)
     if agent.escapes_slashes:

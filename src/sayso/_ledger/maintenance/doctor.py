@@ -1,6 +1,8 @@
 """What `sayso doctor` checks in a database, its key and its calls."""
 
 import shutil
+import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -24,6 +26,7 @@ from sayso._receipts.receipt import receipt_of
 from sayso._receipts.verify.receipt import receipt_problems
 from sayso._store import open_store
 from sayso._store.sqlite import file as ledger_file
+from sayso._system.files import anyone_may
 
 from .stats import stats
 
@@ -89,12 +92,18 @@ def check_file(path: Path) -> Iterator[Check]:
             yield failed("ledger", f"{path} is damaged ({damage}). Run: sayso restore")
         else:
             yield ok("ledger", f"SQLite, {path}, {size / 1e6:,.1f} MB")
-    if path.stat().st_mode & 0o002:
+    if anyone_may(path, stat.S_IWOTH):
         yield failed(
             "access", f"Any account can write the ledger, and so approve. chmod 600 {path}"
         )
-    elif path.stat().st_mode & 0o004 and path.parent.stat().st_mode & 0o001:
+    elif anyone_may(path, stat.S_IROTH) and anyone_may(path.parent, stat.S_IXOTH):
         yield warning("access", f"Any account can read the ledger. Run: chmod 600 {path}")
+    elif sys.platform == "win32" and not path.is_relative_to(Path.home().resolve()):
+        yield warning(
+            "access",
+            "The ledger is outside your profile, where other accounts can often write, and so "
+            f'approve. To see who can: icacls "{path.parent}"',
+        )
     free, kind = shutil.disk_usage(path).free, _file_system(path)
     if kind.startswith(_NETWORK_FILE_SYSTEMS):
         yield failed(
@@ -109,7 +118,9 @@ def check_file(path: Path) -> Iterator[Check]:
 
 
 def _file_system(path: Path) -> str:
-    """The type of the file system that holds `path`. It is empty except on Linux."""
+    """The type of the file system that holds `path`. It is empty where that is unknown."""
+    if path.drive.startswith("\\\\"):  # on Windows, a mapped drive also resolves to its share
+        return "smb"
     try:
         mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     except OSError:

@@ -3,7 +3,6 @@
 import base64
 import html
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -14,6 +13,7 @@ from datetime import UTC, datetime
 from sayso._core.model.call import Request
 from sayso._notifications.base import Notice
 from sayso._notifications.wording import Words, words_of
+from sayso._system.programs import find_program
 
 _GAP = 5.0  # seconds; requests that arrive this soon after a notice share the next
 # These scripts get the text as data, in arguments or the environment, so it can't be run.
@@ -64,7 +64,7 @@ class Desktop:
 def show(words: Words) -> None:
     """Show a desktop notice or, if that fails, ring the terminal's bell."""
     command = _command(words)
-    if program := shutil.which(command[0]):
+    if program := find_program(command[0]):
         with suppress(OSError, subprocess.SubprocessError):
             subprocess.run(
                 [program, *command[1:]],

@@ -327,11 +327,8 @@ def _paths_in(word: str, folders: Folders) -> Iterator[str]:
         letters = next((at for at, c in enumerate(word[1:], 1) if not c.isalnum()), len(word))
         ends += [word[at:] for at in range(2, letters + 1)]
     for end in filter(None, ends):
-        if (
-            "/" in end
-            or os.sep in end
-            or any(os.path.lexists(os.path.join(f, end)) for f in folders)
-        ):
+        has_folder = "/" in end or os.sep in end
+        if has_folder or any(os.path.lexists(os.path.join(f, end)) for f in folders):
             yield end
 
 

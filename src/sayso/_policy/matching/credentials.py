@@ -117,14 +117,15 @@ def _without_braces(glob: str) -> list[str]:
 def _ignored_by_git(folder: str, paths: list[str]) -> set[str]:
     import subprocess
 
-    from sayso._system.programs import find_program
+    from sayso._system.programs import command_for
 
     # A repository's own settings could otherwise name a program for git to start.
-    git = find_program("git") or os.devnull
-    command = [git, "-c", "core.fsmonitor=false", "-C", folder, "check-ignore", "-z", "--stdin"]
+    command = ["git", "-c", "core.fsmonitor=false", "-C", folder, "check-ignore", "-z", "--stdin"]
     given = b"\0".join(map(os.fsencode, paths))
     try:
-        done = subprocess.run(command, input=given, capture_output=True, timeout=_GIT_SECONDS)
+        done = subprocess.run(
+            command_for(command), input=given, capture_output=True, timeout=_GIT_SECONDS
+        )
     except (OSError, subprocess.TimeoutExpired):
         return set()
     return set(map(os.fsdecode, done.stdout.split(b"\0")))

@@ -138,12 +138,7 @@ class _Finder(Resolver):
         parts = glob.split("/")
         fixed = next((at for at, p in enumerate(parts) if has_wildcard(p) or "{" in p), len(parts))
         rest = "/".join(parts[fixed:])
-        if (
-            ".." in rest
-            or "\\" in glob
-            or any(a + b in rest for a in "{," for b in "/~")
-            or ":/" in rest
-        ):
+        if "\\" in glob or re.search(r"\.\.|[{,]([/~]|\w:)", rest):
             return Touch(doubt="its pattern may lead out of the folder")
         front = "/".join(parts[:fixed]) or ("/" if glob.startswith("/") else ".")
         return self.file(

@@ -9,6 +9,8 @@ from sayso._core import known_tools
 from sayso._core.model.targets import Touch
 from sayso._core.values import Arguments
 
+from .resolver import REMOTE
+
 _SETTINGS = (
     r"(?i)/(\.claude/settings[^/]*\.json|\.codex/(hooks\.json|config\.toml)|\.cursor/hooks\.json"
     r"|(\.gemini|\.copilot|\.github/copilot|\.vscode|code/user)/settings(\.local)?\.json)"
@@ -26,7 +28,7 @@ def hook_files_changed(
     tool: str, arguments: Arguments, touches: tuple[Touch, ...]
 ) -> Iterator[str]:
     """For this call, these files count among Sayso's own."""
-    for touch in touches:
+    for touch in (each for each in touches if each.doubt != REMOTE):
         names = (*touch.paths, *touch.also)
         if any(re.search(rf"{_WHOLE_HOOK}\Z", name) for name in names):
             yield from touch.paths

@@ -5,6 +5,7 @@
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -102,9 +103,8 @@ class Resolver:
                 written = os.path.normpath(joined)
                 # The system follows a link before it takes `..`, and many tools do the reverse.
                 for each in (written, joined) if ".." in joined else (written,):
-                    real = (
-                        self._real(each) if self.is_here and not self.remote_in(each) else written
-                    )
+                    is_local = self.is_here and not self.remote_in(each)
+                    real = self._real(each) if is_local else written
                     if real != written:
                         self.links[portable(each)] = portable(real)
                     yield written, real
@@ -115,8 +115,12 @@ class Resolver:
             return None
         words: dict[str, None] = {}
         for folder in folders:
-            found = [""]
+            found, is_past_wildcard = [""], False
             for part in glob.split("/"):
+                # From its first wildcard on, PowerShell matches each name in any case.
+                if is_past_wildcard and not self._is_posix:
+                    part = re.sub(r"[^\W\d_]", r"[\g<0>]", part, count=1)
+                is_past_wildcard |= has_wildcard(part)
                 found = [name for start in found for name in self._step(folder, start, part)]
             names = (each[:-1] for each in found)
             words |= dict.fromkeys(n for n in names if os.path.lexists(self._joined(folder, n)))

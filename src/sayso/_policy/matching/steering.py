@@ -44,9 +44,8 @@ def steered_by(tool: str, parts: Parts, allowing: list[RuleScope]) -> str | None
             if not (writes or parts.disguises[at].doubt or any(map(_writes, forms))):
                 continue
         for path in (*touch.paths, *touch.also):
-            is_own = any(
-                f"{path}/".casefold().startswith(f"{own}/".casefold()) for own in targets.own
-            )
+            folded = f"{path}/".casefold()
+            is_own = any(folded.startswith(f"{own}/".casefold()) for own in targets.own)
             # With a HEAD, git takes any folder for a repository, and reads its `config`.
             is_head = path.upper().endswith("/HEAD") and not parts.is_command
             if (is_own or is_head or is_steering_file(path)) and not any(

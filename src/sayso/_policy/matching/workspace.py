@@ -87,7 +87,10 @@ def machine_mark(folder: str) -> str | None:
         status = os.stat(folder)  # noqa: PTH116
     except (OSError, ValueError):
         return None
-    host = os.uname().nodename if sys.platform != "win32" else env("COMPUTERNAME")
+    if sys.platform == "win32":
+        host = env("COMPUTERNAME")
+    else:
+        host = os.uname().nodename
     return hash_text(ascii((host, status.st_dev, status.st_ino)))[:16]
 
 

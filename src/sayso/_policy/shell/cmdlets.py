@@ -117,6 +117,8 @@ class Pipeline:
         if word in ("cat", "sort"):
             files += [Word(",".join(each.values)) for each in rest if each.written[0][0] != "-"]
             like = "cat"
+        if like == "cat" and not (files or is_fed):
+            raise NotPlain(f"`{name}` is given nothing to read")
         if name == "Select-String":
             if self._listing is not None:
                 return _search_of(self._listing, files)

@@ -152,6 +152,7 @@ def _guessed(words: list[str]) -> list[str]:
     guessed = []
     for word in words:
         for part in word.split(":", 1) if re.match(r"-\w+:.", word) else (word,):
-            first, slash, rest = part.replace("\\", "/").rpartition("::")[2].partition("/")
+            path = re.sub(r"(?i)\A.*FileSystem::", "", part).replace("\\", "/")
+            first, slash, rest = path.partition("/")
             guessed.append(_FOLDERS.get(first.lower(), first) + slash + rest)
     return guessed

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import select
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -197,7 +198,7 @@ def _error_of(result: PGresult) -> psycopg.Error:
 
 def _watching(socket: int, *, or_room: bool = False) -> _Ready:
     """A function that waits until a socket is readable or, with `or_room`, writable."""
-    if not hasattr(select, "poll"):  # Windows, where `select` has no limit on a socket's number
+    if sys.platform == "win32":  # it has no `poll`, and its `select` takes any socket
         writable = [socket] if or_room else []
         return lambda wait: any(select.select([socket], writable, [socket], wait / 1000))
     poll = select.poll()

@@ -156,6 +156,7 @@ class SQLiteStore:
         )
         try:
             connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA fullfsync = ON")  # macOS's fsync stops at the disk's cache
             connection.execute("PRAGMA secure_delete = ON")
             [page] = connection.execute("PRAGMA page_size").fetchone()
             connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page}")

@@ -1,6 +1,7 @@
 """`sayso doctor`: is the policy sound, is the ledger healthy, and what is gated on this machine?"""
 
 import platform
+import stat
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
@@ -29,6 +30,7 @@ from sayso._ledger.maintenance.doctor import (
 from sayso._notifications.config import load_channels
 from sayso._notifications.service import Notifications
 from sayso._policy.file.source import PolicySource, misplaced_paths
+from sayso._system.files import anyone_may
 from sayso._system.network import LOOPBACK_HOSTS
 from sayso.cli._display.output import count, paint, print_json
 from sayso.cli.command import Flag, command
@@ -73,7 +75,7 @@ def _policy(file: str | None) -> Iterator[Check]:
         yield ok(
             "policy", "none here, so a call is held unless its tool or a server says otherwise"
         )
-    elif source.path.stat().st_mode & 0o002:
+    elif anyone_may(source.path, stat.S_IWOTH):
         yield failed("policy", f"Any account can rewrite it. Run: chmod 644 {source.path}")
     elif flaws := policy.flaws():
         yield failed("policy", "\n".join(flaws))

@@ -5,7 +5,6 @@ import io
 import os
 import re
 import shlex
-import shutil
 import signal
 import stat
 import subprocess
@@ -25,6 +24,8 @@ from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.guards import ToolCall
 from sayso._gate.tools.tool import Bound, JSONBinder, Tool
 from sayso._policy.matching.workspace import Workspace
+from sayso._policy.programs.catalog import program_of
+from sayso._system.programs import command_for, find_program
 from sayso._system.terminal import visible
 from sayso.cli.command import AGENT_FLAGS, PROGRAM, command, wait
 
@@ -55,6 +56,8 @@ class _CommandBinder(JSONBinder):
             raise InvalidInput(f"the command can't be split into words: {error}") from None
         if not argv or not Path(sent["cwd"]).is_dir():
             raise InvalidInput("it needs a command, and a folder that exists to run it in")
+        with suppress(FileNotFoundError):
+            command_for(argv, sent["cwd"])  # so that nobody is asked for what can't run as shown
         arguments = sent | {"command": shlex.join(argv)}
         return Bound(dict(arguments), arguments)
 
@@ -68,7 +71,7 @@ class _CommandBinder(JSONBinder):
     json=False,
 )
 def run(options: Namespace) -> int:
-    if not shutil.which(options.command[0]):
+    if not find_program(options.command[0]):
         _say(f"{options.command[0]}: no such command, or it is not executable. Nobody was asked.")
         return NOT_FOUND
     tool = Tool(
@@ -99,8 +102,10 @@ def _what_it_reads(call: ToolCall) -> str | None:
     """The preview: hashes of the script and the input, so that a change to either asks again."""
     program, *rest = shlex.split(call.args["command"])
     folder, lines = Path(call.args["cwd"]), []
-    by_path = [program] if "/" in program else []
-    for name in rest if re.fullmatch(_INTERPRETERS, Path(program).name) else by_path:
+    by_path = [program] if "/" in program or os.sep in program else []
+    if by_path and sys.platform == "win32":  # `./build` means `build.cmd`
+        by_path = [find_program(program, str(folder)) or program]
+    for name in rest if re.fullmatch(_INTERPRETERS, program_of((Path(program).name,))) else by_path:
         if os.path.isfile(folder / name):  # noqa: PTH113 (pathlib raises on a long word)
             with (folder / name).open("rb") as script:
                 lines.append(f"It runs {name}, whose SHA-256 is {_hash_of(script)}.")
@@ -122,7 +127,8 @@ def _hash_of(file: io.BufferedReader | io.FileIO) -> str:
 
 
 def _execute(values: dict[str, Any], _: object) -> dict[str, int]:
-    with subprocess.Popen(shlex.split(values["command"]), cwd=values["cwd"]) as process:
+    words = command_for(shlex.split(values["command"]), values["cwd"])
+    with subprocess.Popen(words, cwd=values["cwd"], shell=isinstance(words, str)) as process:
         try:
             status = process.wait()
         except BaseException:

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import signal
 import stat
+import sys
 import threading
 from collections.abc import Callable
 
@@ -111,7 +113,7 @@ class _Output:
         self._unsent = bytearray()
         # Standard error must keep blocking, as the server writes to it too.
         self._is_ours = _is_pipe(1) and not os.path.sameopenfile(1, 2)
-        if self._is_ours:
+        if sys.platform != "win32" and self._is_ours:
             os.set_blocking(1, False)
 
     def write(self, packet: Packet) -> None:
@@ -127,7 +129,7 @@ class _Output:
         while self._unsent and len(self._unsent) != left:  # for as long as the client reads
             left = len(self._unsent)
             await asyncio.sleep(_FLUSHING_TIME)
-        if self._is_ours:
+        if sys.platform != "win32" and self._is_ours:
             self._loop.remove_writer(1)
             os.set_blocking(1, True)
 
@@ -142,6 +144,9 @@ class _Output:
                 del self._unsent[: os.write(1, self._unsent)]
         except BlockingIOError:
             return False
-        except ConnectionError:  # its input closes next
+        except OSError as error:
+            # The client has gone. Windows calls that an invalid argument.
+            if not isinstance(error, ConnectionError) and error.errno != errno.EINVAL:
+                raise
             self._unsent.clear()
         return True

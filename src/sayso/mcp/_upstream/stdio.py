@@ -3,18 +3,22 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
+import sys
 from typing import Any, Self, cast
 
 from sayso._core.errors import InvalidInput
 from sayso._gate.running.waiting import warn
+from sayso._system.programs import command_for
 from sayso._system.settings import holds_password
 from sayso.mcp._wire import jsonrpc
 from sayso.mcp._wire.jsonrpc import Lines, Packet
 
 from .base import NotSent, Upstream, read_packet
+
+if sys.platform == "win32":
+    from sayso._system.windows_job import Job
 
 # A server that uses Sayso itself may get these variables. The others are credentials, or lead to
 # them.
@@ -36,15 +40,17 @@ class StdioServer(Upstream, asyncio.SubprocessProtocol):
 
     @classmethod
     async def start(cls, command: list[str]) -> Self:
+        loop = asyncio.get_running_loop()
+        options: dict[str, Any] = {
+            "stderr": None,
+            "env": _environment(),
+            "start_new_session": True,  # so that its own children can be ended with it
+        }
         try:
-            process, server = await asyncio.get_running_loop().subprocess_exec(
-                cls,
-                shutil.which(command[0]) or command[0],
-                *command[1:],
-                stderr=None,
-                env=_environment(),
-                start_new_session=True,  # so that its own children can be ended with it
-            )
+            if isinstance(words := command_for(command), str):
+                process, server = await loop.subprocess_shell(cls, words, **options)
+            else:
+                process, server = await loop.subprocess_exec(cls, *words, **options)
         except OSError as error:
             raise InvalidInput(
                 f"The MCP server {command[0]!r} can't be started: {error.strerror}. "
@@ -54,7 +60,11 @@ class StdioServer(Upstream, asyncio.SubprocessProtocol):
         return server
 
     def attach(self, process: asyncio.SubprocessTransport) -> None:
-        self._process, self._watcher = process, _watch(process.get_pid())
+        self._process = process
+        if sys.platform == "win32":
+            self._job = Job(process.get_pid())
+        else:
+            self._watcher = _watch(process.get_pid())
         self._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
         self._stdout = cast(asyncio.ReadTransport, process.get_pipe_transport(1))
         self._stdout.set_protocol(_Reader(self, self._stdout.get_protocol()))
@@ -98,10 +108,10 @@ class StdioServer(Upstream, asyncio.SubprocessProtocol):
         for force in (False, True):
             await self._await_exit()
             with contextlib.suppress(OSError):
-                if os.name == "posix":
-                    os.killpg(self._process.get_pid(), signal.SIGKILL if force else signal.SIGTERM)
+                if sys.platform == "win32":
+                    self._job.close()
                 else:
-                    self._process.kill()
+                    os.killpg(self._process.get_pid(), signal.SIGKILL if force else signal.SIGTERM)
         await self._await_exit()
         self._process.close()
         if self._watcher:
@@ -124,7 +134,7 @@ def _watch(group: int) -> "subprocess.Popen[bytes] | None":
             env={"PATH": os.environ.get("PATH", os.defpath)},
             start_new_session=True,
         )
-    except OSError:  # no shell, as on Windows
+    except OSError:  # there is no shell
         return None
 
 
