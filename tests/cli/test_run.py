@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import SAYSO, eventually, in_background, sayso_command
 
+pytestmark = pytest.mark.posix  # they run `sh` and `echo`; tests/test_each_system.py has the rest
+
 
 def test_a_command_waits_then_runs_with_its_own_streams_and_status(ledger):
     command = ["sh", "-c", 'cat; echo "$0"; exit 3', "$HOME; x"]

@@ -456,7 +456,8 @@ def test_a_search_passes_if_it_skips_the_credentials_that_git_ignores(judge, pro
 def test_a_shell_that_sayso_cannot_read_always_asks(judge, monkeypatch):
     policy = rule("allow", command=["cat *", "ls *"])
     assert judge(policy, "PowerShell", "ls env:").effect == "ask"
-    monkeypatch.setattr("sys.platform", "win32")
+    windows = type("Windows", (), {"platform": "win32"})
+    monkeypatch.setattr("sayso._policy.matching.workspace.sys", windows)
     assert "PowerShell" in judge(policy, "Bash", r"cat C:\outside\notes.txt").reason
     assert judge(policy, "run", {"command": ["ls", "src"]}).effect == "allow"
 

@@ -41,7 +41,9 @@ def in_background(function, *args, **kwargs):
 def sayso_command(*arguments, status=0, **options):
     """Run the real command, and check its exit status."""
     options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
-    done = subprocess.run([*SAYSO, *map(str, arguments)], capture_output=True, text=True, **options)
+    done = subprocess.run(
+        [*SAYSO, *map(str, arguments)], capture_output=True, encoding="utf-8", **options
+    )
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

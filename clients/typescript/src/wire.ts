@@ -452,6 +452,7 @@ export type Targets = {
   isPatch?: boolean;
   isElsewhere?: boolean;
   isPosix?: boolean;
+  isPowershell?: boolean;
   readOn?: string | null;
 };
 

@@ -8,6 +8,7 @@ import contextlib
 import contextvars
 import functools
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Generator
@@ -24,6 +25,17 @@ T = TypeVar("T")
 
 _QUERY_THREADS = 8
 _semaphores: "weakref.WeakValueDictionary[int, asyncio.Semaphore]" = weakref.WeakValueDictionary()
+_CTRL_C_SECONDS = 0.25
+
+
+def _wait_for(event: threading.Event, timeout: float | None) -> None:
+    """On Windows, Ctrl-C can't end a wait, and is only seen between two."""
+    if sys.platform == "win32":
+        while timeout is None or timeout > _CTRL_C_SECONDS:
+            if event.wait(_CTRL_C_SECONDS):
+                return
+            timeout = timeout and timeout - _CTRL_C_SECONDS
+    event.wait(timeout)
 
 
 class Signal:
@@ -48,7 +60,7 @@ class Signal:
         woken = threading.Event()
         self._listener = woken.set
         if not self._is_set:
-            woken.wait(timeout)
+            _wait_for(woken, timeout)
         self._is_set = False
 
     async def await_(self, timeout: float | None) -> None:

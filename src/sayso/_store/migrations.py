@@ -21,7 +21,7 @@ def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
     """The statements that bring a ledger up to date, in one database's dialect."""
     refuse_if_newer(ledger, version)
     folders = (_FORMATS / str(n + 1) for n in range(version, LATEST))
-    texts = (path.read_text() for folder in folders for path in sorted(folder.glob("*.sql")))
+    texts = (path.read_text("utf-8") for folder in folders for path in sorted(folder.glob("*.sql")))
     parts = (part for text in texts for part in re.sub("--.*", "", text).split(";"))
     return [statement for part in parts if (statement := part.format(**dialect).strip())]
 
@@ -29,7 +29,10 @@ def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
 def refuse_if_a_table_is_lost(ledger: str, version: int, tables: set[str]) -> None:
     folders = (_FORMATS / str(n + 1) for n in range(version))
     text = "".join(
-        path.read_text() for folder in folders for path in folder.iterdir() if path.suffix == ".sql"
+        path.read_text("utf-8")
+        for folder in folders
+        for path in folder.iterdir()
+        if path.suffix == ".sql"
     )
     if lost := {part.split()[0] for part in text.split("CREATE TABLE ")[1:]} - tables:
         raise damaged(ledger, f"it has no table {min(lost)}")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,12 +59,23 @@ def move_into_place(draft: Path, path: Path, *, overwrite: bool = True) -> None:
     """
     _flush(draft)
     if overwrite:
-        draft.replace(path)
+        _replace(draft, path)
     else:
         with suppress(FileExistsError):
-            os.link(draft, path)
+            # On Windows a rename never overwrites, and not every drive has links.
+            (os.rename if sys.platform == "win32" else os.link)(draft, path)
     if os.name == "posix":  # Windows can't open a folder
         _flush(path.parent)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while another process, such as a virus scanner, has either file open."""
+    for _ in range(40 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.05)
+    draft.replace(path)
 
 
 def _flush(path: Path) -> None:

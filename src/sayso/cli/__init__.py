@@ -24,6 +24,8 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+            if sys.platform == "win32":
+                _prepare_on_windows(stream)
     argv = sys.argv[1:] if argv is None else argv
     if argv[:1] == ["hook"] and argv[1:]:
         _run_hook_if_plain(argv[1:])
@@ -46,6 +48,15 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's flush fails
         return 141
     return int(status or 0)
+
+
+def _prepare_on_windows(stream: io.TextIOWrapper) -> None:
+    # Into a file or a pipe, Python would write the machine's old code page.
+    stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    if sys.platform == "win32" and stream.isatty():
+        from sayso._system.windows import enable_escapes
+
+        enable_escapes(stream.fileno())
 
 
 def _run_hook_if_plain(words: list[str]) -> None:

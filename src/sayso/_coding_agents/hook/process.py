@@ -139,13 +139,18 @@ def _handle(options: Options, reply: _Reply) -> None:
         runtime.close()
 
 
+def _parent() -> int | None:
+    """Windows keeps a dead parent's id. There, an answer that nobody hears withdraws the call."""
+    return None if sys.platform == "win32" else os.getppid()
+
+
 def _watch(reply: _Reply, options: Options) -> None:
     """Answer in time, and don't stay to spend an approval for an agent that has gone."""
-    limit, parent = options.wait + GRACE, os.getppid()
+    limit, parent = options.wait + GRACE, _parent()
     why = f"there was no answer within {limit:g} seconds. Make the same call again."
     give_up = time.monotonic() + limit
     while time.monotonic() < give_up:
-        if os.getppid() != parent and not options.is_in_background:
+        if _parent() != parent and not options.is_in_background:
             why = "the program that started its hook has ended"
             break
         time.sleep(_TICK)

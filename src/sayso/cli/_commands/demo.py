@@ -70,7 +70,7 @@ def demo(options: Namespace) -> int:
         return demo_web(options.port)
     with tempfile.TemporaryDirectory() as folder:
         policy, url = Path(folder, "policy.toml"), f"sqlite:///{folder}/demo.db"
-        policy.write_text(_POLICY)
+        policy.write_text(_POLICY, "utf-8")
         with Gate(url, policy=policy, agent="demo") as gate:
             call_id = _play(gate)
         with closing(connect(url, judges=False)) as ledger:

@@ -70,7 +70,7 @@ def demo_web(port: int) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the folder is removed
     with tempfile.TemporaryDirectory() as folder, listen("127.0.0.1", port) as listener:
         policy = Path(folder, "policy.toml")
-        policy.write_text(_POLICY)
+        policy.write_text(_POLICY, "utf-8")
         app = create_app(f"sqlite:///{folder}/demo.db", policy=policy)
         ledger, (url, _) = app.state.shared.ledger, address_of(listener)
         link = sign_in_link(url, ledger.tokens.create(os_user(), "admin", None, "link"))

@@ -18,7 +18,7 @@ from sayso.mcp._wire.jsonrpc import Lines, Packet
 from .base import NotSent, Upstream, read_packet
 
 if sys.platform == "win32":
-    from sayso._system.windows_job import Job
+    from sayso._system.windows import Job
 
 # A server that uses Sayso itself may get these variables. The others are credentials, or lead to
 # them.
