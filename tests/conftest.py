@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
+from sayso._policy.matching.workspace import Workspace
 from sayso.cli import main
 from tests.support.ledgers import Ledger
 
@@ -22,6 +23,16 @@ def private_home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+
+
+@pytest.fixture(autouse=True)
+def commands_are_posix(monkeypatch):
+    """The tests' commands are for bash, so on Windows a shell that is not named counts as Git's."""
+    if os.name == "nt":
+        monkeypatch.setattr(Workspace, "has_posix_shell", lambda self: self.is_posix is not False)
+        monkeypatch.setattr(
+            "sayso._coding_agents.base.CodingAgent.has_posix_shell", lambda *_: None
+        )
 
 
 @pytest.fixture

@@ -252,6 +252,7 @@ def test_a_card_s_title_names_the_file(hook, ledger, tool, given, title):
     assert ledger.pending()[0].summary == title
 
 
+@pytest.mark.parametrize("commands_are_posix", [False])
 def test_on_windows_each_agent_s_command_is_read_for_its_own_shell(hook, ledger, monkeypatch):
     ledger.set_policy(starter_policy())
     windows = type("Windows", (), {"platform": "win32"})

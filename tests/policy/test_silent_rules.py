@@ -453,6 +453,7 @@ def test_a_search_passes_if_it_skips_the_credentials_that_git_ignores(judge, pro
     assert judge(starter_policy(), *call).effect == "allow"
 
 
+@pytest.mark.parametrize("commands_are_posix", [False])
 def test_a_shell_that_sayso_cannot_read_always_asks(judge, monkeypatch):
     policy = rule("allow", command=["cat *", "ls *"])
     assert judge(policy, "PowerShell", "ls env:").effect == "ask"

@@ -18,7 +18,7 @@ class Ledger:
     def set_policy(self, text):
         draft = self.policy_file.with_suffix(".draft")
         draft.write_text(text)
-        draft.replace(self.policy_file)
+        _replace(draft, self.policy_file)
 
     def agent_options(self, agent):
         return {"policy": str(self.policy_file), "agent": agent}
