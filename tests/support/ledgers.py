@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 
 import sayso
+from sayso._system.files import _replace
 from tests.support.internals import Period, TrustedKeys, connect, verify_export
 
 
