@@ -1,6 +1,7 @@
 import json
 import os
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -139,7 +140,7 @@ def project(tmp_path, monkeypatch):
     for name in ("README.md", "src/app.py", "docs/a.md", "vault/k", "../notes.txt"):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text("one\ntwo\nthree\n")
-    (project / "docs/safe").symlink_to("../vault")
+    (project / "docs/safe").symlink_to(Path("../vault"))
     (project / "out").symlink_to(home / "notes.txt")
     (project / "src/up").symlink_to(home)
     for name in ("HOME", "USERPROFILE"):

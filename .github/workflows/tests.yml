@@ -13,6 +13,19 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
+  types:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v7
+      - name: Check the types for each system
+        run: |
+          uv venv --python 3.11
+          uv pip install --constraint .ci/constraints.txt --editable . --group dev
+          for system in linux darwin win32; do uv run --no-sync mypy --platform "$system"; done
+
   systems:
     name: ${{ matrix.system }}, Python ${{ matrix.python }}
     runs-on: ${{ matrix.system }}

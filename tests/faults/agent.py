@@ -51,7 +51,7 @@ def die_at_commit(number, moment):
         real(database, *given)
         changes = given[0] if step == "_announce" else [given[1]]
         if any(change.events for change in changes) and (seen.append(1) or len(seen) == number):
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))  # Windows kills on any
 
     setattr(Database, step, fatal)
 

@@ -1,5 +1,7 @@
+import os
 import signal
 
+import psutil
 import pytest
 
 from tests.support import eventually
@@ -37,7 +39,7 @@ CASES = [
 def test_sigkill_around_each_commit(ledger, gate, start, effects, tool, number, moment, expected):
     process = start("life", tool, number, moment, LEASE="1.5")
     acknowledged = process.stdout.read().split()
-    assert process.wait() == -signal.SIGKILL
+    assert process.wait() == (signal.SIGTERM if os.name == "nt" else -signal.SIGKILL)
 
     def carry_on():
         outcome = gate.run(tool, {"order": "o-7"}, key="k")
@@ -73,9 +75,9 @@ def test_a_process_stopped_past_its_lease_is_not_rerun_and_settles_the_call(
 ):
     process = start("hang", "no", LEASE="1.5")
     eventually(effects)
-    process.send_signal(signal.SIGSTOP)
+    psutil.Process(process.pid).suspend()
     assert gate.run("hang", {"ask": False}, key="k", wait=30).state == "unknown"
     (tmp_path / "effects.go").touch()
-    process.send_signal(signal.SIGCONT)
+    psutil.Process(process.pid).resume()
     assert process.stdout.read() == "succeeded\n"
     assert (gate.run("hang", {"ask": False}, key="k").value, effects()) == ("finished", ["entered"])

@@ -46,6 +46,7 @@ def test_racing_first_starts_make_one_ledger_one_key_and_one_call_for_each_key(l
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+@pytest.mark.posix
 def test_a_gate_made_before_a_fork_works_on_both_sides(ledger, gate, effects):
     held = gate.run("refund", {"order": "o-1"}, wait=0.01)
     child = multiprocessing.get_context("fork").Process(

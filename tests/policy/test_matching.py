@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import sayso
@@ -10,6 +12,11 @@ from sayso._policy.matching.workspace import ELSEWHERE, Workspace, server_worksp
 def rule(effect, **keys):
     lines = "".join(f"{key} = {value!r}\n" for key, value in keys.items())
     return f"[[rule]]\neffect = {effect!r}\n{lines}"
+
+
+def posix_only(*paths):
+    """Windows takes `..` before it follows a link."""
+    return paths if os.name == "posix" else ()
 
 
 def cases(**by_effect):
@@ -104,7 +111,8 @@ def test_a_command_that_nearly_fits_a_deny_asks(judge, pattern, command, effect)
                 ("write", {"path": path})
                 for path in (
                     *("vault", "vault/k", "docs/../vault/k", "docs/safe/new/file", "VAULT/k"),
-                    *("~/project/vault/k", "docs/safe/../vault/k", " vault/k", "v%61ult/k"),
+                    *("~/project/vault/k", " vault/k", "v%61ult/k"),
+                    *posix_only("docs/safe/../vault/k"),
                 )
             ),
             ("move", {"source": "README.md", "destination": "vault/r"}),
@@ -233,7 +241,10 @@ def test_a_pattern_that_could_never_match_is_refused(keys, fix):
             ),
         ],
         ask=[
-            *(("Read", {"file_path": each}) for each in ("out", "~/notes.txt", "src/up/../x")),
+            *(
+                ("Read", {"file_path": each})
+                for each in ("out", "~/notes.txt", *posix_only("src/up/../x"))
+            ),
             *(
                 ("Glob", {"pattern": each})
                 for each in ("/etc/*", "../*", "*/../../*", "{/etc,a}/*")

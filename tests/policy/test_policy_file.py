@@ -126,7 +126,9 @@ def test_a_command_rule_allows_only_one_plain_command(command, effect):
 def test_the_policy_never_comes_from_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", ".")
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("APPDATA", ".")
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     for place in ("policy.toml", "sayso/policy.toml", "home/.config/sayso/policy.toml"):
         assert PolicySource().current().version is None
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
@@ -139,7 +141,7 @@ def test_a_gate_does_not_start_on_a_broken_or_missing_policy(ledger):
     with pytest.raises(sayso.PolicyError, match="efect"):
         ledger.gate()
     ledger.policy_file.unlink()
-    with pytest.raises(sayso.PolicyError, match="No such file"):
+    with pytest.raises(sayso.PolicyError, match="can't be read"):
         ledger.gate()
 
 
@@ -183,5 +185,5 @@ def test_a_link_to_a_policy_that_is_gone_is_not_taken_for_no_policy(tmp_path, mo
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     (tmp_path / "sayso").mkdir()
     (tmp_path / "sayso/policy.toml").symlink_to(tmp_path / "moved.toml")
-    with pytest.raises(sayso.PolicyError, match="No such file"):
+    with pytest.raises(sayso.PolicyError, match="can't be read"):
         PolicySource().current()

@@ -121,6 +121,12 @@ def test_a_deny_holds_however_the_line_is_written(judge, rule, line):
     assert judge(policy, "PowerShell", "Test-Path README.md").effect == "allow"
 
 
+def test_a_file_s_name_is_never_taken_for_an_option(judge, project):
+    (project / "-path").touch()
+    (project / "docs/tls.pem").unlink()
+    assert judge(starter_policy(), "PowerShell", "Get-Item * | sls KEY").effect == "ask"
+
+
 def test_a_reason_names_the_cmdlet(project):
     line = {"command": r"gc ..\notes.txt"}
     [action] = find_targets("PowerShell", line, Workspace.of_this_process()).actions

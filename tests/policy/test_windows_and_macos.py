@@ -66,6 +66,13 @@ def test_names_that_a_file_system_folds_together(judge):
         assert judge(everything, "Write", {"file_path": name}).effect == "ask"
 
 
+@pytest.mark.parametrize("line", [r"'C:\tools\NPM.cmd' publish", "npm.exe publish"])
+def test_a_deny_knows_a_program_by_its_file_on_windows(judge, line):
+    assert (
+        judge("[[rule]]\ncommand = 'npm publish'\neffect = 'deny'", "Bash", line).effect == "deny"
+    )
+
+
 def names_of(file):
     short = ctypes.create_unicode_buffer(1000)
     ctypes.windll.kernel32.GetShortPathNameW(str(file), short, len(short))
@@ -95,6 +102,7 @@ def test_no_name_of_a_file_gets_round_a_deny(judge, project, tool):
                 given = {"file_path": name} if tool == "Read" else f"cat '{name}'"
                 assert judge(deny(pattern), tool, given, workspace).effect == "deny", name
         assert judge(deny(pattern), "Read", {"file_path": "README.md"}).effect == "allow"
+        assert judge(deny(pattern), "Bash", "cat /proc/self/cwd/a", workspace).effect == "ask"
 
 
 @pytest.mark.windows
@@ -135,6 +143,7 @@ def test_a_share_is_judged_without_being_opened(judge, monkeypatch):
     for call in (
         ("Read", {"file_path": r"\\files.invalid\share\.env"}),
         ("Write", {"file_path": r"\\?\UNC\files.invalid\share\.claude\settings.json"}),
+        ("Read", {"file_path": "file://files.invalid/share/a"}),
         ("Grep", {"path": "//files.invalid/share/a"}),
         ("PowerShell", r"Get-Content \\files.invalid\share\*"),
         ("Bash", "grep -f//files.invalid/share/a x", bash),

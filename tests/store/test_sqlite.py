@@ -18,6 +18,7 @@ def database(ledger, gate, tmp_path):
         yield connection
 
 
+@pytest.mark.posix
 def test_the_default_ledger_and_its_key_are_private_and_durable(tmp_path, define):
     with sayso.Gate() as gate:
         define(gate, ask=False)(1)
@@ -146,6 +147,7 @@ def test_a_ledger_is_the_file_that_its_url_names(tmp_path, name):
         assert database.execute("SELECT id FROM calls").fetchall() == [(held.call_id,)]
 
 
+@pytest.mark.posix
 def test_a_key_file_that_is_exposed_or_damaged_is_refused(ledger, gate, tmp_path):
     key = tmp_path / "ledger.db.key"
     key.chmod(0o644)

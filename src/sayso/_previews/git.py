@@ -5,6 +5,8 @@ import subprocess
 from pathlib import Path
 
 from sayso._core.values import Arguments
+from sayso._policy.matching.resolver import REMOTE, Resolver
+from sayso._policy.matching.workspace import Workspace
 from sayso._system.programs import command_for
 
 from .kinds import Contents, Diff, Unread
@@ -20,6 +22,8 @@ def staged_change(arguments: Arguments) -> list[Diff] | str | None:
     if not isinstance(path := arguments.get("repo_path"), str):
         return None
     repository = Path(os.path.expandvars(path)).expanduser()  # as the server reads it
+    if Resolver(Workspace.of_this_process()).remote_in(str(repository)):
+        raise OSError(REMOTE)
     branch = _git(repository, "branch", "--show-current").decode(errors="replace").strip()
     where = f"the branch {branch}" if branch else "a detached HEAD"
     head = _git(repository, "rev-parse", "--revs-only", "HEAD^{tree}")

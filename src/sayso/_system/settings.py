@@ -23,6 +23,15 @@ def public_url() -> str | None:
     return (env("SAYSO_PUBLIC_URL") or "").strip().rstrip("/") or None
 
 
+def how_to_set(name: str, value: str) -> str:
+    """The command that sets a variable, in this system's usual shell."""
+    if sys.platform == "win32":
+        return "$env:{} = '{}'".format(name, value.replace("'", "''"))
+    import shlex
+
+    return f"export {name}={shlex.quote(value)}"
+
+
 def read_token(path: str) -> str:
     """Read a token from a file, for programs that are started without the user's environment."""
     try:

@@ -1,6 +1,5 @@
 """Waiting for a call to change, and telling the person at the terminal how to answer it."""
 
-import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from sayso._contract.ledger import Ledger
 from sayso._core.errors import LedgerError
 from sayso._core.model.call import Call, Request
 from sayso._gate.flow import Flow, Signal, Sleep, query
-from sayso._system.settings import default_url, without_password
+from sayso._system.settings import default_url, how_to_set, without_password
 from sayso._system.terminal import SHORT_ID, visible
 
 RETRY = 0.5  # seconds between tries after a ledger error or a broken policy
@@ -99,8 +98,8 @@ def how_to_answer(request: Request, url: str) -> str:
     if request.explanation and request.explanation.always:
         lines.append(f"  With --always: {visible(request.explanation.always)}")
     if url != default_url():
-        setting = visible(shlex.quote(without_password(url)))
-        lines.append(f"  There, first run: export SAYSO_URL={setting}")
+        setting = visible(how_to_set("SAYSO_URL", without_password(url)))
+        lines.append(f"  There, first run: {setting}")
     return "\n".join(lines)
 
 

@@ -150,6 +150,8 @@ def _readings(path: str) -> list[str]:
     """Agents' tools variously trim a path, drop a leading `@`, or take it for a URL."""
     trimmed = path.strip()
     readings = [path, trimmed, trimmed.removeprefix("@"), trimmed.removeprefix("file://")]
+    if trimmed.startswith("file://") and trimmed[7:8] != "/":  # on Windows, it names a share
+        readings.append(trimmed.removeprefix("file:"))
     if "%" in path:
         from urllib.parse import unquote
 

@@ -62,12 +62,14 @@ class Resolver:
         found = list(self.resolve(paths[: max(self._room, 0)], folders))
         self._room -= len(paths)
         real = dict.fromkeys(real for _, real in found)
+        # Git Bash has a `/proc` too, which is on no drive.
+        written = [os.path.splitdrive(w)[1].replace(os.sep, "/") for w, _ in found]
         doubt = None if self.is_here else _ELSEWHERE
         if self._room < 0:
             doubt = TOO_LONG
-        elif any(f"{w}/".startswith(("/proc/", "/dev/fd/")) for w, _ in found):
+        elif any(f"{w}/".startswith(("/proc/", "/dev/fd/")) for w in written):
             doubt = "it names a path that differs from one process to the next"
-        elif any(w.lower().startswith("/.vol/") for w, _ in found):  # on macOS
+        elif any(w.lower().startswith("/.vol/") for w in written):  # on macOS
             doubt = "it names a file by its number"
         elif any(map(self.remote_in, real)):
             doubt = REMOTE

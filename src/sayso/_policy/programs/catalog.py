@@ -161,7 +161,8 @@ def catalog() -> Catalog:
 
 def program_of(argv: tuple[str, ...]) -> str:
     """In lower case, since macOS and Windows find a program by any."""
-    return argv[0].rpartition("/")[2].lower().removesuffix(".exe") if argv else ""
+    name = argv[0].replace("\\", "/").rpartition("/")[2].lower() if argv else ""
+    return name.removesuffix(".exe").removesuffix(".cmd")
 
 
 def known_name(program: str) -> str | None:

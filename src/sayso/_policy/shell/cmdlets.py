@@ -176,20 +176,26 @@ def _files_in(bound: Bound) -> Iterator[Word]:
 
 def _search_of(listing: Bound, named: list[Word]) -> tuple[Word, ...]:
     """What `Get-ChildItem | Select-String` reads, as `find` would read it."""
-    places = list(_files_in(listing)) or [Word(".")]
+    places = list(map(_not_an_option, _files_in(listing))) or [Word(".")]
     globs = listing.get("filter", ())
     if "recurse" in listing or "depth" in listing or "include" in listing:
         # Any other name would be looked for in all the folders beside it.
         places = [Word(place.text, must_be_folder=True) for place in places]
     if "recurse" in listing and "literalpath" not in listing:  # Windows PowerShell ignores it there
         globs = globs or listing.get("include", ())
-    if named or any(place.text in ("!", "(", ")", ",") for place in places):
+    if named:
         raise NotPlain("it is unclear which files `Select-String` reads")
     words = []
     if all(re.fullmatch(r"\*\.\w+", glob) for glob in globs):
         for glob in globs:  # a short name has three letters of a longer ending
             words += ["-iname", f"{glob}*" if len(glob) == len("*.abc") else glob]
     return Word("find"), *places, *map(Word, (*words, "-exec", "cat", "{}", ";"))
+
+
+def _not_an_option(place: Word) -> Word:
+    """`find` would take a file named `-path` or `!` for a part of its search."""
+    text = place.text if re.match(r"[/~]|.:", place.text) else f"./{place.text}"
+    return Word(text, glob=place.glob and text)
 
 
 def _for_program(argument: Argument) -> str:

@@ -10,7 +10,7 @@ from sayso._contract.ledger import Ledger
 from sayso._core.errors import Conflict, Forbidden, InvalidInput
 from sayso._system import logs
 from sayso._system.network import LOOPBACK_HOSTS
-from sayso._system.settings import env, os_user, public_url
+from sayso._system.settings import env, how_to_set, os_user, public_url
 from sayso.cli._display.output import paint
 from sayso.cli.command import Flag, Section, command, number, port, repeated
 
@@ -94,10 +94,9 @@ def serve(options: Namespace) -> None:
             _greet(app, url, is_reachable)
         if options.agent is not None:
             token = app.state.shared.ledger.tokens.create(options.agent, "agent", None, "token")
-            print(
-                f"\nWhere {options.agent} runs:\n  export SAYSO_URL={app.state.public_url or url}"
-            )
-            print(f"  export SAYSO_TOKEN={token.token}", flush=True)
+            print(f"\nWhere {options.agent} runs:")
+            print(" ", how_to_set("SAYSO_URL", app.state.public_url or url))
+            print(" ", how_to_set("SAYSO_TOKEN", token.token), flush=True)
         run(app, listener)
 
 
