@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from collections import Counter
 from contextlib import closing
 
@@ -67,7 +68,8 @@ def test_the_command_line_works_through_a_server_that_restarts(tmp_path, monkeyp
         assert "█" not in server.printed()  # no phone can reach loopback
         monkeypatch.setenv("SAYSO_URL", ledger.url)
         as_agent = os.environ | {"SAYSO_TOKEN": ledger.token_of("ci", "agent")}
-        running = in_background(sayso_command, "run", "--", "echo", "ran", env=as_agent)
+        command = (sys.executable, "-c", "print('ran')")
+        running = in_background(sayso_command, "run", "--", *command, env=as_agent)
         eventually(ledger.pending)
         server.kill()
         server.start()

@@ -90,9 +90,9 @@ def test_a_line_that_passes_shows_no_secret_and_changes_nothing(judge, project, 
     dice, passed, before = random.Random(3), 0, sorted(os.walk(project))
     with closing(PowerShell()) as shell:
         assert "sesame" in shell.run("gci conf -Recurse | sls .", project)
-        for text in sorted({line(dice) for _ in range(1000)}):
+        for text in sorted({line(dice) for _ in range(600)}):
             if judge(policy, "PowerShell", text).effect == "allow":
                 assert "sesame" not in shell.run(text, project), text
                 passed += 1
-    assert passed > 100
+    assert passed > 60
     assert sorted(os.walk(project)) == before

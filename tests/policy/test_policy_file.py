@@ -132,7 +132,7 @@ def test_the_policy_never_comes_from_the_working_folder(tmp_path, monkeypatch):
     for place in ("policy.toml", "sayso/policy.toml", "home/.config/sayso/policy.toml"):
         assert PolicySource().current().version is None
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / place).write_text(POLICY)
+        (tmp_path / place).write_text(POLICY, "utf-8")
     assert PolicySource().current().default == "allow"
 
 

@@ -102,7 +102,7 @@ def test_anything_else_asks(judge, line):
     [
         ('path = "vault/**"', r"Get-Content VAULT\k"),
         ('path = "vault/**"', r"cd vault; gc k"),
-        ('path = "vault/**"', r"gc V*\?"),
+        ('path = "vault/**"', r"gc V*\K"),
         ('path = "vault/**"', r"Remove-Item -Path:.\vault\k -Force"),
         ('path = "vault/**"', r"echo x > vault\k"),
         ('path = "vault/**"', r"(Get-Content vau`lt\k).Length"),

@@ -158,7 +158,7 @@ class ServerProcess:
         return self
 
     def printed(self):
-        return self._output.read_text()
+        return self._output.read_text("utf-8")
 
     def link(self):
         return re.search(r"http\S+signin\S+", self.printed())[0]
