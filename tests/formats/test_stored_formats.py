@@ -71,3 +71,23 @@ def test_postgres_moves_its_people_and_chats_to_no_tenant(postgres, monkeypatch)
         ledger.within("acme").tokens.create("ana", "admin", None, "token")
         assert [person.tenant for person in ledger.people.list()] == [None, "acme"]
         assert [(chat.id, chat.tenant) for chat in ledger.chats.list(0, 9)] == [("t1", None)]
+
+
+def test_a_ledger_that_another_process_migrates_meanwhile_is_not_damaged(postgres, monkeypatch):
+    from sayso._store.postgres.transaction import PostgresTransaction
+
+    url, select = postgres.new_ledger(), PostgresTransaction.select
+    with monkeypatch.context() as earlier:
+        earlier.setattr(migrations, "LATEST", 1)
+        open_store(url).close()
+
+    def and_let_a_rival_migrate(transaction, sql, values=()):
+        rows = select(transaction, sql, values)
+        if "pg_tables" in sql:
+            monkeypatch.setattr(PostgresTransaction, "select", select)
+            open_store(url).close()
+        return rows
+
+    monkeypatch.setattr(PostgresTransaction, "select", and_let_a_rival_migrate)
+    with closing(connect(url)) as ledger:
+        assert ledger.parking.list() == []

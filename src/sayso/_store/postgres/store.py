@@ -105,12 +105,14 @@ class PostgresStore:
         if self._schema and not writing.select(sql, (self._schema,)):
             writing.defer(f'CREATE SCHEMA "{self._schema}"')
 
-    def _outstanding_steps(self, transaction: Transaction) -> list[str]:
+    def _tables(self, transaction: Transaction) -> set[str]:
         # Query the catalog, since `to_regclass` may answer from a cache that is older than our
         # lock.
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = COALESCE(?, current_schema())"
-        tables = {name for (name,) in transaction.select(sql, (self._schema,))}
-        if "sayso_format" not in tables:
+        return {name for (name,) in transaction.select(sql, (self._schema,))}
+
+    def _outstanding_steps(self, transaction: Transaction) -> list[str]:
+        if "sayso_format" not in self._tables(transaction):
             if not self._creates:
                 raise NotFound(f"There is no ledger in the database {self._name}.")
             if transaction.select("SHOW server_encoding") != [("UTF8",)]:
@@ -120,5 +122,6 @@ class PostgresStore:
         steps = migrations.steps_from(version or 0, self._name, **_DIALECT)
         if not version:
             raise migrations.damaged(self._name, "its table sayso_format is empty")
-        migrations.refuse_if_a_table_is_lost(self._name, version, tables)
+        # List the tables after reading the version, since another process may just have migrated.
+        migrations.refuse_if_a_table_is_lost(self._name, version, self._tables(transaction))
         return steps
