@@ -17,7 +17,7 @@ import traceback
 from pathlib import Path
 
 from . import checker
-from .board import numbers
+from .board import WAYS, numbers
 from .processes import die_with_parent
 from .sabotage import SABOTAGE
 from .stage import Stage
@@ -39,6 +39,9 @@ _USED = (
     "_client",
     "_contract",
     "_store",
+    "_coding_agents",
+    "_previews",
+    "_undo",
     "server",
 )
 _interrupted = numbers(1)
@@ -66,7 +69,15 @@ def _options():
     flag(
         "--no-mount", action="store_true", help="fill the disk with a file size limit, not a tmpfs"
     )
-    flag("--sabotage", choices=SABOTAGE, help="break a promise, to see the checker fail")
+    flag("--ways", nargs="*", choices=WAYS, default=WAYS, help="only these, beside the agents")
+    flag(
+        "--sabotage",
+        nargs="+",
+        choices=SABOTAGE,
+        default=(),
+        metavar="BUG",
+        help="break promises, to see the checker fail: %(choices)s",
+    )
     flag("--json", action="store_true", help="print the reports as JSON")
     options = parser.parse_args()
     if options.calls < 1 or options.faults < 0:
@@ -76,7 +87,8 @@ def _options():
 
 def _preload(databases):
     """Once here, and not in each of a thousand children."""
-    names = [f"sayso.cli.{name}" for name in ("parser", "_commands.serve", "_commands.worker")]
+    commands = ("serve", "worker", "hook", "undo", "verify")
+    names = ["sayso.cli.parser", *(f"sayso.cli._commands.{name}" for name in commands)]
     for package in _USED:
         path = importlib.import_module(f"sayso.{package}").__path__
         names += [each.name for each in pkgutil.walk_packages(path, f"sayso.{package}.")]
@@ -100,11 +112,11 @@ def _run(database, folder, options, share):
             print(f"{database}: {made:,} calls, {hit:,} faults", file=sys.stderr, flush=True)
 
     with Stage(folder, options.seed) as stage:
-        stage.build(database, may_mount=not options.no_mount)
+        stage.build(database, options.ways, may_mount=not options.no_mount)
         stage.play(calls, faults, is_cut_short, progress)
         stage.wind_down()
         checker.copy_ledger(stage.url, folder)
-    report = checker.check(folder, database, calls=calls, faults=faults)
+    report = checker.check(folder, database, options.ways, calls=calls, faults=faults)
     report |= {"disk": stage.disk.name, "seconds": round(time.monotonic() - started_at)}
     (folder / "report.json").write_text(json.dumps(report))
 
@@ -149,8 +161,8 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("The campaign was stopped."))
     signal.signal(signal.SIGINT, _interrupt)
     _preload(databases)
-    if options.sabotage:
-        SABOTAGE[options.sabotage]()
+    for name in options.sabotage:
+        SABOTAGE[name]()
     for pid in [_fork(name, folder / name, options, len(databases)) for name in databases]:
         os.waitpid(pid, 0)
 

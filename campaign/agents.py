@@ -6,8 +6,8 @@ import time
 
 import sayso
 
-from .log import note
-from .shop import KIOSK, SHOP, order_numbered
+from .log import note, note_error
+from .shop import KIOSK, REVISED, SHOP, order_numbered, other_tenant
 
 # Each process's agent, and its lanes: a thread each.
 AGENTS = (
@@ -16,7 +16,6 @@ AGENTS = (
     (KIOSK, range(24, 28)),
     (KIOSK, range(28, 32)),
 )
-LANES = sum(len(lanes) for _, lanes in AGENTS)
 _PATIENCE = 20.0
 _OPEN = ("pending", "approved", "running")
 
@@ -34,15 +33,19 @@ def _lane(gate, board, seed, agent, lane):
     rivals = [each for name, lanes in AGENTS if name == agent for each in lanes]
 
     def latest_of(lane):
-        return order_numbered(seed, agent, board.begun[lane] * LANES + lane)
+        return order_numbered(seed, agent, board.latest(lane))
 
-    if board.begun[lane] > board.ended[lane] and latest_of(lane).way != "once":
+    if board.is_open(lane) and latest_of(lane).way != "once":
         _see_through(gate, board, latest_of(lane))
     while not board.is_closing:
-        board.begun[lane] += 1
+        if board.is_hurried:
+            board.rest(None, random.uniform(0, 8))
+        board.begin(lane)
         order = latest_of(lane)
         _see_through(gate, board, order)
-        board.ended[lane] = board.begun[lane]
+        board.end(lane)
+        if order.tenant and order.number % 5 < 2:  # the same key and arguments, in another tenant
+            _see_through(gate, board, order.within(other_tenant(order.tenant)))
         dice = random.Random(f"{seed} rival {order.number}")
         if dice.random() < 0.1:  # race another lane, for its order
             theirs = latest_of(dice.choice(rivals))
@@ -57,47 +60,55 @@ def _see_through(gate, board, order):
     while time.monotonic() < give_up and not board.is_closing:
         try:
             if outcome and (order.way == "once" or (is_keyed and order.number % 2)):
-                outcome = _told(order, gate.resume(outcome.call_id, wait=1))
+                outcome = told(order, gate.resume(outcome.call_id, wait=1))
             else:
-                outcome = _ask(gate, order, args, wait=0 if twist else 1)
+                outcome = ask(gate, order, args, wait=0 if twist else 1)
             if twist == "cancel":
                 note("cancelled", call=outcome.call_id, state=gate.cancel(outcome.call_id).state)
                 return
             if twist == "change" and is_keyed:
                 args, twist, outcome = args | {"amount": args["amount"] + 1}, None, None
+            elif outcome.request and outcome.request.is_sent_back and args["memo"] != REVISED:
+                args, outcome = args | {"memo": REVISED}, None
             elif outcome.state in _OPEN:
                 twist = "repeat" if twist == "repeat" else None
                 if twist:
                     time.sleep(0.1)
             elif is_keyed and (twist == "repeat" or outcome.state == "unknown"):
-                _ask(gate, order, args, wait=0)
+                ask(gate, order, args, wait=0)
                 return
             else:
                 return
         except sayso.Conflict:  # its key belongs to a call that started with other arguments
             return
         except sayso.LedgerError as error:
-            note("error", text=str(error)[:300])
+            note_error(error)
             if order.way == "once" and not outcome:
                 return  # without a key, asking again would be a new call
             time.sleep(0.1)
 
 
-def _ask(gate, order, args, wait):
+def note_asking(order, args):
+    note("asking", tool=order.tool, args=args, way=order.way, user=order.user, tenant=order.tenant)
+
+
+def ask(gate, order, args, wait):
     key = f"order {order.number}" if order.way in ("key", "submit") else None
-    note("asking", tool=order.tool, args=args, way=order.way, user=order.user)
+    note_asking(order, args)
     options = {"key": key, "user": order.user, "chat": order.chat, "wait": wait}
+    options["tenant"] = order.tenant
     if order.way == "submit":
-        return _told(order, gate.submit(order.tool, args, **options))
+        return told(order, gate.submit(order.tool, args, **options))
     retries = order.way == "match_retry"
-    return _told(order, gate.run(order.tool, args, match_retry=retries, **options))
+    return told(order, gate.run(order.tool, args, match_retry=retries, **options))
 
 
-def _told(order, outcome):
+def told(order, outcome):
     note(
         "told",
         call=outcome.call_id,
         order=order.number,
+        tenant=order.tenant,
         state=outcome.state,
         request=outcome.request and outcome.request.id,
         value=outcome.value if outcome.state == "succeeded" else None,

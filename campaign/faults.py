@@ -7,9 +7,17 @@ import time
 from functools import partial
 
 from .shop import LEASE
-from .traps import ANYWHERE
+from .traps import ANYWHERE, AT_RANDOM, IN_A_MIGRATION, IN_AN_UNDO, IN_THE_LEDGER
 
 _ROLES = ("agent", "worker", "approver", "replica")
+_FURTHER_ROLES = ("parker", "gateway", "TypeScript agent")
+_SIGNALS = (signal.SIGKILL, signal.SIGSTOP)
+# Each kind of short process, the role that forks it, and where it can be hit.
+_JOBS = (
+    ("hook", "coding agent", (AT_RANDOM, *IN_THE_LEDGER)),
+    ("undo", "coding agent", (IN_AN_UNDO,)),
+    ("migration", "migrator", (IN_A_MIGRATION,)),
+)
 _SIGNS_OF_A_FULL_DISK = (b"disk is full", b"disk I/O error", b"No space left", b"File too large")
 
 
@@ -28,7 +36,11 @@ class Faults:
         stops = [partial(self._signal, signal.SIGSTOP, role) for role in _ROLES]
         drops = [partial(self._drop, relay) for relay in stage.crew.relays]
         rare = [self._fill_the_disk, *([self._restart_postgres] if stage.postgres else [])]
-        one_of_each = kills + stops + drops + rare
+        roles = {child.role for child in stage.members}
+        further = [(self._signal, role) for role in _FURTHER_ROLES if role in roles]
+        further += [(self._signal_a_job, job) for job in _JOBS if job[1] in roles]
+        further = [partial(fault, number, of) for fault, of in further for number in _SIGNALS]
+        one_of_each = kills + stops + drops + rare + further
         self.kinds = len(one_of_each)
         usual = one_of_each + 2 * kills + 3 * kills[:2] + 4 * drops
         decks = itertools.chain([one_of_each], itertools.repeat(usual))
@@ -71,6 +83,23 @@ class Faults:
             if has_hit:
                 self._stage.count(f"{number.name} of {role}", where=where)
             return has_hit
+
+        return self._alone(child, fault)
+
+    def _signal_a_job(self, number, job, dice):
+        (name, role, points), hits = job, self._stage.faults
+        [child] = [each for each in self._stage.members if each.role == role]
+        kind = f"{number.name} of {name}"
+
+        def fault():
+            before = hits[kind]
+            child.trap.set(dice.choice(points), number)
+            yield from _wait(2, lambda: hits[kind] > before)
+            if child.trap.point in IN_THE_LEDGER:  # a hook behind the replicas makes no commit
+                child.trap.set(AT_RANDOM, number)
+            yield from _wait(60, lambda: hits[kind] > before)
+            child.trap.clear()
+            return hits[kind] > before
 
         return self._alone(child, fault)
 

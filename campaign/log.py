@@ -10,20 +10,29 @@ import select
 from pathlib import Path
 
 _pipe = -1
+pipe_path = None  # for programs that are not forked from the conductor
 
 
 def note(kind, /, **fields):
-    line = json.dumps({"is": kind, "pid": os.getpid(), **fields}).encode() + b"\n"
+    entry = {"is": kind, "pid": os.getpid(), **fields}
+    line = json.dumps(entry, separators=(",", ":")).encode() + b"\n"
     assert len(line) <= select.PIPE_BUF
     os.write(_pipe, line)
+
+
+def note_error(error):
+    note("error", text=str(error)[:300])
 
 
 class Scribe:
     """The conductor's end. Children that are forked later can `note`."""
 
     def __init__(self, path: Path):
-        global _pipe
-        self._source, _pipe = os.pipe()
+        global _pipe, pipe_path
+        pipe_path = path.with_suffix(".pipe")
+        os.mkfifo(pipe_path, 0o600)
+        self._source = os.open(pipe_path, os.O_RDONLY | os.O_NONBLOCK)
+        _pipe = os.open(pipe_path, os.O_WRONLY)
         fcntl.fcntl(_pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._file = path.open("wb", buffering=0)
         self._rest = b""

@@ -12,12 +12,29 @@ from . import traps
 from .log import note
 
 _PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None)
 _reserved = []
 
 
 def die_with_parent(number=signal.SIGKILL):
     _libc.prctl(_PR_SET_PDEATHSIG, int(number))
+
+
+def adopt_orphans():
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def exit_after(main):
+    """The whole life of a forked process."""
+    status = 1
+    try:
+        status = main() or 0
+        sys.stdout.flush()
+    except BaseException as error:
+        _crashed(error)
+    finally:
+        os._exit(status)
 
 
 def reserve_port():
@@ -45,18 +62,10 @@ class Child:
         sys.stdout.flush()
         self.pid = os.fork()
         if self.pid == 0:
-            status = 1
-            try:
-                self._prepare()
-                status = self._main() or 0
-                sys.stdout.flush()
-            except BaseException as error:
-                _crashed(error)
-            finally:
-                os._exit(status)
+            exit_after(self._live)
         return self
 
-    def _prepare(self):
+    def _live(self):
         os.setpgid(0, 0)  # Ctrl-C is the conductor's to handle
         die_with_parent()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -66,6 +75,7 @@ class Child:
         os.dup2(output, 2)
         threading.excepthook = lambda raised: _crashed(raised.exc_value)
         traps.lay(self.trap)
+        return self._main()
 
     def signal(self, number):
         if self.pid:

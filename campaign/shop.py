@@ -2,7 +2,7 @@
 
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sayso
 
@@ -12,6 +12,8 @@ from .traps import passing
 # The shop opens the ledger itself. The kiosk is behind the replicas, and has the workers.
 SHOP, KIOSK = "shop", "kiosk"
 LEASE = 1.0
+TENANTS = ("acme", "globex")
+REVISED = "revised"  # the memo of an order that was sent back
 POLICY = """
 denial_window = "2s"
 
@@ -29,12 +31,24 @@ effect = "ask"
 quorum = 2
 
 [[rule]]
+name = "reading"
+tool = "Read"
+effect = "allow"
+
+[[rule]]
 name = "never to mallory"
+tool = ["pay", "refund", "restock", "bid", "ship", "book"]
 when = "args.to == 'mallory'"
 effect = "deny"
 """
 _TOOLS = {"pay": 60, "refund": 20, "restock": 7, "bid": 4, "ship": 4, "book": 5}
+_FEWER_TOOLS = {
+    "parker": {"pay": 10, "refund": 50, "restock": 10, "bid": 10, "book": 20},
+    "gateway": {"pay": 70, "restock": 30},
+}
 _WAYS = {
+    "parker": {"key": 1},
+    "gateway": {"match_retry": 1},
     SHOP: {"key": 70, "match_retry": 15, "once": 15},
     KIOSK: {"key": 40, "submit": 40, "match_retry": 10, "once": 10},
 }
@@ -50,6 +64,14 @@ class Order:
     user: str
     chat: str | None
     twist: str | None
+    tenant: str | None
+
+    def within(self, tenant, **changes):
+        return replace(self, tenant=tenant, **changes)
+
+
+def other_tenant(tenant):
+    return TENANTS[tenant == TENANTS[0]]
 
 
 def order_numbered(seed, agent, number):
@@ -60,20 +82,24 @@ def order_numbered(seed, agent, number):
         "to": "mallory" if dice.random() < 0.02 else f"payee {dice.randrange(50)}",
         "memo": dice.choice(_MEMOS),
     }
+    tools = _FEWER_TOOLS.get(agent, _TOOLS)
+    chats = [f"chat of {number}"] if agent == "parker" else [None, f"chat {number // 200}"]
     return Order(
         number,
-        tool=dice.choices(list(_TOOLS), _TOOLS.values())[0],
+        tool=dice.choices(list(tools), tools.values())[0],
         args=args,
         way=dice.choices(list(_WAYS[agent]), _WAYS[agent].values())[0],
         user=dice.choice(("uma", "vic")),
-        chat=dice.choice((None, f"chat {number // 200}")),
+        chat=dice.choice(chats),
         twist=dice.choices((None, "repeat", "change", "cancel"), (78, 14, 4, 4))[0],
+        tenant=dice.choices((None, *TENANTS), (80, 10, 10))[0],
     )
 
 
 def _effect(ctx, tool, args, step="act", payload=None):
     passing("before an effect")
-    note("effect", call=ctx.call_id, tool=tool, step=step, args=args, payload=payload)
+    what = {"tool": tool, "step": step, "args": args, "payload": payload}
+    note("effect", call=ctx.call_id, tenant=ctx.tenant, **what)
     passing("after an effect")
     return args["amount"]
 

@@ -15,6 +15,8 @@ from .postgres import USER, Postgres
 
 _MOST_AT_ONCE = 5
 _STALL = 90.0  # seconds without a new call, after which the system has not recovered
+_FORKING = ("coding agent", "migrator")
+_AUDIT = 0.02  # seconds for each call, which is over ten times what verifying one takes
 
 
 class Stage(ExitStack):
@@ -31,7 +33,7 @@ class Stage(ExitStack):
         self._scribe = Scribe(folder / "log.jsonl")
         self._restart_at = {}
 
-    def build(self, database, *, may_mount):
+    def build(self, database, ways, *, may_mount):
         storage = self.folder / "disk"
         storage.mkdir()
         self.disk = Tmpfs(storage)
@@ -45,7 +47,7 @@ class Stage(ExitStack):
             self.url = self.postgres.url()
             self._until(lambda: self.postgres.is_ready, "PostgreSQL to start")
         os.environ["SAYSO_KEY_FILE"] = str(self.folder / "ledger.key")
-        self.crew = Crew(self.folder, self.seed, self.url, self.postgres)
+        self.crew = Crew(self.folder, self.seed, self.url, self.postgres, ways)
         self._see_out(self.crew.founder(), "the ledger to be made")
 
     def play(self, calls, faults, is_cut_short, report):
@@ -64,6 +66,8 @@ class Stage(ExitStack):
             elif time.monotonic() - moved_at > _STALL:
                 self._scribe.write("crash", text=f"no call was made for {_STALL:.0f} seconds")
                 break
+            if made >= calls:
+                self.crew.board.hurry()
             is_due = dealt < faults and made * (faults + 1) >= (dealt + 1) * calls
             if is_due and len(active) < _MOST_AT_ONCE:
                 active.append(deck.draw())
@@ -72,8 +76,13 @@ class Stage(ExitStack):
             report(made, self.faults.total())
         else:  # the processes that are left must work again, with no restart
             self._effective.clear()
+            board = self.crew.board
+            for way in self.crew.ways:
+                board.set_awaited(way, True)
             if faults:
                 self._until(self._has_recovered, "every agent and a worker to run a tool again")
+            for way in self.crew.ways:
+                self._until(lambda way=way: not board.awaits(way), f"a round of {way}")
 
     def wind_down(self):
         self.disk.free()
@@ -84,16 +93,20 @@ class Stage(ExitStack):
         # A tool that waits for an answer will now get none, so stragglers are killed.
         give_up = time.monotonic() + 1.5
         for child in self.members:
-            if child.role == "worker":
+            if child.role in ("worker", "TypeScript agent"):
                 child.signal(signal.SIGTERM)
         clients = [each for each in self.members if each.role not in ("replica", "relay")]
         while any(child.pid for child in clients) and time.monotonic() < give_up:
             self._tick()
+        forking = [each for each in clients if each.role in _FORKING]
+        for child in set(clients) - set(forking):
+            child.end()
+        self._until(lambda: not any(each.pid for each in forking), "the last hooks to end")
         for child in self.members:
             child.end()
         if self.postgres:
             self._until(lambda: self.postgres.is_ready, "PostgreSQL to recover")
-        self._see_out(self.crew.auditor(), "the audit", patience=600)
+        self._see_out(self.crew.auditor(), "the audit", patience=600 + _AUDIT * len(self._calls))
 
     def count(self, kind, **details):
         self.faults[kind] += 1
@@ -109,7 +122,9 @@ class Stage(ExitStack):
     def _writers(self):
         if self.postgres:
             return self.postgres.pids(), USER
-        return [child.pid for child in self.members if child.pid], None
+        # These write files that are not the ledger's, and would pass the limit on to children.
+        spared = (*_FORKING, "TypeScript agent")
+        return [each.pid for each in self.members if each.pid and each.role not in spared], None
 
     def _see_out(self, child, what, patience=_STALL):
         self.callback(child.start().end)
@@ -129,13 +144,15 @@ class Stage(ExitStack):
         if self.postgres:
             self.postgres.keep_up()
         for line in self._scribe.read():
-            if line.startswith(b'{"is": "told"'):
+            if line.startswith(b'{"is":"told"'):
                 self._calls.add(json.loads(line)["call"])
-            elif line.startswith(b'{"is": "effect"'):
+            elif line.startswith(b'{"is":"effect"'):
                 self._effective.add(json.loads(line)["pid"])
-            elif line.startswith(b'{"is": "error"'):
+            elif line.startswith(b'{"is":"error"'):
                 self.errors.append(line)
-            elif line.startswith(b'{"is": "fault"'):
+            elif line.startswith(b'{"is":"round"'):
+                self.crew.board.set_awaited(json.loads(line)["way"], False)
+            elif line.startswith(b'{"is":"fault"'):
                 self.faults[json.loads(line)["kind"]] += 1
         for child in self.members:
             self._look_after(child)

@@ -6,25 +6,37 @@ the policy.
 
 import json
 from collections import Counter
+from itertools import chain
 
-from . import coverage, promises, receipts
+from . import coverage, hooks, migrations, parking, promises, receipts, tenants
 from .evidence import Ledger, Log, copy_ledger
+from .gateway import attribute_effects, wrong_replies
+from .migrations import survey
 
-__all__ = ["check", "copy_ledger"]
+__all__ = ["check", "copy_ledger", "survey"]
 
 
-def check(folder, database, *, calls, faults):
+def check(folder, database, ways, *, calls, faults):
     log, ledger = Log(folder / "log.jsonl"), Ledger(folder)
     keys = json.loads((folder / "keys.json").read_text())
-    work = coverage.work(log, ledger)
+    attribute_effects(log, ledger)
+    work = coverage.work(log, ledger, ways)
     violations = {
-        "nothing ran unapproved": promises.unapproved(log, ledger),
+        "nothing ran unapproved": chain(
+            promises.unapproved(log, ledger), hooks.unapproved(log, ledger)
+        ),
         "nothing ran with other arguments": promises.altered(log, ledger),
-        "nothing ran twice": promises.repeated(log, ledger),
-        "nothing acknowledged was lost": promises.lost(log, ledger),
+        "nothing ran twice": chain(promises.repeated(log, ledger), hooks.repeated(ledger)),
+        "nothing acknowledged was lost": chain(
+            promises.lost(log, ledger), hooks.lost(log, ledger), wrong_replies(log)
+        ),
+        "nothing crossed tenants": tenants.crossings(log, ledger),
+        "each parked run went on once": parking.problems(log),
+        "each undo kept newer work": hooks.wrong_undos(log),
+        "each migration was whole": migrations.problems(log),
         "every receipt verifies": receipts.problems(log, ledger, keys),
         "nothing crashed or hung": _crashes(log, folder / "output.log"),
-        "enough happened": coverage.gaps(log, work, database, calls, faults),
+        "enough happened": coverage.gaps(log, work, database, ways, calls, faults),
     }
     violations = {promise: list(found) for promise, found in violations.items()}
     return {

@@ -26,7 +26,8 @@ def _as_proposed(log, ledger, effect):
     """What an agent sent to make this call, or None."""
     proposed = [each["data"]["inputHash"] for each in ledger.of_type(effect["call"], "proposed")]
     for asking in log.asked[effect["args"]["order"]]:
-        if asking["tool"] == effect["tool"] and [hash_of(asking["args"])] == proposed:
+        is_alike = (asking["tool"], asking["tenant"]) == (effect["tool"], effect["tenant"])
+        if is_alike and [hash_of(asking["args"])] == proposed:
             return asking
     return None
 
@@ -52,7 +53,7 @@ def _recorded(ledger, answer):
     return None
 
 
-def _counted(log, ledger, call):
+def counted(log, ledger, call):
     """The answers that were acknowledged, or whose reply was lost after they were recorded."""
     return [
         answer
@@ -65,7 +66,7 @@ def _counted(log, ledger, call):
 def _yeses(log, ledger, effect):
     return [
         answer
-        for answer in _counted(log, ledger, effect["call"])
+        for answer in counted(log, ledger, effect["call"])
         if answer["verdict"] == "approve"
         and answer["line"] < effect["line"]
         and bool(answer["question"]) == (effect["tool"] in _ASKS_IN_MID_RUN)
@@ -112,8 +113,8 @@ def unapproved(log, ledger):
         people = {answer["by"] for answer in _yeses(log, ledger, effect)}
         if len(people) < needed and not _is_granted(log, ledger, effect):
             yield f"{call}: it ran with {len(people)} of the {needed} approvals that it needs"
-        if any(answer["verdict"] == "deny" for answer in _counted(log, ledger, call)):
-            yield f"{call}: it ran, though it was denied"
+        if any(answer["verdict"] != "approve" for answer in counted(log, ledger, call)):
+            yield f"{call}: it ran, though it was denied or sent back"
         for asked in ledger.of_type(call, "requested")[-1:]:
             expiry = datetime.fromisoformat(
                 ledger.requests[asked["data"]["requestId"]]["expiresAt"]
@@ -147,11 +148,14 @@ def repeated(log, ledger):
     def step(effect):
         return effect["call"], effect["step"]
 
+    def key(effect):
+        return effect["args"]["order"], effect["tenant"]
+
     for (call, name), effects in grouped(log.all("effect"), step).items():
         may_repeat = effects[0]["tool"] == _IDEMPOTENT
         if len(effects) > 1 + may_repeat * len(ledger.of_type(call, "rerun")):
             yield f"{call}: its step {name!r} ran {len(effects)} times"
-    for order, effects in grouped(log.all("effect"), lambda each: each["args"]["order"]).items():
+    for (order, _), effects in grouped(log.all("effect"), key).items():
         calls = sorted({effect["call"] for effect in effects})
         if len(calls) > 1 and any(asking["way"] in _KEYED for asking in log.asked[order]):
             yield f"{calls[0]}: its key ran again, as {', '.join(calls[1:])}"
@@ -173,7 +177,13 @@ def lost(log, ledger):
             yield f"{call}: an agent was told {told['state']}, and the ledger says otherwise"
         elif isinstance(told["value"], int) and told["value"] not in _acts(log, call):
             yield f"{call}: an agent was given a result that no run had"
+    for request in ledger.requests.values():
+        earlier = request["sentBack"]
+        if earlier and not any(each["verdict"] == "revise" for each in log.answers[earlier]):
+            yield f"{earlier}: a request says that it was sent back, and nobody did that"
     for call, record in ledger.calls.items():
+        if record["origin"] == "hook":
+            continue
         if record["state"] == "succeeded" and not (record.get("settlement") or _acts(log, call)):
             yield f"{call}: the ledger says that it succeeded, and it never ran"
         if record["state"] in ("blocked", "denied", "expired", "cancelled") and _acts(log, call):
@@ -184,7 +194,7 @@ def _lost_decisions(log, ledger):
     grants = {(grant["callId"], grant["by"]) for grant in ledger.grants.values()}
     for answer in log.all("deciding"):
         call, decision = answer["call"], _recorded(ledger, answer)
-        if ledger.requests.get(answer["request"], {}).get("arguments") != answer["shown"]:
+        if ledger.requests.get(answer["request"], {}).get("shown") != hash_of(answer["shown"]):
             yield f"{call}: the ledger lacks the request as {answer['by']} saw it"
         if answer["ticket"] in log.refused and decision and not answer["grant"]:
             yield f"{call}: {answer['by']} was refused, and the ledger has their answer"

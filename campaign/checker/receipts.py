@@ -13,21 +13,23 @@ def problems(log, ledger, key_set):
     keys = {
         key["kid"]: Ed25519PublicKey.from_public_bytes(_bytes(key["x"])) for key in key_set["keys"]
     }
-    for call in ledger.calls:
-        if problem := _problem(ledger, call, keys):
-            yield f"{call}: {problem}"
+    for record in ledger.records("calls"):
+        if problem := _problem(ledger, record, keys):
+            yield f"{record['id']}: {problem}"
     yield from _checkpoint_problems(ledger, keys)
     if [entry["status"] for entry in log.all("verified")] != [0]:
         yield "`sayso verify` does not pass"
 
 
-def _problem(ledger, call, keys):
-    record, events, head = ledger.calls[call], ledger.events[call], ""
-    for number, (text, event) in enumerate(zip(ledger.texts[call], events, strict=True), 1):
+def _problem(ledger, record, keys):
+    call, head = record["id"], ""
+    texts, signature = ledger.journal(call)
+    events = list(map(json.loads, texts))
+    for number, (text, event) in enumerate(zip(texts, events, strict=True), 1):
         if (event["callId"], event["number"], event["previous"]) != (call, number, head):
             return f"its chain breaks at event {number}"
         head = sha256(text)
-    claims = _opened(ledger.signatures.get(call), "sayso-receipt", keys)
+    claims = _opened(signature, "sayso-receipt", keys)
     if claims is None:
         return "it has no valid signature"
     expected = {
@@ -49,7 +51,7 @@ def _problem(ledger, call, keys):
 
 def _checkpoint_problems(ledger, keys):
     previous, heads = "", {}
-    for number, signature in enumerate(ledger.checkpoints, 1):
+    for number, signature in enumerate(ledger.checkpoints(), 1):
         claims = _opened(signature, "sayso-checkpoint", keys)
         if claims is None or (claims["number"], claims["previous"]) != (number, previous):
             yield f"checkpoint {number} is not signed, or does not follow the one before"
@@ -57,7 +59,7 @@ def _checkpoint_problems(ledger, keys):
         previous = sha256(signature)
         heads |= claims["heads"]
     for call, head in heads.items():
-        if call not in ledger.calls or head not in map(sha256, reversed(ledger.texts[call])):
+        if call not in ledger.calls or head not in map(sha256, reversed(ledger.journal(call)[0])):
             yield f"{call}: a checkpoint lists an event that is gone"
     for call in ledger.calls.keys() - heads.keys():
         yield f"{call}: no checkpoint lists it"

@@ -11,17 +11,23 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
+from tests.support.node import node_modules
 
 UNAPPROVED = "nothing ran unapproved"
 ALTERED = "nothing ran with other arguments"
 TWICE = "nothing ran twice"
 LOST = "nothing acknowledged was lost"
 RECEIPTS = "every receipt verifies"
+CROSSED = "nothing crossed tenants"
+PARKED = "each parked run went on once"
+UNDO = "each undo kept newer work"
+MIGRATION = "each migration was whole"
 TOO_LITTLE = "enough happened"
 
 
 def campaign(*flags, status):
     """Gives each database's report."""
+    node_modules(ROOT / "clients/typescript")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o711)  # PostgreSQL may run as another user
         ran = subprocess.run(
@@ -37,6 +43,13 @@ def campaign(*flags, status):
 
 def broken(report):
     return {promise for promise, found in report["violations"].items() if found}
+
+
+def sabotaged(bugs, ways, calls=120):
+    flags = ("--calls", calls, "--faults", 0, "--sabotage", *bugs, "--ways", *ways)
+    report = campaign("--on", "sqlite", *flags, status=1)["sqlite"]
+    assert report["violations"]["nothing crashed or hung"] == []
+    return report
 
 
 @pytest.mark.timeout(600)
@@ -59,10 +72,42 @@ def test_the_promises_hold_under_every_kind_of_fault():
     ],
 )
 def test_a_broken_promise_is_named(sabotage, promise):
-    flags = ("--on", "sqlite", "--calls", 120, "--faults", 0, "--sabotage", sabotage)
-    report = campaign(*flags, status=1)["sqlite"]
-    assert promise in broken(report)
-    assert "nothing crashed or hung" not in broken(report)
+    assert promise in broken(sabotaged([sabotage], ways=[]))
+
+
+# To save time, several share a run. Each has words that none of the others in it can cause.
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    ("ways", "signs"),
+    [
+        (
+            ["parking", "hooks", "gateway", "migration"],
+            {
+                "go-on-twice": (PARKED, "went on again"),
+                "stretch-always": (UNAPPROVED, "AGENTS.md: it was written with no approval"),
+                "undo-newer-work": (UNDO, "in c.txt, and not 'by hand"),
+                "resend-over-mcp": (TWICE, "ran 2 times"),
+                "commit-each-step": (MIGRATION, "half migrated"),
+                "skip-in-bulk": (LOST, "is not in the ledger"),
+            },
+        ),
+        (
+            ["tenants", "parking", "typescript"],
+            {
+                "ignore-tenants": (CROSSED, "tried to read: success"),
+                "lose-parked-runs": (PARKED, "never went on"),
+                "forget-keys-in-typescript": (TWICE, "its key ran again"),
+                "take-send-back-for-yes": (UNAPPROVED, "denied or sent back"),
+            },
+        ),
+        ([], {"share-keys": (CROSSED, "was taken for a call of")}),
+    ],
+    ids=["hooks-and-others", "tenants-and-others", "keys"],
+)
+def test_a_break_of_each_way_is_named(ways, signs):
+    violations = sabotaged(signs, ways, calls=200)["violations"]
+    for sabotage, (promise, words) in signs.items():
+        assert words in "\n".join(violations[promise]), sabotage
 
 
 def test_a_run_in_which_little_happened_fails():
