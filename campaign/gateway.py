@@ -14,6 +14,7 @@ from sayso.cli._commands import mcp
 from . import log
 from .agents import note_asking
 from .log import note
+from .processes import redirect
 from .shop import LEASE, order_numbered
 
 _SERVER = Path(__file__).with_name("mcp_server.py")
@@ -27,8 +28,7 @@ _MOST_TRIES = 10
 
 def serve(flags, board, seed, lanes, tenant):
     (from_client, to_gateway), (from_gateway, to_client) = os.pipe(), os.pipe()
-    os.dup2(from_client, 0)
-    os.dup2(to_client, 1)
+    redirect(from_client, to_client)
     client = _Client(to_gateway, from_gateway)
     threading.Thread(target=_work, args=(client, board, seed, lanes, tenant)).start()
     mcp.GateRuntime = partial(mcp.GateRuntime, lease=LEASE)  # it has no flag for that

@@ -3,14 +3,13 @@
 import os
 import random
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
 
 from . import traps
 from .log import note
-from .processes import adopt_orphans, die_with_parent, exit_after
+from .processes import adopt_orphans, die_with_parent, exit_after, redirect
 from .shop import LEASE
 
 
@@ -25,8 +24,7 @@ class Jobs:
 
         def run():
             die_with_parent()
-            for number, stream in enumerate(streams):
-                os.dup2(stream, number)
+            redirect(*streams)
             traps.note_faults_as(role)
             if role == "hook" and traps.is_set(traps.AT_RANDOM):
                 threading.Timer(random.uniform(0, 0.05), traps.passing, [traps.AT_RANDOM]).start()
@@ -39,13 +37,7 @@ class Jobs:
         (stdin, feed), (output, stdout) = os.pipe(), os.pipe()
         os.write(feed, given.encode())
         os.close(feed)
-
-        def with_streams():
-            os.close(stdout)
-            sys.stdin = os.fdopen(0)
-            return main()
-
-        pid = self.start(role, with_streams, (stdin, stdout, stdout))
+        pid = self.start(role, main, (stdin, stdout, stdout))
         os.close(stdin)
         os.close(stdout)
         [status] = self.wait(pid)

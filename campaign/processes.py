@@ -25,6 +25,14 @@ def adopt_orphans():
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
+def redirect(*descriptors):
+    """Make these the standard streams. Python's own objects remember what kind of file they had."""
+    for number, descriptor in enumerate(descriptors):
+        os.dup2(descriptor, number)
+    modes = enumerate(("r", "w", "w"))
+    sys.stdin, sys.stdout, sys.stderr = (os.fdopen(n, mode, 1, closefd=False) for n, mode in modes)
+
+
 def exit_after(main):
     """The whole life of a forked process."""
     status = 1
@@ -71,8 +79,7 @@ class Child:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         output = os.open(self._output, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
+        redirect(os.open(os.devnull, os.O_RDONLY), output, output)
         threading.excepthook = lambda raised: _crashed(raised.exc_value)
         traps.lay(self.trap)
         return self._main()

@@ -56,7 +56,7 @@ class Stage(ExitStack):
             self.callback(child.start().end)
         deck, active, dealt = Faults(self, self.seed), [], 0
         faults = faults and max(faults, deck.kinds)
-        made, moved_at = 0, time.monotonic()
+        made, moved_at, board = 0, time.monotonic(), self.crew.board
         while made < calls or dealt < faults or active:
             self._tick()
             if is_cut_short():
@@ -67,7 +67,7 @@ class Stage(ExitStack):
                 self._scribe.write("crash", text=f"no call was made for {_STALL:.0f} seconds")
                 break
             if made >= calls:
-                self.crew.board.hurry()
+                board.hurry()
             is_due = dealt < faults and made * (faults + 1) >= (dealt + 1) * calls
             if is_due and len(active) < _MOST_AT_ONCE:
                 active.append(deck.draw())
@@ -76,7 +76,6 @@ class Stage(ExitStack):
             report(made, self.faults.total())
         else:  # the processes that are left must work again, with no restart
             self._effective.clear()
-            board = self.crew.board
             for way in self.crew.ways:
                 board.set_awaited(way, True)
             if faults:
