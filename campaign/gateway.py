@@ -11,7 +11,7 @@ from pathlib import Path
 from sayso.cli import main as command
 from sayso.cli._commands import mcp
 
-from . import log
+from . import log, traps
 from .agents import note_asking
 from .log import note
 from .processes import redirect
@@ -72,7 +72,7 @@ def _work(client, board, seed, lanes, tenant):
         _see_through(client, board, [order(board.begin(lane)) for lane in lanes])
         for lane in lanes:
             board.end(lane)
-        board.rest("gateway", 3)
+        board.rest("gateway", 6, until=traps.is_set)
     client.close()
 
 

@@ -9,7 +9,7 @@ import sayso
 from .agents import ask, told
 from .log import note, note_error
 from .shop import order_numbered
-from .traps import passing
+from .traps import is_set, passing
 
 
 def park_runs(gates, board, seed, lane):
@@ -21,7 +21,7 @@ def park_runs(gates, board, seed, lane):
                 _park_if_held(gate, order, ask(gate, order, order.args, wait=0))
         except sayso.LedgerError as error:
             note_error(error)
-        board.rest("parking", 1)
+        board.rest("parking", 1.5, until=is_set)
 
 
 def _park_if_held(gate, order, outcome):

@@ -72,7 +72,7 @@ async function work(lane) {
   for (let begun = Number(readFileSync(progress, "utf8")) || 1; ; begun += 1) {
     writeSync(progress, String(begun), 0);
     await seeThrough(begun * allLanes + lane);
-    await sleep(1000);
+    await sleep(3000);
   }
 }
 
