@@ -38,8 +38,7 @@ def _lane(gate, board, seed, agent, lane):
     if board.is_open(lane) and latest_of(lane).way != "once":
         _see_through(gate, board, latest_of(lane))
     while not board.is_closing:
-        if board.is_hurried:
-            board.rest(None, random.uniform(0, 8))
+        board.rest(None, random.uniform(0, board.agents_rest))
         board.begin(lane)
         order = latest_of(lane)
         _see_through(gate, board, order)

@@ -16,7 +16,7 @@ class Board:
         self.begun = numbers(LANES)  # how many orders each lane has begun
         self._ended = numbers(LANES)
         self._closing = numbers(1)
-        self._hurried = numbers(1)
+        self._agents_rest = numbers(1)
         self._awaited = numbers(len(WAYS))
 
     def begin(self, lane):
@@ -40,12 +40,12 @@ class Board:
         self._closing[0] = 1
 
     @property
-    def is_hurried(self):
-        return bool(self._hurried[0])
+    def agents_rest(self):
+        """The most seconds between two orders, once enough calls were made."""
+        return self._agents_rest[0]
 
-    def hurry(self):
-        """Enough calls were made, so the agents now leave the machine to the other ways."""
-        self._hurried[0] = 1
+    def slow_the_agents(self, seconds):
+        self._agents_rest[0] = seconds
 
     def awaits(self, way):
         """Whether the run waits for this way to do all that it does, once more."""

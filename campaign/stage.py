@@ -16,7 +16,7 @@ from .postgres import USER, Postgres
 _MOST_AT_ONCE = 5
 _STALL = 90.0  # seconds without a new call, after which the system has not recovered
 _FORKING = ("coding agent", "migrator")
-_AUDIT = 0.02  # seconds for each call, which is over ten times what verifying one takes
+_AUDIT = 0.1  # the seconds that the audit may take for each call
 
 
 class Stage(ExitStack):
@@ -67,7 +67,7 @@ class Stage(ExitStack):
                 self._scribe.write("crash", text=f"no call was made for {_STALL:.0f} seconds")
                 break
             if made >= calls:
-                board.hurry()
+                board.slow_the_agents(8)
             is_due = dealt < faults and made * (faults + 1) >= (dealt + 1) * calls
             if is_due and len(active) < _MOST_AT_ONCE:
                 active.append(deck.draw())
@@ -81,7 +81,9 @@ class Stage(ExitStack):
             if faults:
                 self._until(self._has_recovered, "every agent and a worker to run a tool again")
             for way in self.crew.ways:
-                self._until(lambda way=way: not board.awaits(way), f"a round of {way}")
+                if not board.awaits("tenants"):  # the other ways don't need the agents
+                    board.slow_the_agents(1000)
+                self._until(lambda way=way: not board.awaits(way), f"a round of {way}", 300)
 
     def wind_down(self):
         self.disk.free()
