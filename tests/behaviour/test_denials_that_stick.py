@@ -31,7 +31,7 @@ def test_another_tool_on_the_same_file_is_flagged(ledger, gate, tmp_path):
     def shell(command: str): ...
 
     ledger.deny(gate.run("remove", {"path": f"{tmp_path}/notes"}), reason="keep it")
-    held = gate.run("shell", {"command": f"rm {tmp_path}/a/../notes"})
+    held = gate.run("shell", {"command": f"rm {tmp_path.as_posix()}/a/../notes"})
     assert [each.reason for each in held.request.similar] == ["keep it"]
 
 

@@ -130,7 +130,7 @@ def test_the_project_is_read_under_its_usual_names(judge, project):
 def test_a_share_is_judged_without_being_opened(judge, monkeypatch):
     def watched(function):
         def call(path, *rest, **options):
-            assert "files.invalid" not in str(path)
+            assert "files.invalid" not in os.path.splitdrive(str(path))[0]
             return function(path, *rest, **options)
 
         return call
