@@ -136,5 +136,6 @@ def test_a_reason_names_the_cmdlet(project):
 @pytest.mark.parametrize(
     "line", ["gc " + "a," * 60_000, "gc a;" * 5000, "'" * 99_999, '"`' * 40_000], ids=len
 )
+@pytest.mark.e2e  # slow
 def test_a_huge_line_asks(judge, line):
     assert judge(starter_policy(), "PowerShell", line).effect == "ask"
