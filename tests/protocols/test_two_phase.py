@@ -68,7 +68,7 @@ class Shop:
         files = self.log.parent.glob("ledger.db*")
         stored = "".join(each.read_bytes().decode("latin-1") for each in files)
         everything = stored + json.dumps([self.heard, self._ledger.export()])
-        assert "callId" in stored
+        assert "inputHash" in stored
         for secret in (*secrets, "_use_ai"):
             assert secret not in everything
 
