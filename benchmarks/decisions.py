@@ -4,11 +4,15 @@ uv run --group dev --group bench python benchmarks/decisions.py
 """
 
 import logging
+import sys
 import time
+from pathlib import Path
 
 from report import Report
 
 from sayso._core.model.commands import Approve
+
+sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.servers import ServedLedger
 
 REQUESTS = 1000

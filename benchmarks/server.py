@@ -130,7 +130,7 @@ def fill(file, past, pending):
             {numbers} INSERT INTO requests (id, call_id, agent, chat_id, state, record)
                 SELECT {new_id}, call_id, agent, {chat}, state, record
                 FROM n, requests WHERE seq = 1;
-            {numbers} INSERT OR IGNORE INTO chats SELECT '', {chat}, 0, 0, i, i FROM n;
+            {numbers} INSERT OR IGNORE INTO chats SELECT '', '', {chat}, 0, 0, i, i FROM n;
             PRAGMA journal_mode = WAL;
         """)
     with sayso.Gate(f"sqlite:///{file}") as gate:

@@ -6,11 +6,13 @@ uv run --group dev --group bench python benchmarks/typescript.py [allowed] [wait
 import gzip
 import json
 import os
+import sys
 from pathlib import Path
 
 from report import Report
 from server import server
 
+sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.typescript import build, run
 
 ROUNDS, WAITERS = 1000, 1000
