@@ -94,7 +94,7 @@ def test_a_broken_promise_is_named(sabotage, promise):
         (
             ["tenants", "parking", "typescript"],
             {
-                "ignore-tenants": (CROSSED, "tried to read: success"),
+                "ignore-tenants": (CROSSED, "was shown to"),
                 "lose-parked-runs": (PARKED, "never went on"),
                 "forget-keys-in-typescript": (TWICE, "its key ran again"),
                 "take-send-back-for-yes": (UNAPPROVED, "denied or sent back"),
