@@ -46,8 +46,11 @@ def read_form(request: Request, typed: Typed) -> tuple[Arguments | None, Any]:
     value = _Reader(request, form).whole(normalize(typed, "The form"))
     if form.subject == "payload":
         return None, value
-    before = request.arguments
-    return {k: v for k, v in value.items() if k not in before or not same(before[k], v)}, UNSET
+    return _edits(request.arguments, value), UNSET
+
+
+def _edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in after.items() if k not in before or not same(before[k], v)}
 
 
 def describe_draft(request: Request, call: Call, typed: Typed) -> dict[str, Any]:
@@ -87,7 +90,7 @@ class _Reader:
         before = self._request.arguments
         if not isinstance(value, dict) or before.keys() - value.keys():
             raise Unreadable("The JSON must be an object that keeps every argument.")
-        edits = {k: v for k, v in value.items() if k not in before or not same(before[k], v)}
+        edits = _edits(before, value)
         return before | with_decimals("", edits, form.schema, form.schema)
 
     def _read(self, field: Field, name: str, change: Any, path: str) -> Any:
