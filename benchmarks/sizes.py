@@ -19,6 +19,8 @@ from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import Options, after_tool, before_tool
 from sayso._coding_agents.hook.events import Event, read_body
 from sayso._policy.file.starter import starter_policy
+from sayso._store.sqlite.file import path_of
+from sayso._system.settings import config_folder, default_url
 
 CALLS, ROUNDS = 1000, 5
 SESSION = "0b1f2c3d-aaaa-bbbb-cccc-123456789012"
@@ -49,7 +51,7 @@ def python_calls(url):
 
 def hook_calls(url):
     """What the two hooks do for a command, with the checkpoint that closing the ledger signs."""
-    options = Options("claude-code", wait=0, url=url, policy="../policy.toml")
+    options = Options("claude-code", wait=0, url=url)
     for number in range(CALLS):
         body = {"session_id": SESSION, "cwd": os.environ["CLAUDE_PROJECT_DIR"], "tool_name": "Bash"}
         body |= {"tool_use_id": f"t{number}", "tool_input": {"command": "cat notes.txt | wc -l"}}
@@ -65,11 +67,15 @@ def hook_calls(url):
 
 def space(folder, report):
     (project := folder / "project").mkdir()
-    (folder / "policy.toml").write_text(starter_policy())
-    os.environ.update(CLAUDE_PROJECT_DIR=str(project), XDG_DATA_HOME=str(folder))
+    os.environ.update(XDG_CONFIG_HOME=str(folder / "config"), XDG_DATA_HOME=str(folder / "data"))
     report.target("kB for an allowed call", kilobytes_each(folder / "a.db", python_calls), 3)
+
+    # The ledger and the policy are where `sayso hook install` puts them.
+    config_folder().mkdir(parents=True)
+    (config_folder() / "policy.toml").write_text(starter_policy())
+    os.environ["CLAUDE_PROJECT_DIR"] = str(project)
     with chdir(project):
-        report.target("kB through a hook", kilobytes_each(folder / "b.db", hook_calls), 4.5)
+        report.target("kB through a hook", kilobytes_each(path_of(default_url()), hook_calls), 4.5)
 
 
 class Row(pydantic.BaseModel):

@@ -2,7 +2,7 @@ import contextlib
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sayso import InvalidInput
@@ -44,6 +44,9 @@ def test_a_byte_order_mark_is_named(text):
 
 
 @given(values, st.integers(1, 300))
+@example(0, 1)
+@example([1e-7], 6)
+@example([1e-5], 7)
 def test_the_size_limit_is_exact(value, limit):
     size = len(canonical(normalize(value, "value")).encode())
     with pytest.raises(InvalidInput) if size > limit else contextlib.nullcontext():

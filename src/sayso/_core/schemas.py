@@ -13,7 +13,7 @@ from .model.call import Request
 from .values import Arguments, canonical, normalize, truncate
 
 if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+    from jsonschema_rs import ValidationError, Validator
 
 MAX_PAYLOAD = 64 * 1024
 
@@ -58,9 +58,13 @@ class ArgumentCheck:
 def _problems(schema: Schema, value: Any, *, formats: bool) -> Iterator[tuple[object, str]]:
     """Each way in which the value breaks the schema, with the top-level key that it is under."""
     for error in _validator(canonical(schema), formats).iter_errors(value):
-        where = ".".join(map(str, error.instance_path))
-        text = f"{where}: {error.message}" if where else error.message
-        yield next(iter(error.instance_path), None), truncate(text, 300)
+        yield next(iter(error.instance_path), None), _explain(error)[1]
+
+
+def _explain(error: "ValidationError") -> tuple[str, str]:
+    """Where in a value the error is, and its message with that place."""
+    where = ".".join(map(str, error.instance_path))
+    return where, truncate(f"{where}: {error.message}" if where else error.message, 300)
 
 
 def broken_rules(schema: Schema, root: Schema, value: Any) -> Iterator[tuple[str, str, str]]:
@@ -72,9 +76,8 @@ def broken_rules(schema: Schema, root: Schema, value: Any) -> Iterator[tuple[str
     if '"#"' in canonical(whole) or not is_usable(whole):
         return
     for error in _validator(canonical(whole), True).iter_errors(value):
-        where = ".".join(map(str, error.instance_path))
-        text = f"{where}: {error.message}" if where else error.message
-        yield where, str(error.schema_path[-1]) if error.schema_path else "", truncate(text, 300)
+        where, text = _explain(error)
+        yield where, str(error.schema_path[-1]) if error.schema_path else "", text
 
 
 def _raise_any(what: str, problems: Iterator[tuple[object, str]]) -> None:

@@ -7,8 +7,6 @@ import math
 import re
 from typing import Any, NoReturn
 
-import msgspec
-
 from .errors import InvalidInput
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -69,7 +67,7 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
 
     `what` names the value in errors.
     """
-    room = limit
+    start = room = limit + 2  # the list that the value is put in below counts as two
 
     def too_large() -> NoReturn:
         size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
@@ -115,8 +113,8 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
     except _Flaw as flaw:
         where = "".join(f"[{truncate(repr(step), 40)}]" for step in flaw.path[1:9])
         raise flaw.error(f"{what}{where}: {flaw}") from None
-    may_be_over = (limit - room) * _MOST_BYTES_EACH > limit
-    if room < 0 or (may_be_over and len(msgspec.json.encode(result)) > limit):
+    may_be_over = (start - room) * _MOST_BYTES_EACH > limit
+    if room < 0 or (may_be_over and len(canonical(result).encode()) > limit):
         too_large()
     return result
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from sayso._contract.parking import Holder, SavedRun, TakenRun
 from sayso._core.errors import InvalidInput, LedgerError, NotFound, describe
-from sayso._core.values import deep_copy, storable, truncate
+from sayso._core.values import deep_copy, truncate
 
 from .flow import Flow, Invoke, Query, RunInToolMode, Signal, Sleep
 from .running.waiting import RETRY, leaving_time, time_left
@@ -107,7 +107,7 @@ class ParkedRuns:
 
     def _report(self, holder: Holder, error: BaseException | None) -> Flow[None]:
         """Tell the ledger, trying for as long as a lease lasts. Untold, the run becomes stuck."""
-        reason = error and storable(truncate(f"its handler raised {describe(error)}", 500))
+        reason = error and truncate(f"its handler raised {describe(error)}", 500)
         finish = functools.partial(self._runtime.ledger.parking.finish, holder, reason or None)
         leave_at = leaving_time(self._runtime.leases.lease)
         while True:

@@ -227,7 +227,7 @@ def _check_pending_limit(transaction: Transaction, change: Change, limit: int) -
 
 def _mask_credentials(transaction: Transaction, change: Change) -> None:
     """Mask the credentials in an ended call and all its requests, as nothing needs them now."""
-    if not (found := credentials.of_call(change.call)):
+    if not (found := change.credentials):
         return
     change.call = credentials.masked_call(change.call)
     for request in requests.of_call(transaction, change.call.id):

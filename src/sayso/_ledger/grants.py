@@ -126,10 +126,8 @@ class LocalGrants(Part):
         matching = []
         in_tenant = LocalRequests(self.database, self.actor.within(grant.tenant))
         for request in in_tenant.list(chat=grant.chat_id):
-            if (request.tenant, request.name) == (
-                grant.tenant,
-                grant.name,
-            ) and request.call_id != grant.call_id:
+            is_same_tool = (request.tenant, request.name) == (grant.tenant, grant.name)
+            if is_same_tool and request.call_id != grant.call_id:
                 with self.database.read() as reading, suppress(Unevaluable):
                     call = calls.find_if_readable(reading, request.call_id)
                     is_covered = call and grants.would_spend(reading, grant, call) is not None
@@ -155,7 +153,9 @@ class LocalGrants(Part):
         if request.changes or request.sent_back or may_have_run:
             return False
         limit = self.database.policies.that_held(transaction, call).denial_limit
-        return not denials.weigh_against(transaction, call, denial_keys(call), limit).bars_grants
+        keys = denial_keys(call)
+        rows = denials.rows_under(transaction, keys.all)
+        return not denials.weigh_against(transaction, call, keys, rows, limit).bars_grants
 
     def list(
         self, *, ended: bool, before: str | None = None, limit: int | None = None

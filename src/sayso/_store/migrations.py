@@ -20,22 +20,20 @@ def refuse_if_newer(ledger: str, version: int) -> None:
 def steps_from(version: int, ledger: str, **dialect: str) -> list[str]:
     """The statements that bring a ledger up to date, in one database's dialect."""
     refuse_if_newer(ledger, version)
-    folders = (_FORMATS / str(n + 1) for n in range(version, LATEST))
-    texts = (path.read_text("utf-8") for folder in folders for path in sorted(folder.glob("*.sql")))
-    parts = (part for text in texts for part in re.sub("--.*", "", text).split(";"))
+    parts = re.sub("--.*", "", _sql_between(version, LATEST)).split(";")
     return [statement for part in parts if (statement := part.format(**dialect).strip())]
 
 
 def refuse_if_a_table_is_lost(ledger: str, version: int, tables: set[str]) -> None:
-    folders = (_FORMATS / str(n + 1) for n in range(version))
-    text = "".join(
-        path.read_text("utf-8")
-        for folder in folders
-        for path in folder.iterdir()
-        if path.suffix == ".sql"
-    )
-    if lost := {part.split()[0] for part in text.split("CREATE TABLE ")[1:]} - tables:
+    made = _sql_between(0, version).split("CREATE TABLE ")[1:]
+    if lost := {statement.split()[0] for statement in made} - tables:
         raise damaged(ledger, f"it has no table {min(lost)}")
+
+
+def _sql_between(old: int, new: int) -> str:
+    folders = (_FORMATS / str(number + 1) for number in range(old, new))
+    files = (path for folder in folders for path in sorted(folder.iterdir()))
+    return "\n".join(path.read_text("utf-8") for path in files if path.suffix == ".sql")
 
 
 def damaged(ledger: str, how: str) -> LedgerError:

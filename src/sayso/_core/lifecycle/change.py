@@ -35,6 +35,14 @@ class Change:
         self.now = now
         self.requests: dict[str, Request] = {}
         self.events: list[str] = []  # as the exact text that is hashed and stored
+        self._credentials: tuple[str, set[str]] | None = None
+
+    @property
+    def credentials(self) -> set[str]:
+        """The credentials in the call. Large arguments are slow to search, so this is cached."""
+        if self._credentials is None or self._credentials[0] != self.call.input_hash:
+            self._credentials = (self.call.input_hash, credentials.of_call(self.call))
+        return self._credentials[1]
 
     def update(self, **fields: Any) -> None:
         self.call = replace(self.call, **fields)
@@ -95,7 +103,7 @@ class Change:
 
     def _masked(self, text: str | tuple[str, ...]) -> Any:
         value = list(text) if isinstance(text, tuple) else text
-        return credentials.without(value, credentials.of_call(self.call))
+        return credentials.without(value, self.credentials)
 
     def save_request(self, request: Request) -> None:
         self.requests[request.id] = request

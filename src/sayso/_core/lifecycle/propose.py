@@ -20,13 +20,17 @@ def propose(
     now: datetime,
     *,
     fingerprint: str,
-    aliases: tuple[str, ...],
+    sent_hash: str | None,
     sealed: dict[str, str],
 ) -> Change:
-    """Create a call. In the same transaction, the caller then blocks, holds or allows it."""
+    """Create a call. In the same transaction, the caller then blocks, holds or allows it.
+
+    A call that was invalid or met a broken policy has no `sent_hash`, so that a retry under its key
+    is judged afresh.
+    """
     review = proposal.review
-    is_as_sent = aliases and review.arguments is proposal.sent
-    input_hash = aliases[0] if is_as_sent else digest(review.arguments)
+    is_as_sent = review.arguments is proposal.sent
+    input_hash = sent_hash if sent_hash and is_as_sent else digest(review.arguments)
     call = Call(
         id=call_id,
         created_at=now,
@@ -43,12 +47,12 @@ def propose(
         background=proposal.background,
         key=proposal.key,
         fingerprint=fingerprint,
-        aliases=aliases,
+        aliases=(sent_hash,) if sent_hash and proposal.key else (),
         place=proposal.place,
         waiter=proposal.waiter,
         arguments=review.arguments,
         input_hash=input_hash,
-        sent=None if input_hash in aliases else proposal.sent,
+        sent=None if input_hash == sent_hash else proposal.sent,
         definition=review.definition,
         schema_hash=review.schema_hash,
         guards=review.guards,

@@ -11,7 +11,7 @@ from sayso._core.credentials import masked
 from sayso._core.model.call import Call, SentBack
 from sayso._core.values import changed_names, hash_text, in_tenant
 
-from .denials import denial_keys, is_visible_to_approvers_of
+from .denials import DenialKeys, is_visible_to_approvers_of
 
 # An agent revises at once. After this many seconds, a call on another target is a new matter.
 OTHER_TARGET_WINDOW = 15 * 60
@@ -24,12 +24,12 @@ class RevisionKeys(NamedTuple):
     tool: str  # the same tool on anything, as the note may have asked for another target
 
 
-def revision_keys(call: Call) -> RevisionKeys:
+def revision_keys(call: Call, denial: DenialKeys) -> RevisionKeys:
     def key(*parts: str | None) -> str:
         labels = ("sent back", call.agent, call.user, call.chat_id, call.server, call.name, *parts)
         return hash_text(in_tenant(call.tenant, "\0".join(each or "" for each in labels)))[:32]
 
-    return RevisionKeys(target=key(denial_keys(call).target), tool=key())
+    return RevisionKeys(target=key(denial.target), tool=key())
 
 
 def closest(call: Call, sent_back: Iterable[Call]) -> SentBack | None:

@@ -87,7 +87,8 @@ class SignatureBinder:
         values = self._values(model)
         if self._is_plain and _is_unchanged(values, sent):
             return Bound(values, sent)
-        bound = Bound(values, self._dump(model))
+        shown = self._dump(model)
+        bound = Bound(values, sent if _is_unchanged(shown, sent) else normalize_arguments(shown))
         if not self._is_plain:
             self._refuse_lossy_display(bound)
         return bound
@@ -96,7 +97,7 @@ class SignatureBinder:
         """Raise if a custom serializer rounds or hides a value, so that two would look the same."""
         try:
             model = self._validate(self._from_json, canonical(bound.arguments))
-            values, shown = self._values(model), self._dump(model)
+            values, shown = self._values(model), normalize_arguments(self._dump(model))
         except InvalidInput:
             return
         for name, value in bound.values.items():
@@ -195,7 +196,7 @@ class SignatureBinder:
     def _objects_to_json(self, given: dict[str, Any]) -> Arguments:
         """Convert objects such as dates to JSON. Raises if the tool would not get the same back."""
         model = self._validate(self._model.model_validate, given)
-        direct, dumped = self._values(model), self._dump(model)
+        direct, dumped = self._values(model), normalize_arguments(self._dump(model))
         sent, converted = {}, []
         for name, value in given.items():
             try:
@@ -246,9 +247,7 @@ class SignatureBinder:
             )
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"invalid arguments: not JSON ({error}). Send JSON data.") from None
-        return normalize_arguments(
-            {name: self._restore(name, as_python[name], as_json[name]) for name in as_json}
-        )
+        return {name: self._restore(name, as_python[name], as_json[name]) for name in as_json}
 
     def _restore(self, name: str, python: Any, dumped: Any) -> Any:
         """Restore what Pydantic's JSON loses: secrets, NaN, and a stable order for sets."""
@@ -273,7 +272,7 @@ class SignatureBinder:
 
 
 def _is_unchanged(values: dict[str, Any], sent: Arguments) -> bool:
-    """Whether validation left the arguments as they were sent, so that no dump is needed."""
+    """Whether validation left the arguments as they were sent, so that they need no copy."""
     try:  # Equality alone takes 1 for 1.0 and for True, and the text alone takes a date for a str.
         return values == sent and _sorted_json(values) == _sorted_json(sent)
     except (TypeError, ValueError):

@@ -114,14 +114,13 @@ class Tool:
 
     def enter(self, subject: Subject, bound: Bound, state: Any) -> Flow[Any]:
         """Call the tool's own code, with its injected parameters filled in."""
-
-        def body(**injected: Any) -> Flow[Any]:
-            values = bound.values | injected if injected else bound.values
-            return (yield Invoke(functools.partial(self.body, values, state)))
-
+        body = functools.partial(self._invoke, bound.values, state)
         if not self.injectors:
             return body()
         return with_injected(self.injectors, _view(subject, bound), body, self.is_async)
+
+    def _invoke(self, values: dict[str, Any], state: Any, /, **injected: Any) -> Flow[Any]:
+        return (yield Invoke(functools.partial(self.body, values | injected, state)))
 
     @functools.cached_property
     def guard_versions(self) -> tuple[GuardVersion, ...]:

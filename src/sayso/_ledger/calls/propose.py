@@ -12,6 +12,7 @@ from sayso._core.lifecycle.claim import hold_for_pause, start
 from sayso._core.model.call import Call, Shadow, State
 from sayso._core.model.commands import Proposal, Run, ToolChecks
 from sayso._core.rules.denials import denial_keys
+from sayso._core.rules.revisions import revision_keys
 from sayso._core.values import digest, truncate
 from sayso._ledger.database import Database, UnitOfWork
 from sayso._ledger.tables import calls, denials, pauses, revisions
@@ -56,9 +57,7 @@ def propose(database: Database, given: Proposal) -> Call:
                 check.ruling,
                 transaction.now(),
                 fingerprint=fingerprint,
-                # A call that was invalid or met a broken policy gets no alias, so that a retry
-                # under its key is judged afresh.
-                aliases=(sent_hash,) if is_judged else (),
+                sent_hash=sent_hash if is_judged else None,
                 sealed=secrets.sealed,
             )
             work.changes.append(change)
@@ -193,14 +192,17 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
     """Open a request, unless repeated denials block the call or a grant approves it."""
     from sayso._ledger.tables import always, eligibility, grants  # only a held call needs them
 
-    call = change.call
-    denied = denials.weigh_against(transaction, call, denial_keys(call), policy.denial_limit)
+    call, limit = change.call, policy.denial_limit
+    as_repeat = denial_keys(call)
+    as_revision = revision_keys(call, as_repeat)
+    rows = denials.rows_under(transaction, (*as_repeat.all, *as_revision))
+    denied = denials.weigh_against(transaction, call, as_repeat, rows, limit)
     if denied.refusal:
         core.block(change, denied.refusal)
         return
     earlier = identity.earlier_calls(calls.identical(transaction, call.fingerprint), change.now)
     may_have_run = any(each.state is State.UNKNOWN for each in earlier)
-    revision = revisions.find(transaction, call, policy.denial_limit.window)
+    revision = revisions.find(transaction, call, as_revision, rows, limit.window)
     needs_person = denied.bars_grants or revision.has_same_target or may_have_run
     may_answer = not (needs_person or grants.obstacle(call))
     doubts = grants.answer_new(transaction, change, may_answer=may_answer)
@@ -213,7 +215,7 @@ def _ask(transaction: Transaction, change: Change, policy: Policy, checks: ToolC
         change.update(ruling=replace(ruling, reason="; ".join([ruling.reason, *doubts])))
         core.hold(change, checks, earlier, denied.similar, revision.of)
         if revision.of:
-            revisions.forget(transaction, call, revision.of)
+            revisions.forget(transaction, as_revision, revision.of)
 
 
 def _start_unless_paused(transaction: Transaction, change: Change, run: Run) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from sayso._contract.ledger import Inputs
-from sayso._core import credentials
 from sayso._core.errors import Forbidden, InvalidInput, NotFound, PolicyError, TooManyPending
 from sayso._core.lifecycle import end, run
 from sayso._core.lifecycle.change import Change
@@ -86,7 +85,7 @@ class LocalCalls(Part):
 
     def finish(self, call: Call | str, report: Report) -> Call:
         return self._update_own(
-            call, lambda change: end.finish(change, self._without_secrets(change.call, report))
+            call, lambda change: end.finish(change, self._without_secrets(change, report))
         )
 
     def collect(self, call_id: str, waiter: str) -> Call:
@@ -199,9 +198,9 @@ class LocalCalls(Part):
             call = self.get(call)
         return self.database.update(call, lambda _, change: command(change))
 
-    def _without_secrets(self, call: Call, report: Report) -> Report:
+    def _without_secrets(self, change: Change, report: Report) -> Report:
         """Blank the call's secrets and credentials in a run's result and error."""
-        found = credentials.of_call(call) if report.result else set()
+        call, found = change.call, change.credentials if report.result else set()
         if call.sealed or found:
             secrets = self._secrets(call)
             secrets.also_scrub(found)

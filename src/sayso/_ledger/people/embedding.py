@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from sayso._contract.records import NewToken, Person
 from sayso._core.errors import Forbidden, InvalidInput
-from sayso._core.model.decision import GROUP
 from sayso._core.values import check_name
 from sayso._ledger.tables import people, tokens
 from sayso._store.transaction import Transaction
@@ -28,9 +27,9 @@ def vouch(
     writing.lock(people.LOCK)
     before = people.find(writing, check_name(name, "A person's name"))
     if before and before.removed:
-        raise Forbidden(f"{name} was removed. To bring them back: sayso people add NAME")
+        raise Forbidden(people.was_removed(name))
     person = before or Person(name=name, tenant=writing.tenant)
-    names = {people.plain_name(each.removeprefix(GROUP), "A group's name") for each in groups}
+    names = set(map(people.group_name, groups))
     service.save(writing, before, replace(person, application_groups=tuple(sorted(names))), by)
     return tokens.issue(writing, name, "approver", "embed", life, by, origin=origin)
 

@@ -10,7 +10,6 @@ from msgspec.structs import astuple, replace
 
 from sayso._contract.records import NewToken, Person, Profile
 from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound, suggest
-from sayso._core.model.decision import GROUP
 from sayso._core.values import check_name
 from sayso._ledger.access import ADMINS, Part
 from sayso._ledger.tables import changelog, eligibility, people, tokens
@@ -124,7 +123,7 @@ def _require(writing: Transaction, name: str, *, or_lapsed: bool = False) -> Per
         known = [each.name for each in people.everyone(writing) if not each.removed]
         raise NotFound(f"There is no person {name!r}. {suggest(name, known)}")
     if person.removed and not (or_lapsed and person.is_from_provider):
-        raise NotFound(f"{name} was removed. To bring them back: sayso people add NAME")
+        raise NotFound(people.was_removed(name))
     return person
 
 
@@ -175,10 +174,7 @@ def is_email(text: str) -> bool:
 
 def _groups(typed: Iterable[str], person: Person) -> Iterator[str]:
     """The groups that someone typed. Commas separate them, except in an LDAP name or an old one."""
-    for name in map(_group, typed):
+    for name in map(people.group_name, typed):
         is_one = "=" in name or name in person.all_groups
-        yield from [name] if is_one else map(_group, filter(None, map(str.strip, name.split(","))))
-
-
-def _group(name: str) -> str:
-    return people.plain_name(name.removeprefix(GROUP), "A group's name")
+        parts = filter(None, map(str.strip, name.split(",")))
+        yield from [name] if is_one else map(people.group_name, parts)

@@ -125,4 +125,4 @@ def _add_holder(writing: Transaction, name: str, role: PersonRole, by: str) -> N
         people.put(writing, Person(name=name, tenant=writing.tenant, role=role))
         changelog.record(writing, "person_added", by, name=name, role=role)
     elif person.removed:
-        raise Forbidden(f"{name} was removed. To bring them back: sayso people add NAME")
+        raise Forbidden(people.was_removed(name))

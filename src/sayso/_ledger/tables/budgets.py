@@ -16,10 +16,7 @@ class Spending:
     def __init__(
         self, transaction: Transaction, tally: Tally, prefix: str = "", *, locks: bool = True
     ) -> None:
-        """Lock the tally's accounts, and fill in their spending.
-
-        A draft policy's get a `prefix`.
-        """
+        """Lock the tally's accounts and fill in their spending. A draft's names get `prefix`."""
         self._transaction, self._tally, self._prefix = transaction, tally, prefix
         self._latest: dict[str, tuple[float, int, Decimal]] = {}
         for account in sorted(tally.charges):

@@ -1,7 +1,5 @@
 """Storing denials under their keys, so that a repeat of a denied call is recognised."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
 from sayso._core.lifecycle.change import Change
@@ -21,16 +19,24 @@ from .sql import placeholders
 
 _MOST_READ = 2000
 
+Row = tuple[float, str, str]  # when a call was denied, one of its keys, and its id
+
+
+def rows_under(transaction: Transaction, keys: tuple[str, ...]) -> list[Row]:
+    """The rows under these keys, the newest first."""
+    # This is faster than `IN`, for which SQLite builds a table each time.
+    each = ["SELECT at, mark, call_id FROM denials WHERE mark = ?"] * len(keys)
+    return sorted(transaction.select(" UNION ALL ".join(each), keys), reverse=True)
+
 
 def weigh_against(
-    transaction: Transaction, call: Call, keys: DenialKeys, limit: DenialLimit
+    transaction: Transaction, call: Call, keys: DenialKeys, rows: list[Row], limit: DenialLimit
 ) -> PastDenials:
-    if not (rows := _rows_under(transaction, keys.all)):
+    if not (rows := [row for row in rows if row[1] in keys.all]):
         return PastDenials()
     since = transaction.now().timestamp() - limit.window
     # A denial of the identical call always counts. Others count only within the window.
-    rows = [row for row in rows if row[0] > since or row[1] == keys.identical]
-    rows = sorted(rows, reverse=True)[:_MOST_READ]
+    rows = [row for row in rows if row[0] > since or row[1] == keys.identical][:_MOST_READ]
     calls = {
         call_id: find_if_readable(transaction, call_id) for call_id in {row[2] for row in rows}
     }
@@ -59,7 +65,7 @@ def remember(transaction: Transaction, change: Change) -> None:
 
 def against(transaction: Transaction, call: Call) -> list[Call]:
     """The denied calls that `forget` would forget."""
-    rows = _rows_under(transaction, _keys_of(transaction, call))
+    rows = rows_under(transaction, _keys_of(transaction, call))
     found = (find_if_readable(transaction, call_id) for call_id in {row[2] for row in rows})
     return list(filter(None, found))
 
@@ -76,9 +82,3 @@ def _keys_of(transaction: Transaction, call: Call) -> tuple[str, ...]:
         transaction.select(sql, (call.id,)) if call.masked_hash and not call.is_sent_back else []
     )
     return (*denial_keys(call).all, *(mark for (mark,) in stored))
-
-
-def _rows_under(transaction: Transaction, keys: tuple[str, ...]) -> list[Any]:
-    # This is faster than `IN`, for which SQLite builds a table each time.
-    each = ["SELECT at, mark, call_id FROM denials WHERE mark = ?"] * len(keys)
-    return transaction.select(" UNION ALL ".join(each), keys)

@@ -10,7 +10,8 @@ from .tenancy import unconfined
 # pile up when nothing sends them.
 _ENQUEUE = (
     "INSERT INTO outbox (request_id, event, created_at, tenant)"
-    " SELECT ?, ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels WHERE tenant IN ('', ?))"
+    " SELECT ?, ?, ?, ? WHERE EXISTS (SELECT 1 FROM channels WHERE tenant = '')"
+    " OR EXISTS (SELECT 1 FROM channels WHERE tenant = ?)"
 )
 
 

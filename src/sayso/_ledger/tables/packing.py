@@ -37,7 +37,8 @@ _SIGNED = (
 
 
 def pack_events(events: list[str]) -> str:
-    return _pack("\n".join(events).encode(), _EVENTS)
+    """A single event is mostly hashes, so packing it would save little."""
+    return events[0] if len(events) == 1 else _pack("\n".join(events).encode(), _EVENTS)
 
 
 def unpack_events(stored: str) -> list[str]:

@@ -146,6 +146,14 @@ def plain_name(name: str, what: str) -> str:
     return name
 
 
+def group_name(typed: str) -> str:
+    return plain_name(typed.removeprefix(GROUP), "A group's name")
+
+
+def was_removed(name: str) -> str:
+    return f"{name} was removed. To bring them back: sayso people add NAME"
+
+
 def _one(transaction: Transaction, column: str, value: str) -> Person | None:
     if "\0" in value:
         return None

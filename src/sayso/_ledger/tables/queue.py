@@ -1,7 +1,7 @@
 """The queue of submitted calls that may run now, and the workers that can run them.
 
 Taking a call only keeps other workers from checking it too. The claim decides who runs it. In the
-tables, a queued call is an `offer` and a tool's version is its `version`.
+tables, a queued call is an `offer` and a tool's version is its `edition`.
 """
 
 from collections.abc import Mapping

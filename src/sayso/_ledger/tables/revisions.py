@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from sayso._core.lifecycle.change import Change
 from sayso._core.model.call import Call, SentBack, State
-from sayso._core.rules.revisions import OTHER_TARGET_WINDOW, closest, revision_keys
+from sayso._core.rules.denials import denial_keys
+from sayso._core.rules.revisions import OTHER_TARGET_WINDOW, RevisionKeys, closest, revision_keys
 from sayso._store.transaction import Transaction
 
 from .calls import find_if_readable
+from .denials import Row
 
 _MOST_COMPARED = 20
 
@@ -24,25 +26,26 @@ class Revision(NamedTuple):
 
 def remember(transaction: Transaction, change: Change) -> None:
     if change.before.state is State.PENDING and change.call.is_sent_back:
-        for mark in revision_keys(change.call):
+        for mark in revision_keys(change.call, denial_keys(change.call)):
             sql = "INSERT INTO denials (mark, call_id, at) VALUES (?, ?, ?)"
             transaction.defer(sql, (mark, change.call.id, change.now.timestamp()))
 
 
-def find(transaction: Transaction, call: Call, window: float) -> Revision:
-    keys, now = revision_keys(call), transaction.now().timestamp()
-    each = "SELECT mark, at, call_id FROM denials WHERE mark = ? AND at > ?"
-    values = (keys.target, now - window, keys.tool, now - min(window, OTHER_TARGET_WINDOW))
-    rows = sorted(transaction.select(f"{each} UNION ALL {each}", values), reverse=True)
-    for key in keys:
-        ids = [call_id for mark, _, call_id in rows if mark == key][:_MOST_COMPARED]
-        found = (find_if_readable(transaction, call_id) for call_id in ids)
+def find(
+    transaction: Transaction, call: Call, keys: RevisionKeys, rows: list[Row], window: float
+) -> Revision:
+    if not rows:
+        return Revision()
+    now = transaction.now().timestamp()
+    for key, seconds in ((keys.target, window), (keys.tool, min(window, OTHER_TARGET_WINDOW))):
+        ids = [call_id for at, mark, call_id in rows if mark == key and at > now - seconds]
+        found = (find_if_readable(transaction, call_id) for call_id in ids[:_MOST_COMPARED])
         if sent_back := closest(call, (each for each in found if each and not each.erasure)):
             return Revision(sent_back, key == keys.target)
     return Revision()
 
 
-def forget(transaction: Transaction, attempt: Call, sent_back: SentBack) -> None:
+def forget(transaction: Transaction, keys: RevisionKeys, sent_back: SentBack) -> None:
     """Record that the attempt has come. One on another target leaves the first target's row."""
     sql = "DELETE FROM denials WHERE mark IN (?, ?) AND call_id = ?"
-    transaction.defer(sql, (*revision_keys(attempt), sent_back.call_id))
+    transaction.defer(sql, (*keys, sent_back.call_id))
