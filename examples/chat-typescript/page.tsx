@@ -10,12 +10,14 @@ function Chat() {
   const { id, messages, status, error, sendMessage, addToolApprovalResponse } = useChat({
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
   });
-  const isHeld = messages
-    .at(-1)
-    ?.parts.some((part) => isToolUIPart(part) && part.state === "approval-requested");
+  const hasCall = (state: string) =>
+    messages.at(-1)?.parts.some((part) => isToolUIPart(part) && part.state === state);
+  const isUnsent = status === "error" && hasCall("approval-responded"); // an answer's post failed
+  const isHeld = isUnsent || hasCall("approval-requested");
   const isBusy = status === "submitted" || status === "streaming";
 
-  // Once the inbox has answered, sending the same messages again makes the chat go on.
+  // Once the inbox has answered, sending the same messages again makes the chat go on. That
+  // also repeats a failed post, and never runs a call twice.
   useEffect(() => {
     if (!isHeld || isBusy) return;
     const stop = new AbortController();
@@ -23,13 +25,13 @@ function Chat() {
       const pending = await fetch(`/api/chat/${id}/pending`, { signal: stop.signal })
         .then((reply) => reply.json())
         .catch(() => undefined);
-      if (pending === 0) sendMessage();
+      if (pending === 0 || isUnsent) sendMessage();
     }, 1000);
     return () => {
       clearInterval(timer);
       stop.abort();
     };
-  }, [id, isHeld, isBusy, sendMessage]);
+  }, [id, isHeld, isUnsent, isBusy, sendMessage]);
 
   return (
     <>

@@ -150,6 +150,8 @@ def test_the_example_chat(clone, ledger, monkeypatch):
         ledger.deny(*eventually(ledger.pending), reason="Not today")
         sees("Not today")
         send("Send $400 to Kim")
+        sees("waits for an answer")
+        page.route("**/api/chat", lambda route: route.abort(), times=1)
         page.get_by_role("button", name="Cancel").click()
         sees("the user said no")
         assert ledger.pending() == []

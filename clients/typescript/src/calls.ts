@@ -2,7 +2,7 @@
 
 import { Conflict, describe, InvalidInput, LedgerError } from "./errors.ts";
 import { Events } from "./events.ts";
-import { type Http, type Sending, sleep } from "./http.ts";
+import { type Http, queryOf, type Sending, sleep } from "./http.ts";
 import type { CallView, FinishBody } from "./wire.ts";
 
 // How many seconds to keep trying to record a result.
@@ -21,8 +21,7 @@ export class Calls {
   }
 
   get(id: string, sending?: Sending, tenant?: string): Promise<CallView> {
-    const query = tenant === undefined ? "" : `?tenant=${encodeURIComponent(tenant)}`;
-    return this.http.send(pathOf(id) + query, undefined, sending);
+    return this.http.send(pathOf(id) + queryOf({ tenant }), undefined, sending);
   }
 
   /** Sends a command and returns the call, even if another run turns out to hold it. */

@@ -2,7 +2,7 @@
 
 import { Calls, pathOf } from "./calls.ts";
 import { InvalidInput, NotFound } from "./errors.ts";
-import { Http } from "./http.ts";
+import { Http, queryOf } from "./http.ts";
 import { type JsonObject, parseExactly, toJsonObject } from "./json.ts";
 import { Outcome } from "./outcome.ts";
 import { type CallOptions, Runner, type RunnerOptions } from "./runner.ts";
@@ -171,9 +171,4 @@ export class Gate {
     const { tenant = outer.tenant, user = outer.user, chat = outer.chat } = scope;
     return { tenant, user, chat, context: scope.context ?? outer.context };
   }
-}
-
-function queryOf(values: Record<string, string | undefined>): string {
-  const given = Object.entries(values).filter(([, value]) => value !== undefined);
-  return given.length ? `?${new URLSearchParams(given as string[][])}` : "";
 }

@@ -89,6 +89,11 @@ export class Http {
   }
 }
 
+export function queryOf(values: Record<string, string | undefined>): string {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined);
+  return given.length ? `?${new URLSearchParams(given as string[][])}` : "";
+}
+
 /** The milliseconds before another try. They are spread, so that clients don't return together. */
 export function backoff(attempt: number): number {
   return Math.min(100 * 2 ** attempt, 5000) * (0.75 + Math.random() / 4);

@@ -15,7 +15,7 @@ import { InvalidInput, OutcomeUnknown, SaysoError } from "./errors.ts";
 import type { Gate } from "./gate.ts";
 import type { JsonObject } from "./json.ts";
 import type { FlaggedTool, ToolOptions } from "./tool.ts";
-import type { Request } from "./wire.ts";
+import type { CallView, Request } from "./wire.ts";
 
 export { contextOf } from "./bridge.ts";
 
@@ -94,7 +94,7 @@ export function gateTools<Context>(
         if (item.type === "tool_call_item" && item.rawItem.type === "hosted_tool_call") {
           const { providerData: data, output } = item.rawItem;
           if (data?.type !== "mcp_call") continue; // the answer to a request has its id too
-          const ending = data.error ? { error: data.error } : { value: output };
+          const ending = data.error ? { error: hostedError(data.error) } : { value: output };
           await bridge.report(data.approval_request_id, ending);
         }
       }
@@ -102,6 +102,9 @@ export function gateTools<Context>(
 
     async resume(state, { signal } = {}) {
       const pending: Request[] = [];
+      const hosted: { item: RunToolApprovalItem; intent: Intent; call: CallView }[] = [];
+      const respond = (item: RunToolApprovalItem, message?: string) =>
+        message ? state.reject(item, { message }) : state.approve(item);
       const context = (state as unknown as { _context: RunContext })._context;
       for (const item of state.getInterruptions()) {
         const { rawItem } = item;
@@ -115,18 +118,35 @@ export function gateTools<Context>(
         const call = await bridge.answered(intent, held);
         if (call.state === "pending" && call.request) {
           pending.push(call.request);
-          continue;
+        } else if (own) {
+          // The SDK would hide why it rejects invalid arguments, so those go on to fail in the tool.
+          const goesOn = call.state === "approved" || call.startedAt || call.details.isRejected;
+          respond(item, goesOn ? undefined : call.message);
+        } else {
+          hosted.push({ item, intent, call });
         }
-        // The SDK would hide why it rejects invalid arguments, so those go on to fail by themselves.
-        const goesOn = call.state === "approved" || call.startedAt || call.details.isRejected;
-        const ownRefusal = goesOn ? undefined : call.message;
-        const message = own ? ownRefusal : await bridge.forward(intent, call, intent.key);
-        if (message) state.reject(item, { message });
-        else state.approve(item);
+      }
+      // A provider's approval is spent by responding, so that waits until all are answered.
+      for (const { item, intent, call } of pending.length ? [] : hosted) {
+        respond(item, await bridge.forward(intent, call, intent.key));
       }
       return { pending };
     },
   };
+}
+
+// Besides a 5xx, these can come after the server has acted. Python's `may_be_lost` has the same.
+const LOST = [-32000, -32001, -32603, -32700, 303, 408, 424, 499];
+
+/** The error of a hosted call. It counts as a failure only if it shows that the call failed. */
+function hostedError(error: { type?: string; code?: unknown }): Error {
+  const { type, code } = error;
+  const isRefusal =
+    (type === "http_error" || type === "mcp_protocol_error") &&
+    typeof code === "number" &&
+    !(LOST.includes(code) || (code >= 500 && code < 600));
+  const text = typeof error === "string" ? error : JSON.stringify(error);
+  return new (isRefusal || type === "mcp_tool_execution_error" ? Error : OutcomeUnknown)(text);
 }
 
 function gateTool(bridge: Bridge, tool: FunctionTool): FunctionTool {

@@ -269,7 +269,7 @@ export class Runner {
   async #report(call: CallView, body: FinishBody, ending?: Ending): Promise<Outcome> {
     const recorded = await this.calls.report(call.id, body);
     if (recorded) return new Outcome(recorded, recorded.runId === body.runId ? ending : undefined);
-    // The server is away, so its wording is too.
+    // The server is away, so the message for the model has to be written here.
     const state = body.outcome as CallView["state"];
     const result = typeof body.result === "string" ? body.result : JSON.stringify(body.result);
     const said = result ?? `${call.name} ended as ${state}: ${body.reason}`;

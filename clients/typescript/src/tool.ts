@@ -65,7 +65,7 @@ export interface Guard<Args = JsonObject> {
 
 /** How a tool is gated. */
 export interface ToolOptions<Args = JsonObject> {
-  /** Whether a person is asked where no rule decides. An `Ask` also says who decides. */
+  /** Whether a person is asked. It never loosens a rule. An `Ask` also says who decides. */
   ask?: boolean | Ask | ((call: ToolCall<Args>) => Awaitable<boolean | Ask>);
   /** They run before anyone is asked, and again just before the tool. */
   guards?: (Check<Args> | Guard<Args>)[];

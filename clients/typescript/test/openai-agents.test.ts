@@ -128,8 +128,14 @@ test("a tool asks in mid-run", async () => {
   assert.match(job.told, /eve/);
 });
 
+const shop = { serverLabel: "shop", serverUrl: "https://shop.invalid" };
+
+function item(type: string, data: { id?: string; [name: string]: unknown }, output?: string) {
+  const providerData = { type, server_label: "shop", name: "refund", ...data };
+  return { type: "hosted_tool_call", id: data.id ?? type, name: type, output, providerData };
+}
+
 test("a hosted MCP server must ask about every tool, and only Sayso answers", () => {
-  const shop = { serverLabel: "shop", serverUrl: "https://shop.invalid" };
   const { tools } = gateTools(newGate(), [hostedMcpTool(shop)]);
   assert.equal((tools[0] as any).providerData.require_approval, "always");
   const onApproval = async () => ({ approve: true });
@@ -140,10 +146,6 @@ test("a hosted MCP server must ask about every tool, and only Sayso answers", ()
 for (const verdict of ["approve", "deny"] as const) {
   test(`a hosted MCP tool is told to ${verdict}, and gets no second yes`, async () => {
     const heard: boolean[] = [];
-    const item = (type: string, data: object, output?: string) => {
-      const providerData = { type, server_label: "shop", name: "refund", ...data };
-      return { type: "hosted_tool_call", id: type, name: type, output, providerData };
-    };
     const model = scripted((input) => {
       const reply = input.find((each) => each.name === "mcp_approval_response")?.providerData;
       if (!reply) return [item("mcp_approval_request", { id: "mcpr_1", arguments: '{"order":7}' })];
@@ -151,12 +153,7 @@ for (const verdict of ["approve", "deny"] as const) {
       const ran = item("mcp_call", { approval_request_id: "mcpr_1" }, "refunded");
       return [...(reply.approve ? [ran] : []), assistantMessage("done")];
     });
-    const shop = hostedMcpTool({
-      serverLabel: "shop",
-      serverUrl: "https://shop.invalid",
-      requireApproval: "always",
-    });
-    const { tools, record, resume } = gateTools(newGate(), [shop], { pause: true });
+    const { tools, record, resume } = gateTools(newGate(), [hostedMcpTool(shop)], { pause: true });
     const agent = new Agent({ name: "main", model, tools });
     const paused = await runner.run(agent, "go");
     await record(paused);
@@ -174,3 +171,33 @@ for (const verdict of ["approve", "deny"] as const) {
     assert.equal((await calls())[0].result, verdict === "approve" ? "refunded" : null);
   });
 }
+
+test("hosted calls that are answered apart each get their yes, and their own ending", async () => {
+  const errors = {
+    mcpr_1: { type: "http_error", code: 504 },
+    mcpr_2: { type: "mcp_tool_execution_error", content: "no such order" },
+  };
+  const heard: boolean[] = [];
+  const model = scripted((input) => {
+    const replies = input.filter((each) => each.name === "mcp_approval_response");
+    heard.push(...replies.map((each) => each.providerData.approve));
+    const items = Object.entries(errors).map(([id, error]) =>
+      replies.length
+        ? item("mcp_call", { id: `ran_${id}`, approval_request_id: id, error })
+        : item("mcp_approval_request", { id, arguments: JSON.stringify({ id }) }),
+    );
+    return replies.length ? [...items, assistantMessage("done")] : items;
+  });
+  const { tools, record, resume } = gateTools(newGate(), [hostedMcpTool(shop)], { pause: true });
+  const agent = new Agent({ name: "main", model, tools });
+  const paused = await runner.run(agent, "go");
+  await record(paused);
+  for (const left of [1, 0]) {
+    await answer("approve");
+    const state = await RunState.fromString(agent, `${paused.state}`);
+    assert.equal((await resume(state)).pending.length, left);
+    if (!left) await record(await runner.run(agent, state));
+  }
+  assert.deepEqual(heard, [true, true]);
+  assert.deepEqual(await states(), ["unknown", "failed"]);
+});
