@@ -135,6 +135,15 @@ def test_destructive_hint_asks_before_it_starts_and_an_edit_runs(site, open_page
     assert effects == ["some"]
 
 
+def test_a_failed_post_of_a_decision_is_sent_again(site, open_page, transfer):
+    page = open_page()
+    messages = site.propose(page, "transfer", amount=5000)
+    page.route("**/decision", lambda route: route.abort(), times=1)
+    press(page, "Approve")
+    expect(page.get_by_role("status")).to_have_text("Approved by ana.")
+    assert site.result(messages)["value"] == "sent 5000"
+
+
 def test_two_tabs_never_both_run_a_call(site, open_page, effects):
     tabs = [open_page() for _ in range(3)]
     for number in range(8):
@@ -186,6 +195,7 @@ def test_a_card_sends_a_call_back_and_the_next_one_shows_the_note(site, open_pag
     assert "Only the drafts" in site.result(messages)["reason"]
     site.propose(page, "wipe", what="drafts")
     expect(page.get_by_text("Changed since: what.")).to_be_visible()
+    assert "Only the drafts" in page.evaluate("sayso.requests[0].notes[0]")  # for custom cards
     assert effects == []
 
 

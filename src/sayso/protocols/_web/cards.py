@@ -15,6 +15,7 @@ from sayso._core.model.call import Request
 from sayso._core.model.commands import Vote, read_vote
 from sayso._core.rules.rulings import describe_requirement, might_decide
 from sayso._core.values import parse
+from sayso._core.wording.sent_back import change_of, note_of
 from sayso._previews.text import preview_text
 from sayso._system.terminal import visible
 from sayso.protocols._validation import Json, member
@@ -87,7 +88,9 @@ def _is_plain(value: Any) -> bool:
 
 
 def _notes(request: Request) -> list[str]:
+    sent_back = request.sent_back
     return [
+        *(filter(None, (note_of(sent_back), change_of(sent_back))) if sent_back else ()),
         *(f"Asked again: {change}." for change in request.changes),
         *(f"An identical call is already {each.state}." for each in request.earlier[:1]),
         *(

@@ -5,7 +5,7 @@ import { guard, unsettle } from "./decision.js";
 import { element, fromHTML, hasFocus, updateTimes } from "./dom.js";
 import sheet from "./styles.js";
 
-const UNREACHABLE = "That did not reach the server. Try again.";
+const UNREACHABLE = "The server can't be reached, so nothing is confirmed. Try again.";
 
 export function defineCards(connect) {
   class Approvals extends HTMLElement {

@@ -15,10 +15,22 @@ export class SaysoError extends Error {
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** Call `send` again, up to `tries` times in all, while the server is away. */
+export async function withRetries(send, tries) {
+  for (let tried = 1; ; tried++) {
+    try {
+      return await send();
+    } catch (error) {
+      if (error.status < 500 || tried === tries) throw error;
+      await pause(Math.min(10000, 200 * 2 ** tried));
+    }
+  }
+}
+
 const describe = (error) =>
   error instanceof Error ? `${error.name}: ${error.message}` : String(error);
 
-const ACCIDENTS = [TypeError, SyntaxError, RangeError, ReferenceError, DOMException, Event];
+const BROWSER_ERRORS = [TypeError, SyntaxError, RangeError, ReferenceError, DOMException, Event];
 
 // A tool that throws an error of its own says that it failed. An error from the browser, such as
 // a fetch whose reply was lost, says nothing of whether the tool had already acted.
@@ -28,8 +40,9 @@ function leavesDoubt(error, depth = 0) {
   const status = error.status ?? error.response?.status;
   const hasNoAnswer = status === 0 || status === 408 || status >= 500;
   const isLostRequest = error.name === "TimeoutError" || (error.request && !error.response);
-  const isAccident = ACCIDENTS.some((kind) => error instanceof kind);
-  return Boolean(hasNoAnswer || isLostRequest || isAccident) || leavesDoubt(error.cause, depth + 1);
+  const isFromBrowser = BROWSER_ERRORS.some((kind) => error instanceof kind);
+  if (hasNoAnswer || isLostRequest || isFromBrowser) return true;
+  return leavesDoubt(error.cause, depth + 1);
 }
 
 export class Run {
@@ -175,23 +188,14 @@ export class Run {
 
   // Each command is safe to repeat, so a dropped connection loses no result.
   async #send(command, body) {
-    for (let tries = 1; ; tries++) {
-      try {
-        const status = await this.#post(`calls/${this.callId}/${command}`, {
-          runId: this.id,
-          ...body,
-        });
-        this.update(status);
-        return status;
-      } catch (error) {
-        if (error.status < 500 || tries === TRIES) throw error;
-        await pause(Math.min(10000, 200 * 2 ** tries));
-      }
-    }
+    const post = () => this.#post(`calls/${this.callId}/${command}`, { runId: this.id, ...body });
+    const status = await withRetries(post, TRIES);
+    this.update(status);
+    return status;
   }
 }
 
-// Whatever a tool returns, the record that it ran comes first.
+// A result that is not JSON must not keep the ledger from learning that the tool ran.
 function storable(value) {
   try {
     return JSON.parse(JSON.stringify(value) ?? "null");

@@ -1,11 +1,13 @@
 // Sayso in a page: tools that run here, and the approval cards of one chat.
 
 import { defineCards } from "./cards.js";
-import { Run, SaysoError, pause } from "./runs.js";
+import { Run, SaysoError, pause, withRetries } from "./runs.js";
 
 export { SaysoError };
 
 const LONGEST_RETRY = 5000;
+// About three seconds. After that the person is told, and chooses whether to answer again.
+const DECISION_TRIES = 4;
 
 export function defineTool(options) {
   const { name, description = "", inputSchema, summary, version, execute } = options ?? {};
@@ -97,9 +99,11 @@ class Client extends EventTarget {
     this.#closing.abort();
   }
 
-  // Values are JSON text here, so that a card's large integers keep every digit.
+  // Values are JSON text here, so that a card's large integers keep every digit. A repeat is safe,
+  // since it names one request, on which the ledger counts each person once.
   _decide(id, answer) {
-    return this.#post(`requests/${encodeURIComponent(id)}/decision`, answer);
+    const post = () => this.#post(`requests/${encodeURIComponent(id)}/decision`, answer);
+    return withRetries(post, DECISION_TRIES);
   }
 
   _draft(id, typed) {
@@ -145,7 +149,7 @@ class Client extends EventTarget {
       ? approved.join() !== this.#approved.join()
       : approved.length + this.#approved.length > 0;
     const isLifted = this.#paused.some((id) => !paused.includes(id));
-    // The first view is no news: a page that has just loaded resumes by itself.
+    // The first view fires no event, since a page that has just loaded resumes by itself.
     const isDropped = this.#hasSynced && dropped.some((id) => !this.#dropped.includes(id));
     [this.#approved, this.#paused, this.#dropped] = [approved, paused, dropped];
     this.#hasSynced = true;
@@ -164,7 +168,7 @@ class Client extends EventTarget {
     const tool = this.#tools.get(call.name);
     if (!tool) return;
     const earlier = this.#runs.get(call.id);
-    // An answer can arrive before the run that asked has heard that it is left.
+    // An answer can arrive before the resumable run that asked has ended.
     if (earlier) return void (earlier.next = call);
     const run = new Run(call.id, tool, (path, body, init) => this.#post(path, body, init));
     this.#runs.set(call.id, run);
