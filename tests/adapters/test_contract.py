@@ -75,6 +75,8 @@ def test_a_run_that_a_person_answers(finish, ledger, case):
     tools = {"pay": {"secret": case["secret"]}} if "secret" in case else None
     agent, asked = finish(set_up(case, ledger), *answers, tools=tools)
     check_ending(case, agent, ledger)
+    notes = [each["reason"] for each in case["answers"] if each["verdict"] == "revise"]
+    assert [request.sent_back.reason for request in asked if request.sent_back] == notes
     assert [text for text in case.get("hidden", ()) if text in f"{asked} {ledger.export()}"] == []
 
 
@@ -112,14 +114,6 @@ def test_an_approved_call_runs_once_and_leaves_a_receipt(finish, gate):
     assert (receipt["state"], receipt["revalidation"]["result"]) == ("succeeded", "passed")
     assert (request.user, [each["by"] for each in receipt["decisions"]]) == ("u1", ["ana"])
     assert receipt["toolCallId"].startswith("c0@")
-
-
-def test_a_call_that_is_sent_back_is_revised(finish):
-    less = Use("pay", {"amount": 9})._replace(id="c1")
-    agent, (_, again) = finish([[PAY], [less]], send_back(reason="at most 10"), approve())
-    assert agent.effects == ["pay 9 bob"]
-    assert "and try again. Their note: at most 10" in agent.told
-    assert again.sent_back.arguments == {"amount": 90}
 
 
 def test_a_repeat_of_a_denied_call_is_flagged(finish):

@@ -133,6 +133,23 @@ def test_a_saved_state_remembers_its_user_and_chat(sdk, adapter, job, agent_for,
     assert (request.user, gate.receipt(request.call_id)["state"]) == ("u1", "succeeded")
 
 
+def test_a_custom_tool_has_the_tenant_of_its_saved_state(sdk, adapter, job, gate, ledger):
+    from openai.types.responses import ResponseCustomToolCall
+
+    query = ResponseCustomToolCall(type="custom_tool_call", name="sql", input="q", call_id="c1")
+    pay = sdk.testing.function_call("pay", PAY.text, call_id="c0")
+    model = sdk.testing.ScriptedModel([[pay], [query], [sdk.testing.assistant_message("ok")]])
+    tools = [sdk.function_tool(job().functions()[0]), sdk.CustomTool("sql", "", lambda *_: "rows")]
+    agent = adapter.gate_agent(sdk.Agent(name="main", model=model, tools=tools), gate, pause=True)
+    with gate.scope(tenant="acme", user="u1", chat="t1"):
+        paused = run(sdk, agent)
+    gate.approve(gate.pending()[0].id)
+    with Approver(gate, deny("sql")) as approver:
+        resume(sdk, adapter, agent, paused)
+    [asked] = approver.requests
+    assert (asked.tenant, asked.user, asked.chat_id) == ("acme", "u1", "t1")
+
+
 def test_the_sdk_s_own_approve_is_no_decision(sdk, job, adapter, ledger):
     from tests.adapters.drivers.openai_agents import agent_of
 
@@ -359,20 +376,21 @@ def provider(sdk):
     call = {"name": "refund", "server_label": "shop", "arguments": '{"order": 7}'}
     answers, configs = [], []
 
-    def respond(request):
+    def respond(request, beside):
         configs.append(request.tools[0].tool_config["require_approval"])
         given = [item for item in request.input if item.get("type") == "mcp_approval_response"]
         if not given:
-            return [McpApprovalRequest(id="mcpr_1", type="mcp_approval_request", **call)]
+            return [McpApprovalRequest(id="mcpr_1", type="mcp_approval_request", **call), *beside]
         answers.extend(given)
         ran = McpCall(
             id="mcp_1", type="mcp_call", approval_request_id="mcpr_1", output="ok", **call
         )
         return [*[ran][: given[0]["approve"]], sdk.testing.assistant_message("done")]
 
-    def agent(setting):
+    def agent(setting, *beside):
         config = {"type": "mcp", "server_label": "shop", "require_approval": setting}
-        model = sdk.testing.ScriptedModel([sdk.testing.ModelStep.respond(respond)] * 5)
+        step = sdk.testing.ModelStep.respond(lambda request: respond(request, beside))
+        model = sdk.testing.ScriptedModel([step] * 5)
         return sdk.Agent(name="main", model=model, tools=[sdk.HostedMCPTool(config)])
 
     return SimpleNamespace(agent=agent, answers=answers, configs=configs)
@@ -411,6 +429,31 @@ def test_the_policy_covers_a_hosted_server_that_never_asked(
     run(sdk, agent)
     assert [each["approve"] for each in provider.answers] == [True, False]
     assert set(provider.configs) == {"always"}
+
+
+def test_the_sdk_s_own_approve_sends_the_provider_no_yes(sdk, adapter, provider, ledger):
+    agent = adapter.gate_agent(provider.agent("always"), ledger.gate(wait=0), pause=True)
+    state = run(sdk, agent).to_state()
+    state.approve(state.get_interruptions()[0])
+    run(sdk, agent, state)
+    assert [each["approve"] for each in provider.answers] == [False]
+
+
+def test_a_hosted_approval_is_spent_only_as_it_is_sent(sdk, adapter, provider, job, gate, ledger):
+    work = job()
+    agent = provider.agent("always", sdk.testing.function_call("pay", PAY.text, call_id="c0"))
+    agent.tools.append(sdk.function_tool(work.functions()[0]))
+    paused = run(sdk, adapter.gate_agent(agent, gate, pause=True))
+    local, hosted = sorted(ledger.pending(), key=lambda request: request.name)
+    ledger.approve(hosted)
+    paused = resume(sdk, adapter, agent, paused)
+    with ledger.connect() as connection:
+        assert (connection.calls.get(hosted.call_id).state, provider.answers) == ("approved", [])
+    ledger.approve(local)
+    for _ in range(2):
+        resume(sdk, adapter, agent, paused)
+    assert [each["approve"] for each in provider.answers] == [True, False]
+    assert (gate.receipt(hosted.call_id)["state"], work.effects) == ("succeeded", ["pay 90 bob"])
 
 
 def test_a_realtime_session_goes_on_talking_while_a_call_waits(

@@ -59,6 +59,17 @@ def test_the_client_s_yes_is_no_decision_and_its_edit_is_none(ai, job, run, ledg
     assert (type(again.output), work.effects) == (ai.DeferredToolRequests, [])
 
 
+def test_a_saved_run_goes_on_as_its_user(job, ledger):
+    from sayso.adapters.pydantic_ai import resume_arguments, saved_run
+    from tests.adapters.drivers.pydantic_ai import agent_of
+
+    work = job([PAY], pause=True)
+    saved = saved_run(asyncio.run(agent_of(work).run("go", user_id="u1")))
+    ledger.approve(ledger.pending()[0])
+    asyncio.run(agent_of(work).run(**resume_arguments(saved)))
+    assert (work.effects, ledger.pending()) == (["pay 90 bob"], [])
+
+
 def test_values_are_converted_once_and_a_random_default_stays(job, run, ledger, effects):
     def book(
         day: datetime.date,

@@ -72,6 +72,14 @@ def test_a_local_denial_gets_a_denial(gate, held, effects):
     assert (approvals(turn.messages), effects) == ([], [])
 
 
+@pytest.mark.parametrize("approved", [True, False])
+def test_an_answer_that_asks_for_a_revision_runs_nothing(gate, held, effects, approved):
+    answer = response(held.pending[0], approved, revise=True, reason="half of it")
+    [output] = outputs(resume(gate, [*held.messages, answer], **ANA).messages)
+    assert effects == []
+    assert "try again. Their note: half of it" in output["reason"]
+
+
 @pytest.mark.parametrize("inbox_approves", [True, False])
 def test_the_first_answer_wins(gate, ledger, held, effects, inbox_approves):
     (ledger.approve if inbox_approves else ledger.deny)(held.pending[0], by="ben")

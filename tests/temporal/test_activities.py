@@ -41,6 +41,13 @@ def test_a_worker_without_the_tool_never_denies_a_call_that_another_made(ledger,
         ]
 
 
+def test_a_worker_without_the_tool_reads_arguments_that_are_json_text(ledger, gate, transfer):
+    intent = Intent("transfer", '{"amount": 1}', "k", "c")
+    for worker in (gate, ledger.gate()):
+        run, _ = sayso.temporal.activities(worker)
+        assert asyncio.run(ActivityEnvironment().run(run, intent)).state == "succeeded"
+
+
 @pytest.mark.parametrize("secret", [(), ("amount",)])
 @pytest.mark.parametrize(("first", "state"), [(1, "succeeded"), (5000, "pending")])
 def test_a_worker_without_the_tool_never_takes_other_arguments_for_its_own(

@@ -17,7 +17,7 @@ from sayso._contract.ledger import check_by
 from sayso._core import errors
 from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, LedgerError, RunConflict
 from sayso._core.values import check_name, check_tenant
-from sayso._system.network import LOOPBACK_HOSTS
+from sayso._system.network import may_use_proxy
 
 _ERRORS: dict[str, type[Error]] = {
     kind.code: kind
@@ -172,7 +172,7 @@ class Transport:
                 headers=self._headers | {"Content-Type": "application/json"},
                 timeout=httpx2.Timeout(20, connect=5),
                 verify=self._base.scheme == "https",  # loading certificates is slow
-                trust_env=self._base.host not in LOOPBACK_HOSTS,
+                trust_env=may_use_proxy(self._base.host),
             )
             self._clients.setdefault(os.getpid(), client)
         return self._clients[os.getpid()]

@@ -6,18 +6,27 @@ from sayso._core.errors import OutcomeUnknown
 
 # Clients, proxies and gateways make these up when they get no reply, or none that they can read:
 # a closed connection, a timeout, an internal error and a parse error.
-_LOST = (-32000, -32001, -32603, -32700)
+_LOST_CODES = (-32000, -32001, -32603, -32700)
+_LOST_STATUSES = (303, 408, 424, 499)  # like a 5xx, these can come after the server has acted
 # These exceptions are matched by name, since each framework has its own MCP and HTTP clients.
 _TOOL_FAILED = ("ToolError",)
 _NOT_SENT = ("ConnectError", "ConnectTimeout", "ConnectionRefusedError")
 
 
 def may_be_lost(code: object, message: object = "") -> bool:
-    """Whether a JSON-RPC error may stand for a lost reply, and not for a refusal or a failure."""
-    if not isinstance(code, int) or code in _LOST or code == 408 or 500 <= code < 600:
+    """Whether a JSON-RPC error code or an HTTP status may stand for a lost reply."""
+    if not isinstance(code, int) or code in (*_LOST_CODES, *_LOST_STATUSES) or 500 <= code < 600:
         return True
     # Python's client calls the request invalid when a proxy answers it with a web page.
     return str(message).startswith("Unexpected content type")
+
+
+def hosted_call_failed(error: object) -> bool:
+    """Whether the error of an `mcp_call` that OpenAI ran shows that the call failed."""
+    kind, code = getattr(error, "type", None), getattr(error, "code", None)
+    if kind in ("http_error", "mcp_protocol_error"):
+        return not may_be_lost(code)
+    return kind == "mcp_tool_execution_error"
 
 
 def raise_if_lost(error: BaseException) -> None:

@@ -18,5 +18,10 @@ def bind(host: str, port: int, advice: str) -> socket.socket:
     return listener
 
 
+def may_use_proxy(host: str) -> bool:
+    """Whether the environment's proxy settings apply. A proxy can't reach our own loopback."""
+    return host not in LOOPBACK_HOSTS
+
+
 def http_origin(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

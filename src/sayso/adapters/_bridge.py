@@ -22,6 +22,12 @@ from sayso._gate.tools.tool import Tool
 
 from ._catalog import Catalog, Declarations, FrameworkTool
 
+MOST_REPAIRS = 3  # how often in a row a model is asked again after it sent only broken JSON
+
+
+class ToolError(Exception):
+    """The tool gave an error as its result. Raising this records the call as failed."""
+
 
 class Intent(NamedTuple):
     """A tool call as the model made it. `arguments` may be JSON text."""
@@ -183,6 +189,10 @@ def key_of(call_id: str | None, *turn: object) -> str:
 
 def did_not_run(name: str, error: Exception) -> str:
     return f"{truncate(name, 100)} did not run: {error}"
+
+
+def broken_json_refusal(name: str) -> str:
+    return f"{name} did not run: its arguments are not valid JSON. Send them again."
 
 
 def request_info(request: Request) -> dict[str, Any]:

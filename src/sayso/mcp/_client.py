@@ -12,13 +12,13 @@ from sayso._gate.gate import Gate, runtime_of
 from sayso._gate.tools.functions import check_ask
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._gate.tools.tool import Tool
+from sayso._system.lost_replies import raise_if_lost
 
 from ._gateway.catalog import Pages, listed_tool, read_only_list
 from ._gateway.read_only import ReadOnlyList
 from ._gateway.replies import ServerError
 from ._two_phase import TwoPhaseCalls
 from ._wire import jsonrpc
-from ._wire.failures import raise_if_lost
 from ._wire.jsonrpc import model_as_json, text_of
 
 

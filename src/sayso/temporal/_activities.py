@@ -12,7 +12,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from sayso._core.errors import Conflict, InvalidInput, NotFound, OutcomeUnknown
 from sayso._core.lifecycle.transitions import EXECUTING, WAITING
 from sayso._core.model.call import Call, State
-from sayso._core.values import check_name, normalize_arguments, truncate
+from sayso._core.values import check_name, normalize_arguments, parse, truncate
 from sayso._gate import outcome as gated
 from sayso._gate.flow import Flow, query, run_async
 from sayso._gate.gate import Gate, runtime_of
@@ -83,10 +83,8 @@ class Activities:
 
     def _call_for(self, runner: CallRunner, intent: Intent, *, claims: bool) -> Flow[Call]:
         name, args, _ = checked_call(intent.name, intent.args, None)
-        key, scope = (
-            check_name(intent.key, "key"),
-            Scope().narrowed(intent.user, intent.chat, intent.tenant),
-        )
+        key = check_name(intent.key, "key")
+        scope = Scope().narrowed(intent.user, intent.chat, intent.tenant)
         # Another worker that has the tool may have made this call. Answering "no such tool" would
         # then be wrong.
         if name not in self._runtime.tools and (
@@ -100,10 +98,8 @@ class Activities:
         other = self._latest_under_key(intent)
         if other is None:
             return None
-        sent, scope = (
-            normalize_arguments(args),
-            Scope(other.user, other.chat_id, tenant=other.tenant),
-        )
+        sent = normalize_arguments(parse(args or "{}", "arguments") if type(args) is str else args)
+        scope = Scope(other.user, other.chat_id, tenant=other.tenant)
         find = self._runtime.find_call
         if same := find(other.name, other.server, other.definition, sent, other.key, scope):
             return same

@@ -8,10 +8,9 @@ from google.adk.models.llm_response import LlmResponse
 from google.adk.utils.content_utils import SKIP_THOUGHT_SIGNATURE_VALIDATOR
 from google.genai import types
 
-BROKEN = "malformed_function_call"
-REFUSAL = "A call did not run: its arguments are not valid JSON. Send them again."
+from sayso.adapters._bridge import MOST_REPAIRS
 
-_REPAIRS = 3
+BROKEN = "malformed_function_call"
 
 
 def stand_in_for_broken(response: LlmResponse, events: Sequence[Event], invocation: str) -> None:
@@ -19,8 +18,8 @@ def stand_in_for_broken(response: LlmResponse, events: Sequence[Event], invocati
     if response.error_code != types.FinishReason.MALFORMED_FUNCTION_CALL or response.partial:
         return
     turns = [each.get_function_calls() for each in events if each.invocation_id == invocation]
-    latest = [calls for calls in turns if calls][-_REPAIRS:]
-    if sum(calls[-1].name == BROKEN for calls in latest) == _REPAIRS:
+    latest = [calls for calls in turns if calls][-MOST_REPAIRS:]
+    if sum(calls[-1].name == BROKEN for calls in latest) == MOST_REPAIRS:
         return
     problem = {"problem": response.error_message or "not valid JSON"}
     call = types.FunctionCall(id=f"adk-{uuid.uuid4()}", name=BROKEN, args=problem)

@@ -2,10 +2,10 @@
 
 import functools
 import inspect
-import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from google.adk.events import Event
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
@@ -14,48 +14,32 @@ from google.adk.tools.tool_context import ToolContext
 
 from sayso._core.model.call import Request
 from sayso._core.model.decision import Decision
-from sayso._core.schemas import Schema
 from sayso._gate.context import RunState
 from sayso._gate.flow import query, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.runtime import Scope
 from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
+from sayso._system.lost_replies import raise_if_lost
 from sayso.adapters._arguments import SchemaBinder, Validate, Validated, sent_form
-from sayso.adapters._bridge import Bridge, Intent, Result, key_of
+from sayso.adapters._bridge import Bridge, Intent, Result, ToolError, key_of
 from sayso.adapters._catalog import Flag
 from sayso.adapters._edits import Verdict
-from sayso.mcp._wire.failures import raise_if_lost
 
 from ._confirmations import hint_for, origin_of
 from ._delegation import Delegation
 from ._replies import Replies
-from ._tools import first_answer, functions_of, is_from_adk, tools_of_same_server, validate
+from ._tools import (
+    first_answer,
+    functions_of,
+    is_from_adk,
+    schema_of,
+    tools_of_same_server,
+    validate,
+)
 from ._ungated import gates_all_of
 
 _OWN_TOOLS = ("transfer_to_agent", "exit_loop", "set_model_response", "finish_task")
-
-
-class Schemas:
-    """A cache of each tool's JSON Schema."""
-
-    def __init__(self) -> None:
-        self._known: weakref.WeakKeyDictionary[BaseTool, Schema | None] = (
-            weakref.WeakKeyDictionary()
-        )
-
-    def of(self, tool: BaseTool) -> Schema | None:
-        if tool not in self._known:
-            declaration, schema = tool._get_declaration(), None
-            if declaration and declaration.parameters_json_schema:
-                schema = declaration.parameters_json_schema
-            elif declaration and declaration.parameters:
-                converted = declaration.parameters.json_schema
-                schema = converted.model_dump(mode="json", by_alias=True, exclude_none=True)
-            elif declaration:
-                schema = {"type": "object", "properties": {}}
-            self._known[tool] = schema
-        return self._known[tool]
 
 
 class GatedCall:
@@ -64,7 +48,6 @@ class GatedCall:
     def __init__(
         self,
         bridge: Bridge,
-        schemas: Schemas,
         tool: BaseTool,
         run: Callable[..., Awaitable[Any]],
         context: ToolContext,
@@ -72,7 +55,6 @@ class GatedCall:
     ) -> None:
         self.tool = tool
         self._bridge = bridge
-        self._schemas = schemas
         self._run = run
         self._context = context
         self._replies = replies
@@ -80,6 +62,7 @@ class GatedCall:
         self._call_id = context.function_call_id or new_id()
         made = origin_of(context.session.events, self._call_id)
         self._key = key_of(self._call_id, made[0].id if made else context.invocation_id)
+        self._said = _text_of(made[0]) if made else None
         self._validate: Validate | None = None
         self._nested: Delegation | None = None  # the agent that this tool runs
         # What the tool returned or raised when it exited to wait for the user.
@@ -161,7 +144,7 @@ class GatedCall:
         is_mcp = hasattr(tool, "raw_mcp_tool")
         described = self._bridge.catalog.tool(
             tool.name,
-            self._schemas.of(tool),
+            schema_of(tool),
             tool.description,
             origin="mcp" if is_mcp else "python",
             closed=type(tool) is FunctionTool,
@@ -188,7 +171,7 @@ class GatedCall:
         context = self._context
         parents: list[str] = []
         scope = self._bridge.scope(
-            context.agent_name, context.session.id, context.user_id, said=self._said()
+            context.agent_name, context.session.id, context.user_id, said=self._said
         )
         agent = getattr(context._invocation_context.agent, "parent_agent", None)
         while agent is not None and agent.name not in scope.agent_path[:-1]:
@@ -196,16 +179,6 @@ class GatedCall:
             agent = agent.parent_agent
         *outer, own = scope.agent_path
         return scope._replace(agent_path=(*outer, *parents, own))
-
-    def _said(self) -> str | None:
-        """The text of the model's event that holds this call, without its thoughts."""
-        for event in reversed(self._context.session.events):
-            if any(
-                each.id == self._context.function_call_id for each in event.get_function_calls()
-            ):
-                parts = event.content.parts if event.content else None
-                return "".join(part.text or "" for part in parts or () if not part.thought)
-        return None
 
     def _flag(self) -> Flag:
         tool = self.tool
@@ -287,5 +260,7 @@ class GatedCall:
         return None
 
 
-class ToolError(Exception):
-    """The tool answered with an error."""
+def _text_of(event: Event) -> str:
+    """What the model wrote in an event, without its thoughts."""
+    parts = event.content.parts if event.content else None
+    return "".join(part.text or "" for part in parts or () if not part.thought)

@@ -15,12 +15,12 @@ from google.genai import types
 
 from sayso._core.errors import InvalidInput
 from sayso._gate.gate import Gate
-from sayso.adapters._bridge import Bridge
+from sayso.adapters._bridge import Bridge, broken_json_refusal
 from sayso.adapters._catalog import Declarations
 from sayso.protocols._turns.chat import Decider
 
-from ._broken_json import BROKEN, REFUSAL, stand_in_for_broken
-from ._calls import GatedCall, Schemas
+from ._broken_json import BROKEN, stand_in_for_broken
+from ._calls import GatedCall
 from ._confirmations import AwaitedReply, ask_again
 from ._delegation import Delegation
 from ._replies import Replies
@@ -54,7 +54,6 @@ class SaysoPlugin(BasePlugin):
         super().__init__(name=PLUGIN_NAME)
         self._bridge = Bridge(gate, pause, tools)
         self._replies = Replies(gate, decider) if replies else None
-        self._schemas = Schemas()
         self._checked_root: object = None  # the root agent that was last warned about
 
     async def on_user_message_callback(
@@ -88,12 +87,12 @@ class SaysoPlugin(BasePlugin):
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
     ) -> dict[str, Any] | None:
         if type(tool) is BaseTool and tool.name == BROKEN:
-            return {"error": REFUSAL}
+            return {"error": broken_json_refusal("A call")}
         # ADK passes a bare `BaseTool` when the model named a tool that does not exist.
         if isinstance(tool, AwaitedReply) or type(tool) is BaseTool:
             return None
         patch = _ToolPatch.of(tool)
-        call = GatedCall(self._bridge, self._schemas, tool, patch.run, tool_context, self._replies)
+        call = GatedCall(self._bridge, tool, patch.run, tool_context, self._replies)
         if tool_context._invocation_context.live_request_queue is not None:
             return await call.live_response(tool_args)
         vars(tool_context)["_sayso_call"] = call

@@ -1,6 +1,7 @@
-"""Reaching inside an ADK tool: its functions, its validation, its callbacks and its MCP server."""
+"""Reading an ADK tool's schema, functions, validation, callbacks and MCP server."""
 
 import inspect
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,15 +13,31 @@ from google.adk.tools.tool_context import ToolContext
 from google.adk.utils._callback_pipeline import _run_callbacks, _stop_on_non_none
 
 from sayso._core.errors import InvalidInput
+from sayso._core.schemas import Schema
 from sayso._core.values import Arguments
 from sayso.adapters._arguments import SchemaBinder
 from sayso.mcp._wire.jsonrpc import model_as_json
 
 PLUGIN_NAME = "sayso"
 
+_schemas: weakref.WeakKeyDictionary[BaseTool, Schema | None] = weakref.WeakKeyDictionary()
+
 
 class Converted(dict[str, Any]):
     """Arguments that ADK has already converted, and need not convert again."""
+
+
+def schema_of(tool: BaseTool) -> Schema | None:
+    if tool not in _schemas:
+        declaration, schema = tool._get_declaration(), None
+        if declaration and declaration.parameters_json_schema:
+            schema = declaration.parameters_json_schema
+        elif declaration and declaration.parameters:
+            schema = model_as_json(declaration.parameters.json_schema)
+        elif declaration:
+            schema = {"type": "object", "properties": {}}
+        _schemas[tool] = schema
+    return _schemas[tool]
 
 
 def functions_of(tool: BaseTool) -> list[Any]:

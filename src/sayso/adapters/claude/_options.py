@@ -43,8 +43,7 @@ def gate_options(
     runs = Runs()
     hooks, in_process = Hooks(Bridge(gate, pause, tools), options, runs), watched(options, runs)
     theirs = dict(options.hooks or {})
-    # Sayso's hook runs these itself
-    theirs.pop("PreToolUse", None)
+    theirs.pop("PreToolUse", None)  # Sayso's hook runs these itself
     ours: dict[Any, HookMatcher] = {
         # Without `on_failure`, a hook that raises or times out lets the tool run.
         "PreToolUse": HookMatcher(hooks=[hooks.before], timeout=_LONGEST_WAIT, on_failure="block"),

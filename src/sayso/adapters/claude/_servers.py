@@ -13,6 +13,7 @@ from sayso._core.mcp_names import spelt
 from sayso._core.values import deep_copy
 from sayso._gate.flow import Flow
 from sayso.adapters._bridge import Forwarded
+from sayso.mcp._wire.jsonrpc import model_as_json
 
 from ._running import Runs
 
@@ -70,7 +71,10 @@ class _CallFilter:
             outcome = "failed" if isinstance(error, Exception) else "unknown"
             self._runs.end(run, run.sent.ended(outcome, describe(error)))
             raise
-        result: Result = answer if isinstance(answer, dict) else _dumped(answer)
+        # The app's own middleware may return a result object in place of a dict.
+        result: Result = (
+            (answer or {}) if isinstance(answer, dict | None) else model_as_json(answer)
+        )
         self._runs.end(run, _ending(run.sent, result))
         if notice := run.take_notice():
             return result | {"content": [_text(notice), *result.get("content", ())]}
@@ -82,11 +86,6 @@ def _ending(sent: Forwarded, result: Result) -> Flow[None]:
     if result.get("isError"):
         return sent.ended("failed", "\n".join(block.get("text", "") for block in content))
     return sent.succeeded(result.get("structuredContent", content))
-
-
-def _dumped(model: Any) -> Result:
-    """A result object as JSON data. The app's own middleware may return one in place of a dict."""
-    return model.model_dump(mode="json", by_alias=True, exclude_none=True) if model else {}
 
 
 def _refusal(text: str) -> Result:

@@ -22,14 +22,11 @@ from sayso._gate.runtime import GateRuntime
 from sayso._system.ids import new_id
 from sayso.adapters._bridge import Intent
 
-_POLL_DELAYS = [
-    0.05 * 1.5**n
-    for n in range(20)
-    # Seconds between reads of the transcript, to which the model may still be adding calls.
-]
 Event = dict[str, Any]
 
-_TAIL = 2**20
+# Seconds between reads of the transcript, to which the model may still be adding calls.
+_POLL_DELAYS = [0.05 * 1.5**n for n in range(20)]
+_TAIL = 2**20  # how many of the transcript's last bytes are read
 _SAID_TRIES = 6  # about a second in all
 
 

@@ -18,12 +18,12 @@ from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
 from sayso.adapters._arguments import Validated, both_forms, sent_form
-from sayso.adapters._bridge import Bridge, Intent, Result, key_of, request_info
+from sayso.adapters._bridge import Bridge, Intent, Result, ToolError, key_of, request_info
 from sayso.adapters._catalog import Flag
 from sayso.adapters._edits import HandlerCalled, Verdict, astop, stop
 
 from . import _tools
-from ._replies import Reply, Stored, ToolError, refusal, restored, with_notice
+from ._replies import Reply, Stored, refusal, restored, with_notice
 
 
 class Calls:
@@ -52,8 +52,8 @@ class Calls:
         execution = _Execution(request)
 
         def body(values: dict[str, Any], context: None) -> Stored:
-            with execution.watching(values) as judged:
-                execution.reply = handler(judged)
+            with execution.watching(values) as approved:
+                execution.reply = handler(approved)
             return execution.stored()
 
         intent = self._intent(request, body, is_async=False)
@@ -65,8 +65,8 @@ class Calls:
         execution = _Execution(request)
 
         async def body(values: dict[str, Any], context: None) -> Stored:
-            with execution.watching(values) as judged:
-                execution.reply = await handler(judged)
+            with execution.watching(values) as approved:
+                execution.reply = await handler(approved)
             return execution.stored()
 
         intent = self._intent(request, body, is_async=True)
@@ -105,24 +105,14 @@ class Calls:
             arguments = InvalidInput("there is no such tool.")
         thread = configurable.get("thread_id")
         agent = config.get("metadata", {}).get("lc_agent_name")
-        scope = self._bridge.scope(
-            agent, None if thread is None else str(thread), said=self._said(request)
-        )
-        return Intent(tool, arguments, key_of(call["id"], *self._turn(request)), scope)
+        messages = messages_of(request.state, self._messages_key)
+        said = str(reply.text) if (reply := last_reply(messages)) else None
+        scope = self._bridge.scope(agent, None if thread is None else str(thread), said=said)
+        return Intent(tool, arguments, key_of(call["id"], *self._turn(request, messages)), scope)
 
-    def _messages(self, request: ToolCallRequest) -> list[Any]:
-        state = request.state
-        if isinstance(state, Mapping):
-            state = state.get(self._messages_key)
-        return state if isinstance(state, list) else getattr(state, self._messages_key, [])
-
-    def _said(self, request: ToolCallRequest) -> str | None:
-        messages = reversed(self._messages(request))
-        return next((str(each.text) for each in messages if isinstance(each, AIMessage)), None)
-
-    def _turn(self, request: ToolCallRequest) -> tuple[object, ...]:
+    def _turn(self, request: ToolCallRequest, messages: list[Any]) -> tuple[object, ...]:
         """Identify the call's turn by its message, which survives a replay or a fork."""
-        messages, task = self._messages(request), request.runtime.execution_info
+        task = request.runtime.execution_info
         for back, message in enumerate(reversed(messages)):
             if isinstance(message, AIMessage) and message.id:
                 if request.tool_call in message.tool_calls:
@@ -155,10 +145,10 @@ class _Execution:
         tool, waiting = self._request.tool, []
         assert tool
         if isinstance(values, Validated):
-            tool, waiting = _tools.taking_judged_values(tool), [values.native]
+            tool, waiting = _tools.without_validation(tool), [values.native]
         elif _tools.is_mcp(tool):
             tool = _tools.noting_lost_replies(tool, self._lost)
-        token = _tools.judged.set(waiting)
+        token = _tools.approved_values.set(waiting)
         try:
             yield _with_arguments(self._request, sent_form(values)).override(tool=tool)
         except GraphInterrupt as signal:
@@ -167,7 +157,7 @@ class _Execution:
         except ParentCommand as signal:
             self._signal, self.reply = signal, signal.args[0]
         finally:
-            _tools.judged.reset(token)
+            _tools.approved_values.reset(token)
             if self._lost:
                 raise self._lost[0]
 
@@ -187,6 +177,18 @@ class _Execution:
             raise result.error
         reply = restored(self._call, result.value) if self.reply is None else self.reply
         return with_notice(reply, self._call, result.notice) if result.notice else reply
+
+
+def messages_of(state: Any, key: str) -> list[Any]:
+    """The messages in a graph's state, which may be a list, a mapping or an object."""
+    if isinstance(state, list):
+        return state
+    found = state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+    return list(found) if isinstance(found, Sequence) else []
+
+
+def last_reply(messages: list[Any]) -> AIMessage | None:
+    return next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
 
 
 def _with_arguments(request: ToolCallRequest, values: dict[str, Any]) -> ToolCallRequest:

@@ -19,15 +19,13 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from sayso._core.errors import InvalidInput
 from sayso._gate.flow import Flow, Invoke, run_async, run_sync
 from sayso._gate.gate import Gate
-from sayso.adapters._bridge import Bridge
+from sayso.adapters._bridge import MOST_REPAIRS, Bridge
 from sayso.adapters._catalog import Declarations
 
 from ._calls import Calls
 from ._replies import Reply, broken_json
 
 T = TypeVar("T")
-
-_REPAIRS = 3
 P = ParamSpec("P")
 
 
@@ -93,7 +91,7 @@ class SaysoMiddleware(AgentMiddleware[Any, Any, Any]):
         self._warn_of_ungated(request.tools)
         broken: list[Any] = []
         response: ModelResponse[Any] = yield Invoke(lambda: handler(request))
-        for _ in range(_REPAIRS):
+        for _ in range(MOST_REPAIRS):
             if not (errors := _errors_for(response.result[-1])):
                 break
             broken += [*response.result, *errors]

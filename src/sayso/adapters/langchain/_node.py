@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 from langgraph import prebuilt
 from langgraph.errors import GraphInterrupt
@@ -15,7 +14,7 @@ from sayso._gate.gate import Gate
 from sayso.adapters._bridge import Bridge
 from sayso.adapters._catalog import Declarations
 
-from ._calls import Calls
+from ._calls import Calls, last_reply, messages_of
 from ._replies import broken_json
 
 _BROKEN = "invalid_tool_call"
@@ -66,7 +65,7 @@ class SaysoToolNode(ToolNode):
         calls, kind = super()._parse_input(input)
         if kind == "tool_calls":
             return calls, kind
-        broken = _broken_in(_messages(input, self._messages_key))
+        broken = _broken_in(messages_of(input, self._messages_key))
         return [*calls, *({**call, "args": {}, "type": _BROKEN} for call in broken)], kind
 
     def _combine_tool_outputs(self, outputs: list[Any], input_type: Any) -> Any:
@@ -81,19 +80,13 @@ def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tool
 
     The node then tells the model that its JSON was not valid.
     """
-    if _broken_in(_messages(state, messages_key)[-1:]):
+    if _broken_in(messages_of(state, messages_key)[-1:]):
         return "tools"
     return prebuilt.tools_condition(state, messages_key)
 
 
-def _messages(state: Any, key: str) -> list[Any]:
-    if isinstance(state, list):
-        return state
-    return list(state.get(key, ()) if isinstance(state, Mapping) else getattr(state, key, ()))
-
-
 def _broken_in(messages: list[Any]) -> list[Any]:
-    turn = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
+    turn = last_reply(messages)
     return [call for call in turn.invalid_tool_calls if call["id"]] if turn else []
 
 

@@ -12,11 +12,9 @@ from langchain_core.messages import (
 )
 from langgraph.types import Command
 
+from sayso.adapters._bridge import broken_json_refusal
+
 Reply = ToolMessage | Command[Any]
-
-
-class ToolError(Exception):
-    """The tool failed, and the graph turned its error into a message."""
 
 
 @dataclasses.dataclass
@@ -46,8 +44,7 @@ def refusal(call: ToolCall, text: str) -> ToolMessage:
 
 
 def broken_json(call: Any) -> ToolMessage:
-    text = f"{call['name']} did not run: its arguments are not valid JSON. Send them again."
-    return refusal(call, text)
+    return refusal(call, broken_json_refusal(call["name"]))
 
 
 def with_notice(value: Any, call: ToolCall, notice: str) -> Any:

@@ -13,14 +13,14 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from sayso._core.errors import OutcomeUnknown
 from sayso._core.schemas import Schema
 from sayso._core.values import Arguments
+from sayso._system.lost_replies import raise_if_lost
 from sayso.adapters._arguments import aliases_of
-from sayso.mcp._wire.failures import raise_if_lost
 
 _MCP_PACKAGES = ("langchain.mcp", "langchain_mcp_adapters")
 _STATE_SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
 # The validated values for the tool that is about to run. The tool removes them as it starts.
-judged: ContextVar[list[dict[str, Any]]] = ContextVar("sayso_judged")
+approved_values: ContextVar[list[dict[str, Any]]] = ContextVar("sayso_approved_values")
 
 
 def functions_of(tool: BaseTool | None) -> list[Any]:
@@ -66,8 +66,8 @@ def _schema_of(tool: BaseTool) -> tuple[Schema, bool]:
     return {} if takes_any else described, not takes_any
 
 
-def taking_judged_values(tool: BaseTool) -> BaseTool:
-    """A copy that shares the tool's state, but takes its values from `judged` unvalidated."""
+def without_validation(tool: BaseTool) -> BaseTool:
+    """A copy that shares the tool's state, but takes `approved_values` as they are."""
     twin: BaseTool = object.__new__(_skipping_validation(type(tool)))
     for slot in _STATE_SLOTS:
         object.__setattr__(twin, slot, getattr(tool, slot))
@@ -77,7 +77,7 @@ def taking_judged_values(tool: BaseTool) -> BaseTool:
 @functools.lru_cache(maxsize=256)
 def _skipping_validation(kind: Any) -> Any:
     def parse_input(self: Any, tool_input: Any, tool_call_id: str | None) -> Any:
-        if waiting := judged.get(None):
+        if waiting := approved_values.get(None):
             return waiting.pop()
         return kind._parse_input(self, tool_input, tool_call_id)  # the tool calls itself
 

@@ -103,7 +103,7 @@ class _Gating:
             return
         kind = call.get("type") if isinstance(call, dict) else call.type
         if kind == "mcp_approval_request":
-            await self._hosted.answer_in(run, agent, item)
+            await self._hosted.hold(run, agent, item)
         elif kind == "function_call" and not await _is_held(run, item):
             state.approve(item)  # this only lets the call reach the gate
 

@@ -14,6 +14,8 @@ from sayso._gate.flow import awaited, run_async
 from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of
 
+from ._state import key_and_scope
+
 _ARGUMENTS = ("x", "y", "button", "scroll_x", "scroll_y", "text", "keys", "path")
 
 # The result of a computer call can only be a screenshot, so text for the model waits here until its
@@ -104,7 +106,7 @@ class _Computer(AsyncComputer):
         unused = dict.fromkeys(_ARGUMENTS, False)
         schema["properties"] = unused | schema["properties"] | {"action": {"const": action}}
         tool = self._bridge.catalog.tool("computer", schema).for_call(body)
-        scope = self._bridge.scope(self._agent.name)
+        _, scope = key_and_scope(self._bridge, self._run, self._agent, None)
         intent = Intent(tool, arguments, key_of(action, new_id()), scope)
         result = await run_async(self._bridge.run(intent, pause=False))
         if result.error:

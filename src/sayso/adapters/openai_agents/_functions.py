@@ -26,11 +26,11 @@ from sayso._core.values import Arguments
 from sayso._gate.flow import Flow, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import ToolCall
+from sayso._system.lost_replies import raise_if_lost
 from sayso.adapters._arguments import Validated, aliases_of, both_forms
-from sayso.adapters._bridge import Bridge, Intent, Result, key_of
+from sayso.adapters._bridge import Bridge, Intent, Result, ToolError
 from sayso.adapters._catalog import Flag
 from sayso.mcp._gateway.read_only import ReadOnlyList
-from sayso.mcp._wire.failures import raise_if_lost
 
 from . import _mcp, _state
 from ._guardrails import Guardrails
@@ -130,8 +130,6 @@ class _Call:
             functions=_functions_of(tool),
             aliases=signature.aliases if signature else None,
         )
-        mark, config = _state.mark_of(context, agent), context.run_config
-        group = config.group_id if config and not bridge.pause else None
         self._intent = Intent(
             described.for_call(
                 self._enter,
@@ -141,14 +139,7 @@ class _Call:
                 read_only=read_only,
             ),
             context.tool_arguments,
-            key_of(context.tool_call_id, mark.id),
-            bridge.scope(
-                agent.name,
-                mark.chat or group,
-                mark.user,
-                mark.tenant,
-                said=_state.said_before(context),
-            ),
+            *_state.key_and_scope(bridge, context, agent, context.tool_call_id),
         )
 
     def hold(self) -> Flow[bool]:
@@ -172,7 +163,7 @@ class _Call:
             _state.forget_paused_run(self._context)
         if self._timeout and self._tool.timeout_behavior == "raise_exception":
             raise self._timeout
-        if isinstance(result.error, _mcp.ToolError):
+        if isinstance(result.error, ToolError):
             result = result._replace(value=self._error_output)
         elif result.error:
             result = await self._handled(result, result.error)
@@ -234,7 +225,7 @@ class _Call:
             _mcp.errors.reset(token)
         if said and tool._mcp_tool_binding:
             self._error_output = value
-            raise _mcp.ToolError(said[-1])
+            raise ToolError(said[-1])
         if tool._is_agent_tool and _state.has_paused_run(context):
             self._is_left = True
             raise Paused("its agent waits for an approval")

@@ -34,6 +34,8 @@ class Hooks(AgentHooks[Any]):
     ) -> None:
         input_items += notices_for(context)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
+        if self._pause:
+            await self._hosted.spend_approvals(context, agent, input_items)
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
@@ -43,9 +45,7 @@ class Hooks(AgentHooks[Any]):
             if item.type == "mcp_call":
                 await self._hosted.record(item)
             elif self._pause and item.type == "mcp_approval_request":
-                await self._hosted.answer_in(
-                    context, agent, ToolApprovalItem(agent, item, item.name)
-                )
+                await self._hosted.hold(context, agent, ToolApprovalItem(agent, item, item.name))
             elif self._pause and isinstance(item, ResponseFunctionToolCall) and _is_broken(item):
                 # The SDK would pause for these. Let them through to the gate, which refuses them.
                 context.approve_tool(ToolApprovalItem(agent, item, item.name))

@@ -1,4 +1,8 @@
-"""Gating hosted MCP. The provider asks first, runs the tool, and reports in its next response."""
+"""Gating hosted MCP. The provider asks first, runs the tool, and reports in its next response.
+
+A run that can pause spends an approval only as the yes is sent. Otherwise a saved state could hold
+the yes for days, and send it once for each resume.
+"""
 
 from typing import Any
 
@@ -14,14 +18,19 @@ from agents.tool import MCPToolApprovalFunction
 from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
 
 from sayso._core.errors import Error, InvalidInput
-from sayso._core.lifecycle.transitions import WAITING
+from sayso._core.model.call import State
 from sayso._gate.flow import run_async
-from sayso.adapters._bridge import Bridge, Forwarded, Intent, did_not_run, key_of, refusal_of
-from sayso.mcp._wire.failures import may_be_lost
+from sayso._gate.outcome import Outcome
+from sayso._system.lost_replies import hosted_call_failed
+from sayso.adapters._bridge import Bridge, Forwarded, Intent, did_not_run, refusal_of
 
-from ._state import mark_of, mark_run
+from ._state import key_and_scope, load, mark_run, store
 
 _REPORT_WITHIN = 900.0
+_NO_APPROVAL: MCPToolApprovalFunctionResult = {
+    "approve": False,
+    "reason": "This run has no unused approval for the call. It may have run earlier.",
+}
 
 
 def check_hosted(tool: HostedMCPTool) -> None:
@@ -39,64 +48,88 @@ class HostedCalls:
 
     def approver(self, agent: AgentBase[Any]) -> MCPToolApprovalFunction:
         async def answer(request: MCPToolApprovalRequest) -> MCPToolApprovalFunctionResult:
-            answered = await self._answer(request.ctx_wrapper, agent, request.data, pause=False)
-            assert answered
-            return answered
+            return await self._answer(request.ctx_wrapper, agent, request.data)
 
         return answer
 
-    async def answer_in(
+    async def hold(
         self, run: RunContextWrapper[Any], agent: AgentBase[Any], item: ToolApprovalItem
     ) -> None:
-        """Put Sayso's answer in the run's state. If there is none yet, the SDK pauses."""
-        mark_run(run, agent, self._bridge.scope(None))
+        """Propose a call. While it is pending, it gets no answer here, so the SDK pauses."""
         asked = McpApprovalRequest.model_validate(item.raw_item)
-        answered = await self._answer(run, agent, asked, pause=True)
-        if answered and answered["approve"]:
-            run.approve_tool(item)
-        elif answered:
-            run.reject_tool(item, rejection_message=answered["reason"])
+        mark_run(run, agent, self._bridge.scope(None))
+        store(run, agent, _stored_as(asked.id), asked.to_json())
+        try:
+            tool, arguments, key, scope = self._intent(run, agent, asked)
+            call = await run_async(
+                self._bridge.runtime.propose(tool.name, arguments, key, scope, tool)
+            )
+        except Error as error:
+            run.reject_tool(item, rejection_message=did_not_run(asked.name, error))
+            return
+        if call.ended_at:
+            run.reject_tool(item, rejection_message=refusal_of(Outcome(call)))
+        elif call.state is not State.PENDING:
+            run.approve_tool(item)  # this only lets the call reach `spend_approvals`
+
+    async def spend_approvals(
+        self, run: RunContextWrapper[Any], agent: AgentBase[Any], items: list[Any]
+    ) -> None:
+        """Replace each new yes in a request to the model with the gate's answer."""
+        dicts = (each if isinstance(each, dict) else {} for each in items)
+        kinds: list[Any] = [(each.get("type"), each.get("approval_request_id")) for each in dicts]
+        ran = {asked_id for kind, asked_id in kinds if kind == "mcp_call"}
+        for index, (kind, asked_id) in enumerate(kinds):
+            if kind != "mcp_approval_response" or asked_id in ran or not items[index]["approve"]:
+                continue
+            answer = _NO_APPROVAL
+            if stored := load(run, agent, _stored_as(asked_id)):
+                asked = McpApprovalRequest.model_validate_json(stored)
+                answer = await self._answer(run, agent, asked)
+            if answer["approve"]:
+                store(run, agent, _stored_as(asked_id), "")  # so that no later turn sends it
+            else:
+                items[index] = items[index] | answer
+
+    def _intent(
+        self, run: RunContextWrapper[Any], agent: AgentBase[Any], asked: McpApprovalRequest
+    ) -> Intent:
+        tool = self._bridge.catalog.tool(
+            asked.name, None, origin="provider", server=asked.server_label, editable=False
+        )
+        return Intent(
+            tool.for_call(tool.body, flag=_flag(agent, asked)),
+            asked.arguments,
+            *key_and_scope(self._bridge, run, agent, asked.id),
+        )
 
     async def _answer(
-        self,
-        run: RunContextWrapper[Any],
-        agent: AgentBase[Any],
-        asked: McpApprovalRequest,
-        *,
-        pause: bool,
-    ) -> MCPToolApprovalFunctionResult | None:
-        bridge, mark = self._bridge, mark_of(run, agent)
+        self, run: RunContextWrapper[Any], agent: AgentBase[Any], asked: McpApprovalRequest
+    ) -> MCPToolApprovalFunctionResult:
+        """Wait in place for the call's approval, and spend it."""
         try:
-            tool = bridge.catalog.tool(
-                asked.name, None, origin="provider", server=asked.server_label, editable=False
-            )
-            intent = Intent(
-                tool.for_call(tool.body, flag=_flag(agent, asked)),
-                asked.arguments,
-                key_of(asked.id, mark.id),
-                bridge.scope(agent.name, mark.chat, mark.user, mark.tenant),
-            )
-            runner = bridge.forwarder(intent.tool, pause=pause, report_within=_REPORT_WITHIN)
-            sent = await run_async(bridge.forward(runner, intent))
+            intent = self._intent(run, agent, asked)
+            runner = self._bridge.forwarder(intent.tool, pause=False, report_within=_REPORT_WITHIN)
+            sent = await run_async(self._bridge.forward(runner, intent))
         except Error as error:
             return {"approve": False, "reason": did_not_run(asked.name, error)}
-        if isinstance(sent, Forwarded):
-            self._forwarded[asked.id] = sent
-            return {"approve": True}
-        return None if sent.state in WAITING else {"approve": False, "reason": refusal_of(sent)}
+        if not isinstance(sent, Forwarded):
+            return {"approve": False, "reason": refusal_of(sent)}
+        self._forwarded[asked.id] = sent
+        return {"approve": True}
 
     async def record(self, item: McpCall) -> None:
         if sent := self._forwarded.pop(item.approval_request_id or "", None):
-            error = item.error
-            ending = (
-                sent.ended(_outcome_of(error), str(error)) if error else sent.succeeded(item.output)
-            )
-            await run_async(ending)
+            if item.error:
+                outcome = "failed" if hosted_call_failed(item.error) else "unknown"
+                await run_async(sent.ended(outcome, str(item.error)))
+            else:
+                await run_async(sent.succeeded(item.output))
 
 
-def _outcome_of(error: Any) -> str:
-    kind, code = getattr(error, "type", None), getattr(error, "code", None)
-    return "unknown" if kind != "mcp_tool_execution_error" and may_be_lost(code) else "failed"
+def _stored_as(asked_id: str) -> str:
+    """The SDK refuses a made-up call that has the id of a real one."""
+    return f"sayso_request_{asked_id}"
 
 
 def _flag(agent: AgentBase[Any], asked: McpApprovalRequest) -> bool | None:

@@ -14,10 +14,6 @@ from sayso.mcp._wire.jsonrpc import model_as_json
 errors: ContextVar[list[str]] = ContextVar("sayso_mcp_errors")
 
 
-class ToolError(Exception):
-    """The server answered that the call failed."""
-
-
 def watch(server: Any) -> None:
     """Make a server note its tools' errors in `errors`. Refuses one that retries calls."""
     if getattr(server, "max_retry_attempts", 0):

@@ -15,6 +15,8 @@ from sayso._gate.tools.guards import ToolCall
 from sayso._system.ids import new_id
 from sayso.adapters._bridge import Bridge, Intent, key_of
 
+from ._state import key_and_scope
+
 Native = ShellTool | LocalShellTool | ApplyPatchTool | CustomTool
 
 
@@ -121,8 +123,8 @@ class GatedNative:
             schema["properties"]["type"] = {"const": arguments["type"]}
         tool = self._bridge.catalog.tool(self._tool.name, schema)
         tool = tool.for_call(body, flag=asks if callable(setting) else setting or None)
-        scope = self._bridge.scope(self._agent.name)
-        intent = Intent(tool, arguments, key_of(call_id, new_id()), scope)
+        _, scope = key_and_scope(self._bridge, run, self._agent, call_id)
+        intent = Intent(tool, arguments, key_of(call_id, new_id()), scope)  # it is never resumed
         result = await run_async(self._bridge.run(intent, pause=False))
         if result.error or result.refusal:
             raise result.error or NotRun(result.refusal)

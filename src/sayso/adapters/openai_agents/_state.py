@@ -11,6 +11,7 @@ from agents.tool_context import ToolContext
 
 from sayso._gate.runtime import Scope
 from sayso._system.ids import new_id
+from sayso.adapters._bridge import Bridge, key_of
 
 _MARK = "sayso_run"
 _said: dict[int, dict[str, str]] = {}  # by run, and then by the id of the tool call
@@ -26,28 +27,41 @@ class Mark(NamedTuple):
 
 
 def mark_run(run: RunContextWrapper[Any], agent: Any, scope: Scope) -> None:
-    """Store a `Mark` in the run, unless it has one.
+    """Store a `Mark` in the run, unless it has one."""
+    if load(run, agent, _MARK) is None:
+        store(run, agent, _MARK, json.dumps(Mark(new_id(), scope.user, scope.chat, scope.tenant)))
 
-    A saved state has no place for an extension's data, so the mark is stored as the rejection
-    message of a made-up call.
+
+def key_and_scope(
+    bridge: Bridge, run: RunContextWrapper[Any], agent: Any, call_id: str | None
+) -> tuple[str, Scope]:
+    """A call's key and scope. An unmarked run never pauses, so each of its calls gets a new key."""
+    stored = load(run, agent, _MARK)
+    mark = Mark(*json.loads(stored)) if stored else Mark(new_id())
+    config = getattr(run, "run_config", None)
+    group = config.group_id if config and not bridge.pause else None
+    said = _said.get(id(run.usage), {}).get(call_id or "")
+    scope = bridge.scope(agent.name, mark.chat or group, mark.user, mark.tenant, said=said)
+    return key_of(call_id, mark.id), scope
+
+
+def store(run: RunContextWrapper[Any], agent: Any, name: str, text: str) -> None:
+    """Keep a text in the run, so that it is saved with the run's state.
+
+    That state has no place for an extension's data, so the text is stored as the rejection message
+    of a made-up call.
     """
-    if _stored_mark(run, agent) is None:
-        mark = json.dumps(Mark(new_id(), scope.user, scope.chat, scope.tenant))
-        run.reject_tool(_mark_item(agent), rejection_message=mark)
+    run.reject_tool(_made_up_call(agent, name), rejection_message=text)
 
 
-def mark_of(run: RunContextWrapper[Any], agent: Any) -> Mark:
-    """The run's mark. An unmarked run never pauses, so each of its calls gets a new one."""
-    stored = run._approvals and _stored_mark(run, agent)
-    return Mark(*json.loads(stored)) if stored else Mark(new_id())
+def load(run: RunContextWrapper[Any], agent: Any, name: str) -> str | None:
+    if not run._approvals:
+        return None
+    return run.get_rejection_message(_MARK, name, existing_pending=_made_up_call(agent, name))
 
 
-def _stored_mark(run: RunContextWrapper[Any], agent: Any) -> str | None:
-    return run.get_rejection_message(_MARK, _MARK, existing_pending=_mark_item(agent))
-
-
-def _mark_item(agent: Any) -> ToolApprovalItem:
-    call = {"type": "function_call", "name": _MARK, "call_id": _MARK, "arguments": "{}"}
+def _made_up_call(agent: Any, name: str) -> ToolApprovalItem:
+    call = {"type": "function_call", "name": _MARK, "call_id": name, "arguments": "{}"}
     return ToolApprovalItem(agent, call, _MARK)
 
 
@@ -59,10 +73,6 @@ def note_said(run: RunContextWrapper[Any], response: ModelResponse) -> None:
     text = "".join(filter(None, map(ItemHelpers.extract_text, response.output)))
     calls = (item.call_id for item in response.output if item.type == "function_call")
     _said[key] = _said.get(key, {}) | dict.fromkeys(calls, text)
-
-
-def said_before(context: ToolContext[Any]) -> str | None:
-    return _said.get(id(context.usage), {}).get(context.tool_call_id)
 
 
 def run_of(state: RunState[Any, Any], item: ToolApprovalItem) -> RunContextWrapper[Any]:

@@ -15,10 +15,10 @@ from sayso._gate.flow import awaited, run_async
 from sayso._gate.running.execution import Paused
 from sayso._gate.tools.guards import Guard, ToolCall
 from sayso._system.ids import new_id
+from sayso._system.lost_replies import raise_if_lost
 from sayso.adapters._bridge import Bridge, Intent, key_of, request_info
 from sayso.adapters._edits import HandlerCalled, Verdict, astop
 from sayso.mcp._gateway.read_only import ReadOnlyList
-from sayso.mcp._wire.failures import raise_if_lost
 
 from ._binder import ToolBinder, aliases_in, as_json, function_of
 from ._replay import Replay

@@ -20,6 +20,7 @@ def saved_run(result: AgentRunResult[Any]) -> dict[str, Any]:
         raise InvalidInput("This run has not paused: its output is not DeferredToolRequests.")
     return {
         "conversation_id": result.conversation_id,
+        "user_id": result._state.user_id,  # noqa: SLF001 (a result has no public way to its user)
         "messages": ModelMessagesTypeAdapter.dump_python(result.all_messages(), mode="json"),
         "requests": _REQUESTS.dump_python(result.output, mode="json"),
     }
@@ -29,6 +30,7 @@ def resume_arguments(saved: dict[str, Any]) -> dict[str, Any]:
     """The arguments that go on with a `saved_run`: `agent.run(**resume_arguments(saved))`."""
     return {
         "conversation_id": saved["conversation_id"],
+        "user_id": saved["user_id"],
         "message_history": ModelMessagesTypeAdapter.validate_json(json.dumps(saved["messages"])),
         "deferred_tool_results": resume_results(_REQUESTS.validate_python(saved["requests"])),
     }

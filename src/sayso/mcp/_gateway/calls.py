@@ -13,18 +13,16 @@ from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.running.runner import CallRunner
 from sayso._gate.running.waiting import warn
 from sayso._gate.tools.tool import Tool
+from sayso._system.lost_replies import may_be_lost
 from sayso._system.terminal import visible
-from sayso.mcp._upstream.base import NoAnswer, NotSent
+from sayso.mcp._upstream.base import LATE_RESULT_TIME, NoAnswer, NotSent
 from sayso.mcp._wire import edit, jsonrpc
-from sayso.mcp._wire.failures import may_be_lost
 from sayso.mcp._wire.jsonrpc import Packet
 
 from . import replies, server_tasks
 from .catalog import ListingRefused
 from .client_state import Caller, ClientState
 from .replies import ServerError
-
-_LATE_RESULT_TIME = 120.0
 
 
 class GatedCall:
@@ -67,7 +65,7 @@ class GatedCall:
         self._is_cancelled = True
         if self._in_flight and not self._give_up_timer:
             self._give_up_timer = asyncio.get_running_loop().call_later(
-                _LATE_RESULT_TIME,
+                LATE_RESULT_TIME,
                 self._client_state.upstream.fail,
                 self._in_flight,
                 NoAnswer("it was cancelled while it ran"),

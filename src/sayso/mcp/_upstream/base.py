@@ -12,6 +12,8 @@ from sayso._system.terminal import visible
 from sayso.mcp._wire import jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
+LATE_RESULT_TIME = 120.0  # how many seconds to await the reply to a request that was cancelled
+
 
 class NoAnswer(Exception):
     """The server will not answer a request, which it may have acted on."""

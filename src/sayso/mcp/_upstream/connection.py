@@ -8,7 +8,7 @@ import httpx2
 
 from sayso._core.errors import InvalidInput, describe
 from sayso._core.values import truncate
-from sayso._system.network import LOOPBACK_HOSTS
+from sayso._system.network import may_use_proxy
 from sayso.mcp._wire import jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet
 
@@ -16,8 +16,6 @@ from .base import NoAnswer, NotSent, read_packet
 from .credentials import Credentials
 
 Receive = Callable[[Packet], None]
-
-_AFTER_FORWARDING = (303, 408, 424, 499)  # like a 5xx, these can come after the server has acted
 
 
 class SessionExpired(NotSent):
@@ -32,10 +30,6 @@ def checked_url(url: str) -> httpx2.URL:
     raise InvalidInput("The server's address must be a URL such as https://example.com/mcp.")
 
 
-def may_have_acted(response: httpx2.Response) -> bool:
-    return response.is_server_error or response.status_code in _AFTER_FORWARDING
-
-
 class Connection:
     def __init__(self, url: httpx2.URL, credentials: Credentials) -> None:
         self.url = url
@@ -46,7 +40,7 @@ class Connection:
             timeout=httpx2.Timeout(30, connect=10, read=None),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
             verify=url.scheme == "https",  # loading certificates is slow
-            trust_env=url.host not in LOOPBACK_HOSTS,
+            trust_env=may_use_proxy(url.host),
         )
 
     @contextlib.asynccontextmanager

@@ -7,11 +7,12 @@ from typing import Any
 
 import httpx2
 
+from sayso._system.lost_replies import may_be_lost
 from sayso.mcp._wire import jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet
 
 from .base import Background, NoAnswer, NotSent
-from .connection import Connection, Receive, SessionExpired, may_have_acted
+from .connection import Connection, Receive, SessionExpired
 
 _OPENING_TIME = 30
 
@@ -68,7 +69,7 @@ class HttpSse:
     async def _send(self, packet: Packet, endpoint: httpx2.URL) -> None:
         sent = {"content-type": "application/json"}
         async with self._connection.open("POST", sent, packet.line, endpoint) as response:
-            if may_have_acted(response):
+            if may_be_lost(response.status_code):
                 raise NoAnswer(self._connection.answered(response))
             if response.status_code == 404:
                 await self._background.close()

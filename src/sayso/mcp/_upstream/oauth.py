@@ -17,7 +17,7 @@ from mcp.client import oauth as sdk
 from sayso._core.errors import InvalidInput
 from sayso._core.values import truncate
 from sayso._system.files import replace_file
-from sayso._system.network import LOOPBACK_HOSTS
+from sayso._system.network import may_use_proxy
 from sayso._system.terminal import visible
 
 from .base import NotSent, SignInNeeded
@@ -121,7 +121,7 @@ class SignIn:
 
         _server_settings(self._settings())  # the SDK would hide what is wrong with them
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        trusts_proxy = httpx2.URL(self._url).host not in LOOPBACK_HOSTS
+        trusts_proxy = may_use_proxy(httpx2.URL(self._url).host)
         return sdk.OAuthApp(
             "Sayso",
             store=sdk.FileOAuthStore(self._folder, encryption_key=None),

@@ -2,7 +2,7 @@
 
 import httpx2
 
-from sayso._system.network import LOOPBACK_HOSTS
+from sayso._system.network import may_use_proxy
 from sayso.mcp._wire import jsonrpc, sse
 
 from .streamable_http import ACCEPTS
@@ -13,7 +13,7 @@ _SECONDS = 5
 def wants_sign_in(url: str) -> bool:
     """Send a ping with no credentials. A server that can't be reached counts as open."""
     ping = jsonrpc.packet(id=1, method="ping").line
-    trusts_proxy = httpx2.URL(url).host not in LOOPBACK_HOSTS
+    trusts_proxy = may_use_proxy(httpx2.URL(url).host)
     try:
         with httpx2.Client(timeout=_SECONDS, trust_env=trusts_proxy, follow_redirects=True) as http:
             with http.stream("POST", url, headers=ACCEPTS, content=ping) as response:

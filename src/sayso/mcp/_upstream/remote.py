@@ -6,12 +6,10 @@ from typing import Any
 from sayso.mcp._wire import edit, jsonrpc
 from sayso.mcp._wire.jsonrpc import Packet
 
-from .base import Background, NoAnswer, NotSent, SignInNeeded, Upstream
+from .base import LATE_RESULT_TIME, Background, NoAnswer, NotSent, SignInNeeded, Upstream
 from .connection import Connection, Receive, SessionExpired
 from .http_sse import HttpSse
 from .streamable_http import NotStreamable, StreamableHttp
-
-_LATE_RESULT_TIME = 120.0
 
 
 class RemoteServer(Upstream):
@@ -62,7 +60,7 @@ class RemoteServer(Upstream):
             return self._initialize is not None
         request, task = self._requests.pop(request_id)
         if not jsonrpc.is_stateless(request):
-            asyncio.get_running_loop().call_later(_LATE_RESULT_TIME, task.cancel)
+            asyncio.get_running_loop().call_later(LATE_RESULT_TIME, task.cancel)
             return True
         task.cancel()
         if request_id in self._expected:

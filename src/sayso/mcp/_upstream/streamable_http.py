@@ -7,11 +7,12 @@ from typing import Any
 
 import httpx2
 
+from sayso._system.lost_replies import may_be_lost
 from sayso.mcp._wire import edit, headers, jsonrpc, sse
 from sayso.mcp._wire.jsonrpc import Packet, text_of
 
 from .base import Background, NoAnswer, NotSent
-from .connection import Connection, Receive, SessionExpired, may_have_acted
+from .connection import Connection, Receive, SessionExpired
 
 ACCEPTS = {"content-type": "application/json", "accept": f"application/json, {sse.MEDIA_TYPE}"}
 _MOST_RECONNECTS = 3
@@ -88,7 +89,7 @@ class StreamableHttp:
                 raise sse.TooLarge
         received, status = self._connection.read(bytes(body), quietly=True), response.status_code
         problem = self._connection.answered(response)
-        if may_have_acted(response) and request.method == "tools/call":
+        if may_be_lost(response.status_code) and request.method == "tools/call":
             # A proxy may have made up the body.
             raise NoAnswer(f"{problem} ({text_of(received.message)})" if received else problem)
         if received and received.method is None and status not in (401, 403):

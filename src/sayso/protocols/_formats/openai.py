@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from sayso._core.errors import InvalidInput
+from sayso._system.lost_replies import hosted_call_failed
 from sayso.protocols._turns import history as parts
 from sayso.protocols._turns.chat import hosted_name, model_id
 from sayso.protocols._validation import Json, present
@@ -204,16 +205,6 @@ def _approved_calls(messages: list[Json]) -> dict[str, str]:
     }
 
 
-def _is_certain(error: Any) -> bool:
-    """Whether the tool itself said that it failed, or its server refused the request unread."""
-    kind, code = getattr(error, "type", None), getattr(error, "code", None)
-    if kind == "http_error":
-        return code in range(400, 500) and code not in (408, 499)
-    if kind == "mcp_protocol_error":
-        return code in (-32700, -32600, -32601, -32602)
-    return kind == "mcp_tool_execution_error"
-
-
 def _output_parts(item: Any, approved: dict[str, str]) -> Iterator[Json]:
     if item.type == "function_call":
         yield parts.call_part(item.call_id, item.name, item.arguments)
@@ -227,7 +218,7 @@ def _output_parts(item: Any, approved: dict[str, str]) -> Iterator[Json]:
         yield parts.request_part(item.id, item.id)
     elif item.error:
         problem = item.error.to_json(indent=None) if hasattr(item.error, "to_json") else item.error
-        output = parts.error_output if _is_certain(item.error) else parts.unknown_output
+        output = parts.error_output if hosted_call_failed(item.error) else parts.unknown_output
         yield parts.result_part(call_id or item.id, name, output(str(problem)))
     else:
         yield parts.result_part(call_id or item.id, name, parts.value_output(item.output))

@@ -26,7 +26,14 @@ from .chat import Chat, model_id
 from .history import History, ToolUse
 from .record import is_mask, record_result
 from .results import write_abandoned, write_call, write_unmatched
-from .toolbox import Toolbox, provider_tool, runs_at_provider, runs_in_front_end, runs_in_page
+from .toolbox import (
+    Toolbox,
+    provider_tool,
+    runs_at_provider,
+    runs_in_front_end,
+    runs_in_page,
+    runs_on_server,
+)
 
 RunCall = Callable[[Chat, Call], Flow[None]]
 
@@ -139,13 +146,14 @@ class Resumption:
         response = use.responses.get(request.id) if request else None
         if not (request and response and call.state is State.PENDING):
             return
-        if response["approved"] and not (use.is_exact or use.saw_request):
+        # Someone who both approves and asks for a revision does not want this call as it is.
+        approves = response["approved"] and not response.get("revise")
+        if approves and not (use.is_exact or use.saw_request):
             use.refusal = (
                 "The arguments have changed, or this page rounded a number in them. "
                 "Check them again, or approve it on its card."
             )
             return
-        approves = response["approved"]
         vote = read_vote(
             "approve" if approves else "revise" if response.get("revise") else "deny",
             reason=response.get("reason"),
@@ -239,7 +247,7 @@ def _was_sent_elsewhere(use: ToolUse) -> bool:
 
 def _is_ours_to_run(call: Call) -> bool:
     is_free = call.state is State.APPROVED and call.lease_until is None
-    return call.origin in ("python", "mcp") and (is_free or call.rerunnable)
+    return runs_on_server(call) and (is_free or call.rerunnable)
 
 
 def _must_end_first(call: Call, is_next: Callable[[Call], bool]) -> bool:

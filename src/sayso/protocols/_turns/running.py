@@ -11,6 +11,7 @@ from sayso._core.model.call import Call, State
 from sayso._gate.flow import Flow, Invoke, Signal, aquery, run_async
 
 from .chat import Chat
+from .toolbox import runs_on_server
 
 T = TypeVar("T")
 
@@ -59,10 +60,10 @@ class ApprovedCallRunner:
     """
 
     def __init__(self) -> None:
-        self._busy: set[tuple[str, str]] = set()
+        self._busy: set[tuple[str | None, str, str]] = set()
 
     def schedule(self, chat: Chat, call_ids: list[str]) -> None:
-        key = (chat.user, chat.id)
+        key = (chat.scope.tenant, chat.user, chat.id)
         if call_ids and key not in self._busy:
             self._busy.add(key)
             detach(self._run(chat, call_ids)).add_done_callback(lambda _: self._busy.discard(key))
@@ -82,4 +83,4 @@ class ApprovedCallRunner:
 
 def waits_for_server(call: Call) -> bool:
     is_free = call.state is State.APPROVED and call.lease_until is None and not call.pause
-    return is_free and call.origin in ("python", "mcp") and call.request is not None
+    return is_free and runs_on_server(call) and call.request is not None

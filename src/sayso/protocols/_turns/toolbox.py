@@ -96,6 +96,10 @@ def provider_tool(name: str, server: str | None) -> Tool:
     )
 
 
+def runs_on_server(call: Call) -> bool:
+    return call.origin in ("python", "mcp")
+
+
 def runs_at_provider(call: Call) -> bool:
     return call.origin == "provider"
 
