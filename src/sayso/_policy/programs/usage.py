@@ -19,8 +19,9 @@ _DEEPEST = 5
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
 _INSTALLED = r"(.*/)?((\.?venv|env|vendor)/bin|node_modules/\.bin)/[^/]+|(.*/)?(gradlew|mvnw)"
 # A script with such a name takes files to check, so which files it gets is no part of its kind.
-_RUNS_TESTS = (
-    r"(?i)test|spec|e2e|lint|check|bench|cov|fmt|format|jest|mocha|tsc|prettier|mypy|pre-commit"
+_TEST_NAMES = (
+    *("test", "spec", "e2e", "lint", "check", "bench", "cov", "fmt", "format"),
+    *("jest", "mocha", "tsc", "prettier", "mypy", "pre-commit"),
 )
 # A file of options, a setting, an address, a module at a version, or the start of mise's next task.
 _MORE_THAN_A_TEST = r"@|[\w-]+=|\S+://|\S+/\S+@(latest|v\d)|:::"
@@ -42,6 +43,7 @@ class Usage(msgspec.Struct):
     kind: list[str]  # the words that "always" would remember
     has_kind: bool
     is_understood: bool = True  # every word has a known role
+    runs_tests: bool = False  # going by the name of its program, subcommand, script or task
     files: list[str] = []
     maybe_files: list[str] = []
     outputs: list[str] = []
@@ -134,6 +136,7 @@ def _start(entry: Entry, title: str, kind: list[str]) -> Usage:
         kind=list(kind),
         has_kind=entry.does != "irreversible" and has_kind,
         is_understood=entry.does != "unknown" or bool(entry.operands),
+        runs_tests=any(map(_sounds_like_test, kind)),
         recipes=list(entry.recipes),
     )
 
@@ -149,7 +152,7 @@ def _only_describes_itself(arguments: Arguments, argv: Argv) -> bool:
     )
 
 
-def _apply(usage: Usage, arguments: Arguments, *, has_tests: bool = False) -> None:
+def _apply(usage: Usage, arguments: Arguments) -> None:
     for option in arguments.refused[:1]:
         usage.refuse(f"can run other code or reach other files with `{option}`")
     if arguments.unknown:
@@ -164,7 +167,7 @@ def _apply(usage: Usage, arguments: Arguments, *, has_tests: bool = False) -> No
         role = "task" if given == "script name" else given or "argument"
         if role == "output" and usage.does != "read":
             usage.refuse("overwrites the files that it names", "irreversible")
-        if given == "argument" and (has_tests or re.search(_RUNS_TESTS, " ".join(usage.tasks))):
+        if given == "argument" and any(map(_sounds_like_test, usage.tasks)):
             role = "test"
         if arguments.unknown and role in ("test", "text", "file", "revision"):
             role = "argument"  # it may be the unknown option's value
@@ -187,23 +190,24 @@ def _with_unknown_options(usage: Usage, options: list[str]) -> None:
 
 def _pass_on(usage: Usage, name: str, words: Argv) -> None:
     """The words that a runner hands to its script."""
-    has_tests = re.search(_RUNS_TESTS, " ".join(usage.tasks)) is not None
-    if name == "script arguments" and has_tests:
+    if name == "script arguments" and any(map(_sounds_like_test, usage.tasks)):
         name = "test arguments"
-    _apply(usage, Arguments(name, words), has_tests=has_tests)
+    _apply(usage, Arguments(name, words))
 
 
 def _take(usage: Usage, role: Role, word: str) -> None:
     if role in ("argument", "test"):
         usage.maybe_files.append(word)
-        names = " ".join(each for each in usage.kind if not each.startswith("-"))
-        is_checked = _looks_like_file(word) and re.search(_RUNS_TESTS, names)
-        is_free = is_checked or role == "test"
-        usage.kind += [] if is_free and not re.match(_MORE_THAN_A_TEST, word) else [word]
+        is_file = _looks_like_file(word)
+        is_tested = role == "test" or (is_file and usage.runs_tests)
+        if not is_tested or re.match(_MORE_THAN_A_TEST, word):
+            usage.kind.append(word)
+            usage.runs_tests |= not is_file and _sounds_like_test(word)
     elif role == "script" and (word == "-" or word.startswith("/dev/") or "://" in word):
         usage.refuse("runs code that is not in a file of the project")
     elif role in ("word", "task", "script"):
         usage.kind.append(word)
+        usage.runs_tests |= _sounds_like_test(word)
         {"word": usage.maybe_files, "task": usage.tasks, "script": usage.scripts}[role].append(word)
     elif role in ("sed", "awk", "jq", "format", "date format"):
         if not languages.is_harmless(role, word):
@@ -231,6 +235,10 @@ def _take(usage: Usage, role: Role, word: str) -> None:
             "url": usage.urls,
         }
         lists[role].append(word)
+
+
+def _sounds_like_test(name: str) -> bool:
+    return not name.startswith("-") and any(each in name.lower() for each in _TEST_NAMES)
 
 
 def _looks_like_file(word: str) -> bool:

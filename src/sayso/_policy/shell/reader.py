@@ -286,7 +286,7 @@ class _Reader(WordReader):
         while self._skip_space() and not self.sees("#"):
             if self._read_redirection(draft, state):
                 continue
-            is_export = [word.text for word in draft.words] == ["export"]
+            is_export = len(draft.words) == 1 and draft.words[0].text == "export"
             if (is_export or not draft.words) and (name := _ASSIGNMENT.match(self.text, self.at)):
                 self.at = name.end()
                 known = state if is_export else state.with_values(tuple(draft.assigned))
