@@ -69,6 +69,7 @@ def test_what_only_reads_the_project_passes(replay, work, command):
         "(" * 5000 + "ls" + ")" * 5000,
         "for a in 1 2 3 4 5 6 7 8; do " * 15 + "ls" + "; done" * 15,
         "ls " + "*/" * 30,
+        "acme " + " ".join(f"src/dir{number}/file.py" for number in range(6000)),
         "Get-ChildItem | ForEach-Object { Remove-Item $_ }",
         "for f in (ls); cat $f; end",
         "echo 'open",
@@ -91,6 +92,18 @@ def test_what_cannot_be_read_asks_and_has_no_kind(replay, work, command):
 )
 def test_always_is_not_offered_for_outside_code_secrets_or_lost_data(replay, work, command):
     assert replay.judge(past_call(command, work)) == "once"
+
+
+def test_only_a_program_s_own_name_says_that_it_may_get_any_file(replay, work):
+    for command in ("acme latest.txt a.txt", "acme lint a.txt"):
+        assert replay.judge(past_call(command, work)) == "always"
+    assert replay.judge(past_call("acme latest.txt b.txt", work)) == "always"
+    assert replay.judge(past_call("acme lint b.txt", work)) == "passed"
+
+
+def test_the_starter_denies_each_command_that_decides(replay, work):
+    for words in ("approve 1", "send-back 1 --reason x", "parked retry 1", "parked discard 1"):
+        assert replay.judge(past_call(f"sayso {words}", work)) == "denied"
 
 
 def test_a_line_that_is_too_long_is_denied_if_it_holds_a_denied_command(replay, work):
@@ -140,6 +153,14 @@ def test_a_user_can_describe_a_program(judge):
     rulings = [judge(starter_policy(), "Bash", command) for command in commands]
     assert [ruling.effect for ruling in rulings] == ["allow", "ask", "ask", "ask"]
     assert "mine.toml: the entry for 'broken' is not valid" in rulings[-1].explanation.parts[0].why
+
+
+def test_a_user_s_entry_can_say_that_a_command_changes_an_agent_s_settings(judge):
+    programs_folder().mkdir(parents=True)
+    (programs_folder() / "mine.toml").write_text('["acme hooks"]\nsteers = true\n')
+    policy = '[[rule]]\ncommand = "acme *"\neffect = "allow"\n'
+    effects = [judge(policy, "Bash", f"acme {words}").effect for words in ("ask", "hooks off")]
+    assert effects == ["allow", "ask"]
 
 
 def test_every_built_in_entry_is_valid():

@@ -16,6 +16,7 @@ from sayso._core.model.targets import Action, CallExplanation, Kind, Targets
 from sayso._core.rules.grants import ALWAYS_IDLE_DAYS, tool_hash
 from sayso._core.values import digest, truncate
 
+from .matching.agent_files import INSTRUCTIONS
 from .matching.scope import Parts
 from .programs.names import host_of, sounds_final
 from .rules import Subject
@@ -24,10 +25,7 @@ _ORIGINS = ("hook", "shell", "mcp")  # a tool in Python has no project. `sayso g
 _MOST_PARTS = 100
 # A tool with one of these arguments runs whatever it is given.
 _CODE = ("code", "script", "sql", "statement", "expression", "function")
-_INSTRUCTIONS = (
-    r"(?i)/((agents|claude|gemini)(\.local|\.override)?\.md|copilot-instructions\.md|\.cursorrules"
-    r"|\.(claude|cursor)/rules/.*|\.github/instructions/.*)\Z"
-)
+_INSTRUCTIONS = rf"(?i)/{INSTRUCTIONS}\Z"
 
 
 def explain(

@@ -18,6 +18,9 @@ _WRAPPING_TOOLS = ("bash", "shell", "run_shell_command", "read", "grep", "glob",
 PLACEHOLDER = r"(?<!@)\$?\{\{? *(?:args\.)?([A-Za-z_][\w.:]*) *\}\}?"
 _VARIABLE = r"\$[A-Z_]{2,}|%[A-Za-z_]{3,}%|<[\w -]+>"
 _REGEX = r"\A\^|\$\Z|\\[sdwbSDW.]|\(\?|[\])][+{]|\.\+|\(\.\*"
+# Most patterns are this plain, and each hook would otherwise compile every check below.
+_USUAL_COMMAND = r"[a-z]+( [-\w*=!\[\]]+)*"
+_USUAL_PATH_OR_NAME = r"((?!mcp__)\.?[-\w*/]+|~?(/\.?[-\w*]+)+)(\.\w+)?"
 _NOT_FILLED = "holds a variable or a placeholder, which is not filled in. Write the value, or *"
 _NOT_GLOB = "looks like a regular expression. Use a glob, where * stands for any text"
 _NOT_A_COMMENT = "holds a comment. Move it out of the quotes"
@@ -72,9 +75,7 @@ class Flaw(NamedTuple):
 
 def flaw_in(key: str, pattern: str) -> Flaw | None:
     text = readings(pattern)[-1]
-    # Most patterns are this plain, and each hook would otherwise compile every check.
-    usual = r"[a-z]+( [-\w*=!\[\]]+)*" if key == "command" else r"(?!mcp__)\.?[-\w*/]+(\.\w+)?"
-    if re.fullmatch(usual, text):
+    if re.fullmatch(_USUAL_COMMAND if key == "command" else _USUAL_PATH_OR_NAME, text):
         return None
     if key == "command":  # what is in quotes is meant as it stands
         text = re.sub(r"""'[^']*'|"[^"]*"|\$\{?HOME\b\}?""", "x", text)

@@ -8,7 +8,7 @@ SHORT_ID = 8
 _NOT_PLAIN_ASCII = re.compile(r"[^ -~]")
 _NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 # Unicode classes these as letters, marks or symbols, but they draw nothing.
-_BLANK = re.compile(
+_BLANK = (
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0d\uffa0"
     "\U000e0100-\U000e01ef]"
 )
@@ -18,7 +18,7 @@ def is_hidden(character: str) -> bool:
     """Whether a character is invisible, or changes how the text around it is drawn."""
     if character == " ":
         return False
-    return unicodedata.category(character)[0] in "CZ" or bool(_BLANK.match(character))
+    return unicodedata.category(character)[0] in "CZ" or bool(re.match(_BLANK, character))
 
 
 def visible(text: str) -> str:

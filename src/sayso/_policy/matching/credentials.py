@@ -11,6 +11,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from .agent_files import SIGN_INS
+
 # fmt: off
 _NAMES = frozenset({
     ".env", ".envrc", ".dev.vars", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf",
@@ -23,8 +25,7 @@ _STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed2551
 _ENDINGS = (
     ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".token",
     ".tfvars", ".tfstate", ".tfstate.backup", "/.kube/config", "/.docker/config.json",
-    "/.codex/auth.json", "/.gemini/oauth_creds.json", "/gh/hosts.yml", "/.copilot/config.json",
-    "/opencode/auth.json", "/opencode/mcp-auth.json", "/cursor/auth.json", "/.cursor/auth.json",
+    "/gh/hosts.yml", *SIGN_INS,
 )
 _JSON_STARTS = ("service-account", "service_account", "serviceaccount", "client_secret")
 _HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", ".md", ".ts", ".js", ".py")

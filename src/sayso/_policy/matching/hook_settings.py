@@ -9,19 +9,11 @@ from sayso._core import known_tools
 from sayso._core.model.targets import Touch
 from sayso._core.values import Arguments
 
+from .agent_files import SETTINGS, SWITCHES, WHOLE_HOOKS
 from .resolver import REMOTE
 
-_SETTINGS = (
-    r"(?i)/(\.claude/settings[^/]*\.json|\.codex/(hooks\.json|config\.toml)|\.cursor/hooks\.json"
-    r"|(\.gemini|\.copilot|\.github/copilot|\.vscode|code/user)/settings(\.local)?\.json)"
-)
-# All of such a file is Sayso's hook.
-_WHOLE_HOOK = r"(?i)(/\.(copilot|github)/hooks/sayso\.json|opencode/plugins/sayso\.js)"
 _HOOK = r"(?i)sayso\W.*\bhook\b"
-_SWITCH = (
-    r"disableAllHooks|allowManagedHooksOnly|CLAUDE_CODE_SIMPLE|hooksConfig|SAYSO_\w+"
-    r"|\b(codex_)?hooks *=|trusted_hash|disabledHooks|chat\.(useHooks|hookFilesLocations)"
-)
+_SWITCH = rf"{SWITCHES}|SAYSO_\w+"
 
 
 def hook_files_changed(
@@ -30,9 +22,9 @@ def hook_files_changed(
     """For this call, these files count among Sayso's own."""
     for touch in (each for each in touches if each.doubt != REMOTE):
         names = (*touch.paths, *touch.also)
-        if any(re.search(rf"{_WHOLE_HOOK}\Z", name) for name in names):
+        if any(re.search(rf"(?i){WHOLE_HOOKS}\Z", name) for name in names):
             yield from touch.paths
-        elif any(re.search(rf"{_SETTINGS}\Z", name) for name in names):
+        elif any(re.search(rf"(?i)/{SETTINGS}\Z", name) for name in names):
             yield from (path for path in touch.paths if _changes_hook(path, tool, arguments))
 
 

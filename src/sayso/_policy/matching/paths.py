@@ -8,6 +8,7 @@ from sayso._core.errors import InvalidInput
 from sayso._core.model.targets import Targets
 from sayso._policy.spelling import readings
 
+from .agent_files import STEERING
 from .globs import ANY_NUMBER, has_wildcard, positions_after
 from .workspace import real_path
 
@@ -26,19 +27,9 @@ _HOME_FOLDERS = (".ssh/", ".aws/", ".azure/", ".config/", ".docker/", ".gnupg/",
 _MACOS_STARTS = ("/private", "/system/volumes/data", "/.nofollow", "/.resolve/")
 _MACOS_VOLUME = r"(?i)\A(/system/volumes/data|/\.nofollow|/\.resolve/\d+)+(?=/|\Z)"
 _MACOS_LINK = r"(?i)\A/private(?=/(tmp|var|etc)(/|\Z)|\Z)"
-_STEERING_FILES = r"""(?ix) (\A|/) (
-    # What starts a gateway or a hook.
-    \.mcp\.json | \.claude\.json | claude_desktop_config\.json | mcp[_-]config\.json
-    | managed-(settings|mcp)\.(json|d/.*) | code/user/(mcp|settings)\.json | [^/]*\.code-workspace
-    | \.claude (/settings[^/]*\.json | /(hooks|skills|commands|agents|plugins)(/.*)?)?
-    | \.codex (/[^/]*\.(toml|json) | /\.env | /(hooks|rules|agents|plugins)(/.*)?)?
-    | \.gemini (/[^/]*\.json | /\.env | /(hooks|commands|extensions|policies|agents)(/.*)?)?
-    | \.cursor (/[^/]*\.json | /(hooks|agents|plugins)(/.*)?)?
-    | \.copilot (/[^/]*\.json | /(hooks|agents|extensions|installed-plugins)(/.*)?)?
-    | \.github/(hooks|copilot|agents|extensions)(/.*)? | \.github/(mcp|lsp)\.json
-    | (\.|\.config/)opencode (/[^/]*\.jsonc? | /(plugin|tool|command|agent|node_module)s?(/.*)?)?
-    | opencode\.jsonc? | opencode/plugins?(/.*)?
-    | \.vscode (/(mcp|settings|tasks)\.json)?
+_STEERING_FILES = rf"""(?ix) (\A|/) (
+    # What starts a hook or a gateway.
+    {STEERING} | \.mcp\.json | claude_desktop_config\.json | mcp[_-]config\.json
     # What git, a search or a new shell reads and then runs.
     | \.git(/.*)? | \.gitconfig | \.config/git(/.*)? | \.gitattributes | \.gitmodules
     | \.githooks(/.*)? | \.husky(/.*)? | \.pre-commit-config\.ya?ml | \.?lefthook[^/]*\.ya?ml

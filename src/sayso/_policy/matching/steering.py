@@ -6,7 +6,7 @@ unless an allow rule names the file or the command itself.
 
 import re
 
-from sayso._policy.programs.catalog import program_of
+from sayso._policy.programs.catalog import catalog, program_of
 from sayso._policy.programs.usage import usage_of
 from sayso._policy.shell.script import Argv
 
@@ -24,7 +24,6 @@ _WRITERS = frozenset({
     "rsync", "sed", "sponge", "tar", "tee", "touch", "truncate", "unlink", "unzip", "wget", "yq",
 })
 # fmt: on
-_AGENTS = ("claude", "codex", "gemini", "copilot", "cursor-agent", "opencode")
 _WHY = "which can switch a gate off or make a harmless command run a program"
 
 
@@ -76,5 +75,4 @@ def _writes(argv: Argv) -> bool:
 
 def _changes_settings(argv: Argv) -> bool:
     program = program_of(argv)
-    is_setter = (program == "git" and "config" in argv) or program in _AGENTS
-    return is_setter and usage_of((program, *argv[1:])).entry.steers
+    return catalog().may_steer(program) and usage_of((program, *argv[1:])).entry.steers

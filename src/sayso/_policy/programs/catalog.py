@@ -45,7 +45,8 @@ Role = Literal[
     "date format",
 ]
 
-_HEADER = re.compile(r'^\["?([^"\]\n]+)"?\][ \t]*(?:#.*)?$', re.MULTILINE)
+# A pattern that starts with a line break is found much faster than one that starts with `^`.
+_HEADER = re.compile(r'\n\["?([^"\]\n]+)"?\][ \t]*(?:#.*)?$', re.MULTILINE)
 _MERGED_TEXTS = ("flags", "refused")
 
 
@@ -104,10 +105,13 @@ class Catalog:
         self._tables: dict[str, tuple[Path, str]] = {}
         for folder in (Path(__file__).with_name("data"), own_folder):
             for file in sorted(folder.glob("*.toml")):
-                _, *rest = _HEADER.split(file.read_text("utf-8-sig", "replace"))
+                _, *rest = _HEADER.split("\n" + file.read_text("utf-8-sig", "replace"))
                 for names, table in zip(rest[::2], rest[1::2], strict=True):
                     self._tables |= {name.strip(): (file, table) for name in names.split(",")}
         self._groups = {name.rpartition(" ")[0] for name in self._tables}
+        self._steering = {
+            name.partition(" ")[0] for name, (_, table) in self._tables.items() if "steers" in table
+        }
         self.find = functools.lru_cache(maxsize=1024)(self._find)
 
     def names(self) -> list[str]:
@@ -115,6 +119,10 @@ class Catalog:
 
     def has(self, name: str) -> bool:
         return name in self._tables or name in self._groups
+
+    def may_steer(self, program: str) -> bool:
+        """Whether any of the program's entries has `steers`. This parses none of them."""
+        return program in self._steering
 
     def check(self, name: str) -> Entry:
         """Raises `InvalidInput` if the entry is not valid."""
