@@ -15,9 +15,9 @@ import pydantic
 from report import Report
 
 import sayso
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.hook import Options, after_tool, before_tool
 from sayso._coding_agents.hook.events import Event, read_body
+from sayso._coding_agents.registry import AGENTS
 from sayso._policy.file.starter import starter_policy
 from sayso._store.sqlite.file import path_of
 from sayso._system.settings import config_folder, default_url

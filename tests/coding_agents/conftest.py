@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import HookPhase
 from sayso._coding_agents.hook import Options, after_tool, before_tool
 from sayso._coding_agents.hook.events import Event, read_body
+from sayso._coding_agents.registry import AGENTS
 from sayso.cli import main
 from tests.support.node import node_modules
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sayso._coding_agents import AGENTS
+from sayso._coding_agents.registry import AGENTS
 from sayso._policy.file.starter import starter_policy
 from tests.support import sayso_command
 

@@ -111,7 +111,7 @@ def test_the_outcome_comes_from_the_later_hook(hook, ledger, history, event, fie
 
 
 def test_a_late_result_settles_an_unknown_call(hook, ledger, history, monkeypatch):
-    monkeypatch.setattr("sayso._system.background_hook.REPORT_WITHIN", 0.01)
+    monkeypatch.setattr("sayso._coding_agents.hook.before_tool.REPORT_WITHIN", 0.01)
     ledger.set_policy(ALLOW_MAKE)
     hook(tool_use_id="t1")
     eventually(lambda: states(history) == ["unknown"])

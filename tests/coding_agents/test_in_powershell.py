@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import HookPhase
 from sayso._coding_agents.install.launch import program
+from sayso._coding_agents.registry import AGENTS
 from tests.coding_agents import real_hosts
 from tests.support.powershell import QUIET, pwsh
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso._coding_agents import AGENTS
+from sayso._coding_agents.registry import AGENTS
 from tests.coding_agents import real_hosts
 
 INVENTORY = tomllib.loads(Path(__file__).with_name("inventory.toml").read_text())

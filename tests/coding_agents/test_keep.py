@@ -9,6 +9,7 @@ import pytest
 
 from sayso._ledger.audit.trimming import trim
 from sayso._ledger.tables import changelog
+from sayso._undo import copies
 from tests.support import sayso_command
 from tests.support.internals import connect
 
@@ -99,5 +100,11 @@ def test_one_setting_reaches_the_hook_and_the_doctor(
     sayso_command("hook", "claude-code", "--keep", "1d", input=json.dumps(body("PostToolUse")))
     assert len(history()) == 2
     assert [path.name for path in (tmp_path / "data/sayso/undo").iterdir()] == ["fresh"]
+    os.utime(tmp_path / "data/sayso/undo/fresh", (0, 0))
+    copies.prune_hourly(86400)
+    assert len(copies.sizes()) == 1  # less than an hour after the last time
+    os.utime(tmp_path / "data/sayso/undo.pruned", (0, 0))
+    copies.prune_hourly(86400)
+    assert copies.sizes() == []
     command("hook", "install", "--keep", "forever", "--yes")
     assert "calls are kept forever" in command("doctor")

@@ -97,7 +97,7 @@ def test_the_host_s_questions_to_its_user_are_left_alone(body):
 @pytest.mark.parametrize("stuck", ["input", "ledger"])
 def test_it_answers_in_time_whatever_holds_it_up(ledger, body, stuck, tmp_path):
     ledger.pending()
-    hasty = "import sayso._coding_agents.base as h, sayso.cli; h.GRACE = 1; sayso.cli.main()"
+    hasty = "import sayso._coding_agents.limits as h, sayso.cli; h.GRACE = 1; sayso.cli.main()"
     command = [sys.executable, "-c", hasty, "hook", "claude-code", "--wait", "0"]
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as other:
         other.execute("BEGIN IMMEDIATE")

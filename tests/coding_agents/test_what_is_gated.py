@@ -139,7 +139,7 @@ def test_what_cannot_be_wrapped_is_told_the_true_reason(command, project):
     assert 'two is NOT gated: its "command" needs a shell' in printed
     assert json.loads(path.read_text())["mcpServers"] == servers
     path = write(project / "config.toml", '[mcp_servers.docs\ncommand = "docs-server"')
-    assert "is not valid TOML" in command("mcp", "install", "--file", path, status=2)
+    assert "not valid TOML" in command("mcp", "install", "--file", path, status=2)
 
 
 @pytest.mark.parametrize(

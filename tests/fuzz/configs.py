@@ -4,10 +4,10 @@ import tomllib
 from contextlib import chdir
 
 import sayso
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.install import mcp_clients, mcp_entries, own_rules
 from sayso._coding_agents.install.files import change_of, read_document
 from sayso._coding_agents.install.launch import Launch
+from sayso._coding_agents.registry import AGENTS
 from sayso._policy.file.parsing import parse_policy
 from tests.fuzz.mutation import lines_of
 

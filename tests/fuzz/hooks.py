@@ -5,11 +5,11 @@ import os
 from contextlib import chdir, closing
 
 import sayso
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import HookPhase
 from sayso._coding_agents.hook import Options, before_tool
 from sayso._coding_agents.hook import after_tool as outcomes
 from sayso._coding_agents.hook.events import Event, read_body
+from sayso._coding_agents.registry import AGENTS
 from tests.fuzz.mutation import lines_of, objects_in
 
 _PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-one\n+two\n*** End Patch"

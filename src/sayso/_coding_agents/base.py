@@ -17,11 +17,6 @@ Body = dict[str, Any]
 Command = str | list[str]
 RuleKeys = dict[str, list[str]]  # such as `tool`, `command` and `path`
 
-# Together with the grace, this stays under the shortest default timeout of any agent.
-DEFAULT_WAIT = 45.0
-# This many seconds after the wait, the hook answers no, whatever is holding it up. A ledger that
-# is locked or out of reach gives up just before that, with a more useful error.
-GRACE = 12.0
 # An agent shows this while it waits for the hook.
 STATUS_MESSAGE = "Sayso: checking, or waiting for approval (sayso watch)"
 
@@ -220,6 +215,14 @@ def apps_folder() -> Path:
 def hook_output(event: str, **fields: Any) -> Body:
     """The wrapper that most agents expect around an answer."""
     return {"hookSpecificOutput": {"hookEventName": event, **fields}}
+
+
+def standard_denial(phase: HookPhase, reason: str) -> Body:
+    """Claude Code's form of a no, which Codex and Copilot take too."""
+    if phase is HookPhase.PROMPT:
+        return hook_output("PermissionRequest", decision={"behavior": "deny", "message": reason})
+    event = "PreSkillShellCommand" if phase is HookPhase.SKILL else "PreToolUse"
+    return hook_output(event, permissionDecision="deny", permissionDecisionReason=reason)
 
 
 def mcp_error(body: Body) -> str | None:

@@ -23,6 +23,7 @@ from .base import (
     is_on,
     mcp_error,
     read_json,
+    standard_denial,
     text_at,
     texts_at,
     tool_and_detail,
@@ -86,12 +87,7 @@ class ClaudeCode(InstallableAgent):
         return hook_output("PreToolUse", permissionDecision="allow", **edit)
 
     def deny(self, phase: HookPhase, reason: str) -> Body:
-        if phase is HookPhase.PROMPT:
-            return hook_output(
-                "PermissionRequest", decision={"behavior": "deny", "message": reason}
-            )
-        event = "PreSkillShellCommand" if phase is HookPhase.SKILL else "PreToolUse"
-        return hook_output(event, permissionDecision="deny", permissionDecisionReason=reason)
+        return standard_denial(phase, reason)
 
     def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         entry = {"type": "command", "command": command, "timeout": timeout}

@@ -27,6 +27,7 @@ from .base import (
     hook_output,
     mcp_error,
     read_toml,
+    standard_denial,
     text_at,
 )
 
@@ -62,6 +63,7 @@ class Codex(InstallableAgent):
     folder_name = ".codex"
     folder_variable = "CODEX_HOME"
     user_file = project_file = "hooks.json"
+    config_file = "config.toml"
     managed_folders: ClassVar = {"win32": "C:/ProgramData/OpenAI/Codex", "linux": "/etc/codex"}
     hooks_run_in_powershell = True
     after_install = (
@@ -93,11 +95,7 @@ class Codex(InstallableAgent):
         return hook_output("PreToolUse", permissionDecision="allow", updatedInput=edited)
 
     def deny(self, phase: HookPhase, reason: str) -> Body:
-        if phase is HookPhase.PROMPT:
-            return hook_output(
-                "PermissionRequest", decision={"behavior": "deny", "message": reason}
-            )
-        return hook_output("PreToolUse", permissionDecision="deny", permissionDecisionReason=reason)
+        return standard_denial(phase, reason)
 
     def hook_entry(self, command: Command, timeout: int, *, decides: bool) -> Body:
         entry = {"type": "command", "command": command, "timeout": timeout}
@@ -108,7 +106,8 @@ class Codex(InstallableAgent):
 
     def config_files(self) -> list[Path]:
         """The user's `config.toml`, and then the project's."""
-        return [each / "config.toml" for each in (self.user_folder(), *self.folders_in_project())]
+        folders = (self.user_folder(), *self.folders_in_project())
+        return [folder / self.config_file for folder in folders]
 
     def obstacles(self, installation: Installation) -> Iterator[str]:
         managed, configs = self.managed_folder(), self.config_files()
@@ -119,7 +118,7 @@ class Codex(InstallableAgent):
         switches = [
             (file, key, is_on)
             for file in (
-                managed / "config.toml",
+                managed / self.config_file,
                 *configs,
                 managed / "managed_config.toml",
                 required,

@@ -28,6 +28,7 @@ from .base import (
     items_at,
     project_folders,
     read_json,
+    standard_denial,
     text_at,
     texts_at,
 )
@@ -105,13 +106,13 @@ class Copilot(InstallableAgent):
         return {} if edited is None else hook_output("PreToolUse", updatedInput=edited)
 
     def deny(self, phase: HookPhase, reason: str) -> Body:
-        return hook_output("PreToolUse", permissionDecision="deny", permissionDecisionReason=reason)
+        return standard_denial(phase, reason)
 
     def tell_model(self, event: str, text: str) -> Body:
         return {"additionalContext": text}
 
     def is_here(self) -> bool:
-        return super().is_here() or (_vscode() / "globalStorage/github.copilot-chat").is_dir()
+        return super().is_here() or (vscode_folder() / "globalStorage/github.copilot-chat").is_dir()
 
     def folders_in_project(self) -> list[Path]:
         return [project_folders()[0] / ".github"]
@@ -210,7 +211,7 @@ class CopilotInVSCode(CodingAgent):
         return hook_output("PreToolUse", permissionDecision="allow")
 
     def deny(self, phase: HookPhase, reason: str) -> Body:
-        return hook_output("PreToolUse", permissionDecision="deny", permissionDecisionReason=reason)
+        return standard_denial(phase, reason)
 
 
 def _approved(approval: Any) -> Iterator[tuple[str, RuleKeys | None]]:
@@ -237,13 +238,13 @@ def _url_keys(url: str, effect: Effect) -> RuleKeys | None:
     return fetch_keys(["WebFetch"], domain, (scheme or "https") if effect == "allow" else "https?")
 
 
-def _vscode() -> Path:
+def vscode_folder() -> Path:
     return apps_folder() / "Code/User"
 
 
 def _vscode_settings() -> list[Path]:
     in_project = (folder / ".vscode" for folder in project_folders())
-    return [folder / "settings.json" for folder in (_vscode(), *in_project)]
+    return [folder / "settings.json" for folder in (vscode_folder(), *in_project)]
 
 
 def _read(file: Path) -> Any:

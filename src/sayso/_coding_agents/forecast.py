@@ -27,7 +27,7 @@ from sayso._policy.policy import Policy
 
 from .base import HookPhase, project_folders
 from .claude_code import ClaudeCode
-from .hook.before_tool import own_word
+from .hook.before_tool import tool_asks
 from .hook.events import Event
 
 Verdict = Literal["passed", "always", "once", "denied"]
@@ -158,7 +158,7 @@ class Replay:
             targets = find_targets(event.name, event.arguments, workspace, self._own)
         except (OSError, ValueError):
             targets = None
-        review = ToolChecks(arguments=event.arguments, ask=own_word(event), targets=targets)
+        review = ToolChecks(arguments=event.arguments, ask=tool_asks(event), targets=targets)
         proposal = Proposal(
             name=event.name,
             server=event.server,

@@ -3,20 +3,17 @@
 import functools
 import json
 import operator
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 from sayso._core.errors import InvalidInput
+from sayso._system.toml import parse_toml
 
 from .jsonc import Document
 
 
 def as_document(text: str, name: str) -> Document:
-    try:
-        return Document(json.dumps(tomllib.loads(text), default=str), name)
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidInput(f"{name} is not valid TOML: {error}.") from None
+    return Document(json.dumps(parse_toml(text, name), default=str), name)
 
 
 def with_changes(text: str, edited: Document) -> str:

@@ -15,6 +15,7 @@ from sayso._core.model.commands import ToolChecks
 from sayso._core.model.targets import Action, CallExplanation, Kind, Targets
 from sayso._core.rules.grants import ALWAYS_IDLE_DAYS, tool_hash
 from sayso._core.values import digest, truncate
+from sayso._system.text import listed
 
 from .matching.agent_files import INSTRUCTIONS
 from .matching.scope import Parts
@@ -40,7 +41,7 @@ def explain(
             passing = set()
         places = range(min(parts.count(), _MOST_PARTS))
         actions = tuple(
-            replace(action, asks=at not in passing, kinds=_bound(action.kinds, subject))
+            replace(action, asks=at not in passing, kinds=_tied_to_source(action.kinds, subject))
             for at, action in zip(places, map(parts.action, places), strict=True)
         )
         asking = [action for action in actions if action.asks]
@@ -48,7 +49,7 @@ def explain(
         once = next((action.why for action in asking if not action.kinds), None) or parts.unread
     else:
         found = _kinds_of_tool(subject, review, parts.targets)
-        kinds = () if isinstance(found, str) else _bound(found, subject)
+        kinds = () if isinstance(found, str) else _tied_to_source(found, subject)
         once = found if isinstance(found, str) else None
     if subject.origin not in _ORIGINS:
         once = "only the calls of coding agents, `sayso run` and the gateway have kinds"
@@ -81,20 +82,19 @@ def _is_granted(part: Action, granted: Collection[str]) -> bool:
 
 
 def reach_of(kinds: tuple[Kind, ...], subject: Subject, targets: Targets) -> str:
-    *others, last = (kind.words for kind in kinds)
-    listed = f"{', '.join(others)} and {last}" if others else last
+    what = listed(kind.words for kind in kinds)
     where = "" if targets.is_elsewhere else f" in {', '.join(targets.projects)}"
     who = f"{subject.agent} for {subject.user}" if subject.user else subject.agent
     who += f" of {subject.tenant}" if subject.tenant else ""
     return (
-        f"From now on, {listed} will pass without asking, by the agent {who}{where}, in any chat. "
+        f"From now on, {what} will pass without asking, by the agent {who}{where}, in any chat. "
         f"This ends after {ALWAYS_IDLE_DAYS} days without use."
     )
 
 
-def _bound(kinds: tuple[Kind, ...], subject: Subject) -> tuple[Kind, ...]:
+def _tied_to_source(kinds: tuple[Kind, ...], subject: Subject) -> tuple[Kind, ...]:
     """A kind holds for one server, and for one `PATH` of `sayso run`."""
-    # A hook's place is its working folder, which a kind has its own word on.
+    # A hook's place is its working folder, and a kind already names the folder where it holds.
     place = None if subject.origin == "hook" else subject.place
     return tuple(replace(k, key=digest([k.key, subject.server, place])[:32]) for k in kinds)
 

@@ -75,8 +75,8 @@ class RuleEvaluation:
             if not near_miss or any(_tells_apart(other, rule, variables) for other in rules):
                 return "names"
         try:
-            if rule.reach and not rule.reach.matches(review.arguments, review.targets):
-                return "reach"
+            if rule.scope and not rule.scope.matches(review.arguments, review.targets):
+                return "scope"
         except TooLong as problem:
             if rule.effect != "deny" or rule.budget or near_miss:
                 raise
@@ -94,12 +94,12 @@ class RuleEvaluation:
 
     def _covered(self) -> list[tuple[Rule, set[int]]]:
         """The allow rules that cover only some parts of the call, each with those parts."""
-        short = [rule for rule, part in self.missed if part == "reach" and rule.effect == "allow"]
+        short = [rule for rule, part in self.missed if part == "scope" and rule.effect == "allow"]
         found = []
         for rule in (*short, *(rule for rule, _ in self._not_plain)):
             with suppress(Unevaluable):
-                if rule.reach and rule.holds(self._variables):
-                    found.append((rule, rule.reach.covered(self._parts)))
+                if rule.scope and rule.holds(self._variables):
+                    found.append((rule, rule.scope.covered(self._parts)))
         return [(rule, some) for rule, some in found if some]
 
     def ruling(self, default: Effect | None, version: str | None) -> Ruling:
@@ -162,8 +162,8 @@ class RuleEvaluation:
         if self.matched["allow"]:
             passing = set(range(parts.count()))
         for rule in (*asking, *(rule for rule, _ in self.doubtful if rule.effect != "allow")):
-            if rule.reach and parts.is_command:
-                passing = {at for at in passing if not rule.reach.may_catch(parts, at)}
+            if rule.scope and parts.is_command:
+                passing = {at for at in passing if not rule.scope.may_catch(parts, at)}
         obstacle = steered
         if asking:
             obstacle = self._names(asking, " asks each time")
@@ -176,7 +176,7 @@ class RuleEvaluation:
     def _steered(self) -> str | None:
         if self._review.targets is None:
             return None
-        allowing = [rule.reach for rule in self.matched["allow"] if rule.reach]
+        allowing = [rule.scope for rule in self.matched["allow"] if rule.scope]
         return steered_by(self._subject.name, self._parts, allowing)
 
     def _outcome(self, default: Effect | None) -> tuple[Effect, str, list[Rule], Iterable[str]]:
@@ -189,7 +189,7 @@ class RuleEvaluation:
                 return "deny", f"{self._names(denying)} may forbid it, and {why}", denying, ()
             return "deny", f"the policy forbids it ({self._names(denying)})", denying, ()
         doubtful = [rule for rule, _ in self.doubtful]
-        if default == "deny" and not any(map(self._opens, (*asking, *allowing, *doubtful))):
+        if default == "deny" and not any(map(self._lifts_default, (*asking, *allowing, *doubtful))):
             return "deny", "the policy forbids it (its default is deny)", [], ()
         if not (doubtful or review.doubt):
             if asking:
@@ -206,8 +206,8 @@ class RuleEvaluation:
             reasons.append(review.doubt)
         return "ask", "; ".join(reasons), asking + doubtful, doubts
 
-    def _opens(self, rule: Rule) -> bool:
-        """A deny, a budget, a near miss or a nested agent must not open what the default shuts."""
+    def _lifts_default(self, rule: Rule) -> bool:
+        """A deny, a budget, a near miss or a nested agent must not lift a default of deny."""
         if rule.effect == "deny" or rule.budget:
             return False
         return all(rule.selects(name, self._variables[name]) for name in rule.patterns)
@@ -232,6 +232,6 @@ class RuleEvaluation:
 
 def _tells_apart(allow: Rule, rule: Rule, variables: dict[str, Any]) -> bool:
     """Whether `allow` would be pointless if `rule` were meant for this call's names too."""
-    if allow.effect != "allow" or rule.reach or rule.condition or rule.budget:
+    if allow.effect != "allow" or rule.scope or rule.condition or rule.budget:
         return False
     return all(variables[key] in allow.selectors.get(key, ()) for key in rule.selectors)

@@ -15,6 +15,7 @@ from sayso._core.errors import InvalidInput, suggest
 from sayso._core.model.call import Call
 from sayso._core.rules.grants import Grant, Terms, tool_hash
 from sayso._core.values import canonical, check_text, digest, same, truncate
+from sayso._system.text import listed
 
 from .amounts import ZERO, add, amount_of, in_words, limit_of
 from .conditions import Condition, Unevaluable
@@ -178,14 +179,14 @@ def _in_words(grant: Grant, life: float, *, is_placed: bool) -> str:
     limits += [f"{name} is at most {in_words(most)}" for name, most in grant.at_most.items()]
     limits += [f"{name} totals at most {in_words(most)}" for name, most in grant.total.items()]
     limits += [f"{grant.when} holds"] if grant.when else []
-    where = f", where {_listed(limits)}" if limits else ""
+    where = f", where {listed(limits)}" if limits else ""
     free = [name for name in grant.vary if name not in (*grant.at_most, *grant.total)]
     anything = ""
     if "*" in free:
         anything = f" {'Otherwise the' if limits else 'The'} arguments may be anything."
     elif free:
         anything = (
-            f" {'Beyond that, ' if grant.when else 'The value of '}{_listed(free)} may be anything."
+            f" {'Beyond that, ' if grant.when else 'The value of '}{listed(free)} may be anything."
         )
     place = " It holds only for this call's folder or server." if is_placed else ""
     return (
@@ -200,7 +201,3 @@ def _in_full(life: float) -> str:
         count, left = divmod(left, length)
         parts += [f"{count}{unit}"] if count else []
     return " ".join(parts)
-
-
-def _listed(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

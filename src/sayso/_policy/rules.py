@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     selectors: dict[str, tuple[str, ...]]  # globs, by variable
     patterns: dict[str, Callable[[str], object]]  # the same, compiled
     condition: Condition | None = None
-    reach: RuleScope | None = None
+    scope: RuleScope | None = None
     expires: float | None = None
     deciders: Deciders = Deciders()
     budget: Budget | None = None
@@ -90,7 +90,7 @@ class Rule(NamedTuple):
 
     def _is_another_name(self, glob: str, tool: str, server: str) -> bool:
         """Such as `github.delete_repo`, or `Bash` in a rule about a command of any shell."""
-        if self.reach and tool.lower() in KIN.get(glob.lower(), ()):
+        if self.scope and tool.lower() in KIN.get(glob.lower(), ()):
             return True
         prefixes = (server, f"mcp {server}", "mcp") if server and glob[0] != "*" else ()
         return any(is_restyled(glob, f"{prefix} {tool}") for prefix in prefixes)

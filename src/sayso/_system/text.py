@@ -1,8 +1,9 @@
-"""Converting between bytes and text. Every file that a person wrote is decoded here."""
+"""Small helpers for text. Every file that a person wrote is decoded here."""
 
 import codecs
 import json
 import re
+from collections.abc import Iterable
 
 from sayso._core.errors import InvalidInput
 
@@ -34,6 +35,12 @@ def encode_like(original: bytes, text: str, errors: str = "strict") -> bytes:
     if original.startswith(codecs.BOM_UTF16_BE):  # Python's "utf-16" writes the machine's order
         return codecs.BOM_UTF16_BE + text.encode("utf-16-be", errors)
     return text.encode(encoding_of(original), errors)
+
+
+def listed(items: Iterable[str], joint: str = "and") -> str:
+    """Such as "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def cut_to_bytes(text: str, limit: int) -> str:

@@ -92,6 +92,16 @@ def prune(seconds: float = KEPT_DAYS * 86400) -> None:
             Path(path).unlink(missing_ok=True)
 
 
+def prune_hourly(seconds: float) -> None:
+    """Like `prune`, for a caller that runs at every tool use. Pruning looks at every copy."""
+    last_time = data_folder() / "undo.pruned"
+    with suppress(FileNotFoundError):
+        if 0 <= time.time() - last_time.stat().st_mtime < 3600:
+            return
+    prune(seconds)
+    last_time.touch()
+
+
 def sizes() -> list[int]:
     """The bytes that each call's copies take."""
     with suppress(FileNotFoundError):

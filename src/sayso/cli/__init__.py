@@ -13,6 +13,7 @@ It never prints text from an agent or a person except through `visible` or `pain
 Nothing here is public: only the commands and their flags are promised.
 """
 
+import gc
 import io
 import os
 import sys
@@ -61,9 +62,11 @@ def _prepare_on_windows(stream: io.TextIOWrapper) -> None:
 
 def _run_hook_if_plain(words: list[str]) -> None:
     """An agent waits for its hooks at every tool use, so they start before the parser is built."""
-    from sayso._system import background_hook
+    gc.disable()  # the process is short, and imports would trigger many collections
+    from sayso._coding_agents import background
 
-    is_released = words[-1] == background_hook.FLAG and background_hook.release_agent()
+    is_released = words[-1] == background.FLAG and background.release_agent()
     from ._commands.hook import run_if_plain
 
-    run_if_plain([word for word in words if word != background_hook.FLAG], is_released)
+    run_if_plain([word for word in words if word != background.FLAG], is_released)
+    gc.enable()

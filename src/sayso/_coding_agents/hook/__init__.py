@@ -6,38 +6,25 @@ decides whether the tool may run, and `after_tool.py` records how it ended.
 The agent waits for this process at every tool use, so the package imports little, and late.
 """
 
-from sayso._coding_agents.base import DEFAULT_WAIT
+from msgspec import Struct
+
+from sayso._coding_agents.limits import DEFAULT_WAIT
+from sayso._system.settings import read_token
 
 
-class Options:
+class Options(Struct):
     """The flags of `sayso hook AGENT`. `agent` is the name under which calls are recorded."""
 
-    def __init__(
-        self,
-        coding_agent: str,
-        *,
-        wait: float = DEFAULT_WAIT,
-        url: str | None = None,
-        policy: str | None = None,
-        agent: str | None = None,
-        tenant: str | None = None,
-        user: str | None = None,
-        token_file: str | None = None,
-        keep: float | None = None,
-        is_in_background: bool = False,
-    ) -> None:
-        self.coding_agent = coding_agent
-        self.wait = wait
-        self.url = url
-        self.policy = policy
-        self.agent = agent
-        self.tenant = tenant
-        self.user = user
-        self.token_file = token_file
-        self.keep = keep
-        self.is_in_background = is_in_background  # the agent has its answer already
+    coding_agent: str
+    wait: float = DEFAULT_WAIT
+    url: str | None = None
+    policy: str | None = None
+    agent: str | None = None
+    tenant: str | None = None
+    user: str | None = None
+    token_file: str | None = None
+    keep: float | None = None
+    is_in_background: bool = False  # the agent has its answer already
 
     def token(self) -> str | None:
-        from sayso._system.settings import read_token
-
         return read_token(self.token_file) if self.token_file else None

@@ -1,7 +1,6 @@
 """Recording how a tool ended, from the hook that comes after it."""
 
-from typing import Any
-
+from sayso._coding_agents import background
 from sayso._coding_agents.base import Body
 from sayso._connect import connect
 from sayso._contract.ledger import Ledger
@@ -10,7 +9,6 @@ from sayso._core.model.commands import Report
 from sayso._core.values import truncate
 from sayso._core.wording.for_model import edit_notice
 from sayso._gate import results
-from sayso._system import background_hook
 from sayso._undo import copies, keep
 
 from . import Options, forwarded
@@ -28,10 +26,10 @@ def record(ledger: Ledger, event: Event) -> Body:
         if call.state is State.FORWARDED:  # After a late report, the files may hold newer work.
             keep.note_result(call)
         ledger.calls.finish(call, _report(event, call))
-        background_hook.unmark(call.id)
+        background.unmark(call.id)
     # No event follows a skill's own commands. The skill loads only if they all succeed.
     for call in forwarded.in_skill(ledger, event):
-        background_hook.unmark(call.id)
+        background.unmark(call.id)
         run_id = call.run_id or ""
         if event.agent.failure(event.body) is None:
             ledger.calls.finish(call, results.success(run_id, None, keep=False))
@@ -47,7 +45,7 @@ def delete_old(ledger: Ledger, seconds: float) -> None:
     from sayso._ledger.audit.trimming import trim
     from sayso._ledger.local import LocalLedger
 
-    copies.prune(seconds)
+    copies.prune_hourly(seconds)
     if isinstance(ledger, LocalLedger) and ledger.is_file:
         trim(ledger.database, seconds)
 
@@ -59,5 +57,6 @@ def _report(event: Event, call: Call) -> Report:
         return Report(run_id=run_id, outcome="unknown", reason=reason)
     if (failure := event.agent.failure(event.body)) is None:
         return results.success(run_id, event.body.get("tool_response"), keep=bool(call.request))
-    outcome: Any = "unknown" if event.body.get("is_interrupt") else "failed"
-    return Report(run_id=run_id, outcome=outcome, reason=truncate(failure))
+    if event.body.get("is_interrupt"):
+        return Report(run_id=run_id, outcome="unknown", reason=truncate(failure))
+    return Report(run_id=run_id, outcome="failed", reason=truncate(failure))

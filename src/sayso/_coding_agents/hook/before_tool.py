@@ -8,7 +8,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from sayso._coding_agents import background
 from sayso._coding_agents.base import Body, HookPhase
+from sayso._coding_agents.limits import REPORT_WITHIN
 from sayso._core.known_tools import summary_template
 from sayso._core.lifecycle.transitions import WAITING
 from sayso._core.model.call import Call, Definition, State
@@ -19,7 +21,6 @@ from sayso._gate.outcome import Outcome, call_of
 from sayso._gate.runtime import GateRuntime, Scope
 from sayso._gate.tools.tool import Bound, Tool
 from sayso._policy.matching.workspace import ELSEWHERE, Workspace
-from sayso._system import background_hook
 from sayso._system.settings import env, public_url
 from sayso._system.terminal import SHORT_ID, visible
 from sayso._undo import copies
@@ -44,7 +45,7 @@ def open_runtime(options: Options) -> GateRuntime:
 def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Call:
     agent, phase = event.agent, event.phase
     tag, escalates = forwarded.tag_of(event), phase is HookPhase.PROMPT and agent.prompt_escalates
-    ask = True if escalates else own_word(event)
+    ask = True if escalates else tool_asks(event)
     if phase is HookPhase.PROMPT and (earlier := forwarded.let_through(runtime.ledger, event)):
         if earlier.request and not escalates:
             say(agent.allow(phase, None))
@@ -59,7 +60,7 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
         tool,
         options.wait,
         match_retry=True,
-        report_within=background_hook.REPORT_WITHIN,
+        report_within=REPORT_WITHIN,
         run_id=forwarded.new_run_id(phase, tag),
     )
     scope = Scope(chat=event.chat, agent_path=event.agent_path).narrowed(
@@ -72,7 +73,7 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
         run_sync(runner.collect(outcome))
         # Without the agent's own id, a late outcome could be taken for that of the next call.
         if call.request or not tag or copies.exists(call.id, call.chat_id):
-            background_hook.mark(call.id)
+            background.mark(call.id)
         if not say(_yes(event, call, is_harmless=ask is False)):
             _withdraw(runtime, call, f"{agent.title} had stopped waiting")
     elif say(_no(event, outcome)):
@@ -80,7 +81,7 @@ def decide(runtime: GateRuntime, event: Event, options: Options, say: Say) -> Ca
     return call
 
 
-def own_word(event: Event) -> bool | None:
+def tool_asks(event: Event) -> bool | None:
     """Whether the call asks when no rule decides it. None leaves that to the policy's default."""
     if event.agent.needs_person(event.name, event.arguments):
         return True
@@ -115,7 +116,7 @@ def _no(event: Event, outcome: Outcome) -> Body:
 def _withdraw(runtime: GateRuntime, call: Call, reason: str) -> None:
     report = Report(run_id=call.run_id or "", outcome="cancelled", reason=reason)
     runtime.ledger.calls.finish(call, report)
-    background_hook.unmark(call.id)
+    background.unmark(call.id)
 
 
 def _workspace(event: Event) -> Workspace:

@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import CodingAgent
+from sayso._coding_agents.registry import AGENTS
 from sayso._system.settings import env
 
 

@@ -2,11 +2,12 @@
 
 import re
 
-from sayso._coding_agents import sender_of
+from sayso._coding_agents.background import AFTER_A_TOOL
 from sayso._coding_agents.base import Body, CodingAgent, HookPhase
+from sayso._coding_agents.limits import MAX_EVENT
+from sayso._coding_agents.registry import sender_of
 from sayso._core.errors import InvalidInput
 from sayso._core.values import check_name, parse, storable, truncate
-from sayso._system.background_hook import AFTER_A_TOOL, MAX_EVENT
 from sayso._system.text import decode
 
 _TOOL_FIELDS = ("tool_name", "tool_input", "toolName", "toolArgs", "command")
@@ -60,9 +61,8 @@ class Event:
             check_name(self.server, "A server's name")
         self.chat = self._optional("session_id") or self._optional("conversation_id")
         self.use_id = self._optional("tool_use_id")
-        if (
-            phase is HookPhase.SKILL and self.use_id
-        ):  # it is the Skill tool's id, a colon and a number
+        if phase is HookPhase.SKILL and self.use_id:
+            # The id is the Skill tool's own, followed by a colon and a number.
             self.use_id = self.use_id.partition(":")[0]
         subagent = self._optional("agent_id") and (self._optional("agent_type") or "subagent")
         self.agent_path = ("main", subagent) if subagent else ()

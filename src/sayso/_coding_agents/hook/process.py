@@ -12,10 +12,10 @@ import threading
 import time
 from typing import NoReturn
 
-from sayso._coding_agents import AGENTS
-from sayso._coding_agents.base import GRACE, Body, CodingAgent, HookPhase
+from sayso._coding_agents.base import Body, CodingAgent, HookPhase
+from sayso._coding_agents.limits import GRACE, MAX_EVENT
+from sayso._coding_agents.registry import AGENTS
 from sayso._core.errors import Error, InvalidInput, describe
-from sayso._system.background_hook import MAX_EVENT
 from sayso._system.settings import env
 
 from . import Options

@@ -2,10 +2,9 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import (
     HookPhase,
     InstallableAgent,
@@ -14,53 +13,36 @@ from sayso._coding_agents.base import (
     project_folders,
 )
 from sayso._coding_agents.jsonc import Document, Where
+from sayso._coding_agents.registry import AGENTS
 from sayso._core.errors import InvalidInput
 from sayso._ledger.maintenance.doctor import Check, failed, ok, warning
-from sayso._undo import copies
 
 from .files import read_document
 from .hooks import our_hooks, words_of
 from .launch import values_of
 
 
+class _HookFile(NamedTuple):
+    """A settings file that holds Sayso's hooks, or that can't be read."""
+
+    path: Path
+    check: Check
+    gates: bool = False  # the agent will run its hook before each tool
+    flags: tuple[list[str], ...] = ()  # of each hook
+
+
 def checks() -> Iterator[Check]:
-    """One check for each agent that is set up on this machine or in this project."""
+    """A check for each agent that is set up here, and one of how long their calls are kept."""
+    flags: list[list[str]] = []
     for agent in AGENTS.values():
         if agent.is_here() or any(path.exists() for path in agent.hook_files()):
-            yield check(agent)
-
-
-def storage_checks() -> Iterator[Check]:
-    """How much the undo copies take, and for how long coding agents' calls are kept."""
-    flags = []
-    for agent in AGENTS.values():
-        for path in agent.hook_files():
-            with suppress(InvalidInput):
-                flags += [words for _, words in our_hooks(read_document(path), agent)]
-    if sizes := copies.sizes():
-        yield ok("undo", f"copies for {len(sizes):,} edits, {sum(sizes) / 1e6:,.1f} MB")
+            files = _hook_files(agent)
+            flags += (words for file in files for words in file.flags)
+            yield _check_agent(agent, files)
     if kept := {each for words in flags for each in values_of(words, "--keep")} - {"forever"}:
         yield ok("keep", f"coding agents' calls are deleted after {' or '.join(sorted(kept))}")
     elif flags:
         yield ok("keep", "calls are kept forever. To limit that: sayso hook install --keep 90d")
-
-
-def check(agent: InstallableAgent) -> Check:
-    found = []
-    for path in agent.hook_files():
-        try:
-            document = read_document(path)
-            if any(our_hooks(document, agent)):
-                found.append(_check_file(agent, path, document))
-        except InvalidInput as error:
-            found.append(warning("hooks", f"{agent.title} may not be gated. {error}"))
-    absent = f"{agent.title} is NOT gated. To gate it: sayso hook install {agent.name}"
-    if len(files := gating_files(agent)) > 1 and not agent.merges_copies:
-        twice = f"{agent.title} checks each call twice, by {files[0]} and {files[1]}."
-        return failed("hooks", f"{twice} Run: sayso hook uninstall {agent.name} --file {files[1]}")
-    # The agent runs the hooks of every file, so one that works is enough.
-    ranks = ("ok", "failed", "warning")
-    return min(found, key=lambda each: ranks.index(each.status), default=warning("hooks", absent))
 
 
 def gates_servers_in(agent: InstallableAgent, config: Path, client: str | None) -> bool:
@@ -78,19 +60,59 @@ def gates_servers_in(agent: InstallableAgent, config: Path, client: str | None) 
 
 def gating_files(agent: InstallableAgent) -> list[Path]:
     """The files with a hook that the agent will run before each tool."""
-    files = []
-    for path in agent.hook_files():
-        with suppress(InvalidInput):
-            document = read_document(path)
-            phases = {agent.events[str(where[1])] for where, _ in our_hooks(document, agent)}
-            if HookPhase.BEFORE in phases and _check_file(agent, path, document).status != "failed":
-                files.append(path)
-    return files
+    return [file.path for file in _hook_files(agent) if file.gates]
 
 
 def obstacles(agent: InstallableAgent, path: Path, document: Document) -> list[str]:
-    """Why the agent would not run the hooks in `document`, which is the file at `path`."""
-    installation = _installation(agent, path, document)
+    """Why the agent would not run the hooks, once `document` is the file at `path`."""
+    return _obstacles(agent, _installation(agent, path, document, _read_settings(agent)[0]))
+
+
+def _read_settings(agent: InstallableAgent) -> tuple[dict[Path, Document], list[_HookFile]]:
+    """The agent's files that can be read, and the others, from which it takes no setting."""
+    documents, unreadable = {}, []
+    for path in agent.hook_files():
+        try:
+            documents[path] = read_document(path)
+        except InvalidInput as error:
+            unreadable.append(_unreadable(agent, path, error))
+    return documents, unreadable
+
+
+def _unreadable(agent: InstallableAgent, path: Path, error: InvalidInput) -> _HookFile:
+    return _HookFile(path, warning("hooks", f"{agent.title} may not be gated. {error}"))
+
+
+def _hook_files(agent: InstallableAgent) -> list[_HookFile]:
+    documents, files = _read_settings(agent)
+    for path, document in documents.items():
+        try:
+            if hooks := dict(our_hooks(document, agent)):
+                installation = _installation(agent, path, document, documents)
+                check = _check_file(agent, installation, document)
+                phases = {agent.events[hook.event] for hook in installation.hooks}
+                gates = HookPhase.BEFORE in phases and check.status != "failed"
+                files.append(_HookFile(path, check, gates, tuple(hooks.values())))
+        except InvalidInput as error:
+            files.append(_unreadable(agent, path, error))
+    return files
+
+
+def _check_agent(agent: InstallableAgent, files: list[_HookFile]) -> Check:
+    paths = [file.path for file in files if file.gates]
+    if len(paths) > 1 and not agent.merges_copies:
+        twice = f"{agent.title} checks each call twice, by {paths[0]} and {paths[1]}."
+        return failed("hooks", f"{twice} Run: sayso hook uninstall {agent.name} --file {paths[1]}")
+    if not files:
+        fix = f"To gate it: sayso hook install {agent.name}"
+        return warning("hooks", f"{agent.title} is NOT gated. {fix}")
+    # The agent runs the hooks of every file, so one that works is enough.
+    ranks = ("ok", "failed", "warning")
+    return min((file.check for file in files), key=lambda check: ranks.index(check.status))
+
+
+def _obstacles(agent: InstallableAgent, installation: Installation) -> list[str]:
+    path = installation.path
     found = [f"Nothing is gated in {agent.title}: {why}." for why in agent.obstacles(installation)]
     for event, _, index, group in installation.hooks:
         if agent.events[event] is HookPhase.AFTER:
@@ -106,9 +128,9 @@ def obstacles(agent: InstallableAgent, path: Path, document: Document) -> list[s
     return found
 
 
-def _check_file(agent: InstallableAgent, path: Path, document: Document) -> Check:
-    title, hooks = agent.title, dict(our_hooks(document, agent))
-    if problems := obstacles(agent, path, document):
+def _check_file(agent: InstallableAgent, installation: Installation, document: Document) -> Check:
+    title, path, hooks = agent.title, installation.path, dict(our_hooks(document, agent))
+    if problems := _obstacles(agent, installation):
         return failed("hooks", "\n".join(problems))
     again = f"Run: sayso hook install {agent.name} --file {path}"
     for where, flags in hooks.items():
@@ -118,7 +140,7 @@ def _check_file(agent: InstallableAgent, path: Path, document: Document) -> Chec
         if gone or (Path(program).is_absolute() and not shutil.which(program)):
             what = gone[0] if gone else program
             return failed("hooks", f"{title}'s hook can't work, as {what} is gone. {again}")
-    if advice := agent.awaits_trust(_installation(agent, path, document)):
+    if advice := agent.awaits_trust(installation):
         return failed(
             "hooks", f"{title} is NOT gated until you trust the hooks in {path}. {advice}"
         )
@@ -133,13 +155,12 @@ def _check_file(agent: InstallableAgent, path: Path, document: Document) -> Chec
     return ok("hooks", f"{title} is gated{reach}, by {path}")
 
 
-def _installation(agent: InstallableAgent, path: Path, document: Document) -> Installation:
-    settings = {}
-    for file in agent.hook_files():
-        with suppress(InvalidInput):  # The agent takes no setting from a file that it can't read.
-            settings[file] = read_document(file).get(())
+def _installation(
+    agent: InstallableAgent, path: Path, document: Document, documents: dict[Path, Document]
+) -> Installation:
+    settings = {file: each.get(()) for file, each in (documents | {path: document}).items()}
     hooks = [_installed(document, where) for where, _ in our_hooks(document, agent)]
-    return Installation(path, document.text, hooks, settings | {path: document.get(())})
+    return Installation(path, document.text, hooks, settings)
 
 
 def _installed(document: Document, where: Where) -> InstalledHook:

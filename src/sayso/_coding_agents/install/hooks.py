@@ -7,18 +7,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from sayso._coding_agents.base import (
-    DEFAULT_WAIT,
-    GRACE,
-    Command,
-    CommandForm,
-    HookPhase,
-    InstallableAgent,
-)
+from sayso._coding_agents import background
+from sayso._coding_agents.base import Command, CommandForm, HookPhase, InstallableAgent
 from sayso._coding_agents.jsonc import Document, Where
+from sayso._coding_agents.limits import DEFAULT_WAIT, GRACE
 from sayso._core.durations import seconds
 from sayso._core.errors import InvalidInput
-from sayso._system import background_hook
 
 from .launch import Launch, after_program, program, values_of
 
@@ -64,8 +58,8 @@ def remove_hooks(document: Document, agent: InstallableAgent) -> None:
 
 def _hook_entry(agent: InstallableAgent, phase: HookPhase, flags: list[str]) -> dict[str, Any]:
     decides = phase is not HookPhase.AFTER
-    flags = [flag for flag in flags if flag != background_hook.FLAG]
-    words = [*program(), "hook", agent.name, *flags, *(() if decides else [background_hook.FLAG])]
+    flags = [flag for flag in flags if flag != background.FLAG]
+    words = [*program(), "hook", agent.name, *flags, *(() if decides else [background.FLAG])]
     wait = seconds((values_of(flags, "--wait") or [str(DEFAULT_WAIT)])[-1], "--wait", zero=True)
     timeout = math.ceil((wait if decides else 0) + GRACE + _STARTING)
     return agent.hook_entry(_command(agent, words, decides=decides), timeout, decides=decides)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import InstallableAgent, apps_folder, project_folders
-from sayso._coding_agents.copilot import Copilot
+from sayso._coding_agents.codex import Codex
+from sayso._coding_agents.copilot import Copilot, vscode_folder
 from sayso._coding_agents.jsonc import Document, Where
+from sayso._coding_agents.registry import AGENTS
 from sayso._core.errors import InvalidInput
 from sayso._system.settings import env
 
@@ -17,7 +18,7 @@ CLIENTS = ("claude-desktop", "claude-code", "codex", "cursor", "gemini", "vscode
 
 PROJECT_FILES = {
     "claude-code": ".mcp.json",
-    "codex": ".codex/config.toml",
+    "codex": f"{Codex.folder_name}/{Codex.config_file}",
     "cursor": ".cursor/mcp.json",
     "gemini": ".gemini/settings.json",
     "vscode": ".vscode/mcp.json",
@@ -75,11 +76,11 @@ def _user_files() -> dict[str, Path]:
     home, apps = Path.home(), apps_folder()
     return {
         "claude-desktop": _packaged_claude_desktop() or apps / _CLAUDE_DESKTOP,
-        "claude-code": Path(env("CLAUDE_CONFIG_DIR") or home) / ".claude.json",
-        "codex": AGENTS["codex"].user_folder() / "config.toml",
-        "cursor": home / ".cursor/mcp.json",
+        "claude-code": Path(env(AGENTS["claude-code"].folder_variable) or home) / ".claude.json",
+        "codex": Codex().config_files()[0],
+        "cursor": AGENTS["cursor"].user_folder() / "mcp.json",
         "gemini": AGENTS["gemini"].settings_file(project=False),
-        "vscode": apps / "Code/User/mcp.json",
+        "vscode": vscode_folder() / "mcp.json",
     }
 
 

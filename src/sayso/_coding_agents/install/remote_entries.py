@@ -136,15 +136,15 @@ def are_text(*values: Any) -> bool:
 
 def _pass_on_variables(document: Document, where: Where) -> list[str]:
     """Codex takes headers from its own environment, and passes on only what `env_vars` names."""
-    entry, flags = document.get(where), []
-    names = dict(entry.get("env_http_headers") or {})
-    for header, variable in names.items():
+    entry, flags, variables = document.get(where), [], []
+    for header, variable in (entry.get("env_http_headers") or {}).items():
         flags += ["--header-env", f"{header}={variable}"]
+        variables.append(variable)
     if variable := entry.get("bearer_token_env_var"):
         flags += ["--bearer-env", variable]
-        names[""] = variable
-    if names:
-        document.set((*where, "env_vars"), list(names.values()))
+        variables.append(variable)
+    if variables:
+        document.set((*where, "env_vars"), variables)
     return flags
 
 

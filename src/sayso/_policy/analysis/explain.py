@@ -14,7 +14,7 @@ from .replay import Ledgerless
 
 _MISFITS = {
     "names": "it is for another agent, tenant or user",
-    "reach": "its command or path does not fit",
+    "scope": "its command or path does not fit",
     "condition": "its condition is false",
     "budget": "this call alone is within its budget",
 }

@@ -154,7 +154,7 @@ def _tried(
 def _passing(policy: Policy, trials: list[Rule], call: Call, spoiled: set[int]) -> set[int]:
     """The rules that would pass this call: alone, or as links of a chain beside other rules."""
     chained = [
-        r for r in policy.rules_for(call.name, call.server or "") if r.effect == "allow" and r.reach
+        r for r in policy.rules_for(call.name, call.server or "") if r.effect == "allow" and r.scope
     ]
     passing: set[int] = set()
     while True:

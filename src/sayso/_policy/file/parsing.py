@@ -104,11 +104,11 @@ class _Reader:
                     if key in _ONLY_FOR_ASK and values.get("effect", "ask") != "ask":
                         raise InvalidInput(f'{key} applies only where effect = "ask".')
                     values[key] = _value(key, table[key])
-        deciders, reach = approvers.Deciders(), None
+        deciders, rule_scope = approvers.Deciders(), None
         with self._at(place, None):
             deciders = approvers.deciders_of(values)
         with self._at(place, None):
-            reach = scope.reach_of(values)
+            rule_scope = scope.scope_of(values)
         if "budget" in table and values.get("effect") == "allow":
             self._report(
                 place, "budget", 'a rule with a budget says what happens over it: "ask" or "deny".'
@@ -127,12 +127,16 @@ class _Reader:
             selectors=selectors,
             patterns={key: name_test(key, globs, effect) for key, globs in selectors.items()},
             condition=values.get("when"),
-            reach=reach,
+            scope=rule_scope,
             expires=values.get("expires"),
             deciders=deciders,
             budget=values.get("budget"),
             allows_grants=values.get("grants", True),
-            flaws=(*filter(None, flaws), *(reach.flaws if reach else ()), *deciders.flaws()),
+            flaws=(
+                *filter(None, flaws),
+                *(rule_scope.flaws if rule_scope else ()),
+                *deciders.flaws(),
+            ),
         )
 
     def _known_keys(self, table: Table, place: Place, known: tuple[str, ...]) -> bool:

@@ -94,7 +94,7 @@ def required_policy(path: str | os.PathLike[str] | None, *, quiet: bool = False)
 def misplaced_paths(policy: Policy) -> Iterator[str]:
     """Allow rules whose path starts at the root, but only fits the working folder."""
     for rule in policy.rules:
-        for pattern in rule.reach.paths if rule.reach and rule.effect == "allow" else ():
+        for pattern in rule.scope.paths if rule.scope and rule.effect == "allow" else ():
             first = pattern.text.split("/")[1] if pattern.text.startswith("/") else ""
             if first and os.path.lexists(first) and not os.path.lexists(f"/{first}"):
                 yield (

@@ -29,10 +29,10 @@ class CommandPattern:
     def __init__(self, pattern: str) -> None:
         self.text = pattern
         self.readings = list(_word_lists(pattern))
-        if joints := [word for word in pattern.split() if word in ("&&", "||", "|", ";")]:
+        if operators := [word for word in pattern.split() if word in ("&&", "||", "|", ";")]:
             raise InvalidInput(
-                f"command {pattern!r} holds {joints[0]!r}, but each command of a chain is matched "
-                'by itself. List them, as in command = ["make", "make test"].'
+                f"command {pattern!r} holds {operators[0]!r}, but each command of a chain is "
+                'matched by itself. List them, as in command = ["make", "make test"].'
             )
         at_home = (re.sub(r"\$(HOME\b|\{HOME\})", "~", each) for each in readings(pattern))
         for other in dict.fromkeys(each for each in at_home if each != pattern):

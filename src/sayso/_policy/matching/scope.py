@@ -62,7 +62,7 @@ class Parts:
         return find_targets(tool, self.arguments, ELSEWHERE)
 
     @functools.cached_property
-    def disguises(self) -> list[CommandVariants]:
+    def variants(self) -> list[CommandVariants]:
         """For each command, the others that it may come down to, as `sudo rm` does to `rm`."""
         return [CommandVariants(each.argv, each.aliases) for each in self.script.commands]
 
@@ -79,7 +79,7 @@ class Parts:
         return touch.doubt if self.is_resolved else _UNRESOLVED
 
     def is_too_long(self, *, for_paths: bool) -> bool:
-        doubts = [each.doubt for each in self.disguises]
+        doubts = [each.doubt for each in self.variants]
         doubts += [touch.doubt for touch in self.targets.touches] if for_paths else []
         return TOO_LONG in doubts
 
@@ -189,11 +189,11 @@ class RuleScope(NamedTuple):
             doubt = action.why
         if self.commands:
             command = parts.script.commands[at]
-            disguises = parts.disguises[at]
-            pairs = [(each, form) for each in self.commands for form in disguises.forms]
+            variants = parts.variants[at]
+            pairs = [(each, form) for each in self.commands for form in variants.forms]
             if not any(pattern.matches(form) for pattern, form in pairs):
-                if disguises.doubt:
-                    doubt = f"the command that it hands to a shell is not plain: {disguises.doubt}"
+                if variants.doubt:
+                    doubt = f"the command that it hands to a shell is not plain: {variants.doubt}"
                 elif any(pattern.may_match(form) for pattern, form in pairs):
                     doubt = "the command would match but for some words or their spelling"
                 elif unknown := unknown_word_in(command):
@@ -230,7 +230,7 @@ class RuleScope(NamedTuple):
             raise Unevaluable(flaw)
         if touch.trees and (flaws := [flaw for flaw in self.flaws if flaw.key == "path"]):
             raise Unevaluable(f"its {flaws[0]}")
-        if doubt := parts.doubt_about(touch) or (parts.is_command and parts.disguises[at].doubt):
+        if doubt := parts.doubt_about(touch) or (parts.is_command and parts.variants[at].doubt):
             raise Unevaluable(doubt)
         for tree in touch.trees:
             if self._may_lie_in(tree, touch, targets):
@@ -261,11 +261,11 @@ class RuleScope(NamedTuple):
         return False
 
 
-def shuts_any_file(reach: RuleScope | None, targets: Targets) -> bool:
+def denies_any_file(scope: RuleScope | None, targets: Targets) -> bool:
     """Whether this is a deny of one of the call's files, for whichever tool."""
-    if reach is None or reach.effect != "deny" or reach.commands or reach.does:
+    if scope is None or scope.effect != "deny" or scope.commands or scope.does:
         return False
-    return any(reach.holds_any((*each.paths, *each.also), targets) for each in targets.touches)
+    return any(scope.holds_any((*each.paths, *each.also), targets) for each in targets.touches)
 
 
 def read_value(key: str, value: object) -> Any:
@@ -280,7 +280,7 @@ def read_value(key: str, value: object) -> Any:
     return patterns
 
 
-def reach_of(values: dict[str, Any]) -> RuleScope | None:
+def scope_of(values: dict[str, Any]) -> RuleScope | None:
     if values.keys().isdisjoint(KEYS):
         return None
     effect = values.get("effect", "deny")

@@ -34,13 +34,13 @@ def steered_by(tool: str, parts: Parts, allowing: list[RuleScope]) -> str | None
     targets = parts.targets
     for at, touch in enumerate(targets.touches):
         if parts.is_command:
-            forms = parts.disguises[at].forms
+            forms = parts.variants[at].forms
             if _is_named(parts.argvs[at], allowing):
                 continue
             if setter := next(filter(_changes_settings, forms), None):
                 return f"it changes {program_of(setter)}'s settings, {_WHY}"
             writes = parts.action(at).writes
-            if not (writes or parts.disguises[at].doubt or any(map(_writes, forms))):
+            if not (writes or parts.variants[at].doubt or any(map(_writes, forms))):
                 continue
         for path in (*touch.paths, *touch.also):
             folded = f"{path}/".casefold()
@@ -49,8 +49,8 @@ def steered_by(tool: str, parts: Parts, allowing: list[RuleScope]) -> str | None
             is_head = path.upper().endswith("/HEAD") and not parts.is_command
             if (is_own or is_head or is_steering_file(path)) and not any(
                 is_steering_file(each.text.removesuffix("/**")) and each.matches(path, targets)
-                for reach in allowing
-                for each in reach.paths
+                for scope in allowing
+                for each in scope.paths
             ):
                 return f"it changes {path}, {_WHY}"
     return None
@@ -60,8 +60,8 @@ def _is_named(argv: Argv, allowing: list[RuleScope]) -> bool:
     return any(
         pattern.matches(argv)
         and (not has_wildcard(pattern.text) or _changes_settings(pattern.readings[-1]))
-        for reach in allowing
-        for pattern in reach.commands
+        for scope in allowing
+        for pattern in scope.commands
     )
 
 

@@ -32,6 +32,7 @@ from sayso._notifications.service import Notifications
 from sayso._policy.file.source import PolicySource, misplaced_paths
 from sayso._system.files import anyone_may
 from sayso._system.network import LOOPBACK_HOSTS
+from sayso._undo import copies
 from sayso.cli._display.output import count, paint, print_json
 from sayso.cli.command import Flag, command
 
@@ -50,7 +51,7 @@ def doctor(options: Namespace) -> int:
         *guarded("policy", lambda: _policy(options.policy)),
         *guarded("ledger", lambda: _ledger(ledger_url(options.url))),
         *guarded("hooks", hook_status.checks),
-        *guarded("keep", hook_status.storage_checks),
+        *guarded("undo", _undo),
         *guarded("mcp", server_status.checks),
     ]
     failures = sum(check.status == "failed" for check in checks)
@@ -95,6 +96,11 @@ def _ledger(url: str) -> Iterator[Check]:
         yield warning("ledger", f"{error} The first call makes it.")
         return
     yield from check_database(url, notices=_notices)
+
+
+def _undo() -> Iterator[Check]:
+    if sizes := copies.sizes():
+        yield ok("undo", f"copies for {len(sizes):,} edits, {sum(sizes) / 1e6:,.1f} MB")
 
 
 def _notices(database: Database) -> Iterator[Check]:

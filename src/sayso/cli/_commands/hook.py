@@ -1,11 +1,10 @@
 """`sayso hook AGENT`, which a coding agent runs for each of its tool calls."""
 
-import gc
 from typing import TYPE_CHECKING, Any
 
-from sayso._coding_agents import AGENTS
-from sayso._coding_agents.base import DEFAULT_WAIT
 from sayso._coding_agents.hook import Options, process
+from sayso._coding_agents.limits import DEFAULT_WAIT
+from sayso._coding_agents.registry import AGENTS
 from sayso._core.errors import InvalidInput
 from sayso.cli.command import (
     KEEP,
@@ -59,7 +58,7 @@ for _host, _agent in AGENTS.items():
     )(hook)
 
 
-def run_if_plain(words: list[str], is_in_background: bool = False) -> None:
+def run_if_plain(words: list[str], is_in_background: bool) -> None:
     """Run the hook directly if its flags are simple, and otherwise return.
 
     Building the argument parser takes a tenth of a hook's time, so it is used only for help and
@@ -77,5 +76,4 @@ def run_if_plain(words: list[str], is_in_background: bool = False) -> None:
                 given[name] = read(given[name])
     except InvalidInput:
         return
-    gc.disable()  # the process is short, and imports would trigger many collections
     process.run(Options(host, is_in_background=is_in_background, **given))

@@ -6,23 +6,24 @@ from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.base import HookPhase, InstallableAgent
 from sayso._coding_agents.install import hook_status, hooks, own_rules
 from sayso._coding_agents.install.files import FileChange, change_of, replacing, undoing
 from sayso._coding_agents.install.launch import Launch
+from sayso._coding_agents.registry import AGENTS
 from sayso._core.errors import InvalidInput
 from sayso._policy.file.source import PolicySource
 from sayso._policy.file.starter import starter_policy
+from sayso._system.text import listed
 from sayso.cli._display.file_changes import offer, print_translations
 from sayso.cli._display.output import count
 from sayso.cli._display.prompts import confirm
 from sayso.cli.command import KEEP, Flag, OneOf, command, switch, wait
 
 from .forecast import offer_forecast
-from .install_flags import CHANGE_FLAGS, EACH, LAUNCH_FLAGS, either, given_file, launch_of, targets
+from .install_flags import CHANGE_FLAGS, EACH, LAUNCH_FLAGS, given_file, launch_of, targets
 
-_AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"{either(AGENTS)} {EACH}")
+_AGENTS = Flag("targets", nargs="*", metavar="AGENT", help=f"{listed(AGENTS, 'or')} {EACH}")
 
 
 @command(
@@ -119,7 +120,7 @@ def _wants_rules(number: int, options: Namespace) -> bool:
 
 def _settings_files(options: Namespace) -> dict[InstallableAgent, Path]:
     if options.file and len(options.targets) != 1:
-        raise InvalidInput(f"With --file, name the one agent it is for: {either(AGENTS)}.")
+        raise InvalidInput(f"With --file, name the one agent it is for: {listed(AGENTS, 'or')}.")
     if options.file and options.file.endswith(".toml"):
         raise InvalidInput("Sayso installs hooks in JSON files. For Codex, that is hooks.json.")
     if options.file and options.file.endswith(".js") != (options.targets == ["opencode"]):

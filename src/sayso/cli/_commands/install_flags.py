@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sayso._coding_agents.install.launch import Launch
 from sayso._core.errors import InvalidInput, NotFound, suggest
+from sayso._system.text import listed
 from sayso.cli._display.file_changes import YES_OR_DRY_RUN
 from sayso.cli.command import Flag, OneOf, switch
 
@@ -47,13 +48,9 @@ def targets(named: list[str], known: Collection[str], is_here: Callable[[str], b
             raise InvalidInput(f"Sayso does not know {name!r}. {suggest(name, known)}")
     if found := named or list(filter(is_here, known)):
         return found
-    raise NotFound(f"Found no settings of {either(known)} here. Name one, or its file with --file.")
+    names = listed(known, "or")
+    raise NotFound(f"Found no settings of {names} here. Name one, or its file with --file.")
 
 
 def given_file(options: Namespace) -> Path | None:
     return Path(options.file).expanduser().absolute() if options.file else None
-
-
-def either(names: Collection[str]) -> str:
-    *first, last = names
-    return f"{', '.join(first)} or {last}"

@@ -29,7 +29,6 @@ from sayso.mcp._downstream import stdio
 from sayso.mcp._gateway.settings import Settings, server_name
 from sayso.mcp._upstream.base import Upstream
 from sayso.mcp._upstream.stdio import StdioServer
-from sayso.mcp._wire import headers
 
 _SHORTEST_TOKEN = 16
 
@@ -183,15 +182,17 @@ def _remote(options: Namespace) -> _Server:
 
 def _headers(options: Namespace) -> dict[str, str]:
     """The headers for --upstream. Errors never quote a value, since it may be a credential."""
+    from sayso.mcp._upstream.credentials import is_header
+
     pairs = []
     for text in options.header:
         name, colon, value = text.partition(":")
-        if not colon or not headers.TOKEN.fullmatch(name):
+        if not colon or not is_header(name, ""):
             raise InvalidInput("Write --header as 'Name: value'.")
         pairs.append((name, value.strip()))
     for text in options.header_env:
         name, _, variable = text.partition("=")
-        if not variable.isidentifier() or not headers.TOKEN.fullmatch(name):
+        if not variable.isidentifier() or not is_header(name, ""):
             raise InvalidInput(
                 "Write --header-env as Name=VARIABLE, with no $ before the variable."
             )
@@ -199,7 +200,7 @@ def _headers(options: Namespace) -> dict[str, str]:
     if options.bearer_env:
         pairs.append(("Authorization", f"Bearer {_variable(options.bearer_env, '--bearer-env')}"))
     for name, value in pairs:
-        if not (value.isascii() and value.isprintable()):
+        if not is_header(name, value):
             raise InvalidInput(f"The value of the header {name} must be plain ASCII on one line.")
     return dict(pairs)
 

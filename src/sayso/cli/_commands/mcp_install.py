@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from sayso._coding_agents import AGENTS
 from sayso._coding_agents.install import (
     mcp_clients,
     mcp_entries,
@@ -21,20 +20,22 @@ from sayso._coding_agents.install.files import (
 )
 from sayso._coding_agents.install.launch import Launch
 from sayso._coding_agents.jsonc import Document, Where
+from sayso._coding_agents.registry import AGENTS
 from sayso._core.errors import InvalidInput, NotFound, suggest
 from sayso._policy.file.source import PolicySource
 from sayso._policy.file.starter import starter_policy
+from sayso._system.text import listed
 from sayso.cli._display.file_changes import offer
 from sayso.cli.command import Flag, command, repeated, wait
 
-from .install_flags import CHANGE_FLAGS, EACH, LAUNCH_FLAGS, either, given_file, launch_of, targets
+from .install_flags import CHANGE_FLAGS, EACH, LAUNCH_FLAGS, given_file, launch_of, targets
 from .mcp_login import missing_sign_in
 
 _CLIENTS = Flag(
     "targets",
     nargs="*",
     metavar="CLIENT",
-    help=f"{either(mcp_clients.CLIENTS)} {EACH}",
+    help=f"{listed(mcp_clients.CLIENTS, 'or')} {EACH}",
 )
 _SERVERS = repeated("--server", "NAME", "only this server; may be repeated (default: all)")
 

@@ -20,7 +20,7 @@ from sayso.cli._display.output import count, paint, print_json, print_table
 from sayso.cli.command import Flag, command, group
 from sayso.cli.ledger import find_call_id, open_ledger
 
-EFFECT_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+_EFFECT_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 _FILE = Flag("file", nargs="?", help="default: $SAYSO_POLICY, else your own")
 _CALL_FIELDS = ("server", "agent", "tenant", "user", "chat")
 POLICY_IN_FORCE = Flag("--policy", metavar="FILE", help="default: the one in force")
@@ -136,7 +136,7 @@ def explain(options: Namespace) -> None:
     if options.json:
         print_json(explanation)
         return
-    print(paint(f"{explanation.effect}: {explanation.reason}", EFFECT_STYLES[explanation.effect]))
+    print(paint(f"{explanation.effect}: {explanation.reason}", _EFFECT_STYLES[explanation.effect]))
     if explanation.needs:
         print(visible(f"It needs {explanation.needs}."))
     if explanation.findings:

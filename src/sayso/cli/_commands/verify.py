@@ -23,7 +23,7 @@ from sayso._receipts.period import ALL_TIME
 from sayso._receipts.verify.export import verify_export, verify_receipt
 from sayso._receipts.verify.findings import Agreement, Findings
 from sayso._receipts.verify.lines import from_line
-from sayso._system.text import encoding_of
+from sayso._system.text import encoding_of, listed
 from sayso.cli._display.output import count, paint
 from sayso.cli._display.progress import Progress
 from sayso.cli._display.receipts import describe, utc
@@ -172,8 +172,7 @@ def print_findings(findings: Findings, *, with_lines: bool = False) -> None:
         (findings.changes, "change"),
         (findings.checkpoints, "checkpoint"),
     )
-    *most, last = [count(findings.receipts, "receipt"), *(count(*n) for n in others if n[0])]
-    checked = " and ".join(filter(None, (", ".join(most), last)))
+    checked = listed([count(findings.receipts, "receipt"), *(count(*n) for n in others if n[0])])
     if findings.since:
         checked += f" from {utc(findings.since)}"
     if findings.until:

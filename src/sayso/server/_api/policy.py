@@ -143,7 +143,7 @@ def policy_of(caller: Caller, given: DraftBody) -> Policy:
         draft = parse_policy(given.text.replace("\r\n", "\n"), "The draft")
     except PolicyError as error:
         raise InvalidInput(str(error)) from None
-    if caller.tenant and any(rule.reach and rule.reach.paths for rule in draft.rules):
+    if caller.tenant and any(rule.scope and rule.scope.paths for rule in draft.rules):
         raise Forbidden(
             "A path rule follows links on the server, so only its operator may try one."
         )

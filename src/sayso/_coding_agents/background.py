@@ -14,12 +14,12 @@ import sys
 import time
 from pathlib import Path
 
-from .settings import data_folder
+from sayso._system.settings import data_folder
+
+from .limits import MAX_EVENT, REPORT_WITHIN
 
 FLAG = "--background"
-REPORT_WITHIN = 3600.0  # seconds after which nobody expects a tool's outcome any more
 AFTER_A_TOOL = r"(?i)post|after|.*\.after$"  # how agents name such an event
-MAX_EVENT = 64 * 1024 * 1024  # a result can be large. Arguments have the gate's own limit
 _LARGEST_IN_BACKGROUND = 1 << 20  # so that a large event is parsed only once
 
 
