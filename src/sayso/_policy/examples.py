@@ -14,7 +14,7 @@ from sayso._core.values import normalize, normalize_arguments
 
 
 class Trial(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`ask` is the tool's own word. Relative paths start from `folder`."""
+    """`ask` is whether the tool itself asks. Relative paths start from `folder`."""
 
     tool: Annotated[str, Meta(min_length=1)]
     args: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)

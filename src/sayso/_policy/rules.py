@@ -41,7 +41,7 @@ class Rule(NamedTuple):
         return globs is None or bool(globs(value))
 
     def _names_nested_agent(self, selector: str, variables: dict[str, Any]) -> bool:
-        """The path is the agent's own word, so it can bring in more care but never less."""
+        """The agent reports this path itself, so only a deny or an ask may match by it."""
         return (
             selector == "agent"
             and self.effect != "allow"

@@ -91,7 +91,7 @@ def tool_asks(event: Event) -> bool | None:
 def _yes(event: Event, call: Call, *, is_harmless: bool) -> Body:
     is_planning = event.body.get("permission_mode") == "plan"
     if event.phase is HookPhase.BEFORE and not call.request and (is_harmless or is_planning):
-        return {}  # nobody said yes to this call, so the agent's own care still applies
+        return {}  # nobody said yes to this call, so the agent's own permission checks still apply
     return event.agent.allow(
         event.phase, None if call.original_arguments is None else call.arguments
     )

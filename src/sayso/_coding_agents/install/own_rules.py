@@ -122,7 +122,7 @@ def _effects_allowed(commands: list[str]) -> RuleKeys:
                 _TOO_WIDE.format(f"what follows `{shlex.join(fixed)}` decides what it does")
             )
         is_known.append(usage.does != "unknown")
-    # Sayso can't judge the options of an unknown program, so there the user's word stands.
+    # Sayso can't judge the options of an unknown program, so the user's rule is kept as it is.
     return {"does": ["read", "write", "run", "network"]} if any(is_known) else {}
 
 

@@ -31,7 +31,7 @@ def fate_of(call: Call) -> Fate:
 
 
 def as_proposed(call: Call) -> ToolChecks:
-    """What the policy was given: the arguments before any edit, and the tool's own word."""
+    """What the policy was given: the arguments before any edit, and whether the tool asked."""
     arguments = call.arguments if call.original_arguments is None else call.original_arguments
     return ToolChecks(
         arguments=arguments,

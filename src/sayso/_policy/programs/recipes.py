@@ -1,4 +1,4 @@
-"""A hash of what stands behind a command: its script, its entry in `package.json`, its recipe."""
+"""A hash of the code that a command runs: its script, its entry in `package.json`, its recipe."""
 
 import hashlib
 import json
