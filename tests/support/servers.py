@@ -84,9 +84,8 @@ def serving(app):
     """Run an ASGI app on a thread, and give its URL."""
     with listen("127.0.0.1", 0) as listener:
         config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1, ws="none")
-        server = (_Server if hasattr(getattr(app, "state", None), "site") else uvicorn.Server)(
-            config
-        )
+        is_sayso = hasattr(getattr(app, "state", None), "shared")
+        server = (_Server if is_sayso else uvicorn.Server)(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread.start()

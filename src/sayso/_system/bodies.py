@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator
 
 from sayso._core.errors import InvalidInput
 
+MAX_BODY = 32 * 1024 * 1024  # arguments as sent and as validated, with room for escapes
+
 _LARGE = 256 * 1024  # parsing can take 30 times a body's size
 _LONGEST_WAIT = 5.0  # for a turn, so that one slow sender can't hold up the others for longer
 _turns: weakref.WeakKeyDictionary[object, asyncio.Lock] = weakref.WeakKeyDictionary()

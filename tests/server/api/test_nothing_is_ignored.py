@@ -103,6 +103,15 @@ def test_too_many_small_objects_are_refused_unparsed(agent):
     assert agent.post("/calls", content=escaped).status_code == 200
 
 
+def test_each_field_of_a_large_body_has_its_own_limit(agent):
+    large = {"text": "x" * 3_500_000}
+    assert agent.post("/calls", json={"name": "x", "arguments": large, "sent": large}).is_success
+    late = {"name": "x", "sent": large, "arguments": {"text": "x" * 5_000_000}}
+    assert "arguments: over the limit of 4 MB" in refusal(agent.post("/calls", json=late))
+    early = {"name": "x", "context": {"text": "x" * 7_000_000}}
+    assert "context: over the limit of 64 kB" in refusal(agent.post("/calls", json=early))
+
+
 def test_a_malformed_list_of_decisions_decides_none(ana, hold):
     first = {"requestId": hold()["request"]["id"], "verdict": "approve"}
     for rest in ([first | {"verdict": "yes"}], [{"verdict": "deny"}], [first] * 1000):

@@ -8,10 +8,9 @@ from starlette.responses import Response
 
 from sayso._core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
 from sayso._core.values import parse
-from sayso._system.bodies import TooLarge, whole_body
+from sayso._system.bodies import MAX_BODY, TooLarge, whole_body
 from sayso.protocols._validation import Json, present
 
-_LARGEST_BODY = 32 * 1024 * 1024
 _STATUS = {InvalidInput: 400, Forbidden: 403, NotFound: 404, Conflict: 409}
 
 
@@ -28,10 +27,10 @@ async def read_json(request: Request) -> Json:
         raise Refused(415, "unsupported_media_type", "Send Content-Type: application/json.")
     declared = request.headers.get("content-length")
     try:
-        async with whole_body(request.stream(), declared, _LARGEST_BODY) as body:
+        async with whole_body(request.stream(), declared, MAX_BODY) as body:
             value = parse(body, "The body")
     except TooLarge:
-        raise Refused(413, "too_large", f"The body is over {_LARGEST_BODY >> 20} MB.") from None
+        raise Refused(413, "too_large", f"The body is over {MAX_BODY >> 20} MB.") from None
     if not isinstance(value, dict):
         raise InvalidInput("The body must be a JSON object.")
     return value

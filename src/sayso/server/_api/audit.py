@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from starlette.responses import Response, StreamingResponse
 
 from sayso._contract.records import LoggedChange
@@ -15,8 +15,9 @@ from sayso.server._auth.caller import Admin, Anyone
 from sayso.server.replies import json_reply
 
 from .openapi import documented
+from .shared import Limit, api_router
 
-router = APIRouter(tags=["Auditing"])
+router = api_router("Auditing")
 
 _CHUNK = 128 * 1024
 _TEXT = {"schema": {"type": "string"}}
@@ -72,7 +73,7 @@ def list_changes(
     since: str | None = None,
     until: str | None = None,
     before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
-    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    limit: Limit = 100,
 ) -> Response:
     """Changes to policy, people, tokens, grants and pauses, and refusals, the newest first.
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi import Request as HTTPRequest
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
@@ -20,9 +20,9 @@ from sayso.server._auth.caller import Anyone, Caller, Person
 from sayso.server.replies import json_reply
 
 from .openapi import documented
-from .shared import ChatId, Limit, call_reply, until_disconnected
+from .shared import ChatId, Limit, api_router, call_reply, until_disconnected
 
-router = APIRouter(tags=["Calls and requests"])
+router = api_router("Calls and requests")
 
 LONGEST_WAIT = 300
 

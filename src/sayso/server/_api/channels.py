@@ -3,7 +3,7 @@
 from typing import Literal
 
 import msgspec
-from fastapi import APIRouter, Request
+from fastapi import Request
 from starlette.responses import Response
 
 from sayso._contract.bodies import Body, Label, Labels, Text
@@ -15,8 +15,9 @@ from sayso.server.notifying import sender_of
 from sayso.server.replies import json_reply
 
 from .openapi import documented
+from .shared import api_router
 
-router = APIRouter(tags=["Channels"])
+router = api_router("Channels")
 
 
 class ChannelBody(Body, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
@@ -17,9 +17,9 @@ from sayso.server.replies import json_reply
 from sayso.server.state import state_of
 
 from .openapi import documented
-from .shared import CURSOR_HEADER, Limit
+from .shared import CURSOR_HEADER, Limit, api_router
 
-router = APIRouter(tags=["Chats"])
+router = api_router("Chats")
 
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 

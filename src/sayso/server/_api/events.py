@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request
+from fastapi import Header, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -16,9 +16,9 @@ from sayso.server.feed import Feed
 from sayso.server.state import state_of
 
 from .openapi import documented
-from .shared import until_disconnected
+from .shared import api_router, until_disconnected
 
-router = APIRouter(tags=["Events"])
+router = api_router("Events")
 
 HEARTBEAT = 15.0
 SLOW_READER = 10.0

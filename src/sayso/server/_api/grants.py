@@ -1,6 +1,5 @@
 """Grants, pauses, and forgetting denials."""
 
-from fastapi import APIRouter
 from starlette.responses import Response
 
 from sayso._contract.bodies import GrantBody, LiftBody, OfferBody, PauseBody
@@ -12,9 +11,9 @@ from sayso.server._auth.caller import Person
 from sayso.server.replies import json_reply
 
 from .openapi import documented
-from .shared import Limit
+from .shared import Limit, api_router
 
-router = APIRouter(tags=["Grants and pauses"])
+router = api_router("Grants and pauses")
 
 
 @router.post("/grants/offer", **documented(Offer, OfferBody))

@@ -1,8 +1,5 @@
 """Parked runs: an agent keeps a paused run here, and gets it back once when its chat can go on."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
 from msgspec.structs import asdict
 from starlette.responses import Response
 
@@ -13,8 +10,9 @@ from sayso.server._auth.caller import Agent, Anyone, Person
 from sayso.server.replies import json_reply
 
 from .openapi import documented
+from .shared import Limit, api_router
 
-router = APIRouter(tags=["Parked runs"])
+router = api_router("Parked runs")
 
 
 @router.post("/parked", **documented(ParkedRun, bodies.ParkBody))
@@ -57,9 +55,7 @@ def finish_parked(
 
 
 @router.get("/parked", **documented(list[ParkedRun]))
-def list_parked(
-    caller: Anyone, status: Status | None = None, limit: Annotated[int, Query(ge=1, le=500)] = 100
-) -> Response:
+def list_parked(caller: Anyone, status: Status | None = None, limit: Limit = 100) -> Response:
     """Parked runs without their state, the oldest first."""
     return json_reply(caller.ledger.parking.list(status=status, limit=limit))
 

@@ -1,6 +1,5 @@
 """People, their groups and their credentials."""
 
-from fastapi import APIRouter
 from starlette.responses import Response
 
 from sayso._contract import bodies
@@ -10,8 +9,9 @@ from sayso.server._auth.caller import Admin
 from sayso.server.replies import json_reply
 
 from .openapi import documented
+from .shared import api_router
 
-router = APIRouter(tags=["People and tokens"])
+router = api_router("People and tokens")
 
 Given = FromBody[Profile]
 

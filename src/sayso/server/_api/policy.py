@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Query
+from fastapi import Query
 from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import Response, StreamingResponse
@@ -26,8 +26,9 @@ from sayso.server._auth.caller import Admin, Caller
 from sayso.server.replies import encode, json_reply
 
 from .openapi import documented
+from .shared import Limit, api_router
 
-router = APIRouter(tags=["Policy"])
+router = api_router("Policy")
 
 Days = Annotated[int, Query(ge=1, le=MOST_DAYS)]
 Within = Annotated[float | None, Query(gt=0, le=3650 * 86400)]
@@ -89,9 +90,7 @@ def replay(caller: Admin, given: FromBody[ReplayBody]) -> Response:
 
 
 @router.get("/policy/shadow", **documented(replaying.Replay))
-def shadow(
-    caller: Admin, within: Within = None, limit: Annotated[int, Query(ge=1, le=500)] = 20
-) -> Response:
+def shadow(caller: Admin, within: Within = None, limit: Limit = 20) -> Response:
     """How the draft that runs in shadow would have changed past calls."""
     return json_reply(replaying.shadowed(caller.ledger.audit.history(within), limit))
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi import Request as HTTPRequest
 from starlette.responses import Response
 
@@ -17,9 +17,9 @@ from sayso.server.replies import json_reply
 from sayso.server.state import state_of
 
 from .openapi import documented
-from .shared import CURSOR_HEADER, ChatId, Limit
+from .shared import CURSOR_HEADER, ChatId, Limit, api_router
 
-router = APIRouter(tags=["Calls and requests"])
+router = api_router("Calls and requests")
 
 
 @router.get("/requests", **documented(list[Request]))

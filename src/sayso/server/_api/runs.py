@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Header, Request
+from fastapi import Header, Request
 from msgspec import UNSET
 from starlette.responses import Response
 
@@ -39,9 +39,9 @@ from sayso.server._auth.caller import Agent, Caller
 from sayso.server.replies import json_reply
 
 from .openapi import documented
-from .shared import call_reply
+from .shared import api_router, call_reply
 
-router = APIRouter(tags=["Agents"])
+router = api_router("Agents")
 
 _TRACEPARENT = re.compile("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 from starlette.responses import Response
 
 from sayso._contract import bodies
@@ -11,8 +11,9 @@ from sayso.server._auth.caller import Agent
 from sayso.server.replies import json_reply
 
 from .openapi import documented
+from .shared import api_router
 
-router = APIRouter(tags=["Workers"])
+router = api_router("Workers")
 
 WorkerId = Annotated[str, Path(pattern="^[A-Za-z0-9_-]{1,64}$")]
 

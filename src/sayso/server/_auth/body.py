@@ -1,4 +1,4 @@
-"""Reading a request's body and query strictly, within limits."""
+"""Reading a request's body strictly, within limits."""
 
 import contextlib
 import functools
@@ -13,29 +13,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from sayso._contract.bodies import FinishBody
-from sayso._core.errors import InvalidInput, suggest
+from sayso._core.errors import InvalidInput
 from sayso._core.model.background import MAX_CONTEXT
 from sayso._core.schemas import MAX_PAYLOAD
 from sayso._core.values import MAX_BYTES, normalize, parse, truncate
-from sayso._system.bodies import whole_body
+from sayso._system.bodies import MAX_BODY, whole_body
 
-MAX_BODY = 32 * 1024 * 1024  # arguments as sent and as validated, with room for escapes
-_LIMITS = {"context": MAX_CONTEXT, "payload": MAX_PAYLOAD, "resultText": MAX_BODY}
-_CHECKED_FIRST = 256 * 1024  # in a larger body, sizes are checked before it is parsed
-_PART = 1 << 20
 PROMPT_BODY = 0.2  # seconds; after a slower body, the caller is authenticated again
 
-
-async def known_query(request: Request) -> None:
-    """Refuse unknown query parameters, since a misspelt filter would seem to have been applied."""
-    known = [field.alias for field in request.scope["route"].dependant.query_params]
-    known.append("tenant")  # every route takes it, and it is applied when the caller is admitted
-    for name in request.query_params:
-        if name not in known:
-            hint = suggest(name, known)
-            raise InvalidInput(f"This route has no query parameter {truncate(name, 60)!r}. {hint}")
-        if len(request.query_params.getlist(name)) > 1:
-            raise InvalidInput(f"The query parameter {name} is given twice. Give it once.")
+_LIMITS = {"context": MAX_CONTEXT, "payload": MAX_PAYLOAD, "resultText": MAX_BODY}
+_CHECKED_FIRST = 256 * 1024  # in a larger body, sizes are checked before it is parsed
+_START = 3 * MAX_BYTES // 2  # enough to show that a field is too large, even with some spaces
+_PART = 1 << 20
 
 
 class JSONBody:
@@ -46,7 +35,7 @@ class JSONBody:
 
     async def __call__(self, request: Request) -> Any:
         began = time.monotonic()
-        async with _body_of(request, MAX_BODY) as content:
+        async with _body_of(request, _checking_start(request.stream()), MAX_BODY) as content:
             # Otherwise a client could send its body slowly, and act after it was revoked.
             if time.monotonic() - began > PROMPT_BODY and hasattr(request.state, "authenticate"):
                 await request.state.authenticate(request)
@@ -65,37 +54,78 @@ class JSONBody:
         if not isinstance(document, dict) or len(document) > 100:
             raise InvalidInput("The body must be a JSON object with the documented fields.")
         # A result is left unchecked, so that a bad one can't lose the record of the run.
-        checked = {}
         for name, value in document.items():
-            limit = MAX_BODY if name == "resultText" else MAX_BYTES
-            key = normalize(name, "a field's name")
-            checked[key] = (
-                value if name == "result" else normalize(value, truncate(name, 40), limit)
-            )
+            if name != "result" and value is not None and type(value) is not bool:
+                document[name] = normalize(value, truncate(name, 40), _limit_of(name))
         try:
-            return msgspec.convert(checked, self.kind)
+            return msgspec.convert(document, self.kind)
         except (msgspec.ValidationError, UnicodeError) as error:
-            raise InvalidInput(f"The body is not valid: {truncate(str(error), 300)}.") from None
+            raise _invalid(error) from None
 
     def _within_limits(self, content: bytes) -> bytes:
         """Check each field's size before parsing, which can take 30 times as much memory."""
         try:
             fields = msgspec.structs.asdict(msgspec.json.decode(content, type=_unparsed(self.kind)))
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise InvalidInput(f"The body is not valid: {truncate(str(error), 300)}.") from None
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise _invalid(error) from None
         given = {name: raw for name, raw in fields.items() if raw}
         if len(content) - sum(map(len, given.values())) > MAX_BYTES:
-            raise InvalidInput("The body is not valid: a field appears twice. Send it once.")
+            raise _invalid("a field appears twice. Send it once")
+        result = given.pop("result", b"")
         for name, raw in given.items():
-            most = _LIMITS.get(name, MAX_BYTES)
-            if not _is_over(memoryview(raw), most):
-                continue
-            limit = f"over the limit of {f'{most >> 20} MB' if most >> 20 else f'{most >> 10} kB'}"
-            if name != "result":
-                raise InvalidInput(f"{name}: {limit}. Pass a reference to large data.")
-            del given["result"]  # drop the result, but keep the record that the tool ran
-            return msgspec.json.encode({"outcome": "succeeded", "reason": f"it is {limit}"} | given)
+            _check_size(name, memoryview(raw))
+        if _is_over(memoryview(result), MAX_BYTES):
+            why = f"it is over the limit of {MAX_BYTES >> 20} MB"
+            return msgspec.json.encode(_result_not_kept(why) | given)
         return content
+
+
+def _invalid(problem: Exception | str) -> InvalidInput:
+    return InvalidInput(f"The body is not valid: {truncate(str(problem), 300)}.")
+
+
+def _limit_of(name: str) -> int:
+    return _LIMITS.get(name, MAX_BYTES)
+
+
+def _check_size(name: str, text: memoryview) -> None:
+    limit = _limit_of(name)
+    if name != "result" and _is_over(text, limit):
+        normalize("x" * (limit + 1), truncate(name, 40), limit)  # raises the usual error
+
+
+async def _checking_start(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Pass on a body, but refuse it once one field fills its start, as the rest is slow to read."""
+    start = bytearray()
+    async for chunk in chunks:
+        if len(start) < _START:
+            start += chunk
+            if len(start) >= _START:
+                _check_start(memoryview(start))
+        yield chunk
+
+
+def _check_start(start: memoryview) -> None:
+    names = _names_in(start[:_CHECKED_FIRST])
+    if names and names == _names_in(start):  # so the last of them spans all that follows
+        _check_size(names[-1], start[_CHECKED_FIRST:])
+
+
+class _Name:
+    """A type that msgspec does not know, so that it passes each key to a hook as it reads it."""
+
+
+def _names_in(start: memoryview) -> list[str]:
+    """The names of the fields that begin in the first part of a body."""
+    names = []
+
+    def note(_: type, name: str) -> _Name:
+        names.append(name)
+        return _Name()
+
+    with contextlib.suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        msgspec.json.decode(start, type=dict[_Name, msgspec.Raw], dec_hook=note)
+    return names
 
 
 @functools.cache
@@ -111,8 +141,9 @@ def _is_over(text: memoryview, limit: int) -> bool:
     least = 0
     for start in range(0, len(text) if len(text) > limit else 0, _PART):
         part = bytes(text[start : start + _PART]).translate(None, b" \t\r\n")
-        # An escape that is split between two parts is missed, and the margin allows for it.
-        least += len(part) - 5 * part.count(b"\\u") - part.count(b"\\/") - 5
+        least += len(part) - 5  # the margin is for an escape that is split between two parts
+        if b"\\" in part:
+            least -= 5 * part.count(b"\\u") + part.count(b"\\/")
         if least > limit:
             return True
     return False
@@ -125,7 +156,11 @@ def _without_result(content: bytes) -> dict[str, Any] | None:
         del document["result"]
     except (KeyError, RecursionError, TypeError, ValueError):
         return None
-    return {"outcome": "succeeded", "reason": "it is not JSON that can be kept exactly"} | document
+    return _result_not_kept("it is not JSON that can be kept exactly") | document
+
+
+def _result_not_kept(why: str) -> dict[str, Any]:
+    return {"outcome": "succeeded", "reason": why}
 
 
 if TYPE_CHECKING:
@@ -141,16 +176,16 @@ else:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    async with _body_of(request, limit) as content:
+    async with _body_of(request, request.stream(), limit) as content:
         return content
 
 
 @contextlib.asynccontextmanager
-async def _body_of(request: Request, limit: int) -> AsyncIterator[bytes]:
+async def _body_of(
+    request: Request, chunks: AsyncIterator[bytes], limit: int
+) -> AsyncIterator[bytes]:
     try:
-        async with whole_body(
-            request.stream(), request.headers.get("content-length"), limit
-        ) as body:
+        async with whole_body(chunks, request.headers.get("content-length"), limit) as body:
             yield body
     except ClientDisconnect:
         raise InvalidInput("The body was cut short.") from None

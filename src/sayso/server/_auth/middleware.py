@@ -1,5 +1,6 @@
 """What holds for every request: the Host check, the path prefix and the security headers."""
 
+import functools
 import ipaddress
 import re
 from typing import NamedTuple, Self
@@ -70,24 +71,11 @@ class SecurityMiddleware:
         is_embedded = scope["path"].startswith(f"{scope.get('root_path', '')}{EMBED}/")
         app = self._embedded if is_embedded else self._app
         host = _host_name(Headers(scope=scope).get("host", ""))
-        if not self._knows(host):
+        # Unknown names are refused to stop DNS rebinding. An IP address can't be rebound.
+        if host not in self._hosts and not _is_address(host):
             problem = f"This server does not answer to {host!r}. Name it in --allow-host."
             app = error_reply(400, "unknown_host", problem)
         await app(scope, receive, send_with_headers)
-
-    def _knows(self, host: str) -> bool:
-        """Whether to answer to this host.
-
-        Unknown names are refused to stop DNS rebinding. An IP address can't be rebound, so any is
-        accepted.
-        """
-        if host in self._hosts:
-            return True
-        try:
-            ipaddress.ip_address(host)
-        except ValueError:
-            return False
-        return True
 
     @staticmethod
     def _as_published(scope: Scope, public: PublicURL) -> None:
@@ -101,6 +89,16 @@ class SecurityMiddleware:
                 scope["path"] = public.prefix + scope["path"]
 
 
+@functools.lru_cache(maxsize=16)
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=16)
 def _host_name(authority: str) -> str:
     try:
         parts = urlsplit(f"//{authority}")

@@ -126,7 +126,7 @@ class _RequestLog:
             raise
 
     def _note(self, scope: Scope, status: int, seconds: float) -> None:
-        route = _route_of(scope)
+        route = getattr(scope.get("route"), "path", None) or "other"
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._metrics.count_request(method, route, status, seconds)
         level = logging.DEBUG if route.endswith(_PROBES) and status == 200 else logging.INFO
@@ -139,12 +139,3 @@ class _RequestLog:
                 "client": (scope.get("client") or [None])[0],
             }
             _log.log(level, "%s %s %d", method, route, status, extra={"fields": fields})
-
-
-def _route_of(scope: Scope) -> str:
-    route: str | None = getattr(scope.get("route"), "path", None)
-    if not route:
-        return "other"
-    # Some versions of FastAPI leave out the prefix under which a router was included.
-    is_api = scope["path"].removeprefix(scope.get("root_path", "")).startswith(API)
-    return API + route.removeprefix(API) if is_api else route
