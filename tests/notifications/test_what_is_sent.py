@@ -15,7 +15,7 @@ def test_a_server_that_is_mounted_in_another_app_sends(ledger, settings_file, en
     with serving(host):
         request = hold()
         assert eventually(lambda: endpoint.posts, 10)[0].json["data"]["request"]["id"] == request.id
-    inner.state.sender.stop()
+    inner.state.shared.sender.stop()
     inner.state.shared.ledger.close()
 
 

@@ -1,7 +1,10 @@
 """Who reaches which tenant behind a server, and where a tenant's notices go."""
 
+import html
+import re
 from contextlib import closing
 
+import httpx2
 import pytest
 
 from sayso._notifications import addresses, stored
@@ -219,3 +222,50 @@ def test_only_the_operator_makes_an_agent_s_token(tenants):
     body = {"name": "bot", "role": "agent", "tenant": "acme"}
     assert tenants.client("acme").post("/tokens", json=body).status_code == 403
     assert tenants.client(None, "sam").post("/tokens", json=body).json()["tenant"] == "acme"
+
+
+def embedded(tenants, name):
+    with tenants.local("acme") as ledger:
+        token = ledger.tokens.embed(name, (), "https://app.example.com", 900).token
+    headers = {"Authorization": f"Bearer {token}", "Origin": "https://app.example.com"}
+    return httpx2.Client(base_url=f"{tenants.served.url}/embed", headers=headers, verify=False)
+
+
+def test_an_embed_token_s_stream_says_only_that_something_changed(tenants):
+    with embedded(tenants, "bo") as bo, bo.stream("POST", "/events", timeout=60) as stream:
+        lines = filter(None, stream.iter_lines())
+        assert ": connected" in lines
+        hold(tenants.agent("acme"), "look_up_salary", ask=False)
+        assert next(lines) == ": changed"
+
+
+def test_the_element_s_decided_card_shows_the_edit_that_was_approved(tenants):
+    request_id = hold(tenants.agent("acme"), arguments={"amount": 5000})["request"]["id"]
+    edit = {"verdict": "approve", "arguments": {"amount": 700}}
+    tenants.client("acme").post(f"/requests/{request_id}/decision", json=edit)
+    with embedded(tenants, "bo") as bo:
+        card = bo.post("/queue", json={"cards": [request_id]}).json()["cards"][request_id]
+    assert "refund(amount=700)" in card
+
+
+def test_a_form_cannot_repeat_a_row(tenants):
+    """Otherwise a small body could grow into a list that fills the server's memory."""
+    request_id = hold(tenants.agent("acme"), arguments={"to": ["a"]})["request"]["id"]
+    fields = [[0, {"rows": [[0, None], [0, None]]}]]
+    with embedded(tenants, "bo") as bo:
+        assert bo.post(f"/requests/{request_id}/draft", json={"fields": fields}).status_code == 400
+
+
+def test_the_operator_s_link_to_a_chat_lists_only_that_tenant_s(tenants):
+    ids = [hold(tenants.agent(tenant))["request"]["id"] for tenant in ("acme", "globex")]
+    operator, url = tenants.client(None), tenants.served.url
+    link = re.search(r'href="(.*?)"><span>acme · t1', operator.get(url).text)[1]
+    page = operator.get(url + html.unescape(link)).text
+    assert re.findall(r'<li data-id="(\w+)"', page) == ids[:1]
+    assert f"/requests/{ids[0]}?chat=t1&amp;tenant=acme" in page
+
+
+def test_the_operator_s_sheet_of_changes_names_each_tenant(tenants):
+    tenants.token("acme")
+    sheet = tenants.client(None).get("/export?format=csv&sheet=changes").text
+    assert '"acme"\r\n' in sheet

@@ -178,10 +178,13 @@ class _Reader:
 
 
 def _pairs(given: list[Any], count: int) -> list[tuple[int | None, Any]]:
+    """Each change with its index. An index may come once, or a list could grow without bounds."""
     pairs: list[tuple[int | None, Any]] = []
+    unused = set(range(count))
     for pair in given:
         match pair:
-            case [index, change] if index is None or (type(index) is int and 0 <= index < count):
+            case [index, change] if index is None or (type(index) is int and index in unused):
+                unused.discard(index)
                 pairs.append((index, change))
             case _:
                 raise InvalidInput(_STALE)

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from sayso._core.model.call import Request
 from sayso._core.schemas import Schema, choices_of, options_of, shape_of, types_of
 from sayso._system.terminal import visible
-from sayso._system.typed_values import is_number
+from sayso._system.typed_values import is_number, keyword_of
 
 from .rendering import LONGEST_SHOWN, as_json, has_hidden, in_plain_words, kind_of
 
@@ -96,7 +96,7 @@ def form_of(request: Request) -> Form:
     return Form("payload", root, schema, is_one_value=True)
 
 
-def option_for(value: Any, schema: Any, root: Schema) -> Schema | None:
+def _option_for(value: Any, schema: Any, root: Schema) -> Schema | None:
     """The one alternative of a schema that describes this object, if that can be told."""
     options = [each for each in options_of(schema, root) if type(each.get("properties")) is dict]
     if len(options) > 1 and isinstance(value, dict):
@@ -155,7 +155,7 @@ class _Drawer:
         values = {} if group.is_empty else group.value
         known, required = option.get("properties"), option.get("required")
         known = known if isinstance(known, dict) else {}
-        others = self._keyword(group.schema, "additionalProperties")
+        others = keyword_of(group.schema, self._root, "additionalProperties")
         return [
             self.draw(
                 name,
@@ -195,7 +195,7 @@ class _Drawer:
             drawn.text = text
 
     def _group(self, drawn: Field, above: tuple[int, ...]) -> None:
-        option = option_for(drawn.value, drawn.schema, self._root) or {}
+        option = _option_for(drawn.value, drawn.schema, self._root) or {}
         if drawn.is_empty:
             self._blank_groups += 1
             if above.count(id(option)) > 1 or self._blank_groups > _MOST_BLANK_GROUPS:
@@ -206,7 +206,7 @@ class _Drawer:
 
     def _list(self, drawn: Field, above: tuple[int, ...]) -> None:
         rows = [] if drawn.is_empty else drawn.value
-        items = self._keyword(drawn.schema, "items")
+        items = keyword_of(drawn.schema, self._root, "items")
         is_tuple = any("prefixItems" in each for each in options_of(drawn.schema, self._root))
         if is_tuple or len(above) >= _DEEPEST or not (items or rows):
             return
@@ -215,11 +215,6 @@ class _Drawer:
         drawn.blank = self.draw("", UNSET, items or shape_of(rows[0]), above, is_required=True)
         drawn.members = [self.draw("", each, items, above, is_required=True) for each in rows]
         drawn.widget = "list"
-
-    def _keyword(self, schema: Any, keyword: str) -> Schema:
-        found = [each.get(keyword) for each in options_of(schema, self._root)]
-        usable = [each for each in found if isinstance(each, dict)]
-        return usable[0] if len(usable) == 1 else {}
 
 
 def json_text(value: Any) -> str:

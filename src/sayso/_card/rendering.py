@@ -22,6 +22,7 @@ from sayso._core.wording.sent_back import change_of, note_of
 from sayso._core.wording.summary import summary_of
 from sayso._previews.hunks import read_hunks
 from sayso._previews.text import changes_since, cut_mark, heading, is_command_line
+from sayso._receipts.keys import is_mask
 from sayso._system.terminal import is_hidden, visible
 
 LONGEST_SHOWN = 20_000
@@ -63,7 +64,7 @@ def as_json(value: Any, indent: int | None = 2) -> str:
 
 def kind_of(value: Any) -> str:
     if isinstance(value, str):
-        return "secret" if re.fullmatch(r"\[secret [0-9a-f]{32}\]", value) else "text"
+        return "secret" if is_mask(value) else "text"
     kinds = {bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
     return kinds.get(type(value), "null")
 

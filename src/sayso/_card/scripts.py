@@ -6,7 +6,7 @@ from pathlib import Path
 
 STATIC = Path(__file__).parent / "static"
 
-_SCRIPTS = ("card.js", "decision.js", "dom.js", "form.js")
+_SCRIPTS = ("card.js", "dom.js", "form.js", "guard.js")
 _STYLES = ("theme.css", "controls.css", "card.css", "form.css", "preview.css")
 
 

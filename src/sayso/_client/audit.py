@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlencode
 
 from sayso._contract.records import Extent, LoggedChange
 from sayso._contract.views import CallView, call_of
@@ -18,7 +17,7 @@ from .transport import RemotePart, Transport, read_reply
 class RemoteAudit(RemotePart):
     def export(self, period: Period) -> Iterator[bytes]:
         line = b""
-        with self._transport.lines(f"/export?{urlencode(_query(period))}") as lines:
+        with self._transport.lines("/export", **_query(period)) as lines:
             for line in lines:
                 yield line + b"\n"
         if not line.startswith(b'{"type":"end"'):
@@ -29,8 +28,7 @@ class RemoteAudit(RemotePart):
         return self._transport.pages(LoggedChange, "/changes", "before", limit, **query)
 
     def history(self, within: float | None = None) -> "_History":
-        path = "/history" if within is None else f"/history?within={within:f}"
-        return _History(self._transport, path)
+        return _History(self._transport, within)
 
     def policy(self) -> Policy:
         text = self._transport.get(dict[str, Any], "/policy")["text"]
@@ -38,9 +36,9 @@ class RemoteAudit(RemotePart):
 
 
 class _History:
-    def __init__(self, transport: Transport, path: str) -> None:
-        self._transport, self._path = transport, path
-        with transport.lines(path) as lines:
+    def __init__(self, transport: Transport, within: float | None) -> None:
+        self._transport, self._within = transport, within
+        with transport.lines("/history", within=within) as lines:
             self._extent = read_reply(next(lines), Extent)
         self.now = self._extent.now
 
@@ -48,7 +46,7 @@ class _History:
         return self._extent.calls
 
     def __iter__(self) -> Iterator[Call]:
-        with self._transport.lines(self._path) as lines:
+        with self._transport.lines("/history", within=self._within) as lines:
             next(lines)
             for line in lines:
                 if line == b"null":

@@ -79,8 +79,7 @@ class Transport:
         """
         give_up, pause = time.monotonic() + retry_for, 0.05
         content = None if body is None else json.dumps(body).encode()
-        params["tenant"] = self._tenant
-        query = {name: value for name, value in params.items() if value is not None}
+        query = self._query(params)
         while True:
             try:
                 response = self._client().request(
@@ -98,6 +97,10 @@ class Transport:
                 raise problem
             time.sleep(pause)
             pause = min(pause * 2, 1)
+
+    def _query(self, params: dict[str, Any]) -> dict[str, Any]:
+        given = params | {"tenant": self._tenant}
+        return {name: value for name, value in given.items() if value is not None}
 
     def get(self, kind: type[T], path: str, /, **options: Any) -> T:
         return read_reply(self.send("GET", path, **options), kind)
@@ -137,12 +140,13 @@ class Transport:
         return self._session
 
     @contextmanager
-    def lines(self, path: str) -> Iterator[Iterator[bytes]]:
-        if self._tenant:
-            path += f"{'&' if '?' in path else '?'}tenant={quote(self._tenant)}"
+    def lines(self, path: str, **params: Any) -> Iterator[Iterator[bytes]]:
         try:
             with self._client().stream(
-                "GET", path, timeout=httpx2.Timeout(10, read=_STREAM_TIMEOUT)
+                "GET",
+                path,
+                params=self._query(params),
+                timeout=httpx2.Timeout(10, read=_STREAM_TIMEOUT),
             ) as response:
                 if not response.is_success:
                     response.read()

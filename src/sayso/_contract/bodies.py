@@ -1,8 +1,7 @@
 """The bodies of HTTP requests. Their names and docstrings appear in the OpenAPI document."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from sayso._core.model.call import GuardVersion, Origin
@@ -14,8 +13,6 @@ from sayso._core.values import MAX_LABEL, MAX_TEXT, Arguments
 
 from .parking import Holder, SavedRun
 from .records import Groups, Role
-
-T = TypeVar("T")
 
 API = "/api/v1"
 MOST_DECISIONS = 1000  # in one HTTP request
@@ -238,7 +235,7 @@ class OfferBody(Body, frozen=True, kw_only=True):
 class GrantBody(OfferBody, frozen=True, kw_only=True):
     """A grant to make. `also` names other pending requests for it to approve, if it covers them."""
 
-    also: Literal["all"] | Annotated[list[Label], msgspec.Meta(max_length=1000)] = []  # noqa: RUF012
+    also: Literal["all"] | Annotated[list[Label], Meta(max_length=MOST_DECISIONS)] = []  # noqa: RUF012
 
 
 class LiftBody(Body, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from sayso._core.errors import Conflict, Error
+from sayso._core.errors import Error
 from sayso._core.model.background import Background
 from sayso._core.model.call import (
     Call,
@@ -109,10 +109,17 @@ class CallView(Record, frozen=True, kw_only=True):
     details: CallDetails
 
 
-class Refusal(Record, frozen=True, kw_only=True, omit_defaults=True):
+class Problem(Record, frozen=True, kw_only=True, omit_defaults=True):
     code: str
     message: str
     by: str | None = None  # in a conflict, who decided first
+    field: int | str | None = None  # for the inbox's forms, the field that can't be read
+    call_id: str | None = None  # in a conflict over a run, the call
+
+
+def problem_of(code: str, message: str, error: Exception | None) -> Problem:
+    facts = {name: getattr(error, name, None) for name in ("by", "field", "call_id")}
+    return Problem(code=code, message=truncate(message), **facts)
 
 
 class DecisionResult(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -124,7 +131,7 @@ class DecisionResult(Record, frozen=True, kw_only=True, omit_defaults=True):
     request_id: str
     state: RequestState | None = None
     request: Request | None = None
-    error: Refusal | None = None
+    error: Problem | None = None
 
 
 class DecisionResults(Record, frozen=True, kw_only=True):
@@ -134,9 +141,7 @@ class DecisionResults(Record, frozen=True, kw_only=True):
 def decision_result(request_id: str, result: Request | Error) -> DecisionResult:
     if isinstance(result, Request):
         return DecisionResult(request_id=request_id, state=result.state, request=result)
-    by = result.by if isinstance(result, Conflict) else None
-    refusal = Refusal(code=result.code, message=truncate(str(result)), by=by)
-    return DecisionResult(request_id=request_id, error=refusal)
+    return DecisionResult(request_id=request_id, error=problem_of(result.code, str(result), result))
 
 
 def as_decided(request: Request, call: Call) -> Request:

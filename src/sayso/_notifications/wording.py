@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sayso._core.durations import roughly
 from sayso._core.model.call import Request, RequestState
 from sayso._core.rules.rulings import describe_needs
+from sayso._receipts.keys import is_mask
 from sayso._system.terminal import SHORT_ID, visible
 
 from .base import Notice
@@ -54,7 +55,7 @@ def unlinked(text: str, limit: int = 300) -> str:
 
 def exact(value: Any) -> str:
     """A value as one line of JSON, with nothing left out except a secret's mask."""
-    if isinstance(value, str) and re.fullmatch(r"\[secret [0-9a-f]{32}\]", value):
+    if is_mask(value):
         return "[secret]"
     return literal(json.dumps(value, ensure_ascii=False))
 

@@ -23,7 +23,7 @@ _COLUMNS = {
         *("rules", "approvedBy", "deniedBy", "settledBy", "decisions"),
         *("arguments", "originalArguments", "result", "erasedAt", "tenant"),
     ],
-    "changes": ["at", "kind", "by", "data"],
+    "changes": ["at", "kind", "by", "data", "tenant"],
 }
 _BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read UTF-8
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767

@@ -9,6 +9,7 @@ import hashlib
 import hmac
 import json
 import os
+import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -122,6 +123,11 @@ class Keys:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         return AESGCM(self.derive(b"seal"))
+
+
+def is_mask(value: object) -> bool:
+    """Whether a value is what `Keys.mask` makes."""
+    return isinstance(value, str) and bool(re.fullmatch(r"\[secret [0-9a-f]{32}\]", value))
 
 
 def new_key() -> Key:

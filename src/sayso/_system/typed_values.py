@@ -98,11 +98,11 @@ def with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
     They are text, so no schema checks them.
     """
     if isinstance(value, dict):
-        known = _keyword(schema, root, "properties")
-        others = _keyword(schema, root, "additionalProperties")
+        known = keyword_of(schema, root, "properties")
+        others = keyword_of(schema, root, "additionalProperties")
         return {k: with_decimals(k, v, known.get(k, others), root) for k, v in value.items()}
     if isinstance(value, list):
-        items = _keyword(schema, root, "items")
+        items = keyword_of(schema, root, "items")
         return [with_decimals(name, each, items, root) for each in value]
     is_decimal = {"number", "string"} <= types_of(schema, root)
     if is_decimal and isinstance(value, str) and not any(map(str.isalpha, value)):
@@ -110,9 +110,11 @@ def with_decimals(name: str, value: Any, schema: Any, root: Schema) -> Any:
     return value
 
 
-def _keyword(schema: Any, root: Schema, keyword: str) -> Schema:
-    found = (option.get(keyword) for option in options_of(schema, root))
-    return next((each for each in found if isinstance(each, dict)), {})
+def keyword_of(schema: Any, root: Schema, keyword: str) -> Schema:
+    """The object under a schema's keyword. It is empty if alternatives each have their own."""
+    found = [option.get(keyword) for option in options_of(schema, root)]
+    usable = [each for each in found if isinstance(each, dict)]
+    return usable[0] if len(usable) == 1 else {}
 
 
 def is_number(current: Any, types: set[str]) -> bool:

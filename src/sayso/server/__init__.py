@@ -6,7 +6,7 @@
 A route holds no SQL and no access rule. Both belong to the ledger.
 """
 
-from ._auth.oidc import OIDC
 from .app import create_app
+from .oidc import OIDC
 
 __all__ = ["OIDC", "create_app"]

@@ -6,17 +6,19 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.concurrency import run_in_threadpool
 
 from sayso._connect import connect_database, is_server, ledger_url
 from sayso._contract.bodies import API
-from sayso._core.errors import Error, InvalidInput
+from sayso._core.errors import InvalidInput
+from sayso._notifications.config import load_channels
+from sayso._notifications.delivery.sender import Sender
 from sayso._policy.file.source import PolicySource
 
-from . import _api, _inbox, errors, notifying
+from . import _api, _inbox, errors, slack
 from ._auth.middleware import PublicURL, SecurityMiddleware
-from ._auth.oidc import OIDC, Provider
 from ._monitoring import routes as monitoring
-from .feed import Feed
+from .oidc import OIDC, Provider
 from .state import AppState
 
 
@@ -38,7 +40,7 @@ def create_app(
     """
     app = build_app(url, policy, channels, oidc, public_url, allowed_hosts, max_pending)
     # A mounted app gets no startup event, so start sending notices now.
-    if (sender := notifying.sender_of(app)).is_needed():
+    if (sender := app.state.shared.sender).is_needed():
         sender.start()
     return app
 
@@ -58,13 +60,18 @@ def build_app(
         raise InvalidInput("A server needs a database, not another server. Set --url or SAYSO_URL.")
     source = PolicySource(policy)
     source.current()  # fail on a broken policy now, and not at the first call
+    destinations = load_channels(channels, public_url)
     ledger = connect_database(ledger_url(url), source)
     ledger.database.pending_limit = max_pending
+    sender = Sender(ledger, destinations)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with notifying.sending(app):
+        await run_in_threadpool(sender.start)
+        try:
             yield
+        finally:
+            await run_in_threadpool(sender.stop)
         ledger.close()
 
     app = FastAPI(
@@ -76,19 +83,10 @@ def build_app(
         redirect_slashes=False,
         lifespan=lifespan,
     )
-    app.state.channels_file = channels
-    app.state.oidc = oidc
-    app.state.provider = oidc and Provider(oidc)
-    app.state.public_url = public_url
-    app.state.shared = AppState(ledger, Feed(ledger))
-    try:
-        notifying.sender_of(app)
-    except Error:
-        ledger.close()
-        raise
+    app.state.shared = AppState(ledger, sender, Provider(oidc) if oidc else None, public_url)
     _api.install(app)
     _inbox.install(app)
-    app.include_router(notifying.router, include_in_schema=False)
+    app.include_router(slack.router, include_in_schema=False)
     errors.install(app)
     hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else list(allowed_hosts)
     app.add_middleware(SecurityMiddleware, public=public, allowed_hosts=hosts)

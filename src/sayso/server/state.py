@@ -7,14 +7,21 @@ from fastapi import Request
 from sayso._core.errors import InvalidInput
 from sayso._ledger.local import LocalLedger
 from sayso._ledger.people.passkeys import RelyingParty
+from sayso._notifications.delivery.sender import Sender
 
 from .feed import Feed
+from .oidc import Provider
 
 
 class AppState:
-    def __init__(self, ledger: LocalLedger, feed: Feed) -> None:
+    def __init__(
+        self, ledger: LocalLedger, sender: Sender, provider: Provider | None, public_url: str | None
+    ) -> None:
         self.ledger = ledger
-        self.feed = feed
+        self.sender = sender
+        self.provider = provider
+        self.public_url = public_url
+        self.feed = Feed(ledger)
         # Reading a SQLite file never waits, so it can run on the event loop.
         self.reads_never_wait = ledger.is_file
         # Cookies ignore ports, so two servers on one host need two names.
@@ -29,7 +36,7 @@ def state_of(request: Request) -> AppState:
 def own_url(request: Request) -> str:
     """Where people reach the inbox, with no slash at the end."""
     seen = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
-    return str(request.app.state.public_url or seen).rstrip("/")
+    return (state_of(request).public_url or seen).rstrip("/")
 
 
 def party_of(request: Request) -> RelyingParty:

@@ -6,7 +6,7 @@ import pytest
 import sayso
 from sayso._ledger.tables import eligibility
 from sayso.server import OIDC
-from sayso.server._auth.oidc import Provider
+from sayso.server.oidc import Provider
 from tests.support.identity import identity_provider
 from tests.support.internals import Profile
 from tests.support.servers import ServedLedger, free_port
@@ -137,7 +137,7 @@ def test_a_code_is_no_use_in_another_browser_or_a_second_time(provider, site):
 
 def test_a_provider_that_is_away_or_misnamed_is_explained(ledger, site):
     away = OIDC(issuer=f"http://127.0.0.1:{free_port()}", client_id="sayso")
-    ledger.app.state.provider = Provider(away)
+    ledger.app.state.shared.provider = Provider(away)
     reply = site().get("/signin/oidc")
     assert (reply.status_code, "ConnectError" in reply.text) == (502, True)
     with pytest.raises(sayso.InvalidInput, match="must be like https"):

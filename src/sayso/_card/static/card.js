@@ -1,8 +1,8 @@
 // One card: its buttons, its draft, and sending its answer. The server renders it from card.html.
 
-import { clearFieldProblems, markField, unsettle } from "./decision.js";
-import { element, hasFocus, updateTimes } from "./dom.js";
+import { clearFieldProblems, element, hasFocus, markField, updateTimes } from "./dom.js";
 import { Form, focusFirst } from "./form.js";
+import { unsettle } from "./guard.js";
 
 const CHECK_AFTER = 250; // milliseconds without typing
 const DONE = { approve: "Approved.", deny: "Denied.", revise: "Sent back." };

@@ -24,6 +24,25 @@ export function fromHTML(html) {
 
 export const hasFocus = (node) => node.contains(node.getRootNode().activeElement);
 
+export function clearFieldProblems(root) {
+  for (const note of root.querySelectorAll(".field-problem")) note.remove();
+  for (const input of root.querySelectorAll("[aria-invalid]")) {
+    input.ariaInvalid = null;
+    input.removeAttribute("aria-errormessage");
+  }
+}
+
+let notes = 0;
+
+/** Put a message beside an input, where a screen reader finds it too. */
+export function markField(input, message) {
+  const note = element("p", { className: "field-problem", ariaLive: "assertive", textContent: message, id: `sayso-problem-${++notes}` });
+  input.after(note);
+  input.ariaInvalid = "true";
+  input.setAttribute("aria-errormessage", note.id);
+  return input;
+}
+
 const UNITS = [["d", 86400], ["h", 3600], ["m", 60]];
 
 /** Show times in the reader's own terms. */

@@ -34,7 +34,7 @@ class Sender:
         self.channels = {channel.name: channel for channel in channels}
         for channel in channels:
             channel.ledger = ledger
-        self._ledger = ledger.database
+        self._database = ledger.database
         self._store = ledger.database.store
         self._timing = timing or Timing()
         self._id = secrets.token_hex(8)
@@ -77,6 +77,12 @@ class Sender:
         for name in self.channels.keys() - busy:
             self.channels[name].close()
 
+    def link_to(self, url: str) -> None:
+        """Make notices link to this inbox, unless the settings name one."""
+        self.inbox = self.inbox or url.rstrip("/")
+        for channel in self.channels.values():
+            channel.inbox = channel.inbox or url.rstrip("/")
+
     def refresh(self) -> None:
         """Check soon which channels are in use."""
         self._next["renew"] = 0.0
@@ -104,7 +110,7 @@ class Sender:
         if not (self._held or self._has_tenant_channels()):
             return
         if self._is_time("sweep", _SWEEP_EVERY):
-            self._ledger.sweep()  # a request expires only when it is read
+            self._database.sweep()  # a request expires only when it is read
         give_way = time.monotonic() + 1
         while dispatch(self._store) and time.monotonic() < give_way:
             pass

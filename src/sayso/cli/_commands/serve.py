@@ -19,7 +19,7 @@ from .tokens import sign_in_link
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-    from sayso.server._auth.oidc import OIDC
+    from sayso.server.oidc import OIDC
 
 _OIDC_FLAGS = [
     Flag("--oidc-issuer", metavar="URL", help="the provider (default: $SAYSO_OIDC_ISSUER)"),
@@ -72,7 +72,6 @@ _OIDC_FLAGS = [
 def serve(options: Namespace) -> None:
     # The server takes a second to import, which `sayso --help` should not pay.
     from sayso.server.app import build_app
-    from sayso.server.notifying import link_to
     from sayso.server.running import address_of, listen, run
 
     if options.agent is not None and logs.is_json():
@@ -89,19 +88,19 @@ def serve(options: Namespace) -> None:
     app.state.shared.ledger.audit.policy()  # loading it logs any rules that nobody could meet
     with listen(options.host, options.port) as listener:
         url, is_reachable = address_of(listener)
-        link_to(app, app.state.public_url or url)
+        app.state.shared.sender.link_to(url)
         if not logs.is_json():  # a sign-in link must not land in a log store
             _greet(app, url, is_reachable)
         if options.agent is not None:
             token = app.state.shared.ledger.tokens.create(options.agent, "agent", None, "token")
             print(f"\nWhere {options.agent} runs:")
-            print(" ", how_to_set("SAYSO_URL", app.state.public_url or url))
+            print(" ", how_to_set("SAYSO_URL", app.state.shared.public_url or url))
             print(" ", how_to_set("SAYSO_TOKEN", token.token), flush=True)
         run(app, listener)
 
 
 def _provider(options: Namespace) -> "OIDC | None":
-    from sayso.server._auth.oidc import OIDC
+    from sayso.server.oidc import OIDC
 
     given = {
         field: value
@@ -126,14 +125,14 @@ def _listed(variable: str) -> list[str]:
 
 def _greet(app: "FastAPI", url: str, is_reachable: bool) -> None:
     print(f"Sayso is listening on {url}")
-    if app.state.public_url:
-        url = app.state.public_url.rstrip("/")
+    if app.state.shared.public_url:
+        url = app.state.shared.public_url.rstrip("/")
         is_reachable = urlsplit(url).hostname not in LOOPBACK_HOSTS
-    if provider := app.state.oidc:
-        print(f"People sign in through {provider.issuer}")
+    if provider := app.state.shared.provider:
+        print(f"People sign in through {provider.settings.issuer}")
         print(f"Its redirect URI must be {url}/signin/oidc/callback")
     # If the provider names the admins, don't print a link that would bypass it.
-    if not (provider and provider.admin_groups):
+    if not (provider and provider.settings.admin_groups):
         with suppress(Conflict, Forbidden):  # this account was removed, or its name is taken
             _invite(app.state.shared.ledger, url, is_reachable=is_reachable)
     print("\nAnother link:     sayso token link NAME")

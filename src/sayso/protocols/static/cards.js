@@ -1,7 +1,7 @@
 // <sayso-approvals>: the cards of one chat's pending requests.
 
 import { Card } from "./card.js";
-import { guard, unsettle } from "./decision.js";
+import { guard, unsettle } from "./guard.js";
 import { element, fromHTML, hasFocus, updateTimes } from "./dom.js";
 import sheet from "./styles.js";
 

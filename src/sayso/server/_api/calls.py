@@ -1,4 +1,4 @@
-"""Reading calls, and what people can do about one: cancel, settle and reconsider."""
+"""Reading calls, and what people can do about one: cancel and settle."""
 
 import asyncio
 from typing import Annotated, Any

@@ -11,8 +11,8 @@ from sayso._notifications.service import Notifications
 from sayso._notifications.status import Status
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin
-from sayso.server.notifying import sender_of
 from sayso.server.replies import json_reply
+from sayso.server.state import state_of
 
 from .openapi import documented
 from .shared import api_router
@@ -53,7 +53,7 @@ def put_channel(
     fields = msgspec.structs.asdict(given).items()
     settings = {key: list(v) if type(v) is tuple else v for key, v in fields if v is not None}
     Notifications(caller.ledger).put(name, settings)
-    sender_of(request.app).start()
+    state_of(request).sender.start()
     return Response(status_code=204)
 
 

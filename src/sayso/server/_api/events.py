@@ -67,6 +67,8 @@ class EventStream(Response):
 
     async def _follow(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         agent, clock = self._caller.ledger.actor.agent, asyncio.get_running_loop().time
+        # An embed token opens its holder's queue only, so it is not told about other calls.
+        is_embedded = self._caller.token.kind == "embed"
         with self._feed.following(self._caller.tenant, agent) as signal:
             await write(b"retry: 1000\nid: %d\n: connected\n\n" % self._position)
             checked_at = clock()
@@ -83,7 +85,7 @@ class EventStream(Response):
                     self._position, actor = frames[-1].position, self._caller.ledger.actor
                     for frame in frames:
                         if actor.sees(frame.tenant, frame.agent, frame.audience):
-                            await write(frame.events)
+                            await write(b": changed\n\n" if is_embedded else frame.events)
                 else:
                     await signal.await_(max(0, checked_at + HEARTBEAT - clock()))
 

@@ -51,6 +51,10 @@ class Caller(NamedTuple):
     def tenant(self) -> str | None:
         return self.ledger.actor.tenant
 
+    def foreign(self, tenant: str | None) -> str | None:
+        """The tenant if it is not the caller's own, so that the operator's pages can name it."""
+        return None if self.token.tenant else tenant
+
     @property
     def person(self) -> records.Person:
         assert self.ledger.actor.person

@@ -1,4 +1,4 @@
-"""What holds for every request: the Host check, the path prefix and the security headers."""
+"""What every request goes through: the Host check, the path prefix and the security headers."""
 
 import functools
 import ipaddress

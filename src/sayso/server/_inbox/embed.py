@@ -15,6 +15,7 @@ from starlette.responses import Response
 from sayso._card.scripts import as_module, card_script
 from sayso._card.view import render_card
 from sayso._contract.bodies import Body, Label
+from sayso._contract.views import as_decided
 from sayso._core.errors import NotFound
 from sayso._core.model import call
 from sayso._system.terminal import visible
@@ -69,9 +70,10 @@ def _row(request: call.Request) -> dict[str, Any]:
 
 
 def _card(caller: Caller, request: call.Request) -> str:
-    is_open = request.state == "pending"
-    progress = progress_of(caller.ledger, request, caller.person) if is_open else None
-    return render_card(request, progress, in_chat=False)
+    ledger = caller.ledger
+    if request.state == "pending":
+        return render_card(request, progress_of(ledger, request, caller.person), in_chat=False)
+    return render_card(as_decided(request, ledger.calls.get(request.call_id)), None, in_chat=False)
 
 
 @router.post("/events")

@@ -13,9 +13,8 @@ from sayso._notifications.channels.push import Push
 from sayso._notifications.service import Notifications
 from sayso.server._auth.body import FromBody
 from sayso.server._auth.caller import Admin, Person
-from sayso.server.notifying import sender_of
 from sayso.server.replies import json_reply
-from sayso.server.state import own_url
+from sayso.server.state import own_url, state_of
 
 from .rendering import render
 
@@ -88,8 +87,8 @@ def subscribe(request: Request, caller: Person, given: FromBody[Subscription]) -
         credential=caller.token.lineage,
         origin=f"https://{request.url.hostname}",
     )
-    sender_of(request.app).start()
-    sender_of(request.app).refresh()
+    state_of(request).sender.start()
+    state_of(request).sender.refresh()
     return json_reply({"id": device})
 
 
@@ -101,7 +100,7 @@ def unsubscribe(caller: Person, device: str) -> Response:
 
 @router.post("/notifications/channels/{name}/test")
 def test(request: Request, caller: Person, name: str) -> Response:
-    sender = sender_of(request.app)
+    sender = state_of(request).sender
     said = Notifications(caller.ledger).test(name, sender.channels, sender.inbox)
     return json_reply({"message": said})
 
@@ -114,7 +113,7 @@ def manage(caller: Admin, name: str, action: Literal["retry", "dismiss", "forget
 
 
 def _push(request: Request) -> Push | None:
-    channels = sender_of(request.app).channels.values()
+    channels = state_of(request).sender.channels.values()
     return next((each for each in channels if isinstance(each, Push)), None)
 
 

@@ -50,6 +50,7 @@ class Place:
         self.request, self.caller, self.part, self.full = request, caller, part, full
         self.filters = {"chat": chat, "after": after, "q": q, "state": state, "before": before}
         self.filters["mine"] = self.mine = int(mine)
+        self.filters["tenant"] = request.query_params.get("tenant")
         self.chat, self.after, self.query, self.before = chat or None, after, q, before
         self.state = state or None
 

@@ -121,7 +121,7 @@ def _cells_of(request: Request, caller: Caller) -> dict[Column, Any]:
     facts = {
         "It asks": request.message,
         "About": request.metadata,
-        "Tenant": None if caller.tenant else request.tenant,
+        "Tenant": caller.foreign(request.tenant),
         "Agent": request.agent,
         "For": request.user,
         "Folder": request.description if request.origin == "hook" else None,

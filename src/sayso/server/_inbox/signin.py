@@ -75,7 +75,7 @@ def problem_page(request: Request, status: int, code: str, message: str) -> Resp
 
 
 def form(request: Request, status: int, problem: str | None = None, back: str = "") -> Response:
-    has_provider = request.app.state.oidc is not None
+    has_provider = state_of(request).provider is not None
     return render(
         request, "signin.html", status, problem=problem, back=back, has_provider=has_provider
     )

@@ -9,7 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from sayso._contract.records import NewToken
 from sayso._core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sayso._core.values import truncate
-from sayso.server._auth.oidc import Provider, ProviderError, SignInState
+from sayso.server.oidc import Provider, ProviderError, SignInState
 from sayso.server.state import own_url, state_of
 
 from .signin import form, own_path, refuse, set_cookie, welcome
@@ -69,9 +69,8 @@ async def _session(request: Request, code: str, sign_in: SignInState) -> NewToke
 
 
 def _provider(request: Request) -> Provider:
-    if (provider := request.app.state.provider) is None:
+    if (provider := state_of(request).provider) is None:
         raise NotFound("This server has no identity provider. Its operator sets --oidc-issuer.")
-    assert isinstance(provider, Provider)
     return provider
 
 

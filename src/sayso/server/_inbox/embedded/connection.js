@@ -1,4 +1,4 @@
-// The element's connection to the server: its token, its posts, and word of changes.
+// The element's connection to the server: its token, its requests, and its stream of changes.
 
 const RETRY_AFTER = 2000; // milliseconds
 const SIGNED_OUT = "Your access to approvals has ended. Reload the page.";

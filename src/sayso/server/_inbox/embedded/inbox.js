@@ -2,7 +2,7 @@
 
 import { Card } from "./card.js";
 import { Connection } from "./connection.js";
-import { guard, unsettle } from "./decision.js";
+import { guard, unsettle } from "./guard.js";
 import { element, fromHTML, hasFocus, updateTimes } from "./dom.js";
 import layout from "./layout.js";
 import sheet from "./styles.js";

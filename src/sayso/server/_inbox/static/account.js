@@ -1,6 +1,6 @@
 // Adding and removing one's own passkeys.
 
-import { guard } from "./decision.js";
+import { guard } from "./guard.js";
 import { updateTimes } from "./dom.js";
 import { create, sign } from "./passkeys.js";
 import { post } from "./server.js";

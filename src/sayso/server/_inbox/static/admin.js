@@ -1,6 +1,6 @@
 // The admin's page. Each change is a call to the HTTP API, after which the page is loaded again.
 
-import { guard } from "./decision.js";
+import { guard } from "./guard.js";
 import { updateTimes } from "./dom.js";
 import { post } from "./server.js";
 

@@ -1,7 +1,7 @@
 // The inbox's selected card, and the cards that are kept because an answer was begun on them.
 
 import { Card } from "./card.js";
-import { unsettle } from "./decision.js";
+import { unsettle } from "./guard.js";
 import { hasFocus } from "./dom.js";
 import { mark } from "./list.js";
 import { say } from "./notices.js";

@@ -1,7 +1,7 @@
-// Wiring: buttons, keys, links and live updates.
+// The inbox's main page: its buttons, keys, links and live updates.
 
 import { watchBanners } from "./banners.js";
-import { guard } from "./decision.js";
+import { guard } from "./guard.js";
 import * as item from "./detail.js";
 import { updateTimes } from "./dom.js";
 import { listUrl, pick, pickAll, pickedIds, refreshList, rows } from "./list.js";
@@ -10,7 +10,6 @@ import { isDeciding, openReview } from "./review.js";
 import { follow, post, root, view } from "./server.js";
 
 const { detail } = item;
-const report = (error) => say(error.message);
 const selectedId = () => detail().dataset.id;
 const isReading = () => document.body.classList.contains("reading");
 
@@ -130,7 +129,7 @@ const attempt = async (action) => {
   try {
     await action();
   } catch (error) {
-    report(error);
+    say(error.message);
   }
 };
 

@@ -16,7 +16,8 @@ export function listUrl() {
   return url;
 }
 
-export function mark(selectedId = document.querySelector("#detail").dataset.id) {
+export function mark() {
+  const selectedId = document.querySelector("#detail").dataset.id;
   for (const row of rows()) {
     row.querySelector("a").ariaCurrent = row.dataset.id === selectedId ? "true" : null;
     const box = row.querySelector("input");
@@ -28,7 +29,7 @@ export function mark(selectedId = document.querySelector("#detail").dataset.id) 
 
 export function pick(ids, isPicked) {
   for (const id of ids) {
-    if (isPicked ?? !picked.has(id)) picked.add(id);
+    if (isPicked) picked.add(id);
     else picked.delete(id);
   }
   mark();

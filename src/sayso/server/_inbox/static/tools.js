@@ -1,12 +1,16 @@
 // The forms of the pages for grants, pauses, insights and the policy.
-import { grantOf, guard, showFieldProblem, typedTerms } from "./decision.js";
+
+import { clearFieldProblems, markField } from "./dom.js";
+import { guard } from "./guard.js";
 import { fetchPart, post, postForPart, root } from "./server.js";
 
 function report(form, error) {
   const alert = form.querySelector("[role=alert]") ?? document.querySelector("[role=alert]");
   alert.textContent = error?.message ?? "";
   alert.hidden = !error;
-  showFieldProblem(form, error ?? {});
+  clearFieldProblems(form);
+  const input = form.querySelector(`[data-field="${error?.field}"]`);
+  if (input) markField(input, error.message);
 }
 
 function onSubmit(form, act) {
@@ -48,6 +52,31 @@ for (const place of document.querySelectorAll("[data-load]")) {
     (part) => place.replaceChildren(part),
     (error) => place.replaceChildren(error.message),
   );
+}
+
+/** A grant form as it is filled in, for the server to read and put into words. */
+function typedTerms(form) {
+  const { expires, uses, scope, when } = form.elements;
+  return {
+    origin: form.dataset.origin,
+    expires: Number(expires.value),
+    uses: uses.value,
+    scope: scope.value,
+    when: when.value,
+    arguments: [...form.querySelectorAll("[data-name]")].map((row) => [
+      JSON.parse(row.dataset.name),
+      row.querySelector("select").value,
+      row.querySelector("input")?.value ?? "",
+    ]),
+  };
+}
+
+/** The grant whose reach is on the screen. */
+function grantOf(form) {
+  const terms = form.querySelector("[data-terms]")?.dataset.terms;
+  if (!terms) throw new Error("The grant's reach is not shown yet. Try again.");
+  const also = new FormData(form).getAll("also");
+  return { origin: form.dataset.origin, terms: JSON.parse(terms), also };
 }
 
 /** Only terms whose reach is on the screen can be granted. */

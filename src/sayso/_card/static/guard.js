@@ -1,59 +1,4 @@
-// From the screen to a decision: reading the inbox's grant form, marking a field that is
-// wrong, and guarding every button that is marked with data-guarded.
-
-const all = (root, selector) => [...root.querySelectorAll(selector)];
-
-/** A grant form as it is filled in, for the server to read and put into words. */
-export function typedTerms(form) {
-  const { expires, uses, scope, when } = form.elements;
-  return {
-    origin: form.dataset.origin,
-    expires: Number(expires.value),
-    uses: uses.value,
-    scope: scope.value,
-    when: when.value,
-    arguments: all(form, "[data-name]").map((row) => [
-      JSON.parse(row.dataset.name),
-      row.querySelector("select").value,
-      row.querySelector("input")?.value ?? "",
-    ]),
-  };
-}
-
-/** The grant whose reach is on the screen. */
-export function grantOf(form) {
-  const terms = form.querySelector("[data-terms]")?.dataset.terms;
-  if (!terms) throw new Error("The grant's reach is not shown yet. Try again.");
-  const also = new FormData(form).getAll("also");
-  return { origin: form.dataset.origin, terms: JSON.parse(terms), also };
-}
-
-export function clearFieldProblems(root) {
-  for (const note of all(root, ".field-problem")) note.remove();
-  for (const input of all(root, "[aria-invalid]")) {
-    input.ariaInvalid = null;
-    input.removeAttribute("aria-errormessage");
-  }
-}
-
-let notes = 0;
-
-/** Put a message beside an input, where a screen reader finds it too. */
-export function markField(input, message) {
-  const note = document.createElement("p");
-  Object.assign(note, { className: "field-problem", ariaLive: "assertive", textContent: message, id: `sayso-problem-${++notes}` });
-  input.after(note);
-  input.ariaInvalid = "true";
-  input.setAttribute("aria-errormessage", note.id);
-  return input;
-}
-
-/** Put the server's message beside the field that it names, if it names one. */
-export function showFieldProblem(form, { field, message }) {
-  clearFieldProblems(form);
-  const input = form.querySelector(`[data-field="${field}"]`);
-  if (input) markField(input, message);
-}
+// Keeping a button that decides from taking a press that was meant for something else.
 
 // A press this soon after a button appeared, changed or moved was meant for something else.
 const TOO_SOON = 500;
@@ -64,7 +9,7 @@ const watched = new WeakMap(); // for each guarded button: how it last looked, a
 
 /** Say that what `root` shows has changed, though its buttons may not have moved. */
 export function unsettle(root) {
-  for (const button of all(root, "button")) {
+  for (const button of root.querySelectorAll("button")) {
     if (watched.has(button)) hold(button);
   }
 }
@@ -101,7 +46,7 @@ export function guard(root, selector = "[data-guarded]", signal = undefined) {
 
   function look() {
     const now = performance.now();
-    for (const button of all(root, selector)) {
+    for (const button of root.querySelectorAll(selector)) {
       const [before, seen] = [watched.get(button), appearanceOf(button)];
       const record = { ...before, ...seen };
       watched.set(button, record);
