@@ -83,9 +83,9 @@ export class Bridge {
     return isWaiting(call) ? runner.calls.withdraw(call.id, reason) : call;
   }
 
-  /** The call once it is answered and checked again. It stays `pending` if the run pauses. */
-  answered(intent: Intent, call: CallView): Promise<CallView> {
-    return this.runner(intent, this.pause ? 0 : this.#gate.wait).answered(call);
+  /** The call once it is answered and checked again. It may stay `pending` if it can't wait. */
+  answered(intent: Intent, call: CallView, waits = !this.pause): Promise<CallView> {
+    return this.runner(intent, waits ? this.#gate.wait : 0).answered(call);
   }
 
   /**
@@ -93,7 +93,8 @@ export class Bridge {
    * the reason if the provider must be told no. `id` is what `report` will be given.
    */
   async forward(intent: Intent, answered: CallView, id: string): Promise<string | undefined> {
-    const runner = this.runner(intent, this.#gate.wait);
+    // A call that is still pending has had its wait.
+    const runner = this.runner(intent, answered.state === "pending" ? 0 : this.#gate.wait);
     const call = await this.#claim(runner, intent, answered);
     if (!runner.holds(call)) {
       return call.startedAt

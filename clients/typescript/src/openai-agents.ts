@@ -3,19 +3,20 @@
 import {
   type FunctionTool,
   invokeFunctionTool,
+  type Model,
   type RunContext,
-  type RunItem,
   type RunToolApprovalItem,
   type Tool as SdkTool,
   tool as sdkTool,
   ToolTimeoutError,
 } from "@openai/agents";
-import { type AdapterOptions, Bridge, type Intent, providerTool, withNotice } from "./bridge.ts";
+import { type AdapterOptions, Bridge, type Intent, withNotice } from "./bridge.ts";
 import { InvalidInput, OutcomeUnknown, SaysoError } from "./errors.ts";
 import type { Gate } from "./gate.ts";
 import type { JsonObject } from "./json.ts";
+import { HostedCalls } from "./openai-hosted.ts";
 import type { FlaggedTool, ToolOptions } from "./tool.ts";
-import type { CallView, Request } from "./wire.ts";
+import type { Request } from "./wire.ts";
 
 export { contextOf } from "./bridge.ts";
 
@@ -34,8 +35,8 @@ interface RunState {
 
 export interface GatedTools<Context> {
   tools: SdkTool<Context>[];
-  /** Call it after each run if there are hosted MCP tools. It records their requests and results. */
-  record(result: { newItems: RunItem[] }): Promise<void>;
+  /** Wraps the agent's model. An agent with a hosted MCP server can't run without it. */
+  gateModel(model: Model): Model;
   /** Answers a state's interruptions as the server says, and returns the requests still open. */
   resume(state: RunState, options?: { signal?: AbortSignal }): Promise<{ pending: Request[] }>;
 }
@@ -53,14 +54,9 @@ export function gateTools<Context>(
   options: Options = {},
 ): GatedTools<Context> {
   const local = new Map<string, FunctionTool>();
-  const servers = new Set<unknown>();
   for (const tool of tools) {
-    if (tool.type === "hosted_tool") {
-      if (tool.providerData?.on_approval) {
-        throw new InvalidInput("Sayso answers for a hosted MCP server. Remove its onApproval.");
-      }
-      servers.add(tool.providerData?.server_label);
-    } else if (tool.type !== "function") {
+    if (tool.type === "hosted_tool") continue;
+    if (tool.type !== "function") {
       throw new InvalidInput(`Sayso can't hold ${tool.name}, a ${tool.type} tool. Leave it out.`);
     } else if ("on" in tool) {
       throw new InvalidInput(`${tool.name} is an agent. Leave it out, and gate its own tools.`);
@@ -71,82 +67,43 @@ export function gateTools<Context>(
     }
   }
   const bridge = new Bridge(gate, [...local.keys()], options);
-
-  function hostedIntent({ rawItem }: RunToolApprovalItem): Intent | undefined {
-    const data = rawItem.type === "hosted_tool_call" ? rawItem.providerData : undefined;
-    if (!data?.server_label || !servers.has(data.server_label)) return undefined;
-    const provider = { server: data.server_label };
-    return { tool: providerTool(data.name), given: data.arguments, key: data.id, provider };
-  }
+  const hosted = new HostedCalls(bridge);
 
   return {
     tools: tools.map((tool) => {
       if (tool.type === "function") return gateTool(bridge, tool as FunctionTool) as typeof tool;
-      if (tool.type !== "hosted_tool" || tool.providerData?.type !== "mcp") return tool;
-      // Sayso sees only the calls that the provider asks about.
-      return { ...tool, providerData: { ...tool.providerData, require_approval: "always" } };
+      const isMcp = tool.type === "hosted_tool" && tool.providerData?.type === "mcp";
+      return isMcp ? hosted.gateTool(tool) : tool;
     }),
 
-    async record({ newItems }) {
-      for (const item of newItems) {
-        const intent = item.type === "tool_approval_item" && hostedIntent(item);
-        if (intent) await bridge.hold(intent);
-        if (item.type === "tool_call_item" && item.rawItem.type === "hosted_tool_call") {
-          const { providerData: data, output } = item.rawItem;
-          if (data?.type !== "mcp_call") continue; // the answer to a request has its id too
-          const ending = data.error ? { error: hostedError(data.error) } : { value: output };
-          await bridge.report(data.approval_request_id, ending);
-        }
-      }
-    },
+    gateModel: (model) => hosted.gateModel(model),
 
     async resume(state, { signal } = {}) {
       const pending: Request[] = [];
-      const hosted: { item: RunToolApprovalItem; intent: Intent; call: CallView }[] = [];
-      const respond = (item: RunToolApprovalItem, message?: string) =>
-        message ? state.reject(item, { message }) : state.approve(item);
       const context = (state as unknown as { _context: RunContext })._context;
       for (const item of state.getInterruptions()) {
         const { rawItem } = item;
         const own = rawItem.type === "function_call" && local.get(rawItem.name);
         const found = own
           ? intentOf(bridge, own, context, rawItem.arguments, rawItem.callId)
-          : hostedIntent(item);
+          : rawItem.type === "hosted_tool_call" && hosted.note(rawItem.providerData);
         if (!found) continue; // a tool that was not given to Sayso
         const intent = { ...found, signal };
         const held = await bridge.hold(intent);
         const call = await bridge.answered(intent, held);
         if (call.state === "pending" && call.request) {
           pending.push(call.request);
-        } else if (own) {
-          // The SDK would hide why it rejects invalid arguments, so those go on to fail in the tool.
-          const goesOn = call.state === "approved" || call.startedAt || call.details.isRejected;
-          respond(item, goesOn ? undefined : call.message);
+        } else if (call.state === "approved" || call.startedAt || call.details.isRejected) {
+          // This only lets the call reach the gate. The SDK would hide why it rejects invalid
+          // arguments, so those go on too, and fail there.
+          state.approve(item);
         } else {
-          hosted.push({ item, intent, call });
+          state.reject(item, { message: call.message });
         }
-      }
-      // A provider's approval is spent by responding, so that waits until all are answered.
-      for (const { item, intent, call } of pending.length ? [] : hosted) {
-        respond(item, await bridge.forward(intent, call, intent.key));
       }
       return { pending };
     },
   };
-}
-
-// Besides a 5xx, these can come after the server has acted. Python's `may_be_lost` has the same.
-const LOST = [-32000, -32001, -32603, -32700, 303, 408, 424, 499];
-
-/** The error of a hosted call. It counts as a failure only if it shows that the call failed. */
-function hostedError(error: { type?: string; code?: unknown }): Error {
-  const { type, code } = error;
-  const isRefusal =
-    (type === "http_error" || type === "mcp_protocol_error") &&
-    typeof code === "number" &&
-    !(LOST.includes(code) || (code >= 500 && code < 600));
-  const text = typeof error === "string" ? error : JSON.stringify(error);
-  return new (isRefusal || type === "mcp_tool_execution_error" ? Error : OutcomeUnknown)(text);
 }
 
 function gateTool(bridge: Bridge, tool: FunctionTool): FunctionTool {

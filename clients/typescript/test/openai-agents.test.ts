@@ -1,7 +1,17 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { test } from "node:test";
-import { Agent, hostedMcpTool, Runner, RunState, setTracingDisabled, tool } from "@openai/agents";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { type TestContext, test } from "node:test";
+import {
+  Agent,
+  hostedMcpTool,
+  OpenAIProvider,
+  Runner,
+  RunState,
+  setTracingDisabled,
+  tool,
+} from "@openai/agents";
 import {
   assistantMessage,
   functionCall,
@@ -130,73 +140,149 @@ test("a tool asks in mid-run", async () => {
 
 const shop = { serverLabel: "shop", serverUrl: "https://shop.invalid" };
 
-function item(type: string, data: { id?: string; [name: string]: unknown }, output?: string) {
-  const providerData = { type, server_label: "shop", name: "refund", ...data };
-  return { type: "hosted_tool_call", id: data.id ?? type, name: type, output, providerData };
+/**
+ * A Responses API with a hosted MCP server, and an agent that uses it. It asks about each call of
+ * `endings`, and runs each that gets a new yes. `heard` has those answers.
+ */
+async function hosting(
+  t: TestContext,
+  stream: boolean,
+  endings: Record<string, object> = { mcpr_1: { output: "refunded" } },
+  gate = newGate(),
+) {
+  const provider = { heard: [] as boolean[], tools: [] as any[], status: 200 };
+  const call = (id: string) => ({
+    server_label: "shop",
+    name: "refund",
+    arguments: `{"id":"${id}"}`,
+  });
+  const server = createServer(async (request, reply) => {
+    const { input, tools }: any = await json(request);
+    const answers = input.filter(
+      ({ type, approval_request_id: id }: any) =>
+        type === "mcp_approval_response" && !input.some((each: any) => each.id === `ran_${id}`),
+    );
+    provider.tools = tools;
+    provider.heard.push(...answers.map((each: any) => each.approve));
+    const ran = answers
+      .filter((each: any) => each.approve)
+      .map(({ approval_request_id: id }: any) => {
+        return {
+          type: "mcp_call",
+          id: `ran_${id}`,
+          approval_request_id: id,
+          ...call(id),
+          ...endings[id],
+        };
+      });
+    const done = {
+      type: "message",
+      status: "completed",
+      role: "assistant",
+      content: [{ type: "output_text", text: "done" }],
+    };
+    const output = input.some((each: any) => each.type === "mcp_approval_response")
+      ? [...ran, done]
+      : Object.keys(endings).map((id) => ({ type: "mcp_approval_request", id, ...call(id) }));
+    const response = { id: "resp_1", status: "completed", output };
+    const event = `data: ${JSON.stringify({ type: "response.completed", response })}\n\n`;
+    reply.writeHead(provider.status, { "Content-Type": "application/json", "Retry-After-Ms": 1 });
+    reply.end(stream ? event : JSON.stringify(response));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close());
+  const baseURL = `http://127.0.0.1:${(server.address() as any).port}`;
+  const model = await new OpenAIProvider({ baseURL, apiKey: "test" }).getModel("gpt");
+  const { tools, gateModel, resume } = gateTools(gate, [hostedMcpTool(shop)], { pause: true });
+  const agent = new Agent({ name: "main", model: gateModel(model), tools });
+  const run = async (input: any, options = {}) => {
+    const result: any = await runner.run(agent, input, { stream, ...options } as any);
+    await result.completed;
+    return result;
+  };
+  const load = (state: object) => RunState.fromString(agent, `${state}`);
+  return Object.assign(provider, { model, agent, run, load, resume });
 }
 
-test("a hosted MCP server must ask about every tool, and only Sayso answers", () => {
-  const { tools } = gateTools(newGate(), [hostedMcpTool(shop)]);
-  assert.equal((tools[0] as any).providerData.require_approval, "always");
+test("only Sayso answers for a hosted MCP server", () => {
   const onApproval = async () => ({ approve: true });
   const answering = hostedMcpTool({ ...shop, requireApproval: "always", onApproval });
   assert.throws(() => gateTools(newGate(), [answering]), /Remove its onApproval/);
+  assert.throws(() => gateTools(newGate(), []).gateModel("gpt" as never), /not its name/);
 });
 
-for (const verdict of ["approve", "deny"] as const) {
-  test(`a hosted MCP tool is told to ${verdict}, and gets no second yes`, async () => {
-    const heard: boolean[] = [];
-    const model = scripted((input) => {
-      const reply = input.find((each) => each.name === "mcp_approval_response")?.providerData;
-      if (!reply) return [item("mcp_approval_request", { id: "mcpr_1", arguments: '{"order":7}' })];
-      heard.push(reply.approve);
-      const ran = item("mcp_call", { approval_request_id: "mcpr_1" }, "refunded");
-      return [...(reply.approve ? [ran] : []), assistantMessage("done")];
-    });
-    const { tools, record, resume } = gateTools(newGate(), [hostedMcpTool(shop)], { pause: true });
-    const agent = new Agent({ name: "main", model, tools });
-    const paused = await runner.run(agent, "go");
-    await record(paused);
-    const request = await answer(verdict);
-    assert.deepEqual(
-      [request.server, request.arguments, request.editable],
-      ["shop", { order: 7 }, false],
-    );
-    for (const saved of Array(2).fill(`${paused.state}`)) {
-      const state = await RunState.fromString(agent, saved);
-      await resume(state);
-      await record(await runner.run(agent, state));
+for (const stream of [false, true]) {
+  const kind = stream ? "streamed" : "plain";
+
+  test(`${kind}: a hosted MCP server is refused with a model that is not gated`, async (t) => {
+    const provider = await hosting(t, stream);
+    provider.agent.model = provider.model;
+    await assert.rejects(provider.run("go"), /gateModel/);
+    assert.deepEqual(provider.tools, []);
+  });
+
+  for (const verdict of ["approve", "deny"] as const) {
+    // With a conversation, the provider keeps the history, and is sent only the answer.
+    for (const conversationId of [undefined, "conv_1"]) {
+      const where = conversationId ? " in a conversation" : "";
+      test(`${kind}: a hosted call${where} is told to ${verdict}, and gets no second yes`, async (t) => {
+        const provider = await hosting(t, stream);
+        const { run, load, resume } = provider;
+        const { state } = await run("go", { conversationId });
+        const [{ server_url, require_approval }] = provider.tools;
+        assert.deepEqual([server_url, require_approval], [shop.serverUrl, "always"]);
+        const request = await answer(verdict);
+        assert.deepEqual(
+          [request.server, request.arguments, request.editable],
+          ["shop", { id: "mcpr_1" }, false],
+        );
+        await resume(state);
+        for (const copy of [await load(state), await load(state)]) await run(copy);
+        assert.deepEqual(provider.heard, [verdict === "approve", false]);
+        assert.equal((await calls())[0].result, verdict === "approve" ? "refunded" : null);
+      });
     }
-    assert.deepEqual(heard, [verdict === "approve", false]);
-    assert.equal((await calls())[0].result, verdict === "approve" ? "refunded" : null);
+  }
+
+  test(`${kind}: approving in the SDK's state sends the provider no yes`, async (t) => {
+    const { run, heard } = await hosting(t, stream, undefined, newGate({ wait: 0 }));
+    const { state, interruptions } = await run("go");
+    state.approve(interruptions[0]);
+    await run(state);
+    assert.deepEqual([heard, await states()], [[false], ["cancelled"]]);
+  });
+
+  test(`${kind}: after the SDK's approve, a hosted call waits in place`, async (t) => {
+    const { run, heard } = await hosting(t, stream);
+    const { state, interruptions } = await run("go");
+    state.approve(interruptions[0]);
+    const [{ history }] = await Promise.all([run(state), answer("approve")]);
+    await run([...history, { role: "user", content: "thanks" }]);
+    assert.deepEqual([heard, await states()], [[true], ["succeeded"]]);
+  });
+
+  test(`${kind}: a request that failed is not repeated with its yes`, async (t) => {
+    const provider = await hosting(t, stream);
+    const { state } = await provider.run("go");
+    await answer("approve");
+    await provider.resume(state);
+    provider.status = 504;
+    await assert.rejects(provider.run(state), /504/);
+    assert.deepEqual(provider.heard, [true]);
   });
 }
 
-test("hosted calls that are answered apart each get their yes, and their own ending", async () => {
-  const errors = {
-    mcpr_1: { type: "http_error", code: 504 },
-    mcpr_2: { type: "mcp_tool_execution_error", content: "no such order" },
-  };
-  const heard: boolean[] = [];
-  const model = scripted((input) => {
-    const replies = input.filter((each) => each.name === "mcp_approval_response");
-    heard.push(...replies.map((each) => each.providerData.approve));
-    const items = Object.entries(errors).map(([id, error]) =>
-      replies.length
-        ? item("mcp_call", { id: `ran_${id}`, approval_request_id: id, error })
-        : item("mcp_approval_request", { id, arguments: JSON.stringify({ id }) }),
-    );
-    return replies.length ? [...items, assistantMessage("done")] : items;
+test("hosted calls that are answered apart each get their yes, and their own ending", async (t) => {
+  const { run, load, resume, heard } = await hosting(t, false, {
+    mcpr_1: { error: { type: "http_error", code: 504 } },
+    mcpr_2: { error: { type: "mcp_tool_execution_error", content: "no such order" } },
   });
-  const { tools, record, resume } = gateTools(newGate(), [hostedMcpTool(shop)], { pause: true });
-  const agent = new Agent({ name: "main", model, tools });
-  const paused = await runner.run(agent, "go");
-  await record(paused);
+  const paused = await run("go");
   for (const left of [1, 0]) {
     await answer("approve");
-    const state = await RunState.fromString(agent, `${paused.state}`);
+    const state = await load(paused.state);
     assert.equal((await resume(state)).pending.length, left);
-    if (!left) await record(await runner.run(agent, state));
+    if (!left) await run(state);
   }
   assert.deepEqual(heard, [true, true]);
   assert.deepEqual(await states(), ["unknown", "failed"]);
