@@ -368,10 +368,29 @@ def test_a_server_that_would_send_a_call_twice_is_refused(sdk, job, agent_for, b
         agent_for(job(), mcp_servers=[sdk.mcp.MCPServerStdio(bank, max_retry_attempts=2)])
 
 
-@pytest.fixture
-def provider(sdk):
+@pytest.fixture(params=["plain", "streamed"])
+def provider(sdk, request, monkeypatch):
     """A model provider with a hosted MCP server. It asks first, and runs only what gets a yes."""
+    from openai.types.responses import Response, ResponseCompletedEvent
     from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
+
+    class Model(sdk.testing.ScriptedModel):
+        async def stream_response(self, *args, **options):
+            """The SDK's scripted model can't stream the items of hosted MCP."""
+            output = (await self.get_response(*args, **options)).output
+            response = Response.model_construct(id="resp_1", output=output, usage=None)
+            yield ResponseCompletedEvent.model_construct(
+                type="response.completed", response=response, sequence_number=0
+            )
+
+    async def run_streamed(agent, given):
+        result = sdk.Runner.run_streamed(agent, given)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    if request.param == "streamed":
+        monkeypatch.setattr(sdk.Runner, "run", run_streamed)
 
     call = {"name": "refund", "server_label": "shop", "arguments": '{"order": 7}'}
     answers, configs = [], []
@@ -390,8 +409,7 @@ def provider(sdk):
     def agent(setting, *beside):
         config = {"type": "mcp", "server_label": "shop", "require_approval": setting}
         step = sdk.testing.ModelStep.respond(lambda request: respond(request, beside))
-        model = sdk.testing.ScriptedModel([step] * 5)
-        return sdk.Agent(name="main", model=model, tools=[sdk.HostedMCPTool(config)])
+        return sdk.Agent(name="main", model=Model([step] * 5), tools=[sdk.HostedMCPTool(config)])
 
     return SimpleNamespace(agent=agent, answers=answers, configs=configs)
 

@@ -7,6 +7,8 @@ import pytest
 
 import sayso
 from sayso.protocols import apropose, aresume, propose, resume
+from sayso.protocols._turns import running
+from sayso.protocols._turns.chat import Chat
 from tests.protocols.support import (
     ANA,
     call,
@@ -410,3 +412,25 @@ def test_a_namesake_in_another_tenant_decides_nothing(gate, effects, other):
         resume(gate, history, tenant=other, **ANA)
     assert (gate.pending(), effects) == (held.pending, [])
     assert outputs(resume(gate, history, tenant="acme", **ANA).messages) == [SENT]
+
+
+def test_approved_calls_run_in_the_background_for_namesakes_in_two_tenants(
+    gate, effects, monkeypatch
+):
+    monkeypatch.setattr(running, "_DELAY", 0)
+    runner = running.ApprovedCallRunner()
+
+    async def main():
+        approved = []
+        for tenant in ("acme", "globex"):
+            turn = await apropose(
+                gate, [user()], [call("transfer", amount=5000)], tenant=tenant, **ANA
+            )
+            await gate.aapprove(turn.pending[0].id)
+            approved.append((Chat(gate, tenant=tenant, **ANA), [turn.pending[0].call_id]))
+        for each in approved:
+            runner.schedule(*each)
+        await soon(lambda: not runner._busy)
+
+    asyncio.run(main())
+    assert len(effects) == 2
