@@ -9,6 +9,6 @@ from sayso.adapters._extras import require
 
 require("claude")
 
-from ._options import gate_options, resume_prompt  # noqa: E402
+from ._options import gate_options, is_held, resume_prompt  # noqa: E402
 
-__all__ = ["gate_options", "resume_prompt"]
+__all__ = ["gate_options", "is_held", "resume_prompt"]

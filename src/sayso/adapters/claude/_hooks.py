@@ -93,6 +93,9 @@ class Hooks:
             self._deferred.pop(event["session_id"], None)
         return {}
 
+    def has_deferred(self, session: str, use_id: str) -> bool:
+        return self._deferred.get(session, {}).get("tool_use_id") == use_id
+
     async def _prompted(
         self, run: Run, given: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import AsyncIterator
 from typing import Any
 
-from claude_agent_sdk import ClaudeAgentOptions, HookMatcher
+from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, ResultMessage
 
 from sayso._core.errors import InvalidInput
 from sayso._gate.gate import Gate
@@ -33,7 +33,7 @@ def gate_options(
     """
     if not isinstance(options, ClaudeAgentOptions):
         raise InvalidInput(f"gate_options takes options and a gate, not {type(options).__name__}.")
-    if isinstance(getattr(options.can_use_tool, "__self__", None), Hooks):
+    if _hooks_of(options):
         raise InvalidInput("These options are already gated. Gate them once.")
     if options.permission_prompt_tool_name:
         raise InvalidInput(
@@ -62,6 +62,22 @@ def gate_options(
         # run.
         allowed_tools=[rule for rule in options.allowed_tools if not is_whole_tool(rule)],
     )
+
+
+def is_held(result: ResultMessage, options: ClaudeAgentOptions) -> bool:
+    """Whether a run paused for a held call, and not because another hook deferred one.
+
+    `options` are the gated options that the run was given.
+    """
+    if not (hooks := _hooks_of(options)):
+        raise InvalidInput("is_held takes the options that gate_options returned for this run.")
+    use = result.deferred_tool_use
+    return use is not None and hooks.has_deferred(result.session_id, use.id)
+
+
+def _hooks_of(options: ClaudeAgentOptions) -> Hooks | None:
+    owner = getattr(options.can_use_tool, "__self__", None)
+    return owner if isinstance(owner, Hooks) else None
 
 
 async def resume_prompt() -> AsyncIterator[dict[str, Any]]:
