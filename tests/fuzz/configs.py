@@ -48,7 +48,7 @@ class McpEntries:
         try:
             self._edit(path, mcp_entries.unwrap)
         except sayso.InvalidInput:
-            assert b"\\ud" in data  # half a character can't be written back
+            assert b"\\ud" in data.lower()  # half a character can't be written back
             return "refused"
         for name, entry in self._servers(path).items():
             assert repr(mcp_entries.remote_of(entry)) == repr(mcp_entries.remote_of(before[name]))

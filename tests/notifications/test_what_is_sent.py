@@ -1,7 +1,9 @@
 """Notices leave without further set-up, and carry no credential."""
 
 from fastapi import FastAPI
+from msgspec.structs import replace
 
+from sayso._notifications.wording import asker
 from sayso.server import create_app
 from tests.notifications.support import drained, webhook
 from tests.support import eventually
@@ -26,3 +28,8 @@ def test_a_notice_masks_a_credential_that_nobody_marked(send, local, endpoint, h
     sent = endpoint.posts[0].json["data"]["request"]
     assert sent["arguments"]["to"] == "https://bank.example/pay?access_token=[secret]&to=bob"
     assert b"Fake123" not in endpoint.posts[0].body
+
+
+def test_a_notice_names_the_server_since_two_may_have_the_same_tool(hold):
+    request = replace(hold(), agent="ops", user="uma", server="prod-db")
+    assert asker(request, is_private=False) == "ops, for uma, to the server prod-db"

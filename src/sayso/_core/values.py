@@ -14,6 +14,7 @@ MAX_DEPTH = 64
 MAX_DIGITS = 4000  # Python refuses to print much longer integers
 MAX_LABEL = 512
 MAX_TEXT = 4000
+RESULT_TOO_LARGE = f"it is over the limit of {MAX_BYTES >> 20} MB"
 
 Arguments = dict[str, Any]
 
@@ -69,10 +70,6 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
     """
     start = room = limit + 2  # the list that the value is put in below counts as two
 
-    def too_large() -> NoReturn:
-        size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
-        raise InvalidInput(f"{what}: over the limit of {size}. Pass a reference to large data.")
-
     def copy(item: Any, depth: int) -> Any:
         nonlocal room
         is_object = isinstance(item, dict)
@@ -83,7 +80,7 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
         # Count the size while copying, so that a huge value is refused before it is fully read.
         room -= len(item) + 1
         if room < 0:
-            too_large()
+            raise too_large(what, limit)
         copied = dict(item) if is_object else list(item)
         for step, member in item.items() if is_object else enumerate(item):
             if is_object:
@@ -115,8 +112,13 @@ def normalize(value: Any, what: str, limit: int = MAX_BYTES) -> Any:
         raise flaw.error(f"{what}{where}: {flaw}") from None
     may_be_over = (start - room) * _MOST_BYTES_EACH > limit
     if room < 0 or (may_be_over and len(canonical(result).encode()) > limit):
-        too_large()
+        raise too_large(what, limit)
     return result
+
+
+def too_large(what: str, limit: int) -> InvalidInput:
+    size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
+    return InvalidInput(f"{what}: over the limit of {size}. Pass a reference to large data.")
 
 
 class _Flaw(Exception):

@@ -7,7 +7,7 @@ import msgspec
 
 from sayso._core.errors import describe
 from sayso._core.model.commands import Report
-from sayso._core.values import MAX_BYTES, hash_text, storable, truncate
+from sayso._core.values import MAX_BYTES, RESULT_TOO_LARGE, hash_text, storable, truncate
 
 
 def to_text(value: Any) -> str:
@@ -40,9 +40,8 @@ def success(run_id: str, value: Any, *, keep: bool = True) -> Report:
         reason = truncate(f"it is not JSON ({describe(error)})", 300)
         return Report(run_id=run_id, outcome="succeeded", reason=reason)
     if len(text.encode()) > MAX_BYTES:
-        reason = f"it is over the limit of {MAX_BYTES >> 20} MB"
         return Report(
-            run_id=run_id, outcome="succeeded", result_hash=hash_text(text), reason=reason
+            run_id=run_id, outcome="succeeded", result_hash=hash_text(text), reason=RESULT_TOO_LARGE
         )
     if not keep:
         return Report(run_id=run_id, outcome="succeeded", result_hash=hash_text(text))

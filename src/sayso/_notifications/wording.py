@@ -95,7 +95,9 @@ def asker(request: Request, *, is_private: bool) -> str:
     agent = inert(request.agent, 80)
     if request.tenant:
         agent += f" in {inert(request.tenant, 100)}"
-    return f"{agent}, for {inert(request.user, 80)}" if request.user and not is_private else agent
+    if request.user and not is_private:
+        agent += f", for {inert(request.user, 80)}"
+    return f"{agent}, to the server {inert(request.server, 80)}" if request.server else agent
 
 
 def needs(request: Request) -> str:

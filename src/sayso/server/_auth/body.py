@@ -16,7 +16,7 @@ from sayso._contract.bodies import FinishBody
 from sayso._core.errors import InvalidInput
 from sayso._core.model.background import MAX_CONTEXT
 from sayso._core.schemas import MAX_PAYLOAD
-from sayso._core.values import MAX_BYTES, normalize, parse, truncate
+from sayso._core.values import MAX_BYTES, RESULT_TOO_LARGE, normalize, parse, too_large, truncate
 from sayso._system.bodies import MAX_BODY, whole_body
 
 PROMPT_BODY = 0.2  # seconds; after a slower body, the caller is authenticated again
@@ -75,8 +75,7 @@ class JSONBody:
         for name, raw in given.items():
             _check_size(name, memoryview(raw))
         if _is_over(memoryview(result), MAX_BYTES):
-            why = f"it is over the limit of {MAX_BYTES >> 20} MB"
-            return msgspec.json.encode(_result_not_kept(why) | given)
+            return msgspec.json.encode(_result_not_kept(RESULT_TOO_LARGE) | given)
         return content
 
 
@@ -91,7 +90,7 @@ def _limit_of(name: str) -> int:
 def _check_size(name: str, text: memoryview) -> None:
     limit = _limit_of(name)
     if name != "result" and _is_over(text, limit):
-        normalize("x" * (limit + 1), truncate(name, 40), limit)  # raises the usual error
+        raise too_large(truncate(name, 40), limit)
 
 
 async def _checking_start(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
