@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 from types import SimpleNamespace
 
@@ -449,6 +450,14 @@ def test_the_policy_covers_a_hosted_server_that_never_asked(
     assert set(provider.configs) == {"always"}
 
 
+def test_a_hosted_yes_is_sent_after_a_handoff(sdk, adapter, provider, gate):
+    handoff = sdk.testing.function_call("transfer_to_other", "{}", call_id="c0")
+    agent = provider.agent("never", handoff)
+    agent.handoffs = [provider.agent("never").clone(name="other")]
+    run(sdk, adapter.gate_agent(agent, gate))
+    assert [each["approve"] for each in provider.answers] == [True]
+
+
 def test_the_sdk_s_own_approve_sends_the_provider_no_yes(sdk, adapter, provider, ledger):
     agent = adapter.gate_agent(provider.agent("always"), ledger.gate(wait=0), pause=True)
     state = run(sdk, agent).to_state()
@@ -472,6 +481,43 @@ def test_a_hosted_approval_is_spent_only_as_it_is_sent(sdk, adapter, provider, j
         resume(sdk, adapter, agent, paused)
     assert [each["approve"] for each in provider.answers] == [True, False]
     assert (gate.receipt(hosted.call_id)["state"], work.effects) == ("succeeded", ["pay 90 bob"])
+
+
+@pytest.mark.parametrize("pause", [False, True])
+def test_a_yes_is_not_sent_again_after_a_failed_request(sdk, adapter, ledger, pause):
+    """Neither the client's retries, nor the runner's, nor the session's next run repeat it."""
+    import httpx2
+    import openai
+
+    ledger.set_policy('[[rule]]\nserver = "shop"\neffect = "allow"')
+    asked = {"id": "mcpr_1", "name": "refund", "server_label": "shop", "arguments": "{}"}
+    heard = []
+
+    def respond(request):
+        items = json.loads(request.content)["input"]
+        answers = [item["approve"] for item in items if "approve" in item]
+        heard.extend(answers)
+        if any(answers):
+            return httpx2.Response(504, headers={"retry-after-ms": "1"})
+        output = [] if answers else [asked | {"type": "mcp_approval_request"}]
+        return httpx2.Response(200, json={"id": "resp_1", "output": output})
+
+    http = httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
+    model = sdk.OpenAIResponsesModel("gpt", openai.AsyncOpenAI(api_key="test", http_client=http))
+    retry = sdk.ModelRetrySettings(max_retries=2, policy=lambda _: True)
+    tool = sdk.HostedMCPTool({"type": "mcp", "server_label": "shop"})
+    agent = sdk.Agent(name="main", model=model, tools=[tool])
+    adapter.gate_agent(agent, ledger.gate(), pause=pause)
+    for settings in [sdk.ModelSettings(), sdk.ModelSettings(retry=retry)]:
+        agent.model_settings = settings
+        with contextlib.closing(sdk.SQLiteSession("chat")) as session:
+            with pytest.raises(openai.InternalServerError):
+                asyncio.run(sdk.Runner.run(agent, "go", session=session))
+            assert heard == [True]
+            with contextlib.suppress(openai.InternalServerError):
+                asyncio.run(sdk.Runner.run(agent, "try again", session=session))
+        assert heard == [True, False]
+        heard.clear()
 
 
 def test_a_realtime_session_goes_on_talking_while_a_call_waits(

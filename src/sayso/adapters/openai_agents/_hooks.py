@@ -34,8 +34,7 @@ class Hooks(AgentHooks[Any]):
     ) -> None:
         input_items += notices_for(context)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
-        if self._pause:
-            await self._hosted.spend_approvals(context, agent, input_items)
+        await self._hosted.spend_approvals(context, agent, input_items)
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse

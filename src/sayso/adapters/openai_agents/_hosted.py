@@ -1,10 +1,12 @@
 """Gating hosted MCP. The provider asks first, runs the tool, and reports in its next response.
 
 A run that can pause spends an approval only as the yes is sent. Otherwise a saved state could hold
-the yes for days, and send it once for each resume.
+the yes for days, and send it once for each resume. A run that waits in place spends it in the SDK's
+callback. In both, a yes passes only once, because a session also keeps one whose request failed.
 """
 
 from typing import Any
+from weakref import WeakValueDictionary
 
 from agents import (
     AgentBase,
@@ -13,6 +15,7 @@ from agents import (
     MCPToolApprovalRequest,
     RunContextWrapper,
     ToolApprovalItem,
+    Usage,
 )
 from agents.tool import MCPToolApprovalFunction
 from openai.types.responses.response_output_item import McpApprovalRequest, McpCall
@@ -31,6 +34,9 @@ _NO_APPROVAL: MCPToolApprovalFunctionResult = {
     "approve": False,
     "reason": "This run has no unused approval for the call. It may have run earlier.",
 }
+# The approvals that a callback has spent and its run has not sent yet. After a handoff, another
+# agent sends them. A run's `Usage` identifies it, and its entries go when it does.
+_unsent: WeakValueDictionary[tuple[int, str], Usage] = WeakValueDictionary()
 
 
 def check_hosted(tool: HostedMCPTool) -> None:
@@ -48,7 +54,11 @@ class HostedCalls:
 
     def approver(self, agent: AgentBase[Any]) -> MCPToolApprovalFunction:
         async def answer(request: MCPToolApprovalRequest) -> MCPToolApprovalFunctionResult:
-            return await self._answer(request.ctx_wrapper, agent, request.data)
+            run, asked = request.ctx_wrapper, request.data
+            given = await self._answer(run, agent, asked)
+            if given["approve"]:
+                _unsent[id(run.usage), asked.id] = run.usage
+            return given
 
         return answer
 
@@ -81,6 +91,8 @@ class HostedCalls:
         ran = {asked_id for kind, asked_id in kinds if kind == "mcp_call"}
         for index, (kind, asked_id) in enumerate(kinds):
             if kind != "mcp_approval_response" or asked_id in ran or not items[index]["approve"]:
+                continue
+            if _unsent.pop((id(run.usage), asked_id), None):
                 continue
             answer = _NO_APPROVAL
             if stored := load(run, agent, _stored_as(asked_id)):
