@@ -24,7 +24,8 @@ class Turn:
     """The state of a conversation after `propose` or `resume`."""
 
     messages: list[dict[str, Any]]
-    """The history, up to date. Send it to the model if `needs_model`, and else to the client."""
+    """The history, up to date. Send it to the model if `needs_model`, and else to the client. If it
+    holds a yes for a provider's tool, send it to the model only once, with retries off."""
     needs_model: bool
     """No call is open, and the model has something to answer."""
     pending: list[Request]
