@@ -13,7 +13,15 @@ import {
   type ToolSet,
   type UIMessageChunk,
 } from "ai";
-import { type AdapterOptions, Bridge, type Intent, providerTool, withNotice } from "./bridge.ts";
+import { ProviderCalls, providerIntent, withApprovalId } from "./ai-provider.ts";
+import {
+  type AdapterOptions,
+  Bridge,
+  type Intent,
+  neverAsked,
+  refusalOf,
+  withNotice,
+} from "./bridge.ts";
 import { isWaiting } from "./calls.ts";
 import { Blocked, CallError, Conflict, describe, InvalidInput, SaysoError } from "./errors.ts";
 import type { Gate } from "./gate.ts";
@@ -39,8 +47,8 @@ export interface Waiting {
 
 export interface GatedTools<Tools extends ToolSet> {
   tools: Tools;
-  /** Pass it to the SDK if a provider runs any tools. It records their requests and results. */
-  onStepFinish(step: { content: readonly { type: string }[] }): Promise<void>;
+  /** Wraps the model. Without it, a provider that asks before it runs a tool never gets a yes. */
+  gateModel: ProviderCalls["gateModel"];
   /**
    * Records the answers in a history, and replaces them with what the server says. If nothing is
    * `pending`, give `messages` to the SDK.
@@ -56,6 +64,7 @@ type Execution = { toolCallId: string; messages: ModelMessage[]; abortSignal?: A
 type Output = { type: string; value?: unknown };
 interface SdkTool {
   type?: string;
+  id?: string;
   description?: unknown;
   inputSchema: Parameters<typeof asSchema>[0];
   needsApproval?: boolean | ((input: unknown, execution: Execution) => unknown);
@@ -63,6 +72,8 @@ interface SdkTool {
   toModelOutput?: (result: { toolCallId: string; output: unknown }) => Output | Promise<Output>;
 }
 type Asked = { request: ToolApprovalRequest; call: ToolCallPart; answer?: ToolApprovalResponse };
+
+const UNGATED = " A provider's requests are recorded only if its model is wrapped in gateModel.";
 
 /** Gates a set of tools, for `generateText`, `streamText` or an agent. */
 export function gateTools<Tools extends ToolSet>(
@@ -73,7 +84,11 @@ export function gateTools<Tools extends ToolSet>(
   const all = Object.entries(tools as unknown as Record<string, SdkTool>);
   const local = new Map(all.filter(([, tool]) => tool.execute || tool.type !== "provider"));
   const bridge = new Bridge(gate, [...local.keys()], options);
-  const gated = [...local].map(([name, tool]) => [name, gateTool(bridge, name, tool)]);
+  const provider = new ProviderCalls(bridge);
+  const gated = all.map(([name, tool]) => [
+    name,
+    local.has(name) ? gateTool(bridge, name, tool) : provider.gateTool(name, tool),
+  ]);
 
   /** Records the chat's answer to a request, and finds its call as it now stands. */
   async function look(asked: Asked, history: ModelMessage[], signal?: AbortSignal) {
@@ -96,36 +111,27 @@ export function gateTools<Tools extends ToolSet>(
     return { asked, intent, call: call && (await bridge.answered(intent, call)) };
   }
 
-  async function respond({ asked, intent, call }: Awaited<ReturnType<typeof look>>) {
+  function respond({ asked, intent, call }: Awaited<ReturnType<typeof look>>) {
     const { request, call: part, answer } = asked;
-    if (!intent) return answer;
-    const { providerExecuted } = part;
+    // The SDK sends a response with `providerExecuted` to the provider, so only a no may have it.
+    if (!intent) return answer && { ...answer, providerExecuted: undefined };
     let refusal: string | undefined;
-    if (!call) refusal = neverAsked(part.toolName);
-    else if (providerExecuted) refusal = await bridge.forward(intent, call, part.toolCallId);
-    else if (call.state !== "approved" && !call.startedAt) refusal = call.message;
+    if (!call) refusal = neverAsked(part.toolName) + (part.providerExecuted ? UNGATED : "");
+    else if (call.state !== "approved" && (part.providerExecuted || !call.startedAt)) {
+      refusal = refusalOf(call);
+    }
     // `useChat` can't show a yes that became a no. So the yes stays, and the tool itself refuses.
-    const approved = !refusal || (!providerExecuted && answer?.approved === true);
+    const approved = !refusal || (!part.providerExecuted && answer?.approved === true);
+    const providerExecuted = approved ? undefined : part.providerExecuted;
     const { approvalId } = request;
     const type = "tool-approval-response" as const;
     return { type, approvalId, approved, reason: refusal, providerExecuted };
   }
 
   return {
-    tools: { ...tools, ...Object.fromEntries(gated) },
+    tools: Object.fromEntries(gated),
 
-    async onStepFinish({ content }) {
-      type Part = ToolApprovalRequest & { toolCall: ToolCallPart; output: unknown; error: unknown };
-      for (const part of content as readonly (Omit<Part, "type"> & { type: string })[]) {
-        if (part.type === "tool-approval-request" && part.toolCall.providerExecuted) {
-          await bridge.hold(providerIntent(part.approvalId, part.toolCall));
-        } else if (part.type === "tool-result") {
-          await bridge.report(part.toolCallId, { value: part.output });
-        } else if (part.type === "tool-error") {
-          await bridge.report(part.toolCallId, { error: part.error });
-        }
-      }
-    },
+    gateModel: (model) => provider.gateModel(model),
 
     async resume(history, { signal } = {}) {
       const open = openRequests(history);
@@ -141,9 +147,8 @@ export function gateTools<Tools extends ToolSet>(
             ? [{ approvalId, toolCallId, request: call.request }]
             : [],
       );
-      // A provider's approval is spent by responding, so that waits until all are answered.
       if (pending.length) return { messages: history, pending };
-      const responses = (await Promise.all(found.map(respond))).filter((each) => !!each);
+      const responses = found.map(respond).filter((each) => !!each);
       return { messages: withResponses(history, open, responses), pending };
     },
   };
@@ -288,14 +293,6 @@ function issuesOf(error: Error): { message: string }[] {
   return issues ?? (Array.isArray(cause) ? cause : [{ message: error.message }]);
 }
 
-function providerIntent(approvalId: string, call: ToolCallPart): Intent {
-  return { tool: providerTool(call.toolName), given: call.input, key: approvalId, provider: {} };
-}
-
-function neverAsked(name: string): string {
-  return `${name} did not run: nobody was asked about a call with these arguments in this chat.`;
-}
-
 /** Records the answer of the person in the chat. Returns whether the call may have changed. */
 async function decide(decider: Gate, call: CallView, answer: ToolApprovalResponse) {
   const { request } = call;
@@ -364,14 +361,21 @@ function isDenial(part: Part): boolean {
 function withResponses(history: ModelMessage[], open: Asked[], responses: ToolApprovalResponse[]) {
   const isStale = (part: ToolModelMessage["content"][number], isLastStep: boolean) =>
     part.type === "tool-approval-response"
-      ? // A provider gets each yes once, from the server. Any other is used up or forged.
+      ? // Only `gateModel` may send a provider a yes.
         (part.providerExecuted && part.approved) ||
         open.some(({ request }) => request.approvalId === part.approvalId)
       : isLastStep &&
         isDenial(part) &&
         open.some(({ call }) => call.toolCallId === part.toolCallId);
   const start = history.findLastIndex((message) => message.role !== "tool");
+  const marked = <Each extends Part>(part: Each) => {
+    const asked = open.find(({ call }) => call === part && call.providerExecuted);
+    return asked ? withApprovalId(asked.call, asked.request.approvalId) : part;
+  };
   const kept = history.flatMap((message, at): ModelMessage[] => {
+    if (message.role === "assistant" && Array.isArray(message.content)) {
+      return [{ ...message, content: message.content.map(marked) }];
+    }
     if (message.role !== "tool") return [message];
     const content = message.content.filter((part) => !isStale(part, at > start));
     return content.length ? [{ ...message, content }] : [];

@@ -1,7 +1,7 @@
 // The part that the adapters share: taking a model's tool call through the gate.
 
 import { isWaiting } from "./calls.ts";
-import { InvalidInput, SaysoError } from "./errors.ts";
+import { InvalidInput, OutcomeUnknown, SaysoError } from "./errors.ts";
 import { type Gate, internals } from "./gate.ts";
 import { type Ending, Outcome } from "./outcome.ts";
 import type { Runner, RunnerOptions } from "./runner.ts";
@@ -96,11 +96,7 @@ export class Bridge {
     // A call that is still pending has had its wait.
     const runner = this.runner(intent, answered.state === "pending" ? 0 : this.#gate.wait);
     const call = await this.#claim(runner, intent, answered);
-    if (!runner.holds(call)) {
-      return call.startedAt
-        ? `${call.name} was already sent, and was not sent again.`
-        : call.message;
-    }
+    if (!runner.holds(call)) return refusalOf(call);
     this.#forwarded.set(id, { runner, call });
     return undefined;
   }
@@ -123,6 +119,29 @@ export function providerTool(name: string): Tool {
     throw new InvalidInput(`${name} is run by the model's provider.`);
   };
   return { name, ask: true, editable: false, execute };
+}
+
+/** Why a provider is told no for a call that can't be forwarded. */
+export function refusalOf(call: CallView): string {
+  return call.startedAt ? `${call.name} was already sent, and was not sent again.` : call.message;
+}
+
+// Besides a 5xx, these can come after the server has acted. Python's `may_be_lost` has the same.
+const LOST = [-32000, -32001, -32603, -32700, 303, 408, 424, 499];
+
+/** The error of a hosted call. It counts as a failure only if it shows that the call failed. */
+export function hostedError(error: { type?: string; code?: unknown }): Error {
+  const { type, code } = error;
+  const isRefusal =
+    (type === "http_error" || type === "mcp_protocol_error") &&
+    typeof code === "number" &&
+    !(LOST.includes(code) || (code >= 500 && code < 600));
+  const text = typeof error === "string" ? error : JSON.stringify(error);
+  return new (isRefusal || type === "mcp_tool_execution_error" ? Error : OutcomeUnknown)(text);
+}
+
+export function neverAsked(name: string): string {
+  return `${name} did not run: nobody was asked about a call with these arguments in this chat.`;
 }
 
 /** A result as text, after the sentence that says how a person changed the arguments. */

@@ -3,8 +3,8 @@
 // approval is spent in a wrapper around the model, as the yes is sent.
 
 import type { HostedTool, Model, ModelRequest } from "@openai/agents";
-import { type Bridge, type Intent, providerTool } from "./bridge.ts";
-import { InvalidInput, OutcomeUnknown } from "./errors.ts";
+import { type Bridge, hostedError, type Intent, providerTool } from "./bridge.ts";
+import { InvalidInput } from "./errors.ts";
 
 type Data = NonNullable<HostedTool["providerData"]>;
 /** The part of an item in a model's input or output that is used here. */
@@ -88,7 +88,15 @@ export class HostedCalls {
     });
     if (typeof request.input === "string") return { ...request, tools };
 
-    const input = [...request.input];
+    const input = request.input.map((item) => {
+      // A tool search on the client tells the provider about the servers that it found.
+      if (item.type !== "tool_search_output") return item;
+      const found = item.tools.map((tool: Data) => ({
+        ...tool,
+        ...this.#servers.get(tool.server_label),
+      }));
+      return { ...item, tools: found };
+    });
     const refuse = (index: number, reason: string) => {
       const providerData = { ...input[index]?.providerData, approve: false, reason };
       input[index] = { ...input[index], providerData } as (typeof input)[number];
@@ -151,18 +159,4 @@ function is(item: Item, kind: string): boolean {
 function withoutRetries(request: object): object {
   const { _internal } = request as { _internal?: object };
   return { _internal: { ..._internal, runnerManagedRetry: true } };
-}
-
-// Besides a 5xx, these can come after the server has acted. Python's `may_be_lost` has the same.
-const LOST = [-32000, -32001, -32603, -32700, 303, 408, 424, 499];
-
-/** The error of a hosted call. It counts as a failure only if it shows that the call failed. */
-function hostedError(error: { type?: string; code?: unknown }): Error {
-  const { type, code } = error;
-  const isRefusal =
-    (type === "http_error" || type === "mcp_protocol_error") &&
-    typeof code === "number" &&
-    !(LOST.includes(code) || (code >= 500 && code < 600));
-  const text = typeof error === "string" ? error : JSON.stringify(error);
-  return new (isRefusal || type === "mcp_tool_execution_error" ? Error : OutcomeUnknown)(text);
 }

@@ -11,6 +11,7 @@ import {
   RunState,
   setTracingDisabled,
   tool,
+  toolSearchTool,
 } from "@openai/agents";
 import {
   assistantMessage,
@@ -149,8 +150,9 @@ async function hosting(
   stream: boolean,
   endings: Record<string, object> = { mcpr_1: { output: "refunded" } },
   gate = newGate(),
+  search?: Parameters<typeof toolSearchTool>[0],
 ) {
-  const provider = { heard: [] as boolean[], tools: [] as any[], status: 200 };
+  const provider = { heard: [] as boolean[], tools: [] as any[], found: [] as any[], status: 200 };
   const call = (id: string) => ({
     server_label: "shop",
     name: "refund",
@@ -163,6 +165,7 @@ async function hosting(
         type === "mcp_approval_response" && !input.some((each: any) => each.id === `ran_${id}`),
     );
     provider.tools = tools;
+    provider.found = input.flatMap((each: any) => each.tools ?? []);
     provider.heard.push(...answers.map((each: any) => each.approve));
     const ran = answers
       .filter((each: any) => each.approve)
@@ -184,7 +187,15 @@ async function hosting(
     const output = input.some((each: any) => each.type === "mcp_approval_response")
       ? [...ran, done]
       : Object.keys(endings).map((id) => ({ type: "mcp_approval_request", id, ...call(id) }));
-    const response = { id: "resp_1", status: "completed", output };
+    const searching = {
+      type: "tool_search_call",
+      id: "ts_1",
+      call_id: "call_1",
+      execution: "client",
+      arguments: { paths: ["shop"] },
+    };
+    const isLoaded = !search || provider.found.length;
+    const response = { id: "resp_1", status: "completed", output: isLoaded ? output : [searching] };
     const event = `data: ${JSON.stringify({ type: "response.completed", response })}\n\n`;
     reply.writeHead(provider.status, { "Content-Type": "application/json", "Retry-After-Ms": 1 });
     reply.end(stream ? event : JSON.stringify(response));
@@ -193,7 +204,10 @@ async function hosting(
   t.after(() => server.close());
   const baseURL = `http://127.0.0.1:${(server.address() as any).port}`;
   const model = await new OpenAIProvider({ baseURL, apiKey: "test" }).getModel("gpt");
-  const { tools, gateModel, resume } = gateTools(gate, [hostedMcpTool(shop)], { pause: true });
+  const own = search
+    ? [hostedMcpTool({ ...shop, deferLoading: true }), toolSearchTool(search)]
+    : [hostedMcpTool(shop)];
+  const { tools, gateModel, resume } = gateTools(gate, own, { pause: true });
   const agent = new Agent({ name: "main", model: gateModel(model), tools });
   const run = async (input: any, options = {}) => {
     const result: any = await runner.run(agent, input, { stream, ...options } as any);
@@ -269,6 +283,23 @@ for (const stream of [false, true]) {
     provider.status = 504;
     await assert.rejects(provider.run(state), /504/);
     assert.deepEqual(provider.heard, [true]);
+  });
+}
+
+for (const execute of [undefined, ({ loadDefault }: any) => loadDefault(["shop"])]) {
+  test(`${execute ? "a custom" : "the SDK's"} tool search loads a deferred hosted MCP server`, async (t) => {
+    const provider = await hosting(t, false, undefined, undefined, {
+      execution: "client",
+      execute,
+    });
+    const paused = await provider.run("go");
+    await answer("approve");
+    const state = await provider.load(paused.state);
+    await provider.resume(state);
+    await provider.run(state);
+    const [{ server_url, require_approval }] = provider.found;
+    assert.deepEqual([server_url, require_approval], [shop.serverUrl, "always"]);
+    assert.deepEqual([provider.heard, await states()], [[true], ["succeeded"]]);
   });
 }
 
