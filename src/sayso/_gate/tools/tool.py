@@ -120,7 +120,9 @@ class Tool:
         return with_injected(self.injectors, _view(subject, bound), body, self.is_async)
 
     def _invoke(self, values: dict[str, Any], state: Any, /, **injected: Any) -> Flow[Any]:
-        return (yield Invoke(functools.partial(self.body, values | injected, state)))
+        if injected:  # otherwise make no copy, since an adapter's values are a subclass of dict
+            values = values | injected
+        return (yield Invoke(functools.partial(self.body, values, state)))
 
     @functools.cached_property
     def guard_versions(self) -> tuple[GuardVersion, ...]:
