@@ -226,7 +226,7 @@ def test_a_cancel_in_mid_run_is_forwarded_and_a_late_result_settles_it(ledger, c
 
 def test_a_cancelled_call_that_is_never_answered_frees_its_id(ledger, connect, monkeypatch):
     impatient = "import sayso.cli, sayso.mcp._gateway.calls as c"
-    impatient += "; c._LATE_RESULT_TIME = 0.1; sayso.cli.main()"
+    impatient += "; c.LATE_RESULT_TIME = 0.1; sayso.cli.main()"
     monkeypatch.setattr("tests.mcp.support.SAYSO", [sys.executable, "-c", impatient])
     client = connect()
     client.call(1, "slow")

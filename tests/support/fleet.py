@@ -77,12 +77,13 @@ def balancer(urls):
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
+            # Read it first, so that the next replica gets it if one dies just as it is sent.
+            start = self.request.recv(65536)
+            start = start.replace(b"\nConnection: keep-alive\r", b"\nConnection: close\r", 1)
             # Any replica may be down, and other threads draw from the cycle too.
             for port in itertools.islice(ports, 10 * len(urls)):
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as replica:
-                    start = self.request.recv(65536)
-                    closing = b"\r\nConnection: close\r\n"
-                    replica.sendall(start.replace(b"\r\nConnection: keep-alive\r\n", closing, 1))
+                    replica.sendall(start)
                     threading.Thread(
                         target=_pipe, args=(self.request, replica), daemon=True
                     ).start()
