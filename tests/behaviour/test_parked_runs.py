@@ -152,7 +152,8 @@ def test_a_lost_reply_finds_the_same_runs_and_a_running_one_is_left_alone(ledger
                 command(taken.id, None)
 
 
-def test_a_handler_that_parks_again_ends_before_the_next_begins(ledger, gate):
+def test_a_handler_that_parks_again_ends_before_the_next_begins(ledger, gate, define):
+    define(gate, ask=True)
     has_parked, may_end, seen = threading.Event(), threading.Event(), []
 
     @gate.on_ready
@@ -160,6 +161,7 @@ def test_a_handler_that_parks_again_ends_before_the_next_begins(ledger, gate):
         seen.append(parked.state)
         if parked.state == 1:
             gate.park(2)
+            ledger.approve(gate.run("transfer", {"amount": 1}))
             has_parked.set()
             assert may_end.wait(30)
             raise RuntimeError("after parking again")
@@ -171,6 +173,29 @@ def test_a_handler_that_parks_again_ends_before_the_next_begins(ledger, gate):
         may_end.set()
         eventually(lambda: not runs(ledger))
     assert seen == [1, 2]
+
+
+@pytest.mark.parametrize("tenant", [None, "acme"])
+def test_a_handler_that_only_parks_again_is_stuck_and_keeps_its_state(ledger, gate, define, tenant):
+    define(gate, ask=True)
+    seen = []
+
+    @gate.on_ready
+    def go_on(parked):
+        seen.append(parked.state)
+        gate.park(parked.state + 1)
+
+    with gate.scope(tenant=tenant, chat="t1"):
+        held = gate.run("transfer", {"amount": 1})
+        gate.park(1)
+        gate.cancel(held.call_id)
+    with closing(connect(getattr(ledger, "database", ledger.url))) as connection, working(gate):
+        [stuck] = eventually(lambda: connection.parking.list(status="stuck"))
+        assert "nothing to wait for" in stuck.reason
+        assert seen == [1, 2]
+        connection.parking.retry(stuck.id, None)
+        eventually(lambda: connection.parking.list(status="stuck"))
+    assert seen == [1, 2, 3]
 
 
 def test_an_async_handler_runs_on_the_loop_of_a_fastapi_app(ledger, gate):

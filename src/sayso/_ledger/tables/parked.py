@@ -9,15 +9,22 @@ from sayso._store.transaction import Transaction
 from .sql import Viewer, Where
 
 _CUT_OFF = "its process stopped while it went on"
+_LOOPING = "its handler parked it again with nothing to wait for"
 _STATUS = "CASE WHEN p.status = 'running' AND p.lease_until <= ? THEN 'stuck' ELSE p.status END"
-# A run is ready if its chat has no pending request, and no handler is at work on that chat.
-_IS_READY = """p.status = 'waiting' AND NOT EXISTS (
+_HAS_NO_PENDING = """NOT EXISTS (
     SELECT 1 FROM requests r WHERE r.state = 'pending' AND r.chat_id = p.chat_id
     AND r.tenant = p.tenant
     AND (p.user_name = '' OR r.user_name IS NULL OR r.user_name = p.user_name)
-) AND NOT EXISTS (
+)"""
+# A run is ready if its chat has no pending request, and no handler is at work on that chat.
+_IS_READY = f"""p.status = 'waiting' AND {_HAS_NO_PENDING} AND NOT EXISTS (
     SELECT 1 FROM parked q WHERE q.chat_id = p.chat_id AND q.tenant = p.tenant
     AND q.agent = p.agent AND q.user_name = p.user_name AND q.lease_until > ?
+)"""
+# A run is idle if its chat has had no new call, request or answer since it began to wait.
+_IS_IDLE = f"""p.status = 'waiting' AND {_HAS_NO_PENDING} AND NOT EXISTS (
+    SELECT 1 FROM chats h WHERE h.agent = '' AND h.id = p.chat_id AND h.tenant = p.tenant
+    AND h.updated_at >= p.parked_at
 )"""
 # The tenant with the fewest handlers at work goes first, so that a flood delays no other tenant.
 _IN_TURNS = """ROW_NUMBER() OVER (PARTITION BY p.tenant ORDER BY p.parked_at) + (
@@ -78,13 +85,12 @@ def add(transaction: Transaction, parked_id: str, agent: str, saved: SavedRun, s
 
 
 def park_again(transaction: Transaction, holder: Holder, sealed: str) -> bool:
-    """Replace a taken run's state. It keeps its lease, so it waits for its handler to end."""
+    """Replace a taken run's state. It keeps its lease, and begins to wait when its handler ends."""
     sql = (
-        "UPDATE parked SET status = 'waiting', reason = NULL, sealed = ?, parked_at = ?"
+        "UPDATE parked SET status = 'waiting', reason = NULL, sealed = ?"
         " WHERE id = ? AND run_id = ?"
     )
-    now = transaction.now().timestamp()
-    return bool(transaction.change(sql, (sealed, now, holder.id, holder.run_id)))
+    return bool(transaction.change(sql, (sealed, holder.id, holder.run_id)))
 
 
 def take(transaction: Transaction, holder: Holder, lease: float) -> bool:
@@ -111,16 +117,20 @@ def renew(transaction: Transaction, holder: Holder, lease: float) -> None:
 
 
 def finish(transaction: Transaction, holder: Holder, error: str | None) -> None:
-    """End a handler's hold on a run. If it has parked again, the new state waits either way."""
+    """End a handler's hold on a run. If it has parked again, the new state stays either way."""
     held, values = "id = ? AND run_id = ?", (holder.id, holder.run_id)
+    stick = f"UPDATE parked SET status = 'stuck', reason = ? WHERE {held}"
     if error is None:
         transaction.defer(f"DELETE FROM parked WHERE {held} AND status = 'running'", values)
     else:
-        stuck = (
-            f"UPDATE parked SET status = 'stuck', reason = ? WHERE {held} AND status = 'running'"
-        )
-        transaction.defer(stuck, (error, *values))
-    transaction.defer(f"UPDATE parked SET run_id = NULL, lease_until = 0 WHERE {held}", values)
+        transaction.defer(f"{stick} AND status = 'running'", (error, *values))
+    if _select(transaction, Where(f"p.id = ? AND {_IS_IDLE}", holder.id), 1):
+        transaction.defer(stick, (_LOOPING, *values))
+    transaction.defer(
+        "UPDATE parked SET run_id = NULL, lease_until = 0,"
+        f" parked_at = CASE status WHEN 'waiting' THEN ? ELSE parked_at END WHERE {held}",
+        (transaction.now().timestamp(), *values),
+    )
 
 
 def retry(transaction: Transaction, parked_id: str) -> None:
