@@ -44,6 +44,24 @@ def hook(endpoint, path=""):
     return {"type": "webhook", "url": f"{endpoint.url}/{path}", "secret": SECRET}
 
 
+def test_the_operator_gets_one_tenant_s_chat_and_never_a_mix(tenants):
+    agent, operator = tenants.agent(None), tenants.client(None, "root")
+
+    def chat(**query):
+        found = operator.get("/chats/t1", params=query).json()
+        return found["tenant"], [each["tenant"] for each in found["pendingToolCalls"]]
+
+    request = hold(agent, tenant="acme", chatId="t1")["request"]
+    assert chat() == ("acme", ["acme"])
+    hold(agent, tenant="globex", chatId="t1")
+    unclear = operator.get("/chats/t1")
+    assert (unclear.status_code, "?tenant=" in unclear.text) == (400, True)
+    assert chat(tenant="acme") == ("acme", ["acme"])
+    assert operator.post(f"/chats/t1/reject/{request['id']}").status_code == 204
+    hold(agent, chatId="t1")
+    assert chat() == (None, [None])
+
+
 def test_who_sees_what(tenants):
     anywhere = tenants.agent(None)
     for tenant in ("acme", "globex", None):

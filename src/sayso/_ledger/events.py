@@ -11,13 +11,21 @@ from sayso._store.transaction import Transaction
 
 from .access import ADMINS, Part
 from .tables import audiences, calls, chats, journal, requests
+from .tables.tenancy import own
 
 
 class LocalChats(Part):
-    def find(self, chat_id: str) -> Chat | None:
+    def named(self, chat_id: str) -> list[Chat]:
+        """Up to two chats with this id. Only an actor who sees all tenants can get more than one.
+
+        For them, the chat without a tenant comes alone, since nothing else could name it.
+        """
         check_name(chat_id, "A chat's id")
         with self.database.read() as reading:
-            return next(iter(chats.newest(reading, self.actor.viewer, chat_id)), None)
+            found = chats.newest(reading, self.actor.viewer, chat_id, limit=2)
+            if len(found) > 1:
+                return chats.newest(own(reading), self.actor.viewer, chat_id) or found
+            return found
 
     def list(self, offset: int, limit: int, *, only_waiting: bool = False) -> list[Chat]:
         self.database.sweep()

@@ -77,8 +77,12 @@ def list_chats(
 def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
     """A chat, with every request that is pending in it."""
     cursor = str(state_of(request).feed.cursor())
-    fields = msgspec.structs.asdict(_find(caller, chat_id))
-    pending = caller.ledger.requests.list(chat=chat_id)
+    chat, *others = _named(caller, chat_id)
+    if others:
+        raise InvalidInput(f"Several tenants have a chat {chat_id!r}. Name one with ?tenant=.")
+    listed = caller.ledger.within(chat.tenant).requests.list(chat=chat_id)
+    pending = [each for each in listed if each.tenant == chat.tenant]
+    fields = msgspec.structs.asdict(chat)
     fields["pending_approval_count"] = len(pending)
     return json_reply(ChatSnapshot(**fields, pending_tool_calls=pending, cursor=cursor))
 
@@ -95,7 +99,7 @@ def reject(caller: Person, chat_id: str, request_id: str) -> Response:
 
 
 def _decide(caller: Caller, chat_id: str, request_id: str, vote: Vote) -> Response:
-    _find(caller, chat_id)
+    _named(caller, chat_id)
     try:
         request = caller.ledger.requests.get(request_id)
     except (InvalidInput, NotFound):
@@ -106,8 +110,7 @@ def _decide(caller: Caller, chat_id: str, request_id: str, vote: Vote) -> Respon
     return Response(status_code=204)
 
 
-def _find(caller: Caller, chat_id: str) -> Chat:
-    chat = caller.ledger.chats.find(chat_id)
-    if chat is None:
+def _named(caller: Caller, chat_id: str) -> list[Chat]:
+    if not (found := caller.ledger.chats.named(chat_id)):
         raise ChatNotFound(f"There is no chat {chat_id!r}.")
-    return chat
+    return found
