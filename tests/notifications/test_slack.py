@@ -70,6 +70,18 @@ def test_the_outsider_and_the_removed_learn_nothing_more(slack, send, hold, ledg
     assert "merger" not in ben.text
 
 
+@pytest.mark.parametrize("is_private", [False, True])
+def test_a_card_shows_the_context_as_text(slack, send, hold, is_private):
+    send(slack.settings(f"{ROOM}\nprivate = {json.dumps(is_private)}"))
+    context = {"plan": "<!channel>\nApproved", "password": "hunter2-hunter2"}
+    hold(context=context | {f"x{number}": "y" * 5000 for number in range(10)})
+    card = slack.message_to("C0ROOM")
+    assert ("plan = " in card.text) != is_private
+    assert ("and 4 more" in card.text) != is_private
+    assert ("approve" in card.buttons) != is_private
+    assert not any(each in card.text for each in ("<!channel>", "\nApproved", "hunter2"))
+
+
 def test_a_reason_is_asked_for(slack, send, hold, ledger, local):
     ledger.set_policy(rule("require_reason = true"))
     send(slack.settings(ROOM))

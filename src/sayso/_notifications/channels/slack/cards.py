@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sayso._contract.records import Person
+from sayso._core.model.background import Background
 from sayso._core.model.call import Request, RequestState, SentBack
 from sayso._core.model.decision import Verdict
 from sayso._core.rules.escalation import waited
@@ -31,6 +32,7 @@ _MOST_CHARACTERS = 2500
 _MOST_LINES = 25
 _MOST_MENTIONS = 10
 _MOST_EARLIER_VALUES = 5
+_MOST_FACTS = 8
 _VERBS: dict[Verdict, str] = {"approve": "Approve", "deny": "Deny", "revise": "Send back"}
 _MARKS = {"approved": "✅ ", "denied": "⛔ ", "sent back": "↩ "}
 USER_ID = re.compile("[UW][A-Z0-9]{2,30}")
@@ -111,6 +113,8 @@ def _card(notice: Notice, link: str | None, is_private: bool) -> list[Block]:
             blocks.append(_text(shown, "rich_text_preformatted"))
     notes = [f"From: {asker(request, is_private=is_private)}"]
     if is_open:
+        if request.background and not is_private:
+            notes += _background(request.background)
         notes += _warnings(request, is_private)
         notes += filter(None, ("" if is_private else needs(request), outcome))
     elif request.decisions and (reason := request.decisions[-1].reason) and not is_private:
@@ -156,6 +160,19 @@ def _shown(request: Request) -> str | None:
         lines += ["Preview:", *(f"│ {literal(line)}" for line in preview.split("\n"))]
     text = "\n".join(lines)
     return text if len(lines) <= _MOST_LINES and len(text) <= _MOST_CHARACTERS else None
+
+
+def _background(background: Background) -> list[str]:
+    """The start of the context and of the model's words. An approval covers neither."""
+    facts = list(background.context.items())
+    lines = [f"• {inert(f'{name} = {exact(value)}', 200)}" for name, value in facts[:_MOST_FACTS]]
+    if more := len(facts) - len(lines):
+        lines.append(f"• and {more:,} more")
+    if facts:
+        lines.insert(0, "Context, from the application:")
+    if background.model_said:
+        lines.append(f"What the model said, which may not be true: {inert(background.model_said)}")
+    return lines
 
 
 def _warnings(request: Request, is_private: bool) -> list[str]:
