@@ -20,7 +20,7 @@ QUICK = "--quick" in sys.argv
 ROUNDS, BATCH = (8, 10) if QUICK else (60, 10)
 CLIENTS = (1, 8, 64)
 WAKES = 20 if QUICK else 60
-SECONDS = 1 if QUICK else 3
+LOAD_ROUNDS, SECONDS = (1, 1) if QUICK else (5, 3)
 HISTORY = 2000 if QUICK else 10_000
 # Checkpoints and notifications take turns, but on threads of their own that no call waits for.
 WAITING = """
@@ -140,16 +140,19 @@ def _under_load(kind, folder, url, clients):
 
 def throughput(folder, report):
     """Each client is a process that does held cycles back to back."""
-    rows = []
+    runs = {clients: [] for clients in CLIENTS}
     with cluster(folder) as new_database:
-        for clients in CLIENTS:
+        for clients in CLIENTS * LOAD_ROUNDS:  # in turns, as the machine's speed drifts
             floor, ours = (
                 _under_load(kind, folder, new_database(), clients)
                 for kind in (Floor, SaysoOnPostgres)
             )
-            rows.append((clients, floor[0], *ours))
+            runs[clients].append((floor[0], *ours))
+    rows = {clients: [*map(median, zip(*each, strict=True))] for clients, each in runs.items()}
     header = ("Clients", "Floor, cycles/s", "Sayso, cycles/s", "median ms", "% of calls on a lock")
-    report.table(header, rows)
+    report.table(header, [(clients, *row) for clients, row in rows.items()])
+    floor_keeps, we_keep = (rows[64][column] / rows[8][column] for column in (0, 1))
+    report.target("From 8 to 64 clients, the floor's share / Sayso's", floor_keeps / we_keep, 1)
 
 
 def _with_history(folder, url, size):
