@@ -7,6 +7,7 @@ import pytest
 
 import sayso
 from sayso._core.lifecycle import end
+from sayso._ledger.checkpoints import Checkpointer, _Busy
 from sayso._ledger.signers import open_keys
 from sayso._ledger.tables import journal
 from sayso._store import open_store
@@ -58,6 +59,24 @@ def test_a_cursor_never_skips_an_entry_that_commits_late(ledger):
             quick.change(add, ("first to commit",))
         [seen] = after(0)
     assert [entry.call_id for entry in after(seen.position)] == ["first to begin"]
+    store.close()
+
+
+def test_while_another_process_signs_a_timer_leaves_the_journal_to_it(ledger):
+    store = open_store(ledger.url)
+    checkpoints = Checkpointer(store, open_keys(store))
+
+    def positions():
+        with store.read() as reading:
+            return reading.select("SELECT position FROM journal")
+
+    with store.write() as writing:
+        writing.change("INSERT INTO journal (call_id, events) VALUES ('a', '')")
+    with store.write() as another:
+        assert another.try_lock("checkpoint")
+        with pytest.raises(_Busy):
+            checkpoints.catch_up(waits=False)
+        assert positions() == [(None,)]
     store.close()
 
 

@@ -87,6 +87,11 @@ class Checkpointer:
 
     def catch_up(self, *, waits: bool = True) -> None:
         """Sign checkpoints until every event and change is covered."""
+        if not waits:
+            # Ask first, or every process would queue to order the journal and then give up.
+            with self._store.read() as reading:
+                if not reading.try_lock("checkpoint"):
+                    raise _Busy
         self._store.order_journal()
         while self._add_one(waits):
             pass

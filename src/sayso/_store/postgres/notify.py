@@ -18,7 +18,8 @@ from .pool import Pool
 from .transaction import PostgresTransaction
 
 _CHANNEL = "sayso"
-_REST, _SHORTEST_REST, _LONGEST_REST = 10, 0.02, 0.5  # between two notifications
+# After a NOTIFY, the thread rests for a multiple of the time that it took, within these seconds.
+_REST, _SHORTEST_REST, _LONGEST_REST = 40, 0.02, 0.5
 _LINGER = 5.0
 _MIN_POLL = 0.005
 _MAX_POLL = 1.0  # a process may die between its commit and its notification
