@@ -12,7 +12,7 @@ from .sql import Viewer, Where
 from .tenancy import by_tenant
 
 # A chat has one row for each agent in it, and one under this name for all of them.
-_EVERYONE = ""
+EVERYONE = ""
 
 
 def update(transaction: Transaction, change: Change) -> None:
@@ -33,7 +33,7 @@ def add_pending(
         " ON CONFLICT (agent, id, tenant) DO UPDATE SET"
         " pending = chats.pending + excluded.pending, updated_at = excluded.updated_at,"
         " is_waiting = CASE WHEN chats.pending + excluded.pending > 0 THEN 1 ELSE 0 END",
-        (_EVERYONE, *row, agent, *row),
+        (EVERYONE, *row, agent, *row),
     )
 
 
@@ -61,7 +61,7 @@ def newest(
 
     def latest(condition: str, *values: object) -> list[Chat]:
         """The chats that meet a condition, in index order so that only one page is counted."""
-        where = Where("h.agent = ?", viewer.agent or _EVERYONE)
+        where = Where("h.agent = ?", viewer.agent or EVERYONE)
         where.add(by_tenant(transaction, "h.tenant") if chat_id is None else "1 = 1")
         where.add(condition, *values)
         where.given("h.id = ?", chat_id)

@@ -6,6 +6,7 @@ from typing import Any
 from sayso._contract.parking import Holder, ParkedRun, SavedRun, Status
 from sayso._store.transaction import Transaction
 
+from .chats import EVERYONE
 from .sql import Viewer, Where
 
 _CUT_OFF = "its process stopped while it went on"
@@ -23,7 +24,7 @@ _IS_READY = f"""p.status = 'waiting' AND {_HAS_NO_PENDING} AND NOT EXISTS (
 )"""
 # A run is idle if its chat has had no new call, request or answer since it began to wait.
 _IS_IDLE = f"""p.status = 'waiting' AND {_HAS_NO_PENDING} AND NOT EXISTS (
-    SELECT 1 FROM chats h WHERE h.agent = '' AND h.id = p.chat_id AND h.tenant = p.tenant
+    SELECT 1 FROM chats h WHERE h.agent = '{EVERYONE}' AND h.id = p.chat_id AND h.tenant = p.tenant
     AND h.updated_at >= p.parked_at
 )"""
 # The tenant with the fewest handlers at work goes first, so that a flood delays no other tenant.

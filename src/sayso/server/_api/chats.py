@@ -81,6 +81,7 @@ def get_chat(request: HTTPRequest, caller: Anyone, chat_id: str) -> Response:
     if others:
         raise InvalidInput(f"Several tenants have a chat {chat_id!r}. Name one with ?tenant=.")
     listed = caller.ledger.within(chat.tenant).requests.list(chat=chat_id)
+    # For a chat without a tenant, the operator's list still has every tenant's requests.
     pending = [each for each in listed if each.tenant == chat.tenant]
     fields = msgspec.structs.asdict(chat)
     fields["pending_approval_count"] = len(pending)
